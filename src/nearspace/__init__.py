@@ -1,0 +1,1 @@
+"""What is near what, in any metric, exactly, and how far that can be trusted."""
