@@ -1,0 +1,24 @@
+"""Everything that touches Numba. Importing this package does not import Numba.
+
+A `@kernel` is called from Python. It is built from `@inline` functions and `@record` methods,
+and the same source runs interpreted when an argument holds Python objects.
+"""
+
+from nearspace._jit.dispatch import compiles, interpreted, is_jitted, kernel, on_compile
+from nearspace._jit.registry import Array, inline, record, unrolled
+from nearspace._jit.threads import on_progress, run_chunks, thread_count
+
+__all__ = [
+    "Array",
+    "compiles",
+    "inline",
+    "interpreted",
+    "is_jitted",
+    "kernel",
+    "on_compile",
+    "on_progress",
+    "record",
+    "run_chunks",
+    "thread_count",
+    "unrolled",
+]

@@ -1,0 +1,131 @@
+"""Compile one kernel for one mix of argument types, through Numba's cache on disk."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import event, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import overload, overload_method
+
+from nearspace._jit import byte_lowering, emit, host, lowering, registry, vectors
+
+_INLINE = {"strict": False, "jit_options": {"forceinline": True, "error_model": "numpy"}}
+_ALWAYS_USED = {__name__, *(part.__name__ for part in (byte_lowering, emit, lowering, vectors))}
+_declared: set[object] = set()
+_dispatchers: list[object] = []  # an entry point lives only as long as its dispatcher
+
+
+def entry_point(
+    function: Any, args: tuple[Any, ...], allocates: bool, listeners: Sequence[Callable[[], None]]
+) -> Callable[..., Any]:
+    """Machine code for these arguments. It checks no types: the caller keeps them the same."""
+    with global_compiler_lock, event.install_listener("numba:compile", _Notice(listeners)):
+        _declare_new()
+        signature = tuple(map(_type_of, args))
+        digest = _digest(function, signature)
+        clone = FunctionType(function.__code__, function.__globals__, function.__name__)
+        clone.__qualname__ = f"{function.__name__}_{digest or len(_dispatchers)}"
+        dispatcher = numba.njit(
+            nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates
+        )(clone)
+        if digest:
+            with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
+                dispatcher.enable_caching()
+        _dispatchers.append(dispatcher)
+        return dispatcher.compile(signature)  # type: ignore[no-any-return]
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    def __init__(self, listeners: Sequence[Callable[[], None]]) -> None:
+        self._waiting = list(listeners)
+
+    def on_start(self, _: object) -> None:
+        while self._waiting:
+            self._waiting.pop()()
+
+    def on_end(self, _: object) -> None:
+        """Only the start is announced."""
+
+
+def _type_of(value: Any) -> Any:
+    if isinstance(value, np.ndarray):  # read-only arrays share the code of writable ones
+        return types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types([_type_of(field) for field in value], type(value))
+    return numba.typeof(value)
+
+
+def _declare_new() -> None:
+    for function in set(registry.INLINED) - _declared:
+        _declared.add(function)
+        overload(function, **_INLINE)(_always(function))
+    for cls in set(registry.RECORDS) - _declared:
+        _declared.add(cls)
+        for name, member in vars(cls).items():
+            if isinstance(member, FunctionType) and name[0] != "_" and name not in _declared:
+                _declared.add(name)
+                overload_method(types.BaseNamedTuple, name, **_INLINE)(_method(name))
+
+
+def _always(function: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(function)(lambda *args: function)
+
+
+def _method(name: str) -> Callable[..., Any]:
+    def resolve(self: Any, *args: Any) -> Any:
+        ours = self.instance_class in _declared
+        return getattr(self.instance_class, name, None) if ours else None
+
+    return resolve
+
+
+def _digest(function: Any, signature: tuple[Any, ...]) -> str | None:
+    """Names all that the machine code depends on; None if that includes a user's code.
+
+    Numba watches only the kernel's own file, so it would serve stale code when a callee changes.
+    """
+    parts = list(_parts(signature))
+    modules = {function.__module__}
+    modules.update(part.__module__ for part in parts if isinstance(part, type))
+    foreign = any(isinstance(part, types.Dispatcher) for part in parts)
+    if foreign or not all(name.startswith("nearspace.") for name in modules):
+        return None
+    facts = [str(signature), host.instructions(), str(numba.config.BOUNDSCHECK)]
+    facts += map(_module_digest, sorted(_with_callees(modules) | _ALWAYS_USED))
+    facts += map(repr, parts)
+    return hashlib.sha256("\n".join(facts).encode()).hexdigest()[:20]
+
+
+def _parts(members: Sequence[Any]) -> Iterator[Any]:
+    for member in members:
+        if isinstance(member, types.BaseTuple):
+            yield getattr(member, "instance_class", None)
+            yield from _parts(member.types)
+        else:
+            yield member
+
+
+def _with_callees(modules: set[str]) -> set[str]:
+    callees = {
+        value.__module__
+        for name in modules
+        for value in vars(sys.modules[name]).values()
+        if isinstance(value, type | FunctionType) and value in _declared
+    }
+    return modules if callees <= modules else _with_callees(modules | callees)
+
+
+@functools.cache
+def _module_digest(name: str) -> str:
+    module = sys.modules[name]
+    constants = [item for item in vars(module).items() if isinstance(item[1], int | float)]
+    source = Path(str(module.__file__)).read_bytes()
+    return hashlib.sha256(source + repr(constants).encode()).hexdigest()

@@ -1,0 +1,41 @@
+"""The one place that picks vector instructions for this processor."""
+
+import functools
+import os
+
+
+@functools.cache
+def instructions() -> str:
+    """The best byte multiplication here: vnni512, avx512, vnni256, avx2 or portable.
+
+    NEARSPACE_INSTRUCTIONS names a lesser one, so that one machine can test several.
+    """
+    import numba
+    from llvmlite import binding
+
+    features = numba.config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    needs = {
+        "vnni512": {"+avx512bw", "+avx512vnni"},
+        "avx512": {"+avx512bw"},
+        "vnni256": {"+avx2", "+avxvnni"},
+        "avx2": {"+avx2"},
+        "portable": set(),
+    }
+    present = set(features.split(","))
+    available = [name for name, needed in needs.items() if needed <= present]
+    choice = os.environ.get("NEARSPACE_INSTRUCTIONS", available[0])
+    if choice not in available:
+        raise ValueError(f"NEARSPACE_INSTRUCTIONS is {choice!r}; this processor has {available}")
+    return choice
+
+
+def register_lanes() -> int:
+    """How many 32-bit numbers the byte instructions produce at once."""
+    return 16 if instructions().endswith("512") else 8
+
+
+def largest_code() -> int:
+    """The largest magnitude of a signed byte that `add_products` sums without saturating."""
+    return 63 if instructions().startswith("avx") else 127

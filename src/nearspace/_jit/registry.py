@@ -1,0 +1,32 @@
+"""Decorators that note what compiled code may call, until Numba is first needed."""
+
+from collections.abc import Callable, Sized
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = TypeVar("Record", bound=type)
+
+INLINED: list[Callable[..., Any]] = []
+RECORDS: list[type] = []
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call this function. It stays an ordinary function for Python."""
+    INLINED.append(function)
+    return function
+
+
+def record(cls: Record) -> Record:
+    """Let kernels call the methods of this NamedTuple, chosen by its class at compile time."""
+    if not getattr(cls, "_fields", ()):
+        raise TypeError(f"{cls.__name__} must be a NamedTuple with at least one field")
+    RECORDS.append(cls)
+    return cls
+
+
+def unrolled(columns: int) -> Sized:
+    """Something of this length. For 2 and 3 it is a tuple, whose length the compiler knows."""
+    return (0,) * columns if columns in (2, 3) else np.empty(columns, np.uint8)

@@ -1,0 +1,135 @@
+"""Short vectors in registers. These bodies say what each operation means, and run when a kernel
+is interpreted; `lowering` gives the machine form.
+
+Vectors support + - * / & | ^ << >>, comparisons, `abs` and `len`, but not `+=`. A scalar operand
+takes the vector's type. `lanes` is a constant, or a tuple or vector of the wanted length; a float
+asks for one plain number, so that a formula is written once for both. Offsets count elements from
+the start of the array, whatever its shape, and are never negative.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nearspace._jit import host
+from nearspace._jit.registry import Array
+
+Vector: TypeAlias = Any
+
+
+def _length(lanes: Any) -> int:
+    return lanes if isinstance(lanes, int) else len(lanes)
+
+
+def load(array: Array, offset: int, lanes: Any) -> Vector:
+    if isinstance(lanes, float):
+        return array.flat[offset]
+    return array.reshape(-1)[offset : offset + _length(lanes)].copy()
+
+
+def store(array: Array, offset: int, vector: Vector) -> None:
+    array.reshape(-1)[offset : offset + np.size(vector)] = vector
+
+
+def splat(value: Any, lanes: Any) -> Vector:
+    return value if isinstance(lanes, float) else np.full(_length(lanes), value)
+
+
+def lane_numbers(lanes: Any) -> Vector:
+    """0, 1, 2, ... as int32."""
+    return np.arange(_length(lanes), dtype=np.int32)
+
+
+def convert(vector: Vector, dtype: Any) -> Vector:
+    """The same values in another type. Floats become integers by truncation."""
+    return vector.astype(dtype) if isinstance(vector, np.ndarray) else dtype(vector)
+
+
+def reinterpret(vector: Vector, dtype: Any) -> Vector:
+    """The same bits as another type."""
+    return np.asarray(vector).view(dtype)[()]
+
+
+def where(condition: Vector, chosen: Vector, otherwise: Vector) -> Vector:
+    return np.where(condition, chosen, otherwise)[()]
+
+
+def minimum(left: Vector, right: Vector) -> Vector:
+    """Lane by lane; `right` where either is NaN."""
+    return where(left < right, left, right)
+
+
+def maximum(left: Vector, right: Vector) -> Vector:
+    """Lane by lane; `right` where either is NaN."""
+    return where(left > right, left, right)
+
+
+def rounded(vector: Vector) -> Vector:
+    return np.rint(vector)
+
+
+def multiply_add(left: Vector, right: Vector, addend: Vector) -> Vector:
+    """Fused where the processor can. For filters only: the last bit differs between machines."""
+    return left * right + addend
+
+
+def shift_in(vector: Vector, previous: Vector) -> Vector:
+    """Every lane moved up by one, with the last lane of `previous` entering first."""
+    return np.concatenate([previous[-1:], vector[:-1]])
+
+
+def bits(condition: Vector) -> int:
+    """An int64 with bit i set where lane i is true."""
+    return sum(1 << int(lane) for lane in np.flatnonzero(condition))
+
+
+def sum_lanes(vector: Vector) -> Any:
+    """Neighboring lanes are added in pairs, then those sums in pairs: one order everywhere."""
+    while len(vector) > 1:
+        vector = vector[::2] + vector[1::2]
+    return vector[0]
+
+
+def min_lane(vector: Vector) -> Any:
+    return vector.min()
+
+
+def max_lane(vector: Vector) -> Any:
+    return vector.max()
+
+
+def popcount(value: Vector) -> Vector:
+    """Set bits: an int64 for an integer, or lane by lane for a vector."""
+    if isinstance(value, np.ndarray):
+        return np.bitwise_count(value).astype(value.dtype)
+    return (int(value) % 2**64).bit_count()
+
+
+def lowest_bit(value: Any) -> int:
+    """The position of the lowest set bit of an integer that is not zero."""
+    return (int(value) & -int(value)).bit_length() - 1
+
+
+def prefetch(array: Array, offset: int) -> None:
+    """Hint that this element is needed soon. The offset may lie outside the array."""
+
+
+def row(array: Array, number: int) -> Array:
+    """`array[number]` of a matrix, with no check for a negative number."""
+    return array[number]  # type: ignore[no-any-return]
+
+
+def tile_zeros() -> Vector:
+    """As many int32 zeros as one of four running totals can keep in registers: 16 or 64."""
+    return np.zeros(64 if host.register_lanes() == 16 else 16, np.int32)
+
+
+def add_products(total: Vector, a: Vector, b: Vector, c: Vector, d: Vector) -> Vector:
+    """`total` plus a.b + c.d, where each int32 lane holds four bytes.
+
+    The bytes of a and c are unsigned and at most twice `host.largest_code()`; those of b and d
+    are signed and within it.
+    """
+    products = a.view(np.uint8).astype(np.int32) * b.view(np.int8)
+    products += c.view(np.uint8).astype(np.int32) * d.view(np.int8)
+    return total + products.reshape(-1, 4).sum(axis=1, dtype=np.int32)

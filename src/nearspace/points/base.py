@@ -1,0 +1,33 @@
+"""What every kind of stored data offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+from nearspace._jit import Array
+
+
+class Points(ABC):
+    """An immutable sequence of items. Subclasses are frozen dataclasses of arrays."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: Array) -> Self:
+        """The items at these positions, in this order."""
+
+    @abstractmethod
+    def join(self, others: Sequence[Self]) -> Self:
+        """These items followed by the others'."""
+
+    def keys(self) -> Array | None:
+        """A uint64 for each item that identical items share, or None if the kind has none.
+
+        With keys and `equal`, an index stores and measures a much repeated item only once.
+        """
+        return None
+
+    def equal(self, other: Any) -> Array:
+        """For each position, whether `other` holds an identical item. Needed only with `keys`."""
+        raise NotImplementedError

@@ -1,0 +1,121 @@
+"""Rows of numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.points.base import Points
+
+_EXACT_INTEGERS = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Points):
+    """A C-ordered matrix of finite numbers: float32 where that loses nothing, else float64."""
+
+    values: Array
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def columns(self) -> int:
+        return int(self.values.shape[1])
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, values=self.values.take(rows, axis=0))
+
+    def join(self, others: Sequence[Self]) -> Self:
+        return replace(self, values=np.concatenate([part.values for part in (self, *others)]))
+
+    def keys(self) -> Array:
+        words = self.values.view(f"u{self.values.itemsize}")
+        half = 4 * self.values.itemsize  # round numbers differ only in their high bits
+        factors = np.arange(1, self.columns + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        factors = (factors ^ (factors >> 29)) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
+        return np.einsum("ij,j->i", words ^ (words >> half), factors)  # type: ignore[no-any-return]
+
+    def equal(self, other: Self) -> Array:
+        return np.asarray((self.values == other.values).all(axis=1))
+
+
+def read_dense(data: Any, like: Dense | None = None) -> Dense:
+    """Check `data` and store it as rows. The result may share memory with it.
+
+    One-dimensional data is a column of scalars, unless it is one query for the sites `like`.
+    """
+    values = _as_rows(_as_numbers(data), like.columns if like is not None else None)
+    fits_single = values.dtype.itemsize <= (4 if values.dtype.kind == "f" else 2)
+    single = fits_single and (like is None or like.values.dtype == np.float32)
+    with np.errstate(over="ignore"):
+        stored = np.require(values, np.float32 if single else np.float64, ["C", "A", "E"])
+    _require_finite(stored)
+    if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
+        _require_exact(values, stored)
+    return Dense(stored)
+
+
+def _as_numbers(data: Any) -> Array:
+    if isinstance(data, np.ma.MaskedArray) and data.mask.any():
+        row = np.argwhere(np.atleast_1d(data.mask))[0][0]
+        raise ValueError(f"row {row} has a masked value: drop the row or fill the value")
+    try:
+        values = np.asarray(data)
+    except ValueError:
+        lengths = [np.size(item) for item in data]
+        row = next((row for row, size in enumerate(lengths) if size != lengths[0]), 0)
+        raise ValueError(
+            f"row {row} has {lengths[row]} values but row 0 has {lengths[0]}"
+        ) from None
+    if values.dtype.hasobject and values.ndim:
+        values = _from_objects(values)
+    if values.dtype.kind not in "biuf":
+        kind = type(data).__name__ if values.dtype.hasobject else values.dtype.name
+        kind = "text" if values.dtype.kind in "SUT" else kind
+        raise TypeError(f"this metric needs rows of real numbers, not {kind}")
+    return values
+
+
+def _from_objects(values: Array) -> Array:
+    for position, value in np.ndenumerate(values):
+        if isinstance(value, str | bytes | complex) or not hasattr(value, "__float__"):
+            raise TypeError(f"row {position[0]} holds {value!r:.40}, which is not a real number")
+    numbers = np.array(values.tolist())
+    return numbers.astype(np.float64) if numbers.dtype.hasobject else numbers
+
+
+def _as_rows(values: Array, columns: int | None) -> Array:
+    if values.ndim > 2:
+        raise ValueError(
+            f"expected one item a row, but the data has shape {values.shape}: "
+            "flatten each item, as with data.reshape(len(data), -1)"
+        )
+    if values.ndim < 2:
+        values = values.reshape(-1, 1 if columns in (None, 1) else values.size or columns or 1)
+    if columns is not None and values.shape[1] != columns:
+        raise ValueError(f"these rows have {values.shape[1]} columns but the data has {columns}")
+    if values.shape[1] == 0:
+        raise ValueError("the data has no columns")
+    return values
+
+
+def _require_finite(values: Array) -> None:
+    if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
+        row, column = np.unravel_index(np.isfinite(values).argmin(), values.shape)
+        what = "NaN" if np.isnan(values[row, column]) else "infinite"
+        raise ValueError(f"row {row}, column {column} is {what}: drop the row or fill the value")
+
+
+def _require_exact(integers: Array, stored: Array) -> None:
+    if stored.size and max(stored.max(), -stored.min()) >= _EXACT_INTEGERS:
+        with np.errstate(invalid="ignore"):
+            changed = np.argwhere(stored.astype(integers.dtype) != integers)
+        if len(changed):
+            row, column = changed[0]
+            raise ValueError(
+                f"row {row}, column {column} is {integers[row, column]}, which float64 cannot "
+                "hold exactly: subtract an offset, or convert to float to accept the rounding"
+            )
