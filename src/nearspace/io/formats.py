@@ -1,0 +1,200 @@
+"""A reader for each kind of file. A new format is a function here and an entry in `READERS`."""
+
+from __future__ import annotations
+
+import glob
+import importlib
+import io
+import itertools
+import shutil
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from nearspace.io.database import database, first_line, quoted
+from nearspace.io.delimited import read_delimited
+from nearspace.io.layout import HEAD_ROWS, find_layout, is_value
+from nearspace.io.options import Contents, ReadOptions
+from nearspace.io.sheet import assemble, column_names
+from nearspace.io.text import STANDARD_INPUT, numbered_lines, open_bytes, open_text
+from nearspace.tables.frames import as_table, cell_text, column_of
+from nearspace.tables.numbers import is_code
+from nearspace.tables.parsing import as_measure
+from nearspace.tables.table import Column, Table, listed
+
+
+def extra(module: str, name: str) -> Any:
+    """An optional library, or an error that says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ImportError(f"this file needs an extra: pip install 'nearspace[{name}]'") from None
+
+
+def read_csv(path: Path, options: ReadOptions) -> Contents:
+    with open_text(path, options.encoding) as text:
+        return read_delimited(iter(text), options)
+
+
+def read_lines(path: Path, options: ReadOptions) -> Contents:
+    with open_text(path, options.encoding) as text:
+        return Contents([item for _, item in numbered_lines(text)])
+
+
+def read_text(path: Path, options: ReadOptions) -> Contents:
+    """Text with no telling name: a table if it has numbers or columns, else one item a line."""
+    with open_text(path, options.encoding) as text:
+        head = list(itertools.islice(text, HEAD_ROWS))
+        separators = "\t,;" if path == STANDARD_INPUT else "\t"
+        if options.separator or options.header or _is_tabular(head, separators):
+            return read_delimited(itertools.chain(head, text), options)
+        return Contents([item for _, item in numbered_lines(itertools.chain(head, text))])
+
+
+def _is_tabular(head: Sequence[str], separators: str) -> bool:
+    lines = [line.strip() for line in head if line.strip()]
+    body = lines[len(lines) // 2 :]
+    if any(4 * sum(mark in line for line in body) >= 3 * len(body) for mark in separators):
+        return True
+    cells = [cell for line in body for cell in line.replace(";", " ").replace(",", " ").split()]
+    numbers = sum(is_value(cell) and not is_code(cell) for cell in cells)
+    return 10 * numbers >= 9 * len(cells) or all(is_value(x) and not is_code(x) for x in body)
+
+
+def read_xyz(path: Path, options: ReadOptions) -> Contents:
+    """The first three columns of numbers. Normals, colors and element names are left out."""
+    with open_text(path, options.encoding) as text:
+        head = list(itertools.islice(text, HEAD_ROWS))
+        last = next((line for line in reversed(head) if line.strip()), "")
+        if not options.separator and len(last.replace(", ", ",").replace("; ", ";").split()) > 1:
+            options = replace(options, separator=" ")
+        contents = read_delimited(itertools.chain(head, text), options)
+    table = contents.data if isinstance(contents.data, Table) else Table.of_array(contents.data)
+    numbers = [as_measure(c).values for c in table.columns if c.kind == "number" or c.doubt]
+    if len(numbers) < 2:
+        raise ValueError("expected x, y and z on each line")
+    notes = [note for note in contents.notes if not note.startswith("found no header")]
+    if len(table.columns) > 3:
+        notes.append(f"took x, y and z, and left out the other {len(table.columns) - 3} columns")
+    return Contents(np.column_stack(numbers[:3]), notes=tuple(notes))
+
+
+def read_ply(path: Path, options: ReadOptions) -> Contents:
+    loader = extra("trimesh.exchange.ply", "mesh").load_ply
+    with _seekable(path) as stream:
+        try:
+            vertices = loader(stream, fix_texture=False, skip_materials=True)["vertices"]
+        except (ValueError, KeyError, IndexError, TypeError) as error:
+            raise ValueError(f"this is not a PLY file with vertices ({error})") from None
+    return Contents(np.asarray(vertices))
+
+
+def read_numpy(path: Path, options: ReadOptions) -> Contents:
+    with _seekable(path) as stream:
+        try:
+            loaded = np.load(stream, allow_pickle=False)
+        except (ValueError, EOFError, zipfile.BadZipFile):
+            raise ValueError("this is not a whole .npy or .npz file of plain values") from None
+        if not isinstance(loaded, np.ndarray):
+            loaded = loaded[_part(loaded.files, options.part, "array")]
+    if loaded.dtype.names:
+        return Contents(as_table(loaded, options.spelling))
+    if loaded.dtype.kind in "US":
+        return Contents(loaded.astype(str).ravel().tolist())
+    if loaded.ndim > 2:
+        note = f"flattened each item of shape {loaded.shape[1:]} into a row"
+        return Contents(loaded.reshape(len(loaded), -1), notes=(note,))
+    return Contents(np.atleast_1d(loaded))
+
+
+def read_excel(path: Path, options: ReadOptions) -> Contents:
+    calamine = extra("python_calamine", "excel")
+    with _seekable(path) as stream:
+        try:
+            book = calamine.CalamineWorkbook.from_filelike(stream)
+            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        except calamine.CalamineError as error:
+            raise ValueError(f"this is not a readable spreadsheet ({error})") from None
+    visible = calamine.SheetVisibleEnum.Visible
+    shown = [s.name for s in book.sheets_metadata if s.visible == visible and sheets[s.name].height]
+    rows = sheets[_part(list(sheets) if options.part else shown, options.part, "sheet")].to_python()
+    head = [[cell_text(cell).strip() for cell in row] for row in rows[:HEAD_ROWS]]
+    layout = find_layout(head, options.header)
+    body, width = rows[layout.first_row :], len(rows[0])
+    columns = [
+        _sheet_column(name, [row[i] for row in body])
+        for i, name in enumerate(column_names(layout, width))
+    ]
+    return assemble(columns, np.full(len(body), width), layout, options)
+
+
+def _sheet_column(name: str, cells: list[Any]) -> Column:
+    return column_of(name, [None if cell == "" else cell for cell in cells])
+
+
+def read_parquet(path: Path, options: ReadOptions) -> Contents:
+    import duckdb
+
+    with database() as (connection, folder):
+        if not path.is_file() or path.suffix.lower() == ".gz":
+            with open_bytes(path) as stream, (folder / "all.parquet").open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+            path = folder / "all.parquet"
+        try:
+            file = connection.read_parquet(
+                glob.escape(str(path.resolve())), hive_partitioning=False
+            )
+            wanted = map(_fetchable, file.columns, (kind.id for kind in file.types))
+            arrays = file.project(", ".join(wanted)).fetchnumpy()
+        except duckdb.Error as error:
+            raise ValueError(f"this is not a readable Parquet file ({first_line(error)})") from None
+    return Contents(as_table(arrays, options.spelling))
+
+
+def _fetchable(name: str, kind: str) -> str:
+    """SQL for a column in a type that NumPy can hold."""
+    native = ("int", "float", "double", "decimal", "date", "timestamp", "list", "array")
+    as_it_is = any(word in kind for word in native) and "huge" not in kind
+    return quoted(name) if as_it_is else f"{quoted(name)}::VARCHAR AS {quoted(name)}"
+
+
+def _seekable(path: Path) -> IO[bytes]:
+    if path.is_file() and path.suffix.lower() != ".gz":
+        return path.open("rb")
+    with open_bytes(path) as stream:
+        return io.BytesIO(stream.read())
+
+
+def _part(names: Sequence[str], wanted: str | None, noun: str) -> str:
+    if not names:
+        raise ValueError("the file is empty")
+    if wanted in names or (wanted is None and len(names) == 1):
+        return wanted or names[0]
+    problem = f"there is no {noun} {wanted!r}" if wanted else f"there are {len(names)} {noun}s"
+    raise ValueError(f"{problem}; choose one of {listed(names)} with --part (part= in ns.read)")
+
+
+READERS: dict[str, Callable[[Path, ReadOptions], Contents]] = {
+    "csv": read_csv,
+    "text": read_text,
+    "lines": read_lines,
+    "excel": read_excel,
+    "parquet": read_parquet,
+    "numpy": read_numpy,
+    "xyz": read_xyz,
+    "ply": read_ply,
+}
+
+FORMAT_OF_SUFFIX = {
+    **dict.fromkeys(["csv", "tsv", "tab", "data"], "csv"),
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "excel"),
+    **dict.fromkeys(["parquet", "pq"], "parquet"),
+    **dict.fromkeys(["npy", "npz"], "numpy"),
+    **dict.fromkeys(["xyz", "pts"], "xyz"),
+    "txt": "text",
+    "ply": "ply",
+}

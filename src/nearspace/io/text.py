@@ -1,0 +1,54 @@
+"""Opening files, gzipped or not, and standard input."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+STANDARD_INPUT = Path("-")
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """The bytes of a file, unpacked if its name ends in .gz. The name `-` is standard input."""
+    opened: Any
+    if path == STANDARD_INPUT:
+        opened = nullcontext(sys.stdin.buffer)
+    else:
+        opened = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
+    with opened as stream:
+        yield stream
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+    """The text of a file, without a byte-order mark and with every kind of line end as one."""
+    try:
+        name = codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(f"there is no encoding called {encoding!r}") from None
+    with open_bytes(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8-sig" if name == "utf-8" else name)
+        try:
+            yield text
+        except UnicodeError:
+            raise ValueError(
+                f"this is not {encoding} text; give its --encoding (such as cp1252 or utf-16), "
+                "or its --format if it is not text"
+            ) from None
+        finally:
+            text.detach()
+
+
+def numbered_lines(text: Iterable[str]) -> list[tuple[int, str]]:
+    """Each line that is not blank, without its padding, and its number as an editor shows it."""
+    lines = [(number, item) for number, line in enumerate(text, 1) if (item := line.strip())]
+    if not lines:
+        raise ValueError("the file is empty")
+    return lines

@@ -1,0 +1,162 @@
+"""One column's part in the distance: what was learned from the data, and how it is applied.
+
+Every feature comes down to measures, which are subtracted, and one code, which is matched.
+A category has only the code. A number has one measure, and its code says whether it is blank.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearspace.tables.choices import Role, Use
+from nearspace.tables.ngrams import TEXT_WIDTH, text_vectors
+from nearspace.tables.parsing import as_measure
+from nearspace.tables.scaling import Scale, center_of, mismatch_of, spread_of
+from nearspace.tables.table import Column, Table, folded
+
+Floats = NDArray[np.float64]
+
+EARTH_RADIUS_KM = 6371.0088
+SECONDS_IN = {"date": 86_400.0, "time": 3_600.0}  # dates count in days, and times in hours
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Two rows differ by `factor` times their measures, and by `gap` if their codes differ."""
+
+    role: Role
+    columns: tuple[str, ...]
+    weight: float
+    unit: float  # the change in a measure that counts as 1
+    mismatch: float  # what differing codes count as
+    center: tuple[float, ...] = ()  # the measures of a blank
+    levels: tuple[str, ...] = ()  # the categories, commonest first
+    blanks: int = 0
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.columns)
+
+    @property
+    def factor(self) -> float:
+        return math.sqrt(self.weight) / self.unit
+
+    @property
+    def gap(self) -> float:
+        return math.sqrt(self.weight) * self.mismatch
+
+    def encode(self, table: Table) -> tuple[Floats, Floats]:
+        """The measures (a row for each item) and the code of each item."""
+        columns = [table.column(name) for name in self.columns]
+        if self.role == "category":
+            return np.empty((len(table), 0)), self._category_codes(columns[0].as_text())
+        measures = measures_of(self.role, columns)
+        blank = np.isnan(measures).any(axis=1)
+        if blank.all():
+            return np.tile(self.center, (len(table), 1)), np.ones(len(table))
+        if measures.shape[1] != len(self.center):
+            raise ValueError(
+                f"column {self.name!r} has {measures.shape[1]} numbers in a row, "
+                f"but {len(self.center)} in the indexed data"
+            )
+        return np.where(blank[:, None], self.center, measures), blank.astype(np.float64)
+
+    def _category_codes(self, column: Column) -> Floats:
+        known = {level: float(code) for code, level in enumerate(self.levels)}
+        keys = map(category_key, column.labels)
+        codes = [known[key] if key in known else _unseen_code(key) for key in keys]
+        return np.array(codes, dtype=np.float64)[column.values]
+
+
+def category_key(label: str) -> str:
+    """What a category is matched by: "Basic " is "basic", and "2.0" is "2"."""
+    key = folded(label)
+    whole, point, decimals = key.partition(".")
+    return whole if point and whole.isdigit() and not decimals.strip("0") else key
+
+
+def _unseen_code(key: str) -> float:
+    """A negative code of its own, the same in every batch of queries."""
+    digest = hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=6).digest()
+    return -1.0 - int.from_bytes(digest)
+
+
+def learn_feature(
+    table: Table, use: Use, scale: Scale, weight: float, unit: float | None
+) -> Feature:
+    """A feature fitted to the indexed data. `unit` is the user's own, and overrides `scale`."""
+    columns = [table.column(name) for name in use.columns]
+    mismatch = mismatch_of(scale)
+    if use.role in ("category", "text") and unit is not None:
+        raise ValueError(f"column {columns[0].name!r} holds text, which has a weight but no unit")
+    if use.role == "category":
+        text = columns[0].as_text()
+        blanks = int(text.blank.sum())
+        return Feature(use.role, use.columns, weight, 1.0, mismatch, (), _levels(text), blanks)
+    if use.role == "text":
+        unit, blanks = math.sqrt(2) / mismatch, int(columns[0].blank.sum())
+        return Feature("text", use.columns, weight, unit, mismatch, (0.0,) * TEXT_WIDTH, (), blanks)
+    role = as_measure(columns[0]).kind if use.role == "number" else use.role
+    measures = measures_of(role, columns)
+    stated = measures[~np.isnan(measures).any(axis=1)]
+    if len(stated) == 0:
+        raise ValueError(f"column {'+'.join(use.columns)!r} has no values")
+    if unit is not None or scale == "none":  # a blank is still as far off as a typical value
+        unit = (unit or 1.0) * SECONDS_IN.get(role, 1.0)
+        mismatch = max(mismatch, math.sqrt(2) * spread_of(stated, "standard") / unit)
+    center = tuple(center_of(stated, scale).tolist())
+    unit = unit or spread_of(stated, scale)
+    return Feature(role, use.columns, weight, unit, mismatch, center, (), len(table) - len(stated))
+
+
+def _levels(column: Column) -> tuple[str, ...]:
+    rows: Counter[str] = Counter()
+    counts = np.bincount(column.values, minlength=len(column.labels)).tolist()
+    for label, count in zip(column.labels, counts, strict=True):
+        rows[category_key(label)] += count
+    return tuple(sorted(+rows, key=lambda key: (-rows[key], key)))
+
+
+def measures_of(role: Role, columns: Sequence[Column]) -> Floats:
+    """The coordinates of each row in the columns' own units, NaN where it is blank."""
+    if role == "text":
+        text = columns[0].as_text()
+        vectors = text_vectors(text.labels)
+        vectors[[not label for label in text.labels]] = np.nan
+        return vectors[text.values]
+    values = [_finite(column, "number" if role == "place" else role) for column in columns]
+    if role == "place":
+        return _on_the_globe(columns[0].name, *values)
+    return values[0] if values[0].ndim == 2 else values[0][:, None]
+
+
+def _finite(column: Column, kind: str) -> Floats:
+    column = as_measure(column)
+    if column.kind != kind and not column.blank.all():
+        raise ValueError(f"column {column.name!r} holds {column.kind}s where {kind}s are expected")
+    if len(rows := np.nonzero(np.isinf(column.values))[0]):
+        raise ValueError(
+            f"row {rows[0]} of column {column.name!r} is infinite; correct it or declare it missing"
+        )
+    return column.values
+
+
+def _on_the_globe(name: str, latitude: Floats, longitude: Floats) -> Floats:
+    """Positions in kilometers, so that distance is the chord and the date line is no edge."""
+    if len(rows := np.flatnonzero(np.abs(latitude) > 90)):
+        raise ValueError(
+            f"row {rows[0]} of column {name!r} is {latitude[rows[0]]:g}, "
+            "but a latitude lies between -90 and 90"
+        )
+    north, east = np.radians(latitude), np.radians((longitude + 180) % 360 - 180)
+    ring = np.cos(north)
+    return EARTH_RADIUS_KM * np.column_stack(
+        [ring * np.cos(east), ring * np.sin(east), np.sin(north)]
+    )

@@ -1,0 +1,179 @@
+"""DataFrames of any library, dictionaries of columns and lone rows, as a `Table`."""
+
+from __future__ import annotations
+
+import datetime as dt
+import decimal
+import numbers
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearspace.tables.parsing import Spelling, typed
+from nearspace.tables.table import LARGEST_EXACT_INTEGER, Column, Table, distinct_names
+
+_FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+_SECOND = np.timedelta64(1, "s")
+
+
+def is_table(data: object) -> bool:
+    """Whether `data` has named columns: a `Table`, a DataFrame, or a dictionary of columns."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    if isinstance(data, Mapping):
+        return _is_row(data)
+    return isinstance(data, Table) or _is_frame(data)
+
+
+def as_table(data: Any, spelling: Spelling | None = None) -> Table:
+    """A `Table` of a DataFrame, a dictionary of columns, one row, or a list of rows.
+
+    Text that holds numbers or dates is read as such, exactly as it would be from a file.
+
+    >>> as_table({"age": 41, "joined": "31 Jan 2024"})
+    Table of 1 row: age (number), joined (date)
+    """
+    if isinstance(data, Table):
+        return data
+    given = _named_columns(data)
+    names = distinct_names(str(name) for name in given)
+    columns = [column_of(name, cells) for name, cells in zip(names, given.values(), strict=True)]
+    for column in columns:
+        if len(column) != len(columns[0]):
+            raise ValueError(
+                f"column {column.name!r} has {len(column)} values, "
+                f"but {columns[0].name!r} has {len(columns[0])}"
+            )
+    return Table(tuple(typed(columns, spelling or Spelling())))
+
+
+def has_names(data: object) -> bool:
+    """Whether `as_table` can read `data`, which may also be one row or a list of rows."""
+    if isinstance(data, list | tuple):
+        return len(data) > 0 and all(map(_is_row, data))
+    return is_table(data) or (_is_pandas_series(data) and _is_row(dict(data.items())))  # type: ignore[attr-defined]
+
+
+def _is_row(data: object) -> bool:
+    return isinstance(data, Mapping) and all(isinstance(key, str) for key in data)
+
+
+def _is_pandas_series(data: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.Series)
+
+
+def _is_frame(data: object) -> bool:
+    if not any(sys.modules.get(library) for library in _FRAME_LIBRARIES):
+        return False
+    from narwhals import dependencies
+
+    return dependencies.is_into_dataframe(data) or dependencies.is_polars_lazyframe(data)
+
+
+def _named_columns(data: Any) -> Mapping[Any, Any]:
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return {name: np.atleast_1d(data[name]) for name in data.dtype.names}
+    if _is_frame(data):
+        return _frame_columns(data)
+    if isinstance(data, Mapping) or _is_pandas_series(data):
+        if any(not _is_sequence(cells) for _, cells in data.items()):
+            return {name: [cell] for name, cell in data.items()}
+        return dict(data.items())
+    if has_names(data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return {name: [row.get(name) for row in data] for name in names}
+    raise TypeError(f"expected a table with named columns, not {type(data).__name__}")
+
+
+def _is_sequence(cells: object) -> bool:
+    return hasattr(cells, "__len__") and not isinstance(cells, str | bytes)
+
+
+def _frame_columns(data: Any) -> dict[Any, Any]:
+    import narwhals as nw
+
+    frame = nw.from_native(data)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    columns: dict[Any, Any] = {}
+    for series in frame.iter_columns():
+        blank = series.is_null().to_numpy()
+        if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        if series.dtype.is_float() or series.dtype in (nw.Datetime, nw.Duration):
+            columns[series.name] = series.to_numpy()
+        elif series.dtype.is_integer():  # filled first, or the library would round them to floats
+            columns[series.name] = np.ma.array(series.fill_null(0).to_numpy(), mask=blank)
+        else:
+            cells = np.fromiter(series.to_list(), dtype=object, count=len(series))
+            columns[series.name] = np.ma.array(cells, mask=blank)
+    return columns
+
+
+def column_of(name: str, cells: Any) -> Column:
+    """A column of the kind that the values' own type says. Masked values are blank."""
+    if not isinstance(cells, np.ndarray):
+        has_array = hasattr(cells, "__array__")
+        cells = np.asarray(cells) if has_array else np.fromiter(cells, dtype=object)
+    blank, values = np.ma.getmaskarray(cells), np.ma.getdata(cells)
+    if values.dtype.kind in "Mm":
+        origin = np.datetime64(0, "s") if values.dtype.kind == "M" else np.timedelta64(0, "s")
+        seconds = np.where(blank, np.nan, (values - origin) / _SECOND)
+        return Column(name, "date" if values.dtype.kind == "M" else "time", seconds)
+    if values.dtype.kind == "f" or (values.dtype.kind in "iu" and _fit_floats(values[~blank])):
+        floats = np.where(blank, np.nan, values.astype(np.float64))
+        return Column(name, "number" if floats.ndim == 1 else "vector", floats)
+    objects = values.astype(object)
+    objects[blank] = None
+    return _column_of_objects(name, objects.tolist())
+
+
+def _fit_floats(integers: NDArray[Any]) -> bool:
+    return bool(np.all(np.abs(integers.astype(np.float64)) < LARGEST_EXACT_INTEGER))
+
+
+def _column_of_objects(name: str, cells: list[Any]) -> Column:
+    types = set(map(type, cells)) - {type(None)}
+    if types <= {str}:
+        return Column.of_text(name, cells)
+    if all(issubclass(kind, list | tuple | np.ndarray) for kind in types):
+        return _column_of_lists(name, cells)
+    if types <= {float, np.float64}:
+        return Column(name, "number", np.array(cells, dtype=np.float64))
+    return Column.of_text(name, [cell_text(cell) for cell in cells])
+
+
+def _column_of_lists(name: str, cells: Sequence[Any]) -> Column:
+    width = next(len(cell) for cell in cells if cell is not None)
+    lists = [np.full(width, np.nan) if cell is None else cell for cell in cells]
+    try:
+        vectors = np.array(lists, dtype=np.float64)
+    except (TypeError, ValueError):
+        doubt = f"column {name!r} holds lists that are not all {width} numbers; --ignore it"
+        texts = Column.of_text(name, [cell_text(cell) for cell in cells])
+        return Column(name, "text", texts.values, texts.labels, doubt)
+    return Column(name, "vector", vectors.reshape(len(cells), -1))
+
+
+def cell_text(cell: object) -> str:
+    """A Python value as text that reads back as the same value, under either decimal mark."""
+    if cell is None or isinstance(cell, str):
+        return cell or ""
+    if isinstance(cell, bool | np.bool_ | numbers.Integral):
+        return str(cell)
+    if isinstance(cell, numbers.Real | decimal.Decimal):
+        value = float(cell)
+        if value.is_integer() and abs(value) < LARGEST_EXACT_INTEGER:
+            return str(int(value))
+        text = "" if value != value else repr(value)
+        return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    if isinstance(cell, dt.timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return "" if type(cell).__name__ in ("NAType", "NaTType") else str(cell)

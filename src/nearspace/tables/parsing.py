@@ -1,0 +1,187 @@
+"""Deciding whether a column of text holds numbers, dates or times.
+
+Each distinct value is read once. Where the column allows two readings, nothing is guessed:
+it stays text and carries a doubt, which names the row and the option that settles it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from nearspace.tables.dates import DateOrder, Moment, read_date, read_time
+from nearspace.tables.numbers import NO_VALUE, DecimalMark, Reading, is_code, read_number
+from nearspace.tables.table import Column, Kind, folded
+
+T = TypeVar("T")
+
+_GLANCE = 50  # distinct values to try before reading them all
+_FEW_LEVELS = 10
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a table writes its values. What is left unset is worked out from the values."""
+
+    decimal: DecimalMark | None = None
+    dates: DateOrder | None = None
+    missing: tuple[str | float, ...] = ()
+    usual_decimal: DecimalMark | None = None  # for a table that gives no evidence of its own
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
+        if self.dates not in (None, "day-first", "month-first"):
+            raise ValueError(f"dates must be 'day-first' or 'month-first', not {self.dates!r}")
+
+
+def typed(columns: Sequence[Column], spelling: Spelling) -> list[Column]:
+    """The columns, with text read as numbers, dates or times wherever it is that.
+
+    One column that shows the decimal mark or the order of dates settles it for the others.
+    """
+    columns = [without_codes(column, spelling.missing) for column in columns]
+    numbers = {c: found for c in columns if (found := _numbers_in(c))}
+    dates = {c: found for c in columns if c not in numbers and (found := _read(c, read_date))}
+    marks = {mark for found in numbers.values() for mark in _shown_mark(found)}
+    orders = {order for found in dates.values() for order in _shown_order(found)}
+    mark = marks.pop() if len(marks) == 1 else spelling.usual_decimal
+    order = orders.pop() if len(orders) == 1 else None
+
+    def read(column: Column) -> Column:
+        if column in numbers:
+            return _as_numbers(column, numbers[column], spelling.decimal, mark)
+        times = _read(column, read_time)
+        if len(times) > len(dates.get(column, ())):
+            return _filled(column, "time", times)
+        if column in dates:
+            return _as_dates(column, dates[column], spelling.dates, order)
+        return column
+
+    return [without_codes(read(column), spelling.missing) for column in columns]
+
+
+def as_measure(column: Column) -> Column:
+    """A column that has to hold numbers, dates or times, or a ValueError that says why not."""
+    if column.kind != "text":
+        return column
+    if column.doubt:
+        raise ValueError(column.doubt)
+    found = {label: value for label in _stated(column) if (value := read_number(label))}
+    measured = _as_numbers(column, found, None, None)
+    if measured.doubt:
+        raise ValueError(measured.doubt)
+    return measured
+
+
+def without_codes(column: Column, codes: Sequence[str | float]) -> Column:
+    """The column with a blank wherever it holds one of the codes for "missing"."""
+    if not codes:
+        return column
+    if column.kind == "text":
+        words = {folded(code if isinstance(code, str) else f"{code:.15g}") for code in codes}
+        labels = ["" if folded(label) in words else label for label in column.labels]
+        merged = Column.of_text(column.name, labels)
+        return replace(merged, values=merged.values[column.values], doubt=column.doubt)
+    if column.kind != "number":
+        return column
+    readings = [reading for code in codes if (reading := read_number(str(code)))]
+    numbers = [r.with_comma if r.with_point is None else r.with_point for r in readings]
+    coded = np.isin(column.values, np.array(numbers, dtype=float))
+    return replace(column, values=np.where(coded, np.nan, column.values))
+
+
+def _stated(column: Column) -> list[str]:
+    return [label for label in column.labels if label.lower() not in NO_VALUE]
+
+
+def _numbers_in(column: Column) -> dict[str, Reading]:
+    return {} if any(map(is_code, column.labels)) else _read(column, read_number)
+
+
+def _read(column: Column, reader: Callable[[str], T | None]) -> dict[str, T]:
+    """The values that `reader` understands, if the rest are few enough to be slips."""
+    labels = _stated(column)
+    glance = labels[:_GLANCE]
+    if 2 * sum(reader(label) is not None for label in glance) < len(glance):
+        return {}
+    found = {label: value for label in labels if (value := reader(label)) is not None}
+    strays = len(labels) - len(found)
+    if strays == 0:
+        return found
+    levels = len(labels) <= _FEW_LEVELS and len(column) >= 5 * len(labels)  # 0, 1, 2, 3+
+    slips = strays <= max(1, len(labels) // 10) and strays < len(found)
+    return found if slips and not levels else {}
+
+
+def _shown_mark(found: Mapping[str, Reading]) -> list[DecimalMark]:
+    """The decimal mark that more values need than need the other, if there is one."""
+    lead = sum((r.with_comma is None) - (r.with_point is None) for r in found.values())
+    return ["."] if lead > 0 else [","] if lead < 0 else []
+
+
+def _shown_order(found: Mapping[str, Moment]) -> list[DateOrder]:
+    lead = sum((m.month_first is None) - (m.day_first is None) for m in found.values())
+    return ["day-first"] if lead > 0 else ["month-first"] if lead < 0 else []
+
+
+def _as_numbers(
+    column: Column,
+    found: Mapping[str, Reading],
+    declared: DecimalMark | None,
+    elsewhere: DecimalMark | None,
+) -> Column:
+    mark = declared or next(iter(_shown_mark(found)), elsewhere)
+    symbols = {reading.symbol: label for label, reading in found.items() if reading.symbol}
+    if len(symbols) > 1:
+        first, second, *_ = symbols.values()
+        return _doubted(column, second, f"is in another unit than {first!r}; convert one of them")
+    for label, (with_point, with_comma, _) in found.items() if mark is None else ():
+        if "," in label and None not in (with_point, with_comma):
+            return _doubted(
+                column,
+                label,
+                f"could be {with_point:.15g} or {with_comma:.15g}; "
+                "give the decimal mark with --decimal (decimal= in ns.read)",
+            )
+    return _filled(column, "number", {label: r.value(mark or ".") for label, r in found.items()})
+
+
+def _as_dates(
+    column: Column,
+    found: Mapping[str, Moment],
+    declared: DateOrder | None,
+    elsewhere: DateOrder | None,
+) -> Column:
+    order = declared or next(iter(_shown_order(found)), elsewhere)
+    for label, moment in found.items() if order is None else ():
+        if None not in moment and moment.day_first != moment.month_first:
+            return _doubted(
+                column,
+                label,
+                "could have the day or the month first; say which with "
+                "--dates day-first or --dates month-first (dates= in ns.read)",
+            )
+    values = {label: moment.value(order or "day-first") for label, moment in found.items()}
+    return _filled(column, "date", values)
+
+
+def _filled(column: Column, kind: Kind, values: Mapping[str, float | None]) -> Column:
+    for label in _stated(column):
+        if values.get(label) is None:
+            return _doubted(
+                column,
+                label,
+                f"is not a {kind} like the rest; correct it, declare it --missing, "
+                "or make the column a --category or --ignore it",
+            )
+    by_code = np.array([values.get(label, np.nan) for label in column.labels], dtype=np.float64)
+    return Column(column.name, kind, by_code[column.values])
+
+
+def _doubted(column: Column, label: str, why: str) -> Column:
+    row = int(np.argmax(column.values == column.labels.index(label)))
+    return replace(column, doubt=f"row {row} of column {column.name!r}: {label[:60]!r} {why}")

@@ -1,0 +1,193 @@
+"""A table of typed columns, whatever file or DataFrame library it came from."""
+
+from __future__ import annotations
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["number", "date", "time", "text", "vector"]
+Rows = slice | Sequence[int] | NDArray[Any]
+
+LARGEST_EXACT_INTEGER = 2.0**53
+
+
+def folded(text: str) -> str:
+    """The form in which names and categories match: case, spacing and a final period aside."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return plain.removesuffix(".") or plain
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column. Text is held as positions in `labels`; all else as floats, NaN where blank.
+
+    Dates are seconds since 1970 and times are seconds since midnight. `doubt` says why text that
+    looks like numbers or dates could not be read as such. It is raised only if the column is used.
+    """
+
+    name: str
+    kind: Kind
+    values: NDArray[Any]
+    labels: tuple[str, ...] = ()
+    doubt: str = ""
+
+    @classmethod
+    def of_text(cls, name: str, cells: Sequence[str | None]) -> Column:
+        """Text without its padding, each distinct value held once. A blank is the empty label."""
+        labels: dict[str, int] = {}
+        code_of = {
+            cell: labels.setdefault(unicodedata.normalize("NFC", cell or "").strip(), len(labels))
+            for cell in dict.fromkeys(cells)
+        }
+        codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
+        return cls(name, "text", codes, tuple(labels))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def blank(self) -> NDArray[np.bool_]:
+        """Which rows have no value."""
+        if self.kind == "text":
+            return np.array([not label for label in self.labels], dtype=bool)[self.values]
+        missing: NDArray[np.bool_] = np.isnan(self.values)
+        return missing.any(axis=1) if self.kind == "vector" else missing
+
+    def take(self, rows: Rows) -> Column:
+        """The given rows, without the labels that they do not use."""
+        values = self.values[rows]
+        if self.kind != "text":
+            return replace(self, values=values)
+        used, codes = np.unique(values, return_inverse=True)
+        labels = tuple(self.labels[code] for code in used.tolist())
+        return replace(self, values=codes.astype(np.int32), labels=labels)
+
+    def as_text(self) -> Column:
+        """The same values as text, so that 7 in one table matches "7" in another."""
+        if self.kind == "text":
+            return self
+        if self.kind == "vector":
+            raise ValueError(f"column {self.name!r} holds lists of numbers, not text")
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        labels = tuple(_spelled(value, self.kind) for value in distinct.tolist())
+        return Column(self.name, "text", codes.astype(np.int32), labels)
+
+    def to_numpy(self) -> NDArray[Any]:
+        """The values as strings, floats, `datetime64` or `timedelta64`."""
+        if self.kind == "text":
+            return np.array(self.labels, dtype=object)[self.values]
+        if self.kind in ("date", "time"):
+            unit = "datetime64[us]" if self.kind == "date" else "timedelta64[us]"
+            return np.asarray(np.round(self.values * 1e6).astype(unit))
+        return self.values.copy()
+
+
+def _spelled(value: float, kind: Kind) -> str:
+    if value != value:
+        return ""
+    if kind == "date":
+        return str(np.datetime_as_string(np.datetime64(round(value * 1e6), "us"), unit="auto"))
+    if kind == "time":
+        minutes, seconds = divmod(value, 60)
+        return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:02g}"
+    whole = value.is_integer() and abs(value) < LARGEST_EXACT_INTEGER
+    return str(int(value)) if whole else repr(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named, typed columns of equal length: what `ns.read` returns for a table file.
+
+    `table["age"]` is a column as an array, and `table[rows]` is a table of those rows.
+    `notes` lists what was assumed or skipped in reading it.
+
+    >>> from nearspace.tables import as_table
+    >>> table = as_table({"id": ["007", "008"], "spent": ["1.234,5", "80,25"]})
+    >>> table
+    Table of 2 rows: id (text), spent (number)
+    >>> table["spent"].tolist()
+    [1234.5, 80.25]
+    """
+
+    columns: tuple[Column, ...]
+    has_header: bool = True
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def __getitem__(self, key: str | int | Rows) -> Any:
+        if isinstance(key, str):
+            return self.column(key).to_numpy()
+        return self.take([key] if isinstance(key, int | np.integer) else key)
+
+    def __repr__(self) -> str:
+        columns = ", ".join(f"{column.name} ({column.kind})" for column in self.columns)
+        return f"Table of {counted(len(self), 'row')}: {columns}"
+
+    @classmethod
+    def of_array(cls, array: NDArray[Any]) -> Table:
+        """A matrix as a table whose columns are named by position."""
+        values = np.asarray(array, dtype=np.float64).reshape(len(array), -1)
+        names = distinct_names([""] * values.shape[1])
+        columns = (Column(name, "number", values[:, i]) for i, name in enumerate(names))
+        return cls(tuple(columns), has_header=False)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the columns, in order."""
+        return tuple(column.name for column in self.columns)
+
+    def column(self, name: str) -> Column:
+        """The column of this name, or failing that the only one that differs from it in case."""
+        if name in self.names:
+            return self.columns[self.names.index(name)]
+        alike = [column for column in self.columns if folded(column.name) == folded(name)]
+        if len(alike) == 1:
+            return alike[0]
+        close = difflib.get_close_matches(name, self.names, n=1)
+        advice = f"did you mean {close[0]!r}?" if close else f"there are {listed(self.names)}"
+        raise ValueError(f"the table has no column {name!r}; {advice}")
+
+    def take(self, rows: Rows) -> Table:
+        """A table of the given rows."""
+        return replace(self, columns=tuple(column.take(rows) for column in self.columns))
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Arrays by column name, as every DataFrame constructor accepts them."""
+        return {column.name: column.to_numpy() for column in self.columns}
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Names with blanks called `column1`, `column2`, ... by position, and repeats numbered."""
+    chosen: dict[str, None] = {}
+    for position, given in enumerate(names, start=1):
+        name = stem = " ".join(given.split()) or f"column{position}"
+        repeat = 1
+        while name in chosen:
+            repeat += 1
+            name = f"{stem}_{repeat}"
+        chosen[name] = None
+    return list(chosen)
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Names for a message, cut short when there are many."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """A count with its noun: "1 row", "2,000 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def as_tuple(given: Any) -> tuple[Any, ...]:
+    """An option that takes one value or several, as a tuple."""
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
