@@ -1,1 +1,42 @@
 """What is near what, in any metric, exactly, and how far that can be trusted."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nearspace import metrics as metrics
+    from nearspace.index import Index as Index
+    from nearspace.space import cosine_similarity as cosine_similarity
+    from nearspace.space import distance as distance
+    from nearspace.space import pairwise as pairwise
+
+__version__ = "0.1.0"
+
+# Each name loads on first use, so that a program pays only for the parts it calls.
+_PACKAGES = ("datasets", "diagnose", "dimension", "metrics", "nets", "tables")
+_HOMES = {
+    "Bits": "points",
+    "Index": "index",
+    "cosine_similarity": "space",
+    "distance": "space",
+    "greedy": "nets",
+    "load": "index.storage",
+    "pairwise": "space",
+    "profile": "diagnose",
+    "read": "io",
+    "spanning_tree": "nets",
+}
+__all__ = [*_HOMES, *_PACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

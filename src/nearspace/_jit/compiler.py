@@ -13,13 +13,11 @@ import numba
 import numpy as np
 from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import overload, overload_method
 
-from nearspace._jit import byte_lowering, emit, host, lowering, registry, vectors
+from nearspace._jit import byte_lowering, emit, host, inlining, lowering, vectors
 
-_INLINE = {"strict": False, "jit_options": {"forceinline": True, "error_model": "numpy"}}
-_ALWAYS_USED = {__name__, *(part.__name__ for part in (byte_lowering, emit, lowering, vectors))}
-_declared: set[object] = set()
+_PARTS = byte_lowering, emit, inlining, lowering, vectors
+_ALWAYS_USED = {__name__, *(part.__name__ for part in _PARTS)}
 _dispatchers: list[object] = []  # an entry point lives only as long as its dispatcher
 
 
@@ -28,7 +26,7 @@ def entry_point(
 ) -> Callable[..., Any]:
     """Machine code for these arguments. It checks no types: the caller keeps them the same."""
     with global_compiler_lock, event.install_listener("numba:compile", _Notice(listeners)):
-        _declare_new()
+        inlining.declare_new()
         signature = tuple(map(_type_of, args))
         digest = _digest(function, signature)
         clone = FunctionType(function.__code__, function.__globals__, function.__name__)
@@ -63,30 +61,6 @@ def _type_of(value: Any) -> Any:
     return numba.typeof(value)
 
 
-def _declare_new() -> None:
-    for function in set(registry.INLINED) - _declared:
-        _declared.add(function)
-        overload(function, **_INLINE)(_always(function))
-    for cls in set(registry.RECORDS) - _declared:
-        _declared.add(cls)
-        for name, member in vars(cls).items():
-            if isinstance(member, FunctionType) and name[0] != "_" and name not in _declared:
-                _declared.add(name)
-                overload_method(types.BaseNamedTuple, name, **_INLINE)(_method(name))
-
-
-def _always(function: Callable[..., Any]) -> Callable[..., Any]:
-    return functools.wraps(function)(lambda *args: function)
-
-
-def _method(name: str) -> Callable[..., Any]:
-    def resolve(self: Any, *args: Any) -> Any:
-        ours = self.instance_class in _declared
-        return getattr(self.instance_class, name, None) if ours else None
-
-    return resolve
-
-
 def _digest(function: Any, signature: tuple[Any, ...]) -> str | None:
     """Names all that the machine code depends on; None if that includes a user's code.
 
@@ -118,7 +92,7 @@ def _with_callees(modules: set[str]) -> set[str]:
         value.__module__
         for name in modules
         for value in vars(sys.modules[name]).values()
-        if isinstance(value, type | FunctionType) and value in _declared
+        if isinstance(value, type | FunctionType) and value in inlining.DECLARED
     }
     return modules if callees <= modules else _with_callees(modules | callees)
 

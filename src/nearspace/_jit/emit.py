@@ -84,7 +84,8 @@ class Emitter:
         result = args[0].type
         is_vector = isinstance(result, ir.VectorType)
         lane = (result.element if is_vector else result).intrinsic_name
-        return self.call(f"llvm.{name}.{f'v{result.count}' * is_vector}{lane}", result, *args)
+        width = f"v{result.count}" if is_vector else ""
+        return self.call(f"llvm.{name}.{width}{lane}", result, *args)
 
     def address(self, array_type: Any, array: Any, offset: Any, lanes: int) -> Any:
         """A pointer to an element. Under NUMBA_BOUNDSCHECK, `lanes` elements must lie inside."""

@@ -68,6 +68,10 @@ def rounded(vector: Vector) -> Vector:
     return np.rint(vector)
 
 
+def power(base: Vector, exponent: float) -> Vector:
+    return np.power(base, exponent)
+
+
 def multiply_add(left: Vector, right: Vector, addend: Vector) -> Vector:
     """Fused where the processor can. For filters only: the last bit differs between machines."""
     return left * right + addend

@@ -1,0 +1,50 @@
+"""Checks on the arguments of queries."""
+
+import math
+import operator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace._jit import Array
+
+
+def checked_k(k: int, available: float, own: bool) -> int:
+    try:
+        k = operator.index(k)
+    except TypeError:
+        raise TypeError(f"k must be a whole number, not {k!r}") from None
+    if k < 1:
+        raise ValueError(f"k must be at least 1, not {k}")
+    if k > available:
+        raise ValueError(
+            f"k is {k} but there are only {max(available, 0)} {'other ' * own}sites: "
+            "lower k, or give a radius (infinity will do) to get padded rows"
+        )
+    return k
+
+
+def checked_epsilon(epsilon: float) -> float:
+    if not 0 <= epsilon < math.inf:
+        raise ValueError(f"epsilon must be finite and at least 0, not {epsilon}")
+    return float(epsilon)
+
+
+def checked_radii(radius: ArrayLike | None) -> Array:
+    if radius is None:
+        raise TypeError("a radius is needed: write radius=... when the sites are the queries")
+    radii = np.asarray(radius, dtype=np.float64)
+    if radii.ndim > 1:
+        raise ValueError(f"radii must be a number or a list of numbers, not of shape {radii.shape}")
+    if not (radii >= 0).all():
+        place = int(np.argmin(radii >= 0))
+        where = f" (number {place})" if radii.ndim else ""
+        raise ValueError(f"a radius must be at least 0, not {radii.flat[place]}{where}")
+    return radii
+
+
+def radius_for_each(radius: ArrayLike | None, queries: int) -> Array:
+    radii = checked_radii(radius)
+    if radii.ndim and len(radii) != queries:
+        raise ValueError(f"there are {len(radii)} radii for {queries} queries")
+    return np.broadcast_to(radii, queries)

@@ -1,0 +1,35 @@
+"""What an index holds at one moment. It never changes: a change makes a new one."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nearspace.index.planner import METHODS, Plan, plan
+from nearspace.limits import MOST_ITEMS
+from nearspace.search.segment import Segment, build_segment, distinct
+from nearspace.space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    blank: Space  # no points, but their form and the fitted metric
+    segments: tuple[Segment, ...]  # largest first
+    plan: Plan
+    size: int
+    next_id: int
+    method: str = "auto"  # as asked for, with its options
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+def build_contents(space: Space, method: str, options: dict[str, Any], threads: int) -> Contents:
+    if len(space) > MOST_ITEMS:
+        raise ValueError(f"an index holds at most {MOST_ITEMS:,} items, not {len(space):,}")
+    if options and method == "auto":
+        raise TypeError(f"unexpected option {next(iter(options))!r}: options need a named method")
+    sites, labels = distinct(space, np.arange(len(space), dtype=np.int32))
+    chosen = plan(sites, method, threads)
+    kind = METHODS[chosen.method]
+    segments = (build_segment(kind, sites, labels, threads, **options),) if len(space) else ()
+    blank = space.take(np.arange(0))
+    return Contents(blank, segments, chosen, len(space), len(space), method, options)

@@ -1,0 +1,141 @@
+"""The index: every kind of query, over any data and metric."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace._jit import Array
+from nearspace.index.arguments import checked_epsilon, checked_k, checked_radii, radius_for_each
+from nearspace.index.contents import Contents, build_contents
+from nearspace.index.planner import Plan
+from nearspace.metrics import Metric, MetricLike
+from nearspace.search import queries as ask
+from nearspace.search.batch import Batch
+from nearspace.search.results import Matches, Neighbors, Pairs
+from nearspace.space import Space
+
+
+class Index:
+    """Exact search: every answer is what a scan with `distance` gives, ordered by (distance, id).
+
+    The index copies `data`. An item's id is its row number. `method` is "auto" or the name of one,
+    to which `options` are passed. `threads` defaults to all cores.
+
+    >>> index = Index([[0, 0], [1, 0], [0, 3]])
+    >>> distances, indices = index.knn([0, 1], k=2)
+    >>> indices
+    array([[0, 1]])
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        metric: MetricLike = None,
+        method: str = "auto",
+        threads: int | None = None,
+        **options: Any,
+    ) -> None:
+        space = Space.of(data, metric)
+        self.threads = threads
+        self._contents = build_contents(space, method, options, space.usable(threads))
+
+    def __len__(self) -> int:
+        return self._contents.size
+
+    def __repr__(self) -> str:
+        return f"Index({len(self):,} items, {self.plan.method})"
+
+    @property
+    def metric(self) -> Metric:
+        return self._contents.blank.metric
+
+    @property
+    def plan(self) -> Plan:
+        """Which method runs, and why."""
+        return self._contents.plan
+
+    def _batch(self, contents: Contents, queries: Any) -> Batch:
+        threads = contents.blank.usable(self.threads)
+        if queries is None:
+            return Batch.of_sites(contents.segments, threads)
+        return Batch.of_queries(contents.segments, contents.blank.read(queries), threads)
+
+    def knn(
+        self,
+        queries: Any = None,
+        *,
+        k: int = 10,
+        radius: ArrayLike | None = None,
+        epsilon: float = 0.0,
+    ) -> Neighbors:
+        """The k nearest sites to each query, or to each site with itself left out.
+
+        With a `radius`, rows are padded with -1 and infinity. With `epsilon`, the i-th distance is
+        at most 1 + epsilon times the true i-th, and the search may be faster.
+
+        >>> Index([0, 1, 5]).knn(k=1).indices.ravel()
+        array([1, 0, 1])
+        """
+        contents, own = self._contents, queries is None
+        k = checked_k(k, contents.size - own if radius is None else math.inf, own)
+        epsilon = checked_epsilon(epsilon)
+        batch = self._batch(contents, queries)
+        radii = radius_for_each(math.inf if radius is None else radius, len(batch))
+        return ask.nearest(batch, k, radii, epsilon, contents.next_id)
+
+    def within(self, queries: Any = None, radius: ArrayLike | None = None) -> Matches:
+        """Every site within a closed radius of each query. `radius` is one number, or one each.
+
+        >>> Index([0, 1, 5]).within([0.75], 1)[0]
+        (array([0.25, 0.75]), array([1, 0]))
+        """
+        contents = self._contents
+        batch = self._batch(contents, queries)
+        return ask.within(batch, radius_for_each(radius, len(batch)), contents.next_id)
+
+    def count(self, queries: Any = None, radius: ArrayLike | None = None) -> Array:
+        """How many sites `within` would return for each query, without listing them.
+
+        >>> Index([0, 1, 5]).count(radius=4)
+        array([1, 2, 1])
+        """
+        batch = self._batch(self._contents, queries)
+        return ask.counts(batch, radius_for_each(radius, len(batch))[:, None])[:, 0]
+
+    def count_curves(self, queries: Any = None, radii: ArrayLike | None = None) -> Array:
+        """`count` at each of several radii, in one pass: a row for each query.
+
+        >>> Index([0, 1, 5]).count_curves([0], [0.5, 1, 9])
+        array([[1, 2, 3]])
+        """
+        steps, places = np.unique(checked_radii(radii).ravel(), return_inverse=True)
+        batch = self._batch(self._contents, queries)
+        if not len(steps):
+            return np.zeros((len(batch), 0), np.int64)
+        return ask.counts(batch, np.broadcast_to(steps, (len(batch), len(steps))))[:, places]
+
+    def pairs(self, radius: float) -> Pairs:
+        """Every pair of sites within a closed radius, ordered by (left, distance, right).
+
+        >>> Index([0, 1, 5]).pairs(4)
+        Pairs(left=[0 1], right=[1 2], distances=[1. 4.])
+        """
+        contents = self._contents
+        batch = self._batch(contents, None)
+        radii = radius_for_each(float(radius), len(batch))
+        found = ask.within(batch, radii, contents.next_id, later_only=True)
+        left = np.repeat(found.query_ids, found.counts)
+        return Pairs(left, found.indices, found.distances, contents.next_id)
+
+    def pair_counts(self, radii: ArrayLike) -> Array:
+        """How many `pairs` there are at each radius, in one pass and in linear memory.
+
+        >>> Index([0, 1, 5]).pair_counts([1, 4, 5])
+        array([1, 2, 3])
+        """
+        steps, places = np.unique(checked_radii(radii).ravel(), return_inverse=True)
+        if not len(steps):
+            return np.zeros(0, np.int64)
+        return ask.pair_counts(self._batch(self._contents, None), steps)[places]

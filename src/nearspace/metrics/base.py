@@ -1,0 +1,100 @@
+"""The metric seam: what a distance declares, and how kernels call it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from nearspace._jit import Array
+from nearspace.points import Points
+
+SLACK = 1 + 1e-9  # a bound is widened by this factor, far beyond any rounding, before it prunes
+
+
+class Axioms(NamedTuple):
+    """What is known to hold. Search relies on nothing else."""
+
+    identity: bool = False  # D(x, x) = 0
+    isolation: bool = False  # D(x, y) > 0 for different x and y
+    symmetry: bool = False
+    triangle: bool = False
+
+    @property
+    def prunable(self) -> bool:
+        """Whether the triangle inequality may rule sites out."""
+        return self.identity and self.symmetry and self.triangle
+
+
+METRIC = Axioms(True, True, True, True)
+PSEUDOMETRIC = METRIC._replace(isolation=False)
+SEMIMETRIC = METRIC._replace(triangle=False)
+
+
+class Ruler(Protocol):
+    """A `@record` that measures from queries to sites, both given by position.
+
+    It may hold scratch space, so each thread makes its own, and only the last probe is valid.
+    """
+
+    def focus(self, query: int) -> Any:
+        """Prepare one query. The result is the `probe` of `distance`."""
+
+    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+        """The distance, or any larger number if it exceeds `cutoff`. NaN reports a fault."""
+
+    def span(self, distance: float) -> float:
+        """The inverse of this metric as a function of `Metric.base`, up to `SLACK`.
+
+        No pair within `distance` is farther apart than this in the base metric.
+        """
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A promise about `Metric.coordinates`, which lets the vector methods serve a metric.
+
+    For two items whose base distance is s and whose coordinates are e apart in the L`norm` norm,
+    `least * e <= s <= most * e`, up to `SLACK` and to `noise` times the coordinates' own size.
+    """
+
+    norm: float  # 1, 2 or infinity
+    least: float = 1.0
+    most: float = 1.0  # infinity if the coordinates give a lower bound only
+    noise: float = 0.0
+    box: tuple[float, ...] | None = None  # each coordinate's period; infinity where it has none
+
+
+class Metric(ABC):
+    """A distance. Subclasses are frozen dataclasses of plain values, arrays and other metrics."""
+
+    fault: ClassVar[str] = "cannot be represented in float64: rescale the data"
+
+    @property
+    @abstractmethod
+    def axioms(self) -> Axioms: ...
+
+    @property
+    def base(self) -> "Metric":
+        """The metric, on the same points, of which this one is a non-decreasing function."""
+        return self
+
+    def fit(self, data: Any) -> "Metric":
+        """The form of this metric that suits `data`, with anything it learns from it."""
+        return self
+
+    @abstractmethod
+    def read(self, data: Any, like: Any = None) -> Points:
+        """Check and store items. As queries for the sites `like`, a lone item is accepted too."""
+
+    @abstractmethod
+    def ruler(self, sites: Any, queries: Any) -> Ruler: ...
+
+    def cost(self, sites: Any) -> float:
+        """Roughly the nanoseconds that one distance takes, from the sizes of the items."""
+        return 50.0
+
+    def embedding(self, sites: Any) -> Embedding | None:
+        return None
+
+    def coordinates(self, points: Any) -> Array:
+        """A C-ordered float row for each item. Needed only with an `embedding`."""
+        raise NotImplementedError

@@ -1,0 +1,126 @@
+"""Euclidean distance after undoing a covariance."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace._jit import Array, record, unrolled
+from nearspace.metrics.base import METRIC, Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.names import named
+from nearspace.metrics.norms import Length, NormRuler, Rows, Squares
+from nearspace.points import Dense, read_dense
+
+
+@record
+class WhiteningRuler(NamedTuple):
+    sites: Array
+    queries: Array
+    whitening: Array  # upper triangular
+    scratch: Array
+    length: NormRuler  # of the scratch row
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        width = len(self.whitening)
+        for axis in range(width):
+            self.scratch[0, axis] = 0.0
+        for column in range(width):
+            gap = np.float64(self.queries[query, column]) - np.float64(self.sites[site, column])
+            for axis in range(column, width):
+                self.scratch[0, axis] += gap * self.whitening[column, axis]
+        return self.length.distance(0, 1, cutoff)
+
+
+@dataclass(frozen=True, eq=False)
+class Mahalanobis(Metric):
+    whitening: Array | None = None  # W, such that (a - b) W has the distance as its length
+    center: Array | None = None
+
+    @property
+    def axioms(self) -> Axioms:
+        return METRIC
+
+    def fit(self, data: Any) -> Metric:
+        if self.center is not None:
+            return self
+        values = read_dense(data).values.astype(np.float64)
+        center = values[:: len(values) // 1000 + 1].mean(axis=0) if len(values) else values.sum(0)
+        if self.whitening is not None:
+            return replace(self, center=center)
+        if len(values) <= values.shape[1]:
+            raise ValueError(
+                f"{len(values)} rows are too few to learn a covariance of {values.shape[1]} "
+                "columns: pass mahalanobis(covariance=...)"
+            )
+        values -= values[0].copy()
+        units = np.abs(values).max(axis=0).clip(1e-300)
+        whitening = _whitening(np.atleast_2d(np.cov(values / units, rowvar=False)))
+        return Mahalanobis(np.ascontiguousarray(whitening / units[:, None]), center)
+
+    def read(self, data: Any, like: Dense | None = None) -> Dense:
+        points = read_dense(data, like)
+        if self.whitening is not None and len(self.whitening) != points.columns:
+            size = len(self.whitening)
+            raise ValueError(f"the covariance is {size} x {size}, for {points.columns} columns")
+        return points
+
+    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
+        assert self.whitening is not None
+        scratch = np.zeros((2, sites.columns))
+        rows = Rows(scratch)
+        length = NormRuler(rows, rows, unrolled(sites.columns), Squares(), Length())
+        return WhiteningRuler(sites.values, queries.values, self.whitening, scratch, length)
+
+    def cost(self, sites: Dense) -> float:
+        return 5 + 2 * sites.columns + 0.1 * sites.columns**2
+
+    def embedding(self, sites: Dense) -> Embedding:
+        assert self.whitening is not None
+        rows = self.whitening / np.abs(self.whitening).max(axis=1, keepdims=True)
+        noise = 1e-15 * len(rows) ** 1.5 * float(np.linalg.cond(rows))
+        return Embedding(2.0, noise=noise)
+
+    def coordinates(self, points: Dense) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (points.values - self.center) @ self.whitening  # type: ignore[no-any-return]
+
+
+def _cholesky(matrix: ArrayLike, name: str) -> Array:
+    square = np.atleast_2d(np.asarray(matrix, dtype=np.float64))
+    if square.shape != (len(square),) * 2 or not np.isfinite(square).all():
+        raise ValueError(f"the {name} must be a square matrix of finite numbers")
+    sizes = np.sqrt(np.abs(square.diagonal())).clip(1e-150)
+    plain = square / sizes / sizes[:, None]
+    if not np.allclose(plain, plain.T, atol=1e-8):
+        raise ValueError(f"the {name} is not symmetric")
+    if np.linalg.eigvalsh(plain)[0] < 1e-14 * math.sqrt(len(plain)):
+        raise ValueError(
+            f"the {name} is not positive definite: drop columns that are constant "
+            "or that follow from the others"
+        )
+    return np.linalg.cholesky(plain) * sizes[:, None]  # type: ignore[no-any-return]
+
+
+def _whitening(covariance: ArrayLike) -> Array:
+    return np.triu(np.linalg.inv(_cholesky(covariance, "covariance")).T)
+
+
+@named()
+def mahalanobis(
+    covariance: ArrayLike | None = None, inverse: ArrayLike | None = None
+) -> Mahalanobis:
+    """Give the `covariance`, its `inverse` (SciPy's VI), or neither to learn it from the sites."""
+    if covariance is not None and inverse is not None:
+        raise ValueError("give the covariance or its inverse, not both")
+    if inverse is not None:
+        factor = _cholesky(np.flip(np.atleast_2d(inverse)), "inverse covariance")
+        return Mahalanobis(np.ascontiguousarray(np.flip(factor)))
+    return Mahalanobis(None if covariance is None else np.ascontiguousarray(_whitening(covariance)))

@@ -1,0 +1,148 @@
+"""Norms of the difference between two rows, with optional weights and a periodic box."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace._jit import Array, unrolled
+from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.names import named
+from nearspace.metrics.norms import Length, Maxima, NormRuler, Powers, Rows, Square, Squares, Sums
+from nearspace.points import Dense, read_dense
+
+_NORMS = {1.0: Sums(), 2.0: Squares(), math.inf: Maxima()}
+
+
+@dataclass(frozen=True)
+class Minkowski(Metric):
+    p: float = 2.0
+    weights: tuple[float, ...] | None = None
+    box: tuple[float, ...] | None = None
+    squared: bool = False
+
+    @property
+    def axioms(self) -> Axioms:
+        isolation = self.box is None and (self.weights is None or min(self.weights) > 0)
+        return Axioms(True, isolation, True, not self.squared)
+
+    @property
+    def base(self) -> Metric:
+        return replace(self, squared=False) if self.squared else self
+
+    def read(self, data: Any, like: Dense | None = None) -> Dense:
+        points = read_dense(data, like)
+        for name, values in (("weights", self.weights), ("box sides", self.box)):
+            if values is not None and len(values) not in (1, points.columns):
+                raise ValueError(f"there are {len(values)} {name} for {points.columns} columns")
+        if self.box is None:
+            return points
+        box, values = np.array(self.box), points.values.astype(np.float64)
+        np.remainder(values, box, out=values, where=box < math.inf)
+        values[values == box] = 0.0  # the remainder of -1e-20 rounds to the whole side
+        return Dense(values)
+
+    @cached_property
+    def _arrays(self) -> dict[int, list[Array | None]]:
+        return {}
+
+    def _weights_and_box(self, columns: int) -> list[Array | None]:
+        if columns not in self._arrays:
+            parts = (self.weights, self.box)
+            self._arrays[columns] = [None if p is None else np.resize(p, columns) for p in parts]
+        return self._arrays[columns]
+
+    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
+        return NormRuler(
+            Rows(sites.values),
+            Rows(queries.values),
+            unrolled(sites.columns),
+            _NORMS.get(self.p) or Powers(self.p),
+            Square(1.0, math.nan) if self.squared else Length(),
+            *self._weights_and_box(sites.columns),
+        )
+
+    def cost(self, sites: Dense) -> float:
+        return 3 + sites.columns * (0.12 if self.p in _NORMS else 8.0)
+
+    def embedding(self, sites: Dense) -> Embedding:
+        norm = 1.0 if self.p < 1.4 else 2.0 if self.p < 4 else math.inf
+        stretch = sites.columns ** (1 / self.p - 1 / norm)
+        box = self._weights_and_box(sites.columns)[1]
+        if box is not None and self.weights is not None:
+            factors = self._factors(sites.columns)
+            box = np.where(factors > 0, box, math.inf) * np.where(factors > 0, factors, 1.0)
+        periods = None if box is None else tuple(box.tolist())
+        noise = 0.0 if self.weights is None else 1e-15
+        return Embedding(norm, min(stretch, 1.0), max(stretch, 1.0), noise, periods)
+
+    def coordinates(self, points: Dense) -> Array:
+        if self.weights is None:
+            return points.values
+        with np.errstate(over="ignore"):
+            return points.values * self._factors(points.columns)  # type: ignore[no-any-return]
+
+    def _factors(self, columns: int) -> Array:
+        weights = np.resize(self.weights or 1.0, columns)
+        return np.where(weights > 0, weights ** (1 / self.p), 0.0)
+
+
+def _numbers(name: str, values: ArrayLike) -> Array:
+    numbers = np.atleast_1d(np.asarray(values, dtype=np.float64))
+    if numbers.ndim != 1 or not numbers.size or not (numbers >= 0).all():
+        raise ValueError(f"{name} must be a number for each column, none negative or NaN")
+    return numbers
+
+
+@named()
+def minkowski(
+    p: float = 2.0, weights: ArrayLike | None = None, box: ArrayLike | None = None
+) -> Minkowski:
+    """(sum of w |a - b|^p)^(1/p), for p from 1 to infinity.
+
+    `weights` multiply the terms, as in SciPy. `box` makes space periodic: one side, or one for
+    each column, where 0 or infinity leaves a column unwrapped.
+
+    >>> import nearspace as ns
+    >>> ns.distance([0.5, 0], [9.5, 2], minkowski(1, box=10))
+    3.0
+    """
+    if not float(p) >= 1:
+        raise ValueError(f"p must be at least 1, not {p}: below that it is not a norm")
+    metric = Minkowski(float(p))
+    if weights is not None:
+        factors = _numbers("weights", weights)
+        if not 0 < factors.max() < math.inf:
+            raise ValueError("weights must be finite, and at least one must be positive")
+        metric = replace(metric, weights=tuple(factors.tolist()))
+    if box is not None:
+        sides = _numbers("box", box)
+        metric = replace(metric, box=tuple(np.where(sides > 0, sides, math.inf).tolist()))
+    return metric
+
+
+@named("l2")
+def euclidean(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
+    """The straight-line distance: `minkowski` with p = 2."""
+    return minkowski(2, weights, box)
+
+
+@named()
+def sqeuclidean(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
+    """The square of `euclidean`. It has no triangle inequality, but is searched as fast."""
+    return replace(minkowski(2, weights, box), squared=True)
+
+
+@named("l1", "cityblock")
+def manhattan(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
+    """The sum of absolute differences: `minkowski` with p = 1."""
+    return minkowski(1, weights, box)
+
+
+@named("linf")
+def chebyshev(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
+    """The largest absolute difference. As in SciPy, a weight only says whether a column counts."""
+    return minkowski(math.inf, weights, box)

@@ -1,0 +1,220 @@
+"""The exact distance between rows of numbers: float64, direct differences, one order of sums."""
+
+import math
+from collections.abc import Sized
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, record
+from nearspace._jit.vectors import (
+    Vector,
+    convert,
+    load,
+    max_lane,
+    maximum,
+    minimum,
+    power,
+    splat,
+    sum_lanes,
+    where,
+)
+
+LANES = 8
+SMALLEST_SAFE, LARGEST_SAFE = 1e-280, 1e300  # sums between these lost nothing to range
+
+
+@record
+class Rows(NamedTuple):
+    values: Array
+
+    def at(self, row: int, offset: int, lanes: Any) -> Vector:
+        return convert(load(self.values, offset, lanes), np.float64)
+
+
+@record
+class UnitRows(NamedTuple):
+    """Rows that are shifted and scaled as they are read, so that no second copy is kept."""
+
+    values: Array
+    shapes: Array  # each row's shift and factor
+
+    def at(self, row: int, offset: int, lanes: Any) -> Vector:
+        values = convert(load(self.values, offset, lanes), np.float64)
+        return (values - load(self.shapes, 2 * row, 0.0)) * load(self.shapes, 2 * row + 1, 0.0)
+
+
+@record
+class Sums(NamedTuple):
+    p: float = 1.0
+
+    def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
+        return total + gap * weight
+
+    def join(self, totals: Vector) -> float:
+        return sum_lanes(totals)  # type: ignore[no-any-return]
+
+    def root(self, total: float) -> float:
+        return total
+
+
+@record
+class Squares(NamedTuple):
+    p: float = 2.0
+
+    def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
+        return total + gap * weight * gap
+
+    join = Sums.join
+
+    def root(self, total: float) -> float:
+        return math.sqrt(total)
+
+
+@record
+class Powers(NamedTuple):
+    p: float
+
+    def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
+        if self.p > 8 or self.p != int(self.p):
+            return total + power(gap, self.p) * weight
+        term = gap * weight
+        for _ in range(int(self.p) - 1):
+            term = term * gap
+        return total + term
+
+    join = Sums.join
+
+    def root(self, total: float) -> float:
+        return power(total, 1 / self.p)  # type: ignore[no-any-return]
+
+
+@record
+class Maxima(NamedTuple):
+    p: float = math.inf
+
+    def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
+        return maximum(total, where(weight > 0, gap, 0.0))
+
+    def join(self, totals: Vector) -> float:
+        return max_lane(totals)  # type: ignore[no-any-return]
+
+    root = Sums.root
+
+
+@record
+class Length(NamedTuple):
+    """The norm itself."""
+
+    unused: int = 0
+
+    def value(self, total: float, length: float) -> float:
+        return length
+
+    def span(self, distance: float) -> float:
+        return distance
+
+
+@record
+class Square(NamedTuple):
+    """`factor` times the squared norm, or `lost` where that underflows."""
+
+    factor: float
+    lost: float
+
+    def value(self, total: float, length: float) -> float:
+        return self.lost if total < 1e-307 and length > 0 else self.factor * total
+
+    def span(self, distance: float) -> float:
+        return math.sqrt(distance / self.factor) + 1e-153
+
+
+@record
+class Arc(NamedTuple):
+    """The arc over a chord of the unit sphere, on a sphere of this diameter."""
+
+    diameter: float
+
+    def value(self, total: float, length: float) -> float:
+        return self.diameter * math.asin(min(0.5 * length, 1.0))
+
+    def span(self, distance: float) -> float:
+        half_angle = distance / self.diameter
+        if half_angle < 1e-2:  # the series is good to 1e-15 here, and much quicker
+            square = half_angle * half_angle
+            return 2 * half_angle * (1 - square * (1 / 6 - square * (1 / 120)))
+        return 2 * math.sin(half_angle) if half_angle < math.pi / 2 else math.inf
+
+
+@inline
+def _weight(weights: Array | None, column: int, lanes: Any) -> Vector:
+    if weights is None:
+        return splat(1.0, lanes)
+    return load(weights, column, lanes)
+
+
+@inline
+def _around(gap: Vector, box: Array | None, column: int, lanes: Any) -> Vector:
+    if box is None:
+        return gap
+    return minimum(load(box, column, lanes) - gap, gap)
+
+
+@record
+class NormRuler(NamedTuple):
+    sites: Any  # Rows or UnitRows
+    queries: Any
+    columns: Sized
+    norm: Any  # Sums, Squares, Powers or Maxima
+    curve: Any  # Length, Square or Arc
+    weights: Array | None = None
+    box: Array | None = None
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return self.curve.span(distance)  # type: ignore[no-any-return]
+
+    def gap(self, query: int, site: int, column: int, lanes: Any) -> Vector:
+        width = len(self.columns)
+        ours = self.queries.at(query, query * width + column, lanes)
+        theirs = self.sites.at(site, site * width + column, lanes)
+        return _around(abs(ours - theirs), self.box, column, lanes)
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        width = len(self.columns)
+        total, whole = 0.0, width - width % LANES
+        if whole:
+            totals = splat(0.0, LANES)
+            for column in range(0, whole, LANES):
+                gaps = self.gap(query, site, column, totals)
+                totals = self.norm.add(totals, gaps, _weight(self.weights, column, totals))
+            total = self.norm.join(totals)
+        for column in range(whole, width):
+            gap = self.gap(query, site, column, 0.0)
+            total = self.norm.add(total, gap, _weight(self.weights, column, 0.0))
+        if SMALLEST_SAFE < total < LARGEST_SAFE:
+            return self.curve.value(total, self.norm.root(total))  # type: ignore[no-any-return]
+        return self.rescaled(query, site)
+
+    def weighted_gap(self, query: int, site: int, column: int) -> float:
+        weight, gap = _weight(self.weights, column, 0.0), self.gap(query, site, column, 0.0)
+        if weight == 0:
+            return 0.0
+        return gap if weight == 1 else gap * power(weight, 1 / self.norm.p)  # type: ignore[no-any-return]
+
+    def rescaled(self, query: int, site: int) -> float:
+        """The distance in units of the largest gap, where powers would leave float64's range."""
+        largest = total = 0.0
+        for column in range(len(self.columns)):
+            largest = max(largest, self.weighted_gap(query, site, column))
+        if largest == 0:
+            return 0.0
+        if self.norm.p <= 2 and largest < math.inf:  # a power of two divides without rounding
+            largest = math.ldexp(0.5, math.frexp(largest)[1])
+        for column in range(len(self.columns)):
+            total = self.norm.add(total, self.weighted_gap(query, site, column) / largest, 1.0)
+        length = self.norm.root(total) * largest
+        distance = self.curve.value(total * largest * largest, length)
+        return distance if distance < math.inf and largest < math.inf else math.nan

@@ -1,0 +1,139 @@
+"""Distances between directions and between places. Each is a function of a chord of the sphere."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array, unrolled
+from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.minkowski import Minkowski
+from nearspace.metrics.names import named
+from nearspace.metrics.norms import Arc, Length, NormRuler, Rows, Square, Squares, UnitRows
+from nearspace.points import Dense, read_dense
+from nearspace.points.directions import Directions, as_directions
+
+EARTH_RADIUS_KM = 6371.0088
+_CURVES = {
+    "chord": Length(),
+    "cosine": Square(0.5, 0.0),
+    "correlation": Square(0.5, 0.0),
+    "angular": Arc(2.0),
+}
+_PLACE = Dense(np.zeros((0, 2)))
+
+
+@dataclass(frozen=True)
+class Angle(Metric):
+    form: str
+    centered: bool = False
+
+    @property
+    def axioms(self) -> Axioms:
+        return PSEUDOMETRIC._replace(triangle=self.form in ("chord", "angular"))
+
+    @property
+    def base(self) -> Metric:
+        return replace(self, form="chord")
+
+    def read(self, data: Any, like: Directions | None = None) -> Directions:
+        return as_directions(read_dense(data, like), self.centered, self.form)
+
+    def ruler(self, sites: Directions, queries: Directions) -> Ruler:
+        rows = UnitRows(sites.values, sites.shapes), UnitRows(queries.values, queries.shapes)
+        return NormRuler(*rows, unrolled(sites.columns), Squares(), _CURVES[self.form])
+
+    def cost(self, sites: Directions) -> float:
+        return 4 + 0.16 * sites.columns
+
+    def embedding(self, sites: Directions) -> Embedding:
+        return Embedding(2.0)
+
+    def coordinates(self, points: Directions) -> Array:
+        values = points.values - points.shapes[:, :1] if self.centered else points.values
+        return values * points.shapes[:, 1:]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class GreatCircle(Metric):
+    """Places are stored as unit vectors."""
+
+    radius: float
+    degrees: bool
+
+    @property
+    def axioms(self) -> Axioms:
+        return PSEUDOMETRIC
+
+    @property
+    def base(self) -> Metric:
+        return Minkowski()
+
+    def read(self, data: Any, like: Dense | None = None) -> Dense:
+        places = read_dense(data, None if like is None else _PLACE).values.astype(np.float64)
+        if places.shape[1] != 2:
+            raise ValueError(f"places need 2 columns, latitude then longitude, not {places.shape[1]}")
+        pole, unit = (90.0, "degrees") if self.degrees else (math.pi / 2, "radians")
+        if len(rows := np.flatnonzero(np.abs(places[:, 0]) > pole * (1 + 1e-7))):
+            raise ValueError(
+                f"row {rows[0]} has latitude {places[rows[0], 0]:g}, beyond {pole:g} {unit}: "
+                "the columns are latitude, then longitude"
+            )
+        north, east = places[:, 0].clip(-pole, pole), np.fmod(places[:, 1], 4 * pole)
+        east -= 4 * pole * ((east >= 2 * pole) * 1.0 - (east < -2 * pole))  # 180 is -180, exactly
+        to_radians = math.pi / 180 if self.degrees else 1.0
+        ring = np.cos(north * to_radians) * (np.abs(north) < pole)
+        east *= to_radians
+        axes = [ring * np.cos(east), ring * np.sin(east), np.sin(north * to_radians)]
+        return Dense(np.column_stack(axes))
+
+    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
+        rows = Rows(sites.values), Rows(queries.values)
+        return NormRuler(*rows, unrolled(3), Squares(), Arc(2 * self.radius))
+
+    def cost(self, sites: Dense) -> float:
+        return 12.0
+
+    def embedding(self, sites: Dense) -> Embedding:
+        return Embedding(2.0)
+
+    def coordinates(self, points: Dense) -> Array:
+        return points.values
+
+
+@named()
+def cosine() -> Angle:
+    """1 minus the cosine similarity, from 0 to 2. A copy of a row is at exactly 0."""
+    return Angle("cosine")
+
+
+@named()
+def correlation() -> Angle:
+    """1 minus Pearson's correlation between two rows."""
+    return Angle("correlation", centered=True)
+
+
+@named()
+def angular() -> Angle:
+    """The angle between two rows in radians. It orders pairs as `cosine` does, and is a metric."""
+    return Angle("angular")
+
+
+@named()
+def great_circle(radius: float = EARTH_RADIUS_KM) -> GreatCircle:
+    """Kilometers between places given as latitude and longitude in degrees.
+
+    >>> import nearspace as ns
+    >>> round(ns.distance([51.5074, -0.1278], [48.8566, 2.3522], "great_circle"))
+    344
+    """
+    if not 0 < radius < math.inf:
+        raise ValueError(f"the sphere's radius must be positive and finite, not {radius}")
+    return GreatCircle(float(radius), degrees=True)
+
+
+@named()
+def haversine() -> GreatCircle:
+    """Radians between places given as latitude and longitude in radians, as in scikit-learn."""
+    return GreatCircle(1.0, degrees=False)

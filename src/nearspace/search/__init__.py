@@ -1,0 +1,1 @@
+"""Collectors, and the search methods that need no net."""

@@ -1,0 +1,129 @@
+"""The collector seam. A collector says how far is still interesting, and takes sites.
+
+Each has `reach(query)`, the largest distance that it would take; `horizon(query)`, beyond which a
+method may skip sites; and `take(query, id, distance)`, which returns whether a higher id at the
+same distance could still be wanted.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, record
+from nearspace._jit.vectors import Vector, load, shift_in, splat, store, where
+
+EMPTY = 2**31 - 1  # the id of a free place: it sorts after every real one
+_LANES = 8
+
+
+@inline
+def precedes(distance: Vector, label: Vector, other: Vector, other_label: Vector) -> Vector:
+    """The one order of results: by distance, then by id."""
+    return (distance < other) | ((distance == other) & (label < other_label))
+
+
+@record
+class Nearest(NamedTuple):
+    """The k best so far, in order. Free places hold the radius, so the k-th is always the reach."""
+
+    distances: Array
+    ids: Array
+    k: int
+    shrink: float  # 1 / (1 + epsilon)
+
+    def reach(self, query: int) -> float:
+        return load(self.distances, query * self.ids.shape[1] + self.k - 1, 0.0)  # type: ignore[no-any-return]
+
+    def horizon(self, query: int) -> float:
+        last = query * self.ids.shape[1] + self.k - 1
+        reach: float = load(self.distances, last, 0.0)
+        if self.shrink == 1 or load(self.ids, last, 0.0) == EMPTY:
+            return reach
+        return reach * self.shrink
+
+    def take(self, query: int, label: int, distance: float) -> bool:
+        start = query * self.ids.shape[1]
+        below, below_ids = splat(-1.0, _LANES), splat(np.int32(0), _LANES)
+        for offset in range(start, start + self.ids.shape[1], _LANES):  # insertion with no branch
+            held, ids = load(self.distances, offset, _LANES), load(self.ids, offset, _LANES)
+            moved, moved_ids = shift_in(held, below), shift_in(ids, below_ids)
+            stays = precedes(held, ids, distance, label)
+            enters = precedes(moved, moved_ids, distance, label)
+            store(self.distances, offset, where(stays, held, where(enters, distance, moved)))
+            store(self.ids, offset, where(stays, ids, where(enters, label, moved_ids)))
+            below, below_ids = held, ids
+        last = start + self.k - 1
+        return precedes(distance, label, load(self.distances, last, 0.0), load(self.ids, last, 0.0))  # type: ignore[no-any-return]
+
+
+def new_nearest(queries: int, k: int, radii: Array, epsilon: float) -> Nearest:
+    shape = queries, -(-k // _LANES) * _LANES
+    distances = np.empty(shape)
+    distances[:] = radii[:, None]
+    shrink = math.nextafter(1 / (1 + epsilon), 1) if epsilon else 1.0
+    return Nearest(distances, np.full(shape, EMPTY, np.int32), k, shrink)
+
+
+@record
+class Within(NamedTuple):
+    """Hits in order of arrival. Past the end of the buffers it only counts them."""
+
+    radii: Array
+    queries: Array
+    ids: Array
+    distances: Array
+    size: Array  # one number
+
+    def reach(self, query: int) -> float:
+        return load(self.radii, query, 0.0)  # type: ignore[no-any-return]
+
+    horizon = reach
+
+    def take(self, query: int, label: int, distance: float) -> bool:
+        place = self.size[0]
+        self.size[0] = place + 1
+        if place < len(self.ids):
+            store(self.queries, place, np.int32(query))
+            store(self.ids, place, np.int32(label))
+            store(self.distances, place, distance)
+        return True
+
+
+def new_within(radii: Array, capacity: int) -> Within:
+    hits = np.empty(capacity, np.int32), np.empty(capacity, np.int32), np.empty(capacity)
+    return Within(radii, *hits, np.zeros(1, np.int64))
+
+
+@record
+class Counter(NamedTuple):
+    """A histogram for each query: bin b counts the sites beyond radius b - 1 and within radius b."""
+
+    radii: Array  # an ascending row for each query
+    counts: Array
+
+    def reach(self, query: int) -> float:
+        return load(self.radii, (query + 1) * self.radii.shape[1] - 1, 0.0)  # type: ignore[no-any-return]
+
+    horizon = reach
+
+    def bin(self, query: int, distance: float) -> int:
+        """The first radius that is at least `distance`; one past the last if none is."""
+        start = low = query * self.radii.shape[1]
+        size = self.radii.shape[1]
+        while size > 1:
+            half = size // 2
+            low += half * int(load(self.radii, low + half - 1, 0.0) < distance)
+            size -= half
+        return low - start + int(load(self.radii, low, 0.0) < distance)
+
+    def take(self, query: int, label: int, distance: float) -> bool:
+        self.take_many(query, self.bin(query, distance), 1)
+        return True
+
+    def take_many(self, query: int, bin: int, sites: int) -> None:
+        self.counts[query, bin] += sites
+
+
+def new_counter(radii: Array) -> Counter:
+    return Counter(radii, np.zeros(radii.shape, np.int64))

@@ -1,0 +1,90 @@
+"""Which ids a stored site stands for: one as a rule, several if it is repeated, none if removed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, record
+from nearspace.points import Points
+
+REMOVED = -1
+_WORTH_MERGING = 8  # the copies that a typical item must have
+
+
+@record
+class Labels(NamedTuple):
+    """`ids[site]` is an id, or REMOVED, or -2 - g where the site stands for the twins of group g.
+
+    Group g has the ids `twins[starts[g]:starts[g + 1]]`, ascending. A group may be empty.
+    """
+
+    ids: Array
+    starts: Array
+    twins: Array
+
+    def size(self, site: int) -> int:
+        label = self.ids[site]
+        if label >= REMOVED:
+            return int(label >= 0)
+        return int(self.starts[-1 - label] - self.starts[-2 - label])
+
+
+def plain_labels(ids: Array) -> Labels:
+    return Labels(ids.astype(np.int32), np.zeros(1, np.int32), np.zeros(0, np.int32))
+
+
+def sizes_of(labels: Labels) -> Array:
+    """How many ids each site stands for."""
+    sizes = (labels.ids >= 0).astype(np.int32)
+    grouped = np.flatnonzero(labels.ids < REMOVED)
+    sizes[grouped] = np.diff(labels.starts)[-2 - labels.ids[grouped]]
+    return sizes
+
+
+def members_of(labels: Labels) -> tuple[Array, Array]:
+    """The site and the id of every item, in order of site."""
+    if len(labels.starts) == 1:
+        sites = np.flatnonzero(labels.ids >= 0)
+        return sites, labels.ids if len(sites) == len(labels.ids) else labels.ids[sites]
+    sizes = sizes_of(labels)
+    sites = np.repeat(np.arange(len(sizes)), sizes)
+    ids = labels.ids[sites]
+    grouped = np.flatnonzero(ids < REMOVED)
+    rank = grouped - (np.cumsum(sizes) - sizes)[sites[grouped]]
+    ids[grouped] = labels.twins[labels.starts[-2 - ids[grouped]] + rank]
+    return sites, ids
+
+
+def merge_twins(points: Points, ids: Array) -> tuple[Array | None, Labels]:
+    """The rows to store, or None for all, and their labels. `ids` must ascend.
+
+    Ties go to the lowest id, so without this every copy of an item would have to be measured.
+    """
+    keys = points.keys() if _much_repeated(points) else None
+    if keys is None:
+        return None, plain_labels(ids)
+    order = np.argsort(keys, kind="stable")
+    follows = np.flatnonzero(keys[order[1:]] == keys[order[:-1]]) + 1
+    leads = np.ones(len(order), bool)
+    leads[follows] = ~points.take(order[follows]).equal(points.take(order[follows - 1]))
+    rows = order[leads]
+    sizes = np.diff(np.flatnonzero(leads), append=len(order))
+    several = sizes > 1
+    labels = np.where(several, -1 - np.cumsum(several), ids[rows])
+    starts = np.concatenate([[0], np.cumsum(sizes[several])])
+    twins = ids[order[np.repeat(several, sizes)]]
+    kept = np.argsort(rows)
+    return rows[kept], Labels(*(part.astype(np.int32) for part in (labels[kept], starts, twins)))
+
+
+def _much_repeated(points: Points) -> bool:
+    """Whether a sample has the matching pairs that items with many copies would give it."""
+    count = len(points)
+    if count < 256:
+        return False
+    size = int(4 * count**0.5)
+    keys = points.take(np.random.default_rng(0).choice(count, size, replace=False)).keys()
+    if keys is None:
+        return False
+    copies = np.unique(keys, return_counts=True)[1]
+    return bool((copies * (copies - 1)).sum() * count / size**2 >= _WORTH_MERGING - 1)

@@ -1,0 +1,84 @@
+"""The method seam: a structure over sites that finds, for a seeker, the ones worth measuring."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.points import Points
+from nearspace.search.collectors import new_nearest
+from nearspace.search.labels import plain_labels
+from nearspace.search.seeker import Seeker, new_tally
+from nearspace.space import Space
+
+TRIAL_QUERIES, TRIAL_K = 32, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Method(ABC):
+    """Subclasses are frozen dataclasses of arrays, plain values and records, so they can be saved."""
+
+    space: Space  # the sites, in the order that `build` returned
+
+    name: ClassVar[str]
+    layout: ClassVar[int] = 1  # raise it when the fields change: saved structures are then rebuilt
+    automatic: ClassVar[bool] = True  # whether the planner may pick it
+    counts_in_bulk: ClassVar[bool] = False  # whether `count` takes sites without measuring them
+    batch: ClassVar[tuple[int, int]] = (16, 4096)  # the fewest and most queries for one `search`
+
+    @classmethod
+    def objection(cls, space: Space) -> str | None:
+        """Why this method cannot serve the space, if it cannot."""
+        return None
+
+    @classmethod
+    def claim(cls, space: Space) -> str | None:
+        """Why this method is the best for the space with no need of a trial, if it is."""
+        return None
+
+    @classmethod
+    def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
+        """The modelled nanoseconds for one query, from trials on two samples.
+
+        Infinity will do for any figure above `to_beat`.
+        """
+        size = min(len(space), max(2048, len(space) // 16))
+        small, large = (cls.trial(space.sample(part), threads) for part in (size // 8, size))
+        growth = min(max(math.log(large / small, 8), 0.0), 1.0)
+        return float(large * (len(space) / size) ** growth)
+
+    @classmethod
+    def trial(cls, space: Space, threads: int) -> float:
+        """The mean counted work of some sites' searches for their own neighbors."""
+        method = cls.build(space, threads)[0]
+        own = np.unique(np.linspace(0, len(space) - 1, TRIAL_QUERIES).astype(np.int32))
+        queries, tally = method.space.points.take(own), new_tally(len(own))
+        nearest = new_nearest(len(own), TRIAL_K, np.full(len(own), math.inf), 0.0)
+        labels = plain_labels(np.arange(len(space)))
+        seeker = Seeker(method.space.ruler(queries), labels, nearest, own, False, tally)
+        method.search(seeker, queries)
+        spent = tally.work[0] + tally.evaluations.sum() * space.metric.cost(space.points)
+        return float(spent / len(own) + 1)
+
+    @classmethod
+    @abstractmethod
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        """The structure over `space.take(order)`, and that order. The space is not empty."""
+
+    def homes(self, queries: Points) -> Array | None:
+        """A site position near each query, if searching in that order is faster."""
+        return None
+
+    @abstractmethod
+    def search(self, seeker: Seeker, queries: Points) -> None:
+        """For each query, offer every site within the seeker's horizon."""
+
+    def count(self, seeker: Seeker, queries: Points) -> None:
+        """`search` for a `Counter`, whose `take_many` accepts sites that were not measured.
+
+        If the method `counts_in_bulk`, no query has an own id to leave out.
+        """
+        self.search(seeker, queries)

@@ -1,0 +1,68 @@
+"""Sorting hits by distance, then id, with no branch that depends on them."""
+
+import math
+
+import numpy as np
+
+from nearspace._jit import Array, inline
+from nearspace._jit.vectors import bits, lane_numbers, load, popcount, store, where
+from nearspace.search.collectors import precedes
+
+PADDING = 8  # the arrays must reach this far past the part being sorted
+_RUN = 32
+
+
+@inline
+def _rank_run(
+    distances: Array, ids: Array, start: int, stop: int, to_distances: Array, to_ids: Array
+) -> None:
+    """Move each hit to the place given by how many precede it."""
+    for hit in range(start, stop):
+        distance, label, place = load(distances, hit, 0.0), load(ids, hit, 0.0), start
+        for offset in range(start, stop, 8):
+            others = where(lane_numbers(8) < stop - offset, load(distances, offset, 8), math.nan)
+            place += popcount(bits(precedes(others, load(ids, offset, 8), distance, label)))
+        store(to_distances, place, distance)
+        store(to_ids, place, label)
+
+
+@inline
+def _merge(
+    distances: Array,
+    ids: Array,
+    start: int,
+    middle: int,
+    stop: int,
+    to_distances: Array,
+    to_ids: Array,
+) -> None:
+    left, right = start, middle
+    for place in range(start, stop):
+        first = precedes(
+            load(distances, left, 0.0),
+            load(ids, left, 0.0),
+            load(distances, right, 0.0),
+            load(ids, right, 0.0),
+        )
+        from_left = np.int64((right >= stop) | ((left < middle) & first))
+        hit = right + (left - right) * from_left
+        store(to_distances, place, load(distances, hit, 0.0))
+        store(to_ids, place, load(ids, hit, 0.0))
+        left, right = left + from_left, right + 1 - from_left
+
+
+@inline
+def sort_hits(
+    distances: Array, ids: Array, start: int, stop: int, spare: Array, spare_ids: Array
+) -> None:
+    """Sort this range in place. The same range of the spare arrays is overwritten."""
+    for first in range(start, stop, _RUN):
+        _rank_run(distances, ids, first, min(first + _RUN, stop), spare, spare_ids)
+    source, source_ids, target, target_ids = spare, spare_ids, distances, ids
+    run, settled = _RUN, False
+    while run < stop - start or not settled:
+        for first in range(start, stop, 2 * run):
+            middle, last = min(first + run, stop), min(first + 2 * run, stop)
+            _merge(source, source_ids, first, middle, last, target, target_ids)
+        source, source_ids, target, target_ids = target, target_ids, source, source_ids
+        run, settled = 2 * run, not settled

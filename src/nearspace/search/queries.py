@@ -1,0 +1,156 @@
+"""Each kind of query, written once for every method: make a collector, search, store its finds."""
+
+import math
+import threading
+
+import numpy as np
+
+from nearspace._jit import Array, kernel
+from nearspace.limits import require_room
+from nearspace.search.batch import Batch, Chunk
+from nearspace.search.collectors import EMPTY, Nearest, Within, new_counter, new_nearest, new_within
+from nearspace.search.ordering import PADDING, sort_hits
+from nearspace.search.results import Matches, Neighbors
+from nearspace.search.seeker import NOBODY, Tally
+
+_CHUNK_ENTRIES = 1 << 16  # a chunk's results stay in cache
+_SMALLER = "use count or pair_counts, a smaller radius, or fewer queries at a time"
+
+
+def _query_ids(batch: Batch) -> Array:
+    return np.arange(len(batch)) if batch.ids is None else batch.ids
+
+
+def nearest(batch: Batch, k: int, radii: Array, epsilon: float, sites: int) -> Neighbors:
+    count = len(batch)
+    require_room(count * k, 16, "ask for fewer queries at a time")
+    distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
+    evaluations, certified = np.empty(count, np.int64), np.empty(count, bool)
+
+    def work(chunk: Chunk) -> None:
+        found = new_nearest(len(chunk.rows), k, radii[chunk.rows], epsilon)
+        tally = batch.search(chunk, found)
+        store_nearest(found, tally, chunk.rows, distances, indices, evaluations, certified)
+
+    batch.run(work, max(_CHUNK_ENTRIES // k, 256))
+    return Neighbors(distances, indices, _query_ids(batch), evaluations, certified, sites)
+
+
+@kernel
+def store_nearest(
+    found: Nearest,
+    tally: Tally,
+    rows: Array,
+    distances: Array,
+    indices: Array,
+    evaluations: Array,
+    certified: Array,
+) -> None:
+    for query, row in enumerate(rows):
+        evaluations[row], certified[row] = tally.evaluations[query], not tally.doubts[query]
+        for rank in range(found.k):
+            label = found.ids[query, rank]
+            indices[row, rank] = -1 if label == EMPTY else label
+            distances[row, rank] = math.inf if label == EMPTY else found.distances[query, rank]
+
+
+def within(batch: Batch, radii: Array, sites: int, later_only: bool = False) -> Matches:
+    count = len(batch)
+    offsets, evaluations = np.zeros(count + 1, np.int64), np.empty(count, np.int64)
+    certified, lock = np.empty(count, bool), threading.Lock()
+    parts: list[tuple[Array, Array, Array, Array]] = []
+    queries_done = hits_done = 0
+
+    def work(chunk: Chunk) -> None:
+        nonlocal queries_done, hits_done
+        expected = len(chunk.rows) * (2 * hits_done // (queries_done + 1) + 64)
+        found = new_within(radii[chunk.rows], min(expected, 1 << 24) + PADDING)
+        tally = batch.search(chunk, found, later_only=later_only)
+        size = int(found.size[0])
+        with lock:
+            queries_done, hits_done = queries_done + len(chunk.rows), hits_done + size
+            require_room(hits_done, 28, _SMALLER, at_least=True)
+        if size + PADDING > len(found.ids):
+            found = new_within(found.radii, size + PADDING)
+            batch.search(chunk, found, later_only=later_only)
+        starts = np.zeros(len(chunk.rows) + 2, np.int64)
+        distances, ids = np.empty(size + PADDING), np.empty(size + PADDING, np.int32)
+        _group_hits(found, starts, distances, ids)
+        offsets[1:][chunk.rows] = np.diff(starts[:-1])
+        evaluations[chunk.rows], certified[chunk.rows] = tally.evaluations, ~tally.doubts
+        parts.append((chunk.rows, starts, distances, ids))
+
+    batch.run(work)
+    np.cumsum(offsets, out=offsets)
+    distances, indices = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
+    while parts:
+        _store_hits(*parts.pop(), offsets, distances, indices)
+    return Matches(offsets, indices, distances, _query_ids(batch), evaluations, certified, sites)
+
+
+@kernel
+def _group_hits(found: Within, starts: Array, distances: Array, ids: Array) -> None:
+    """A counting sort by query, after which `starts[query]` is where its hits begin."""
+    for hit in range(found.size[0]):
+        starts[found.queries[hit] + 2] += 1
+    for query in range(2, len(starts)):
+        starts[query] += starts[query - 1]
+    for hit in range(found.size[0]):
+        place = starts[found.queries[hit] + 1]
+        starts[found.queries[hit] + 1] = place + 1
+        distances[place], ids[place] = found.distances[hit], found.ids[hit]
+    for query in range(len(starts) - 2):
+        sort_hits(distances, ids, starts[query], starts[query + 1], found.distances, found.ids)
+
+
+@kernel
+def _store_hits(
+    rows: Array,
+    starts: Array,
+    found: Array,
+    ids: Array,
+    offsets: Array,
+    distances: Array,
+    indices: Array,
+) -> None:
+    for query, row in enumerate(rows):
+        shift = offsets[row] - starts[query]
+        for hit in range(starts[query], starts[query + 1]):
+            distances[shift + hit], indices[shift + hit] = found[hit], ids[hit]
+
+
+def _in_bulk(batch: Batch) -> bool:
+    return any(segment.method.counts_in_bulk for segment in batch.segments)
+
+
+def _count_chunk(batch: Batch, chunk: Chunk, radii: Array, later_only: bool = False) -> Array:
+    counter = new_counter(np.ascontiguousarray(radii))
+    if batch.ids is not None and _in_bulk(batch):  # it finds itself, at 0
+        chunk = chunk._replace(own=np.full_like(chunk.own, NOBODY))
+        counter.counts[:, 0] = -1
+    batch.search(chunk, counter, counting=True, later_only=later_only)
+    return counter.counts.cumsum(axis=1)
+
+
+def counts(batch: Batch, radii: Array) -> Array:
+    """The sites within each radius, given an ascending row of them for each query."""
+    require_room(radii.size, 8, "ask for fewer queries or radii at a time")
+    totals = np.empty(radii.shape, np.int64)
+
+    def work(chunk: Chunk) -> None:
+        totals[chunk.rows] = _count_chunk(batch, chunk, radii[chunk.rows])
+
+    batch.run(work, _CHUNK_ENTRIES // radii.shape[1])
+    return totals
+
+
+def pair_counts(batch: Batch, radii: Array) -> Array:
+    """The pairs of sites within each of these ascending radii."""
+    twice, parts = _in_bulk(batch), [np.zeros(len(radii), np.int64)]
+
+    def work(chunk: Chunk) -> None:
+        rows = np.broadcast_to(radii, (len(chunk.rows), len(radii)))
+        parts.append(_count_chunk(batch, chunk, rows, later_only=not twice).sum(axis=0))
+
+    batch.run(work, _CHUNK_ENTRIES // len(radii))
+    return np.sum(parts, axis=0) // (2 if twice else 1)  # type: ignore[no-any-return]

@@ -1,0 +1,151 @@
+"""Points with a metric: what every search, net and estimate starts from."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
+from nearspace.limits import require_room
+from nearspace.metrics.base import Embedding, Metric, Ruler
+from nearspace.metrics.choice import MetricLike, choose
+from nearspace.points import Points
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Checked points and a fitted metric. It may share memory with the data it was made from."""
+
+    points: Points
+    metric: Metric
+
+    @classmethod
+    def of(cls, data: Any, metric: MetricLike = None) -> "Space":
+        if isinstance(data, Space):
+            if metric is not None and metric is not data.metric:
+                raise ValueError("a Space has its metric already, so pass no other")
+            return data
+        fitted = choose(metric, data)
+        return cls(fitted.read(data), fitted)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def take(self, rows: Array) -> "Space":
+        return Space(self.points.take(rows), self.metric)
+
+    def sample(self, size: int, seed: int = 0) -> "Space":
+        """At most `size` of the points, drawn without replacement and kept in order."""
+        if size >= len(self):
+            return self
+        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), size, False)))
+
+    def read(self, queries: Any) -> Points:
+        """Other items, or one, in the form of these points."""
+        if isinstance(queries, Space):
+            return queries.points
+        return self.metric.read(queries, self.points)
+
+    def ruler(self, queries: Points | None = None) -> Ruler:
+        """A fresh ruler to these points, from `queries` or from themselves."""
+        return self.metric.ruler(self.points, self.points if queries is None else queries)
+
+    @property
+    def compiled(self) -> bool:
+        return compiles(self.ruler())
+
+    @cached_property
+    def embedding(self) -> Embedding | None:
+        return self.metric.embedding(self.points)
+
+    def fault(self, query: int, site: int) -> ValueError:
+        return ValueError(f"the distance from row {query} to row {site} {self.metric.fault}")
+
+    def between(self, left: Array, right: Array, threads: int | None = None) -> Array:
+        """The distance from point `left[i]` to point `right[i]`, for each i."""
+        left, right = (np.ascontiguousarray(rows, dtype=np.int64) for rows in (left, right))
+        distances = np.empty(len(left))
+
+        def work(start: int, stop: int) -> None:
+            _fill_pairs(self.ruler(), left[start:stop], right[start:stop], distances[start:stop])
+
+        run_chunks(work, len(left), self.usable(threads), smallest=256)
+        if len(faults := np.flatnonzero(np.isnan(distances))):
+            raise self.fault(left[faults[0]], right[faults[0]])
+        return distances
+
+    def matrix(self, queries: Points, threads: int | None = None) -> Array:
+        """The distance from each query (rows) to each point (columns)."""
+        require_room(len(queries) * len(self), 8, "use Index.knn or Index.within")
+        distances = np.empty((len(queries), len(self)))
+        cost = self.metric.cost(self.points)
+        block = int(30_000 / cost) + 16  # sites that stay in cache while queries pass over them
+
+        def work(start: int, stop: int) -> None:
+            if _fill_matrix(self.ruler(queries), start, stop, block, distances):
+                query, site = np.argwhere(np.isnan(distances[start:stop]))[0]
+                raise self.fault(start + query, site)
+
+        smallest = int(1e5 / (cost * len(self) + 1)) + 1
+        run_chunks(work, len(queries), self.usable(threads), smallest=smallest, label="Measuring")
+        return distances
+
+    def usable(self, threads: int | None) -> int:
+        """The threads to run: one for a metric in Python, which holds the interpreter."""
+        count = thread_count(threads)
+        return count if count == 1 or self.compiled else 1
+
+
+@kernel
+def _fill_pairs(ruler: Ruler, left: Array, right: Array, distances: Array) -> None:
+    for pair in range(len(left)):
+        distances[pair] = ruler.distance(ruler.focus(left[pair]), right[pair], math.inf)
+
+
+@kernel
+def _fill_matrix(ruler: Ruler, start: int, stop: int, block: int, distances: Array) -> bool:
+    faulty, sites = False, distances.shape[1]
+    for first in range(0, sites, block):
+        for query in range(start, stop):
+            probe, line = ruler.focus(query), distances[query]
+            for site in range(first, min(first + block, sites)):
+                line[site] = distance = ruler.distance(probe, site, math.inf)
+                faulty |= distance != distance
+    return faulty
+
+
+def pairwise(
+    x: Any, y: Any = None, metric: MetricLike = None, *, threads: int | None = None
+) -> Array:
+    """The matrix of distances from each item of `x` to each item of `y`, or of `x` itself.
+
+    A metric that learns from data learns from `y`, as an index of `y` would.
+
+    >>> pairwise([[0, 0], [3, 4]])
+    array([[0., 5.],
+           [5., 0.]])
+    """
+    space = Space.of(x if y is None else y, metric)
+    return space.matrix(space.points if y is None else space.read(x), threads)
+
+
+def distance(a: Any, b: Any, metric: MetricLike = None) -> float:
+    """The distance from one item to another. Every search returns exactly this number.
+
+    >>> distance([10, 20], [40, 60]), distance([10, 20], [40, 60], "manhattan")
+    (50.0, 70.0)
+    """
+    return float(pairwise([a], [b], metric, threads=1)[0, 0])
+
+
+def cosine_similarity(x: Any, y: Any = None, *, threads: int | None = None) -> Array:
+    """The matrix of cosines between rows: 1 minus their cosine distance.
+
+    >>> cosine_similarity([[1, 0], [-2, 0]])
+    array([[ 1., -1.],
+           [-1.,  1.]])
+    """
+    distances = pairwise(x, y, "cosine", threads=threads)
+    return np.subtract(1, distances, out=distances).clip(-1, out=distances)  # type: ignore[no-any-return]
