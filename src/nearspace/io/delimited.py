@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 LONGEST_LINE = 2_000_000
 
 _COMMA_IN_NUMBER = re.compile(r"(?<=\d),(?=\d)")
-_DIALECT = """header=false, quote='"', escape='"', comment='', null_padding=true"""
+_DIALECT = """header=false, quote='"', escape='"', comment=''"""
+_SEPARATORS = frozenset(",;\t|")
 
 
 def read_delimited(lines: Iterator[str], options: ReadOptions) -> Contents:
@@ -40,7 +42,7 @@ def read_delimited(lines: Iterator[str], options: ReadOptions) -> Contents:
         return read_delimited(tabbed, replace(options, separator="\t"))
     with database() as (connection, folder):
         try:
-            separator = options.separator or _sniff(connection, folder / "head.csv", head)
+            separator = options.separator or _separator(connection, folder / "head.csv", head)
             has_quotes = _copy(itertools.chain(head, lines), folder / "all.csv")
             width = max(line.count(separator) for line in head) + 2
             cells = _Cells(connection, folder / "all.csv", separator, width, has_quotes)
@@ -63,17 +65,23 @@ def _spaces_to_tabs(line: str) -> str:
     return line if line.startswith("#") else "\t".join(line.split()) + "\n"
 
 
-def _sniff(connection: DuckDBPyConnection, path: Path, head: Sequence[str]) -> str:
-    def separator_of(text: str) -> str:
-        path.write_text(text, encoding="utf-8")
-        query = f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, {_DIALECT}, strict_mode=false)"
+def _separator(connection: DuckDBPyConnection, path: Path, head: Sequence[str]) -> str:
+    def sniffed(lines: Iterable[str]) -> str:
+        path.write_text("".join(_typical(lines)) or "one column\n", encoding="utf-8")
+        query = f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, {_DIALECT}, ignore_errors=true)"
         [(separator, columns)] = connection.execute(query, [str(path)]).fetchall()
         return str(separator) if columns > 1 else ","
 
     # In 1,5;2,5 the sniffer would split at the decimal commas, so it first looks without them.
-    text = "".join(line for line in head if not line.startswith("#")) or "".join(head)
-    without_commas = separator_of(_COMMA_IN_NUMBER.sub(".", text))
-    return without_commas if without_commas in ";\t" else separator_of(text)
+    without_commas = sniffed(_COMMA_IN_NUMBER.sub(".", line) for line in head)
+    return without_commas if without_commas in ";\t" else sniffed(head)
+
+
+def _typical(lines: Iterable[str]) -> list[str]:
+    """The lines that are punctuated like most: a title or a stray tab would mislead the sniffer."""
+    marked = [(line, _SEPARATORS.intersection(line)) for line in lines if line.strip()]
+    [(usual, _)] = Counter(marks for _, marks in reversed(marked)).most_common(1)
+    return [line for line, marks in marked if marks and marks <= usual]
 
 
 def _copy(lines: Iterator[str], path: Path) -> bool:
@@ -114,7 +122,7 @@ class _Cells:
         selected = ", ".join(f"{text} AS e{i}" for i, text in enumerate(expressions))
         query = f"""
             SELECT {selected} FROM read_csv(
-                ?, delim=?, {_DIALECT}, auto_detect=false, columns={{{columns}}},
+                ?, delim=?, {_DIALECT}, null_padding=true, auto_detect=false, columns={{{columns}}},
                 new_line='\\n', nullstr=?, allow_quoted_nulls=false, max_line_size={LONGEST_LINE},
                 parallel={not self.has_quotes}
             ) {clause}"""
@@ -126,7 +134,7 @@ class _Cells:
 
     def arrays(self, expressions: Iterable[str], first_row: int) -> list[NDArray[Any]]:
         found = self.select(expressions, "").fetchnumpy()
-        return [array[first_row:] for array in found.values()]  # type: ignore[misc]
+        return [array[first_row:] for array in found.values()]
 
 
 def _read_cells(cells: _Cells, options: ReadOptions) -> Contents:

@@ -36,6 +36,8 @@ def find_layout(head: Sequence[Row], header: bool | None) -> Layout:
     notes = [f"skipped {counted(top, 'line')} above the table: {_quote(rows[0])}"] if top else []
     if not has_header:
         return Layout(positions[top], None, tuple(notes))
+    if header is None and not _value_columns(rows[top + 1 :]):
+        notes.append(f"took {_quote(rows[top])} as the header (--no-header if it is a row)")
     names = [rows[top][0].removeprefix("# "), *rows[top][1:]]
     if top + 2 < len(rows) and _gives_units(rows[top + 1], rows[top + 2 :]):
         top += 1

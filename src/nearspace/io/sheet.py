@@ -81,9 +81,9 @@ def _data_rows(
     if not keep.any():
         return np.flatnonzero(keep), []
     short = keep & (lengths < np.bincount(lengths[keep]).argmax())
-    remarks = [row for row in np.flatnonzero(short) if _first_cell(columns, row).startswith("#")]
+    remarks = [i for i in np.flatnonzero(short).tolist() if _first_cell(columns, i).startswith("#")]
     keep[remarks] = False
-    for row in np.flatnonzero(keep)[:0:-1][:_MOST_FOOTER_ROWS]:
+    for row in np.flatnonzero(keep)[:0:-1][:_MOST_FOOTER_ROWS].tolist():
         last_wide = np.flatnonzero(cells[:row] > 1)[-1:]
         set_apart = len(last_wide) > 0 and not cells[last_wide[0] : row].all()
         if cells[row] > 1 or not (short[row] or set_apart):

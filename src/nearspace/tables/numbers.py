@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1.234,5 and (80) and $1,200 and 12%."""
+"""Numbers as people write them: 1.234,5 and (80) and $1,200 and 12% and 9.7 km."""
 
 from __future__ import annotations
 
@@ -18,10 +18,14 @@ NO_VALUE = frozenset(
 )
 
 _SYMBOL = "[$€£¥₹₩₽₺₪¢%]"
+_UNIT = (
+    "[kcm]?m[23]?|mi|ft|in|[km]?g|lbs?|oz|m?[lL]|m?s|min|h|days|years|km/h|mph"
+    "|°[CF]?|[kMG]?(?:Wh?|Hz|Pa)|[kKMGT]B|USD|EUR|GBP|CHF|JPY|CNY|INR"
+)
 _DECORATED = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+])?(?:(?P<before>{_SYMBOL}) ?(?P<inner>-)?)?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.,])?)(?P<exponent>[eE][-+]?\d+)?"
-    rf"(?P<trailing>-)?(?: ?(?P<after>{_SYMBOL}))?(?(open)\))",
+    rf"(?P<trailing>-)?(?: ?(?P<after>{_SYMBOL}|{_UNIT}))?(?(open)\))",
     re.ASCII,
 )
 _PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d+)?", re.ASCII)
