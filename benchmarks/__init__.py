@@ -1,0 +1,1 @@
+"""nearspace beside its peers, in one run. See `python -m benchmarks --help`."""
