@@ -12,6 +12,7 @@ from nearspace.limits import require_room
 from nearspace.metrics.base import Embedding, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, choose
 from nearspace.points import Points
+from nearspace.tables import Scale, by_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +23,12 @@ class Space:
     metric: Metric
 
     @classmethod
-    def of(cls, data: Any, metric: MetricLike = None) -> "Space":
+    def of(cls, data: Any, metric: MetricLike = None, scale: Scale | None = None) -> "Space":
         if isinstance(data, Space):
-            if metric is not None and metric is not data.metric:
+            if scale is not None or (metric is not None and metric is not data.metric):
                 raise ValueError("a Space has its metric already, so pass no other")
             return data
+        data, metric = by_columns(data, metric, scale)
         fitted = choose(metric, data)
         return cls(fitted.read(data), fitted)
 

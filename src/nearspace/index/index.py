@@ -15,13 +15,15 @@ from nearspace.search import queries as ask
 from nearspace.search.batch import Batch
 from nearspace.search.results import Matches, Neighbors, Pairs
 from nearspace.space import Space
+from nearspace.tables import Scale
 
 
 class Index:
     """Exact search: every answer is what a scan with `distance` gives, ordered by (distance, id).
 
     The index copies `data`. An item's id is its row number. `method` is "auto" or the name of one,
-    to which `options` are passed. `threads` defaults to all cores.
+    to which `options` are passed. `threads` defaults to all cores. `scale` is "standard", "robust",
+    "range" or "none"; without it tables are scaled by column and coordinates stay raw.
 
     >>> index = Index([[0, 0], [1, 0], [0, 3]])
     >>> distances, indices = index.knn([0, 1], k=2)
@@ -35,9 +37,11 @@ class Index:
         metric: MetricLike = None,
         method: str = "auto",
         threads: int | None = None,
+        *,
+        scale: Scale | None = None,
         **options: Any,
     ) -> None:
-        space = Space.of(data, metric)
+        space = Space.of(data, metric, scale)
         self.threads = threads
         self._contents = build_contents(space, method, options, space.usable(threads))
 

@@ -45,7 +45,8 @@ def assemble(
     if _ends_in_totals(kept, options):
         kept = [column.take(slice(-1)) for column in kept]
         notes.append("skipped the row of totals below the table")
-    table = Table(_typed(kept, options), layout.header is not None, (*layout.notes, *notes))
+    columns = tuple(typed(kept, options.spelling, options.text))
+    table = Table(columns, layout.header is not None, (*layout.notes, *notes))
     return contents_of(table)
 
 
@@ -53,18 +54,12 @@ def contents_of(table: Table) -> Contents:
     """Numbers without a header are coordinates, and come as an array. The rest stays a table."""
     if table.has_header:
         return Contents(table, notes=table.notes)
-    if all(column.kind == "number" for column in table.columns):
+    if table.is_matrix:
         array = np.column_stack([column.values for column in table.columns])
         return Contents(array, notes=table.notes)
     note = "found no header, so the columns are column1, column2, ... (--header if there is one)"
     table = replace(table, notes=(*table.notes, note))
     return Contents(table, notes=table.notes)
-
-
-def _typed(columns: Sequence[Column], options: ReadOptions) -> tuple[Column, ...]:
-    free = [column for column in columns if not options.keeps_as_text(column.name)]
-    read = dict(zip(free, typed(free, options.spelling), strict=True))
-    return tuple(read.get(column, column) for column in columns)
 
 
 def _first_cell(columns: Sequence[Column], row: int) -> str:

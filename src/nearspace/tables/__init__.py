@@ -1,6 +1,18 @@
 """Tables with mixed columns, and a distance between their rows that is free of units."""
 
+from nearspace.tables.fitting import by_columns, metric
 from nearspace.tables.frames import as_table, is_table
+from nearspace.tables.learning import learn_weights
+from nearspace.tables.scaling import Scale
 from nearspace.tables.table import Column, Table
 
-__all__ = ["Column", "Table", "as_table", "is_table"]
+__all__ = [
+    "Column",
+    "Scale",
+    "Table",
+    "as_table",
+    "by_columns",
+    "is_table",
+    "learn_weights",
+    "metric",
+]

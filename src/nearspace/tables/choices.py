@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from nearspace.tables.scaling import Scale
 from nearspace.tables.table import Column, Table, folded, listed
 
 Role = Literal["number", "date", "time", "category", "text", "place", "vector"]
@@ -21,16 +22,20 @@ _ROWS_TO_TELL = 10  # with fewer rows, any column may have no repeats by chance
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user said about the columns. See `TableMetric` for the meaning of each."""
+    """What the user said about the columns. See `metric` for the meaning of each."""
 
+    scale: Scale | None = None
     columns: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     place: tuple[str, ...] = ()
-    weights: Mapping[str, float] = field(default_factory=dict)
-    units: Mapping[str, float] = field(default_factory=dict)
+    weights: tuple[tuple[str, float], ...] = ()
+    units: tuple[tuple[str, float], ...] = ()
+    missing: tuple[str | float, ...] = ()
+    target: str | None = None
+    seed: int = 0
 
 
 class Use(NamedTuple):
@@ -40,18 +45,26 @@ class Use(NamedTuple):
     columns: tuple[str, ...]
 
 
-def choose(table: Table, choices: Choices) -> tuple[list[Use], dict[str, str]]:
+def choose(
+    table: Table, choices: Choices, keep_constants: bool = False
+) -> tuple[list[Use], dict[str, str]]:
     """The columns that count, in the table's order, and the reason why each other one does not."""
     declared = _declared_roles(table, choices)
-    asked_for = _names(table, [*choices.columns, *choices.weights, *choices.units, *declared])
+    with_unit = _names(table, dict(choices.units))
+    asked_for = _names(table, [*choices.columns, *dict(choices.weights), *declared]) | with_unit
     left_out = _excluded(table, choices, declared)
     candidates = [column for column in table.columns if column.name not in left_out]
+    may_be_id = len(candidates) > 1 and not table.is_matrix
     for column in candidates:
-        reason = _emptiness(column) if column.name not in _names(table, choices.units) else None
-        if reason is None and column.name not in asked_for and len(candidates) > 1:
-            reason = "an id" if is_id(column, first=column is table.columns[0]) else None
-        if reason and not (reason == "constant" and _is_coordinate(column.name, declared)):
-            left_out[column.name] = reason
+        name, first = column.name, column is table.columns[0]
+        if column.blank.all():
+            left_out[name] = "empty"
+        elif may_be_id and name not in asked_for and is_id(column, first):
+            left_out[name] = "an id"
+        elif _is_constant(column) and not (
+            keep_constants or name in with_unit or _is_coordinate(name, declared)
+        ):
+            left_out[name] = "constant"
     used = [column for column in candidates if column.name not in left_out]
     if not used:
         reasons = listed([f"{name} ({why})" for name, why in left_out.items()])
@@ -80,21 +93,18 @@ def _declared_roles(table: Table, choices: Choices) -> dict[str, Role]:
 
 
 def _excluded(table: Table, choices: Choices, declared: Mapping[str, Role]) -> dict[str, str]:
-    ignored = _names(table, choices.ignore)
-    weightless = _names(table, (name for name, weight in choices.weights.items() if weight == 0))
     chosen = _names(table, choices.columns) | set(declared) if choices.columns else set(table.names)
-    return {
-        name: "ignored" if name in ignored else "weight 0" if name in weightless else "not chosen"
-        for name in table.names
-        if name in ignored or name in weightless or name not in chosen
+    reasons = {
+        "not chosen": set(table.names) - chosen,
+        "weight 0": _names(table, (name for name, weight in choices.weights if weight == 0)),
+        "ignored": _names(table, choices.ignore),
+        "the target": _names(table, [choices.target] if choices.target else []),
     }
+    return {name: why for name in table.names for why, names in reasons.items() if name in names}
 
 
-def _emptiness(column: Column) -> str | None:
-    blank = column.blank
-    if blank.all():
-        return "empty"
-    return "constant" if not blank.any() and np.all(column.values == column.values[0]) else None
+def _is_constant(column: Column) -> bool:
+    return bool(np.all(column.values == column.values[0]))
 
 
 def _is_coordinate(name: str, declared: Mapping[str, Role]) -> bool:

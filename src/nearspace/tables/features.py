@@ -1,7 +1,8 @@
 """One column's part in the distance: what was learned from the data, and how it is applied.
 
-Every feature comes down to measures, which are subtracted, and one code, which is matched.
-A category has only the code. A number has one measure, and its code says whether it is blank.
+A category is a code, which is matched. Everything else comes down to measures, which are
+subtracted. A blank stands at the center of its column and one step aside from every value, so the
+whole is Euclidean distance in a larger space, and therefore a metric.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nearspace.metrics.sphere import EARTH_RADIUS_KM
 from nearspace.tables.choices import Role, Use
 from nearspace.tables.ngrams import TEXT_WIDTH, text_vectors
 from nearspace.tables.parsing import as_measure
@@ -23,50 +25,82 @@ from nearspace.tables.table import Column, Table, folded
 
 Floats = NDArray[np.float64]
 
-EARTH_RADIUS_KM = 6371.0088
 SECONDS_IN = {"date": 86_400.0, "time": 3_600.0}  # dates count in days, and times in hours
 
 
 @dataclass(frozen=True)
 class Feature:
-    """Two rows differ by `factor` times their measures, and by `gap` if their codes differ."""
+    """Two rows differ by `factor` times their measures, and by `penalty` in the square if their
+    categories differ or just one is blank."""
 
     role: Role
     columns: tuple[str, ...]
     weight: float
     unit: float  # the change in a measure that counts as 1
-    mismatch: float  # what differing codes count as
+    mismatch: float  # the square of what another category, or a lone blank, counts as
     center: tuple[float, ...] = ()  # the measures of a blank
     levels: tuple[str, ...] = ()  # the categories, commonest first
     blanks: int = 0
+    own_unit: bool = False  # whether the user gave the unit
 
     @property
     def name(self) -> str:
         return "+".join(self.columns)
 
     @property
+    def width(self) -> int:
+        """The numbers that `encode` gives for a row."""
+        return len(self.center) or 1
+
+    @property
     def factor(self) -> float:
         return math.sqrt(self.weight) / self.unit
 
     @property
-    def gap(self) -> float:
-        return math.sqrt(self.weight) * self.mismatch
+    def penalty(self) -> float:
+        return self.weight * self.mismatch
 
-    def encode(self, table: Table) -> tuple[Floats, Floats]:
-        """The measures (a row for each item) and the code of each item."""
+    def encode(self, table: Table) -> Floats:
+        """A row for each item: its category's code, or its measures, all NaN if any is blank."""
         columns = [table.column(name) for name in self.columns]
         if self.role == "category":
-            return np.empty((len(table), 0)), self._category_codes(columns[0].as_text())
+            return self._category_codes(columns[0].as_text())[:, None]
         measures = measures_of(self.role, columns)
-        blank = np.isnan(measures).any(axis=1)
-        if blank.all():
-            return np.tile(self.center, (len(table), 1)), np.ones(len(table))
-        if measures.shape[1] != len(self.center):
+        if measures.shape[1] == 1 == self.width:
+            return measures
+        blank = np.isnan(measures).any(axis=1, keepdims=True)
+        if measures.shape[1] != self.width and not blank.all():
             raise ValueError(
                 f"column {self.name!r} has {measures.shape[1]} numbers in a row, "
-                f"but {len(self.center)} in the indexed data"
+                f"but {self.width} in the indexed data"
             )
-        return np.where(blank[:, None], self.center, measures), blank.astype(np.float64)
+        return np.where(blank, np.nan, np.zeros(self.width) if blank.all() else measures)
+
+    def squares(self, left: Floats, right: Floats) -> Floats:
+        """This feature's part of the squared distance between encoded rows, pair by pair."""
+        if self.role == "category":
+            return np.asarray(self.penalty * (left != right)[:, 0])
+        gaps = (self.filled(left) - self.filled(right)) * self.factor
+        lone_blank = np.isnan(left[:, 0]) != np.isnan(right[:, 0])
+        return np.asarray(np.square(gaps).sum(axis=1) + self.penalty * lone_blank)
+
+    def filled(self, encoded: Floats) -> Floats:
+        return np.where(np.isnan(encoded), self.center, encoded)
+
+    def axes(self, encoded: Floats, most: int) -> list[Floats]:
+        """Columns of coordinates in which no two rows are farther apart than `squares` says.
+
+        They are exactly as far apart unless a row has an unseen category or the column's first
+        blank, or there are over `most` categories, which then share axes.
+        """
+        if self.role != "category":
+            measures = (self.filled(encoded) - self.center) * self.factor
+            flags = np.isnan(encoded[:, :1]) * math.sqrt(self.penalty)
+            return [measures, flags] if self.blanks else [measures]
+        if len(self.levels) <= 2:
+            return [(encoded == 1) * math.sqrt(self.penalty)]
+        count = min(len(self.levels), most)
+        return [(encoded % count == np.arange(count)) * math.sqrt(self.penalty / 2)]
 
     def _category_codes(self, column: Column) -> Floats:
         known = {level: float(code) for code, level in enumerate(self.levels)}
@@ -101,19 +135,20 @@ def learn_feature(
         blanks = int(text.blank.sum())
         return Feature(use.role, use.columns, weight, 1.0, mismatch, (), _levels(text), blanks)
     if use.role == "text":
-        unit, blanks = math.sqrt(2) / mismatch, int(columns[0].blank.sum())
+        unit, blanks = math.sqrt(2 / mismatch), int(columns[0].blank.sum())
         return Feature("text", use.columns, weight, unit, mismatch, (0.0,) * TEXT_WIDTH, (), blanks)
     role = as_measure(columns[0]).kind if use.role == "number" else use.role
     measures = measures_of(role, columns)
     stated = measures[~np.isnan(measures).any(axis=1)]
     if len(stated) == 0:
         raise ValueError(f"column {'+'.join(use.columns)!r} has no values")
-    if unit is not None or scale == "none":  # a blank is still as far off as a typical value
+    own_unit, blanks = unit is not None, len(table) - len(stated)
+    if own_unit or scale == "none":  # a blank is still as far off as a typical value
         unit = (unit or 1.0) * SECONDS_IN.get(role, 1.0)
-        mismatch = max(mismatch, math.sqrt(2) * spread_of(stated, "standard") / unit)
+        mismatch = max(mismatch, 2 * min(spread_of(stated, "standard") / unit, 1e140) ** 2)
     center = tuple(center_of(stated, scale).tolist())
     unit = unit or spread_of(stated, scale)
-    return Feature(role, use.columns, weight, unit, mismatch, center, (), len(table) - len(stated))
+    return Feature(role, use.columns, weight, unit, mismatch, center, (), blanks, own_unit)
 
 
 def _levels(column: Column) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import datetime as dt
 import decimal
 import numbers
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,11 @@ def is_table(data: object) -> bool:
     return isinstance(data, Table) or _is_frame(data)
 
 
-def as_table(data: Any, spelling: Spelling | None = None) -> Table:
+def as_table(data: Any, spelling: Spelling | None = None, text: Collection[str] = ()) -> Table:
     """A `Table` of a DataFrame, a dictionary of columns, one row, or a list of rows.
 
-    Text that holds numbers or dates is read as such, exactly as it would be from a file.
+    Text that holds numbers or dates is read as such, exactly as it would be from a file,
+    except in the columns named in `text`.
 
     >>> as_table({"age": 41, "joined": "31 Jan 2024"})
     Table of 1 row: age (number), joined (date)
@@ -47,13 +48,13 @@ def as_table(data: Any, spelling: Spelling | None = None) -> Table:
                 f"column {column.name!r} has {len(column)} values, "
                 f"but {columns[0].name!r} has {len(columns[0])}"
             )
-    return Table(tuple(typed(columns, spelling or Spelling())))
+    return Table(tuple(typed(columns, spelling or Spelling(), text)))
 
 
 def has_names(data: object) -> bool:
     """Whether `as_table` can read `data`, which may also be one row or a list of rows."""
     if isinstance(data, list | tuple):
-        return len(data) > 0 and all(map(_is_row, data))
+        return len(data) > 0 and all(not isinstance(x, list | tuple) and has_names(x) for x in data)
     return is_table(data) or (_is_pandas_series(data) and _is_row(dict(data.items())))  # type: ignore[attr-defined]
 
 
@@ -84,9 +85,17 @@ def _named_columns(data: Any) -> Mapping[Any, Any]:
             return {name: [cell] for name, cell in data.items()}
         return dict(data.items())
     if has_names(data):
+        data = [row for item in data for row in _rows_of(item)]
         names = dict.fromkeys(name for row in data for name in row)
         return {name: [row.get(name) for row in data] for name in names}
     raise TypeError(f"expected a table with named columns, not {type(data).__name__}")
+
+
+def _rows_of(item: Any) -> list[dict[str, Any]]:
+    if isinstance(item, Mapping) or _is_pandas_series(item):
+        return [dict(item.items())]
+    columns = {name: cells.tolist() for name, cells in as_table(item).to_dict().items()}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _is_sequence(cells: object) -> bool:

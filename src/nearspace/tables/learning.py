@@ -8,7 +8,7 @@ in combination are found. A feature that does not clearly lower the error then g
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from nearspace.tables.features import category_key
 from nearspace.tables.frames import as_table
+from nearspace.tables.mixed import MOST_AXES
 from nearspace.tables.scaling import center_of, spread_of
-from nearspace.tables.table import Column
+from nearspace.tables.schema import Schema
+from nearspace.tables.table import Column, Table
 
 Floats = NDArray[np.float64]
 
@@ -52,6 +54,23 @@ def learn_weights(data: ArrayLike, target: ArrayLike, *, seed: int = 0) -> Float
     spreads = np.array([spread_of(column[:, None], "standard") for column in values.T])
     scaled = (values[rows] - center_of(values, "standard")) / spreads
     return relevance(scaled, np.arange(len(spreads)), labels.take(rows)) / spreads**2
+
+
+def weighted(schema: Schema, table: Table, target: Column, seed: int) -> Schema:
+    """The schema with weights learned from `target`, and without the features that got none."""
+    rows = training_rows(target, seed)
+    sample = table.take(rows)
+    blocks = [np.hstack(f.axes(f.encode(sample), MOST_AXES)) for f in schema.features]
+    spreads = np.array([spread_of(block, "standard") for block in blocks])
+    owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    found = relevance(np.hstack(blocks) / spreads[owners], owners, target.take(rows)) / spreads**2
+    pairs = list(zip(schema.features, (found / found.max()).tolist(), strict=True))
+    reason = f"no help with {target.name}"
+    return replace(
+        schema,
+        features=tuple(replace(f, weight=f.weight * weight) for f, weight in pairs if weight),
+        left_out=(*schema.left_out, *((f.name, reason) for f, weight in pairs if not weight)),
+    )
 
 
 def training_rows(target: Column, seed: int) -> NDArray[np.intp]:

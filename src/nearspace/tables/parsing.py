@@ -6,7 +6,7 @@ it stays text and carries a doubt, which names the row and the option that settl
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -38,20 +38,25 @@ class Spelling:
             raise ValueError(f"dates must be 'day-first' or 'month-first', not {self.dates!r}")
 
 
-def typed(columns: Sequence[Column], spelling: Spelling) -> list[Column]:
+def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = ()) -> list[Column]:
     """The columns, with text read as numbers, dates or times wherever it is that.
 
     One column that shows the decimal mark or the order of dates settles it for the others.
+    The columns named in `text` stay as they are written.
     """
     columns = [without_codes(column, spelling.missing) for column in columns]
-    numbers = {c: found for c in columns if (found := _numbers_in(c))}
-    dates = {c: found for c in columns if c not in numbers and (found := _read(c, read_date))}
+    kept = set(map(folded, text))
+    free = {c for c in columns if c.kind == "text" and folded(c.name) not in kept}
+    numbers = {c: found for c in free if (found := _numbers_in(c))}
+    dates = {c: found for c in free if c not in numbers and (found := _read(c, read_date))}
     marks = {mark for found in numbers.values() for mark in _shown_mark(found)}
     orders = {order for found in dates.values() for order in _shown_order(found)}
     mark = marks.pop() if len(marks) == 1 else spelling.usual_decimal
     order = orders.pop() if len(orders) == 1 else None
 
     def read(column: Column) -> Column:
+        if column not in free:
+            return column
         if column in numbers:
             return _as_numbers(column, numbers[column], spelling.decimal, mark)
         times = _read(column, read_time)

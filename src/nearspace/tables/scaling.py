@@ -41,12 +41,12 @@ def spread_of(values: NDArray[np.float64], scale: Scale) -> float:
 
 
 def mismatch_of(scale: Scale) -> float:
-    """How far apart two categories are.
+    """The squared distance between two categories.
 
     Two random values of a standardized column are sqrt(2) apart in root mean square, so a mismatch
     counts like a typical difference. Under range scaling it counts like the largest one.
     """
-    return math.sqrt(2) if scale in ("standard", "robust") else 1.0
+    return 2.0 if scale in ("standard", "robust") else 1.0
 
 
 def _magnitude(values: NDArray[np.float64]) -> float:

@@ -6,6 +6,7 @@ import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -139,15 +140,24 @@ class Table:
         columns = (Column(name, "number", values[:, i]) for i, name in enumerate(names))
         return cls(tuple(columns), has_header=False)
 
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
     @property
     def names(self) -> tuple[str, ...]:
         """The names of the columns, in order."""
         return tuple(column.name for column in self.columns)
 
+    @property
+    def is_matrix(self) -> bool:
+        """Whether this is only numbers with no header, and so holds coordinates."""
+        return not self.has_header and all(column.kind == "number" for column in self.columns)
+
     def column(self, name: str) -> Column:
         """The column of this name, or failing that the only one that differs from it in case."""
-        if name in self.names:
-            return self.columns[self.names.index(name)]
+        if name in self._by_name:
+            return self._by_name[name]
         alike = [column for column in self.columns if folded(column.name) == folded(name)]
         if len(alike) == 1:
             return alike[0]

@@ -1,0 +1,142 @@
+"""What was decided about each column of the indexed data, and how queries are matched to it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nearspace.tables.choices import Choices, Use
+from nearspace.tables.features import SECONDS_IN, Feature, learn_feature
+from nearspace.tables.frames import as_table, has_names
+from nearspace.tables.parsing import Spelling, without_codes
+from nearspace.tables.scaling import Scale, likely_missing_code
+from nearspace.tables.table import Table, counted, distinct_names, listed
+
+_SCALED_BY = {
+    "standard": "scaled by standard deviation",
+    "robust": "scaled by interquartile range",
+    "range": "scaled by range",
+    "none": "not scaled",
+}
+_UNIT_NAMES = {"date": " days", "time": " hours", "place": " km"}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features learned from a table. It prints as the list of decisions."""
+
+    names: tuple[str, ...]  # every column of the data, used or not
+    features: tuple[Feature, ...]
+    scale: Scale
+    left_out: tuple[tuple[str, str], ...] = ()  # each with its reason
+    missing: tuple[str | float, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        return tuple(name for feature in self.features for name in feature.columns)
+
+    @property
+    def text(self) -> tuple[str, ...]:
+        """The columns that are compared as they are written."""
+        return tuple(f.name for f in self.features if f.role in ("category", "text"))
+
+    def table_of(self, data: Any) -> Table:
+        """Rows under this schema's names. Columns match by name, or by position if unnamed."""
+        if has_names(data):
+            table = as_table(data, Spelling(), self.text)
+        else:
+            table = table_of_rows(data, lone=len(self.used) > 1)
+        return without_missing(table if table.has_header else self._named(table), self.missing)
+
+    def _named(self, table: Table) -> Table:
+        for names in (self.names, tuple(name for name in self.names if name in self.used)):
+            if len(names) == len(table.columns):
+                pairs = zip(table.columns, names, strict=True)
+                return Table(tuple(replace(column, name=name) for column, name in pairs))
+        raise ValueError(
+            f"these rows have {counted(len(table.columns), 'unnamed column')}, but the data has "
+            f"{len(self.names)}: give them names ({listed(self.used)})"
+        )
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _lines(self) -> Iterator[str]:
+        groups: dict[str, list[str]] = {}
+        for feature in self.features:
+            groups.setdefault(self._treatment(feature), []).append(_described(feature))
+        for name, why in self.left_out:
+            groups.setdefault(f"left out ({why})", []).append(name)
+        yield from (f"{heading}: {listed(names, 40)}" for heading, names in groups.items())
+        yield from self.notes
+
+    def _treatment(self, feature: Feature) -> str:
+        if feature.role == "category":
+            return "categories, matched"
+        if feature.role == "text":
+            return "text, compared by spelling"
+        return f"{feature.role}s, {'in your units' if feature.own_unit else _SCALED_BY[self.scale]}"
+
+
+def _described(feature: Feature) -> str:
+    details = []
+    if feature.role not in ("category", "text") and feature.unit != SECONDS_IN.get(feature.role, 1):
+        unit = feature.unit / SECONDS_IN.get(feature.role, 1.0)
+        details.append(f"1 = {unit:.4g}{_UNIT_NAMES.get(feature.role, '')}")
+    if feature.weight != 1:
+        details.append(f"weight {feature.weight:.3g}")
+    if feature.blanks:
+        details.append(f"{feature.blanks:,} blank")
+    return f"{feature.name} ({', '.join(details)})" if details else feature.name
+
+
+def table_of_rows(data: Any, lone: bool = False) -> Table:
+    """Unnamed rows as a table. A flat list is one row if `lone`, and otherwise one column."""
+    values = np.asarray(data, dtype=None if hasattr(data, "__array__") else object)
+    if values.ndim > 2:
+        raise ValueError(f"expected one item a row, but the data has shape {values.shape}")
+    if values.ndim < 2:
+        values = values.reshape((1, -1) if lone else (-1, 1))
+    names = distinct_names([""] * values.shape[1])
+    return replace(as_table(dict(zip(names, values.T, strict=True))), has_header=False)
+
+
+def without_missing(table: Table, codes: Sequence[str | float]) -> Table:
+    """The table with blanks for these codes. A column that only they kept as text is retyped."""
+    if not codes:
+        return table
+    return replace(table, columns=tuple(without_codes(column, codes) for column in table.columns))
+
+
+def learn_schema(
+    table: Table, uses: Sequence[Use], left_out: dict[str, str], choices: Choices, scale: Scale
+) -> Schema:
+    weights, units = (
+        {table.column(name).name: value for name, value in given}
+        for given in (choices.weights, choices.units)
+    )
+    features = []
+    for use in uses:
+        weight = next((weights[name] for name in use.columns if name in weights), 1.0)
+        unit = next((units[name] for name in use.columns if name in units), None)
+        features.append(learn_feature(table, use, scale, weight, unit))
+    notes = tuple(_suspected_codes(table, features))
+    reasons = tuple(left_out.items())
+    return Schema(table.names, tuple(features), scale, reasons, choices.missing, notes)
+
+
+def _suspected_codes(table: Table, features: Sequence[Feature]) -> Iterator[str]:
+    found: dict[float, list[str]] = {}
+    for feature in features:
+        column = table.column(feature.columns[0])
+        if feature.role == column.kind == "number":
+            code = likely_missing_code(column.values[~column.blank])
+            if code is not None:
+                found.setdefault(code, []).append(column.name)
+    for code, names in found.items():
+        yield (
+            f"{code:g} looks like a code for a missing value in {listed(names)}; "
+            f"if it is, declare it with --missing {code:g} (missing= in Python)"
+        )
