@@ -42,8 +42,12 @@ class Law:
         weights = _slope_weights(self.x, np.maximum(middle - reach, 0), middle + reach)
         return Curve(self.label, self.scales, self.values, weights @ self.y)
 
+    def slope(self, scales: Range | None) -> float:
+        """Return the fitted slope alone."""
+        return fit("", self, scales).value
 
-def fit(name: str, law: Law, scales: Range | None = None) -> Estimate:
+
+def fit(name: str, law: Law, scales: Range | None = None, power: float = 1.0) -> Estimate:
     """Fit the slope over the range `scales`, or over the longest straight range.
 
     The interval joins three errors: sampling, the scatter of slopes among the ranges that fit
@@ -86,9 +90,9 @@ def checked_range(scales: Range | None) -> Range | None:
     return float(ends[0]), float(ends[1])
 
 
-def within_reach(estimate: Estimate, n: int) -> Estimate:
+def within_reach(estimate: Estimate, n: int, power: float = 1.0) -> Estimate:
     """Keep only the lower bound of a slope that is too steep for n points to show."""
-    limit = 2 * math.log10(max(n, 1))  # Eckmann and Ruelle's bound
+    limit = 2 * math.log10(max(n, 1)) / power  # Eckmann and Ruelle's bound
     if not estimate.interval[1] > limit:
         return estimate
     return replace(estimate, interval=(estimate.interval[0], math.inf)).noting(

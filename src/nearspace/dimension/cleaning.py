@@ -1,0 +1,88 @@
+"""Find what breaks an estimate of dimension: copies, grids, and distances that are powers."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace.dimension.estimate import Floats, Rows
+from nearspace.index import Index
+from nearspace.space import Space
+
+RESOLVED = 2.5  # distances below this many grid steps say more of the grid than of the data
+
+_TIE = 2e-5  # distances this close, relatively, are one distance as float32 would store it
+
+
+def checked(weights: ArrayLike, rows: int) -> Floats:
+    """Return a weight for each row, the largest being 1, or raise ValueError."""
+    masses = np.asarray(weights, dtype=np.float64)
+    if masses.shape != (rows,):
+        raise ValueError(f"weights must be one number for each of {rows} rows, not {masses.shape}")
+    if len(bad := np.flatnonzero(~(np.isfinite(masses) & (masses >= 0)))):
+        raise ValueError(f"row {bad[0]} has weight {masses[bad[0]]}: it must be finite and >= 0")
+    if not masses.any():
+        raise ValueError("the weights are all zero")
+    return masses / float(masses.max())
+
+
+def first_copies(space: Space) -> Rows:
+    """For each row, the first row that is identical to it."""
+    first = np.arange(len(space))
+    keys = space.points.keys()
+    if keys is None or (np.diff(np.sort(keys)) != 0).all():
+        return first
+    _, heads, groups = np.unique(keys, return_index=True, return_inverse=True)
+    later = np.flatnonzero(heads[groups] != first)
+    earlier = heads[groups[later]]
+    same = space.points.take(later).equal(space.points.take(earlier))
+    first[later[same]] = earlier[same]
+    return first
+
+
+def first_at_no_distance(first: Rows, rows: Rows, index: Index) -> Rows:
+    """Extend `first` to the `rows`, as held by `index`, that are no distance apart."""
+    distances, nearest = (column[:, 0] for column in index.knn(k=1))
+    # Ties go to the lowest position, so the whole of a group points at one member.
+    copies = np.flatnonzero((distances == 0) & (nearest < np.arange(len(rows))))
+    merged = np.arange(len(first))
+    merged[rows[copies]] = rows[nearest[copies]]
+    return merged[first]
+
+
+def grid_step(nearest: Floats) -> float:
+    """The step of the grid that these nearest-neighbor distances lie on, or 0 if they vary."""
+    distances = np.sort(nearest[nearest > 0])
+    rises = np.flatnonzero(np.diff(distances) > _TIE * distances[1:])
+    if len(distances) < 2 or len(rises) > len(distances) / 2:
+        return 0.0
+    smallest = float(distances[0])
+    if not len(rises) or distances[rises[0] + 1] > 1.3 * smallest:
+        return smallest
+    return float(np.diff(distances)[rises].max(initial=0).clip(max=smallest) / 2)
+
+
+def without_spikes(copies: Floats, space: Space, index: Index) -> Floats:
+    """Trim the counts that tower over their neighbors', as a default or a missing code does."""
+    heavy = np.argsort(-copies, kind="stable")[:64]
+    around = index.knn(space.take(heavy), k=min(9, len(space))).indices[:, 1:]
+    limit = copies[around].max(axis=1, initial=1)
+    trimmed = copies.copy()
+    trimmed[heavy] = np.where(copies[heavy] > 4 * limit + 8, limit, copies[heavy])
+    return trimmed
+
+
+def power_of_base(space: Space, index: Index) -> float:
+    """The exponent of a metric against its base near the points: 2 for cosine, e for snowflakes."""
+    if space.metric.base is space.metric:
+        return 1.0
+    probes = np.arange(min(len(space), 16))
+    distances, indices = index.knn(space.take(probes), k=min(len(space), 16))
+    base = Space(space.points, space.metric.base)
+    spans = base.between(np.repeat(probes, indices.shape[1]), indices.ravel())
+    usable = (spans > 0) & (distances.ravel() > 0)
+    x, y = np.log(spans[usable]), np.log(distances.ravel()[usable])
+    if len(x) < 2 or np.ptp(x) < 1e-6:
+        return 1.0
+    power = round(float(np.polyfit(x, y, 1)[0]), 6)
+    return power if power > 0 and not 0.999 < power < 1.5 else 1.0  # an arc is nearly its chord

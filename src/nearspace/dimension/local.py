@@ -1,0 +1,135 @@
+"""The dimension at each point."""
+
+from __future__ import annotations
+
+import math
+import operator
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace.dimension import neighbors
+from nearspace.dimension.classic import likelihood_estimate
+from nearspace.dimension.estimate import Estimate, Floats, freeze, plain
+from nearspace.dimension.neighbors import Table
+from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey
+from nearspace.metrics import MetricLike
+
+NAME = "pointwise dimension"
+
+_BATCH = 1 << 15
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pointwise(Estimate):
+    """A dimension for each row in `values`, seen within `radii`. `value` pools them all."""
+
+    values: Floats = field(default_factory=lambda: np.empty(0))
+    radii: Floats = field(default_factory=lambda: np.empty(0))
+    k: int = 0
+
+    def __post_init__(self) -> None:
+        freeze(self, "values", "radii")
+
+    @property
+    def intervals(self) -> Floats:
+        """The 95% interval of each value, as an (n, 2) array."""
+        from scipy.special import gammaincinv
+
+        return np.outer(self.values, gammaincinv(self.k - 1, [0.025, 0.975]) / (self.k - 2))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the estimate and each row's value and radius as JSON-safe data."""
+        return super().to_dict() | {"values": plain(self.values), "radii": plain(self.radii)}
+
+
+def pointwise(
+    data: Any,
+    metric: MetricLike = None,
+    *,
+    queries: Any = None,
+    k: int = 20,
+    **options: Unpack[Options],
+) -> Pointwise:
+    """The dimension around every row, or around each of `queries`, from its k nearest neighbors.
+
+    Each value has a relative error near 1 / sqrt(k), so their spread alone shows no variation in
+    dimension. The cost is that of `Index.knn`.
+
+    >>> from nearspace import datasets
+    >>> local = pointwise(datasets.sphere(2000), queries=[[0, 0, 1]], k=200)
+    >>> local.values.round()
+    array([2.])
+    """
+    if operator.index(k) < 3:
+        raise ValueError(f"k must be at least 3, not {k}")
+    survey = Survey.of(data, metric, **options)
+    probes = survey.space.points if queries is None else survey.space.read(queries)
+    k = max(min(k, len(survey) - 1 - 2 * survey.theiler), 3)
+    values, radii = np.full((2, len(probes)), np.nan)
+    if len(survey) >= FEWEST_POINTS:
+        for start in range(0, len(probes), _BATCH):
+            rows = np.arange(start, min(start + _BATCH, len(probes)))
+            times = survey.rows[rows] if queries is None else None
+            table = neighbors.around(survey, len(survey), probes.take(rows), times, k)
+            values[rows], radii[rows] = _slopes(survey, table), table.distances[:, -1]
+    overall = survey.report(NAME, lambda: _pooled(values, radii, k, len(survey)))
+    if queries is None:
+        values, radii = survey.for_each_row(values), survey.for_each_row(radii)
+    return Pointwise(**vars(overall), values=values, radii=radii, k=k)
+
+
+def pointwise_from_neighbors(distances: ArrayLike) -> Floats:
+    """The dimension at each query, from a row of distances to its nearest other points.
+
+    Zeros are skipped. A row with too few different distances gives NaN.
+
+    >>> pointwise_from_neighbors([np.sqrt(np.arange(1, 101))]).round(1)
+    array([2.])
+    """
+    table = np.atleast_2d(np.asarray(distances, dtype=np.float64))
+    logs = np.log(np.where(table > 0, table, np.nan))
+    spread = np.nansum(np.fmax.reduce(logs, axis=1, keepdims=True) - logs, axis=1)
+    usable = (table > 0).sum(axis=1)
+    values: Floats = (usable - 2) / np.where((spread > 1e-9) & (usable > 2), spread, np.nan)
+    return values
+
+
+def _slopes(survey: Survey, table: Table) -> Floats:
+    if survey.masses is None:
+        return pointwise_from_neighbors(table.distances)
+    logs, masses = np.log(table.distances), survey.masses[table.indices]
+    if survey.floor:
+        return _across_shells(logs, masses)
+    k = logs.shape[1]
+    spread = np.average(logs[:, -1:] - logs[:, :-1], axis=1, weights=masses[:, :-1])
+    values: Floats = (k - 2) / (k - 1) / np.where(spread > 1e-9, spread, np.nan)
+    return values
+
+
+def _across_shells(logs: Floats, masses: Floats) -> Floats:
+    """The slope of log mass on log distance, each shell of tied neighbors counting half of itself."""
+    inside = masses.cumsum(axis=1)
+    opens = np.diff(logs, axis=1, prepend=-np.inf) > 1e-4
+    before = np.maximum.accumulate(np.where(opens, inside - masses, 0), axis=1)
+    closing = np.where(np.roll(opens, -1, axis=1), inside, np.inf)
+    through = np.minimum.accumulate(closing[:, ::-1], axis=1)[:, ::-1]
+    y = np.log((before + through) / 2 + masses[:, :1])  # the center's cell is like its neighbor's
+    x = logs - logs.mean(axis=1, keepdims=True)
+    spread = (x**2).sum(axis=1)
+    values: Floats = (x * y).sum(axis=1) / np.where(spread > 1e-12, spread, np.nan)
+    return values
+
+
+def _pooled(values: Floats, radii: Floats, k: int, sites: int) -> Estimate:
+    known = values > 0
+    if not known.any():
+        return Estimate(NAME).noting("No scaling range: the neighbors are all equally far away.")
+    pooled = likelihood_estimate(NAME, (k - 2) / (k - 1) / values[known], radii[known], k, sites)
+    spread = float(values[known].std() / values[known].mean())
+    return pooled.noting(
+        f"The values vary by {spread:.0%} from point to point. With k = {k}, chance alone "
+        f"gives {1 / math.sqrt(max(k - 3, 1)):.0%}."
+    )

@@ -1,0 +1,111 @@
+"""Dimensions of a measure: correlation, information, any Renyi order, and energy."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace.dimension import moments, neighbors
+from nearspace.dimension.balls import ball_masses
+from nearspace.dimension.estimate import Estimate, Range
+from nearspace.dimension.scaling import Law, covariance_of_counts, fit, within_reach
+from nearspace.dimension.survey import Options, Survey
+from nearspace.metrics import MetricLike
+
+_NAMES = {1.0: "information dimension", 2.0: "correlation dimension"}
+
+
+def correlation(
+    data: Any, metric: MetricLike = None, *, scales: Range | None = None, **options: Unpack[Options]
+) -> Estimate:
+    """The exponent with which the share of close pairs grows with distance.
+
+    This is Grassberger and Procaccia's estimate, and `curve` is their correlation integral. Each
+    radius is counted on a sample just large enough for it, so the cost is near that of one index.
+
+    >>> from nearspace import datasets
+    >>> round(correlation(datasets.sierpinski(5000)).value, 1)
+    1.6
+    """
+    return of_order(Survey.of(data, metric, **options), 2.0, scales)
+
+
+def information(
+    data: Any, metric: MetricLike = None, *, scales: Range | None = None, **options: Unpack[Options]
+) -> Estimate:
+    """The exponent with which the mass of a ball around a typical point grows with its radius.
+
+    It comes from the mean log distance to the k-th neighbor, for a few thousand queries.
+
+    >>> from nearspace import datasets
+    >>> round(information(datasets.binomial(5000)).value, 1)
+    0.9
+    """
+    return of_order(Survey.of(data, metric, **options), 1.0, scales)
+
+
+def from_pair_counts(
+    radii: ArrayLike, counts: ArrayLike, n: int, *, scales: Range | None = None
+) -> Estimate:
+    """The correlation dimension from the unordered pairs of n points within each radius.
+
+    Include the radius 0, and pairs of copies are left out.
+
+    >>> radii = np.geomspace(0.001, 0.1, 20)
+    >>> round(from_pair_counts(radii, 1e8 * radii**2, 10_000).value, 3)
+    2.0
+    """
+    steps, pairs = np.asarray(radii, dtype=np.float64), np.asarray(counts, dtype=np.float64)
+    if steps.ndim != 1 or steps.shape != pairs.shape or not (np.diff(steps) > 0).all():
+        raise ValueError("radii must increase, and there must be one count for each")
+    pairs = pairs - pairs[steps == 0].sum()
+    shares = pairs / max(n * (n - 1) / 2, 1)
+    keep = (pairs >= 30) & (shares <= 1 / 3)
+    x, y = np.log(steps[keep]), np.log(shares[keep])
+    # Pairs share their points, which adds an error that grows along the curve as a random walk.
+    walk = y.max(initial=0) - y
+    covariance = covariance_of_counts(pairs[keep]) + 0.3 / max(n, 1) * np.minimum.outer(walk, walk)
+    law = Law("share of the pairs within reach", steps[keep], shares[keep], x, y, covariance)
+    return within_reach(fit(_NAMES[2.0], law, scales), n)
+
+
+def of_order(survey: Survey, q: float, scales: Range | None) -> Estimate:
+    """The Renyi dimension of one order."""
+    name = _NAMES.get(q, f"Renyi dimension of order {q:g}")
+
+    def estimate() -> Estimate:
+        found = fit(name, law_of_order(survey, q, scales), scales, survey.power)
+        sampled = neighbors.sampling_notes(survey, _centers(survey, q))
+        return within_reach(found, len(survey), survey.power).noting(*sampled)
+
+    return survey.report(name, estimate)
+
+
+def law_of_order(survey: Survey, q: float, scales: Range | None, tilted: bool = False) -> Law:
+    """The power law whose slope is the Renyi dimension of order q or, if `tilted`, its alpha."""
+    if _by_radius(survey, q):
+        return moments.at_fixed_radius(ball_masses(survey, None), q, survey.masses is None, tilted)
+    tables = neighbors.ladder(survey, _centers(survey, q), neighbors.RANKS)
+    dimension = 1.0
+    for order in (1.0, *[q] * 12):  # the order of the mean depends on the answer, so iterate
+        law = moments.at_fixed_mass(tables, order, dimension)
+        previous, dimension = dimension, law.slope(scales)
+        if not 0 < dimension < math.inf:
+            return law
+        if order == q and (q == 1 or abs(dimension / previous - 1) < 1e-3):
+            break
+    return moments.at_fixed_mass(tables, q, dimension, tilted)
+
+
+def _by_radius(survey: Survey, q: float) -> bool:
+    """Low orders hang on nearly empty balls, which only neighbor distances measure well."""
+    return q >= 2 or survey.masses is not None
+
+
+def _centers(survey: Survey, q: float) -> int:
+    if _by_radius(survey, q):
+        return len(ball_masses(survey, None)[0].shares)
+    return neighbors.query_count(survey)

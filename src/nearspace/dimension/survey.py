@@ -1,0 +1,175 @@
+"""One look at the data that any number of estimates can share."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace.dimension import cleaning
+from nearspace.dimension.estimate import Estimate, Floats, Rows
+from nearspace.index import Index
+from nearspace.metrics import MetricLike
+from nearspace.space import Space
+
+FEWEST_POINTS = 20
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class Options(TypedDict, total=False):
+    """The options of `Survey`, which every estimator passes on."""
+
+    weights: ArrayLike | None
+    theiler: int
+    seed: int
+    threads: int | None
+
+
+class Survey:
+    """Data prepared for estimates. Pass it as `data`, and neighbors and nets are found only once.
+
+    `weights` give each row a mass. Rows at most `theiler` apart are never neighbors, which keeps
+    a trajectory from looking like a line. `seed` fixes the samples that large inputs are cut to.
+
+    >>> from nearspace import datasets, dimension
+    >>> survey = Survey(datasets.sierpinski(5000))
+    >>> [round(f(survey).value, 1) for f in (dimension.correlation, dimension.information)]
+    [1.6, 1.6]
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        metric: MetricLike = None,
+        *,
+        weights: ArrayLike | None = None,
+        theiler: int = 0,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        if operator.index(theiler) < 0:
+            raise ValueError(f"theiler must be at least 0, not {theiler}")
+        self.source = Space.of(data, metric)
+        self.theiler, self.seed, self.threads = int(theiler), seed, threads
+        self.results: dict[Hashable, Any] = {}
+        self._given = None if weights is None else cleaning.checked(weights, len(self.source))
+        self._keep(cleaning.first_copies(self.source))
+        if len(self) > 1 and not self._nearest.all():  # copies that only the metric can see
+            self._keep(cleaning.first_at_no_distance(self._first, self.rows, self.index(len(self))))
+
+    def _keep(self, first: Rows) -> None:
+        """Keep each row that is its own `first` copy, shuffled so that any prefix is a sample."""
+        self._first = first
+        masses = np.bincount(first, self._given, len(first))
+        self.rows = np.random.default_rng([self.seed, 1]).permutation(np.flatnonzero(masses))
+        self.space = self.source.take(self.rows)
+        self._masses = masses[self.rows].astype(np.float64)
+        self.results.clear()
+        self._nearest = np.empty(0)
+        if len(self) > 1:
+            probes = self.sample(self.affordable(512, fewest=32, seconds=0.01))
+            self._nearest = self.index(len(self)).knn(probes, k=2).distances[:, 1]
+
+    @classmethod
+    def of(cls, data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Survey:
+        """Return `data` if it is a survey already, or else a survey of it."""
+        if not isinstance(data, Survey):
+            return cls(data, metric, **options)
+        if options or (metric is not None and metric is not data.space.metric):
+            raise ValueError("a Survey has its metric and options already, so pass them to it")
+        return data
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"Survey({len(self):,} distinct points of {len(self.source):,})"
+
+    def sample(self, size: int) -> Space:
+        """A random sample of at most `size` distinct points. Smaller samples are its prefixes."""
+        return self.space if size >= len(self) else self.space.take(np.arange(size))
+
+    def for_each_row(self, values: Floats) -> Floats:
+        """Spread a value for each distinct point over the rows given. Weightless rows get NaN."""
+        spread = np.full(len(self._first), np.nan)
+        spread[self.rows] = values
+        return spread[self._first]
+
+    def index(self, size: int) -> Index:
+        """The index of `sample(size)`."""
+        return _index(self, min(size, len(self)))
+
+    def affordable(self, most: int, *, fewest: int, seconds: float) -> int:
+        """How many queries fit in about this much work, going by counted costs and no clock."""
+        embedded = self.space.embedding is not None
+        columns = self.space.metric.coordinates(self.sample(1).points).shape[1] if embedded else 99
+        reached = min(len(self), 40 * 2 ** min(columns, 40))  # a tree prunes in few columns
+        each = reached * self.space.metric.cost(self.space.points) * 1e-9
+        return min(max(int(seconds / each), fewest), most, len(self))
+
+    @cached_property
+    def floor(self) -> float:
+        """The step of the grid that the distances lie on, or 0 if they show none."""
+        return cleaning.grid_step(self._nearest)
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the caller gave weights."""
+        return self._given is not None
+
+    @cached_property
+    def masses(self) -> Floats | None:
+        """The mass of each distinct point, or None where the points are a plain sample."""
+        if self.weighted:
+            return self._masses
+        if not self.floor:
+            return None
+        # Rounding merges points, so there the copies are mass. Elsewhere they are accidents.
+        return cleaning.without_spikes(self._masses, self.space, self.index(len(self)))
+
+    @cached_property
+    def power(self) -> float:
+        """The exponent e for which nearby distances go as those of the base metric to the e."""
+        return cleaning.power_of_base(self.space, self.index(len(self)))
+
+    def report(self, name: str, estimator: Callable[[], Estimate]) -> Estimate:
+        """Run an estimator if there are points enough, and add what was done to the data."""
+        if len(self) < FEWEST_POINTS:
+            return Estimate(name).noting(
+                f"Too few points: {len(self)} distinct, and an estimate needs {FEWEST_POINTS}."
+            )
+        notes = []
+        if repeats := int((self._first != np.arange(len(self._first))).sum()):
+            notes.append(f"Repeated rows were merged with their first copies: {repeats:,}.")
+        if self.floor:
+            notes.append(
+                f"The data lies on a grid or was rounded, in steps of about {self.floor:.3g}. "
+                "Scales that close to the step say little."
+            )
+        return estimator().noting(*notes)
+
+
+def shared(
+    measure: Callable[Concatenate[Survey, _Arguments], _Result],
+) -> Callable[Concatenate[Survey, _Arguments], _Result]:
+    """Make a function of a survey, with positional arguments, run once for each survey."""
+
+    @wraps(measure)
+    def remembered(survey: Survey, /, *args: _Arguments.args, **_: _Arguments.kwargs) -> _Result:
+        key = (measure.__name__, *args)
+        if key not in survey.results:
+            survey.results[key] = measure(survey, *args, **_)
+        return cast(_Result, survey.results[key])
+
+    return remembered
+
+
+@shared
+def _index(survey: Survey, size: int) -> Index:
+    return Index(survey.sample(size), threads=survey.threads)
