@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nearspace import metrics as metrics
     from nearspace.index import Index as Index
+    from nearspace.nets import greedy as greedy
+    from nearspace.nets import spanning_tree as spanning_tree
     from nearspace.space import cosine_similarity as cosine_similarity
     from nearspace.space import distance as distance
     from nearspace.space import pairwise as pairwise

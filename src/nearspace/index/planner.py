@@ -1,51 +1,21 @@
-"""Choose a method from counted work, never from the clock, so that the choice repeats."""
-
-import math
-from dataclasses import dataclass
+"""Every method by name, and the plan for the one that the user asked for."""
 
 from nearspace import nets
-from nearspace.search import discrete
+from nearspace.search import planner
 from nearspace.search.method import Method
-from nearspace.search.scan import Scan
+from nearspace.search.planner import Plan, best_plan
 from nearspace.space import Space
 
-# Earlier methods are asked first, and win ties.
-METHODS: dict[str, type[Method]] = {
-    kind.name: kind for kind in (Scan, *discrete.METHODS, *nets.METHODS)
-}
+__all__ = ["METHODS", "Plan", "plan"]
 
-
-@dataclass(frozen=True)
-class Plan:
-    """Which method runs, and why."""
-
-    method: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.method}: {self.reason}"
+METHODS: dict[str, type[Method]] = {kind.name: kind for kind in (*planner.METHODS, *nets.METHODS)}
 
 
 def plan(space: Space, method: str, threads: int) -> Plan:
-    if method != "auto":
-        if method not in METHODS:
-            raise ValueError(f"there is no method {method!r}: use auto, {', '.join(METHODS)}")
-        if objection := METHODS[method].objection(space):
-            raise ValueError(f"method {method!r} cannot serve this data: {objection}")
-        return Plan(method, "it was asked for")
-    able = [kind for kind in METHODS.values() if kind.automatic and not kind.objection(space)]
-    for kind in able:
-        if reason := kind.claim(space):
-            return Plan(kind.name, reason)
-    if len(able) == 1:
-        return Plan(able[0].name, "nothing known of this metric can rule a site out")
-    costs: dict[str, float] = {}
-    for kind in able:
-        costs[kind.name] = kind.forecast(space, threads, min(costs.values(), default=math.inf))
-    best, *rest = sorted(costs, key=costs.__getitem__)
-    others = [
-        f"{name} would do {f'{ratio:.3g} times the' if ratio < math.inf else 'more'} work"
-        for name in rest
-        if (ratio := costs[name] / costs[best])
-    ]
-    return Plan(best, f"by a trial on a sample, {' and '.join(others)}")
+    if method == "auto":
+        return best_plan(space, METHODS.values(), threads)
+    if method not in METHODS:
+        raise ValueError(f"there is no method {method!r}: use auto, {', '.join(METHODS)}")
+    if objection := METHODS[method].objection(space):
+        raise ValueError(f"method {method!r} cannot serve this data: {objection}")
+    return Plan(method, "it was asked for")

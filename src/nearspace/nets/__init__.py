@@ -1,5 +1,24 @@
 """The greedy order, nets, spanning trees, and the search structures built on them."""
 
+from nearspace.nets.duplicates import Duplicates, duplicates, suggest_radius
+from nearspace.nets.order import GreedyOrder, greedy
+from nearspace.nets.spanning import spanning_tree
+from nearspace.nets.verify import Centers, Check, is_covering, is_net, is_packing, k_center
 from nearspace.search.method import Method
+
+__all__ = [
+    "Centers",
+    "Check",
+    "Duplicates",
+    "GreedyOrder",
+    "duplicates",
+    "greedy",
+    "is_covering",
+    "is_net",
+    "is_packing",
+    "k_center",
+    "spanning_tree",
+    "suggest_radius",
+]
 
 METHODS: tuple[type[Method], ...] = ()

@@ -1,0 +1,116 @@
+"""Groups of near-duplicates: the cells of a net, so no chain of small steps joins distant rows."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array, kernel, run_chunks
+from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_radius
+from nearspace.nets.lookup import Lookup
+from nearspace.nets.valley import radius_in_valley
+from nearspace.search.seeker import NOBODY
+from nearspace.space import Space
+
+_MOST_HITS = 1 << 20  # held at one time, unless one row has more
+_MOST_ROWS = 8192  # searched at one time
+
+
+@dataclass(frozen=True, eq=False)
+class Duplicates:
+    """Every row is within `radius` of the kept row that stands for it. Kept rows are farther apart."""
+
+    assignment: Array  # each row's nearest kept row
+    distances: Array
+    radius: float
+
+    @property
+    def keep(self) -> Array:
+        """The rows that remain when duplicates are dropped, ascending."""
+        return np.flatnonzero(self.assignment == np.arange(len(self.assignment)))
+
+    @property
+    def groups(self) -> list[Array]:
+        """Each group of two or more: its kept row, then the others ascending."""
+        sizes = np.bincount(self.assignment)
+        rows = np.flatnonzero(sizes[self.assignment] > 1)
+        centers = self.assignment[rows]
+        ordered = rows[np.lexsort((rows != centers, centers))]
+        return np.split(ordered, np.cumsum(sizes[sizes > 1]))[:-1]
+
+    def __repr__(self) -> str:
+        groups = np.count_nonzero(np.bincount(self.assignment) > 1)
+        spare = len(self.assignment) - len(self.keep)
+        return f"Duplicates({spare:,} to drop in {groups:,} groups, radius={self.radius:.6g})"
+
+
+def duplicates(
+    data: Any, radius: float | None = None, metric: MetricLike = None, *, threads: int | None = None
+) -> Duplicates:
+    """Group near-duplicates. A row is kept unless an earlier kept row is within `radius`.
+
+    Every other row joins its nearest kept row, so in a metric no group is wider than 2 * `radius`.
+    The default radius is that of `suggest_radius`. The cost is about one search for each kept row,
+    and memory is linear however large the groups are.
+
+    >>> duplicates([0, 1, 2, 3, 50], radius=1).groups
+    [array([0, 1]), array([2, 3])]
+    """
+    space = Space.of(data, metric)
+    radius = None if radius is None else checked_radius(radius)
+    assignment, distances = np.full(len(space), NOBODY), np.full(len(space), math.inf)
+    if not len(space):
+        return Duplicates(assignment, distances, radius or 0.0)
+    lookup = Lookup.of(space, space.usable(threads))
+    found = Duplicates(
+        assignment, distances, radius_in_valley(lookup) if radius is None else radius
+    )
+
+    def work(start: int, stop: int) -> None:
+        _group_rows(space, lookup, found, np.arange(start, stop))
+
+    run_chunks(work, len(space), 1, smallest=16, largest=_MOST_ROWS, label="Grouping")
+    return found
+
+
+def suggest_radius(data: Any, metric: MetricLike = None, *, threads: int | None = None) -> float:
+    """A radius that separates near-duplicates from ordinary neighbors, or 0 if none does.
+
+    It lies in a gap among the distances to near neighbors, one too wide for chance to explain.
+
+    >>> points = np.random.default_rng(0).random((500, 8))
+    >>> suggest_radius(points), 1e-3 < suggest_radius([*points, *(points[:9] + 1e-4)]) < 0.1
+    (0.0, True)
+    """
+    space = Space.of(data, metric)
+    return radius_in_valley(Lookup.of(space, space.usable(threads))) if len(space) else 0.0
+
+
+def _group_rows(space: Space, lookup: Lookup, found: Duplicates, rows: Array) -> None:
+    """Settle these ascending rows, given that all before them are settled."""
+    rows = rows[found.assignment[rows] == NOBODY]
+    counts = lookup.count(space.points.take(rows), found.radius)
+    if space.metric.axioms.identity:
+        alone = counts == 1
+        found.assignment[rows[alone]], found.distances[rows[alone]] = rows[alone], 0.0
+        rows, counts = rows[~alone], counts[~alone]
+    while len(rows):
+        some = rows[: max(int(counts.cumsum().searchsorted(_MOST_HITS)), 1)]
+        hits = lookup.within(space.points.take(some), found.radius)
+        _claim(some, hits.offsets, hits.indices, hits.distances, found.assignment, found.distances)
+        unsettled = found.assignment[rows] == NOBODY
+        rows, counts = rows[unsettled], counts[unsettled]
+
+
+@kernel
+def _claim(
+    rows: Array, offsets: Array, hits: Array, gaps: Array, assignment: Array, distances: Array
+) -> None:
+    for place, row in enumerate(rows):
+        if assignment[row] == NOBODY:
+            assignment[row], distances[row] = row, 0.0
+            for hit in range(offsets[place], offsets[place + 1]):
+                if gaps[hit] < distances[hits[hit]] or assignment[hits[hit]] == NOBODY:
+                    assignment[hits[hit]], distances[hits[hit]] = row, gaps[hit]

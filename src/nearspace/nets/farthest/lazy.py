@@ -1,0 +1,112 @@
+"""Farthest-first for any distance: a point meets the newer picks only while it might be next."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel, run_chunks
+from nearspace.metrics.base import Ruler
+from nearspace.nets.farthest.picks import Cells, Picks, require_sound
+from nearspace.space import Space
+
+_PICKED = -1.0
+_SHARE, _FEWEST = 16, 64  # a round looks at this fraction of the waiting points, or this many
+
+
+class Bounds(NamedTuple):
+    """Each point's nearest among the first `seen` picks: an upper bound on its distance to all."""
+
+    distances: Array
+    labels: Array
+    seen: Array
+
+
+class LazyTraversal:
+    """Works in rounds. Each brings the highest bounds up to date, on all threads, and then picks
+    among those that stayed above the round's threshold, since nothing else can be farthest.
+    """
+
+    def __init__(self, space: Space, picks: Picks, threads: int) -> None:
+        self.space, self.picks, self.threads = space, picks, threads
+        size = len(space)
+        self.bounds = Bounds(np.full(size, math.inf), *np.zeros((2, size), np.int32))
+        self.bounds.distances[picks.rows[: picks.given]] = _PICKED
+        picks.state[0] = picks.given
+        self.candidates, self.threshold = np.zeros(0, np.int64), math.inf
+
+    def advance(self, stop: int) -> None:
+        """Pick until there are `stop` picks, or no more are wanted."""
+        picks, ruler = self.picks, self.space.ruler()
+        while picks.size() < stop and not picks.complete():
+            if picks.size() == len(self.space):
+                picks.propose(0, 0.0, 0)
+            elif len(self.candidates):
+                left = _pick(ruler, picks, self.bounds, self.candidates, self.threshold, stop)
+                self.candidates = self.candidates[:left]
+            else:
+                self._begin_round()
+        require_sound(picks, self.space)
+
+    def _begin_round(self) -> None:
+        distances, waiting = self.bounds.distances, len(self.space) - self.picks.size()
+        place = len(distances) - min(max(waiting // _SHARE, _FEWEST), waiting)
+        self.threshold = float(np.partition(distances, place)[place])
+        rows = np.flatnonzero(distances >= self.threshold)
+
+        def work(start: int, stop: int) -> None:
+            _refresh_all(
+                self.space.ruler(), self.picks, self.bounds, rows[start:stop], self.threshold
+            )
+
+        run_chunks(work, len(rows), self.threads, smallest=_FEWEST)
+        self.candidates = rows[distances[rows] >= self.threshold]
+
+    def cells(self) -> Cells | None:
+        """None unless every bound happens to be exact: a search finishes them faster."""
+        distances, labels, seen = self.bounds
+        if ((distances > 0) & (seen < self.picks.size())).any():
+            return None
+        return Cells(labels, distances)
+
+
+@inline
+def _refresh(ruler: Ruler, picks: Picks, bounds: Bounds, row: int, threshold: float) -> float:
+    """The point's distance to the picks, or a bound on it that is below the threshold."""
+    bound: float = bounds.distances[row]
+    pick, probe = bounds.seen[row], ruler.focus(row)
+    while pick < picks.size() and bound >= threshold and bound > 0:
+        other = picks.rows[pick]
+        distance = picks.checked(ruler.distance(probe, other, bound), row, other)
+        if distance < bound:
+            bound, bounds.labels[row] = distance, pick
+        pick += 1
+    bounds.distances[row], bounds.seen[row] = bound, pick
+    return bound
+
+
+@kernel
+def _refresh_all(ruler: Ruler, picks: Picks, bounds: Bounds, rows: Array, threshold: float) -> None:
+    for row in rows:
+        _refresh(ruler, picks, bounds, row, threshold)
+
+
+@kernel
+def _pick(
+    ruler: Ruler, picks: Picks, bounds: Bounds, candidates: Array, threshold: float, stop: int
+) -> int:
+    """Pick among ascending rows. Those still at the threshold move to the front, and are counted."""
+    size = len(candidates)
+    while size and picks.size() < stop and not picks.complete():
+        farthest, radius, kept = 0, _PICKED, 0
+        for row in candidates[:size]:
+            if bounds.distances[row] > radius:
+                distance = _refresh(ruler, picks, bounds, row, max(radius, threshold))
+                if distance > radius:
+                    farthest, radius = row, distance
+            candidates[kept] = row
+            kept += int(bounds.distances[row] >= threshold)
+        size = kept
+        if size and picks.propose(farthest, radius, bounds.labels[farthest]):
+            bounds.distances[farthest] = _PICKED
+    return size
