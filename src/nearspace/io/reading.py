@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import logging
 import os
 import zlib
 from collections.abc import Iterable
@@ -58,7 +59,7 @@ def read(
 
 
 def read_contents(path: Path, options: ReadOptions) -> Contents:
-    """The data of a file with its labels and notes. Every error names the file."""
+    """The data of a file with its labels. Its notes are logged, and every error names it."""
     reader = READERS[format_of(path, options.format)]
     try:
         contents = reader(path, options)
@@ -68,6 +69,8 @@ def read_contents(path: Path, options: ReadOptions) -> Contents:
         raise ValueError(f"{name_of(path)}: this is not a whole gzip file") from None
     except ValueError as error:
         raise ValueError(f"{name_of(path)}: {error}") from None
+    for note in contents.notes:
+        logging.getLogger("nearspace").warning("%s: %s", name_of(path), note)
     return contents
 
 

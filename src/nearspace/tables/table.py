@@ -154,6 +154,9 @@ class Table:
         """Whether this is only numbers with no header, and so holds coordinates."""
         return not self.has_header and all(column.kind == "number" for column in self.columns)
 
+    def has(self, name: str) -> bool:
+        return folded(name) in map(folded, self.names)
+
     def column(self, name: str) -> Column:
         """The column of this name, or failing that the only one that differs from it in case."""
         if name in self._by_name:

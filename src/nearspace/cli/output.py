@@ -1,0 +1,107 @@
+"""Where results go: a table on a terminal, and otherwise CSV, JSON or Parquet."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from nearspace.cli.terminal import say, show, show_table
+from nearspace.io.text import STANDARD_INPUT
+from nearspace.io.writing import Batch, check_destination, output_format, replacing, write_rows
+from nearspace.tables.table import counted
+
+_SHOWN_ROWS = 200
+
+AsJson = Annotated[bool, Option("--json", help="Write JSON.")]
+Threads = Annotated[int | None, Option(metavar="N", min=1, help="Use N cores, not all of them.")]
+
+
+@dataclass(frozen=True)
+class Output:
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write to a .csv, .tsv, .json, .jsonl or .parquet file.",
+        ),
+    ] = None
+    as_json: AsJson = False
+
+    @property
+    def _file(self) -> Path | None:
+        return None if self.output == STANDARD_INPUT else self.output
+
+    @property
+    def format(self) -> str:
+        if self._file is None or not self._file.suffix:
+            return "json" if self.as_json else "csv"
+        named = output_format(self._file)
+        if self.as_json and not named.startswith("json"):
+            raise ValueError(f"--json does not go with the name {self._file}")
+        return named
+
+    @property
+    def to_terminal(self) -> bool:
+        return self.output is None and not self.as_json and sys.stdout.isatty()
+
+    def check(self, *inputs: Path | None) -> None:
+        """Refuse, before any work, a destination that cannot be written or is one of the inputs."""
+        if self.format and self._file:
+            check_destination(self._file, filter(None, inputs))
+
+    def write(self, batches: Iterable[Batch]) -> None:
+        """Write rows as they come. There must be one batch at least, though it may be empty."""
+        if self.to_terminal:
+            return _show_first_rows(batches)
+        if self._file is None:
+            written = write_rows(batches, sys.stdout.buffer, self.format)
+        else:
+            with replacing(self._file) as scratch, scratch.open("wb") as stream:
+                written = write_rows(batches, stream, self.format)
+            say(f"wrote {counted(written.rows, 'row')} to {self._file}")
+        if written.escaped:
+            say(
+                f"put ' before {counted(written.escaped, 'cell')} that a spreadsheet would run as "
+                "a formula; JSON and Parquet keep text as it is"
+            )
+        return None
+
+
+def _show_first_rows(batches: Iterable[Batch]) -> None:
+    kept: list[Batch] = []
+    for batch in batches:
+        kept.append(batch)
+        if (count := sum(len(next(iter(part.values()))) for part in kept)) > _SHOWN_ROWS:
+            break
+    columns = {name: [part[name][:_SHOWN_ROWS] for part in kept] for name in kept[0]}
+    show_table({name: np.ma.concatenate(parts)[:_SHOWN_ROWS] for name, parts in columns.items()})
+    if count > _SHOWN_ROWS:
+        say(f"these are the first {_SHOWN_ROWS} rows; for all of them use -o FILE, or -o -")
+
+
+def as_json(facts: Mapping[str, Any]) -> str:
+    """Strict JSON, in which NaN and infinity are null."""
+    return json.dumps(_plain(facts), indent=2, allow_nan=False)
+
+
+def report(text: str, facts: Mapping[str, Any], in_json: bool) -> None:
+    """Print a result that is not rows: as text for a person, or as JSON."""
+    show(as_json(facts) if in_json else text)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,127 @@
+"""A search as a stream of matches, so that no result has to fit in memory."""
+
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, on_progress
+from nearspace.cli.terminal import progress
+from nearspace.index import Index
+from nearspace.space import Space
+
+NOTHING = -1  # the neighbor of a query that found none
+_ENTRIES = 1 << 21  # matches held at a time
+_FIRST_ROWS = 256
+
+
+class Found(NamedTuple):
+    """A match at each position. `rows` are positions among the queries."""
+
+    rows: Array
+    ranks: Array
+    neighbors: Array
+    distances: Array
+    tied: Array  # whether a site that was left out is just as near
+
+    def take(self, chosen: Array | slice) -> "Found":
+        return Found(*(column[chosen] for column in self))
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Queries for an index. If they are its `own` sites, none may find itself."""
+
+    index: Index
+    queries: Space
+    ids: Array
+    own: bool
+    epsilon: float = 0.0
+
+    @property
+    def available(self) -> int:
+        return len(self.index) - self.own
+
+    def knn(self, rows: Array, k: int, radius: float = math.inf) -> tuple[Array, Array]:
+        """The distances and ids of k neighbors for these queries, padded with infinity and -1."""
+        whole = len(rows) == len(self.queries) and bool(np.all(rows[1:] > rows[:-1]))
+        if self.own and whole:
+            found = self.index.knn(k=k, radius=radius, epsilon=self.epsilon)
+            return found.distances, found.indices
+        queries = self.queries if whole else self.queries.take(rows)
+        distances, ids = self.index.knn(
+            queries, k=k + self.own, radius=radius, epsilon=self.epsilon
+        )
+        if not self.own:
+            return distances, ids
+        kept = ids != self.ids[rows, None]
+        kept[kept.all(axis=1), -1] = False
+        return distances[kept].reshape(-1, k), ids[kept].reshape(-1, k)
+
+    def nearest(self, k: int, radius: float = math.inf) -> Iterator[Found]:
+        step = max(_ENTRIES // (k + 1), 1)
+        for start in range(0, len(self.queries), step):
+            rows = np.arange(start, min(start + step, len(self.queries)))
+            with self._progress(rows):
+                distances, ids = self.knn(rows, k + 1, radius)
+            tied = (distances[:, :k] == distances[:, k:]) & (ids[:, k:] != NOTHING)
+            ranks = np.tile(np.arange(1, k + 1), len(rows))
+            columns = (column[:, :k].ravel() for column in (ids, distances, tied))
+            found = Found(np.repeat(rows, k), ranks, *columns)
+            listed = (found.neighbors != NOTHING) | (ranks == 1)
+            yield found if listed.all() else found.take(listed)
+
+    def within(self, radius: float) -> Iterator[Found]:
+        start, step = 0, min(_FIRST_ROWS, _ENTRIES * 16 // len(self.index) + 1)
+        while start < len(self.queries):
+            rows = np.arange(start, min(start + step, len(self.queries)))
+            with self._progress(rows):
+                matches = self.index.within(self.queries.take(rows), radius)
+            owners = np.repeat(rows, matches.counts)
+            kept = matches.indices != (self.ids[owners] if self.own else NOTHING)
+            yield _ranked(rows, owners[kept], matches.indices[kept], matches.distances[kept])
+            start += step
+            step = min(4 * step, step * _ENTRIES // (len(owners) + step) + 1, 1 << 16)
+
+    def closest(self, count: int) -> Found:
+        """The nearest pairs of all, ordered by (distance, query, neighbor).
+
+        They lie among the first 2 * count queries in order of their nearest neighbor. Those are
+        asked for ever more neighbors, until each one's last falls outside the best pairs.
+        """
+        rows = np.arange(len(self.queries))
+        rows = np.argsort(self.knn(rows, 1)[0][:, 0], kind="stable")[: 2 * count + 2]
+        best, k = self._pairs(rows[:0], np.zeros((0, 1)), np.zeros((0, 1), int)).ravel(), 2
+        while len(rows):
+            radius = best["distance"][count] if len(best) > count else math.inf
+            pairs = self._pairs(rows, *self.knn(rows, k, radius))
+            best = np.union1d(best, pairs[pairs["distance"] < math.inf])[: count + 1]
+            rows, k = rows[np.isin(pairs[:, -1], best)], 4 * k
+        beyond, best = best["distance"][count:], best[:count]
+        ranks, tied = np.arange(1, len(best) + 1), np.isin(best["distance"], beyond)
+        rows = np.searchsorted(self.ids, best["query"])
+        return Found(rows, ranks, best["neighbor"], best["distance"], tied)
+
+    def _pairs(self, rows: Array, distances: Array, ids: Array) -> Array:
+        left = np.broadcast_to(self.ids[rows, None], ids.shape)
+        ends = (np.minimum(left, ids), np.maximum(left, ids)) if self.own else (left, ids)
+        return np.rec.fromarrays([distances, *ends], names="distance,query,neighbor")
+
+    def _progress(self, rows: Array) -> AbstractContextManager[None]:
+        def advance(label: str, done: int, total: int) -> None:
+            progress(label, int(rows[0]) + len(rows) * done // total, len(self.queries))
+
+        return on_progress(advance)
+
+
+def _ranked(rows: Array, owners: Array, neighbors: Array, distances: Array) -> Found:
+    """Matches in order of their owner, with an empty one for each of `rows` that owns none."""
+    lonely = np.setdiff1d(rows, owners)
+    places = np.searchsorted(owners, lonely)
+    owners = np.insert(owners, places, lonely)
+    ranks = np.arange(1, len(owners) + 1) - np.searchsorted(owners, owners)
+    filled = np.insert(neighbors, places, NOTHING), np.insert(distances, places, math.inf)
+    return Found(owners, ranks, *filled, np.zeros(len(owners), bool))

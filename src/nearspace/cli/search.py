@@ -1,0 +1,116 @@
+"""`nearspace search`: neighbors within a file, or a join of one file against another."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+from nearspace._jit import Array
+from nearspace.cli.output import Output, Threads
+from nearspace.cli.questions import NOTHING, Found, Questions
+from nearspace.cli.source import DataFile, Items, Source
+from nearspace.cli.terminal import say
+from nearspace.index import Index
+from nearspace.index.arguments import checked_epsilon, checked_k, checked_radii
+from nearspace.io.writing import Batch
+from nearspace.tables.table import counted
+
+_USUAL_K = 10
+
+
+def search(
+    data: DataFile,
+    output: Output,
+    source: Source,
+    queries: Annotated[
+        Path | None,
+        Option("--queries", "-q", metavar="FILE", help="Find neighbors for these rows."),
+    ] = None,
+    k: Annotated[
+        int | None,
+        Option("-k", metavar="N", min=1, help="Neighbors for each query: 10 by default."),
+    ] = None,
+    radius: Annotated[
+        float | None, Option("--radius", "-r", metavar="R", help="List what lies within R.")
+    ] = None,
+    closest: Annotated[
+        int | None, Option(metavar="N", min=1, help="List the N most alike pairs of all.")
+    ] = None,
+    epsilon: Annotated[
+        float, Option(metavar="E", help="Accept neighbors up to 1 + E times too far, for speed.")
+    ] = 0.0,
+    method: Annotated[str, Option(metavar="NAME", help="The search method.")] = "auto",
+    threads: Threads = None,
+) -> None:
+    """Find each row's nearest rows, in the same file or for those of another.
+
+    Writes query, rank, neighbor, distance and tied. Rows are numbered from 0. A tied neighbor is
+    just as near as one that was left out, and a query with no match has a row with no neighbor.
+
+    \b
+    Examples:
+      nearspace search customers.csv --closest 5 --explain
+      nearspace search customers.csv -k 3 --ignore left --weight plan=2 -o alike.csv
+      nearspace search words.txt --queries typos.txt -k 1 --radius 2
+      nearspace search embeddings.npy --metric cosine -o neighbors.parquet
+    """
+    if closest and (k or radius is not None):
+        raise ValueError("--closest takes the place of -k and --radius, so give only it")
+    checked_radii(radius or 0)
+    output.check(data, queries)
+    sites = source.load(data)
+    asked = sites if queries is None else source.load_like(queries, sites.space)
+    index = Index(sites.space, method=method, threads=threads)
+    ids = np.arange(len(asked.space))
+    questions = Questions(index, asked.space, ids, queries is None, checked_epsilon(epsilon))
+    tally: Counter[str] = Counter()
+    answers = _tallied(_answers(questions, k, radius, closest), tally)
+    output.write(_rows(found, questions, asked, sites) for found in answers)
+    if tally["tied"] and not closest:
+        say(f"{counted(tally['tied'], 'query', 'queries')} had a tie for the last place")
+    if tally["unmatched"]:
+        say(f"{counted(tally['unmatched'], 'query', 'queries')} had no match")
+
+
+def _answers(
+    questions: Questions, k: int | None, radius: float | None, closest: int | None
+) -> Iterable[Found]:
+    if questions.available < 1:
+        raise ValueError("there is no row to compare with: give more rows, or --queries")
+    if closest:
+        return [questions.closest(closest)]
+    if radius is None:
+        k = checked_k(k or min(_USUAL_K, questions.available), questions.available, questions.own)
+    elif k is None:
+        return questions.within(radius)
+    return questions.nearest(min(k, questions.available), math.inf if radius is None else radius)
+
+
+def _tallied(answers: Iterable[Found], tally: Counter[str]) -> Iterator[Found]:
+    for found in answers:
+        tally["tied"] += len(np.unique(found.rows[found.tied]))
+        tally["unmatched"] += int(np.count_nonzero(found.neighbors == NOTHING))
+        yield found
+
+
+def _rows(found: Found, questions: Questions, asked: Items, sites: Items) -> Batch:
+    unmatched = found.neighbors == NOTHING
+
+    def if_matched(values: Array) -> Array:
+        return np.ma.array(values, mask=unmatched) if unmatched.any() else values
+
+    rows = {
+        "query": questions.ids[found.rows],
+        "rank": if_matched(found.ranks),
+        "neighbor": if_matched(found.neighbors),
+        "distance": if_matched(found.distances),
+    }
+    if asked.labels is not None:
+        rows[f"query_{asked.label}"] = asked.labels[rows["query"]]
+    if sites.labels is not None:
+        rows[f"neighbor_{sites.label}"] = if_matched(sites.labels[found.neighbors])
+    return rows | {"tied": found.tied}
