@@ -116,6 +116,11 @@ def _len(vector: Any) -> Form:
     return types.intp, lambda e, _: e.context.get_constant(types.intp, vector.lanes)
 
 
+@lowers(operator.getitem, (VectorType, types.Integer))
+def _lane(vector: Any, _: Any) -> Form:
+    return vector.dtype, lambda e, value, lane: e.builder.extract_element(value, lane)
+
+
 def _pointer(e: Emitter, array: Any, offset: Any, target: Any, values: tuple[Any, Any]) -> Any:
     position = e.coerce(values[1], offset, types.intp)
     address = e.address(array, values[0], position, getattr(target, "lanes", 1))

@@ -28,5 +28,5 @@ def record(cls: Record) -> Record:
 
 
 def unrolled(columns: int) -> Sized:
-    """Something of this length. For 2 and 3 it is a tuple, whose length the compiler knows."""
-    return (0,) * columns if columns in (2, 3) else np.empty(columns, np.uint8)
+    """Something of this length. For 1 to 3 it is a tuple, whose length the compiler knows."""
+    return (0,) * columns if 1 <= columns <= 3 else np.empty(columns, np.uint8)

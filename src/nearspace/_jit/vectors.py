@@ -1,7 +1,7 @@
 """Short vectors in registers. These bodies say what each operation means, and run when a kernel
 is interpreted; `lowering` gives the machine form.
 
-Vectors support + - * / & | ^ << >>, comparisons, `abs` and `len`, but not `+=`. A scalar operand
+Vectors support + - * / & | ^ << >>, comparisons, `abs`, `len` and `[lane]`, but not `+=`. A scalar operand
 takes the vector's type. `lanes` is a constant, or a tuple or vector of the wanted length; a float
 asks for one plain number, so that a formula is written once for both. Offsets count elements from
 the start of the array, whatever its shape, and are never negative.

@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array, unrolled
 from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.names import named
-from nearspace.metrics.norms import Length, Maxima, NormRuler, Powers, Rows, Square, Squares, Sums
+from nearspace.metrics.norms import NORMS, Length, NormRuler, Powers, Rows, Square
 from nearspace.points import Dense, read_dense
-
-_NORMS = {1.0: Sums(), 2.0: Squares(), math.inf: Maxima()}
 
 
 @dataclass(frozen=True)
@@ -60,13 +58,13 @@ class Minkowski(Metric):
             Rows(sites.values),
             Rows(queries.values),
             unrolled(sites.columns),
-            _NORMS.get(self.p) or Powers(self.p),
+            NORMS.get(self.p) or Powers(self.p),
             Square(1.0, math.nan) if self.squared else Length(),
             *self._weights_and_box(sites.columns),
         )
 
     def cost(self, sites: Dense) -> float:
-        return 3 + sites.columns * (0.12 if self.p in _NORMS else 8.0)
+        return 3 + sites.columns * (0.12 if self.p in NORMS else 8.0)
 
     def embedding(self, sites: Dense) -> Embedding:
         norm = 1.0 if self.p < 1.4 else 2.0 if self.p < 4 else math.inf

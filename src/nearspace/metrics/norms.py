@@ -57,6 +57,9 @@ class Sums(NamedTuple):
     def root(self, total: float) -> float:
         return total
 
+    def sums(self) -> bool:
+        return True
+
 
 @record
 class Squares(NamedTuple):
@@ -100,6 +103,12 @@ class Maxima(NamedTuple):
         return max_lane(totals)  # type: ignore[no-any-return]
 
     root = Sums.root
+
+    def sums(self) -> bool:
+        return False
+
+
+NORMS = {1.0: Sums(), 2.0: Squares(), math.inf: Maxima()}
 
 
 @record

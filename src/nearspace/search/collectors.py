@@ -2,7 +2,7 @@
 
 Each has `reach(query)`, the largest distance that it would take; `horizon(query)`, beyond which a
 method may skip sites; and `take(query, id, distance)`, which returns whether a higher id at the
-same distance could still be wanted.
+same distance could still be wanted. If it `shrinks()`, near sites are best offered first.
 """
 
 import math
@@ -34,6 +34,9 @@ class Nearest(NamedTuple):
 
     def reach(self, query: int) -> float:
         return load(self.distances, query * self.ids.shape[1] + self.k - 1, 0.0)  # type: ignore[no-any-return]
+
+    def shrinks(self) -> bool:
+        return True
 
     def horizon(self, query: int) -> float:
         last = query * self.ids.shape[1] + self.k - 1
@@ -80,6 +83,9 @@ class Within(NamedTuple):
 
     horizon = reach
 
+    def shrinks(self) -> bool:
+        return False
+
     def take(self, query: int, label: int, distance: float) -> bool:
         place = self.size[0]
         self.size[0] = place + 1
@@ -106,6 +112,7 @@ class Counter(NamedTuple):
         return load(self.radii, (query + 1) * self.radii.shape[1] - 1, 0.0)  # type: ignore[no-any-return]
 
     horizon = reach
+    shrinks = Within.shrinks
 
     def bin(self, query: int, distance: float) -> int:
         """The first radius that is at least `distance`; one past the last if none is."""

@@ -46,20 +46,22 @@ class Method(ABC):
         Infinity will do for any figure above `to_beat`.
         """
         size = min(len(space), max(2048, len(space) // 16))
-        small, large = (cls.trial(space.sample(part), threads) for part in (size // 8, size))
+        small, large = (
+            cls.build_like(space.sample(part), space, threads)[0].trial()
+            for part in (size // 8, size)
+        )
         growth = min(max(math.log(large / small, 8), 0.0), 1.0)
         return float(large * (len(space) / size) ** growth)
 
-    @classmethod
-    def trial(cls, space: Space, threads: int) -> float:
+    def trial(self) -> float:
         """The mean counted work of some sites' searches for their own neighbors."""
-        method = cls.build(space, threads)[0]
+        space = self.space
         own = np.unique(np.linspace(0, len(space) - 1, TRIAL_QUERIES).astype(np.int32))
-        queries, tally = method.space.points.take(own), new_tally(len(own))
+        queries, tally = space.points.take(own), new_tally(len(own))
         nearest = new_nearest(len(own), TRIAL_K, np.full(len(own), math.inf), 0.0)
         labels = plain_labels(np.arange(len(space)))
-        seeker = Seeker(method.space.ruler(queries), labels, nearest, own, False, tally)
-        method.search(seeker, queries)
+        seeker = Seeker(space.ruler(queries), labels, nearest, own, False, tally)
+        self.search(seeker, queries)
         spent = tally.work[0] + tally.evaluations.sum() * space.metric.cost(space.points)
         return float(spent / len(own) + 1)
 
@@ -67,6 +69,11 @@ class Method(ABC):
     @abstractmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
         """The structure over `space.take(order)`, and that order. The space is not empty."""
+
+    @classmethod
+    def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
+        """`build`, making the choices that suit `whole`, of which `space` is a sample."""
+        return cls.build(space, threads)
 
     def homes(self, queries: Points) -> Array | None:
         """A site position near each query, if searching in that order is faster."""

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nearspace.search import discrete
+from nearspace.search.filter import FilterScan
+from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Method
 from nearspace.search.scan import Scan
 from nearspace.space import Space
 
 # Earlier methods are asked first, and win ties.
-METHODS: tuple[type[Method], ...] = (Scan, *discrete.METHODS)
+METHODS: tuple[type[Method], ...] = (Scan, KDTree, FilterScan, *discrete.METHODS)
 
 
 @dataclass(frozen=True)

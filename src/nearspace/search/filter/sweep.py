@@ -1,0 +1,167 @@
+"""The scan itself: four queries at a time through a block's codes, then measure what is left."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel, record
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    load,
+    lowest_bit,
+    minimum,
+    popcount,
+    splat,
+    store,
+    tile_zeros,
+    where,
+)
+from nearspace.search.filter.coders import Codes
+from nearspace.search.geometry.boxes import FAN, NEAREST, Boxes
+from nearspace.search.geometry.frame import Placed
+from nearspace.search.seeker import Seeker
+
+STRIPE = 64
+TURNS = 3  # the query's own block, the blocks nearest to it, the rest
+_CORE = -0.4  # this part of a box says best how near its sites are
+
+
+@kernel
+def schedule(boxes: Boxes, points: Array, homes: Array, bounds: Array, turns: Array) -> None:
+    """For each node, query and lane: the key to that block's box, and when to visit it."""
+    for query in range(len(points)):
+        nearest, nodes = splat(np.float32(math.inf), FAN), splat(np.int32(0), FAN)
+        for node in range(len(bounds)):
+            store(
+                bounds, (node * len(points) + query) * FAN, boxes.keys(node, points, query, NEAREST)
+            )
+            keys = boxes.keys(node, points, query, _CORE)
+            nearest, nodes = minimum(keys, nearest), where(keys < nearest, node, nodes)
+        for lane in range(FAN):
+            turns[nodes[lane], query, lane] = 1
+        turns[homes[query] >> 3, query, homes[query] & 7] = 0
+
+
+@record
+class Blocks(NamedTuple):
+    coder: Any
+    words: Array  # stripe, word, site
+    size: int
+
+    def fill_keys(self, block: int, codes: Codes, keys: Array, least: Array) -> None:
+        """Keys from four queries to all of the block's sites, and the least in each lane."""
+        coder, zeros, width = self.coder, tile_zeros(), codes.words.shape[1]
+        a, b = coder.aim(block, codes, 0), coder.aim(block, codes, 1)
+        c, d = coder.aim(block, codes, 2), coder.aim(block, codes, 3)
+        for slot in range(4):
+            store(least, slot * STRIPE, splat(np.float32(math.inf), zeros))
+        for place in range(0, self.size, len(zeros)):
+            site = block * self.size + place
+            offset = (site >> 6) * width * STRIPE + (site & 63)
+            ta, tb, tc, td = zeros + a[0], zeros + b[0], zeros + c[0], zeros + d[0]
+            for word in range(0, width, 2):
+                first = load(self.words, offset + word * STRIPE, zeros)
+                second = load(self.words, offset + (word + 1) * STRIPE, zeros)
+                ta = self.step(ta, first, second, codes.words, word)
+                tb = self.step(tb, first, second, codes.words, width + word)
+                tc = self.step(tc, first, second, codes.words, 2 * width + word)
+                td = self.step(td, first, second, codes.words, 3 * width + word)
+            _note(coder.keys(ta, site, a[1], a[2]), 0, place, keys, least)
+            _note(coder.keys(tb, site, b[1], b[2]), 1, place, keys, least)
+            _note(coder.keys(tc, site, c[1], c[2]), 2, place, keys, least)
+            _note(coder.keys(td, site, d[1], d[2]), 3, place, keys, least)
+
+    def step(self, total: Vector, first: Vector, second: Vector, words: Array, word: int) -> Vector:
+        ours, next_ours = load(words, word, 0.0), load(words, word + 1, 0.0)
+        return self.coder.add(total, first, splat(ours, total), second, splat(next_ours, total))
+
+
+@inline
+def _note(values: Vector, slot: int, place: int, keys: Array, least: Array) -> None:
+    store(keys, slot * keys.shape[1] + place, values)
+    store(least, slot * STRIPE, minimum(values, load(least, slot * STRIPE, values)))
+
+
+class Scratch(NamedTuple):
+    codes: Codes  # of four queries
+    keys: Array
+    least: Array
+    visitors: Array
+    survivors: Array
+
+
+@inline
+def _survivors(scratch: Scratch, slot: int, limits: Vector) -> int:
+    keys, count = scratch.keys, 0
+    for place in range(0, keys.shape[1], len(limits)):
+        passing = bits(load(keys, slot * keys.shape[1] + place, limits) <= limits)
+        while passing:
+            store(scratch.survivors, count, place + lowest_bit(passing))
+            passing, count = passing & (passing - 1), count + 1
+    return count
+
+
+@inline
+def _measure(
+    blocks: Blocks,
+    placed: Placed,
+    seeker: Seeker,
+    scratch: Scratch,
+    block: int,
+    slot: int,
+    query: int,
+) -> None:
+    """If many sites pass, each lane's best go first, and shorten the reach for the others."""
+    coder, keys = blocks.coder, scratch.keys
+    least = load(scratch.least, slot * STRIPE, tile_zeros())
+    limit = coder.limit(block, scratch.codes, slot, placed.outer(query, seeker.span(query)))
+    passing = popcount(bits(least <= limit))
+    rounds = min(passing, 1) + int(seeker.collector.shrinks() and passing == len(least))
+    for round_ in range(rounds, 0, -1):
+        probe = seeker.ruler.focus(query)
+        count = _survivors(scratch, slot, least if round_ == 2 else splat(limit, least))
+        for number in range(count):
+            place = load(scratch.survivors, number, 0.0)
+            if keys[slot, place] <= limit:
+                keys[slot, place] = math.nan
+                seeker.visit(query, probe, block * blocks.size + place)
+                limit = coder.limit(
+                    block, scratch.codes, slot, placed.outer(query, seeker.span(query))
+                )
+
+
+@kernel
+def sweep(
+    blocks: Blocks,
+    boxes: Boxes,
+    narrow: Placed,
+    wide: Placed,
+    bounds: Array,
+    turns: Array,
+    seeker: Seeker,
+    scratch: Scratch,
+) -> int:
+    """Returns how many times a query met a block."""
+    queries, visitors, meetings = len(wide.values), scratch.visitors, 0
+    for turn in range(TURNS):
+        for block in range(len(blocks.coder.origins.units)):
+            count = 0
+            for query in range(queries):
+                entry = ((block >> 3) * queries + query) * FAN + (block & 7)
+                if load(turns, entry, 0.0) == turn:
+                    visitors[count] = query
+                    reach = narrow.outer(query, seeker.span(query))
+                    count += int(load(bounds, entry, 0.0) <= boxes.above(reach))
+            for first in range(0, count, 4):
+                group = min(4, count - first)
+                for slot in range(group):
+                    blocks.coder.encode(
+                        wide.values, visitors[first + slot], block, scratch.codes, slot
+                    )
+                blocks.fill_keys(block, scratch.codes, scratch.keys, scratch.least)
+                for slot in range(group):
+                    _measure(blocks, wide, seeker, scratch, block, slot, visitors[first + slot])
+            meetings += count
+    return meetings

@@ -1,0 +1,1 @@
+"""What the vector methods share: coordinates that bound a metric, and a balanced split of them."""

@@ -1,0 +1,106 @@
+"""Bounding boxes, eight to a node. A key is a float32 sum that stands for a distance."""
+
+import math
+from collections.abc import Sized
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel, record, run_chunks
+from nearspace._jit.vectors import Vector, convert, load, maximum, minimum, splat
+
+FAN = 8
+NEAREST, FARTHEST = -1.0, 1.0
+_ROUNDING = 2e-5  # covers float32 sums of 32 terms, and low bits that are used to number lanes
+
+
+@inline
+def wrapped(gap: Vector, periods: Array | None, axis: int, unit: float) -> Vector:
+    if periods is None:
+        return gap
+    return minimum(abs(load(periods, axis, 0.0) * unit - gap), gap)
+
+
+@record
+class Boxes(NamedTuple):
+    """Box b is lane b % 8 of node b // 8."""
+
+    nodes: Array  # node, axis, center or half-width, lane; NaN where a lane is unused
+    axes: Sized
+    norm: Any
+    periods: Array | None
+
+    def keys(self, node: int, points: Array, query: int, side: float) -> Vector:
+        """From a query to the NEAREST or FARTHEST point of each of the node's boxes."""
+        width, total = len(self.axes), splat(0.0, FAN)
+        for axis in range(width):
+            offset = (node * width + axis) * 2 * FAN
+            gap = abs(load(self.nodes, offset, FAN) - load(points, query * width + axis, 0.0))
+            gap = wrapped(gap, self.periods, axis, 1.0) + load(self.nodes, offset + FAN, FAN) * side
+            total = self.norm.add(total, maximum(splat(0.0, FAN), gap), 1.0)
+        return convert(total, np.float32)
+
+    def center(self, box: int, axis: int) -> float:
+        offset = ((box >> 3) * len(self.axes) + axis) * 2 * FAN + (box & 7)
+        center: float = load(self.nodes, offset, 0.0)
+        return center
+
+    def above(self, length: float) -> Any:
+        """No key of anything within this length is higher."""
+        return np.float32(self.norm.add(0.0, length, 1.0) * (1 + _ROUNDING) + 1e-36)
+
+    def below(self, length: float) -> Any:
+        """Every lower key belongs to something within this length."""
+        total = self.norm.add(0.0, max(length, 0.0), 1.0)
+        return np.float32(min(total * (1 - _ROUNDING) - 1e-36, 1e37))
+
+
+def nested_boxes(rows: Array, width: int, cell: int, threads: int) -> tuple[Array, Array]:
+    """Nodes for the boxes of the cells, then for the boxes of those nodes, and so on to one.
+
+    Also returns where each of these levels begins.
+    """
+    counts = [-(-len(rows) // cell)]
+    while len(counts) == 1 or counts[-1] > 1:
+        counts.append(-(-counts[-1] // FAN))
+    levels = np.cumsum([0, *counts[1:]])
+    nodes = np.full((levels[-1], width, 2, FAN), math.nan)
+
+    def work(start: int, stop: int) -> None:
+        _enclose_cells(rows, cell, nodes, start, stop)
+
+    run_chunks(work, counts[0], threads, smallest=32768 // cell)
+    _enclose_nodes(nodes, levels)
+    return nodes, levels[:-1]
+
+
+@inline
+def _set_box(nodes: Array, box: int, axis: int, low: float, high: float) -> None:
+    nodes[box >> 3, axis, 0, box & 7] = center = 0.5 * (low + high)
+    nodes[box >> 3, axis, 1, box & 7] = maximum(high - center, center - low) * (1 + 1e-14)
+
+
+@kernel
+def _enclose_cells(rows: Array, cell: int, nodes: Array, start: int, stop: int) -> None:
+    width, stride = nodes.shape[1], rows.shape[1]
+    for box in range(start, stop):
+        for column in range(0, width, 4):
+            low = high = load(rows, box * cell * stride + column, 4)
+            for site in range(box * cell, min((box + 1) * cell, len(rows))):
+                values = load(rows, site * stride + column, 4)
+                low, high = minimum(values, low), maximum(values, high)
+            for lane in range(min(4, width - column)):
+                _set_box(nodes, box, column + lane, low[lane], high[lane])
+
+
+@kernel
+def _enclose_nodes(nodes: Array, levels: Array) -> None:
+    for level in range(len(levels) - 2):
+        for node in range(levels[level], levels[level + 1]):
+            for axis in range(nodes.shape[1]):
+                low, high = math.inf, -math.inf
+                for lane in range(FAN):
+                    center, half = nodes[node, axis, 0, lane], nodes[node, axis, 1, lane]
+                    half += 3e-16 * (half + abs(center))
+                    low, high = minimum(center - half, low), maximum(center + half, high)
+                _set_box(nodes, FAN * levels[level + 1] + node - levels[level], axis, low, high)

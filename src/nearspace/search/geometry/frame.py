@@ -1,0 +1,186 @@
+"""Float64 coordinates whose distances bound the metric's, with the margins that rounding needs."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from nearspace._jit import Array, kernel, record, run_chunks
+from nearspace._jit.vectors import (
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    reinterpret,
+    row,
+    splat,
+    store,
+)
+from nearspace.metrics.base import SLACK
+from nearspace.metrics.norms import NORMS
+from nearspace.points import Points
+from nearspace.space import Space
+
+_FARTHEST = 1e150  # clamping to this brings no two points farther apart, and squares stay finite
+_PANEL = 16
+
+
+@record
+class Placed(NamedTuple):
+    """Points in a frame."""
+
+    values: Array
+    margins: Array
+    outward: float
+    inward: float
+
+    def outer(self, query: int, span: float) -> float:
+        """A site farther than this in the frame is beyond `span` in the base metric."""
+        margin: float = load(self.margins, query, 0.0)
+        return span * self.outward + margin
+
+    def inner(self, query: int, span: float) -> float:
+        """A site nearer than this in the frame is within `span` in the base metric."""
+        margin: float = load(self.margins, query, 0.0)
+        return (min(span, 1e300) - 1e-150) * self.inward - margin
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A metric's coordinates, scaled to a spread near 1, and perhaps cut down to fewer.
+
+    Dropping columns or projecting onto axes brings no two points farther apart. After a projection
+    the last coordinate is the length of what it left out.
+    """
+
+    p: float
+    scale: float  # a power of two
+    outward: float
+    inward: float  # 0 if the frame gives lower bounds only
+    noise: float
+    periods: Array | None
+    columns: Array | None = None
+    center: Array | None = None
+    panels: Array | None = None  # the axes, 16 at a time
+    axes: int = 0
+
+    @classmethod
+    def of(cls, space: Space) -> Self:
+        embedding = space.embedding
+        assert embedding is not None
+        sample = space.metric.coordinates(space.points.take(spaced(len(space), 33)))
+        with np.errstate(all="ignore"):
+            spreads = np.abs(sample[1:] / 2 - sample[:-1] / 2).max(axis=1, initial=0)
+        spreads = np.sort(spreads[spreads > 0])
+        exponent = math.frexp(spreads[len(spreads) // 2])[1] if len(spreads) else 0
+        scale = 2.0 ** -min(max(exponent, -1000), 1000)
+        noise = 2 * embedding.noise * sample.shape[1]
+        outward = scale / embedding.least * SLACK * (1 + noise)
+        inward = scale / embedding.most / SLACK / (1 + noise)
+        periods = None
+        if embedding.box is not None:
+            periods = np.array([side * scale for side in embedding.box])
+        return cls(embedding.norm, scale, outward, inward, noise, periods)
+
+    @property
+    def norm(self) -> Any:
+        return NORMS[self.p]
+
+    def keeping(self, columns: Array) -> Self:
+        periods = None if self.periods is None else self.periods[columns]
+        return replace(self, columns=columns, periods=periods, inward=0.0)
+
+    def projecting(self, center: Array, axes: Array) -> Self:
+        """Onto the orthonormal columns of `axes`, about `center`. For the Euclidean norm only."""
+        padded = np.pad(axes, [(0, 0), (0, -axes.shape[1] % _PANEL)])
+        panels = np.ascontiguousarray(padded.reshape(len(axes), -1, _PANEL).swapaxes(0, 1))
+        bounds = {"outward": self.outward * (1 + 1e-4), "inward": 0.0}  # for the site's margin
+        return replace(self, center=center, panels=panels, axes=axes.shape[1], **bounds)
+
+    def place(self, space: Space, points: Points) -> Placed:
+        values = space.metric.coordinates(points)
+        scaled, margins = np.empty(values.shape), np.empty(len(values))
+        _scale(values, self.scale, self.noise, self._least_margin(), scaled, margins)
+        if self.columns is not None:
+            scaled = scaled.take(self.columns, axis=1)
+        if self.panels is not None and self.center is not None:
+            projected = np.empty((len(values), self.axes + 1))
+            _project(scaled, self.center, self.panels, np.empty((3, _PANEL)), projected, margins)
+            scaled = projected
+        return Placed(scaled, margins, self.outward, self.inward)
+
+    def _least_margin(self) -> float:
+        if self.periods is None:
+            return 1e-300
+        return 1e-300 + 1e-15 * float(self.periods[self.periods < math.inf].sum())
+
+    def numbered_rows(self, space: Space, threads: int) -> tuple[Array, int]:
+        """A row for each site, its coordinates first and its number last, and how many those are."""
+        width = self.place(space, space.points.take(np.arange(1))).values.shape[1]
+        rows = np.zeros((len(space), width // 4 * 4 + 4))
+
+        def work(start: int, stop: int) -> None:
+            rows[start:stop, -1] = numbers = np.arange(start, stop)
+            rows[start:stop, :width] = self.place(space, space.points.take(numbers)).values
+
+        slab = int(30_000 / space.metric.cost(space.points)) + 64
+        run_chunks(work, len(space), threads, smallest=slab, largest=slab)
+        return rows, width
+
+
+def spaced(count: int, size: int) -> Array:
+    """Up to `size` different positions that follow no period of the data."""
+    if count <= size:
+        return np.arange(count)
+    jitter = np.arange(size) ** 2 * 0.6180339887498949 % 1
+    return np.arange(size) * count // size + (jitter * (count // size)).astype(np.int64)
+
+
+@kernel
+def _scale(
+    values: Array, scale: float, noise: float, least: float, scaled: Array, margins: Array
+) -> None:
+    for entry in range(values.size):
+        value = np.float64(load(values, entry, 0.0)) * scale
+        store(scaled, entry, maximum(minimum(value, _FARTHEST), -_FARTHEST))
+    for point in range(len(values)):
+        size = 0
+        for column in range(values.shape[1]):  # positive floats are ordered as their bits are
+            size = max(size, reinterpret(abs(scaled[point, column]), np.int64))
+        largest = reinterpret(size, np.float64)
+        margins[point] = noise * largest + least if largest < _FARTHEST / 10 else math.inf
+
+
+@kernel
+def _project(
+    scaled: Array, center: Array, panels: Array, tile: Array, projected: Array, margins: Array
+) -> None:
+    count, columns, axes = len(scaled), len(center), projected.shape[1] - 1
+    for point in range(count):
+        line, square = row(scaled, point), 0.0
+        for column in range(columns):
+            line[column] -= center[column]
+            square += line[column] * line[column]
+        projected[point, axes] = square
+        # The length left out is the root of a difference, and so has half the digits.
+        margins[point] += 1e-7 * math.sqrt(square * (columns + 16))
+    for panel in range(len(panels)):
+        for first in range(0, count, 3):
+            second, third = min(first + 1, count - 1), min(first + 2, count - 1)
+            a = b = c = splat(0.0, _PANEL)
+            for column in range(columns):
+                part = load(panels, (panel * columns + column) * _PANEL, _PANEL)
+                a = multiply_add(part, load(scaled, first * columns + column, 0.0), a)
+                b = multiply_add(part, load(scaled, second * columns + column, 0.0), b)
+                c = multiply_add(part, load(scaled, third * columns + column, 0.0), c)
+            store(tile, 0, a)
+            store(tile, _PANEL, b)
+            store(tile, 2 * _PANEL, c)
+            for point in range(first, third + 1):
+                for axis in range(panel * _PANEL, min((panel + 1) * _PANEL, axes)):
+                    value = load(tile, (point - first - panel) * _PANEL + axis, 0.0)
+                    store(projected, point * (axes + 1) + axis, value)
+                    projected[point, axes] -= value * value
+    for point in range(count):
+        projected[point, axes] = math.sqrt(max(projected[point, axes], 0.0))

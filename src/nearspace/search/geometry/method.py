@@ -1,0 +1,61 @@
+"""What is the same for every method that splits a metric's coordinates into boxed cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from nearspace._jit import Array, unrolled
+from nearspace.points import Points
+from nearspace.search.geometry.axes import narrow_frame
+from nearspace.search.geometry.boxes import Boxes, nested_boxes
+from nearspace.search.geometry.frame import Frame, Placed
+from nearspace.search.geometry.partition import Cuts, cells_of, partition
+from nearspace.search.method import Method
+from nearspace.space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Cell c holds the sites from c * size to (c + 1) * size."""
+
+    size: int
+    frame: Frame
+    cuts: Cuts
+    nodes: Array
+    levels: Array
+
+    @cached_property
+    def boxes(self) -> Boxes:
+        return Boxes(self.nodes, unrolled(self.nodes.shape[1]), self.frame.norm, self.frame.periods)
+
+
+def arrange(space: Space, whole: Space, size: int, threads: int) -> tuple[Cells, Array, Array]:
+    """Cells of this size, the order of the sites in them, and their coordinates in that order."""
+    frame = narrow_frame(whole)
+    rows, width = frame.numbered_rows(space, threads)
+    cuts = partition(rows, width, size, threads)
+    cells = Cells(size, frame, cuts, *nested_boxes(rows, width, size, threads))
+    return cells, rows[:, -1].astype(np.int32), rows
+
+
+@dataclass(frozen=True, eq=False)
+class VectorMethod(Method):
+    cells: Cells
+
+    @classmethod
+    def objection(cls, space: Space) -> str | None:
+        return None if space.embedding else "the metric has no coordinates"
+
+    @classmethod
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        if options:
+            raise TypeError(f"method {cls.name!r} takes no option {next(iter(options))!r}")
+        return cls.build_like(space, space, threads)
+
+    def place(self, queries: Points) -> Placed:
+        return self.cells.frame.place(self.space, queries)
+
+    def homes(self, queries: Points) -> Array:
+        return cells_of(self.cells.cuts, self.place(queries).values) * self.cells.size

@@ -1,0 +1,75 @@
+"""A balanced k-d tree over a metric's coordinates, read eight boxes at a time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.points import Points
+from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
+from nearspace.search.geometry.method import VectorMethod, arrange
+from nearspace.search.geometry.boxes import FAN
+from nearspace.search.kdtree.leaves import LEAF, Leaves, encode_leaves
+from nearspace.search.kdtree.counting import count, new_shells
+from nearspace.search.kdtree.walk import walk
+from nearspace.search.labels import Labels, sizes_of
+from nearspace.search.seeker import Seeker
+from nearspace.space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class KDTree(VectorMethod):
+    codes: Array
+    units: Array
+
+    name: ClassVar[str] = "kdtree"
+    counts_in_bulk: ClassVar[bool] = True
+    batch: ClassVar[tuple[int, int]] = (256, 8192)
+
+    @classmethod
+    def claim(cls, space: Space) -> str | None:
+        assert space.embedding is not None
+        if coordinate_count(space) <= FEW_COLUMNS and space.embedding.most < np.inf:
+            return f"the data has at most {FEW_COLUMNS} dimensions"
+        return None
+
+    @classmethod
+    def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
+        cells, order, rows = arrange(space, whole, LEAF, threads)
+        codes, units = encode_leaves(rows, cells.nodes, threads)
+        del rows
+        return cls(space.take(order), cells, codes, units), order
+
+    @cached_property
+    def leaves(self) -> Leaves:
+        blur = 0.52 * self.codes.shape[1] ** (1 / self.cells.frame.p)
+        return Leaves(self.cells.boxes, self.codes, self.units, blur)
+
+    def search(self, seeker: Seeker, queries: Points) -> None:
+        homes, pending = np.empty(len(queries), np.int64), np.empty((16, FAN), np.uint32)
+        cells, placed = self.cells, self.place(queries)
+        walk(cells.cuts, self.leaves, cells.levels, placed, seeker, homes, pending)
+
+    def count(self, seeker: Seeker, queries: Points) -> None:
+        placed, stack = self.place(queries), np.empty((16 * FAN, 2), np.int64)
+        shells = new_shells(seeker.collector.radii.shape[1])
+        count(
+            self.leaves,
+            self.cells.levels,
+            placed,
+            seeker,
+            shells,
+            self._ids_before(seeker.labels),
+            stack,
+        )
+
+    def _ids_before(self, labels: Labels) -> Array:
+        """Kept for the labels that were last used: they change only when the index does."""
+        known: Any = self.__dict__.get("_known")
+        if known is None or known[0] is not labels:
+            sizes = np.add.reduceat(sizes_of(labels), np.arange(0, len(labels.ids), LEAF))
+            known = self.__dict__["_known"] = labels, np.cumsum(np.append(0, sizes))
+        before: Array = known[1]
+        return before

@@ -1,0 +1,100 @@
+"""Search from the query's own leaf upward, always into the nearest box that is left."""
+
+import math
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    lane_numbers,
+    load,
+    lowest_bit,
+    min_lane,
+    reinterpret,
+    store,
+    where,
+)
+from nearspace.search.geometry.boxes import FAN, NEAREST
+from nearspace.search.geometry.frame import Placed
+from nearspace.search.geometry.partition import Cuts
+from nearspace.search.kdtree.leaves import LEAF, Leaves
+from nearspace.search.seeker import Seeker
+
+_DONE = np.uint32(2**32 - 1)
+
+
+@inline
+def _numbered(keys: Vector) -> Vector:
+    """Keys as integers in the same order, each with its lane in the low bits. NaN comes last."""
+    lanes = reinterpret(lane_numbers(keys), np.uint32)
+    return reinterpret(keys, np.uint32) & np.uint32(2**32 - len(keys)) | lanes
+
+
+@inline
+def _as_limit(key: float) -> int:
+    """Comparable with numbered keys."""
+    limit: int = reinterpret(key, np.uint32) | (LEAF - 1)
+    return limit
+
+
+@inline
+def _search_leaf(
+    leaves: Leaves, placed: Placed, seeker: Seeker, query: int, leaf: int, reach: float
+) -> float:
+    """Offer the leaf's sites that may be within `reach`, and return the reach after that."""
+    probe, keys = seeker.ruler.focus(query), leaves.keys(leaf, placed.values, query)
+    keys = where(lane_numbers(LEAF) < len(seeker.labels.ids) - leaf * LEAF, keys, math.nan)
+    waiting, order = bits(keys <= leaves.above(leaf, reach)), _numbered(keys)
+    while waiting:
+        lane = lowest_bit(waiting)
+        if seeker.collector.shrinks():
+            best = min_lane(order)
+            lane, order = np.int64(best & (LEAF - 1)), where(order == best, _DONE, order)
+        waiting &= ~(1 << lane)
+        seeker.visit(query, probe, leaf * LEAF + lane)
+        if seeker.collector.shrinks():
+            reach = placed.outer(query, seeker.span(query))
+            waiting &= bits(keys <= leaves.above(leaf, reach))
+    return reach
+
+
+@kernel
+def walk(
+    cuts: Cuts,
+    leaves: Leaves,
+    levels: Array,
+    placed: Placed,
+    seeker: Seeker,
+    homes: Array,
+    pending: Array,
+) -> None:
+    """`pending` holds, for each level on the path, the keys of the boxes not yet entered."""
+    cuts.route(placed.values, homes)
+    boxes, steps = leaves.boxes, 0
+    for query in range(len(homes)):
+        reach = placed.outer(query, seeker.span(query))
+        limit = _as_limit(boxes.above(reach))
+        level, highest, node, known, fresh = 0, 0, homes[query] >> 3, FAN, True
+        while level < len(levels):
+            if fresh:
+                steps += 1
+                keys = boxes.keys(load(levels, level, 0.0) + node, placed.values, query, NEAREST)
+                order = where(lane_numbers(FAN) == known, _DONE, _numbered(keys))
+            else:
+                order = load(pending, level * FAN, FAN)
+            best = min_lane(order)
+            if best > limit:
+                level, node, known = level + 1, node >> 3, node & 7
+                highest, fresh = max(highest, level), level > highest
+                continue
+            store(pending, level * FAN, where(order == best, _DONE, order))
+            child, fresh = node * FAN + np.int64(best & 7), level > 0
+            if fresh:
+                level, node, known = level - 1, child, FAN
+            else:
+                steps += 1
+                reach = _search_leaf(leaves, placed, seeker, query, child, reach)
+                limit = _as_limit(boxes.above(reach))
+    seeker.tally.work[0] += steps * (9 + 1.3 * len(boxes.axes))
