@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from nearspace.index import Index as Index
     from nearspace.nets import greedy as greedy
     from nearspace.nets import spanning_tree as spanning_tree
+    from nearspace.index.explanation import explain as explain
     from nearspace.space import cosine_similarity as cosine_similarity
     from nearspace.space import distance as distance
     from nearspace.space import pairwise as pairwise
@@ -21,6 +22,7 @@ _HOMES = {
     "Index": "index",
     "cosine_similarity": "space",
     "distance": "space",
+    "explain": "index.explanation",
     "greedy": "nets",
     "load": "index.storage",
     "pairwise": "space",

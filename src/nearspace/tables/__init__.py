@@ -4,6 +4,7 @@ from nearspace.tables.fitting import by_columns, metric
 from nearspace.tables.frames import as_table, is_table
 from nearspace.tables.learning import learn_weights
 from nearspace.tables.scaling import Scale
+from nearspace.tables.terms import shares
 from nearspace.tables.table import Column, Table
 
 __all__ = [
@@ -15,4 +16,5 @@ __all__ = [
     "is_table",
     "learn_weights",
     "metric",
+    "shares",
 ]

@@ -65,9 +65,13 @@ def items_of(schema: Schema, table: Table, inner: Metric) -> Any:
 
 def numbers_of(schema: Schema, table: Table, p: float) -> list[Array]:
     """A block of columns for each feature, such that a weight multiplies its terms in an Lp norm."""
-    width = sum(len(feature.levels) + feature.width for feature in schema.features)
+    width = sum(map(block_width, schema.features))
     require_room(len(table) * width, 8, "ignore the columns with many categories")
     return [_block(feature, feature.encode(table), schema, p) for feature in schema.features]
+
+
+def block_width(feature: Feature) -> int:
+    return len(feature.levels) + 1 if feature.levels else feature.width + bool(feature.blanks)
 
 
 def _block(feature: Feature, encoded: Array, schema: Schema, p: float) -> Array:

@@ -11,7 +11,7 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ from nearspace.tables.table import Column, Table, folded
 
 Floats = NDArray[np.float64]
 
+WRITTEN = ("category", "text")  # the roles that compare what is written, not what it measures
 SECONDS_IN = {"date": 86_400.0, "time": 3_600.0}  # dates count in days, and times in hours
 
 
@@ -36,8 +37,8 @@ class Feature:
     role: Role
     columns: tuple[str, ...]
     weight: float
-    unit: float  # the change in a measure that counts as 1
-    mismatch: float  # the square of what another category, or a lone blank, counts as
+    unit: float = 1.0  # the change in a measure that counts as 1
+    mismatch: float = 1.0  # the square of what another category, or a lone blank, counts as
     center: tuple[float, ...] = ()  # the measures of a blank
     levels: tuple[str, ...] = ()  # the categories, commonest first
     blanks: int = 0
@@ -59,6 +60,23 @@ class Feature:
     @property
     def penalty(self) -> float:
         return self.weight * self.mismatch
+
+    def scaled(self, scale: Scale, measures: Floats | None = None) -> Feature:
+        """This feature with the unit and center that `scale` finds in the indexed `measures`."""
+        mismatch = mismatch_of(scale)
+        if measures is None or self.role in WRITTEN:  # unrelated texts are sqrt(2) apart
+            return replace(self, mismatch=mismatch, unit=math.sqrt(2 / mismatch))
+        blank = np.isnan(measures).any(axis=1)
+        if blank.all():
+            raise ValueError(f"column {self.name!r} has no values")
+        stated = measures[~blank] if blank.any() else measures
+        if self.own_unit or scale == "none":  # a blank is still as far off as a typical value
+            unit = self.unit if self.own_unit else SECONDS_IN.get(self.role, 1.0)
+            mismatch = max(mismatch, 2 * min(spread_of(stated, "standard") / unit, 1e140) ** 2)
+        else:
+            unit = spread_of(stated, scale)
+        center = tuple(center_of(stated, scale).tolist())
+        return replace(self, unit=unit, mismatch=mismatch, center=center, blanks=int(blank.sum()))
 
     def encode(self, table: Table) -> Floats:
         """A row for each item: its category's code, or its measures, all NaN if any is blank."""
@@ -127,28 +145,19 @@ def learn_feature(
 ) -> Feature:
     """A feature fitted to the indexed data. `unit` is the user's own, and overrides `scale`."""
     columns = [table.column(name) for name in use.columns]
-    mismatch = mismatch_of(scale)
-    if use.role in ("category", "text") and unit is not None:
-        raise ValueError(f"column {columns[0].name!r} holds text, which has a weight but no unit")
-    if use.role == "category":
-        text = columns[0].as_text()
-        blanks = int(text.blank.sum())
-        return Feature(use.role, use.columns, weight, 1.0, mismatch, (), _levels(text), blanks)
-    if use.role == "text":
-        unit, blanks = math.sqrt(2 / mismatch), int(columns[0].blank.sum())
-        return Feature("text", use.columns, weight, unit, mismatch, (0.0,) * TEXT_WIDTH, (), blanks)
     role = as_measure(columns[0]).kind if use.role == "number" else use.role
-    measures = measures_of(role, columns)
-    stated = measures[~np.isnan(measures).any(axis=1)]
-    if len(stated) == 0:
-        raise ValueError(f"column {'+'.join(use.columns)!r} has no values")
-    own_unit, blanks = unit is not None, len(table) - len(stated)
-    if own_unit or scale == "none":  # a blank is still as far off as a typical value
-        unit = (unit or 1.0) * SECONDS_IN.get(role, 1.0)
-        mismatch = max(mismatch, 2 * min(spread_of(stated, "standard") / unit, 1e140) ** 2)
-    center = tuple(center_of(stated, scale).tolist())
-    unit = unit or spread_of(stated, scale)
-    return Feature(role, use.columns, weight, unit, mismatch, center, (), blanks, own_unit)
+    feature = Feature(role, use.columns, weight)
+    if role in WRITTEN:
+        if unit is not None:
+            raise ValueError(f"column {feature.name!r} holds text, which has a weight but no unit")
+        text = columns[0].as_text()
+        feature = replace(feature, blanks=int(text.blank.sum()))
+        if role == "text":
+            return replace(feature, center=(0.0,) * TEXT_WIDTH).scaled(scale)
+        return replace(feature, levels=_levels(text)).scaled(scale)
+    if unit is not None:
+        feature = replace(feature, unit=unit * SECONDS_IN.get(role, 1.0), own_unit=True)
+    return feature.scaled(scale, measures_of(role, columns))
 
 
 def _levels(column: Column) -> tuple[str, ...]:

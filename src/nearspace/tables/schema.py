@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearspace.tables.choices import Choices, Use
-from nearspace.tables.features import SECONDS_IN, Feature, learn_feature
+from nearspace.tables.features import SECONDS_IN, WRITTEN, Feature, learn_feature
 from nearspace.tables.frames import as_table, has_names
 from nearspace.tables.parsing import Spelling, without_codes
 from nearspace.tables.scaling import Scale, likely_missing_code
@@ -40,7 +40,7 @@ class Schema:
     @property
     def text(self) -> tuple[str, ...]:
         """The columns that are compared as they are written."""
-        return tuple(f.name for f in self.features if f.role in ("category", "text"))
+        return tuple(f.name for f in self.features if f.role in WRITTEN)
 
     def table_of(self, data: Any) -> Table:
         """Rows under this schema's names. Columns match by name, or by position if unnamed."""
@@ -82,7 +82,7 @@ class Schema:
 
 def _described(feature: Feature) -> str:
     details = []
-    if feature.role not in ("category", "text") and feature.unit != SECONDS_IN.get(feature.role, 1):
+    if feature.role not in WRITTEN and feature.unit != SECONDS_IN.get(feature.role, 1):
         unit = feature.unit / SECONDS_IN.get(feature.role, 1.0)
         details.append(f"1 = {unit:.4g}{_UNIT_NAMES.get(feature.role, '')}")
     if feature.weight != 1:
@@ -104,7 +104,7 @@ def table_of_rows(data: Any, lone: bool = False) -> Table:
 
 
 def without_missing(table: Table, codes: Sequence[str | float]) -> Table:
-    """The table with blanks for these codes. A column that only they kept as text is retyped."""
+    """The table with a blank wherever it holds one of these codes."""
     if not codes:
         return table
     return replace(table, columns=tuple(without_codes(column, codes) for column in table.columns))
