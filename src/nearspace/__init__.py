@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nearspace import metrics as metrics
     from nearspace.index import Index as Index
+    from nearspace.index.container import IndexFileError as IndexFileError
+    from nearspace.index.explanation import explain as explain
+    from nearspace.index.storage import load as load
+    from nearspace.index.writing import ConflictError as ConflictError
     from nearspace.nets import greedy as greedy
     from nearspace.nets import spanning_tree as spanning_tree
-    from nearspace.index.explanation import explain as explain
     from nearspace.space import cosine_similarity as cosine_similarity
     from nearspace.space import distance as distance
     from nearspace.space import pairwise as pairwise
@@ -19,7 +22,9 @@ __version__ = "0.1.0"
 _PACKAGES = ("datasets", "diagnose", "dimension", "metrics", "nets", "tables")
 _HOMES = {
     "Bits": "points",
+    "ConflictError": "index.writing",
     "Index": "index",
+    "IndexFileError": "index.container",
     "cosine_similarity": "space",
     "distance": "space",
     "explain": "index.explanation",

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from nearspace.io.writing import check_destination, replacing, write_rows
+from nearspace.files import replacing
+from nearspace.io.writing import check_destination, write_rows
 
 NAMES = ["=1+1", "-5", "@home", 'a "b",\nc', "007", "- x"]
 

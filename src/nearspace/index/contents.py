@@ -20,6 +20,8 @@ class Contents:
     next_id: int
     method: str = "auto"  # as asked for, with its options
     options: dict[str, Any] = field(default_factory=dict)
+    memory: int | None = None  # the budget in bytes, if segments are to be read one at a time
+    segment_limit: int = MOST_ITEMS  # the items that one segment may hold under that budget
 
 
 def build_contents(space: Space, method: str, options: dict[str, Any], threads: int) -> Contents:

@@ -1,19 +1,27 @@
 """The index: every kind of query, over any data and metric."""
 
 import math
-from typing import Any
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
+from nearspace.index import changes
 from nearspace.index.arguments import checked_epsilon, checked_k, checked_radii, radius_for_each
 from nearspace.index.contents import Contents, build_contents
+from nearspace.index.locks import lock_of
 from nearspace.index.planner import Plan
 from nearspace.metrics import Metric, MetricLike
 from nearspace.search import queries as ask
-from nearspace.search.batch import Batch
+from nearspace.search.batch import Batch, ascending_ids
+from nearspace.search.labels import members_of
 from nearspace.search.results import Matches, Neighbors, Pairs
+from nearspace.search.segment import Segment
 from nearspace.space import Space
 from nearspace.tables import Scale
 
@@ -31,6 +39,8 @@ class Index:
     array([[0, 1]])
     """
 
+    _stamps: Mapping[Path, bytes] = {}  # of the files that it has read or written, at that time
+
     def __init__(
         self,
         data: Any,
@@ -44,6 +54,12 @@ class Index:
         space = Space.of(data, metric, scale)
         self.threads = threads
         self._contents = build_contents(space, method, options, space.usable(threads))
+
+    @classmethod
+    def _of(cls, contents: Contents, threads: int | None) -> Self:
+        index = cls.__new__(cls)
+        index.threads, index._contents = threads, contents
+        return index
 
     def __len__(self) -> int:
         return self._contents.size
@@ -59,6 +75,61 @@ class Index:
     def plan(self) -> Plan:
         """Which method runs, and why."""
         return self._contents.plan
+
+    @property
+    def ids(self) -> Array:
+        """The ids of the items, ascending."""
+        return ascending_ids([members_of(part.labels)[1] for part in self._contents.segments])
+
+    def add(self, items: Any) -> Array:
+        """Add items, or one, and return their new ids. If it fails, nothing has changed.
+
+        On average an item costs a small multiple of its share of one build. What the metric learned
+        from the first data, such as a table's scaling, stays as it is.
+
+        >>> index = Index([0, 1, 5])
+        >>> index.add([4, 9]), index.knn([8], k=2).indices
+        (array([3, 4]), array([[4, 2]]))
+        """
+        with lock_of(self):
+            before = self._contents
+            self._contents = changes.with_added(before, items, before.blank.usable(self.threads))
+            return np.arange(before.next_id, self._contents.next_id)
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Remove the items of these ids, or none if one is not there. No id is ever used again.
+
+        A call takes one pass over the ids of the index, so remove many at a time.
+
+        >>> index = Index([0, 1, 5])
+        >>> index.remove(1)
+        >>> index.ids, index.knn([1], k=1).indices
+        (array([0, 2]), array([[0]]))
+        """
+        with lock_of(self):
+            before = self._contents
+            self._contents = changes.with_removed(before, ids, before.blank.usable(self.threads))
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one file for `load`. Whatever goes wrong, an older file stays whole.
+
+        It replaces an index, but not another kind of file, nor one that has changed since this
+        index read or wrote it (`ConflictError`), unless told to `overwrite`. Removed items are not
+        written, which costs a rebuild of the segments that held them.
+        """
+        from nearspace.index.writing import write
+
+        with lock_of(self):
+            place = Path(path).resolve()
+            segments = self._segments_to_save()
+            stamp = write(Path(path), self._contents, segments, self._stamps.get(place), overwrite)
+            self._stamps = {**self._stamps, place: stamp}
+
+    def _segments_to_save(self) -> Iterator[Segment]:
+        contents, threads = self._contents, self._contents.blank.usable(self.threads)
+        segments = tuple(changes.purged(contents, part, threads) for part in contents.segments)
+        self._contents = replace(contents, segments=segments)
+        yield from segments
 
     def _batch(self, contents: Contents, queries: Any) -> Batch:
         threads = contents.blank.usable(self.threads)

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -58,27 +55,6 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
         raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
     if path.is_file() and any(file.exists() and path.samefile(file) for file in inputs):
         raise ValueError(f"will not write over the input {path}; choose another name")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` once the block has succeeded."""
-    if path.exists() and not path.is_file():  # a device or a pipe is written to, not replaced
-        yield path
-        return
-    target = path.resolve()
-    scratch = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
-    try:
-        try:
-            scratch.touch(exist_ok=False)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        if target.exists():
-            shutil.copymode(target, scratch)
-        yield scratch
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_rows(batches: Iterable[Batch], stream: IO[bytes], format: str) -> Written:

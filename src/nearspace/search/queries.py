@@ -33,7 +33,8 @@ def nearest(batch: Batch, k: int, radii: Array, epsilon: float, sites: int) -> N
         store_nearest(found, tally, chunk.rows, distances, indices, evaluations, certified)
 
     batch.run(work, max(_CHUNK_ENTRIES // k, 256))
-    return Neighbors(distances, indices, _query_ids(batch), evaluations, certified, sites)
+    own = batch.ids is not None
+    return Neighbors(distances, indices, _query_ids(batch), evaluations, certified, sites, own)
 
 
 @kernel
@@ -85,7 +86,8 @@ def within(batch: Batch, radii: Array, sites: int, later_only: bool = False) -> 
     distances, indices = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
     while parts:
         _store_hits(*parts.pop(), offsets, distances, indices)
-    return Matches(offsets, indices, distances, _query_ids(batch), evaluations, certified, sites)
+    facts = _query_ids(batch), evaluations, certified, sites, batch.ids is not None
+    return Matches(offsets, indices, distances, *facts)
 
 
 @kernel

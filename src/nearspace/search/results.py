@@ -9,6 +9,13 @@ import numpy as np
 from nearspace._jit import Array
 
 
+def _frame(columns: dict[str, Array], library: Any) -> Any:
+    import narwhals
+
+    copies = {name: values.copy() for name, values in columns.items()}
+    return narwhals.from_dict(copies, backend=library).to_native()
+
+
 @dataclass(frozen=True, eq=False)
 class Neighbors:
     """A row of k neighbors for each query, nearest first. Unpacks to (distances, indices)."""
@@ -19,6 +26,7 @@ class Neighbors:
     evaluations: Array  # distances measured for each query
     certified: Array  # whether each row is known to be exact, or within its 1 + epsilon
     sites: int  # one more than the highest id ever given
+    own: bool = False  # whether the sites were the queries
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.distances, self.indices))
@@ -30,6 +38,21 @@ class Neighbors:
     def valid(self) -> Array:
         """False for the padding, -1 at infinity, where a radius left fewer than k."""
         return self.indices >= 0
+
+    def to_matches(self) -> "Matches":
+        """The same neighbors without the padding."""
+        valid = self.valid
+        offsets = np.concatenate([[0], valid.sum(axis=1).cumsum()])
+        facts = self.query_ids, self.evaluations, self.certified, self.sites, self.own
+        return Matches(offsets, self.indices[valid], self.distances[valid], *facts)
+
+    def to_sparse(self) -> Any:
+        """The neighbor graph: see `Matches.to_sparse`."""
+        return self.to_matches().to_sparse()
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """A row for each neighbor: see `Matches.to_frame`."""
+        return self.to_matches().to_frame(library)
 
     def __repr__(self) -> str:
         return f"Neighbors(distances=\n{self.distances},\nindices=\n{self.indices})"
@@ -46,6 +69,7 @@ class Matches:
     evaluations: Array
     certified: Array
     sites: int
+    own: bool = False
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -61,11 +85,31 @@ class Matches:
         return np.diff(self.offsets)
 
     def to_sparse(self) -> Any:
-        """A queries x sites `csr_array`. A distance of 0 is a stored entry."""
+        """A `csr_array` whose entry (query id, site id) is their distance. A 0 is stored too.
+
+        It is square when the sites are the queries, with empty rows for ids that were removed.
+        """
         from scipy.sparse import csr_array
 
-        parts = self.distances, self.indices, self.offsets
-        return csr_array(parts, shape=(len(self), self.sites), copy=True)
+        rows = self.sites if self.own else len(self)
+        offsets = np.zeros(rows + 1, np.int64)
+        offsets[self.query_ids + 1] = self.counts
+        parts = self.distances, self.indices, offsets.cumsum()
+        return csr_array(parts, shape=(rows, self.sites), copy=True)
+
+    def to_dict(self) -> dict[str, Array]:
+        """The columns query, rank (from 1), neighbor and distance."""
+        counts = self.counts
+        return {
+            "query": np.repeat(self.query_ids, counts),
+            "rank": np.arange(1, len(self.indices) + 1) - np.repeat(self.offsets[:-1], counts),
+            "neighbor": self.indices,
+            "distance": self.distances,
+        }
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """`to_dict` as a DataFrame of "pandas" or "polars", or a table of "pyarrow"."""
+        return _frame(self.to_dict(), library)
 
     def __repr__(self) -> str:
         return f"Matches({len(self.indices):,} for {len(self):,} queries)"
@@ -82,6 +126,21 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.left)
+
+    def to_sparse(self) -> Any:
+        """A symmetric sites x sites `csr_array` of distances. A 0 is stored too."""
+        from scipy.sparse import csr_array
+
+        ends = np.concatenate([self.left, self.right]), np.concatenate([self.right, self.left])
+        return csr_array((np.tile(self.distances, 2), ends), shape=(self.sites, self.sites))
+
+    def to_dict(self) -> dict[str, Array]:
+        """The columns left, right and distance."""
+        return {"left": self.left, "right": self.right, "distance": self.distances}
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """`to_dict` as a DataFrame of "pandas" or "polars", or a table of "pyarrow"."""
+        return _frame(self.to_dict(), library)
 
     def __repr__(self) -> str:
         return f"Pairs(left={self.left}, right={self.right}, distances={self.distances})"

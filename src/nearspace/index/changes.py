@@ -1,0 +1,151 @@
+"""Adding and removing items, for every metric and method.
+
+This is Bentley and Saxe's logarithmic method. New items form a segment of their own, and a segment
+is merged into the one before it once their sizes are alike, so there are only a few. A removed
+item is only marked until its segment is rebuilt. Segments hold ascending ranges of ids.
+"""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace._jit import Array
+from nearspace.index.contents import Contents
+from nearspace.index.planner import METHODS, plan
+from nearspace.limits import MOST_ITEMS
+from nearspace.points import Dense
+from nearspace.search.labels import REMOVED, Labels, sizes_of
+from nearspace.search.scan import Scan
+from nearspace.search.segment import Segment, build_segment, distinct
+from nearspace.space import Space
+
+_GROWTH = 2  # each segment is more than this many times the size of the next
+_MOST_REMOVED = 0.25  # the share of a segment's sites
+
+Part = tuple[Space, Array]  # items and their ids
+
+
+def with_added(contents: Contents, items: Any, threads: int) -> Contents:
+    """These contents and the items, which take the next ids."""
+    space = _read(contents, items)
+    if contents.next_id + len(space) > MOST_ITEMS:
+        raise ValueError(f"an index gives out at most {MOST_ITEMS:,} ids: build a new one")
+    for start in range(0, len(space), limit := contents.segment_limit):
+        rows = np.arange(start, min(start + limit, len(space)))
+        contents = _with_space(contents, space.take(rows), threads)
+    return contents
+
+
+def _with_space(contents: Contents, space: Space, threads: int) -> Contents:
+    next_id = contents.next_id + len(space)
+    kept, size = list(contents.segments), len(space)
+    while kept and _weight(kept[-1]) <= min(_GROWTH * size, contents.segment_limit - size):
+        size += _weight(kept.pop())
+    parts = [segment.items() for segment in contents.segments[len(kept) :]]
+    parts.append((space, np.arange(contents.next_id, next_id, dtype=np.int32)))
+    blank = contents.blank if contents.next_id else space.take(np.arange(0))
+    grown = replace(contents, blank=blank, size=contents.size + len(space), next_id=next_id)
+    return _with_last(grown, kept, parts, threads)
+
+
+def with_merged(contents: Contents, first: int, threads: int) -> Contents:
+    """The same items, with the segments from `first` on as one."""
+    parts = [segment.items() for segment in contents.segments[first:]]
+    return _with_last(contents, contents.segments[:first], parts, threads)
+
+
+def with_removed(contents: Contents, ids: ArrayLike, threads: int) -> Contents:
+    """These contents without the items of these ids, all of which must be there."""
+    doomed = _checked_ids(ids)
+    segments, found = [], [np.zeros(0, np.int32)]
+    for segment in contents.segments:
+        labels, removed = _without(segment.labels, doomed)
+        found.append(removed)
+        if not len(removed):
+            segments.append(segment)
+        elif (living := np.count_nonzero(sizes_of(labels))) > 0:
+            segment = Segment(segment.method, labels)
+            worn = living < (1 - _MOST_REMOVED) * len(labels.ids) and contents.memory is None
+            segments.append(rebuilt(contents, segment, threads) if worn else segment)
+    if sum(map(len, found)) < len(doomed):
+        absent = np.setdiff1d(doomed, np.concatenate(found))[0]
+        why = "it was removed already" if 0 <= absent < contents.next_id else "there never was"
+        raise ValueError(f"there is no item with id {absent} ({why}), so nothing was removed")
+    return replace(contents, segments=tuple(segments), size=contents.size - len(doomed))
+
+
+def purged(contents: Contents, segment: Segment, threads: int) -> Segment:
+    """The segment without its removed sites."""
+    return segment if sizes_of(segment.labels).all() else rebuilt(contents, segment, threads)
+
+
+def rebuilt(contents: Contents, segment: Segment, threads: int) -> Segment:
+    return segment_like(contents, *distinct(*_in_order([segment.items()])), threads)
+
+
+def segment_like(contents: Contents, sites: Space, labels: Labels, threads: int) -> Segment:
+    """A segment of the planned method, unless the sites are too few for it or do not suit it."""
+    if Scan.claim(sites):
+        return build_segment(Scan, sites, labels, threads)
+    kind = METHODS.get(contents.plan.method)
+    if kind is None or kind.objection(sites):
+        kind = METHODS[plan(sites, contents.method, threads).method]
+    return build_segment(kind, sites, labels, threads, **contents.options)
+
+
+def _read(contents: Contents, items: Any) -> Space:
+    points, metric = contents.blank.points, contents.blank.metric
+    if contents.next_id == 0 and isinstance(points, Dense) and points.columns == 1:
+        return Space(metric.read(items), metric)  # an empty list did not say how many columns
+    if isinstance(items, list | tuple) and not items:
+        return contents.blank
+    return Space(contents.blank.read(items), metric)
+
+
+def _with_last(
+    contents: Contents, kept: Sequence[Segment], parts: Sequence[Part], threads: int
+) -> Contents:
+    """The method is planned anew whenever everything is rebuilt."""
+    sites, labels = distinct(*_in_order(parts))
+    if not kept:
+        contents = replace(contents, plan=plan(sites, contents.method, threads))
+    return replace(contents, segments=(*kept, segment_like(contents, sites, labels, threads)))
+
+
+def _weight(segment: Segment) -> int:
+    return len(segment.labels.ids) + len(segment.labels.twins)
+
+
+def _in_order(parts: Sequence[Part]) -> Part:
+    """The parts as one, with ascending ids."""
+    (first, *others), ids = [space for space, _ in parts], np.concatenate([i for _, i in parts])
+    space = Space(first.points.join([other.points for other in others]), first.metric)
+    lowest = ids.min()
+    places = np.full(ids.max() - lowest + 1, -1, np.int32)  # ids are distinct, so no sort is needed
+    places[ids - lowest] = np.arange(len(ids), dtype=np.int32)
+    order = places[places >= 0].astype(np.int64)
+    return space.take(order), ids[order]
+
+
+def _checked_ids(ids: Any) -> Array:
+    given = np.asarray(list(ids) if isinstance(ids, Set | Iterator) else ids)
+    if given.size and given.dtype.kind not in "iu":
+        advice = ": use index.ids[mask]" if given.dtype == bool else ""
+        raise TypeError(f"ids must be whole numbers, not {given.dtype.name}{advice}")
+    return np.unique(given).astype(np.int64)
+
+
+def _without(labels: Labels, doomed: Array) -> tuple[Labels, Array]:
+    """The labels without these ids, and those of the ids that they had."""
+    doomed = doomed[doomed >= 0]  # a negative label is no id
+    alone, grouped = np.isin(labels.ids, doomed), np.isin(labels.twins, doomed)
+    removed = np.concatenate([labels.ids[alone], labels.twins[grouped]])
+    if not len(removed):
+        return labels, removed
+    ids = labels.ids.copy()
+    ids[alone] = REMOVED
+    starts = labels.starts - np.flatnonzero(grouped).searchsorted(labels.starts)
+    return Labels(ids, starts.astype(np.int32), labels.twins[~grouped]), removed

@@ -1,0 +1,124 @@
+"""Values as JSON and arrays, and back. Nothing in a file is ever run or imported.
+
+Whatever is not JSON itself becomes an object whose one key says what it is. The user's own code is
+left as a numbered hole, to be filled from the metric that is passed on loading.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.index.catalog import class_named, field_names, name_of
+from nearspace.metrics import Metric
+
+_COLLECTIONS = {kind.__name__: kind for kind in (tuple, set, frozenset)}
+_PLAIN_DTYPES = "biufcSUMm"
+
+
+class UnknownClassError(Exception):
+    """A class, or a set of fields, that this version does not have."""
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in field_names(type(value))}
+
+
+def user_code_in(value: Any) -> Iterator[Any]:
+    """The functions and the foreign metrics that a metric is made of, in a fixed order."""
+    if name_of(type(value)):
+        yield from user_code_in(list(fields_of(value).values()))
+    elif isinstance(value, tuple | list):
+        for member in value:
+            yield from user_code_in(member)
+    elif callable(value) or isinstance(value, Metric):
+        yield value
+
+
+class Encoder:
+    """`put` stores an array and returns its number. An array met twice is stored once."""
+
+    def __init__(self, put: Callable[[Array], int], holes: Sequence[Any] = ()) -> None:
+        self._put = put
+        self._holes = {id(code): number for number, code in enumerate(holes)}
+        self._arrays: dict[int, tuple[int, Array]] = {}  # holding each keeps its id taken
+
+    def encode(self, value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, str):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else {"float": repr(value)}
+        if kind is list:
+            return [self.encode(member) for member in value]
+        if kind in _COLLECTIONS.values():
+            return {kind.__name__: self.encode(list(value))}
+        if kind is dict:
+            return {"dict": self.encode([list(item) for item in value.items()])}
+        if kind is bytes:
+            return {"bytes": value.hex()}
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _PLAIN_DTYPES:
+            return self._encode_numpy(value)
+        if id(value) in self._holes:
+            return {"hole": self._holes[id(value)]}
+        if name := name_of(kind):
+            return {"object": [name, self.encode_fields(fields_of(value))]}
+        raise TypeError(
+            f"cannot save {value!r:.60}, a {kind.__name__}: an index file runs no code, so it "
+            "holds only numbers, text, arrays and plain containers of them. Use pickle instead"
+        )
+
+    def encode_fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value) for name, value in fields.items()}
+
+    def _encode_numpy(self, value: Array | np.generic) -> dict[str, Any]:
+        if isinstance(value, np.generic):
+            return {"scalar": [value.dtype.str, value.tobytes().hex()]}
+        if id(value) not in self._arrays:
+            self._arrays[id(value)] = self._put(value), value
+        return {"array": self._arrays[id(value)][0]}
+
+
+class Decoder:
+    """`array` gives the array of a number, and `holes` are the user's code."""
+
+    def __init__(self, array: Callable[[int], Array], holes: Sequence[Any] = ()) -> None:
+        self._array = array
+        self._holes = holes
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.decode(member) for member in value]
+        if not isinstance(value, dict):
+            return value
+        ((kind, body),) = value.items()
+        match kind:
+            case "float":
+                return float(body)
+            case "tuple" | "set" | "frozenset":
+                return _COLLECTIONS[kind](self.decode(body))
+            case "dict":
+                return dict(self.decode(body))
+            case "bytes":
+                return bytes.fromhex(body)
+            case "scalar":
+                return np.ndarray((), body[0], bytes.fromhex(body[1]))[()]
+            case "array":
+                return self._array(body)
+            case "hole":
+                return self._holes[body]
+            case "object":
+                return self.make(class_named(body[0]), *body)
+        raise UnknownClassError(kind)
+
+    def make(self, cls: type | None, name: str, fields: dict[str, Any], **given: Any) -> Any:
+        """An instance from its stored fields. Those added since it was saved take defaults."""
+        if cls is None:
+            raise UnknownClassError(name)
+        values = {field: self.decode(value) for field, value in fields.items()}
+        try:
+            return cls(**values, **given)
+        except TypeError:
+            raise UnknownClassError(f"{name} with {', '.join(fields)}") from None

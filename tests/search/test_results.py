@@ -1,0 +1,54 @@
+import narwhals
+import numpy as np
+import pytest
+
+import nearspace as ns
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_neighbors_become_a_frame_without_their_padding(library):
+    frame = ns.Index([0, 1, 5]).knn([0.25, 20, 4], k=2, radius=2).to_frame(library)
+    assert type(frame).__module__.startswith(library)
+    assert narwhals.from_native(frame).to_dict(as_series=False) == {
+        "query": [0, 0, 2],
+        "rank": [1, 2, 1],
+        "neighbor": [0, 1, 2],
+        "distance": [0.25, 0.75, 1.0],
+    }
+
+
+def test_the_graph_of_the_sites_is_square_and_indexed_by_id():
+    index = ns.Index([0, 9, 1, 1, 7])
+    index.remove([1, 4])
+    graph = index.knn(k=1).to_sparse()
+    assert graph.shape == (5, 5)
+    assert dict(graph.todok()) == {(0, 2): 1, (2, 3): 0, (3, 2): 0}
+    assert index.within([1], 0).to_sparse().shape == (1, 5)
+
+
+def test_pairs_become_a_symmetric_graph_and_a_frame():
+    pairs = ns.Index([0, 0, 3]).pairs(3)
+    assert pairs.to_sparse().nnz == 6
+    assert pairs.to_sparse().toarray().tolist() == [[0, 0, 3], [0, 0, 3], [3, 3, 0]]
+    assert pairs.to_frame().to_numpy().tolist() == [[0, 1, 0], [0, 2, 3], [1, 2, 3]]
+
+
+class Tensor:
+    def __init__(self, values):
+        self.values = np.array(values)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+class Buffer:
+    def __init__(self, values):
+        self.values = np.array(values)
+        self.__array_interface__ = self.values.__array_interface__
+
+
+@pytest.mark.parametrize("wrap", [Tensor, Buffer, lambda rows: memoryview(np.array(rows))])
+def test_anything_with_the_array_interface_is_accepted(wrap):
+    index = ns.Index(wrap([[0.0, 0, 0], [3, 4, 0]]))
+    index.add(wrap([[0.0, 0, 1]]))
+    assert index.knn(wrap([[0.0, 0, 0]]), k=3).distances.tolist() == [[0, 1, 5]]
