@@ -12,8 +12,9 @@ import numpy as np
 from typer import Option
 
 from nearspace.cli.terminal import say, show, show_table
+from nearspace.files import replacing
 from nearspace.io.text import STANDARD_INPUT
-from nearspace.io.writing import Batch, check_destination, output_format, replacing, write_rows
+from nearspace.io.writing import Batch, check_destination, output_format, write_rows
 from nearspace.tables.table import counted
 
 _SHOWN_ROWS = 200
