@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import nearspace
-from nearspace.cli import search
+from nearspace.cli import dupes, sample, search
 from nearspace.cli.groups import with_groups
 from nearspace.cli.terminal import reporting, say
 
@@ -24,6 +24,8 @@ def application() -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_overview)
     app.command()(with_groups(search.search))
+    app.command()(with_groups(dupes.dupes))
+    app.command()(with_groups(sample.sample))
     return app
 
 

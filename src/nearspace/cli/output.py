@@ -20,6 +20,9 @@ from nearspace.tables.table import counted
 _SHOWN_ROWS = 200
 
 AsJson = Annotated[bool, Option("--json", help="Write JSON.")]
+WithColumns = Annotated[
+    bool, Option("--with-columns", help="Add the columns of the table to each row.")
+]
 Threads = Annotated[int | None, Option(metavar="N", min=1, help="Use N cores, not all of them.")]
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from typer import Option
 
 from nearspace._jit import Array
+from nearspace.cli.items import Items
 from nearspace.cli.output import Output, Threads
 from nearspace.cli.questions import NOTHING, Found, Questions
-from nearspace.cli.source import DataFile, Items, Source
+from nearspace.cli.reasons import Reasons
+from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
 from nearspace.index import Index
 from nearspace.index.arguments import checked_epsilon, checked_k, checked_radii
-from nearspace.io.writing import Batch
 from nearspace.tables.table import counted
 
 _USUAL_K = 10
@@ -40,6 +41,13 @@ def search(
     closest: Annotated[
         int | None, Option(metavar="N", min=1, help="List the N most alike pairs of all.")
     ] = None,
+    explain: Annotated[
+        bool,
+        Option(
+            "--explain",
+            help="Say which columns make each distance, and whether the match survives other scalings.",
+        ),
+    ] = False,
     epsilon: Annotated[
         float, Option(metavar="E", help="Accept neighbors up to 1 + E times too far, for speed.")
     ] = 0.0,
@@ -69,7 +77,14 @@ def search(
     questions = Questions(index, asked.space, ids, queries is None, checked_epsilon(epsilon))
     tally: Counter[str] = Counter()
     answers = _tallied(_answers(questions, k, radius, closest), tally)
-    output.write(_rows(found, questions, asked, sites) for found in answers)
+    reasons = (
+        Reasons(questions, sites.space, np.arange(len(sites.space)), closest) if explain else None
+    )
+    output.write(
+        _rows(found, questions, asked, sites)
+        | (reasons.columns(found, not output.to_terminal) if reasons else {})
+        for found in answers
+    )
     if tally["tied"] and not closest:
         say(f"{counted(tally['tied'], 'query', 'queries')} had a tie for the last place")
     if tally["unmatched"]:
@@ -97,7 +112,7 @@ def _tallied(answers: Iterable[Found], tally: Counter[str]) -> Iterator[Found]:
         yield found
 
 
-def _rows(found: Found, questions: Questions, asked: Items, sites: Items) -> Batch:
+def _rows(found: Found, questions: Questions, asked: Items, sites: Items) -> dict[str, Array]:
     unmatched = found.neighbors == NOTHING
 
     def if_matched(values: Array) -> Array:
@@ -109,8 +124,6 @@ def _rows(found: Found, questions: Questions, asked: Items, sites: Items) -> Bat
         "neighbor": if_matched(found.neighbors),
         "distance": if_matched(found.distances),
     }
-    if asked.labels is not None:
-        rows[f"query_{asked.label}"] = asked.labels[rows["query"]]
-    if sites.labels is not None:
-        rows[f"neighbor_{sites.label}"] = if_matched(sites.labels[found.neighbors])
+    rows |= asked.named(rows["query"], "query_")
+    rows |= {name: if_matched(x) for name, x in sites.named(found.neighbors, "neighbor_").items()}
     return rows | {"tied": found.tied}

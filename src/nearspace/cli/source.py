@@ -1,7 +1,7 @@
 """The options that say how to read a file and how to measure its rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,15 +9,17 @@ import numpy as np
 from typer import Argument, Option
 
 from nearspace import tables
-from nearspace._jit import Array
+from nearspace.cli.items import Items, schema_of
 from nearspace.io.options import Contents, ReadOptions
-from nearspace.io.reading import read_contents
-from nearspace.metrics import Metric, MetricLike
+from nearspace.io.reading import name_of, read_contents
+from nearspace.metrics import MetricLike
 from nearspace.space import Space
 from nearspace.tables import Scale, Table
 from nearspace.tables.choices import Choices
+from nearspace.tables.ids import is_wording
 from nearspace.tables.parsing import Spelling
-from nearspace.tables.schema import Schema, table_of_rows
+from nearspace.tables.schema import Schema
+from nearspace.tables.table import listed
 
 DataFile = Annotated[
     Path,
@@ -31,16 +33,6 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 def _names(help: str, *flags: str, metavar: str = "NAMES") -> Any:
     return Option(*flags, metavar=metavar, help=help)
-
-
-@dataclass(frozen=True)
-class Items:
-    """The contents of a file, and what to call each item in a result."""
-
-    data: Any
-    space: Space
-    labels: Array | None = None  # a string for each item
-    label: str = "id"  # what the labels are: "id", or "text" for the items themselves
 
 
 @dataclass(frozen=True)
@@ -91,91 +83,80 @@ class Source:
         str | None, _names("A workbook's sheet, or an npz's array.", metavar="NAME")
     ] = None
 
-    def contents(self, path: Path, text: Sequence[str] = ()) -> Contents:
-        """The file's data, with its notes shown. The columns in `text` stay as they are written."""
-        kept = (*text, *_split([*(self.text or ()), *(self.category or ())]), *_split([self.id]))
+    def contents(self, path: Path, schema: Schema | None = None) -> Contents:
+        """The file's data. Given a `schema`, it is read the way that the indexed data was."""
+        text = _split([*(self.text or ()), *(self.category or ()), self.id])
+        text += [*schema.text, *schema.ids] if schema else []
+        usual = schema.spelling if schema else Spelling()
+        missing = (*usual.missing, *(self.missing or ()))
+        spelling = replace(usual, decimal=self.decimal, dates=self.dates, missing=missing)
         separator = _SEPARATORS.get(self.separator or "", self.separator)
-        spelling = Spelling(self.decimal, self.dates, tuple(self.missing or ()))
-        options = ReadOptions(
-            self.format, self.header, separator, self.encoding, self.part, kept, spelling
-        )
-        return read_contents(path, options)
+        options = ReadOptions(self.format, self.header, separator, self.encoding, self.part)
+        return read_contents(path, replace(options, text=tuple(text), spelling=spelling))
 
-    def load(self, path: Path) -> Items:
-        """A file as the data that the metric learns from."""
+    def load(self, path: Path, wording: bool = False) -> Items:
+        """A file as the data that the metric learns from. With `wording`, free text counts too."""
         contents = self.contents(path)
-        space = Space.of(contents.data, self.metric_for(contents.data))
-        return self._labeled(contents, space, own=True)
+        space = Space.of(contents.data, self.metric_for(contents.data, wording))
+        return Items.of(contents, space, self.id)
 
     def load_like(self, path: Path, sites: Space) -> Items:
         """A file as queries for, or additions to, sites whose metric is already fitted."""
         schema = schema_of(sites.metric)
-        contents = self.contents(path, (*schema.text, *_ids(schema)) if schema else ())
-        data = contents.data
-        if schema is None and isinstance(data, Table):
-            data = self._unnamed(data)
-        elif schema and isinstance(data, list):
-            data = table_of_rows(data)
+        contents = self.contents(path, schema)
+        data, id = contents.data, None
+        if isinstance(data, Table):
+            id = self.id if self.id and data.has(self.id) else None
+            data = data if schema else self._unnamed(data)
         try:
-            space = Space(sites.read(data), sites.metric)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
-        return self._labeled(contents, space, own=False)
+            return Items.of(contents, Space(sites.read(data), sites.metric), id)
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{name_of(path)}: {error}") from None
 
-    def metric_for(self, data: Any) -> MetricLike:
+    def metric_for(self, data: Any, wording: bool = False) -> MetricLike:
         names = data.names if isinstance(data, Table) else ()
+        columns, text = _split(self.columns, names), _split(self.text, names)
+        ignore, categories = _split(self.ignore, names), _split(self.category, names)
+        if self.id and self.id not in (*columns, *text):
+            ignore.append(self.id)
+        if wording and names and not columns and not self.metric:
+            decided = [data.column(name) for name in (*ignore, *categories)]
+            text += [c.name for c in data.columns if c not in decided and is_wording(c)]
         recipe = tables.metric(
             self.metric,
             scale=self.scale,
-            columns=_split(self.columns, names),
-            ignore=_split(
-                [*(self.ignore or ()), self.id if self.id not in _split(self.text) else None], names
-            ),
-            categories=_split(self.category, names),
+            columns=columns,
+            ignore=ignore,
+            categories=categories,
             numbers=_split(self.number, names),
-            text=_split(self.text, names),
+            text=text,
             place=_split([self.place], names),
             weights=_amounts("--weight", self.weight),
             units=_amounts("--unit", self.unit),
             missing=self.missing or (),
             target=self.target,
         )
-        return (
-            recipe if names or recipe.choices not in (Choices(), Choices("none")) else self.metric
-        )
+        if (
+            names
+            or replace(recipe.choices, scale=None) != Choices()
+            or self.scale not in (None, "none")
+        ):
+            if not isinstance(data, Table | np.ndarray):
+                raise ValueError("this file has no columns to choose, scale or weigh")
+            return recipe
+        return self.metric
 
     def _unnamed(self, table: Table) -> Any:
-        """The chosen columns of a table, for data that has no column names to match."""
-        names = _split(self.columns, table.names) or [n for n in table.names if n != self.id]
-        if len(names) == 1 and table.column(names[0]).kind == "text":
-            return table[names[0]].tolist()
-        return np.column_stack([table[name] for name in names])
-
-    def _labeled(self, contents: Contents, space: Space, own: bool) -> Items:
-        data, schema = contents.data, schema_of(space.metric)
-        if isinstance(data, list):
-            return Items(data, space, np.array(data, dtype=object), "text")
-        if contents.labels is not None:
-            return Items(data, space, np.array(contents.labels, dtype=object))
-        if self.id is None and not isinstance(data, Table):
-            return Items(data, space)
-        table = data if isinstance(data, Table) else Table.of_array(data)
-        choices = [self.id] if self.id else []
-        if schema and not self.id:
-            choices = [*_ids(schema), *(f.name for f in schema.features if f.role == "text")]
-        for name in choices:
-            if (own and self.id) or table.has(name):
-                label = "text" if schema and name in schema.text and not self.id else "id"
-                return Items(data, space, table.column(name).as_text().to_numpy(), label)
-        return Items(data, space)
-
-
-def schema_of(metric: Metric) -> Schema | None:
-    return getattr(metric, "schema", None)
-
-
-def _ids(schema: Schema) -> list[str]:
-    return [name for name, why in schema.left_out if why == "an id"]
+        """The columns of a table, for data that has no names to match them by."""
+        columns = [c for c in table.columns if c.name != self.id]
+        if len(columns) == 1 and columns[0].kind == "text":
+            return columns[0].to_numpy().tolist()
+        if any(column.kind != "number" for column in columns):
+            raise ValueError(
+                f"the data has no columns to match {listed(table.names)} with: "
+                "give only what is to be compared, and at most an --id"
+            )
+        return np.asarray(Table(tuple(columns)))
 
 
 def _split(given: Sequence[str | None] | None, names: Sequence[str] = ()) -> list[str]:

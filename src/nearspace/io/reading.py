@@ -13,10 +13,8 @@ from typing import Any
 from nearspace.io.formats import FORMAT_OF_SUFFIX, READERS
 from nearspace.io.options import Contents, ReadOptions
 from nearspace.io.text import STANDARD_INPUT
-from nearspace.tables.dates import DateOrder
-from nearspace.tables.numbers import DecimalMark
 from nearspace.tables.parsing import Spelling
-from nearspace.tables.table import as_tuple
+from nearspace.tables.table import DateOrder, DecimalMark, as_tuple
 
 _NOT_READ = frozenset({"json", "jsonl", "ndjson", "zip", "h5", "hdf5", "pkl", "feather", "sdf"})
 

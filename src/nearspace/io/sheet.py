@@ -15,7 +15,7 @@ from nearspace.io.layout import Layout
 from nearspace.io.options import Contents, ReadOptions
 from nearspace.tables.numbers import read_number
 from nearspace.tables.parsing import typed
-from nearspace.tables.table import Column, Table, counted, distinct_names
+from nearspace.tables.table import Column, counted, distinct_names
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 _MOST_FOOTER_ROWS = 10
@@ -45,21 +45,12 @@ def assemble(
     if _ends_in_totals(kept, options):
         kept = [column.take(slice(-1)) for column in kept]
         notes.append("skipped the row of totals below the table")
-    columns = tuple(typed(kept, options.spelling, options.text))
-    table = Table(columns, layout.header is not None, (*layout.notes, *notes))
-    return contents_of(table)
-
-
-def contents_of(table: Table) -> Contents:
-    """Numbers without a header are coordinates, and come as an array. The rest stays a table."""
-    if table.has_header:
-        return Contents(table, notes=table.notes)
-    if table.is_matrix:
-        array = np.column_stack([column.values for column in table.columns])
-        return Contents(array, notes=table.notes)
-    note = "found no header, so the columns are column1, column2, ... (--header if there is one)"
-    table = replace(table, notes=(*table.notes, note))
-    return Contents(table, notes=table.notes)
+    table = replace(typed(kept, options.spelling, options.text), has_header=bool(layout.header))
+    if table.is_matrix:  # coordinates
+        return Contents(np.asarray(table), notes=(*layout.notes, *notes))
+    if not table.has_header:
+        notes.append("found no header, so the columns are column1, column2, ... (or give --header)")
+    return Contents(table, notes=(*layout.notes, *notes))
 
 
 def _first_cell(columns: Sequence[Column], row: int) -> str:
@@ -111,7 +102,7 @@ def _ends_in_totals(columns: Sequence[Column], options: ReadOptions) -> bool:
     if len(columns[0]) < 3 or not _TOTAL.fullmatch(_first_cell(columns, -1)):
         return False
     above = typed([column.take(slice(-1)) for column in columns], options.spelling)
-    for column, values in zip(columns, above, strict=True):
+    for column, values in zip(columns, above.columns, strict=True):
         reading = read_number(_first_cell([column], -1))
         if reading is not None and values.kind == "number":
             total = np.nansum(values.values)

@@ -4,8 +4,8 @@ from nearspace.tables.fitting import by_columns, metric
 from nearspace.tables.frames import as_table, is_table
 from nearspace.tables.learning import learn_weights
 from nearspace.tables.scaling import Scale
-from nearspace.tables.terms import shares
 from nearspace.tables.table import Column, Table
+from nearspace.tables.terms import shares
 
 __all__ = [
     "Column",

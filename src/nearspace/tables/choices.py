@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from nearspace.tables.ids import ROWS_TO_TELL, is_id, is_wording, words_of
 from nearspace.tables.scaling import Scale
 from nearspace.tables.table import Column, Table, folded, listed
 
 Role = Literal["number", "date", "time", "category", "text", "place", "vector"]
 
-_ID_WORDS = frozenset({"id", "uuid", "guid"})
-_COUNTER_WORDS = frozenset({"index", "idx", "key", "no", "nr", "number", "row", "code", "name"})
+_POSTAL_WORDS = frozenset({"zip", "zipcode", "postal", "postcode", "plz"})
 _LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
-_ROWS_TO_TELL = 10  # with fewer rows, any column may have no repeats by chance
 
 
 @dataclass(frozen=True)
@@ -65,6 +63,12 @@ def choose(
             keep_constants or name in with_unit or _is_coordinate(name, declared)
         ):
             left_out[name] = "constant"
+    named = asked_for if len(table) >= ROWS_TO_TELL else set()
+    nothing_else = all(column.name in left_out for column in candidates)
+    for column in candidates:
+        if (nothing_else or not may_be_id or column.name in named) and is_wording(column):
+            declared.setdefault(column.name, "text")
+            left_out.pop(column.name, None)
     used = [column for column in candidates if column.name not in left_out]
     if not used:
         reasons = listed([f"{name} ({why})" for name, why in left_out.items()])
@@ -112,36 +116,11 @@ def _is_coordinate(name: str, declared: Mapping[str, Role]) -> bool:
     return declared.get(name) == "place" or folded(name) in {"x", "y", "z", *_LATITUDE, *_LONGITUDE}
 
 
-def _words(name: str) -> list[str]:
-    """The words of customerID, customer_id and Customer Id."""
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#", name)]
-
-
-def is_id(column: Column, first: bool) -> bool:
-    """Whether a column names its rows rather than describing them."""
-    values = column.values[~column.blank]
-    whole = column.kind == "number" and bool(np.all(values == np.round(values)))
-    if len(values) == 0 or not (whole or column.kind == "text"):
-        return False
-    words = _words(column.name) or [""]
-    if words[-1] in _ID_WORDS or words[0] in _ID_WORDS:
-        return True
-    if 2 * len(values) < len(column) or len(np.unique(values)) < len(values):
-        return False
-    if column.kind == "text":
-        telling = len(column) >= _ROWS_TO_TELL or first or words[-1] in _COUNTER_WORDS
-        return telling and not column.doubt
-    counts_rows = values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
-    unnamed = words in (["column"], ["unnamed"], ["#"]) or words[-1] in _COUNTER_WORDS
-    labeled = first and len(words) > 1 and words[-1] in _COUNTER_WORDS - {"index"}
-    return labeled or (counts_rows and (unnamed or (first and len(column) >= _ROWS_TO_TELL)))
-
-
 def _place_in(columns: Iterable[Column], declared: Mapping[str, Role]) -> tuple[str, ...]:
     """The latitude and the longitude, if exactly one column is called each and holds degrees."""
     numbers = [c for c in columns if c.kind == "number" and c.name not in declared]
     found = [
-        [c.name for c in numbers if words & set(_words(c.name)) and _within(c, limit)]
+        [c.name for c in numbers if words & set(words_of(c.name)) and _within(c, limit)]
         for words, limit in ((_LATITUDE, 90), (_LONGITUDE, 360))
     ]
     return (found[0][0], found[1][0]) if [len(names) for names in found] == [1, 1] else ()
@@ -149,6 +128,11 @@ def _place_in(columns: Iterable[Column], declared: Mapping[str, Role]) -> tuple[
 
 def _within(column: Column, limit: float) -> bool:
     return not np.any(np.abs(column.values) > limit)
+
+
+def _is_postal(column: Column) -> bool:
+    words = [word for word in words_of(column.name) if word != "code"]
+    return column.kind == "number" and bool(words) and words[-1] in _POSTAL_WORDS
 
 
 def _uses(used: list[Column], declared: Mapping[str, Role], place: tuple[str, ...]) -> list[Use]:
@@ -160,6 +144,8 @@ def _uses(used: list[Column], declared: Mapping[str, Role], place: tuple[str, ..
             uses.append(Use(declared[column.name], (column.name,)))
         elif column.doubt:
             raise ValueError(column.doubt)
+        elif column.kind == "text" or _is_postal(column):
+            uses.append(Use("category", (column.name,)))
         else:
-            uses.append(Use("category" if column.kind == "text" else column.kind, (column.name,)))
+            uses.append(Use(column.kind, (column.name,)))
     return uses

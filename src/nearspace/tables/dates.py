@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-DateOrder = Literal["day-first", "month-first"]
+from nearspace.tables.table import DateOrder
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBER = {

@@ -15,9 +15,9 @@ from nearspace.tables.applied import Applied, items_of
 from nearspace.tables.choices import Choices, Use
 from nearspace.tables.frames import as_table, has_names, is_table
 from nearspace.tables.mixed import Mixed
-from nearspace.tables.parsing import Spelling
+from nearspace.tables.parsing import Spelling, settled
 from nearspace.tables.scaling import SCALES, Scale
-from nearspace.tables.schema import Schema, learn_schema, table_of_rows, without_missing
+from nearspace.tables.schema import Schema, learn_schema, table_of_rows
 from nearspace.tables.table import Table, as_tuple, folded
 
 Names = str | Iterable[str]
@@ -57,7 +57,8 @@ class Recipe(Metric):
     def fit_quietly(self, table: Table) -> Mixed | Applied:
         if len(table) == 0:
             raise ValueError("the table has no rows to learn its columns from")
-        choices, table = self.choices, without_missing(table, self.choices.missing)
+        choices = self.choices
+        table = settled(table, Spelling(missing=choices.missing), choices.text + choices.categories)
         inner = parse(self.inner) if isinstance(self.inner, str) else self.inner
         raw = (
             inner is not None or choices.scale == "none" or (table.is_matrix and not choices.scale)
@@ -83,8 +84,8 @@ def _implied(table: Table, uses: list[Use], choices: Choices) -> Metric | None:
     roles = {use.role for use in uses}
     if roles == {"number"} and (table.is_matrix or names in ({"x", "y"}, {"x", "y", "z"})):
         return parse("euclidean")
-    if len(uses) == 1 and roles == {"vector"}:
-        return parse("euclidean")
+    if len(uses) == 1 and roles <= {"vector", "text"}:
+        return parse("euclidean" if roles == {"vector"} else "levenshtein")
     return great_circle() if roles == {"place"} and not choices.weights else None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import decimal
+import functools
 import numbers
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -17,6 +18,10 @@ from nearspace.tables.table import LARGEST_EXACT_INTEGER, Column, Table, distinc
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 _SECOND = np.timedelta64(1, "s")
+
+
+class _Levels(list[Any]):
+    """The cells of a column that its library holds as categories, even if they are numbers."""
 
 
 def is_table(data: object) -> bool:
@@ -42,13 +47,17 @@ def as_table(data: Any, spelling: Spelling | None = None, text: Collection[str] 
     given = _named_columns(data)
     names = distinct_names(str(name) for name in given)
     columns = [column_of(name, cells) for name, cells in zip(names, given.values(), strict=True)]
+    text = [
+        *text,
+        *(n for n, x in zip(names, given.values(), strict=True) if isinstance(x, _Levels)),
+    ]
     for column in columns:
         if len(column) != len(columns[0]):
             raise ValueError(
                 f"column {column.name!r} has {len(column)} values, "
                 f"but {columns[0].name!r} has {len(columns[0])}"
             )
-    return Table(tuple(typed(columns, spelling or Spelling(), text)))
+    return typed(columns, spelling or Spelling(), text)
 
 
 def has_names(data: object) -> bool:
@@ -108,26 +117,32 @@ def _frame_columns(data: Any) -> dict[Any, Any]:
     frame = nw.from_native(data)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
-    columns: dict[Any, Any] = {}
-    for series in frame.iter_columns():
-        blank = series.is_null().to_numpy()
-        if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
-            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        if series.dtype.is_float() or series.dtype in (nw.Datetime, nw.Duration):
-            columns[series.name] = series.to_numpy()
-        elif series.dtype.is_integer():  # filled first, or the library would round them to floats
-            columns[series.name] = np.ma.array(series.fill_null(0).to_numpy(), mask=blank)
-        else:
-            cells = np.fromiter(series.to_list(), dtype=object, count=len(series))
-            columns[series.name] = np.ma.array(cells, mask=blank)
-    return columns
+    return {series.name: _cells_of(series) for series in frame.iter_columns()}
+
+
+def _cells_of(series: Any) -> Any:
+    import narwhals as nw
+
+    if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if series.dtype.is_float() or series.dtype in (nw.Datetime, nw.Duration):
+        return series.to_numpy()
+    blank = series.is_null().to_numpy()
+    if series.dtype.is_integer():  # filled first, or the library would round them to floats
+        return np.ma.array(series.fill_null(0).to_numpy(), mask=blank)
+    cells = series.to_list()
+    for row in np.flatnonzero(blank).tolist():
+        cells[row] = None
+    return _Levels(cells) if series.dtype in (nw.Categorical, nw.Enum) else cells
 
 
 def column_of(name: str, cells: Any) -> Column:
     """A column of the kind that the values' own type says. Masked values are blank."""
-    if not isinstance(cells, np.ndarray):
-        has_array = hasattr(cells, "__array__")
-        cells = np.asarray(cells) if has_array else np.fromiter(cells, dtype=object)
+    if isinstance(cells, _Levels):
+        return Column.of_text(name, list(map(functools.cache(cell_text), cells)))
+    if not hasattr(cells, "__array__"):
+        return _column_of_objects(name, list(cells))
+    cells = np.asanyarray(cells)
     blank, values = np.ma.getmaskarray(cells), np.ma.getdata(cells)
     if values.dtype.kind in "Mm":
         origin = np.datetime64(0, "s") if values.dtype.kind == "M" else np.timedelta64(0, "s")

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from nearspace.tables.table import LARGEST_EXACT_INTEGER
-
-DecimalMark = Literal[".", ","]
+from nearspace.tables.table import LARGEST_EXACT_INTEGER, DecimalMark
 
 # These mean "no value" among numbers and dates only. Among words, "NA" and "None" are words.
 NO_VALUE = frozenset(

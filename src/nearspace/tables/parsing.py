@@ -12,9 +12,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from nearspace.tables.dates import DateOrder, Moment, read_date, read_time
-from nearspace.tables.numbers import NO_VALUE, DecimalMark, Reading, is_code, read_number
-from nearspace.tables.table import Column, Kind, folded
+from nearspace.tables.dates import Moment, read_date, read_time
+from nearspace.tables.numbers import NO_VALUE, Reading, is_code, read_number
+from nearspace.tables.table import Column, DateOrder, DecimalMark, Kind, Table, folded
 
 T = TypeVar("T")
 
@@ -30,6 +30,7 @@ class Spelling:
     dates: DateOrder | None = None
     missing: tuple[str | float, ...] = ()
     usual_decimal: DecimalMark | None = None  # for a table that gives no evidence of its own
+    usual_dates: DateOrder | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -38,7 +39,7 @@ class Spelling:
             raise ValueError(f"dates must be 'day-first' or 'month-first', not {self.dates!r}")
 
 
-def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = ()) -> list[Column]:
+def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = ()) -> Table:
     """The columns, with text read as numbers, dates or times wherever it is that.
 
     One column that shows the decimal mark or the order of dates settles it for the others.
@@ -52,7 +53,7 @@ def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = (
     marks = {mark for found in numbers.values() for mark in _shown_mark(found)}
     orders = {order for found in dates.values() for order in _shown_order(found)}
     mark = marks.pop() if len(marks) == 1 else spelling.usual_decimal
-    order = orders.pop() if len(orders) == 1 else None
+    order = orders.pop() if len(orders) == 1 else spelling.usual_dates
 
     def read(column: Column) -> Column:
         if column not in free:
@@ -66,7 +67,16 @@ def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = (
             return _as_dates(column, dates[column], spelling.dates, order)
         return column
 
-    return [without_codes(read(column), spelling.missing) for column in columns]
+    done = tuple(without_codes(read(column), spelling.missing) for column in columns)
+    return Table(done, decimal=spelling.decimal or mark, dates=spelling.dates or order)
+
+
+def settled(table: Table, spelling: Spelling, text: Iterable[str] = ()) -> Table:
+    """A typed table again, now that more is known of its missing values, decimals or dates."""
+    doubted = [column for column in table.columns if column.doubt]
+    again = dict(zip(doubted, typed(doubted, spelling, text).columns, strict=True))
+    columns = (without_codes(again.get(c, c), spelling.missing) for c in table.columns)
+    return replace(table, columns=tuple(columns))
 
 
 def as_measure(column: Column) -> Column:
@@ -144,8 +154,12 @@ def _as_numbers(
     if len(symbols) > 1:
         first, second, *_ = symbols.values()
         return _doubted(column, second, f"is in another unit than {first!r}; convert one of them")
+    some_whole = any(reading.with_point == reading.with_comma for reading in found.values())
     for label, (with_point, with_comma, _) in found.items() if mark is None else ():
-        if "," in label and None not in (with_point, with_comma):
+        twofold = None not in (with_point, with_comma) and with_point != with_comma
+        if twofold and (
+            "," in label or some_whole
+        ):  # 1.250 among 2.125 is a fraction, among 980 maybe not
             return _doubted(
                 column,
                 label,

@@ -1,7 +1,7 @@
 """What was decided about each column of the indexed data, and how queries are matched to it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from nearspace.tables.choices import Choices, Use
 from nearspace.tables.features import SECONDS_IN, WRITTEN, Feature, learn_feature
 from nearspace.tables.frames import as_table, has_names
-from nearspace.tables.parsing import Spelling, without_codes
+from nearspace.tables.parsing import Spelling, settled
 from nearspace.tables.scaling import Scale, likely_missing_code
 from nearspace.tables.table import Table, counted, distinct_names, listed
 
@@ -30,7 +30,7 @@ class Schema:
     features: tuple[Feature, ...]
     scale: Scale
     left_out: tuple[tuple[str, str], ...] = ()  # each with its reason
-    missing: tuple[str | float, ...] = ()
+    spelling: Spelling = field(default_factory=Spelling)
     notes: tuple[str, ...] = ()
 
     @property
@@ -42,13 +42,17 @@ class Schema:
         """The columns that are compared as they are written."""
         return tuple(f.name for f in self.features if f.role in WRITTEN)
 
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(name for name, why in self.left_out if why == "an id")
+
     def table_of(self, data: Any) -> Table:
         """Rows under this schema's names. Columns match by name, or by position if unnamed."""
         if has_names(data):
-            table = as_table(data, Spelling(), self.text)
+            table = as_table(data, self.spelling, self.text)
         else:
             table = table_of_rows(data, lone=len(self.used) > 1)
-        return without_missing(table if table.has_header else self._named(table), self.missing)
+        return settled(table if table.has_header else self._named(table), self.spelling, self.text)
 
     def _named(self, table: Table) -> Table:
         for names in (self.names, tuple(name for name in self.names if name in self.used)):
@@ -103,13 +107,6 @@ def table_of_rows(data: Any, lone: bool = False) -> Table:
     return replace(as_table(dict(zip(names, values.T, strict=True))), has_header=False)
 
 
-def without_missing(table: Table, codes: Sequence[str | float]) -> Table:
-    """The table with a blank wherever it holds one of these codes."""
-    if not codes:
-        return table
-    return replace(table, columns=tuple(without_codes(column, codes) for column in table.columns))
-
-
 def learn_schema(
     table: Table, uses: Sequence[Use], left_out: dict[str, str], choices: Choices, scale: Scale
 ) -> Schema:
@@ -123,8 +120,9 @@ def learn_schema(
         unit = next((units[name] for name in use.columns if name in units), None)
         features.append(learn_feature(table, use, scale, weight, unit))
     notes = tuple(_suspected_codes(table, features))
+    spelling = Spelling(None, None, choices.missing, table.decimal, table.dates)
     reasons = tuple(left_out.items())
-    return Schema(table.names, tuple(features), scale, reasons, choices.missing, notes)
+    return Schema(table.names, tuple(features), scale, reasons, spelling, notes)
 
 
 def _suspected_codes(table: Table, features: Sequence[Feature]) -> Iterator[str]:

@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Kind = Literal["number", "date", "time", "text", "vector"]
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["day-first", "month-first"]
 Rows = slice | Sequence[int] | NDArray[Any]
 
 LARGEST_EXACT_INTEGER = 2.0**53
@@ -106,7 +108,6 @@ class Table:
     """Named, typed columns of equal length: what `ns.read` returns for a table file.
 
     `table["age"]` is a column as an array, and `table[rows]` is a table of those rows.
-    `notes` lists what was assumed or skipped in reading it.
 
     >>> from nearspace.tables import as_table
     >>> table = as_table({"id": ["007", "008"], "spent": ["1.234,5", "80,25"]})
@@ -118,7 +119,8 @@ class Table:
 
     columns: tuple[Column, ...]
     has_header: bool = True
-    notes: tuple[str, ...] = ()
+    decimal: DecimalMark | None = None  # as its text showed, for queries too short to show it
+    dates: DateOrder | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -127,6 +129,9 @@ class Table:
         if isinstance(key, str):
             return self.column(key).to_numpy()
         return self.take([key] if isinstance(key, int | np.integer) else key)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(np.column_stack([c.to_numpy() for c in self.columns]), dtype)
 
     def __repr__(self) -> str:
         columns = ", ".join(f"{column.name} ({column.kind})" for column in self.columns)
