@@ -8,6 +8,7 @@
 from collections.abc import Callable
 
 from nearspace.dimension.classic import levina_bickel, twonn
+from nearspace.dimension.covering import box
 from nearspace.dimension.estimate import Curve, Estimate
 from nearspace.dimension.local import Pointwise, pointwise, pointwise_from_neighbors
 from nearspace.dimension.manifold import from_neighbors, intrinsic
@@ -17,7 +18,7 @@ from nearspace.dimension.survey import Survey
 # Each is called as estimator(data, metric), with the options of Survey as keywords.
 ESTIMATORS: dict[str, Callable[..., Estimate]] = {
     estimator.__name__: estimator
-    for estimator in (intrinsic, levina_bickel, twonn, pointwise, correlation, information)
+    for estimator in (intrinsic, levina_bickel, twonn, pointwise, correlation, information, box)
 }
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Estimate",
     "Pointwise",
     "Survey",
+    "box",
     "correlation",
     "from_neighbors",
     "from_pair_counts",

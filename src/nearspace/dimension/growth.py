@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace.dimension import reference
+from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Curve, Floats, Range
 
-RESOLVED = 2.5  # distances below this many rounding steps say more of the grid than of the data
+_OUTLIER = 14  # times the median step; an exponential variable gets this far once in 16,000
 
 
 class Band(NamedTuple):
@@ -57,7 +59,7 @@ class Growth:
         for distances, sites in tables:
             reached = bands[-1].high if bands else -math.inf
             bands += [band for band in _bands(distances, sites, floor) if band.low > reached - 0.3]
-        bands = [band for band in bands if band.stretch > 1e-9]
+        bands = _past_clumps([band for band in bands if band.stretch > 1e-9])
         resolved = [band for band in bands if band.inner >= RESOLVED * floor]
         return cls(tuple(resolved if len(resolved) >= 2 else bands[-2:]))
 
@@ -98,6 +100,16 @@ class Growth:
         prior = 4 * (fine.error**2 + coarse.error**2)  # where noise hides it, assume a ball
         return max((seen * expected + prior) / (expected**2 + prior), 0.0)
 
+    def plateau(self) -> Band | None:
+        """Return a level stretch that lies well under a noisy start, if there is one."""
+        start = self.joined(0, 2).corrected()
+        levels = np.log([band.corrected() for band in self.runs(2)])
+        for first in range(2, len(levels) - 2):
+            run = self.joined(first, first + 4)
+            if np.ptp(levels[first : first + 3]) < 0.04 and run.corrected() < 0.87 * start:
+                return run
+        return None
+
     def curve(self, strength: float) -> Curve:
         """Return the corrected dimension against scale."""
         return Curve(
@@ -111,16 +123,30 @@ class Growth:
 def _bands(distances: Floats, sites: int, floor: float) -> list[Band]:
     from scipy.special import digamma
 
-    ranks = 2 ** np.arange(distances.shape[1].bit_length())
+    ranks = 2 ** np.arange(min(distances.shape[1], max(sites // 3, 2)).bit_length())
     masses = digamma(ranks) - digamma(sites)  # the mean log mass within the k-th neighbor
     logs = np.log(distances[:, ranks - 1])
-    radii, steps = np.exp(logs.mean(axis=0)), np.diff(logs, axis=1)
+    # A query with a near copy takes one enormous step, which would swamp the mean.
+    steps = np.diff(logs, axis=1)
+    regular = (steps <= _OUTLIER * np.median(steps, axis=0)).all(axis=1)
+    regular |= floor > 0 or regular.mean() < 0.4  # ties make the median meaningless
+    radii, steps = np.exp(logs[regular].mean(axis=0)), steps[regular]
     stretch = steps.mean(axis=0)
     # Queries share their neighbors, so more of them cannot beat the error of the sites themselves.
     shared = 0.3 / sites + (0.2 * floor / radii[:-1]) ** 2
     variance = steps.var(axis=0) / len(steps) + shared * stretch**2
     columns = masses[:-1], masses[1:], stretch, variance, radii[:-1], radii[1:]
     return [Band(*row) for row in np.column_stack(columns).tolist()]
+
+
+def _past_clumps(bands: list[Band]) -> list[Band]:
+    """Drop the finest bands if they measure the leap out of a clump of near copies."""
+    leaps = [
+        place
+        for place, (band, after) in enumerate(itertools.pairwise(bands[:6]))
+        if band.slope < 0.4 * after.slope
+    ]
+    return bands[min(leaps[-1] + 2, len(bands) - 1) :] if leaps else bands
 
 
 def _middle(band: Band) -> float:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace.dimension import neighbors
+from nearspace.dimension import cleaning, neighbors, shape
 from nearspace.dimension.estimate import Estimate, Range
 from nearspace.dimension.growth import Growth
-from nearspace.dimension.survey import Options, Survey
+from nearspace.dimension.scaling import checked_range
+from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, shared, too_few
 from nearspace.dimension.verdict import NAME, verdict
 from nearspace.metrics import MetricLike
 
@@ -17,18 +20,82 @@ from nearspace.metrics import MetricLike
 def intrinsic(
     data: Any, metric: MetricLike = None, *, scales: Range | None = None, **options: Unpack[Options]
 ) -> Estimate:
-    """The number of dimensions that the data has near a typical point."""
-    survey = Survey.of(data, metric, **options)
+    """The number of dimensions that the data has near a typical point, above any noise.
+
+    It starts from the growth of neighbor counts with distance, corrected for the edges that make a
+    finite sample look low. Where points have coordinates, and neighborhoods spread in a whole
+    number of directions that fits the growth, that number is the answer. With `scales`, the
+    corrected growth in that range is. The cost is one index and at most a few thousand queries.
+
+    >>> from nearspace import datasets
+    >>> intrinsic(datasets.torus(2000, 5).embedded(40, noise=0.01)).value
+    5.0
+    >>> round(intrinsic(datasets.sierpinski(2000)).value, 1)
+    1.6
+    """
+    survey, scales = Survey.of(data, metric, **options), checked_range(scales)
 
     def estimate() -> Estimate:
-        tables = neighbors.ladder(survey, neighbors.query_count(survey), neighbors.RANKS)
-        growth = Growth.of(((table.distances, table.sites) for table in tables), survey.floor)
-        return verdict(growth.within(scales) if scales else growth, [], whole_range=bool(scales))
+        growth, power = _growth(survey), survey.power
+        if scales:
+            low, high = (end ** (1 / power) for end in scales)
+            found = verdict(growth.within((low, high)), [], whole_range=True)
+            found = replace(found, curve=verdict(growth, []).curve)
+        else:
+            found = verdict(growth, _spreads(survey))
+        sampled = neighbors.sampling_notes(survey, neighbors.query_count(survey))
+        return _in_metric(found, power).noting(*sampled)
 
-    return survey.report(NAME, estimate)
+    return survey.report(NAME, estimate, plain=True)
 
 
 def from_neighbors(distances: ArrayLike, n: int) -> Estimate:
-    """The intrinsic dimension from sampled points' distances to their nearest of n - 1 others."""
-    table = neighbors.checked_table(distances, n)
-    return verdict(Growth.of([(table.distances, n - 1)]), [])
+    """The intrinsic dimension from growth alone, given neighbor distances among n points.
+
+    Each row holds a sampled point's distances to its nearest others; 32 columns or more are best.
+
+    >>> from nearspace import Index, datasets
+    >>> distances, _ = Index(datasets.cube(3000, 4)).knn(k=32)
+    >>> round(from_neighbors(distances, 3000).value)
+    4
+    """
+    table = neighbors.checked_table(distances, n - 1)
+    if len(table.distances) < FEWEST_POINTS:
+        return too_few(NAME, len(table.distances))
+    floor = cleaning.grid_step(table.distances[:512, 0])
+    return verdict(Growth.of([(table.distances, table.sites)], floor), [])
+
+
+@shared
+def _growth(survey: Survey) -> Growth:
+    """The growth in the base metric, where the edge of a ball has its known effect."""
+    tables = neighbors.ladder(survey, neighbors.query_count(survey), neighbors.RANKS)
+    root = 1 / survey.power
+    return Growth.of(((table.distances**root, table.sites) for table in tables), survey.floor**root)
+
+
+@shared
+def _spreads(survey: Survey) -> list[shape.Spread]:
+    growth = _growth(survey)
+    found = shape.spreads(survey, growth.joined(0, 3).corrected()) if growth.bands else []
+    return [spread._replace(radius=spread.radius ** (1 / survey.power)) for spread in found]
+
+
+def _in_metric(found: Estimate, power: float) -> Estimate:
+    """Carry an estimate from the base metric to its power.
+
+    A snowflake is a metric, with dimensions of its own. A square, such as cosine distance, is not.
+    """
+    if power == 1:
+        return found
+    factor = max(1 / power, 1.0)
+    (low, high), (inner, outer), curve = found.interval, found.scales, found.curve
+    carried = replace(
+        found,
+        value=found.value * factor,
+        interval=(low * factor, high * factor),
+        scales=(inner**power, outer**power),
+        curve=replace(curve, scales=np.power(curve.scales, power), slopes=curve.slopes * factor),
+    )
+    effect = f"multiplies dimensions by {factor:.3g}" if power < 1 else "is undone here"
+    return carried.noting(f"This distance is a metric to the power {power:.3g}, which {effect}.")

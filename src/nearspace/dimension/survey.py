@@ -15,6 +15,7 @@ from nearspace.dimension.estimate import Estimate, Floats, Rows
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
+from nearspace.tables import Scale
 
 FEWEST_POINTS = 20
 
@@ -25,6 +26,7 @@ _Result = TypeVar("_Result")
 class Options(TypedDict, total=False):
     """The options of `Survey`, which every estimator passes on."""
 
+    scale: Scale | None
     weights: ArrayLike | None
     theiler: int
     seed: int
@@ -34,7 +36,7 @@ class Options(TypedDict, total=False):
 class Survey:
     """Data prepared for estimates. Pass it as `data`, and neighbors and nets are found only once.
 
-    `weights` give each row a mass. Rows at most `theiler` apart are never neighbors, which keeps
+    `scale` is as for `Index`. `weights` give each row a mass. Rows at most `theiler` apart are never neighbors, which keeps
     a trajectory from looking like a line. `seed` fixes the samples that large inputs are cut to.
 
     >>> from nearspace import datasets, dimension
@@ -48,6 +50,7 @@ class Survey:
         data: Any,
         metric: MetricLike = None,
         *,
+        scale: Scale | None = None,
         weights: ArrayLike | None = None,
         theiler: int = 0,
         seed: int = 0,
@@ -55,7 +58,7 @@ class Survey:
     ) -> None:
         if operator.index(theiler) < 0:
             raise ValueError(f"theiler must be at least 0, not {theiler}")
-        self.source = Space.of(data, metric)
+        self.source = Space.of(data, metric, scale)
         self.theiler, self.seed, self.threads = int(theiler), seed, threads
         self.results: dict[Hashable, Any] = {}
         self._given = None if weights is None else cleaning.checked(weights, len(self.source))
@@ -138,13 +141,19 @@ class Survey:
         """The exponent e for which nearby distances go as those of the base metric to the e."""
         return cleaning.power_of_base(self.space, self.index(len(self)))
 
-    def report(self, name: str, estimator: Callable[[], Estimate]) -> Estimate:
-        """Run an estimator if there are points enough, and add what was done to the data."""
+    def report(self, name: str, estimator: Callable[[], Estimate], plain: bool = False) -> Estimate:
+        """Run an estimator if there are points enough, and add what was done to the data.
+
+        A `plain` estimator allows for the power of the metric by itself.
+        """
         if len(self) < FEWEST_POINTS:
-            return Estimate(name).noting(
-                f"Too few points: {len(self)} distinct, and an estimate needs {FEWEST_POINTS}."
-            )
+            return too_few(name, len(self))
         notes = []
+        if self.power > 1 and not plain:
+            notes.append(
+                f"This distance is a metric to the power {self.power:.3g}, which divides "
+                "dimensions by as much. The intrinsic estimator undoes that."
+            )
         if repeats := int((self._first != np.arange(len(self._first))).sum()):
             notes.append(f"Repeated rows were merged with their first copies: {repeats:,}.")
         if self.floor:
@@ -153,6 +162,12 @@ class Survey:
                 "Scales that close to the step say little."
             )
         return estimator().noting(*notes)
+
+
+def too_few(name: str, count: int) -> Estimate:
+    """The answer for data too small to have one."""
+    note = f"Too few points: {count} distinct, and an estimate needs {FEWEST_POINTS}."
+    return Estimate(name, notes=(note,))
 
 
 def shared(

@@ -1,4 +1,4 @@
-"""How many directions small neighborhoods spread in, and whether their growth agrees."""
+"""The whole number of dimensions that the shape of neighborhoods shows and their growth allows."""
 
 from __future__ import annotations
 
@@ -8,38 +8,19 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nearspace.dimension.estimate import Floats
 from nearspace.dimension.growth import Band, Growth
+from nearspace.dimension.shape import Spread
 
-_ROUNDING = 1e-11  # a share of a patch's variance below this is arithmetic, not data
-_CLEAR_GAP = 0.75  # a log variance ratio that edges and uneven density do not produce
-
-
-class Spread(NamedTuple):
-    """The principal variances of many neighborhoods of `size` points and typical `radius`.
-
-    `gaps[m - 1]` is the mean log ratio of the m-th variance to the next, and `rank` counts the
-    directions with any variance at all.
-    """
-
-    size: int
-    radius: float
-    gaps: Floats
-    rank: int
-
-    @classmethod
-    def of(cls, variances: Floats, size: int, radius: float) -> Spread:
-        """Pool a (patches, directions) array whose rows increase, as eigenvalues do."""
-        shares = variances[:, ::-1] / np.abs(variances).sum(axis=1, keepdims=True)
-        logs = np.log(np.maximum(shares, _ROUNDING))
-        rank = int(np.median((shares > _ROUNDING).sum(axis=1)))
-        return cls(size, radius, -np.diff(logs, axis=1).mean(axis=0), rank)
+# Gaps are log ratios of variances. Edges and uneven density open small ones.
+_PEAK_GAP = 0.6  # enough for a gap that is wider than the next
+CLEAR_GAP = 1.5  # enough for any
 
 
 class Tangent(NamedTuple):
-    """A whole number of directions, seen at `radius`, and the kind of evidence for it."""
+    """A number of directions, the gap that follows them at `radius`, and what lies beyond it."""
 
     rank: int
+    gap: float
     radius: float
     kind: Literal["surface", "noisy", "solid"]
 
@@ -50,44 +31,70 @@ def tangent_rank(growth: Growth, spreads: Sequence[Spread]) -> Tangent | None:
     A gap in the variances is no proof alone: fractals and stretched clouds have gaps too. The
     finest gap that the growth bears out wins; with none, the data may fill its span.
     """
-    found = [tangent for spread in spreads for tangent in _borne_out(growth, spread, spreads[-1])]
-    if found and found[0].kind == "noisy":
-        return found[0]
-    surfaces = [tangent for tangent in found if tangent.kind == "surface"]
-    if surfaces:
-        return min(surfaces)  # the later gaps of a curved surface part its orders of curvature
-    return _solid(growth, spreads[-1]) if spreads else None
+    if not spreads:
+        return None
+    span = max(spread.rank for spread in spreads)
+    found = [each for spread in spreads for each in _borne_out(growth, spread, spreads[-1], span)]
+    if not found:
+        return _solid(growth, span) if span < spreads[-1].size - 1 else None
+    if found[0].kind == "noisy":
+        rivals = [each for each in found if each.radius == found[0].radius]
+    else:
+        rivals = [each for each in found if each.kind == "surface"]
+    # The later gaps of a curved surface part its orders of curvature, so the first clear one wins.
+    return max(rivals, key=lambda each: (min(each.gap, CLEAR_GAP), -each.rank))
 
 
-def _borne_out(growth: Growth, spread: Spread, widest: Spread) -> Iterator[Tangent]:
-    for rank in range(1, min(spread.size // 2, widest.rank - 1, len(spread.gaps)) + 1):
-        # Few points leave gaps by chance.
-        gap = spread.gaps[rank - 1] - _CLEAR_GAP - 4 / (spread.size - rank)
-        if gap < 0 or _too_slow(growth.joined(0, 3), rank, _slack(growth, rank, 4.0)):
+def _borne_out(growth: Growth, spread: Spread, widest: Spread, span: int) -> Iterator[Tangent]:
+    for rank, gap in _gaps(spread, span):
+        # A gap that is widest in the widest view may be the end of the span of a curved surface.
+        flat = rank <= len(widest.gaps) and widest.gaps[rank - 1] > gap
+        if (
+            not _fills(growth, rank)
+            if flat
+            else _too_slow(growth.joined(0, 3), rank, _slack(growth, rank))
+        ):
             continue
-        if not all(_too_fast(growth.joined(0, stop), rank) for stop in (1, 2, 3)):
-            yield Tangent(rank, spread.radius, "surface")
-        elif gap > 1.25 / (widest.rank - rank) and _settles(growth, rank):
-            # A single thin direction may be real, so it must be thinner than a sea of them.
-            yield Tangent(rank, spread.radius, "noisy")
+        if not _outgrows(growth, rank):
+            yield Tangent(rank, gap, spread.radius, "surface")
+        # A single thin direction may be real, so it must be thinner than a sea of them.
+        elif gap > 0.7 + 1.25 / (span - rank) and _settles(growth, rank):
+            yield Tangent(rank, gap, spread.radius, "noisy")
 
 
-def _solid(growth: Growth, widest: Spread) -> Tangent | None:
-    fine = growth.joined(0, 4)
-    # With no gap to go by, allow less; least of all in low dimension, where fractals come close.
-    slack = _slack(growth, widest.rank, min(1 + widest.rank / 10, 2.0))
-    if widest.rank >= widest.size - 1 or _too_slow(fine, widest.rank, slack):
+def _gaps(spread: Spread, span: int) -> Iterator[tuple[int, float]]:
+    """The ranks at which the variances drop by more than chance and edges explain."""
+    gaps = np.append(spread.gaps, math.inf)
+    for rank in range(1, min(spread.size // 2, span - 1, len(spread.gaps)) + 1):
+        gap = gaps[rank - 1] - 4 / (spread.size - rank)  # few points leave gaps by chance
+        if gap > (_PEAK_GAP if gaps[rank - 1] > gaps[rank] else CLEAR_GAP):
+            yield rank, float(gap)
+
+
+def _solid(growth: Growth, span: int) -> Tangent | None:
+    if not _fills(growth, span) or all(_too_fast(band, span, 1.0) for band in growth.runs(2)):
         return None
-    if all(_too_fast(band, widest.rank) for band in growth.runs(2)):
-        return None
-    if _plateau_below(growth, widest.rank):
-        return None
-    return Tangent(widest.rank, fine.outer, "solid")
+    return Tangent(span, math.inf, growth.joined(0, 4).outer, "solid")
 
 
-def _slack(growth: Growth, rank: int, most: float) -> float:
+def _fills(growth: Growth, rank: int) -> bool:
+    """Whether the growth is that of a solid body in `rank` directions, rather than a fractal."""
+    slack = min(0.35 + 1.1 * growth.edge_strength(rank), 1 + rank / 10, 2.0)
+    level = growth.plateau()
+    if level is not None and _too_slow(level, rank, slack=2.0):
+        return False
+    return not _too_slow(growth.joined(0, 4), rank, slack)
+
+
+def _slack(growth: Growth, rank: int) -> float:
     """How many times a ball's shortfall to allow: a real one deepens as the scale grows."""
-    return min(0.75 + 1.5 * growth.edge_strength(rank), most)
+    return min(0.75 + 1.5 * growth.edge_strength(rank), 4.0)
+
+
+def _outgrows(growth: Growth, rank: int) -> bool:
+    """Whether the finest growth is too fast for `rank`. Curvature explains some, if no edge shows."""
+    slack = min(max(1.25 - growth.edge_strength(rank), 0.0), 1.0)
+    return all(_too_fast(growth.joined(0, stop), rank, slack) for stop in (1, 2, 3))
 
 
 def _too_slow(band: Band, rank: int, slack: float) -> bool:
@@ -95,29 +102,14 @@ def _too_slow(band: Band, rank: int, slack: float) -> bool:
     return math.log(rank / band.slope) > slack * band.shortfall(rank) + 0.01 + 2 * band.error
 
 
-def _too_fast(band: Band, rank: int) -> bool:
-    """Whether growth is faster than curvature explains on a surface of `rank` dimensions."""
-    return math.log(band.slope / rank) > band.shortfall(rank) + 0.04 + 2 * band.error
+def _too_fast(band: Band, rank: int, slack: float) -> bool:
+    """Whether growth is too fast for `rank` dimensions, given `slack` times a ball's shortfall."""
+    return math.log(band.slope / rank) > slack * band.shortfall(rank) + 0.02 + 2 * band.error
 
 
 def _settles(growth: Growth, rank: int) -> bool:
-    """Whether growth falls most of the way to `rank` as the scale rises above the noise."""
-    slopes = [band.slope for band in growth.runs(2)]
-    start, least = slopes[0], min(slopes)
-    return least < 0.85 * start and least - rank < 0.5 * (start - rank)
-
-
-def _plateau_below(growth: Growth, rank: int) -> bool:
-    level = plateau(growth)
-    return level is not None and _too_slow(level, rank, slack=2.0)
-
-
-def plateau(growth: Growth) -> Band | None:
-    """Return a level stretch of the curve that lies well under its noisy start, if there is one."""
-    start = growth.joined(0, 2).corrected()
-    levels = np.log([band.corrected() for band in growth.runs(2)])
-    for first in range(2, len(levels) - 2):
-        run = growth.joined(first, first + 4)
-        if np.ptp(levels[first : first + 3]) < 0.04 and run.corrected() < 0.87 * start:
-            return run
-    return None
+    """Whether growth falls most of the way to `rank` as the scale rises, and faster than on a ball."""
+    runs = growth.runs(2)
+    start, least = runs[0].slope, min(band.slope for band in runs)
+    falls = min(band.corrected() for band in runs) < 0.94 * runs[0].corrected()
+    return falls and least - rank < 0.5 * (start - rank)

@@ -11,9 +11,12 @@ import numpy as np
 from nearspace.dimension.estimate import Estimate
 from nearspace.dimension.growth import Band, Growth
 from nearspace.dimension.scaling import Z95
-from nearspace.dimension.tangent import Spread, Tangent, plateau, tangent_rank
+from nearspace.dimension.shape import Spread
+from nearspace.dimension.tangent import CLEAR_GAP, Tangent, tangent_rank
 
 NAME = "intrinsic dimension"
+
+_STRONGEST_EDGE = 1.25  # times a ball's; growth that declines faster is more likely noise
 
 
 def verdict(growth: Growth, spreads: Sequence[Spread], *, whole_range: bool = False) -> Estimate:
@@ -21,13 +24,13 @@ def verdict(growth: Growth, spreads: Sequence[Spread], *, whole_range: bool = Fa
     if not growth.bands:
         return Estimate(NAME).noting("No scaling range: the data shows too few distinct scales.")
     tangent = tangent_rank(growth, spreads)
-    noise = None if whole_range else plateau(growth)
+    noise = None if whole_range else growth.plateau()
     band = growth.joined(0, len(growth.bands)) if whole_range else noise or _fine_range(growth)
-    estimate = _from_growth(growth, band, flat=tangent is not None)
+    estimate = _from_growth(growth, band)
     if tangent is not None:
         return _from_tangent(estimate, tangent, growth)
     if noise is not None:
-        return estimate.noting(_noise_note(growth, noise.inner))
+        return estimate.noting(_noise_note(growth))
     return estimate.noting(*_drift_notes(estimate))
 
 
@@ -43,16 +46,15 @@ def _fine_range(growth: Growth) -> Band:
     return band
 
 
-def _from_growth(growth: Growth, band: Band, *, flat: bool) -> Estimate:
-    strength = min(growth.edge_strength(growth.joined(0, 3).corrected()), 1.0)
+def _from_growth(growth: Growth, band: Band) -> Estimate:
+    seen = growth.edge_strength(growth.joined(0, 3).corrected())
+    strength = min(seen, _STRONGEST_EDGE)
     value = band.corrected(strength)
-    # Unless the shape was seen to be flat, curvature may have inflated the growth.
-    weakest = min(strength, 0.3) if flat else strength - 1
-    slopes = np.log([part.slope for part in growth.within((band.inner, band.outer)).bands])
-    wobble = slopes.std() / len(slopes)
+    wobble = _wobble(growth, band, strength)
     margin = Z95 * math.hypot(band.error, wobble)
-    low = band._replace(stretch=band.stretch * math.exp(margin)).corrected(weakest)
-    high = band._replace(stretch=band.stretch * math.exp(-margin)).corrected(strength + 0.3)
+    # Curvature may have inflated the growth, and uneven density may have slowed it further.
+    low = band._replace(stretch=band.stretch * math.exp(margin)).corrected(strength - 1)
+    high = band._replace(stretch=band.stretch * math.exp(-margin)).corrected(min(seen, 2) + 0.4)
     details = {"growth": band.slope, "corrected_growth": value}
     curve = growth.curve(strength)
     estimate = Estimate(NAME, value, (low, high), (band.inner, band.outer), curve, (), details)
@@ -64,24 +66,35 @@ def _from_growth(growth: Growth, band: Band, *, flat: bool) -> Estimate:
     )
 
 
+def _wobble(growth: Growth, band: Band, strength: float) -> float:
+    """How much the answer depends on the range: the scatter of the bands in and just above it."""
+    inside = len(growth.within((band.inner, band.outer)).bands)
+    near = growth.within((band.inner, math.inf)).bands[: inside + 2]
+    return float(np.log([part.corrected(strength) for part in near]).std()) / 2
+
+
 def _from_tangent(estimate: Estimate, tangent: Tangent, growth: Growth) -> Estimate:
     rank = float(tangent.rank)
     directions = f"{tangent.rank} direction{'s' * (tangent.rank > 1)}"
     if tangent.kind == "noisy":
-        scales = (tangent.radius, max(tangent.radius, growth.bands[-1].outer))
+        scales = (min(tangent.radius, growth.bands[-1].inner), growth.bands[-1].outer)
         blurred = replace(estimate, value=rank, interval=(rank - 0.5, rank + 0.5), notes=())
         return replace(blurred, scales=scales).noting(
             f"Above the noise, neighborhoods spread in {directions}.",
-            _noise_note(growth, tangent.radius),
+            _noise_note(growth),
         )
-    low, high = estimate.interval
+    low, high = min(estimate.interval[0], rank), max(estimate.interval[1], rank)
+    if tangent.kind == "solid":
+        high = rank
+    elif tangent.gap > CLEAR_GAP:
+        low, high = max(low, rank - 0.5), min(high, rank + 0.5)
     shape = "spread in" if tangent.kind == "surface" else "fill the data's"
-    return replace(estimate, value=rank, interval=(min(low, rank), max(high, rank))).noting(
+    return replace(estimate, value=rank, interval=(low, high)).noting(
         f"Neighborhoods {shape} {directions}, and their growth fits that whole number."
     )
 
 
-def _noise_note(growth: Growth, radius: float) -> str:
+def _noise_note(growth: Growth) -> str:
     start = growth.joined(0, 2).slope
     return (
         f"At the finest scales the dimension climbs to {start:.1f}, as noise or evenly spaced "

@@ -1,0 +1,132 @@
+"""The variances that data has in each direction, seen from near and far.
+
+On a manifold they drop after as many directions as it has dimensions.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearspace.dimension import neighbors
+from nearspace.dimension.estimate import Floats, Rows
+from nearspace.dimension.survey import Survey
+from nearspace.space import Space
+
+_ROUNDING = 1e-11  # a share of the variance below this is arithmetic, not data
+_PATCHES = 32
+_WHOLE = 2500  # points for the views of the whole data
+_QUADRIC_AXES = 34  # about 600 terms, which _WHOLE points can fit
+_LARGEST_PATCH = 400
+
+
+class Spread(NamedTuple):
+    """The principal variances of neighborhoods of `size` points and typical `radius`.
+
+    `gaps[m - 1]` is the typical log ratio of the m-th variance to the next, and `rank` counts the
+    directions with any variance at all.
+    """
+
+    size: int
+    radius: float
+    gaps: Floats
+    rank: int
+
+    @classmethod
+    def of(cls, size: int, radius: float, variances: Floats) -> Spread:
+        """Pool a (places, directions) array whose rows decrease."""
+        shares = variances / np.abs(variances).sum(axis=1, keepdims=True)
+        gaps = np.median(-np.diff(np.log(np.maximum(shares, _ROUNDING)), axis=1), axis=0)
+        return cls(size, radius, gaps, int(np.median((shares > _ROUNDING).sum(axis=1))))
+
+
+def spreads(survey: Survey, pilot: float) -> list[Spread]:
+    """Views from the finest to the whole, sized for about `pilot` dimensions."""
+    small, large = (min(max(round(f * pilot), 8 * f), _LARGEST_PATCH) for f in (3, 12))
+    large = min(large, max(96, 2 * small))
+    plan, sites = [(len(survey), min(small, len(survey) // 2))], len(survey)
+    while sites >= 4 * large:
+        plan.append((sites, large))
+        sites //= neighbors.THINNING
+    patches = [_patches(survey, *each) for each in plan]
+    if not _has_coordinates(survey):
+        return patches
+    return patches + _whole(_coordinates(survey, np.arange(min(len(survey), _WHOLE))), pilot)
+
+
+def _has_coordinates(survey: Survey) -> bool:
+    embedding = survey.space.embedding
+    return embedding is not None and embedding.box is None and embedding.most < math.inf
+
+
+def _coordinates(survey: Survey, positions: Rows) -> Floats:
+    """The rows of `positions`, centered along its last axis and scaled clear of overflow."""
+    points = survey.space.points.take(positions.ravel())
+    values = survey.space.metric.coordinates(points).astype(np.float64)
+    values = values.reshape(*positions.shape, -1)
+    values -= values.mean(axis=-2, keepdims=True)
+    values /= max(values.max(), -values.min()) or 1.0
+    return values
+
+
+def _patches(survey: Survey, sites: int, size: int) -> Spread:
+    count = _PATCHES if survey.space.compiled else _PATCHES // 4
+    table = neighbors.nearest(survey, sites, np.arange(min(count, len(survey))), size)
+    if _has_coordinates(survey):
+        values = _coordinates(survey, table.indices)
+        narrow = values.mT if values.shape[2] < values.shape[1] else values
+        variances = np.linalg.eigvalsh(narrow @ narrow.mT)[:, ::-1]
+    else:
+        variances = np.array([_from_distances(survey, patch) for patch in table.indices])
+    radius = float(np.median(table.distances[:, -1]))
+    return Spread.of(table.indices.shape[1], radius, variances)
+
+
+def _from_distances(survey: Survey, patch: Rows) -> Floats:
+    """The variances of classical scaling, none less than its misfit to Euclidean space."""
+    space = Space(survey.space.points.take(patch), survey.space.metric.base)
+    distances = space.matrix(space.points, survey.threads)
+    products = (distances / (distances.max() or 1.0)) ** 2
+    products = products - products.mean(axis=0)
+    variances = np.linalg.eigvalsh(products.mean(axis=1, keepdims=True) - products)
+    return np.maximum(variances[::-1], -variances[0])
+
+
+def _whole(values: Floats, pilot: float) -> list[Spread]:
+    """The view through quadrics where a few axes hold the data, and the plain principal axes."""
+    width = round(max(3 * pilot, 2 * _QUADRIC_AXES))
+    scores = values
+    if values.shape[1] > width:  # the leading axes, by a randomized range finder
+        sketch = np.random.default_rng(0).normal(size=(len(values), width))
+        scores = values @ np.linalg.qr(values.T @ sketch).Q
+    variances, axes = (part[..., ::-1] for part in np.linalg.eigh(scores.T @ scores))
+    whole = Spread.of(len(values), math.inf, variances[None])
+    leading = min(whole.rank, _QUADRIC_AXES, int(math.sqrt(len(values) / 2)))
+    if leading < 2 or variances[:leading].sum() < 0.9 * np.vdot(values, values):
+        return [whole]
+    return [_through_quadrics(scores @ axes[:, :leading]), whole]
+
+
+def _through_quadrics(scores: Floats) -> Spread:
+    """Local variances with the curvature taken out, learned from all the points at once.
+
+    A quadratic function that hardly varies over the data has its gradient normal to it. So, with C
+    the covariance of all terms up to degree 2 and J their gradients at a point, the inverse of
+    J' C^-1 J is thin in the normal directions. This sees a torus or a rotation group in dimensions
+    where no neighborhood is small enough to be flat.
+    """
+    from scipy.linalg import cholesky, solve_triangular
+
+    size, width = scores.shape
+    lifted = np.c_[scores / math.sqrt(np.vdot(scores, scores) / size), np.ones(size)]
+    left, right = (side[:-1] for side in np.triu_indices(width + 1))
+    terms = lifted[:, left] * lifted[:, right]
+    terms -= terms.mean(axis=0)
+    root = cholesky(terms.T @ terms / size + 1e-10 * np.eye(len(left)), lower=True)
+    steps, places = np.eye(width + 1, width), lifted[: _PATCHES // 2].T[:, :, None]
+    gradients = places[left] * steps[right, None] + places[right] * steps[left, None]
+    scaled = solve_triangular(root, gradients.reshape(len(left), -1), lower=True)
+    each = scaled.reshape(gradients.shape).transpose(1, 2, 0)
+    return Spread.of(size, math.inf, 1 / np.linalg.eigvalsh(each @ each.mT))
