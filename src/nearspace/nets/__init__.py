@@ -1,6 +1,7 @@
 """The greedy order, nets, spanning trees, and the search structures built on them."""
 
 from nearspace.nets.duplicates import Duplicates, duplicates, suggest_radius
+from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.nets.order import GreedyOrder, greedy
 from nearspace.nets.spanning import spanning_tree
 from nearspace.nets.verify import Centers, Check, is_covering, is_net, is_packing, k_center
@@ -21,4 +22,4 @@ __all__ = [
     "suggest_radius",
 ]
 
-METHODS: tuple[type[Method], ...] = ()
+METHODS: tuple[type[Method], ...] = (GreedyTree,)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.points import Points
 from nearspace.search import planner, queries
 from nearspace.search.batch import Batch
@@ -13,7 +14,7 @@ from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
 
-_METHODS = {kind.name: kind for kind in planner.METHODS}
+_METHODS = {kind.name: kind for kind in (*planner.METHODS, GreedyTree)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
 from nearspace.nets.arguments import checked_count, checked_radius, checked_rows
-from nearspace.nets.farthest import Cells, Picks, traverse
+from nearspace.nets.farthest import traverse
+from nearspace.nets.farthest.picks import Cells, add_copies
 from nearspace.nets.lookup import Lookup
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
@@ -115,7 +116,9 @@ def greedy(
     size = picks.size()
     assignment = _Assignment(picks.rows[:size].copy(), known, space.usable(threads))
     if radius is None and size < most + hidden:
-        size, assignment = most + hidden, _add_copies(picks, assignment, most + hidden)
+        size = most + hidden
+        add_copies(picks, assignment.cells.labels, size)
+        assignment = _Assignment(picks.rows[:size].copy(), assignment.cells, assignment.threads)
     earlier = picks.predecessors[hidden:size]
     predecessors = np.where(earlier == NOBODY, NOBODY, picks.rows[earlier])
     indices, radii = picks.rows[hidden:size], picks.radii[hidden:size]
@@ -135,14 +138,3 @@ def _with_starts(space: Space, start: ArrayLike, owned: Any) -> tuple[Space, Arr
     if not len(starts):
         raise ValueError("start must name at least one row")
     return space, starts
-
-
-def _add_copies(picks: Picks, assignment: _Assignment, size: int) -> _Assignment:
-    """Fill the order up to `size` once all that is left are copies of picks, tied at 0."""
-    cells, first = assignment.cells, picks.size()
-    waiting = np.ones(len(cells.labels), bool)
-    waiting[assignment.centers] = False
-    copies = np.flatnonzero(waiting)[: size - first]
-    picks.rows[first:size], picks.predecessors[first:size] = copies, cells.labels[copies]
-    picks.radii[first:] = 0.0
-    return _Assignment(picks.rows[:size].copy(), cells, assignment.threads)

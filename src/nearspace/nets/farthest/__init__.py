@@ -1,18 +1,64 @@
-"""Ways to compute the farthest-first order. All give the same picks."""
+"""Ways to compute the farthest-first order, and the choice among them. All give the same picks."""
+
+from typing import Protocol
+
+import numpy as np
 
 from nearspace._jit import Array, run_chunks
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import Cells, Picks, new_picks
+from nearspace.nets.farthest.voronoi import VoronoiTraversal
+from nearspace.nets.triangle import pruning_space
 from nearspace.space import Space
 
-__all__ = ["Cells", "Picks", "traverse"]
+__all__ = ["finish", "traverse"]
+
+_FIRST_LOOK = 32  # picks, after which cells are first considered
+_PAIRS = 128
+_SELECTIVE = 0.15  # cells pay once a pick endangers less than this share of the points
+
+
+class Traversal(Protocol):
+    picks: Picks
+
+    def advance(self, stop: int) -> None:
+        """Pick until there are `stop` picks, or no more are wanted."""
+
+    def cells(self) -> Cells | None:
+        """Every waiting point's nearest pick, if the traversal came to know it."""
 
 
 def traverse(
     space: Space, starts: Array, most: int, floor: float, threads: int
 ) -> tuple[Picks, Cells | None]:
     """Pick from `starts` on, until there are `most` picks or all points are within `floor`."""
-    picks = new_picks(starts, most, floor)
-    traversal = LazyTraversal(space, picks, threads)
-    run_chunks(lambda _, stop: traversal.advance(stop), most + 1, 1, label="Picking")
-    return picks, traversal.cells()
+    lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
+    if _cells_pay(lazy):
+        return finish(VoronoiTraversal(space, new_picks(starts, most, floor)))
+    return finish(lazy)
+
+
+def finish(traversal: Traversal) -> tuple[Picks, Cells | None]:
+    total = len(traversal.picks.rows)
+    run_chunks(lambda _, stop: traversal.advance(stop), total, 1, label="Picking")
+    return traversal.picks, traversal.cells()
+
+
+def _cells_pay(lazy: LazyTraversal) -> bool:
+    """Make the first picks lazily, to see whether the radius gets small enough to prune by."""
+    space, picks, pruning = lazy.space, lazy.picks, pruning_space(lazy.space)
+    size = max(_FIRST_LOOK, picks.given + 1)
+    if pruning is None or 4 * size > len(picks.rows):
+        return False
+    left, right = np.random.default_rng(0).integers(len(space), size=(2, _PAIRS))
+    lengths = pruning.between(left, right, 1)
+    while 4 * size <= len(picks.rows):
+        run_chunks(lambda _, stop: lazy.advance(stop), size, 1)
+        if picks.complete():
+            return False
+        radius = picks.radii[size - 1]
+        danger = 2 * (radius if pruning is space else space.ruler().span(radius))
+        if np.mean(lengths[lengths > 0] < danger if lengths.any() else 1.0) < _SELECTIVE:
+            return True
+        size *= 2
+    return False

@@ -7,10 +7,9 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, run_chunks
 from nearspace.metrics.base import Ruler
-from nearspace.nets.farthest.picks import Cells, Picks, require_sound
+from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
 from nearspace.space import Space
 
-_PICKED = -1.0
 _SHARE, _FEWEST = 16, 64  # a round looks at this fraction of the waiting points, or this many
 
 
@@ -31,14 +30,14 @@ class LazyTraversal:
         self.space, self.picks, self.threads = space, picks, threads
         size = len(space)
         self.bounds = Bounds(np.full(size, math.inf), *np.zeros((2, size), np.int32))
-        self.bounds.distances[picks.rows[: picks.given]] = _PICKED
+        self.bounds.distances[picks.rows[: picks.given]] = NOTHING
         picks.state[0] = picks.given
         self.candidates, self.threshold = np.zeros(0, np.int64), math.inf
 
     def advance(self, stop: int) -> None:
         """Pick until there are `stop` picks, or no more are wanted."""
         picks, ruler = self.picks, self.space.ruler()
-        while picks.size() < stop and not picks.complete():
+        while picks.wanted(stop):
             if picks.size() == len(self.space):
                 picks.propose(0, 0.0, 0)
             elif len(self.candidates):
@@ -97,8 +96,8 @@ def _pick(
 ) -> int:
     """Pick among ascending rows. Those still at the threshold move to the front, and are counted."""
     size = len(candidates)
-    while size and picks.size() < stop and not picks.complete():
-        farthest, radius, kept = 0, _PICKED, 0
+    while size and picks.wanted(stop):
+        farthest, radius, kept = 0, NOTHING, 0
         for row in candidates[:size]:
             if bounds.distances[row] > radius:
                 distance = _refresh(ruler, picks, bounds, row, max(radius, threshold))
@@ -108,5 +107,5 @@ def _pick(
             kept += int(bounds.distances[row] >= threshold)
         size = kept
         if size and picks.propose(farthest, radius, bounds.labels[farthest]):
-            bounds.distances[farthest] = _PICKED
+            bounds.distances[farthest] = NOTHING
     return size

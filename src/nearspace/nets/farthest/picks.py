@@ -5,9 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, record
+from nearspace._jit import Array, inline, record
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
+
+NOTHING = -1.0  # stands for the distance of a point that is not waiting
+
+
+@inline
+def outranks(distance: float, row: int, other: float, other_row: int) -> bool:
+    """The one order of candidates: the farther, then the lower row."""
+    return (distance > other) | ((distance == other) & (row < other_row))
 
 
 @record
@@ -28,14 +36,18 @@ class Picks(NamedTuple):
     def complete(self) -> bool:
         return bool(self.state[1])
 
+    def wanted(self, stop: int) -> bool:
+        """Whether to propose another, when pausing at `stop` picks."""
+        return bool(self.state[0] < stop and not self.state[1])
+
     def propose(self, row: int, radius: float, predecessor: int) -> bool:
-        """Note the farthest waiting point, and say whether it becomes a pick."""
+        """Note the farthest waiting point, and say whether there is a new pick: it, or a start."""
         place = self.state[0]
         if place >= self.given:
-            self.rows[place], self.radii[place] = row, radius
+            self.rows[place], self.radii[place] = row, max(radius, 0.0)
             self.predecessors[place] = predecessor
             if place == len(self.rows) - 1 or radius <= self.floor:
-                self.state[1] = True
+                self.state[1] = 1
                 return False
         self.state[0] = place + 1
         return True
@@ -43,7 +55,7 @@ class Picks(NamedTuple):
     def checked(self, distance: float, row: int, other: int) -> float:
         if distance != distance:
             self.fault[0], self.fault[1] = row, other
-            self.state[1] = True
+            self.state[1] = 1
         return distance
 
 
@@ -65,3 +77,12 @@ class Cells(NamedTuple):
 
     labels: Array
     distances: Array
+
+
+def add_copies(picks: Picks, labels: Array, size: int) -> None:
+    """Fill the order up to `size`, once all that is left are copies of picks, tied at 0."""
+    first, waiting = picks.size(), np.ones(len(labels), bool)
+    waiting[picks.rows[:first]] = False
+    copies = np.flatnonzero(waiting)[: size - first]
+    picks.rows[first:size], picks.predecessors[first:size] = copies, labels[copies]
+    picks.radii[first:], picks.state[0] = 0.0, size

@@ -1,0 +1,180 @@
+"""Farthest-first in a metric: each waiting point lies in the cell of its nearest pick.
+
+A new pick can take a point only from a cell whose center is within twice that point's distance.
+The greedy tree of the picks so far finds those cells, so the work is near-linear in low dimension.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel, record
+from nearspace.metrics.base import Ruler
+from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, outranks, require_sound
+from nearspace.nets.farthest.splits import ROOT, Splits, new_splits
+from nearspace.nets.triangle import pruning_space, suited, widened
+from nearspace.space import Space
+
+
+@record
+class Pool(NamedTuple):
+    """The cells' members in order of pick. A cell only shrinks, and a new one goes at the end."""
+
+    rows: Array
+    distances: Array
+    starts: Array  # by pick
+    stops: Array
+    labels: Array  # by row: the pick whose cell it is in
+
+    def open_cell(self, pick: int) -> None:
+        """Start an empty cell with room for every point, closing up the others if need be."""
+        end = self.stops[pick - 1]
+        if end + len(self.labels) > len(self.rows):
+            end = 0
+            for cell in range(pick):
+                start, self.starts[cell] = self.starts[cell], end
+                for place in range(start, self.stops[cell]):
+                    self.rows[end], self.distances[end] = self.rows[place], self.distances[place]
+                    end += 1
+                self.stops[cell] = end
+        self.starts[pick] = self.stops[pick] = end
+
+
+@record
+class Rulers(NamedTuple):
+    own: Ruler  # decides the picks
+    pruning: Ruler  # gives lengths: distances that obey the triangle inequality
+    same: bool
+
+    def danger(self, distance: float) -> float:
+        """A new pick beyond this length from a center takes no point within `distance` of it."""
+        return 2 * (distance if self.same else self.own.span(distance))
+
+
+class Stack(NamedTuple):
+    nodes: Array
+    lengths: Array  # from the new pick to the center of each node's parent
+
+
+class VoronoiTraversal:
+    def __init__(self, space: Space, picks: Picks) -> None:
+        pruning, size, most = pruning_space(space), len(space), len(picks.rows)
+        assert pruning is not None
+        self.space, self.picks = space, picks
+        self.rulers = Rulers(space.ruler(), pruning.ruler(), pruning is space)
+        self.splits = new_splits(most)
+        self.stack = Stack(np.empty(most + 2, np.int32), np.empty(most + 2))
+        members = np.empty(3 * size, np.int32), np.empty(3 * size)
+        self.pool = Pool(*members, *np.zeros((2, most), np.int64), np.zeros(size, np.int32))
+        self._fill_first_cell()
+
+    def _fill_first_cell(self) -> None:
+        first, size = self.picks.rows[0], len(self.space) - 1
+        rows = np.delete(np.arange(size + 1), first)
+        distances = self.space.between(np.full(size, first), rows, 1)
+        self.pool.rows[:size], self.pool.distances[:size], self.pool.stops[0] = (
+            rows,
+            distances,
+            size,
+        )
+        if size:
+            self.splits.report(0, rows[distances.argmax()], distances.max())
+        self.picks.state[0] = 1
+
+    def advance(self, stop: int) -> None:
+        parts = self.picks, self.splits, self.pool, self.stack
+        records: list[Any] = [suited(part, self.space) for part in parts]
+        _pick(self.rulers, records[0], records[1], records[2], records[3], stop)
+        require_sound(self.picks, self.space)
+
+    def cells(self) -> Cells:
+        pool, size = self.pool, self.picks.size()
+        counts = (pool.stops - pool.starts)[:size]
+        places = np.arange(counts.sum()) + np.repeat(pool.stops[:size] - counts.cumsum(), counts)
+        distances = np.zeros(len(self.space))
+        distances[pool.rows[places]] = pool.distances[places]
+        return Cells(pool.labels, distances)
+
+
+@inline
+def _raid(
+    rulers: Rulers, picks: Picks, splits: Splits, pool: Pool, probe: Any, cell: int, length: float
+) -> None:
+    """Move to the newest pick the points of this cell that are nearer to it."""
+    pick, rows, distances = picks.size() - 1, pool.rows, pool.distances
+    newest, kept, end = picks.rows[pick], pool.starts[cell], pool.stops[pick]
+    farthest, reach = 0, NOTHING
+    for place in range(pool.starts[cell], pool.stops[cell]):
+        row, held = rows[place], distances[place]
+        if row == newest:
+            continue
+        if length <= widened(rulers.danger(held)):
+            distance = rulers.own.distance(probe, row, held)
+            if not distance >= held:
+                rows[end], distances[end] = row, picks.checked(distance, newest, row)
+                pool.labels[row], end = pick, end + 1
+                continue
+        rows[kept], distances[kept], kept = row, held, kept + 1
+        if held >= reach and outranks(held, row, reach, farthest):
+            farthest, reach = row, held
+    pool.stops[cell], pool.stops[pick] = kept, end
+    splits.report(cell, farthest, reach)
+
+
+@inline
+def _insert(rulers: Rulers, picks: Picks, splits: Splits, pool: Pool, stack: Stack) -> None:
+    """Climb from the newest pick to the root, searching the other branch of each node on the way."""
+    pick, (nodes, lengths) = picks.size() - 1, stack
+    newest, node, climbed = picks.rows[pick], 2 * pick + 1, 0.0
+    probe, pruning_probe = rulers.own.focus(newest), rulers.pruning.focus(newest)
+    while node != ROOT:
+        fork = node >> 1
+        if node & 1:
+            row = picks.rows[splits.centers[node ^ 1]]
+            climbed = rulers.pruning.distance(pruning_probe, row, math.inf)
+            splits.inner[fork] = min(splits.inner[fork], picks.checked(climbed, newest, row))
+            splits.outer[fork] = max(splits.outer[fork], climbed)
+        nodes[0], lengths[0], depth = node ^ 1, climbed, 1
+        while depth:
+            depth -= 1
+            branch, length = nodes[depth], lengths[depth]
+            if splits.reaches[branch] <= 0 and branch != 2 * pick:
+                continue
+            danger = rulers.danger(splits.reaches[branch])
+            limit = widened(splits.radii[branch] + danger)
+            if branch & 1:
+                inner, outer = splits.inner[branch >> 1], splits.outer[branch >> 1]
+                if length > widened(outer + danger) or inner > widened(length + danger):
+                    continue
+                row = picks.rows[branch >> 1]
+                length = rulers.pruning.distance(pruning_probe, row, limit)
+                picks.checked(length, newest, row)
+            if length > limit:
+                continue
+            splitter = splits.splitters[branch]
+            if splitter:
+                nodes[depth], nodes[depth + 1] = 2 * splitter, 2 * splitter + 1
+                lengths[depth] = lengths[depth + 1] = length
+                depth += 2
+            else:
+                _raid(rulers, picks, splits, pool, probe, splits.centers[branch], length)
+        node = splits.parents[fork]
+        splits.radii[node] = max(splits.radii[node], climbed)
+
+
+@kernel
+def _pick(
+    rulers: Rulers, picks: Picks, splits: Splits, pool: Pool, stack: Stack, stop: int
+) -> None:
+    while picks.wanted(stop):
+        pick, row = picks.size(), splits.farthest[ROOT]
+        if picks.propose(row, splits.reaches[ROOT], pool.labels[row]):
+            splits.split(pool.labels[picks.rows[pick]], pick)
+            pool.open_cell(pick)
+            _insert(rulers, picks, splits, pool, stack)
+            farthest, reach = 0, NOTHING
+            for place in range(pool.starts[pick], pool.stops[pick]):
+                if outranks(pool.distances[place], pool.rows[place], reach, farthest):
+                    farthest, reach = pool.rows[place], pool.distances[place]
+            splits.report(pick, farthest, reach)

@@ -1,0 +1,1 @@
+"""Search structures that need only the triangle inequality."""

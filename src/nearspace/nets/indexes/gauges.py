@@ -1,0 +1,93 @@
+"""A gauge is a seeker that thinks in lengths: distances in the metric that is pruned with."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, record
+from nearspace.nets.triangle import pruning_space, widened
+from nearspace.points import Points
+from nearspace.search.seeker import Seeker
+from nearspace.space import Space
+
+Gauge = Any  # Direct, Based or Remembering
+
+
+@record
+class Direct(NamedTuple):
+    """Lengths are the metric's own distances."""
+
+    seeker: Seeker
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
+        return self.seeker.measure(query, probe, site, cutoff)
+
+    def offer(self, query: int, site: int, length: float) -> None:
+        """Hand over a site whose length is exact."""
+        self.seeker.offer(query, site, length)
+
+
+@record
+class Based(NamedTuple):
+    """Lengths are in the base metric. A site that is near enough in it is measured again."""
+
+    seeker: Seeker  # with the base's ruler
+    final: Seeker
+
+    def span(self, distance: float) -> float:
+        return self.final.ruler.span(distance)
+
+    measure = Direct.measure
+
+    def offer(self, query: int, site: int, length: float) -> None:
+        self.final.visit(query, self.final.ruler.focus(query), site)
+
+
+@record
+class Remembering(NamedTuple):
+    """For searches that meet a site more than once. It is offered when it is first measured."""
+
+    seeker: Seeker
+    gauge: Gauge
+    askers: Array  # by site: one more than the last query that measured it
+    lengths: Array
+
+    def span(self, distance: float) -> float:
+        span: float = self.gauge.span(distance)
+        return span
+
+    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
+        if self.askers[site] != query + 1:
+            self.askers[site] = query + 1
+            self.lengths[site] = self.gauge.measure(query, probe, site, math.inf)
+            if self.lengths[site] <= limits(self.gauge, query)[0]:
+                self.gauge.offer(query, site, self.lengths[site])
+        length: float = self.lengths[site]
+        return length
+
+    def offer(self, query: int, site: int, length: float) -> None:
+        """It has been offered."""
+
+
+@inline
+def limits(gauge: Gauge, query: int) -> tuple[float, float]:
+    """The collector's reach and horizon, as lengths."""
+    collector = gauge.seeker.collector
+    reach, horizon = gauge.span(collector.reach(query)), gauge.span(collector.horizon(query))
+    return float(widened(reach)), float(horizon)
+
+
+def new_gauge(space: Space, seeker: Seeker, queries: Points) -> Gauge:
+    pruning = pruning_space(space)
+    if pruning is space or pruning is None:
+        return Direct(seeker)
+    return Based(seeker._replace(ruler=pruning.ruler(queries)), seeker)
+
+
+def remembering(gauge: Gauge) -> Remembering:
+    sites = len(gauge.seeker.labels.ids)
+    return Remembering(gauge.seeker, gauge, np.zeros(sites, np.int32), np.empty(sites))
