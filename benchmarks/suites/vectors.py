@@ -68,7 +68,8 @@ def clouds():
     random = np.random.default_rng(0)
     yield "2-D uniform 100k", random.random((100_000, 2)), random.random((100_000, 2))
     yield "3-D uniform 1M", random.random((1_000_000, 3)), random.random((200_000, 3))
-    yield "3-D room scan", *data.split(data.array("cloud_room").astype(np.float64), 100_000)
+    room = data.array("cloud_room").astype(np.float64)
+    yield "3-D room scan", room, random.permutation(room) + random.normal(0, 0.01, room.shape)
 
 
 @suite

@@ -80,9 +80,11 @@ def _operation(emit: Callable[..., Any], dtype: Any = None) -> Callable[..., For
     return lambda *operands: _lanewise(operands, emit, dtype)
 
 
-def _reduction(join: Callable[..., Any]) -> Callable[..., Form]:
+def _reduction(join: Callable[..., Any], direction: int) -> Callable[..., Form]:
+    """Join neighbors first if `direction` is 1, or halves first, which is quicker, if it is -1."""
+
     def emit(e: Emitter, vector: Any, value: Any) -> Any:
-        for level in range(vector.lanes.bit_length() - 1):
+        for level in range(vector.lanes.bit_length() - 1)[::direction]:
             partners = [lane ^ (1 << level) for lane in range(vector.lanes)]
             value = join(e, vector, value, e.shuffle(value, value, partners))
         return e.builder.extract_element(value, INT32(0))
@@ -106,9 +108,9 @@ lowers(vectors.maximum)(_operation(_extreme(">")))
 lowers(vectors.rounded)(_operation(lambda e, _, value: e.generic("rint", value)))
 lowers(vectors.power)(_operation(lambda e, _, *values: e.generic("pow", *values)))
 lowers(vectors.multiply_add)(_operation(lambda e, _, *values: e.generic("fmuladd", *values)))
-lowers(vectors.sum_lanes)(_reduction(_arithmetic(_ARITHMETIC[operator.add])))
-lowers(vectors.min_lane)(_reduction(_extreme("<")))
-lowers(vectors.max_lane)(_reduction(_extreme(">")))
+lowers(vectors.sum_lanes)(_reduction(_arithmetic(_ARITHMETIC[operator.add]), 1))
+lowers(vectors.min_lane)(_reduction(_extreme("<"), -1))
+lowers(vectors.max_lane)(_reduction(_extreme(">"), -1))
 
 
 @lowers(len, (VectorType,))
@@ -139,9 +141,17 @@ def _load(array: Any, offset: Any, lanes: Any) -> Form:
 def _store(array: Any, offset: Any, vector: Any) -> Form:
     if lane_type(vector) != array.dtype:
         return None
-    return types.none, lambda e, a, o, value: e.builder.store(
-        value, _pointer(e, array, offset, vector, (a, o)), align=1
-    )
+
+    def emit(e: Emitter, values: Any, position: Any, value: Any) -> None:
+        pointer = _pointer(e, array, offset, vector, (values, position))
+        words = getattr(vector, "lanes", 0) * array.dtype.bitwidth // 32
+        if words >= 4:  # unfenced, a choice becomes a masked store, which some processors crawl on
+            floats = ir.VectorType(ir.FloatType(), words)
+            value = e.generic("arithmetic.fence", e.builder.bitcast(value, floats))
+            pointer = e.builder.bitcast(pointer, floats.as_pointer())
+        e.builder.store(value, pointer, align=1)
+
+    return types.none, emit
 
 
 @lowers(vectors.splat)

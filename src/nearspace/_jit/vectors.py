@@ -131,8 +131,8 @@ def tile_zeros() -> Vector:
 def add_products(total: Vector, a: Vector, b: Vector, c: Vector, d: Vector) -> Vector:
     """`total` plus a.b + c.d, where each int32 lane holds four bytes.
 
-    The bytes of a and c are unsigned and at most twice `host.largest_code()`; those of b and d
-    are signed and within it.
+    The bytes of a and c are unsigned, and those of b and d signed. No product may exceed twice the
+    square of `host.largest_code()`.
     """
     products = a.view(np.uint8).astype(np.int32) * b.view(np.int8)
     products += c.view(np.uint8).astype(np.int32) * d.view(np.int8)

@@ -11,7 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, record
-from nearspace._jit.vectors import Vector, load, shift_in, splat, store, where
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    lane_numbers,
+    load,
+    maximum,
+    minimum,
+    popcount,
+    shift_in,
+    splat,
+    store,
+    where,
+)
 
 EMPTY = 2**31 - 1  # the id of a free place: it sorts after every real one
 _LANES = 8
@@ -46,18 +58,22 @@ class Nearest(NamedTuple):
         return reach * self.shrink
 
     def take(self, query: int, label: int, distance: float) -> bool:
-        start = query * self.ids.shape[1]
+        """Insertion with no branch that depends on where the hit belongs, unless it is tied."""
+        start, ahead = query * self.ids.shape[1], 0
         below, below_ids = splat(-1.0, _LANES), splat(np.int32(0), _LANES)
-        for offset in range(start, start + self.ids.shape[1], _LANES):  # insertion with no branch
-            held, ids = load(self.distances, offset, _LANES), load(self.ids, offset, _LANES)
+        for rank in range(0, self.ids.shape[1], _LANES):
+            held = load(self.distances, start + rank, _LANES)
+            ids, ranks = load(self.ids, start + rank, _LANES), lane_numbers(_LANES) + rank
+            ahead += popcount(bits(held < distance))
+            tied = bits(held == distance)
+            if tied:
+                ahead += popcount(tied & bits(ids < label))
             moved, moved_ids = shift_in(held, below), shift_in(ids, below_ids)
-            stays = precedes(held, ids, distance, label)
-            enters = precedes(moved, moved_ids, distance, label)
-            store(self.distances, offset, where(stays, held, where(enters, distance, moved)))
-            store(self.ids, offset, where(stays, ids, where(enters, label, moved_ids)))
+            store(self.distances, start + rank, maximum(minimum(held, distance), moved))
+            moved_ids = where(ranks == ahead, label, moved_ids)
+            store(self.ids, start + rank, where(ranks < ahead, ids, moved_ids))
             below, below_ids = held, ids
-        last = start + self.k - 1
-        return precedes(distance, label, load(self.distances, last, 0.0), load(self.ids, last, 0.0))  # type: ignore[no-any-return]
+        return ahead < self.k - 1
 
 
 def new_nearest(queries: int, k: int, radii: Array, epsilon: float) -> Nearest:

@@ -165,10 +165,8 @@ class Gaps(NamedTuple):
         first = abs(reinterpret(a, np.int8) - reinterpret(b, np.int8))
         second = abs(reinterpret(c, np.int8) - reinterpret(d, np.int8))
         if self.norm.sums():
-            ones = splat(_ONES, total)
-            return add_products(
-                total, reinterpret(first, np.int32), ones, reinterpret(second, np.int32), ones
-            )
+            gaps, zeros = reinterpret(first + second, np.int32), splat(np.int32(0), total)
+            return add_products(total, gaps, splat(_ONES, total), zeros, zeros)
         return reinterpret(maximum(maximum(first, second), reinterpret(total, np.int8)), np.int32)
 
     def keys(self, total: Vector, site: int, factor: float, doubt: float) -> Vector:

@@ -11,19 +11,16 @@ from nearspace._jit.vectors import (
     load,
     maximum,
     minimum,
-    multiply_add,
     reinterpret,
-    row,
-    splat,
     store,
 )
 from nearspace.metrics.base import SLACK
 from nearspace.metrics.norms import NORMS
 from nearspace.points import Points
+from nearspace.search.geometry.projection import PANEL, project
 from nearspace.space import Space
 
 _FARTHEST = 1e150  # clamping to this brings no two points farther apart, and squares stay finite
-_PANEL = 16
 
 
 @record
@@ -62,7 +59,7 @@ class Frame:
     periods: Array | None
     columns: Array | None = None
     center: Array | None = None
-    panels: Array | None = None  # the axes, 16 at a time
+    panels: Array | None = None  # the axes, eight at a time
     axes: int = 0
 
     @classmethod
@@ -93,8 +90,8 @@ class Frame:
 
     def projecting(self, center: Array, axes: Array) -> Self:
         """Onto the orthonormal columns of `axes`, about `center`. For the Euclidean norm only."""
-        padded = np.pad(axes, [(0, 0), (0, -axes.shape[1] % _PANEL)])
-        panels = np.ascontiguousarray(padded.reshape(len(axes), -1, _PANEL).swapaxes(0, 1))
+        padded = np.pad(axes, [(0, 0), (0, -axes.shape[1] % PANEL)])
+        panels = np.ascontiguousarray(padded.reshape(len(axes), -1, PANEL).swapaxes(0, 1))
         bounds = {"outward": self.outward * (1 + 1e-4), "inward": 0.0}  # for the site's margin
         return replace(self, center=center, panels=panels, axes=axes.shape[1], **bounds)
 
@@ -106,7 +103,7 @@ class Frame:
             scaled = scaled.take(self.columns, axis=1)
         if self.panels is not None and self.center is not None:
             projected = np.empty((len(values), self.axes + 1))
-            _project(scaled, self.center, self.panels, np.empty((3, _PANEL)), projected, margins)
+            project(scaled, self.center, self.panels, np.empty((6, PANEL)), projected, margins)
             scaled = projected
         return Placed(scaled, margins, self.outward, self.inward)
 
@@ -150,37 +147,3 @@ def _scale(
             size = max(size, reinterpret(abs(scaled[point, column]), np.int64))
         largest = reinterpret(size, np.float64)
         margins[point] = noise * largest + least if largest < _FARTHEST / 10 else math.inf
-
-
-@kernel
-def _project(
-    scaled: Array, center: Array, panels: Array, tile: Array, projected: Array, margins: Array
-) -> None:
-    count, columns, axes = len(scaled), len(center), projected.shape[1] - 1
-    for point in range(count):
-        line, square = row(scaled, point), 0.0
-        for column in range(columns):
-            line[column] -= center[column]
-            square += line[column] * line[column]
-        projected[point, axes] = square
-        # The length left out is the root of a difference, and so has half the digits.
-        margins[point] += 1e-7 * math.sqrt(square * (columns + 16))
-    for panel in range(len(panels)):
-        for first in range(0, count, 3):
-            second, third = min(first + 1, count - 1), min(first + 2, count - 1)
-            a = b = c = splat(0.0, _PANEL)
-            for column in range(columns):
-                part = load(panels, (panel * columns + column) * _PANEL, _PANEL)
-                a = multiply_add(part, load(scaled, first * columns + column, 0.0), a)
-                b = multiply_add(part, load(scaled, second * columns + column, 0.0), b)
-                c = multiply_add(part, load(scaled, third * columns + column, 0.0), c)
-            store(tile, 0, a)
-            store(tile, _PANEL, b)
-            store(tile, 2 * _PANEL, c)
-            for point in range(first, third + 1):
-                for axis in range(panel * _PANEL, min((panel + 1) * _PANEL, axes)):
-                    value = load(tile, (point - first - panel) * _PANEL + axis, 0.0)
-                    store(projected, point * (axes + 1) + axis, value)
-                    projected[point, axes] -= value * value
-    for point in range(count):
-        projected[point, axes] = math.sqrt(max(projected[point, axes], 0.0))

@@ -9,10 +9,10 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.points import Points
 from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
-from nearspace.search.geometry.method import VectorMethod, arrange
 from nearspace.search.geometry.boxes import FAN
-from nearspace.search.kdtree.leaves import LEAF, Leaves, encode_leaves
+from nearspace.search.geometry.method import VectorMethod, arrange
 from nearspace.search.kdtree.counting import count, new_shells
+from nearspace.search.kdtree.leaves import LEAF, Leaves, encode_leaves
 from nearspace.search.kdtree.walk import walk
 from nearspace.search.labels import Labels, sizes_of
 from nearspace.search.seeker import Seeker

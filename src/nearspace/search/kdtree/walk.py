@@ -1,7 +1,5 @@
 """Search from the query's own leaf upward, always into the nearest box that is left."""
 
-import math
-
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
@@ -45,19 +43,20 @@ def _search_leaf(
 ) -> float:
     """Offer the leaf's sites that may be within `reach`, and return the reach after that."""
     probe, keys = seeker.ruler.focus(query), leaves.keys(leaf, placed.values, query)
-    keys = where(lane_numbers(LEAF) < len(seeker.labels.ids) - leaf * LEAF, keys, math.nan)
     waiting, order = bits(keys <= leaves.above(leaf, reach)), _numbered(keys)
-    while waiting:
-        lane = lowest_bit(waiting)
+    while True:
         if seeker.collector.shrinks():
             best = min_lane(order)
+            if best > _as_limit(leaves.above(leaf, reach)):
+                return reach
             lane, order = np.int64(best & (LEAF - 1)), where(order == best, _DONE, order)
-        waiting &= ~(1 << lane)
-        seeker.visit(query, probe, leaf * LEAF + lane)
-        if seeker.collector.shrinks():
+        elif waiting:
+            lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
+        else:
+            return reach
+        if leaf * LEAF + lane < len(seeker.labels.ids):
+            seeker.visit(query, probe, leaf * LEAF + lane)
             reach = placed.outer(query, seeker.span(query))
-            waiting &= bits(keys <= leaves.above(leaf, reach))
-    return reach
 
 
 @kernel
