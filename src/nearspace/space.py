@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
-from nearspace.limits import require_room
 from nearspace.metrics.base import Embedding, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, choose
+from nearspace.metrics.matrix import distance_matrix, fault
 from nearspace.points import Points
 from nearspace.tables import Scale, by_columns
 
@@ -63,7 +63,7 @@ class Space:
         return self.metric.embedding(self.points)
 
     def fault(self, query: int, site: int) -> ValueError:
-        return ValueError(f"the distance from row {query} to row {site} {self.metric.fault}")
+        return fault(self.metric, query, site)
 
     def between(self, left: Array, right: Array, threads: int | None = None) -> Array:
         """The distance from point `left[i]` to point `right[i]`, for each i."""
@@ -80,19 +80,7 @@ class Space:
 
     def matrix(self, queries: Points, threads: int | None = None) -> Array:
         """The distance from each query (rows) to each point (columns)."""
-        require_room(len(queries) * len(self), 8, "use Index.knn or Index.within")
-        distances = np.empty((len(queries), len(self)))
-        cost = self.metric.cost(self.points)
-        block = int(30_000 / cost) + 16  # sites that stay in cache while queries pass over them
-
-        def work(start: int, stop: int) -> None:
-            if _fill_matrix(self.ruler(queries), start, stop, block, distances):
-                query, site = np.argwhere(np.isnan(distances[start:stop]))[0]
-                raise self.fault(start + query, site)
-
-        smallest = int(1e5 / (cost * len(self) + 1)) + 1
-        run_chunks(work, len(queries), self.usable(threads), smallest=smallest, label="Measuring")
-        return distances
+        return distance_matrix(self.metric, self.points, queries, threads)
 
     def usable(self, threads: int | None) -> int:
         """The threads to run: one for a metric in Python, which holds the interpreter."""
@@ -104,18 +92,6 @@ class Space:
 def _fill_pairs(ruler: Ruler, left: Array, right: Array, distances: Array) -> None:
     for pair in range(len(left)):
         distances[pair] = ruler.distance(ruler.focus(left[pair]), right[pair], math.inf)
-
-
-@kernel
-def _fill_matrix(ruler: Ruler, start: int, stop: int, block: int, distances: Array) -> bool:
-    faulty, sites = False, distances.shape[1]
-    for first in range(0, sites, block):
-        for query in range(start, stop):
-            probe, line = ruler.focus(query), distances[query]
-            for site in range(first, min(first + block, sites)):
-                line[site] = distance = ruler.distance(probe, site, math.inf)
-                faulty |= distance != distance
-    return faulty
 
 
 def pairwise(

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
-from nearspace._jit import record
+from nearspace._jit import is_jitted, record
 from nearspace.metrics.base import Axioms, Metric, Ruler
-from nearspace.points import Objects
+from nearspace.points.objects import Objects, Tensors, holds_numbers, read_objects, read_tensors
 
 
 @record
@@ -29,19 +29,24 @@ class FunctionRuler(NamedTuple):
 
 @dataclass(frozen=True)
 class Function(Metric):
+    """Nothing is known of it, so every site is measured until it is `declare`d a metric."""
+
     function: Callable[[Any, Any], float]
-    declared: Axioms = Axioms()  # noqa: RUF009
+    compiled: bool = False  # a Numba function on an array of numbers
     fault: ClassVar[str] = "is negative or NaN: a distance function must return neither"
 
     @property
     def axioms(self) -> Axioms:
-        return self.declared
+        return Axioms()
 
-    def read(self, data: Any, like: Objects | None = None) -> Objects:
-        return Objects(list(data))
+    def fit(self, data: Any) -> Metric:
+        return replace(self, compiled=is_jitted(self.function) and holds_numbers(data))
 
-    def ruler(self, sites: Objects, queries: Objects) -> Ruler:
+    def read(self, data: Any, like: Any = None) -> Objects | Tensors:
+        return read_tensors(data, like) if self.compiled else read_objects(data, like)
+
+    def ruler(self, sites: Any, queries: Any) -> Ruler:
         return FunctionRuler(self.function, sites.items, queries.items)
 
-    def cost(self, sites: Objects) -> float:
-        return 2000.0
+    def cost(self, sites: Any) -> float:
+        return 5.0 + math.prod(sites.items.shape[1:]) if self.compiled else 2000.0

@@ -15,7 +15,7 @@ from nearspace.points import Dense, read_dense
 from nearspace.points.directions import Directions, as_directions
 
 EARTH_RADIUS_KM = 6371.0088
-_CURVES = {
+CURVES = {
     "chord": Length(),
     "cosine": Square(0.5, 0.0),
     "correlation": Square(0.5, 0.0),
@@ -42,7 +42,7 @@ class Angle(Metric):
 
     def ruler(self, sites: Directions, queries: Directions) -> Ruler:
         rows = UnitRows(sites.values, sites.shapes), UnitRows(queries.values, queries.shapes)
-        return NormRuler(*rows, unrolled(sites.columns), Squares(), _CURVES[self.form])
+        return NormRuler(*rows, unrolled(sites.columns), Squares(), CURVES[self.form])
 
     def cost(self, sites: Directions) -> float:
         return 4 + 0.16 * sites.columns
@@ -73,7 +73,9 @@ class GreatCircle(Metric):
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         places = read_dense(data, None if like is None else _PLACE).values.astype(np.float64)
         if places.shape[1] != 2:
-            raise ValueError(f"places need 2 columns, latitude then longitude, not {places.shape[1]}")
+            raise ValueError(
+                f"places need 2 columns, latitude then longitude, not {places.shape[1]}"
+            )
         pole, unit = (90.0, "degrees") if self.degrees else (math.pi / 2, "radians")
         if len(rows := np.flatnonzero(np.abs(places[:, 0]) > pole * (1 + 1e-7))):
             raise ValueError(

@@ -1,22 +1,80 @@
-"""Arbitrary Python objects, for metrics that are Python functions."""
+"""Items kept as the user gave them, for metrics that are the user's functions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
+
+import numpy as np
 
 from nearspace._jit import Array
 from nearspace.points.base import Points
+from nearspace.points.dense import read_dense
+from nearspace.points.kinds import depth_of, items_of
 
 
 @dataclass(frozen=True, eq=False)
 class Objects(Points):
     items: list[Any]
+    depth: int = 0  # of an item: it tells a lone query from a batch
 
     def __len__(self) -> int:
         return len(self.items)
 
     def take(self, rows: Array) -> Self:
-        return type(self)([self.items[row] for row in rows.tolist()])
+        return replace(self, items=[self.items[row] for row in rows.tolist()])
 
     def join(self, others: Sequence[Self]) -> Self:
-        return type(self)([item for part in (self, *others) for item in part.items])
+        return replace(self, items=[item for part in (self, *others) for item in part.items])
+
+
+@dataclass(frozen=True, eq=False)
+class Tensors(Points):
+    """Numbers, or arrays of one shape, in their own type."""
+
+    items: Array
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.items.take(rows, axis=0))
+
+    def join(self, others: Sequence[Self]) -> Self:
+        return type(self)(np.concatenate([part.items for part in (self, *others)]))
+
+
+def read_objects(data: Any, like: Objects | None = None) -> Objects:
+    items = items_of(data, None if like is None else like.depth)
+    return Objects(list(map(_copied, items)), max(depth_of(items) - 1, 0))
+
+
+def _copied(item: Any) -> Any:
+    """Arrays and built-in containers are copied. Other objects may count by their identity."""
+    if type(item) in (list, tuple):
+        return type(item)(map(_copied, item))
+    if type(item) is dict:
+        return {key: _copied(value) for key, value in item.items()}
+    return item.copy() if isinstance(item, np.ndarray | set | bytearray) else item
+
+
+def holds_numbers(data: Any) -> bool:
+    """Whether `data` is, or would make, one array of real numbers."""
+    try:
+        values = np.asarray(data)
+    except ValueError:
+        return False
+    return values.dtype.kind in "biuf" and values.ndim > 0
+
+
+def read_tensors(data: Any, like: Tensors | None = None) -> Tensors:
+    values = np.asarray(data)
+    if like is not None and values.shape[1:] != like.items.shape[1:] or values.ndim == 0:
+        shape = () if like is None else like.items.shape[1:]
+        if values.shape not in (shape, (0,)):
+            raise ValueError(f"items have shape {shape}, but these have shape {values.shape}")
+        values = values.reshape(-1, *shape)
+    if values.size and values.dtype.kind not in "biu":
+        read_dense(values.reshape(len(values), -1))  # refuses what is not a finite number
+    narrow = values.dtype.kind == "f" and values.itemsize < 4
+    dtype = np.dtype(np.float32) if narrow else values.dtype.newbyteorder("=")
+    return Tensors(np.require(values, dtype, ["C", "A", "W"]))

@@ -1,0 +1,170 @@
+"""Distances between rows of numbers that are a sum over columns, or a ratio of two such sums."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, record
+from nearspace._jit.vectors import Vector, maximum, splat, sum_lanes, where
+from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
+from nearspace.metrics.names import named
+from nearspace.metrics.norms import LANES, Rows
+from nearspace.points import Dense, read_dense
+
+_LARGEST = 1e290  # sums of smaller numbers cannot overflow
+
+
+@inline
+def ratio(top: float, bottom: float) -> float:
+    """0 for 0 / 0, and a fault where the ratio is otherwise undefined."""
+    if top == 0:
+        return 0.0
+    return top / bottom if 0 < bottom < math.inf else math.nan
+
+
+@record
+class Mismatches(NamedTuple):
+    unused: int = 0
+
+    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+        return where(a == b, abs(a) * 0.0, 1.0), a
+
+    def value(self, top: float, bottom: float) -> float:
+        return top
+
+
+@record
+class Canberra(NamedTuple):
+    unused: int = 0
+
+    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+        return abs(a - b) / maximum(abs(a) + abs(b), 5e-324), a
+
+    value = Mismatches.value
+
+
+@record
+class BrayCurtis(NamedTuple):
+    unused: int = 0
+
+    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+        return abs(a - b), abs(a + b)
+
+    def value(self, top: float, bottom: float) -> float:
+        return ratio(top, bottom)
+
+
+@record
+class WeightedJaccard(NamedTuple):
+    unused: int = 0
+
+    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+        return abs(a - b), maximum(a, b)
+
+    value = BrayCurtis.value
+
+
+FORMULAS = {
+    "hamming": Mismatches(),
+    "canberra": Canberra(),
+    "braycurtis": BrayCurtis(),
+    "weighted_jaccard": WeightedJaccard(),
+}
+
+
+@record
+class ColumnRuler(NamedTuple):
+    formula: Any
+    sites: Rows
+    queries: Rows
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def terms(self, query: int, site: int, column: int, lanes: Any) -> Any:
+        width = self.sites.values.shape[1]
+        ours = self.queries.at(query, query * width + column, lanes)
+        return self.formula.terms(ours, self.sites.at(site, site * width + column, lanes))
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        width = self.sites.values.shape[1]
+        whole = width - width % LANES
+        tops = bottoms = splat(0.0, LANES)
+        for column in range(0, whole, LANES):
+            above, below = self.terms(query, site, column, tops)
+            tops, bottoms = tops + above, bottoms + below
+        top, bottom = sum_lanes(tops), sum_lanes(bottoms)
+        for column in range(whole, width):
+            more, also = self.terms(query, site, column, 0.0)
+            top, bottom = top + more, bottom + also
+        return self.formula.value(top, bottom)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Columnwise(Metric):
+    form: str
+
+    fault = "is undefined: the rows' sum is zero"
+
+    @property
+    def axioms(self) -> Axioms:
+        return METRIC._replace(triangle=self.form != "braycurtis")
+
+    def read(self, data: Any, like: Dense | None = None) -> Dense:
+        points = read_dense(data, like)
+        if self.form != "hamming" and points.values.dtype == np.float64:
+            refuse(points.values, np.abs(points.values) > _LARGEST, "rescale the data")
+        if self.form == "weighted_jaccard":
+            refuse(points.values, points.values < 0, "amounts cannot be negative")
+        return points
+
+    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
+        return ColumnRuler(FORMULAS[self.form], Rows(sites.values), Rows(queries.values))
+
+    def cost(self, sites: Dense) -> float:
+        return 5 + sites.columns * (0.4 if self.form == "canberra" else 0.2)
+
+
+def refuse(values: Array, wrong: Array, cause: str) -> None:
+    """Raise for the first cell that is `wrong`."""
+    if wrong.any():
+        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+        raise ValueError(f"row {row}, column {column} is {values[row, column]:g}: {cause}")
+
+
+@named()
+def canberra() -> Columnwise:
+    """The sum of |a - b| / (|a| + |b|), where 0 / 0 is 0.
+
+    >>> import nearspace as ns
+    >>> ns.distance([1, 0, 0], [3, 0, 5], "canberra")
+    1.5
+    """
+    return Columnwise("canberra")
+
+
+@named()
+def braycurtis() -> Columnwise:
+    """The sum of |a - b| over the sum of |a + b|. It has no triangle inequality.
+
+    >>> import nearspace as ns
+    >>> ns.distance([1, 0], [2, 1], "braycurtis")
+    0.5
+    """
+    return Columnwise("braycurtis")
+
+
+@named("ruzicka")
+def weighted_jaccard() -> Columnwise:
+    """1 - (sum of minima) / (sum of maxima), for dense or sparse rows of amounts. A metric.
+
+    >>> import nearspace as ns
+    >>> ns.distance([1, 2, 0], [1, 1, 1], "weighted_jaccard")
+    0.5
+    """
+    return Columnwise("weighted_jaccard")

@@ -1,0 +1,112 @@
+"""Distances between strings of any length and script."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
+from nearspace.metrics.bit_parallel import STRIPE, Edits, Indels, Swaps, Unmatched
+from nearspace.metrics.names import named
+from nearspace.metrics.string_rulers import AlignmentRuler, DamerauRuler, MismatchRuler, new_pattern
+from nearspace.points.strings import FORMS, Strings, as_strings, read_texts
+
+# A form's own recurrence, or one that gives a lower bound on it.
+RULES = {
+    "levenshtein": Edits(),
+    "osa": Swaps(),
+    "indel": Indels(),
+    "damerau": Unmatched(),
+    "hamming": Unmatched(),
+}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Which differences between texts are ignored."""
+
+    normalize: str | None = "NFC"
+    casefold: bool = False
+
+    def __post_init__(self) -> None:
+        if self.normalize not in (*FORMS, None):
+            raise ValueError(f"normalize must be one of {FORMS} or None, not {self.normalize!r}")
+
+    def read(self, data: Any, lone: bool) -> list[str]:
+        return read_texts(data, lone, self.normalize, self.casefold)
+
+
+@dataclass(frozen=True)
+class StringEdits(Metric):
+    form: str
+    spelling: Spelling
+
+    @property
+    def axioms(self) -> Axioms:
+        return METRIC._replace(isolation=not self.spelling.casefold, triangle=self.form != "osa")
+
+    def read(self, data: Any, like: Strings | None = None) -> Strings:
+        return as_strings(self.spelling.read(data, like is not None))
+
+    def ruler(self, sites: Strings, queries: Strings) -> Ruler:
+        if self.form == "hamming":
+            return MismatchRuler(sites.runs, queries.runs)
+        carries = np.empty(sites.longest, np.int64)
+        ruler = AlignmentRuler(RULES[self.form], sites.runs, new_pattern(sites, queries), carries)
+        if self.form == "damerau":
+            return DamerauRuler(ruler, np.empty((4, sites.longest + 1), np.int64))
+        return ruler
+
+    def cost(self, sites: Strings) -> float:
+        size = sites.mean_size
+        each = {"hamming": 0.3, "damerau": 2 + 0.3 * size}.get(
+            self.form, 2.5 * (size // STRIPE + 1)
+        )
+        return 8 + size * each
+
+
+@named()
+def levenshtein(*, normalize: str | None = "NFC", casefold: bool = False) -> StringEdits:
+    """The fewest insertions, deletions and substitutions that turn one string into the other.
+
+    Characters are code points after Unicode normalization, which None turns off. `casefold`
+    ignores case. Lengths m and n cost m n / 64 steps.
+
+    >>> import nearspace as ns
+    >>> ns.distance("kitten", "sitting"), ns.distance("Straße", "STRASSE", levenshtein(casefold=True))
+    (3.0, 0.0)
+    """
+    return StringEdits("levenshtein", Spelling(normalize, casefold))
+
+
+@named("damerau_levenshtein")
+def damerau(*, normalize: str | None = "NFC", casefold: bool = False) -> StringEdits:
+    """`levenshtein` where swapping two neighbors is one edit too. A metric; it costs m n steps.
+
+    >>> import nearspace as ns
+    >>> ns.distance("ca", "abc", "damerau")
+    2.0
+    """
+    return StringEdits("damerau", Spelling(normalize, casefold))
+
+
+@named()
+def osa(*, normalize: str | None = "NFC", casefold: bool = False) -> StringEdits:
+    """Optimal string alignment: `damerau` with no character edited twice. It is not a metric.
+
+    >>> import nearspace as ns
+    >>> [ns.distance(a, b, "osa") for a, b in [("ca", "ac"), ("ac", "abc"), ("ca", "abc")]]
+    [1.0, 1.0, 3.0]
+    """
+    return StringEdits("osa", Spelling(normalize, casefold))
+
+
+@named()
+def indel(*, normalize: str | None = "NFC", casefold: bool = False) -> StringEdits:
+    """The fewest insertions and deletions: the characters outside a longest common subsequence.
+
+    >>> import nearspace as ns
+    >>> ns.distance("kitten", "sitting", "indel")
+    5.0
+    """
+    return StringEdits("indel", Spelling(normalize, casefold))

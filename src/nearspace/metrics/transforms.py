@@ -1,0 +1,171 @@
+"""New metrics from old, by a concave function of the distance."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.choice import MetricLike, as_metric, choose
+from nearspace.metrics.curves import (
+    Bounded,
+    CurveRuler,
+    Scale,
+    Schoenberg,
+    Snowflake,
+    UserCurveRuler,
+)
+from nearspace.metrics.names import named
+from nearspace.points import Points
+
+
+@dataclass(frozen=True)
+class Derived(Metric):
+    """A metric on the points of another."""
+
+    inner: Metric
+
+    @property
+    def fault(self) -> str:  # type: ignore[override]
+        return self.inner.fault
+
+    @property
+    def axioms(self) -> Axioms:
+        return self.inner.axioms
+
+    def fit(self, data: Any) -> Metric:
+        return replace(self, inner=choose(self.inner, data))
+
+    def read(self, data: Any, like: Any = None) -> Points:
+        return self.inner.read(data, like)
+
+    @abstractmethod
+    def ruler(self, sites: Any, queries: Any) -> Ruler: ...
+
+    def cost(self, sites: Any) -> float:
+        return self.inner.cost(sites) + 5
+
+
+@dataclass(frozen=True)
+class Monotone(Derived):
+    """It orders pairs as the inner metric does, and so inherits its fastest method."""
+
+    @property
+    def base(self) -> Metric:
+        return self.inner.base
+
+    def embedding(self, sites: Any) -> Embedding | None:
+        return self.inner.embedding(sites)
+
+    def coordinates(self, points: Any) -> Array:
+        return self.inner.coordinates(points)
+
+
+@dataclass(frozen=True)
+class Curved(Monotone):
+    curve: Scale | Snowflake | Bounded | Schoenberg
+    shape: str  # records compare by their numbers alone
+
+    def ruler(self, sites: Any, queries: Any) -> Ruler:
+        return CurveRuler(self.inner.ruler(sites, queries), self.curve)
+
+
+@dataclass(frozen=True)
+class UserCurved(Derived):
+    function: Callable[[float], float]
+
+    @property
+    def fault(self) -> str:  # type: ignore[override]
+        return f"is negative or NaN after the transform, or {self.inner.fault}"
+
+    def ruler(self, sites: Any, queries: Any) -> Ruler:
+        return UserCurveRuler(self.inner.ruler(sites, queries), self.function)
+
+
+def positive(name: str, value: float) -> float:
+    if not 0 < value < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value}")
+    return float(value)
+
+
+@named()
+def scaled(metric: MetricLike, factor: float) -> Curved:
+    """`factor` times the metric, as `factor * metric` gives.
+
+    >>> import nearspace as ns
+    >>> ns.distance(1, 4, scaled("euclidean", 2))
+    6.0
+    """
+    return Curved(as_metric(metric), Scale(positive("a factor", factor)), "scaled")
+
+
+@named()
+def snowflake(metric: MetricLike = "euclidean", power: float = 0.5) -> Curved:
+    """The metric to a power above 0 and at most 1. Dimensions are divided by the power.
+
+    >>> import nearspace as ns
+    >>> ns.distance(0, 9, snowflake("euclidean", 0.5))
+    3.0
+    """
+    if not 0 < power <= 1:
+        raise ValueError(
+            f"the power must be above 0 and at most 1, not {power}: "
+            "others break the axioms, as the square does on 0, 1, 2 with 4 > 1 + 1"
+        )
+    return Curved(as_metric(metric), Snowflake(float(power)), "snowflake")
+
+
+@named()
+def bounded(metric: MetricLike = "euclidean", scale: float = 1.0) -> Curved:
+    """z / (scale + z) of the distance z, which is at most 1.
+
+    >>> import nearspace as ns
+    >>> ns.distance(0, 3, bounded("euclidean"))
+    0.75
+    """
+    return Curved(as_metric(metric), Bounded(positive("the scale", scale)), "bounded")
+
+
+@named()
+def schoenberg(metric: MetricLike = "euclidean", rate: float = 1.0) -> Curved:
+    """1 - exp(-rate z) of the distance z, which is at most 1.
+
+    >>> import nearspace as ns
+    >>> round(ns.distance(0, 1, schoenberg("euclidean")), 3)
+    0.632
+    """
+    return Curved(as_metric(metric), Schoenberg(positive("the rate", rate)), "schoenberg")
+
+
+def transform(metric: MetricLike, function: Callable[[float], float]) -> UserCurved:
+    """function(z) of the distance z. A Numba function is compiled in.
+
+    The axioms carry over if the function is 0 at 0, positive elsewhere, never decreasing and
+    concave. That is spot-checked from 1e-6 to 1e9, and a function that fails is refused.
+
+    >>> import nearspace as ns
+    >>> ns.distance(0, 9, transform("euclidean", lambda z: min(z, 5)))
+    5.0
+    """
+    _require_concave(function)
+    return UserCurved(as_metric(metric), function)
+
+
+def _require_concave(function: Callable[[float], float]) -> None:
+    z = np.concatenate([[0], np.geomspace(1e-6, 1e9, 601)])
+    f = np.array([float(function(value)) for value in z.tolist()])
+    if f[0] != 0:
+        raise ValueError(f"a transform must be 0 at 0, not {f[0]:g}")
+    if not (valid := (f[1:] > 0) & (f[1:] < math.inf)).all():
+        at = valid.argmin() + 1
+        raise ValueError(f"a transform must be positive and finite: f({z[at]:g}) = {f[at]:g}")
+    chords = f[:-2] + (f[2:] - f[:-2]) * (z[1:-1] - z[:-2]) / (z[2:] - z[:-2])
+    for quality, floor in (("increasing", f[:-2]), ("concave", chords)):
+        if (broken := f[1:-1] < floor * (1 - 1e-8)).any():
+            near = slice(broken.argmax(), broken.argmax() + 3)
+            values = ", ".join(f"f({a:g}) = {b:g}" for a, b in zip(z[near], f[near], strict=True))
+            raise ValueError(f"a transform must be {quality}, but {values}")

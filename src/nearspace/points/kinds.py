@@ -1,0 +1,98 @@
+"""Tell what kind of data the user passed, and whether it is one item or many."""
+
+import sys
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, Literal
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.points.bits import Bits, is_bit_vector
+
+Kind = Literal["text", "bits", "sets", "sparse", "numbers"]
+
+_NESTING = (list, tuple, Set)
+
+
+def is_sparse(data: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
+def kind_of(data: Any) -> Kind:
+    """The kind of the first item. Anything unknown counts as numbers, whose reader explains."""
+    if is_sparse(data):
+        return "sparse"
+    if isinstance(data, Bits):
+        return "bits"
+    first = first_item(data)
+    if isinstance(first, str | bytes):
+        return "text"
+    if isinstance(first, Set):
+        return "sets"
+    if is_sparse(first):
+        return "sparse"
+    flags = isinstance(first_item(first), bool | np.bool_)
+    return "bits" if flags or isinstance(first, Bits) or is_bit_vector(first) else "numbers"
+
+
+def first_item(data: Any) -> Any:
+    """The first item of a collection, or None. An iterator is left unread."""
+    if hasattr(data, "columns") and hasattr(data, "head"):
+        data = np.asarray(data.head(1))
+    sized = hasattr(data, "__len__") and getattr(data, "ndim", 1) > 0
+    return next(iter(data), None) if sized and isinstance(data, Iterable) else None
+
+
+def depth_of(value: Any) -> int:
+    """How many levels of lists, tuples, sets and arrays lie above the first plain value."""
+    if isinstance(value, np.ndarray):
+        return value.ndim + (depth_of(value.flat[0]) if value.dtype.hasobject and value.size else 0)
+    if isinstance(value, _NESTING):
+        return 1 + depth_of(
+            next((item for item in value if not _is_empty(item)), first_item(value))
+        )
+    return 0
+
+
+def _is_empty(value: Any) -> bool:
+    return isinstance(value, (*_NESTING, np.ndarray)) and np.size(value) == 0
+
+
+def items_of(data: Any, depth: int | None = None) -> list[Any]:
+    """The items of `data`. Given the `depth` of a site, `data` may be one item by itself."""
+    if is_sparse(data):
+        return [data.tocsr()[[row]] for row in range(data.shape[0])]
+    if hasattr(data, "columns"):
+        return list(np.asarray(data))
+    whole = isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable)
+    if whole or getattr(data, "ndim", 1) == 0:
+        if depth is None:
+            raise TypeError(f"expected a collection of items, not one {type(data).__name__}")
+        return [data]
+    items = list(data)
+    if depth is None:
+        return items
+    lone = isinstance(data, Set) or (len(items) > 0 and depth_of(items) <= depth)
+    return [data] if lone else items
+
+
+def items_at(data: Any, rows: Array) -> list[Any]:
+    """Some of the user's items, as they were given."""
+    if is_sparse(data):
+        return items_of(data.tocsr()[rows])
+    items = data if isinstance(data, list | tuple | np.ndarray | Bits) else items_of(data)
+    return [items[row] for row in rows.tolist()]
+
+
+def same_item(a: Any, b: Any) -> bool:
+    if is_sparse(a):
+        return bool((a != b).nnz == 0)
+    if isinstance(a, Bits):
+        return np.array_equal(a.packed, b.packed)
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        return np.array_equal(a, b)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same_item, a, b))
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        return a.keys() == b.keys() and all(same_item(a[key], b[key]) for key in a)
+    return bool(a == b)

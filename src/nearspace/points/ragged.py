@@ -1,0 +1,125 @@
+"""Rows of different lengths, stored end to end."""
+
+from collections.abc import Iterable, Sequence, Sized
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nearspace._jit import Array, record
+from nearspace._jit.vectors import load
+from nearspace.points.base import Points
+
+
+@record
+class Runs(NamedTuple):
+    """Ragged rows as a kernel reads them."""
+
+    codes: Array
+    offsets: Array
+
+    def start(self, row: int) -> int:
+        return load(self.offsets, row, 0.0)  # type: ignore[no-any-return]
+
+    def size(self, row: int) -> int:
+        return self.start(row + 1) - self.start(row)
+
+    def at(self, position: int) -> int:
+        return np.int64(load(self.codes, position, 0.0))  # type: ignore[return-value]
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged(Points):
+    """Row i is `codes[offsets[i]:offsets[i + 1]]`."""
+
+    codes: Array
+    offsets: Array
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def runs(self) -> Runs:
+        return Runs(self.codes, self.offsets)
+
+    @property
+    def sizes(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]  # type: ignore[no-any-return]
+
+    @property
+    def mean_size(self) -> float:
+        return len(self.codes) / max(len(self), 1)
+
+    @property
+    def owners(self) -> Array:
+        """The row of each code."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @cached_property
+    def longest(self) -> int:
+        return int(self.sizes.max(initial=0))
+
+    @cached_property
+    def code_limit(self) -> int:
+        """One more than the largest code."""
+        return int(self.codes.max(initial=0)) + 1
+
+    def take(self, rows: Array) -> Self:
+        positions, offsets = select_runs(self.offsets, rows)
+        return replace(self, codes=self.codes.take(positions), offsets=offsets)
+
+    def join(self, others: Sequence[Self]) -> Self:
+        parts = (self, *others)
+        offsets = offsets_of(np.concatenate([part.sizes for part in parts]))
+        return replace(self, codes=np.concatenate([part.codes for part in parts]), offsets=offsets)
+
+    def contents(self) -> Array:
+        """A uint64 for each position, such that equal rows have equal contents."""
+        return self.codes.astype(np.uint64)
+
+    def keys(self) -> Array:
+        places = np.arange(len(self.codes)) - np.repeat(self.offsets[:-1], self.sizes) + 1
+        sums = np.zeros(len(self.codes) + 1, np.uint64)
+        np.cumsum(scrambled(self.contents() + scrambled(places.astype(np.uint64))), out=sums[1:])
+        return np.diff(sums[self.offsets])
+
+    def equal(self, other: Self) -> Array:
+        same = self.sizes == other.sizes
+        rows = np.flatnonzero(same)
+        ours, theirs = self.take(rows), other.take(rows)
+        same[rows[ours.owners[ours.differs(theirs)]]] = False
+        return np.asarray(same)
+
+    def differs(self, other: Self) -> Array:
+        """For each position, whether `other`, whose rows are as long, holds something else."""
+        return np.asarray(self.codes != other.codes)
+
+
+def scrambled(words: Array) -> Array:
+    """Each uint64 mixed, so that all of its bits affect all bits of the result."""
+    words = (words ^ (words >> 32)) * np.uint64(0x9E3779B97F4A7C15)
+    words = (words ^ (words >> 29)) * np.uint64(0xBF58476D1CE4E5B9)
+    return words ^ (words >> 32)
+
+
+def offsets_of(sizes: Array) -> Array:
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def offsets_for(items: Iterable[Sized]) -> Array:
+    return offsets_of(np.fromiter(map(len, items), np.int64))
+
+
+def select_runs(offsets: Array, rows: Array) -> tuple[Array, Array]:
+    """The positions that these rows cover, and the rows' offsets among those positions."""
+    starts = offsets[:-1][rows]
+    sizes = offsets[1:][rows] - starts
+    chosen = offsets_of(sizes)
+    return np.repeat(starts - chosen[:-1], sizes) + np.arange(chosen[-1]), chosen
+
+
+def row_at(offsets: Array, position: int) -> int:
+    return int(np.searchsorted(offsets, position, "right")) - 1

@@ -1,0 +1,130 @@
+"""Items made of other items."""
+
+import itertools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.points.base import Points
+from nearspace.points.kinds import items_of
+from nearspace.points.ragged import offsets_for, offsets_of, row_at, scrambled, select_runs
+
+Field = int | str | tuple[int | str, ...] | None  # None is the whole item
+
+
+@dataclass(frozen=True, eq=False)
+class Records(Points):
+    """Item i is item i of every part."""
+
+    parts: tuple[Any, ...]
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(tuple(part.take(rows) for part in self.parts))
+
+    def join(self, others: Sequence[Self]) -> Self:
+        columns = zip(self.parts, *(other.parts for other in others), strict=True)
+        return type(self)(tuple(first.join(rest) for first, *rest in columns))
+
+    def keys(self) -> Array | None:
+        keys = np.zeros(len(self), np.uint64)
+        for part in self.parts:
+            if (more := part.keys()) is None:
+                return None
+            keys = scrambled(keys) + more
+        return keys
+
+    def equal(self, other: Self) -> Array:
+        pairs = zip(self.parts, other.parts, strict=True)
+        return np.asarray(np.all([ours.equal(theirs) for ours, theirs in pairs], axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Groups(Points):
+    """Item i is the members from `offsets[i]` up to `offsets[i + 1]`."""
+
+    members: Any
+    offsets: Array
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, rows: Array) -> Self:
+        positions, offsets = select_runs(self.offsets, rows)
+        return type(self)(self.members.take(positions), offsets)
+
+    def join(self, others: Sequence[Self]) -> Self:
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in (self, *others)]))
+        members = self.members.join([other.members for other in others])
+        return replace(self, members=members, offsets=offsets)
+
+
+def members_of(items: list[Any]) -> Any:
+    """The members of all the items, end to end."""
+    for row, item in enumerate(items):
+        if not isinstance(item, Collection) or isinstance(item, Mapping):
+            raise TypeError(f"row {row} is {item!r:.40}, not a collection of members")
+    arrays = all(type(item) is np.ndarray for item in items)
+    if arrays and len({item.shape[1:] for item in items}) == 1:
+        return np.concatenate(items)
+    return list(itertools.chain.from_iterable(items))
+
+
+def read_members(items: list[Any], read: Callable[[Any], Any]) -> tuple[Any, Array]:
+    """`read` of the members, and the items' offsets. Its errors are made to name the item."""
+    members = members_of(items)
+    offsets = offsets_for(items)
+
+    def located(match: re.Match[str]) -> str:
+        row = row_at(offsets, int(match[1]))
+        return f"row {row}, member {int(match[1]) - offsets[row]}"
+
+    try:
+        return read(members), offsets
+    except (TypeError, ValueError) as error:
+        if type(error) not in (TypeError, ValueError) or not str(error).startswith("row "):
+            raise
+        raise type(error)(re.sub(r"\brow (\d+)", located, str(error), count=1)) from None
+
+
+def select_field(data: Any, field: Field) -> Any:
+    """One field of every record, or a row of several."""
+    if field is None:
+        return data
+    if isinstance(field, tuple):
+        columns = [select_field(data, name) for name in field]
+        if all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns):
+            if {column.dtype.kind for column in columns} <= set("biuf"):
+                return np.column_stack(columns)
+        return list(zip(*columns, strict=True))
+    names = _column_names(data)
+    if names is not None:
+        if field not in names and not (isinstance(field, int) and field < len(names)):
+            raise ValueError(f"there is no field {field!r} among {names}")
+        return np.asarray(data[field if field in names else names[int(field)]])
+    if isinstance(data, np.ndarray) and data.ndim > 1 and isinstance(field, int):
+        if field >= data.shape[1]:
+            raise ValueError(f"there is no column {field} in rows of {data.shape[1]}")
+        return data[:, field]
+    return [_field(record, field, row) for row, record in enumerate(items_of(data))]
+
+
+def _column_names(data: Any) -> list[Any] | None:
+    if isinstance(data, np.ndarray):
+        return None if data.dtype.names is None else list(data.dtype.names)
+    names = getattr(data, "column_names", getattr(data, "columns", None))
+    return None if names is None else list(names)
+
+
+def _field(record: Any, field: int | str, row: int) -> Any:
+    try:
+        keyed = isinstance(field, int) or isinstance(record, Mapping | np.void)
+        return record[field] if keyed else getattr(record, str(field))
+    except (LookupError, AttributeError, TypeError, ValueError):
+        raise ValueError(f"row {row} has no field {field!r}") from None

@@ -1,0 +1,47 @@
+"""Text, as Unicode code points."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearspace.points.kinds import items_of
+from nearspace.points.ragged import Ragged, offsets_for
+
+FORMS = ("NFC", "NFD", "NFKC", "NFKD")
+
+
+@dataclass(frozen=True, eq=False)
+class Strings(Ragged):
+    """The codes are uint32 code points."""
+
+
+def read_texts(data: Any, lone: bool, form: Any, casefold: bool) -> list[str]:
+    """Checked and normalized text. In `bytes`, each byte is a character."""
+    texts = data.tolist() if isinstance(data, np.ndarray) else data
+    texts = items_of(texts, 0 if lone else None)
+    if set(map(type, texts)) - {str}:
+        texts = [_as_text(item, row) for row, item in enumerate(texts)]
+    if casefold:  # folding treats composed and decomposed letters alike only after decomposition
+        texts = [text.casefold() for text in _normalized(texts, form and form[:-1] + "D")]
+    return _normalized(texts, form)
+
+
+def _normalized(texts: list[str], form: Any) -> list[str]:
+    if form is None or all(map(str.isascii, texts)):
+        return texts
+    return [unicodedata.normalize(form, text) for text in texts]
+
+
+def _as_text(item: Any, row: int) -> str:
+    if isinstance(item, bytes):
+        return item.decode("latin-1")
+    if not isinstance(item, str):
+        raise TypeError(f"row {row} is {item!r:.40}, not text: drop the row or convert it")
+    return item
+
+
+def as_strings(texts: list[str]) -> Strings:
+    encoded = "".join(texts).encode("utf-32-le", "surrogatepass")
+    return Strings(np.frombuffer(encoded, "<u4").astype(np.uint32), offsets_for(texts))
