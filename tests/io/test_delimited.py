@@ -146,9 +146,9 @@ def test_mixed_units_are_not_compared(read_text):
     assert "another unit" in read_text("n,a\n1,5 km\n2,300 m\n").column("a").doubt
 
 
-def test_a_header_over_words_is_announced_and_can_be_denied(read_text):
+def test_a_header_over_words_is_announced_and_can_be_denied(read_text, caplog):
     content = "teh\tthe\nnan\tNA\n"
-    assert "--no-header" in read_text(content).notes[0]
+    assert "--no-header" in (read_text(content), caplog.text)[1]
     table = read_text(content, header=False)
     assert isinstance(table, Table)
     assert table["column1"].tolist() == ["teh", "nan"]

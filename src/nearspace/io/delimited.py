@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,70 +24,75 @@ if TYPE_CHECKING:
 
 LONGEST_LINE = 2_000_000
 
-_COMMA_IN_NUMBER = re.compile(r"(?<=\d),(?=\d)")
+_CELL = re.compile(r"[^;\t\n]+")
 _DIALECT = """header=false, quote='"', escape='"', comment=''"""
-_SEPARATORS = frozenset(",;\t|")
 
 
-def read_delimited(lines: Iterator[str], options: ReadOptions) -> Contents:
-    """The table in these lines of text."""
+def read_delimited(head: Sequence[str], rest: IO[str], options: ReadOptions) -> Contents:
+    """The table in a text whose first lines have been read as `head`."""
     import duckdb
 
-    head = list(itertools.islice(lines, HEAD_ROWS))
     if not any(line.strip() for line in head):
         raise ValueError("the file is empty")
-    if options.separator == " " or (options.separator is None and _is_aligned(head)):
-        tabbed = (_spaces_to_tabs(line) for line in itertools.chain(head, lines))
-        return read_delimited(tabbed, replace(options, separator="\t"))
+    separator = options.separator or _sniffed(head) or _among_numbers(head, options)
+    pieces: Iterable[str] = itertools.chain(head, iter(lambda: rest.read(1 << 20), ""))
+    if separator == " ":
+        head, separator = list(map(_spaces_to_tabs, head)), "\t"
+        pieces = itertools.chain(head, map(_spaces_to_tabs, rest))
     with database() as (connection, folder):
+        has_quotes = _copy(pieces, folder / "all.csv")
+        width = max(line.count(separator) for line in head) + 2
         try:
-            separator = options.separator or _separator(connection, folder / "head.csv", head)
-            has_quotes = _copy(itertools.chain(head, lines), folder / "all.csv")
-            width = max(line.count(separator) for line in head) + 2
             cells = _Cells(connection, folder / "all.csv", separator, width, has_quotes)
             return _read_cells(cells, options)
         except duckdb.InvalidInputException as error:
             raise ValueError(_malformed(error)) from None
 
 
-def _is_aligned(head: Sequence[str]) -> bool:
-    """Whether these are numbers set apart by spaces, as `numpy.savetxt` writes them."""
-    rows = [line.split() for line in head if line.strip() and not line.startswith("#")]
-    body = rows[len(rows) // 2 :][:20]
-    if any("\t" in line for line in head) or len({len(row) for row in body}) != 1:
-        return False
-    numbers = (read_number(cell) and not cell.endswith(",") for row in body for cell in row)
-    return len(body[0]) > 1 and all(numbers)
+def _sniffed(head: Sequence[str]) -> str | None:
+    """The separator that DuckDB finds, or None if it sees one column."""
+    import duckdb
+
+    # The sniffer would split 1,5;2,5 at its decimal commas, so it sees every number as 0.
+    body = _CELL.sub(lambda c: "0" if read_number(c[0].strip()) else c[0], "".join(_body(head)))
+    with database() as (connection, folder):
+        (folder / "head.csv").write_text(body, encoding="utf-8")
+        query = f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, {_DIALECT}, ignore_errors=true)"
+        try:
+            [(separator, columns)] = connection.execute(query, [f"{folder}/head.csv"]).fetchall()
+        except duckdb.InvalidInputException:
+            return None
+    return str(separator) if columns > 1 else None
+
+
+def _body(head: Sequence[str]) -> list[str]:
+    """The later half of the lines, where no title misleads."""
+    lines = [line for line in head if line.strip() and not line.startswith("#")]
+    return lines[len(lines) // 2 :]
+
+
+def _among_numbers(head: Sequence[str], options: ReadOptions) -> str:
+    """The separator where the sniffer sees one column: spaces, commas, or none at all."""
+    body = [line.strip() for line in _body(head)]
+    rows = [line.split() for line in body[:20]]
+    aligned = len(set(map(len, rows))) == 1 and len(rows[0]) > 1
+    if aligned and all(read_number(cell) and cell[-1] != "," for row in rows for cell in row):
+        return " "
+    run = itertools.takewhile(str.strip, reversed("".join(head).strip().splitlines()))
+    pairs = all("," in line or line.startswith("#") for line in run)
+    decimals = (options.spelling.decimal == "," or not pairs) and any("," in x for x in body)
+    return ";" if decimals and all(map(read_number, body)) else ","
 
 
 def _spaces_to_tabs(line: str) -> str:
     return line if line.startswith("#") else "\t".join(line.split()) + "\n"
 
 
-def _separator(connection: DuckDBPyConnection, path: Path, head: Sequence[str]) -> str:
-    def sniffed(lines: Iterable[str]) -> str:
-        path.write_text("".join(_typical(lines)) or "one column\n", encoding="utf-8")
-        query = f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, {_DIALECT}, ignore_errors=true)"
-        [(separator, columns)] = connection.execute(query, [str(path)]).fetchall()
-        return str(separator) if columns > 1 else ","
-
-    # In 1,5;2,5 the sniffer would split at the decimal commas, so it first looks without them.
-    without_commas = sniffed(_COMMA_IN_NUMBER.sub(".", line) for line in head)
-    return without_commas if without_commas in ";\t" else sniffed(head)
-
-
-def _typical(lines: Iterable[str]) -> list[str]:
-    """The lines that are punctuated like most: a title or a stray tab would mislead the sniffer."""
-    marked = [(line, _SEPARATORS.intersection(line)) for line in lines if line.strip()]
-    [(usual, _)] = Counter(marks for _, marks in reversed(marked)).most_common(1)
-    return [line for line, marks in marked if marks and marks <= usual]
-
-
-def _copy(lines: Iterator[str], path: Path) -> bool:
-    """Write the lines where DuckDB can read them twice, and say whether any has a quote."""
+def _copy(pieces: Iterable[str], path: Path) -> bool:
+    """Write the text where DuckDB can read it twice, and say whether it has a quote."""
     has_quotes = False
     with path.open("w", encoding="utf-8", newline="") as copy:
-        while text := "".join(itertools.islice(lines, 4096)):
+        for text in pieces:
             has_quotes = has_quotes or '"' in text
             copy.write(text)
     return has_quotes

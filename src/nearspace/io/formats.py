@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import importlib
 import io
 import itertools
 import shutil
@@ -18,26 +17,26 @@ import numpy as np
 from nearspace.io.database import database, first_line, quoted
 from nearspace.io.delimited import read_delimited
 from nearspace.io.layout import HEAD_ROWS, find_layout, is_value
-from nearspace.io.options import Contents, ReadOptions
+from nearspace.io.molecules import molecules_of_lines, molecules_of_table
+from nearspace.io.options import Contents, ReadOptions, extra
 from nearspace.io.sheet import assemble, column_names
-from nearspace.io.text import STANDARD_INPUT, numbered_lines, open_bytes, open_text
+from nearspace.io.text import STANDARD_INPUT, numbered_lines, open_bytes, open_text, suffix_of
 from nearspace.tables.frames import as_table, cell_text, column_of
 from nearspace.tables.numbers import is_code
 from nearspace.tables.parsing import as_measure
 from nearspace.tables.table import Column, Table, listed
 
 
-def extra(module: str, name: str) -> Any:
-    """An optional library, or an error that says how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise ImportError(f"this file needs an extra: pip install 'nearspace[{name}]'") from None
+_NOTES_RATIO = 8  # a sheet this many times smaller than another holds notes
 
 
 def read_csv(path: Path, options: ReadOptions) -> Contents:
     with open_text(path, options.encoding) as text:
-        return read_delimited(iter(text), options)
+        return read_delimited(_head(text), text, options)
+
+
+def _head(text: IO[str]) -> list[str]:
+    return list(itertools.islice(text, HEAD_ROWS))
 
 
 def read_lines(path: Path, options: ReadOptions) -> Contents:
@@ -48,10 +47,10 @@ def read_lines(path: Path, options: ReadOptions) -> Contents:
 def read_text(path: Path, options: ReadOptions) -> Contents:
     """Text with no telling name: a table if it has numbers or columns, else one item a line."""
     with open_text(path, options.encoding) as text:
-        head = list(itertools.islice(text, HEAD_ROWS))
+        head = _head(text)
         separators = "\t,;" if path == STANDARD_INPUT else "\t"
         if options.separator or options.header or _is_tabular(head, separators):
-            return read_delimited(itertools.chain(head, text), options)
+            return read_delimited(head, text, options)
         return Contents([item for _, item in numbered_lines(itertools.chain(head, text))])
 
 
@@ -68,11 +67,11 @@ def _is_tabular(head: Sequence[str], separators: str) -> bool:
 def read_xyz(path: Path, options: ReadOptions) -> Contents:
     """The first three columns of numbers. Normals, colors and element names are left out."""
     with open_text(path, options.encoding) as text:
-        head = list(itertools.islice(text, HEAD_ROWS))
+        head = _head(text)
         last = next((line for line in reversed(head) if line.strip()), "")
         if not options.separator and len(last.replace(", ", ",").replace("; ", ";").split()) > 1:
             options = replace(options, separator=" ")
-        contents = read_delimited(itertools.chain(head, text), options)
+        contents = read_delimited(head, text, options)
     table = contents.data if isinstance(contents.data, Table) else Table.of_array(contents.data)
     numbers = [as_measure(c).values for c in table.columns if c.kind == "number" or c.doubt]
     if len(numbers) < 2:
@@ -93,14 +92,39 @@ def read_ply(path: Path, options: ReadOptions) -> Contents:
     return Contents(np.asarray(vertices))
 
 
-def read_numpy(path: Path, options: ReadOptions) -> Contents:
+def _load(path: Path, part: str | None) -> tuple[Any, str]:
+    """An array, and its name if it came from an .npz file."""
     with _seekable(path) as stream:
         try:
             loaded = np.load(stream, allow_pickle=False)
+            names = [] if isinstance(loaded, np.ndarray) else loaded.files
+            name = part if part in names else names[0] if len(names) == 1 and not part else ""
+            array = loaded[name] if name else loaded
         except (ValueError, EOFError, zipfile.BadZipFile):
             raise ValueError("this is not a whole .npy or .npz file of plain values") from None
-        if not isinstance(loaded, np.ndarray):
-            loaded = loaded[_part(loaded.files, options.part, "array")]
+    return array, "" if isinstance(loaded, np.ndarray) else _part(names, part, "array")
+
+
+def read_bits(path: Path, options: ReadOptions) -> Contents:
+    from nearspace.points import Bits
+
+    return Contents(Bits(_load(path, options.part)[0]))
+
+
+def read_smiles(path: Path, options: ReadOptions) -> Contents:
+    kind = FORMAT_OF_SUFFIX.get(suffix_of(path))
+    if kind in ("csv", "excel", "parquet"):
+        return molecules_of_table(READERS[kind](path, replace(options, header=True)).data)
+    with open_text(path, options.encoding) as text:
+        return molecules_of_lines(numbered_lines(text))
+
+
+def read_numpy(path: Path, options: ReadOptions) -> Contents:
+    loaded, name = _load(path, options.part)
+    if name == "bits" and loaded.dtype == np.uint8 and loaded.max(initial=0) > 1:
+        from nearspace.points import Bits
+
+        return Contents(Bits(loaded), notes=("took the array 'bits' as packed bits",))
     if loaded.dtype.names:
         return Contents(as_table(loaded, options.spelling))
     if loaded.dtype.kind in "US":
@@ -121,7 +145,10 @@ def read_excel(path: Path, options: ReadOptions) -> Contents:
             raise ValueError(f"this is not a readable spreadsheet ({error})") from None
     visible = calamine.SheetVisibleEnum.Visible
     shown = [s.name for s in book.sheets_metadata if s.visible == visible and sheets[s.name].height]
-    rows = sheets[_part(list(sheets) if options.part else shown, options.part, "sheet")].to_python()
+    sizes = {name: sheets[name].height * sheets[name].width for name in shown}
+    tables = [name for name in shown if _NOTES_RATIO * sizes[name] > max(sizes.values())]
+    chosen = _part(list(sheets) if options.part else tables, options.part, "sheet")
+    rows = sheets[chosen].to_python()
     head = [[cell_text(cell).strip() for cell in row] for row in rows[:HEAD_ROWS]]
     layout = find_layout(head, options.header)
     body, width = rows[layout.first_row :], len(rows[0])
@@ -129,6 +156,9 @@ def read_excel(path: Path, options: ReadOptions) -> Contents:
         _sheet_column(name, [row[i] for row in body])
         for i, name in enumerate(column_names(layout, width))
     ]
+    if len(shown) > 1 and not options.part:
+        note = f"read the sheet {chosen!r}, by far the largest (--part for another)"
+        layout = replace(layout, notes=(note, *layout.notes))
     return assemble(columns, np.full(len(body), width), layout, options)
 
 
@@ -187,6 +217,8 @@ READERS: dict[str, Callable[[Path, ReadOptions], Contents]] = {
     "numpy": read_numpy,
     "xyz": read_xyz,
     "ply": read_ply,
+    "smiles": read_smiles,
+    "bits": read_bits,
 }
 
 FORMAT_OF_SUFFIX = {
@@ -195,6 +227,7 @@ FORMAT_OF_SUFFIX = {
     **dict.fromkeys(["parquet", "pq"], "parquet"),
     **dict.fromkeys(["npy", "npz"], "numpy"),
     **dict.fromkeys(["xyz", "pts"], "xyz"),
+    **dict.fromkeys(["smi", "smiles"], "smiles"),
     "txt": "text",
     "ply": "ply",
 }

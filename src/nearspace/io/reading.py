@@ -12,7 +12,7 @@ from typing import Any
 
 from nearspace.io.formats import FORMAT_OF_SUFFIX, READERS
 from nearspace.io.options import Contents, ReadOptions
-from nearspace.io.text import STANDARD_INPUT
+from nearspace.io.text import STANDARD_INPUT, suffix_of
 from nearspace.tables.parsing import Spelling
 from nearspace.tables.table import DateOrder, DecimalMark, as_tuple
 
@@ -84,7 +84,7 @@ def format_of(path: Path, given: str | None) -> str:
         if chosen not in READERS:
             raise ValueError(f"there is no format {given!r}; choose from {', '.join(READERS)}")
         return chosen
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix.removeprefix(".")
+    suffix = suffix_of(path)
     if suffix in _NOT_READ:
         raise ValueError(f"{path}: .{suffix} files are not read; save it as CSV, Parquet or .npy")
     return FORMAT_OF_SUFFIX.get(suffix, "text")

@@ -14,6 +14,11 @@ from typing import IO, Any
 STANDARD_INPUT = Path("-")
 
 
+def suffix_of(path: Path) -> str:
+    """The part of a name that tells its format: "csv" for DATA.CSV.gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix.removeprefix(".")
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """The bytes of a file, unpacked if its name ends in .gz. The name `-` is standard input."""
