@@ -2,6 +2,8 @@
 
 from nearspace.nets.duplicates import Duplicates, duplicates, suggest_radius
 from nearspace.nets.indexes.greedy_tree import GreedyTree
+from nearspace.nets.indexes.navigating import NavigatingNet
+from nearspace.nets.indexes.random_pivots import Clarkson, KargerRuhl
 from nearspace.nets.order import GreedyOrder, greedy
 from nearspace.nets.spanning import spanning_tree
 from nearspace.nets.verify import Centers, Check, is_covering, is_net, is_packing, k_center
@@ -22,4 +24,4 @@ __all__ = [
     "suggest_radius",
 ]
 
-METHODS: tuple[type[Method], ...] = (GreedyTree,)
+METHODS: tuple[type[Method], ...] = (GreedyTree, Clarkson, KargerRuhl, NavigatingNet)

@@ -13,6 +13,7 @@ from nearspace.nets.lookup import Lookup
 from nearspace.nets.valley import radius_in_valley
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
+from nearspace.tables import Scale
 
 _MOST_HITS = 1 << 20  # held at one time, unless one row has more
 _MOST_ROWS = 8192  # searched at one time
@@ -47,7 +48,12 @@ class Duplicates:
 
 
 def duplicates(
-    data: Any, radius: float | None = None, metric: MetricLike = None, *, threads: int | None = None
+    data: Any,
+    radius: float | None = None,
+    metric: MetricLike = None,
+    *,
+    scale: Scale | None = None,
+    threads: int | None = None,
 ) -> Duplicates:
     """Group near-duplicates. A row is kept unless an earlier kept row is within `radius`.
 
@@ -58,7 +64,7 @@ def duplicates(
     >>> duplicates([0, 1, 2, 3, 50], radius=1).groups
     [array([0, 1]), array([2, 3])]
     """
-    space = Space.of(data, metric)
+    space = Space.of(data, metric, scale)
     radius = None if radius is None else checked_radius(radius)
     assignment, distances = np.full(len(space), NOBODY), np.full(len(space), math.inf)
     if not len(space):
@@ -75,7 +81,9 @@ def duplicates(
     return found
 
 
-def suggest_radius(data: Any, metric: MetricLike = None, *, threads: int | None = None) -> float:
+def suggest_radius(
+    data: Any, metric: MetricLike = None, *, scale: Scale | None = None, threads: int | None = None
+) -> float:
     """A radius that separates near-duplicates from ordinary neighbors, or 0 if none does.
 
     It lies in a gap among the distances to near neighbors, one too wide for chance to explain.
@@ -84,7 +92,7 @@ def suggest_radius(data: Any, metric: MetricLike = None, *, threads: int | None 
     >>> suggest_radius(points), 1e-3 < suggest_radius([*points, *(points[:9] + 1e-4)]) < 0.1
     (0.0, True)
     """
-    space = Space.of(data, metric)
+    space = Space.of(data, metric, scale)
     return radius_in_valley(Lookup.of(space, space.usable(threads))) if len(space) else 0.0
 
 

@@ -15,6 +15,7 @@ from nearspace.nets.farthest.picks import Cells, add_copies
 from nearspace.nets.lookup import Lookup
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
+from nearspace.tables import Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +87,7 @@ def greedy(
     start: ArrayLike = 0,
     *,
     owned: Any = None,
+    scale: Scale | None = None,
     threads: int | None = None,
 ) -> GreedyOrder:
     """Pick, again and again, the row farthest from all picked so far (Gonzalez's order).
@@ -104,7 +106,7 @@ def greedy(
     >>> greedy([0, 1, 4, 10], n=2, owned=[9]).indices
     array([0, 2])
     """
-    space = Space.of(data, metric)
+    space = Space.of(data, metric, scale)
     rows, floor = len(space), 0.0 if radius is None else checked_radius(radius)
     space, starts = _with_starts(space, start, owned)
     hidden = len(space) - rows

@@ -4,27 +4,42 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nearspace._jit import inline
+from nearspace._jit import Array, inline
 from nearspace.space import Space
 
 Record = TypeVar("Record", bound=tuple[Any, ...])
+Lengths = TypeVar("Lengths", float, Array)
 
 # Wider than the rounding of arcs, and of a user's function that computes in float32.
 _SLACK = 1 + 1e-6
 
 
 @inline
-def widened(bound: float) -> float:
+def widened(bound: Lengths) -> Lengths:
     """A sum of distances, rounded up: whatever is above this is truly above the sum."""
     return bound * _SLACK + 1e-307
 
 
-def pruning_space(space: Space) -> Space | None:
-    """The same points in the metric to prune with: the base if it can, else their own, else none."""
+@inline
+def differ(length: float, other: float, by: float) -> bool:
+    """Whether two points at these lengths from a third are surely more than `by` apart."""
+    return length > widened(other + by) or other > widened(length + by)
+
+
+def objection(space: Space) -> str | None:
+    """Why nothing can be ruled out, if that is so."""
+    if space.metric.axioms.prunable or space.metric.base.axioms.prunable:
+        return None
+    return "the distance is not declared to be a metric, so no site can be ruled out"
+
+
+def in_lengths(space: Space) -> Space:
+    """The same points in the metric to prune with, whose distances are called lengths here.
+
+    That is the base metric if it has the triangle inequality. Otherwise the result is `space`.
+    """
     base = space.metric.base
-    if base is not space.metric and base.axioms.prunable:
-        return Space(space.points, base)
-    return space if space.metric.axioms.prunable else None
+    return Space(space.points, base) if base is not space.metric and base.axioms.prunable else space
 
 
 def suited(record: Record, space: Space) -> Record:

@@ -12,7 +12,9 @@ from nearspace.metrics import MetricLike
 from nearspace.nets.arguments import checked_count, checked_radius, checked_rows
 from nearspace.nets.lookup import Lookup
 from nearspace.nets.order import greedy
+from nearspace.nets.triangle import in_lengths
 from nearspace.space import Space
+from nearspace.tables import Scale
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ def is_covering(
     epsilon: float,
     metric: MetricLike = None,
     *,
+    scale: Scale | None = None,
     threads: int | None = None,
 ) -> Check:
     """Whether every row is within `epsilon` of a row in `subset`. It costs one search for each.
@@ -40,7 +43,7 @@ def is_covering(
     >>> is_covering([0, 1, 4, 10], [0, 3], 3)
     Check(holds=False, rows=(2, 0), distance=4.0)
     """
-    space, epsilon = Space.of(data, metric), checked_radius(epsilon, "epsilon")
+    space, epsilon = Space.of(data, metric, scale), checked_radius(epsilon, "epsilon")
     rows = np.sort(checked_rows(subset, len(space), "subset"))
     if not len(rows):
         return Check(False, (0,), math.inf) if len(space) else Check(True, (), 0.0)
@@ -56,6 +59,7 @@ def is_packing(
     epsilon: float,
     metric: MetricLike = None,
     *,
+    scale: Scale | None = None,
     threads: int | None = None,
 ) -> Check:
     """Whether the rows in `subset` are at least 2 * `epsilon` apart. It costs one search for each.
@@ -63,7 +67,7 @@ def is_packing(
     >>> is_packing([0, 1, 4, 10], [0, 2, 3], 2)
     Check(holds=True, rows=(0, 2), distance=4.0)
     """
-    space, epsilon = Space.of(data, metric), checked_radius(epsilon, "epsilon")
+    space, epsilon = Space.of(data, metric, scale), checked_radius(epsilon, "epsilon")
     return _is_separated(space, subset, 2 * epsilon, threads)
 
 
@@ -73,6 +77,7 @@ def is_net(
     epsilon: float,
     metric: MetricLike = None,
     *,
+    scale: Scale | None = None,
     threads: int | None = None,
 ) -> Check:
     """Whether `subset` is an `epsilon`-covering and an `epsilon` / 2-packing.
@@ -82,7 +87,7 @@ def is_net(
     >>> bool(is_net([0, 1, 4, 10], [0, 2, 3], 4))
     True
     """
-    space = Space.of(data, metric)
+    space = Space.of(data, metric, scale)
     covering = is_covering(space, subset, epsilon, threads=threads)
     return covering and _is_separated(space, subset, float(epsilon), threads)
 
@@ -113,7 +118,13 @@ class Centers:
 
 
 def k_center(
-    data: Any, k: int, metric: MetricLike = None, start: int = 0, *, threads: int | None = None
+    data: Any,
+    k: int,
+    metric: MetricLike = None,
+    start: int = 0,
+    *,
+    scale: Scale | None = None,
+    threads: int | None = None,
 ) -> Centers:
     """k centers whose covering radius is at most twice the least possible, at the cost of `greedy`.
 
@@ -125,21 +136,17 @@ def k_center(
     >>> k_center([0, 1, 4, 10], 2)
     Centers(indices=[0 3], radius=4, lower_bound=2)
     """
-    space, first = Space.of(data, metric), checked_count(start, "start", 0)
+    space, first = Space.of(data, metric, scale), checked_count(start, "start", 0)
     if checked_count(k, "k", 1) > len(space):
         raise ValueError(f"k is {k} but there are only {len(space)} rows")
     order = greedy(space, k, start=first, threads=threads)
     radius = order.covering_radius
-    bound = _half_of(radius, space)
-    if space.metric.base != space.metric and space.metric.base.axioms.prunable:
+    bound = radius / 2 if space.metric.axioms.prunable else 0.0
+    if (base := in_lengths(space)) is not space:
         row = order.distances.argmax(keepdims=True)
-        apart = Space(space.points, space.metric.base).between(row, order.assignment[row])[0]
+        apart = base.between(row, order.assignment[row])[0]
         bound = max(bound, _largest_within(space, apart / 2, radius))
     return Centers(order.indices, order.assignment, order.distances, radius, bound)
-
-
-def _half_of(radius: float, space: Space) -> float:
-    return radius / 2 if space.metric.axioms.prunable else 0.0
 
 
 def _largest_within(space: Space, span: float, high: float) -> float:

@@ -8,10 +8,10 @@ from nearspace._jit import Array, run_chunks
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import Cells, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
-from nearspace.nets.triangle import pruning_space
+from nearspace.nets.triangle import in_lengths, objection
 from nearspace.space import Space
 
-__all__ = ["finish", "traverse"]
+__all__ = ["traverse"]
 
 _FIRST_LOOK = 32  # picks, after which cells are first considered
 _PAIRS = 128
@@ -34,11 +34,11 @@ def traverse(
     """Pick from `starts` on, until there are `most` picks or all points are within `floor`."""
     lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
     if _cells_pay(lazy):
-        return finish(VoronoiTraversal(space, new_picks(starts, most, floor)))
-    return finish(lazy)
+        return _finish(VoronoiTraversal(space, new_picks(starts, most, floor)))
+    return _finish(lazy)
 
 
-def finish(traversal: Traversal) -> tuple[Picks, Cells | None]:
+def _finish(traversal: Traversal) -> tuple[Picks, Cells | None]:
     total = len(traversal.picks.rows)
     run_chunks(lambda _, stop: traversal.advance(stop), total, 1, label="Picking")
     return traversal.picks, traversal.cells()
@@ -46,9 +46,9 @@ def finish(traversal: Traversal) -> tuple[Picks, Cells | None]:
 
 def _cells_pay(lazy: LazyTraversal) -> bool:
     """Make the first picks lazily, to see whether the radius gets small enough to prune by."""
-    space, picks, pruning = lazy.space, lazy.picks, pruning_space(lazy.space)
+    space, picks, pruning = lazy.space, lazy.picks, in_lengths(lazy.space)
     size = max(_FIRST_LOOK, picks.given + 1)
-    if pruning is None or 4 * size > len(picks.rows):
+    if objection(space) or 4 * size > len(picks.rows):
         return False
     left, right = np.random.default_rng(0).integers(len(space), size=(2, _PAIRS))
     lengths = pruning.between(left, right, 1)

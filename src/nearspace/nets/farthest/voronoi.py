@@ -13,7 +13,7 @@ from nearspace._jit import Array, inline, kernel, record
 from nearspace.metrics.base import Ruler
 from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, outranks, require_sound
 from nearspace.nets.farthest.splits import ROOT, Splits, new_splits
-from nearspace.nets.triangle import pruning_space, suited, widened
+from nearspace.nets.triangle import in_lengths, suited, widened
 from nearspace.space import Space
 
 
@@ -59,8 +59,7 @@ class Stack(NamedTuple):
 
 class VoronoiTraversal:
     def __init__(self, space: Space, picks: Picks) -> None:
-        pruning, size, most = pruning_space(space), len(space), len(picks.rows)
-        assert pruning is not None
+        pruning, size, most = in_lengths(space), len(space), len(picks.rows)
         self.space, self.picks = space, picks
         self.rulers = Rulers(space.ruler(), pruning.ruler(), pruning is space)
         self.splits = new_splits(most)

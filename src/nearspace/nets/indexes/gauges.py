@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, record
-from nearspace.nets.triangle import pruning_space, widened
+from nearspace.nets.triangle import in_lengths, widened
 from nearspace.points import Points
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -60,8 +60,11 @@ class Remembering(NamedTuple):
         span: float = self.gauge.span(distance)
         return span
 
+    def knows(self, query: int, site: int) -> bool:
+        return bool(self.askers[site] == query + 1)
+
     def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
-        if self.askers[site] != query + 1:
+        if not self.knows(query, site):
             self.askers[site] = query + 1
             self.lengths[site] = self.gauge.measure(query, probe, site, math.inf)
             if self.lengths[site] <= limits(self.gauge, query)[0]:
@@ -82,8 +85,8 @@ def limits(gauge: Gauge, query: int) -> tuple[float, float]:
 
 
 def new_gauge(space: Space, seeker: Seeker, queries: Points) -> Gauge:
-    pruning = pruning_space(space)
-    if pruning is space or pruning is None:
+    pruning = in_lengths(space)
+    if pruning is space:
         return Direct(seeker)
     return Based(seeker._replace(ruler=pruning.ruler(queries)), seeker)
 

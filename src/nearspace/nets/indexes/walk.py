@@ -10,7 +10,7 @@ from nearspace.nets.indexes.family import Family
 from nearspace.nets.indexes.gauges import Gauge, limits
 from nearspace.nets.triangle import widened
 
-_STEP_NANOSECONDS = 8.0
+_STEP_NANOSECONDS = 20.0
 
 
 @record

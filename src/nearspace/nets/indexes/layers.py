@@ -1,0 +1,93 @@
+"""The skeleton of divide and conquer, with the sub-problems shared.
+
+The sites are put in some order and known by their rank in it. Level i has the first `sizes[i]` as
+its pivots, and each pivot has a ball: a list of nearby pivots of level i + 1. Level 0 is one site,
+and the last level is all of them. The three methods differ in the order and in the balls.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, record
+from nearspace.nets.lookup import Lookup
+from nearspace.points import Points
+from nearspace.search.geometry.frame import spaced
+from nearspace.search.results import Matches
+
+_BYTES_EACH = 12
+_SAMPLE = 64
+
+
+@record
+class Layers(NamedTuple):
+    sites: Array  # by rank
+    covers: Array  # by level: a length within which every site has a pivot, or infinity
+    firsts: Array  # by rank, and one more: the pivot's first ball. Its others follow, by level
+    levels: Array  # by ball
+    starts: Array
+    stops: Array
+    gaps: Array  # no site of the next level that the ball leaves out is nearer to the pivot
+    members: Array  # ranks
+    lengths: Array  # from each member to the pivot
+
+    def ball(self, pivot: int, level: int) -> int:
+        """-1 if the pivot has none at this level."""
+        for ball in range(self.firsts[pivot], self.firsts[pivot + 1]):
+            if self.levels[ball] >= level:
+                return ball if self.levels[ball] == level else -1
+        return -1
+
+
+class Balls(NamedTuple):
+    """Some balls, whose members are listed one ball after another."""
+
+    pivots: Array
+    levels: Array
+    sizes: Array
+    gaps: Array
+    members: Array
+    lengths: Array
+
+
+@dataclass
+class Draft:
+    """Layers being built, within a budget of memory."""
+
+    method: str
+    memory: float  # GiB, for the whole structure
+    share: float = 1.0  # of the whole, if this is a trial on a sample
+    parts: list[Balls] = field(default_factory=list)
+
+    def require_room(self, entries: float) -> None:
+        held = sum(len(part.members) for part in self.parts)
+        needed = (held + entries) / self.share * _BYTES_EACH / 2**30
+        if needed > self.memory:
+            raise ValueError(
+                f"method {self.method!r} would need at least {needed:.3g} GiB for this data, over "
+                f"its budget of {self.memory:.3g} GiB: use method='greedy_tree', whose space is "
+                "linear, or raise the option memory"
+            )
+
+    def search(self, lookup: Lookup, centers: Points, radii: Array) -> Matches:
+        """The members of these balls, unless a count of a few says that they would not fit."""
+        some = spaced(len(centers), _SAMPLE)
+        counts = lookup.count(centers.take(some), radii[some])
+        self.require_room(counts.sum() * len(centers) / max(len(some), 1))
+        return lookup.within(centers, radii)
+
+    def add(self, balls: Balls) -> None:
+        self.require_room(len(balls.members))
+        self.parts.append(balls._replace(members=balls.members.astype(np.int32)))
+
+    def layers(self, sites: Array, covers: Array) -> Layers:
+        none = np.zeros(0, np.int32)
+        parts = zip(
+            Balls(none, none, none, np.zeros(0), none, np.zeros(0)), *self.parts, strict=True
+        )
+        pivots, levels, sizes, gaps, members, lengths = map(np.concatenate, parts)
+        order, stops = np.lexsort((levels, pivots)), np.cumsum(sizes, dtype=np.int64)
+        firsts = np.searchsorted(pivots[order], np.arange(len(sites) + 1))
+        by_ball = levels.astype(np.int32), stops - sizes, stops, gaps
+        return Layers(sites, covers, firsts, *(part[order] for part in by_ball), members, lengths)

@@ -1,0 +1,128 @@
+"""Navigating nets (Krauthgamer and Lee): the levels are nets whose radius halves.
+
+Let r and s be the covers of one level and the next. A site's nearest pivots in the two are the same
+or within r + s, so a ball of that radius need list only the pivots that are new. A query keeps
+every pivot within its horizon plus the cover, and so never loses the pivot of a site that it wants.
+With `epsilon` the horizon shrinks by 1 + epsilon, which ends the search once the cover is small.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel
+from nearspace.nets.indexes.gauges import Remembering, limits, new_gauge, remembering
+from nearspace.nets.indexes.layered import Layered, Rule
+from nearspace.nets.indexes.layers import Balls, Draft, Layers
+from nearspace.nets.lookup import Lookup
+from nearspace.nets.order import greedy
+from nearspace.nets.triangle import differ, suited, widened
+from nearspace.points import Points
+from nearspace.search.seeker import Seeker
+from nearspace.space import Space
+
+_GROWTH = 1.25  # levels that add fewer pivots than this are linked together, with one search
+
+
+@dataclass(frozen=True)
+class NetBalls(Rule):
+    def draw(self, space: Space, draft: Draft, threads: int) -> tuple[Array, Array]:
+        order = greedy(space, threads=threads)
+        ranked, radii = space.take(order.indices), np.append(order.radii, 0.0)
+        sizes = _level_sizes(radii)
+        covers, low = radii[sizes], 0
+        while low < len(sizes) - 1:
+            high = max(int(np.searchsorted(sizes, _GROWTH * sizes[low])) - 1, low + 1)
+            _link(ranked, sizes, covers, np.arange(low, high), draft, threads)
+            low = high
+        copies = np.arange(sizes[-1], len(space))  # a last level, each under the pivot it copies
+        pivots = np.argsort(order.indices)[order.predecessors[copies]]
+        draft.add(_grouped(pivots, np.full_like(copies, low), copies, np.zeros(len(copies))))
+        return order.indices, np.append(covers, 0.0)
+
+
+def _level_sizes(radii: Array) -> Array:
+    """Prefixes of the greedy order, each with at most half the cover of the last, down to 0."""
+    sizes, rising = [1], -radii
+    while (cover := radii[sizes[-1]]) > 0:
+        sizes.append(int(np.searchsorted(rising, -min(cover / 2, np.finfo(float).max))))
+    return np.array(sizes)
+
+
+def _link(
+    ranked: Space, sizes: Array, covers: Array, levels: Array, draft: Draft, threads: int
+) -> None:
+    """Add the balls of these consecutive levels, found by searching around each new pivot."""
+    new = np.arange(sizes[levels[0]], sizes[levels[-1] + 1])
+    above = np.repeat(levels, np.diff(sizes)[levels])
+    pivots = Lookup.of(ranked.take(np.arange(sizes[levels[-1]])), threads)
+    with np.errstate(over="ignore"):
+        radii = widened(covers[above] + covers[above + 1])
+    found = draft.search(pivots, ranked.points.take(new), radii)
+    members, above = np.repeat(new, found.counts), np.repeat(above, found.counts)
+    older = found.indices < sizes[above]
+    draft.add(_grouped(found.indices[older], above[older], members[older], found.distances[older]))
+
+
+def _grouped(pivots: Array, levels: Array, members: Array, lengths: Array) -> Balls:
+    """Balls from their entries, which come in ascending order of level."""
+    order = np.argsort(pivots, kind="stable")
+    pivots, levels = pivots[order], levels[order]
+    starts = np.flatnonzero(np.diff(pivots, prepend=-1) | np.diff(levels, prepend=-1))
+    sizes, gaps = np.diff(starts, append=len(order)), np.zeros(len(starts))
+    return Balls(pivots[starts], levels[starts], sizes, gaps, members[order], lengths[order])
+
+
+@dataclass(frozen=True, eq=False)
+class NavigatingNet(Layered):
+    layers: Layers
+
+    name: ClassVar[str] = "navigating_net"
+    rule: ClassVar[type[Rule]] = NetBalls
+
+    @classmethod
+    def assemble(
+        cls, space: Space, rule: Rule, draft: Draft, rows: Array, covers: Array
+    ) -> tuple[Self, Array]:
+        layers = draft.layers(np.arange(len(rows), dtype=np.int32), covers)
+        return cls(space.take(rows), layers), rows
+
+    def search(self, seeker: Seeker, queries: Points) -> None:
+        gauge = suited(remembering(new_gauge(self.space, seeker, queries)), self.space)
+        _navigate_all(suited(self.layers, self.space), gauge, np.empty(len(self.space), np.int32))
+
+
+@inline
+def _expand(
+    layers: Layers, gauge: Remembering, kept: Array, size: int, level: int, query: int, probe: Any
+) -> int:
+    """Add to the kept pivots the members of their balls that may be wanted, and count them all."""
+    cover, horizon = layers.covers[level + 1], limits(gauge, query)[1]
+    for pivot in kept[:size]:
+        ball, length = layers.ball(pivot, level), gauge.lengths[pivot]
+        if ball < 0:
+            continue
+        for entry in range(layers.starts[ball], layers.stops[ball]):
+            member = layers.members[entry]
+            if gauge.knows(query, member) or differ(layers.lengths[entry], length, horizon + cover):
+                continue
+            kept[size], size = member, size + 1
+            if gauge.measure(query, probe, member, math.inf) <= horizon:
+                horizon = limits(gauge, query)[1]
+    return size
+
+
+@kernel
+def _navigate_all(layers: Layers, gauge: Remembering, kept: Array) -> None:
+    for query in range(len(gauge.seeker.own)):
+        probe, level, size, kept[0] = gauge.seeker.ruler.focus(query), 0, 1, 0
+        gauge.measure(query, probe, 0, math.inf)
+        while size and level < len(layers.covers) - 1:
+            candidates = kept[: _expand(layers, gauge, kept, size, level, query, probe)]
+            level, size = level + 1, 0
+            limit = widened(limits(gauge, query)[1] + layers.covers[level])
+            for pivot in candidates:
+                kept[size] = pivot
+                size += int(gauge.lengths[pivot] <= limit)

@@ -1,0 +1,157 @@
+"""Random pivots, with balls learned from queries (Clarkson) or set by count (Karger and Ruhl).
+
+Both rest on one fact: the nearest site to q is within 2 D(q, p) of any site p.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.nets.arguments import checked_count
+from nearspace.nets.indexes.descent import descend_all
+from nearspace.nets.indexes.family import Family, grow_family
+from nearspace.nets.indexes.gauges import new_gauge, remembering
+from nearspace.nets.indexes.layered import Layered, Rule
+from nearspace.nets.indexes.layers import Balls, Draft, Layers
+from nearspace.nets.indexes.walk import new_pending
+from nearspace.nets.lookup import Lookup
+from nearspace.nets.triangle import in_lengths, suited, widened
+from nearspace.points import Points
+from nearspace.search.seeker import Seeker
+from nearspace.space import Space
+
+_FEWEST_PIVOTS = 8
+
+
+@dataclass(frozen=True)
+class RandomRule(Rule):
+    seed: int = 0
+
+    @abstractmethod
+    def pivots_for(self, sites: int) -> int:
+        """The size of the level above one with this many."""
+
+    @abstractmethod
+    def balls(
+        self, sites: Space, pivots: int, draft: Draft, threads: int
+    ) -> tuple[Array, Array, Array, Array]:
+        """The sizes, gaps, members and lengths of the balls around the first sites."""
+
+    def draw(self, space: Space, draft: Draft, threads: int) -> tuple[Array, Array]:
+        rows, sizes = np.random.default_rng(self.seed).permutation(len(space)), [len(space)]
+        while (size := self.pivots_for(sizes[-1])) >= _FEWEST_PIVOTS:
+            sizes.append(size)
+        for depth, (sites, pivots) in enumerate(pairwise(sizes)):  # the largest level fails first
+            balls = self.balls(space.take(rows[:sites]), pivots, draft, threads)
+            draft.add(Balls(np.arange(pivots), np.full(pivots, len(sizes) - 1 - depth), *balls))
+        top, root = np.arange(sizes[-1]), np.zeros(1, np.int64)
+        lengths = space.between(np.full_like(top, rows[0]), rows[top], threads)
+        draft.add(Balls(root, root, root + len(top), root + math.inf, top, lengths))
+        return rows, np.full(len(sizes) + 1, math.inf)
+
+
+@dataclass(frozen=True)
+class LearnedBalls(RandomRule):
+    """Each of m pivots gets a ball of twice the distance to the farthest of K m training queries in
+    its cell. A query that is drawn like them is the farthest in its cell with chance below 1 / K.
+    """
+
+    confidence: int = 8  # K
+    queries: Any = None  # by default, the sites that the next level adds
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checked_count(self.confidence, "confidence", 1)
+        least = _FEWEST_PIVOTS * self.confidence
+        if self.queries is not None and len(self.queries) < least:
+            raise ValueError(
+                f"confidence {self.confidence} needs at least {least} training queries, "
+                f"not {len(self.queries)}"
+            )
+
+    def pivots_for(self, sites: int) -> int:
+        most = sites if self.queries is None else len(self.queries) // self.confidence
+        return min(sites // (self.confidence + 1), most)
+
+    def balls(
+        self, sites: Space, pivots: int, draft: Draft, threads: int
+    ) -> tuple[Array, Array, Array, Array]:
+        centers, radii = sites.take(np.arange(pivots)), np.zeros(pivots)
+        if self.queries is None:
+            training = sites.take(np.arange(pivots, len(sites)))
+        else:
+            training = self.queries.sample(self.confidence * pivots, self.seed)
+        lengths, cells = Lookup.of(centers, threads).nearest(training.points)
+        np.maximum.at(radii, cells[:, 0], widened(2 * lengths[:, 0]))
+        trained, sizes = np.flatnonzero(radii), np.zeros(pivots, np.int64)
+        found = draft.search(
+            Lookup.of(sites, threads), centers.points.take(trained), radii[trained]
+        )
+        sizes[trained] = found.counts
+        return sizes, radii, found.indices, found.distances
+
+
+@dataclass(frozen=True)
+class CountedBalls(RandomRule):
+    """Each of m pivots among n sites gets the K n ln(n) / m nearest as its ball. If doubling a
+    radius multiplies a count by at most 2^C, a query misses with chance at most n^(-K / 4^C).
+    """
+
+    confidence: float = 2.0  # K
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.confidence < math.inf:
+            raise ValueError(f"confidence must be positive and finite, not {self.confidence}")
+
+    def pivots_for(self, sites: int) -> int:
+        return sites // 4
+
+    def balls(
+        self, sites: Space, pivots: int, draft: Draft, threads: int
+    ) -> tuple[Array, Array, Array, Array]:
+        count = len(sites)
+        size = min(math.ceil(self.confidence * count * math.log(count) / pivots), count)
+        draft.require_room(pivots * size)
+        centers = sites.points.take(np.arange(pivots))
+        lengths, members = Lookup.of(sites, threads).nearest(centers, size + 1)
+        gaps = lengths[:, size].copy()  # infinity where nothing is left out
+        return np.full(pivots, size), gaps, members[:, :size].ravel(), lengths[:, :size].ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class RandomPivots(Layered):
+    layers: Layers
+    family: Family  # finishes the searches that the descent cannot certify
+    certify: bool
+
+    @classmethod
+    def assemble(
+        cls, space: Space, rule: Rule, draft: Draft, rows: Array, covers: Array
+    ) -> tuple[Self, Array]:
+        family, order = grow_family(in_lengths(space))
+        layers = draft.layers(np.argsort(order)[rows].astype(np.int32), covers)
+        return cls(space.take(order), layers, family, bool(rule.certify)), order
+
+    def search(self, seeker: Seeker, queries: Points) -> None:
+        space = self.space
+        layers, family = suited(self.layers, space), suited(self.family, space)
+        gauge = suited(remembering(new_gauge(space, seeker, queries)), space)
+        descend_all(layers, family, gauge, suited(new_pending(len(space)), space), self.certify)
+
+
+@dataclass(frozen=True, eq=False)
+class Clarkson(RandomPivots):
+    name: ClassVar[str] = "clarkson"
+    rule: ClassVar[type[Rule]] = LearnedBalls
+
+
+@dataclass(frozen=True, eq=False)
+class KargerRuhl(RandomPivots):
+    name: ClassVar[str] = "karger_ruhl"
+    rule: ClassVar[type[Rule]] = CountedBalls
