@@ -14,34 +14,33 @@ def _as(e: Emitter, value: Any, width: int) -> Any:
     return e.builder.bitcast(value, ir.VectorType(ir.IntType(width), lanes))
 
 
-def _vnni(e: Emitter, total: Any, *operands: Any) -> Any:
-    name = f"llvm.x86.avx512.vpdpbusd.{32 * total.type.count}"
+def _vnni(e: Emitter, tally: Any, *operands: Any) -> Any:
+    name = f"llvm.x86.avx512.vpdpbusd.{32 * tally.type.count}"
     width = 8 if binding.llvm_version_info[0] >= 22 else 32  # the declared operand type changed
-    a, b, c, d = (_as(e, operand, width) for operand in operands)
-    return e.call(name, total.type, e.call(name, total.type, total, a, b), c, d)
+    return e.call(name, tally.type, tally, *(_as(e, operand, width) for operand in operands))
 
 
-def _avx(e: Emitter, total: Any, *operands: Any) -> Any:
-    bytes_name, words_name = {
-        8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
-        16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
-    }[total.type.count]
-    words = ir.VectorType(ir.IntType(16), 2 * total.type.count)
-    a, b, c, d = (_as(e, operand, 8) for operand in operands)
-    pairs = e.builder.add(e.call(bytes_name, words, a, b), e.call(bytes_name, words, c, d))
-    ones = ir.Constant(words, [1] * words.count)
-    return e.builder.add(total, e.call(words_name, total.type, pairs, ones))
+def _avx(e: Emitter, tally: Any, *operands: Any) -> Any:
+    name = {8: "llvm.x86.avx2.pmadd.ub.sw", 16: "llvm.x86.avx512.pmaddubs.w.512"}[tally.type.count]
+    halves = _as(e, tally, 16)
+    pairs = e.call(name, halves.type, *(_as(e, operand, 8) for operand in operands))
+    return _as(e, e.builder.add(halves, pairs), 32)
 
 
-def _portable(e: Emitter, total: Any, *operands: Any) -> Any:
-    wide = ir.VectorType(INT32, 4 * total.type.count)
-    for unsigned, signed in (operands[:2], operands[2:]):
-        products = e.builder.mul(
-            e.builder.zext(_as(e, unsigned, 8), wide), e.builder.sext(_as(e, signed, 8), wide)
-        )
-        for byte in range(4):
-            total = e.builder.add(total, e.shuffle(products, products, range(byte, wide.count, 4)))
-    return total
+def _avx_difference(e: Emitter, tally: Any, baseline: Any) -> Any:
+    name = {8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}[tally.type.count]
+    halves = e.builder.sub(_as(e, tally, 16), _as(e, baseline, 16))
+    return e.call(name, tally.type, halves, ir.Constant(halves.type, [1] * halves.type.count))
+
+
+def _portable(e: Emitter, tally: Any, unsigned: Any, signed: Any) -> Any:
+    wide = ir.VectorType(INT32, 4 * tally.type.count)
+    products = e.builder.mul(
+        e.builder.zext(_as(e, unsigned, 8), wide), e.builder.sext(_as(e, signed, 8), wide)
+    )
+    for byte in range(4):
+        tally = e.builder.add(tally, e.shuffle(products, products, range(byte, wide.count, 4)))
+    return tally
 
 
 def _concatenate(e: Emitter, parts: list[Any]) -> Any:
@@ -51,17 +50,28 @@ def _concatenate(e: Emitter, parts: list[Any]) -> Any:
     return e.shuffle(low, high, range(2 * low.type.count))
 
 
-@lowers(vectors.add_products)
-def _add_products(total: Any, *_: Any) -> Form:
-    form = {"vnn": _vnni, "avx": _avx, "por": _portable}[host.instructions()[:3]]
+def _by_register(form: Any, vector: Any) -> Form:
     step = host.register_lanes()
 
     def emit(e: Emitter, *values: Any) -> Any:
-        registers = [range(start, start + step) for start in range(0, total.lanes, step)]
+        registers = [range(start, start + step) for start in range(0, vector.lanes, step)]
         parts = [form(e, *(e.shuffle(v, v, lanes) for v in values)) for lanes in registers]
         return _concatenate(e, parts)
 
-    return total, emit
+    return vector, emit
+
+
+@lowers(vectors.add_products)
+def _add_products(tally: Any, *_: Any) -> Form:
+    form = {"vnn": _vnni, "avx": _avx, "por": _portable}[host.instructions()[:3]]
+    return _by_register(form, tally)
+
+
+@lowers(vectors.tallied)
+def _tallied(tally: Any, _: Any) -> Form:
+    if host.instructions().startswith("avx"):
+        return _by_register(_avx_difference, tally)
+    return tally, lambda e, value, baseline: e.builder.sub(value, baseline)
 
 
 @lowers(vectors.tile_zeros)

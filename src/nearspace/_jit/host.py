@@ -38,4 +38,9 @@ def register_lanes() -> int:
 
 def largest_code() -> int:
     """The largest magnitude of a signed byte that `add_products` sums without saturating."""
-    return 63 if instructions().startswith("avx") else 127
+    return 90 if instructions().startswith("avx") else 127
+
+
+def largest_tally() -> int:
+    """Without VNNI, sums of products are twice as quick in 16 bits, where they may wrap around."""
+    return 2**15 - 1 if instructions().startswith("avx") else 2**30

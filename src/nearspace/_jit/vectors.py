@@ -128,12 +128,18 @@ def tile_zeros() -> Vector:
     return np.zeros(64 if host.register_lanes() == 16 else 16, np.int32)
 
 
-def add_products(total: Vector, a: Vector, b: Vector, c: Vector, d: Vector) -> Vector:
-    """`total` plus a.b + c.d, where each int32 lane holds four bytes.
+def add_products(tally: Vector, unsigned: Vector, signed: Vector) -> Vector:
+    """Add, in each int32 lane, the products of its four bytes. Only `tallied` can read the result.
 
-    The bytes of a and c are unsigned, and those of b and d signed. No product may exceed twice the
-    square of `host.largest_code()`.
+    No product may exceed twice the square of `host.largest_code()`.
     """
-    products = a.view(np.uint8).astype(np.int32) * b.view(np.int8)
-    products += c.view(np.uint8).astype(np.int32) * d.view(np.int8)
-    return total + products.reshape(-1, 4).sum(axis=1, dtype=np.int32)
+    products = unsigned.view(np.uint8).astype(np.int32) * signed.view(np.int8)
+    return tally + products.reshape(-1, 4).sum(axis=1, dtype=np.int32)
+
+
+def tallied(tally: Vector, baseline: Vector) -> Vector:
+    """The difference of two tallies, as int32.
+
+    Bytes 0 and 1, and bytes 2 and 3, may each make up at most `host.largest_tally()` of it.
+    """
+    return tally - baseline

@@ -14,6 +14,7 @@ from nearspace._jit.vectors import (
     max_lane,
     maximum,
     minimum,
+    multiply_add,
     power,
     splat,
     sum_lanes,
@@ -21,6 +22,7 @@ from nearspace._jit.vectors import (
 )
 
 LANES = 8
+_STRETCH = 32
 SMALLEST_SAFE, LARGEST_SAFE = 1e-280, 1e300  # sums between these lost nothing to range
 
 
@@ -30,6 +32,13 @@ class Rows(NamedTuple):
 
     def at(self, row: int, offset: int, lanes: Any) -> Vector:
         return convert(load(self.values, offset, lanes), np.float64)
+
+    def roughly(self, row: int, offset: int, lanes: Any) -> Vector:
+        return convert(load(self.values, offset, lanes), np.float32)
+
+    def roughness(self, row: int, width: int) -> float:
+        """How far `roughly` can move a row of float32 values."""
+        return 0.0
 
 
 @record
@@ -42,6 +51,15 @@ class UnitRows(NamedTuple):
     def at(self, row: int, offset: int, lanes: Any) -> Vector:
         values = convert(load(self.values, offset, lanes), np.float64)
         return (values - load(self.shapes, 2 * row, 0.0)) * load(self.shapes, 2 * row + 1, 0.0)
+
+    def roughly(self, row: int, offset: int, lanes: Any) -> Vector:
+        shift, factor = load(self.shapes, 2 * row, 0.0), load(self.shapes, 2 * row + 1, 0.0)
+        values = convert(load(self.values, offset, lanes), np.float32)
+        return multiply_add(values, np.float32(factor), np.float32(-shift * factor))
+
+    def roughness(self, row: int, width: int) -> float:
+        shift, factor = load(self.shapes, 2 * row, 0.0), load(self.shapes, 2 * row + 1, 0.0)
+        return 3e-7 * (1 + abs(shift) * factor * width) if factor > 1e-37 else math.inf
 
 
 @record
@@ -163,6 +181,11 @@ def _weight(weights: Array | None, column: int, lanes: Any) -> Vector:
 
 
 @inline
+def _plain(weights: Array | None, box: Array | None) -> bool:
+    return weights is None and box is None
+
+
+@inline
 def _around(gap: Vector, box: Array | None, column: int, lanes: Any) -> Vector:
     if box is None:
         return gap
@@ -193,6 +216,8 @@ class NormRuler(NamedTuple):
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         width = len(self.columns)
+        if width >= 2 * _STRETCH and cutoff < math.inf and self.surely_beyond(query, site, cutoff):
+            return math.inf
         total, whole = 0.0, width - width % LANES
         if whole:
             totals = splat(0.0, LANES)
@@ -206,6 +231,22 @@ class NormRuler(NamedTuple):
         if SMALLEST_SAFE < total < LARGEST_SAFE:
             return self.curve.value(total, self.norm.root(total))  # type: ignore[no-any-return]
         return self.rescaled(query, site)
+
+    def surely_beyond(self, query: int, site: int, cutoff: float) -> bool:
+        """A look in float32, four times as quick."""
+        if self.norm.p != 2 or not _plain(self.weights, self.box):
+            return False
+        if self.sites.values.itemsize + self.queries.values.itemsize > 8:
+            return False
+        width, totals = len(self.columns), splat(np.float32(0), _STRETCH)
+        reach = self.span(cutoff) + self.queries.roughness(query, width)
+        reach += self.sites.roughness(site, width)
+        limit = reach * reach * (1 + 1e-6 + 4e-9 * width) + 1e-30
+        for column in range(0, width - _STRETCH + 1, _STRETCH):
+            gaps = self.queries.roughly(query, query * width + column, totals)
+            gaps = gaps - self.sites.roughly(site, site * width + column, totals)
+            totals = multiply_add(gaps, gaps, totals)
+        return bool(limit < sum_lanes(totals) < math.inf)
 
     def weighted_gap(self, query: int, site: int, column: int) -> float:
         weight, gap = _weight(self.weights, column, 0.0), self.gap(query, site, column, 0.0)

@@ -14,6 +14,7 @@ from nearspace._jit.vectors import (
     Vector,
     add_products,
     convert,
+    lane_numbers,
     load,
     max_lane,
     maximum,
@@ -24,8 +25,11 @@ from nearspace._jit.vectors import (
     splat,
     store,
     sum_lanes,
+    tallied,
+    where,
 )
 
+SECTION = 192  # coordinates in one tally
 _ROUNDING = 4e-6  # of a few float32 operations
 _TOP = 126.0  # two codes up to this have a difference that fits a signed byte
 _ONES = np.int32(0x01010101)
@@ -33,7 +37,7 @@ _ONES = np.int32(0x01010101)
 
 class Codes(NamedTuple):
     words: Array  # a row for each point, four bytes to an int32
-    terms: Array  # four numbers for each point, whose meaning is the coder's
+    terms: Array  # up to four numbers for each point, whose meaning is the coder's
 
 
 def new_codes(points: int, width: int) -> Codes:
@@ -70,6 +74,7 @@ class Products(NamedTuple):
     sites: Array  # a row of lengths and a row of steps
     blurs: Array  # for each block, the largest error of a site's code relative to its length
     largest: int  # of a code; sites' codes are stored with it added
+    longest: float  # of half a section of codes, before rounding
 
     @staticmethod
     def origin_of(points: Array) -> tuple[Array, float]:
@@ -78,23 +83,29 @@ class Products(NamedTuple):
         return center, 1 / max(radius, 1e-140)
 
     def encode(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
-        """The terms are the step, the length, the error, and the sum of the codes."""
+        """The terms are the step, the length and the error.
+
+        By Cauchy-Schwarz, the products of a section's halves fit a tally if their lengths do.
+        """
         width, origins = points.shape[1], self.origins
-        peaks = squares = errors = sums = splat(0.0, 8)
-        for column in range(0, width, 8):
-            offsets = origins.offsets(points, point, block, column)
-            peaks, squares = maximum(abs(offsets), peaks), multiply_add(offsets, offsets, squares)
-        step = max(max_lane(peaks), 1e-16) / self.largest
+        peaks, square, half_square = splat(0.0, 8), 0.0, 0.0
+        for first in range(0, width, SECTION):
+            squares = splat(0.0, 8)
+            for column in range(first, min(first + SECTION, width), 8):
+                offsets = origins.offsets(points, point, block, column)
+                peaks = maximum(abs(offsets), peaks)
+                squares = multiply_add(offsets, offsets, squares)
+            low = sum_lanes(where(lane_numbers(8) & 2 == 0, squares, 0.0))
+            both = sum_lanes(squares)
+            square, half_square = square + both, max(half_square, low, both - low)
+        step = max(max_lane(peaks) / self.largest, math.sqrt(half_square) / self.longest, 1e-18)
+        errors = splat(0.0, 8)
         for column in range(0, width, 8):
             exact = origins.offsets(points, point, block, column) * (1 / step)
-            whole = rounded(exact)
-            errors, sums = multiply_add(exact - whole, exact - whole, errors), sums + whole
-            _store_bytes(codes, slot, column, whole)
-        length, error = math.sqrt(sum_lanes(squares)), step * math.sqrt(sum_lanes(errors))
-        if not length < 1e17:  # too far for float32: every key must pass
-            step = length = error = math.nan
-        codes.terms[slot, 0], codes.terms[slot, 1] = step, length
-        codes.terms[slot, 2], codes.terms[slot, 3] = error, sum_lanes(sums)
+            errors = multiply_add(exact - rounded(exact), exact - rounded(exact), errors)
+            _store_bytes(codes, slot, column, rounded(exact))
+        codes.terms[slot, 0], codes.terms[slot, 2] = step, step * math.sqrt(sum_lanes(errors))
+        codes.terms[slot, 1] = math.sqrt(square) if square < 1e34 else math.nan  # beyond float32
 
     def keep(self, codes: Codes, block: int, first: int) -> Array:
         """Note the terms of a block's sites, and return their words as they are to be stored."""
@@ -103,17 +114,20 @@ class Products(NamedTuple):
         self.blurs[block] = (errors / (lengths + 1e-12)).max()
         return (codes.words.view(np.uint8) + np.uint8(self.largest)).view(np.int32)
 
-    def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any, Any]:
-        """The first total, and two numbers for `keys`."""
+    def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any]:
+        """Two numbers for `keys`."""
         step, length, error = codes.terms[slot, 0], codes.terms[slot, 1], codes.terms[slot, 2]
-        start = np.int32(-self.largest * codes.terms[slot, 3])
         if length != length:
-            return start, np.float32(0), np.float32(0)
+            return np.float32(0), np.float32(0)
         doubt = (self.blurs[block] + _ROUNDING) * (length + error) + error  # per site's length
-        return start, np.float32(-2 * step), np.float32(2.0001 * doubt)
+        return np.float32(-2 * step), np.float32(2.0001 * doubt)
 
-    def add(self, total: Vector, a: Vector, b: Vector, c: Vector, d: Vector) -> Vector:
-        return add_products(total, a, b, c, d)
+    def add(self, tally: Vector, sites: Vector, query: Vector) -> Vector:
+        return add_products(tally, sites, query)
+
+    def carry(self, total: Vector, tally: Vector, baseline: int) -> Vector:
+        """Add a section's tally, given what it would be for a site at the origin."""
+        return total + tallied(tally, splat(baseline, tally))
 
     def keys(self, total: Vector, site: int, factor: float, doubt: float) -> Vector:
         lengths = load(self.sites, site, total)
@@ -158,22 +172,22 @@ class Gaps(NamedTuple):
         self.sites[0, first : first + len(codes.terms)] = codes.terms[:, 0] * (1 + _ROUNDING)
         return codes.words
 
-    def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any, Any]:
-        return np.int32(0), np.float32(0), np.float32(0)
+    def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any]:
+        return np.float32(0), np.float32(0)
 
-    def add(self, total: Vector, a: Vector, b: Vector, c: Vector, d: Vector) -> Vector:
-        first = abs(reinterpret(a, np.int8) - reinterpret(b, np.int8))
-        second = abs(reinterpret(c, np.int8) - reinterpret(d, np.int8))
+    def add(self, tally: Vector, sites: Vector, query: Vector) -> Vector:
+        gaps = abs(reinterpret(sites, np.int8) - reinterpret(query, np.int8))
         if self.norm.sums():
-            gaps, zeros = reinterpret(first + second, np.int32), splat(np.int32(0), total)
-            return add_products(total, gaps, splat(_ONES, total), zeros, zeros)
-        return reinterpret(maximum(maximum(first, second), reinterpret(total, np.int8)), np.int32)
+            return add_products(tally, reinterpret(gaps, np.int32), splat(_ONES, tally))
+        return reinterpret(maximum(gaps, reinterpret(tally, np.int8)), np.int32)
+
+    def carry(self, total: Vector, tally: Vector, baseline: int) -> Vector:
+        if self.norm.sums():
+            return total + tallied(tally, splat(np.int32(0), tally))
+        low, high = maximum(tally & 255, tally >> 8 & 255), maximum(tally >> 16 & 255, tally >> 24)
+        return maximum(total, maximum(low, high))
 
     def keys(self, total: Vector, site: int, factor: float, doubt: float) -> Vector:
-        if not self.norm.sums():
-            total = maximum(
-                maximum(total & 255, total >> 8 & 255), maximum(total >> 16 & 255, total >> 24)
-            )
         return convert(total, np.float32) - load(self.sites, site, total)
 
     def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:

@@ -1,35 +1,36 @@
-"""Blocks of nearby sites, each with a box that may rule it out and byte codes for when it cannot."""
+"""Blocks of nearby sites, each with a box that may rule it out, and byte codes for when not."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from nearspace._jit import Array, host, kernel, run_chunks
+from nearspace._jit import Array, host
 from nearspace.points import Points
-from nearspace.search.filter.coders import Codes, Gaps, Origins, Products, new_codes
-from nearspace.search.filter.sweep import STRIPE, TURNS, Blocks, Scratch, schedule, sweep
+from nearspace.search.filter.encoding import encode_blocks, padded, width_of
+from nearspace.search.filter.sweep import TURNS, Scratch, schedule, sweep
+from nearspace.search.filter.tile import Blocks, new_tile
 from nearspace.search.geometry.axes import coordinate_count, survey
 from nearspace.search.geometry.boxes import FAN
-from nearspace.search.geometry.frame import Frame, Placed
+from nearspace.search.geometry.frame import Frame
 from nearspace.search.geometry.method import VectorMethod, arrange
 from nearspace.search.geometry.partition import cells_of
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _MOST_COLUMNS = 60_000  # sums of byte products must fit 32 bits
-_NANOSECONDS_PER_CODE = 0.007
+_NANOSECONDS_PER_CODE = 0.0065
 
 
 @dataclass(frozen=True, eq=False)
 class FilterScan(VectorMethod):
     frame: Frame
-    blocks: Blocks
+    stored: Blocks
+    instructions: str  # that the stored blocks were made for
 
     name: ClassVar[str] = "filter"
-    batch: ClassVar[tuple[int, int]] = (64, 1024)
+    batch: ClassVar[tuple[int, int]] = (128, 1024)
 
     @classmethod
     def objection(cls, space: Space) -> str | None:
@@ -43,72 +44,28 @@ class FilterScan(VectorMethod):
     @classmethod
     def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
         frame = survey(whole).wide(_NANOSECONDS_PER_CODE, 3 * whole.metric.cost(whole.points))
-        width = _padded(frame.place(space, space.points.take(np.arange(1)))).values.shape[1]
-        size = min(256 if width <= 32 else 1024, -(-len(space) // STRIPE) * STRIPE)
+        size = min(256 if width_of(frame, space) <= 32 else 1024, -(-len(space) // 64) * 64)
         cells, order = arrange(space, whole, size, threads)[:2]
-        method = cls(space.take(order), cells, frame, _blank(frame, len(space), size, width))
-        run_chunks(method._encode, -(-len(space) // size), threads, label="Indexing")
-        return method, order
-
-    def _encode(self, start: int, stop: int) -> None:
-        coder, words, size = self.blocks
-        for block in range(start, stop):
-            sites = np.arange(block * size, min((block + 1) * size, len(self.space)))
-            points = _padded(self.frame.place(self.space, self.space.points.take(sites))).values
-            coder.origins.centers[block], coder.origins.units[block] = coder.origin_of(points)
-            codes = new_codes(*points.shape)
-            _encode_sites(coder, points, block, codes)
-            stripes = np.zeros((size, words.shape[1]), np.int32)
-            stripes[: len(sites)] = coder.keep(codes, block, block * size)
-            first = block * size // STRIPE
-            words[first : first + size // STRIPE] = stripes.reshape(
-                -1, STRIPE, words.shape[1]
-            ).swapaxes(1, 2)
+        sites = space.take(order)
+        blocks = encode_blocks(frame, sites, size, threads)
+        return cls(sites, cells, frame, blocks, host.instructions()), order
 
     @cached_property
-    def _nanoseconds_per_meeting(self) -> float:
-        width = 4 * self.blocks.words.shape[1]
-        return 40 + 0.3 * width + self.blocks.size * (0.1 + width * _NANOSECONDS_PER_CODE)
+    def blocks(self) -> Blocks:
+        """Codes that were made on another kind of processor are made again."""
+        if self.instructions == host.instructions():
+            return self.stored
+        return encode_blocks(self.frame, self.space, self.cells.size, 1)
 
     def search(self, seeker: Seeker, queries: Points) -> None:
         cells, narrow = self.cells, self.place(queries)
-        wide = _padded(self.frame.place(self.space, queries))
+        wide = padded(self.frame.place(self.space, queries))
         shape = -(-len(self.space) // (cells.size * FAN)), len(queries), FAN
         bounds, turns = np.empty(shape, np.float32), np.full(shape, TURNS - 1, np.int8)
         schedule(cells.boxes, narrow.values, cells_of(cells.cuts, narrow.values), bounds, turns)
-        scratch = Scratch(
-            new_codes(4, wide.values.shape[1]),
-            np.empty((4, cells.size), np.float32),
-            np.empty((4, STRIPE), np.float32),
-            np.empty(len(queries), np.int64),
-            np.empty(cells.size, np.int64),
-        )
+        width = wide.values.shape[1]
+        tile = new_tile(width, cells.size)
+        scratch = Scratch(tile, np.empty(len(queries), np.int64), np.empty(cells.size, np.int64))
         meetings = sweep(self.blocks, cells.boxes, narrow, wide, bounds, turns, seeker, scratch)
-        boxing = bounds.size * (2 + 0.15 * narrow.values.shape[1])
-        seeker.tally.work[0] += meetings * self._nanoseconds_per_meeting + boxing
-
-
-def _padded(placed: Placed) -> Placed:
-    count, width = placed.values.shape
-    if width % 8 == 0:
-        return placed
-    values = np.zeros((count, width + -width % 8))
-    values[:, :width] = placed.values
-    return placed._replace(values=values)
-
-
-def _blank(frame: Frame, sites: int, size: int, width: int) -> Blocks:
-    """Places that hold no site keep NaN terms, and so never pass."""
-    count = -(-sites // size)
-    origins = Origins(np.empty((count, width)), np.empty(count))
-    terms = np.full((1 + (frame.p == 2), count * size), math.nan, np.float32)
-    coder: Any = Gaps(origins, terms, frame.norm)
-    if frame.p == 2:
-        coder = Products(origins, terms, np.empty(count), host.largest_code())
-    return Blocks(coder, np.empty((count * size // STRIPE, width // 4, STRIPE), np.int32), size)
-
-
-@kernel
-def _encode_sites(coder: Any, points: Array, block: int, codes: Codes) -> None:
-    for site in range(len(points)):
-        coder.encode(points, site, block, codes, site)
+        each = 40 + 0.3 * width + cells.size * (0.1 + width * _NANOSECONDS_PER_CODE)
+        seeker.tally.work[0] += meetings * each + bounds.size * (2 + 0.15 * narrow.values.shape[1])

@@ -1,11 +1,11 @@
 """The scan itself: four queries at a time through a block's codes, then measure what is left."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel, record
+from nearspace._jit import Array, inline, kernel
 from nearspace._jit.vectors import (
     Vector,
     bits,
@@ -18,12 +18,11 @@ from nearspace._jit.vectors import (
     tile_zeros,
     where,
 )
-from nearspace.search.filter.coders import Codes
+from nearspace.search.filter.tile import Blocks, Tile
 from nearspace.search.geometry.boxes import FAN, NEAREST, Boxes
 from nearspace.search.geometry.frame import Placed
 from nearspace.search.seeker import Seeker
 
-STRIPE = 64
 TURNS = 3  # the query's own block, the blocks nearest to it, the rest
 _CORE = -0.4  # this part of a box says best how near its sites are
 
@@ -44,57 +43,15 @@ def schedule(boxes: Boxes, points: Array, homes: Array, bounds: Array, turns: Ar
         turns[homes[query] >> 3, query, homes[query] & 7] = 0
 
 
-@record
-class Blocks(NamedTuple):
-    coder: Any
-    words: Array  # stripe, word, site
-    size: int
-
-    def fill_keys(self, block: int, codes: Codes, keys: Array, least: Array) -> None:
-        """Keys from four queries to all of the block's sites, and the least in each lane."""
-        coder, zeros, width = self.coder, tile_zeros(), codes.words.shape[1]
-        a, b = coder.aim(block, codes, 0), coder.aim(block, codes, 1)
-        c, d = coder.aim(block, codes, 2), coder.aim(block, codes, 3)
-        for slot in range(4):
-            store(least, slot * STRIPE, splat(np.float32(math.inf), zeros))
-        for place in range(0, self.size, len(zeros)):
-            site = block * self.size + place
-            offset = (site >> 6) * width * STRIPE + (site & 63)
-            ta, tb, tc, td = zeros + a[0], zeros + b[0], zeros + c[0], zeros + d[0]
-            for word in range(0, width, 2):
-                first = load(self.words, offset + word * STRIPE, zeros)
-                second = load(self.words, offset + (word + 1) * STRIPE, zeros)
-                ta = self.step(ta, first, second, codes.words, word)
-                tb = self.step(tb, first, second, codes.words, width + word)
-                tc = self.step(tc, first, second, codes.words, 2 * width + word)
-                td = self.step(td, first, second, codes.words, 3 * width + word)
-            _note(coder.keys(ta, site, a[1], a[2]), 0, place, keys, least)
-            _note(coder.keys(tb, site, b[1], b[2]), 1, place, keys, least)
-            _note(coder.keys(tc, site, c[1], c[2]), 2, place, keys, least)
-            _note(coder.keys(td, site, d[1], d[2]), 3, place, keys, least)
-
-    def step(self, total: Vector, first: Vector, second: Vector, words: Array, word: int) -> Vector:
-        ours, next_ours = load(words, word, 0.0), load(words, word + 1, 0.0)
-        return self.coder.add(total, first, splat(ours, total), second, splat(next_ours, total))
-
-
-@inline
-def _note(values: Vector, slot: int, place: int, keys: Array, least: Array) -> None:
-    store(keys, slot * keys.shape[1] + place, values)
-    store(least, slot * STRIPE, minimum(values, load(least, slot * STRIPE, values)))
-
-
 class Scratch(NamedTuple):
-    codes: Codes  # of four queries
-    keys: Array
-    least: Array
+    tile: Tile
     visitors: Array
     survivors: Array
 
 
 @inline
 def _survivors(scratch: Scratch, slot: int, limits: Vector) -> int:
-    keys, count = scratch.keys, 0
+    keys, count = scratch.tile.keys, 0
     for place in range(0, keys.shape[1], len(limits)):
         passing = bits(load(keys, slot * keys.shape[1] + place, limits) <= limits)
         while passing:
@@ -114,9 +71,9 @@ def _measure(
     query: int,
 ) -> None:
     """If many sites pass, each lane's best go first, and shorten the reach for the others."""
-    coder, keys = blocks.coder, scratch.keys
-    least = load(scratch.least, slot * STRIPE, tile_zeros())
-    limit = coder.limit(block, scratch.codes, slot, placed.outer(query, seeker.span(query)))
+    coder, keys = blocks.coder, scratch.tile.keys
+    least = load(scratch.tile.least, slot * len(tile_zeros()), tile_zeros())
+    limit = coder.limit(block, scratch.tile.codes, slot, placed.outer(query, seeker.span(query)))
     passing = popcount(bits(least <= limit))
     rounds = min(passing, 1) + int(seeker.collector.shrinks() and passing == len(least))
     for round_ in range(rounds, 0, -1):
@@ -128,7 +85,7 @@ def _measure(
                 keys[slot, place] = math.nan
                 seeker.visit(query, probe, block * blocks.size + place)
                 limit = coder.limit(
-                    block, scratch.codes, slot, placed.outer(query, seeker.span(query))
+                    block, scratch.tile.codes, slot, placed.outer(query, seeker.span(query))
                 )
 
 
@@ -158,9 +115,9 @@ def sweep(
                 group = min(4, count - first)
                 for slot in range(group):
                     blocks.coder.encode(
-                        wide.values, visitors[first + slot], block, scratch.codes, slot
+                        wide.values, visitors[first + slot], block, scratch.tile.codes, slot
                     )
-                blocks.fill_keys(block, scratch.codes, scratch.keys, scratch.least)
+                blocks.fill(block, scratch.tile)
                 for slot in range(group):
                     _measure(blocks, wide, seeker, scratch, block, slot, visitors[first + slot])
             meetings += count

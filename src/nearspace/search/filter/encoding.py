@@ -1,0 +1,64 @@
+"""From sites to blocks of byte codes, laid out as this processor's tiles read them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array, host, kernel, run_chunks
+from nearspace._jit.vectors import tile_zeros
+from nearspace.search.filter.coders import SECTION, Codes, Gaps, Origins, Products, new_codes
+from nearspace.search.filter.tile import Blocks
+from nearspace.search.geometry.frame import Frame, Placed
+from nearspace.space import Space
+
+
+def padded(placed: Placed) -> Placed:
+    """With zeros up to a multiple of 8 coordinates."""
+    count, width = placed.values.shape
+    if width % 8 == 0:
+        return placed
+    values = np.zeros((count, width + -width % 8))
+    values[:, :width] = placed.values
+    return placed._replace(values=values)
+
+
+def width_of(frame: Frame, space: Space) -> int:
+    return int(padded(frame.place(space, space.points.take(np.arange(1)))).values.shape[1])
+
+
+def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks:
+    count, width, stripe = -(-len(space) // size), width_of(frame, space), len(tile_zeros())
+    coder = _blank_coder(frame, count, size, width)
+    words = np.empty((count * size // stripe + 1, width // 4, stripe), np.int32)
+    words[-1].view(np.uint8).fill(host.largest_code())
+    by_site = words[:-1].reshape(count, -1, width // 4, stripe).swapaxes(2, 3)
+
+    def work(start: int, stop: int) -> None:
+        for block in range(start, stop):
+            sites = np.arange(block * size, min((block + 1) * size, len(space)))
+            points = padded(frame.place(space, space.points.take(sites))).values
+            coder.origins.centers[block], coder.origins.units[block] = coder.origin_of(points)
+            codes = new_codes(size, width)
+            _encode(coder, points, block, codes)
+            kept = coder.keep(codes._replace(terms=codes.terms[: len(sites)]), block, block * size)
+            by_site[block] = kept.reshape(by_site.shape[1:])
+
+    run_chunks(work, count, threads, label="Indexing")
+    return Blocks(coder, words, size)
+
+
+def _blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
+    """Places that hold no site keep NaN terms, and so never pass."""
+    origins = Origins(np.empty((blocks, width)), np.empty(blocks))
+    terms = np.full((1 + (frame.p == 2), blocks * size), math.nan, np.float32)
+    if frame.p != 2:
+        return Gaps(origins, terms, frame.norm)
+    longest = math.sqrt(host.largest_tally()) - 0.5 * math.sqrt(min(width, SECTION) / 2)
+    return Products(origins, terms, np.empty(blocks), host.largest_code(), longest)
+
+
+@kernel
+def _encode(coder: Any, points: Array, block: int, codes: Codes) -> None:
+    for site in range(len(points)):
+        coder.encode(points, site, block, codes, site)
