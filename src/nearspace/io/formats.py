@@ -21,11 +21,11 @@ from nearspace.io.molecules import molecules_of_lines, molecules_of_table
 from nearspace.io.options import Contents, ReadOptions, extra
 from nearspace.io.sheet import assemble, column_names
 from nearspace.io.text import STANDARD_INPUT, numbered_lines, open_bytes, open_text, suffix_of
+from nearspace.points import Bits
 from nearspace.tables.frames import as_table, cell_text, column_of
 from nearspace.tables.numbers import is_code
 from nearspace.tables.parsing import as_measure
 from nearspace.tables.table import Column, Table, listed
-
 
 _NOTES_RATIO = 8  # a sheet this many times smaller than another holds notes
 
@@ -106,8 +106,6 @@ def _load(path: Path, part: str | None) -> tuple[Any, str]:
 
 
 def read_bits(path: Path, options: ReadOptions) -> Contents:
-    from nearspace.points import Bits
-
     return Contents(Bits(_load(path, options.part)[0]))
 
 
@@ -122,8 +120,6 @@ def read_smiles(path: Path, options: ReadOptions) -> Contents:
 def read_numpy(path: Path, options: ReadOptions) -> Contents:
     loaded, name = _load(path, options.part)
     if name == "bits" and loaded.dtype == np.uint8 and loaded.max(initial=0) > 1:
-        from nearspace.points import Bits
-
         return Contents(Bits(loaded), notes=("took the array 'bits' as packed bits",))
     if loaded.dtype.names:
         return Contents(as_table(loaded, options.spelling))
@@ -140,7 +136,10 @@ def read_excel(path: Path, options: ReadOptions) -> Contents:
     with _seekable(path) as stream:
         try:
             book = calamine.CalamineWorkbook.from_filelike(stream)
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in book.sheet_names
+            }
         except calamine.CalamineError as error:
             raise ValueError(f"this is not a readable spreadsheet ({error})") from None
     visible = calamine.SheetVisibleEnum.Visible

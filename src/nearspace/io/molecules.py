@@ -1,12 +1,12 @@
 """SMILES as Morgan fingerprints, which RDKit computes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from nearspace._jit import run_chunks
 from nearspace.io.options import Contents, extra
+from nearspace.points import Bits
 from nearspace.tables import Table
 from nearspace.tables.ids import is_id, words_of
 
@@ -33,9 +33,7 @@ def molecules_of_table(table: Table) -> Contents:
     return Contents(_fingerprints(smiles, places), labels, (_NOTE,))
 
 
-def _fingerprints(smiles: Sequence[str], places: Sequence[str]) -> Any:
-    from nearspace.points import Bits
-
+def _fingerprints(smiles: Sequence[str], places: Sequence[str]) -> Bits:
     chem, structures = extra("rdkit.Chem", "chem"), extra("rdkit.DataStructs", "chem")
     generators = extra("rdkit.Chem.rdFingerprintGenerator", "chem")
     generator = generators.GetMorganGenerator(radius=RADIUS, fpSize=BITS)

@@ -1,25 +1,33 @@
 """A metric that the user named, applied to the columns of a table."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from nearspace._jit import Array
 from nearspace.limits import require_room
 from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.function import Function
+from nearspace.metrics.sets import Hamming
 from nearspace.points import Points
 from nearspace.tables.features import SECONDS_IN, Feature
+from nearspace.tables.parsing import as_measure
 from nearspace.tables.schema import Schema
 from nearspace.tables.table import Table
+
+Form = Literal["numbers", "text", "place", "codes", "rows"]
+
+_BLANK_CODE = -1e300  # equal to another blank, and to no value
 
 
 @dataclass(frozen=True, eq=False)
 class Applied(Metric):
-    """`inner`, on the items that `items_of` makes of each row."""
+    """`inner`, on each row in the `form` that it can measure."""
 
     schema: Schema
     inner: Metric
+    form: Form = "numbers"
 
     def __str__(self) -> str:
         return str(self.schema)
@@ -37,7 +45,7 @@ class Applied(Metric):
         return self.inner.base
 
     def read(self, data: Any, like: Any = None) -> Points:
-        return self.inner.read(items_of(self.schema, self.schema.table_of(data), self.inner), like)
+        return self.inner.read(self.items(self.schema.table_of(data)), like)
 
     def ruler(self, sites: Any, queries: Any) -> Ruler:
         return self.inner.ruler(sites, queries)
@@ -51,23 +59,47 @@ class Applied(Metric):
     def coordinates(self, points: Any) -> Array:
         return self.inner.coordinates(points)
 
+    def items(self, table: Table) -> Any:
+        features = self.schema.features
+        if self.form == "text":
+            return table.column(features[0].name).as_text().to_numpy().tolist()
+        if self.form == "place":
+            _require_values(features[0], features[0].encode(table))
+            return np.column_stack(
+                [as_measure(table.column(c)).values for c in features[0].columns]
+            )
+        if self.form == "codes":
+            return np.nan_to_num(np.hstack([f.encode(table) for f in features]), nan=_BLANK_CODE)
+        if self.form == "rows":
+            rows = zip(*(table[name].tolist() for name in self.schema.used), strict=True)
+            return [dict(zip(self.schema.used, row, strict=True)) for row in rows]
+        width, p = sum(map(block_width, features)), getattr(self.inner, "p", 2.0)
+        require_room(len(table) * width, 8, "ignore the columns with many categories")
+        return np.hstack([_block(f, f.encode(table), self.schema, p) for f in features])
 
-def items_of(schema: Schema, table: Table, inner: Metric) -> Any:
-    """The strings of a lone column of text, the degrees of a lone place, or else rows of numbers."""
-    first, *others = schema.features
-    if first.role == "text" and not others:
-        return table.column(first.name).as_text().to_numpy().tolist()
-    if first.role == "place" and not others:
-        _require_values(first, first.encode(table))
-        return np.column_stack([table[name] for name in first.columns])
-    return np.concatenate(numbers_of(schema, table, getattr(inner, "p", 2.0)), axis=1)
+
+def applied(schema: Schema, inner: Metric, table: Table) -> Applied:
+    """`inner` on the columns of `schema`, fitted to the table that they were learned from."""
+    unfitted = Applied(schema, inner, _form(schema, inner))
+    return replace(unfitted, inner=inner.fit(unfitted.items(table)))
 
 
-def numbers_of(schema: Schema, table: Table, p: float) -> list[Array]:
-    """A block of columns for each feature, such that a weight multiplies its terms in an Lp norm."""
-    width = sum(map(block_width, schema.features))
-    require_room(len(table) * width, 8, "ignore the columns with many categories")
-    return [_block(feature, feature.encode(table), schema, p) for feature in schema.features]
+def _form(schema: Schema, inner: Metric) -> Form:
+    roles = [feature.role for feature in schema.features]
+    if roles in (["text"], ["place"]):
+        return "text" if roles == ["text"] else "place"
+    if isinstance(inner, Hamming):
+        return "codes"
+    return "rows" if holds(inner, Function) and set(roles) - {"number", "vector"} else "numbers"
+
+
+def holds(metric: Any, kind: Any) -> bool:
+    """Whether a metric is of this kind, or is built on one that is."""
+    if isinstance(metric, tuple):
+        return any(holds(part, kind) for part in metric)
+    if not isinstance(metric, Metric):
+        return False
+    return isinstance(metric, kind) or holds(tuple(vars(metric).values()), kind)
 
 
 def block_width(feature: Feature) -> int:
@@ -75,6 +107,7 @@ def block_width(feature: Feature) -> int:
 
 
 def _block(feature: Feature, encoded: Array, schema: Schema, p: float) -> Array:
+    """A feature's coordinates, such that its weight multiplies its terms in an Lp norm."""
     stretch, step = feature.weight ** (1 / min(p, 1e9)), feature.mismatch**0.5
     if feature.role == "category":  # an axis for each, and one that unseen categories share
         axes = np.maximum(encoded, -1) == np.arange(-1, len(feature.levels))

@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
-from nearspace.metrics.choice import MetricLike, choose
+from nearspace.metrics.choice import MetricLike, as_metric
+from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.names import parse
 from nearspace.metrics.sphere import GreatCircle, great_circle
-from nearspace.tables import choices as columns
-from nearspace.tables.applied import Applied, items_of
-from nearspace.tables.choices import Choices, Use
+from nearspace.points.kinds import kind_of
+from nearspace.tables.applied import Applied, applied, holds
+from nearspace.tables.choices import Choices, Use, choose
 from nearspace.tables.frames import as_table, has_names, is_table
+from nearspace.tables.learning import weighted
 from nearspace.tables.mixed import Mixed
-from nearspace.tables.parsing import Spelling, settled
-from nearspace.tables.scaling import SCALES, Scale
-from nearspace.tables.schema import Schema, learn_schema, table_of_rows
+from nearspace.tables.parsing import Spelling, holds_flags, settled
+from nearspace.tables.scaling import Scale, checked_scale
+from nearspace.tables.schema import learn_schema, table_of_rows
 from nearspace.tables.table import Table, as_tuple, folded
 
 Names = str | Iterable[str]
@@ -30,7 +32,7 @@ class Recipe(Metric):
     """Choices that have not met their data. `fit` gives the metric that measures."""
 
     choices: Choices
-    inner: MetricLike = None
+    inner: Metric | None = None
 
     @property
     def axioms(self) -> Axioms:
@@ -43,39 +45,29 @@ class Recipe(Metric):
         self.read(sites)
 
     def table_of(self, data: Any) -> Table:
-        spelling, text = Spelling(missing=self.choices.missing), self.choices.text
-        if has_names(data):
-            return as_table(data, spelling, (*text, *self.choices.categories))
-        return table_of_rows(data)
+        spelling = Spelling(missing=self.choices.missing)
+        text = self.choices.text + self.choices.categories
+        table = as_table(data, spelling, text) if has_names(data) else table_of_rows(data)
+        return settled(table, spelling, text)
 
-    def fit(self, data: Any) -> Metric:
+    def fit(self, data: Any) -> Mixed | Applied:
         """The metric learned from `data`. Its decisions are logged, and it prints as them."""
-        fitted = self.fit_quietly(self.table_of(data))
-        _LOG.warning("%s", fitted)
-        return fitted
-
-    def fit_quietly(self, table: Table) -> Mixed | Applied:
+        table, choices, inner = self.table_of(data), self.choices, self.inner
         if len(table) == 0:
             raise ValueError("the table has no rows to learn its columns from")
-        choices = self.choices
-        table = settled(table, Spelling(missing=choices.missing), choices.text + choices.categories)
-        inner = parse(self.inner) if isinstance(self.inner, str) else self.inner
-        raw = (
-            inner is not None or choices.scale == "none" or (table.is_matrix and not choices.scale)
-        )
-        uses, left_out = columns.choose(table, choices, keep_constants=raw)
+        raw = inner is not None or choices.scale == "none" or table.is_matrix
+        uses, left_out = choose(table, choices, keep_constants=raw)
         if inner is None and not (choices.scale or choices.target or choices.units):
             inner = _implied(table, uses, choices)
-        if inner is None:
-            schema = learn_schema(table, uses, left_out, choices, choices.scale or "standard")
-            return Mixed(_weighted_by_target(schema, table, choices) if choices.target else schema)
-        uses = _uses_for(inner, uses, left_out)
-        schema = learn_schema(table, uses, left_out, choices, choices.scale or "none")
+        if inner is not None:
+            uses = _uses_for(inner, table, uses, left_out)
+        scale = choices.scale or ("standard" if inner is None or choices.target else "none")
+        schema = learn_schema(table, uses, left_out, choices, scale)
         if choices.target:
-            schema = _weighted_by_target(schema, table, choices)
-        if not isinstance(inner, Metric):
-            inner = choose(inner, items_of(schema, table, great_circle()))
-        return Applied(schema, inner.fit(items_of(schema, table, inner)))
+            schema = weighted(schema, table, table.column(choices.target), choices.seed)
+        fitted = Mixed(schema) if inner is None else applied(schema, inner, table)
+        _LOG.warning("%s", fitted)
+        return fitted
 
 
 def _implied(table: Table, uses: list[Use], choices: Choices) -> Metric | None:
@@ -89,25 +81,22 @@ def _implied(table: Table, uses: list[Use], choices: Choices) -> Metric | None:
     return great_circle() if roles == {"place"} and not choices.weights else None
 
 
-def _uses_for(inner: MetricLike, uses: list[Use], left_out: dict[str, str]) -> list[Use]:
-    """A metric on the globe takes only the place; any other takes degrees as plain numbers."""
+def _uses_for(inner: Metric, table: Table, uses: list[Use], left_out: dict[str, str]) -> list[Use]:
+    """A metric on the globe takes only the place. Others take degrees, yes and no as numbers."""
     places = [use for use in uses if use.role == "place"]
-    if places and isinstance(inner, GreatCircle):
+    if places and holds(inner, GreatCircle):
         left_out |= {use.columns[0]: "not a place" for use in uses if use not in places}
         return places
-    if len(uses) == 1 and uses[0].role == "category":
+    if len(uses) == 1 and uses[0].role == "category" and not isinstance(inner, Minkowski):
         return [Use("text", uses[0].columns)]
     return [
-        Use("number" if use.role == "place" else use.role, (name,))
+        Use(
+            "number" if use.role == "place" or holds_flags(table.column(name)) else use.role,
+            (name,),
+        )
         for use in uses
         for name in use.columns
     ]
-
-
-def _weighted_by_target(schema: Schema, table: Table, choices: Choices) -> Schema:
-    from nearspace.tables.learning import weighted
-
-    return weighted(schema, table, table.column(str(choices.target)), choices.seed)
 
 
 def metric(
@@ -140,17 +129,27 @@ def metric(
     >>> ns.Index(shops, metric(units={"km": 2})).knn({"km": 0, "plan": "basic"}, k=2).distances
     array([[0.5       , 1.73205081]])
     """
-    if scale is not None and scale not in SCALES:
-        raise ValueError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")
-    lists = [tuple(map(str, as_tuple(x))) for x in (columns, ignore, categories, numbers, text)]
-    if len(pair := tuple(map(str, as_tuple(place)))) not in (0, 2):
-        raise ValueError(f"a place is two columns, latitude then longitude, not {len(pair)}")
-    choices = Choices(scale, lists[0], lists[1], lists[2], lists[3], lists[4], pair)
-    sizes = _amounts("weight", weights, 0.0), _amounts("unit", units, 1e-300)
-    choices = replace(choices, weights=sizes[0], units=sizes[1], missing=as_tuple(missing))
-    return Recipe(
-        replace(choices, target=None if target is None else str(target), seed=seed), inner
+    choices = Choices(
+        checked_scale(scale),
+        columns=_names(columns),
+        ignore=_names(ignore),
+        categories=_names(categories),
+        numbers=_names(numbers),
+        text=_names(text),
+        place=_names(place),
+        weights=_amounts("weight", weights, 0.0),
+        units=_amounts("unit", units, 1e-300),
+        missing=tuple(x if isinstance(x, str) else float(x) for x in as_tuple(missing)),
+        target=None if target is None else str(target),
+        seed=seed,
     )
+    if len(choices.place) not in (0, 2):
+        raise ValueError(f"a place is two columns, latitude then longitude, not {choices.place}")
+    return Recipe(choices, None if inner is None else as_metric(inner))
+
+
+def _names(given: Names) -> tuple[str, ...]:
+    return tuple(map(str, as_tuple(given)))
 
 
 def _amounts(
@@ -168,22 +167,19 @@ def _amounts(
 
 def by_columns(data: Any, given: MetricLike, scale: Scale | None) -> tuple[Any, MetricLike]:
     """The data and the metric to use for it: as they are, unless it is a table or to be scaled."""
-    if isinstance(given, Mixed | Applied):
-        if scale not in (None, given.schema.scale):
-            raise ValueError("this metric has learned its scale already, so pass no other")
-        return data, given
     if isinstance(given, Recipe):
-        recipe = given
+        scale = checked_scale(scale) or given.choices.scale
+        recipe = replace(given, choices=replace(given.choices, scale=scale))
+    elif holds(given, Recipe | Mixed | Applied):
         if scale is not None:
-            recipe = replace(
-                given, choices=replace(given.choices, scale=metric(scale=scale).choices.scale)
-            )
-    elif is_table(data) or scale not in (None, "none") or (given is None and _is_rows(data)):
+            raise ValueError("this metric has its scale already, so pass no other")
+        return data, given
+    elif is_table(data) or (given is None and isinstance(data, list | tuple) and has_names(data)):
+        recipe = metric(given, scale=scale)
+    elif checked_scale(scale) in (None, "none"):
+        return data, given
+    elif (kind := kind_of(data)) == "numbers":
         recipe = metric(given, scale=scale)
     else:
-        return data, given
+        raise ValueError(f"scale is for tables and rows of numbers, not for {kind} data")
     return recipe.table_of(data), recipe
-
-
-def _is_rows(data: Any) -> bool:
-    return isinstance(data, list | tuple) and has_names(data)

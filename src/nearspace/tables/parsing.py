@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _GLANCE = 50  # distinct values to try before reading them all
 _FEW_LEVELS = 10
+_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,19 @@ def as_measure(column: Column) -> Column:
         return column
     if column.doubt:
         raise ValueError(column.doubt)
+    if holds_flags(column):
+        return _filled(
+            column, "number", {label: _FLAGS[label.lower()] for label in _stated(column)}
+        )
     found = {label: value for label in _stated(column) if (value := read_number(label))}
     measured = _as_numbers(column, found, None, None)
     if measured.doubt:
         raise ValueError(measured.doubt)
     return measured
+
+
+def holds_flags(column: Column) -> bool:
+    return column.kind == "text" and all(label.lower() in _FLAGS for label in _stated(column))
 
 
 def without_codes(column: Column, codes: Sequence[str | float]) -> Column:

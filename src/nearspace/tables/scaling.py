@@ -14,6 +14,12 @@ SCALES: tuple[Scale, ...] = get_args(Scale)
 _QUARTILES_OF_A_NORMAL = 1.3489795003921634  # their distance, in standard deviations
 
 
+def checked_scale(scale: Scale | None) -> Scale | None:
+    if scale is not None and scale not in SCALES:
+        raise ValueError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")
+    return scale
+
+
 def center_of(values: NDArray[np.float64], scale: Scale) -> NDArray[np.float64]:
     """Where a blank stands along each coordinate. `values` has a row per item and no blanks."""
     size = _magnitude(values)
