@@ -35,6 +35,11 @@ class Space:
     def __len__(self) -> int:
         return len(self.points)
 
+    @property
+    def population(self) -> int:
+        """The number of sites to plan for. A sample that stands for more says so here."""
+        return len(self)
+
     def take(self, rows: Array) -> "Space":
         return Space(self.points.take(rows), self.metric)
 

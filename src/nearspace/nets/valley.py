@@ -17,7 +17,14 @@ _SURPRISE = 12.0  # minus the log of the chance that data with no duplicates lea
 
 def radius_in_valley(lookup: Lookup) -> float:
     """The middle of the last such valley, or 0 if there is none."""
-    pairs, rows = _near_distances(lookup)
+    return radius_among(*_sampled_neighbors(lookup))
+
+
+def radius_among(sample: Array, rows: Array, others: Array) -> float:
+    """The same, from some sites and, in a row for each, their neighbors' distances and ids."""
+    usable = (rows > 0) & (rows < math.inf)
+    names = np.minimum(others, sample[:, None]) << 32 | np.maximum(others, sample[:, None])
+    pairs = np.sort(rows[usable][np.unique(names[usable], return_index=True)[1]])
     if len(pairs) < 2:
         return 0.0
     below = np.arange(1, len(pairs) + 1)
@@ -36,17 +43,13 @@ def radius_in_valley(lookup: Lookup) -> float:
     return math.sqrt(side[step]) * math.sqrt(side[step + 1])
 
 
-def _near_distances(lookup: Lookup) -> tuple[Array, Array]:
-    """The positive distances from a sample to its neighbors: once a pair, ascending; and by row."""
+def _sampled_neighbors(lookup: Lookup) -> tuple[Array, Array, Array]:
     method = lookup.segment.method
     size = len(method.space)
     sites = Lookup(Segment(method, plain_labels(np.arange(size))), size, lookup.threads)
     sample = np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)
     distances, others = sites.nearest(method.space.points.take(sample), min(_NEIGHBORS + 1, size))
-    usable = (distances > 0) & (distances < math.inf)
-    names = np.minimum(others, sample[:, None]) * size + np.maximum(others, sample[:, None])
-    once = np.unique(names[usable], return_index=True)[1]
-    return np.sort(distances[usable][once]), distances
+    return sample, distances, others
 
 
 def _dimension(rows: Array) -> float:

@@ -45,13 +45,13 @@ class Method(ABC):
 
         Infinity will do for any figure above `to_beat`.
         """
-        size = min(len(space), max(2048, len(space) // 16))
+        size = min(len(space), max(2048, space.population // 16))
         small, large = (
             cls.build_like(space.sample(part), space, threads)[0].trial()
             for part in (size // 8, size)
         )
         growth = min(max(math.log(large / small, 8), 0.0), 1.0)
-        return float(large * (len(space) / size) ** growth)
+        return float(large * (space.population / size) ** growth)
 
     def trial(self) -> float:
         """The mean counted work of some sites' searches for their own neighbors."""

@@ -21,11 +21,12 @@ class Scan(Method):
 
     @classmethod
     def claim(cls, space: Space) -> str | None:
-        return "there are too few sites to index" if len(space) <= _TOO_FEW_TO_INDEX else None
+        few = space.population <= _TOO_FEW_TO_INDEX
+        return "there are too few sites to index" if few else None
 
     @classmethod
     def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
-        return len(space) * space.metric.cost(space.points)
+        return space.population * space.metric.cost(space.points)
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:

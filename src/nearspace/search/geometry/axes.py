@@ -25,9 +25,9 @@ def survey(space: Space) -> "Survey":
     """Made once for a space, however many methods the planner tries on it."""
     if space not in _SURVEYS:
         frame = Frame.of(space)
-        size = min(max(4 * coordinate_count(space), 1024, len(space) // 16), 4096)
+        size = min(max(4 * coordinate_count(space), 1024, space.population // 16), 4096)
         sample = frame.place(space, space.points.take(spaced(len(space), size))).values
-        _SURVEYS[space] = Survey(frame, sample, len(space))
+        _SURVEYS[space] = Survey(frame, sample, space.population)
     return _SURVEYS[space]
 
 
