@@ -10,11 +10,16 @@ from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.points import Points
 from nearspace.search import planner, queries
 from nearspace.search.batch import Batch
+from nearspace.search.method import Method
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
 
 _METHODS = {kind.name: kind for kind in (*planner.METHODS, GreedyTree)}
+
+
+def best_method(space: Space, threads: int) -> type[Method]:
+    return _METHODS[planner.best_plan(space, _METHODS.values(), threads).method]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,7 @@ class Lookup:
     @classmethod
     def of(cls, space: Space, threads: int) -> "Lookup":
         sites, labels = distinct(space, np.arange(len(space), dtype=np.int32))
-        kind = _METHODS[planner.best_plan(sites, _METHODS.values(), threads).method]
+        kind = best_method(sites, threads)
         return cls(build_segment(kind, sites, labels, threads), len(space), threads)
 
     def batch(self, points: Points | None) -> Batch:

@@ -1,19 +1,23 @@
 """Ways to compute the farthest-first order, and the choice among them. All give the same picks."""
 
+import math
 from typing import Protocol
 
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
+from nearspace.nets.farthest.boxed import BoxTraversal
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import Cells, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
 from nearspace.nets.triangle import in_lengths, objection
+from nearspace.search.kdtree import KDTree
 from nearspace.space import Space
 
 __all__ = ["traverse"]
 
 _FIRST_LOOK = 32  # picks, after which cells are first considered
+_FEW_POINTS = 128
 _PAIRS = 128
 _SELECTIVE = 0.15  # cells pay once a pick endangers less than this share of the points
 
@@ -32,10 +36,15 @@ def traverse(
     space: Space, starts: Array, most: int, floor: float, threads: int
 ) -> tuple[Picks, Cells | None]:
     """Pick from `starts` on, until there are `most` picks or all points are within `floor`."""
-    lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
-    if _cells_pay(lazy):
-        return _finish(VoronoiTraversal(space, new_picks(starts, most, floor)))
-    return _finish(lazy)
+    boxable = space.embedding is not None and space.embedding.most < math.inf and space.compiled
+    if not (boxable and most > _FIRST_LOOK and len(space) > _FEW_POINTS and KDTree.claim(space)):
+        lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
+        if not _cells_pay(lazy):
+            return _finish(lazy)
+    picks = new_picks(starts, most, floor)
+    return _finish(
+        BoxTraversal(space, picks, threads) if boxable else VoronoiTraversal(space, picks)
+    )
 
 
 def _finish(traversal: Traversal) -> tuple[Picks, Cells | None]:

@@ -7,7 +7,7 @@ from nearspace._jit import inline, kernel
 from nearspace.nets.indexes.family import Family
 from nearspace.nets.indexes.gauges import Remembering, limits
 from nearspace.nets.indexes.layers import Layers
-from nearspace.nets.indexes.walk import Pending, walk
+from nearspace.nets.indexes.walk import Pending, Thorough, walk
 from nearspace.nets.triangle import differ, widened
 from nearspace.search.collectors import precedes
 
@@ -45,6 +45,6 @@ def descend_all(
         probe = gauge.seeker.ruler.focus(query)
         if not _descend(layers, gauge, query, probe):
             if certify or gauge.seeker.collector.reach(query) == math.inf:
-                walk(family, gauge, pending, None, query, probe)
+                walk(family, gauge, pending, Thorough(0), query, probe)
             else:
                 gauge.seeker.tally.doubts[query] = True

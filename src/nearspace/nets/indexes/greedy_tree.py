@@ -8,8 +8,8 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.nets.indexes.family import Family, grow_family
-from nearspace.nets.indexes.gauges import Direct, Gauge, new_gauge
-from nearspace.nets.indexes.walk import new_pending, walk_all
+from nearspace.nets.indexes.gauges import new_gauge
+from nearspace.nets.indexes.walk import InBulk, Thorough, new_pending, walk_all
 from nearspace.nets.triangle import in_lengths, objection, suited
 from nearspace.points import Points
 from nearspace.search.labels import sizes_of
@@ -46,13 +46,16 @@ class GreedyTree(Method):
         return cls(space.take(order), family), order
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        self._walk(new_gauge(self.space, seeker, queries), None)
+        self.walk(seeker, queries, Thorough())
 
     def count(self, seeker: Seeker, queries: Points) -> None:
-        gauge = new_gauge(self.space, seeker, queries)
-        in_bulk = isinstance(gauge, Direct)
-        self._walk(gauge, np.cumsum(np.append(0, sizes_of(seeker.labels))) if in_bulk else None)
+        if in_lengths(self.space) is self.space:  # the radii are lengths
+            self.walk(seeker, queries, InBulk(np.cumsum(np.append(0, sizes_of(seeker.labels)))))
+        else:
+            self.search(seeker, queries)
 
-    def _walk(self, gauge: Gauge, before: Array | None) -> None:
-        pending = suited(new_pending(len(self.space)), self.space)
-        walk_all(suited(self.family, self.space), gauge, pending, before)
+    def walk(self, seeker: Seeker, queries: Points, shortcut: Any) -> None:
+        space, gauge = self.space, new_gauge(self.space, seeker, queries)
+        walk_all(
+            suited(self.family, space), gauge, suited(new_pending(len(space)), space), shortcut
+        )

@@ -35,28 +35,43 @@ def new_pending(sites: int) -> Pending:
     return Pending(*np.empty((2, sites), np.int32), *np.empty((2, sites)))
 
 
-@inline
-def _counted_whole(
-    before: Array | None, gauge: Gauge, family: Family, query: int, site: int, length: float
-) -> bool:
-    """Count a site's descendants unmeasured, if they all lie between the same two radii."""
-    if before is None:
+@record
+class Thorough(NamedTuple):
+    """A shortcut may ignore a site's branch, or deal with its descendants. This one does neither."""
+
+    unused: int = 0
+
+    def ignores(self, query: int, site: int) -> bool:
         return False
-    counter, radius = gauge.seeker.collector, family.radii[site]
-    shell = counter.bin(query, widened(length + radius))
-    if shell == counter.radii.shape[1]:
+
+    def absorbs(self, collector: Any, family: Family, query: int, site: int, length: float) -> bool:
         return False
-    if shell and not length > widened(counter.radii[query, shell - 1] + radius):
-        return False
-    counter.take_many(query, shell, before[family.ends[site]] - before[family.firsts[site]])
-    return True
+
+
+@record
+class InBulk(NamedTuple):
+    """Counts a site's descendants unmeasured, if they all lie between the same two radii."""
+
+    before: Array  # by site: the number of ids at all earlier sites
+
+    ignores = Thorough.ignores
+
+    def absorbs(self, collector: Any, family: Family, query: int, site: int, length: float) -> bool:
+        radius = family.radii[site]
+        shell = collector.bin(query, widened(length + radius))
+        if shell == collector.radii.shape[1]:
+            return False
+        if shell and not length > widened(collector.radii[query, shell - 1] + radius):
+            return False
+        ids = self.before[family.ends[site]] - self.before[family.firsts[site]]
+        collector.take_many(query, shell, ids)
+        return True
 
 
 @inline
 def walk(
-    family: Family, gauge: Gauge, pending: Pending, before: Array | None, query: int, probe: Any
+    family: Family, gauge: Gauge, pending: Pending, shortcut: Any, query: int, probe: Any
 ) -> None:
-    """To count in bulk, `before[site]` is the number of ids at all earlier sites."""
     firsts, stops, _, radii, inner, outer = family
     reach, horizon = limits(gauge, query)
     site, stop, parent, rival, depth, steps = 0, 1, 0.0, math.inf, 0, 0
@@ -69,7 +84,7 @@ def walk(
             site, stop, parent, rival = pending.get(depth)
             continue
         child, site, steps = site, site + 1, steps + 1
-        if inner[child] > widened(parent + horizon):
+        if inner[child] > widened(parent + horizon) or shortcut.ignores(query, child):
             continue
         length = gauge.measure(query, probe, child, widened(radii[child] + reach))
         if length <= reach:
@@ -80,7 +95,7 @@ def walk(
         if length > widened(min(radii[child], rival + horizon) + horizon):
             continue
         rival = min(rival, length)
-        if _counted_whole(before, gauge, family, query, child, length):
+        if shortcut.absorbs(gauge.seeker.collector, family, query, child, length):
             continue
         if length < parent:
             pending.put(depth, site, stop, parent, rival)
@@ -92,6 +107,6 @@ def walk(
 
 
 @kernel
-def walk_all(family: Family, gauge: Gauge, pending: Pending, before: Array | None) -> None:
+def walk_all(family: Family, gauge: Gauge, pending: Pending, shortcut: Any) -> None:
     for query in range(len(gauge.seeker.own)):
-        walk(family, gauge, pending, before, query, gauge.seeker.ruler.focus(query))
+        walk(family, gauge, pending, shortcut, query, gauge.seeker.ruler.focus(query))

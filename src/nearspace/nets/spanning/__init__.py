@@ -4,11 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from nearspace._jit import Array
 from nearspace.metrics import MetricLike
+from nearspace.nets.lookup import best_method
+from nearspace.nets.spanning.boruvka import boruvka
+from nearspace.nets.spanning.edges import Edges, in_order
 from nearspace.nets.spanning.prim import prim
 from nearspace.search.results import Pairs
+from nearspace.search.labels import members_of, plain_labels
+from nearspace.search.scan import Scan
+from nearspace.search.segment import build_segment, distinct
 from nearspace.space import Space
 from nearspace.tables import Scale
+
+_TOO_FEW_TO_SEARCH = 256
 
 
 def spanning_tree(
@@ -23,8 +32,30 @@ def spanning_tree(
     Pairs(left=[0 2 1], right=[2 3 3], distances=[1. 3. 6.])
     """
     space = Space.of(data, metric, scale)
-    space.usable(threads)
-    ends, others, distances = prim(space)
-    left, right = np.minimum(ends, others), np.maximum(ends, others)
-    order = np.lexsort((right, left, distances))
-    return Pairs(left[order], right[order], distances[order], len(space))
+    sites, labels = distinct(space, np.arange(len(space), dtype=np.int32))
+    if len(sites) < len(space) and space.metric.base.axioms.prunable:
+        edges = _with_twins(_edges(sites, space.usable(threads)), *members_of(labels))
+    else:
+        edges = _edges(space, space.usable(threads))
+    return Pairs(*in_order(edges), len(space))
+
+
+def _edges(space: Space, threads: int) -> Edges:
+    searchable = space.metric.axioms.symmetry and len(space) > _TOO_FEW_TO_SEARCH
+    kind = best_method(space, threads) if searchable else Scan
+    if kind is Scan:
+        return prim(space)
+    return boruvka(
+        build_segment(kind, space, plain_labels(np.arange(len(space))), threads), threads
+    )
+
+
+def _with_twins(edges: Edges, sites: Array, rows: Array) -> Edges:
+    """The tree of all rows, from that of the distinct sites. `rows` ascend within each site."""
+    leads = np.diff(sites, prepend=-1) > 0
+    firsts, hubs, flat = rows[leads], np.arange(leads.sum()), edges.distances == 0
+    np.minimum.at(hubs, edges.ends[flat], edges.others[flat])  # ties go to the lowest row at 0
+    np.minimum.at(hubs, edges.others[flat], edges.ends[flat])
+    twins = Edges(firsts[hubs[sites[~leads]]], rows[~leads], np.zeros(len(rows) - len(firsts)))
+    named = Edges(firsts[edges.ends], firsts[edges.others], edges.distances)
+    return Edges(*map(np.concatenate, zip(named, twins, strict=True)))
