@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nearspace.index.explanation import explain as explain
     from nearspace.index.storage import load as load
     from nearspace.index.writing import ConflictError as ConflictError
+    from nearspace.io.large import build as build
     from nearspace.nets import greedy as greedy
     from nearspace.nets import spanning_tree as spanning_tree
     from nearspace.space import cosine_similarity as cosine_similarity
@@ -25,6 +26,7 @@ _HOMES = {
     "ConflictError": "index.writing",
     "Index": "index",
     "IndexFileError": "index.container",
+    "build": "io.large",
     "cosine_similarity": "space",
     "distance": "space",
     "explain": "index.explanation",

@@ -1,8 +1,10 @@
 """The stated limits on size."""
 
 import os
+import re
 
 MOST_ITEMS = 2**31 - 2  # ids are 32-bit inside an index
+LEAST_MEMORY = 32 * 10**6  # the smallest budget for an index that is larger than memory
 
 
 def result_budget() -> int:
@@ -18,3 +20,14 @@ def require_room(entries: int, bytes_each: int, advice: str, *, at_least: bool =
             f"({entries * bytes_each / 2**30:.3g} GiB), over the budget of "
             f"{result_budget() / 2**30:.3g} GiB: {advice}, or raise NEARSPACE_RESULT_GIB"
         )
+
+
+def memory_budget(given: int | str) -> int:
+    """Bytes, from their number or from text such as "2GB" or "512 MiB"."""
+    found = re.fullmatch(r"(\d{1,20}\.?\d*) *(?:([kmgt])(i?))?b?", str(given).strip().lower())
+    if not found:
+        raise ValueError(f"cannot read the memory budget {given!r:.40}: write it like 2GB")
+    unit = (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+    if (budget := int(float(found[1]) * unit)) < LEAST_MEMORY:
+        raise ValueError(f"a memory budget must be at least {LEAST_MEMORY // 10**6}MB, not {given}")
+    return budget

@@ -6,7 +6,7 @@ and the same source runs interpreted when an argument holds Python objects.
 
 from nearspace._jit.dispatch import compiles, interpreted, is_jitted, kernel, on_compile
 from nearspace._jit.registry import Array, inline, record, unrolled
-from nearspace._jit.threads import on_progress, run_chunks, thread_count
+from nearspace._jit.threads import on_progress, report_progress, run_chunks, thread_count
 
 __all__ = [
     "Array",
@@ -18,6 +18,7 @@ __all__ = [
     "on_compile",
     "on_progress",
     "record",
+    "report_progress",
     "run_chunks",
     "thread_count",
     "unrolled",

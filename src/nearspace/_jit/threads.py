@@ -37,6 +37,12 @@ def on_progress(listener: Progress | None) -> Iterator[None]:
         _PROGRESS.reset(token)
 
 
+def report_progress(label: str, done: int, total: int) -> None:
+    """Tell the listener of work that does not go through `run_chunks`."""
+    if listener := _PROGRESS.get():
+        listener(label, done, total)
+
+
 def run_chunks(
     work: Callable[[int, int], object],
     total: int,

@@ -5,7 +5,7 @@ is merged into the one before it once their sizes are alike, so there are only a
 item is only marked until its segment is rebuilt. Segments hold ascending ranges of ids.
 """
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +26,10 @@ _GROWTH = 2  # each segment is more than this many times the size of the next
 _MOST_REMOVED = 0.25  # the share of a segment's sites
 
 Part = tuple[Space, Array]  # items and their ids
+
+
+class Unbuilt(Scan):
+    """Stands in for a saved structure that this version cannot use."""
 
 
 def with_added(contents: Contents, items: Any, threads: int) -> Contents:
@@ -57,24 +61,28 @@ def with_merged(contents: Contents, first: int, threads: int) -> Contents:
     return _with_last(contents, contents.segments[:first], parts, threads)
 
 
-def with_removed(contents: Contents, ids: ArrayLike, threads: int) -> Contents:
+def with_removed(
+    contents: Contents, segments: Iterable[Segment], ids: ArrayLike, threads: int
+) -> Contents:
     """These contents without the items of these ids, all of which must be there."""
     doomed = _checked_ids(ids)
-    segments, found = [], [np.zeros(0, np.int32)]
-    for segment in contents.segments:
+    kept, found = [], [np.zeros(0, np.int32)]
+    for segment in segments:
         labels, removed = _without(segment.labels, doomed)
         found.append(removed)
         if not len(removed):
-            segments.append(segment)
+            kept.append(segment)
         elif (living := np.count_nonzero(sizes_of(labels))) > 0:
             segment = Segment(segment.method, labels)
             worn = living < (1 - _MOST_REMOVED) * len(labels.ids) and contents.memory is None
-            segments.append(rebuilt(contents, segment, threads) if worn else segment)
+            kept.append(rebuilt(contents, segment, threads) if worn else segment)
     if sum(map(len, found)) < len(doomed):
         absent = np.setdiff1d(doomed, np.concatenate(found))[0]
         why = "it was removed already" if 0 <= absent < contents.next_id else "there never was"
         raise ValueError(f"there is no item with id {absent} ({why}), so nothing was removed")
-    return replace(contents, segments=tuple(segments), size=contents.size - len(doomed))
+    size = contents.size - len(doomed)
+    captions = contents.captions and contents.captions.without(doomed)
+    return replace(contents, segments=tuple(kept), size=size, captions=captions)
 
 
 def purged(contents: Contents, segment: Segment, threads: int) -> Segment:
@@ -82,8 +90,12 @@ def purged(contents: Contents, segment: Segment, threads: int) -> Segment:
     return segment if sizes_of(segment.labels).all() else rebuilt(contents, segment, threads)
 
 
+def completed(contents: Contents, segment: Segment, threads: int) -> Segment:
+    return rebuilt(contents, segment, threads) if isinstance(segment.method, Unbuilt) else segment
+
+
 def rebuilt(contents: Contents, segment: Segment, threads: int) -> Segment:
-    return segment_like(contents, *distinct(*_in_order([segment.items()])), threads)
+    return segment_like(contents, *distinct(*in_order([segment.items()])), threads)
 
 
 def segment_like(contents: Contents, sites: Space, labels: Labels, threads: int) -> Segment:
@@ -109,7 +121,7 @@ def _with_last(
     contents: Contents, kept: Sequence[Segment], parts: Sequence[Part], threads: int
 ) -> Contents:
     """The method is planned anew whenever everything is rebuilt."""
-    sites, labels = distinct(*_in_order(parts))
+    sites, labels = distinct(*in_order(parts))
     if not kept:
         contents = replace(contents, plan=plan(sites, contents.method, threads))
     return replace(contents, segments=(*kept, segment_like(contents, sites, labels, threads)))
@@ -119,7 +131,7 @@ def _weight(segment: Segment) -> int:
     return len(segment.labels.ids) + len(segment.labels.twins)
 
 
-def _in_order(parts: Sequence[Part]) -> Part:
+def in_order(parts: Sequence[Part]) -> Part:
     """The parts as one, with ascending ids."""
     (first, *others), ids = [space for space, _ in parts], np.concatenate([i for _, i in parts])
     space = Space(first.points.join([other.points for other in others]), first.metric)
@@ -127,7 +139,7 @@ def _in_order(parts: Sequence[Part]) -> Part:
     places = np.full(ids.max() - lowest + 1, -1, np.int32)  # ids are distinct, so no sort is needed
     places[ids - lowest] = np.arange(len(ids), dtype=np.int32)
     order = places[places >= 0].astype(np.int64)
-    return space.take(order), ids[order]
+    return Space(space.points.take(order).trimmed(), space.metric), ids[order]
 
 
 def _checked_ids(ids: Any) -> Array:

@@ -6,7 +6,7 @@ left as a numbered hole, to be filled from the metric that is passed on loading.
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,12 @@ def user_code_in(value: Any) -> Iterator[Any]:
         yield value
 
 
+class Encoded(NamedTuple):
+    """A value whose arrays are in the file already."""
+
+    body: Any
+
+
 class Encoder:
     """`put` stores an array and returns its number. An array met twice is stored once."""
 
@@ -49,6 +55,8 @@ class Encoder:
         kind = type(value)
         if value is None or kind in (bool, int, str):
             return value
+        if kind is Encoded:
+            return value.body
         if kind is float:
             return value if math.isfinite(value) else {"float": repr(value)}
         if kind is list:

@@ -83,7 +83,7 @@ class Reader:
     """A mapped file whose preamble and manifest are sound."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.place = path, path.resolve()
         with path.open("rb") as file:
             self.stamp = file.read(_PREAMBLE.size)
             start, checksum = self._read_preamble(os.fstat(file.fileno()).st_size)

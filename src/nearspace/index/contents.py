@@ -7,6 +7,7 @@ import numpy as np
 
 from nearspace.index.planner import METHODS, Plan, plan
 from nearspace.limits import MOST_ITEMS
+from nearspace.points.captions import Captions
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
 
@@ -22,6 +23,7 @@ class Contents:
     options: dict[str, Any] = field(default_factory=dict)
     memory: int | None = None  # the budget in bytes, if segments are to be read one at a time
     segment_limit: int = MOST_ITEMS  # the items that one segment may hold under that budget
+    captions: Captions | None = None
 
 
 def build_contents(space: Space, method: str, options: dict[str, Any], threads: int) -> Contents:

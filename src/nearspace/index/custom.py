@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearspace.index.codec import user_code_in
-from nearspace.metrics import MetricLike
+from nearspace.metrics import Metric, MetricLike
 from nearspace.space import Space
 
 _PROBES = 64
@@ -15,6 +15,11 @@ _TOLERANCE = 1e-6  # the same function may round differently on another machine
 
 def describe(code: Any) -> str:
     return str(getattr(code, "__name__", type(code).__name__))
+
+
+def needed_again(metric: Metric) -> Metric | None:
+    """What to pass to `load` for an index of this metric."""
+    return metric if list(user_code_in(metric)) else None
 
 
 def probes_of(sites: Space) -> list[Any]:

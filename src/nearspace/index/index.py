@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,8 @@ from nearspace.search.results import Matches, Neighbors, Pairs
 from nearspace.search.segment import Segment
 from nearspace.space import Space
 from nearspace.tables import Scale
+
+Part = TypeVar("Part")
 
 
 class Index:
@@ -108,7 +110,8 @@ class Index:
         """
         with lock_of(self):
             before = self._contents
-            self._contents = changes.with_removed(before, ids, before.blank.usable(self.threads))
+            segments, threads = self._each(before.segments), before.blank.usable(self.threads)
+            self._contents = changes.with_removed(before, segments, ids, threads)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one file for `load`. Whatever goes wrong, an older file stays whole.
@@ -117,13 +120,23 @@ class Index:
         index read or wrote it (`ConflictError`), unless told to `overwrite`. Removed items are not
         written, which costs a rebuild of the segments that held them.
         """
-        from nearspace.index.writing import write
+        from nearspace.index.writing import drafting
 
         with lock_of(self):
             place = Path(path).resolve()
-            segments = self._segments_to_save()
-            stamp = write(Path(path), self._contents, segments, self._stamps.get(place), overwrite)
-            self._stamps = {**self._stamps, place: stamp}
+            with drafting(Path(path), self._stamps.get(place), overwrite) as draft:
+                for segment in self._segments_to_save():
+                    draft.add(segment)
+                contents = self._contents
+                if captions := contents.captions:
+                    runs = tuple(map(draft.stored, self._each(captions.runs)))
+                    contents = replace(contents, captions=replace(captions, runs=runs))
+                draft.finish(contents)
+            self._stamps = {**self._stamps, place: draft.stamp}
+
+    def _each(self, parts: Iterable[Part]) -> Iterator[Part]:
+        """Parts of the contents in turn. An index on disk lets go of each before the next."""
+        return iter(parts)
 
     def _segments_to_save(self) -> Iterator[Segment]:
         contents, threads = self._contents, self._contents.blank.usable(self.threads)
@@ -200,9 +213,7 @@ class Index:
         contents = self._contents
         batch = self._batch(contents, None)
         radii = radius_for_each(float(radius), len(batch))
-        found = ask.within(batch, radii, contents.next_id, later_only=True)
-        left = np.repeat(found.query_ids, found.counts)
-        return Pairs(left, found.indices, found.distances, contents.next_id)
+        return Pairs.of(ask.within(batch, radii, contents.next_id, later_only=True))
 
     def pair_counts(self, radii: ArrayLike) -> Array:
         """How many `pairs` there are at each radius, in one pass and in linear memory.

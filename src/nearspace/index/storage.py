@@ -2,22 +2,32 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from nearspace.index.changes import completed
 from nearspace.index.container import Reader
+from nearspace.index.contents import Contents
 from nearspace.index.index import Index
+from nearspace.index.paged import PagedIndex
+from nearspace.index.pieces import bytes_of
 from nearspace.index.reading import read
+from nearspace.index.streaming import items_within
 from nearspace.index.writing import ConflictError
+from nearspace.limits import memory_budget
 from nearspace.metrics import MetricLike
 
 Result = TypeVar("Result")
+
+_SEARCH_COPIES = 4  # a segment is searched while the items of another are the queries
 
 
 def load(
     path: str | os.PathLike[str],
     metric: MetricLike = None,
     *,
+    memory: int | str | None = None,
     verify: bool = True,
     threads: int | None = None,
 ) -> Index:
@@ -26,6 +36,7 @@ def load(
     `metric` is only for an index that was saved with your own function: pass it again, and it is
     checked against stored distances. Checksums cost one pass over the file; `verify=False` skips
     those of floating-point arrays. A file that cannot be used raises `IndexFileError`.
+    A file from `build` is searched under the budget it was built for, or else under `memory`.
 
     >>> path = getfixture("tmp_path") / "line.nsi"
     >>> Index([0, 1, 5]).save(path)
@@ -33,10 +44,30 @@ def load(
     array([[2]])
     """
     file = Reader(Path(path))
-    file.verify(floats=verify, release=False)
-    index = Index._of(read(file, metric, threads), threads)
-    index._stamps = {file.path.resolve(): file.stamp}
+    budget = file.manifest["index"]["memory"] if memory is None else memory_budget(memory)
+    file.verify(floats=verify, release=budget is not None)
+    contents = read(file, metric)
+    if budget is None:
+        usable = contents.blank.usable(threads)
+        segments = tuple(completed(contents, segment, usable) for segment in contents.segments)
+        index = Index._of(replace(contents, segments=segments), threads)
+    else:
+        index = PagedIndex._over(file, _under(budget, contents, file.path), threads)
+    index._stamps = {file.place: file.stamp}
     return index
+
+
+def _under(budget: int, contents: Contents, path: Path) -> Contents:
+    if budget == contents.memory:
+        return contents
+    sizes = [bytes_of(segment) for segment in contents.segments]
+    if (needed := _SEARCH_COPIES * max(sizes, default=0)) > budget:
+        raise ValueError(
+            f"searching {path} takes {needed / 1e6:,.0f}MB, "
+            f"over the budget of {budget / 1e6:,.0f}MB: build it again under that budget"
+        )
+    limit = items_within(budget, sum(sizes) / max(contents.size, 1))
+    return replace(contents, memory=budget, segment_limit=limit)
 
 
 def update(

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import nearspace
 from nearspace.files import holding, replacing
 from nearspace.index import custom
-from nearspace.index.codec import Encoder, fields_of, user_code_in
+from nearspace.index.codec import Encoded, Encoder, fields_of, user_code_in
 from nearspace.index.container import Writer, is_index_file, stamp_of
 from nearspace.index.contents import Contents
 from nearspace.search.segment import Segment
@@ -40,6 +40,10 @@ class Draft:
         stored |= {"method": method.name, "layout": method.layout}
         self._segments.append(stored | {"structure": encoder.encode_fields(structure)})
 
+    def stored(self, value: Any) -> Any:
+        """Write the value's arrays now. The result stands for it in the contents."""
+        return Encoded(Encoder(self._writer.put).encode(value))
+
     def finish(self, contents: Contents) -> None:
         """Write everything of the contents but their segments."""
         facts = fields_of(contents)
@@ -50,7 +54,7 @@ class Draft:
         self.stamp = self._writer.finish(
             {
                 "written_by": f"nearspace {nearspace.__version__}",
-                **encoder.encode_fields({"metric": blank.metric, "blank": blank.points}),
+                **encoder.encode_fields({"metric": blank.metric, "blank": blank.points.trimmed()}),
                 "custom": list(map(custom.describe, code)),
                 "probes": self._probes,
                 "index": encoder.encode_fields(facts),
@@ -60,32 +64,18 @@ class Draft:
 
 
 @contextmanager
-def drafting(path: Path, known: bytes | None, overwrite: bool) -> Iterator[Draft]:
+def drafting(path: Path, known: bytes | None = None, overwrite: bool = False) -> Iterator[Draft]:
     """A draft that replaces the file when the block ends. `known` is the stamp it should have."""
-    _check_target(path, known, overwrite)
+    check_target(path, known, overwrite)
     with ExitStack() as until_renamed, replacing(path) as scratch:
         with scratch.open("wb") as file:
             yield Draft(Writer(file))
         until_renamed.enter_context(holding(scratch.parent))
-        _check_target(path, known, overwrite)
+        check_target(path, known, overwrite)
 
 
-def write(
-    path: Path,
-    contents: Contents,
-    segments: Iterable[Segment],
-    known: bytes | None,
-    overwrite: bool,
-) -> bytes:
-    """Save the contents with these segments, and return the file's stamp."""
-    with drafting(path, known, overwrite) as draft:
-        for segment in segments:
-            draft.add(segment)
-        draft.finish(contents)
-    return draft.stamp
-
-
-def _check_target(path: Path, known: bytes | None, overwrite: bool) -> None:
+def check_target(path: Path, known: bytes | None = None, overwrite: bool = False) -> None:
+    """Refuse a path that must not be replaced."""
     if not path.exists():
         return
     if not path.is_file():

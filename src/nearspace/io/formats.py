@@ -177,14 +177,14 @@ def read_parquet(path: Path, options: ReadOptions) -> Contents:
             file = connection.read_parquet(
                 glob.escape(str(path.resolve())), hive_partitioning=False
             )
-            wanted = map(_fetchable, file.columns, (kind.id for kind in file.types))
+            wanted = map(fetchable, file.columns, (kind.id for kind in file.types))
             arrays = file.project(", ".join(wanted)).fetchnumpy()
         except duckdb.Error as error:
             raise ValueError(f"this is not a readable Parquet file ({first_line(error)})") from None
     return Contents(as_table(arrays, options.spelling))
 
 
-def _fetchable(name: str, kind: str) -> str:
+def fetchable(name: str, kind: str) -> str:
     """SQL for a column in a type that NumPy can hold."""
     native = ("int", "float", "double", "decimal", "date", "timestamp", "list", "array")
     as_it_is = any(word in kind for word in native) and "huge" not in kind

@@ -21,6 +21,10 @@ class Points(ABC):
     def join(self, others: Sequence[Self]) -> Self:
         """These items followed by the others'."""
 
+    def trimmed(self) -> Self:
+        """The same items, with no trace of the others that they were taken from."""
+        return self
+
     def keys(self) -> Array | None:
         """A uint64 for each item that identical items share, or None if the kind has none.
 

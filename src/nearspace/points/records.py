@@ -32,6 +32,9 @@ class Records(Points):
         columns = zip(self.parts, *(other.parts for other in others), strict=True)
         return type(self)(tuple(first.join(rest) for first, *rest in columns))
 
+    def trimmed(self) -> Self:
+        return type(self)(tuple(part.trimmed() for part in self.parts))
+
     def keys(self) -> Array | None:
         keys = np.zeros(len(self), np.uint64)
         for part in self.parts:
@@ -63,6 +66,9 @@ class Groups(Points):
         offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in (self, *others)]))
         members = self.members.join([other.members for other in others])
         return replace(self, members=members, offsets=offsets)
+
+    def trimmed(self) -> Self:
+        return replace(self, members=self.members.trimmed())
 
 
 def members_of(items: list[Any]) -> Any:

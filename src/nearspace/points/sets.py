@@ -51,6 +51,13 @@ class Sets(Ragged):
         extended = replace(self, vocabulary=vocabulary)
         return Ragged.join(extended, [part.coded_by(vocabulary) for part in others])  # type: ignore[return-value]
 
+    def trimmed(self) -> Self:
+        used = np.bincount(self.codes, minlength=len(self.vocabulary)) > 0
+        if used.all():
+            return self
+        vocabulary = Vocabulary(tuple(itertools.compress(self.vocabulary.elements, used)))
+        return type(self)((used.cumsum(dtype=np.int32) - 1)[self.codes], self.offsets, vocabulary)
+
     def contents(self) -> Array:
         """Each row in ascending order, since the order of a set means nothing."""
         return (np.sort(self.owners << 32 | self.codes) & (2**32 - 1)).astype(np.uint64)

@@ -124,6 +124,12 @@ class Pairs:
     distances: Array
     sites: int
 
+    @classmethod
+    def of(cls, found: Matches) -> "Pairs":
+        """From the matches of each site among those of higher id."""
+        left = np.repeat(found.query_ids, found.counts)
+        return cls(left, found.indices, found.distances, found.sites)
+
     def __len__(self) -> int:
         return len(self.left)
 

@@ -1,0 +1,103 @@
+"""Data in pieces: one metric is learned from a sample of them all, and reads each of them."""
+
+import itertools
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.metrics import Metric, MetricLike
+from nearspace.metrics.choice import choose
+from nearspace.points.kinds import is_sparse
+from nearspace.space import Space
+from nearspace.tables import Scale, Table, by_columns
+from nearspace.tables.ids import is_id
+
+_OBJECT_BYTES = 100
+
+
+def sampled_rows(count: int, size: int) -> Array:
+    """`size` ascending rows, one from each of as many equal stretches; or all, if that is fewer."""
+    if size >= count:
+        return np.arange(count)
+    edges = np.arange(size + 1) * count // size
+    return np.asarray(edges[:-1] + np.random.default_rng(0).integers(np.diff(edges)))
+
+
+def rows_of(piece: Any, rows: Array) -> Any:
+    if isinstance(piece, Mapping):
+        return {name: cells[rows] for name, cells in piece.items()}
+    if isinstance(piece, list):
+        return [piece[row] for row in rows.tolist()]
+    return piece.iloc[rows] if hasattr(piece, "iloc") else piece[rows]
+
+
+def concatenated(pieces: Sequence[Any]) -> Any:
+    first = pieces[0]
+    if isinstance(first, Mapping):
+        return {name: np.ma.concatenate([piece[name] for piece in pieces]) for name in first}
+    if isinstance(first, list):
+        return [item for piece in pieces for item in piece]
+    if hasattr(first, "iloc"):
+        import pandas
+
+        return pandas.concat(pieces)
+    if is_sparse(first):
+        from scipy import sparse
+
+        return sparse.vstack(pieces, format="csr")
+    return np.concatenate(pieces)
+
+
+def fitted_to(sample: Any, rows: Array, metric: MetricLike, scale: Scale | None) -> Metric:
+    """The metric as learned from a sample, which is these rows of the data."""
+    sample, metric = by_columns(sample, metric, scale)
+    return choose(
+        metric, _with_counters_whole(sample, rows) if isinstance(sample, Table) else sample
+    )
+
+
+def _with_counters_whole(sample: Table, rows: Array) -> Table:
+    """A column that counts the rows has gaps in a sample. Closed up, it is still seen as an id."""
+    columns = list(sample.columns)
+    for place, column in enumerate(columns):
+        if column.kind == "number" and len(starts := np.unique(column.values - rows)) == 1:
+            whole = replace(column, values=starts[0] + np.arange(len(rows)))
+            columns[place] = whole if is_id(whole, place == 0) else column
+    return replace(sample, columns=tuple(columns))
+
+
+def read_piece(blank: Space, piece: Any, start: int) -> Space:
+    with rows_among(range(start, sys.maxsize)):
+        return Space(blank.read(piece), blank.metric)
+
+
+@contextmanager
+def rows_among(rows: range | Array) -> Iterator[None]:
+    """Errors about these rows of the data name them by their place in all of it."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        message = re.sub(r"^row (\d+)", lambda row: f"row {rows[int(row[1])]}", str(error))
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(message) from None
+
+
+def bytes_of(data: Any) -> int:
+    """Roughly the memory that a piece, its points or a method takes."""
+    if isinstance(data, np.ndarray):
+        if not data.dtype.hasobject:
+            return int(data.nbytes)
+        data = data.ravel().tolist()
+    if isinstance(data, Mapping):
+        data = list(data.values())
+    elif hasattr(data, "__dataclass_fields__"):
+        data = [getattr(data, name) for name in data.__dataclass_fields__]
+    if isinstance(data, list | tuple | set | frozenset):
+        glance = list(itertools.islice(data, 0, None, len(data) // 1000 + 1))
+        return _OBJECT_BYTES + sum(map(bytes_of, glance)) * len(data) // max(len(glance), 1)
+    return sys.getsizeof(data)
