@@ -16,7 +16,7 @@ class Edges(NamedTuple):
 @inline
 def edge_name(end: int, other: int) -> int:
     """A number that orders edges of equal length by their lower end, then their higher."""
-    return min(end, other) * 2**31 + max(end, other)
+    return int(min(end, other)) * 2**31 + int(max(end, other))
 
 
 def in_order(edges: Edges) -> Edges:
