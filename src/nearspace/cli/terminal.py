@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import logging
-import re
 import sys
 import time
 import warnings
@@ -14,16 +13,11 @@ import numpy as np
 
 from nearspace._jit import on_compile, on_progress
 from nearspace.io.writing import Batch
+from nearspace.text import printable
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUIET_SECONDS = 0.7  # quicker work shows no progress
 _LOG_SECONDS = 10.0  # between lines of progress where there is no terminal to redraw
 _WIDEST_CELL = 80
-
-
-def printable(text: str) -> str:
-    """The text with control characters spelled out, as in \\x1b."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def say(note: str) -> None:

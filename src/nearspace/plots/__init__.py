@@ -1,5 +1,14 @@
 """Plain drawing functions of arrays. Each draws on a Matplotlib axes that the caller owns."""
 
+from nearspace.plots.distributions import as_image, draw_histograms, draw_tail
 from nearspace.plots.scaling import draw_curve, draw_series, draw_slopes, new_axes
 
-__all__ = ["draw_curve", "draw_series", "draw_slopes", "new_axes"]
+__all__ = [
+    "as_image",
+    "draw_curve",
+    "draw_histograms",
+    "draw_series",
+    "draw_slopes",
+    "draw_tail",
+    "new_axes",
+]

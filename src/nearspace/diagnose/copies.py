@@ -1,0 +1,72 @@
+"""How many rows are copies, or nearly copies, of others."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+
+from nearspace.diagnose.finding import Finding, amount, percent
+from nearspace.diagnose.study import Options, Study
+from nearspace.dimension.cleaning import first_copies
+from nearspace.metrics import MetricLike
+from nearspace.nets.valley import radius_among
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Copies(Finding):
+    """Of the `rows` checked, `exact` repeat an earlier one."""
+
+    title: ClassVar[str] = "Duplicates"
+
+    rows: int
+    exact: int
+    largest_group: int
+    most_copied: int  # a row of that group
+    near_radius: float  # below this lie near duplicates; 0 if none stand out
+    near_share: float  # of the sample's different rows, those that near to another in the sample
+
+    @property
+    def share(self) -> float:
+        return self.exact / self.rows
+
+    def facts(self) -> dict[str, str]:
+        exact = (
+            f"{self.exact:,} of {self.rows:,} rows; the largest group has {self.largest_group:,}"
+        )
+        near = f"{percent(self.near_share)} of the sample, within {amount(self.near_radius)}"
+        return {
+            "Exact copies": exact if self.exact else f"none in {self.rows:,} rows",
+            "Near duplicates": near if self.near_radius else "none stand out",
+        }
+
+
+def duplicates(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Copies:
+    """Count exact copies, and look in the sample for a gap that sets near duplicates apart.
+
+    Copies are counted in all rows by hashing; for items that cannot be hashed, in the sample by
+    distance. `nets.duplicates` lists the groups.
+
+    >>> found = duplicates([5, 1, 5, 2, 5, 1])
+    >>> found.exact, found.largest_group, found.most_copied
+    (3, 3, 0)
+    """
+    study = Study.of(data, metric, **options)
+    if len(study.sample) < len(study.space) and study.first(1).points.keys() is not None:
+        first = first_copies(study.space)
+    else:
+        groups = study.survey.for_each_row(np.arange(len(study.survey), dtype=float)).astype(int)
+        earliest = np.full(len(study.survey), len(study.space))
+        np.minimum.at(earliest, groups, study.rows)
+        first = earliest[groups]
+    sizes = np.bincount(first)
+    exact = len(first) - int(np.count_nonzero(sizes))
+    return Copies(len(first), exact, int(sizes.max()), int(sizes.argmax()), *_near(study))
+
+
+def _near(study: Study) -> tuple[float, float]:
+    if len(study.survey) < 3:
+        return 0.0, 0.0
+    distances, indices = study.graph()
+    some = np.arange(min(len(distances), 4096))
+    radius = radius_among(some, distances[some], indices[some])
+    return radius, float(np.mean(distances[:, 0] <= radius)) if radius else 0.0

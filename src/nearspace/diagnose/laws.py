@@ -1,0 +1,78 @@
+"""Local power laws: the mass of a ball around one point, as a function of its radius."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearspace._jit import Array
+
+RANKS = 32
+
+_BANDWIDTH = 1.0  # in log mass: the ranks that count toward a fit
+
+
+@dataclass(frozen=True, eq=False)
+class LocalLaws:
+    """Each point's increasing distances to its nearest of `sites` sampled rows.
+
+    The ball out to the j-th of them holds a share of the data whose mean logarithm is
+    digamma(j) - digamma(sites + 1), whatever the distribution. Log radius is fitted as a straight
+    line in that, near the mass of interest (after Tao, Faloutsos and Papadias).
+    """
+
+    distances: Array
+    sites: int
+
+    def neighbor_distance(self, k: int, rows: int) -> Array:
+        """The distance to the k-th nearest among `rows` rows."""
+        if rows == self.sites:
+            return self.distances[:, k - 1]
+        copies = self._copies(rows)
+        wanted = _log_mass(np.maximum(k - copies, 1), rows)
+        center, log_radius, slope = self._line(wanted)
+        radii = np.exp(log_radius + slope * (wanted - center))
+        if rows > self.sites and k <= self.distances.shape[1]:
+            radii = np.minimum(radii, self.distances[:, k - 1])  # more rows can only be nearer
+        return np.where(copies >= k, 0.0, radii)
+
+    def matches(self, radii: Array, rows: int) -> Array:
+        """How many of `rows` rows lie within radii so small that the sample has few inside."""
+        seen = (self.distances <= radii[:, None]).sum(axis=1)
+        zeros = (self.distances == 0).sum(axis=1)
+        center, log_radius, slope = self._line(_log_mass(np.maximum(seen - zeros, 1), self.sites))
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            share = np.exp(center + (np.log(radii) - log_radius) / slope)
+        # The law may not stray further from the count than chance would.
+        inside = seen - zeros
+        margin = 1 + np.sqrt(inside)
+        expected = np.where(slope > 1e-9, share * self.sites, inside)
+        expected = np.nan_to_num(expected).clip(np.maximum(inside - margin, 0), inside + margin)
+        growth = rows / self.sites
+        return np.asarray(
+            self._copies(rows) + inside * min(growth, 1) + expected * max(growth - 1, 0)
+        )
+
+    def _copies(self, rows: int) -> Array:
+        """A lone copy may be the query itself, or its one twin, so it is not multiplied."""
+        zeros = (self.distances == 0).sum(axis=1)
+        return np.asarray(np.minimum(zeros, 1) + np.maximum(zeros - 1, 0) * rows / self.sites)
+
+    def _line(self, near: Array) -> tuple[Array, Array, Array]:
+        """For each point, a log mass, the log radius there, and the slope: 1 over the dimension."""
+        usable = (self.distances > 0) & (self.distances < np.inf)
+        x = _log_mass(np.maximum(usable.cumsum(axis=1), 1), self.sites)
+        y = np.log(np.where(usable, self.distances, 1.0))
+        focus = np.clip(near, x[:, 0], x[:, -1])[:, None]
+        # Ranks crowd together as they rise, and each speaks for the stretch that it covers.
+        weights = np.exp(-0.5 * ((x - focus) / _BANDWIDTH) ** 2 - (x - focus)) * usable
+        weights /= weights.sum(axis=1, keepdims=True).clip(1e-300)
+        center, log_radius = (weights * x).sum(axis=1), (weights * y).sum(axis=1)
+        x, y = x - center[:, None], y - log_radius[:, None]
+        slope = (weights * x * y).sum(axis=1) / (weights * x * x).sum(axis=1).clip(1e-12)
+        return center, np.where(usable.any(axis=1), log_radius, -np.inf), slope
+
+
+def _log_mass(rank: Array, rows: int) -> Array:
+    from scipy.special import digamma
+
+    return np.asarray(digamma(rank) - digamma(float(rows + 1)))

@@ -1,0 +1,148 @@
+"""What a search will find and what it will cost, before it is run and at sizes not yet reached."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace._jit import Array
+from nearspace.diagnose.effort import Effort, effort
+from nearspace.diagnose.laws import RANKS, LocalLaws
+from nearspace.diagnose.study import Options, Study, checked_count
+from nearspace.index.arguments import checked_radii, radius_for_each
+from nearspace.metrics import MetricLike
+from nearspace.space import Space
+
+_ENOUGH_PAIRS = 50  # below this many in the sample, a power law beats the count
+_CLOSEST_PAIRS = 200
+_ENOUGH_MATCHES = 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast:
+    """Predictions for the data, or for `n` rows drawn from the same source."""
+
+    study: Study
+
+    def __repr__(self) -> str:
+        return f"Forecast(from {len(self.study.sample):,} of {len(self.study.space):,} rows)"
+
+    def join_size(self, radius: float, *, n: int | None = None) -> float:
+        """How many pairs `Index.pairs(radius)` would return.
+
+        The share of close pairs does not depend on n, so it is counted in the sample. Where that
+        holds too few, the correlation dimension of its closest pairs carries the count down.
+        """
+        radius, size = float(checked_radii(float(radius))), len(self.study.sample)
+        pairs, sampled = math.comb(self._rows(n), 2), math.comb(size, 2)
+        seen = self._pairs_within(radius)
+        if seen < _ENOUGH_PAIRS and pairs > sampled:
+            return seen + self._closest_pairs_within(radius, seen) * (pairs / sampled - 1)
+        return seen * (pairs / sampled)
+
+    def mean_matches(self, radius: float, *, n: int | None = None) -> float:
+        """How many other rows lie within `radius` of a row, on average."""
+        return 2 * self.join_size(radius, n=n) / self._rows(n)
+
+    def matches(self, queries: Any, radius: ArrayLike, *, n: int | None = None) -> Array:
+        """What `Index.count(queries, radius)` would return, as floats."""
+        asked, rows, size = self._read(queries), self._rows(n), len(self.study.sample)
+        radii = radius_for_each(radius, len(asked))
+        seen = self.study.index.count(asked, radii)
+        predicted = seen * (rows / size)
+        if len(few := np.flatnonzero(seen < min(_ENOUGH_MATCHES, size))):
+            predicted[few] = self._laws(asked.take(few), RANKS).matches(radii[few], rows)
+        return np.asarray(predicted.clip(max=rows))
+
+    def selectivity(self, queries: Any, radius: ArrayLike, *, n: int | None = None) -> Array:
+        """The share of all rows that lie within `radius` of each query."""
+        return self.matches(queries, radius, n=n) / self._rows(n)
+
+    def neighbor_distance(self, queries: Any = None, *, k: int = 10, n: int | None = None) -> Array:
+        """The distance to the k-th neighbor of each query, or of each of some sampled rows."""
+        rows, own = self._rows(n) - (queries is None), queries is None
+        if checked_count("k", k) > rows:
+            raise ValueError(f"k is {k} but there are only {rows} rows to find")
+        ranks = max(RANKS, math.ceil(3 * k * len(self.study.sample) / rows))
+        if not own:
+            laws = self._laws(self._read(queries), ranks)
+        else:
+            laws = self._anchors if ranks == RANKS else self._laws(None, ranks)
+        return _on_ties(laws.neighbor_distance(k, rows), laws.distances)
+
+    def effort(self, *, k: int = 10, n: int | None = None) -> Effort:
+        """The method that an index would choose, and its distance evaluations for one query."""
+        return effort(self.study, self._rows(n), checked_count("k", k))
+
+    def _rows(self, n: int | None) -> int:
+        return len(self.study.space) if n is None else checked_count("n", n, 2)
+
+    def _read(self, queries: Any) -> Space:
+        sample = self.study.sample
+        return Space(sample.read(queries), sample.metric)
+
+    @cached_property
+    def _anchors(self) -> LocalLaws:
+        return self._laws(None, RANKS)
+
+    def _laws(self, queries: Space | None, ranks: int) -> LocalLaws:
+        study, own = self.study, queries is None
+        size = len(study.sample)
+        if queries is None:
+            queries = study.first(
+                max(study.survey.affordable(8192, fewest=1000, seconds=0.1), 1000)
+            )
+        found = study.index.knn(queries, k=min(ranks + own, size))
+        return LocalLaws(found.distances[:, int(own) :], size - own)
+
+    def _pairs_within(self, radius: float) -> float:
+        """The pairs of the sample, from as many centers as their number makes affordable."""
+        study, size = self.study, len(self.study.sample)
+        counts = study.index.count(study.first(128), radius)
+        centers = int(study.affordable(0.1) / max(counts.mean(), 1))
+        if min(centers, size) > len(counts):
+            counts = study.index.count(study.first(centers), radius)
+        return max(float(counts.mean()) - 1, 0.0) * size / 2
+
+    def _closest_pairs_within(self, radius: float, seen: float) -> float:
+        """The pairs that the sample would hold on average, by Takens' fit to its closest ones."""
+        survey = self.study.survey
+        if len(survey) < 3 or radius == 0 or radius < survey.floor:
+            return seen
+        # A close pair is in the lists of both its rows.
+        closest = np.sort(self.study.graph().distances, axis=None)[: 2 * _CLOSEST_PAIRS : 2]
+        logs = np.log(closest[(closest > 0) & (closest < math.inf)])
+        if len(logs) < 3 or logs[-1] == logs[0] or math.log(radius) >= logs[-1]:
+            return seen
+        exponent = 1 / float(np.mean(logs[-1] - logs[:-1]))
+        expected = len(logs) * math.exp(exponent * (math.log(radius) - logs[-1]))
+        copies = self._pairs_within(0.0)
+        margin = 1 + math.sqrt(max(seen - copies, 0))
+        return min(max(copies + expected, seen - margin), seen + margin)
+
+
+def _on_ties(predicted: Array, seen: Array) -> Array:
+    """Where distances take few values, as edit distances do, predict the nearest of those."""
+    values = np.unique(seen[seen < math.inf])
+    if not len(values) or len(values) > seen.size / 8:
+        return predicted
+    if (values == values.round()).all():
+        return np.where(predicted > 0, np.maximum(predicted.round(), 1), 0.0)
+    nearest = values[np.searchsorted(values[1:] / 2 + values[:-1] / 2, predicted)]
+    return np.where((predicted > 0) & (predicted < values[-1]) & (nearest > 0), nearest, predicted)
+
+
+def forecast(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Forecast:
+    """Predict result sizes, neighbor distances and search effort from a sample.
+
+    Each method takes `n`, the number of rows to predict for, which may be far more than you have.
+    Where the sample is all of the data and `n` is left out, distances and counts are measured.
+
+    >>> square = np.random.default_rng(0).random((5000, 2))
+    >>> round(forecast(square).mean_matches(0.005, n=1_000_000), -1)  # pi r^2 n is 78.5
+    80.0
+    """
+    return Forecast(Study.of(data, metric, **options))

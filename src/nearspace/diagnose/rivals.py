@@ -1,0 +1,112 @@
+"""How many neighbors are an accident of the scaling, or of the choice of metric."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.diagnose.columns import as_sum, inner_metric
+from nearspace.diagnose.finding import Finding, percent
+from nearspace.diagnose.study import NotMeasurableError, Options, Study, checked_count
+from nearspace.metrics import MetricLike
+from nearspace.metrics.base import SLACK
+from nearspace.metrics.minkowski import Minkowski
+from nearspace.metrics.sphere import Angle
+from nearspace.points import Dense
+from nearspace.space import Space
+from nearspace.tables import Scale
+from nearspace.tables.terms import terms_of
+
+_QUERIES = 128
+_SCALINGS: dict[str, Scale] = {"standardized": "standard", "robust": "robust"}
+_PHRASES = {
+    "standardized": "If standardized",
+    "robust": "If scaled by quartiles",
+    "cosine": "Under cosine",
+    "euclidean": "Under Euclidean",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NeighborChanges(Finding):
+    """The share of the k nearest that each other way to measure replaces, among `sites` rows."""
+
+    title: ClassVar[str] = "Other ways to measure"
+
+    changed: dict[str, float]
+    k: int
+    sites: int
+    length_ratio: float | None  # of a long row to a short one: the 90th percentile to the 10th
+
+    def facts(self) -> dict[str, str]:
+        return {
+            _PHRASES[name]: f"{percent(share)} of the {self.k} nearest change"
+            for name, share in self.changed.items()
+        }
+
+
+def neighbor_changes(
+    data: Any, metric: MetricLike = None, *, k: int = 10, **options: Unpack[Options]
+) -> NeighborChanges:
+    """How many of the k nearest are lost under standardizing, or under cosine against Euclidean.
+
+    Columns that are standardized already are compared with robust scaling. A neighbor that ties
+    with the k-th is not lost. The cost is a scan of part of the sample for 128 rows and each rival.
+
+    >>> rows = np.random.default_rng(0).random((500, 2))
+    >>> [round(neighbor_changes(rows * unit).changed["standardized"], 1) for unit in (1, [1, 1e4])]
+    [0.0, 0.9]
+    """
+    study, k = Study.of(data, metric, **options), checked_count("k", k)
+    sites = study.first(min(max(study.affordable(0.03) // _QUERIES, 1000), 10_000))
+    if len(sites) < k + 2:
+        raise NotMeasurableError(f"this needs {k + 2} rows, and there are {len(sites)}")
+    changed = {name: _lost(ours, rival, k, study.threads) for name, ours, rival in _rivals(sites)}
+    if not changed:
+        raise NotMeasurableError("this distance has no other scaling to compare")
+    return NeighborChanges(changed, k, len(sites), _length_ratio(sites))
+
+
+def _rivals(sites: Space) -> Iterator[tuple[str, Space, Space]]:
+    """Each rival's name, with the rows that it can measure under our metric and under it."""
+    inner, points = inner_metric(sites), sites.points
+    if isinstance(inner, Angle) and isinstance(points, Dense):
+        yield "euclidean", sites, Space.of(points.values, "euclidean")
+        return
+    summed = as_sum(sites)
+    terms = terms_of(summed.metric, summed.points)
+    if summed is sites:
+        name = "robust" if terms.scale == "standard" else "standardized"
+        yield name, sites, Space(points, terms.rescaled(points, _SCALINGS[name]))
+    if isinstance(inner, Minkowski) and isinstance(points, Dense) and points.columns > 1:
+        coordinates = inner.coordinates(points)
+        rows = np.flatnonzero(coordinates.any(axis=1))  # a row of zeros has no direction
+        if 2 * len(rows) > len(sites):
+            yield "cosine", sites.take(rows), Space.of(coordinates[rows], "cosine")
+
+
+def _lost(ours: Space, rival: Space, k: int, threads: int | None) -> float:
+    k = min(k, len(ours) - 1)
+    before, after = _from_queries(ours, threads), _from_queries(rival, threads)
+    last, reach = (np.partition(each, k - 1)[:, k - 1 : k] for each in (before, after))
+    # Where our own k-th place is tied, any of the tied rows may fill it.
+    kept = ((before <= last * SLACK) & (after <= reach * SLACK)).sum(axis=1)
+    return float(1 - np.minimum(kept, k).mean() / k)
+
+
+def _from_queries(space: Space, threads: int | None) -> Array:
+    queries = np.arange(min(len(space), _QUERIES))
+    distances = space.matrix(space.points.take(queries), threads)
+    distances[queries, queries] = np.inf
+    return distances
+
+
+def _length_ratio(sites: Space) -> float | None:
+    if not isinstance(sites.points, Dense):
+        return None
+    values = sites.points.values
+    lengths = np.linalg.norm(values / (np.abs(values).max() or 1), axis=1)
+    short, long = np.quantile(lengths, [0.1, 0.9])
+    return float(long / short) if short else None

@@ -1,0 +1,144 @@
+"""Whether distances differ enough for "nearest" to mean something."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.diagnose.columns import column_count
+from nearspace.diagnose.cube import SPREAD_OF_ONE_AXIS, uniform_model
+from nearspace.diagnose.finding import PER_ROW, Finding, amount
+from nearspace.diagnose.study import NotMeasurableError, Options, Study
+from nearspace.metrics import MetricLike
+from nearspace.space import Space
+
+_HELD = 1 << 21  # distances in memory at one time
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Concentration(Finding):
+    """The squared distance between random rows: its standard deviation over its mean."""
+
+    title: ClassVar[str] = "Concentration"
+
+    spread: float
+    columns: int | None
+    median: float  # of the distances themselves
+    distances: Array = field(metadata=PER_ROW)
+
+    @property
+    def uniform_spread(self) -> float | None:
+        """The spread that as many independent uniform columns would have."""
+        return uniform_model(self.columns).spread if self.columns else None
+
+    @property
+    def implied_dimension(self) -> float:
+        """How many independent uniform columns would have this spread."""
+        return (SPREAD_OF_ONE_AXIS / self.spread) ** 2 if self.spread else math.inf
+
+    def facts(self) -> dict[str, str]:
+        uniform = self.uniform_spread
+        beside = f" (as many uniform columns: {uniform:.3g})" if uniform else ""
+        implied = amount(self.implied_dimension) if self.spread else "infinite"
+        return {
+            "Median distance": amount(self.median),
+            "Spread of its square": f"{self.spread:.3g} of the mean{beside}",
+            "Implied dimension": implied,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contrast(Finding):
+    """Each query's distances to its nearest, median and farthest of `sites` rows."""
+
+    title: ClassVar[str] = "Contrast"
+
+    sites: int
+    nearest: Array = field(metadata=PER_ROW)
+    typical: Array = field(metadata=PER_ROW)
+    farthest: Array = field(metadata=PER_ROW)
+    ratios: Array = field(metadata=PER_ROW)  # farthest over nearest
+
+    @property
+    def median(self) -> float:
+        """The overall contrast: the median of `ratios`."""
+        return float(np.median(self.ratios))
+
+    @property
+    def lowest(self) -> float:
+        """The ratio that a tenth of the queries fall below."""
+        return float(np.quantile(self.ratios, 0.1, method="lower"))
+
+    @property
+    def typical_over_nearest(self) -> float:
+        """The median of that ratio, which no single far row can raise."""
+        return float(np.median(_ratios(self.typical, self.nearest)))
+
+    def facts(self) -> dict[str, str]:
+        return {
+            "Farthest / nearest": f"{amount(self.median)} (lowest tenth: {amount(self.lowest)})",
+            "Typical / nearest": amount(self.typical_over_nearest),
+            "Queries": f"{len(self.ratios):,}, each against {self.sites:,} rows",
+        }
+
+
+def concentration(
+    data: Any, metric: MetricLike = None, **options: Unpack[Options]
+) -> Concentration:
+    """How much the squared distance varies, beside the sqrt(7 / (5 d)) of d uniform columns.
+
+    Cosine and squared Euclidean distances are squares already, and are not squared again. The
+    cost is at most 100,000 distances.
+
+    >>> diagonal = np.linspace(0, 1, 400)[:, None] * np.ones(100)
+    >>> found = concentration(diagonal)
+    >>> round(found.spread, 2), round(found.uniform_spread, 2), round(found.implied_dimension)
+    (1.18, 0.12, 1)
+    """
+    study = Study.of(data, metric, **options)
+    distances = study.pairs.distances
+    if not distances.any():
+        raise NotMeasurableError("no sampled pair of rows is a positive, finite distance apart")
+    squares = (distances / distances.max()) ** (1 if study.squared else 2)
+    spread, median = float(squares.std() / squares.mean()), float(np.median(distances))
+    return Concentration(spread, column_count(study.sample), median, distances)
+
+
+def contrast(
+    data: Any, metric: MetricLike = None, *, queries: Any = None, **options: Unpack[Options]
+) -> Contrast:
+    """The ratio of the farthest distance to the nearest, for each query and overall.
+
+    Given `queries` are measured against every row, at the cost of a scan. Otherwise sampled rows
+    are measured against the sample. Copies of a query are skipped; with nothing else its ratio is 1.
+
+    >>> contrast([1, 2, 10], queries=[0, 4]).ratios
+    array([10.,  3.])
+    """
+    study = Study.of(data, metric, **options)
+    if queries is None:
+        sites = study.first(20_000)
+        asked = study.first(min(max(study.affordable(0.1) // len(sites), 32), 100))
+    else:
+        sites = study.space
+        asked = Space(sites.read(queries), sites.metric)
+    if not len(asked):
+        raise ValueError("there are no queries")
+    batches = np.array_split(
+        np.arange(len(asked)), min(len(asked) * len(sites) // _HELD + 1, len(asked))
+    )
+    blocks = (sites.matrix(asked.points.take(rows), study.threads) for rows in batches)
+    nearest, typical, farthest = np.array([_extremes(row) for block in blocks for row in block]).T
+    return Contrast(len(sites), nearest, typical, farthest, _ratios(farthest, nearest))
+
+
+def _extremes(distances: Array) -> tuple[float, float, float]:
+    apart = distances[(distances > 0) & (distances < math.inf)]
+    return (apart.min(), float(np.median(apart)), apart.max()) if len(apart) else (0.0, 0.0, 0.0)
+
+
+def _ratios(far: Array, near: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.asarray(np.divide(far, near, out=np.ones(len(far)), where=near > 0))

@@ -1,0 +1,172 @@
+"""One sample of the data, and the measurements of it that several diagnoses share."""
+
+from __future__ import annotations
+
+import math
+import operator
+from functools import cached_property
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.dimension import Survey
+from nearspace.index import Index
+from nearspace.metrics import MetricLike
+from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
+from nearspace.search.results import Neighbors
+from nearspace.space import Space
+from nearspace.tables import Scale
+
+_GRAPH_SECONDS = 0.25
+_FILTER_GAIN = 12  # how many times faster than a scan the vector methods are, at the least
+_FEWEST_SAMPLED, _MOST_SAMPLED, _MOST_IN_A_TREE = 300, 20_000, 100_000
+_NEIGHBORS = 20
+
+
+class NotMeasurableError(ValueError):
+    """The data or the metric lacks what a diagnosis needs. A profile leaves that part out."""
+
+
+class Options(TypedDict, total=False):
+    """The options of `Study`, which every diagnosis passes on."""
+
+    scale: Scale | None
+    sample: int | None
+    seed: int
+    threads: int | None
+
+
+class RandomPairs(NamedTuple):
+    """Positions in the sample, in random order, and their finite distances."""
+
+    left: Array
+    right: Array
+    distances: Array
+
+
+class Study:
+    """Data prepared for diagnoses. Pass it as `data`, and they share one sample and one index.
+
+    `sample` is the most rows to draw. By default it is as many as about a quarter of a second can
+    find neighbors for, going by counted work, so the same call gives the same answer anywhere.
+
+    >>> Study(np.arange(1000), sample=200)
+    Study(200 of 1,000 rows)
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        metric: MetricLike = None,
+        *,
+        scale: Scale | None = None,
+        sample: int | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        if sample is not None and operator.index(sample) < 2:
+            raise ValueError(f"sample must be at least 2 rows, not {sample}")
+        self.data, self.space = data, Space.of(data, metric, scale)
+        if len(self.space) < 2:
+            raise ValueError(f"a distance needs 2 rows, and the data has {len(self.space)}")
+        self.seed, self.threads = seed, threads
+        size = min(sample or _sample_size(self.space), len(self.space))
+        self.rows = self.random().choice(len(self.space), size, replace=False)
+        self.sample = self.space.take(self.rows)  # shuffled, so that any prefix is a sample too
+
+    @classmethod
+    def of(cls, data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Study:
+        """Return `data` if it is a study already, or else a study of it."""
+        if not isinstance(data, Study):
+            return cls(data, metric, **options)
+        if options or metric is not None:
+            raise ValueError("a Study has its metric and options already, so pass them to it")
+        return data
+
+    def __repr__(self) -> str:
+        return f"Study({len(self.sample):,} of {len(self.space):,} rows)"
+
+    def random(self, stream: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, stream])
+
+    def first(self, size: int) -> Space:
+        """A sample of at most `size` rows."""
+        return self.sample if size >= len(self.sample) else self.sample.take(np.arange(size))
+
+    def affordable(self, seconds: float) -> int:
+        """How many distances fit in about this much work."""
+        return int(seconds * 1e9 / self.space.metric.cost(self.sample.points))
+
+    @property
+    def squared(self) -> bool:
+        """Whether the distance is the square of a metric, as cosine distance is."""
+        metric = self.space.metric
+        return metric.base.axioms.triangle and not metric.axioms.triangle
+
+    @cached_property
+    def pairs(self) -> RandomPairs:
+        """All pairs of a small sample, or else pairs drawn at random."""
+        size, random = len(self.sample), self.random(1)
+        count = min(max(self.affordable(0.01), 5000), 100_000)
+        if math.comb(size, 2) <= count:
+            left, right = random.permutation(np.array(np.triu_indices(size, 1)), axis=1)
+        else:
+            left = np.arange(count) % size
+            right = (left + random.integers(1, size, count)) % size
+        distances = self.measured(self.rows[left], self.rows[right])
+        finite = np.isfinite(distances)
+        return RandomPairs(left[finite], right[finite], distances[finite])
+
+    def measured(self, left: Array, right: Array) -> Array:
+        """The distances between these rows of the data."""
+        return self.space.between(left, right, self.threads)
+
+    @cached_property
+    def survey(self) -> Survey:
+        """The distinct rows of the sample, as the estimators of dimension take them."""
+        return Survey(self.sample, seed=self.seed, threads=self.threads)
+
+    @property
+    def distinct_rows(self) -> Array:
+        """The row of the data for each point of the survey."""
+        return np.asarray(self.rows[self.survey.rows])
+
+    @cached_property
+    def index(self) -> Index:
+        """An index of the sample with its copies, in no particular order."""
+        if len(self.survey) == len(self.sample):
+            return self.survey.index(len(self.survey))
+        return Index(self.sample, threads=self.threads)
+
+    def require_distinct(self, fewest: int) -> None:
+        if len(self.survey) < fewest:
+            raise NotMeasurableError(
+                f"this needs {fewest} different rows, and there are {len(self.survey)}"
+            )
+
+    def graph(self, k: int = 1) -> Neighbors:
+        """At least k neighbors of each point of the survey, and enough more to see their ties."""
+        self.require_distinct(k + 1)
+        return self._graph if 2 * k <= _NEIGHBORS else self._nearest(2 * k)
+
+    @cached_property
+    def _graph(self) -> Neighbors:
+        return self._nearest(_NEIGHBORS)
+
+    def _nearest(self, k: int) -> Neighbors:
+        size = len(self.survey)
+        return self.survey.index(size).knn(k=min(k, size - 1))
+
+
+def _sample_size(space: Space) -> int:
+    if space.embedding and coordinate_count(space) <= FEW_COLUMNS:
+        return _MOST_IN_A_TREE
+    each = space.metric.cost(space.points) / (_FILTER_GAIN if space.embedding else 1)
+    return min(max(int(math.sqrt(_GRAPH_SECONDS * 1e9 / each)), _FEWEST_SAMPLED), _MOST_SAMPLED)
+
+
+def checked_count(name: str, value: int, least: int = 1) -> int:
+    if operator.index(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    return int(value)
