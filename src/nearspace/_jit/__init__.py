@@ -4,12 +4,20 @@ A `@kernel` is called from Python. It is built from `@inline` functions and `@re
 and the same source runs interpreted when an argument holds Python objects.
 """
 
-from nearspace._jit.dispatch import compiles, interpreted, is_jitted, kernel, on_compile
+from nearspace._jit.dispatch import (
+    compile_for,
+    compiles,
+    interpreted,
+    is_jitted,
+    kernel,
+    on_compile,
+)
 from nearspace._jit.registry import Array, inline, record, unrolled
 from nearspace._jit.threads import on_progress, report_progress, run_chunks, thread_count
 
 __all__ = [
     "Array",
+    "compile_for",
     "compiles",
     "inline",
     "interpreted",

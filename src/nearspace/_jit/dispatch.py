@@ -30,6 +30,11 @@ def is_jitted(function: object) -> bool:
     )
 
 
+def compile_for(function: Any, *args: Any) -> None:
+    """Compile a user's Numba function for these arguments, under its own options."""
+    function.get_call_template(tuple(map(function.typeof_pyval, args)), {})
+
+
 def compiles(value: object) -> bool:
     """Whether a kernel given this value runs as machine code."""
     if _MODE.interpret:

@@ -1,19 +1,34 @@
 """Distances, ways to build new ones from them, and ways to check and repair them."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from nearspace.metrics.base import Axioms, Metric
-from nearspace.metrics.checking import Report, check, declare
 from nearspace.metrics.choice import MetricLike
 from nearspace.metrics.columnwise import braycurtis, canberra, weighted_jaccard
+from nearspace.metrics.combination import maximum, product, weighted_sum
+from nearspace.metrics.declared import declare
+from nearspace.metrics.distributions import hellinger, jensenshannon
+from nearspace.metrics.graph import shortest_path
+from nearspace.metrics.groups import edit, hausdorff
 from nearspace.metrics.mahalanobis import mahalanobis
 from nearspace.metrics.minkowski import chebyshev, euclidean, manhattan, minkowski, sqeuclidean
+from nearspace.metrics.precomputed import precomputed
 from nearspace.metrics.sets import dice, hamming, jaccard, qgram, symmetric_difference, tanimoto
 from nearspace.metrics.sphere import angular, correlation, cosine, great_circle, haversine
+from nearspace.metrics.steinhaus import steinhaus
 from nearspace.metrics.strings import damerau, indel, levenshtein, osa
+from nearspace.metrics.symmetrized import symmetrize
 from nearspace.metrics.transforms import bounded, scaled, schoenberg, snowflake, transform
+from nearspace.metrics.uniform import uniform
 from nearspace.metrics.witnesses import Witness
+
+if TYPE_CHECKING:
+    from nearspace.axioms import Classes, Report, check, closure, snowflake_power, zero_classes
 
 __all__ = [
     "Axioms",
+    "Classes",
     "Metric",
     "MetricLike",
     "Report",
@@ -24,29 +39,51 @@ __all__ = [
     "canberra",
     "chebyshev",
     "check",
+    "closure",
     "correlation",
     "cosine",
     "damerau",
     "declare",
     "dice",
+    "edit",
     "euclidean",
     "great_circle",
     "hamming",
+    "hausdorff",
     "haversine",
+    "hellinger",
     "indel",
     "jaccard",
+    "jensenshannon",
     "levenshtein",
     "mahalanobis",
     "manhattan",
+    "maximum",
     "minkowski",
     "osa",
+    "precomputed",
+    "product",
     "qgram",
     "scaled",
     "schoenberg",
+    "shortest_path",
     "snowflake",
+    "snowflake_power",
     "sqeuclidean",
+    "steinhaus",
     "symmetric_difference",
+    "symmetrize",
     "tanimoto",
     "transform",
+    "uniform",
     "weighted_jaccard",
+    "weighted_sum",
+    "zero_classes",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Checks and repairs work on whole spaces, so they live in a later layer."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("nearspace.axioms"), name)

@@ -77,6 +77,26 @@ class Metric(ABC):
         """The metric, on the same points, of which this one is a non-decreasing function."""
         return self
 
+    @property
+    def reads_tables(self) -> bool:
+        """Whether it picks its own columns, so that a table must reach it as it is."""
+        return False
+
+    def __add__(self, other: Any) -> "Metric":
+        from nearspace.metrics.combination import weighted_sum
+
+        return self if other == 0 else weighted_sum([self, other])  # `sum` starts from 0
+
+    def __mul__(self, factor: float) -> "Metric":
+        from nearspace.metrics.transforms import scaled
+
+        return scaled(self, factor)
+
+    def __truediv__(self, divisor: float) -> "Metric":
+        return self * (1 / divisor)
+
+    __radd__, __rmul__ = __add__, __mul__
+
     def fit(self, data: Any) -> "Metric":
         """The form of this metric that suits `data`, with anything it learns from it."""
         return self

@@ -8,7 +8,7 @@ from nearspace._jit.vectors import power
 from nearspace.metrics.base import SLACK, Ruler
 
 _UP = 1 + 1e-15  # undoes the rounding of a curve's value
-_TINY = 1e-307  # and its underflow
+_TINY = 5e-324  # and its underflow
 
 
 @record
@@ -68,17 +68,14 @@ class CurveRuler(NamedTuple):
     def focus(self, query: int) -> Any:
         return self.inner.focus(query)
 
-    def reach(self, distance: float) -> float:
-        """The largest inner distance that can give this one."""
-        if distance == math.inf:
-            return distance
-        return self.curve.inverse(max(distance, 0.0)) * SLACK + _TINY  # type: ignore[no-any-return]
+    def inverse(self, distance: float) -> float:
+        return distance if distance == math.inf else self.curve.inverse(max(distance, 0.0))
 
     def span(self, distance: float) -> float:
-        return self.inner.span(self.reach(distance))
+        return self.inner.span(self.inverse(distance))
 
     def distance(self, probe: Any, site: int, cutoff: float) -> float:
-        reach = self.reach(cutoff)
+        reach = self.inverse(cutoff) * SLACK + _TINY
         distance = self.inner.distance(probe, site, reach)
         return math.inf if distance > reach else self.curve.value(distance)
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
-from nearspace._jit import is_jitted, record
+import numpy as np
+
+from nearspace._jit import compile_for, is_jitted, record
 from nearspace.metrics.base import Axioms, Metric, Ruler
 from nearspace.points.objects import Objects, Tensors, holds_numbers, read_objects, read_tensors
 
@@ -16,14 +18,14 @@ class FunctionRuler(NamedTuple):
     sites: Any
     queries: Any
 
-    def focus(self, query: int) -> Any:
-        return self.queries[query]
+    def focus(self, query: int) -> int:
+        return query
 
     def span(self, distance: float) -> float:
         return distance
 
-    def distance(self, probe: Any, site: int, cutoff: float) -> float:
-        distance = float(self.function(probe, self.sites[site]))
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        distance = float(self.function(self.queries[query], self.sites[site]))
         return distance if distance >= 0 else math.nan
 
 
@@ -43,7 +45,14 @@ class Function(Metric):
         return replace(self, compiled=is_jitted(self.function) and holds_numbers(data))
 
     def read(self, data: Any, like: Any = None) -> Objects | Tensors:
-        return read_tensors(data, like) if self.compiled else read_objects(data, like)
+        if not self.compiled:
+            return read_objects(data, like)
+        points = read_tensors(data, like)
+        if len(points):  # compiled from within a kernel, the function could not allocate arrays
+            ours = points.items[0]
+            theirs = ours if like is None else np.empty(ours.shape, like.items.dtype)[()]
+            compile_for(self.function, ours, theirs)
+        return points
 
     def ruler(self, sites: Any, queries: Any) -> Ruler:
         return FunctionRuler(self.function, sites.items, queries.items)

@@ -37,6 +37,10 @@ class Derived(Metric):
     def axioms(self) -> Axioms:
         return self.inner.axioms
 
+    @property
+    def reads_tables(self) -> bool:
+        return self.inner.reads_tables
+
     def fit(self, data: Any) -> Metric:
         return replace(self, inner=choose(self.inner, data))
 
@@ -69,6 +73,12 @@ class Monotone(Derived):
 class Curved(Monotone):
     curve: Scale | Snowflake | Bounded | Schoenberg
     shape: str  # records compare by their numbers alone
+
+    def embedding(self, sites: Any) -> Embedding | None:
+        embedding = self.inner.embedding(sites)
+        sharp = self.shape == "scaled" or (self.shape == "snowflake" and self.curve[0] > 1e-3)
+        # Where a curve is nearly flat, its inverse is too coarse to count sites unmeasured.
+        return embedding if sharp or embedding is None else replace(embedding, most=math.inf)
 
     def ruler(self, sites: Any, queries: Any) -> Ruler:
         return CurveRuler(self.inner.ruler(sites, queries), self.curve)

@@ -29,6 +29,17 @@ class Witness:
         return sentence.format(*self.rows, d=values)
 
 
+def find_witnesses(matrix: Array, rows: Array, threads: int | None = None) -> list[Witness]:
+    """One for each broken axiom but isolation. `rows` names the items of the square matrix."""
+    found = (
+        _against_sign(matrix, rows),
+        _against_identity(matrix, rows),
+        _against_symmetry(matrix, rows),
+        _against_triangle(matrix, rows, threads),
+    )
+    return [witness for witness in found if witness]
+
+
 def _witness(axiom: str, rows: Array, places: tuple[int, ...], *distances: float) -> Witness:
     return Witness(axiom, tuple(int(rows[p]) for p in places), tuple(map(float, distances)))
 
@@ -39,7 +50,14 @@ def _noise(matrix: Array) -> float:
     return 1e-14 * float(np.median(finite[:: len(finite) // 1000 + 1])) if len(finite) else 0.0
 
 
-def against_identity(matrix: Array, rows: Array) -> Witness | None:
+def _against_sign(matrix: Array, rows: Array) -> Witness | None:
+    if (valid := matrix >= 0).all():
+        return None
+    a, b = divmod(int(valid.argmin()), len(matrix))
+    return _witness("nonnegativity", rows, (a, b), matrix[a, b])
+
+
+def _against_identity(matrix: Array, rows: Array) -> Witness | None:
     own = np.abs(matrix.diagonal())
     if not (own > _noise(matrix)).any():
         return None
@@ -47,7 +65,7 @@ def against_identity(matrix: Array, rows: Array) -> Witness | None:
     return _witness("identity", rows, (worst,), matrix[worst, worst])
 
 
-def against_symmetry(matrix: Array, rows: Array) -> Witness | None:
+def _against_symmetry(matrix: Array, rows: Array) -> Witness | None:
     broken = matrix > matrix.T + TOLERANCE * np.abs(matrix.T) + _noise(matrix)
     if not broken.any():
         return None
@@ -56,7 +74,7 @@ def against_symmetry(matrix: Array, rows: Array) -> Witness | None:
     return _witness("symmetry", rows, (a, b), matrix[a, b], matrix[b, a])
 
 
-def against_triangle(matrix: Array, rows: Array, threads: int | None = None) -> Witness | None:
+def _against_triangle(matrix: Array, rows: Array, threads: int | None) -> Witness | None:
     """The pair that a detour shortens most, with that detour."""
     detours = shortest_detours(matrix, threads)
     broken = matrix > detours + TOLERANCE * np.abs(detours) + _noise(matrix)
@@ -69,7 +87,7 @@ def against_triangle(matrix: Array, rows: Array, threads: int | None = None) -> 
     return _witness("triangle", rows, (a, b, c), matrix[a, c], matrix[a, b], matrix[b, c])
 
 
-def shortest_detours(matrix: Array, threads: int | None = None) -> Array:
+def shortest_detours(matrix: Array, threads: int | None) -> Array:
     """For each a and c, the least D(a, b) + D(b, c)."""
     detours = np.full_like(matrix, np.inf)
     if len(matrix) <= 128:  # quicker than compiling

@@ -4,16 +4,14 @@ import itertools
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from nearspace._jit import Array
 from nearspace.points.base import Points
-from nearspace.points.kinds import items_of
 from nearspace.points.ragged import offsets_for, offsets_of, row_at, scrambled, select_runs
-
-Field = int | str | tuple[int | str, ...] | None  # None is the whole item
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +56,10 @@ class Groups(Points):
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    @cached_property
+    def longest(self) -> int:
+        return int(np.diff(self.offsets).max(initial=0))
+
     def take(self, rows: Array) -> Self:
         positions, offsets = select_runs(self.offsets, rows)
         return type(self)(self.members.take(positions), offsets)
@@ -97,40 +99,3 @@ def read_members(items: list[Any], read: Callable[[Any], Any]) -> tuple[Any, Arr
         if type(error) not in (TypeError, ValueError) or not str(error).startswith("row "):
             raise
         raise type(error)(re.sub(r"\brow (\d+)", located, str(error), count=1)) from None
-
-
-def select_field(data: Any, field: Field) -> Any:
-    """One field of every record, or a row of several."""
-    if field is None:
-        return data
-    if isinstance(field, tuple):
-        columns = [select_field(data, name) for name in field]
-        if all(isinstance(column, np.ndarray) and column.ndim == 1 for column in columns):
-            if {column.dtype.kind for column in columns} <= set("biuf"):
-                return np.column_stack(columns)
-        return list(zip(*columns, strict=True))
-    names = _column_names(data)
-    if names is not None:
-        if field not in names and not (isinstance(field, int) and field < len(names)):
-            raise ValueError(f"there is no field {field!r} among {names}")
-        return np.asarray(data[field if field in names else names[int(field)]])
-    if isinstance(data, np.ndarray) and data.ndim > 1 and isinstance(field, int):
-        if field >= data.shape[1]:
-            raise ValueError(f"there is no column {field} in rows of {data.shape[1]}")
-        return data[:, field]
-    return [_field(record, field, row) for row, record in enumerate(items_of(data))]
-
-
-def _column_names(data: Any) -> list[Any] | None:
-    if isinstance(data, np.ndarray):
-        return None if data.dtype.names is None else list(data.dtype.names)
-    names = getattr(data, "column_names", getattr(data, "columns", None))
-    return None if names is None else list(names)
-
-
-def _field(record: Any, field: int | str, row: int) -> Any:
-    try:
-        keyed = isinstance(field, int) or isinstance(record, Mapping | np.void)
-        return record[field] if keyed else getattr(record, str(field))
-    except (LookupError, AttributeError, TypeError, ValueError):
-        raise ValueError(f"row {row} has no field {field!r}") from None

@@ -170,7 +170,7 @@ def by_columns(data: Any, given: MetricLike, scale: Scale | None) -> tuple[Any, 
     if isinstance(given, Recipe):
         scale = checked_scale(scale) or given.choices.scale
         recipe = replace(given, choices=replace(given.choices, scale=scale))
-    elif holds(given, Recipe | Mixed | Applied):
+    elif holds(given, Recipe | Mixed | Applied) or getattr(given, "reads_tables", False):
         if scale is not None:
             raise ValueError("this metric has its scale already, so pass no other")
         return data, given

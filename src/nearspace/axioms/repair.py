@@ -1,0 +1,126 @@
+"""Repairs that hold on one finite set of items. A new item may change their result."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.index import Index
+from nearspace.metrics.choice import MetricLike
+from nearspace.metrics.precomputed import Precomputed, precomputed
+from nearspace.metrics.witnesses import shortest_detours
+from nearspace.space import Space
+
+MOST_REPAIRED = 5000  # the repairs that visit every triple refuse more items
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Item i is in class `labels[i]`, whose first item is `representatives[labels[i]]`."""
+
+    labels: Array
+    representatives: Array
+
+    def __len__(self) -> int:
+        return len(self.representatives)
+
+
+def zero_classes(data: Any, metric: MetricLike = None, *, threads: int | None = None) -> Classes:
+    """Merge the items that distances of 0 link. On the representatives, isolation holds.
+
+    It costs one search at radius 0, in memory linear in the items if the metric has triangles.
+
+    >>> zero_classes([[1, 0], [0, 1], [2, 0]], "angular").labels
+    array([0, 1, 0])
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    space = Space.of(data, metric)
+    index, size = Index(space, threads=threads), len(space)
+    if space.metric.base.axioms.prunable:  # being at 0 is transitive, so the first twin will do
+        twins = index.knn(k=1, radius=0).indices.ravel()
+        left = np.flatnonzero(twins >= 0)
+        right = twins[left]
+    else:
+        found = index.within(radius=0)
+        left, right = np.repeat(found.query_ids, found.counts), found.indices
+    links = coo_array((np.ones(len(left), bool), (left, right)), shape=(size, size))
+    components = connected_components(links, directed=False)[1]
+    firsts = np.unique(components, return_index=True)[1]
+    representatives, labels = np.unique(firsts[components], return_inverse=True)
+    return Classes(labels, representatives)
+
+
+def _all_distances(data: Any, metric: MetricLike, threads: int | None) -> Array:
+    space = Space.of(data, metric)
+    if len(space) > MOST_REPAIRED:
+        raise ValueError(
+            f"this repair visits every triple, so it takes at most {MOST_REPAIRED:,} items, "
+            f"not {len(space):,}"
+        )
+    return space.matrix(space.points, threads)
+
+
+def closure(data: Any, metric: MetricLike = None, *, threads: int | None = None) -> Precomputed:
+    """The largest distance with the triangle inequality that nowhere exceeds the given one.
+
+    Each distance becomes that of the shortest path through the items, in cubic time. The result
+    is `precomputed`: its items are the row numbers of `data`, and it has a `matrix`.
+
+    >>> closure([0, 1, 2], "sqeuclidean").matrix[0]
+    array([0., 1., 2.])
+    """
+    from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
+
+    matrix = _all_distances(data, metric, threads)
+    if len(matrix):
+        matrix = floyd_warshall(csgraph_from_dense(matrix, null_value=np.inf))
+    closed = precomputed(matrix)
+    return replace(closed, known=closed.known._replace(triangle=bool(np.isfinite(matrix).all())))
+
+
+def snowflake_power(data: Any, metric: MetricLike = None, *, threads: int | None = None) -> float:
+    """The largest power, at most 1, under which every triangle of the items holds.
+
+    Pass it to `snowflake`. It takes cubic time, and is rounded down by about 1e-12.
+
+    >>> round(snowflake_power([0, 1, 2], "sqeuclidean"), 9)
+    0.5
+    """
+    matrix = _all_distances(data, metric, threads)
+    power = 1.0
+    while (triple := _worst_triangle(matrix**power, threads)) is not None:
+        a, b, c = triple
+        long, sides = matrix[a, c], (matrix[a, b], matrix[b, c])
+        if min(sides) == 0 or long == math.inf:
+            raise ValueError(
+                f"no power repairs rows {a}, {b}, {c}, where {long:g} > {sides[0]:g} + "
+                f"{sides[1]:g}: merge the items at distance 0 first, or use closure"
+            )
+        power = min(_balancing_power(sides[0] / long, sides[1] / long), power * (1 - 1e-12))
+    return power
+
+
+def _balancing_power(first: float, second: float) -> float:
+    """The power at which two numbers below 1 sum to 1, rounded down."""
+    from scipy.optimize import brentq
+
+    if first + second >= 1:
+        return 1.0
+    root = brentq(lambda p: first**p + second**p - 1, 0, 1, xtol=1e-300, rtol=1e-14)
+    return float(root) * (1 - 1e-12)
+
+
+def _worst_triangle(matrix: Array, threads: int | None) -> tuple[int, int, int] | None:
+    """The triple whose long side is the largest multiple of the other two, if it exceeds them."""
+    detours = shortest_detours(matrix, threads)
+    broken = matrix > detours * (1 + 1e-14)
+    np.fill_diagonal(broken, False)
+    if not broken.any():
+        return None
+    shares = np.divide(detours, matrix, out=np.ones_like(matrix), where=broken)
+    a, c = divmod(int(shares.argmin()), len(matrix))
+    return a, int((matrix[a] + matrix[:, c]).argmin()), c

@@ -1,0 +1,149 @@
+"""Distances between probability distributions. Each row is divided by its sum."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, record
+from nearspace._jit.vectors import Vector, convert, maximum, reinterpret, where
+from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.columnwise import ColumnRuler, refuse
+from nearspace.metrics.curves import CurveRuler, Scale
+from nearspace.metrics.minkowski import Minkowski
+from nearspace.metrics.names import named
+from nearspace.metrics.norms import Rows
+from nearspace.points import Dense, read_dense
+
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_LOG_2 = math.log(2)
+
+
+@inline
+def _atanh_series(square: Vector) -> Vector:
+    """atanh(t) / t, from t squared, to full precision while t is under 0.172."""
+    total = square * (1 / 21) + 1 / 19
+    for odd in range(17, 0, -2):
+        total = total * square + 1 / odd
+    return total
+
+
+@inline
+def _log(x: Vector) -> Vector:
+    """Of numbers from 1e-307 to 2. The system's log takes one at a time, and varies by machine."""
+    word = reinterpret(x, np.int64)
+    exponent = (word - _ROOT_HALF_BITS) >> 52
+    mantissa = reinterpret(word - (exponent << 52), np.float64)
+    t = (mantissa - 1.0) / (mantissa + 1.0)
+    twos = convert(convert(exponent, np.int32), np.float64)
+    return twos * _LOG_2 + 2.0 * t * _atanh_series(t * t)
+
+
+@record
+class Divergence(NamedTuple):
+    """The sum of (a + b) f(t), with t = |a - b| / (a + b), f = (1+t) log(1+t) + (1-t) log(1-t)."""
+
+    factor: float
+
+    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+        total = maximum(a + b, 5e-324)
+        t = abs(a - b) / total
+        low = maximum(1.0 - t, 1e-300)
+        far = (1.0 + t) * _log(1.0 + t) + low * _log(low)
+        square = t * t  # the logarithms cancel for small t, so there f is summed as a series
+        near = square * (1 / 190) + 1 / 153
+        for k in range(8, 0, -1):
+            near = near * square + 1 / (k * (2 * k - 1))
+        return total * where(t < 0.17, near * square, far), a
+
+    def value(self, top: float, bottom: float) -> float:
+        return math.sqrt(top * self.factor)
+
+
+def _shares(data: Any, like: Dense | None) -> Array:
+    values = read_dense(data, like).values.astype(np.float64)
+    refuse(values, values < 0, "a distribution has no negative share")
+    largest = values.max(axis=1, keepdims=True)
+    if not largest.all():
+        raise ValueError(f"row {largest.argmin()} is all zeros, so it is not a distribution")
+    values = np.ldexp(values, -np.frexp(largest)[1])
+    return np.asarray(values / values.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Hellinger(Metric):
+    """Rows are stored as the roots of their shares."""
+
+    @property
+    def axioms(self) -> Axioms:
+        return PSEUDOMETRIC
+
+    @property
+    def base(self) -> Metric:
+        return Minkowski()
+
+    def read(self, data: Any, like: Dense | None = None) -> Dense:
+        return Dense(np.sqrt(_shares(data, like)))
+
+    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
+        return CurveRuler(self.base.ruler(sites, queries), Scale(math.sqrt(0.5)))
+
+    def cost(self, sites: Dense) -> float:
+        return self.base.cost(sites) + 2
+
+    def embedding(self, sites: Dense) -> Embedding:
+        return Embedding(2.0)
+
+    def coordinates(self, points: Dense) -> Array:
+        return points.values
+
+
+@dataclass(frozen=True)
+class JensenShannon(Metric):
+    unit: float = 1.0  # the natural logarithm of the base
+
+    @property
+    def axioms(self) -> Axioms:
+        return PSEUDOMETRIC
+
+    def read(self, data: Any, like: Dense | None = None) -> Dense:
+        return Dense(_shares(data, like))
+
+    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
+        return ColumnRuler(Divergence(0.25 / self.unit), Rows(sites.values), Rows(queries.values))
+
+    def cost(self, sites: Dense) -> float:
+        return 10 + 3.0 * sites.columns
+
+    def embedding(self, sites: Dense) -> Embedding:
+        """Term by term, the divergence is from log 2 to 1 times the squared Hellinger distance."""
+        most = math.sqrt(0.5 / self.unit)
+        return Embedding(2.0, most * math.sqrt(_LOG_2), most, 1e-15)
+
+    def coordinates(self, points: Dense) -> Array:
+        return np.asarray(np.sqrt(points.values))
+
+
+@named()
+def hellinger() -> Hellinger:
+    """The Euclidean distance between the roots of the shares, over root 2: from 0 to 1.
+
+    >>> import nearspace as ns
+    >>> round(ns.distance([1, 0], [0, 7], "hellinger"), 12)
+    1.0
+    """
+    return Hellinger()
+
+
+@named()
+def jensenshannon(base: float = math.e) -> JensenShannon:
+    """The root of the Jensen-Shannon divergence, as in SciPy. In `base` 2 it is at most 1.
+
+    >>> import nearspace as ns
+    >>> round(ns.distance([1, 0], [0, 7], jensenshannon(base=2)), 12)
+    1.0
+    """
+    if not 1 < base < math.inf:
+        raise ValueError(f"the base of the logarithm must be finite and above 1, not {base}")
+    return JensenShannon(math.log(base))

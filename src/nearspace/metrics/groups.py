@@ -1,0 +1,170 @@
+"""Distances between sets and between sequences, from any distance between their members."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, record
+from nearspace.metrics.base import Axioms, Metric, Ruler
+from nearspace.metrics.choice import MetricLike, as_metric, choose
+from nearspace.metrics.names import named
+from nearspace.metrics.transforms import positive
+from nearspace.points.kinds import depth_of, items_of
+from nearspace.points.records import Groups, read_members
+
+
+@inline
+def _reach(
+    ruler: Ruler, ours: tuple[int, int], theirs: tuple[int, int], worst: float, cutoff: float
+) -> float:
+    """The larger of `worst` and the distance from one of our members to its nearest of theirs."""
+    for member in range(ours[0], ours[1]):
+        if not worst <= cutoff:
+            break
+        probe, nearest = ruler.focus(member), math.inf
+        for other in range(theirs[0], theirs[1]):
+            distance = ruler.distance(probe, other, min(nearest, cutoff))
+            if distance != distance:
+                return distance
+            nearest = min(nearest, distance)
+            if nearest <= worst:  # this member cannot raise the result
+                break
+        worst = max(worst, nearest)
+    return worst
+
+
+@record
+class HausdorffRuler(NamedTuple):
+    forward: Ruler
+    backward: Ruler
+    sites: Array  # offsets
+    queries: Array
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        ours = self.queries[query], self.queries[query + 1]
+        theirs = self.sites[site], self.sites[site + 1]
+        worst = _reach(self.forward, ours, theirs, 0.0, cutoff)
+        return _reach(self.backward, theirs, ours, worst, cutoff)
+
+
+@record
+class SequenceRuler(NamedTuple):
+    members: Ruler
+    sites: Array  # offsets
+    queries: Array
+    gap: float
+    costs: Array  # one row of the table
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        start, length = self.sites[site], self.sites[site + 1] - self.sites[site]
+        costs, gap = self.costs, self.gap
+        costs[0] = 0.0
+        for place in range(length):
+            costs[place + 1] = costs[place] + gap
+        for member in range(self.queries[query], self.queries[query + 1]):
+            probe, diagonal = self.members.focus(member), costs[0]
+            costs[0] = least = diagonal + gap
+            for place in range(length):
+                change = self.members.distance(probe, start + place, math.inf)
+                if change != change:
+                    return change
+                best = min(diagonal + change, min(costs[place], costs[place + 1]) + gap)
+                diagonal, costs[place + 1], least = costs[place + 1], best, min(least, best)
+            if least > cutoff:  # no later row has a smaller entry
+                return least  # type: ignore[no-any-return]
+        return costs[length] if costs[length] < math.inf else math.nan  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class OnGroups(Metric):
+    """Hausdorff distance, or edit distance if there is a `gap`."""
+
+    inner: Metric | None  # None picks by the kind of the members
+    gap: float | None = None
+    depth: int | None = None  # of an item: it tells a lone query from a batch
+
+    @property
+    def members(self) -> Metric:
+        if self.inner is None:
+            raise ValueError("the metric of the members is not known until it meets data")
+        return self.inner
+
+    @property
+    def fault(self) -> str:  # type: ignore[override]
+        return self.members.fault
+
+    @property
+    def axioms(self) -> Axioms:
+        axioms = self.members.axioms
+        return axioms._replace(symmetry=axioms.symmetry or self.gap is None)
+
+    def fit(self, data: Any) -> Metric:
+        items = items_of(data)
+        inner = read_members(items, lambda members: choose(self.inner, members))[0]
+        return OnGroups(inner, self.gap, depth_of(items) - 1 if items else self.depth)
+
+    def read(self, data: Any, like: Groups | None = None) -> Groups:
+        items = items_of(data, None if like is None else self.depth or 0)
+        form = None if like is None else like.members
+        members, offsets = read_members(items, lambda members: self.members.read(members, form))
+        if len(members) != offsets[-1]:
+            raise ValueError("the members of these items are not of the shape that the data's are")
+        if self.gap is None and not (sizes := np.diff(offsets)).all():
+            raise ValueError(
+                f"row {sizes.argmin()} is empty, so its Hausdorff distance is undefined"
+            )
+        return Groups(members, offsets)
+
+    def ruler(self, sites: Groups, queries: Groups) -> Ruler:
+        forward = self.members.ruler(sites.members, queries.members)
+        if self.gap is None:
+            backward = self.members.ruler(queries.members, sites.members)
+            return HausdorffRuler(forward, backward, sites.offsets, queries.offsets)
+        costs = np.empty(sites.longest + 1)
+        return SequenceRuler(forward, sites.offsets, queries.offsets, self.gap, costs)
+
+    def cost(self, sites: Groups) -> float:
+        size = len(sites.members) / max(len(sites), 1)
+        return 10 + size ** (1.5 if self.gap is None else 2) * self.members.cost(sites.members)
+
+
+@named()
+def hausdorff(metric: MetricLike = None) -> OnGroups:
+    """Between sets of points: the farthest that a member of either lies from the other set.
+
+    Sets of m and n members cost at most 2 m n distances, and usually far fewer.
+
+    >>> import nearspace as ns
+    >>> ns.distance([[0, 0], [1, 0]], [[0, 0], [1, 0], [1, 3]], hausdorff("euclidean"))
+    3.0
+    """
+    return OnGroups(None if metric is None else as_metric(metric))
+
+
+@named()
+def edit(metric: MetricLike = "uniform", gap: float = 1.0) -> OnGroups:
+    """Between sequences: the cheapest edits, where a substitution costs the members' distance.
+
+    An insertion or deletion costs `gap`. Lengths m and n cost m n distances.
+
+    >>> import nearspace as ns
+    >>> ns.distance(["the", "red", "fox"], ["the", "fox"], edit())
+    1.0
+    >>> ns.distance([1.0, 5.0], [1.25, 5.0, 9.0], edit("euclidean", gap=2))
+    2.25
+    """
+    return OnGroups(None if metric is None else as_metric(metric), positive("the gap", gap))

@@ -1,0 +1,129 @@
+"""Distances that are looked up in a matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace._jit import Array, record
+from nearspace.metrics.base import Axioms, Metric, Ruler
+from nearspace.metrics.columnwise import refuse
+from nearspace.metrics.names import named
+from nearspace.points import Dense, Points
+from nearspace.points.ids import read_ids
+from nearspace.points.kinds import is_sparse
+
+_ONLY_QUERIES = "rows of distances can only be queries: the sites are numbers of the matrix's rows"
+
+
+@record
+class LookupRuler(NamedTuple):
+    matrix: Array
+    sites: Array
+    queries: Array
+
+    def focus(self, query: int) -> int:
+        return self.queries[query, 0]  # type: ignore[no-any-return]
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, row: int, site: int, cutoff: float) -> float:
+        return self.matrix[row, self.sites[site, 0]]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, eq=False)
+class Outsiders(Points):
+    """New items, each known only by its distances to the items of the matrix."""
+
+    distances: Array
+
+    def __len__(self) -> int:
+        return len(self.distances)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.distances.take(rows, axis=0))
+
+    def join(self, others: Sequence[Self]) -> Self:
+        raise ValueError(_ONLY_QUERIES)
+
+
+@dataclass(frozen=True, eq=False)
+class Precomputed(Metric):
+    matrix: Array | None = None
+    known: Axioms = Axioms()  # noqa: RUF009
+
+    @property
+    def axioms(self) -> Axioms:
+        return self.known
+
+    def fit(self, data: Any) -> Metric:
+        return precomputed(data) if self.matrix is None else self
+
+    def read(self, data: Any, like: Dense | None = None) -> Points:
+        assert self.matrix is not None
+        size = len(self.matrix)
+        if np.ndim(data) < 2 or (np.shape(data)[1] == 1 and size > 1):
+            return read_ids(data, size)
+        rows = _distances(data)
+        if like is None and np.array_equal(rows, self.matrix):
+            return read_ids(np.arange(size), size)
+        if like is None:
+            raise ValueError(_ONLY_QUERIES)
+        if rows.shape[1] != size:
+            raise ValueError(
+                f"these rows have {rows.shape[1]} distances but there are {size} items"
+            )
+        return Outsiders(rows)
+
+    def ruler(self, sites: Dense | Outsiders, queries: Dense | Outsiders) -> Ruler:
+        assert self.matrix is not None
+        if isinstance(sites, Outsiders):
+            raise ValueError(_ONLY_QUERIES)
+        if isinstance(queries, Outsiders):
+            return LookupRuler(
+                queries.distances, sites.values, np.arange(len(queries))[:, None].copy()
+            )
+        return LookupRuler(self.matrix, sites.values, queries.values)
+
+    def cost(self, sites: Dense) -> float:
+        return 2.0
+
+
+def _distances(values: Any) -> Array:
+    if is_sparse(values):
+        raise TypeError("a sparse matrix lacks distances: use shortest_path to treat it as a graph")
+    matrix = np.array(values, np.float64, order="C")
+    if matrix.ndim == 1:
+        from scipy.spatial.distance import squareform
+
+        matrix = squareform(matrix)
+    if matrix.ndim != 2:
+        raise ValueError(f"a matrix of distances has two dimensions, not shape {matrix.shape}")
+    refuse(matrix, ~(matrix >= 0), "a distance is never negative or NaN")
+    return matrix
+
+
+@named()
+def precomputed(matrix: ArrayLike | None = None) -> Precomputed:
+    """Items are the numbers of the rows of a square or condensed `matrix`, which is copied.
+
+    With no argument the data itself is the matrix, as in scikit-learn. A query is an item's number,
+    or a row of a 2-D array of distances to all the items. The triangle inequality is not assumed.
+
+    >>> import nearspace as ns
+    >>> ns.Index([[0, 4, 1], [4, 0, 2], [1, 2, 0]], "precomputed").knn(k=1).indices.ravel()
+    array([2, 2, 0])
+    """
+    if matrix is None:
+        return Precomputed()
+    square = _distances(matrix)
+    if square.shape[0] != square.shape[1]:
+        raise ValueError(f"a matrix of distances is square, not of shape {square.shape}")
+    identity = not square.diagonal().any()
+    isolation = np.count_nonzero(square) - np.count_nonzero(square.diagonal()) == square.size - len(
+        square
+    )
+    return Precomputed(square, Axioms(identity, bool(isolation), np.array_equal(square, square.T)))

@@ -1,0 +1,87 @@
+"""The Steinhaus, or biotope, transform: distance relative to how far two items are from anchors."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, record
+from nearspace.metrics.base import SLACK, Axioms, Metric, Ruler
+from nearspace.metrics.choice import MetricLike, as_metric, choose
+from nearspace.metrics.matrix import distance_matrix
+from nearspace.metrics.names import named
+from nearspace.metrics.transforms import Derived
+from nearspace.points import Dense, Points
+from nearspace.points.records import Records
+
+
+@record
+class SteinhausRuler(NamedTuple):
+    inner: Ruler
+    sites: Array  # the distances to each anchor
+    queries: Array
+
+    def focus(self, query: int) -> Any:
+        return query, self.inner.focus(query)
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+        detour = math.inf  # half of it, so that no sum overflows
+        for anchor in range(self.sites.shape[1]):
+            detour = min(
+                detour, 0.5 * self.queries[probe[0], anchor] + 0.5 * self.sites[site, anchor]
+            )
+        reach = 2 * detour * cutoff / (2 - cutoff) * SLACK + 1e-307 if cutoff < 1 else math.inf
+        direct = self.inner.distance(probe[1], site, reach)
+        if direct > reach:
+            return math.inf
+        return 0.0 if direct == 0 else direct / (detour + 0.5 * direct)
+
+
+@dataclass(frozen=True, eq=False)
+class Steinhaus(Derived):
+    about: Any  # as the user gave it, then as Points
+
+    @property
+    def axioms(self) -> Axioms:
+        return self.inner.axioms._replace(triangle=self.inner.axioms.prunable)
+
+    def fit(self, data: Any) -> Metric:
+        if isinstance(self.about, Points):
+            return self
+        inner = choose(self.inner, data)
+        anchors = inner.read(self.about, inner.read(data))
+        if not len(anchors):
+            raise ValueError("the Steinhaus transform needs at least one anchor")
+        return replace(self, inner=inner, about=anchors.take(np.arange(len(anchors))))
+
+    def read(self, data: Any, like: Records | None = None) -> Records:
+        points = self.inner.read(data, None if like is None else like.parts[0])
+        distances = distance_matrix(self.inner, self.about, points)
+        if len(rows := np.flatnonzero(np.isinf(distances).any(axis=1))):
+            raise ValueError(f"row {rows[0]} is infinitely far from an anchor")
+        return Records((points, Dense(distances)))
+
+    def ruler(self, sites: Records, queries: Records) -> Ruler:
+        inner = self.inner.ruler(sites.parts[0], queries.parts[0])
+        return SteinhausRuler(inner, sites.parts[1].values, queries.parts[1].values)
+
+    def cost(self, sites: Records) -> float:
+        return self.inner.cost(sites.parts[0]) + 5 + len(self.about)
+
+
+@named("biotope")
+def steinhaus(metric: MetricLike, about: Any) -> Steinhaus:
+    """2 D(x, y) / (D(x, a) + D(y, a) + D(x, y)), from 0 to 1, for the anchor item a.
+
+    `about` may be a list of anchors: the one with the least D(x, a) + D(y, a) is used.
+    About the empty set, the symmetric difference becomes Jaccard distance:
+
+    >>> import nearspace as ns
+    >>> ns.distance({1, 2, 3}, {2, 3, 4}, steinhaus("symmetric_difference", about=set()))
+    0.5
+    """
+    return Steinhaus(as_metric(metric), about)
