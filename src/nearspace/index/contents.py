@@ -1,6 +1,7 @@
 """What an index holds at one moment. It never changes: a change makes a new one."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from nearspace.index.planner import METHODS, Plan, plan
 from nearspace.limits import MOST_ITEMS
 from nearspace.points.captions import Captions
+from nearspace.search.lone import LoneQueries
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
 
@@ -24,6 +26,10 @@ class Contents:
     memory: int | None = None  # the budget in bytes, if segments are to be read one at a time
     segment_limit: int = MOST_ITEMS  # the items that one segment may hold under that budget
     captions: Captions | None = None
+
+    @cached_property
+    def lone(self) -> LoneQueries:
+        return LoneQueries(self.blank, self.segments, self.next_id)
 
 
 def build_contents(space: Space, method: str, options: dict[str, Any], threads: int) -> Contents:

@@ -168,6 +168,10 @@ class Index:
         """
         contents, own = self._contents, queries is None
         k = checked_k(k, contents.size - own if radius is None else math.inf, own)
+        if radius is None and epsilon == 0 and contents.memory is None:
+            found = contents.lone.nearest(queries, k)
+            if found is not None:
+                return found
         epsilon = checked_epsilon(epsilon)
         batch = self._batch(contents, queries)
         radii = radius_for_each(math.inf if radius is None else radius, len(batch))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,11 @@ class Source(NamedTuple):
     positions: Array
     rows: Array
     own: Array | None
+
+    def run(self, work: Callable[[Chunk], None], start: int, stop: int) -> None:
+        own = np.full(stop - start, NOBODY, np.int32) if self.own is None else self.own[start:stop]
+        rows = self.rows[start:stop].astype(np.int64, copy=False)
+        work(Chunk(self.points.take(self.positions[start:stop]), rows, own))
 
 
 @dataclass(frozen=True)
@@ -61,21 +67,11 @@ class Batch:
         """Call `work` on chunks of at most `largest` queries that together cover the batch."""
         fewest, most = self.segments[0].method.batch if self.segments else (1, 4096)
         largest = max(min(largest, most), 1)
-        for points, positions, rows, own in self.sources:
-
-            def chunk(
-                start: int, stop: int, source: Source = Source(points, positions, rows, own)
-            ) -> None:
-                part = slice(start, stop)
-                nobody = source.own is None
-                ids = np.full(stop - start, NOBODY, np.int32) if nobody else source.own[part]  # type: ignore[index]
-                queries = source.points.take(source.positions[part])
-                work(Chunk(queries, source.rows[part].astype(np.int64, copy=False), ids))
-
-            smallest = min(fewest, largest)
-            run_chunks(
-                chunk, len(rows), self.threads, smallest=smallest, largest=largest, label="Searching"
-            )
+        for source in self.sources:
+            count = len(source.rows)
+            smallest = min(fewest, largest, max(count // self.threads, 16))
+            limits = {"smallest": smallest, "largest": largest}
+            run_chunks(partial(source.run, work), count, self.threads, label="Searching", **limits)
 
     def search(
         self, chunk: Chunk, collector: Any, *, counting: bool = False, later_only: bool = False

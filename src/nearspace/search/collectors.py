@@ -26,6 +26,7 @@ from nearspace._jit.vectors import (
 )
 
 EMPTY = 2**31 - 1  # the id of a free place: it sorts after every real one
+MOST_IN_ORDER = 64
 _LANES = 8
 
 
@@ -37,7 +38,10 @@ def precedes(distance: Vector, label: Vector, other: Vector, other_label: Vector
 
 @record
 class Nearest(NamedTuple):
-    """The k best so far, in order. Free places hold the radius, so the k-th is always the reach."""
+    """The k best so far. Free places hold the radius, so the k-th place is always the reach.
+
+    Up to MOST_IN_ORDER are kept sorted. More form a heap, with node i at place k - i.
+    """
 
     distances: Array
     ids: Array
@@ -58,6 +62,33 @@ class Nearest(NamedTuple):
         return reach * self.shrink
 
     def take(self, query: int, label: int, distance: float) -> bool:
+        if self.k > MOST_IN_ORDER:
+            return self.sift(query * self.ids.shape[1] + self.k, label, distance)
+        return self.insert(query, label, distance)
+
+    def at(self, place: int) -> tuple[float, int]:
+        return load(self.distances, place, 0.0), load(self.ids, place, 0.0)
+
+    def sift(self, end: int, label: int, distance: float) -> bool:
+        """Put the hit in the place of the worst, if it is better, and let it sink."""
+        node, (worst, worst_id) = 1, self.at(end - 1)
+        if not precedes(distance, label, worst, worst_id):
+            return False
+        while 2 * node <= self.k:
+            left, left_id = self.at(end - 2 * node)
+            right, right_id = self.at(end - min(2 * node + 1, self.k))
+            child = 2 * node + int(precedes(left, left_id, right, right_id))
+            worst, worst_id = self.at(end - child)
+            if not precedes(distance, label, worst, worst_id):
+                break
+            store(self.distances, end - node, worst)
+            store(self.ids, end - node, worst_id)
+            node = child
+        store(self.distances, end - node, distance)
+        store(self.ids, end - node, np.int32(label))
+        return node > 1
+
+    def insert(self, query: int, label: int, distance: float) -> bool:
         """Insertion with no branch that depends on where the hit belongs, unless it is tied."""
         start, ahead = query * self.ids.shape[1], 0
         below, below_ids = splat(-1.0, _LANES), splat(np.int32(0), _LANES)
@@ -77,7 +108,7 @@ class Nearest(NamedTuple):
 
 
 def new_nearest(queries: int, k: int, radii: Array, epsilon: float) -> Nearest:
-    shape = queries, -(-k // _LANES) * _LANES
+    shape = queries, k + _LANES if k > MOST_IN_ORDER else -(-k // _LANES) * _LANES
     distances = np.empty(shape)
     distances[:] = radii[:, None]
     shrink = math.nextafter(1 / (1 + epsilon), 1) if epsilon else 1.0
@@ -119,7 +150,7 @@ def new_within(radii: Array, capacity: int) -> Within:
 
 @record
 class Counter(NamedTuple):
-    """A histogram for each query: bin b counts the sites beyond radius b - 1 and within radius b."""
+    """A histogram for each query: bin b counts sites beyond radius b - 1 and within radius b."""
 
     radii: Array  # an ascending row for each query
     counts: Array

@@ -1,7 +1,9 @@
 """The method seam: a structure over sites that finds, for a seeker, the ones worth measuring."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -19,7 +21,7 @@ TRIAL_QUERIES, TRIAL_K = 32, 10
 
 @dataclass(frozen=True, eq=False)
 class Method(ABC):
-    """Subclasses are frozen dataclasses of arrays, plain values and records, so they can be saved."""
+    """To be saved, a subclass is a frozen dataclass of arrays, plain values and records."""
 
     space: Space  # the sites, in the order that `build` returned
 
@@ -82,6 +84,10 @@ class Method(ABC):
     @abstractmethod
     def search(self, seeker: Seeker, queries: Points) -> None:
         """For each query, offer every site within the seeker's horizon."""
+
+    def steps(self, seeker: Seeker, queries: Points) -> list[Callable[[], object]]:
+        """Calls that do `search`, and can do it again when the queries have changed in place."""
+        return [functools.partial(self.search, seeker, queries)]
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         """`search` for a `Counter`, whose `take_many` accepts sites that were not measured.

@@ -8,7 +8,15 @@ import numpy as np
 from nearspace._jit import Array, kernel
 from nearspace.limits import require_room
 from nearspace.search.batch import Batch, Chunk
-from nearspace.search.collectors import EMPTY, Nearest, Within, new_counter, new_nearest, new_within
+from nearspace.search.collectors import (
+    EMPTY,
+    MOST_IN_ORDER,
+    Nearest,
+    Within,
+    new_counter,
+    new_nearest,
+    new_within,
+)
 from nearspace.search.ordering import PADDING, sort_hits
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.seeker import NOBODY, Tally
@@ -30,11 +38,24 @@ def nearest(batch: Batch, k: int, radii: Array, epsilon: float, sites: int) -> N
     def work(chunk: Chunk) -> None:
         found = new_nearest(len(chunk.rows), k, radii[chunk.rows], epsilon)
         tally = batch.search(chunk, found)
+        if k > MOST_IN_ORDER:
+            _sort_heaps(found, np.empty(k + PADDING), np.empty(k + PADDING, np.int32))
         store_nearest(found, tally, chunk.rows, distances, indices, evaluations, certified)
 
-    batch.run(work, max(_CHUNK_ENTRIES // k, 256))
+    batch.run(work, max(_CHUNK_ENTRIES // k, min(256, (1 << 22) // k)))
     own = batch.ids is not None
     return Neighbors(distances, indices, _query_ids(batch), evaluations, certified, sites, own)
+
+
+@kernel
+def _sort_heaps(found: Nearest, spare: Array, spare_ids: Array) -> None:
+    for query in range(len(found.ids)):
+        distances, ids, size = found.distances[query], found.ids[query], 0
+        for place in range(found.k):
+            label, ids[place] = ids[place], EMPTY
+            distances[size], ids[size] = distances[place], label
+            size += int(label != EMPTY)
+        sort_hits(distances, ids, 0, size, spare, spare_ids)
 
 
 @kernel

@@ -20,7 +20,7 @@ from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _MOST_COLUMNS = 60_000  # sums of byte products must fit 32 bits
-_NANOSECONDS_PER_CODE = 0.0065
+_NANOSECONDS_PER_CODE = 0.0075
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class FilterScan(VectorMethod):
 
     @classmethod
     def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
-        frame = survey(whole).wide(_NANOSECONDS_PER_CODE, 3 * whole.metric.cost(whole.points))
+        frame = survey(whole).wide(_NANOSECONDS_PER_CODE, 3.5 * whole.metric.cost(whole.points))
         size = min(256 if width_of(frame, space) <= 32 else 1024, -(-len(space) // 64) * 64)
         cells, order = arrange(space, whole, size, threads)[:2]
         sites = space.take(order)
@@ -64,8 +64,8 @@ class FilterScan(VectorMethod):
         bounds, turns = np.empty(shape, np.float32), np.full(shape, TURNS - 1, np.int8)
         schedule(cells.boxes, narrow.values, cells_of(cells.cuts, narrow.values), bounds, turns)
         width = wide.values.shape[1]
-        tile = new_tile(width, cells.size)
-        scratch = Scratch(tile, np.empty(len(queries), np.int64), np.empty(cells.size, np.int64))
+        tile, visitors = new_tile(width, cells.size), np.empty((FAN, len(queries) + 1), np.int64)
+        scratch = Scratch(tile, visitors, np.empty(cells.size, np.int64))
         meetings = sweep(self.blocks, cells.boxes, narrow, wide, bounds, turns, seeker, scratch)
-        each = 40 + 0.3 * width + cells.size * (0.1 + width * _NANOSECONDS_PER_CODE)
-        seeker.tally.work[0] += meetings * each + bounds.size * (2 + 0.15 * narrow.values.shape[1])
+        each = 90 + 0.7 * width + cells.size * (0.3 + width * _NANOSECONDS_PER_CODE)
+        seeker.tally.work[0] += meetings * each + bounds.size * (3 + 0.3 * narrow.values.shape[1])

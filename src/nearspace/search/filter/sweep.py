@@ -45,7 +45,7 @@ def schedule(boxes: Boxes, points: Array, homes: Array, bounds: Array, turns: Ar
 
 class Scratch(NamedTuple):
     tile: Tile
-    visitors: Array
+    visitors: Array  # for each block of a node: a count, then that many queries
     survivors: Array
 
 
@@ -89,6 +89,29 @@ def _measure(
                 )
 
 
+@inline
+def _find_visitors(
+    boxes: Boxes,
+    narrow: Placed,
+    bounds: Array,
+    turns: Array,
+    seeker: Seeker,
+    turn: int,
+    node: int,
+    visitors: Array,
+) -> None:
+    for lane in range(FAN):
+        visitors[lane, 0] = 0
+    for query in range(len(narrow.values)):
+        entry = (node * len(narrow.values) + query) * FAN
+        limit = boxes.above(narrow.outer(query, seeker.span(query)))
+        lanes = bits(load(turns, entry, FAN) == turn) & bits(load(bounds, entry, FAN) <= limit)
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+            visitors[lane, 0] += 1
+            visitors[lane, visitors[lane, 0]] = query
+
+
 @kernel
 def sweep(
     blocks: Blocks,
@@ -101,24 +124,20 @@ def sweep(
     scratch: Scratch,
 ) -> int:
     """Returns how many times a query met a block."""
-    queries, visitors, meetings = len(wide.values), scratch.visitors, 0
+    visitors, meetings = scratch.visitors, 0
     for turn in range(TURNS):
-        for block in range(len(blocks.coder.origins.units)):
-            count = 0
-            for query in range(queries):
-                entry = ((block >> 3) * queries + query) * FAN + (block & 7)
-                if load(turns, entry, 0.0) == turn:
-                    visitors[count] = query
-                    reach = narrow.outer(query, seeker.span(query))
-                    count += int(load(bounds, entry, 0.0) <= boxes.above(reach))
-            for first in range(0, count, 4):
-                group = min(4, count - first)
-                for slot in range(group):
-                    blocks.coder.encode(
-                        wide.values, visitors[first + slot], block, scratch.tile.codes, slot
-                    )
-                blocks.fill(block, scratch.tile)
-                for slot in range(group):
-                    _measure(blocks, wide, seeker, scratch, block, slot, visitors[first + slot])
-            meetings += count
+        for node in range(len(bounds)):
+            _find_visitors(boxes, narrow, bounds, turns, seeker, turn, node, visitors)
+            for lane in range(FAN):
+                block, count = node * FAN + lane, visitors[lane, 0]
+                for first in range(1, count + 1, 4):
+                    group = min(4, count + 1 - first)
+                    for slot in range(group):
+                        query = visitors[lane, first + slot]
+                        blocks.coder.encode(wide.values, query, block, scratch.tile.codes, slot)
+                    blocks.fill(block, scratch.tile)
+                    for slot in range(group):
+                        query = visitors[lane, first + slot]
+                        _measure(blocks, wide, seeker, scratch, block, slot, query)
+                meetings += count
     return meetings

@@ -1,6 +1,7 @@
 """Float64 coordinates whose distances bound the metric's, with the margins that rounding needs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -84,6 +85,10 @@ class Frame:
     def norm(self) -> Any:
         return NORMS[self.p]
 
+    @property
+    def keeps_all(self) -> bool:
+        return self.columns is None and self.panels is None
+
     def keeping(self, columns: Array) -> Self:
         periods = None if self.periods is None else self.periods[columns]
         return replace(self, columns=columns, periods=periods, inward=0.0)
@@ -96,16 +101,22 @@ class Frame:
         return replace(self, center=center, panels=panels, axes=axes.shape[1], **bounds)
 
     def place(self, space: Space, points: Points) -> Placed:
-        values = space.metric.coordinates(points)
-        scaled, margins = np.empty(values.shape), np.empty(len(values))
-        _scale(values, self.scale, self.noise, self._least_margin(), scaled, margins)
+        (scaled, margins, *_), fill = self.scaling(space.metric.coordinates(points))
+        fill()
         if self.columns is not None:
             scaled = scaled.take(self.columns, axis=1)
         if self.panels is not None and self.center is not None:
-            projected = np.empty((len(values), self.axes + 1))
+            projected = np.empty((len(scaled), self.axes + 1))
             project(scaled, self.center, self.panels, np.empty((6, PANEL)), projected, margins)
             scaled = projected
         return Placed(scaled, margins, self.outward, self.inward)
+
+    def scaling(self, values: Array) -> tuple[Placed, Callable[[], None]]:
+        """Room for these coordinates, and the call that fills it from what they are by then."""
+        placed = Placed(np.empty(values.shape), np.empty(len(values)), self.outward, self.inward)
+        return placed, _scale.bind(
+            values, self.scale, self.noise, self._least_margin(), *placed[:2]
+        )
 
     def _least_margin(self) -> float:
         if self.periods is None:
@@ -113,7 +124,7 @@ class Frame:
         return 1e-300 + 1e-15 * float(self.periods[self.periods < math.inf].sum())
 
     def numbered_rows(self, space: Space, threads: int) -> tuple[Array, int]:
-        """A row for each site, its coordinates first and its number last, and how many those are."""
+        """A row for each site, with its coordinates first and its number last; and their width."""
         width = self.place(space, space.points.take(np.arange(1))).values.shape[1]
         rows = np.zeros((len(space), width // 4 * 4 + 4))
 

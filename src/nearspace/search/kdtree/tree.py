@@ -1,5 +1,6 @@
 """A balanced k-d tree over a metric's coordinates, read eight boxes at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -7,9 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.points import Points
+from nearspace.points import Dense, Points
 from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
 from nearspace.search.geometry.boxes import FAN
+from nearspace.search.geometry.frame import Placed
 from nearspace.search.geometry.method import VectorMethod, arrange
 from nearspace.search.kdtree.counting import count, new_shells
 from nearspace.search.kdtree.leaves import LEAF, Leaves, encode_leaves
@@ -48,9 +50,19 @@ class KDTree(VectorMethod):
         return Leaves(self.cells.boxes, self.codes, self.units, blur)
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        homes, pending = np.empty(len(queries), np.int64), np.empty((16, FAN), np.uint32)
-        cells, placed = self.cells, self.place(queries)
-        walk(cells.cuts, self.leaves, cells.levels, placed, seeker, homes, pending)
+        self._walk(seeker, self.place(queries))()
+
+    def steps(self, seeker: Seeker, queries: Points) -> list[Callable[[], object]]:
+        frame, values = self.cells.frame, self.space.metric.coordinates(queries)
+        if not (frame.keeps_all and isinstance(queries, Dense) and values is queries.values):
+            return super().steps(seeker, queries)
+        placed, fill = frame.scaling(values)
+        return [fill, self._walk(seeker, placed)]
+
+    def _walk(self, seeker: Seeker, placed: Placed) -> Callable[[], None]:
+        homes, pending = np.empty(len(placed.values), np.int64), np.empty((16, FAN), np.uint32)
+        cells = self.cells
+        return walk.bind(cells.cuts, self.leaves, cells.levels, placed, seeker, homes, pending)
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         placed, stack = self.place(queries), np.empty((16 * FAN, 2), np.int64)

@@ -96,4 +96,4 @@ def walk(
                 steps += 1
                 reach = _search_leaf(leaves, placed, seeker, query, child, reach)
                 limit = _as_limit(boxes.above(reach))
-    seeker.tally.work[0] += steps * (9 + 1.3 * len(boxes.axes))
+    seeker.tally.work[0] += steps * (22 + 3 * len(boxes.axes))

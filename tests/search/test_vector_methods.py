@@ -1,0 +1,112 @@
+"""The tree and the filter against the oracle, over metrics and awkward data."""
+
+import awkward
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from oracle import check_index
+
+import nearspace as ns
+from nearspace._jit import interpreted
+
+METHODS = ["kdtree", "filter"]
+
+
+@pytest.mark.parametrize("method", ["scan", *METHODS])
+@pytest.mark.parametrize("metric", awkward.METRICS)
+def test_every_metric_interpreted(metric, method):
+    random = np.random.default_rng(1)
+    columns = 2 if metric in ("great_circle", "haversine") else 3
+    data, queries = random.uniform(-1.5, 1.5, (2, 36, columns))
+    with interpreted():
+        if "box" in metric and method == "filter":
+            with pytest.raises(ValueError, match="periodic"):
+                ns.Index(data, metric, method)
+        else:
+            check_index(ns.Index(data, metric, method), data, queries[:3], k=3, own=False)
+
+
+@pytest.mark.parametrize(("method", "columns"), [("kdtree", 3), ("kdtree", 40), ("filter", 40)])
+@pytest.mark.parametrize("shape", awkward.SHAPES)
+def test_awkward_data(shape, method, columns):
+    data, queries = awkward.sites_and_queries(shape, 420, 12, columns, seed=2)
+    check_index(ns.Index(data, method=method), data, queries)
+
+
+@pytest.mark.parametrize("shape", ["normal", "lattice", "outliers"])
+@pytest.mark.parametrize(
+    ("metric", "method", "columns", "dtype"),
+    [
+        ("manhattan", "filter", 200, "f8"),
+        ("chebyshev", "filter", 200, "f8"),
+        ("correlation", "filter", 200, "f4"),
+        ("euclidean", "filter", 400, "f4"),
+        ("manhattan(box=2.5)", "kdtree", 2, "f8"),
+    ],
+)
+def test_compiled_metrics(metric, method, columns, dtype, shape):
+    data, queries = (
+        r.astype(dtype) for r in awkward.sites_and_queries(shape, 1100, 12, columns, 3)
+    )
+    assert_same_as_scan(ns.Index(data, metric, method), data, queries, 7)
+
+
+def assert_same_as_scan(index, data, queries, k):
+    matrix = ns.pairwise(queries, data, index.metric)
+    distances, indices = index.knn(queries, k=k)
+    assert_array_equal(indices, np.argsort(matrix, axis=1, kind="stable")[:, :k])
+    assert_array_equal(distances, np.sort(matrix, axis=1)[:, :k])
+    assert_array_equal(index.count(queries, distances[:, -1]), (matrix <= distances[:, -1:]).sum(1))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", ["sheet", "far clusters", "offset", "outliers"])
+def test_enough_sites_for_principal_axes(shape, method):
+    data, queries = awkward.sites_and_queries(shape, 4000, 70, 60, seed=4)
+    assert_same_as_scan(ns.Index(data, method=method), data, queries, 10)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("k", [1, 8, 9, 64, 65, 300])
+@pytest.mark.parametrize("shape", ["normal", "lattice", "repeated"])
+def test_any_k(shape, k, method):
+    data, queries = awkward.sites_and_queries(shape, 900, 10, 5, seed=5)
+    index = ns.Index(data, method=method)
+    assert_same_as_scan(index, data, queries, k)
+    radius = np.median(index.knn(queries, k=k).distances)
+    padded, inside = index.knn(queries, k=k, radius=radius), index.within(queries, radius)
+    for query in range(len(queries)):
+        assert_array_equal(padded.indices[query][padded.valid[query]], inside[query][1][:k])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_epsilon_holds_at_every_rank_and_saves_work(method):
+    data, queries = awkward.sites_and_queries("normal", 3000, 200, 8, seed=6)
+    index = ns.Index(data, method=method)
+    exact, rough = index.knn(queries), index.knn(queries, epsilon=0.5)
+    assert (rough.distances <= 1.5 * exact.distances).all()
+    assert rough.evaluations.sum() < exact.evaluations.sum()
+
+
+@pytest.mark.parametrize(
+    ("shape", "sites", "columns", "method"),
+    [
+        ("normal", 5000, 3, "kdtree"),
+        ("normal", 5000, 40, "filter"),
+        ("sheet", 40_000, 100, "kdtree"),
+    ],
+)
+def test_the_plan_follows_the_data_not_its_columns(shape, sites, columns, method):
+    data, queries = awkward.sites_and_queries(shape, sites, 50, columns, seed=7)
+    index = ns.Index(data)
+    assert index.plan.method == method
+    assert index.knn(data[:50]).evaluations.mean() < 100
+
+
+def test_codes_from_another_processor_are_made_again():
+    data, queries = awkward.sites_and_queries("normal", 500, 5, 40, seed=8)
+    index = ns.Index(data, method="filter")
+    method = index._contents.segments[0].method
+    method.stored.words[...] = 0
+    object.__setattr__(method, "instructions", "another")
+    assert_same_as_scan(index, data, queries, 5)
