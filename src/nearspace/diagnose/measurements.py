@@ -18,7 +18,7 @@ from nearspace.diagnose.soundness import AxiomCheck, axioms
 from nearspace.diagnose.spread import Concentration, Contrast, concentration, contrast
 from nearspace.diagnose.study import NotMeasurableError, Study
 from nearspace.metrics import Metric
-from nearspace.metrics.checking import Declared
+from nearspace.metrics.declared import Declared
 from nearspace.metrics.function import Function
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.sparse import OnSparse

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Unpack
 
+from nearspace.axioms.checking import AXIOMS, check
 from nearspace.diagnose.finding import Finding
 from nearspace.diagnose.study import NotMeasurableError, Options, Study
-from nearspace.metrics import MetricLike, check
-from nearspace.metrics.checking import AXIOMS
+from nearspace.metrics import MetricLike
 from nearspace.space import Space
 
 _FEWEST, _MOST = 100, 300
