@@ -169,3 +169,17 @@ def test_a_header_over_words_is_announced_and_can_be_denied(read_text, caplog):
 def test_a_broken_file_is_refused_with_its_cause(read_text, content, message):
     with pytest.raises(ValueError, match=rf"data\.csv: .*{message}"):
         read_text(content)
+
+
+def test_one_column_with_decimal_commas_is_not_two(read_text):
+    assert read_text("price\n1,5\n2,25\n3,5\n")["price"].tolist() == [1.5, 2.25, 3.5]
+    assert read_text("1,5\n2,25\n", decimal=",").tolist() == [[1.5], [2.25]]
+    assert read_text("1,5\n2,25\n").tolist() == [[1, 5], [2, 25]]
+
+
+def test_semicolons_inside_the_cells_of_a_comma_file(read_text):
+    assert read_text("x,y,tags\n" + "1,2,a;b\n3,4,c;d\n" * 3).names == ("x", "y", "tags")
+
+
+def test_points_that_may_group_thousands_are_not_guessed(read_text):
+    assert "--decimal" in read_text("n;a\n1;980\n2;1.250\n").column("a").doubt

@@ -89,3 +89,47 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(tmp_path, suffix, cont
     (tmp_path / f"data.{suffix}").write_bytes(content)
     with pytest.raises(ValueError, match=f"data.{suffix}: "):
         read(tmp_path / f"data.{suffix}")
+
+
+def test_a_sheet_of_notes_beside_the_table_is_passed_over(tmp_path):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    for name in ("first", "second"):
+        sheet = book.create_sheet(name)
+        for row in POINTS.tolist():
+            sheet.append(row)
+        book.save(tmp_path / f"{name}.xlsx")
+    np.testing.assert_array_equal(read(tmp_path / "first.xlsx"), POINTS)
+    with pytest.raises(ValueError, match="choose one of first, second"):
+        read(tmp_path / "second.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("m.smi", "smiles name\nCCO a\n\nc1ccccc1 b\n"), ("m.csv", "id,SMILES\n1,CCO\n2,c1ccccc1\n")],
+)
+def test_smiles_become_rdkits_fingerprints(tmp_path, name, content):
+    from rdkit import Chem
+    from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+
+    (tmp_path / name).write_text(content)
+    molecules = map(Chem.MolFromSmiles, ["CCO", "c1ccccc1"])
+    flags = list(map(GetMorganGenerator(2, fpSize=2048).GetFingerprintAsNumPy, molecules))
+    np.testing.assert_array_equal(read(tmp_path / name, "smiles").packed, np.packbits(flags, axis=1))
+
+
+def test_a_bad_molecule_is_named_by_line(tmp_path):
+    (tmp_path / "m.smi").write_text("CCO\n\nC1CC\n")
+    with pytest.raises(ValueError, match="line 3: 'C1CC' is not a valid molecule"):
+        read(tmp_path / "m.smi")
+
+
+def test_packed_bits(tmp_path):
+    packed = np.uint8([[255, 3], [0, 7]])
+    np.savez(tmp_path / "named.npz", bits=packed)
+    np.save(tmp_path / "bytes.npy", packed)
+    np.testing.assert_array_equal(read(tmp_path / "named.npz").packed, packed)
+    np.testing.assert_array_equal(read(tmp_path / "bytes.npy", "bits").packed, packed)
+    assert isinstance(read(tmp_path / "bytes.npy"), np.ndarray)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from nearspace.cli.terminal import say, show, show_table
+from nearspace.cli.terminal import printable, say, show, show_table
 from nearspace.files import replacing
 from nearspace.io.text import STANDARD_INPUT
 from nearspace.io.writing import Batch, check_destination, output_format, write_rows
@@ -66,6 +66,7 @@ class Output:
         if self.to_terminal:
             return _show_first_rows(batches)
         if self._file is None:
+            batches = map(_defused, batches) if sys.stdout.isatty() else batches
             written = write_rows(batches, sys.stdout.buffer, self.format)
         else:
             with replacing(self._file) as scratch, scratch.open("wb") as stream:
@@ -77,6 +78,22 @@ class Output:
                 "a formula; JSON and Parquet keep text as it is"
             )
         return None
+
+    def report(self, text: str, facts: Mapping[str, Any], rows: Batch) -> None:
+        """Write a small result: as `text` on a terminal, `facts` in JSON, or else as `rows`."""
+        if self.to_terminal or (self.format == "json" and self._file is None):
+            report(text, facts, self.as_json)
+        elif self.format == "json" and self._file:
+            with replacing(self._file) as scratch:
+                scratch.write_text(as_json(facts) + "\n", encoding="utf-8")
+            say(f"wrote {self._file}")
+        else:
+            self.write([rows])
+
+
+def _defused(batch: Batch) -> Batch:
+    spelled = np.frompyfunc(lambda cell: cell and printable(cell), 1, 1)
+    return {printable(name): spelled(x) if x.dtype == object else x for name, x in batch.items()}
 
 
 def _show_first_rows(batches: Iterable[Batch]) -> None:

@@ -9,15 +9,16 @@ import numpy as np
 from typer import Argument, Option
 
 from nearspace import tables
+from nearspace._jit import Array
 from nearspace.cli.items import Items, schema_of
 from nearspace.io.options import Contents, ReadOptions
-from nearspace.io.reading import name_of, read_contents
+from nearspace.io.reading import format_of, name_of, read_contents
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
 from nearspace.tables import Scale, Table
 from nearspace.tables.choices import Choices
 from nearspace.tables.ids import is_wording
-from nearspace.tables.parsing import Spelling
+from nearspace.tables.parsing import Spelling, as_measure, without_codes
 from nearspace.tables.schema import Schema
 from nearspace.tables.table import listed
 
@@ -91,8 +92,13 @@ class Source:
         missing = (*usual.missing, *(self.missing or ()))
         spelling = replace(usual, decimal=self.decimal, dates=self.dates, missing=missing)
         separator = _SEPARATORS.get(self.separator or "", self.separator)
-        options = ReadOptions(self.format, self.header, separator, self.encoding, self.part)
+        options = ReadOptions(self._format(path), self.header, separator, self.encoding, self.part)
         return read_contents(path, replace(options, text=tuple(text), spelling=spelling))
+
+    def _format(self, path: Path) -> str | None:
+        """Under the chemists' name for Jaccard, a text file holds molecules."""
+        molecules = self.metric == "tanimoto" and format_of(path, self.format) == "text"
+        return "smiles" if molecules else self.format
 
     def load(self, path: Path, wording: bool = False) -> Items:
         """A file as the data that the metric learns from. With `wording`, free text counts too."""
@@ -112,6 +118,22 @@ class Source:
             return Items.of(contents, Space(sites.read(data), sites.metric), id)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{name_of(path)}: {error}") from None
+
+    def series(self, path: Path) -> Array:
+        """A file's one column of numbers, or the one that --columns names."""
+        data = self.contents(path).data
+        if not isinstance(data, Table | np.ndarray):
+            raise ValueError(f"{name_of(path)} holds no numbers, so it is no time series")
+        table = data if isinstance(data, Table) else Table.of_array(data)
+        passed_over = _split([*(self.ignore or ()), self.id], table.names)
+        names = _split(self.columns, table.names) or [
+            c.name for c in table.columns if c.kind == "number" and c.name not in passed_over
+        ]
+        if len(names) != 1:
+            raise ValueError(
+                f"a series is one column: choose among {listed(names or table.names)} with --columns"
+            )
+        return as_measure(without_codes(table.column(names[0]), self.missing or ())).values
 
     def metric_for(self, data: Any, wording: bool = False) -> MetricLike:
         names = data.names if isinstance(data, Table) else ()

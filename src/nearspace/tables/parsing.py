@@ -6,7 +6,8 @@ it stays text and carries a doubt, which names the row and the option that settl
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -118,25 +119,26 @@ def without_codes(column: Column, codes: Sequence[str | float]) -> Column:
     return replace(column, values=np.where(coded, np.nan, column.values))
 
 
-def _stated(column: Column) -> list[str]:
-    return [label for label in column.labels if label.lower() not in NO_VALUE]
+def _stated(column: Column) -> Iterator[str]:
+    return (label for label in column.labels if label.lower() not in NO_VALUE)
 
 
 def _numbers_in(column: Column) -> dict[str, Reading]:
-    return {} if any(map(is_code, column.labels)) else _read(column, read_number)
+    found = _read(column, read_number)
+    return {} if any(map(is_code, found)) else found
 
 
 def _read(column: Column, reader: Callable[[str], T | None]) -> dict[str, T]:
     """The values that `reader` understands, if the rest are few enough to be slips."""
-    labels = _stated(column)
-    glance = labels[:_GLANCE]
+    glance = list(itertools.islice(_stated(column), _GLANCE))
     if 2 * sum(reader(label) is not None for label in glance) < len(glance):
         return {}
+    labels = list(_stated(column))
     found = {label: value for label in labels if (value := reader(label)) is not None}
     strays = len(labels) - len(found)
     if strays == 0:
         return found
-    levels = len(labels) <= _FEW_LEVELS and len(column) >= 5 * len(labels)  # 0, 1, 2, 3+
+    levels = len(labels) <= _FEW_LEVELS and len(column) >= 4 * len(labels)  # 0, 1, 2, 3+
     slips = strays <= max(1, len(labels) // 10) and strays < len(found)
     return found if slips and not levels else {}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -43,11 +44,10 @@ class Column:
     @classmethod
     def of_text(cls, name: str, cells: Sequence[str | None]) -> Column:
         """Text without its padding, each distinct value held once. A blank is the empty label."""
-        labels: dict[str, int] = {}
-        code_of = {
-            cell: labels.setdefault(unicodedata.normalize("NFC", cell or "").strip(), len(labels))
-            for cell in dict.fromkeys(cells)
-        }
+        distinct = list(dict.fromkeys(cells))
+        tidy = [unicodedata.normalize("NFC", cell or "").strip() for cell in distinct]
+        labels = dict(zip(dict.fromkeys(tidy), itertools.count()))
+        code_of = dict(zip(distinct, map(labels.__getitem__, tidy), strict=True))
         codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
         return cls(name, "text", codes, tuple(labels))
 
@@ -58,7 +58,7 @@ class Column:
     def blank(self) -> NDArray[np.bool_]:
         """Which rows have no value."""
         if self.kind == "text":
-            return np.array([not label for label in self.labels], dtype=bool)[self.values]
+            return np.asarray(self.values == (self.labels.index("") if "" in self.labels else -1))
         missing: NDArray[np.bool_] = np.isnan(self.values)
         return missing.any(axis=1) if self.kind == "vector" else missing
 

@@ -1,0 +1,83 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nearspace import datasets
+from nearspace.cli import main
+
+PEOPLE = """id,name,city
+1,Maria Lindqvist,Malmo
+2,Omar Haddad,Malmo
+3,Maria Lindquist,Malmo
+4,Omar Haddad,Malmo
+5,Wei Chen,Lund
+"""
+
+
+def test_dupes_tells_exact_from_near_and_reads_names_as_text(run):
+    found = run("dupes people.csv --radius 0.9", people_csv=PEOPLE)
+    assert found.column("group") == ["1", "1", "2", "2"]
+    assert found.column("id") == ["1", "3", "2", "4"]
+    assert found.column("kind") == ["kept", "near", "kept", "exact"]
+
+
+def test_dupes_lists_the_rows_to_keep_with_their_columns(run):
+    found = run("dupes people.csv -r 0 --unique --with-columns", people_csv=PEOPLE)
+    assert found.column("name") == ["Maria Lindqvist", "Omar Haddad", "Maria Lindquist", "Wei Chen"]
+    assert found.column("copies", int) == [1, 2, 1, 1]
+
+
+def test_no_duplicates_give_only_the_header(run):
+    found = run("dupes p.csv", p_csv="0,0\n5,1\n9,9\n")
+    assert (found.rows, found.out.split(",")[0]) == ([], "group")
+
+
+def test_sample_by_count_with_assignments(run):
+    found = run("sample p.csv -n 3 --assignments cells.csv", p_csv="0\n1\n4\n10\n")
+    assert found.column("row", int) == [0, 3, 2]
+    assert found.column("radius") == ["", "10.0", "4.0"]
+    assert found.column("members", int) == [2, 1, 1]
+    cells = csv.DictReader(Path("cells.csv").read_text().splitlines())
+    assert [row["pick"] for row in cells] == ["0", "0", "2", "3"]
+
+
+def test_sample_by_radius_from_a_start(run):
+    found = run("sample p.csv -r 4 --start 3 --json", p_csv="0\n1\n4\n10\n")
+    assert [row["row"] for row in json.loads(found.out)] == [3, 0]
+
+
+@pytest.fixture
+def dimension(tmp_path, monkeypatch, capsys):
+    """Runs the command, compiled, on an array."""
+    monkeypatch.chdir(tmp_path)
+
+    def dimension(points, options):
+        np.save("points.npy", points)
+        assert main(["dimension", "points.npy", *options.split()]) == 0
+        return capsys.readouterr().out
+
+    return dimension
+
+
+def test_dimension_as_csv_and_as_a_picture(dimension):
+    out = dimension(datasets.sierpinski(3000).points, "-q 2 --plot curve.png")
+    [row] = csv.DictReader(out.splitlines())
+    assert float(row["value"]) == pytest.approx(1.585, abs=0.08)
+    assert Path("curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_dimension_of_a_series(dimension):
+    found = json.loads(dimension(datasets.henon(3000).points[:, 0], "--embed 2 --lag 1 --json"))
+    assert found["value"] == pytest.approx(1.21, abs=0.1)
+
+
+def test_a_sweep_has_a_row_for_its_answer_and_for_each_embedding(dimension):
+    out = dimension(datasets.henon(1000).points[:, 0], "--series --max-embed 2")
+    assert [row["embedding"] for row in csv.DictReader(out.splitlines())] == ["", "1", "2"]
+
+
+def test_too_few_points_give_no_number(run):
+    assert json.loads(run("dimension p.csv --json", p_csv="0,0\n1,1\n").out)["value"] is None

@@ -1,0 +1,85 @@
+"""Errors are one line, nothing is lost, and users' text stays text."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nearspace.cli import terminal
+
+POINTS = "0,0\n3,4\n"
+HOSTILE = "=1+1\n\x1b[31m[bold]red\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("search absent.csv", "absent.csv: No such file"),
+        ("search p.csv -k 5", "k is 5"),
+        ("search p.csv -k 0", "'-k'"),
+        ("search p.csv -r -1", "radius must be at least 0"),
+        ("search p.csv --closest 1 -k 1", "--closest"),
+        ("search p.csv --metric cosin", "did you mean 'cosine'"),
+        ("search p.csv --weight column1", "NAME=NUMBER"),
+        ("search p.csv -q w.txt", "w.txt: "),
+        ("search w.txt --columns a", "no columns"),
+        ("search w.txt --explain", "sum over columns"),
+        ("search p.csv -o p.csv", "will not write over the input"),
+        ("search w.txt -q p.csv -o ./p.csv", "will not write over the input"),
+        ("search p.csv -o out.xlsx", "end its name in"),
+        ("search p.csv -o absent/out.csv", "no folder"),
+        ("sample p.csv", "-n or --radius"),
+        ("sample p.csv -n 1 --assignments p.csv", "will not write over the input"),
+        ("sample p.csv -n 1 -o a.csv --assignments a.csv", "a file of their own"),
+        ("dimension p.csv -e magic", "choose from"),
+        ("dimension p.csv --series", "--columns"),
+        ("dimension p.csv --plot p.csv", ".png"),
+        ("serch", "No such command"),
+    ],
+)
+def test_an_error_is_one_line_and_writes_nothing(run, command, message):
+    status, out, err = run(command, p_csv=POINTS, w_txt="one\ntwo\n")
+    assert (status != 0, out) == (True, "")
+    [line] = err.splitlines()
+    assert line.startswith("error: ") and message in line
+    assert sorted(os.listdir()) == ["p.csv", "w.txt"]  # noqa: PTH208
+    assert Path("p.csv").read_text() == POINTS
+
+
+@pytest.mark.parametrize("command", ["search", "dupes", "sample", "dimension"])
+def test_help_has_examples(run, command):
+    assert f"  nearspace {command} " in run(f"{command} --help").out.partition("Examples:")[2]
+
+
+def test_only_csv_escapes_formulas_and_says_how_many(run):
+    found = run("search w.txt", w_txt=HOSTILE)
+    assert found.column("query_text") == ["'=1+1", "\x1b[31m[bold]red"]
+    assert "put ' before 2 cells" in found.err
+    assert json.loads(run("search w.txt --json").out)[0]["query_text"] == "=1+1"
+
+
+@pytest.mark.parametrize("options", ["", "-o -"])
+def test_a_terminal_is_shown_escapes_and_markup_as_text(run, monkeypatch, options):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    out = run(f"search w.txt {options}", w_txt=HOSTILE).out
+    assert "\\x1b[31m[bold]red" in out and "\x1b" not in out
+    assert ("," in out) == bool(options)
+
+
+def test_notes_spell_out_escapes_in_column_names(run):
+    err = run("search t.csv", t_csv="a\x1b[2J,b\n1,2\n3,5\n").err
+    assert "a\\x1b[2J" in err and "\x1b" not in err
+
+
+def test_long_work_reports_its_progress(capsys, monkeypatch):
+    monkeypatch.setattr(terminal, "_LOG_SECONDS", 0)
+    terminal.progress("Searching", 1, 4)
+    assert capsys.readouterr().err == "Searching: 25%\n"
+
+
+def test_the_module_runs_as_a_program():
+    command = [sys.executable, "-m", "nearspace", "--version"]
+    assert subprocess.check_output(command, text=True).startswith("nearspace 0.")

@@ -1,0 +1,126 @@
+import io
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from scipy.spatial.distance import cdist
+
+from nearspace.cli import questions
+
+SHOPS = "shop_id,km,plan\n007,1,basic\n008,2,basic\n009,9,plus\n010,7,basic\n"
+LATTICE = np.random.default_rng(0).integers(0, 4, (18, 2))  # full of ties and copies
+
+
+def matches(outcome):
+    kinds = {"query": int, "rank": int, "neighbor": int, "distance": float, "tied": json.loads}
+    return list(zip(*(outcome.column(*kind) for kind in kinds.items()), strict=True))
+
+
+def scan(queries):
+    matrix = cdist(LATTICE if queries is None else queries, LATTICE)
+    return [
+        sorted((d, site) for site, d in enumerate(row) if queries is not None or site != query)
+        for query, row in enumerate(matrix.tolist())
+    ]
+
+
+@pytest.fixture(params=["own", "join"])
+def lattice(request, tmp_path):
+    """The files to name in a command, and each query's (distance, site) pairs in order."""
+    queries = None if request.param == "own" else LATTICE[:7] + np.array([0.5, 0])
+    np.save(tmp_path / "sites.npy", LATTICE)
+    if queries is not None:
+        np.savetxt(tmp_path / "queries.csv", queries, delimiter=",")
+    return f"sites.npy --method scan {'' if queries is None else '-q queries.csv'}", scan(queries)
+
+
+@pytest.mark.parametrize("entries", [10, 10_000], ids=["streamed", "whole"])
+def test_nearest_with_ties_marked(run, lattice, monkeypatch, entries):
+    monkeypatch.setattr(questions, "_ENTRIES", entries)
+    files, truth = lattice
+    assert matches(run(f"search {files} -k 2")) == [
+        (query, rank, site, d, d == hits[2][0])
+        for query, hits in enumerate(truth)
+        for rank, (d, site) in enumerate(hits[:2], 1)
+    ]
+
+
+def test_within_a_radius_in_several_batches(run, lattice, monkeypatch):
+    monkeypatch.setattr(questions, "_FIRST_ROWS", 2)
+    files, truth = lattice
+    assert matches(run(f"search {files} --radius 2")) == [
+        (query, rank, site, d, False)
+        for query, hits in enumerate(truth)
+        for rank, (d, site) in enumerate(hits, 1)
+        if d <= 2
+    ]
+
+
+@pytest.mark.parametrize("count", [1, 4, 30, 1000])
+def test_closest_pairs(run, lattice, count):
+    files, truth = lattice
+    pairs = [(d, query, site) for query, hits in enumerate(truth) for d, site in hits]
+    pairs = sorted(pair for pair in pairs if "-q" in files or pair[1] < pair[2])
+    beyond = [d for d, *_ in pairs[count : count + 1]]
+    assert matches(run(f"search {files} --closest {count}")) == [
+        (query, rank, site, d, d in beyond) for rank, (d, query, site) in enumerate(pairs[:count], 1)
+    ]
+
+
+@pytest.mark.parametrize("options", ["-k 1 -r 1", "-r 1"])
+def test_a_fuzzy_join_marks_the_unmatched(run, options):
+    found = run(f"search a.txt -q b.txt {options}", a_txt="nan\nnull\n", b_txt="xxxxxx\nman\n")
+    assert found.column("query_text") == ["xxxxxx", "man"]
+    assert found.column("neighbor_text") == ["", "nan"]
+    assert found.column("distance") == ["", "1.0"]
+    assert "1 query had no match" in found.err
+
+
+def test_a_table_is_labeled_by_its_id_and_its_decisions_are_said(run):
+    found = run("search shops.csv -k 1", shops_csv=SHOPS)
+    assert found.column("neighbor_id") == ["008", "007", "010", "008"]
+    assert "left out (an id): shop_id" in found.err
+
+
+def test_options_choose_and_weigh_columns(run):
+    command = "search shops.csv -q q.csv -k 1 --id shop_id"
+    files = {"shops_csv": SHOPS, "q_csv": "PLAN;km\nplus;2,5\n"}
+    assert run(f"{command} --unit km=2 --weight plan=100", **files).column("distance") == ["3.25"]
+    assert run(f"{command} --ignore plan --scale none").column("distance") == ["0.5"]
+    assert run(f"{command} --columns plan").column("neighbor_id") == ["009"]
+
+
+@pytest.mark.parametrize("options", ["-k 1", "--closest 2", "-r 1"])
+def test_explain_gives_shares_and_survival(run, options):
+    first = run(f"search shops.csv --explain {options}", shops_csv=SHOPS).rows[0]
+    assert (first["why"], first["stable"], first["share_km"]) == ("km 100%", "true", "1.0")
+
+
+def test_explain_names_the_scalings_that_lose_a_match(run):
+    table = "a,b\n0,0\n1,0\n0,3\n0.5,100\n" + "0.5,10\n0.5,11\n0.4,12\n0.6,13\n"
+    found = run("search t.csv -q q.csv -k 1 --scale none --explain", t_csv=table, q_csv="a,b\n0.9,2.5\n")
+    assert found.column("neighbor") == ["2"]
+    assert found.column("lost_under") == ["standard robust range"]
+
+
+def test_standard_input(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SHOPS.encode())))
+    assert run("search - --closest 1").column("query_id") == ["007"]
+
+
+def test_every_format_holds_the_same_rows(run):
+    expected = json.loads(run("search shops.csv -r 0.5 --json", shops_csv=SHOPS).out)
+    for name in ("out.json", "out.parquet"):
+        assert run(f"search shops.csv -r 0.5 -o {name}").out == ""
+    assert json.loads(Path("out.json").read_text()) == expected
+    assert pq.read_table("out.parquet").to_pylist() == expected
+    assert [row["neighbor_id"] for row in expected] == ["008", "007", None, None]
+
+
+def test_molecules_are_compared_by_their_fingerprints(run):
+    found = run("search m.smi --closest 1", m_smi="CCO ethanol\nc1ccccc1 benzene\nOCC alcohol\n")
+    assert (found.rows[0]["neighbor_id"], found.rows[0]["distance"]) == ("alcohol", "0.0")
+    assert run("search m.txt --closest 1 --metric tanimoto", m_txt="CCO\nOCC\n").column("distance") == ["0.0"]

@@ -1,0 +1,140 @@
+"""What is decided about each column, and how the user overrides it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+import nearspace as ns
+from nearspace.tables import metric
+
+pytestmark = pytest.mark.usefixtures("plain_python")
+
+NUMBERS = np.random.default_rng(0).normal(size=(12, 3)) * [1, 10, 1000]
+
+
+def roles(data, **choices):
+    return {feature.name: feature.role for feature in metric(**choices).fit(data).schema.features}
+
+
+def test_every_decision_is_logged_and_printed(customers, caplog):
+    text = str(ns.Index(customers(), method="scan").metric)
+    assert text in caplog.text
+    assert "left out (an id): customer_id" in text
+    assert "left out (constant): country" in text
+    assert "categories, matched: plan, member" in text
+    assert "4 blank" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "role"),
+    [
+        ("OrderID", [7, 7, 9] * 4, None),
+        ("ref", [f"A-{i}" for i in [*range(11), 0]], None),
+        ("Unnamed: 0", range(12), None),
+        ("day", range(12), "number"),
+        ("paid", np.arange(12) * 3, "number"),
+        ("total", [" ", *(f"{i}.5" for i in range(11))], "number"),
+        ("zip_code", [10115, 80331] * 6, "category"),
+        ("branch", ["007", "012"] * 6, "category"),
+        ("grade", pd.Categorical([1, 2, 9] * 4), "category"),
+        ("children", ["0", "1", "3+"] * 4, "category"),
+        ("opens", ["08:30", "9:15"] * 6, "time"),
+        ("vector", [[1.0, 2.0], [0.0, 5.0]] * 6, "vector"),
+    ],
+)
+def test_what_a_column_is(name, cells, role):
+    frame = pd.DataFrame({name: cells, "other": NUMBERS[:, 0]})
+    assert roles(frame).get(name) == role
+
+
+def test_each_decision_can_be_overridden(customers):
+    chosen = roles(customers(), columns=["customer_id", "km"], categories="km")
+    assert chosen == {"customer_id": "category", "km": "category"}
+    assert roles(customers(), numbers="customer_id")["customer_id"] == "number"
+    assert set(roles(customers(), ignore=["km", "spend"], weights={"plan": 0})) == {"member", "joined"}
+
+
+def test_a_likely_missing_code_is_pointed_out_and_can_be_declared():
+    coded = pd.DataFrame(np.abs(NUMBERS)).mask(NUMBERS < -0.3 * NUMBERS.std(axis=0), -200)
+    assert "-200 looks like a code" in str(metric().fit(coded))
+    assert "looks like" not in str(metric().fit(pd.DataFrame(NUMBERS)))
+    declared = ns.pairwise(coded, coded, metric(missing=-200))
+    assert_array_equal(declared, ns.pairwise(coded.replace(-200, np.nan)))
+
+
+def test_coordinates_stay_raw_unless_scaling_is_asked_for():
+    cloud = pd.DataFrame(NUMBERS, columns=["X", "Y", "Z"]).assign(id=range(12))
+    scaled = NUMBERS / NUMBERS.std(axis=0)
+    assert_allclose(ns.pairwise(cloud), cdist(NUMBERS, NUMBERS))
+    for data, query in ((cloud, NUMBERS[0]), (NUMBERS, NUMBERS[0].tolist())):
+        found = ns.Index(data, method="scan", scale="standard").knn(query, k=12)
+        assert_allclose(found.distances[0], np.sort(cdist(scaled[:1], scaled)[0]))
+
+
+def test_a_table_of_places_is_measured_in_kilometers():
+    cities = {"name": ["London", "Paris"], "lon": [-0.1278, 2.3522], "lat": [51.5074, 48.8566]}
+    assert round(ns.pairwise(cities)[0, 1]) == 344
+    assert round(ns.pairwise(cities | {"people": [9, 2]}, None, "great_circle")[0, 1]) == 344
+
+
+@pytest.mark.parametrize("name", ["euclidean", "cityblock", "cosine", "chebyshev"])
+def test_an_explicit_metric_is_obeyed(name):
+    values = np.c_[NUMBERS, np.ones(12)]
+    frame = pd.DataFrame(values, columns=list("abcd")).assign(id=range(12))
+    found = ns.pairwise(frame.iloc[:3, ::-1], frame, name)
+    assert_allclose(found, cdist(values[:3], values, name), atol=1e-12)
+
+
+def test_manhattan_on_ranges_is_gowers_sum():
+    table = {"age": [20, 30, 60], "plan": ["a", "b", "a"]}
+    gower = metric("manhattan", scale="range", weights={"age": 2})
+    assert_allclose(ns.pairwise({"age": 20, "plan": "new"}, table, gower), [[1, 1.5, 3]])
+
+
+def test_metrics_of_other_kinds_get_rows_in_their_form():
+    flags = pd.DataFrame({"a": [True, True], "b": [True, False], "c": [False, False]})
+    words = pd.DataFrame({"id": [1, 2], "word": ["kitten", "sitting"]})
+    mixed = {"size": [1.5, 4.0], "plan": ["a", "b"], "same": ["x", "x"]}
+    assert ns.pairwise(flags, None, "jaccard")[0, 1] == 0.5
+    assert ns.pairwise(words)[0, 1] == 3
+    assert ns.pairwise(words, None, "indel")[0, 1] == 5
+    assert ns.pairwise(mixed, None, "hamming")[0, 1] == 2
+    assert ns.pairwise(mixed, None, lambda a, b: abs(a["size"] - b["size"]))[0, 1] == 2.5
+
+
+def test_a_table_metric_can_be_transformed(customers):
+    root = ns.metrics.snowflake(metric(), 0.5)
+    assert_allclose(ns.pairwise(customers(), None, root) ** 2, ns.pairwise(customers()))
+
+
+@pytest.mark.parametrize(
+    ("choices", "message"),
+    [
+        ({"ignore": "kms"}, "did you mean 'km'"),
+        ({"scale": "zscore"}, "scale must be one of"),
+        ({"weights": {"km": -1}}, "weight of 'km'"),
+        ({"units": {"km": 0}}, "unit of 'km'"),
+        ({"units": {"plan": 1}}, "no unit"),
+        ({"numbers": "plan"}, "row 0 of column 'plan'"),
+        ({"numbers": "km", "text": "km"}, "cannot be both"),
+        ({"columns": "country"}, "no column is left"),
+        ({"place": "km"}, "two columns"),
+        ({"place": ["spend", "km"]}, "a latitude lies between"),
+    ],
+)
+def test_a_bad_choice_is_refused_with_its_cause(customers, choices, message):
+    with pytest.raises(ValueError, match=message):
+        ns.Index(customers(), metric(**choices))
+
+
+def test_bad_values_are_named_by_row_and_column(customers):
+    with pytest.raises(ValueError, match="row 1 of column 'a' is infinite"):
+        ns.Index({"a": [1, np.inf, 2]})
+    with pytest.raises(ValueError, match="row 0 of column 'km': 'far'"):
+        ns.pairwise(customers(1).assign(km="far"), customers())
+    with pytest.raises(ValueError, match="no rows"):
+        ns.Index(customers()[:0])
+    with pytest.raises(ValueError, match="not for text data"):
+        ns.Index(["a", "b"], scale="range")
