@@ -91,7 +91,7 @@ def explain(
     >>> shops = {"km": [1, 2, 9, 7], "plan": ["basic", "basic", "plus", "basic"]}
     >>> explain(shops, {"km": 8, "plan": "plus"}, k=2)
     0 -> 2 at 0.299: km 100%; stable
-    0 -> 3 at 1.445: plan 96%, km 4%; lost under robust and range scaling
+    0 -> 3 at 1.445: plan 96%, km 4%; stable
     """
     sites = Space.of(data, metric, scale)
     terms, own = terms_of(sites.metric, sites.points), queries is None
