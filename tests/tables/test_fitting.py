@@ -23,7 +23,7 @@ def test_every_decision_is_logged_and_printed(customers, caplog):
     assert text in caplog.text
     assert "left out (an id): customer_id" in text
     assert "left out (constant): country" in text
-    assert "categories, matched: plan, member" in text
+    assert "categories, matched: plan (2 blank), member" in text
     assert "4 blank" in text
 
 
@@ -53,7 +53,10 @@ def test_each_decision_can_be_overridden(customers):
     chosen = roles(customers(), columns=["customer_id", "km"], categories="km")
     assert chosen == {"customer_id": "category", "km": "category"}
     assert roles(customers(), numbers="customer_id")["customer_id"] == "number"
-    assert set(roles(customers(), ignore=["km", "spend"], weights={"plan": 0})) == {"member", "joined"}
+    assert set(roles(customers(), ignore=["km", "spend"], weights={"plan": 0})) == {
+        "member",
+        "joined",
+    }
 
 
 def test_a_likely_missing_code_is_pointed_out_and_can_be_declared():

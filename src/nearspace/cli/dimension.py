@@ -23,7 +23,11 @@ _PICTURES = ("png", "svg", "pdf")
 @dataclass(frozen=True)
 class Delays:
     series: Annotated[
-        bool, Option("--series", help="Take one column as a time series, and embed it in more and more delay coordinates until the estimate levels off.")
+        bool,
+        Option(
+            "--series",
+            help="Take one column as a time series, and embed it in more and more delay coordinates until the estimate levels off.",
+        ),
     ] = False
     max_embed: Annotated[int, Option(metavar="M", min=1, help="The most that --series tries.")] = 8
     embed: Annotated[
@@ -33,7 +37,8 @@ class Delays:
         int | None, Option(metavar="STEPS", min=1, help="The delay. The default suits the series.")
     ] = None
     theiler: Annotated[
-        int | None, Option(metavar="STEPS", min=0, help="Rows this close in time are never neighbors.")
+        int | None,
+        Option(metavar="STEPS", min=0, help="Rows this close in time are never neighbors."),
     ] = None
 
     @property
@@ -48,7 +53,12 @@ def dimension(
     source: Source,
     estimator: Annotated[
         str | None,
-        Option("--estimator", "-e", metavar="NAME", help="intrinsic (the default), correlation (the default for a series), box, information, renyi, spectrum, assouad, or any other of ns.dimension."),
+        Option(
+            "--estimator",
+            "-e",
+            metavar="NAME",
+            help="intrinsic (the default), correlation (the default for a series), box, information, renyi, spectrum, assouad, or any other of ns.dimension.",
+        ),
     ] = None,
     q: Annotated[float | None, Option("-q", metavar="Q", help="The order, for renyi.")] = None,
     scales: Annotated[

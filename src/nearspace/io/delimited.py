@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearspace.io.database import database, first_line
-from nearspace.io.layout import HEAD_ROWS, Layout, Row, find_layout
+from nearspace.io.layout import HEAD_ROWS, Row, find_layout
 from nearspace.io.options import Contents, ReadOptions
 from nearspace.io.sheet import assemble, column_names
 from nearspace.tables.numbers import is_code, read_number
@@ -146,7 +146,10 @@ def _read_cells(cells: _Cells, options: ReadOptions) -> Contents:
     layout = find_layout(head, options.header)
     cells = replace(cells, width=min(cells.width, max(map(len, head)) + 1))
     names = column_names(layout, cells.width)
-    plain = _plain_number_columns(head, layout, names, options)
+    body = head[layout.first_row :]
+    if cells.separator == "," or _shows_points(body):  # decimal commas need another separator
+        options = replace(options, spelling=replace(options.spelling, usual_decimal="."))
+    plain = _plain_number_columns(body, names, options)
     length = "list_count([" + ", ".join(f"c{i} IS NULL OR NULL" for i in range(cells.width)) + "])"
     wanted = [_as_number(f"c{i}") if i in plain else f"c{i}" for i in range(cells.width)]
     absent, *arrays = cells.arrays([length, *wanted], layout.first_row)
@@ -155,19 +158,23 @@ def _read_cells(cells: _Cells, options: ReadOptions) -> Contents:
         for i, text in zip(again, texts, strict=True):
             arrays[i] = text
     columns = [_column(name, array) for name, array in zip(names, arrays, strict=True)]
-    if cells.separator == ",":  # a file with decimal commas would be separated by something else
-        options = replace(options, spelling=replace(options.spelling, usual_decimal="."))
     return assemble(columns, cells.width - absent, layout, options)
 
 
+def _shows_points(body: Sequence[Row]) -> bool:
+    """Whether some number, such as 0.5, can only have a decimal point."""
+    readings = (read_number(cell) for row in body for cell in row if "." in cell)
+    return any(reading and reading.with_comma is None for reading in readings)
+
+
 def _plain_number_columns(
-    head: Sequence[Row], layout: Layout, names: Sequence[str], options: ReadOptions
+    body: Sequence[Row], names: Sequence[str], options: ReadOptions
 ) -> set[int]:
     """The columns that DuckDB can convert, which is many times faster than reading each as text."""
-    body = head[layout.first_row :]
     columns = list(itertools.zip_longest(*body, fillvalue=""))
-    with_commas = (cell for column in columns for cell in column if "," in cell)
-    if options.spelling.decimal == "," or any(map(read_number, with_commas)):
+    points = "." in (options.spelling.decimal, options.spelling.usual_decimal)
+    marked = (c for column in columns for c in column if "," in c or ("." in c and not points))
+    if options.spelling.decimal == "," or any(map(read_number, marked)):
         return set()
     return {
         i

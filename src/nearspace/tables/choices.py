@@ -55,24 +55,22 @@ def choose(
     may_be_id = len(candidates) > 1 and not table.is_matrix
     for column in candidates:
         name, first = column.name, column is table.columns[0]
+        may_be_constant = keep_constants or name in with_unit or _is_coordinate(name, declared)
         if column.blank.all():
             left_out[name] = "empty"
         elif may_be_id and name not in asked_for and is_id(column, first):
             left_out[name] = "an id"
-        elif _is_constant(column) and not (
-            keep_constants or name in with_unit or _is_coordinate(name, declared)
-        ):
+        elif not may_be_constant and np.all(column.values == column.values[0]):
             left_out[name] = "constant"
-    named = asked_for if len(table) >= ROWS_TO_TELL else set()
-    nothing_else = all(column.name in left_out for column in candidates)
-    for column in candidates:
-        if (nothing_else or not may_be_id or column.name in named) and is_wording(column):
-            declared.setdefault(column.name, "text")
-            left_out.pop(column.name, None)
     used = [column for column in candidates if column.name not in left_out]
+    used = used or list(filter(is_wording, candidates))  # a list of names has nothing else
     if not used:
         reasons = listed([f"{name} ({why})" for name, why in left_out.items()])
         raise ValueError(f"no column is left to compare: {reasons}; name some as columns or text")
+    for column in used:
+        named = column.name in asked_for and len(table) >= ROWS_TO_TELL
+        if (left_out.pop(column.name, None) or named or len(used) == 1) and is_wording(column):
+            declared.setdefault(column.name, "text")
     place = tuple(table.column(name).name for name in choices.place) or _place_in(used, declared)
     return _uses(used, declared, place), left_out
 
@@ -105,10 +103,6 @@ def _excluded(table: Table, choices: Choices, declared: Mapping[str, Role]) -> d
         "the target": _names(table, [choices.target] if choices.target else []),
     }
     return {name: why for name in table.names for why, names in reasons.items() if name in names}
-
-
-def _is_constant(column: Column) -> bool:
-    return bool(np.all(column.values == column.values[0]))
 
 
 def _is_coordinate(name: str, declared: Mapping[str, Role]) -> bool:
