@@ -12,7 +12,8 @@ from nearspace import tables
 from nearspace._jit import Array
 from nearspace.cli.items import Items, schema_of
 from nearspace.io.options import Contents, ReadOptions
-from nearspace.io.reading import format_of, name_of, read_contents
+from nearspace.io.reading import format_of, read_contents
+from nearspace.io.text import name_of
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
 from nearspace.tables import Scale, Table

@@ -12,7 +12,7 @@ from typing import Any
 
 from nearspace.io.formats import FORMAT_OF_SUFFIX, READERS
 from nearspace.io.options import Contents, ReadOptions
-from nearspace.io.text import STANDARD_INPUT, suffix_of
+from nearspace.io.text import name_of, suffix_of
 from nearspace.tables.parsing import Spelling
 from nearspace.tables.table import DateOrder, DecimalMark, as_tuple
 
@@ -70,11 +70,6 @@ def read_contents(path: Path, options: ReadOptions) -> Contents:
     for note in contents.notes:
         logging.getLogger("nearspace").warning("%s: %s", name_of(path), note)
     return contents
-
-
-def name_of(path: Path) -> str:
-    """What to call a file in a message."""
-    return "standard input" if path == STANDARD_INPUT else str(path)
 
 
 def format_of(path: Path, given: str | None) -> str:

@@ -14,6 +14,11 @@ from typing import IO, Any
 STANDARD_INPUT = Path("-")
 
 
+def name_of(path: Path) -> str:
+    """What to call a file in a message."""
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
 def suffix_of(path: Path) -> str:
     """The part of a name that tells its format: "csv" for DATA.CSV.gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix.removeprefix(".")
