@@ -6,35 +6,76 @@
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from nearspace.dimension.classic import levina_bickel, twonn
-from nearspace.dimension.covering import box
+from nearspace.dimension.covering import box, content, hausdorff, packing
+from nearspace.dimension.delays import choose_lag, choose_theiler, delay_embed
+from nearspace.dimension.doubling import assouad, doubling_constant, doubling_measure
 from nearspace.dimension.estimate import Curve, Estimate
+from nearspace.dimension.graphs import extremal, kozma
 from nearspace.dimension.local import Pointwise, pointwise, pointwise_from_neighbors
 from nearspace.dimension.manifold import from_neighbors, intrinsic
-from nearspace.dimension.mass import correlation, from_pair_counts, information
+from nearspace.dimension.mass import correlation, energy, from_pair_counts, information, renyi
+from nearspace.dimension.spectra import Multifractal, Spectrum, multifractal, spectrum
 from nearspace.dimension.survey import Survey
+from nearspace.dimension.sweep import Sweep, embedding_sweep
 
 # Each is called as estimator(data, metric), with the options of Survey as keywords.
 ESTIMATORS: dict[str, Callable[..., Estimate]] = {
-    estimator.__name__: estimator
-    for estimator in (intrinsic, levina_bickel, twonn, pointwise, correlation, information, box)
+    "intrinsic": intrinsic,
+    "levina_bickel": levina_bickel,
+    "twonn": twonn,
+    "pointwise": pointwise,
+    "box": box,
+    "packing": packing,
+    "hausdorff": hausdorff,
+    "assouad": assouad,
+    "doubling_constant": doubling_constant,
+    "correlation": correlation,
+    "information": information,
+    "energy": energy,
+    "doubling_measure": doubling_measure,
+    "neighbor_graph": partial(extremal, graph="neighbor"),
+    "spanning_tree": partial(extremal, graph="tree"),
+    "tour": partial(extremal, graph="tour"),
+    "matching": partial(extremal, graph="matching"),
+    "kozma": kozma,
 }
 
 __all__ = [
     "ESTIMATORS",
     "Curve",
     "Estimate",
+    "Multifractal",
     "Pointwise",
+    "Spectrum",
     "Survey",
+    "Sweep",
+    "assouad",
     "box",
+    "choose_lag",
+    "choose_theiler",
+    "content",
     "correlation",
+    "delay_embed",
+    "doubling_constant",
+    "doubling_measure",
+    "embedding_sweep",
+    "energy",
+    "extremal",
     "from_neighbors",
     "from_pair_counts",
+    "hausdorff",
     "information",
     "intrinsic",
+    "kozma",
     "levina_bickel",
+    "multifractal",
+    "packing",
     "pointwise",
     "pointwise_from_neighbors",
+    "renyi",
+    "spectrum",
     "twonn",
 ]

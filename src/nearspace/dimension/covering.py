@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
-from nearspace.dimension.estimate import Estimate, Floats, Range
-from nearspace.dimension.net import nets_of
-from nearspace.dimension.scaling import Law, covariance_of_counts, fit, within_reach
+from nearspace.dimension.estimate import Curve, Estimate, Range
+from nearspace.dimension.grid import occupied_cells
+from nearspace.dimension.mass import information
+from nearspace.dimension.net import from_nets, net_law, nets_of
+from nearspace.dimension.scaling import Law
 from nearspace.dimension.survey import Options, Survey, shared
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
@@ -18,26 +22,96 @@ _FINER = 8  # a ball is measured by a net with at least this many times the poin
 
 
 def box(
-    data: Any, metric: MetricLike = None, *, scales: Range | None = None, **options: Unpack[Options]
+    data: Any,
+    metric: MetricLike = None,
+    *,
+    grid: bool = False,
+    scales: Range | None = None,
+    **options: Unpack[Options],
 ) -> Estimate:
     """The exponent with which the number of balls that cover the data grows as they shrink.
 
     A net puts many centers on the boundary, where a ball is half empty, so plain counts give 1.8
     for a square. Here each point of a finer net counts as one over the number in its ball, which
     is the covering number up to a constant; the fit then removes what is left of the boundary.
+    With `grid`, the occupied cells of a grid over the coordinates are counted instead.
 
     >>> from nearspace import datasets
-    >>> round(box(datasets.sphere(5000)).value, 1)
+    >>> round(box(datasets.cube(5000)).value, 1)
     2.0
     """
-    survey, name = Survey.of(data, metric, **options), "box dimension"
+    survey = Survey.of(data, metric, **options)
+    if grid:
+        return survey.estimate("box dimension", lambda: occupied_cells(survey), scales)
+    return from_nets(survey, "box dimension", covering_law, scales)
 
-    def estimate() -> Estimate:
-        found = fit(name, covering_law(survey), scales, survey.power)
+
+def packing(
+    data: Any, metric: MetricLike = None, *, scales: Range | None = None, **options: Unpack[Options]
+) -> Estimate:
+    """The exponent with which the number of disjoint balls around the data grows as they shrink.
+
+    This is Kegl's estimate, from the greedy order. In the limit it is the box dimension, and not
+    Tricot's packing dimension, which is 0 on any sample. `box` is the more precise.
+
+    >>> from nearspace import datasets
+    >>> round(packing(datasets.cantor(5000)).value, 1)
+    0.6
+    """
+
+    def law(survey: Survey) -> Law:
         nets = nets_of(survey)
-        return within_reach(found, nets.sampled, survey.power).noting(*nets.notes(survey))
+        radii = nets.scales(_RADII, fewest=12)
+        return net_law("disjoint balls", radii / 2, nets.size(radii), survey)
 
-    return survey.report(name, estimate)
+    return from_nets(Survey.of(data, metric, **options), "packing dimension", law, scales)
+
+
+def content(data: Any, t: float, metric: MetricLike = None, **options: Unpack[Options]) -> Curve:
+    """The t-content, covering number times radius ** t, against the radius.
+
+    As the radius shrinks, it grows for t below the box dimension and vanishes for t above it.
+
+    >>> from nearspace import datasets
+    >>> curve = content(datasets.cube(5000), t=1)
+    >>> bool(curve.values[0] > curve.values[-1])
+    True
+    """
+    if not 0 <= t < math.inf:
+        raise ValueError(f"t must be finite and at least 0, not {t}")
+    curve = box(data, metric, **options).curve
+    return replace(curve, label=f"{t:g}-content", values=curve.values * curve.scales**t)
+
+
+def hausdorff(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Estimate:
+    """The bracket that a sample supports: from the information dimension up to the box dimension.
+
+    There is no `value`, since no sample determines the Hausdorff dimension.
+
+    >>> from nearspace import datasets
+    >>> low, high = hausdorff(datasets.bedford_mcmullen(20_000)).interval
+    >>> low < 1.45 < high
+    True
+    """
+    survey = Survey.of(data, metric, **options)
+    lower, upper = information(survey), box(survey)
+    if math.isnan(upper.value):
+        return replace(upper, name="Hausdorff dimension")
+    # Mass that grows faster than the cover is not drawn from a measure that fills the set.
+    low = min(lower.interval[0], upper.interval[0]) if lower.interval[0] <= upper.interval[1] else 0
+    return replace(
+        upper,
+        name="Hausdorff dimension",
+        value=math.nan,
+        interval=(float(low), upper.interval[1]),
+        notes=(
+            "No sample fixes the Hausdorff dimension: a countable set has dimension 0, and can look "
+            "the same at every resolution. The box dimension bounds it from above, and the "
+            "information dimension from below if the points are random draws from the set.",
+            *upper.notes,
+        ),
+        details={"information": lower.value, "box": upper.value},
+    )
 
 
 @shared
@@ -47,15 +121,12 @@ def covering_law(survey: Survey) -> Law:
     radii = nets.scales(_RADII, fewest=6)
     needed = np.maximum(_FINER * nets.size(radii), 1024)
     sizes = np.minimum(2 ** np.ceil(np.log2(needed)), len(nets.picks))
-    counts = np.empty(len(radii))
+    counts, alone = np.empty((2, len(radii)))
     for size in np.unique(sizes):
-        index = Index(nets.prefix(int(size)), threads=survey.threads)
-        counts[sizes == size] = (1 / (1 + index.count_curves(radii=radii[sizes == size]))).sum(0)
-    return count_law("balls to cover", radii, counts)
-
-
-def count_law(label: str, radii: Floats, counts: Floats) -> Law:
-    """The law of counts that fall as the radius grows."""
-    # A count is of the set, which the sample fills, so it varies less than a Poisson count.
-    covariance = 0.05 * covariance_of_counts(counts)
-    return Law(label, radii, counts, np.log(radii), -np.log(counts), covariance)
+        index, chosen = Index(nets.prefix(int(size)), threads=survey.threads), sizes == size
+        others = index.count_curves(radii=radii[chosen])
+        counts[chosen], alone[chosen] = (1 / (1 + others)).sum(axis=0), (others == 0).sum(axis=0)
+    law = Law.of_counts("balls to cover", radii, counts)
+    # As Good and Turing saw, places met only once tell how many the sample has missed.
+    missed = np.log1p(alone / counts)
+    return replace(law, y=law.y - missed, doubt=missed)

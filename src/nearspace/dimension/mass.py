@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,26 +12,37 @@ from numpy.typing import ArrayLike
 from nearspace.dimension import moments, neighbors
 from nearspace.dimension.balls import ball_masses
 from nearspace.dimension.estimate import Estimate, Range
-from nearspace.dimension.scaling import Law, covariance_of_counts, fit, within_reach
-from nearspace.dimension.survey import Options, Survey
+from nearspace.dimension.grid import pairs_in_cells
+from nearspace.dimension.scaling import Law, fit, pair_law, within_reach
+from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey
 from nearspace.metrics import MetricLike
 
 _NAMES = {1.0: "information dimension", 2.0: "correlation dimension"}
+_HIGHEST_ORDER = 20
 
 
 def correlation(
-    data: Any, metric: MetricLike = None, *, scales: Range | None = None, **options: Unpack[Options]
+    data: Any,
+    metric: MetricLike = None,
+    *,
+    grid: bool = False,
+    scales: Range | None = None,
+    **options: Unpack[Options],
 ) -> Estimate:
     """The exponent with which the share of close pairs grows with distance.
 
     This is Grassberger and Procaccia's estimate, and `curve` is their correlation integral. Each
     radius is counted on a sample just large enough for it, so the cost is near that of one index.
+    With `grid`, the pairs that share a cell of a grid over the coordinates are counted instead.
 
     >>> from nearspace import datasets
     >>> round(correlation(datasets.sierpinski(5000)).value, 1)
     1.6
     """
-    return of_order(Survey.of(data, metric, **options), 2.0, scales)
+    survey = Survey.of(data, metric, **options)
+    if grid:
+        return survey.estimate(_NAMES[2.0], lambda: pairs_in_cells(survey), scales)
+    return of_order(survey, 2.0, scales)
 
 
 def information(
@@ -45,6 +57,50 @@ def information(
     0.9
     """
     return of_order(Survey.of(data, metric, **options), 1.0, scales)
+
+
+def renyi(
+    data: Any,
+    q: float,
+    metric: MetricLike = None,
+    *,
+    scales: Range | None = None,
+    **options: Unpack[Options],
+) -> Estimate:
+    """The Renyi dimension of order q, which weighs dense places the more the higher q is.
+
+    Order 1 is `information` and order 2 is `correlation`. `spectrum` gives many orders at once.
+
+    >>> from nearspace import datasets
+    >>> round(renyi(datasets.binomial(5000), 3).value, 1)
+    0.7
+    """
+    if not isinstance(q, numbers.Real):
+        raise TypeError(f"q must be one number, not {q!r:.40}: for several orders, use spectrum")
+    if not abs(q) <= _HIGHEST_ORDER:
+        raise ValueError(f"q must lie between -{_HIGHEST_ORDER} and {_HIGHEST_ORDER}, not {q}")
+    found = of_order(Survey.of(data, metric, **options), float(q), scales)
+    if q >= 0:
+        return found
+    return found.noting("Orders below 0 hang on the emptiest places, which a sample barely shows.")
+
+
+def energy(
+    data: Any, metric: MetricLike = None, *, scales: Range | None = None, **options: Unpack[Options]
+) -> Estimate:
+    """The exponent s above which the mean of distance ** -s over all pairs diverges.
+
+    Each local slope is Takens' likelihood estimate from the pairs closer than that scale. In the
+    limit this is the lower correlation dimension.
+
+    >>> from nearspace import datasets
+    >>> round(energy(datasets.sierpinski(5000)).value, 1)
+    1.6
+    """
+    survey = Survey.of(data, metric, **options)
+    return survey.estimate(
+        "energy dimension", lambda: moments.integrated(law_of_order(survey, 2.0, None)), scales
+    )
 
 
 def from_pair_counts(
@@ -64,24 +120,16 @@ def from_pair_counts(
     pairs = pairs - pairs[steps == 0].sum()
     shares = pairs / max(n * (n - 1) / 2, 1)
     keep = (pairs >= 30) & (shares <= 1 / 3)
-    x, y = np.log(steps[keep]), np.log(shares[keep])
-    # Pairs share their points, which adds an error that grows along the curve as a random walk.
-    walk = y.max(initial=0) - y
-    covariance = covariance_of_counts(pairs[keep]) + 0.3 / max(n, 1) * np.minimum.outer(walk, walk)
-    law = Law("share of the pairs within reach", steps[keep], shares[keep], x, y, covariance)
-    return within_reach(fit(_NAMES[2.0], law, scales), n)
+    return within_reach(fit(_NAMES[2.0], pair_law(steps[keep], shares[keep], n), scales), n)
 
 
 def of_order(survey: Survey, q: float, scales: Range | None) -> Estimate:
     """The Renyi dimension of one order."""
     name = _NAMES.get(q, f"Renyi dimension of order {q:g}")
-
-    def estimate() -> Estimate:
-        found = fit(name, law_of_order(survey, q, scales), scales, survey.power)
-        sampled = neighbors.sampling_notes(survey, _centers(survey, q))
-        return within_reach(found, len(survey), survey.power).noting(*sampled)
-
-    return survey.report(name, estimate)
+    found = survey.estimate(name, lambda: law_of_order(survey, q, scales), scales)
+    if len(survey) < FEWEST_POINTS:
+        return found
+    return found.noting(*neighbors.sampling_notes(survey, _centers(survey, q)))
 
 
 def law_of_order(survey: Survey, q: float, scales: Range | None, tilted: bool = False) -> Law:

@@ -26,7 +26,7 @@ def at_fixed_radius(rungs: Sequence[Balls], q: float, plain: bool, tilted: bool 
         exact = plain and q >= 2 and not tilted
         keep = _well_filled(balls, q, exact)
         masses = _log_falling(balls, q - 1) if exact else _log_masses(balls)
-        log, effect = _power_mean(masses[:, keep], balls.shares, q - 1, tilted)
+        log, effect = power_mean(masses[:, keep], balls.shares, q - 1, tilted)
         radii.append(balls.radii[keep])
         logs.append(log)
         effects += list(effect.T)
@@ -46,13 +46,26 @@ def at_fixed_mass(tables: Sequence[Table], q: float, dimension: float, tilted: b
         ranks = _ranks(table, q, first=table is tables[0])
         shares = np.full(len(table.distances), 1 / len(table.distances))
         logs = np.log(table.distances[:, ranks - 1])
-        x, effect = _power_mean(logs, shares, (1 - q) * dimension, tilted)
+        x, effect = power_mean(logs, shares, (1 - q) * dimension, tilted)
         xs.append(x)
         ys.append(_log_rank(ranks, q, tilted) - _log_rank(np.array(table.sites + 1), q, tilted))
         effects += list(dimension * effect.T)
         sites += [table.sites] * len(x)
     x, y = np.concatenate(xs), np.concatenate(ys)
     return Law("mass of a ball", np.exp(x), np.exp(y), x, y, _covariance(effects, sites, q))
+
+
+def integrated(law: Law) -> Law:
+    """The integral of a correlation integral over log radius, whose slope is Takens' estimate."""
+    if not (dimension := law.slope(None)) > 0:
+        return law
+    # Quadrature weights that are exact for a power law, which also stands in below the first radius.
+    steps = -np.expm1(-dimension * np.diff(law.x, prepend=-np.inf)) / dimension
+    parts = np.tril(np.ones((len(steps), 1)) * steps * law.values)
+    sums = parts.sum(axis=1)
+    parts /= sums[:, None]
+    covariance = parts @ law.covariance @ parts.T
+    return Law("logarithmic energy", law.scales, sums, law.x, np.log(sums), covariance)
 
 
 def _ranks(table: Table, q: float, first: bool) -> np.ndarray:
@@ -80,7 +93,7 @@ def _well_filled(balls: Balls, q: float, exact: bool) -> np.ndarray:
             >= min(2 * _FEWEST_PAIRS, len(balls.counts) / 2)
         )
     logs = np.log1p(balls.counts)
-    typical = _power_mean(logs, balls.shares, min(q, 2) - 1, False)[0]
+    typical = power_mean(logs, balls.shares, min(q, 2) - 1)[0]
     return np.asarray(typical >= np.log(_FEWEST_INSIDE))
 
 
@@ -101,7 +114,9 @@ def _log_falling(balls: Balls, order: float) -> Floats:
     return logs
 
 
-def _power_mean(logs: Floats, shares: Floats, order: float, tilted: bool) -> tuple[Floats, Floats]:
+def power_mean(
+    logs: Floats, shares: Floats, order: float, tilted: bool = False
+) -> tuple[Floats, Floats]:
     """The log of each column's weighted power mean, and each row's effect on it."""
     if abs(order) < 1e-6:
         mean = shares @ logs

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nearspace.dimension.cleaning import RESOLVED
-from nearspace.dimension.estimate import Floats
-from nearspace.dimension.survey import Survey, shared
+from nearspace.dimension.estimate import Estimate, Floats, Range
+from nearspace.dimension.scaling import Law
+from nearspace.dimension.survey import FEWEST_POINTS, Survey, shared
 from nearspace.nets import greedy
 from nearspace.space import Space
 
@@ -40,12 +43,6 @@ class Nets:
         low = min(low, high / (3 if self.floor else 1.01))
         return np.geomspace(max(low, min(self.floor, high / 1.01)), high, count) * (1 + 1e-4)
 
-    def notes(self, survey: Survey) -> list[str]:
-        """Say that the nets come from a sample, if that is so."""
-        if self.sampled == len(survey):
-            return []
-        return [f"The nets are of a sample of {self.sampled:,} of the {len(survey):,} points."]
-
 
 @shared
 def nets_of(survey: Survey) -> Nets:
@@ -54,3 +51,29 @@ def nets_of(survey: Survey) -> Nets:
     order = greedy(sample, n=min(len(sample), _MOST_PICKS), threads=survey.threads)
     radii = np.minimum.accumulate(np.r_[np.inf, order.radii[1:]])
     return Nets(sample.take(order.indices), radii, len(sample), survey.floor)
+
+
+def from_nets(
+    survey: Survey, name: str, measure: Callable[[Survey], Law], scales: Range | None
+) -> Estimate:
+    """Fit a law that is measured on nets, and say so if those are of a sample."""
+    found = survey.estimate(name, lambda: measure(survey), scales)
+    if len(survey) < FEWEST_POINTS or (sampled := nets_of(survey).sampled) == len(survey):
+        return found
+    return found.noting(f"The nets are of a sample of {sampled:,} of the {len(survey):,} points.")
+
+
+def net_law(label: str, scales: Floats, sizes: Floats, survey: Survey) -> Law:
+    """The law of plain net sizes, which a boundary inflates at the coarse end.
+
+    A cube with k points along an edge has k - 1 spaces. A set may have more boundary than that, or
+    none, so the law takes half of the correction and carries the rest as doubt.
+    """
+    law = Law.of_counts(label, scales, sizes)
+    dimension = max(law.slope(None) * survey.power, 0.5) if len(sizes) else math.nan
+    if math.isnan(dimension):
+        return law
+    surplus = -dimension * np.log1p(-(np.maximum(sizes, 2) ** (-1 / dimension)))
+    # The sample runs out at the fine end, where its widest gaps are narrower than the set's.
+    lost = dimension * (sizes / nets_of(survey).sampled) ** (1 / dimension) / 2
+    return replace(law, y=law.y + (surplus - lost) / 2, doubt=(surplus - lost) / 2)

@@ -10,12 +10,12 @@ import numpy as np
 from nearspace.dimension.estimate import Curve, Estimate, Floats, Range
 
 Z95 = 1.96
-GROUPS = 32  # independent groups of queries, whose scatter gives the sampling error
 
 _FEWEST_POINTS = 4
 _LEAST_RISE = math.log(4)  # a power law must hold while its quantity grows at least this much
 _LEAST_SHARE = 0.3  # of the curve's whole rise, so that no short stretch is straight by luck
 _HARMLESS_MISFIT = 0.01  # in log units; below it, a longer range beats a straighter one
+_RIPPLE = 3  # neighboring residuals move together, so they count as this many times fewer
 _MOST_DRIFT = 0.25  # relative change of slope between the halves of a scaling range
 
 
@@ -24,7 +24,8 @@ class Law:
     """A measured curve on which y = dimension * x + constant should hold, with x increasing.
 
     `scales` and `values` are what was measured; `x` and `y` are their logarithms after any
-    correction, and `covariance` is the sampling covariance of y.
+    correction, and `covariance` is the sampling covariance of y. `doubt` is a systematic error
+    that y may have, of either sign.
     """
 
     label: str
@@ -33,6 +34,21 @@ class Law:
     x: Floats
     y: Floats
     covariance: Floats
+    doubt: Floats | None = None
+
+    @classmethod
+    def of_counts(cls, label: str, scales: Floats, counts: Floats) -> Law:
+        """The law of a count of pieces, which falls as their size grows."""
+        # The count is of the set, which the sample fills, so it varies less than a Poisson count.
+        covariance = 0.05 * covariance_of_counts(counts)
+        return cls(label, scales, counts, np.log(scales), -np.log(counts), covariance)
+
+    def part(self, points: slice) -> Law:
+        """Return a stretch of the curve."""
+        columns = (column[points] for column in (self.scales, self.values, self.x, self.y))
+        scales, values, x, y = columns
+        doubt = None if self.doubt is None else self.doubt[points]
+        return Law(self.label, scales, values, x, y, self.covariance[points, points], doubt)
 
     def curve(self) -> Curve:
         """Return the curve, with each local slope fitted over a few points on either side."""
@@ -50,8 +66,8 @@ class Law:
 def fit(name: str, law: Law, scales: Range | None = None, power: float = 1.0) -> Estimate:
     """Fit the slope over the range `scales`, or over the longest straight range.
 
-    The interval joins three errors: sampling, the scatter of slopes among the ranges that fit
-    nearly as well, and the drift of the slope inside the range, carried on toward finer scales.
+    An automatic fit also takes out the bend that edges leave. The interval joins sampling error,
+    the scatter among ranges that fit nearly as well, the law's own doubt, and that bend.
     """
     scales = checked_range(scales)
     blank = Estimate(name, curve=law.curve())
@@ -60,24 +76,42 @@ def fit(name: str, law: Law, scales: Range | None = None, power: float = 1.0) ->
         where = "in the given range" if scales else "between the finest and the coarsest"
         return blank.noting(f"No scaling range: the data shows too few distinct scales {where}.")
     best = int(np.argmax(windows.last - windows.first) if scales else np.argmin(windows.cost))
-    first, last, slope = windows.first[best], windows.last[best], float(windows.slopes[best])
-    drift, drift_error = _drift(law, first, last)
+    part = law.part(slice(windows.first[best], windows.last[best] + 1))
+    slope, (drift, drift_error) = float(windows.slopes[best]), _drift(part)
     bent = abs(drift) > _MOST_DRIFT * slope + Z95 * drift_error
     moves = f"the slope moves from {slope + drift / 2:.2f} to {slope - drift / 2:.2f}"
     if bent and not scales:
         return blank.noting(f"No scaling range: even on the straightest part of the curve {moves}.")
-    margin = Z95 * math.hypot(windows.errors[best], windows.scatter(best), drift / 4)
-    # Edges and curvature bias a slope in proportion to the scale, which gives this remainder.
-    unseen = drift / (2 * math.sinh(min((law.x[last] - law.x[first]) / 4, 20)))
-    found = replace(
-        blank,
-        value=slope,
-        interval=(max(slope - margin + min(unseen, 0), 0.0), slope + margin + max(unseen, 0)),
-        scales=(float(law.scales[first]), float(law.scales[last])),
-    )
+    value, interval = _unbent(part, power, windows.scatter(best))
+    ends = float(part.scales[0]), float(part.scales[-1])
+    if scales:
+        value, interval = slope, (min(interval[0], slope), max(interval[1], slope))
+    found = replace(blank, value=value, interval=interval, scales=ends, details={"slope": slope})
     if bent:
         return found.noting(f"The curve is not straight in the given range: {moves}.")
-    return found.noting(*windows.other_regimes(best, law))
+    return found.noting(*windows.other_regimes(best))
+
+
+def _unbent(law: Law, power: float, scatter: float) -> tuple[float, Range]:
+    """The slope that a range tends to at fine scales, and its interval.
+
+    Edges and curvature change a slope in proportion to the scale. That term is fitted too, and
+    trusted as far as it stands out from noise and from the ripple that a fractal's curve has.
+    """
+    x = law.x - law.x[-1]
+    design = np.column_stack([x, np.ones_like(x), np.exp(x / power)])
+    plain, solver = np.linalg.pinv(design[:, :2])[0], np.linalg.pinv(design)
+    residuals = law.y - design @ solver @ law.y
+    ripple = _RIPPLE * (residuals @ residuals) / max(len(x) - 3, 1) * np.eye(len(x))
+    change = solver[0] - plain
+    bend = float(change @ law.y)
+    trust = bend**2 / (bend**2 + change @ (law.covariance + ripple) @ change + 1e-24)
+    weights = plain + trust * change
+    value = float(weights @ law.y)
+    doubt = 0.0 if law.doubt is None else float(plain @ law.doubt)
+    variance = weights @ (law.covariance + ripple / _RIPPLE) @ weights
+    margin = Z95 * math.hypot(math.sqrt(max(variance, 0)), scatter, doubt / 2, bend / 4)
+    return value, (max(value - margin + min(bend, 0) / 2, 0.0), value + margin + max(bend, 0) / 2)
 
 
 def checked_range(scales: Range | None) -> Range | None:
@@ -101,13 +135,13 @@ def within_reach(estimate: Estimate, n: int, power: float = 1.0) -> Estimate:
     )
 
 
-def covariance_of_mean(terms: Floats) -> Floats:
-    """Return the covariance of the column means of independent rows, from groups of rows."""
-    groups = min(GROUPS, len(terms))
-    centered = terms - terms.mean(axis=0)
-    sums = np.array([centered[group::groups].sum(axis=0) for group in range(groups)])
-    covariance: Floats = sums.T @ sums * (groups / max(groups - 1, 1) / len(terms) ** 2)
-    return covariance
+def pair_law(radii: Floats, shares: Floats, n: int) -> Law:
+    """The law of the share of the pairs of n points within each radius, known by totals alone."""
+    y = np.log(shares)
+    # Pairs share their points, which adds an error that grows along the curve as a random walk.
+    walk = np.minimum.outer(-y, -y) * 0.3 / max(n, 1)
+    covariance = covariance_of_counts(shares * n * (n - 1) / 2) + walk
+    return Law("share of the pairs within reach", radii, shares, np.log(radii), y, covariance)
 
 
 def covariance_of_counts(counts: Floats) -> Floats:
@@ -122,7 +156,6 @@ class _Windows:
     first: np.ndarray
     last: np.ndarray
     slopes: Floats
-    errors: Floats
     cost: Floats
 
     @classmethod
@@ -137,14 +170,14 @@ class _Windows:
         noise = errors * (law.x[last] - law.x[first])
         rise = law.y[last] - law.y[first]
         cost = np.sqrt(misfit + (noise / 3) ** 2 + _HARMLESS_MISFIT**2) / rise**1.5
-        return cls(first, last, slopes, errors, cost)
+        return cls(first, last, slopes, cost)
 
     def scatter(self, best: int) -> float:
         """How far the slope moves when the range is swapped for one that fits about as well."""
         support = (self.cost.min() / self.cost) ** 4
         return math.sqrt(np.average((self.slopes - self.slopes[best]) ** 2, weights=support))
 
-    def other_regimes(self, best: int, law: Law) -> list[str]:
+    def other_regimes(self, best: int) -> list[str]:
         """Describe the straight ranges, apart from the best one, that have another slope."""
         notes = []
         for apart in (self.last <= self.first[best], self.first >= self.last[best]):
@@ -171,14 +204,12 @@ def _candidates(law: Law, scales: Range | None) -> tuple[np.ndarray, np.ndarray]
     return first[keep], last[keep]
 
 
-def _drift(law: Law, first: int, last: int) -> tuple[float, float]:
+def _drift(law: Law) -> tuple[float, float]:
     """The slope of a range's fine half less that of its coarse half, and the error of that."""
-    inside = slice(first, last + 1)
-    x = law.x[inside] - law.x[inside].mean()
+    x = law.x - law.x.mean()
     # A parabola's slope changes between the halves by its square term times the range's length.
     weights = -np.linalg.pinv(np.vander(x, 3))[0] * (x[-1] - x[0])
-    variance = weights @ law.covariance[inside, inside] @ weights
-    return float(weights @ law.y[inside]), math.sqrt(max(variance, 0))
+    return float(weights @ law.y), math.sqrt(max(weights @ law.covariance @ weights, 0))
 
 
 def _slope_weights(x: Floats, first: np.ndarray, last: np.ndarray) -> Floats:

@@ -51,14 +51,9 @@ def spreads(survey: Survey, pilot: float) -> list[Spread]:
         plan.append((sites, large))
         sites //= neighbors.THINNING
     patches = [_patches(survey, *each) for each in plan]
-    if not _has_coordinates(survey):
+    if not survey.has_coordinates:
         return patches
     return patches + _whole(_coordinates(survey, np.arange(min(len(survey), _WHOLE))), pilot)
-
-
-def _has_coordinates(survey: Survey) -> bool:
-    embedding = survey.space.embedding
-    return embedding is not None and embedding.box is None and embedding.most < math.inf
 
 
 def _coordinates(survey: Survey, positions: Rows) -> Floats:
@@ -74,7 +69,7 @@ def _coordinates(survey: Survey, positions: Rows) -> Floats:
 def _patches(survey: Survey, sites: int, size: int) -> Spread:
     count = _PATCHES if survey.space.compiled else _PATCHES // 4
     table = neighbors.nearest(survey, sites, np.arange(min(count, len(survey))), size)
-    if _has_coordinates(survey):
+    if survey.has_coordinates:
         values = _coordinates(survey, table.indices)
         narrow = values.mT if values.shape[2] < values.shape[1] else values
         variances = np.linalg.eigvalsh(narrow @ narrow.mT)[:, ::-1]

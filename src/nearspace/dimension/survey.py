@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Hashable
 from functools import cached_property, wraps
@@ -11,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace.dimension import cleaning
-from nearspace.dimension.estimate import Estimate, Floats, Rows
+from nearspace.dimension.estimate import Estimate, Floats, Range, Rows
+from nearspace.dimension.scaling import Law, checked_range, fit, within_reach
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
@@ -110,11 +112,23 @@ class Survey:
 
     def affordable(self, most: int, *, fewest: int, seconds: float) -> int:
         """How many queries fit in about this much work, going by counted costs and no clock."""
-        embedded = self.space.embedding is not None
-        columns = self.space.metric.coordinates(self.sample(1).points).shape[1] if embedded else 99
-        reached = min(len(self), 40 * 2 ** min(columns, 40))  # a tree prunes in few columns
+        # A tree prunes where there are few columns.
+        reached = min(len(self), 40 * 2**self.columns) if 0 < self.columns < 20 else len(self)
         each = reached * self.space.metric.cost(self.space.points) * 1e-9
         return min(max(int(seconds / each), fewest), most, len(self))
+
+    @cached_property
+    def columns(self) -> int:
+        """How many coordinates the metric gives a point, if only to bound distances; else 0."""
+        if self.space.embedding is None:
+            return 0
+        return int(self.space.metric.coordinates(self.sample(1).points).shape[1])
+
+    @property
+    def has_coordinates(self) -> bool:
+        """Whether distances are those of coordinates, up to a constant factor."""
+        embedding = self.space.embedding
+        return embedding is not None and embedding.box is None and embedding.most < math.inf
 
     @cached_property
     def floor(self) -> float:
@@ -140,6 +154,13 @@ class Survey:
     def power(self) -> float:
         """The exponent e for which nearby distances go as those of the base metric to the e."""
         return cleaning.power_of_base(self.space, self.index(len(self)))
+
+    def estimate(self, name: str, law: Callable[[], Law], scales: Range | None) -> Estimate:
+        """Measure a power law, and report its slope."""
+        scales = checked_range(scales)
+        return self.report(
+            name, lambda: within_reach(fit(name, law(), scales, self.power), len(self), self.power)
+        )
 
     def report(self, name: str, estimator: Callable[[], Estimate], plain: bool = False) -> Estimate:
         """Run an estimator if there are points enough, and add what was done to the data.

@@ -49,13 +49,9 @@ def _borne_out(growth: Growth, spread: Spread, widest: Spread, span: int) -> Ite
     for rank, gap in _gaps(spread, span):
         # A gap that is widest in the widest view may be the end of the span of a curved surface.
         flat = rank <= len(widest.gaps) and widest.gaps[rank - 1] > gap
-        if (
-            not _fills(growth, rank)
-            if flat
-            else _too_slow(growth.joined(0, 3), rank, _slack(growth, rank))
-        ):
+        if not (_fills if flat else _reaches)(growth, rank):
             continue
-        if not _outgrows(growth, rank):
+        if not _outgrows(growth, rank, gap, flat):
             yield Tangent(rank, gap, spread.radius, "surface")
         # A single thin direction may be real, so it must be thinner than a sea of them.
         elif gap > 0.7 + 1.25 / (span - rank) and _settles(growth, rank):
@@ -86,15 +82,21 @@ def _fills(growth: Growth, rank: int) -> bool:
     return not _too_slow(growth.joined(0, 4), rank, slack)
 
 
-def _slack(growth: Growth, rank: int) -> float:
-    """How many times a ball's shortfall to allow: a real one deepens as the scale grows."""
-    return min(0.75 + 1.5 * growth.edge_strength(rank), 4.0)
+def _reaches(growth: Growth, rank: int) -> bool:
+    """Whether uneven density can explain the shortfall. A real one deepens as the scale grows."""
+    slack = min(0.75 + 1.5 * growth.edge_strength(rank), 4.0)
+    return not _too_slow(growth.joined(0, 3), rank, slack)
 
 
-def _outgrows(growth: Growth, rank: int) -> bool:
-    """Whether the finest growth is too fast for `rank`. Curvature explains some, if no edge shows."""
-    slack = min(max(1.25 - growth.edge_strength(rank), 0.0), 1.0)
-    return all(_too_fast(growth.joined(0, stop), rank, slack) for stop in (1, 2, 3))
+def _outgrows(growth: Growth, rank: int, gap: float, flat: bool) -> bool:
+    """Whether the finest growth is too fast for `rank`, even with curvature and a trace of noise.
+
+    Curvature can be blamed where no edge shows, and the more so the plainer the gap.
+    """
+    plainness = min(max(gap - CLEAR_GAP, 0.0), 4.0)
+    slack = min(max(1.25 - growth.edge_strength(rank), 0.0), 1.0) + (0 if flat else 2 * plainness)
+    allowed = rank * math.exp(0.02 * plainness)
+    return all(_too_fast(growth.joined(0, stop), allowed, min(slack, 3.0)) for stop in (1, 2, 3))
 
 
 def _too_slow(band: Band, rank: int, slack: float) -> bool:
@@ -102,7 +104,7 @@ def _too_slow(band: Band, rank: int, slack: float) -> bool:
     return math.log(rank / band.slope) > slack * band.shortfall(rank) + 0.01 + 2 * band.error
 
 
-def _too_fast(band: Band, rank: int, slack: float) -> bool:
+def _too_fast(band: Band, rank: float, slack: float) -> bool:
     """Whether growth is too fast for `rank` dimensions, given `slack` times a ball's shortfall."""
     return math.log(band.slope / rank) > slack * band.shortfall(rank) + 0.02 + 2 * band.error
 

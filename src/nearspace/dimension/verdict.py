@@ -16,8 +16,6 @@ from nearspace.dimension.tangent import CLEAR_GAP, Tangent, tangent_rank
 
 NAME = "intrinsic dimension"
 
-_STRONGEST_EDGE = 1.25  # times a ball's; growth that declines faster is more likely noise
-
 
 def verdict(growth: Growth, spreads: Sequence[Spread], *, whole_range: bool = False) -> Estimate:
     """Return the estimate from the growth alone, or the whole number that shape confirms."""
@@ -48,7 +46,8 @@ def _fine_range(growth: Growth) -> Band:
 
 def _from_growth(growth: Growth, band: Band) -> Estimate:
     seen = growth.edge_strength(growth.joined(0, 3).corrected())
-    strength = min(seen, _STRONGEST_EDGE)
+    # A decline weaker than a ball's is partly curvature; a stronger one is more likely noise.
+    strength = min(max(1.6 * seen - 0.6, 0.0), 1.0)
     value = band.corrected(strength)
     wobble = _wobble(growth, band, strength)
     margin = Z95 * math.hypot(band.error, wobble)

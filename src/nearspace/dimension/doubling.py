@@ -1,0 +1,160 @@
+"""How crowded the worst ball is: Assouad dimension, doubling constant and doubling measure."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from nearspace.dimension.balls import ball_masses, spanning_radii
+from nearspace.dimension.estimate import Curve, Estimate, Floats, Range
+from nearspace.dimension.net import Nets, from_nets, nets_of
+from nearspace.dimension.scaling import Law, covariance_of_counts
+from nearspace.dimension.survey import Options, Survey, shared
+from nearspace.index import Index
+from nearspace.metrics import MetricLike
+from nearspace.nets import greedy
+
+_BALLS = 12  # examined at each radius, for the doubling constant
+_FEWEST_INSIDE = 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Constant(Estimate):
+    """An estimate of a count, whose base-2 logarithm is comparable to a dimension."""
+
+    def _level(self) -> tuple[float, Range]:
+        return math.log2(self.value), (math.log2(self.interval[0]), math.log2(self.interval[1]))
+
+
+def assouad(
+    data: Any, metric: MetricLike = None, *, scales: Range | None = None, **options: Unpack[Options]
+) -> Estimate:
+    """The exponent with which the most r-net points in any ball of radius R grow with R / r.
+
+    Its `scales` are ratios R / r. `details["typical"]` is the same slope for a median ball.
+
+    >>> from nearspace import datasets
+    >>> round(assouad(datasets.reciprocals(5000)).value)
+    1
+    """
+    survey = Survey.of(data, metric, **options)
+    found = from_nets(survey, "Assouad dimension", lambda _: _crowding(survey)[0], scales)
+    if math.isnan(found.value):
+        return found
+    return replace(found, details={"typical": _crowding(survey)[1].slope(found.scales)}).noting(
+        "The scales are ratios of two radii. This is the most crowded place that the sample "
+        "resolves, and a finer one may be more crowded still."
+    )
+
+
+@shared
+def _crowding(survey: Survey) -> tuple[Law, Law]:
+    """The net points in the fullest ball, and in a typical one, against the ratio of radii."""
+    nets = nets_of(survey)
+    radii = nets.scales(16, fewest=4)
+    # A ball must be small beside the whole to show its own place, so take about half of the span.
+    ratios = np.geomspace(2, max(2 * math.sqrt(radii[-1] / radii[0]), 6), 20)
+    most, typical = np.ones((2, len(ratios)))
+    for radius, size in zip(radii, nets.size(radii), strict=True):
+        index = Index(nets.prefix(int(size)), threads=survey.threads)
+        counts = index.count_curves(radii=ratios * radius) + 1
+        most = np.maximum(most, counts.max(axis=0))
+        typical = np.maximum(typical, np.median(counts, axis=0))
+    keep = most < nets.size(radii[:1]) / 2
+    # The fullest ball catches net points up to about half a spacing beyond its rim.
+    x, doubt = np.log(ratios[keep] + 0.5), np.log1p(1 / ratios[keep])
+    fullest, median = (
+        Law(label, ratios[keep], counts, x, np.log(counts), covariance_of_counts(counts) / 4, doubt)
+        for label, counts in (("most net points in a ball", most[keep]), ("", typical[keep]))
+    )
+    return fullest, median
+
+
+def doubling_constant(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Estimate:
+    """The most points over r / 2 apart in a ball of radius r: a count, not a dimension.
+
+    Finding the most is NP-hard. `value` is a packing that was found, in the most crowded balls.
+    The interval ends at a cover of those balls by balls of radius r / 4, which no packing exceeds.
+
+    >>> 3 <= doubling_constant(range(1000)).value <= 4
+    True
+    """
+    survey, name = Survey.of(data, metric, **options), "doubling constant"
+
+    def estimate() -> Estimate:
+        nets = nets_of(survey)
+        radii = 4 * nets.scales(10, fewest=16)
+        found, bounds = np.array([_fullest_packing(nets, r, survey.threads) for r in radii]).T
+        value = float(found.max())
+        curve = Curve("most separated points in a ball", radii, found, np.log2(found))
+        ends = float(radii[0]), float(radii[-1])
+        details = {"log2": math.log2(value)}
+        result = Constant(name, value, (value, float(bounds.max())), ends, curve, (), details)
+        if value * 4 < len(nets.picks) / 2:
+            return result
+        return replace(result, interval=(value, math.inf)).noting(
+            f"{len(nets.picks):,} points cannot show a larger constant, so this is a lower bound."
+        )
+
+    return survey.report(name, estimate, plain=True)
+
+
+def _fullest_packing(nets: Nets, radius: float, threads: int | None) -> tuple[int, int]:
+    """The largest greedy nets, at a half and a quarter of the radius, in the most crowded balls."""
+    half, fine = (int(size) for size in nets.size(np.array([radius / 2, radius / 8])))
+    crowds = Index(nets.prefix(half), threads=threads).count(radius=radius)
+    centers = nets.picks.take(np.argsort(-crowds, kind="stable")[:_BALLS])
+    members = Index(nets.prefix(fine), threads=threads).within(centers, radius)
+    balls = (nets.picks.take(members[ball][1]) for ball in range(len(members)))
+    orders = [greedy(ball, radius=radius / 4, threads=threads).radii for ball in balls]
+    packed = max(crowds.max() + 1, *((each > radius / 2).sum() for each in orders))
+    return int(packed), int(max(packed, *map(len, orders)))
+
+
+def doubling_measure(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Estimate:
+    """The most doublings of mass that one doubling of a ball's radius brings.
+
+    The largest of many noisy ratios is mostly noise, so each is first lowered by its own error.
+    `details` has the raw `largest`, `median` and 90th and 99th percentiles.
+
+    >>> from nearspace import datasets
+    >>> round(doubling_measure(datasets.cube(5000)).value)
+    2
+    """
+    survey, name = Survey.of(data, metric, **options), "doubling measure"
+
+    def estimate() -> Estimate:
+        radii, gains, errors = _doublings(survey)
+        if not len(radii):
+            return Estimate(name).noting("No scaling range: too few points lie in any ball.")
+        median, high, higher, largest = np.nanquantile(gains, [0.5, 0.9, 0.99, 1]).tolist()
+        chance = math.sqrt(2 * math.log(gains.size))  # errors that the largest of so many reaches
+        levels = np.fmax(np.nanmax(gains - 0.75 * chance * errors, axis=0), np.nanmedian(gains, 0))
+        low = min(float(np.nanmax(gains - (chance + 0.5) * errors)), levels.max())
+        details = {"largest": largest, "median": median, "90%": high, "99%": higher}
+        curve = Curve("greatest growth of mass", radii, 2**levels, levels)
+        ends = float(radii[0]), float(radii[-1])
+        return Estimate(name, float(levels.max()), (low, largest), ends, curve, (), details)
+
+    return survey.report(name, estimate)
+
+
+def _doublings(survey: Survey) -> tuple[Floats, Floats, Floats]:
+    """Radii, and log2 of each ball's gain in mass with its error: NaN where the ball is thin."""
+    spanned = spanning_radii(survey)
+    octaves = math.log2(spanned[-1] / spanned[0]) + 1
+    each = max(int(32 / octaves), 1)  # radii in an octave
+    radii = 2 * spanned[-1] / 2 ** (np.arange(min(int(octaves * each), 63), -1, -1) / each)
+    rungs = ball_masses(survey, tuple(radii))
+    centers = len(rungs[-1].shares)
+    counts = np.hstack([balls.counts[:centers] for balls in rungs])
+    masses = np.hstack([balls.masses[:centers] for balls in rungs])
+    inner = np.where(counts[:, :-each] >= _FEWEST_INSIDE, counts[:, :-each], np.nan)
+    outer = np.where(counts[:, each:] >= _FEWEST_INSIDE, counts[:, each:], np.nan)
+    errors = np.sqrt(1 / inner + 1 / outer) / math.log(2)
+    gains = np.log2(masses[:, each:] / (masses[:, :-each] + 0 * errors))
+    seen = np.isfinite(gains).any(axis=0)
+    return radii[:-each][seen], gains[:, seen], errors[:, seen]
