@@ -17,7 +17,6 @@ RULES = {
     "osa": Swaps(),
     "indel": Indels(),
     "damerau": Unmatched(),
-    "hamming": Unmatched(),
 }
 
 

@@ -1,5 +1,9 @@
-"""Filtered scans for strings, bits, sets and sparse rows."""
+"""Methods for strings, bits, sets, sparse rows and graphs."""
 
+from nearspace.search.discrete.expansion import Expansion
+from nearspace.search.discrete.fingerprints import BitSlices
+from nearspace.search.discrete.inverted import Inverted
+from nearspace.search.discrete.letters import LetterCounts
 from nearspace.search.method import Method
 
-METHODS: tuple[type[Method], ...] = ()
+METHODS: tuple[type[Method], ...] = (LetterCounts, BitSlices, Inverted, Expansion)

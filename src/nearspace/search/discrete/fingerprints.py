@@ -1,0 +1,83 @@
+"""Search among rows of bits."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from nearspace._jit import Array, run_chunks
+from nearspace.metrics.overlap import FORMULAS
+from nearspace.metrics.sets import OnBits
+from nearspace.search.discrete.bitmap import (
+    Bitmap,
+    Direct,
+    Terms,
+    empty_bitmap,
+    empty_terms,
+    new_walk,
+    walk_outward,
+)
+from nearspace.search.discrete.counters import BLOCK, LANES
+from nearspace.search.method import Method
+from nearspace.search.seeker import Seeker
+from nearspace.space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class BitSlices(Method):
+    """The bits are stored by column, so that a query reads only the columns that it has set."""
+
+    bitmap: Bitmap
+
+    name: ClassVar[str] = "bitslices"
+    batch: ClassVar[tuple[int, int]] = (32, 512)
+
+    @classmethod
+    def objection(cls, space: Space) -> str | None:
+        return None if isinstance(space.metric.base, OnBits) else "the items are not rows of bits"
+
+    @classmethod
+    def claim(cls, space: Space) -> str | None:
+        return f"shared bits are counted for {BLOCK} sites at a time"
+
+    @classmethod
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        order = np.argsort(space.points.sizes, kind="stable")  # type: ignore[attr-defined]
+        space = space.take(order)
+        rows: Any = space.points
+        bitmap = empty_bitmap(rows.sizes, 64 * rows.words.shape[1])
+
+        def fill(start: int, stop: int) -> None:
+            bitmap.lines[start:stop, :-2] = _by_column(rows.words[start * BLOCK : stop * BLOCK])
+
+        step = 4096 // bitmap.features + 1  # blocks that stay in cache
+        run_chunks(fill, len(bitmap.lines), threads, smallest=step, largest=step)
+        return cls(space, bitmap, **options), order
+
+    def homes(self, queries: Any) -> Array:
+        return self.bitmap.homes(queries.sizes) * BLOCK
+
+    def search(self, seeker: Seeker, queries: Any) -> None:
+        base: Any = self.space.metric.base
+        walk = new_walk(self.bitmap, self._terms(queries), FORMULAS[base.form], Direct())
+        walk_outward(seeker, walk, self.bitmap.homes(queries.sizes), len(queries))
+
+    def _terms(self, queries: Any) -> Terms:
+        terms = empty_terms(queries.sizes, self.bitmap.features)
+        flags = np.unpackbits(queries.words.view(np.uint8), bitorder="little").view(bool)
+        filled = np.arange(terms.lines.shape[1]) < terms.sizes[:, None]
+        terms.lines[filled] = np.flatnonzero(flags) % self.bitmap.features * LANES
+        return terms._replace(counts=terms.sizes)
+
+
+def _by_column(words: Array) -> Array:
+    """The lines of these sites' blocks. Each square of 64 by 64 bits is transposed by halves."""
+    padded = np.pad(words, ((0, -len(words) % BLOCK), (0, 0)))
+    squares = padded.reshape(-1, LANES, 64, words.shape[1]).transpose(2, 0, 3, 1).copy()
+    for half in (32, 16, 8, 4, 2, 1):
+        low_bits = np.uint64((2**64 - 1) // (2**half + 1))
+        upper, lower = squares.reshape(32 // half, 2, -1).swapaxes(0, 1)
+        swapped = ((upper >> half) ^ lower) & low_bits
+        lower ^= swapped
+        upper ^= swapped << half
+    return squares.transpose(1, 2, 0, 3).reshape(-1, 64 * words.shape[1], LANES).view(np.int64)

@@ -1,0 +1,101 @@
+import numpy as np
+import pandas as pd
+import pytest
+import samples
+from numpy.testing import assert_array_equal
+from rapidfuzz import distance as fuzz
+from rapidfuzz.process import cdist
+
+import nearspace as ns
+from nearspace import metrics
+from nearspace._jit import interpreted
+
+ORACLES = {
+    "levenshtein": fuzz.Levenshtein,
+    "damerau": fuzz.DamerauLevenshtein,
+    "osa": fuzz.OSA,
+    "indel": fuzz.Indel,
+    "hamming": fuzz.Hamming,
+}
+AROUND_EACH_WORD = [0, 1, 2, 5, 62, 63, 64, 65, 66, 127, 128, 129, 191, 192, 193, 300]
+
+
+@pytest.mark.parametrize("name", ORACLES)
+def test_values_are_rapidfuzz_s_on_both_sides_of_each_word_boundary(name):
+    for alphabet in ("ab", "abcdefgh", "aя語😀\0\ud800"):
+        texts = samples.strings(70, AROUND_EACH_WORD, alphabet)
+        expected = cdist(texts[:40], texts, scorer=ORACLES[name].distance)
+        assert_array_equal(ns.pairwise(texts[:40], texts, name), expected)
+    short = samples.strings(300, range(8), "abc")
+    assert_array_equal(
+        ns.pairwise(short, None, name), cdist(short, short, scorer=ORACLES[name].distance)
+    )
+
+
+@pytest.mark.parametrize("name", ORACLES)
+def test_a_swap_across_a_word_boundary(name):
+    text = "".join(chr(0x4E00 + place) for place in range(140))
+    for at in (62, 63, 64, 127):
+        swapped = text[:at] + text[at + 1] + text[at] + text[at + 2 :]
+        assert ns.distance(text, swapped, name) == (1 if name in ("osa", "damerau") else 2)
+
+
+def test_a_query_may_have_characters_that_no_site_has():
+    assert ns.pairwise(["😀a語", "b"], ["a", ""]).tolist() == [[2, 3], [1, 1]]
+
+
+def test_normalization_is_on_by_default():
+    assert ns.distance("ni\u00f1o", "nin\u0303o") == 0
+    assert ns.distance("ni\u00f1o", "nin\u0303o", metrics.levenshtein(normalize=None)) == 2
+    assert ns.distance("ﬁn", "fin", "levenshtein(normalize='NFKC')") == 0
+    with pytest.raises(ValueError, match="normalize must be"):
+        metrics.levenshtein(normalize="nfc")
+
+
+@pytest.mark.parametrize("name", [*ORACLES, "qgram"])
+def test_case_folding(name):
+    with interpreted():
+        assert ns.distance("STRASSE Ñ", "Straße n\u0303", f"{name}(casefold=True)") == 0
+        assert ns.distance("Ab", "ab", name) > 0
+
+
+def test_every_container_of_text_reads_alike():
+    words = ["nan", "", "None"]
+    expected = [[0, 3, 3], [3, 0, 4], [3, 4, 0]]
+    for data in (
+        tuple(words),
+        np.array(words),
+        np.array(words, object),
+        np.array(words, "T"),
+        pd.Series(words, index=[7, 8, 9]),
+        [word.encode() for word in words],
+    ):
+        assert ns.pairwise(data).tolist() == expected
+    assert ns.pairwise(iter(words), None, "levenshtein").tolist() == expected
+
+
+def test_what_is_not_text_is_refused_by_row():
+    for stranger in (None, float("nan"), 3):
+        with pytest.raises(TypeError, match=r"row 1 is .*, not text"):
+            ns.pairwise(["a", stranger])
+    with pytest.raises(TypeError, match="not one str"):
+        ns.Index("word", "levenshtein")
+
+
+def test_only_optimal_string_alignment_disclaims_the_triangle_inequality():
+    for name in ORACLES:
+        report = metrics.check(["ca", "ac", "abc"], name)
+        assert bool(report) == (name != "osa") == ns.Index(["a"], name).metric.axioms.triangle
+
+
+@pytest.mark.parametrize(("q", "pad"), [(1, True), (2, False), (3, True), (3, False), (7, True)])
+def test_qgram_is_jaccard_of_substrings(q, pad):
+    texts = samples.strings(40, range(12), "ab😀")
+
+    def grams(text):
+        padded = ("#" * (q - 1) * pad + text + "#" * (q - 1) * pad) if text else ""
+        return {padded[i : i + q] for i in range(len(padded) - q + 1)} or {text} - {""}
+
+    sets = [grams(text) for text in texts]
+    expected = [[len(a ^ b) / max(len(a | b), 1) for b in sets[10:]] for a in sets]
+    assert_array_equal(ns.pairwise(texts, texts[10:], metrics.qgram(q, pad=pad)), expected)

@@ -1,0 +1,159 @@
+"""Each method against the scan, on more than one block of sites."""
+
+import numpy as np
+import pytest
+import samples
+from oracle import check_index, check_rows
+from scipy import sparse
+
+import nearspace as ns
+from nearspace import metrics
+from nearspace._jit import interpreted
+
+
+def check_queries(index, data, queries, k=5):
+    matrix = ns.pairwise(queries, data, index.metric)
+    for share in (0.002, 0.2):
+        radius = float(np.quantile(matrix, share, method="lower"))
+        check_rows(index, queries, matrix, range(matrix.shape[1]), k, radius)
+
+
+def check_nearest(index, data, queries, k=7):
+    """One kind of query, so that only one kernel compiles."""
+    matrix = ns.pairwise(queries, data, index.metric)
+    order = np.argsort(matrix, axis=1, kind="stable")[:, :k]
+    found = index.knn(queries, k=k)
+    assert found.indices.tolist() == order.tolist()
+    assert found.distances.tolist() == np.take_along_axis(matrix, order, 1).tolist()
+    return found
+
+
+def test_words():
+    words = samples.strings(2100, range(14), "abcdefgh")
+    index = ns.Index(words[40:])
+    assert index.plan.method == "letters"
+    check_queries(index, words[40:], [*words[:40], "", "xyz😀", "a" * 70])
+    assert index.knn(words[:40], k=1).evaluations.mean() < 50
+    check_index(ns.Index(words[:600]), words[:600], words[600:620])
+
+
+@pytest.mark.parametrize("name", ["levenshtein", "osa"])
+def test_long_strings(name):
+    texts = samples.strings(1130, [30, 63, 64, 65, 100, 128, 129, 200], "acgt")
+    check_nearest(ns.Index(texts[30:], name), texts[30:], texts[:30])
+
+
+def test_more_characters_than_groups_and_more_repeats_than_features():
+    many = "".join(map(chr, range(0x4E00, 0x4E00 + 700)))
+    texts = samples.strings(700, range(1, 7), many) + ["a" * n for n in (300, 301, 5000, 5003)]
+    check_nearest(ns.Index(texts), texts, [*texts[::50], "a" * 299, "a" * 5002, "a" * 6000])
+
+
+@pytest.mark.parametrize(
+    "metric", ["damerau", "osa", "indel", "hamming", metrics.snowflake("levenshtein")]
+)
+def test_each_string_metric(metric):
+    texts = samples.strings(16, [0, 2, 3, 4, 5], "abc") + samples.strings(3, [65], "abc")
+    with interpreted():
+        index = ns.Index(texts[2:], metric, "letters")
+        check_queries(index, texts[2:], [*texts[:2], texts[-1][1:] + "b"], k=3)
+
+
+def test_only_empty_items():
+    with interpreted():
+        for data, method in (([""] * 3, "letters"), ([set()] * 3, "inverted")):
+            query = ["ab"] if method == "letters" else [{1}]
+            check_index(ns.Index(data, method=method), data, query + data[:1], k=2)
+
+
+@pytest.mark.parametrize("columns", [7, 64, 300])
+def test_bits(columns):
+    rows = samples.flags(1630, columns)
+    rows[0], rows[1] = False, True
+    index = ns.Index(rows[30:])
+    assert index.plan.method == "bitslices"
+    check_queries(index, rows[30:], rows[:30])
+
+
+@pytest.mark.parametrize("name", ["hamming", "dice", "jaccard"])
+def test_each_bit_metric(name):
+    rows = samples.flags(24, 70)
+    with interpreted():
+        check_index(ns.Index(rows[4:], name, "bitslices"), rows[4:], rows[:4])
+
+
+def test_hamming_on_random_codes():
+    codes = ns.Bits(np.random.default_rng(0).integers(0, 256, (5080, 32), dtype=np.uint8))
+    found = check_nearest(ns.Index(codes[80:], "hamming"), codes[80:], codes[:80])
+    assert found.evaluations.mean() < 500
+
+
+def test_sets():
+    sets = samples.sets(330, 60)
+    index = ns.Index(sets[30:])
+    assert index.plan.method == "inverted"
+    check_nearest(index, sets[30:], [*sets[:30], {"unseen", 0, 3}, set()])
+
+
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+@pytest.mark.parametrize("name", ["cosine", "euclidean"])
+def test_sparse_rows(name, scale):
+    rows = samples.sparse_rows(530, 200) * scale
+    index = ns.Index(rows[30:], name)
+    assert index.plan.method == "inverted"
+    assert check_nearest(index, rows[30:], rows[:30]).evaluations.mean() < 200
+    for factor in (1e-60, 1e60):
+        check_nearest(index, rows[30:], rows[:5] * factor)
+
+
+def test_a_large_common_column_hides_no_neighbor():
+    rows = sparse.hstack([np.full((320, 1), 1.7e9), samples.sparse_rows(320, 30)]).tocsr()
+    check_nearest(ns.Index(rows[20:]), rows[20:], rows[:20])
+
+
+@pytest.mark.parametrize(
+    "name",
+    "sqeuclidean manhattan angular jaccard dice hamming canberra braycurtis weighted_jaccard".split(),
+)
+def test_each_sparse_metric(name):
+    rows = samples.sparse_rows(20, 40, signed=name != "weighted_jaccard")
+    with interpreted():
+        check_index(ns.Index(rows[4:], name, "inverted"), rows[4:], rows[:4])
+
+
+def test_graph():
+    random = np.random.default_rng(0)
+    edges = random.integers(1, 4, (90, 90)) * (random.random((90, 90)) < 0.02)
+    nodes = random.integers(90, size=80)
+    check_nearest(ns.Index(nodes, metrics.shortest_path(edges)), nodes, np.arange(90), k=70)
+    with interpreted():
+        index = ns.Index(nodes[:20], metrics.shortest_path(edges, directed=True), "dijkstra")
+        check_index(index, nodes[:20], np.arange(5))
+
+
+def test_added_items_may_bring_new_elements(tmp_path):
+    batches = samples.sets(12, 9), [{"new", 0}, {"newer", "new"}], [{"newer"}, {frozenset([1])}]
+    queries = [{"new"}, {"newer", 0}, {"unseen"}]
+    with interpreted():
+        index = ns.Index(batches[0], method="inverted")
+        for batch in batches[1:]:
+            index.add(batch)
+        index.save(tmp_path / "sets")
+        for kept in (index, ns.load(tmp_path / "sets")):
+            check_index(kept, [item for batch in batches for item in batch], queries)
+
+
+@pytest.mark.parametrize(
+    "items",
+    [["a", "ab", "ba", ""], [{1, 2}, {2, 1, 3}, set()], np.eye(3, dtype=bool), sparse.eye_array(3)],
+    ids=["text", "sets", "bits", "sparse"],
+)
+def test_copies_are_measured_once(items):
+    if sparse.issparse(items):
+        data, kinds = sparse.vstack([items] * 500), 3
+    else:
+        data, kinds = list(items) * 500, len(items)
+    with interpreted():
+        found = ns.Index(data).knn(items, k=2)
+    assert found.indices.tolist() == [[row, row + kinds] for row in range(kinds)]
+    assert found.evaluations.max() <= kinds
