@@ -1,0 +1,73 @@
+"""SciPy's own tests of its k-d trees, as installed, run on ours. Then what they leave out."""
+
+import importlib.util
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import spatial
+
+from nearspace.scipy import KDTree, cKDTree
+
+INSPECT_NODES = {
+    "test_ckdtree_view",
+    "test_kdtree_comparisons",
+    "test_kdtree_duplicated_inputs",
+    "test_kdtree_tree_access",
+    "test_kdtree_weights",
+}
+USE_NO_TREE = ("Test_rectangle", "test_distance_")
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+def installed_tests():
+    path = Path(spatial.__file__).parent / "tests" / "test_kdtree.py"
+    spec = importlib.util.spec_from_file_location("scipy_test_kdtree", path)
+    module = importlib.util.module_from_spec(spec)
+    with mock.patch.multiple(spatial, KDTree=KDTree, cKDTree=cKDTree):
+        spec.loader.exec_module(module)
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if name.lower().startswith("test") or name == "kdtree_type"
+        if name not in INSPECT_NODES and not name.startswith(USE_NO_TREE)
+    }
+
+
+globals().update(installed_tests())
+
+POINTS, OTHERS = np.random.default_rng(0).random((2, 150, 3))
+
+
+def test_the_upper_bound_is_open():
+    for tree in (KDTree([[0], [1]]), spatial.KDTree([[0], [1]])):
+        assert tree.query([0], k=2, distance_upper_bound=1)[1].tolist() == [0, 2]
+        assert tree.query([0], distance_upper_bound=0) == (np.inf, 2)
+
+
+@pytest.mark.parametrize("cumulative", [True, False])
+@pytest.mark.parametrize("weights", [None, (None, OTHERS[:, 0]), (POINTS[:, 1], None)])
+def test_counts_between_trees_are_the_peers(weights, cumulative):
+    mine, peer = (
+        tree(POINTS).count_neighbors(tree(OTHERS), [0, 0.1, 0.1, 0.4], 2, weights, cumulative)
+        for tree in (KDTree, spatial.KDTree)
+    )
+    assert mine.dtype == peer.dtype
+    assert_allclose(mine, peer)
+
+
+def test_the_other_tree_may_be_the_peers():
+    other = spatial.KDTree(OTHERS)
+    expected = spatial.KDTree(POINTS).query_ball_tree(other, 0.2)
+    assert KDTree(POINTS).query_ball_tree(other, 0.2) == expected
+
+
+def test_no_queries_and_lone_queries_have_the_peers_shapes():
+    mine, peer = KDTree(POINTS), spatial.KDTree(POINTS)
+    for x in (POINTS[:0], POINTS[0], POINTS[:1]):
+        for k in (1, 2, [3]):
+            assert_array_equal(mine.query(x, k)[1], peer.query(x, k)[1], strict=True)
+        assert np.shape(mine.query_ball_point(x, 0.2)) == np.shape(peer.query_ball_point(x, 0.2))

@@ -1,0 +1,143 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import neighbors as theirs
+from sklearn.cluster import DBSCAN
+from sklearn.datasets import make_blobs
+from sklearn.manifold import TSNE, Isomap, trustworthiness
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import nearspace as ns
+from nearspace import sklearn as ours
+from nearspace._jit import interpreted
+
+X, Y = make_blobs(120, 3, random_state=0, center_box=(-4, 4))
+QUERIES = X[:20] + np.random.default_rng(0).normal(size=(20, 3))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ours.__all__)
+def test_check_estimator(name):
+    results = check_estimator(getattr(ours, name)())
+    assert sum(result["status"] == "passed" for result in results) > 35
+
+
+def assert_same_neighbors(mine, peer, queries):
+    for given in (queries, None):
+        assert_allclose(mine.kneighbors(given)[0], peer.kneighbors(given)[0], atol=1e-7)
+
+
+def offset_gap(a, b, offset):
+    return abs(a - b).sum() + offset
+
+
+@pytest.mark.filterwarnings("ignore:Data was converted", "ignore:Mind that")
+@pytest.mark.parametrize(
+    ("options", "is_ours"),
+    [
+        ({}, True),
+        ({"p": 1, "metric_params": {"w": [1, 2, 0.5]}}, True),
+        ({"metric": "cosine"}, True),
+        ({"metric": "correlation"}, True),
+        ({"metric": "canberra"}, True),
+        ({"metric": "jaccard"}, True),
+        ({"metric": "seuclidean", "metric_params": {"V": np.array([1, 2, 3.0])}}, True),
+        ({"metric": "mahalanobis", "metric_params": {"VI": np.cov(X.T)}}, True),
+        ({"metric": offset_gap, "metric_params": {"offset": 0}}, True),
+        ({"metric": "hamming"}, False),
+        ({"p": 0.5}, False),
+    ],
+)
+def test_metrics_keep_their_meaning(options, is_ours):
+    data, queries = X[:50], QUERIES[:5]
+    if options.get("metric") == "jaccard":
+        data, queries = data.clip(0), queries.clip(0)
+    peer = theirs.NearestNeighbors(algorithm="brute", **options).fit(data)
+    with interpreted():
+        mine = ours.NearestNeighbors(**options).fit(data)
+        assert_same_neighbors(mine, peer, queries)
+    assert (mine.index_ is not None) == is_ours
+
+
+@pytest.mark.parametrize("fitted", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("asked", [np.asarray, sparse.csr_array])
+def test_sparse_and_dense_rows_mix(fitted, asked):
+    mine = ours.NearestNeighbors().fit(fitted(X[:50]))
+    peer = theirs.NearestNeighbors(algorithm="brute").fit(fitted(X[:50]))
+    assert_same_neighbors(mine, peer, asked(QUERIES))
+
+
+def test_a_row_of_zeros_has_the_peers_cosine_distance():
+    model = ours.NearestNeighbors(n_neighbors=1, metric="cosine")
+    assert model.fit(X).kneighbors(np.zeros((1, 3)))[0] == 1
+    assert model.fit(np.zeros((1, 3))).kneighbors(X[:1])[0] == 1
+
+
+def test_our_own_metrics_are_accepted():
+    model = ours.KNeighborsRegressor(1, metric=ns.metrics.euclidean(box=10))
+    assert model.fit([[0.5], [7]], [1, 2]).predict([[9.5]]) == 1
+
+
+def test_the_classifier_searches_exactly_where_the_peer_rounds():
+    data = np.c_[1.7e9 + np.arange(60.0), np.random.default_rng(0).random((60, 15))]
+    model = ours.KNeighborsClassifier(1).fit(data, np.arange(60) % 7)
+    assert_array_equal(model.predict(data), np.arange(60) % 7)
+    assert_array_equal(model.predict_proba(data).argmax(axis=1), np.arange(60) % 7)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("name", ["KNeighborsClassifier", "KNeighborsRegressor"])
+def test_predictions_are_the_peers(name, weights):
+    frame = pd.DataFrame(X, columns=list("abc"))
+    mine, peer = (getattr(each, name)(4, weights=weights).fit(frame, Y) for each in (ours, theirs))
+    assert_allclose(mine.predict(frame + 0.5), peer.predict(frame + 0.5))
+    assert mine.get_params() == peer.get_params()
+
+
+@pytest.mark.parametrize("mode", ["distance", "connectivity"])
+@pytest.mark.parametrize("name", ["KNeighborsTransformer", "RadiusNeighborsTransformer"])
+def test_graphs_are_the_peers(name, mode):
+    mine, peer = (getattr(each, name)(mode=mode).fit_transform(X) for each in (ours, theirs))
+    assert (type(mine), mine.nnz) == (type(peer), peer.nnz)
+    assert_allclose(mine.toarray(), peer.toarray())
+
+
+def test_radius_neighbors_are_the_peers():
+    mine, peer = (
+        each.NearestNeighbors().fit(X).radius_neighbors(sort_results=True)
+        for each in (ours, theirs)
+    )
+    assert [row.tolist() for row in mine[1]] == [row.tolist() for row in peer[1]]
+    assert_allclose(np.concatenate(mine[0]), np.concatenate(peer[0]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_graphs_feed_dbscan_isomap_and_tsne():
+    near = ours.RadiusNeighborsTransformer(radius=1)
+    labels = make_pipeline(near, DBSCAN(1, metric="precomputed")).fit_predict(X)
+    assert_array_equal(labels, DBSCAN(1).fit_predict(X))
+    graph = ours.KNeighborsTransformer(n_neighbors=50)
+    flat = make_pipeline(graph, Isomap(n_neighbors=50, metric="precomputed")).fit_transform(X)
+    assert_allclose(abs(flat), abs(Isomap(n_neighbors=50).fit_transform(X)), atol=1e-6)
+    tsne = TSNE(perplexity=10, metric="precomputed", init="random", random_state=0, max_iter=400)
+    assert trustworthiness(X, make_pipeline(graph, tsne).fit_transform(X)) > 0.9
+
+
+def test_grid_search_agrees_with_the_peer():
+    grid = {"n_neighbors": [1, 4, 9], "weights": ["uniform", "distance"]}
+    mine, peer = (
+        GridSearchCV(each.KNeighborsClassifier(), grid).fit(X, Y) for each in (ours, theirs)
+    )
+    assert_allclose(mine.cv_results_["mean_test_score"], peer.cv_results_["mean_test_score"])
+
+
+def test_learned_weights_rescue_a_classifier_from_noise():
+    data = np.random.default_rng(0).normal(size=(240, 3)) * [1, 100, 100]
+    plain = ours.KNeighborsClassifier()
+    weighted = make_pipeline(ours.FeatureWeighter(), plain)
+    assert cross_val_score(plain, data, data[:, 0] > 0, cv=3).mean() < 0.65
+    assert cross_val_score(weighted, data, data[:, 0] > 0, cv=3).mean() > 0.95
