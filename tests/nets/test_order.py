@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.nets import order as order_module
+from nearspace.nets.farthest.bearings import bearings
 from nearspace.nets.farthest.boxed import BoxTraversal
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import new_picks
@@ -18,6 +19,7 @@ TRAVERSALS = {
     "lazy": lambda space, picks: LazyTraversal(space, picks, 2),
     "voronoi": VoronoiTraversal,
     "boxed": lambda space, picks: BoxTraversal(space, picks, 2),
+    "bearings": lambda space, picks: BoxTraversal(space, picks, 2, bearings(space, 2)),
 }
 
 

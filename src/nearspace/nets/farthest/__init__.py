@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
+from nearspace.nets.farthest.bearings import bearings
 from nearspace.nets.farthest.boxed import BoxTraversal
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import Cells, Picks, new_picks
@@ -18,6 +19,7 @@ __all__ = ["traverse"]
 
 _FIRST_LOOK = 32  # picks, after which cells are first considered
 _FEW_POINTS = 128
+_WORTH_COMPILING = 2000  # points, for a metric in Python
 _PAIRS = 128
 _SELECTIVE = 0.15  # cells pay once a pick endangers less than this share of the points
 
@@ -41,10 +43,13 @@ def traverse(
         lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
         if not _cells_pay(lazy):
             return _finish(lazy)
-    picks = new_picks(starts, most, floor)
-    return _finish(
-        BoxTraversal(space, picks, threads) if boxable else VoronoiTraversal(space, picks)
-    )
+    if boxable:
+        return _finish(BoxTraversal(space, new_picks(starts, most, floor), threads))
+    if (space.compiled or len(space) > _WORTH_COMPILING) and (chart := bearings(space, threads)):
+        picks, cells = _finish(BoxTraversal(space, new_picks(starts, most, floor), threads, chart))
+        if picks.complete():
+            return picks, cells
+    return _finish(VoronoiTraversal(space, new_picks(starts, most, floor)))
 
 
 def _finish(traversal: Traversal) -> tuple[Picks, Cells | None]:

@@ -1,172 +1,102 @@
-"""Farthest-first for a metric with coordinates: a pick enters only the k-d boxes it may affect."""
+"""Farthest-first with coordinates that bound the metric: a pick enters only the boxes it affects."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel, record
-from nearspace._jit.vectors import bits, load, lowest_bit, max_lane, store
-from nearspace.metrics.base import SLACK, Ruler
-from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
-from nearspace.search.geometry.boxes import FAN, NEAREST
-from nearspace.search.geometry.frame import Placed
+from nearspace._jit import Array, inline, kernel
+from nearspace._jit.vectors import lowest_bit
+from nearspace.metrics.base import Ruler
+from nearspace.nets.farthest.contest import Contest, Sites, Visit, new_contest, next_pick
+from nearspace.nets.farthest.picks import Cells, Picks, require_sound
+from nearspace.nets.triangle import suited
 from nearspace.search.kdtree import KDTree
-from nearspace.search.kdtree.leaves import LEAF, Leaves
+from nearspace.search.kdtree.leaves import LEAF
 from nearspace.space import Space
 
-
-@record
-class Sites(NamedTuple):
-    """The points in the tree's order."""
-
-    ruler: Ruler
-    placed: Placed  # with the widest margin of each leaf
-    rows: Array
-    distances: Array  # to the nearest pick, or NOTHING
-    labels: Array
-    limits: Array  # a pick whose key is above this is no nearer
-
-    def length(self, leaf: int, distance: float) -> float:
-        """A pick farther than this in the frame is beyond `distance` from the leaf's sites."""
-        return self.placed.outer(leaf, self.ruler.span(distance) * SLACK + 1e-307)
+_STRAY = 4.0  # a site is a stray if it is measured from this many covering radii away
+_MOST_STRAYS = 64  # for each site
 
 
-class Standings(NamedTuple):
-    """For each box, its farthest site. The last entry is for the whole tree."""
+class Watch(NamedTuple):
+    """Only a few picks of each scale come near a site, so the work is near-linear but for strays."""
 
-    sites: Array
-    distances: Array
-    limits: Array  # a pick whose key to the box is above this changes nothing in it
+    active: bool
+    radius: Array  # one number: the covering radius, as a span
+    patience: Array  # one number: how many more strays to put up with
 
 
 class BoxTraversal:
-    def __init__(self, space: Space, picks: Picks, threads: int) -> None:
+    """The coordinates are the space's own, or those of a `chart` whose distances are never above the
+    base metric's. If a chart proves too loose, the traversal stops short of complete.
+    """
+
+    def __init__(
+        self, space: Space, picks: Picks, threads: int, chart: Space | None = None
+    ) -> None:
         self.space, self.picks = space, picks
-        self.tree, rows = KDTree.build(space, threads)
-        size, cells = len(space), self.tree.cells
-        distances, limits = np.empty(size + LEAF), np.empty(size + LEAF, np.float32)
-        distances[:size], distances[size:] = math.inf, NOTHING
-        limits[:size], limits[size:] = math.inf, NOTHING
-        placed, labels = self.tree.place(self.tree.space.points), np.zeros(size, np.int32)
-        placed = placed._replace(
-            margins=np.maximum.reduceat(placed.margins, np.arange(0, size, LEAF))
-        )
-        self.sites = Sites(self.tree.space.ruler(), placed, rows, distances, labels, limits)
-        boxes = len(cells.nodes) * FAN + 1
-        limits = np.append(cells.nodes[:, 0, 0] * 0 + math.inf, 0).astype(np.float32)
-        limits[np.isnan(limits)] = NOTHING
-        self.standings = Standings(np.zeros(boxes, np.int32), np.full(boxes, NOTHING), limits)
-        self.standings.distances[: -(-size // LEAF)] = math.inf
-        self.standings.sites[: -(-size // LEAF)] = np.arange(0, size, LEAF)
-        starts = picks.rows[: picks.given]
-        found = np.flatnonzero(np.isin(rows, starts))
-        self.starts = found[np.argsort(rows[found])][np.argsort(np.argsort(starts))]
+        tree, rows = KDTree.build(space if chart is None else chart, threads)
+        self.ruler = (tree.space if chart is None else space.take(rows)).ruler()
+        in_base = space.metric.base is space.metric
+        self.contest = new_contest(tree, rows, picks.rows[: picks.given], in_base)
+        patience = np.array([_MOST_STRAYS * len(space)])
+        self.watch = Watch(chart is not None, self.contest.standings.spans[-1:], patience)
 
     def advance(self, stop: int) -> None:
-        tree, cells = self.tree, self.tree.cells
-        queue = np.empty((len(cells.nodes), 2), np.int64)
-        parts = self.sites, self.standings, self.starts, queue
-        _pick(tree.leaves, cells.levels, self.picks, *parts, stop)
-        require_sound(self.picks, self.space)
+        space, contest, picks = self.space, self.contest, self.picks
+        if space.compiled:
+            _pick(self.ruler, contest, picks, self.watch, stop)
+        else:
+            plan = _next_pick.bind(contest, picks, stop)
+            sites, visit = suited(contest.sites, space), suited(contest.visit, space)
+            picks, watch = suited(picks, space), suited(self.watch, space)
+            with np.errstate(all="ignore"):
+                while watch.patience[0] >= 0 and (pick := plan()) >= 0:
+                    _measure(self.ruler, sites, visit, picks, watch, pick)
+        require_sound(self.picks, space)
 
     def cells(self) -> Cells:
-        rows = self.sites.rows
-        cells = Cells(np.empty(len(rows), np.int32), np.empty(len(rows)))
-        _scatter(rows, self.sites.labels, self.sites.distances, cells)
+        sites = self.contest.sites
+        cells = Cells(np.empty(len(sites.rows), np.int32), np.empty(len(sites.rows)))
+        _scatter(sites, cells)
         return cells
 
 
 @kernel
-def _scatter(rows: Array, labels: Array, distances: Array, cells: Cells) -> None:
-    for site, row in enumerate(rows):
-        cells.labels[row], cells.distances[row] = labels[site], distances[site]
+def _scatter(sites: Sites, cells: Cells) -> None:
+    for site, row in enumerate(sites.rows):
+        cells.labels[row], cells.distances[row] = sites.labels[site], sites.distances[site]
 
 
 @inline
-def _crown(
-    leaves: Leaves, sites: Sites, standings: Standings, box: int, site: int, distance: float
+def _measure(
+    ruler: Ruler, sites: Sites, visit: Visit, picks: Picks, watch: Watch, pick: int
 ) -> None:
-    """Make this site the box's farthest."""
-    store(standings.sites, box, np.int32(site))
-    store(standings.distances, box, distance)
-    store(standings.limits, box, leaves.boxes.above(sites.length(box, max(distance, 0.0))))
+    rows, labels, distances, spans = sites
+    probe, label, strays = ruler.focus(pick), picks.size() - 1, 0
+    for entry in range(visit.counts[1]):
+        first, waiting = visit.leaves[entry] * LEAF, visit.endangered[entry]
+        while waiting:
+            site, waiting = first + lowest_bit(waiting), waiting & (waiting - 1)
+            held = distances[site]
+            distance = ruler.distance(probe, site, math.inf if watch.active else held)
+            if distance < held:
+                distances[site], spans[site], labels[site] = distance, ruler.span(distance), label
+            elif distance != distance:
+                picks.checked(distance, rows[pick], rows[site])
+            elif watch.active:
+                strays += int(ruler.span(distance) > _STRAY * watch.radius[0])
+    watch.patience[0] -= strays
 
 
-@inline
-def _update_leaf(
-    leaves: Leaves, picks: Picks, sites: Sites, standings: Standings, newest: int, leaf: int
-) -> None:
-    first, probe, pick = leaf * LEAF, sites.ruler.focus(newest), np.int32(picks.size() - 1)
-    keys = leaves.keys(leaf, sites.placed.values, newest)
-    waiting = bits(keys <= load(sites.limits, first, LEAF))
-    while waiting:
-        site, waiting = first + lowest_bit(waiting), waiting & (waiting - 1)
-        held = load(sites.distances, site, 0.0)
-        distance = sites.ruler.distance(probe, site, held)
-        if distance < held:
-            store(sites.distances, site, distance)
-            store(sites.labels, site, pick)
-            store(sites.limits, site, leaves.above(leaf, sites.length(leaf, distance)))
-        elif distance != distance:
-            picks.checked(distance, sites.rows[newest], sites.rows[site])
-    leader = load(standings.sites, leaf, 0.0)
-    if load(sites.distances, leader, 0.0) != load(standings.distances, leaf, 0.0):
-        distances = load(sites.distances, first, LEAF)
-        farthest = max_lane(distances)
-        tied = bits(distances == farthest)
-        leader, tied = first + lowest_bit(tied), tied & (tied - 1)
-        while tied and farthest >= 0:
-            site, tied = first + lowest_bit(tied), tied & (tied - 1)
-            leader = site if sites.rows[site] < sites.rows[leader] else leader
-        _crown(leaves, sites, standings, leaf, leader, farthest)
-
-
-@inline
-def _update_box(sites: Sites, standings: Standings, box: int, node: int) -> None:
-    """Set a box from the node that lists its parts."""
-    distances = load(standings.distances, node * FAN, FAN)
-    farthest = max_lane(distances)
-    tied = bits(distances == farthest)
-    leader, tied = standings.sites[node * FAN + lowest_bit(tied)], tied & (tied - 1)
-    while tied:
-        site, tied = standings.sites[node * FAN + lowest_bit(tied)], tied & (tied - 1)
-        leader = site if sites.rows[site] < sites.rows[leader] else leader
-    standings.sites[box], standings.distances[box] = leader, farthest
-    standings.limits[box] = max_lane(load(standings.limits, node * FAN, FAN))
+_next_pick = kernel(next_pick)
 
 
 @kernel
-def _pick(
-    leaves: Leaves,
-    levels: Array,
-    picks: Picks,
-    sites: Sites,
-    standings: Standings,
-    starts: Array,
-    queue: Array,
-    stop: int,
-) -> None:
-    """`queue` lists the nodes that a pick enters, from the root down, by level and number."""
-    whole, top = len(standings.sites) - 1, len(levels) - 1
-    while picks.wanted(stop):
-        newest = starts[picks.size()] if picks.size() < picks.given else standings.sites[whole]
-        if not picks.propose(sites.rows[newest], standings.distances[whole], sites.labels[newest]):
+def _pick(ruler: Ruler, contest: Contest, picks: Picks, watch: Watch, stop: int) -> None:
+    while watch.patience[0] >= 0:
+        pick = next_pick(contest, picks, stop)
+        if pick < 0:
             return
-        sites.distances[newest] = sites.limits[newest] = NOTHING
-        queue[0, 0], queue[0, 1], done, size = top, 0, 0, 1
-        while done < size:
-            level, number, done = queue[done, 0], queue[done, 1], done + 1
-            node = levels[level] + number
-            keys = leaves.boxes.keys(node, sites.placed.values, newest, NEAREST)
-            waiting = bits(keys <= load(standings.limits, node * FAN, FAN))
-            while waiting:
-                child, waiting = number * FAN + lowest_bit(waiting), waiting & (waiting - 1)
-                if level:
-                    queue[size, 0], queue[size, 1], size = level - 1, child, size + 1
-                else:
-                    _update_leaf(leaves, picks, sites, standings, newest, child)
-        for entry in range(size - 1, -1, -1):
-            level, number = queue[entry, 0], queue[entry, 1]
-            box = levels[level + 1] * FAN + number if level < top else whole
-            _update_box(sites, standings, box, levels[level] + number)
+        _measure(ruler, contest.sites, contest.visit, picks, watch, pick)

@@ -45,9 +45,9 @@ class Boxes(NamedTuple):
         center: float = load(self.nodes, offset, 0.0)
         return center
 
-    def above(self, length: float) -> Any:
+    def above(self, length: Vector) -> Any:
         """No key of anything within this length is higher."""
-        return np.float32(self.norm.add(0.0, length, 1.0) * (1 + _ROUNDING) + 1e-36)
+        return convert(self.norm.add(0.0, length, 1.0) * (1 + _ROUNDING) + 1e-36, np.float32)
 
     def below(self, length: float) -> Any:
         """Every lower key belongs to something within this length."""

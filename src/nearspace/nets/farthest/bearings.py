@@ -1,0 +1,44 @@
+"""Coordinates for any metric: the distances to a few landmarks.
+
+By the triangle inequality, two points are at least as far apart as their bearings differ.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearspace.metrics.base import Embedding
+from nearspace.metrics.minkowski import Minkowski
+from nearspace.points import Dense
+from nearspace.space import Space
+
+_LANDMARKS = 11  # with a row's number, they fill three vectors while the tree is built
+_SAMPLE = 128  # few enough to miss rare outliers, whose bearings would be all rounding
+_NOISE = 1e-7  # a function may compute in float32
+
+
+@dataclass(frozen=True)
+class _LargestGap(Minkowski):
+    p: float = math.inf
+
+    def embedding(self, sites: Any) -> Embedding:
+        return Embedding(math.inf, noise=_NOISE)
+
+
+def bearings(space: Space, threads: int) -> Space | None:
+    """A chart of the base metric, unless it cannot be pruned with or has infinite distances."""
+    base = Space(space.points, space.metric.base)
+    if not base.metric.axioms.prunable:
+        return None
+    rows, values = np.arange(len(space)), np.empty((len(space), _LANDMARKS))
+    sample = np.random.default_rng(0).choice(len(space), min(len(space), _SAMPLE), replace=False)
+    gaps = base.between(np.full_like(sample, sample[0]), sample, threads)
+    for column in range(_LANDMARKS):  # in farthest-first order within the sample
+        landmark = sample[gaps.argmax()]
+        values[:, column] = found = base.between(np.full_like(rows, landmark), rows, threads)
+        if found.max() == math.inf:
+            return None
+        gaps = np.minimum(gaps, found[sample]) if column else found[sample]
+    return Space(Dense(values), _LargestGap())
