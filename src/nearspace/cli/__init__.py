@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import nearspace
-from nearspace.cli import dimension, dupes, profile, sample, search
+from nearspace.cli import dimension, dupes, index, profile, sample, search
 from nearspace.cli.groups import with_groups
 from nearspace.cli.terminal import reporting, say
 
@@ -28,6 +28,7 @@ def application() -> typer.Typer:
     app.command()(with_groups(sample.sample))
     app.command()(with_groups(dimension.dimension))
     app.command()(with_groups(profile.profile))
+    app.add_typer(index.commands(), name="index")
     return app
 
 

@@ -1,9 +1,9 @@
 """A search as a stream of matches, so that no result has to fit in memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,12 @@ import numpy as np
 from nearspace._jit import Array, on_progress
 from nearspace.cli.terminal import progress
 from nearspace.index import Index
+from nearspace.index.questions import without_self
 from nearspace.space import Space
 
 NOTHING = -1  # the neighbor of a query that found none
 _ENTRIES = 1 << 21  # matches held at a time
+_BYTES_AN_ENTRY = 800  # of a budget: writing a match takes several copies, and the index its share
 _FIRST_ROWS = 256
 
 
@@ -40,6 +42,11 @@ class Questions:
     ids: Array
     own: bool
     epsilon: float = 0.0
+    memory: int | None = None  # the budget in bytes
+
+    @property
+    def _entries(self) -> int:
+        return min(_ENTRIES, (self.memory or 2**62) // _BYTES_AN_ENTRY)
 
     @property
     def available(self) -> int:
@@ -48,21 +55,17 @@ class Questions:
     def knn(self, rows: Array, k: int, radius: float = math.inf) -> tuple[Array, Array]:
         """The distances and ids of k neighbors for these queries, padded with infinity and -1."""
         whole = len(rows) == len(self.queries) and bool(np.all(rows[1:] > rows[:-1]))
-        if self.own and whole:
+        if self.own and whole and isinstance(self.index, Index) and not self.memory:
             found = self.index.knn(k=k, radius=radius, epsilon=self.epsilon)
             return found.distances, found.indices
         queries = self.queries if whole else self.queries.take(rows)
         distances, ids = self.index.knn(
             queries, k=k + self.own, radius=radius, epsilon=self.epsilon
         )
-        if not self.own:
-            return distances, ids
-        kept = ids != self.ids[rows, None]
-        kept[kept.all(axis=1), -1] = False
-        return distances[kept].reshape(-1, k), ids[kept].reshape(-1, k)
+        return without_self(distances, ids, self.ids[rows]) if self.own else (distances, ids)
 
     def nearest(self, k: int, radius: float = math.inf) -> Iterator[Found]:
-        step = max(_ENTRIES // (k + 1), 1)
+        step = max(self._entries // (k + 1), 1)
         for start in range(0, len(self.queries), step):
             rows = np.arange(start, min(start + step, len(self.queries)))
             with self._progress(rows):
@@ -75,7 +78,7 @@ class Questions:
             yield found if listed.all() else found.take(listed)
 
     def within(self, radius: float) -> Iterator[Found]:
-        start, step = 0, min(_FIRST_ROWS, _ENTRIES * 16 // len(self.index) + 1)
+        start, step = 0, min(_FIRST_ROWS, self._entries * 16 // len(self.index) + 1)
         while start < len(self.queries):
             rows = np.arange(start, min(start + step, len(self.queries)))
             with self._progress(rows):
@@ -84,7 +87,7 @@ class Questions:
             kept = matches.indices != (self.ids[owners] if self.own else NOTHING)
             yield _ranked(rows, owners[kept], matches.indices[kept], matches.distances[kept])
             start += step
-            step = min(4 * step, step * _ENTRIES // (len(owners) + step) + 1, 1 << 16)
+            step = min(4 * step, step * self._entries // (len(owners) + step) + 1, 1 << 16)
 
     def closest(self, count: int) -> Found:
         """The nearest pairs of all, ordered by (distance, query, neighbor).
@@ -92,8 +95,7 @@ class Questions:
         They lie among the first 2 * count queries in order of their nearest neighbor. Those are
         asked for ever more neighbors, until each one's last falls outside the best pairs.
         """
-        rows = np.arange(len(self.queries))
-        rows = np.argsort(self.knn(rows, 1)[0][:, 0], kind="stable")[: 2 * count + 2]
+        rows = self.best_matched(count)
         best, k = self._pairs(rows[:0], np.zeros((0, 1)), np.zeros((0, 1), int)).ravel(), 2
         while len(rows):
             radius = best["distance"][count] if len(best) > count else math.inf
@@ -105,6 +107,11 @@ class Questions:
         rows = np.searchsorted(self.ids, best["query"])
         return Found(rows, ranks, best["neighbor"], best["distance"], tied)
 
+    def best_matched(self, count: int) -> Array:
+        """The rows among which the `count` closest pairs lie."""
+        nearest = self.knn(np.arange(len(self.queries)), 1)[0][:, 0]
+        return np.argsort(nearest, kind="stable")[: 2 * count + 2]
+
     def _pairs(self, rows: Array, distances: Array, ids: Array) -> Array:
         left = np.broadcast_to(self.ids[rows, None], ids.shape)
         ends = (np.minimum(left, ids), np.maximum(left, ids)) if self.own else (left, ids)
@@ -115,6 +122,17 @@ class Questions:
             progress(label, int(rows[0]) + len(rows) * done // total, len(self.queries))
 
         return on_progress(advance)
+
+
+def likeliest(blocks: Iterable[Questions], count: int) -> Questions:
+    """Those of all the blocks' queries that can be in the `count` closest pairs."""
+    points, ids = [], []
+    for block in blocks:
+        rows = np.sort(block.best_matched(count))
+        points.append(block.queries.points.take(rows))
+        ids.append(block.ids[rows])
+    queries = Space(points[0].join(points[1:]), block.queries.metric)
+    return replace(block, queries=queries, ids=np.concatenate(ids))
 
 
 def _ranked(rows: Array, owners: Array, neighbors: Array, distances: Array) -> Found:

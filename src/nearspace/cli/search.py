@@ -1,5 +1,6 @@
 """`nearspace search`: neighbors within a file, or a join of one file against another."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,12 +12,12 @@ from typer import Option
 
 from nearspace._jit import Array
 from nearspace.cli.items import Items
-from nearspace.cli.output import Output, Threads
-from nearspace.cli.questions import NOTHING, Found, Questions
+from nearspace.cli.output import Output
+from nearspace.cli.questions import NOTHING, Found, Questions, likeliest
 from nearspace.cli.reasons import Reasons
+from nearspace.cli.sites import Engine, Scheduler, Sites, opened
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
-from nearspace.index import Index
 from nearspace.index.arguments import checked_epsilon, checked_k, checked_radii
 from nearspace.tables.table import counted
 
@@ -27,6 +28,7 @@ def search(
     data: DataFile,
     output: Output,
     source: Source,
+    engine: Engine,
     queries: Annotated[
         Path | None,
         Option("--queries", "-q", metavar="FILE", help="Find neighbors for these rows."),
@@ -51,11 +53,11 @@ def search(
     epsilon: Annotated[
         float, Option(metavar="E", help="Accept neighbors up to 1 + E times too far, for speed.")
     ] = 0.0,
-    method: Annotated[str, Option(metavar="NAME", help="The search method.")] = "auto",
-    threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find each row's nearest rows, in the same file or for those of another.
 
+    DATA may be a saved index.
     Writes query, rank, neighbor, distance and tied. Rows are numbered from 0. A tied neighbor is
     just as near as one that was left out, and a query with no match has a row with no neighbor.
 
@@ -70,25 +72,32 @@ def search(
         raise ValueError("--closest takes the place of -k and --radius, so give only it")
     checked_radii(radius or 0)
     output.check(data, queries)
-    sites = source.load(data)
-    asked = sites if queries is None else source.load_like(queries, sites.space)
-    index = Index(sites.space, method=method, threads=threads)
-    ids = np.arange(len(asked.space))
-    questions = Questions(index, asked.space, ids, queries is None, checked_epsilon(epsilon))
     tally: Counter[str] = Counter()
-    answers = _tallied(_answers(questions, k, radius, closest), tally)
-    reasons = (
-        Reasons(questions, sites.space, np.arange(len(sites.space)), closest) if explain else None
-    )
-    output.write(
-        _rows(found, questions, asked, sites)
-        | (reasons.columns(found, not output.to_terminal) if reasons else {})
-        for found in answers
-    )
+    with opened(data, source, engine, scheduler) as sites:
+        if explain and (sites.memory or scheduler):
+            raise ValueError("--explain needs all the rows in memory, on one machine")
+        asked = None if queries is None else sites.read(queries)
+        blocks = _questions(sites, asked, checked_epsilon(epsilon))
+
+        def rows_for(questions: Questions) -> Iterator[dict[str, Array]]:
+            reasons = Reasons(questions, *next(sites.parts()), closest) if explain else None
+            for found in _tallied(_answers(questions, k, radius, closest), tally):
+                rows = _rows(found, questions, asked or sites.items, sites.items)
+                yield rows | (reasons.columns(found, not output.to_terminal) if reasons else {})
+
+        if closest and sites.memory:
+            blocks = iter([likeliest(blocks, closest)])
+        output.write(itertools.chain.from_iterable(map(rows_for, blocks)))
     if tally["tied"] and not closest:
         say(f"{counted(tally['tied'], 'query', 'queries')} had a tie for the last place")
     if tally["unmatched"]:
         say(f"{counted(tally['unmatched'], 'query', 'queries')} had no match")
+
+
+def _questions(sites: Sites, asked: Items | None, epsilon: float) -> Iterator[Questions]:
+    parts = sites.parts() if asked is None else [(asked.space, np.arange(len(asked.space)))]
+    for space, ids in parts:
+        yield Questions(sites.index, space, ids, asked is None, epsilon, sites.memory)
 
 
 def _answers(

@@ -94,7 +94,7 @@ class Stream:
         path: Path,
         contents: Contents,
         threads: int | None,
-        texts_of: Callable[[Any], Array] | None = None,
+        texts_of: Callable[[Any], Any] | None = None,
     ) -> None:
         """Save the rows as these contents. `texts_of` gives the captions of a piece."""
         threads, captions, runs = contents.blank.usable(threads), contents.captions, []

@@ -30,6 +30,16 @@ class Captions:
             texts[places] = np.fromiter(cut, object)[repeats]
         return texts
 
+    def ids_of(self, text: str) -> Array:
+        """The ids with this text, unless it is empty."""
+        found, wanted = [np.zeros(0, np.int64)], as_strings([text]).codes
+        for first, strings in self.runs if text else ():
+            rows = np.flatnonzero(strings.sizes == len(wanted))
+            for place, code in enumerate(wanted):
+                rows = rows[strings.codes[strings.offsets[rows] + place] == code]
+            found.append(first + rows)
+        return np.concatenate(found)
+
     def plus(self, first: int, texts: Array) -> Self:
         return replace(self, runs=(*self.runs, (first, as_strings(texts.tolist()))))
 

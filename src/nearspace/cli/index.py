@@ -1,0 +1,153 @@
+"""`nearspace index`: build a saved index, look at it, and change it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from nearspace._jit import Array
+from nearspace.cli.groups import with_groups
+from nearspace.cli.items import schema_of
+from nearspace.cli.large import build_in_pieces
+from nearspace.cli.output import AsJson, report
+from nearspace.cli.sites import SUFFIX, Engine, Sites
+from nearspace.cli.source import DataFile, Source
+from nearspace.index import Index
+from nearspace.index.storage import load, update
+from nearspace.index.writing import check_target
+from nearspace.io.text import STANDARD_INPUT
+from nearspace.points.captions import Captions
+from nearspace.tables.table import counted
+
+IndexFile = Annotated[Path, Argument(metavar="INDEX", help="A saved index.")]
+
+
+def commands() -> typer.Typer:
+    app = typer.Typer(help="Build, inspect and change a saved index, which search accepts as DATA.")
+    for command in (build, info, add, remove):
+        app.command()(with_groups(command))
+    return app
+
+
+def build(
+    data: DataFile,
+    source: Source,
+    engine: Engine,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="INDEX", help=f"By default DATA's name with {SUFFIX}."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Index a file, and save the data, its ids and every decision about it as one file.
+
+    \b
+    Examples:
+      nearspace index build customers.csv -o customers.nsi
+      nearspace index build embeddings.npy --metric cosine --memory 2GB
+      nearspace search customers.nsi --queries new.csv -k 3
+    """
+    if (output or data) == STANDARD_INPUT:
+        raise ValueError("an index is a file: name it with -o")
+    output = output or data.with_suffix(SUFFIX)
+    check_target(output)
+    if engine.memory:
+        build_in_pieces(data, output, source, engine)
+    else:
+        items = source.load(data)
+        index = engine.index(items.space)
+        if items.labels is not None:
+            _caption(index, Captions(items.label, source.id).plus(0, items.labels))
+        index.save(output)
+    _describe(output, load(output, verify=False), as_json)
+
+
+def info(index: IndexFile, as_json: AsJson = False) -> None:
+    """Verify a saved index, and say what it holds."""
+    _describe(index, load(index), as_json)
+
+
+def add(index: IndexFile, data: DataFile, source: Source, as_json: AsJson = False) -> None:
+    """Add the rows of a file, measured as the first ones were. They take the next ids.
+
+    \b
+    Example:
+      nearspace index add customers.nsi new.csv
+    """
+
+    def change(current: Index) -> tuple[Array, int]:
+        items, captions = Sites.of_saved(current, source).read(data), current._contents.captions
+        ids = current.add(items.space)
+        if captions and items.labels is not None:
+            _caption(current, captions.plus(int(ids[0]), items.labels))
+        return ids, len(current)
+
+    ids, size = update(index, change)
+    first, last = int(ids[0]), int(ids[-1])
+    text = f"added {counted(len(ids), 'item')} with ids {first} to {last}; there are now {size:,}"
+    report(text, {"added": len(ids), "first_id": first, "last_id": last, "items": size}, as_json)
+
+
+def remove(
+    index: IndexFile,
+    ids: Annotated[
+        list[int] | None, Argument(metavar="[ID]...", help="As in the neighbor column of a search.")
+    ] = None,
+    named: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="Remove the items with this neighbor_id or neighbor_text."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove items from the file for good, or none if one is not there. Other ids stay as they are.
+
+    \b
+    Examples:
+      nearspace index remove customers.nsi 17 204
+      nearspace index remove customers.nsi --named C0017
+    """
+    if not ids and not named:
+        raise ValueError("say what to remove: give ids, or --named")
+
+    def change(current: Index) -> tuple[int, int]:
+        before, captions = len(current), current._contents.captions or Captions()
+        doomed = list(ids or ())
+        for name in named or ():
+            if not len(found := captions.ids_of(name)):
+                raise ValueError(f"no item is named {name!r}, so nothing was removed")
+            doomed += found.tolist()
+        current.remove(doomed)
+        return before - len(current), len(current)
+
+    removed, size = update(index, change)
+    text = f"removed {counted(removed, 'item')}; there are now {size:,}"
+    report(text, {"removed": removed, "items": size}, as_json)
+
+
+def _caption(index: Index, captions: Captions) -> None:
+    index._contents = replace(index._contents, captions=captions)
+
+
+def _describe(path: Path, index: Index, as_json: bool) -> None:
+    contents, schema = index._contents, schema_of(index.metric)
+    facts: dict[str, Any] = {
+        "file": str(path),
+        "bytes": path.stat().st_size,
+        "items": len(index),
+        "next_id": contents.next_id,
+        "method": index.plan.method,
+        "reason": index.plan.reason,
+        "segments": len(contents.segments),
+        "memory": contents.memory,
+        "metric": f"{getattr(index.metric, 'inner', 'table') if schema else index.metric}",
+        "columns": str(schema).split("\n") if schema else None,
+    }
+    lines = [
+        f"{name.replace('_', ' '):9} {f'{line:,}' if isinstance(line, int) else line}"
+        for name, value in facts.items()
+        if value is not None
+        for line in (value if isinstance(value, list) else [value])
+    ]
+    report("\n".join(lines), facts, as_json)

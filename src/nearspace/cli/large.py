@@ -1,0 +1,38 @@
+"""`nearspace index build --memory`: the options of the command line, applied a piece at a time."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nearspace._jit import Array
+from nearspace.cli.items import Items
+from nearspace.cli.sites import Engine
+from nearspace.cli.source import Source
+from nearspace.index.pieces import fitted_to
+from nearspace.index.streaming import Stream
+from nearspace.io.large import rows_in
+from nearspace.io.options import Contents
+from nearspace.limits import memory_budget
+from nearspace.metrics import Metric
+from nearspace.points.captions import Captions
+from nearspace.tables.frames import as_table
+
+
+def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> None:
+    stream = Stream(rows_in(data, source.format), memory_budget(engine.memory or 0))
+
+    def typed(piece: Any) -> Any:
+        return as_table(piece, text=[source.id or ""]) if isinstance(piece, dict) else piece
+
+    def fit(sample: Any, rows: Array) -> Metric:
+        sample = typed(sample)
+        return fitted_to(sample, rows, source.metric_for(sample), None)
+
+    def named(piece: Any) -> Items:
+        return Items.of(Contents(typed(piece)), contents.blank, source.id)
+
+    contents = stream.contents(fit, engine.method, engine.threads)
+    if (first := named(stream.rows.piece(0, 1))).labels is None:
+        return stream.write(path, contents, engine.threads)
+    contents = replace(contents, captions=Captions(first.label, source.id))
+    return stream.write(path, contents, engine.threads, lambda piece: named(piece).labels)

@@ -1,0 +1,109 @@
+"""What a search runs against: a data file that is indexed on the spot, or a saved index."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from nearspace._jit import Array
+from nearspace.cli.items import Items
+from nearspace.cli.output import Threads
+from nearspace.cli.source import Source
+from nearspace.index import Index
+from nearspace.index.changes import in_order
+from nearspace.index.container import is_index_file
+from nearspace.index.storage import load
+from nearspace.io.options import extra
+from nearspace.space import Space
+
+SUFFIX = ".nsi"
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Search on the Dask cluster of this scheduler."),
+]
+_ABOUT_READING = "id missing format header separator decimal dates encoding part"
+
+
+@dataclass(frozen=True)
+class Engine:
+    """The options that say how to index."""
+
+    method: Annotated[str, Option(metavar="NAME", help="The search method.")] = "auto"
+    memory: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="Build or search a saved index within this much, such as 2GB."),
+    ] = None
+    threads: Threads = None
+
+    def index(self, space: Space) -> Index:
+        return Index(space, method=self.method, threads=self.threads)
+
+
+@dataclass(frozen=True)
+class Sites:
+    index: Any  # an Index, here or on a cluster
+    items: Items  # those of a saved index have labels by id, and no points
+    source: Source  # for the files that are matched against them
+    saved: bool = False
+
+    @classmethod
+    def of_saved(cls, index: Index, source: Source) -> "Sites":
+        for field in fields(source):
+            if field.name not in _ABOUT_READING.split() and getattr(source, field.name):
+                raise ValueError(_settled(field.name))
+        blank, captions = index._contents.blank, index._contents.captions
+        if captions is None:
+            return cls(index, Items(None, blank), source, saved=True)
+        items = Items(None, blank, captions, captions.heading)  # type: ignore[arg-type]
+        return cls(index, items, replace(source, id=source.id or captions.column), saved=True)
+
+    @property
+    def memory(self) -> int | None:
+        return self.index._contents.memory if self.saved else None
+
+    def read(self, path: Path) -> Items:
+        return self.source.load_like(path, self.items.space)
+
+    def parts(self) -> Iterator[tuple[Space, Array]]:
+        """The sites and their ascending ids: all at once, unless there is a memory budget."""
+        if not self.saved:
+            yield self.items.space, np.arange(len(self.items.space))
+        elif self.memory:
+            yield from self.index._parts().items()
+        else:
+            yield in_order([segment.items() for segment in self.index._contents.segments])
+
+
+@contextmanager
+def opened(path: Path, source: Source, engine: Engine, scheduler: str | None) -> Iterator[Sites]:
+    if is_index_file(path) or path.suffix == SUFFIX:
+        if scheduler:
+            raise ValueError("--scheduler takes a data file, not a saved index")
+        if engine != Engine(memory=engine.memory, threads=engine.threads):
+            raise ValueError(_settled("method"))
+        index = load(path, memory=engine.memory, threads=engine.threads)
+        if not len(index):
+            raise ValueError(f"{path} holds no items")
+        yield Sites.of_saved(index, source)
+    elif engine.memory:
+        raise ValueError("--memory takes a saved index: make one with index build --memory")
+    elif scheduler:
+        with extra("distributed", "dask").Client(scheduler) as client:
+            from nearspace import dask
+
+            items, cores = source.load(path), sum(client.nthreads().values())
+            options = {"method": engine.method, "shards": cores, "threads": engine.threads or 1}
+            if not cores:
+                raise ValueError(f"the scheduler at {scheduler} has no workers")
+            yield Sites(dask.Index(items.space, **options), items, source)  # type: ignore[arg-type]
+    else:
+        items = source.load(path)
+        yield Sites(engine.index(items.space), items, source)
+
+
+def _settled(option: str) -> str:
+    return f"--{option} was settled when the index was built: leave it out, or build it again"
