@@ -2,7 +2,7 @@
 
 The query is cut into stripes of 64 characters. A state holds the bits where the stripe's column
 steps up and where it steps down; `match` has the bits whose character is the site's next one; and
-`carry` passes from a stripe to the one below. Each formula serves an int64 or a vector of them.
+`carry` passes from a stripe to the one below.
 """
 
 from typing import Any, NamedTuple
@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import inline, record
-from nearspace._jit.vectors import Vector, popcount
+from nearspace._jit.vectors import popcount
 
 STRIPE = 64
+_ALL, _NONE, _ONE = np.int64(-1), np.int64(0), np.int64(1)
 
 
 @inline
-def _top(word: Vector) -> Vector:
+def _top(word: int) -> int:
     return (word >> 63) & 1
 
 
@@ -28,16 +29,16 @@ def climb(up: int, down: int, rows: int) -> int:
 
 
 @inline
-def _advance(up: Vector, down: Vector, free: Vector, carry: Vector) -> tuple[Vector, ...]:
+def _advance(up: int, down: int, free: int, carry: int) -> tuple[int, ...]:
     """The new steps and carry, from the cells that equal their upper left neighbor."""
-    right_up, right_down = down | ((free | up) ^ -1), free & up
+    right_up, right_down = down | ~(free | up), free & up
     below = _top(right_up) | (_top(right_down) << 1)
     right_up, right_down = (right_up << 1) | (carry & 1), (right_down << 1) | ((carry >> 1) & 1)
-    return right_down | ((free | right_up) ^ -1), right_up & free, below
+    return right_down | ~(free | right_up), right_up & free, below
 
 
 @inline
-def _free(up: Vector, down: Vector, match: Vector, carry: Vector) -> Vector:
+def _free(up: int, down: int, match: int, carry: int) -> int:
     match = match | ((carry >> 1) & 1)
     return (((match & up) + up) ^ up) | match | down
 
@@ -48,11 +49,11 @@ class Edits(NamedTuple):
 
     unused: int = 0
 
-    def begin(self, zero: Vector) -> Any:
+    def begin(self) -> Any:
         """The state before the site's first character, and the carry into the first stripe."""
-        return (zero - 1, zero), zero + 1
+        return (_ALL, _NONE), _ONE
 
-    def step(self, state: Any, match: Vector, carry: Vector) -> Any:
+    def step(self, state: Any, match: int, carry: int) -> Any:
         up, down = state
         up, down, carry = _advance(up, down, _free(up, down, match, carry), carry)
         return (up, down), carry
@@ -67,12 +68,12 @@ class Swaps(NamedTuple):
 
     unused: int = 0
 
-    def begin(self, zero: Vector) -> Any:
-        return (zero - 1, zero, zero, zero), zero + 1
+    def begin(self) -> Any:
+        return (_ALL, _NONE, _NONE, _NONE), _ONE
 
-    def step(self, state: Any, match: Vector, carry: Vector) -> Any:
+    def step(self, state: Any, match: int, carry: int) -> Any:
         up, down, was_free, matched = state
-        opening = (was_free ^ -1) & match
+        opening = ~was_free & match
         free = _free(up, down, match, carry) | (((opening << 1) | (carry >> 2)) & matched)
         up, down, carry = _advance(up, down, free, carry)
         return (up, down, free, match), carry | (_top(opening) << 2)
@@ -86,30 +87,40 @@ class Indels(NamedTuple):
 
     unused: int = 0
 
-    def begin(self, zero: Vector) -> Any:
-        return (zero - 1, zero), zero
+    def begin(self) -> Any:
+        return (_ALL, _NONE), _NONE
 
-    def step(self, state: Any, match: Vector, carry: Vector) -> Any:
+    def step(self, state: Any, match: int, carry: int) -> Any:
         up, down = state
         taken = up & match
         total = up + taken + carry
-        return (total | (up ^ taken), down), _top(taken | (up & (total ^ -1)))
+        return (total | (up ^ taken), down), _top(taken | (up & ~total))
 
     def score(self, rise: int, query_size: int, site_size: int) -> int:
         return site_size - query_size + 2 * rise
 
 
 @record
-class Unmatched(NamedTuple):
-    """The longer string's characters outside a longest common subsequence.
-
-    No edit or swap removes more than one, so this is a lower bound on every edit distance.
+class GappedSwaps(NamedTuple):
+    """Damerau distance. A best swap has a gap on one side only, and saves an edit only if the
+    distance rises all along that gap. The state adds the swaps that are open along each row.
     """
 
     unused: int = 0
 
-    begin = Indels.begin
-    step = Indels.step
+    def begin(self) -> Any:
+        return (_ALL, _NONE, _NONE, _NONE, _NONE), _ONE
 
-    def score(self, rise: int, query_size: int, site_size: int) -> int:
-        return rise + max(site_size - query_size, 0)
+    def step(self, state: Any, match: int, carry: int) -> Any:
+        up, down, was_free, matched, along = state
+        opening = ~was_free & match
+        downward = ((opening | up) + opening + ((carry >> 2) & 1)) ^ (up & ~opening)
+        closed = (downward & matched) | (along & ((match << 1) | ((carry >> 3) & 1)))
+        free = _free(up, down, match | closed, carry)
+        rose = ((down | ~(free | up)) << 1) | (carry & 1)
+        along = (match & ~((free << 1) | (carry >> 4))) | (along & rose)
+        passed = _top(opening | (up & downward)) << 2 | _top(match) << 3 | _top(free) << 4
+        up, down, carry = _advance(up, down, free, carry)
+        return (up, down, free, match, along), carry | passed
+
+    score = Edits.score

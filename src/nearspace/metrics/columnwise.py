@@ -19,9 +19,8 @@ _LARGEST = 1e290  # sums of smaller numbers cannot overflow
 @inline
 def ratio(top: float, bottom: float) -> float:
     """0 for 0 / 0, and a fault where the ratio is otherwise undefined."""
-    if top == 0:
-        return 0.0
-    return top / bottom if 0 < bottom < math.inf else math.nan
+    quotient = top / bottom if (bottom > 0) & (bottom < math.inf) else math.nan
+    return 0.0 if top == 0 else quotient
 
 
 @record
@@ -34,6 +33,9 @@ class Mismatches(NamedTuple):
     def value(self, top: float, bottom: float) -> float:
         return top
 
+    def divides(self) -> bool:
+        return False
+
 
 @record
 class Canberra(NamedTuple):
@@ -42,7 +44,7 @@ class Canberra(NamedTuple):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return abs(a - b) / maximum(abs(a) + abs(b), 5e-324), a
 
-    value = Mismatches.value
+    value, divides = Mismatches.value, Mismatches.divides
 
 
 @record
@@ -55,6 +57,9 @@ class BrayCurtis(NamedTuple):
     def value(self, top: float, bottom: float) -> float:
         return ratio(top, bottom)
 
+    def divides(self) -> bool:
+        return True
+
 
 @record
 class WeightedJaccard(NamedTuple):
@@ -63,7 +68,7 @@ class WeightedJaccard(NamedTuple):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return abs(a - b), maximum(a, b)
 
-    value = BrayCurtis.value
+    value, divides = BrayCurtis.value, BrayCurtis.divides
 
 
 FORMULAS = {

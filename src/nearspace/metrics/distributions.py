@@ -60,6 +60,9 @@ class Divergence(NamedTuple):
     def value(self, top: float, bottom: float) -> float:
         return math.sqrt(top * self.factor)
 
+    def divides(self) -> bool:
+        return False
+
 
 def _shares(data: Any, like: Dense | None) -> Array:
     values = read_dense(data, like).values.astype(np.float64)

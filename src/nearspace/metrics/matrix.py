@@ -1,13 +1,25 @@
 """All the distances between two sets of points."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
+from nearspace._jit.vectors import load, store
 from nearspace.limits import require_room
 from nearspace.metrics.base import Metric, Ruler
+from nearspace.metrics.bulk.alignment import alignment_filler
+from nearspace.metrics.bulk.panels import panel_filler
+from nearspace.metrics.bulk.tiles import Filler, Tile
+from nearspace.metrics.columnwise import ColumnRuler
+from nearspace.metrics.norms import NormRuler
+from nearspace.metrics.strings import StringEdits
 from nearspace.points import Points
+
+_TILE_NANOSECONDS = 5e5
+_WORTH_BULK_NANOSECONDS = 3e4
+_FEWEST_IN_BULK = 12  # queries, and sites
 
 
 def fault(metric: Metric, query: int, site: int) -> ValueError:
@@ -31,29 +43,63 @@ def raw_matrix(
     require_room(len(queries) * len(sites), 8, "use Index.knn or Index.within")
     distances = np.empty((len(queries), len(sites)))
     faults: list[bool] = []
-    spare = [metric.ruler(sites, queries)]  # making one may take as long as a chunk
+    spare = [metric.ruler(sites, queries)]  # making one may take as long as a tile
+    row_cost = metric.cost(sites) * len(sites) + 1
+    bulk = None
+    if row_cost * len(queries) > _WORTH_BULK_NANOSECONDS and compiles(spare[0]):
+        bulk = _bulk_filler(metric, spare[0], sites, queries)
+    rows, columns = bulk[1:3] if bulk else (int(_TILE_NANOSECONDS / row_cost) + 1, len(sites) or 1)
+    mirrored = bulk is not None and bulk.mirrors and sites is queries
+    across = -(-len(sites) // columns)
 
     def work(start: int, stop: int) -> None:
         try:
             ruler = spare.pop()
         except IndexError:
             ruler = metric.ruler(sites, queries)
-        faults.append(_fill(ruler, start, stop, distances))
+        for number in range(start, stop):
+            top, left = number // across * rows, number % across * columns
+            right = min(left + columns, len(sites))
+            tile = Tile(top, min(top + rows, right if mirrored else len(queries)), left, right)
+            if tile.top < tile.bottom and (bulk is None or bulk.fill(tile, distances)):
+                faults.append(_fill(ruler, tile, bulk is None, distances))
+            if mirrored:
+                _mirror(tile, distances)
         spare.append(ruler)
 
-    threads = thread_count(threads)
-    threads = threads if threads == 1 or compiles(spare[0]) else 1
-    smallest = int(1e5 / (metric.cost(sites) * len(sites) + 1)) + 1
-    run_chunks(work, len(queries), threads, smallest=smallest, label="Measuring")
+    tiles, threads = -(-len(queries) // rows) * across, thread_count(threads)
+    threads = threads if threads == 1 or tiles == 1 or compiles(spare[0]) else 1
+    run_chunks(work, tiles, threads, label="Measuring")
     return distances, any(faults)
 
 
+def _bulk_filler(metric: Metric, ruler: Any, sites: Any, queries: Any) -> Filler | None:
+    if isinstance(metric, StringEdits) and len(sites) >= 4 * _FEWEST_IN_BULK:
+        return alignment_filler(metric.form, sites, queries)
+    plain = isinstance(ruler, ColumnRuler) or (isinstance(ruler, NormRuler) and ruler.box is None)
+    return (
+        panel_filler(ruler) if plain and min(len(sites), len(queries)) >= _FEWEST_IN_BULK else None
+    )
+
+
 @kernel
-def _fill(ruler: Ruler, start: int, stop: int, distances: Array) -> bool:
+def _fill(ruler: Ruler, tile: Tile, everything: bool, distances: Array) -> bool:
+    """Measure the whole tile, or only where it holds NaN."""
     faulty = False
-    for query in range(start, stop):
-        probe, line = ruler.focus(query), distances[query]
-        for site in range(len(line)):
-            line[site] = distance = ruler.distance(probe, site, math.inf)
-            faulty |= distance != distance
+    for query in range(tile.top, tile.bottom):
+        probe, start = ruler.focus(query), query * distances.shape[1]
+        for site in range(tile.left, tile.right):
+            if everything or math.isnan(load(distances, start + site, 0.0)):
+                distance = ruler.distance(probe, site, math.inf)
+                store(distances, start + site, distance)
+                faulty |= distance != distance
     return faulty
+
+
+@kernel
+def _mirror(tile: Tile, distances: Array) -> None:
+    size = len(distances)
+    for top in range(tile.top, tile.bottom, 8):  # whole lines of the cache on both sides
+        for site in range(tile.left, tile.right):
+            for query in range(top, min(top + 8, tile.bottom, site)):
+                store(distances, site * size + query, load(distances, query * size + site, 0.0))

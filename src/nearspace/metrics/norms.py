@@ -72,6 +72,9 @@ class Sums(NamedTuple):
     def join(self, totals: Vector) -> float:
         return sum_lanes(totals)  # type: ignore[no-any-return]
 
+    def merge(self, a: Vector, b: Vector) -> Vector:
+        return a + b
+
     def root(self, total: float) -> float:
         return total
 
@@ -86,7 +89,7 @@ class Squares(NamedTuple):
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
         return total + gap * weight * gap
 
-    join = Sums.join
+    join, merge = Sums.join, Sums.merge
 
     def root(self, total: float) -> float:
         return math.sqrt(total)
@@ -104,7 +107,7 @@ class Powers(NamedTuple):
             term = term * gap
         return total + term
 
-    join = Sums.join
+    join, merge = Sums.join, Sums.merge
 
     def root(self, total: float) -> float:
         return power(total, 1 / self.p)  # type: ignore[no-any-return]
@@ -119,6 +122,9 @@ class Maxima(NamedTuple):
 
     def join(self, totals: Vector) -> float:
         return max_lane(totals)  # type: ignore[no-any-return]
+
+    def merge(self, a: Vector, b: Vector) -> Vector:
+        return maximum(a, b)
 
     root = Sums.root
 
@@ -174,7 +180,7 @@ class Arc(NamedTuple):
 
 
 @inline
-def _weight(weights: Array | None, column: int, lanes: Any) -> Vector:
+def weight_of(weights: Array | None, column: int, lanes: Any) -> Vector:
     if weights is None:
         return splat(1.0, lanes)
     return load(weights, column, lanes)
@@ -223,11 +229,11 @@ class NormRuler(NamedTuple):
             totals = splat(0.0, LANES)
             for column in range(0, whole, LANES):
                 gaps = self.gap(query, site, column, totals)
-                totals = self.norm.add(totals, gaps, _weight(self.weights, column, totals))
+                totals = self.norm.add(totals, gaps, weight_of(self.weights, column, totals))
             total = self.norm.join(totals)
         for column in range(whole, width):
             gap = self.gap(query, site, column, 0.0)
-            total = self.norm.add(total, gap, _weight(self.weights, column, 0.0))
+            total = self.norm.add(total, gap, weight_of(self.weights, column, 0.0))
         if SMALLEST_SAFE < total < LARGEST_SAFE:
             return self.curve.value(total, self.norm.root(total))  # type: ignore[no-any-return]
         return self.rescaled(query, site)
@@ -249,7 +255,7 @@ class NormRuler(NamedTuple):
         return bool(limit < sum_lanes(totals) < math.inf)
 
     def weighted_gap(self, query: int, site: int, column: int) -> float:
-        weight, gap = _weight(self.weights, column, 0.0), self.gap(query, site, column, 0.0)
+        weight, gap = weight_of(self.weights, column, 0.0), self.gap(query, site, column, 0.0)
         if weight == 0:
             return 0.0
         return gap if weight == 1 else gap * power(weight, 1 / self.norm.p)  # type: ignore[no-any-return]

@@ -9,8 +9,6 @@ from nearspace._jit.vectors import load, store
 from nearspace.metrics.bit_parallel import STRIPE, climb
 from nearspace.points.ragged import Ragged, Runs
 
-_NEVER = 1 << 40
-
 
 @record
 class Pattern(NamedTuple):
@@ -69,7 +67,7 @@ class AlignmentRuler(NamedTuple):
         start, length = self.sites.start(site), self.sites.size(site)
         if size == 0 or abs(size - length) > cutoff:
             return float(abs(size - length))
-        fresh, edge = self.rule.begin(np.int64(0))
+        fresh, edge = self.rule.begin()
         if size <= STRIPE:
             state = fresh
             for position in range(start, start + length):
@@ -86,57 +84,6 @@ class AlignmentRuler(NamedTuple):
                 store(self.carries, place, carry)
             rise += climb(state[0], state[1], size - stripe * STRIPE)
         return float(self.rule.score(rise, size, length))
-
-
-@record
-class DamerauRuler(NamedTuple):
-    """In linear space, after Zhao and Sahni (2019): a best swap has a gap on one side only."""
-
-    bound: AlignmentRuler
-    table: Array  # three rows that take turns, and the cost of opening a swap in each column
-
-    def focus(self, query: int) -> int:
-        self.bound.focus(query)
-        return query
-
-    def span(self, distance: float) -> float:
-        return distance
-
-    def distance(self, query: int, site: int, cutoff: float) -> float:
-        queries, sites = self.bound.pattern.queries, self.bound.sites
-        size, length = queries.size(query), sites.size(site)
-        least = self.bound.distance(size, site, cutoff)
-        if least > cutoff or least == 0:
-            return least
-        for column in range(length + 1):
-            self.table[0, column], self.table[3, column] = column, _NEVER
-        previous = -1
-        for line in range(1, size + 1):
-            ours = queries.at(queries.start(query) + line - 1)
-            self.fill(line, ours, previous, site)
-            previous = ours
-        return float(self.table[size % 3, length])
-
-    def fill(self, line: int, ours: int, our_previous: int, site: int) -> None:
-        sites, table, width = self.bound.sites, self.table, self.table.shape[1]
-        here, above, older = line % 3 * width, (line + 2) % 3 * width, (line + 1) % 3 * width
-        best, opened, their_previous = line, _NEVER, -1
-        store(table, here, np.int64(best))
-        for column in range(1, sites.size(site) + 1):
-            theirs = sites.at(sites.start(site) + column - 1)
-            diagonal = load(table, above + column - 1, 0.0) + (ours != theirs)
-            best = min(diagonal, load(table, above + column, 0.0) + 1, best + 1)
-            if ours == theirs:
-                if column > 1:
-                    store(table, 3 * width + column, load(table, above + column - 2, 0.0) - line)
-                if line > 1:
-                    opened = load(table, older + column - 1, 0.0) - column
-            elif ours == their_previous:
-                best = min(best, load(table, 3 * width + column, 0.0) + line)
-            elif our_previous == theirs:
-                best = min(best, opened + column)
-            store(table, here + column, np.int64(best))
-            their_previous = theirs
 
 
 @record

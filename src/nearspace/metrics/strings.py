@@ -6,18 +6,12 @@ from typing import Any
 import numpy as np
 
 from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
-from nearspace.metrics.bit_parallel import STRIPE, Edits, Indels, Swaps, Unmatched
+from nearspace.metrics.bit_parallel import STRIPE, Edits, GappedSwaps, Indels, Swaps
 from nearspace.metrics.names import named
-from nearspace.metrics.string_rulers import AlignmentRuler, DamerauRuler, MismatchRuler, new_pattern
+from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler, new_pattern
 from nearspace.points.strings import FORMS, Strings, as_strings, read_texts
 
-# A form's own recurrence, or one that gives a lower bound on it.
-RULES = {
-    "levenshtein": Edits(),
-    "osa": Swaps(),
-    "indel": Indels(),
-    "damerau": Unmatched(),
-}
+_RULES = {"levenshtein": Edits(), "osa": Swaps(), "indel": Indels(), "damerau": GappedSwaps()}
 
 
 @dataclass(frozen=True)
@@ -51,17 +45,11 @@ class StringEdits(Metric):
         if self.form == "hamming":
             return MismatchRuler(sites.runs, queries.runs)
         carries = np.empty(sites.longest, np.int64)
-        ruler = AlignmentRuler(RULES[self.form], sites.runs, new_pattern(sites, queries), carries)
-        if self.form == "damerau":
-            return DamerauRuler(ruler, np.empty((4, sites.longest + 1), np.int64))
-        return ruler
+        return AlignmentRuler(_RULES[self.form], sites.runs, new_pattern(sites, queries), carries)
 
     def cost(self, sites: Strings) -> float:
         size = sites.mean_size
-        each = {"hamming": 0.3, "damerau": 2 + 0.3 * size}.get(
-            self.form, 2.5 * (size // STRIPE + 1)
-        )
-        return 8 + size * each
+        return 8 + size * (0.3 if self.form == "hamming" else 2.5 * (size // STRIPE + 1))
 
 
 @named()
@@ -80,7 +68,7 @@ def levenshtein(*, normalize: str | None = "NFC", casefold: bool = False) -> Str
 
 @named("damerau_levenshtein")
 def damerau(*, normalize: str | None = "NFC", casefold: bool = False) -> StringEdits:
-    """`levenshtein` where swapping two neighbors is one edit too. A metric; it costs m n steps.
+    """`levenshtein` where swapping two neighbors is one edit too. It is a metric.
 
     >>> import nearspace as ns
     >>> ns.distance("ca", "abc", "damerau")

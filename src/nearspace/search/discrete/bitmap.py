@@ -7,12 +7,12 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import Vector, bits, load, lowest_bit, store
-from nearspace.search.discrete.counters import (
+from nearspace.metrics.bulk.counters import (
     BLOCK,
     LANES,
     STEP,
     Counts,
-    aligned_zeros,
+    aligned_empty,
     is_empty,
     new_counts,
 )
@@ -43,7 +43,8 @@ class Bitmap(NamedTuple):
 def empty_bitmap(sizes: Array, features: int) -> Bitmap:
     """For sites of these ascending sizes, with no feature set yet."""
     starts = np.arange(0, len(sizes), BLOCK)
-    lines = aligned_zeros((len(starts), features + 2, LANES))
+    lines = aligned_empty((len(starts), features + 2, LANES))
+    lines[:] = 0
     real = np.packbits(np.arange(len(starts) * BLOCK) < len(sizes), bitorder="little")
     lines[:, -1] = real.view("<i8").reshape(-1, LANES)
     ends = np.minimum(starts + BLOCK, len(sizes)) - 1
@@ -67,16 +68,17 @@ def empty_terms(sizes: Array, features: int) -> Terms:
 
 
 @record
-class Direct(NamedTuple):
-    """Candidates are measured as they come."""
+class Unrefined(NamedTuple):
+    """The shared features are all that is known of a candidate before it is measured."""
 
     unused: int = 0
 
-    def take(self, seeker: Seeker, query: int, site: int) -> None:
-        seeker.visit(query, seeker.ruler.focus(query), site)
+    def refine(self, counts: Counts, query: int, block: int, sites: Vector, span: float) -> Any:
+        """If it pays, count a site's distance as what its count lacks of some total.
 
-    def flush(self, seeker: Seeker, query: int) -> None:
-        """Nothing waits."""
+        Returns the digits used, or 0 if the counts are as they were, and that total.
+        """
+        return 0, 0
 
 
 @record
@@ -86,7 +88,7 @@ class Walk(NamedTuple):
     bitmap: Bitmap
     terms: Terms
     formula: Any  # says how much overlap a distance needs
-    sink: Any  # Direct, or a Sieve
+    refiner: Any
     counts: Counts
     found: Array  # a line
     floor: float
@@ -120,9 +122,13 @@ class Walk(NamedTuple):
         seeker.tally.work[0] += (count + STEP) * _NANOSECONDS_A_LINE
         if self.floor >= 0 and not is_empty(sites) and self.may_reach(query, block, self.floor):
             sites = sites ^ self.counts.at_least(sites, used, self.needed(query, block, self.floor))
+        if is_empty(sites):
+            return _SMALLER | _LARGER
+        refined, total = self.refiner.refine(self.counts, query, block, sites, seeker.span(query))
         while not is_empty(sites):
-            best, shared = self.counts.highest(sites, used)
-            if shared < self.needed(query, block, seeker.span(query)):
+            best, shared = self.counts.highest(sites, refined or used)
+            span = seeker.span(query)
+            if shared < (total - span if refined else self.needed(query, block, span)):
                 break
             self.offer(seeker, query, block, best)
             sites = sites ^ best
@@ -131,19 +137,19 @@ class Walk(NamedTuple):
     def offer(self, seeker: Seeker, query: int, block: int, sites: Vector) -> None:
         store(self.found, 0, sites)
         lanes, own = bits(sites != 0), load(seeker.own, query, 0.0)
-        lowest = -1 if seeker.later_only else own
+        lowest, probe = -1 if seeker.later_only else own, seeker.ruler.focus(query)
         while lanes:
             lane = lowest_bit(lanes)
             word, lanes = load(self.found, lane, 0.0), lanes & (lanes - 1)
             while word:
                 site, word = block * BLOCK + 64 * lane + lowest_bit(word), word & (word - 1)
                 if own < 0 or not lowest <= load(seeker.labels.ids, site, 0.0) <= own:
-                    self.sink.take(seeker, query, site)
+                    seeker.visit(query, probe, site)
 
 
-def new_walk(bitmap: Bitmap, terms: Terms, formula: Any, sink: Any) -> Walk:
+def new_walk(bitmap: Bitmap, terms: Terms, formula: Any, refiner: Any) -> Walk:
     found = np.empty(LANES, np.int64)
-    return Walk(bitmap, terms, formula, sink, new_counts(), found, -1.0, math.inf)
+    return Walk(bitmap, terms, formula, refiner, new_counts(), found, -1.0, math.inf)
 
 
 @kernel
@@ -165,4 +171,3 @@ def walk_outward(seeker: Seeker, walk: Walk, homes: Array, together: int) -> Non
             else:
                 below = below - 1 if ahead & side else -1
             side ^= _SMALLER | _LARGER
-        walk.sink.flush(seeker, first)

@@ -6,18 +6,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
+from nearspace.metrics.bulk.counters import BLOCK, LANES
 from nearspace.metrics.overlap import FORMULAS
 from nearspace.metrics.sets import OnBits
 from nearspace.search.discrete.bitmap import (
     Bitmap,
-    Direct,
     Terms,
+    Unrefined,
     empty_bitmap,
     empty_terms,
     new_walk,
     walk_outward,
 )
-from nearspace.search.discrete.counters import BLOCK, LANES
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -59,7 +59,7 @@ class BitSlices(Method):
 
     def search(self, seeker: Seeker, queries: Any) -> None:
         base: Any = self.space.metric.base
-        walk = new_walk(self.bitmap, self._terms(queries), FORMULAS[base.form], Direct())
+        walk = new_walk(self.bitmap, self._terms(queries), FORMULAS[base.form], Unrefined())
         walk_outward(seeker, walk, self.bitmap.homes(queries.sizes), len(queries))
 
     def _terms(self, queries: Any) -> Terms:

@@ -12,21 +12,20 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, kernel, record, run_chunks
-from nearspace._jit.vectors import load, store
+from nearspace._jit.vectors import Vector, load, popcount, store, sum_lanes
+from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, planes_of
+from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.overlap import Difference
-from nearspace.metrics.strings import RULES, StringEdits
+from nearspace.metrics.strings import StringEdits
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.search.discrete.bitmap import (
     Bitmap,
-    Direct,
     Terms,
     empty_bitmap,
     empty_terms,
     new_walk,
     walk_outward,
 )
-from nearspace.search.discrete.counters import BLOCK, LANES
-from nearspace.search.discrete.sieve import new_sieve
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -45,6 +44,24 @@ class Unshared(NamedTuple):
 
     def needed(self, a: float, b: float, span: float) -> float:
         return max(a, b) - span
+
+
+@record
+class Alignments(NamedTuple):
+    """Where a block has many candidates, aligning all of its strings at once is quicker."""
+
+    aligner: Aligner
+    bitmap: Bitmap
+
+    def refine(self, counts: Counts, query: int, block: int, sites: Vector, span: float) -> Any:
+        aligner, largest = self.aligner, self.bitmap.largest[block]
+        size = aligner.queries.size(query)
+        low, high = aligner.band(size, self.bitmap.smallest[block], largest, span)
+        together = 1.5 * size * min(high - low + 1, largest) + 3 * largest * (min(size, 24) + 2)
+        singly = sum_lanes(popcount(sites)) * (20 + 3 * largest * (size // 64 + 1))
+        if singly < together or largest > aligner.width(block):
+            return 0, 0
+        return aligner.tally(counts, query, block, (low, high)), size + largest
 
 
 class Alphabet(NamedTuple):
@@ -105,6 +122,7 @@ class LetterCounts(Method):
 
     alphabet: Alphabet
     bitmap: Bitmap
+    planes: Planes
 
     name: ClassVar[str] = "letters"
     batch: ClassVar[tuple[int, int]] = (4, 1024)
@@ -132,17 +150,16 @@ class LetterCounts(Method):
             _set_features(alphabet.terms(part), bitmap.lines[start:stop])
 
         run_chunks(fill, len(bitmap.lines), threads, largest=16)
-        return cls(space, alphabet, bitmap, **options), order
+        return cls(space, alphabet, bitmap, planes_of(strings), **options), order
 
     def homes(self, queries: Any) -> Array:
         return self.bitmap.homes(queries.sizes) * BLOCK
 
     def search(self, seeker: Seeker, queries: Any) -> None:
         base: Any = self.space.metric.base
-        sites: Any = self.space.points
         formula = Difference() if base.form == "indel" else Unshared()
-        sink = new_sieve(RULES[base.form], sites, queries) if base.form in RULES else Direct()
-        walk = new_walk(self.bitmap, self.alphabet.terms(queries), formula, sink)
+        refiner = Alignments(new_aligner(base.form, self.planes, queries), self.bitmap)
+        walk = new_walk(self.bitmap, self.alphabet.terms(queries), formula, refiner)
         homes = self.bitmap.homes(walk.terms.sizes)
         for floor, ceiling in itertools.pairwise(
             _PASSES if seeker.collector.shrinks() else (-1.0, math.inf)

@@ -4,12 +4,13 @@ A line holds one bit for each site of a block. The counts are kept in binary, on
 digit, so that adding a feature to all 512 counts takes a few vector operations.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearspace._jit import Array, inline, record
-from nearspace._jit.vectors import Vector, bits, load, store
+from nearspace._jit.vectors import Vector, bits, load, splat, store
 
 LANES = 8  # words in a line
 BLOCK = 64 * LANES
@@ -39,7 +40,7 @@ class Counts(NamedTuple):
 
     def tally(self, lines: Array, start: int, terms: Array, first: int, count: int) -> int:
         """Sum the lines that lie `terms[first:first + count]` past `start`; count the digits."""
-        ones = twos = fours = zero = load(lines, start, LANES) & 0
+        ones = twos = fours = splat(np.int64(0), LANES)
         used = 3
         for at in range(first, first + count, STEP):
             ones, a = self.add_two(ones, lines, start, terms, at)
@@ -54,7 +55,7 @@ class Counts(NamedTuple):
                 store(self.digits, digit * LANES, held ^ carry)
                 carry = held & carry
             if min(at - first + STEP, count) >> used:
-                store(self.digits, used * LANES, carry | zero)
+                store(self.digits, used * LANES, carry)
                 used += 1
         store(self.digits, 0, ones)
         store(self.digits, LANES, twos)
@@ -81,12 +82,12 @@ class Counts(NamedTuple):
 
 
 def new_counts() -> Counts:
-    return Counts(aligned_zeros((_DIGITS, LANES)))
+    return Counts(aligned_empty((_DIGITS, LANES)))
 
 
-def aligned_zeros(shape: tuple[int, ...]) -> Array:
-    """int64 zeros whose lines each fill one line of the cache."""
-    size = int(np.prod(shape))
-    space = np.zeros(size + LANES, np.int64)
-    skip = -space.ctypes.data // 8 % LANES
+def aligned_empty(shape: tuple[int, ...], dtype: Any = np.int64) -> Array:
+    """An array of 8-byte numbers that starts where a line of the cache does."""
+    size = math.prod(shape)
+    space = np.empty(size + LANES, dtype)
+    skip = -space.__array_interface__["data"][0] // 8 % LANES
     return space[skip : skip + size].reshape(shape)

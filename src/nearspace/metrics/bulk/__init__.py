@@ -1,0 +1,1 @@
+"""Measure one query against many sites at once, one site in each lane or bit of a vector."""

@@ -1,0 +1,158 @@
+"""Edit distances from one query to a block of strings, each in its own bit of every line."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, kernel, record
+from nearspace._jit.vectors import bits, convert, lane_numbers, load, splat, store
+from nearspace.metrics.bulk.cells import CELLS
+from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, aligned_empty, new_counts
+from nearspace.metrics.bulk.tiles import Filler, Tile
+from nearspace.points.ragged import Ragged, Runs, offsets_of
+
+_WIDEST = 1 << 14
+_OUTLIERS = 16  # so few long strings in a block are quicker to measure one by one
+_KEPT_ROWS = 64
+_HALF = 32  # of a word
+_ENDED = 0  # the rank of the places after a string's end
+
+
+class Planes(NamedTuple):
+    """The sites' characters as ranks in binary: for each block and place, a line for each digit."""
+
+    ranks: Array  # of each code point. The last entry is the rank of all that no site has
+    lines: Array
+    starts: Array  # each block's first place. Its longest strings may be cut short
+
+
+def planes_of(sites: Ragged) -> Planes:
+    used = np.bincount(sites.codes, minlength=sites.code_limit + 1) > 0
+    ranks = np.where(used, used.cumsum(), used.sum() + 1).astype(np.int32)
+    sizes = np.zeros((-(-len(sites) // BLOCK), BLOCK), np.int64)
+    sizes.flat[: len(sites)] = sites.sizes
+    sizes.sort(axis=1)
+    starts = offsets_of(np.minimum(sizes[:, -1], 2 * sizes[:, -_OUTLIERS]).clip(max=_WIDEST))
+    lines = aligned_empty((int(starts[-1]), int(ranks[-1]).bit_length(), LANES))
+    _transpose(sites.runs, ranks, starts, lines.view(np.uint32), np.empty(_HALF, np.int32))
+    return Planes(ranks, lines, starts)
+
+
+@kernel
+def _transpose(sites: Runs, ranks: Array, starts: Array, halves: Array, column: Array) -> None:
+    count = len(sites.offsets) - 1
+    for first in range(0, (len(starts) - 1) * BLOCK, _HALF):
+        block = first // BLOCK
+        for place in range(starts[block + 1] - starts[block]):
+            for lane in range(_HALF):
+                at = sites.start(min(first + lane, count)) + place
+                inside = at < sites.start(min(first + lane + 1, count))
+                rank = load(ranks, sites.at(at * inside), 0.0) * inside
+                store(column, lane, np.int32(rank))
+            for digit in range(halves.shape[1]):
+                ones = bits(load(column, 0, _HALF) & (1 << digit) != 0)
+                halves[starts[block] + place, digit, first % BLOCK // _HALF] = ones
+
+
+@record
+class Aligner(NamedTuple):
+    cell: Any
+    planes: Planes
+    queries: Runs
+    aligns: bool  # False if characters are compared only in the same place
+    rows: Array  # for a few ranks, where a block has that character
+    kept: Array  # which block and rank each row is for
+    columns: Array
+    steps: Array  # the offsets of the columns' first two lines
+
+    def width(self, block: int) -> int:
+        return self.planes.starts[block + 1] - self.planes.starts[block]  # type: ignore[no-any-return]
+
+    def matches(self, block: int, rank: int) -> int:
+        """The offset in `rows` of the lines that mark this character in each place."""
+        row, lines, key = rank & (_KEPT_ROWS - 1), self.planes.lines, block << 32 | rank
+        start, digits = row * self.rows.shape[1] * LANES, lines.shape[1]
+        if self.kept[row] != key:
+            self.kept[row], at = key, self.planes.starts[block] * digits * LANES
+            for place in range(self.width(block)):
+                differ = splat(np.int64(0), LANES)
+                for digit in range(digits):
+                    differ = differ | (load(lines, at, LANES) ^ -((rank >> digit) & 1))
+                    at += LANES
+                store(self.rows, start + place * LANES, differ ^ -1)
+        return start  # type: ignore[no-any-return]
+
+    def band(self, size: int, smallest: int, largest: int, span: float) -> tuple[int, int]:
+        """The diagonals that an alignment within `span` can use, and one more for swaps."""
+        if not self.aligns:
+            return 0, 0
+        edits = int(min(span, size + largest))
+        return ((smallest - size - edits) >> 1) - 1, ((largest - size + edits) >> 1) + 1
+
+    def tally(self, counts: Counts, query: int, block: int, band: tuple[int, int]) -> int:
+        """Count, for each site, the query's size plus the block's width less the distance.
+
+        The distance is too high if it needs a cell outside the band. Returns the digits used.
+        """
+        width, stride, ranks = self.width(block), self.cell.depth * LANES, self.planes.ranks
+        zero = splat(np.int64(0), LANES)
+        for at in range(0, (width + STEP) * stride, LANES):
+            store(self.columns, at, zero)
+        for row in range(self.queries.size(query)):
+            code = min(self.queries.at(self.queries.start(query) + row), len(ranks) - 1)
+            start, left = self.matches(block, np.int64(ranks[code])), self.cell.edge(zero)  # type: ignore[arg-type]
+            for place in range(max(row + band[0], 0), min(row + band[1] + 1, width)):
+                match = load(self.rows, start + place * LANES, LANES)
+                left = self.cell.step(self.columns, place * stride, left, match)
+        start = self.matches(block, _ENDED)
+        for place in range(width):
+            ended, at = load(self.rows, start + place * LANES, LANES), place * stride
+            store(self.columns, at, load(self.columns, at, LANES) | ended)
+            store(self.columns, at + LANES, load(self.columns, at + LANES, LANES) & (ended ^ -1))
+        return counts.tally(self.columns, 0, self.steps, 0, 2 * width)
+
+
+def new_aligner(form: str, planes: Planes, queries: Ragged) -> Aligner:
+    cell, widest = CELLS[form], int((planes.starts[1:] - planes.starts[:-1]).max())
+    rows = aligned_empty((min(_KEPT_ROWS, int(planes.ranks[-1]) + 1), widest, LANES))
+    columns = aligned_empty((widest + STEP, cell.depth, LANES))
+    lines = np.arange(2 * (widest + STEP))
+    steps = ((lines >> 1) * cell.depth + (lines & 1)) * LANES
+    scratch = rows, np.full(_KEPT_ROWS, -1), columns, steps
+    return Aligner(cell, planes, queries.runs, form != "hamming", *scratch)
+
+
+@kernel
+def _fill(aligner: Aligner, sites: Runs, counts: Counts, tile: Tile, out: Array) -> bool:
+    block, count = tile.left // BLOCK, tile.right - tile.left
+    width, gaps = aligner.width(block), False
+    for query in range(tile.top, tile.bottom):
+        size, start = aligner.queries.size(query), query * out.shape[1] + tile.left
+        used = aligner.tally(counts, query, block, aligner.band(size, 0, width, math.inf))
+        for first in range(0, count, _HALF):
+            total = splat(np.int32(0), _HALF)
+            for digit in range(used - 1, -1, -1):
+                word = np.int32(load(counts.digits, digit * LANES + first // 64, 0.0) >> first % 64)
+                total = total + total + ((splat(word, _HALF) >> lane_numbers(_HALF)) & 1)
+            distances = float(size + width) - convert(total, np.float64)
+            if first + _HALF <= count:
+                store(out, start + first, distances)
+            else:
+                for lane in range(count - first):
+                    store(out, start + first + lane, distances[lane])
+    for site in range(tile.left, tile.right):
+        if sites.size(site) > width:
+            for query in range(tile.top, tile.bottom):
+                out[query, site], gaps = math.nan, True
+    return gaps
+
+
+def alignment_filler(form: str, sites: Ragged, queries: Ragged) -> Filler:
+    planes = planes_of(sites)
+
+    def fill(tile: Tile, distances: Array) -> bool:
+        return _fill(new_aligner(form, planes, queries), sites.runs, new_counts(), tile, distances)
+
+    rows = int(2e6 / (sites.mean_size * queries.mean_size + 4e3)) + 4
+    return Filler(fill, rows, BLOCK, mirrors=sites.mean_size > 24)
