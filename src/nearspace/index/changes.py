@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.index.contents import Contents
+from nearspace.index.pieces import joined
 from nearspace.index.planner import METHODS, plan
 from nearspace.limits import MOST_ITEMS
 from nearspace.points import Dense
@@ -133,8 +134,7 @@ def _weight(segment: Segment) -> int:
 
 def in_order(parts: Sequence[Part]) -> Part:
     """The parts as one, with ascending ids."""
-    (first, *others), ids = [space for space, _ in parts], np.concatenate([i for _, i in parts])
-    space = Space(first.points.join([other.points for other in others]), first.metric)
+    space, ids = joined([space for space, _ in parts]), np.concatenate([i for _, i in parts])
     lowest = ids.min()
     places = np.full(ids.max() - lowest + 1, -1, np.int32)  # ids are distinct, so no sort is needed
     places[ids - lowest] = np.arange(len(ids), dtype=np.int32)

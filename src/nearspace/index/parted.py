@@ -74,6 +74,8 @@ class Parted(ABC):
 
 
 def block_of(blank: Space, queries: Any, radius: ArrayLike | None) -> Block:
+    if hasattr(queries, "__dask_graph__"):
+        queries = queries.compute()
     space = Space(blank.read(queries), blank.metric)
     return Block.of(space, radius_for_each(radius, len(space)))
 

@@ -30,6 +30,8 @@ def sampled_rows(count: int, size: int) -> Array:
 
 
 def rows_of(piece: Any, rows: Array) -> Any:
+    if isinstance(piece, Space):
+        return piece.take(rows)
     if isinstance(piece, Mapping):
         return {name: cells[rows] for name, cells in piece.items()}
     if isinstance(piece, list):
@@ -39,6 +41,8 @@ def rows_of(piece: Any, rows: Array) -> Any:
 
 def concatenated(pieces: Sequence[Any]) -> Any:
     first = pieces[0]
+    if isinstance(first, Space):
+        return joined(pieces)
     if isinstance(first, Mapping):
         return {name: np.ma.concatenate([piece[name] for piece in pieces]) for name in first}
     if isinstance(first, list):
@@ -52,6 +56,13 @@ def concatenated(pieces: Sequence[Any]) -> Any:
 
         return sparse.vstack(pieces, format="csr")
     return np.concatenate(pieces)
+
+
+def joined(spaces: Sequence[Space]) -> Space:
+    first, *others = spaces
+    if not others:
+        return first
+    return Space(first.points.join([other.points for other in others]), first.metric)
 
 
 def fitted_to(sample: Any, rows: Array, metric: MetricLike, scale: Scale | None) -> Metric:

@@ -6,7 +6,7 @@ An index under a memory budget asks its segments in turn, and one on a cluster a
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,8 +43,6 @@ Part = tuple[Array, Any]  # rows, and one part's answer for them
 class Question(ABC):
     sites: int  # one more than the highest id
 
-    narrows: ClassVar[bool] = False  # whether an answer shrinks the radii for the other parts
-
     @abstractmethod
     def ask(self, index: Index, block: Block) -> Any: ...
 
@@ -67,6 +65,20 @@ class Question(ABC):
         plain = ids is None or isinstance(whole, np.ndarray)
         return whole if plain else replace(whole, query_ids=ids, own=True)
 
+    def sliced(self, answer: Any, rows: slice) -> Any:
+        """The answer for a range of its queries."""
+        if isinstance(answer, np.ndarray):
+            return answer[rows]
+        cut = {
+            name: getattr(answer, name)[rows] for name in ("query_ids", "evaluations", "certified")
+        }
+        if isinstance(answer, Matches):
+            offsets = answer.offsets[rows.start : rows.stop + 1]
+            cut["offsets"], rows = offsets - offsets[0], slice(offsets[0], offsets[-1])
+        return replace(
+            answer, distances=answer.distances[rows], indices=answer.indices[rows], **cut
+        )
+
     def size_of(self, answer: Any) -> int:
         return len(getattr(answer, "query_ids", answer))
 
@@ -76,8 +88,6 @@ class Nearest(Question):
     k: int
     epsilon: float = 0.0
     spare: int = 0  # 1 if the queries are sites, each of which will find itself
-
-    narrows: ClassVar[bool] = True
 
     def ask(self, index: Index, block: Block) -> Neighbors:
         k = self.k + self.spare

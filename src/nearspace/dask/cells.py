@@ -1,0 +1,123 @@
+"""The Voronoi cells of a net, grouped into shards, and the shards that a query can reach."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearspace._jit import Array, kernel
+from nearspace.index import Index
+from nearspace.index.pieces import sampled_rows
+from nearspace.index.questions import Block
+from nearspace.metrics.base import Ruler
+from nearspace.nets import greedy
+from nearspace.nets.triangle import in_lengths, objection, widened
+from nearspace.space import Space
+
+CELLS_A_SHARD = 16
+_ENTRIES = 1 << 22  # pairs of a query and a cell held at a time
+_TRIALS = 512
+_MOST_UNEVEN = 3  # the largest shard against the mean
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A site is in the cell of its nearest center. Lengths are in the metric to prune with."""
+
+    centers: Index
+    shards: Array  # of each cell
+    radii: Array  # no site of a cell is farther from its center
+
+    def locate(self, space: Space) -> tuple[Array, Array]:
+        """The cell of each point, and its length from the center."""
+        lengths, cells = self.centers.knn(space, k=1)
+        return cells[:, 0], lengths[:, 0]
+
+    def radii_of(self, cells: Array, lengths: Array) -> Array:
+        radii = np.zeros(len(self.shards))
+        np.maximum.at(radii, cells, lengths)
+        return radii
+
+    def reached(self, block: Block, home: int | Array) -> tuple[Array, Array]:
+        """Pairs of a query's position and a shard, not its `home`, that may hold a match for it.
+
+        A match within s is in a cell whose ball reaches within s. It is also nearer to that cell's
+        center than to the query's own, so the query is at most 2s farther from the one than the other.
+        """
+        spans, count = _spans(block), int(self.shards.max()) + 1
+        homes, step = np.broadcast_to(home, len(spans)), _ENTRIES // len(self.shards) + 1
+        pairs = []
+        for rows in np.split(np.arange(len(spans)), range(step, len(spans), step)):
+            queries = block.queries.take(rows)
+            near = self.centers.within(queries, widened(self.locate(queries)[1] + 2 * spans[rows]))
+            owners, shards = np.repeat(rows, near.counts), self.shards[near.indices]
+            away = np.flatnonzero(shards != homes[owners])
+            reach = widened(self.radii[near.indices[away]] + spans[owners[away]])
+            away = away[near.distances[away] <= reach]
+            pairs.append(np.unique(owners[away] * count + shards[away]))
+        return np.divmod(np.concatenate(pairs), count)
+
+
+def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, str]:
+    """Cells learned from a sample of the data, unless they would not prune; and the reason."""
+    if why := objection(sample):
+        if insist:
+            raise ValueError(f"cannot partition by cells: {why}")
+        return None, why
+    lengths, count = in_lengths(sample), min(CELLS_A_SHARD * shards, len(sample))
+    # Half of the centers follow the mass, to even out the shards; the rest reach the outskirts.
+    picks = greedy(lengths, count, start=sampled_rows(len(sample), (count + 1) // 2)).indices
+    centers, unset = lengths.take(picks), np.zeros(count, np.int64)
+    cells = Cells(Index(centers, threads=1), unset, unset)
+    homes, offsets = cells.locate(sample)
+    grouped = _grouped(centers, np.bincount(homes, minlength=count), shards)
+    cells = replace(cells, shards=grouped, radii=cells.radii_of(homes, offsets))
+    visited = _visited(cells, sample, grouped[homes])
+    found = f"in a trial on a sample, a query reached {visited:.2g} of {shards} shards"
+    if not insist and np.bincount(grouped[homes]).max() > _MOST_UNEVEN * len(sample) / shards:
+        return None, "cells would be too uneven"
+    return (cells if insist or visited <= (shards + 1) / 2 else None), found
+
+
+def _visited(cells: Cells, sample: Space, homes: Array) -> float:
+    rows = sampled_rows(len(sample), _TRIALS)
+    queries = sample.take(rows)
+    radii = Index(sample).knn(queries, k=min(3, len(sample))).distances[:, -1]
+    return 1 + len(cells.reached(Block.of(queries, radii), homes[rows])[0]) / len(rows)
+
+
+def _grouped(centers: Space, masses: Array, shards: int) -> Array:
+    """A shard for each cell: halve the mass between two far centers, and so on in each half."""
+    if shards == 1 or len(centers) < 2:
+        return np.zeros(len(centers), np.int64)
+
+    def lengths_from(center: int) -> Array:
+        return centers.between(np.full(len(centers), center), np.arange(len(centers)))
+
+    first = lengths_from(int(lengths_from(0).argmax()))
+    second, scale = lengths_from(int(first.argmax())), first.max() or 1.0
+    order, fewer = np.argsort((first / scale) ** 2 - (second / scale) ** 2), shards // 2
+    cut = np.abs(masses[order].cumsum()[:-1] - masses.sum() * fewer / shards).argmin() + 1
+    low, high, grouped = order[:cut], order[cut:], np.empty(len(centers), np.int64)
+    grouped[low] = _grouped(centers.take(low), masses[low], fewer)
+    grouped[high] = fewer + _grouped(centers.take(high), masses[high], shards - fewer)
+    return grouped
+
+
+def _spans(block: Block) -> Array:
+    """The radii as lengths."""
+    spans = np.array(block.radii)
+    if in_lengths(block.queries) is not block.queries:
+        _to_spans(block.queries.ruler(), spans)
+    return spans
+
+
+@kernel
+def _to_spans(ruler: Ruler, radii: Array) -> None:
+    for query in range(len(radii)):
+        radii[query] = ruler.span(radii[query])
+
+
+def rows_by_shard(homes: Array, shards: int) -> list[Array]:
+    """The ascending positions at which `homes` names each shard."""
+    order = np.argsort(homes.astype(np.min_scalar_type(shards)), kind="stable")  # a radix sort
+    return np.split(order, np.bincount(homes, minlength=shards).cumsum()[:-1])

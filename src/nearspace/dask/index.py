@@ -1,0 +1,143 @@
+"""The index over a cluster."""
+
+import math
+from typing import Any, get_args
+
+import numpy as np
+from dask.base import is_dask_collection
+from numpy.typing import ArrayLike
+
+from nearspace import dimension
+from nearspace._jit import Array
+from nearspace.dask.building import Partition, Pieces, build, partitions_of
+from nearspace.dask.cluster import Cluster
+from nearspace.dask.covering import Cover, cover
+from nearspace.dask.shard import Shard
+from nearspace.dask.tasks import finished, task
+from nearspace.index.arguments import checked_k
+from nearspace.index.parted import Parted, block_of
+from nearspace.index.pieces import joined, sampled_rows
+from nearspace.index.questions import Nearest
+from nearspace.metrics import Metric, MetricLike
+from nearspace.nets.arguments import checked_count, checked_radius
+from nearspace.search.results import Pairs
+from nearspace.space import Space
+from nearspace.tables import Scale
+
+_PROBES, _RANKS, _RADII = 4096, 64, 24
+
+
+class Index(Parted):
+    """Exact search over a Dask array, bag or DataFrame, with the answers of `nearspace.Index`.
+
+    It runs on the current `distributed` client, or else on Dask's local scheduler. An id is a
+    position in the collection. There is a shard for each partition, unless `shards` gives their
+    number. `partition` is "cells" to regroup near rows into one shard, "given" to leave rows where
+    they are, or "auto" for cells where they prune. `method` and `threads` are for each shard.
+    With the queries left out, `knn` and `within` give a `Lazy`, and `count` a Dask array.
+
+    >>> import dask.array
+    >>> index = Index(dask.array.arange(100.0, chunks=25))
+    >>> index.knn([49.75], k=3).indices
+    array([[50, 49, 51]])
+    >>> index.knn(k=2).indices[:2].compute()
+    array([[1, 2],
+           [0, 2]])
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        metric: MetricLike = None,
+        method: str = "auto",
+        threads: int | None = 1,
+        *,
+        scale: Scale | None = None,
+        shards: int | None = None,
+        partition: Partition = "auto",
+    ) -> None:
+        if partition not in get_args(Partition):
+            raise ValueError(f"partition must be auto, cells or given, not {partition!r}")
+        if shards is not None:
+            shards = checked_count(shards, "shards", 1)
+        if not is_dask_collection(data):
+            data, metric, scale = Space.of(data, metric, scale), None, None
+        pieces, self.threads = Pieces(partitions_of(data, shards)), threads
+        self._cluster, self.plan = build(pieces, metric, scale, partition, method, threads)
+
+    def __len__(self) -> int:
+        return self._cluster.size
+
+    def __repr__(self) -> str:
+        return f"Index({len(self):,} items, {len(self.shard_sizes)} shards, {self.plan.method})"
+
+    @property
+    def metric(self) -> Metric:
+        return self._cluster.blank.metric
+
+    @property
+    def shard_sizes(self) -> Array:
+        return np.diff(self._cluster.edges)
+
+    def _parts(self) -> Cluster:
+        return self._cluster
+
+    def pairs(self, radius: float) -> Pairs:
+        """As `nearspace.Index.pairs`. They are gathered here: `within` leaves them on the workers."""
+        return Pairs.of(self._later_within(radius).compute())
+
+    def visits(self, queries: Any, *, k: int = 10) -> Array:
+        """How many shards `knn` asks for each query, counted by running it."""
+        cluster, k = self._cluster, checked_k(k, len(self), own=False)
+        block = block_of(cluster.blank, queries, math.inf)
+        if cluster.cells is None:
+            return np.full(len(block.rows), len(cluster.shards))
+        rows = [rows for rows, _ in cluster.parts(Nearest(len(self), k), block)]
+        return np.bincount(np.concatenate([block.rows, *rows])) - 1
+
+    def cover(self, n: int | None = None, radius: float | None = None) -> Cover:
+        """`n` sites that spread over the data, or enough to have every site within `radius`.
+
+        Picks for a radius are farther apart than it. With `n`, the covering radius in a metric is
+        at most 4 times the best possible. Which sites are picked depends on the shards.
+
+        >>> Index([0, 1, 4, 10], shards=2).cover(radius=2)
+        Cover(indices=array([0, 3, 2]), covering_radius=1.0)
+        """
+        if n is None and radius is None:
+            raise TypeError("give n, the number of picks, or the radius that they must cover")
+        if n is not None and checked_count(n, "n", 1) > len(self):
+            raise ValueError(f"n is {n} but there are only {len(self)} rows")
+        radius = None if radius is None else checked_radius(radius)
+        return cover(self._cluster.blank, self._cluster.shards, n, radius)
+
+    def intrinsic_dimension(self) -> dimension.Estimate:
+        """`dimension.from_neighbors`, for a few thousand sites' neighbors among all the others."""
+        probes = self._probes()
+        power = max(dimension.Survey(probes).power, 1.0)  # a square, such as cosine, is undone
+        return dimension.from_neighbors(self._neighbors(probes) ** (1 / power), len(self))
+
+    def correlation_dimension(self, radii: ArrayLike | None = None) -> dimension.Estimate:
+        """`dimension.from_pair_counts` of all pairs: by default, out to about the 64th neighbor."""
+        if radii is None:
+            distances = self._neighbors(self._probes())
+            apart = distances[distances > 0]
+            radii = np.geomspace(apart.min(), np.median(apart), _RADII) if apart.size else []
+        steps = np.union1d([0.0], radii)
+        return dimension.from_pair_counts(steps, self.pair_counts(steps), len(self))
+
+    def _probes(self) -> Space:
+        """The same sites, however they are sharded."""
+        pick = task(_sites_among, sampled_rows(len(self), _PROBES))
+        spaces, ids = zip(*finished(map(pick, self._cluster.shards)), strict=True)
+        return joined(spaces).take(np.argsort(np.concatenate(ids)))
+
+    def _neighbors(self, probes: Space) -> Array:
+        distances: Array = self.knn(probes, k=min(_RANKS + 1, len(self))).distances
+        return distances[:, 1:]
+
+
+def _sites_among(wanted: Array, shard: Shard) -> tuple[Space, Array]:
+    space, ids = shard.items()
+    rows = np.flatnonzero(np.isin(ids, wanted))
+    return space.take(rows), ids[rows]

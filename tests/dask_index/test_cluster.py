@@ -1,0 +1,68 @@
+"""On worker processes of this machine, reached through the loopback interface."""
+
+import os
+import signal
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+
+import nearspace as ns
+from nearspace.cli import main
+from nearspace.dask import Index
+
+POINTS = np.random.default_rng(0).random((4000, 3)).round(2)
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    folder = str(tmp_path_factory.mktemp("workers"))
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, local_directory=folder, **options) as local,
+        Client(local) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("partition", ["cells", "given"])
+def test_answers_are_one_machines_and_shards_stay_resident(client, partition):
+    whole = ns.Index(POINTS)
+    index = Index(da.from_array(POINTS, chunks=(1000, 3)), partition=partition)
+    assert_array_equal(
+        tuple(index.knn(POINTS[:500] + 0.005)), tuple(whole.knn(POINTS[:500] + 0.005))
+    )
+    assert_array_equal(tuple(index.knn(k=3).compute()), tuple(whole.knn(k=3)))
+    assert_array_equal(index.pair_counts([0.02, 0.1]), whole.pair_counts([0.02, 0.1]))
+    assert all(client.who_has()[shard.key] for shard in index._cluster.shards)
+
+
+def test_the_command_line_gives_the_same_rows(client, tmp_path, capsys):
+    np.save(tmp_path / "points.npy", POINTS[:500])
+    for question in (["-k", "2"], ["--radius", "0.05"], ["--closest", "5"]):
+        command = ["search", str(tmp_path / "points.npy"), *question]
+        assert main(command) == 0
+        expected = capsys.readouterr().out
+        assert main([*command, "--scheduler", client.scheduler.address]) == 0
+        assert capsys.readouterr().out == expected
+
+
+def test_a_worker_killed_in_the_middle_of_a_query_changes_nothing(client, tmp_path):
+    fuse, workers = tmp_path / "fuse", set(client.run(os.getpid).values())
+
+    def gap(a, b):
+        if a == -1 and os.getpid() in workers:
+            try:
+                fuse.unlink()
+            except FileNotFoundError:
+                return abs(a - b)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return abs(a - b)
+
+    data, queries = POINTS[:200, 0], [0.3, 0.7, -1.0, 0.5]
+    index = Index(da.from_array(data, chunks=50), gap)
+    fuse.touch()
+    assert_array_equal(tuple(index.knn(queries, k=7)), tuple(ns.Index(data, gap).knn(queries, k=7)))
+    assert len(workers - set(client.run(os.getpid).values())) == 1
