@@ -12,11 +12,12 @@ from nearspace._jit.dispatch import (
     kernel,
     on_compile,
 )
-from nearspace._jit.registry import Array, inline, record, unrolled
+from nearspace._jit.registry import Array, aligned, inline, record, unrolled
 from nearspace._jit.threads import on_progress, report_progress, run_chunks, thread_count
 
 __all__ = [
     "Array",
+    "aligned",
     "compile_for",
     "compiles",
     "inline",

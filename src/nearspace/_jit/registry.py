@@ -27,6 +27,14 @@ def record(cls: Record) -> Record:
     return cls
 
 
+def aligned(shape: tuple[int, int], dtype: Any) -> Array:
+    """Zeros that begin on a cache line, so that no row touches more lines than it must."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    start = -room.__array_interface__["data"][0] % 64
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
 def unrolled(columns: int) -> Sized:
     """Something of this length. For 1 to 3 it is a tuple, whose length the compiler knows."""
     return (0,) * columns if 1 <= columns <= 3 else np.empty(columns, np.uint8)

@@ -12,7 +12,7 @@ import pkgutil
 from collections.abc import Iterator
 
 PERMANENT = ("points", "metrics", "tables")
-REBUILT = ("space", "search", "nets", "index")
+REBUILT = ("space", "search", "nets", "approximate", "index")
 RENAMED: dict[str, str] = {}  # a permanent name that was ever released, to today's
 
 

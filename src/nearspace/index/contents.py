@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearspace.index.planner import METHODS, Plan, plan
+from nearspace.index.planner import METHODS, Plan, plan, plan_for_recall
 from nearspace.limits import MOST_ITEMS
 from nearspace.points.captions import Captions
 from nearspace.search.lone import LoneQueries
@@ -26,6 +26,13 @@ class Contents:
     memory: int | None = None  # the budget in bytes, if segments are to be read one at a time
     segment_limit: int = MOST_ITEMS  # the items that one segment may hold under that budget
     captions: Captions | None = None
+
+    @property
+    def outcome(self) -> Plan:
+        """The plan as it turned out for the largest segment."""
+        if "recall" in self.options and self.segments:
+            return plan_for_recall(self.segments[0].method, self.options["recall"])
+        return self.plan
 
     @cached_property
     def lone(self) -> LoneQueries:

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
+from nearspace.approximate import Graph, Recall
 from nearspace.index import changes
 from nearspace.index.arguments import checked_epsilon, checked_k, checked_radii, radius_for_each
 from nearspace.index.contents import Contents, build_contents
 from nearspace.index.locks import lock_of
-from nearspace.index.planner import Plan
+from nearspace.index.planner import Plan, with_recall
 from nearspace.metrics import Metric, MetricLike
 from nearspace.search import queries as ask
 from nearspace.search.batch import Batch, ascending_ids
@@ -35,6 +36,9 @@ class Index:
     to which `options` are passed. `threads` defaults to all cores. `scale` is "standard", "robust",
     "range" or "none"; without it tables are scaled by column and coordinates stay raw.
 
+    With a `recall` such as 0.95, `knn` may miss the rest of the true neighbors. The index tunes a
+    graph on sites that it holds back, or on `sample_queries`, and stays exact where that is as fast.
+
     >>> index = Index([[0, 0], [1, 0], [0, 3]])
     >>> distances, indices = index.knn([0, 1], k=2)
     >>> indices
@@ -51,9 +55,15 @@ class Index:
         threads: int | None = None,
         *,
         scale: Scale | None = None,
+        recall: float | None = None,
+        sample_queries: Any = None,
         **options: Any,
     ) -> None:
         space = Space.of(data, metric, scale)
+        if options and recall is not None:
+            raise TypeError(f"unexpected option {next(iter(options))!r}: a recall needs no other")
+        method, tuning = with_recall(space, method, recall, sample_queries)
+        options |= tuning
         self.threads = threads
         self._contents = build_contents(space, method, options, space.usable(threads))
 
@@ -76,7 +86,14 @@ class Index:
     @property
     def plan(self) -> Plan:
         """Which method runs, and why."""
-        return self._contents.plan
+        return self._contents.outcome
+
+    @property
+    def recall(self) -> Recall | None:
+        """The lowest recall measured at k = 10 in any part, or None if all answers are exact."""
+        methods = (segment.method for segment in self._contents.segments)
+        measured = (method.recalls[1] for method in methods if isinstance(method, Graph))
+        return min(measured, key=lambda recall: recall.value, default=None)
 
     @property
     def ids(self) -> Array:

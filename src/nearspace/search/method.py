@@ -4,7 +4,7 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -31,6 +31,10 @@ class Method(ABC):
     counts_in_bulk: ClassVar[bool] = False  # whether `count` takes sites without measuring them
     batch: ClassVar[tuple[int, int]] = (16, 4096)  # the fewest and most queries for one `search`
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it cached on this processor."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @classmethod
     def objection(cls, space: Space) -> str | None:
         """Why this method cannot serve the space, if it cannot."""
@@ -55,12 +59,12 @@ class Method(ABC):
         growth = min(max(math.log(large / small, 8), 0.0), 1.0)
         return float(large * (space.population / size) ** growth)
 
-    def trial(self) -> float:
+    def trial(self, k: int = TRIAL_K) -> float:
         """The mean counted work of some sites' searches for their own neighbors."""
         space = self.space
         own = np.unique(np.linspace(0, len(space) - 1, TRIAL_QUERIES).astype(np.int32))
         queries, tally = space.points.take(own), new_tally(len(own))
-        nearest = new_nearest(len(own), TRIAL_K, np.full(len(own), math.inf), 0.0)
+        nearest = new_nearest(len(own), k, np.full(len(own), math.inf), 0.0)
         labels = plain_labels(np.arange(len(space)))
         seeker = Seeker(space.ruler(queries), labels, nearest, own, False, tally)
         self.search(seeker, queries)

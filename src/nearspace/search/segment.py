@@ -1,6 +1,6 @@
 """A built method with the ids of its sites. An index is one or more of these."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,6 @@ from nearspace.space import Space
 class Segment:
     method: Method
     labels: Labels
-
-    def __reduce__(self) -> Any:
-        return Segment, (replace(self.method), self.labels)  # without what it cached on this host
 
     def items(self) -> tuple[Space, Array]:
         """Every item and its id, in the method's order."""

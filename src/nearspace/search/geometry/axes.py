@@ -93,10 +93,7 @@ class Survey:
         return self.frame.keeping(np.sort(np.argsort(-spreads, kind="stable")[:_NARROW]))
 
     def wide(self, per_coordinate: float, per_distance: float) -> Frame:
-        """The frame for a scan, given its nanoseconds for a coordinate and for a survivor.
-
-        A random rotation spreads the variance evenly, which is what one step for all needs.
-        """
+        """The frame for a scan, given its nanoseconds for a coordinate and for a survivor."""
         columns = self.sample.shape[1]
         if not self.may_project or columns <= _NARROW // 2:
             return self.frame
@@ -111,8 +108,12 @@ class Survey:
             if not spiky or axes.shape[1] < columns:
                 return self.frame
             width = columns - 1
+        return self.rotated(width)
+
+    def rotated(self, width: int) -> Frame:
+        """The first principal axes, turned at random: one step for all needs an even variance."""
         rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((width, width)))[0]
-        return self.frame.projecting(self.center, axes[:, :width] @ rotation)
+        return self.frame.projecting(self.center, self.principal[0][:, :width] @ rotation)
 
     def _survivors(self, widths: Array) -> Array:
         """For each prefix, about how many sites it cannot rule out when 10 neighbors are wanted."""

@@ -1,0 +1,154 @@
+"""What steers a walk through the graph: byte codes where they rank well, else the metric itself."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from nearspace._jit import Array, aligned, kernel, record, run_chunks
+from nearspace._jit.vectors import (
+    add_products,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    reinterpret,
+    rounded,
+    splat,
+    sum_lanes,
+    tallied,
+)
+from nearspace.points import Dense, Points
+from nearspace.search.geometry.axes import survey
+from nearspace.search.geometry.frame import Frame
+from nearspace.space import Space
+
+LINE = 64  # bytes in a cache line
+_LARGEST = 63.0  # two codes up to this have a gap whose square `add_products` can take
+_WIDTHS = 64, 128, 192, 256, 384, 512, 768
+_STEP_NANOSECONDS = 12.0
+
+
+@record
+class Guide(NamedTuple):
+    ruler: Any
+    rows: Array  # the bytes that the ruler reads for each site, if that is known
+    power: float  # of a length, that the ruler gives
+    true: bool  # whether it is the metric's own ruler
+    cost: float  # nanoseconds for a step, besides any true distance
+
+    def approach(self, site: int) -> None:
+        width = self.rows.shape[1]
+        for offset in range(0, min(width, 6 * LINE), LINE):
+            prefetch(self.rows, site * width + offset)
+
+
+def plain_guide(space: Space, queries: Points) -> Guide:
+    points = space.points
+    rows = points.values.view(np.int8) if isinstance(points, Dense) else np.zeros((0, 0), np.int8)
+    return Guide(space.ruler(queries), rows, 1.0, True, _STEP_NANOSECONDS)
+
+
+@record
+class ByteRuler(NamedTuple):
+    """The sum of the gaps between two rows of codes, or of their squares."""
+
+    sites: Array
+    queries: Array
+    squares: bool
+
+    def focus(self, query: int) -> int:
+        return query * self.sites.shape[1]
+
+    def distance(self, probe: int, site: int, cutoff: float) -> float:
+        width = self.sites.shape[1]
+        totals = zeros = splat(np.int32(0), 16)
+        for column in range(0, width, LINE):
+            ours = load(self.queries, probe + column, LINE)
+            gaps = reinterpret(abs(load(self.sites, site * width + column, LINE) - ours), np.int32)
+            factors = gaps if self.squares else splat(np.int32(0x01010101), 16)
+            totals = totals + tallied(add_products(zeros, gaps, factors), zeros)
+        return float(sum_lanes(totals))
+
+    def span(self, distance: float) -> float:
+        return math.sqrt(distance) if self.squares else distance
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """Coordinates as 7-bit codes with one step for all. They estimate; they prove nothing."""
+
+    frame: Frame
+    center: Array
+    step: float
+
+    @classmethod
+    def of(cls, frame: Frame, space: Space) -> Self:
+        sample = frame.place(space, space.sample(512).points).values
+        low, high = np.quantile(sample, [0.002, 0.998], axis=0)
+        reach = np.quantile(high - low, 0.95) / 2
+        return cls(frame, (low + high) / 2, max(float(reach), 1e-100) / _LARGEST)
+
+    @property
+    def width(self) -> int:
+        return -(-len(self.center) // LINE) * LINE
+
+    @property
+    def query_cost(self) -> float:
+        panels = self.frame.panels
+        return 0.0 if panels is None else 0.05 * panels.size
+
+    def encode(self, space: Space, points: Points, threads: int = 1) -> Array:
+        codes = aligned((len(points), self.width), np.int8)
+
+        def work(start: int, stop: int) -> None:
+            part = points if stop - start == len(points) else points.take(np.arange(start, stop))
+            values = self.frame.place(space, part).values
+            _encode(values, self.center, 1 / self.step, codes[start:stop])
+
+        run_chunks(work, len(points), threads, smallest=192, largest=192)
+        return codes
+
+    def guide(self, sites: Array, queries: Array) -> Guide:
+        ruler = ByteRuler(sites, queries, self.frame.p == 2)
+        return Guide(ruler, sites, self.frame.p, False, _STEP_NANOSECONDS + 0.04 * self.width)
+
+
+@kernel
+def _encode(values: Array, center: Array, factor: float, codes: Array) -> None:
+    for point in range(len(values)):
+        for column in range(len(center)):
+            code = rounded((values[point, column] - center[column]) * factor)
+            codes[point, column] = np.int8(maximum(minimum(code, _LARGEST), -_LARGEST))
+
+
+def choose_sketch(space: Space, queries: Points, near: Array) -> Sketch | None:
+    """The shortest sketch that ranks nearly all of the ten nearest among its twenty.
+
+    `near` has the positions of each query's nearest sites, in order.
+    """
+    sites = space.points.take(near.ravel())
+    for frame in _frames(space):
+        sketch = Sketch.of(frame, space)
+        theirs = sketch.encode(space, sites).reshape(*near.shape, -1).astype(np.int16)
+        gaps = np.abs(theirs - sketch.encode(space, queries)[:, None]) ** int(frame.p)
+        totals = gaps.sum(axis=2, dtype=np.int32)
+        beaten = (totals[:, None, :] <= totals[:, :10, None]).sum(axis=2)
+        if np.mean(beaten > 20) <= 0.02:
+            return sketch
+    return None
+
+
+def _frames(space: Space) -> Iterator[Frame]:
+    embedding = space.embedding
+    if not embedding or embedding.box or embedding.norm > 2:
+        return
+    facts = survey(space)
+    columns = facts.sample.shape[1]
+    for width in _WIDTHS if facts.may_project else ():
+        if width < columns and width <= facts.principal[0].shape[1]:
+            yield facts.rotated(width - 1)
+    if columns <= 60_000:  # sums of squares must fit 32 bits
+        yield facts.frame

@@ -1,0 +1,133 @@
+"""The graph as a search method. It answers `knn`, and leaves the rest to an exact method."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nearspace import nets
+from nearspace._jit import Array
+from nearspace.approximate.beam import Links, new_beam, new_links
+from nearspace.approximate.guides import Guide, Sketch, choose_sketch, plain_guide
+from nearspace.approximate.linking import adopt_orphans, link, link_levels
+from nearspace.approximate.recall import Recall, queries_needed
+from nearspace.approximate.tuning import RUNGS, Exam
+from nearspace.approximate.walk import WIDENING, walk
+from nearspace.points import Points
+from nearspace.search import planner
+from nearspace.search.collectors import Nearest
+from nearspace.search.labels import REMOVED
+from nearspace.search.method import Method
+from nearspace.search.seeker import Seeker
+from nearspace.space import Space
+
+EXACT: dict[str, type[Method]] = {kind.name: kind for kind in (*planner.METHODS, *nets.METHODS)}
+
+_LEAST_STEPS = 300  # that a walk takes, even on easy data
+
+
+@dataclass(frozen=True, eq=False)
+class Graph(Method):
+    exact: Method
+    links: Links
+    sketch: Sketch | None
+    codes: Array | None
+    widths: tuple[
+        int, ...
+    ] = ()  # of the beam at the first few RUNGS; a larger k is searched exactly
+    recalls: tuple[Recall, ...] = ()
+
+    name: ClassVar[str] = "graph"
+    layout: ClassVar[int] = 1 + sum(kind.layout for kind in EXACT.values())
+    automatic: ClassVar[bool] = False
+
+    @property
+    def batch(self) -> tuple[int, int]:  # type: ignore[override]
+        return self.exact.batch
+
+    @property
+    def counts_in_bulk(self) -> bool:  # type: ignore[override]
+        return self.exact.counts_in_bulk
+
+    @classmethod
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Any, Array]:
+        """The exact method alone if a graph is no faster, unless the options `insist`."""
+        kind = EXACT[planner.best_plan(space, EXACT.values(), threads).method]
+        exact, order = kind.build(space, threads)
+        return cls.over(exact, threads, **options) or exact, order
+
+    @classmethod
+    def over(
+        cls,
+        exact: Method,
+        threads: int,
+        recall: float,
+        sample: Points | None = None,
+        insist: bool = False,
+    ) -> "Graph | None":
+        space = exact.space
+        step = min(12 + space.metric.cost(space.points), 25 if space.embedding else math.inf)
+        if not insist and exact.trial() < _LEAST_STEPS * step:
+            return None
+        if len(space) < 3 * RUNGS[-1]:
+            return None
+        exam = Exam.held_back(exact, threads) if sample is None else Exam.of(exact, sample, threads)
+        if len(exam.queries) < queries_needed(recall):
+            return None
+        held = np.flatnonzero(exam.labels.ids == REMOVED)
+        sketch = choose_sketch(space, *exam.glance())
+        codes = sketch and sketch.encode(space, space.points, threads)
+        graph = cls(space, exact, new_links(len(space)), sketch, codes)
+        link_levels(graph.guide, graph.links, np.delete(np.arange(len(space)), held), threads)
+        adopt_orphans(graph.links, np.zeros(len(space), np.int32))
+        graph = graph.tuned(exam, recall, insist)
+        if len(graph.widths) < 2:
+            return None
+        link(graph.guide, graph.links, 0, held, len(space) - len(held), threads)
+        adopt_orphans(graph.links, np.zeros(len(space), np.int32))
+        return graph
+
+    def tuned(self, exam: Exam, recall: float, insist: bool) -> "Graph":
+        graph = self
+        for k in RUNGS:
+            budget = math.inf if insist else self.exact.trial(k)
+            found = exam.least_width(graph.with_rung, k, recall, budget, max(k, 4))
+            if found is None:
+                break
+            graph = replace(graph.with_rung(found[0]), recalls=(*graph.recalls, found[1]))
+        return graph
+
+    def with_rung(self, width: int) -> "Graph":
+        return replace(self, widths=(*self.widths, width))
+
+    def width_for(self, k: int) -> int | None:
+        """Between rungs the need grows at most as a power of k."""
+        rungs = RUNGS[: len(self.widths)]
+        if k > rungs[-1]:
+            return None
+        return math.ceil(np.exp(np.interp(math.log(k), np.log(rungs), np.log(self.widths))) - 1e-6)
+
+    def guide(self, queries: Points | None = None) -> Guide:
+        """From these queries, or from the sites themselves."""
+        if self.sketch is None or self.codes is None:
+            return plain_guide(self.space, self.space.points if queries is None else queries)
+        codes = self.codes if queries is None else self.sketch.encode(self.space, queries)
+        return self.sketch.guide(self.codes, codes)
+
+    def homes(self, queries: Points) -> Array | None:
+        projected = self.sketch and self.sketch.query_cost  # then it costs more than it saves
+        return None if projected else self.exact.homes(queries)
+
+    def search(self, seeker: Seeker, queries: Points) -> None:
+        collector = seeker.collector
+        loose = isinstance(collector, Nearest) and collector.shrink == 1  # epsilon is a guarantee
+        width = self.width_for(collector.k) if loose else None
+        if width is None:
+            return self.exact.search(seeker, queries)
+        walk(self.guide(queries), self.links, new_beam(width, WIDENING * width), seeker, width)
+        seeker.tally.work[0] += len(queries) * (self.sketch.query_cost if self.sketch else 0)
+        return None
+
+    def count(self, seeker: Seeker, queries: Points) -> None:
+        self.exact.count(seeker, queries)

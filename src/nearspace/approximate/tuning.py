@@ -1,0 +1,85 @@
+"""Find the narrowest beam that reaches a recall, on queries whose true neighbors are known."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace._jit import Array
+from nearspace.approximate.recall import Recall
+from nearspace.points import Points
+from nearspace.search.batch import Batch
+from nearspace.search.labels import REMOVED, Labels, plain_labels
+from nearspace.search.method import Method
+from nearspace.search.queries import nearest, within
+from nearspace.search.results import Neighbors
+from nearspace.search.segment import Segment
+
+RUNGS = 1, 10, 100  # the values of k that are tuned
+_MOST_QUERIES = {1: 2000, 10: 2000, 100: 500}  # a query's recall varies less at a larger k
+_HELD_BACK = 1000
+_WIDEST = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    queries: Points
+    labels: Labels  # positions as ids, but for the sites that are held back
+    truth: Neighbors
+    threads: int
+
+    @classmethod
+    def of(cls, exact: Method, queries: Points, threads: int, held: ArrayLike = ()) -> Self:
+        labels = plain_labels(np.arange(len(exact.space)))
+        labels.ids[np.asarray(held, np.int64)] = REMOVED
+        queries = queries.take(np.random.default_rng(0).permutation(len(queries)))
+        return cls(queries, labels, _knn(exact, labels, queries, RUNGS[-1], threads), threads)
+
+    @classmethod
+    def held_back(cls, exact: Method, threads: int) -> Self:
+        """Random sites as queries. Their copies are held back too: they would give the way away."""
+        points, most = exact.space.points, len(exact.space) // 4
+        rows = np.random.default_rng(0).choice(len(points) - 1, min(most, _HELD_BACK), False) + 1
+        exam = cls.of(exact, points.take(rows), threads, rows)
+        if exam.truth.distances[:, 0].all():
+            return exam
+        everything = Segment(exact, plain_labels(np.arange(len(points))))
+        batch = Batch.of_queries([everything], points.take(rows), threads)
+        copies = within(batch, np.zeros(len(rows)), len(points))
+        count = max(int(np.searchsorted(copies.offsets, most, "right")) - 1, 0)
+        held = np.union1d(rows[:count], copies.indices[: copies.offsets[count]])
+        return cls.of(exact, points.take(rows[:count]), threads, held[held > 0])
+
+    def glance(self) -> tuple[Points, Array]:
+        """Some of the queries, and the positions of their nearest sites."""
+        near = self.truth.indices[:96, :48]
+        return self.queries.take(np.arange(len(near))), near
+
+    def recall(self, method: Method, k: int) -> Recall:
+        rows = np.arange(min(len(self.queries), _MOST_QUERIES[k]))
+        found = _knn(method, self.labels, self.queries.take(rows), k, self.threads)
+        return Recall.of(found.distances, self.truth.distances[rows])
+
+    def least_width(
+        self, method_of: Callable[[int], Method], k: int, target: float, budget: float, width: int
+    ) -> tuple[int, Recall] | None:
+        """Try from `width` up. None if a query would take more than `budget` nanoseconds."""
+        failing, best = width - 1, None
+        while best is None or best[0] > failing * 1.04 + 1:
+            method = method_of(width)
+            if best is None and (width > _WIDEST or method.trial(k) > 1.5 * budget):
+                return None
+            if (recall := self.recall(method, k)).meets(target):
+                best = width, recall
+            else:
+                failing = width
+            width = (failing + best[0]) // 2 if best else width * 3 // 2
+        return best if method_of(best[0]).trial(k) < budget else None
+
+
+def _knn(method: Method, labels: Labels, queries: Points, k: int, threads: int) -> Neighbors:
+    batch = Batch.of_queries([Segment(method, labels)], queries, threads)
+    return nearest(batch, k, np.full(len(queries), math.inf), 0.0, len(labels.ids))

@@ -1,0 +1,179 @@
+import pickle
+
+import numpy as np
+import pytest
+from rapidfuzz import distance as edits
+from rapidfuzz import process
+from scipy.spatial.distance import cdist
+
+import nearspace as ns
+from nearspace.approximate import Recall
+
+
+def cloud(count, seed=0, columns=80):
+    """Clusters that fill about 20 of the columns."""
+    shape = np.random.default_rng(99)
+    centers, mixing = shape.normal(size=(40, 20)), shape.normal(size=(20, columns))
+    random = np.random.default_rng(seed)
+    points = centers[random.integers(40, size=count)] + random.normal(size=(count, 20))
+    return (points @ mixing).astype(np.float32)
+
+
+SITES, QUERIES = cloud(6000), cloud(1500, seed=1)
+MATRIX = cdist(QUERIES, SITES)
+
+
+def recall_of(found, matrix):
+    """Also checks that the distances are true and ordered, and that no id repeats."""
+    measured = np.take_along_axis(matrix, found.indices, axis=1)
+    np.testing.assert_allclose(found.distances, measured, rtol=1e-9, atol=1e-12)
+    assert (np.diff(found.distances) >= 0).all()
+    assert (np.diff(np.sort(found.indices)) > 0).all()
+    k = found.indices.shape[1]
+    return np.mean(measured <= np.partition(matrix, k - 1)[:, k - 1, None])
+
+
+@pytest.fixture(scope="module")
+def index():
+    return ns.Index(SITES, method="graph", recall=0.9)
+
+
+@pytest.mark.parametrize("k", [1, 3, 10, 30, 100])
+def test_fresh_queries_reach_the_target(index, k):
+    found = index.knn(QUERIES, k=k)
+    assert 0.89 <= recall_of(found, MATRIX) < 1
+    assert not found.certified.any()
+
+
+def test_it_reports_what_it_measured(index):
+    low, high = index.recall.interval
+    assert 0.89 < low < index.recall.value < high
+    assert low - 0.01 < recall_of(index.knn(QUERIES), MATRIX) < high + 0.01
+    assert index.plan.method == "graph"
+    assert f"{index.recall.value:.3f}" in index.plan.reason
+
+
+@pytest.mark.parametrize(
+    ("metric", "theirs"), [("cosine", "cosine"), ("manhattan", "cityblock"), ("linf", "chebyshev")]
+)
+def test_other_vector_metrics(metric, theirs):
+    index = ns.Index(SITES, metric, "graph", recall=0.97)
+    assert index.plan.method == "graph"
+    assert recall_of(index.knn(QUERIES), cdist(QUERIES, SITES, theirs)) >= 0.96
+
+
+def test_strings():
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list("acgt"), random.integers(8, 16))) for _ in range(4500)]
+    index = ns.Index(words[:4000], method="graph", recall=0.9)
+    matrix = process.cdist(words[4000:], words[:4000], scorer=edits.Levenshtein.distance)
+    assert index.plan.method == "graph"
+    assert recall_of(index.knn(words[4000:]), matrix) >= 0.89
+
+
+def test_a_python_function_is_called_for_only_some_sites():
+    points = [complex(*pair) for pair in np.random.default_rng(0).random((460, 2))]
+    sites, sample, fresh = points[:400], points[400:440], points[440:]
+    index = ns.Index(sites, lambda a, b: abs(a - b), "graph", recall=0.8, sample_queries=sample)
+    found = index.knn(fresh)
+    assert recall_of(found, abs(np.subtract.outer(fresh, sites))) >= 0.79
+    assert 10 < found.evaluations.mean() < 200
+
+
+def test_sample_queries_tune_for_another_distribution():
+    shifted = cloud(2000, seed=2) + np.random.default_rng(0).normal(0, 9, (2000, 80))
+    index = ns.Index(SITES, method="graph", recall=0.95, sample_queries=shifted[:1000])
+    assert recall_of(index.knn(shifted[1000:]), cdist(shifted[1000:], SITES)) >= 0.94
+
+
+def test_own_neighbors_leave_each_site_out(index):
+    matrix = cdist(SITES[:1000], SITES)
+    np.fill_diagonal(matrix, np.inf)
+    found = index.knn(k=10)
+    assert np.mean(found.distances[:1000] <= np.sort(matrix)[:, 9, None] * (1 + 1e-9)) >= 0.89
+    assert (found.indices != np.arange(len(SITES))[:, None]).all()
+
+
+def test_other_queries_stay_exact(index):
+    radius = np.quantile(MATRIX, 0.002)
+    assert (index.count(QUERIES, radius) == (radius >= MATRIX).sum(axis=1)).all()
+    assert (index.within(QUERIES, radius).counts == (radius >= MATRIX).sum(axis=1)).all()
+    assert recall_of(index.knn(QUERIES, k=101), MATRIX) == 1
+    assert (index.knn(QUERIES, epsilon=0.01).distances <= np.sort(MATRIX)[:, :10] * 1.0101).all()
+
+
+def test_a_radius_pads(index):
+    radius = np.median(np.sort(MATRIX)[:, 5])
+    found = index.knn(QUERIES, radius=radius)
+    assert (found.distances[found.valid] <= radius).all()
+    assert found.valid.sum() >= 0.89 * (radius >= MATRIX).sum(axis=1).clip(max=10).sum()
+
+
+def test_answers_repeat_for_any_threads_and_batches(index):
+    found = index.knn(QUERIES).indices
+    for threads in (1, 5):
+        again = ns.Index(SITES, method="graph", recall=0.9, threads=threads)
+        assert (again.knn(QUERIES).indices == found).all()
+    assert (np.vstack([index.knn(query).indices for query in QUERIES[:50]]) == found[:50]).all()
+
+
+@pytest.mark.parametrize("copies", [[4] * 1500, [1] * 5000 + [150] * 2, [30] * 300])
+def test_duplicates_do_not_disconnect_it(copies):
+    sites = np.repeat(SITES[: len(copies)], copies, axis=0)
+    index = ns.Index(sites, method="graph", recall=0.95)
+    assert recall_of(index.knn(QUERIES), cdist(QUERIES, sites)) >= 0.94
+    assert np.mean(index.knn(sites, k=1).distances == 0) >= 0.99
+
+
+def test_it_saves_and_pickles(index, tmp_path):
+    index.save(tmp_path / "graph.nsi")
+    for again in (ns.load(tmp_path / "graph.nsi"), pickle.loads(pickle.dumps(index))):
+        assert (again.knn(QUERIES).indices == index.knn(QUERIES).indices).all()
+        assert (again.recall, again.plan) == (index.recall, index.plan)
+
+
+def test_it_changes_and_a_removed_region_leaves_no_gap():
+    index = ns.Index(SITES[:5000], method="graph", recall=0.95)
+    index.add(SITES[5000:])
+    gone = np.argsort(MATRIX[0])[:1100]
+    index.remove(gone)
+    matrix = MATRIX.copy()
+    matrix[:, gone] = np.inf
+    found = index.knn(QUERIES)
+    assert found.valid.all()
+    assert recall_of(found, matrix) >= 0.94
+
+
+@pytest.mark.parametrize("sites", [SITES[:, :3], SITES[:40], SITES[:0]])
+def test_it_stays_exact_where_that_is_as_fast(sites):
+    index, queries = ns.Index(sites, recall=0.9), QUERIES[:, : sites.shape[1]]
+    index.add(SITES[-20:, : sites.shape[1]])
+    assert index.recall is None
+    assert "exact" in index.plan.reason
+    everything = np.vstack([sites, SITES[-20:, : sites.shape[1]]])
+    assert recall_of(index.knn(queries), cdist(queries, everything)) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"recall": 95}, "at most 1"),
+        ({"recall": float("nan")}, "at most 1"),
+        ({"recall": 0.9, "method": "kdtree"}, "is exact"),
+        ({"method": "graph"}, "need a target"),
+        ({"sample_queries": QUERIES}, "need a target"),
+        ({"recall": 0.99, "sample_queries": QUERIES[:20]}, "at least 223"),
+    ],
+)
+def test_bad_requests(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        ns.Index(SITES, **arguments)
+
+
+def test_the_interval_covers_when_misses_come_together():
+    random, true, covered = np.random.default_rng(0), np.ones((300, 10)), 0
+    for _ in range(400):
+        chances = random.beta(1.9, 0.1, (300, 1))  # whose mean is 0.95
+        low, high = Recall.of(1.0 + (random.random((300, 10)) > chances), true).interval
+        covered += low <= 0.95 <= high
+    assert 0.92 <= covered / 400 < 0.995
