@@ -78,7 +78,7 @@ def _growth(survey: Survey) -> Growth:
 def _spreads(survey: Survey) -> list[shape.Spread]:
     growth = _growth(survey)
     found = shape.spreads(survey, growth.joined(0, 3).corrected()) if growth.bands else []
-    return [spread._replace(radius=spread.radius ** (1 / survey.power)) for spread in found]
+    return [replace(spread, radius=spread.radius ** (1 / survey.power)) for spread in found]
 
 
 def _in_metric(found: Estimate, power: float) -> Estimate:

@@ -6,7 +6,8 @@ On a manifold they drop after as many directions as it has dimensions.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,24 +23,43 @@ _QUADRIC_AXES = 34  # about 600 terms, which _WHOLE points can fit
 _LARGEST_PATCH = 400
 
 
-class Spread(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Spread:
     """The principal variances of neighborhoods of `size` points and typical `radius`.
 
-    `gaps[m - 1]` is the typical log ratio of the m-th variance to the next, and `rank` counts the
-    directions with any variance at all.
+    `variances` has a decreasing row for each place. `totals` are their sums, with any directions
+    that were left out, in a unit that all views share; NaN where a view has only ratios.
     """
 
     size: int
     radius: float
-    gaps: Floats
-    rank: int
+    variances: Floats
+    totals: Floats
 
-    @classmethod
-    def of(cls, size: int, radius: float, variances: Floats) -> Spread:
-        """Pool a (places, directions) array whose rows decrease."""
-        shares = variances / np.abs(variances).sum(axis=1, keepdims=True)
-        gaps = np.median(-np.diff(np.log(np.maximum(shares, _ROUNDING)), axis=1), axis=0)
-        return cls(size, radius, gaps, int(np.median((shares > _ROUNDING).sum(axis=1))))
+    @cached_property
+    def _shares(self) -> Floats:
+        return np.asarray(self.variances / np.abs(self.variances).sum(axis=1, keepdims=True))
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """At m - 1, the typical log ratio of the m-th variance to the next."""
+        logs = np.log(np.maximum(self._shares, _ROUNDING))
+        return np.asarray(np.median(-np.diff(logs, axis=1), axis=0))
+
+    @cached_property
+    def rank(self) -> int:
+        """How many directions have any variance at all."""
+        return int(np.median((self._shares > _ROUNDING).sum(axis=1)))
+
+    def beyond(self, rank: int) -> Floats:
+        """The variance that each place has off its first `rank` directions."""
+        return (self.totals - self.variances[:, :rank].sum(axis=1)) / max(self.size - 1 - rank, 1)
+
+    def whiteness(self, rank: int, span: int) -> float:
+        """How many directions share the variance beyond `rank`, over as many as white noise would."""
+        rest = np.median(self.variances[:, rank:], axis=0)
+        sharing = np.median(self.totals - self.variances[:, :rank].sum(axis=1)) ** 2 / (rest @ rest)
+        return float(sharing * (1 / (span - rank) + 1 / (self.size - 1 - rank)))
 
 
 def spreads(survey: Survey, pilot: float) -> list[Spread]:
@@ -50,40 +70,42 @@ def spreads(survey: Survey, pilot: float) -> list[Spread]:
     while sites >= 4 * large:
         plan.append((sites, large))
         sites //= neighbors.THINNING
-    patches = [_patches(survey, *each) for each in plan]
     if not survey.has_coordinates:
-        return patches
-    return patches + _whole(_coordinates(survey, np.arange(min(len(survey), _WHOLE))), pilot)
+        step = neighbors.nearest(survey, len(survey), np.arange(1), 1).distances.item()
+        return [_patches(survey, *each, step ** (1 / survey.power)) for each in plan]
+    values, extent = _coordinates(survey, np.arange(min(len(survey), _WHOLE)))
+    return [_patches(survey, *each, extent) for each in plan] + _whole(values, pilot)
 
 
-def _coordinates(survey: Survey, positions: Rows) -> Floats:
-    """The rows of `positions`, centered along its last axis and scaled clear of overflow."""
+def _coordinates(survey: Survey, positions: Rows) -> tuple[Floats, float]:
+    """The rows of `positions`, centered along its last axis, in a unit that cannot overflow."""
     points = survey.space.points.take(positions.ravel())
     values = survey.space.metric.coordinates(points).astype(np.float64)
     values = values.reshape(*positions.shape, -1)
     values -= values.mean(axis=-2, keepdims=True)
-    values /= max(values.max(), -values.min()) or 1.0
-    return values
+    unit = float(max(values.max(), -values.min())) or 1.0
+    values /= unit
+    return values, unit
 
 
-def _patches(survey: Survey, sites: int, size: int) -> Spread:
+def _patches(survey: Survey, sites: int, size: int, extent: float) -> Spread:
     count = _PATCHES if survey.space.compiled else _PATCHES // 4
     table = neighbors.nearest(survey, sites, np.arange(min(count, len(survey))), size)
     if survey.has_coordinates:
-        values = _coordinates(survey, table.indices)
+        values, unit = _coordinates(survey, table.indices)
         narrow = values.mT if values.shape[2] < values.shape[1] else values
-        variances = np.linalg.eigvalsh(narrow @ narrow.mT)[:, ::-1]
+        variances = np.linalg.eigvalsh(narrow @ narrow.mT)[:, ::-1] * (unit / extent) ** 2
     else:
-        variances = np.array([_from_distances(survey, patch) for patch in table.indices])
+        variances = np.array([_from_distances(survey, patch, extent) for patch in table.indices])
     radius = float(np.median(table.distances[:, -1]))
-    return Spread.of(table.indices.shape[1], radius, variances)
+    return Spread(table.indices.shape[1], radius, variances, variances.sum(axis=1))
 
 
-def _from_distances(survey: Survey, patch: Rows) -> Floats:
+def _from_distances(survey: Survey, patch: Rows, unit: float) -> Floats:
     """The variances of classical scaling, none less than its misfit to Euclidean space."""
     space = Space(survey.space.points.take(patch), survey.space.metric.base)
     distances = space.matrix(space.points, survey.threads)
-    products = (distances / (distances.max() or 1.0)) ** 2
+    products = (distances / unit) ** 2
     products = products - products.mean(axis=0)
     variances = np.linalg.eigvalsh(products.mean(axis=1, keepdims=True) - products)
     return np.maximum(variances[::-1], -variances[0])
@@ -97,9 +119,9 @@ def _whole(values: Floats, pilot: float) -> list[Spread]:
         sketch = np.random.default_rng(0).normal(size=(len(values), width))
         scores = values @ np.linalg.qr(values.T @ sketch).Q
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(scores.T @ scores))
-    whole = Spread.of(len(values), math.inf, variances[None])
+    whole = Spread(len(values), math.inf, variances[None], np.array([np.vdot(values, values)]))
     leading = min(whole.rank, _QUADRIC_AXES, int(math.sqrt(len(values) / 2)))
-    if leading < 2 or variances[:leading].sum() < 0.9 * np.vdot(values, values):
+    if leading < 2 or variances[:leading].sum() < 0.9 * whole.totals[0]:
         return [whole]
     return [_through_quadrics(scores @ axes[:, :leading]), whole]
 
@@ -124,4 +146,6 @@ def _through_quadrics(scores: Floats) -> Spread:
     gradients = places[left] * steps[right, None] + places[right] * steps[left, None]
     scaled = solve_triangular(root, gradients.reshape(len(left), -1), lower=True)
     each = scaled.reshape(gradients.shape).transpose(1, 2, 0)
-    return Spread.of(size, math.inf, 1 / np.linalg.eigvalsh(each @ each.mT))
+    return Spread(
+        size, math.inf, 1 / np.linalg.eigvalsh(each @ each.mT), np.full(len(each), np.nan)
+    )

@@ -34,7 +34,7 @@ def tangent_rank(growth: Growth, spreads: Sequence[Spread]) -> Tangent | None:
     if not spreads:
         return None
     span = max(spread.rank for spread in spreads)
-    found = [each for spread in spreads for each in _borne_out(growth, spread, spreads[-1], span)]
+    found = [each for spread in spreads for each in _borne_out(growth, spread, spreads, span)]
     if not found:
         return _solid(growth, span) if span < spreads[-1].size - 1 else None
     if found[0].kind == "noisy":
@@ -45,7 +45,10 @@ def tangent_rank(growth: Growth, spreads: Sequence[Spread]) -> Tangent | None:
     return max(rivals, key=lambda each: (min(each.gap, CLEAR_GAP), -each.rank))
 
 
-def _borne_out(growth: Growth, spread: Spread, widest: Spread, span: int) -> Iterator[Tangent]:
+def _borne_out(
+    growth: Growth, spread: Spread, views: Sequence[Spread], span: int
+) -> Iterator[Tangent]:
+    widest = views[-1]
     for rank, gap in _gaps(spread, span):
         # A gap that is widest in the widest view may be the end of the span of a curved surface.
         flat = rank <= len(widest.gaps) and widest.gaps[rank - 1] > gap
@@ -53,9 +56,31 @@ def _borne_out(growth: Growth, spread: Spread, widest: Spread, span: int) -> Ite
             continue
         if not _outgrows(growth, rank, gap, flat):
             yield Tangent(rank, gap, spread.radius, "surface")
-        # A single thin direction may be real, so it must be thinner than a sea of them.
-        elif gap > 0.7 + 1.25 / (span - rank) and _settles(growth, rank):
+        elif gap > 0.7 + 1.25 / (span - rank) and (  # one thin direction is less plainly noise
+            (_is_noise(spread, views[0], rank, span) and _settles(growth, rank))
+            or (gap > CLEAR_GAP and _dwells(growth, rank))
+        ):
             yield Tangent(rank, gap, spread.radius, "noisy")
+
+
+def _is_noise(spread: Spread, finest: Spread, rank: int, span: int) -> bool:
+    """Whether what lies beyond `rank` is the same in every direction, place and scale.
+
+    Pictures, colors and embeddings have a few leading directions too. But what lies beyond those is
+    detail: it is uneven, and there is more of it in a wider view.
+    """
+    rest = spread.beyond(rank)
+    if rank > finest.size / 2 or not rest.min() > 0:
+        return False
+    typical, high = np.quantile(rest, [0.5, 0.85])
+    steady = high < 2.5 * typical and typical < 2.2 * np.median(finest.beyond(rank))
+    return bool(steady) and spread.whiteness(rank, span) > 0.55
+
+
+def _dwells(growth: Growth, rank: int) -> bool:
+    """Whether the growth stays near `rank` over three bands, rather than passing through it."""
+    misses = np.abs(np.log([band.corrected() / rank for band in growth.bands]))
+    return any(misses[first : first + 3].max() < 0.12 for first in range(len(misses) - 2))
 
 
 def _gaps(spread: Spread, span: int) -> Iterator[tuple[int, float]]:
@@ -76,16 +101,21 @@ def _solid(growth: Growth, span: int) -> Tangent | None:
 def _fills(growth: Growth, rank: int) -> bool:
     """Whether the growth is that of a solid body in `rank` directions, rather than a fractal."""
     slack = min(0.35 + 1.1 * growth.edge_strength(rank), 1 + rank / 10, 2.0)
-    level = growth.plateau()
-    if level is not None and _too_slow(level, rank, slack=2.0):
-        return False
-    return not _too_slow(growth.joined(0, 4), rank, slack)
+    return not (_too_slow(growth.joined(0, 4), rank, slack) or _far_below(growth, rank))
 
 
 def _reaches(growth: Growth, rank: int) -> bool:
     """Whether uneven density can explain the shortfall. A real one deepens as the scale grows."""
     slack = min(0.75 + 1.5 * growth.edge_strength(rank), 4.0)
-    return not _too_slow(growth.joined(0, 3), rank, slack)
+    return not (_too_slow(growth.joined(0, 3), rank, slack) or _far_below(growth, rank))
+
+
+def _far_below(growth: Growth, rank: int) -> bool:
+    """Whether the growth levels off under `rank`, or starts further under it than density explains."""
+    level = growth.plateau()
+    if level is not None and _too_slow(level, rank, slack=2.0):
+        return True
+    return rank > 1.7 * growth.joined(0, 3).corrected()
 
 
 def _outgrows(growth: Growth, rank: int, gap: float, flat: bool) -> bool:

@@ -53,7 +53,8 @@ def _from_growth(growth: Growth, band: Band) -> Estimate:
     margin = Z95 * math.hypot(band.error, wobble)
     # Curvature may have inflated the growth, and uneven density may have slowed it further.
     low = band._replace(stretch=band.stretch * math.exp(margin)).corrected(strength - 1)
-    high = band._replace(stretch=band.stretch * math.exp(-margin)).corrected(min(seen, 2) + 0.4)
+    high = band._replace(stretch=band.stretch * math.exp(-margin)).corrected(strength)
+    high *= math.exp((min(seen, 2) + 0.5 - strength) * band.shortfall(value))
     details = {"growth": band.slope, "corrected_growth": value}
     curve = growth.curve(strength)
     estimate = Estimate(NAME, value, (low, high), (band.inner, band.outer), curve, (), details)
