@@ -1,11 +1,12 @@
 """How many rows are copies, or nearly copies, of others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
-from nearspace.diagnose.finding import Finding, amount, percent
+from nearspace._jit import Array
+from nearspace.diagnose.finding import LISTED, PER_ROW, Finding, amount, percent
 from nearspace.diagnose.study import Options, Study
 from nearspace.dimension.cleaning import first_copies
 from nearspace.metrics import MetricLike
@@ -20,19 +21,17 @@ class Copies(Finding):
 
     rows: int
     exact: int
-    largest_group: int
-    most_copied: int  # a row of that group
+    largest: list[dict[str, int]]  # the first `row` of the largest groups, and their `times`
     near_radius: float  # below this lie near duplicates; 0 if none stand out
     near_share: float  # of the sample's different rows, those that near to another in the sample
+    nearest: Array = field(metadata=PER_ROW)  # the distance from each of those rows to the next
 
     @property
     def share(self) -> float:
         return self.exact / self.rows
 
     def facts(self) -> dict[str, str]:
-        exact = (
-            f"{self.exact:,} of {self.rows:,} rows; the largest group has {self.largest_group:,}"
-        )
+        exact = f"{self.exact:,} of {self.rows:,} rows"
         near = f"{percent(self.near_share)} of the sample, within {amount(self.near_radius)}"
         return {
             "Exact copies": exact if self.exact else f"none in {self.rows:,} rows",
@@ -47,8 +46,8 @@ def duplicates(data: Any, metric: MetricLike = None, **options: Unpack[Options])
     distance. `nets.duplicates` lists the groups.
 
     >>> found = duplicates([5, 1, 5, 2, 5, 1])
-    >>> found.exact, found.largest_group, found.most_copied
-    (3, 3, 0)
+    >>> found.exact, found.largest
+    (3, [{'row': 0, 'times': 3}, {'row': 1, 'times': 2}])
     """
     study = Study.of(data, metric, **options)
     if len(study.sample) < len(study.space) and study.first(1).points.keys() is not None:
@@ -60,13 +59,17 @@ def duplicates(data: Any, metric: MetricLike = None, **options: Unpack[Options])
         first = earliest[groups]
     sizes = np.bincount(first)
     exact = len(first) - int(np.count_nonzero(sizes))
-    return Copies(len(first), exact, int(sizes.max()), int(sizes.argmax()), *_near(study))
+    copied = np.flatnonzero(sizes > 1)
+    most = copied[np.argsort(-sizes[copied], kind="stable")[:LISTED]]
+    largest = [{"row": int(row), "times": int(sizes[row])} for row in most]
+    return Copies(len(first), exact, largest, *_near(study))
 
 
-def _near(study: Study) -> tuple[float, float]:
+def _near(study: Study) -> tuple[float, float, Array]:
     if len(study.survey) < 3:
-        return 0.0, 0.0
+        return 0.0, 0.0, np.empty(0)
     distances, indices = study.graph()
     some = np.arange(min(len(distances), 4096))
     radius = radius_among(some, distances[some], indices[some])
-    return radius, float(np.mean(distances[:, 0] <= radius)) if radius else 0.0
+    nearest = distances[:, 0].copy()
+    return radius, float(np.mean(nearest <= radius)) if radius else 0.0, nearest

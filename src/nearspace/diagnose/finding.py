@@ -10,6 +10,7 @@ import numpy as np
 
 from nearspace.text import printable
 
+LISTED = 5  # rows that a finding names
 PER_ROW = {"per_row": True}  # marks a field as long as the sample, which `to_dict` leaves out
 
 
@@ -59,6 +60,11 @@ def percent(share: float) -> str:
     if 0 < rest < 1e-4:
         return "<0.01%" if share < 0.5 else ">99.99%"
     return f"{share:.{0 if rest >= 0.095 or rest <= 0 else 1 if rest >= 0.001 else 2}%}"
+
+
+def row_count(rows: int) -> str:
+    """Exact up to a million, so that users know their own data by it."""
+    return f"{rows:,}" if rows < 1_000_000 else amount(rows)
 
 
 def amount(value: float) -> str:

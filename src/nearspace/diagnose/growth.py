@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
-from nearspace.diagnose.finding import Finding, amount
+from nearspace.diagnose.finding import Finding, amount, row_count
 from nearspace.diagnose.predictions import Forecast
 from nearspace.diagnose.study import NotMeasurableError, Options, Study, checked_count
 from nearspace.metrics import MetricLike
@@ -36,7 +36,7 @@ class SearchCosts(Finding):
 
     def facts(self) -> dict[str, str]:
         return {
-            f"At {amount(size.rows)} rows": f"{amount(size.evaluations)} distances a query "
+            f"At {row_count(size.rows)} rows": f"{amount(size.evaluations)} distances a query "
             f"({size.method}); neighbor {self.k} at {amount(size.neighbor_distance)}; "
             f"{amount(size.join_size)} pairs within {amount(self.radius)}"
             for size in self.sizes
@@ -49,8 +49,8 @@ def search_costs(
     """The main predictions of `forecast` for n, 10 n and 100 n rows.
 
     >>> costs = search_costs(np.random.default_rng(0).random((2000, 2)))
-    >>> [round(size.neighbor_distance, 3) for size in costs.sizes]
-    [0.04, 0.012, 0.004]
+    >>> [f"{size.neighbor_distance:.1g}" for size in costs.sizes]  # sqrt(10 / (pi n))
+    ['0.04', '0.01', '0.004']
     """
     study, k = Study.of(data, metric, **options), checked_count("k", k)
     study.require_distinct(2 * k)

@@ -6,14 +6,13 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.diagnose.finding import PER_ROW, Finding, amount
+from nearspace.diagnose.finding import LISTED, PER_ROW, Finding, amount
 from nearspace.diagnose.study import NotMeasurableError, Options, Study, checked_count
 from nearspace.metrics import MetricLike
 
 _SUSPECTS = 64  # rows from outside the sample
 _FENCE = 3.0  # interquartile ranges above the third quartile, in log distance
 _LONELIER = 8.0  # times the score of a row's own neighbors
-_LISTED = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +30,7 @@ class Outliers(Finding):
     @property
     def most_isolated(self) -> list[dict[str, Any]]:
         """The first few rows, flagged or not."""
-        pairs = zip(self.rows[:_LISTED].tolist(), self.distances.tolist(), strict=False)
+        pairs = zip(self.rows[:LISTED].tolist(), self.distances.tolist(), strict=False)
         return [{"row": r, "distance": d, "flagged": r in self.flagged} for r, d in pairs]
 
     def facts(self) -> dict[str, str]:

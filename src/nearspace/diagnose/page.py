@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jinja2
 
 from nearspace import __version__, plots
-from nearspace.diagnose.finding import amount, percent
+from nearspace.diagnose.finding import amount, percent, row_count
 from nearspace.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from nearspace._jit import Array
     from nearspace.diagnose.report import Profile
 
     Drawing = Callable[[Axes], object]
@@ -43,7 +44,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"amount": amount, "percent": percent}
+    templates.filters |= {"amount": amount, "percent": percent, "rows": row_count}
     templates.globals["version"] = __version__
     return templates
 
@@ -56,11 +57,15 @@ def _figures(found: Profile) -> Iterator[Figure]:
     if found.dimension and found.dimension.intrinsic.reliable:
         yield Figure(f"{found.dimension.intrinsic.value:.3g}", "intrinsic dimension")
     if found.contrast:
-        yield Figure(f"{amount(found.contrast.typical_over_nearest)}×", "typical over nearest")
+        yield Figure(
+            f"{amount(found.contrast.typical_over_nearest)}×", "typical distance over nearest"
+        )
     if found.hubs:
         yield Figure(percent(found.hubs.orphan_share), "of rows are orphans")
     if found.costs:
-        yield Figure(amount(found.costs.sizes[0].evaluations), "distances a query")
+        yield Figure(
+            amount(found.costs.sizes[0].evaluations), f"distances to find {found.costs.k} neighbors"
+        )
 
 
 def _drawings(found: Profile) -> Iterator[tuple[str, Drawing]]:
@@ -68,17 +73,16 @@ def _drawings(found: Profile) -> Iterator[tuple[str, Drawing]]:
         series = {"random pairs": found.concentration.distances, "nearest": found.contrast.nearest}
         yield "distances", partial(plots.draw_histograms, series=series, label="distance")
     if found.contrast:
-        ratios, label = {"queries": found.contrast.ratios}, "farthest / nearest, for each query"
-        yield (
-            "contrast",
-            partial(plots.draw_histograms, series=ratios, label=label, logarithmic=True),
-        )
+        yield "contrast", partial(_draw_contrast, ratios=found.contrast.ratios)
     if found.hubs:
         label = "neighbor lists that a row is in"
         yield "hubs", partial(plots.draw_tail, values=found.hubs.occurrences.round(), label=label)
     if found.outliers:
         label = f"distance to neighbor {found.outliers.k}"
         yield "outliers", partial(plots.draw_tail, values=found.outliers.distances, label=label)
+    if found.duplicates and found.duplicates.nearest.any():
+        gaps, label = found.duplicates.nearest, "distance to the nearest different row"
+        yield "duplicates", partial(plots.draw_tail, values=gaps, label=label, logarithmic=True)
     if sizes := found.dimension:
         if len(sizes.intrinsic.curve.scales):
             yield "scales", sizes.intrinsic.plot
@@ -86,4 +90,15 @@ def _drawings(found: Profile) -> Iterator[tuple[str, Drawing]]:
         yield "pointwise", partial(plots.draw_histograms, series=local, label="dimension at a row")
         if (usable := (sizes.radii > 0) & (sizes.radii < float("inf"))).any():
             radii, balls = sizes.radii[usable], sizes.balls[usable]
-            yield "covering", partial(plots.draw_curve, scales=radii, values=balls, label="balls")
+            yield "covering", partial(_draw_covering, radii=radii, balls=balls)
+
+
+def _draw_contrast(ax: Axes, ratios: Array) -> None:
+    label = "farthest / nearest, for each query"
+    plots.draw_histograms(ax, {"queries": ratios}, label=label, logarithmic=True)
+    ax.set_xlim(left=1)
+
+
+def _draw_covering(ax: Axes, radii: Array, balls: Array) -> None:
+    plots.draw_curve(ax, radii, balls, label="balls")
+    ax.set_xlabel("radius")

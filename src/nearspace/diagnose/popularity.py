@@ -6,12 +6,11 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.diagnose.finding import PER_ROW, Finding, percent
+from nearspace.diagnose.finding import LISTED, PER_ROW, Finding, percent
 from nearspace.diagnose.study import Options, Study, checked_count
 from nearspace.metrics import MetricLike
 
 _HUB = 5  # a hub is in this many times its fair number of lists
-_LISTED = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +46,7 @@ class Hubs(Finding):
     def largest(self) -> list[dict[str, int]]:
         """The first few hubs, each with the number of lists that it is in."""
         counts = np.sort(self.occurrences)[::-1]
-        pairs = zip(self.hubs[:_LISTED], counts, strict=False)
+        pairs = zip(self.hubs[:LISTED], counts, strict=False)
         return [{"row": int(row), "lists": round(count)} for row, count in pairs]
 
     def facts(self) -> dict[str, str]:

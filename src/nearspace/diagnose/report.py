@@ -17,6 +17,7 @@ from nearspace.diagnose.verdicts import Verdict, judge
 from nearspace.files import replacing
 from nearspace.metrics import MetricLike
 from nearspace.points.kinds import items_at, kind_of
+from nearspace.tables import is_table
 from nearspace.tables.table import counted
 from nearspace.text import printable
 
@@ -30,7 +31,7 @@ class Profile(Measurements):
 
     title: str
     verdicts: tuple[Verdict, ...]
-    labels: dict[int, str]  # the names of the hubs and outliers that are listed
+    labels: dict[int, str]  # the names of the rows that are listed
     forecast: Forecast
 
     @property
@@ -108,7 +109,7 @@ def profile(
     ()
     """
     study = Study.of(data, metric, **options)
-    if labels is None and kind_of(study.data) == "text":
+    if labels is None and not is_table(study.data) and kind_of(study.data) == "text":
         labels = study.data
     if labels is not None and len(labels) != len(study.space):
         raise ValueError(f"there are {len(labels):,} labels for {len(study.space):,} rows")
@@ -125,6 +126,7 @@ def profile(
 def _labels_of(found: Measurements, labels: Sequence[Any]) -> dict[int, str]:
     listed = [
         *(found.hubs.largest if found.hubs else ()),
+        *(found.duplicates.largest if found.duplicates else ()),
         *(found.outliers.most_isolated if found.outliers else ()),
     ]
     rows = [entry["row"] for entry in listed]

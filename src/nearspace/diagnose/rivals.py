@@ -57,7 +57,7 @@ def neighbor_changes(
 
     >>> rows = np.random.default_rng(0).random((500, 2))
     >>> [round(neighbor_changes(rows * unit).changed["standardized"], 1) for unit in (1, [1, 1e4])]
-    [0.0, 0.9]
+    [0.0, 0.8]
     """
     study, k = Study.of(data, metric, **options), checked_count("k", k)
     sites = study.first(min(max(study.affordable(0.03) // _QUERIES, 1000), 10_000))

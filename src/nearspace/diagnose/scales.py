@@ -60,9 +60,10 @@ class Dimensions(Finding):
         if not 0.5 < value < 1000:
             return {}
         axes = round(value)
-        filled = coverage(self.rows, axes).occupied
+        grid = coverage(self.rows, axes)
+        cells = amount(grid.cells) if axes < 15 else f"10^{axes}"
         return {
-            "Cells": f"10 bins an axis make 10^{axes}; the rows can fill {percent(filled)}",
+            "Cells": f"10 bins an axis make {cells}; the rows can fill {percent(grid.occupied)}",
             "Neighborhood": f"1% of the rows span {percent(neighborhood_edge(0.01, axes))} "
             "of each axis, if uniform",
         }

@@ -71,7 +71,7 @@ def _broken_axioms(found: Measurements) -> Verdicts:
                 f"With rows by number, {broken[name]}.",
                 "Do not declare it a metric. To search it faster, repair it first."
                 if name == "triangle"
-                else "Correct the function, or repair it with nearspace.metrics.",
+                else "Correct the function, or repair it with `nearspace.metrics`.",
             )
             return
 
@@ -106,7 +106,7 @@ def _hidden_weights(found: Measurements) -> Verdicts:
             "warning",
             f"{listed(heavy, 4)} decide{'s' * (len(heavy) == 1)} {percent(total)} of the distance",
             f"That leaves {percent(1 - total)} for {rest}.{effect}",
-            "Unless you mean that, scale the columns: scale='standard', or --scale standard.",
+            "Unless you mean that, scale the columns: `scale='standard'`, or `--scale standard`.",
         )
 
 
@@ -150,13 +150,14 @@ def _noise_columns(found: Measurements) -> Verdicts:
 def _copies(found: Measurements) -> Verdicts:
     copies = found.duplicates
     if copies and copies.share >= 0.02:
+        first = copies.largest[0]
         yield Verdict(
             "duplicates",
             "warning" if copies.share >= 0.1 else "note",
             f"{percent(copies.share)} of the rows are copies",
-            f"{copies.exact:,} of {copies.rows:,} repeat an earlier row. Row {copies.most_copied} "
-            f"appears {copies.largest_group:,} times.",
-            "Copies crowd neighbor lists and leak into test sets. List them with nearspace dupes.",
+            f"{copies.exact:,} of {copies.rows:,} repeat an earlier row. Row {first['row']} "
+            f"appears {first['times']:,} times.",
+            "Copies crowd neighbor lists and leak into test sets. List them with `nearspace dupes`.",
         )
     if copies and copies.near_radius and copies.near_share < 0.9:
         yield Verdict(
@@ -165,7 +166,7 @@ def _copies(found: Measurements) -> Verdicts:
             "Some rows are nearly copies",
             f"{percent(copies.near_share)} of the sample lie within {amount(copies.near_radius)} "
             "of another, and a gap parts those pairs from ordinary neighbors.",
-            f"List them with nearspace dupes --radius {copies.near_radius:.3g}.",
+            f"List them with `nearspace dupes --radius {copies.near_radius:.3g}`.",
         )
 
 
@@ -242,9 +243,9 @@ def _slow_search(found: Measurements) -> Verdicts:
             "An exact query measures most of the rows",
             f"Expect {amount(today.evaluations)} distances a query, and "
             f"{amount(later.evaluations)} with ten times the rows.",
-            "The axioms held, so metrics.declare may let an index skip rows."
+            "The axioms held, so `metrics.declare` may let an index skip rows."
             if could_declare
-            else "If that is too slow, allow some error with epsilon= or recall=.",
+            else "If that is too slow, allow some error with `epsilon=` or `recall=`.",
         )
 
 

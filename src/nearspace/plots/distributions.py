@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _COLORS = ("#1f5f9e", "#c2571a")
-_BINS = 40
+_BINS = 28
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 _STYLE: Any = {
-    "font.size": 9,
+    "font.size": 9.5,
     "svg.fonttype": "path",  # looks the same wherever the page is opened
     "svg.hashsalt": "nearspace",  # the same chart gives the same bytes
     "axes.spines.top": False,
@@ -48,23 +48,24 @@ def draw_histograms(
         ax.legend(frameon=False, ncols=2, loc="upper center", borderaxespad=0)
 
 
-def draw_tail(ax: Axes, values: NDArray[Any], *, label: str) -> None:
+def draw_tail(ax: Axes, values: NDArray[Any], *, label: str, logarithmic: bool = False) -> None:
     """Draw a histogram with logarithmic counts, on which a lone far value still shows."""
     values = values[np.isfinite(values)]
-    edges = _edges(values, logarithmic=False)
+    edges = _edges(values, logarithmic)
     ax.stairs(np.histogram(values, edges)[0], edges, fill=True, alpha=0.7, color=_COLORS[0])
-    ax.set(xlabel=label, ylabel="rows", yscale="log")
+    ax.set(xlabel=label, ylabel="rows", xscale="log" if logarithmic else "linear", yscale="log")
     ax.set_ylim(bottom=0.5)
 
 
 def _edges(values: NDArray[Any], logarithmic: bool) -> NDArray[np.float64]:
     high = float(values.max(initial=0)) or 1.0
     if logarithmic:
-        return np.geomspace(1, max(high, 1.1) * 1.001, _BINS)
+        low = float(values[values > 0].min(initial=high))
+        return np.geomspace(low / 1.05, high * 1.05, _BINS)
     if high < 1e6 and (values == values.round()).all():  # whole bins, or they would alternate
         step = high // _BINS + 1
         return np.arange(-0.5, high + step, step)
-    return np.linspace(0, high * 1.001, 3 * _BINS // 2)
+    return np.linspace(0, high * 1.001, 2 * _BINS)
 
 
 def as_image(draw: Callable[[Axes], object]) -> str:
@@ -74,7 +75,7 @@ def as_image(draw: Callable[[Axes], object]) -> str:
 
     svg = io.BytesIO()
     with style.context(["default", _STYLE]):
-        ax = Figure(figsize=(4.2, 2.3), layout="constrained").subplots()
+        ax = Figure(figsize=(4.0, 2.3), layout="constrained").subplots()
         draw(ax)
         for axis in (ax.xaxis, ax.yaxis):
             _plain_numbers(axis)

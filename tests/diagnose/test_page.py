@@ -1,0 +1,119 @@
+"""The profile as text, JSON and HTML, the last in a real browser."""
+
+import json
+import os
+import shutil
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import nearspace as ns
+
+MARKUP = '"><script>document.title=1</script><img src=x onerror=document.title=1>'
+COLUMN = f"{MARKUP}{{{{ 7*7 }}}} $x^$ `code`"
+TITLE = f"</title>{MARKUP}\x1b[2J" + "w" * 150
+
+
+@pytest.fixture(scope="module")
+def report():
+    rows = np.random.default_rng(0).normal(size=(400, 3))
+    rows[7], rows[8:20] = 30, rows[0]
+    table = {COLUMN: 1000 * rows[:, 0], "größe": rows[:, 1], "c" * 200: rows[:, 2]}
+    labels = [f"#{row} {MARKUP}" for row in range(400)]
+    return ns.profile(table, "euclidean", title=TITLE, labels=labels)
+
+
+@pytest.fixture(scope="module")
+def page(report, tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    assert report.to_html(path) == path.read_text("utf-8")
+    return path
+
+
+class Parsed(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize("view", ["page", "notebook"])
+def test_the_users_text_stays_text_and_nothing_is_fetched(report, page, view):
+    parsed = Parsed(page.read_text("utf-8") if view == "page" else report._repr_html_())
+    assert "script" not in parsed.tags
+    assert ("html" in parsed.tags) == (view == "page")
+    assert not [name for name, _ in parsed.attributes if name.startswith("on")]
+    addresses = [value for name, value in parsed.attributes if name in ("src", "href")]
+    assert len(addresses) >= 8
+    assert all(address.startswith("data:") for address in addresses)
+    for text in (f"{COLUMN} decides", f"#7 {MARKUP}", "größe", "\\x1b[2J"):
+        assert text in parsed.text
+
+
+def test_the_terminal_summary_opens_with_verdicts_and_holds_no_control_codes(report):
+    text = str(report)
+    assert "\x1b" not in text
+    assert text.split("\n")[2].startswith(f"! {MARKUP[:20]}")
+    assert all(finding.title in text for finding in report.findings.values())
+
+
+def test_json_is_strict_and_holds_the_same_numbers(report):
+    facts = json.loads(json.dumps(report.to_dict(), allow_nan=False))
+    assert (facts["title"], facts["rows"], facts["sampled"]) == (TITLE, 400, 400)
+    assert facts["weights"]["shares"] == report.weights.shares
+    assert facts["verdicts"][0]["kind"] == "hidden_weights"
+    assert facts["duplicates"]["exact"] == 12
+    assert [size["rows"] for size in facts["costs"]["sizes"]] == [400, 4000, 40_000]
+
+
+@pytest.mark.parametrize("rows", [[[1, 2], [4, 6]], np.ones((50, 2))], ids=["two", "identical"])
+def test_a_page_says_what_it_left_out(rows):
+    text = Parsed(ns.profile(rows).to_html()).text
+    assert "too little to judge" in text
+    assert "dimension: this needs 20 different rows" in text
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("chromium and chromedriver are not on PATH")
+    webdriver = pytest.importorskip("selenium.webdriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    for flag in ("headless", "disable-gpu", "disable-background-networking", "no-first-run"):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")  # there is no network to use
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium has none for root
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+@pytest.mark.parametrize(("width", "abreast"), [(1280, 3), (768, 2), (360, 1)])
+def test_in_a_browser_the_page_fits_and_shows_every_chart(browser, page, width, abreast):
+    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": width < 500}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    browser.get(page.as_uri())
+
+    def each(selector, expression):
+        script = f"return [...document.querySelectorAll('{selector}')].map(e => {expression})"
+        return browser.execute_script(script)
+
+    assert browser.title.startswith(f"</title>{MARKUP}")
+    assert browser.get_log("browser") == []  # a blocked or failed request would be logged
+    assert each("html", "e.scrollWidth")[0] <= width
+    assert not any(each(".card", "e.scrollWidth > e.clientWidth"))
+    assert each("img", "e.naturalWidth > 0 && e.width > 250") == [True] * 8
+    assert len(set(each(".grid > .card", "e.offsetLeft"))) == abreast
+    assert COLUMN in each(".verdict.warning", "e.innerText")[0]
+    assert each(".verdict", "e.offsetTop")[0] < 800

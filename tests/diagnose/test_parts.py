@@ -1,0 +1,157 @@
+"""Each diagnosis against a direct computation, or against a trait that was planted."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.spatial.distance import cdist, pdist
+from scipy.stats import skew
+
+from nearspace import datasets, diagnose, metrics
+
+ROWS = np.random.default_rng(0).normal(size=(120, 3)) * [1, 3, 9] + 2
+
+
+def nearest_ten(rows, metric="euclidean"):
+    return np.argsort(cdist(rows, rows, metric), axis=1)[:, 1:11]
+
+
+def share_lost(before, after):
+    return 1 - np.mean([len(set(a) & set(b)) for a, b in zip(before, after, strict=True)]) / 10
+
+
+@pytest.mark.parametrize(
+    ("metric", "terms"),
+    [
+        ("euclidean", lambda column: pdist(ROWS[:, [column]]) ** 2),
+        ("manhattan", lambda column: pdist(ROWS[:, [column]])),
+        (metrics.euclidean([9, 1, 0]), lambda c: [9, 1, 0][c] * pdist(ROWS[:, [c]]) ** 2),
+        ("cosine", lambda c: pdist((ROWS.T[c] / np.linalg.norm(ROWS, axis=1))[:, None]) ** 2),
+    ],
+)
+def test_shares_are_each_columns_part_of_the_sum(metric, terms):
+    sums = np.array([terms(column).sum() for column in range(3)])
+    expected = {f"column{i + 1}": share for i, share in enumerate(sums / sums.sum())}
+    assert diagnose.feature_shares(ROWS, metric).shares == approx(expected, abs=1e-6)
+
+
+def test_neighbor_changes_match_a_direct_comparison():
+    plain = nearest_ten(ROWS)
+    assert diagnose.neighbor_changes(ROWS).changed == approx(
+        {
+            "standardized": share_lost(plain, nearest_ten(ROWS / ROWS.std(axis=0))),
+            "cosine": share_lost(plain, nearest_ten(ROWS, "cosine")),
+        }
+    )
+
+
+def test_ties_are_not_counted_as_changes():
+    lattice = np.mgrid[:12, :12].reshape(2, -1).T * 1.0
+    assert diagnose.neighbor_changes(lattice).changed["standardized"] == 0
+
+
+def test_concentration_and_contrast_match_a_direct_computation():
+    squares = pdist(ROWS) ** 2
+    assert diagnose.concentration(ROWS).spread == approx(squares.std() / squares.mean())
+    distances = cdist(ROWS[:7] + 0.5, ROWS)
+    found = diagnose.contrast(ROWS, queries=ROWS[:7] + 0.5)
+    assert found.ratios == approx(distances.max(axis=1) / distances.min(axis=1))
+    assert found.typical == approx(np.median(distances, axis=1))
+
+
+def test_a_squared_distance_is_not_squared_again():
+    plain = diagnose.concentration(ROWS).spread
+    assert diagnose.concentration(ROWS, "sqeuclidean").spread == approx(plain)
+
+
+def test_hubs_count_places_in_neighbor_lists():
+    counts = np.bincount(nearest_ten(ROWS).ravel(), minlength=len(ROWS))
+    found = diagnose.hubs(ROWS)
+    assert found.occurrences.tolist() == counts.tolist()
+    assert found.orphans.tolist() == np.flatnonzero(counts == 0).tolist()
+    assert found.skewness == approx(skew(counts))
+
+
+def test_copies_make_no_hub():
+    found = diagnose.hubs(np.vstack([ROWS, np.repeat(ROWS[:1], 200, axis=0)]))
+    assert sorted(found.occurrences) == sorted(diagnose.hubs(ROWS).occurrences)
+
+
+def test_outliers_are_ranked_by_neighbor_distance():
+    tenth = np.sort(cdist(ROWS, ROWS), axis=1)[:, 10]
+    found = diagnose.outliers(ROWS)
+    assert found.rows.tolist() == np.argsort(-tenth).tolist()
+    assert found.distances == approx(np.sort(tenth)[::-1])
+    assert not len(found.flagged)
+
+
+def test_outliers_and_copies_are_found_outside_the_sample():
+    rows = np.random.default_rng(0).normal(size=(20_000, 3))
+    rows[[123, 4567]] = [[40, 0, 0], [0, -30, 0]]
+    rows[[9000, 9001, 19_999]] = rows[[5, 5, 700]]
+    study = diagnose.Study(rows, sample=500)
+    assert not {123, 4567, 9000} & set(study.rows)
+    assert diagnose.outliers(study).flagged.tolist() == [123, 4567]
+    copies = diagnose.duplicates(study)
+    assert (copies.rows, copies.exact) == (20_000, 3)
+    assert copies.largest == [{"row": 5, "times": 3}, {"row": 700, "times": 2}]
+
+
+def test_near_duplicates_are_set_apart_by_their_gap():
+    random = np.random.default_rng(0)
+    rows = random.random((900, 3))
+    found = diagnose.duplicates(np.vstack([rows, rows[:100] + random.normal(0, 1e-6, (100, 3))]))
+    assert 1e-6 < found.near_radius < pdist(rows).min()
+    assert found.near_share == approx(0.2)
+    assert diagnose.duplicates(rows).near_radius == 0
+
+
+def test_noise_columns_are_unrelated_to_the_rest_or_to_a_target():
+    along, *noise = np.random.default_rng(0).random((3, 800))
+    rows = np.column_stack([along, (along - 0.5) ** 2, *noise])
+    assert diagnose.irrelevant_features(rows).irrelevant == ("column3", "column4")
+    found = diagnose.irrelevant_features(rows, target=np.where(noise[0] > 0.5, "yes", "no"))
+    assert found.irrelevant == ("column1", "column2", "column4")
+    assert diagnose.irrelevant_features(np.column_stack(noise)).irrelevant == ()
+
+
+def test_dimension_comes_with_intervals_and_a_true_covering_curve():
+    rows = datasets.swiss_roll(1500).points
+    found = diagnose.dimensions(rows)
+    low, high = found.intrinsic.interval
+    assert low <= 2 <= high
+    assert np.median(found.pointwise.values) == approx(2, abs=0.25)
+    assert (np.diff(found.radii) <= 0).all()
+    assert pdist(rows).max() / 2 <= found.radii[0] <= pdist(rows).max()
+    slope = np.polyfit(np.log(found.radii[-8:]), np.log(found.balls[-8:]), 1)[0]
+    assert slope == approx(-2, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("function", "broken"),
+    [
+        (lambda a, b: abs(a - b), set()),
+        (lambda a, b: (a - b) ** 2, {"triangle"}),
+        (lambda a, b: max(a - b, 2 * (b - a)), {"symmetry"}),
+    ],
+)
+def test_a_custom_function_has_its_axioms_checked(function, broken):
+    assert set(diagnose.axioms(ROWS[:30, 0].tolist(), function).broken) == broken
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: diagnose.Study([[1.0, 2.0]]), "needs 2 rows"),
+        (lambda: diagnose.Study(ROWS, sample=1), "sample must be at least 2"),
+        (lambda: diagnose.Study([[0, 1], [np.nan, 2]]), "row 1"),
+        (lambda: diagnose.hubs(diagnose.Study(ROWS), "cosine"), "has its metric"),
+        (lambda: diagnose.hubs(ROWS, k=0), "k must be at least 1"),
+        (lambda: diagnose.hubs(ROWS[:5]), "needs 11 different rows"),
+        (lambda: diagnose.feature_shares(ROWS, "canberra"), "not a sum over columns"),
+        (lambda: diagnose.irrelevant_features(ROWS, target=[1, 2]), "one value for each"),
+        (lambda: diagnose.profile(ROWS, labels=["a"]), "1 labels for 120 rows"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
