@@ -1,7 +1,6 @@
 """`scipy.spatial.KDTree` and `cKDTree`, with SciPy's arguments and results and our search."""
 
 import copy
-import itertools
 import math
 import operator
 import os
@@ -71,17 +70,19 @@ class KDTree:
         workers: int = 1,
     ) -> tuple[Any, Any]:
         """The k nearest points, or those of the ranks in `k`. A missing one is `n` at infinity."""
-        ranks = np.asarray(k)
-        if ranks.dtype.kind not in "iu" or ranks.ndim > 1 or not ranks.size or ranks.min() < 1:
-            raise ValueError(f"k must be an integer or a sequence of integers, from 1, not {k!r}")
-        (rows, shape), most, bound = self._rows(x), int(ranks.max()), max(distance_upper_bound, 0)
+        (rows, shape), (most, columns) = self._rows(x), _ranks(k)
+        bound = (
+            max(distance_upper_bound, 0)
+            if most > self.n or distance_upper_bound < math.inf
+            else None
+        )
         distances, indices = self._index(p, workers).knn(rows, k=most, radius=bound, epsilon=eps)
-        if most > self.n or bound < math.inf:
+        if bound is not None:
             missing = distances >= bound  # SciPy's bound is open
             distances[missing], indices[missing] = math.inf, self.n
-        if ranks.ndim:
-            distances, indices = distances[:, ranks - 1], indices[:, ranks - 1]
-        shape += distances.shape[1:] if ranks.ndim or most > 1 else ()
+        if columns is not None:
+            distances, indices = distances[:, columns], indices[:, columns]
+        shape += distances.shape[1:] if columns is not None or most > 1 else ()
         if not shape:
             return distances.item(), self._lone_index(indices.item())
         return distances.reshape(shape), indices.reshape(shape)
@@ -214,6 +215,16 @@ class cKDTree(KDTree):
     _lone_index = int
 
 
+def _ranks(k: Any) -> tuple[int, Array | None]:
+    """How many neighbors to find, and which columns of them to keep if `k` is a sequence."""
+    if type(k) is int and k >= 1:
+        return k, None
+    ranks = np.asarray(k)
+    if ranks.dtype.kind not in "iu" or ranks.ndim > 1 or not ranks.size or ranks.min() < 1:
+        raise ValueError(f"k must be an integer or a sequence of integers, from 1, not {k!r}")
+    return int(ranks.max()), ranks - 1 if ranks.ndim else None
+
+
 def _real(values: ArrayLike, name: str) -> Array:
     array = np.asarray(values)
     if array.dtype.kind == "c":
@@ -241,8 +252,12 @@ def _lists(found: Matches, ascending: bool) -> list[list[int]]:
     indices = found.indices
     if ascending:
         indices = np.sort(np.repeat(found.query_ids << 32, found.counts) | indices) & (2**32 - 1)
+    # Made empty and filled afterwards, they give the garbage collector nothing to walk through.
+    lists: list[list[int]] = [[] for _ in range(len(found))]
     flat, ends = indices.tolist(), found.offsets.tolist()
-    return [flat[start:stop] for start, stop in itertools.pairwise(ends)]
+    for row, start, stop in zip(lists, ends, ends[1:], strict=False):
+        row += flat[start:stop]
+    return lists
 
 
 def _weighted(index: Index, points: Array, radii: Array, ours: Array, theirs: Array) -> Array:

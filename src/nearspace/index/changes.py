@@ -18,12 +18,13 @@ from nearspace.index.pieces import joined
 from nearspace.index.planner import METHODS, plan
 from nearspace.limits import MOST_ITEMS
 from nearspace.points import Dense
-from nearspace.search.labels import REMOVED, Labels, sizes_of
+from nearspace.search.labels import REMOVED, Labels, plain_labels, sizes_of
 from nearspace.search.scan import Scan
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
 
-_GROWTH = 2  # each segment is more than this many times the size of the next
+_GROWTH = 3  # each segment is more than this many times the size of the next
+_FEW_COPIES = 4096  # in fewer new items, looking for copies costs more than it could save
 _MOST_REMOVED = 0.25  # the share of a segment's sites
 
 Part = tuple[Space, Array]  # items and their ids
@@ -40,7 +41,7 @@ def with_added(contents: Contents, items: Any, threads: int) -> Contents:
         raise ValueError(f"an index gives out at most {MOST_ITEMS:,} ids: build a new one")
     for start in range(0, len(space), limit := contents.segment_limit):
         rows = np.arange(start, min(start + limit, len(space)))
-        contents = _with_space(contents, space.take(rows), threads)
+        contents = _with_space(contents, space.take(rows) if len(space) > limit else space, threads)
     return contents
 
 
@@ -49,17 +50,14 @@ def _with_space(contents: Contents, space: Space, threads: int) -> Contents:
     kept, size = list(contents.segments), len(space)
     while kept and _weight(kept[-1]) <= min(_GROWTH * size, contents.segment_limit - size):
         size += _weight(kept.pop())
-    parts = [segment.items() for segment in contents.segments[len(kept) :]]
+    parts = list(map(_items, contents.segments[len(kept) :]))
     parts.append((space, np.arange(contents.next_id, next_id, dtype=np.int32)))
-    blank = contents.blank if contents.next_id else space.take(np.arange(0))
-    grown = replace(contents, blank=blank, size=contents.size + len(space), next_id=next_id)
-    return _with_last(grown, kept, parts, threads)
-
-
-def with_merged(contents: Contents, first: int, threads: int) -> Contents:
-    """The same items, with the segments from `first` on as one."""
-    parts = [segment.items() for segment in contents.segments[first:]]
-    return _with_last(contents, contents.segments[:first], parts, threads)
+    sites, labels = _sites_of(parts)
+    if not kept:  # the method is planned anew whenever everything is rebuilt
+        blank = contents.blank if contents.next_id else space.take(np.arange(0))
+        contents = replace(contents, blank=blank, plan=plan(sites, contents.method, threads))
+    segments = *kept, segment_like(contents, sites, labels, threads)
+    return replace(contents, segments=segments, size=contents.size + len(space), next_id=next_id)
 
 
 def with_removed(
@@ -96,7 +94,7 @@ def completed(contents: Contents, segment: Segment, threads: int) -> Segment:
 
 
 def rebuilt(contents: Contents, segment: Segment, threads: int) -> Segment:
-    return segment_like(contents, *distinct(*in_order([segment.items()])), threads)
+    return segment_like(contents, *_sites_of([segment.items()]), threads)
 
 
 def segment_like(contents: Contents, sites: Space, labels: Labels, threads: int) -> Segment:
@@ -118,14 +116,19 @@ def _read(contents: Contents, items: Any) -> Space:
     return Space(contents.blank.read(items), metric)
 
 
-def _with_last(
-    contents: Contents, kept: Sequence[Segment], parts: Sequence[Part], threads: int
-) -> Contents:
-    """The method is planned anew whenever everything is rebuilt."""
-    sites, labels = distinct(*in_order(parts))
-    if not kept:
-        contents = replace(contents, plan=plan(sites, contents.method, threads))
-    return replace(contents, segments=(*kept, segment_like(contents, sites, labels, threads)))
+def _items(segment: Segment) -> Part:
+    """`Segment.items`, with no copy if each site is one item."""
+    plain = segment.labels.ids.min() >= 0
+    return (segment.method.space, segment.labels.ids) if plain else segment.items()
+
+
+def _sites_of(parts: Sequence[Part]) -> tuple[Space, Labels]:
+    """The parts as one. They are put in order of id only if there are twins, which need that."""
+    space, ids = joined([space for space, _ in parts]), np.concatenate([i for _, i in parts])
+    space = Space(space.points.trimmed(), space.metric)
+    if len(ids) < _FEW_COPIES or not len(distinct(space, ids)[1].twins):
+        return space, plain_labels(ids)
+    return distinct(*in_order([(space, ids)]))
 
 
 def _weight(segment: Segment) -> int:

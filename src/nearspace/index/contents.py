@@ -1,6 +1,6 @@
 """What an index holds at one moment. It never changes: a change makes a new one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,9 @@ class Contents:
         if "recall" in self.options and self.segments:
             return plan_for_recall(self.segments[0].method, self.options["recall"])
         return self.plan
+
+    def __reduce__(self) -> Any:
+        return Contents, tuple(getattr(self, each.name) for each in fields(self))  # less `lone`
 
     @cached_property
     def lone(self) -> LoneQueries:
