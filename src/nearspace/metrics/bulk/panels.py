@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
-from nearspace._jit.vectors import Vector, load, splat, store
+from nearspace._jit.vectors import Vector, load, prefetch, splat, store
 from nearspace.metrics.bulk.counters import aligned_empty
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.columnwise import ColumnRuler
 from nearspace.metrics.norms import LANES, LARGEST_SAFE, SMALLEST_SAFE, NormRuler, weight_of
 
-_SITES = 16  # in a vector
-_PANEL_NUMBERS = 3072  # they stay in the first cache
+_FEW, _MANY = 8, 16  # sites in a vector: narrow rows need only one running total
+_PANEL_NUMBERS = 8192  # they stay in cache
 _Totals = tuple[Vector, Vector]
 
 
@@ -33,6 +33,9 @@ class _Norm(NamedTuple):
     def merge(self, a: _Totals, b: _Totals) -> _Totals:
         return self.norm.merge(a[0], b[0]), a[1]
 
+    def divides(self) -> bool:
+        return False
+
     def value(self, total: float, _: float) -> float:
         distance = self.curve.value(total, self.norm.root(total))
         return distance if (total > SMALLEST_SAFE) & (total < LARGEST_SAFE) else math.nan
@@ -46,7 +49,10 @@ class _Sums(NamedTuple):
         return self.merge(totals, self.formula.terms(ours, theirs))
 
     def merge(self, a: _Totals, b: _Totals) -> _Totals:
-        return a[0] + b[0], a[1] + b[1] if self.formula.divides() else a[1]
+        return a[0] + b[0], a[1] + b[1] if self.divides() else a[1]
+
+    def divides(self) -> bool:
+        return self.formula.divides()  # type: ignore[no-any-return]
 
     def value(self, top: float, bottom: float) -> float:
         return self.formula.value(top, bottom)  # type: ignore[no-any-return]
@@ -57,47 +63,44 @@ class _Panel(NamedTuple):
     """Some sites and one query, as float64."""
 
     fold: Any  # _Norm or _Sums
-    sites: Array  # by vector, then column, then lane
+    lanes: tuple[int, ...]  # one for each site of a vector
+    turns: Array  # when each column is added
+    sites: Array  # by vector, then turn, then lane
     query: Array
     tops: Array
     bottoms: Array
 
     def hold_sites(self, rows: Any, first: int, count: int) -> None:
-        width = len(self.query)
-        for place in range(count + -count % _SITES):
-            site, lane = first + min(place, count - 1), place % _SITES
+        width, lanes = len(self.query), len(self.lanes)
+        for place in range(count + -count % lanes):
+            site, lane = first + min(place, count - 1), place % lanes
             for column in range(width):
-                value = rows.at(site, site * width + column, 0.0)
-                store(self.sites, (place - lane) * width + column * _SITES + lane, value)
+                at = (place - lane) * width + load(self.turns, column, 0.0) * lanes + lane
+                store(self.sites, at, rows.at(site, site * width + column, 0.0))
 
     def hold_query(self, rows: Any, query: int) -> None:
         for column in range(len(self.query)):
             store(self.query, column, rows.at(query, query * len(self.query) + column, 0.0))
 
-    def add(self, totals: _Totals, start: int, column: int) -> _Totals:
-        ours = splat(load(self.query, column, 0.0), _SITES)
-        theirs = load(self.sites, start + column * _SITES, _SITES)
+    def add(self, totals: _Totals, start: int, turn: int, column: int) -> _Totals:
+        ours = splat(load(self.query, column, 0.0), self.lanes)
+        theirs = load(self.sites, start + turn * len(self.lanes), self.lanes)
         return self.fold.add(totals, ours, theirs, column)  # type: ignore[no-any-return]
 
     def totals(self, start: int) -> _Totals:
         width, fold = len(self.query), self.fold
-        whole = width - width % LANES
-        zero = splat(0.0, _SITES), splat(0.0, _SITES)
-        totals = one = two = four = zero
-        for strand in range(LANES if whole else 0):  # the ruler's lanes, joined in pairs
-            totals, column = zero, strand
-            while column < whole:
-                totals, column = self.add(totals, start, column), column + LANES
-            if strand & 1 == 0:
-                one = totals
-            elif strand & 2 == 0:
-                two = fold.merge(one, totals)
-            elif strand & 4 == 0:
-                four = fold.merge(two, fold.merge(one, totals))
-            else:
-                totals = fold.merge(four, fold.merge(two, fold.merge(one, totals)))
+        totals = zero = splat(0.0, self.lanes), splat(0.0, self.lanes)
+        whole = 0 if len(self.lanes) == _MANY else width - width % LANES
+        for half in range(2 if whole else 0):  # four of the ruler's lanes, joined in pairs
+            a = b = c = d = zero
+            for step in range(whole // LANES):
+                turn, column = half * whole // 2 + 4 * step, 4 * half + LANES * step
+                a, b = self.add(a, start, turn, column), self.add(b, start, turn + 1, column + 1)
+                c = self.add(c, start, turn + 2, column + 2)
+                d = self.add(d, start, turn + 3, column + 3)
+            totals = fold.merge(totals, fold.merge(fold.merge(a, b), fold.merge(c, d)))
         for column in range(whole, width):
-            totals = self.add(totals, start, column)
+            totals = self.add(totals, start, column, column)
         return totals
 
 
@@ -119,11 +122,15 @@ def _fill(panel: _Panel, sites: Any, queries: Any, tile: Tile, distances: Array)
         panel.hold_sites(sites, first, count)
         for query in range(tile.top, tile.bottom):
             panel.hold_query(queries, query)
-            for place in range(0, count, _SITES):
+            start = query * distances.shape[1] + first
+            for place in range(0, count, len(panel.lanes)):
+                for line in range(0, len(panel.lanes), 8):
+                    prefetch(distances, start + place + line)
                 tops, bottoms = panel.totals(place * len(panel.query))
                 store(panel.tops, place, tops)
-                store(panel.bottoms, place, bottoms)
-            gaps |= _finish(panel, count, distances, query * distances.shape[1] + first)
+                if panel.fold.divides():
+                    store(panel.bottoms, place, bottoms)
+            gaps |= _finish(panel, count, distances, start)
     return gaps
 
 
@@ -131,15 +138,20 @@ def panel_filler(ruler: NormRuler | ColumnRuler) -> Filler:
     width = ruler.sites.values.shape[1]
     plain = isinstance(ruler, ColumnRuler)
     fold = _Sums(ruler.formula) if plain else _Norm(ruler.norm, ruler.curve, ruler.weights)  # type: ignore[union-attr]
-    held = max(_PANEL_NUMBERS // (width + 2) // _SITES, 2) * _SITES
+    lanes = (0,) * (_MANY if width < LANES else _FEW)
+    held = max(_PANEL_NUMBERS // (width + 2) // 32, 1) * 32
+    turns, whole = np.arange(width), width - width % LANES
+    turns[:whole] = np.arange(whole).reshape(2, -1, 4).swapaxes(0, 1).ravel()
 
     def fill(tile: Tile, distances: Array) -> bool:
         panel = _Panel(
             fold,
+            lanes,
+            turns,
             aligned_empty((held * width,), float),
             np.empty(width),
             *aligned_empty((2, held), float),
         )
         return _fill(panel, ruler.sites, ruler.queries, tile, distances)
 
-    return Filler(fill, 256, 4 * held, mirrors=width >= 32)
+    return Filler(fill, 512, 4 * held, mirrors=width >= 32)
