@@ -31,9 +31,9 @@ class Lookup:
     threads: int
 
     @classmethod
-    def of(cls, space: Space, threads: int) -> "Lookup":
+    def of(cls, space: Space, threads: int, kind: type[Method] | None = None) -> "Lookup":
         sites, labels = distinct(space, np.arange(len(space), dtype=np.int32))
-        kind = best_method(sites, threads)
+        kind = kind or best_method(sites, threads)
         return cls(build_segment(kind, sites, labels, threads), len(space), threads)
 
     def batch(self, points: Points | None) -> Batch:
@@ -42,7 +42,9 @@ class Lookup:
             return Batch.of_sites([self.segment], self.threads)
         return Batch.of_queries([self.segment], points, self.threads)
 
-    def nearest(self, points: Points | None, k: int = 1, radius: float = math.inf) -> Neighbors:
+    def nearest(
+        self, points: Points | None, k: int = 1, radius: Array | float = math.inf
+    ) -> Neighbors:
         batch = self.batch(points)
         return queries.nearest(batch, k, np.broadcast_to(radius, len(batch)), 0.0, self.size)
 

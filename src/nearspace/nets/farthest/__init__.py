@@ -12,7 +12,7 @@ from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import Cells, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
 from nearspace.nets.triangle import in_lengths, objection
-from nearspace.search.kdtree import KDTree
+from nearspace.search.geometry.axes import coordinate_count
 from nearspace.space import Space
 
 __all__ = ["traverse"]
@@ -21,7 +21,8 @@ _FIRST_LOOK = 32  # picks, after which cells are first considered
 _FEW_POINTS = 128
 _WORTH_COMPILING = 2000  # points, for a metric in Python
 _PAIRS = 128
-_SELECTIVE = 0.15  # cells pay once a pick endangers less than this share of the points
+_MOST_COLUMNS = 32
+_SHARE_BY_CELLS, _SHARE_BY_BEARINGS = 0.15, 0.4  # of the points, that a pick may endanger
 
 
 class Traversal(Protocol):
@@ -39,7 +40,7 @@ def traverse(
 ) -> tuple[Picks, Cells | None]:
     """Pick from `starts` on, until there are `most` picks or all points are within `floor`."""
     boxable = space.embedding is not None and space.embedding.most < math.inf and space.compiled
-    if not (boxable and most > _FIRST_LOOK and len(space) > _FEW_POINTS and KDTree.claim(space)):
+    if not (boxable and _boxes_pay(space, most)):
         lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
         if not _cells_pay(lazy):
             return _finish(lazy)
@@ -58,21 +59,39 @@ def _finish(traversal: Traversal) -> tuple[Picks, Cells | None]:
     return traversal.picks, traversal.cells()
 
 
+def _boxes_pay(space: Space, most: int) -> bool:
+    """Whether there are few enough coordinates for that to be clear without a trial."""
+    columns = coordinate_count(space)
+    enough = most > max(_FIRST_LOOK, 2 * columns**2) and len(space) > _FEW_POINTS
+    return enough and columns <= _MOST_COLUMNS
+
+
 def _cells_pay(lazy: LazyTraversal) -> bool:
     """Make the first picks lazily, to see whether the radius gets small enough to prune by."""
-    space, picks, pruning = lazy.space, lazy.picks, in_lengths(lazy.space)
+    space, picks = lazy.space, lazy.picks
     size = max(_FIRST_LOOK, picks.given + 1)
     if objection(space) or 4 * size > len(picks.rows):
         return False
-    left, right = np.random.default_rng(0).integers(len(space), size=(2, _PAIRS))
-    lengths = pruning.between(left, right, 1)
+    enough = _radius_to_prune_by(space.sample(_FEW_POINTS))
     while 4 * size <= len(picks.rows):
         run_chunks(lambda _, stop: lazy.advance(stop), size, 1)
         if picks.complete():
             return False
         radius = picks.radii[size - 1]
-        danger = 2 * (radius if pruning is space else space.ruler().span(radius))
-        if np.mean(lengths[lengths > 0] < danger if lengths.any() else 1.0) < _SELECTIVE:
+        if (radius if in_lengths(space) is space else space.ruler().span(radius)) < enough:
             return True
         size *= 2
     return False
+
+
+def _radius_to_prune_by(sample: Space) -> float:
+    """The length below which a pick endangers few points, by their cells or by their bearings."""
+    left, right = np.random.default_rng(0).integers(len(sample), size=(2, _PAIRS))
+    lengths = in_lengths(sample).between(left, right, 1)
+    if not (apart := lengths > 0).any():
+        return 0.0
+    radius = np.quantile(lengths[apart], _SHARE_BY_CELLS, method="lower") / 2
+    if chart := bearings(sample, 1):
+        gaps = chart.between(left[apart], right[apart], 1)
+        radius = max(radius, np.quantile(gaps, _SHARE_BY_BEARINGS, method="lower"))
+    return float(radius)

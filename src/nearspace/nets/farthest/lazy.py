@@ -8,9 +8,13 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, run_chunks
 from nearspace.metrics.base import Ruler
 from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
+from nearspace.nets.indexes.greedy_tree import GreedyTree
+from nearspace.nets.lookup import Lookup, best_method
+from nearspace.search.scan import Scan
 from nearspace.space import Space
 
 _SHARE, _FEWEST = 16, 64  # a round looks at this fraction of the waiting points, or this many
+_BATCH = 1024  # picks: against fewer, an index repays no search
 
 
 class Bounds(NamedTuple):
@@ -24,6 +28,8 @@ class Bounds(NamedTuple):
 class LazyTraversal:
     """Works in rounds. Each brings the highest bounds up to date, on all threads, and then picks
     among those that stayed above the round's threshold, since nothing else can be farthest.
+
+    Now and then, if the metric has a fast index, all points meet the newer picks through one.
     """
 
     def __init__(self, space: Space, picks: Picks, threads: int) -> None:
@@ -33,6 +39,7 @@ class LazyTraversal:
         self.bounds.distances[picks.rows[: picks.given]] = NOTHING
         picks.state[0] = picks.given
         self.candidates, self.threshold = np.zeros(0, np.int64), math.inf
+        self.met, self.indexable = 0, True  # every point has met this many picks
 
     def advance(self, stop: int) -> None:
         """Pick until there are `stop` picks, or no more are wanted."""
@@ -40,12 +47,34 @@ class LazyTraversal:
         while picks.wanted(stop):
             if picks.size() == len(self.space):
                 picks.propose(0, 0.0, 0)
+            elif self.indexable and self._batch_is_due():
+                self._meet_batch()
             elif len(self.candidates):
-                left = _pick(ruler, picks, self.bounds, self.candidates, self.threshold, stop)
+                pause = min(stop, picks.size() + _BATCH // 4)
+                left = _pick(ruler, picks, self.bounds, self.candidates, self.threshold, pause)
                 self.candidates = self.candidates[:left]
             else:
                 self._begin_round()
         require_sound(picks, self.space)
+
+    def _batch_is_due(self) -> bool:
+        size, given = self.picks.size(), self.picks.given
+        batch, to_come = max(_BATCH, self.met // 4), len(self.picks.rows) - size
+        return size - self.met >= batch and (size == given or to_come > batch // 2)
+
+    def _meet_batch(self) -> None:
+        (distances, labels, seen), size = self.bounds, self.picks.size()
+        newer = self.space.take(self.picks.rows[self.met : size])
+        kind = best_method(newer, self.threads)
+        # A tree skips too few pairs to beat laziness, unless no point has met any pick.
+        self.indexable = kind is not Scan and (kind is not GreedyTree or size == self.picks.given)
+        if self.indexable:
+            rows, lookup = np.flatnonzero(distances > 0), Lookup.of(newer, self.threads, kind)
+            found = lookup.nearest(self.space.points.take(rows), 1, distances[rows])
+            nearer = found.distances[:, 0] < distances[rows]
+            distances[rows[nearer]] = found.distances[nearer, 0]
+            labels[rows[nearer]] = self.met + found.indices[nearer, 0]
+            seen[:] = self.met = size
 
     def _begin_round(self) -> None:
         distances, waiting = self.bounds.distances, len(self.space) - self.picks.size()
