@@ -21,6 +21,12 @@ def widened(bound: Lengths) -> Lengths:
 
 
 @inline
+def narrowed(bound: float) -> float:
+    """A distance to subtract another from, rounded down."""
+    return (bound - 1e-307) / _SLACK
+
+
+@inline
 def differ(length: float, other: float, by: float) -> bool:
     """Whether two points at these lengths from a third are surely more than `by` apart."""
     return length > widened(other + by) or other > widened(length + by)

@@ -1,15 +1,18 @@
 """Boruvka's tree: in each round, every tree of the forest takes the shortest edge that leaves it.
 
 Lists of near neighbors hold most of those edges. A site is searched again only if its whole list
-lies in its own tree and is shorter than that tree's best exit.
+lies in its own tree, and a stranger might be as near to it as that tree's best exit. A few scouts
+search first: a site near a scout is about as far from strangers as the scout is.
 """
 
-import threading
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from nearspace._jit import Array, kernel, run_chunks
+from nearspace._jit.vectors import load, store
+from nearspace.metrics.base import Ruler
 from nearspace.nets.spanning.edges import Edges
 from nearspace.nets.spanning.forest import (
     Exits,
@@ -19,87 +22,116 @@ from nearspace.nets.spanning.forest import (
     new_exits,
     pool_exits,
 )
-from nearspace.nets.spanning.hiding import hiding_own_tree, list_length
+from nearspace.nets.spanning.hiding import Search, hiding_own_tree, list_length
+from nearspace.nets.triangle import narrowed
 from nearspace.search import queries
 from nearspace.search.batch import Batch, Source
 from nearspace.search.seeker import NOBODY, Seeker, new_tally
 from nearspace.search.segment import Segment
 
+_PARTY = 16  # consecutive askers, who share a scout
+
 
 class Lists(NamedTuple):
     distances: Array  # a row for each site
-    ids: Array
+    others: Array
     passed: Array  # how many of them are in its own tree
+    floors: Array  # NaN until they all are; then no stranger is nearer than this
 
 
 def boruvka(segment: Segment, threads: int) -> Edges:
     """The tree of a segment that has the ids 0 to n - 1, each at one site."""
     ids, size = segment.labels.ids, len(segment.labels.ids)
     sites = np.arange(size, dtype=np.int32)
-    forest = Forest(sites.copy(), ids, np.empty(size, np.int32))
+    forest = Forest(sites.copy(), ids, np.empty(size, np.int32), np.ones(size, np.int32))
     forest.sites[ids] = sites
     batch = Batch([segment], [Source(segment.method.space.points, sites, sites, ids)], threads, ids)
     k = min(list_length(segment.method), size - 1)
     found = queries.nearest(batch, k, np.broadcast_to(np.inf, size), 0.0, size)
-    lists = Lists(found.distances, forest.sites.take(found.indices), np.zeros(size, np.uint8))
-    edges = Edges(*np.empty((2, size - 1), np.int64), np.empty(size - 1))
-    count, askers = size, np.empty(size, np.int32)
+    others = forest.sites.take(found.indices)
+    lists = Lists(found.distances, others, np.zeros(size, np.uint8), np.full(size, math.nan))
+    edges = Edges(*np.empty((2, size - 1), np.int32), np.empty(size - 1))
+    count, readers, askers = size, sites.copy(), np.empty(size, np.int32)
     while count > 1:
-        exits, sizes = new_exits(count), np.zeros(count, np.int32)
-        _read_lists(forest, lists, exits, sizes)
-        largest = int(sizes.argmax())  # the others' exits will reach it
-        asking = _list_askers(forest, lists, exits, largest, askers)
-        _search_strangers(segment, forest, exits, askers[:asking], threads)
-        exits.ends[largest] = NOBODY
-        count = join_trees(forest, exits, edges, np.arange(count, dtype=np.int32), sizes)
+        exits = new_exits(np.full(count, math.inf))
+        exits.distances[forest.sizes[:count].argmax()] = -1.0  # the others' exits will reach it
+        readers = readers[: _read_lists(forest, lists, exits, readers)]
+        if asking := _list_askers(forest, lists, exits, sites, askers):
+            _settle_exits(segment, forest, lists, exits, askers[:asking], threads)
+        count = join_trees(forest, exits, edges, sites[:count].copy())
     return edges
 
 
 @kernel
-def _read_lists(forest: Forest, lists: Lists, exits: Exits, sizes: Array) -> None:
-    k = lists.ids.shape[1]
-    for site, tree in enumerate(forest.trees):
-        rank = np.int64(lists.passed[site])
-        while rank < k and forest.trees[lists.ids[site, rank]] == tree:
+def _read_lists(forest: Forest, lists: Lists, exits: Exits, readers: Array) -> int:
+    """The sites whose lists still hold a stranger move to the front, and are counted."""
+    k, count = lists.others.shape[1], 0
+    for site in readers:
+        tree, rank = forest.tree_of(site), np.int64(load(lists.passed, site, 0.0))
+        while rank < k and forest.tree_of(load(lists.others, site * k + rank, 0.0)) == tree:
             rank += 1
-        lists.passed[site] = rank
-        sizes[tree] += 1
-        if rank < k:
-            other, distance = lists.ids[site, rank], lists.distances[site, rank]
-            exits.consider(forest, site, other, distance)
-            exits.consider(forest, other, site, distance)
-
-
-@kernel
-def _list_askers(forest: Forest, lists: Lists, exits: Exits, idle: int, askers: Array) -> int:
-    count, k = 0, lists.ids.shape[1]
-    for site, tree in enumerate(forest.trees):
-        askers[count] = site
-        unsure = lists.distances[site, k - 1] <= exits.distances[tree]
-        count += int(unsure & (lists.passed[site] == k) & (tree != idle))
+        distance = load(lists.distances, site * k + min(rank, k - 1), 0.0)
+        if rank == k:
+            store(lists.floors, site, distance)
+        else:
+            exits.consider(forest.ids, tree, site, lists.others[site, rank], distance)
+            lists.passed[site], readers[count], count = rank, site, count + 1
     return count
 
 
-def _search_strangers(
-    segment: Segment, forest: Forest, exits: Exits, askers: Array, threads: int
+@kernel
+def _list_askers(forest: Forest, lists: Lists, exits: Exits, sites: Array, askers: Array) -> int:
+    count = 0
+    for site in sites:
+        store(askers, count, site)
+        shortest = load(exits.distances, forest.tree_of(site), 0.0)
+        count += int(load(lists.floors, site, 0.0) <= shortest)
+    return count
+
+
+def _settle_exits(
+    segment: Segment, forest: Forest, lists: Lists, exits: Exits, askers: Array, threads: int
 ) -> None:
-    if not len(askers):
-        return
     space, search = segment.method.space, hiding_own_tree(segment.method, forest.trees)
-    by_thread: dict[int, Exits] = {}
+
+    def ask(sites: Array, reaches: Array) -> None:
+        found = _nearest_strangers(segment, search, forest, sites, reaches, threads)
+        lists.floors[sites] = found.distances
+        pool_exits(forest, exits, found)
+
+    scouts = askers[_PARTY // 2 :: _PARTY].copy()
+    ask(scouts, np.full(len(scouts), math.inf))
+    if space.metric.axioms.prunable:
+        _raise_floors(space.ruler(), forest.trees, askers, lists.floors)
+    rest = np.delete(askers, np.s_[_PARTY // 2 :: _PARTY])
+    rest = rest[: _list_askers(forest, lists, exits, rest, rest)]
+    ask(rest, exits.distances[forest.trees[rest]])
+
+
+@kernel
+def _raise_floors(ruler: Ruler, trees: Array, askers: Array, floors: Array) -> None:
+    for middle in range(_PARTY // 2, len(askers), _PARTY):
+        scout = askers[middle]
+        probe, clear = ruler.focus(scout), narrowed(floors[scout])
+        for site in askers[middle - _PARTY // 2 : middle + _PARTY // 2]:
+            if trees[site] == trees[scout] and floors[site] < clear:
+                floor = clear - ruler.distance(probe, site, clear)
+                floors[site] = floor if floor > floors[site] else floors[site]
+
+
+def _nearest_strangers(
+    segment: Segment, search: Search, forest: Forest, askers: Array, reaches: Array, threads: int
+) -> Exits:
+    space, found = segment.method.space, new_exits(reaches)
 
     def work(start: int, stop: int) -> None:
-        if (thread := threading.get_ident()) not in by_thread:
-            by_thread[thread] = Exits(*(part.copy() for part in exits))
-        sites = askers[start:stop]
+        sites, exits = askers[start:stop], Exits(*(part[start:stop] for part in found))
         points, tally = space.points.take(sites), new_tally(len(sites))
-        strangers = Strangers(forest, by_thread[thread], sites, forest.trees[sites])
-        own = forest.ids[sites]
+        strangers, own = Strangers(forest, exits, sites, forest.trees[sites]), forest.ids[sites]
         search(Seeker(space.ruler(points), segment.labels, strangers, own, False, tally), points)
         if tally.fault[0] != NOBODY:
             raise space.fault(own[tally.fault[0]], forest.ids[tally.fault[1]])
 
     fewest, most = segment.method.batch
     run_chunks(work, len(askers), threads, smallest=fewest, largest=most, label="Linking")
-    for more in by_thread.values():
-        pool_exits(forest, exits, more)
+    return found

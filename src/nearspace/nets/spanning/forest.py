@@ -1,6 +1,5 @@
 """A growing forest, and the shortest edge known to leave each of its trees."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,48 +7,55 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import load
 from nearspace.nets.spanning.edges import Edges, edge_name
+from nearspace.search.seeker import NOBODY
 
 
+@record
 class Forest(NamedTuple):
     trees: Array  # by site: the number of its tree
     ids: Array  # by site
     sites: Array  # by id
+    sizes: Array  # by tree
+
+    def tree_of(self, site: int) -> int:
+        tree: int = load(self.trees, site, 0.0)
+        return tree
 
 
 @record
 class Exits(NamedTuple):
-    """By tree: the best edge so far, from one of its sites to another tree's."""
+    """For each tree, or for each of some sites: the best edge so far from it to another tree."""
 
     distances: Array
     ends: Array
     others: Array
 
-    def consider(self, forest: Forest, site: int, other: int, distance: float) -> None:
-        tree, ids = forest.trees[site], forest.ids
-        if distance > self.distances[tree]:
+    def consider(self, ids: Array, place: int, site: int, other: int, distance: float) -> None:
+        if distance > self.distances[place]:
             return
-        if distance == self.distances[tree] and self.ends[tree] >= 0:
-            held = edge_name(ids[self.ends[tree]], ids[self.others[tree]])
+        if distance == self.distances[place] and self.ends[place] >= 0:
+            held = edge_name(ids[self.ends[place]], ids[self.others[place]])
             if held <= edge_name(ids[site], ids[other]):
                 return
-        self.distances[tree], self.ends[tree], self.others[tree] = distance, site, other
+        self.distances[place], self.ends[place], self.others[place] = distance, site, other
 
 
-def new_exits(trees: int) -> Exits:
-    return Exits(np.full(trees, math.inf), *np.full((2, trees), -1, np.int32))
+def new_exits(reaches: Array) -> Exits:
+    """None yet, and none wanted beyond these distances."""
+    return Exits(reaches, *np.full((2, len(reaches)), NOBODY, np.int32))
 
 
 @record
 class Strangers(NamedTuple):
-    """A collector that takes only sites of other trees, as exits from the query's tree."""
+    """A collector that finds the nearest site in another tree than the query's."""
 
     forest: Forest
-    exits: Exits
-    askers: Array  # by query: its site
-    trees: Array  # by query
+    exits: Exits  # by query, like the rest
+    askers: Array
+    trees: Array
 
     def reach(self, query: int) -> float:
-        reach: float = load(self.exits.distances, load(self.trees, query, 0.0), 0.0)
+        reach: float = load(self.exits.distances, query, 0.0)
         return reach
 
     horizon = reach
@@ -60,15 +66,17 @@ class Strangers(NamedTuple):
     def take(self, query: int, label: int, distance: float) -> bool:
         other = self.forest.sites[label]
         if self.forest.trees[other] != self.trees[query]:
-            self.exits.consider(self.forest, self.askers[query], other, distance)
+            self.exits.consider(self.forest.ids, query, self.askers[query], other, distance)
         return True
 
 
 @kernel
-def pool_exits(forest: Forest, exits: Exits, more: Exits) -> None:
-    for tree, site in enumerate(more.ends):
+def pool_exits(forest: Forest, exits: Exits, found: Exits) -> None:
+    """Give the trees the best of their sites' exits."""
+    for place, site in enumerate(found.ends):
         if site >= 0:
-            exits.consider(forest, site, more.others[tree], more.distances[tree])
+            other, distance = found.others[place], found.distances[place]
+            exits.consider(forest.ids, forest.trees[site], site, other, distance)
 
 
 @inline
@@ -80,21 +88,22 @@ def _root(parents: Array, tree: int) -> int:
 
 
 @kernel
-def join_trees(forest: Forest, exits: Exits, edges: Edges, parents: Array, numbers: Array) -> int:
+def join_trees(forest: Forest, exits: Exits, edges: Edges, parents: Array) -> int:
     """Add each exit to the edges, number the trees afresh, and count them."""
-    trees, count = forest.trees, 0
+    (trees, ids, _, sizes), count = forest, 0
     edge = len(trees) - len(parents)
     for tree, site in enumerate(exits.ends):
         if site >= 0:
-            other = exits.others[tree]
-            ours, theirs = _root(parents, tree), _root(parents, trees[other])
+            other = load(exits.others, tree, 0.0)
+            ours, theirs = _root(parents, tree), _root(parents, forest.tree_of(other))
             if ours != theirs:
                 parents[max(ours, theirs)] = min(ours, theirs)
-                edges.ends[edge], edges.others[edge] = forest.ids[site], forest.ids[other]
+                edges.ends[edge], edges.others[edge] = ids[site], ids[other]
                 edges.distances[edge], edge = exits.distances[tree], edge + 1
-    for tree, parent in enumerate(parents):  # a parent has the lower number, so it is done first
-        numbers[tree] = count if parent == tree else numbers[parent]
+    for tree, parent in enumerate(parents):  # a parent is lower, so it holds its new number by now
+        parents[tree] = number = count if parent == tree else parents[parent]
+        sizes[number] = sizes[tree] + (0 if parent == tree else sizes[number])
         count += int(parent == tree)
     for site, tree in enumerate(trees):
-        trees[site] = numbers[tree]
+        trees[site] = load(parents, tree, 0.0)
     return count
