@@ -19,6 +19,7 @@ from nearspace.dimension.survey import Options, Survey
 from nearspace.metrics import MetricLike
 
 _KEPT = 0.9  # TwoNN fits this share of the ratios, since the largest come from uneven density
+_UNEVEN = 0.007  # the relative error that corners and gaps leave at any sample size
 
 
 def levina_bickel(
@@ -65,7 +66,7 @@ def likelihood_estimate(name: str, inverses: Floats, radii: Floats, k: int, site
     value = 1 / float(inverses.mean())
     # Queries share their neighbors, so more of them cannot beat the error of the sites themselves.
     scatter = max(float(inverses.var()) * value**2, 1 / (k - 1))
-    error = math.sqrt(scatter / len(inverses) + 0.7 / ((k - 1) * sites))
+    error = math.sqrt(scatter / len(inverses) + 0.7 / ((k - 1) * sites) + _UNEVEN**2)
     low, high = math.log(1 / sites), math.log(min(k / sites, 0.6))
     shortfall = math.log(reference.corrected(value, low, high) / value)
     interval = (
@@ -101,11 +102,21 @@ def _over_scales(
         shares = [min(k / table.sites, 1) for table in tables]
         scales, values = np.array([(rung.scales[1], rung.value) for rung in rungs]).T
         curve = Curve("share of the points in reach", scales, np.array(shares), values)
-        clear = [np.median(table.distances[:, 0]) >= RESOLVED * survey.floor for table in tables]
+        # Evenly spaced points have neighbors at nearly one distance, as if in very many dimensions.
+        possible = 1.5 * survey.columns / survey.power if survey.has_coordinates else math.inf
+        clear = [
+            np.median(table.distances[:, 0]) >= RESOLVED * survey.floor and rung.value <= possible
+            for table, rung in zip(tables, rungs, strict=True)
+        ]
         chosen = rungs[clear.index(True) if any(clear) else -1]
         notes = neighbors.sampling_notes(survey, queries)
         if chosen is not rungs[0]:
-            notes.append("The sites were thinned, to take their neighbors clear of the grid.")
+            notes.append("The sites were thinned, since their spacing is too even to measure by.")
+        elif len(rungs) > 1 and abs(math.log(rungs[1].value / chosen.value)) > 0.25:
+            notes.append(
+                f"A quarter of the points gives {rungs[1].value:.1f}, so noise or near copies "
+                "decide this value. The intrinsic estimator looks past them."
+            )
         return replace(chosen, curve=curve).noting(*notes)
 
     return survey.report(name, estimate)

@@ -16,8 +16,10 @@ from nearspace.dimension.survey import Options, Survey, shared
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.nets import greedy
+from nearspace.space import Space
 
 _BALLS = 12  # examined at each radius, for the doubling constant
+_MOST_PACKED = 400  # points of a ball whose distances are all held
 _FEWEST_INSIDE = 16
 
 
@@ -79,8 +81,8 @@ def doubling_constant(data: Any, metric: MetricLike = None, **options: Unpack[Op
     Finding the most is NP-hard. `value` is a packing that was found, in the most crowded balls.
     The interval ends at a cover of those balls by balls of radius r / 4, which no packing exceeds.
 
-    >>> 3 <= doubling_constant(range(1000)).value <= 4
-    True
+    >>> doubling_constant(range(1000)).value
+    4.0
     """
     survey, name = Survey.of(data, metric, **options), "doubling constant"
 
@@ -108,10 +110,23 @@ def _fullest_packing(nets: Nets, radius: float, threads: int | None) -> tuple[in
     crowds = Index(nets.prefix(half), threads=threads).count(radius=radius)
     centers = nets.picks.take(np.argsort(-crowds, kind="stable")[:_BALLS])
     members = Index(nets.prefix(fine), threads=threads).within(centers, radius)
-    balls = (nets.picks.take(members[ball][1]) for ball in range(len(members)))
+    balls = [nets.picks.take(np.sort(members[ball][1])) for ball in range(len(members))]
     orders = [greedy(ball, radius=radius / 4, threads=threads).radii for ball in balls]
     packed = max(crowds.max() + 1, *((each > radius / 2).sum() for each in orders))
+    packed = max(packed, *(_packed_from_rim(ball, radius / 2, threads) for ball in balls))
     return int(packed), int(max(packed, *map(len, orders)))
+
+
+def _packed_from_rim(ball: Space, spacing: float, threads: int | None) -> int:
+    """Pack points over `spacing` apart by taking the least crowded each time, which wastes little."""
+    some = ball.take(np.arange(min(len(ball), _MOST_PACKED if ball.compiled else 48)))
+    clashes = some.matrix(some.points, threads) <= spacing
+    np.fill_diagonal(clashes, True)
+    free, crowding, count = np.ones(len(some), bool), clashes.sum(axis=1), 0
+    while free.any():
+        closed = free & clashes[np.where(free, crowding, len(some) + 1).argmin()]
+        free, crowding, count = free & ~closed, crowding - clashes[closed].sum(axis=0), count + 1
+    return count
 
 
 def doubling_measure(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Estimate:

@@ -17,6 +17,7 @@ from nearspace.space import Space
 
 _MOST_PICKS = 20_480
 _POINTS_A_CELL = 5  # a net finer than this runs out of sample, and stops growing
+_FEWEST_ACROSS = 9  # balls along each direction; with fewer, nearly all of them touch an edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +59,29 @@ def from_nets(
 ) -> Estimate:
     """Fit a law that is measured on nets, and say so if those are of a sample."""
     found = survey.estimate(name, lambda: measure(survey), scales)
-    if len(survey) < FEWEST_POINTS or (sampled := nets_of(survey).sampled) == len(survey):
+    if len(survey) < FEWEST_POINTS:
         return found
-    return found.noting(f"The nets are of a sample of {sampled:,} of the {len(survey):,} points.")
+    nets = nets_of(survey)
+    found = _allowing_for_edges(found, len(nets.picks) // _POINTS_A_CELL, survey.power)
+    if nets.sampled == len(survey):
+        return found
+    return found.noting(
+        f"The nets are of a sample of {nets.sampled:,} of the {len(survey):,} points."
+    )
+
+
+def _allowing_for_edges(found: Estimate, balls: int, power: float) -> Estimate:
+    """Raise the interval's end by the share of the finest net's width that is edge."""
+    if not found.reliable:
+        return found
+    across = balls ** (1 / max(found.value * power, 0.1))
+    low, high = found.interval
+    if across >= _FEWEST_ACROSS:
+        return replace(found, interval=(low, high + found.value / across))
+    return replace(found, interval=(low, math.inf)).noting(
+        f"The finest net is only about {across:.0f} balls across, too few to show more than a "
+        "lower bound. The intrinsic estimator needs far fewer points."
+    )
 
 
 def net_law(label: str, scales: Floats, sizes: Floats, survey: Survey) -> Law:

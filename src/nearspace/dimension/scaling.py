@@ -111,7 +111,19 @@ def _unbent(law: Law, power: float, scatter: float) -> tuple[float, Range]:
     doubt = 0.0 if law.doubt is None else float(plain @ law.doubt)
     variance = weights @ (law.covariance + ripple / _RIPPLE) @ weights
     margin = Z95 * math.hypot(math.sqrt(max(variance, 0)), scatter, doubt / 2, bend / 4)
-    return value, (max(value - margin + min(bend, 0) / 2, 0.0), value + margin + max(bend, 0) / 2)
+    lean = bend / 2, _lean_of_fine_half(law, weights, ripple)
+    return value, (max(value - margin + min(0, *lean), 0.0), value + margin + max(0, *lean))
+
+
+def _lean_of_fine_half(law: Law, weights: Floats, ripple: Floats) -> float:
+    """How far the fine half of a range departs from the whole, beyond what chance explains.
+
+    A dimension is a limit at fine scales, and two opposite bends can pass for a straight line.
+    """
+    half = _slope_weights(law.x, np.array([0]), np.array([len(law.x) // 2]))[0]
+    change = np.nan_to_num(half - weights)
+    lean, variance = float(change @ law.y), change @ (law.covariance + ripple) @ change
+    return float(lean**3 / (lean**2 + variance + 1e-24))
 
 
 def checked_range(scales: Range | None) -> Range | None:
