@@ -27,7 +27,7 @@ def tree_builders(sites, threads, p=2):
     return {"scipy": scipy_tree, "pykdtree": pykdtree, "napf": nanoflann}
 
 
-def scanners(sites, metric, threads):
+def scanners(sites, metric, threads, names=("faiss", "sklearn")):
     """Query functions of the brute-force peers."""
     import faiss
     from sklearn.neighbors import NearestNeighbors
@@ -42,11 +42,10 @@ def scanners(sites, metric, threads):
     flat = faiss.IndexFlat(sites.shape[1], kind.get(metric, faiss.METRIC_L2))
     flat.add(prepared(sites))
     finish = {"cosine": lambda d: 1 - d, "euclidean": lambda d: np.sqrt(d.clip(0))}.get(metric, abs)
-    model = NearestNeighbors(metric=metric, n_jobs=threads).fit(sites)
-    return {
-        "faiss": lambda queries, k: (finish(flat.search(prepared(queries), k)[0]),),
-        "sklearn": model.kneighbors,
-    }
+    peers = {"faiss": lambda queries, k: (finish(flat.search(prepared(queries), k)[0]),)}
+    if "sklearn" in names:
+        peers["sklearn"] = NearestNeighbors(metric=metric, n_jobs=threads).fit(sites).kneighbors
+    return peers
 
 
 def roughly_same(ours, theirs):

@@ -13,6 +13,7 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _COMPILE_LISTENERS: list[Callable[[], None]] = []
+_PLAIN = frozenset([int, float, bool, type(None)])
 _SCALARS = (int, float, np.number, np.bool_, type(None))
 
 
@@ -49,7 +50,7 @@ def compiles(value: object) -> bool:
 def _shape(value: Any) -> Hashable:
     """A cheap key that is equal only for values of one compiled type."""
     cls = type(value)
-    if cls is int or cls is float:
+    if cls in _PLAIN:
         return cls
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:

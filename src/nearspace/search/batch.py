@@ -14,6 +14,7 @@ from nearspace.search.seeker import NOBODY, Seeker, Tally, new_tally
 from nearspace.search.segment import Segment
 
 _WORTH_ORDERING = 64
+_BRIEF_NANOSECONDS = 500_000  # work that is not worth splitting
 
 
 class Chunk(NamedTuple):
@@ -66,10 +67,13 @@ class Batch:
     def run(self, work: Callable[[Chunk], None], largest: int = 1 << 30) -> None:
         """Call `work` on chunks of at most `largest` queries that together cover the batch."""
         fewest, most = self.segments[0].method.batch if self.segments else (1, 4096)
+        spaces = (segment.method.space for segment in self.segments)
+        scan = sum(len(space) * space.metric.cost(space.points) for space in spaces)
+        brief = int(_BRIEF_NANOSECONDS / (scan + 100))
         largest = max(min(largest, most), 1)
         for source in self.sources:
             count = len(source.rows)
-            smallest = min(fewest, largest, max(count // self.threads, 16))
+            smallest = min(max(min(fewest, max(count // self.threads, 16)), brief), largest)
             limits = {"smallest": smallest, "largest": largest}
             run_chunks(partial(source.run, work), count, self.threads, label="Searching", **limits)
 
@@ -99,7 +103,7 @@ def ascending_ids(parts: Sequence[Array]) -> Array:
 
 def _search_order(segments: Sequence[Segment], queries: Points, threads: int) -> Array:
     order = np.arange(len(queries))
-    if len(queries) < _WORTH_ORDERING or not segments:
+    if len(queries) < _WORTH_ORDERING or not segments or len(segments[0].labels.ids) <= 1024:
         return order
     method = segments[0].method
     if method.homes(queries.take(order[:1])) is None:

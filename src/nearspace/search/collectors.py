@@ -38,24 +38,26 @@ def precedes(distance: Vector, label: Vector, other: Vector, other_label: Vector
 
 @record
 class Nearest(NamedTuple):
-    """The k best so far. Free places hold the radius, so the k-th place is always the reach.
+    """The k best so far. The `last` place holds the reach: the radius, until there are k.
 
-    Up to MOST_IN_ORDER are kept sorted. More form a heap, with node i at place k - i.
+    Up to MOST_IN_ORDER are kept sorted. More are piled up, and cut back to k whenever there are
+    half as many again; the size of the pile is the id before the last.
     """
 
     distances: Array
     ids: Array
     k: int
+    last: int
     shrink: float  # 1 / (1 + epsilon)
 
     def reach(self, query: int) -> float:
-        return load(self.distances, query * self.ids.shape[1] + self.k - 1, 0.0)  # type: ignore[no-any-return]
+        return load(self.distances, query * self.ids.shape[1] + self.last, 0.0)  # type: ignore[no-any-return]
 
     def shrinks(self) -> bool:
         return True
 
     def horizon(self, query: int) -> float:
-        last = query * self.ids.shape[1] + self.k - 1
+        last = query * self.ids.shape[1] + self.last
         reach: float = load(self.distances, last, 0.0)
         if self.shrink == 1 or load(self.ids, last, 0.0) == EMPTY:
             return reach
@@ -63,30 +65,46 @@ class Nearest(NamedTuple):
 
     def take(self, query: int, label: int, distance: float) -> bool:
         if self.k > MOST_IN_ORDER:
-            return self.sift(query * self.ids.shape[1] + self.k, label, distance)
+            return self.pile(query, label, distance)
         return self.insert(query, label, distance)
 
     def at(self, place: int) -> tuple[float, int]:
         return load(self.distances, place, 0.0), load(self.ids, place, 0.0)
 
-    def sift(self, end: int, label: int, distance: float) -> bool:
-        """Put the hit in the place of the worst, if it is better, and let it sink."""
-        node, (worst, worst_id) = 1, self.at(end - 1)
+    def put(self, place: int, hit: tuple[float, int]) -> None:
+        store(self.distances, place, hit[0])
+        store(self.ids, place, np.int32(hit[1]))
+
+    def pile(self, query: int, label: int, distance: float) -> bool:
+        start = query * self.ids.shape[1]
+        (worst, worst_id), size = self.at(start + self.last), self.at(start + self.last - 1)[1]
         if not precedes(distance, label, worst, worst_id):
             return False
-        while 2 * node <= self.k:
-            left, left_id = self.at(end - 2 * node)
-            right, right_id = self.at(end - min(2 * node + 1, self.k))
-            child = 2 * node + int(precedes(left, left_id, right, right_id))
-            worst, worst_id = self.at(end - child)
-            if not precedes(distance, label, worst, worst_id):
-                break
-            store(self.distances, end - node, worst)
-            store(self.ids, end - node, worst_id)
-            node = child
-        store(self.distances, end - node, distance)
-        store(self.ids, end - node, np.int32(label))
-        return node > 1
+        self.put(start + size, (distance, label))
+        size += 1
+        if size == (self.k if worst_id == EMPTY else self.k + self.k // 2):
+            self.select(start, start + self.k - 1, start + size)
+            self.put(start + self.last, self.at(start + self.k - 1))
+            size = self.k
+        store(self.ids, start + self.last - 1, np.int32(size))
+        return True
+
+    def select(self, low: int, target: int, high: int) -> None:
+        """Put at `target` the hit that belongs there, with the better ones before it."""
+        while True:
+            chosen = low + (high * 1_640_531_527 >> 13) % (high - low)
+            pivot, middle = self.at(chosen), low
+            self.put(chosen, self.at(high - 1))
+            for place in range(low, high - 1):
+                hit = self.at(place)
+                self.put(place, self.at(middle))
+                self.put(middle, hit)
+                middle += int(precedes(hit[0], hit[1], pivot[0], pivot[1]))
+            self.put(high - 1, self.at(middle))
+            self.put(middle, pivot)
+            if middle == target:
+                return
+            low, high = (middle + 1, high) if middle < target else (low, middle)
 
     def insert(self, query: int, label: int, distance: float) -> bool:
         """Insertion with no branch that depends on where the hit belongs, unless it is tied."""
@@ -108,11 +126,15 @@ class Nearest(NamedTuple):
 
 
 def new_nearest(queries: int, k: int, radii: Array, epsilon: float) -> Nearest:
-    shape = queries, k + _LANES if k > MOST_IN_ORDER else -(-k // _LANES) * _LANES
-    distances = np.empty(shape)
-    distances[:] = radii[:, None]
+    piled = k > MOST_IN_ORDER
+    shape = queries, k + k // 2 + _LANES if piled else -(-k // _LANES) * _LANES
+    distances, ids = np.empty(shape), np.empty(shape, np.int32)
+    kept = slice(-1 if piled else 0, None)
+    distances[:, kept], ids[:, kept] = radii[:, None], EMPTY
+    if piled:
+        ids[:, -2] = 0
     shrink = math.nextafter(1 / (1 + epsilon), 1) if epsilon else 1.0
-    return Nearest(distances, np.full(shape, EMPTY, np.int32), k, shrink)
+    return Nearest(distances, ids, k, shape[1] - 1 if piled else k - 1, shrink)
 
 
 @record

@@ -52,10 +52,12 @@ class Method(ABC):
         Infinity will do for any figure above `to_beat`.
         """
         size = min(len(space), max(2048, space.population // 16))
-        small, large = (
-            cls.build_like(space.sample(part), space, threads)[0].trial()
-            for part in (size // 8, size)
-        )
+        large = cls.build_like(space.sample(size), space, threads)[0].trial()
+        if size == space.population:
+            return large
+        if large > to_beat:
+            return math.inf
+        small = cls.build_like(space.sample(size // 8), space, threads)[0].trial()
         growth = min(max(math.log(large / small, 8), 0.0), 1.0)
         return float(large * (space.population / size) ** growth)
 

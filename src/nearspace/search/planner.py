@@ -27,8 +27,9 @@ class Plan:
 
 
 def best_plan(space: Space, kinds: Iterable[type[Method]], threads: int) -> Plan:
-    able = [kind for kind in kinds if kind.automatic and not kind.objection(space)]
-    for kind in able:
+    able = []
+    for kind in (kind for kind in kinds if kind.automatic and not kind.objection(space)):
+        able.append(kind)
         if reason := kind.claim(space):
             return Plan(kind.name, reason)
     if len(able) == 1:

@@ -39,7 +39,7 @@ def nearest(batch: Batch, k: int, radii: Array, epsilon: float, sites: int) -> N
         found = new_nearest(len(chunk.rows), k, radii[chunk.rows], epsilon)
         tally = batch.search(chunk, found)
         if k > MOST_IN_ORDER:
-            _sort_heaps(found, np.empty(k + PADDING), np.empty(k + PADDING, np.int32))
+            _sort_piles(found, np.empty(k + PADDING), np.empty(k + PADDING, np.int32))
         store_nearest(found, tally, chunk.rows, distances, indices, evaluations, certified)
 
     batch.run(work, max(_CHUNK_ENTRIES // k, min(256, (1 << 22) // k)))
@@ -48,14 +48,14 @@ def nearest(batch: Batch, k: int, radii: Array, epsilon: float, sites: int) -> N
 
 
 @kernel
-def _sort_heaps(found: Nearest, spare: Array, spare_ids: Array) -> None:
+def _sort_piles(found: Nearest, spare: Array, spare_ids: Array) -> None:
     for query in range(len(found.ids)):
-        distances, ids, size = found.distances[query], found.ids[query], 0
-        for place in range(found.k):
-            label, ids[place] = ids[place], EMPTY
-            distances[size], ids[size] = distances[place], label
-            size += int(label != EMPTY)
-        sort_hits(distances, ids, 0, size, spare, spare_ids)
+        start, size = query * found.ids.shape[1], found.ids[query, found.last - 1]
+        if size > found.k:
+            found.select(start, start + found.k - 1, start + size)
+        sort_hits(found.distances[query], found.ids[query], 0, min(size, found.k), spare, spare_ids)
+        for rank in range(size, found.k):
+            found.ids[query, rank] = EMPTY
 
 
 @kernel

@@ -11,7 +11,7 @@ from nearspace.points import Points
 from nearspace.search.filter.encoding import encode_blocks, padded, width_of
 from nearspace.search.filter.sweep import TURNS, Scratch, schedule, sweep
 from nearspace.search.filter.tile import Blocks, new_tile
-from nearspace.search.geometry.axes import coordinate_count, survey
+from nearspace.search.geometry.axes import FEW_SITES, NANOSECONDS_PER_CODE, coordinate_count, survey
 from nearspace.search.geometry.boxes import FAN
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.geometry.method import VectorMethod, arrange
@@ -20,7 +20,6 @@ from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _MOST_COLUMNS = 60_000  # sums of byte products must fit 32 bits
-_NANOSECONDS_PER_CODE = 0.0075
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +41,15 @@ class FilterScan(VectorMethod):
         return f"it has over {_MOST_COLUMNS:,} columns" if too_wide else None
 
     @classmethod
+    def claim(cls, space: Space) -> str | None:
+        assert space.embedding is not None
+        if space.population <= FEW_SITES and space.embedding.most < np.inf:
+            return "the sites are few, and have several columns"
+        return None
+
+    @classmethod
     def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
-        frame = survey(whole).wide(_NANOSECONDS_PER_CODE, 3.5 * whole.metric.cost(whole.points))
+        frame = survey(whole).wide
         size = min(256 if width_of(frame, space) <= 32 else 1024, -(-len(space) // 64) * 64)
         cells, order = arrange(space, whole, size, threads)[:2]
         sites = space.take(order)
@@ -67,5 +73,5 @@ class FilterScan(VectorMethod):
         tile, visitors = new_tile(width, cells.size), np.empty((FAN, len(queries) + 1), np.int64)
         scratch = Scratch(tile, visitors, np.empty(cells.size, np.int64))
         meetings = sweep(self.blocks, cells.boxes, narrow, wide, bounds, turns, seeker, scratch)
-        each = 90 + 0.7 * width + cells.size * (0.3 + width * _NANOSECONDS_PER_CODE)
+        each = 90 + 0.7 * width + cells.size * (0.3 + width * NANOSECONDS_PER_CODE)
         seeker.tally.work[0] += meetings * each + bounds.size * (3 + 0.3 * narrow.values.shape[1])

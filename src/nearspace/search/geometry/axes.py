@@ -12,6 +12,8 @@ from nearspace.search.geometry.frame import Frame, spaced
 from nearspace.space import Space
 
 FEW_COLUMNS = 4
+FEW_SITES = 1024  # a trial would cost more than any choice can save
+NANOSECONDS_PER_CODE = 0.0075
 _NARROW = 32
 _MOST_AXES = 768
 _SURVEYS: weakref.WeakKeyDictionary[Space, "Survey"] = weakref.WeakKeyDictionary()
@@ -27,7 +29,7 @@ def survey(space: Space) -> "Survey":
         frame = Frame.of(space)
         size = min(max(4 * coordinate_count(space), 1024, space.population // 16), 4096)
         sample = frame.place(space, space.points.take(spaced(len(space), size))).values
-        _SURVEYS[space] = Survey(frame, sample, space.population)
+        _SURVEYS[space] = Survey(frame, sample, space.population, space.metric.cost(space.points))
     return _SURVEYS[space]
 
 
@@ -41,6 +43,7 @@ class Survey:
     frame: Frame
     sample: Array
     sites: int
+    cost: float  # of one distance
 
     @cached_property
     def center(self) -> Array:
@@ -92,8 +95,10 @@ class Survey:
         spreads = np.abs(self.tamed).sum(axis=0)
         return self.frame.keeping(np.sort(np.argsort(-spreads, kind="stable")[:_NARROW]))
 
-    def wide(self, per_coordinate: float, per_distance: float) -> Frame:
-        """The frame for a scan, given its nanoseconds for a coordinate and for a survivor."""
+    @cached_property
+    def wide(self) -> Frame:
+        """The frame for a scan over codes, after which the survivors are measured."""
+        per_coordinate, per_distance = NANOSECONDS_PER_CODE, 3.5 * self.cost
         columns = self.sample.shape[1]
         if not self.may_project or columns <= _NARROW // 2:
             return self.frame

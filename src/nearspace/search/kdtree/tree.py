@@ -9,7 +9,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.points import Dense, Points
-from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
+from nearspace.search.geometry.axes import FEW_COLUMNS, FEW_SITES, coordinate_count
 from nearspace.search.geometry.boxes import FAN
 from nearspace.search.geometry.frame import Placed
 from nearspace.search.geometry.method import VectorMethod, arrange
@@ -33,8 +33,9 @@ class KDTree(VectorMethod):
     @classmethod
     def claim(cls, space: Space) -> str | None:
         assert space.embedding is not None
-        if coordinate_count(space) <= FEW_COLUMNS and space.embedding.most < np.inf:
-            return f"the data has at most {FEW_COLUMNS} dimensions"
+        few = FEW_COLUMNS + 2 * (space.population <= FEW_SITES)
+        if coordinate_count(space) <= few and space.embedding.most < np.inf:
+            return f"the data has at most {few} dimensions"
         return None
 
     @classmethod

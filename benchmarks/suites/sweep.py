@@ -1,0 +1,72 @@
+"""Awkward shapes, sizes and requests, each beside the fastest peer. No row should be below 1."""
+
+import numpy as np
+
+import nearspace as ns
+from benchmarks.harness import Race, suite
+from benchmarks.suites.vectors import roughly_same, scanners, tree_builders
+
+
+def shapes(count, columns):
+    random = np.random.default_rng(count + columns)
+    normal = random.standard_normal((count, columns))
+    centers = random.standard_normal((50, columns))[random.integers(50, size=count)]
+    yield "clustered", centers + normal * random.choice([0.003, 0.1], (count, 1))
+    yield "heavy-tailed", random.standard_t(1.5, (count, columns))
+    yield "sorted walk", normal.cumsum(axis=0)
+    yield "duplicated", normal[random.integers(count // 20 + 12, size=count)]
+    yield "integer", random.integers(0, 12, (count, columns))
+
+
+def peer_builders(sites, threads):
+    """Trees in few columns, and scans in many."""
+    sites = sites.astype(np.float64)
+    builders = tree_builders(sites, threads) if sites.shape[1] <= 16 else {}
+    builders.pop("napf", None)  # never the fastest, and it overflows its stack on duplicates
+    if sites.shape[1] > 4:
+        builders["faiss"] = lambda: scanners(sites, "euclidean", threads, ["faiss"])["faiss"]
+    return builders
+
+
+def agree(ours, theirs):
+    """Float32 peers lose the digits of near points that lie far from the origin."""
+    return roughly_same(ours, theirs) or None
+
+
+def races(name, sites, threads, requests):
+    """Build and search together, as a user who wants one answer would."""
+    builders, random = peer_builders(sites, threads), np.random.default_rng(1)
+    for count, k, shift in requests:
+        queries = sites[random.integers(len(sites), size=count)] + shift * sites.std()
+        queries = queries + random.normal(0, 0.01, queries.shape)
+        k = min(k, len(sites))
+        yield Race(
+            f"{name} {len(sites):,} x {sites.shape[1]}: {count:,}{' far' * (shift > 0)}, k={k}",
+            lambda: ns.Index(sites, threads=threads).knn(queries, k=k),
+            {peer: lambda build=build: build()(queries, k) for peer, build in builders.items()},
+            1,
+            agree,
+        )
+
+
+@suite
+def sweep_small(threads):
+    for columns in (3, 16, 128):
+        for count in (100, 10_000):
+            for name, sites in shapes(count, columns):
+                yield from races(name, sites, threads, [(count // 2, 10, 0)])
+            requests = (1, 10, 0), (1000, 1, 0), (1000, 1000, 0), (1000, 10, 30)
+            yield from races(name, sites, threads, requests)
+
+
+@suite
+def sweep_large(threads):
+    for columns, count, queries in (
+        (3, 1_000_000, 100_000),
+        (16, 1_000_000, 2000),
+        (128, 200_000, 2000),
+    ):
+        for name, sites in shapes(count, columns):
+            yield from races(name, sites, threads, [(queries, 10, 0)])
+        _, sites = next(shapes(count, columns))
+        yield from races("clustered", sites, threads, [(1, 10, 0), (1000, 1000, 0), (1000, 10, 30)])
