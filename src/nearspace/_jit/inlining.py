@@ -12,7 +12,7 @@ from numba.extending import lower_builtin, overload
 from nearspace._jit import registry
 
 DECLARED: set[object] = set()
-_OPTIONS = {"forceinline": True, "error_model": "numpy"}
+_OPTIONS = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def declare_new() -> None:
