@@ -12,7 +12,7 @@ from benchmarks import data
 from nearspace.space import Space
 
 K = 10
-QUERIES = 1000
+QUERIES = 4000
 JOIN_ERROR, DISTANCE_ERROR, EFFORT_FACTOR = 0.2, 0.1, 1.5
 
 SETS: dict[str, tuple[Callable[[], Any], str | None]] = {

@@ -53,6 +53,13 @@ def test_the_median_neighbor_distance_is_within_a_tenth(name):
     assert np.median(forecast.neighbor_distance(n=ROWS)) == approx(np.median(tenth), rel=0.1)
 
 
+@pytest.mark.parametrize("rows", [10**6, 10**8])
+def test_far_larger_sizes_follow_the_law_of_a_square(rows):
+    forecast = diagnose.forecast(np.random.default_rng(0).random((10_000, 2)))
+    median = math.sqrt(9.669 / (math.pi * rows))  # the median of a Gamma(10) mass
+    assert np.median(forecast.neighbor_distance(n=rows)) == approx(median, rel=0.2)
+
+
 @pytest.mark.parametrize("name", ["skewed", "uneven clusters"])
 def test_predictions_follow_the_density_at_each_query(name):
     rows, tree, tenth, forecast = case(name)

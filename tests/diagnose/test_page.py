@@ -74,10 +74,13 @@ def test_json_is_strict_and_holds_the_same_numbers(report):
     assert [size["rows"] for size in facts["costs"]["sizes"]] == [400, 4000, 40_000]
 
 
-@pytest.mark.parametrize("rows", [[[1, 2], [4, 6]], np.ones((50, 2))], ids=["two", "identical"])
-def test_a_page_says_what_it_left_out(rows):
+@pytest.mark.parametrize(
+    ("rows", "verdict"),
+    [([[1, 2], [4, 6]], "too little to judge"), (np.ones((50, 2)), "of the rows are copies")],
+)
+def test_a_page_says_what_it_left_out(rows, verdict):
     text = Parsed(ns.profile(rows).to_html()).text
-    assert "too little to judge" in text
+    assert verdict in text
     assert "dimension: this needs 20 different rows" in text
 
 

@@ -79,7 +79,7 @@ def test_copies_make_no_hub():
 def test_outliers_are_ranked_by_neighbor_distance():
     tenth = np.sort(cdist(ROWS, ROWS), axis=1)[:, 10]
     found = diagnose.outliers(ROWS)
-    assert found.rows.tolist() == np.argsort(-tenth).tolist()
+    assert found.rows.tolist() == np.argsort(-tenth, kind="stable").tolist()
     assert found.distances == approx(np.sort(tenth)[::-1])
     assert not len(found.flagged)
 

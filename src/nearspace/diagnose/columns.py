@@ -27,6 +27,7 @@ class FeatureShares(Finding):
     title: ClassVar[str] = "Hidden weights"
 
     shares: dict[str, float]
+    falling: bool  # whether the shares fall gently along the row, as with principal components
 
     @property
     def effective_columns(self) -> float:
@@ -66,7 +67,9 @@ def feature_shares(
     totals = sums @ terms.shares(sample.points.take(left), sample.points.take(right))
     order = np.argsort(-totals, kind="stable")
     shares = (totals[order] / totals.sum()).round(15).tolist()
-    return FeatureShares({terms.names[i]: share for i, share in zip(order, shares, strict=True)})
+    named = {terms.names[i]: share for i, share in zip(order, shares, strict=True)}
+    in_order = len(order) >= 8 and np.corrcoef(order, np.arange(len(order)))[0, 1] > 0.95
+    return FeatureShares(named, bool(in_order and shares[0] < 0.8))
 
 
 def inner_metric(space: Space) -> Metric:

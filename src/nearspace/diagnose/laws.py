@@ -1,6 +1,9 @@
 """Local power laws: the mass of a ball around one point, as a function of its radius."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +12,25 @@ from nearspace._jit import Array
 RANKS = 32
 
 _BANDWIDTH = 1.0  # in log mass: the ranks that count toward a fit
+_STEADY = 8  # a rank whose distance owes little to chance
+_TRUST = 0.2  # the share of a point's own trend below that rank that is real
+
+
+class _Outlook(NamedTuple):
+    """Two views of each point's log radius: one tells points apart, one gets their median right."""
+
+    steadied: Array  # mostly from the steady rank, and so too large by a common amount
+    near: Array  # the fit at the smallest mass that the sample shows, or at the one wanted
+    slope: Array
+    beyond: Array  # how far below that the wanted log mass lies
+
+    def shift(self) -> float:
+        """The common amount. Slopes are pooled, since a long lever magnifies their noise."""
+        if not (known := np.isfinite(self.steadied)).any():
+            return 0.0
+        slope = _TRUST * self.slope + (1 - _TRUST) * self.slope[known].mean()
+        reached = self.near + slope * self.beyond
+        return float(np.median(reached[known]) - np.median(self.steadied[known]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +45,29 @@ class LocalLaws:
     distances: Array
     sites: int
 
-    def neighbor_distance(self, k: int, rows: int) -> Array:
-        """The distance to the k-th nearest among `rows` rows."""
+    def neighbor_distance(self, k: int, rows: int, anchors: LocalLaws) -> Array:
+        """The distance to the k-th nearest among `rows` rows. `anchors` are typical points."""
         if rows == self.sites:
             return self.distances[:, k - 1]
-        copies = self._copies(rows)
-        wanted = _log_mass(np.maximum(k - copies, 1), rows)
-        center, log_radius, slope = self._line(wanted)
-        radii = np.exp(log_radius + slope * (wanted - center))
+        typical = anchors._outlook(k, rows)
+        own = typical if anchors is self else self._outlook(k, rows)
+        radii = np.exp(own.steadied + typical.shift())
         if rows > self.sites and k <= self.distances.shape[1]:
             radii = np.minimum(radii, self.distances[:, k - 1])  # more rows can only be nearer
-        return np.where(copies >= k, 0.0, radii)
+        return radii
+
+    def _outlook(self, k: int, rows: int) -> _Outlook:
+        copies = self._copies(rows)
+        wanted = _log_mass(np.maximum(k - copies, 1), rows)
+        first, steady = (np.maximum(wanted, _log_mass(rank, self.sites)) for rank in (1, _STEADY))
+        (near, slope), (far, _) = self._at(first), self._at(steady)
+        steadied = (1 - _TRUST) * far + _TRUST * (near + slope * (wanted - first))
+        return _Outlook(np.where(copies >= k, -np.inf, steadied), near, slope, wanted - first)
+
+    def _at(self, log_mass: Array) -> tuple[Array, Array]:
+        """The log radius that holds this mass, and the slope there."""
+        center, log_radius, slope = self._line(log_mass)
+        return log_radius + slope * (log_mass - center), slope
 
     def matches(self, radii: Array, rows: int) -> Array:
         """How many of `rows` rows lie within radii so small that the sample has few inside."""
@@ -72,7 +106,7 @@ class LocalLaws:
         return center, np.where(usable.any(axis=1), log_radius, -np.inf), slope
 
 
-def _log_mass(rank: Array, rows: int) -> Array:
+def _log_mass(rank: Array | int, rows: int) -> Array:
     from scipy.special import digamma
 
     return np.asarray(digamma(rank) - digamma(float(rows + 1)))

@@ -71,7 +71,7 @@ class Forecast:
             laws = self._laws(self._read(queries), ranks)
         else:
             laws = self._anchors if ranks == RANKS else self._laws(None, ranks)
-        return _on_ties(laws.neighbor_distance(k, rows), laws.distances)
+        return _on_ties(laws.neighbor_distance(k, rows, self._anchors), laws.distances)
 
     def effort(self, *, k: int = 10, n: int | None = None) -> Effort:
         """The method that an index would choose, and its distance evaluations for one query."""
@@ -93,7 +93,7 @@ class Forecast:
         size = len(study.sample)
         if queries is None:
             queries = study.first(
-                max(study.survey.affordable(8192, fewest=1000, seconds=0.1), 1000)
+                max(study.survey.affordable(4096, fewest=1000, seconds=0.1), 1000)
             )
         found = study.index.knn(queries, k=min(ranks + own, size))
         return LocalLaws(found.distances[:, int(own) :], size - own)

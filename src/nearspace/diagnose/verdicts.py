@@ -101,9 +101,11 @@ def _hidden_weights(found: Measurements) -> Verdicts:
     if (total := sum(shares[name] for name in heavy)) >= 0.5:
         rest = counted(len(shares) - len(heavy), "other column")
         effect = f" Standardizing changes {percent(changed)} of the neighbors." if changed else ""
+        components = found.weights and found.weights.falling
+        effect += " They look like principal components, where this is right." * bool(components)
         yield Verdict(
             "hidden_weights",
-            "warning",
+            "note" if components else "warning",
             f"{listed(heavy, 4)} decide{'s' * (len(heavy) == 1)} {percent(total)} of the distance",
             f"That leaves {percent(1 - total)} for {rest}.{effect}",
             "Unless you mean that, scale the columns: `scale='standard'`, or `--scale standard`.",
@@ -205,11 +207,14 @@ def _dimension(found: Measurements) -> Verdicts:
         subject = f"{columns:,} columns behave" if columns else "The data behaves"
         size = f"{estimate.value:.0f}" if estimate.value >= 5 else f"{estimate.value:.2g}"
         low, high = estimate.interval
+        local = found.dimension.pointwise.values
+        closer = np.median(local[known]) if (known := np.isfinite(local)).any() else 0
+        noise = f" Among close neighbors it rises to {closer:.0f}." * int(closer > 2 * high)
         yield Verdict(
             "dimension",
             "note",
             f"{subject} like about {size} dimension{'s' * (size != '1')}",
-            f"That is how fast neighborhoods grow (95% interval {low:.3g} to {high:.3g}).",
+            f"That is how fast neighborhoods grow (95% interval {low:.3g} to {high:.3g}).{noise}",
             "Judge search cost and sample size by this figure.",
         )
 

@@ -1,0 +1,125 @@
+"""The profile names each planted fault, and keeps quiet where there is none."""
+
+import numpy as np
+import pytest
+
+import nearspace as ns
+from nearspace import datasets
+from nearspace._jit import interpreted
+
+
+def clusters(random):
+    centers = 2 * random.normal(size=(8, 6))[random.integers(8, size=1000)]
+    return (centers + random.normal(size=(1000, 6))) @ random.normal(size=(6, 60))
+
+
+def people(random):
+    return {"age": random.uniform(20, 70, 500), "pay": random.uniform(2e4, 9e4, 500)}
+
+
+def with_noise_columns(random):
+    angle = random.uniform(0, 7, 1000)
+    return np.c_[np.cos(angle), np.sin(angle), random.normal(size=(1000, 9))]
+
+
+def with_near_copies(random):
+    rows = random.random((800, 3))
+    return np.r_[rows, rows[:150] + 1e-6 * random.normal(size=(150, 3))]
+
+
+HEALTHY = {
+    "cube": lambda random: random.random((1000, 3)),
+    "few rows": lambda random: random.random((40, 3)),
+    "Gaussian": lambda random: random.normal(size=(1000, 10)),
+    "diagonal": lambda random: random.random((500, 1)) * np.ones(100),
+    "swiss roll": lambda random: datasets.swiss_roll(1000, seed=random.integers(99)),
+    "lattice": lambda random: np.mgrid[:10, :10, :10].reshape(3, -1).T * 1.0,
+    "terrain": lambda random: random.random((1000, 3)) * [1000, 700, 30] + [5e5, 5e6, 0],
+    "clusters": clusters,
+    "principal components": lambda random: random.normal(size=(1000, 40)) / np.arange(1, 41),
+    "table in mixed units": people,
+}
+FAULTY = {
+    "hidden_weights": lambda random: random.random((1000, 3)) * [1, 1000, 1],
+    "concentration": lambda random: random.random((500, 100)),
+    "irrelevant": with_noise_columns,
+    "hubs": lambda random: random.normal(size=(2000, 40)),
+    "duplicates": lambda random: random.random((500, 3))[random.integers(500, size=1000)],
+    "near_duplicates": with_near_copies,
+    "outliers": lambda random: np.r_[random.normal(size=(999, 3)), [[15, 15, 15]]],
+    "lengths": lambda random: random.random((1000, 30)) * random.uniform(1, 9, (1000, 1)),
+    "missing_code": lambda random: people(random) | {"age": np.r_[[-999] * 50, 20:70:450j]},
+}
+
+
+def kinds(verdicts):
+    return {verdict.kind for verdict in verdicts}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", HEALTHY)
+def test_healthy_data_gets_no_warning(name, seed):
+    report = ns.profile(HEALTHY[name](np.random.default_rng(seed)), seed=seed)
+    assert report.warnings == ()
+    assert report.verdicts[0].level == "good"
+    assert kinds(report.verdicts) <= {"healthy", "dimension", "hidden_weights"}
+
+
+@pytest.mark.parametrize("kind", FAULTY)
+def test_a_planted_fault_is_named(kind):
+    report = ns.profile(FAULTY[kind](np.random.default_rng(0)))
+    assert kind in kinds(report.verdicts)
+    assert ("healthy" in kinds(report.verdicts)) == (not report.warnings)
+
+
+def test_the_diagonal_is_called_a_line():
+    verdicts = ns.profile(HEALTHY["diagonal"](np.random.default_rng(0))).verdicts
+    assert verdicts[1].headline == "100 columns behave like about 1 dimension"
+
+
+def test_following_the_advice_clears_the_warning():
+    rows = FAULTY["hidden_weights"](np.random.default_rng(0))
+    (warning,) = ns.profile(rows).warnings
+    assert warning.headline == "column2 decides >99.99% of the distance"
+    assert "scale='standard'" in warning.advice
+    assert ns.profile(rows, scale="standard").warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("function", "warning"),
+    [
+        (lambda a, b: abs(a - b), None),
+        (lambda a, b: max(a - b, 2 * (b - a)), "This distance breaks symmetry"),
+        (lambda a, b: a - b, "This distance breaks nonnegativity"),
+    ],
+)
+def test_a_custom_distance_is_checked_first(function, warning):
+    report = ns.profile(np.random.default_rng(0).random(40).tolist(), function)
+    assert [verdict.headline for verdict in report.warnings[:1]] == [warning] * bool(warning)
+
+
+def test_strings_name_themselves_and_skip_what_needs_columns():
+    words = [f"{number**3:x}" for number in range(60)] + ["a far longer string than any other"]
+    with interpreted():
+        report = ns.profile(words)
+    assert report.metric == "levenshtein"
+    assert report.labels[report.outliers.flagged[0]] == words[-1]
+    assert {"weights", "changes", "relevance"} <= set(report.skipped)
+
+
+@pytest.mark.parametrize("unit", [2.0**-600, 2.0**600])
+def test_the_overall_unit_changes_no_verdict(unit):
+    rows = FAULTY["hidden_weights"](np.random.default_rng(0))
+    plain, scaled = ns.profile(rows), ns.profile(rows * unit)
+    assert scaled.verdicts == plain.verdicts
+    assert scaled.contrast.median == pytest.approx(plain.contrast.median)
+
+
+def test_a_sample_is_stated_and_repeats_on_any_number_of_threads():
+    rows = np.random.default_rng(0).random((5000, 3))
+    one, many, other = (
+        ns.profile(rows, sample=800, seed=seed, threads=threads)
+        for seed, threads in [(0, 1), (0, 3), (1, 1)]
+    )
+    assert one.scope == "5,000 rows x 3 columns, euclidean distance, measured on a sample of 800"
+    assert one.to_dict() == many.to_dict() != other.to_dict()
