@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -38,7 +39,11 @@ def entry_point(
             with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
                 dispatcher.enable_caching()
         _dispatchers.append(dispatcher)
-        return dispatcher.compile(signature)  # type: ignore[no-any-return]
+        try:
+            return dispatcher.compile(signature)  # type: ignore[no-any-return]
+        except (EOFError, pickle.UnpicklingError):  # a crash or a full disk cut a cached file short
+            dispatcher.recompile()
+            return dispatcher.compile(signature)  # type: ignore[no-any-return]
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -47,18 +47,21 @@ def compiles(value: object) -> bool:
     return isinstance(value, _SCALARS) or is_jitted(value)
 
 
-def _shape(value: Any) -> Hashable:
-    """A cheap key that is equal only for values of one compiled type."""
-    cls = type(value)
-    if cls in _PLAIN:
-        return cls
-    if isinstance(value, np.ndarray):
-        if not value.flags.c_contiguous:
-            raise TypeError("kernels take C-contiguous arrays only")
-        return value.dtype, value.ndim
-    if isinstance(value, tuple):
-        return cls, *map(_shape, value)
-    return value if callable(value) and is_jitted(value) else cls  # type: ignore[no-any-return]
+def _shape(values: tuple[Any, ...]) -> Hashable:
+    """A cheap key that is equal only for tuples of one compiled type."""
+    key: list[Any] = [type(values)]
+    for value in values:
+        if (cls := type(value)) in _PLAIN:
+            key.append(cls)
+        elif isinstance(value, np.ndarray):
+            if not value.flags.c_contiguous:
+                raise TypeError("kernels take C-contiguous arrays only")
+            key += value.dtype, value.ndim
+        elif isinstance(value, tuple):
+            key.append(_shape(value))
+        else:
+            key.append(value if callable(value) and is_jitted(value) else cls)
+    return tuple(key)
 
 
 class Kernel(Generic[Parameters, Result]):
@@ -80,10 +83,10 @@ class Kernel(Generic[Parameters, Result]):
     def _entry(self, args: tuple[Any, ...]) -> Callable[..., Result]:
         if _MODE.interpret:
             return self._interpret
-        key = tuple(map(_shape, args))
-        if key not in self._entries:
-            self._entries[key] = self._compile(args) if compiles(args) else self._interpret
-        return self._entries[key]
+        key = _shape(args)
+        if (entry := self._entries.get(key)) is None:
+            entry = self._entries[key] = self._compile(args) if compiles(args) else self._interpret
+        return entry
 
     def _compile(self, args: tuple[Any, ...]) -> Callable[..., Result]:
         from nearspace._jit import compiler

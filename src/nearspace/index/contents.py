@@ -39,7 +39,8 @@ class Contents:
 
     @cached_property
     def lone(self) -> LoneQueries:
-        return LoneQueries(self.blank, self.segments, self.next_id)
+        resident = self.segments if self.memory is None else ()
+        return LoneQueries(self.blank, resident, self.next_id)
 
 
 def build_contents(space: Space, method: str, options: dict[str, Any], threads: int) -> Contents:

@@ -185,13 +185,12 @@ class Index:
         """
         contents, own = self._contents, queries is None
         k = checked_k(k, contents.size - own if radius is None else math.inf, own)
-        if radius is None and epsilon == 0 and contents.memory is None:
-            found = contents.lone.nearest(queries, k)
-            if found is not None:
-                return found
+        radius = math.inf if radius is None else radius
+        if epsilon == 0 and (found := contents.lone.nearest(queries, k, radius)) is not None:
+            return found
         epsilon = checked_epsilon(epsilon)
         batch = self._batch(contents, queries)
-        radii = radius_for_each(math.inf if radius is None else radius, len(batch))
+        radii = radius_for_each(radius, len(batch))
         return ask.nearest(batch, k, radii, epsilon, contents.next_id)
 
     def within(self, queries: Any = None, radius: ArrayLike | None = None) -> Matches:
@@ -201,6 +200,8 @@ class Index:
         (array([0.25, 0.75]), array([1, 0]))
         """
         contents = self._contents
+        if (found := contents.lone.within(queries, radius)) is not None:
+            return found
         batch = self._batch(contents, queries)
         return ask.within(batch, radius_for_each(radius, len(batch)), contents.next_id)
 
@@ -210,7 +211,10 @@ class Index:
         >>> Index([0, 1, 5]).count(radius=4)
         array([1, 2, 1])
         """
-        batch = self._batch(self._contents, queries)
+        contents = self._contents
+        if (found := contents.lone.count(queries, radius)) is not None:
+            return found
+        batch = self._batch(contents, queries)
         return ask.counts(batch, radius_for_each(radius, len(batch))[:, None])[:, 0]
 
     def count_curves(self, queries: Any = None, radii: ArrayLike | None = None) -> Array:

@@ -15,6 +15,7 @@ from nearspace.search.segment import Segment
 
 _WORTH_ORDERING = 64
 _BRIEF_NANOSECONDS = 500_000  # work that is not worth splitting
+_LONGEST_NANOSECONDS = 1.2e10  # of plain scans, which a method does before Ctrl-C seems slow
 
 
 class Chunk(NamedTuple):
@@ -70,6 +71,7 @@ class Batch:
         spaces = (segment.method.space for segment in self.segments)
         scan = sum(len(space) * space.metric.cost(space.points) for space in spaces)
         brief = int(_BRIEF_NANOSECONDS / (scan + 100))
+        fewest = min(fewest, int(_LONGEST_NANOSECONDS / (scan + 100)) + 1)
         largest = max(min(largest, most), 1)
         for source in self.sources:
             count = len(source.rows)

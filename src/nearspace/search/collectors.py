@@ -3,6 +3,7 @@
 Each has `reach(query)`, the largest distance that it would take; `horizon(query)`, beyond which a
 method may skip sites; and `take(query, id, distance)`, which returns whether a higher id at the
 same distance could still be wanted. If it `shrinks()`, near sites are best offered first.
+One that serves a lone query can `restart(radius)`.
 """
 
 import math
@@ -67,6 +68,10 @@ class Nearest(NamedTuple):
         if self.k > MOST_IN_ORDER:
             return self.pile(query, label, distance)
         return self.insert(query, label, distance)
+
+    def restart(self, radius: float) -> None:
+        for rank in range(self.ids.shape[1]):
+            self.put(rank, (radius, EMPTY))
 
     def at(self, place: int) -> tuple[float, int]:
         return load(self.distances, place, 0.0), load(self.ids, place, 0.0)
@@ -164,6 +169,9 @@ class Within(NamedTuple):
             store(self.distances, place, distance)
         return True
 
+    def restart(self, radius: float) -> None:
+        self.radii[0], self.size[0] = radius, 0
+
 
 def new_within(radii: Array, capacity: int) -> Within:
     hits = np.empty(capacity, np.int32), np.empty(capacity, np.int32), np.empty(capacity)
@@ -199,6 +207,9 @@ class Counter(NamedTuple):
 
     def take_many(self, query: int, bin: int, sites: int) -> None:
         self.counts[query, bin] += sites
+
+    def restart(self, radius: float) -> None:
+        self.radii[0, 0], self.counts[0, 0] = radius, 0
 
 
 def new_counter(radii: Array) -> Counter:

@@ -77,14 +77,20 @@ def merge_twins(points: Points, ids: Array) -> tuple[Array | None, Labels]:
     return rows[kept], Labels(*(part.astype(np.int32) for part in (labels[kept], starts, twins)))
 
 
+def draws(count: int) -> Array:
+    """Numbers from 0 to 1 that are spaced as random ones are, with no generator to set up."""
+    return np.arange(count) ** 2 * 0.6180339887498949 % 1
+
+
 def _much_repeated(points: Points) -> bool:
     """Whether a sample has the matching pairs that items with many copies would give it."""
     count = len(points)
     if count < 256:
         return False
-    size = int(4 * count**0.5)
-    keys = points.take(np.random.default_rng(0).choice(count, size, replace=False)).keys()
+    rows = np.sort((draws(int(4 * count**0.5)) * count).astype(np.int64))
+    keys = points.take(rows[1:][rows[1:] > rows[:-1]]).keys()
     if keys is None:
         return False
-    copies = np.unique(keys, return_counts=True)[1]
-    return bool((copies * (copies - 1)).sum() * count / size**2 >= _WORTH_MERGING - 1)
+    keys = np.sort(keys)
+    pairs = (np.arange(len(keys)) - keys.searchsorted(keys)).sum()
+    return bool(2 * pairs * count / len(keys) ** 2 >= _WORTH_MERGING - 1)

@@ -1,7 +1,8 @@
 """One query a call, where setting a search up would cost ten times more than doing it."""
 
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,78 +10,140 @@ import numpy as np
 from nearspace._jit import Array, kernel
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.points import Dense
-from nearspace.search.collectors import EMPTY, MOST_IN_ORDER, Nearest, new_nearest
+from nearspace.search.collectors import MOST_IN_ORDER, Within, new_counter, new_nearest, new_within
+from nearspace.search.ordering import PADDING, sort_hits
 from nearspace.search.queries import store_nearest
-from nearspace.search.results import Neighbors
+from nearspace.search.results import Matches, Neighbors
 from nearspace.search.seeker import NOBODY, Seeker, Tally, new_tally
 from nearspace.search.segment import Segment
 from nearspace.space import Space
 
+_MOST_HITS = 8192
+
 
 class LoneQueries:
-    """Searches that stay set up between calls, for a metric that takes a row of floats as it is."""
+    """Searches that stay set up between calls, for a metric that takes a row of floats as it is.
+
+    An answer is None if this is no such query, or a bad one: the general path then deals with it.
+    """
 
     def __init__(self, blank: Space, segments: Sequence[Segment], sites: int) -> None:
         metric, points = blank.metric, blank.points
         self._shapes: tuple[tuple[int, ...], ...] = ()
         if isinstance(metric, Minkowski) and metric.box is None and type(points) is Dense:
-            self._shapes = (points.columns,), (1, points.columns)
+            self._shapes = ((points.columns,), (1, points.columns)) if segments else ()
         self._blank, self._segments, self._sites = blank, segments, sites
-        self._idle: dict[tuple[int, str], list[_Search]] = {}
+        self._idle: dict[tuple[Any, ...], list[_Search]] = {}
 
-    def nearest(self, query: Any, k: int) -> Neighbors | None:
-        """None if this is no such query, or a bad one: the general path then deals with it."""
-        if type(query) is not np.ndarray or query.shape not in self._shapes or k > MOST_IN_ORDER:
+    def nearest(self, query: Any, k: int, radius: Any) -> Neighbors | None:
+        return self._ask(_Nearest, query, k, radius) if k <= MOST_IN_ORDER else None
+
+    def within(self, query: Any, radius: Any) -> Matches | None:
+        return self._ask(_Within, query, 0, radius)  # type: ignore[no-any-return]
+
+    def count(self, query: Any, radius: Any) -> Array | None:
+        return self._ask(_Count, query, 0, radius)  # type: ignore[no-any-return]
+
+    def _ask(self, kind: type["_Search"], query: Any, k: int, radius: Any) -> Any:
+        if type(query) in (list, tuple) and (len(query),) in self._shapes:
+            query = np.array(query) if all(isinstance(each, float) for each in query) else None
+        if type(query) is not np.ndarray or query.shape not in self._shapes:
             return None
-        if query.dtype.char not in "fd":
+        if query.dtype.char not in "fd" or not (isinstance(radius, float | int) and radius >= 0):
             return None
-        idle = self._idle.setdefault((k, query.dtype.char), [])
+        idle = self._idle.setdefault((kind, k, query.dtype.char), [])
         try:
             search = idle.pop()  # one step, so that no two threads get the same
         except IndexError:
             row = self._blank.read(np.zeros(self._shapes[1], query.dtype))
             assert isinstance(row, Dense)
-            search = _Search(row, self._segments, k, self._sites)
-        found = search(query)
+            search = kind(row, self._segments, k, self._sites)
+        found = search(query, radius)
         idle.append(search)
         return found
 
 
-class _Search:
-    def __init__(self, row: Dense, segments: Sequence[Segment], k: int, sites: int) -> None:
-        found, tally = new_nearest(1, k, np.full(1, math.inf), 0.0), new_tally(1)
-        own, first = np.full(1, NOBODY, np.int32), np.zeros(1, np.int64)
-        self.row, self.fault, self.sites = row.values, tally.fault, sites
-        self.results = np.empty((1, k)), np.empty((1, k), np.int64), first, tally.evaluations
-        self.certified = np.empty(1, bool)
-        self.reset = _reset.bind(found, tally, self.row)
-        self.steps = []
-        for segment in segments:
-            ruler = segment.method.space.ruler(row)
-            seeker = Seeker(ruler, segment.labels, found, own, False, tally)
-            self.steps += segment.method.steps(seeker, row)
-        outputs = *self.results[:2], tally.evaluations, self.certified
-        self.steps.append(store_nearest.bind(found, tally, first, *outputs))
+class _Search(ABC):
+    counting = False
 
-    def __call__(self, query: Array) -> Neighbors | None:
-        self.row[...] = query
+    def __init__(self, row: Dense, segments: Sequence[Segment], k: int, sites: int) -> None:
+        self.row, self.sites, self.tally, self.radius = row.values, sites, new_tally(1), np.ones(1)
+        self.first, self.certified = np.zeros(1, np.int64), np.ones(1, bool)
+        collector, last_steps = self.prepare(k)
+        self.reset = _reset.bind(collector, self.radius, self.tally, self.row)
+        self.steps: list[Callable[[], object]] = []
+        for segment in segments:
+            ruler, own = segment.method.space.ruler(row), np.full(1, NOBODY, np.int32)
+            seeker = Seeker(ruler, segment.labels, collector, own, False, self.tally)
+            self.steps += segment.method.steps(seeker, row, self.counting)
+        self.steps += last_steps
+
+    def __call__(self, query: Array, radius: float) -> Any:
+        self.row[...], self.radius[0] = query, radius
         if not self.reset():
             return None
         for step in self.steps:
             step()
-        if self.fault[0] != NOBODY:
+        return self.answer() if self.tally.fault[0] == NOBODY else None
+
+    def facts(self) -> tuple[Array, Array, Array, int]:
+        return self.first.copy(), self.tally.evaluations.copy(), self.certified.copy(), self.sites
+
+    @abstractmethod
+    def prepare(self, k: int) -> tuple[Any, list[Callable[[], object]]]:
+        """The collector, and the steps that follow the search."""
+
+    @abstractmethod
+    def answer(self) -> Any: ...
+
+
+class _Nearest(_Search):
+    def prepare(self, k: int) -> tuple[Any, list[Callable[[], object]]]:
+        found, tally = new_nearest(1, k, self.radius, 0.0), self.tally
+        self.distances, self.indices = np.empty((1, k)), np.empty((1, k), np.int64)
+        outputs = self.distances, self.indices, tally.evaluations, self.certified
+        return found, [store_nearest.bind(found, tally, self.first, *outputs)]
+
+    def answer(self) -> Neighbors:
+        return Neighbors(self.distances.copy(), self.indices.copy(), *self.facts())
+
+
+class _Within(_Search):
+    def prepare(self, k: int) -> tuple[Any, list[Callable[[], object]]]:
+        self.found = found = new_within(self.radius, _MOST_HITS + PADDING)
+        return found, [_sort.bind(found, np.empty_like(found.distances))]
+
+    def answer(self) -> Matches | None:
+        found, size = self.found, int(self.found.size[0])
+        if size > _MOST_HITS or self.tally.doubts[0]:
             return None
-        a, b, c, d = self.results
-        return Neighbors(a.copy(), b.copy(), c.copy(), d.copy(), self.certified.copy(), self.sites)
+        hits = found.ids[:size].astype(np.int64), found.distances[:size].copy()
+        return Matches(np.array([0, size]), *hits, *self.facts())
+
+
+class _Count(_Search):
+    counting = True
+
+    def prepare(self, k: int) -> tuple[Any, list[Callable[[], object]]]:
+        self.found = new_counter(self.radius[:, None])
+        return self.found, []
+
+    def answer(self) -> Array:
+        return self.found.counts.flatten()
 
 
 @kernel
-def _reset(found: Nearest, tally: Tally, row: Array) -> bool:
+def _reset(collector: Any, radius: Array, tally: Tally, row: Array) -> bool:
     """Also says whether the row is finite."""
-    for rank in range(found.ids.shape[1]):
-        found.distances[0, rank], found.ids[0, rank] = math.inf, EMPTY
+    collector.restart(radius[0])
     tally.evaluations[0], tally.doubts[0], tally.fault[0] = 0, False, NOBODY
     finite = True
     for column in range(row.shape[1]):
         finite &= abs(row[0, column]) < math.inf
     return finite
+
+
+@kernel
+def _sort(found: Within, spare: Array) -> None:
+    if found.size[0] <= _MOST_HITS:
+        sort_hits(found.distances, found.ids, 0, found.size[0], spare, found.queries)

@@ -91,9 +91,9 @@ class Method(ABC):
     def search(self, seeker: Seeker, queries: Points) -> None:
         """For each query, offer every site within the seeker's horizon."""
 
-    def steps(self, seeker: Seeker, queries: Points) -> list[Callable[[], object]]:
-        """Calls that do `search`, and can do it again when the queries have changed in place."""
-        return [functools.partial(self.search, seeker, queries)]
+    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Callable[[], object]]:
+        """Calls that `search` or `count`, and can again when the queries have changed in place."""
+        return [functools.partial(self.count if counting else self.search, seeker, queries)]
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         """`search` for a `Counter`, whose `take_many` accepts sites that were not measured.

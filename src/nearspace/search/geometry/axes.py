@@ -12,7 +12,7 @@ from nearspace.search.geometry.frame import Frame, spaced
 from nearspace.space import Space
 
 FEW_COLUMNS = 4
-FEW_SITES = 1024  # a trial would cost more than any choice can save
+FEW_SITES = 2048  # a trial would cost more than any choice can save
 NANOSECONDS_PER_CODE = 0.0075
 _NARROW = 32
 _MOST_AXES = 768

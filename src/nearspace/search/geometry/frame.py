@@ -19,6 +19,7 @@ from nearspace.metrics.base import SLACK
 from nearspace.metrics.norms import NORMS
 from nearspace.points import Points
 from nearspace.search.geometry.projection import PANEL, project
+from nearspace.search.labels import draws
 from nearspace.space import Space
 
 _FARTHEST = 1e150  # clamping to this brings no two points farther apart, and squares stay finite
@@ -141,8 +142,7 @@ def spaced(count: int, size: int) -> Array:
     """Up to `size` different positions that follow no period of the data."""
     if count <= size:
         return np.arange(count)
-    jitter = np.arange(size) ** 2 * 0.6180339887498949 % 1
-    return np.arange(size) * count // size + (jitter * (count // size)).astype(np.int64)
+    return np.arange(size) * count // size + (draws(size) * (count // size)).astype(np.int64)
 
 
 @kernel

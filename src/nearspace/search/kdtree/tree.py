@@ -53,12 +53,12 @@ class KDTree(VectorMethod):
     def search(self, seeker: Seeker, queries: Points) -> None:
         self._walk(seeker, self.place(queries))()
 
-    def steps(self, seeker: Seeker, queries: Points) -> list[Callable[[], object]]:
+    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Callable[[], object]]:
         frame, values = self.cells.frame, self.space.metric.coordinates(queries)
         if not (frame.keeps_all and isinstance(queries, Dense) and values is queries.values):
-            return super().steps(seeker, queries)
+            return super().steps(seeker, queries, counting)
         placed, fill = frame.scaling(values)
-        return [fill, self._walk(seeker, placed)]
+        return [fill, (self._count if counting else self._walk)(seeker, placed)]
 
     def _walk(self, seeker: Seeker, placed: Placed) -> Callable[[], None]:
         homes, pending = np.empty(len(placed.values), np.int64), np.empty((16, FAN), np.uint32)
@@ -66,17 +66,15 @@ class KDTree(VectorMethod):
         return walk.bind(cells.cuts, self.leaves, cells.levels, placed, seeker, homes, pending)
 
     def count(self, seeker: Seeker, queries: Points) -> None:
-        placed, stack = self.place(queries), np.empty((16 * FAN, 2), np.int64)
-        shells = new_shells(seeker.collector.radii.shape[1])
-        count(
-            self.leaves,
-            self.cells.levels,
-            placed,
-            seeker,
-            shells,
-            self._ids_before(seeker.labels),
-            stack,
+        self._count(seeker, self.place(queries))()
+
+    def _count(self, seeker: Seeker, placed: Placed) -> Callable[[], None]:
+        shells, stack = (
+            new_shells(seeker.collector.radii.shape[1]),
+            np.empty((16 * FAN, 2), np.int64),
         )
+        before = self._ids_before(seeker.labels)
+        return count.bind(self.leaves, self.cells.levels, placed, seeker, shells, before, stack)
 
     def _ids_before(self, labels: Labels) -> Array:
         """Kept for the labels that were last used: they change only when the index does."""

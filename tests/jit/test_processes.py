@@ -1,0 +1,116 @@
+"""The compiler's cache and the threads, as separate processes meet them."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import nearspace
+
+PROGRAM = """
+import nearspace as ns
+from nearspace._jit import on_compile
+with on_compile(lambda: print("compiling")):
+    print(ns.distance([0, 0, 0, 0], [3, 4, 0, 0]))
+"""
+
+
+def start(program, **environment):
+    command, pipe = [sys.executable, "-c", program], subprocess.PIPE
+    return subprocess.Popen(command, env=os.environ | environment, stdout=pipe, text=True)
+
+
+def output(process):
+    words = process.communicate(timeout=600)[0].split()
+    assert process.returncode == 0
+    return words
+
+
+@pytest.fixture
+def install(tmp_path):
+    """A copy of the package with an empty cache."""
+    source, skipped = Path(nearspace.__file__).parent, shutil.ignore_patterns("__pycache__")
+    shutil.copytree(source, tmp_path / "nearspace", ignore=skipped)
+    return {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+
+def test_processes_share_one_cache_which_notices_a_changed_callee(install, tmp_path):
+    rivals = [start(PROGRAM, **install) for _ in range(3)]
+    assert [output(process)[-1] for process in rivals] == ["5.0"] * 3
+    assert output(start(PROGRAM, **install)) == ["5.0"]
+    norms = tmp_path / "nearspace" / "metrics" / "norms.py"
+    norms.write_text(norms.read_text().replace("math.sqrt(total)", "2 * math.sqrt(total)"))
+    assert output(start(PROGRAM, **install))[-1] == "10.0"
+
+
+def test_it_runs_with_nowhere_to_write(install, tmp_path):
+    for folder in list((tmp_path / "nearspace").glob("**/")):
+        (folder / "__pycache__").touch()  # a file in the folder's place stops root too
+    (blocked := tmp_path / "cache").touch()
+    environment = install | {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
+    assert output(start(PROGRAM, **environment))[-1] == "5.0"
+    assert not list(tmp_path.glob("**/*.nbi"))
+
+
+def test_a_damaged_cache_is_compiled_again(install, tmp_path):
+    output(start(PROGRAM, **install))
+    for pattern in ("**/*.nbc", "**/*.nbi"):
+        assert (files := list(tmp_path.glob(pattern)))
+        for file in files:
+            file.write_bytes(file.read_bytes()[:40])
+        assert output(start(PROGRAM, **install))[-1] == "5.0"
+    assert output(start(PROGRAM, **install)) == ["5.0"]
+
+
+def test_the_portable_kernels_agree_under_bounds_checks():
+    program = """
+import numpy as np, nearspace as ns
+sites, queries = np.random.default_rng(0).normal(size=(2, 300, 200))
+expected = np.linalg.norm(queries[:, None] - sites, axis=2).argsort()[:, :10]
+print((ns.Index(sites, method="filter").knn(queries).indices == expected).all())
+"""
+    process = start(program, NEARSPACE_INSTRUCTIONS="portable", NUMBA_BOUNDSCHECK="1")
+    assert output(process) == ["True"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_searches_after_its_parent_used_threads():
+    program = """
+import os, numpy as np, nearspace as ns
+index = ns.Index(np.random.default_rng(0).random((50_000, 3)), threads=4)
+expected = index.knn().indices
+if os.fork() == 0:
+    os._exit(int((index.knn().indices != expected).any()))
+print(os.wait()[1])
+"""
+    assert output(start(program)) == ["0"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_an_interrupt_ends_a_search_that_would_take_hours():
+    program = """
+import signal, numpy as np, nearspace as ns
+signal.signal(signal.SIGINT, signal.default_int_handler)
+index = ns.Index(np.random.default_rng(0).random((3_000_000, 3)), method="scan", threads=3)
+index.knn(np.zeros((2, 3)))
+try:
+    print("started", flush=True)
+    index.knn(k=1)
+except KeyboardInterrupt:
+    print(index.knn(np.zeros((2, 3))).indices.shape[1])
+"""
+    process = start(program)
+    assert process.stdout.readline() == "started\n"
+    time.sleep(1)
+    process.send_signal(signal.SIGINT)
+    assert output(process) == ["10"]
+
+
+def test_importing_loads_no_compiler():
+    program = "import sys, nearspace; nearspace.Index; print({'numba', 'scipy'} & set(sys.modules))"
+    assert output(start(program)) == ["set()"]
