@@ -86,7 +86,7 @@ def test_a_file_built_in_pieces_answers_as_the_whole(run, monkeypatch, question)
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (40, 2)), columns=["a", "b"])
     frame.assign(key=[f"{n:03}" for n in range(40)]).to_parquet("points.parquet")
     choices = "points.parquet --id key --scale none"
-    assert facts(run(f"index build {choices} --memory 32MB --json"))["segments"] == 3
+    assert facts(run(f"index build {choices} --memory 64MB --json"))["segments"] == 3
     assert run(f"search points.nsi {question}").rows == run(f"search {choices} {question}").rows
 
 

@@ -49,7 +49,7 @@ def test_a_parquet_table_is_scaled_once_and_its_row_counter_is_left_out(path):
     frame["plan"] = np.where(POINTS[:, 1] > 4, "007", None)
     frame.loc[:50, "plan"] = "basic"
     frame.to_parquet(path.with_suffix(".parquet"), row_group_size=70)
-    index = ns.build(path.with_suffix(".parquet"), path, memory="32MB")
+    index = ns.build(path.with_suffix(".parquet"), path, memory="64MB")
     km, _, plan = index.metric.schema.features
     assert (km.name, plan.role) == ("km", "category")
     assert km.unit == pytest.approx(frame["km"].std(), rel=0.03)

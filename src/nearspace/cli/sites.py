@@ -13,6 +13,7 @@ from nearspace._jit import Array
 from nearspace.cli.items import Items
 from nearspace.cli.output import Threads
 from nearspace.cli.source import Source
+from nearspace.cli.terminal import say
 from nearspace.index import Index
 from nearspace.index.changes import in_order
 from nearspace.index.container import is_index_file
@@ -33,14 +34,25 @@ class Engine:
     """The options that say how to index."""
 
     method: Annotated[str, Option(metavar="NAME", help="The search method.")] = "auto"
+    recall: Annotated[
+        float | None,
+        Option(metavar="R", help="Accept finding this share of the true neighbors, for speed."),
+    ] = None
     memory: Annotated[
         str | None,
         Option(metavar="SIZE", help="Build or search a saved index within this much, such as 2GB."),
     ] = None
     threads: Threads = None
 
+    def __post_init__(self) -> None:
+        if self.memory and self.recall is not None:
+            raise ValueError("--recall needs the whole index in memory, so it takes no --memory")
+
     def index(self, space: Space) -> Index:
-        return Index(space, method=self.method, threads=self.threads)
+        index = Index(space, method=self.method, threads=self.threads, recall=self.recall)
+        if self.recall is not None:
+            say(str(index.plan))
+        return index
 
 
 @dataclass(frozen=True)
@@ -83,8 +95,8 @@ def opened(path: Path, source: Source, engine: Engine, scheduler: str | None) ->
     if is_index_file(path) or path.suffix == SUFFIX:
         if scheduler:
             raise ValueError("--scheduler takes a data file, not a saved index")
-        if engine != Engine(memory=engine.memory, threads=engine.threads):
-            raise ValueError(_settled("method"))
+        if engine.method != "auto" or engine.recall is not None:
+            raise ValueError(_settled("method" if engine.recall is None else "recall"))
         index = load(path, memory=engine.memory, threads=engine.threads)
         if not len(index):
             raise ValueError(f"{path} holds no items")
@@ -92,6 +104,8 @@ def opened(path: Path, source: Source, engine: Engine, scheduler: str | None) ->
     elif engine.memory:
         raise ValueError("--memory takes a saved index: make one with index build --memory")
     elif scheduler:
+        if engine.recall is not None:
+            raise ValueError("search on a cluster is exact, so it takes no --recall")
         with extra("distributed", "dask").Client(scheduler) as client:
             from nearspace import dask
 

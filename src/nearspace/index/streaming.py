@@ -21,19 +21,23 @@ from nearspace.index.pieces import (
 )
 from nearspace.index.planner import plan
 from nearspace.index.writing import drafting
-from nearspace.limits import MOST_ITEMS
+from nearspace.limits import LEAST_MEMORY, MOST_ITEMS
 from nearspace.metrics import Metric
 from nearspace.points.captions import Captions
 from nearspace.search.segment import distinct
 from nearspace.space import Space
 
 # Building takes a few copies of each item, and some bytes for its id and its place in the order.
-_COPIES, _BOOKKEEPING = 10, 160
+_COPIES, _BOOKKEEPING = 12, 160
 _GLANCE = 256
 
 
 class Rows(Protocol):
     """Data on disk."""
+
+    @property
+    def overhead(self) -> int:
+        """The bytes that reading takes besides the rows."""
 
     def __len__(self) -> int: ...
 
@@ -54,6 +58,13 @@ class Stream:
     def __post_init__(self) -> None:
         if not 0 < len(self.rows) <= MOST_ITEMS:
             raise ValueError(f"there are {len(self.rows):,} rows, not from 1 to {MOST_ITEMS:,}")
+        if self._room < LEAST_MEMORY:
+            least = (LEAST_MEMORY + self.rows.overhead) // 10**6
+            raise ValueError(f"for this kind of file the memory budget must be at least {least}MB")
+
+    @property
+    def _room(self) -> int:
+        return self.memory - self.rows.overhead
 
     def _pieces(self, size: int, label: str) -> Iterator[tuple[int, Any]]:
         for start in range(0, count := len(self.rows), size):
@@ -63,7 +74,7 @@ class Stream:
     def _sample(self) -> tuple[Any, Array]:
         """As many rows as one segment could hold, from all over the data, and their numbers."""
         glance = min(len(self.rows), _GLANCE)
-        size = items_within(self.memory, bytes_of(self.rows.piece(0, glance)) / glance)
+        size = items_within(self._room, bytes_of(self.rows.piece(0, glance)) / glance)
         chosen, parts = sampled_rows(len(self.rows), size), []
         for start, piece in self._pieces(size, "Sampling"):
             low, high = chosen.searchsorted([start, start + size])
@@ -82,7 +93,7 @@ class Stream:
         with rows_among(rows[few]):
             points = metric.read(glance)
         each = max(bytes_of(glance), bytes_of(points)) / len(points)
-        limit, count = items_within(self.memory, each), len(self.rows)
+        limit, count = items_within(self._room, each), len(self.rows)
         limit = math.ceil(count / math.ceil(count / limit)) if count > limit else limit
         blank = Space(points.take(np.arange(0)), metric)
         first = read_piece(blank, self.rows.piece(0, min(limit, count)), 0)

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 class ArrayRows:
     array: Any
 
+    overhead = 0
+
     def __len__(self) -> int:
         return int(self.array.shape[0])
 
@@ -44,6 +46,8 @@ class ArrayRows:
 
 
 class ParquetRows:
+    overhead = 32 * 10**6  # DuckDB's buffers
+
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._opened() as file:
@@ -63,9 +67,12 @@ class ParquetRows:
 
         with database() as (connection, _):
             connection.execute("SET threads = 1; SET enable_external_file_cache = false")
+            connection.execute("SET disable_parquet_prefetching = true")  # of whole row groups
             name = glob.escape(str(self._path.resolve(strict=True)))
             try:
                 yield connection.read_parquet(name, hive_partitioning=False)
+            except duckdb.OutOfMemoryException:
+                raise MemoryError(f"there is not enough memory to read {self._path}") from None
             except duckdb.Error as error:
                 cause = first_line(error)
                 raise ValueError(f"{self._path} is not a readable Parquet file ({cause})") from None

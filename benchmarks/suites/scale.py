@@ -1,0 +1,149 @@
+"""Past one machine's memory and past one machine, each against an ordinary index."""
+
+import functools
+import os
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+import nearspace as ns
+from benchmarks import data
+from benchmarks.harness import Race, suite
+from benchmarks.under_limit import peaks
+
+BUDGET = "128MB"
+
+
+def identical(ours, theirs):
+    return all(map(np.array_equal, ours, theirs))
+
+
+def mixed(rows, columns):
+    """Rows with 16 degrees of freedom and some noise."""
+    random = np.random.default_rng(0)
+    mixing = random.standard_normal((16, columns), np.float32)
+    signal = random.standard_normal((rows, 16), np.float32) @ mixing
+    return signal + 0.3 * random.standard_normal(signal.shape, np.float32)
+
+
+def cube(rows):
+    return np.random.default_rng(0).random((rows, 3))
+
+
+def report_peaks(folder, rows, queries):
+    (folder / "rehearsal").mkdir()
+    for place, sites in ((folder, rows), (folder / "rehearsal", rows[:20_000])):
+        np.save(place / "sites.npy", sites)
+        np.save(place / "queries.npy", queries)
+    steps = f"index build sites.npy --memory {BUDGET}", "search sites.nsi -q queries.npy -o out.csv"
+    build, search = (peak / 1e6 for peak in peaks(folder, BUDGET, *steps))
+    print(f"{rows.nbytes / 1e6:.0f} MB under {BUDGET}: peak {build:.0f} MB, then {search:.0f} MB")
+
+
+@suite
+def larger_than_memory(threads):
+    """No speed is promised here, so the target is 0. The files are in the page cache."""
+    for name, make in (("3-D", lambda: cube(22_000_000)), ("128-D", lambda: mixed(1_050_000, 128))):
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+
+            @functools.cache
+            def split():
+                rows = make()
+                report_peaks(folder, rows[2000:], rows[:2000])
+                return rows[2000:], rows[:2000]
+
+            def build():
+                split()
+                files = folder / "sites.npy", folder / "sites.nsi"
+                return ns.build(*files, memory=BUDGET, threads=threads)
+
+            def whole():
+                return ns.Index(split()[0], threads=threads)
+
+            yield Race(f"build 4x the budget, {name}", build, {"in memory": whole}, 0)
+            build_once, whole_once = functools.cache(build), functools.cache(whole)
+            yield Race(
+                f"2,000 queries on 4x the budget, {name}",
+                lambda: (whole_once(), build_once().knn(split()[1]))[1],
+                {"in memory": lambda: whole_once().knn(split()[1])},
+                0,
+                identical,
+            )
+
+
+@contextmanager
+def workers(count):
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=count, **options) as local, Client(local, direct_to_workers=True):
+        yield
+
+
+def cases():
+    yield "3-D 4M", lambda: data.split(cube(5_000_000), 1_000_000), None
+    yield (
+        "8-D 1M",
+        lambda: data.split(np.random.default_rng(0).random((1_200_000, 8)), 200_000),
+        None,
+    )
+    yield "GloVe 25-D", lambda: data.split(data.array("vec_glove_twitter25"), 50_000), None
+    yield (
+        "embeddings 384-D",
+        lambda: data.split(data.array("vec_wordnet_minilm384"), 10_000),
+        "cosine",
+    )
+    yield "Fashion-MNIST", lambda: (data.fashion(), data.fashion("t10k")), None
+    yield "words", lambda: (data.words(), [word[::-1] for word in data.words()[::300]]), None
+
+
+@suite
+def cluster(threads):
+    """Worker processes with one shard each, against as many threads in one process."""
+    from nearspace import dask
+
+    with workers(threads):
+        for name, make, metric in cases():
+
+            @functools.cache
+            def built():
+                sites, queries = make()
+                return dask.Index(sites, metric, shards=threads), ns.Index(sites, metric), queries
+
+            def here():
+                built()[1].threads = threads
+                return built()[1].knn(built()[2])
+
+            yield Race(
+                f"{name} on {threads} workers",
+                lambda: built()[0].knn(built()[2]),
+                {"one process": here},
+                1 / 1.3,
+                identical,
+            )
+
+
+@suite
+def shard_visits(threads):
+    """A table of counts, with no race: the mean shards asked for 10 neighbors, as shards grow."""
+    from nearspace import dask
+
+    sets = {
+        "3-D uniform 1M": lambda: (cube(1_002_000), None),
+        "8-D uniform 1M": lambda: (np.random.default_rng(0).random((1_002_000, 8)), None),
+        "towns": lambda: (data.places(), "great_circle"),
+        "airborne LiDAR": lambda: (data.array("cloud_isprs_airborne_utm"), None),
+        "GloVe 25-D": lambda: (data.array("vec_glove_twitter25"), None),
+    }
+    for name, make in sets.items() if threads == os.cpu_count() else ():
+        rows, metric = make()
+        (sites, queries), cells = data.split(rows, 2000), []
+        for shards in (2, 4, 8, 16, 32, 64):
+            index = dask.Index(sites, metric, shards=shards)
+            uneven = index.shard_sizes.max() / index.shard_sizes.mean()
+            cells.append(f"{shards}: {index.visits(queries).mean():.2f} (largest {uneven:.2f}x)")
+        print(f"{name:16}", ", ".join(cells), flush=True)
+    yield from ()
