@@ -56,6 +56,19 @@ class Origins(NamedTuple):
         center = load(self.centers, block * width + column, 8)
         return (load(points, point * width + column, 8) - center) * load(self.units, block, 0.0)
 
+    def settle(self, points: Array, first: int, last: int, block: int, top: float) -> None:
+        """Offsets will lie from 0 to `top`; or, if that is 0, within 1 of the points' mean."""
+        width, reach = self.centers.shape[1], splat(1e-140, 8)
+        for column in range(0, width, 8):
+            low = high = total = load(points, first * width + column, 8)
+            for point in range(first + 1, last):
+                values = load(points, point * width + column, 8)
+                low, high, total = minimum(values, low), maximum(values, high), total + values
+            center = low if top else total / (last - first)
+            store(self.centers, block * width + column, center)
+            reach = maximum(maximum(high - center, center - low), reach)
+        self.units[block] = max(top, 1.0) / max_lane(reach)
+
 
 @inline
 def _store_bytes(codes: Codes, slot: int, column: int, values: Vector) -> None:
@@ -76,11 +89,8 @@ class Products(NamedTuple):
     largest: int  # of a code; sites' codes are stored with it added
     longest: float  # of half a section of codes, before rounding
 
-    @staticmethod
-    def origin_of(points: Array) -> tuple[Array, float]:
-        center = points.mean(axis=0)
-        radius = max((points.max(axis=0) - center).max(), (center - points.min(axis=0)).max())
-        return center, 1 / max(radius, 1e-140)
+    def top(self) -> float:
+        return 0.0
 
     def encode(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The terms are the step, the length and the error.
@@ -107,11 +117,12 @@ class Products(NamedTuple):
         codes.terms[slot, 0], codes.terms[slot, 2] = step, step * math.sqrt(sum_lanes(errors))
         codes.terms[slot, 1] = math.sqrt(square) if square < 1e34 else math.nan  # beyond float32
 
-    def keep(self, codes: Codes, block: int, first: int) -> Array:
-        """Note the terms of a block's sites, and return their words as they are to be stored."""
+    def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
+        """Note the terms of some blocks' sites, and return their words as they are to be stored."""
         steps, lengths, errors = codes.terms.T[:3]
-        self.sites[:, first : first + len(steps)] = lengths * (1 - _ROUNDING), steps
-        self.blurs[block] = (errors / (lengths + 1e-12)).max()
+        self.sites[:, sites] = lengths * (1 - _ROUNDING), steps
+        blurs = errors / (lengths + 1e-12)
+        self.blurs[blocks] = blurs.reshape(blocks.stop - blocks.start, -1).max(axis=1)
         return (codes.words.view(np.uint8) + np.uint8(self.largest)).view(np.int32)
 
     def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any]:
@@ -151,10 +162,8 @@ class Gaps(NamedTuple):
     sites: Array  # one row of errors
     norm: Any
 
-    @staticmethod
-    def origin_of(points: Array) -> tuple[Array, float]:
-        corner = points.min(axis=0)
-        return corner, _TOP / max((points.max(axis=0) - corner).max(), 1e-140)
+    def top(self) -> float:
+        return _TOP
 
     def encode(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The terms are the error, and how far the point lies outside the cube."""
@@ -168,8 +177,8 @@ class Gaps(NamedTuple):
         codes.terms[slot, 0] = self.norm.join(errors) + 1e-6
         codes.terms[slot, 1] = sum_lanes(outside) * (1 - _ROUNDING) if self.norm.sums() else 0.0
 
-    def keep(self, codes: Codes, block: int, first: int) -> Array:
-        self.sites[0, first : first + len(codes.terms)] = codes.terms[:, 0] * (1 + _ROUNDING)
+    def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
+        self.sites[0, sites] = codes.terms[:, 0] * (1 + _ROUNDING)
         return codes.words
 
     def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any]:

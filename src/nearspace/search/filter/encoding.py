@@ -35,23 +35,22 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
     by_site = words[:-1].reshape(count, -1, width // 4, stripe).swapaxes(2, 3)
 
     def work(start: int, stop: int) -> None:
-        for block in range(start, stop):
-            sites = np.arange(block * size, min((block + 1) * size, len(space)))
-            points = padded(frame.place(space, space.points.take(sites))).values
-            coder.origins.centers[block], coder.origins.units[block] = coder.origin_of(points)
-            codes = new_codes(size, width)
-            _encode(coder, points, block, codes)
-            kept = coder.keep(codes._replace(terms=codes.terms[: len(sites)]), block, block * size)
-            by_site[block] = kept.reshape(by_site.shape[1:])
+        sites = np.arange(start * size, stop * size).clip(max=len(space) - 1)
+        points = padded(frame.place(space, space.points.take(sites))).values
+        codes = new_codes(len(sites), width)
+        _encode(coder, points, start, size, codes)
+        kept = coder.keep(codes, slice(start, stop), slice(start * size, stop * size))
+        by_site[start:stop] = kept.reshape(-1, *by_site.shape[1:])
 
-    run_chunks(work, count, threads, label="Indexing")
+    slab = int(20_000 / (size * space.metric.cost(space.points))) + 1  # stays in cache
+    run_chunks(work, count, threads, smallest=slab, largest=slab, label="Indexing")
+    coder.sites[:, len(space) :] = math.nan  # places that hold no site never pass
     return Blocks(coder, words, size)
 
 
 def _blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
-    """Places that hold no site keep NaN terms, and so never pass."""
     origins = Origins(np.empty((blocks, width)), np.empty(blocks))
-    terms = np.full((1 + (frame.p == 2), blocks * size), math.nan, np.float32)
+    terms = np.empty((1 + (frame.p == 2), blocks * size), np.float32)
     if frame.p != 2:
         return Gaps(origins, terms, frame.norm)
     longest = math.sqrt(host.largest_tally()) - 0.5 * math.sqrt(min(width, SECTION) / 2)
@@ -59,6 +58,9 @@ def _blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
 
 
 @kernel
-def _encode(coder: Any, points: Array, block: int, codes: Codes) -> None:
-    for site in range(len(points)):
-        coder.encode(points, site, block, codes, site)
+def _encode(coder: Any, points: Array, start: int, size: int, codes: Codes) -> None:
+    for first in range(0, len(points), size):
+        block = start + first // size
+        coder.origins.settle(points, first, first + size, block, coder.top())
+        for site in range(first, first + size):
+            coder.encode(points, site, block, codes, site)
