@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: example test lint benchmarks
+.PHONY: example test lint api benchmarks
 
 example: .venv/base
 	$(BIN)/nearspace search examples/customers.csv --closest 5
@@ -15,6 +15,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+api: .venv/dev
+	$(BIN)/python docs/write_api.py > docs/api.md
 
 benchmarks: .venv/bench
 	$(BIN)/python -m benchmarks $(ARGS)
