@@ -17,19 +17,21 @@ _TRUST = 0.2  # the share of a point's own trend below that rank that is real
 
 
 class _Outlook(NamedTuple):
-    """Two views of each point's log radius: one tells points apart, one gets their median right."""
+    """Each point's log radius: `steadied` tells points apart, and the rest set their median."""
 
     steadied: Array  # mostly from the steady rank, and so too large by a common amount
+    far: Array  # the fit at the steady rank
     near: Array  # the fit at the smallest mass that the sample shows, or at the one wanted
     slope: Array
     beyond: Array  # how far below that the wanted log mass lies
 
     def shift(self) -> float:
-        """The common amount. Slopes are pooled, since a long lever magnifies their noise."""
+        """The common amount. The middle half pool their slopes, whose noise a lever magnifies."""
         if not (known := np.isfinite(self.steadied)).any():
             return 0.0
-        slope = _TRUST * self.slope + (1 - _TRUST) * self.slope[known].mean()
-        reached = self.near + slope * self.beyond
+        low, high = np.quantile(self.far[known], [0.25, 0.75], method="nearest")
+        middle = known & (low <= self.far) & (self.far <= high)
+        reached = self.near + self.slope[middle].mean() * self.beyond
         return float(np.median(reached[known]) - np.median(self.steadied[known]))
 
 
@@ -62,7 +64,7 @@ class LocalLaws:
         first, steady = (np.maximum(wanted, _log_mass(rank, self.sites)) for rank in (1, _STEADY))
         (near, slope), (far, _) = self._at(first), self._at(steady)
         steadied = (1 - _TRUST) * far + _TRUST * (near + slope * (wanted - first))
-        return _Outlook(np.where(copies >= k, -np.inf, steadied), near, slope, wanted - first)
+        return _Outlook(np.where(copies >= k, -np.inf, steadied), far, near, slope, wanted - first)
 
     def _at(self, log_mass: Array) -> tuple[Array, Array]:
         """The log radius that holds this mass, and the slope there."""

@@ -1,7 +1,7 @@
 """What a search will find and what it will cost, before it is run and at sizes not yet reached."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.diagnose.effort import Effort, effort
 from nearspace.diagnose.laws import RANKS, LocalLaws
-from nearspace.diagnose.study import Options, Study, checked_count
+from nearspace.diagnose.study import NEIGHBORS, Options, Study, checked_count
 from nearspace.index.arguments import checked_radii, radius_for_each
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
@@ -26,6 +26,7 @@ class Forecast:
     """Predictions for the data, or for `n` rows drawn from the same source."""
 
     study: Study
+    _counted: dict[float, float] = field(default_factory=dict, init=False)  # pairs, by radius
 
     def __repr__(self) -> str:
         return f"Forecast(from {len(self.study.sample):,} of {len(self.study.space):,} rows)"
@@ -99,13 +100,24 @@ class Forecast:
         return LocalLaws(found.distances[:, int(own) :], size - own)
 
     def _pairs_within(self, radius: float) -> float:
-        """The pairs of the sample, from as many centers as their number makes affordable."""
+        if radius not in self._counted:
+            self._counted[radius] = self._mean_others_within(radius) * len(self.study.sample) / 2
+        return self._counted[radius]
+
+    def _mean_others_within(self, radius: float) -> float:
+        """In the sample, from as many centers as the size of their balls makes affordable."""
         study, size = self.study, len(self.study.sample)
         counts = study.index.count(study.first(128), radius)
+        if len(study.survey) == size > len(counts) and np.quantile(counts, 0.9) < NEIGHBORS:
+            lists = study.graph().distances  # which the other diagnoses need anyway
+            counts = (lists <= radius).sum(axis=1)
+            if len(full := np.flatnonzero(counts == lists.shape[1])):
+                counts[full] = study.index.count(study.survey.space.take(full), radius) - 1
+            return float(counts.mean())
         centers = int(study.affordable(0.1) / max(counts.mean(), 1))
         if min(centers, size) > len(counts):
             counts = study.index.count(study.first(centers), radius)
-        return max(float(counts.mean()) - 1, 0.0) * size / 2
+        return max(float(counts.mean()) - 1, 0.0)
 
     def _closest_pairs_within(self, radius: float, seen: float) -> float:
         """The pairs that the sample would hold on average, by Takens' fit to its closest ones."""

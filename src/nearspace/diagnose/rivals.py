@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
@@ -63,7 +64,8 @@ def neighbor_changes(
     sites = study.first(min(max(study.affordable(0.03) // _QUERIES, 1000), 10_000))
     if len(sites) < k + 2:
         raise NotMeasurableError(f"this needs {k + 2} rows, and there are {len(sites)}")
-    changed = {name: _lost(ours, rival, k, study.threads) for name, ours, rival in _rivals(sites)}
+    measured = cache(partial(_from_queries, threads=study.threads))
+    changed = {name: _lost(measured(a), measured(b), k) for name, a, b in _rivals(sites)}
     if not changed:
         raise NotMeasurableError("this distance has no other scaling to compare")
     return NeighborChanges(changed, k, len(sites), _length_ratio(sites))
@@ -84,12 +86,12 @@ def _rivals(sites: Space) -> Iterator[tuple[str, Space, Space]]:
         coordinates = inner.coordinates(points)
         rows = np.flatnonzero(coordinates.any(axis=1))  # a row of zeros has no direction
         if 2 * len(rows) > len(sites):
-            yield "cosine", sites.take(rows), Space.of(coordinates[rows], "cosine")
+            ours = sites if len(rows) == len(sites) else sites.take(rows)
+            yield "cosine", ours, Space.of(coordinates[rows], "cosine")
 
 
-def _lost(ours: Space, rival: Space, k: int, threads: int | None) -> float:
-    k = min(k, len(ours) - 1)
-    before, after = _from_queries(ours, threads), _from_queries(rival, threads)
+def _lost(before: Array, after: Array, k: int) -> float:
+    k = min(k, before.shape[1] - 1)
     last, reach = (np.partition(each, k - 1)[:, k - 1 : k] for each in (before, after))
     # Where our own k-th place is tied, any of the tied rows may fill it.
     kept = ((before <= last * SLACK) & (after <= reach * SLACK)).sum(axis=1)

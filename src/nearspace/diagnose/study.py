@@ -21,7 +21,7 @@ from nearspace.tables import Scale
 _GRAPH_SECONDS = 0.25
 _FILTER_GAIN = 12  # how many times faster than a scan the vector methods are, at the least
 _FEWEST_SAMPLED, _MOST_SAMPLED, _MOST_IN_A_TREE = 300, 20_000, 100_000
-_NEIGHBORS = 20
+NEIGHBORS = 20
 
 
 class NotMeasurableError(ValueError):
@@ -148,11 +148,11 @@ class Study:
     def graph(self, k: int = 1) -> Neighbors:
         """At least k neighbors of each point of the survey, and enough more to see their ties."""
         self.require_distinct(k + 1)
-        return self._graph if 2 * k <= _NEIGHBORS else self._nearest(2 * k)
+        return self._graph if 2 * k <= NEIGHBORS else self._nearest(2 * k)
 
     @cached_property
     def _graph(self) -> Neighbors:
-        return self._nearest(_NEIGHBORS)
+        return self._nearest(NEIGHBORS)
 
     def _nearest(self, k: int) -> Neighbors:
         size = len(self.survey)
