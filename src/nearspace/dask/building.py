@@ -2,10 +2,10 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import dask
 import numpy as np
 
 from nearspace._jit import Array
@@ -63,7 +63,8 @@ class Pieces:
 def partitions_of(data: Any, shards: int | None) -> list[Task]:
     if isinstance(data, Space):
         shares = np.array_split(np.arange(len(data)), shards or 1)
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # the data has no other source
             return started(held(data.take(rows)) for rows in shares)
     if hasattr(data, "rechunk"):
         rows = {} if shards is None else {0: math.ceil(len(data) / shards) or 1}
