@@ -16,9 +16,10 @@ SOURCES = {
     "gasket": lambda random: datasets.sierpinski(ROWS).points,
     "swiss roll": lambda random: datasets.swiss_roll(ROWS).points,
     "skewed": lambda random: random.lognormal(size=(ROWS, 3)),
+    # An odd number, since a median that falls in the gap between two clusters is not stable.
     "uneven clusters": lambda random: (
-        random.normal(size=(ROWS, 3)) * np.geomspace(0.01, 1, 6).repeat(ROWS // 6)[:, None]
-        + 10 * random.normal(size=(6, 3)).repeat(ROWS // 6, axis=0)
+        random.normal(size=(ROWS, 3)) * np.geomspace(0.01, 1, 5).repeat(ROWS // 5)[:, None]
+        + 10 * random.normal(size=(5, 3)).repeat(ROWS // 5, axis=0)
     ),
 }
 each_source = pytest.mark.parametrize("name", SOURCES)

@@ -146,9 +146,9 @@ def _frames(space: Space) -> Iterator[Frame]:
     if not embedding or embedding.box or embedding.norm > 2:
         return
     facts = survey(space)
-    columns = facts.sample.shape[1]
+    columns = facts.cloud.sample.shape[1]
     for width in _WIDTHS if facts.may_project else ():
-        if width < columns and width <= facts.principal[0].shape[1]:
+        if width < columns and width <= facts.cloud.principal[0].shape[1]:
             yield facts.rotated(width - 1)
     if columns <= 60_000:  # sums of squares must fit 32 bits
         yield facts.frame

@@ -8,6 +8,7 @@ import numpy as np
 from nearspace.diagnose.study import Study
 from nearspace.index.planner import METHODS, plan
 from nearspace.nets.lookup import Lookup
+from nearspace.search.geometry.axes import borrow_survey
 from nearspace.search.method import Method
 from nearspace.search.scan import Scan
 from nearspace.search.segment import Segment, distinct
@@ -16,6 +17,7 @@ from nearspace.space import Space
 _MOST_QUERIES = 128
 _MOST_SITES = 32_768
 _THINNING = 8
+_VERY_MANY = 2**31
 
 
 @dataclass(frozen=True)
@@ -38,34 +40,39 @@ class _StandIn(Space):
         return self.rows
 
 
-def effort(study: Study, rows: int, k: int) -> Effort:
-    """Count evaluations at two sizes, and carry their growth on to `rows`.
+class Rehearsal:
+    """A sample, split into sites and queries, on which searches of any size can be tried."""
 
-    That growth is the exponent that dimension sets: near 0 where balls rule out most sites, and
-    near 1 where distances concentrate.
-    """
-    held_out = min(len(study.sample) // 8, _MOST_QUERIES)
-    size = min(len(study.sample) - held_out, rows, _MOST_SITES)
-    threads = study.sample.usable(study.threads)
-    whole = _StandIn(study.first(size).points, study.sample.metric, rows)
-    if size < 4 * k or not held_out:
-        return Effort(
-            rows, Scan.name, float(rows)
-        )  # too few to learn from, and no method does more
-    kind = METHODS[plan(whole, "auto", threads).method]
-    if kind is Scan:
-        return Effort(rows, kind.name, float(rows))
-    queries = study.sample.take(np.arange(len(study.sample) - held_out, len(study.sample)))
-    fewer = max(size // _THINNING, 2 * k)
-    small, large = (_evaluations(kind, whole, part, queries, k, threads) for part in (fewer, size))
-    growth = min(max(math.log(large / small, size / fewer), 0.0), 1.0)
-    return Effort(rows, kind.name, min(large * (rows / size) ** growth, float(rows)))
+    def __init__(self, study: Study) -> None:
+        sample, held_out = study.sample, min(len(study.sample) // 8, _MOST_QUERIES)
+        self.queries = sample.take(np.arange(len(sample) - held_out, len(sample)))
+        sites = study.first(min(len(sample) - held_out, _MOST_SITES))
+        self.sites = _StandIn(sites.points, sites.metric, _VERY_MANY)
+        self.threads = sample.usable(study.threads)
 
+    def effort(self, rows: int, k: int) -> Effort:
+        """Count evaluations at two sizes, and carry their growth on to `rows`.
 
-def _evaluations(
-    kind: type[Method], whole: Space, size: int, queries: Space, k: int, threads: int
-) -> float:
-    sites, labels = distinct(whole.take(np.arange(size)), np.arange(size, dtype=np.int32))
-    method, order = kind.build_like(sites, whole, threads)
-    lookup = Lookup(Segment(method, labels._replace(ids=labels.ids.take(order))), size, threads)
-    return max(float(lookup.nearest(queries.points, k).evaluations.mean()), 1.0)
+        That growth is the exponent that dimension sets: near 0 where balls rule out most sites,
+        and near 1 where distances concentrate.
+        """
+        size, scan = min(len(self.sites), rows), Effort(rows, Scan.name, float(rows))
+        if size < 4 * k or not len(self.queries):
+            return scan  # too few to learn from, and no method does more
+        whole = _StandIn(self.sites.sample(size).points, self.sites.metric, rows)
+        if whole.embedding:
+            borrow_survey(whole, self.sites)
+        kind = METHODS[plan(whole, "auto", self.threads).method]
+        if kind is Scan:
+            return scan
+        fewer = max(size // _THINNING, 2 * k)
+        small, large = (self._evaluations(kind, whole, part, k) for part in (fewer, size))
+        growth = min(max(math.log(large / small, size / fewer), 0.0), 1.0)
+        return Effort(rows, kind.name, min(large * (rows / size) ** growth, float(rows)))
+
+    def _evaluations(self, kind: type[Method], whole: Space, size: int, k: int) -> float:
+        sites, labels = distinct(whole.take(np.arange(size)), np.arange(size, dtype=np.int32))
+        method, order = kind.build_like(sites, whole, self.threads)
+        segment = Segment(method, labels._replace(ids=labels.ids.take(order)))
+        found = Lookup(segment, size, self.threads).nearest(self.queries.points, k)
+        return max(float(found.evaluations.mean()), 1.0)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
-from nearspace.diagnose.effort import Effort, effort
+from nearspace.diagnose.effort import Effort, Rehearsal
 from nearspace.diagnose.laws import RANKS, LocalLaws
 from nearspace.diagnose.study import NEIGHBORS, Options, Study, checked_count
 from nearspace.index.arguments import checked_radii, radius_for_each
@@ -76,7 +76,11 @@ class Forecast:
 
     def effort(self, *, k: int = 10, n: int | None = None) -> Effort:
         """The method that an index would choose, and its distance evaluations for one query."""
-        return effort(self.study, self._rows(n), checked_count("k", k))
+        return self._rehearsal.effort(self._rows(n), checked_count("k", k))
+
+    @cached_property
+    def _rehearsal(self) -> Rehearsal:
+        return Rehearsal(self.study)
 
     def _rows(self, n: int | None) -> int:
         return len(self.study.space) if n is None else checked_count("n", n, 2)

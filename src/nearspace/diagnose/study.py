@@ -19,7 +19,7 @@ from nearspace.space import Space
 from nearspace.tables import Scale
 
 _GRAPH_SECONDS = 0.25
-_FILTER_GAIN = 12  # how many times faster than a scan the vector methods are, at the least
+_FILTER_GAIN = 8  # how many times faster than a scan the vector methods are, at the least
 _FEWEST_SAMPLED, _MOST_SAMPLED, _MOST_IN_A_TREE = 300, 20_000, 100_000
 NEIGHBORS = 20
 
