@@ -1,5 +1,6 @@
 import math
 
+import numba
 import numpy as np
 import pytest
 from net_cases import Counted, shapes, spaces, taxicab
@@ -76,7 +77,7 @@ def test_changes_and_saving(method, tmp_path):
     check_index(ns.load(tmp_path / "index"), data[ids], data[:9] + 0.5, ids=ids)
 
 
-def misses(method, data, queries, **options):
+def misses(method, data, queries, /, **options):
     """The share of bare descents that miss, after checking that no miss was certified."""
     found = ns.Index(data, method=method, certify=False, **options).knn(queries, k=1)
     truth = ns.Index(data, method="greedy_tree").knn(queries, k=1)
@@ -141,6 +142,26 @@ def test_the_tree_counts_whole_branches_unmeasured():
     counts = index.count(data[:10], 0.9)
     assert metric.calls < 0.25 * counts.sum()
     assert_array_equal(counts, [sum(math.dist(a, b) <= 0.9 for b in data) for a in data[:10]])
+
+
+@pytest.mark.parametrize("form", [np.array, list, tuple])
+def test_copies_are_measured_once_under_a_function(form):
+    metric, data = Counted(), [form([row % 3, 1.0]) for row in range(3000)]
+    index = ns.Index(data, ns.metrics.declare(metric))
+    metric.calls = 0
+    assert index.knn(data[1:2], k=3).indices.tolist() == [[1, 4, 7]]
+    assert metric.calls <= 3
+
+
+def test_copies_are_measured_once_under_a_compiled_function():
+    data = np.arange(3000)[:, None] % [3, 1]
+    found = ns.Index(data, numba.njit(taxicab)).knn(data[1:2], k=3)
+    assert (found.indices.tolist(), found.evaluations.tolist()) == ([[1, 4, 7]], [3])
+
+
+def test_items_that_are_equal_but_of_other_types_are_not_merged():
+    index = ns.Index([1, 1.0, True, 0.0, -0.0] * 200, lambda a, b: float(repr(a) != repr(b)))
+    assert index.knn([True, 1.0, -0.0], k=2).indices.tolist() == [[2, 7], [1, 6], [4, 9]]
 
 
 def test_equidistant_sites_do_not_make_the_build_quadratic():

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.nets import order as order_module
+from nearspace.nets.farthest import boxed, lazy
 from nearspace.nets.farthest.bearings import bearings
 from nearspace.nets.farthest.boxed import BoxTraversal
 from nearspace.nets.farthest.lazy import LazyTraversal
@@ -24,6 +25,8 @@ TRAVERSALS = {
 
 
 def use(monkeypatch, name):
+    monkeypatch.setattr(boxed, "_MOST_STRAYS", math.inf)
+
     def traverse(space, starts, most, floor, threads):
         traversal = TRAVERSALS[name](space, new_picks(starts, most, floor))
         for stop in (most // 3, most + 1):
@@ -65,8 +68,9 @@ def test_each_traversal_in_other_metrics(monkeypatch, traversal, name):
         check_every_stop(space)
 
 
-def test_the_chosen_traversal_gives_the_naive_order():
-    check_every_stop(Space.of(shapes(1500)["lattice"]))
+@pytest.mark.parametrize("shape", ["lattice", "spread"])
+def test_the_chosen_traversal_gives_the_naive_order(shape):
+    check_every_stop(Space.of(shapes(1500)[shape]))
 
 
 def test_a_function_with_no_axioms_is_measured_from_each_point_to_the_picks():
@@ -90,6 +94,39 @@ def test_a_declared_metric_takes_near_linear_work():
         calls.append(metric.calls)
     assert calls[1] < 6 * calls[0]
     assert calls[1] < 150 * 2000
+
+
+def test_bearings_save_calls_of_a_python_function():
+    metric, data = Counted(), np.random.default_rng(0).random((2500, 3))
+    order = ns.greedy(data.tolist(), metric=ns.metrics.declare(metric))
+    assert metric.calls < 100 * len(data)
+    assert_array_equal(order.indices, naive_greedy(ns.pairwise(data))[0])
+
+
+def test_work_stays_near_linear_where_bearings_are_blind():
+    calls = []
+
+    def ancestry(a, b):
+        """The leaves of a binary tree. A landmark tells apart no two in another branch."""
+        calls.append(a)
+        return 8.0 ** (a ^ b).bit_length() - 1
+
+    order = ns.greedy(list(range(8192)), metric=ns.metrics.declare(ancestry))
+    assert len(calls) < 160 * 8192
+    assert order.indices.tolist() == sorted(
+        range(8192), key=lambda row: (-(row & -row or 1e9), row)
+    )
+
+
+@pytest.mark.parametrize("given", [1, 200])
+@pytest.mark.parametrize("shape", ["uniform", "lattice", "copies"])
+def test_batches_of_picks_met_through_an_index(monkeypatch, shape, given):
+    use(monkeypatch, "lazy")
+    monkeypatch.setattr(lazy, "_BATCH", 100)
+    data = shapes(1500)[shape]
+    check(
+        ns.greedy(data, 900, start=range(given)), naive_greedy(ns.pairwise(data), range(given), 900)
+    )
 
 
 def test_few_picks_in_high_dimension_skip_most_pairs():

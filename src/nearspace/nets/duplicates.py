@@ -15,7 +15,7 @@ from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
 from nearspace.tables import Scale
 
-_MOST_HITS = 1 << 20  # held at one time, unless one row has more
+_MOST_HITS = 1 << 18  # held at one time, unless one row has more
 _MOST_ROWS = 8192  # searched at one time
 
 

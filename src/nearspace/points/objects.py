@@ -1,5 +1,7 @@
 """Items kept as the user gave them, for metrics that are the user's functions."""
 
+import math
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -8,7 +10,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.points.base import Points
-from nearspace.points.dense import read_dense
+from nearspace.points.dense import Dense, read_dense
 from nearspace.points.kinds import depth_of, items_of
 
 
@@ -26,6 +28,20 @@ class Objects(Points):
     def join(self, others: Sequence[Self]) -> Self:
         return replace(self, items=[item for part in (self, *others) for item in part.items])
 
+    def keys(self) -> Array | None:
+        from xxhash import xxh3_64_intdigest
+
+        keys = np.empty(len(self), np.uint64)
+        for row, item in enumerate(self.items):
+            if (contents := _contents(item)) is None:
+                return None
+            keys[row] = xxh3_64_intdigest(contents)
+        return keys
+
+    def equal(self, other: Self) -> Array:
+        pairs = zip(self.items, other.items, strict=True)
+        return np.array([_contents(a) == _contents(b) for a, b in pairs], bool)
+
 
 @dataclass(frozen=True, eq=False)
 class Tensors(Points):
@@ -41,6 +57,30 @@ class Tensors(Points):
 
     def join(self, others: Sequence[Self]) -> Self:
         return type(self)(np.concatenate([part.items for part in (self, *others)]))
+
+    def keys(self) -> Array:
+        return self._words().keys()
+
+    def equal(self, other: Self) -> Array:
+        return self._words().equal(other._words())
+
+    def _words(self) -> Dense:
+        rows = self.items.reshape(len(self), math.prod(self.items.shape[1:]))
+        return Dense(rows.view(f"u{min(rows.itemsize, 8)}"))
+
+
+def _contents(item: Any) -> bytes | None:
+    """The same only for items that no function could tell apart; None for an unknown type."""
+    kind = type(item)
+    if kind in (str, bytes, int, float, bool):
+        return pickle.dumps(item)
+    if kind is np.ndarray or isinstance(item, np.number):
+        plain = item.dtype.kind in "biufc"
+        return f"{kind}{item.dtype.str}{item.shape}".encode() + item.tobytes() if plain else None
+    if kind not in (list, tuple, set, frozenset, dict):
+        return None
+    parts = list(map(_contents, item.items() if kind is dict else item))
+    return None if None in parts else pickle.dumps((kind.__name__, parts))
 
 
 def read_objects(data: Any, like: Objects | None = None) -> Objects:

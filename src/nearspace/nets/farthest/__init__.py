@@ -44,9 +44,9 @@ def traverse(
         lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
         if not _cells_pay(lazy):
             return _finish(lazy)
-    if boxable:
-        return _finish(BoxTraversal(space, new_picks(starts, most, floor), threads))
-    if (space.compiled or len(space) > _WORTH_COMPILING) and (chart := bearings(space, threads)):
+    chartable = not boxable and (space.compiled or len(space) > _WORTH_COMPILING)
+    chart = bearings(space, threads) if chartable else None
+    if boxable or chart:
         picks, cells = _finish(BoxTraversal(space, new_picks(starts, most, floor), threads, chart))
         if picks.complete():
             return picks, cells

@@ -10,7 +10,7 @@ from nearspace._jit.vectors import lowest_bit
 from nearspace.metrics.base import Ruler
 from nearspace.nets.farthest.contest import Contest, Sites, Visit, new_contest, next_pick
 from nearspace.nets.farthest.picks import Cells, Picks, require_sound
-from nearspace.nets.triangle import suited
+from nearspace.nets.triangle import objection, suited
 from nearspace.search.kdtree import KDTree
 from nearspace.search.kdtree.leaves import LEAF
 from nearspace.space import Space
@@ -22,14 +22,14 @@ _MOST_STRAYS = 64  # for each site
 class Watch(NamedTuple):
     """Only a few picks of each scale come near a site, so the work is near-linear but for strays."""
 
-    active: bool
+    thorough: bool  # whether to measure in full, with no cutoff
     radius: Array  # one number: the covering radius, as a span
     patience: Array  # one number: how many more strays to put up with
 
 
 class BoxTraversal:
     """The coordinates are the space's own, or those of a `chart` whose distances are never above the
-    base metric's. If a chart proves too loose, the traversal stops short of complete.
+    base metric's. If they prove too blunt, the traversal stops short of complete.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class BoxTraversal:
         self.ruler = (tree.space if chart is None else space.take(rows)).ruler()
         in_base = space.metric.base is space.metric
         self.contest = new_contest(tree, rows, picks.rows[: picks.given], in_base)
-        patience = np.array([_MOST_STRAYS * len(space)])
+        patience = np.array([math.inf if objection(space) else float(_MOST_STRAYS * len(space))])
         self.watch = Watch(chart is not None, self.contest.standings.spans[-1:], patience)
 
     def advance(self, stop: int) -> None:
@@ -80,12 +80,12 @@ def _measure(
         while waiting:
             site, waiting = first + lowest_bit(waiting), waiting & (waiting - 1)
             held = distances[site]
-            distance = ruler.distance(probe, site, math.inf if watch.active else held)
+            distance = ruler.distance(probe, site, math.inf if watch.thorough else held)
             if distance < held:
                 distances[site], spans[site], labels[site] = distance, ruler.span(distance), label
             elif distance != distance:
                 picks.checked(distance, rows[pick], rows[site])
-            elif watch.active:
+            elif distance < math.inf:
                 strays += int(ruler.span(distance) > _STRAY * watch.radius[0])
     watch.patience[0] -= strays
 
