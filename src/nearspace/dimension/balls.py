@@ -66,10 +66,11 @@ def spanning_radii(survey: Survey) -> Floats:
 
 
 def _measure(survey: Survey, size: int, queries: int, radii: Floats) -> Balls:
-    if survey.masses is not None or survey.theiler:
+    if survey.theiler or (survey.masses is not None and np.ptp(survey.masses)):
         return _weigh(survey, size, queries, radii)
     counts = survey.index(size).count_curves(survey.sample(queries), radii) - 1.0
-    return Balls(radii, counts, counts / (size - 1), np.full(queries, 1 / queries), size)
+    masses = counts / (size - 1) + bool(survey.floor) / len(survey)  # on a grid, its own cell too
+    return Balls(radii, counts, masses, np.full(queries, 1 / queries), size)
 
 
 def _weigh(survey: Survey, size: int, queries: int, radii: Floats) -> Balls:

@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike
 
 from nearspace.dimension.estimate import Floats, Rows
 from nearspace.index import Index
+from nearspace.nets import duplicates
 from nearspace.space import Space
 
 RESOLVED = 2.5  # distances below this many grid steps say more of the grid than of the data
 
+_COPY_GAP = 100  # near copies are at least this many times closer than any other pair
 _TIE = 2e-5  # distances this close, relatively, are one distance as float32 would store it
 
 
@@ -40,13 +42,24 @@ def first_copies(space: Space) -> Rows:
     return first
 
 
-def first_at_no_distance(first: Rows, rows: Rows, index: Index) -> Rows:
-    """Extend `first` to the `rows`, as held by `index`, that are no distance apart."""
-    distances, nearest = (column[:, 0] for column in index.knn(k=1))
-    # Ties go to the lowest position, so the whole of a group points at one member.
-    copies = np.flatnonzero((distances == 0) & (nearest < np.arange(len(rows))))
+def copy_radius(distances: Floats) -> float:
+    """A radius that parts near copies from true neighbors in this table of neighbors, or else 0.
+
+    It lies in a band of scales, far wider than a fractal's gaps, that holds no distance at all and
+    that nearly every row crosses or starts beyond.
+    """
+    logs = np.sort(np.log(distances[distances > 0]))[2:]  # the very smallest may stray by chance
+    logs = logs[logs <= np.log(np.quantile(distances[:, -1], 0.1) or 1.0)]
+    gaps = np.diff(logs)
+    if gaps.max(initial=0) < np.log(_COPY_GAP):
+        return 0.0
+    return float(np.exp(logs[gaps.argmax()] + gaps.max() / 2))
+
+
+def first_within(first: Rows, rows: Rows, space: Space, radius: float, threads: int | None) -> Rows:
+    """Extend `first` to the `rows`, whose points are `space`, that lie within a radius."""
     merged = np.arange(len(first))
-    merged[rows[copies]] = rows[nearest[copies]]
+    merged[rows] = rows[duplicates(space, radius, threads=threads).assignment]
     return merged[first]
 
 

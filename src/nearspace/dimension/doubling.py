@@ -19,6 +19,7 @@ from nearspace.nets import greedy
 from nearspace.space import Space
 
 _BALLS = 12  # examined at each radius, for the doubling constant
+_MOST_CENTERS = 2048  # among which those are sought
 _MOST_PACKED = 400  # points of a ball whose distances are all held
 _FEWEST_INSIDE = 16
 
@@ -88,37 +89,44 @@ def doubling_constant(data: Any, metric: MetricLike = None, **options: Unpack[Op
 
     def estimate() -> Estimate:
         nets = nets_of(survey)
-        radii = 4 * nets.scales(10, fewest=16)
-        found, bounds = np.array([_fullest_packing(nets, r, survey.threads) for r in radii]).T
+        widest = float(nets.radii[1])
+        radii = np.geomspace(min(4 * nets.scales(2, fewest=16)[0], widest / 2), widest, 10)
+        packings: list[tuple[int, float]] = []
+        while len(packings) < len(radii) and (not packings or packings[-1][1] < math.inf):
+            packings.append(_fullest_packing(nets, radii[len(packings)], survey.threads))
+        (found, bounds), radii = np.array(packings, dtype=np.float64).T, radii[: len(packings)]
         value = float(found.max())
         curve = Curve("most separated points in a ball", radii, found, np.log2(found))
         ends = float(radii[0]), float(radii[-1])
         details = {"log2": math.log2(value)}
         result = Constant(name, value, (value, float(bounds.max())), ends, curve, (), details)
-        if value * 4 < len(nets.picks) / 2:
+        if result.reliable:
             return result
-        return replace(result, interval=(value, math.inf)).noting(
+        return result.noting(
             f"{len(nets.picks):,} points cannot show a larger constant, so this is a lower bound."
         )
 
     return survey.report(name, estimate, plain=True)
 
 
-def _fullest_packing(nets: Nets, radius: float, threads: int | None) -> tuple[int, int]:
-    """The largest greedy nets, at a half and a quarter of the radius, in the most crowded balls."""
+def _fullest_packing(nets: Nets, radius: float, threads: int | None) -> tuple[int, float]:
+    """The largest packing found in the most crowded balls, and a bound on any packing of them."""
     half, fine = (int(size) for size in nets.size(np.array([radius / 2, radius / 8])))
-    crowds = Index(nets.prefix(half), threads=threads).count(radius=radius)
-    centers = nets.picks.take(np.argsort(-crowds, kind="stable")[:_BALLS])
+    tried = np.arange(0, half, -(-half // _MOST_CENTERS))
+    crowds = Index(nets.prefix(half), threads=threads).count(nets.picks.take(tried), radius)
+    if crowds.max() > min(len(nets.picks) / 16, _MOST_PACKED):
+        return int(crowds.max()), math.inf
+    centers = nets.picks.take(tried[np.argsort(-crowds, kind="stable")[:_BALLS]])
     members = Index(nets.prefix(fine), threads=threads).within(centers, radius)
     balls = [nets.picks.take(np.sort(members[ball][1])) for ball in range(len(members))]
     orders = [greedy(ball, radius=radius / 4, threads=threads).radii for ball in balls]
-    packed = max(crowds.max() + 1, *((each > radius / 2).sum() for each in orders))
+    packed = max(crowds.max(), *((each > radius / 2).sum() for each in orders))
     packed = max(packed, *(_packed_from_rim(ball, radius / 2, threads) for ball in balls))
-    return int(packed), int(max(packed, *map(len, orders)))
+    return int(packed), max(packed, *map(len, orders))
 
 
 def _packed_from_rim(ball: Space, spacing: float, threads: int | None) -> int:
-    """Pack points over `spacing` apart by taking the least crowded each time, which wastes little."""
+    """Pack points over `spacing` apart, each time taking the least crowded that is free."""
     some = ball.take(np.arange(min(len(ball), _MOST_PACKED if ball.compiled else 48)))
     clashes = some.matrix(some.points, threads) <= spacing
     np.fill_diagonal(clashes, True)
@@ -152,7 +160,13 @@ def doubling_measure(data: Any, metric: MetricLike = None, **options: Unpack[Opt
         details = {"largest": largest, "median": median, "90%": high, "99%": higher}
         curve = Curve("greatest growth of mass", radii, 2**levels, levels)
         ends = float(radii[0]), float(radii[-1])
-        return Estimate(name, float(levels.max()), (low, largest), ends, curve, (), details)
+        found = Estimate(name, float(levels.max()), (low, largest), ends, curve, (), details)
+        if largest < math.log2(min(len(survey), 2048) / _FEWEST_INSIDE) - 0.5:
+            return found
+        return replace(found, interval=(low, math.inf)).noting(
+            "One doubling takes some balls from a few points to most of the sample, so this is a "
+            "lower bound."
+        )
 
     return survey.report(name, estimate)
 
@@ -168,6 +182,7 @@ def _doublings(survey: Survey) -> tuple[Floats, Floats, Floats]:
     counts = np.hstack([balls.counts[:centers] for balls in rungs])
     masses = np.hstack([balls.masses[:centers] for balls in rungs])
     inner = np.where(counts[:, :-each] >= _FEWEST_INSIDE, counts[:, :-each], np.nan)
+    inner[masses[:, :-each] > 0.9] = np.nan  # nothing is left to gain
     outer = np.where(counts[:, each:] >= _FEWEST_INSIDE, counts[:, each:], np.nan)
     errors = np.sqrt(1 / inner + 1 / outer) / math.log(2)
     gains = np.log2(masses[:, each:] / (masses[:, :-each] + 0 * errors))

@@ -52,7 +52,8 @@ def extremal(
     """The dimension from a nearest-neighbor graph, spanning tree, tour or matching.
 
     On a manifold every edge power `beta` below the dimension gives the same answer. Otherwise it
-    gives the Renyi dimension of order 1 - beta / d. The default is a quarter of a rough estimate.
+    gives the Renyi dimension of order 1 - beta / d. By default the power is small and the longest
+    fifth of the edges are capped, so that no outlier or gap between clusters decides the total.
 
     >>> from nearspace import datasets
     >>> round(extremal(datasets.sierpinski(4000), graph="tree").value, 1)
@@ -65,11 +66,11 @@ def extremal(
     survey = Survey.of(data, metric, **options)
     power = beta or float(np.nan_to_num(levina_bickel(survey).value / 4))
     name = f"{_NAMES[graph]} dimension"
-    found = survey.estimate(name, lambda: _edge_law(survey, graph, power), scales)
+    found = survey.estimate(name, lambda: _edge_law(survey, graph, power, not beta), scales)
     notes = [_HEURISTICS[graph]] if graph in _HEURISTICS else []
     if len(survey) >= FEWEST_POINTS and (most := _sizes(survey)[-1]) < len(survey):
         notes.append(f"The graphs are of at most {most:,} of the {len(survey):,} points.")
-    if power > 0.8 * found.value:
+    if beta and beta > 0.8 * found.value:
         found = replace(found, value=math.nan, interval=(0.0, found.interval[1]))
         notes.insert(0, f"With beta = {power:g} the longest edges decide the total: lower beta.")
     return replace(found, details={"beta": power}).noting(*notes)
@@ -104,19 +105,21 @@ def kozma(
 
 def _sizes(survey: Survey) -> list[int]:
     most = survey.affordable(20_480, fewest=1000, seconds=1.0)
-    return sorted({round(most / 1.5**step) for step in range(int(math.log(most / 8, 1.5)))})
+    return sorted({round(most / 1.5**step) for step in range(int(math.log(most / 12, 1.5)))})
 
 
-def _edge_law(survey: Survey, graph: Graph, beta: float) -> Law:
+def _edge_law(survey: Survey, graph: Graph, beta: float, capped: bool) -> Law:
     sizes, logs, variances = [], [], []
     for size in reversed(_sizes(survey)):
         lengths = _EDGES[graph](survey, size)
+        if capped:
+            lengths = np.minimum(lengths, np.quantile(lengths, 0.8, method="lower"))
         shares = np.full(len(lengths), 1 / len(lengths))
         log, effects = power_mean(np.log(lengths)[:, None], shares, beta)
         if math.exp(log[0]) >= 1.5 * survey.floor:
             sizes.append(size)
             logs.append(log[0])
-            variances.append(1.5 * (effects**2).sum())  # neighboring edges share their points
+            variances.append(2 * (effects**2).sum())  # neighboring edges share their points
     x, counts = np.array(logs), np.array(sizes, dtype=np.float64)
     law = Law("points in the graph", np.exp(x), counts, x, -np.log(counts), np.diag(variances))
     steepness = np.ptp(law.y) / np.ptp(x) if len(x) > 1 and np.ptp(x) else 1.0

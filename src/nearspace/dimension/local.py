@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from nearspace.dimension import neighbors
 from nearspace.dimension.classic import likelihood_estimate
+from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Estimate, Floats, freeze, plain
 from nearspace.dimension.neighbors import Table
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey
@@ -101,16 +102,16 @@ def _slopes(survey: Survey, table: Table) -> Floats:
     if survey.masses is None:
         return pointwise_from_neighbors(table.distances)
     logs, masses = np.log(table.distances), survey.masses[table.indices]
-    if survey.floor:
-        return _across_shells(logs, masses)
     k = logs.shape[1]
     spread = np.average(logs[:, -1:] - logs[:, :-1], axis=1, weights=masses[:, :-1])
     values: Floats = (k - 2) / (k - 1) / np.where(spread > 1e-9, spread, np.nan)
+    coarse = table.distances[:, -1] < 2 * RESOLVED * survey.floor
+    values[coarse] = _across_shells(logs[coarse], masses[coarse])
     return values
 
 
 def _across_shells(logs: Floats, masses: Floats) -> Floats:
-    """The slope of log mass on log distance, each shell of tied neighbors counting half of itself."""
+    """The slope of log mass on log distance, each shell of tied neighbors counting as half."""
     inside = masses.cumsum(axis=1)
     opens = np.diff(logs, axis=1, prepend=-np.inf) > 1e-4
     before = np.maximum.accumulate(np.where(opens, inside - masses, 0), axis=1)

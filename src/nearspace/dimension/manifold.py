@@ -43,6 +43,8 @@ def intrinsic(
             found = replace(found, curve=verdict(growth, []).curve)
         else:
             found = verdict(growth, _spreads(survey))
+        if survey.has_coordinates:
+            found = _within_coordinates(found, survey.columns)
         sampled = neighbors.sampling_notes(survey, neighbors.query_count(survey))
         return _in_metric(found, power).noting(*sampled)
 
@@ -79,6 +81,20 @@ def _spreads(survey: Survey) -> list[shape.Spread]:
     growth = _growth(survey)
     found = shape.spreads(survey, growth.joined(0, 3).corrected()) if growth.bands else []
     return [replace(spread, radius=spread.radius ** (1 / survey.power)) for spread in found]
+
+
+def _within_coordinates(found: Estimate, columns: int) -> Estimate:
+    """No set has more dimensions than coordinates, however its neighbors are spaced."""
+    low, high = found.interval
+    if found.value > 2 * columns:
+        return Estimate(NAME, curve=found.curve).noting(
+            f"No scaling range: neighbor counts grow faster than {columns} dimensions allow. "
+            "The points are too evenly spaced, or pile up toward a limit."
+        )
+    if not high > columns:
+        return found
+    value = min(found.value, float(columns))
+    return replace(found, value=value, interval=(low * value / found.value, float(columns)))
 
 
 def _in_metric(found: Estimate, power: float) -> Estimate:

@@ -24,7 +24,7 @@ def at_fixed_radius(rungs: Sequence[Balls], q: float, plain: bool, tilted: bool 
     radii, logs, effects, sites = [], [], [], []
     for balls in rungs:
         exact = plain and q >= 2 and not tilted
-        keep = _well_filled(balls, q, exact)
+        keep = _well_filled(balls, q, exact or (q == 2 and not tilted))
         masses = _log_falling(balls, q - 1) if exact else _log_masses(balls)
         log, effect = power_mean(masses[:, keep], balls.shares, q - 1, tilted)
         radii.append(balls.radii[keep])
@@ -59,7 +59,7 @@ def integrated(law: Law) -> Law:
     """The integral of a correlation integral over log radius, whose slope is Takens' estimate."""
     if not (dimension := law.slope(None)) > 0:
         return law
-    # Quadrature weights that are exact for a power law, which also stands in below the first radius.
+    # These weights are exact for a power law, which also stands in below the first radius.
     steps = -np.expm1(-dimension * np.diff(law.x, prepend=-np.inf)) / dimension
     parts = np.tril(np.ones((len(steps), 1)) * steps * law.values)
     sums = parts.sum(axis=1)
@@ -85,9 +85,9 @@ def _log_rank(rank: np.ndarray, q: float, tilted: bool) -> Floats:
     return np.asarray((gammaln(rank + 1 - q) - gammaln(rank)) / (1 - q))
 
 
-def _well_filled(balls: Balls, q: float, exact: bool) -> np.ndarray:
+def _well_filled(balls: Balls, q: float, unbiased: bool) -> np.ndarray:
     """Which radii have points enough in the balls that decide a mean of order q - 1."""
-    if exact or q == 2:
+    if unbiased:
         return np.asarray(
             (balls.counts >= np.ceil(q - 1)).sum(axis=0)
             >= min(2 * _FEWEST_PAIRS, len(balls.counts) / 2)

@@ -10,11 +10,12 @@ import numpy as np
 
 from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Estimate, Floats, Range
-from nearspace.dimension.scaling import Law
-from nearspace.dimension.survey import FEWEST_POINTS, Survey, shared
+from nearspace.dimension.scaling import Law, lower_bound
+from nearspace.dimension.survey import Survey, shared, too_few
 from nearspace.nets import greedy
 from nearspace.space import Space
 
+_FEWEST_POINTS = 200  # for nets of several sizes between one that is all edge and the sample
 _MOST_PICKS = 20_480
 _POINTS_A_CELL = 5  # a net finer than this runs out of sample, and stops growing
 _FEWEST_ACROSS = 9  # balls along each direction; with fewer, nearly all of them touch an edge
@@ -58,9 +59,9 @@ def from_nets(
     survey: Survey, name: str, measure: Callable[[Survey], Law], scales: Range | None
 ) -> Estimate:
     """Fit a law that is measured on nets, and say so if those are of a sample."""
+    if len(survey) < _FEWEST_POINTS:
+        return too_few(name, len(survey), _FEWEST_POINTS)
     found = survey.estimate(name, lambda: measure(survey), scales)
-    if len(survey) < FEWEST_POINTS:
-        return found
     nets = nets_of(survey)
     found = _allowing_for_edges(found, len(nets.picks) // _POINTS_A_CELL, survey.power)
     if nets.sampled == len(survey):
@@ -78,7 +79,7 @@ def _allowing_for_edges(found: Estimate, balls: int, power: float) -> Estimate:
     low, high = found.interval
     if across >= _FEWEST_ACROSS:
         return replace(found, interval=(low, high + found.value / across))
-    return replace(found, interval=(low, math.inf)).noting(
+    return lower_bound(found).noting(
         f"The finest net is only about {across:.0f} balls across, too few to show more than a "
         "lower bound. The intrinsic estimator needs far fewer points."
     )

@@ -141,10 +141,17 @@ def within_reach(estimate: Estimate, n: int, power: float = 1.0) -> Estimate:
     limit = 2 * math.log10(max(n, 1)) / power  # Eckmann and Ruelle's bound
     if not estimate.interval[1] > limit:
         return estimate
-    return replace(estimate, interval=(estimate.interval[0], math.inf)).noting(
+    return lower_bound(estimate).noting(
         f"{n:,} points cannot show a slope above about {limit:.1f}, so this is a lower bound. "
         "The intrinsic estimator corrects for the shortage."
     )
+
+
+def lower_bound(estimate: Estimate) -> Estimate:
+    """Keep what a fit has seen, and drop the extrapolation that too short a curve cannot bear."""
+    seen = min(estimate.details["slope"], estimate.value)
+    low = seen - (estimate.value - estimate.interval[0])
+    return replace(estimate, value=seen, interval=(max(low, min(seen / 2, 1.0)), math.inf))
 
 
 def pair_law(radii: Floats, shares: Floats, n: int) -> Law:

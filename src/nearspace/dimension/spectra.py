@@ -135,8 +135,8 @@ def multifractal(
     Each alpha is a slope in its own right, so no noisy curve is differentiated.
 
     >>> from nearspace import datasets
-    >>> multifractal(datasets.binomial(20_000), [0, 1]).alpha.round(1)
-    array([1.1, 0.9])
+    >>> multifractal(datasets.binomial(20_000), [0, 1, 2]).alpha.round(1)
+    array([1.1, 0.9, 0.7])
     """
     survey = Survey.of(data, metric, **options)
     dimensions = spectrum(survey, orders, scales=scales)

@@ -38,8 +38,9 @@ class Options(TypedDict, total=False):
 class Survey:
     """Data prepared for estimates. Pass it as `data`, and neighbors and nets are found only once.
 
-    `scale` is as for `Index`. `weights` give each row a mass. Rows at most `theiler` apart are never neighbors, which keeps
-    a trajectory from looking like a line. `seed` fixes the samples that large inputs are cut to.
+    `scale` is as for `Index`. `weights` give each row a mass. Rows at most `theiler` apart are
+    never neighbors, which keeps a trajectory from looking like a line. `seed` fixes the samples
+    that large inputs are cut to.
 
     >>> from nearspace import datasets, dimension
     >>> survey = Survey(datasets.sierpinski(5000))
@@ -65,8 +66,11 @@ class Survey:
         self.results: dict[Hashable, Any] = {}
         self._given = None if weights is None else cleaning.checked(weights, len(self.source))
         self._keep(cleaning.first_copies(self.source))
-        if len(self) > 1 and not self._nearest.all():  # copies that only the metric can see
-            self._keep(cleaning.first_at_no_distance(self._first, self.rows, self.index(len(self))))
+        self._blur = cleaning.copy_radius(self._nearby) if len(self) >= FEWEST_POINTS else 0.0
+        if self._blur or not self._nearby.all():  # copies that only the metric can see
+            self._keep(
+                cleaning.first_within(self._first, self.rows, self.space, self._blur, threads)
+            )
 
     def _keep(self, first: Rows) -> None:
         """Keep each row that is its own `first` copy, shuffled so that any prefix is a sample."""
@@ -76,10 +80,10 @@ class Survey:
         self.space = self.source.take(self.rows)
         self._masses = masses[self.rows].astype(np.float64)
         self.results.clear()
-        self._nearest = np.empty(0)
+        self._nearby = np.empty((0, 1))
         if len(self) > 1:
             probes = self.sample(self.affordable(512, fewest=32, seconds=0.01))
-            self._nearest = self.index(len(self)).knn(probes, k=2).distances[:, 1]
+            self._nearby = self.index(len(self)).knn(probes, k=min(len(self), 9)).distances[:, 1:]
 
     @classmethod
     def of(cls, data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Survey:
@@ -133,7 +137,7 @@ class Survey:
     @cached_property
     def floor(self) -> float:
         """The step of the grid that the distances lie on, or 0 if they show none."""
-        return cleaning.grid_step(self._nearest)
+        return cleaning.grid_step(self._nearby[:, 0])
 
     @property
     def weighted(self) -> bool:
@@ -176,7 +180,8 @@ class Survey:
                 "dimensions by as much. The intrinsic estimator undoes that."
             )
         if repeats := int((self._first != np.arange(len(self._first))).sum()):
-            notes.append(f"Repeated rows were merged with their first copies: {repeats:,}.")
+            near = f", or within {self._blur:.2g} of another," if self._blur else ""
+            notes.append(f"Rows that are repeated{near} were merged: {repeats:,}.")
         if self.floor:
             notes.append(
                 f"The data lies on a grid or was rounded, in steps of about {self.floor:.3g}. "
@@ -185,9 +190,9 @@ class Survey:
         return estimator().noting(*notes)
 
 
-def too_few(name: str, count: int) -> Estimate:
+def too_few(name: str, count: int, needed: int = FEWEST_POINTS) -> Estimate:
     """The answer for data too small to have one."""
-    note = f"Too few points: {count} distinct, and an estimate needs {FEWEST_POINTS}."
+    note = f"Too few points: {count} distinct, and this estimate needs {needed}."
     return Estimate(name, notes=(note,))
 
 

@@ -1,0 +1,140 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+
+from nearspace import datasets, dimension, metrics
+from nearspace.dimension import reference
+
+
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("make", "truth"),
+    [
+        (datasets.cube, 3),
+        (datasets.cube, 20),
+        (datasets.sphere, 12),
+        (datasets.gaussian, 40),
+        (datasets.torus, 8),
+    ],
+)
+def test_manifolds(make, truth):
+    found = dimension.intrinsic(make(2500, truth, seed=5))
+    assert found.value == truth
+    assert found.interval[0] <= truth <= found.interval[1]
+
+
+@pytest.mark.parametrize(
+    ("sample", "noise"),
+    [
+        (datasets.swiss_roll(2500), 0.2),
+        (datasets.cube(2500, 6), 0.03),
+        (datasets.helix(2500), 0.004),
+    ],
+)
+def test_noise_is_looked_past_and_shows_on_the_curve(sample, noise):
+    found = dimension.intrinsic(sample.embedded(30, noise=noise))
+    assert found.value == sample.dimension
+    assert found.curve.slopes[0] > 1.3 * sample.dimension
+    assert "noise" in str(found)
+
+
+@pytest.mark.parametrize("make", [datasets.cantor, datasets.koch, datasets.sierpinski_carpet])
+def test_a_fractal_is_not_rounded(make):
+    sample = make(5000)
+    assert dimension.intrinsic(sample).value == pytest.approx(sample.dimension, rel=0.04)
+
+
+def power_law():
+    """The spectrum of pictures and embeddings: two leading directions, then a slow decline."""
+    return rng().normal(size=(2500, 120)) * np.r_[3, 2.5, np.arange(1, 119) ** -0.5]
+
+
+def clusters():
+    draw = rng()
+    return 3 * draw.normal(size=(10, 50))[draw.integers(10, size=2000)] + draw.normal(
+        size=(2000, 50)
+    )
+
+
+def colors():
+    draw = rng()
+    return draw.random((20_000, 1)) + draw.normal(size=(20_000, 3)) * [0.1, 0.05, 0.03]
+
+
+@pytest.mark.parametrize(("make", "least"), [(power_law, 12), (clusters, 9), (colors, 2.7)])
+def test_leading_directions_are_not_taken_for_the_dimension(make, least):
+    assert dimension.intrinsic(make()).value >= least
+
+
+def test_a_redundant_column_does_not_make_a_thin_cloud_solid():
+    cloud = rng().normal(size=(600, 28)) * 0.75 ** np.arange(28)
+    assert dimension.intrinsic(np.c_[cloud, cloud[:, :2] ** 2 / 1e5]).value < 15
+
+
+def test_points_that_pile_up_get_no_answer():
+    found = dimension.intrinsic(2.0 ** -np.arange(300))
+    assert math.isnan(found.value)
+    assert "No scaling range" in found.notes[0]
+
+
+def test_a_range_can_be_given():
+    noisy = datasets.cube(20_000).embedded(4, noise=0.01)
+    assert dimension.intrinsic(noisy, scales=(0.08, 0.2)).value == pytest.approx(2, abs=0.2)
+    assert dimension.intrinsic(noisy, scales=(0, 0.02)).value > 3.3
+
+
+def test_cosine_distance_is_not_halved_and_a_snowflake_divides():
+    sphere = datasets.sphere(1500, 3)
+    assert dimension.intrinsic(sphere, "cosine").value == 3
+    assert dimension.intrinsic(sphere, metrics.snowflake("euclidean", 0.5)).value == 6
+
+
+def test_a_function_needs_no_coordinates():
+    points = [tuple(row) for row in datasets.sphere(300).points]
+    assert dimension.intrinsic(points, lambda a, b: math.dist(a, b)).value == 2
+
+
+def test_the_shortfall_on_a_ball_matches_a_simulation():
+    points = datasets.ball(3000, 15).points
+    distances = cKDTree(points).query(points, [3, 17])[0]
+    low, high = (sum(1 / np.arange(1, k)) - sum(1 / np.arange(1, 3000)) for k in (2, 16))
+    growth = (high - low) / np.diff(np.log(distances)).mean()
+    assert growth < 13
+    assert reference.corrected(growth, low, high) == pytest.approx(15, rel=0.03)
+
+
+def test_the_plain_estimators_follow_their_formulas():
+    points = datasets.gaussian(800, 6).points
+    distances = cKDTree(points).query(points, 21)[0][:, 1:]
+    logs = np.log(distances[:, -1:] / distances[:, :-1])
+    assert dimension.levina_bickel(points).value == pytest.approx(1 / logs.mean())
+    assert dimension.pointwise(points).values == pytest.approx(18 / logs.sum(axis=1))
+    ratios = np.sort(np.log(distances[:, 1] / distances[:, 0]))[:720, None]
+    line = np.linalg.lstsq(ratios, -np.log(1 - np.arange(720) / 800))[0]
+    assert dimension.twonn(points).value == pytest.approx(line[0])
+
+
+def test_pointwise_tells_a_line_from_a_square():
+    line = np.c_[rng().random(2000), np.full(2000, 3.0)]
+    points = np.r_[line, datasets.cube(2000).points, line[:1]]
+    local = dimension.pointwise(points, k=40)
+    assert np.median(local.values[:2000]) == pytest.approx(1, abs=0.05)
+    assert np.median(local.values[2000:]) == pytest.approx(2, abs=0.15)
+    assert local.values[-1] == local.values[0]
+    low, high = local.intervals[:2000].T
+    assert 0.9 < np.mean((low < 1) & (high > 1)) < 0.99
+    asked = dimension.pointwise(points, queries=[[0.5, 3], [0.5, 0.5]], k=200)
+    assert asked.values == pytest.approx([1, 2], rel=0.2)
+
+
+def test_neighbor_distances_alone_are_enough():
+    points = datasets.ball(3000, 8).points
+    distances = cKDTree(points).query(points, 33)[0]  # with each point's own zero
+    assert dimension.from_neighbors(distances, 3000).value == pytest.approx(8, rel=0.05)
+    with pytest.raises(ValueError, match="row 0"):
+        dimension.from_neighbors([[np.nan, 1]], 3000)
