@@ -33,6 +33,11 @@ def _avx_difference(e: Emitter, tally: Any, baseline: Any) -> Any:
     return e.call(name, tally.type, halves, ir.Constant(halves.type, [1] * halves.type.count))
 
 
+def _arm(e: Emitter, tally: Any, *operands: Any) -> Any:
+    name = "llvm.aarch64.neon.sdot.v4i32.v16i8"
+    return e.call(name, tally.type, tally, *(_as(e, operand, 8) for operand in operands))
+
+
 def _portable(e: Emitter, tally: Any, unsigned: Any, signed: Any) -> Any:
     wide = ir.VectorType(INT32, 4 * tally.type.count)
     products = e.builder.mul(
@@ -63,7 +68,7 @@ def _by_register(form: Any, vector: Any) -> Form:
 
 @lowers(vectors.add_products)
 def _add_products(tally: Any, *_: Any) -> Form:
-    form = {"vnn": _vnni, "avx": _avx, "por": _portable}[host.instructions()[:3]]
+    form = {"vnn": _vnni, "avx": _avx, "dot": _arm, "por": _portable}[host.instructions()[:3]]
     return _by_register(form, tally)
 
 

@@ -6,21 +6,25 @@ import os
 
 @functools.cache
 def instructions() -> str:
-    """The best byte multiplication here: vnni512, avx512, vnni256, avx2 or portable.
+    """The best byte multiplication here: vnni512, avx512, vnni256, avx2, dotprod or portable.
 
     NEARSPACE_INSTRUCTIONS names a lesser one, so that one machine can test several.
     """
     import numba
     from llvmlite import binding
+    from numba.core.codegen import get_host_cpu_features
 
     features = numba.config.CPU_FEATURES
     if features is None:
-        features = binding.get_host_cpu_features().flatten()
+        features = get_host_cpu_features()
+        if binding.get_host_cpu_name().startswith("apple"):  # macOS may list no features
+            features += ",+dotprod"
     needs = {
         "vnni512": {"+avx512bw", "+avx512vnni"},
         "avx512": {"+avx512bw"},
         "vnni256": {"+avx2", "+avxvnni"},
         "avx2": {"+avx2"},
+        "dotprod": {"+dotprod"},
         "portable": set(),
     }
     present = set(features.split(","))
@@ -33,12 +37,15 @@ def instructions() -> str:
 
 def register_lanes() -> int:
     """How many 32-bit numbers the byte instructions produce at once."""
-    return 16 if instructions().endswith("512") else 8
+    return {"vnni512": 16, "avx512": 16, "dotprod": 4}.get(instructions(), 8)
 
 
 def largest_code() -> int:
-    """The largest magnitude of a signed byte that `add_products` sums without saturating."""
-    return 90 if instructions().startswith("avx") else 127
+    """The largest magnitude of a signed byte that `add_products` sums without saturating.
+
+    Arm's instruction reads both bytes as signed, so twice this must be a signed byte too.
+    """
+    return {"avx512": 90, "avx2": 90, "dotprod": 63}.get(instructions(), 127)
 
 
 def largest_tally() -> int:

@@ -1,5 +1,6 @@
 """Decorators that note what compiled code may call, until Numba is first needed."""
 
+import math
 from collections.abc import Callable, Sized
 from typing import Any, TypeAlias, TypeVar
 
@@ -27,9 +28,9 @@ def record(cls: Record) -> Record:
     return cls
 
 
-def aligned(shape: tuple[int, int], dtype: Any) -> Array:
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     """Zeros that begin on a cache line, so that no row touches more lines than it must."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.zeros(size + 64, np.uint8)
     start = -room.__array_interface__["data"][0] % 64
     return room[start : start + size].view(dtype).reshape(shape)

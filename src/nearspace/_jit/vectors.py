@@ -1,10 +1,10 @@
 """Short vectors in registers. These bodies say what each operation means, and run when a kernel
 is interpreted; `lowering` gives the machine form.
 
-Vectors support + - * / & | ^ << >>, comparisons, `abs`, `len` and `[lane]`, but not `+=`. A scalar operand
-takes the vector's type. `lanes` is a constant, or a tuple or vector of the wanted length; a float
-asks for one plain number, so that a formula is written once for both. Offsets count elements from
-the start of the array, whatever its shape, and are never negative.
+Vectors support + - * / & | ^ << >>, comparisons, `abs`, `len` and `[lane]`, but not `+=`. A scalar
+operand takes the vector's type. `lanes` is a constant, or a tuple or vector of the wanted length; a
+float asks for one plain number, so that a formula is written once for both. Offsets count elements
+from the start of the array, whatever its shape, and are never negative.
 """
 
 from typing import Any, TypeAlias
@@ -131,7 +131,7 @@ def tile_zeros() -> Vector:
 def add_products(tally: Vector, unsigned: Vector, signed: Vector) -> Vector:
     """Add, in each int32 lane, the products of its four bytes. Only `tallied` can read the result.
 
-    No product may exceed twice the square of `host.largest_code()`.
+    Bytes may reach twice and once `host.largest_code()`, or both be from 0 to 127.
     """
     products = unsigned.view(np.uint8).astype(np.int32) * signed.view(np.int8)
     return tally + products.reshape(-1, 4).sum(axis=1, dtype=np.int32)

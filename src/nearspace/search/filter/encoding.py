@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array, host, kernel, run_chunks
+from nearspace._jit import Array, aligned, host, kernel, run_chunks
 from nearspace._jit.vectors import tile_zeros
 from nearspace.search.filter.coders import SECTION, Codes, Gaps, Origins, Products, new_codes
 from nearspace.search.filter.tile import Blocks
@@ -30,7 +30,7 @@ def width_of(frame: Frame, space: Space) -> int:
 def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks:
     count, width, stripe = -(-len(space) // size), width_of(frame, space), len(tile_zeros())
     coder = _blank_coder(frame, count, size, width)
-    words = np.empty((count * size // stripe + 1, width // 4, stripe), np.int32)
+    words = aligned((count * size // stripe + 1, width // 4, stripe), np.int32)
     words[-1].view(np.uint8).fill(host.largest_code())
     by_site = words[:-1].reshape(count, -1, width // 4, stripe).swapaxes(2, 3)
 

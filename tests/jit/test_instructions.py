@@ -1,0 +1,72 @@
+"""The code for other processors: compiled for real, and run with its instructions imitated."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 instructions")
+
+COMPILE_ONLY = """
+import numpy as np
+from nearspace._jit import compiler, host, kernel
+from nearspace._jit.vectors import add_products, load, store, tallied, tile_zeros
+
+@kernel
+def dot(words):
+    zeros = tile_zeros()
+    tally = add_products(zeros, load(words, 0, zeros), load(words, 64, zeros))
+    store(words, 0, tallied(tally, zeros))
+
+dot.bind(np.zeros(128, np.int32))
+print(host.instructions(), *compiler._dispatchers[-1].inspect_asm().values())
+"""
+
+IMITATED = """
+import numpy as np, nearspace as ns
+from nearspace._jit import byte_lowering, host
+
+def halved(form):
+    def emit(e, *values):
+        halves = [[e.shuffle(v, v, range(at, at + 8)) for v in values] for at in (0, 8)]
+        return byte_lowering._concatenate(e, [form(e, *half) for half in halves])
+    return emit
+
+host.instructions = lambda: {name!r}
+byte_lowering._vnni = byte_lowering._portable
+byte_lowering._avx = halved(byte_lowering._avx)
+byte_lowering._avx_difference = halved(byte_lowering._avx_difference)
+sites, queries = np.split(np.random.default_rng(0).normal(size=(1500, 400)).cumsum(axis=0), [1470])
+expected = np.linalg.norm(queries[:, None] - sites, axis=2).argsort()[:, :10]
+found = ns.Index(sites, method="filter").knn(queries)
+print((found.indices == expected).all(), found.evaluations.mean() < 100)
+"""
+
+
+def output(program, **environment):
+    environment = {**os.environ, **environment}
+    environment.pop("NEARSPACE_INSTRUCTIONS", None)
+    return subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "instruction"),
+    [
+        ("vnni512", "+avx512f,+avx512bw,+avx512vnni", "vpdpbusd"),
+        ("avx512", "+avx512f,+avx512bw", "vpmaddubsw"),
+        ("vnni256", "+avxvnni", "vpdpbusd"),
+    ],
+)
+def test_each_instruction_set_compiles(name, features, instruction):
+    text = output(COMPILE_ONLY, NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES=f"+avx2,{features}")
+    assert text.startswith(name)
+    assert instruction in text
+    assert ("zmm" in text) == name.endswith("512")
+
+
+@pytest.mark.parametrize("name", ["vnni512", "avx512"])
+def test_wider_tiles_give_the_same_answers(name, tmp_path):
+    cache = str(tmp_path)  # an imitation must not be kept
+    assert output(IMITATED.format(name=name), NUMBA_CACHE_DIR=cache).split() == ["True", "True"]
