@@ -26,6 +26,7 @@ def test_values_are_rapidfuzz_s_on_both_sides_of_each_word_boundary(name):
         texts = samples.strings(70, AROUND_EACH_WORD, alphabet)
         expected = cdist(texts[:40], texts, scorer=ORACLES[name].distance)
         assert_array_equal(ns.pairwise(texts[:40], texts, name), expected)
+        assert_array_equal([ns.pairwise([one], texts, name)[0] for one in texts[:40]], expected)
     short = samples.strings(300, range(8), "abc")
     assert_array_equal(
         ns.pairwise(short, None, name), cdist(short, short, scorer=ORACLES[name].distance)
@@ -38,6 +39,24 @@ def test_a_swap_across_a_word_boundary(name):
     for at in (62, 63, 64, 127):
         swapped = text[:at] + text[at + 1] + text[at] + text[at + 2 :]
         assert ns.distance(text, swapped, name) == (1 if name in ("osa", "damerau") else 2)
+
+
+def test_many_blocks_with_a_few_very_long_strings():
+    texts = samples.strings(1100, range(20, 40)) + samples.strings(3, [3000])
+    texts[5] = texts[-1][7:]
+    assert_array_equal(ns.pairwise(texts), cdist(texts, texts, scorer=fuzz.Levenshtein.distance))
+
+
+@pytest.mark.parametrize("name", ORACLES)
+def test_a_search_that_aligns_only_near_the_diagonal(name):
+    texts = samples.strings(90, [9, 10, 11], "ab")
+    expected = cdist(texts[-4:], texts, scorer=ORACLES[name].distance)
+    with interpreted():
+        index = ns.Index(texts, name, "letters")
+        for radius in (1, 2, 3, 5):
+            found = index.within(texts[-4:], radius)
+            for query, row in enumerate(expected):
+                assert found[query][0].tolist() == sorted(row[row <= radius])
 
 
 def test_a_query_may_have_characters_that_no_site_has():

@@ -1,7 +1,7 @@
 """Distances between sets and between sequences, from any distance between their members."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -11,15 +11,17 @@ from nearspace.limits import require_room
 from nearspace.metrics.base import Metric, Ruler
 from nearspace.metrics.bulk.alignment import alignment_filler
 from nearspace.metrics.bulk.panels import panel_filler
+from nearspace.metrics.bulk.products import product_filler
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.columnwise import ColumnRuler
 from nearspace.metrics.norms import NormRuler
+from nearspace.metrics.sparse_rulers import ProductRuler
 from nearspace.metrics.strings import StringEdits
 from nearspace.points import Points
 
 _TILE_NANOSECONDS = 5e5
 _WORTH_BULK_NANOSECONDS = 3e4
-_FEWEST_IN_BULK = 12  # queries, and sites
+_FEWEST_QUERIES, _FEWEST_SITES = 4, 12
 
 
 def fault(metric: Metric, query: int, site: int) -> ValueError:
@@ -74,12 +76,14 @@ def raw_matrix(
 
 
 def _bulk_filler(metric: Metric, ruler: Any, sites: Any, queries: Any) -> Filler | None:
-    if isinstance(metric, StringEdits) and len(sites) >= 4 * _FEWEST_IN_BULK:
+    if len(queries) < _FEWEST_QUERIES or len(sites) < _FEWEST_SITES:
+        return None
+    if isinstance(metric, StringEdits) and len(sites) >= 2 * _FEWEST_SITES:
         return alignment_filler(metric.form, sites, queries)
+    if isinstance(ruler, ProductRuler):
+        return product_filler(ruler)
     plain = isinstance(ruler, ColumnRuler) or (isinstance(ruler, NormRuler) and ruler.box is None)
-    return (
-        panel_filler(ruler) if plain and min(len(sites), len(queries)) >= _FEWEST_IN_BULK else None
-    )
+    return panel_filler(ruler) if plain else None
 
 
 @kernel

@@ -108,7 +108,7 @@ def holds_numbers(data: Any) -> bool:
 
 def read_tensors(data: Any, like: Tensors | None = None) -> Tensors:
     values = np.asarray(data)
-    if like is not None and values.shape[1:] != like.items.shape[1:] or values.ndim == 0:
+    if (like is not None and values.shape[1:] != like.items.shape[1:]) or values.ndim == 0:
         shape = () if like is None else like.items.shape[1:]
         if values.shape not in (shape, (0,)):
             raise ValueError(f"items have shape {shape}, but these have shape {values.shape}")

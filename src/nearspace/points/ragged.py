@@ -7,9 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, record
-from nearspace._jit.vectors import load
+from nearspace._jit import Array, kernel, record
+from nearspace._jit.vectors import load, store
 from nearspace.points.base import Points
+
+_WORTH_COMPILING = 5000  # rows
 
 
 @record
@@ -65,9 +67,14 @@ class Ragged(Points):
         """One more than the largest code."""
         return int(self.codes.max(initial=0)) + 1
 
+    @cached_property
+    def frequencies(self) -> Array:
+        """How often each code occurs, up to and including `code_limit`."""
+        return np.bincount(self.codes, minlength=self.code_limit + 1)
+
     def take(self, rows: Array) -> Self:
-        positions, offsets = select_runs(self.offsets, rows)
-        return replace(self, codes=self.codes.take(positions), offsets=offsets)
+        codes, offsets = take_runs(self.codes, self.offsets, rows)
+        return replace(self, codes=codes, offsets=offsets)
 
     def join(self, others: Sequence[Self]) -> Self:
         parts = (self, *others)
@@ -119,6 +126,29 @@ def select_runs(offsets: Array, rows: Array) -> tuple[Array, Array]:
     sizes = offsets[1:][rows] - starts
     chosen = offsets_of(sizes)
     return np.repeat(starts - chosen[:-1], sizes) + np.arange(chosen[-1]), chosen
+
+
+def take_runs(values: Array, offsets: Array, rows: Array) -> tuple[Array, Array]:
+    """The values of these rows, and the rows' offsets among them."""
+    if len(rows) == 1:
+        start, stop = offsets[:-1][rows[0]], offsets[1:][rows[0]]
+        return values[start:stop].copy(), np.array([0, stop - start])
+    if len(rows) < _WORTH_COMPILING:
+        positions, chosen = select_runs(offsets, rows)
+        return values.take(positions), chosen
+    starts = offsets[:-1][rows]
+    chosen = offsets_of(offsets[1:][rows] - starts)
+    taken = np.empty(chosen[-1], values.dtype)
+    _copy_runs(values, starts, Runs(taken, chosen))
+    return taken, chosen
+
+
+@kernel
+def _copy_runs(values: Array, starts: Array, taken: Runs) -> None:
+    for row, start in enumerate(starts):
+        first = taken.start(row)
+        for place in range(taken.size(row)):
+            store(taken.codes, first + place, load(values, start + place, 0.0))
 
 
 def row_at(offsets: Array, position: int) -> int:

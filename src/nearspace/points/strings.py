@@ -21,10 +21,15 @@ def read_texts(data: Any, lone: bool, form: Any, casefold: bool) -> list[str]:
     """Checked and normalized text. In `bytes`, each byte is a character."""
     texts = data.tolist() if isinstance(data, np.ndarray) else data
     texts = items_of(texts, 0 if lone else None)
-    if set(map(type, texts)) - {str}:
+    try:
+        joined = "".join(texts)
+    except TypeError:
         texts = [_as_text(item, row) for row, item in enumerate(texts)]
+        joined = "".join(texts)
     if casefold:  # folding treats composed and decomposed letters alike only after decomposition
         texts = [text.casefold() for text in _normalized(texts, form and form[:-1] + "D")]
+    elif form is None or unicodedata.is_normalized(form, joined):  # then so is each part
+        return texts
     return _normalized(texts, form)
 
 
@@ -44,4 +49,4 @@ def _as_text(item: Any, row: int) -> str:
 
 def as_strings(texts: list[str]) -> Strings:
     encoded = "".join(texts).encode("utf-32-le", "surrogatepass")
-    return Strings(np.frombuffer(encoded, "<u4").astype(np.uint32), offsets_for(texts))
+    return Strings(np.frombuffer(encoded, "<u4").astype(np.uint32, copy=False), offsets_for(texts))

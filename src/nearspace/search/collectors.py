@@ -4,6 +4,7 @@ Each has `reach(query)`, the largest distance that it would take; `horizon(query
 method may skip sites; and `take(query, id, distance)`, which returns whether a higher id at the
 same distance could still be wanted. If it `shrinks()`, near sites are best offered first.
 One that serves a lone query can `restart(radius)`.
+`latest(query)` is the highest id that it would take at exactly its reach.
 """
 
 import math
@@ -56,6 +57,9 @@ class Nearest(NamedTuple):
 
     def shrinks(self) -> bool:
         return True
+
+    def latest(self, query: int) -> int:
+        return self.at(query * self.ids.shape[1] + self.last)[1]
 
     def horizon(self, query: int) -> float:
         last = query * self.ids.shape[1] + self.last
@@ -160,6 +164,9 @@ class Within(NamedTuple):
     def shrinks(self) -> bool:
         return False
 
+    def latest(self, query: int) -> int:
+        return EMPTY
+
     def take(self, query: int, label: int, distance: float) -> bool:
         place = self.size[0]
         self.size[0] = place + 1
@@ -189,7 +196,7 @@ class Counter(NamedTuple):
         return load(self.radii, (query + 1) * self.radii.shape[1] - 1, 0.0)  # type: ignore[no-any-return]
 
     horizon = reach
-    shrinks = Within.shrinks
+    shrinks, latest = Within.shrinks, Within.latest
 
     def bin(self, query: int, distance: float) -> int:
         """The first radius that is at least `distance`; one past the last if none is."""

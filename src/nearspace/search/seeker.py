@@ -88,3 +88,11 @@ class Seeker(NamedTuple):
     def visit(self, query: int, probe: Any, site: int) -> None:
         """Measure a site and offer it."""
         self.offer(query, site, self.measure(query, probe, site, self.collector.reach(query)))
+
+    def wants(self, query: int, site: int, least: float) -> bool:
+        """Whether a site that is at least this far could be taken, given its id."""
+        label, own = load(self.labels.ids, site, 0.0), load(self.own, query, 0.0)
+        if label == own or REMOVED <= label < own * self.later_only:
+            return False
+        reach = self.collector.reach(query)
+        return least < reach or (least == reach and label <= self.collector.latest(query))  # type: ignore[no-any-return]

@@ -106,6 +106,28 @@ def test_sparse_rows(name, scale):
         check_nearest(index, rows[30:], rows[:5] * factor)
 
 
+@pytest.mark.parametrize("name", ["cosine", "euclidean", "jaccard"])
+def test_rows_that_share_columns_with_few_others(name):
+    random = np.random.default_rng(0)
+    places = np.repeat(np.arange(3040), 3), random.integers(3000, size=9120)
+    rows = sparse.csr_array((random.random(9120) + 0.5, places))
+    index = ns.Index(rows[40:], name)
+    for k in (1, 30):
+        found = check_nearest(index, rows[40:], rows[:40], k)
+        assert name == "euclidean" or found.evaluations.max() < 100  # ties at 1 are not measured
+
+
+def test_ties_go_to_the_lowest_id_that_is_left():
+    words = samples.strings(3000, [4, 5], "abcdef")
+    index = ns.Index(words)
+    index.remove(np.arange(0, 900, 3))
+    kept = index.ids
+    matrix = ns.pairwise(words[:50], [words[row] for row in kept])
+    for k in (3, 100):
+        expected = kept[np.argsort(matrix, axis=1, kind="stable")[:, :k]]
+        assert index.knn(words[:50], k=k).indices.tolist() == expected.tolist()
+
+
 def test_a_large_common_column_hides_no_neighbor():
     rows = sparse.hstack([np.full((320, 1), 1.7e9), samples.sparse_rows(320, 30)]).tocsr()
     check_nearest(ns.Index(rows[20:]), rows[20:], rows[:20])

@@ -1,14 +1,15 @@
 """Edit distances from one query to a block of strings, each in its own bit of every line."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, record
+from nearspace._jit import Array, aligned, kernel, record
 from nearspace._jit.vectors import bits, convert, lane_numbers, load, splat, store
 from nearspace.metrics.bulk.cells import CELLS
-from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, aligned_empty, new_counts
+from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, new_counts
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 
@@ -25,34 +26,37 @@ class Planes(NamedTuple):
     ranks: Array  # of each code point. The last entry is the rank of all that no site has
     lines: Array
     starts: Array  # each block's first place. Its longest strings may be cut short
+    widest: int
 
 
 def planes_of(sites: Ragged) -> Planes:
-    used = np.bincount(sites.codes, minlength=sites.code_limit + 1) > 0
+    used = sites.frequencies > 0
     ranks = np.where(used, used.cumsum(), used.sum() + 1).astype(np.int32)
     sizes = np.zeros((-(-len(sites) // BLOCK), BLOCK), np.int64)
     sizes.flat[: len(sites)] = sites.sizes
     sizes.sort(axis=1)
     starts = offsets_of(np.minimum(sizes[:, -1], 2 * sizes[:, -_OUTLIERS]).clip(max=_WIDEST))
-    lines = aligned_empty((int(starts[-1]), int(ranks[-1]).bit_length(), LANES))
-    _transpose(sites.runs, ranks, starts, lines.view(np.uint32), np.empty(_HALF, np.int32))
-    return Planes(ranks, lines, starts)
+    lines = aligned((int(starts[-1]), int(ranks[-1]).bit_length(), LANES), np.int64)
+    widest = int(np.diff(starts).max())
+    _transpose(
+        sites.runs, ranks, starts, lines.view(np.uint32), np.zeros((widest, _HALF), np.int32)
+    )
+    return Planes(ranks, lines, starts, widest)
 
 
 @kernel
-def _transpose(sites: Runs, ranks: Array, starts: Array, halves: Array, column: Array) -> None:
-    count = len(sites.offsets) - 1
-    for first in range(0, (len(starts) - 1) * BLOCK, _HALF):
-        block = first // BLOCK
-        for place in range(starts[block + 1] - starts[block]):
-            for lane in range(_HALF):
-                at = sites.start(min(first + lane, count)) + place
-                inside = at < sites.start(min(first + lane + 1, count))
-                rank = load(ranks, sites.at(at * inside), 0.0) * inside
-                store(column, lane, np.int32(rank))
+def _transpose(sites: Runs, ranks: Array, starts: Array, halves: Array, places: Array) -> None:
+    for first in range(0, len(sites.offsets) - 1, _HALF):
+        start, width = starts[first // BLOCK], starts[first // BLOCK + 1] - starts[first // BLOCK]
+        for site in range(first, min(first + _HALF, len(sites.offsets) - 1)):
+            at = sites.start(site)
+            for place in range(min(sites.size(site), width)):
+                store(places, place * _HALF + site - first, load(ranks, sites.at(at + place), 0.0))
+        for place in range(width):
+            held = load(places, place * _HALF, _HALF)
+            store(places, place * _HALF, held & 0)
             for digit in range(halves.shape[1]):
-                ones = bits(load(column, 0, _HALF) & (1 << digit) != 0)
-                halves[starts[block] + place, digit, first % BLOCK // _HALF] = ones
+                halves[start + place, digit, first % BLOCK // _HALF] = bits(held >> digit << 31 < 0)
 
 
 @record
@@ -113,13 +117,17 @@ class Aligner(NamedTuple):
         return counts.tally(self.columns, 0, self.steps, 0, 2 * width)
 
 
+@functools.cache
+def _steps(depth: int) -> Array:
+    lines = np.arange(2 * (_WIDEST + STEP))
+    return ((lines >> 1) * depth + (lines & 1)) * LANES
+
+
 def new_aligner(form: str, planes: Planes, queries: Ragged) -> Aligner:
-    cell, widest = CELLS[form], int((planes.starts[1:] - planes.starts[:-1]).max())
-    rows = aligned_empty((min(_KEPT_ROWS, int(planes.ranks[-1]) + 1), widest, LANES))
-    columns = aligned_empty((widest + STEP, cell.depth, LANES))
-    lines = np.arange(2 * (widest + STEP))
-    steps = ((lines >> 1) * cell.depth + (lines & 1)) * LANES
-    scratch = rows, np.full(_KEPT_ROWS, -1), columns, steps
+    cell, widest = CELLS[form], planes.widest
+    rows = aligned((min(_KEPT_ROWS, int(planes.ranks[-1]) + 1), widest, LANES), np.int64)
+    columns = aligned((widest + STEP, cell.depth, LANES), np.int64)
+    scratch = rows, np.full(_KEPT_ROWS, -1), columns, _steps(cell.depth)
     return Aligner(cell, planes, queries.runs, form != "hamming", *scratch)
 
 

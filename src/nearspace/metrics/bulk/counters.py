@@ -4,12 +4,11 @@ A line holds one bit for each site of a block. The counts are kept in binary, on
 digit, so that adding a feature to all 512 counts takes a few vector operations.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, record
+from nearspace._jit import Array, aligned, inline, record
 from nearspace._jit.vectors import Vector, bits, load, splat, store
 
 LANES = 8  # words in a line
@@ -82,12 +81,4 @@ class Counts(NamedTuple):
 
 
 def new_counts() -> Counts:
-    return Counts(aligned_empty((_DIGITS, LANES)))
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: Any = np.int64) -> Array:
-    """An array of 8-byte numbers that starts where a line of the cache does."""
-    size = math.prod(shape)
-    space = np.empty(size + LANES, dtype)
-    skip = -space.__array_interface__["data"][0] // 8 % LANES
-    return space[skip : skip + size].reshape(shape)
+    return Counts(aligned((_DIGITS, LANES), np.int64))

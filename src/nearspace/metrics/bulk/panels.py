@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel, record
+from nearspace._jit import Array, aligned, inline, kernel, record
 from nearspace._jit.vectors import Vector, load, prefetch, splat, store
-from nearspace.metrics.bulk.counters import aligned_empty
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.columnwise import ColumnRuler
 from nearspace.metrics.norms import LANES, LARGEST_SAFE, SMALLEST_SAFE, NormRuler, weight_of
@@ -148,9 +147,9 @@ def panel_filler(ruler: NormRuler | ColumnRuler) -> Filler:
             fold,
             lanes,
             turns,
-            aligned_empty((held * width,), float),
+            aligned((held * width,), float),
             np.empty(width),
-            *aligned_empty((2, held), float),
+            *aligned((2, held), float),
         )
         return _fill(panel, ruler.sites, ruler.queries, tile, distances)
 

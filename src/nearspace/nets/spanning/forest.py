@@ -6,6 +6,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import load
+from nearspace.limits import MOST_ITEMS
 from nearspace.nets.spanning.edges import Edges, edge_name
 from nearspace.search.seeker import NOBODY
 
@@ -62,6 +63,9 @@ class Strangers(NamedTuple):
 
     def shrinks(self) -> bool:
         return True
+
+    def latest(self, query: int) -> int:
+        return MOST_ITEMS
 
     def take(self, query: int, label: int, distance: float) -> bool:
         other = self.forest.sites[label]

@@ -1,26 +1,39 @@
 """Search among rows of bits."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, run_chunks
-from nearspace.metrics.bulk.counters import BLOCK, LANES
-from nearspace.metrics.overlap import FORMULAS
+from nearspace._jit import Array, kernel, record, run_chunks
+from nearspace._jit.vectors import Vector, lowest_bit
+from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
+from nearspace.metrics.overlap import FORMULAS, BitRuler
 from nearspace.metrics.sets import OnBits
-from nearspace.search.discrete.bitmap import (
-    Bitmap,
-    Terms,
-    Unrefined,
-    empty_bitmap,
-    empty_terms,
-    new_walk,
-    walk_outward,
-)
+from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms
+from nearspace.search.discrete.walk import new_walk, walk_outward
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+
+_ONE_PASS = np.array([np.inf])
+
+
+@record
+class SharedBits(NamedTuple):
+    formula: Any
+
+    def needed(self, a: float, b: float, span: float) -> float:
+        return self.formula.needed(a, b, span)  # type: ignore[no-any-return]
+
+    def least(self, common: int, a: int, b: int) -> float:
+        return self.formula.value(common, a + b)  # type: ignore[no-any-return]
+
+    def exact(self) -> bool:
+        return True
+
+    def refine(self, counts: Counts, query: int, block: int, sites: Vector, span: float) -> Any:
+        return 0, 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +55,7 @@ class BitSlices(Method):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
-        order = np.argsort(space.points.sizes, kind="stable")  # type: ignore[attr-defined]
+        order = by_size(space.points.sizes)  # type: ignore[attr-defined]
         space = space.take(order)
         rows: Any = space.points
         bitmap = empty_bitmap(rows.sizes, 64 * rows.words.shape[1])
@@ -55,19 +68,26 @@ class BitSlices(Method):
         return cls(space, bitmap, **options), order
 
     def homes(self, queries: Any) -> Array:
-        return self.bitmap.homes(queries.sizes) * BLOCK
+        return np.asarray(self.bitmap.homes.take(queries.sizes, mode="clip") * BLOCK)
 
     def search(self, seeker: Seeker, queries: Any) -> None:
         base: Any = self.space.metric.base
-        walk = new_walk(self.bitmap, self._terms(queries), FORMULAS[base.form], Unrefined())
-        walk_outward(seeker, walk, self.bitmap.homes(queries.sizes), len(queries))
-
-    def _terms(self, queries: Any) -> Terms:
         terms = empty_terms(queries.sizes, self.bitmap.features)
-        flags = np.unpackbits(queries.words.view(np.uint8), bitorder="little").view(bool)
-        filled = np.arange(terms.lines.shape[1]) < terms.sizes[:, None]
-        terms.lines[filled] = np.flatnonzero(flags) % self.bitmap.features * LANES
-        return terms._replace(counts=terms.sizes)
+        _list_bits(queries.words.view(np.int64), terms)
+        judge, plain = SharedBits(FORMULAS[base.form]), isinstance(seeker.ruler, BitRuler)
+        walk_outward(seeker, new_walk(self.bitmap, terms, judge, plain), _ONE_PASS, len(queries))
+
+
+@kernel
+def _list_bits(words: Array, terms: Terms) -> None:
+    for row in range(len(words)):
+        count = 0
+        for column in range(words.shape[1]):
+            word = words[row, column]
+            while word:
+                terms.lines[row, count] = (64 * column + lowest_bit(word)) * LANES
+                word, count = word & (word - 1), count + 1
+        terms.counts[row] = count
 
 
 def _by_column(words: Array) -> Array:

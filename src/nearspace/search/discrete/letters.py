@@ -4,8 +4,6 @@ A string's features are its first "e", its second "e", and so on. An edit change
 feature on each side, so the features that two strings do not share bound their distance.
 """
 
-import itertools
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,17 +13,11 @@ from nearspace._jit import Array, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, load, popcount, store, sum_lanes
 from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, planes_of
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
-from nearspace.metrics.overlap import Difference
+from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler
 from nearspace.metrics.strings import StringEdits
 from nearspace.points.ragged import Ragged, Runs, offsets_of
-from nearspace.search.discrete.bitmap import (
-    Bitmap,
-    Terms,
-    empty_bitmap,
-    empty_terms,
-    new_walk,
-    walk_outward,
-)
+from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms
+from nearspace.search.discrete.walk import new_walk, walk_outward
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -33,27 +25,26 @@ from nearspace.space import Space
 _GROUPS = 256  # rarer characters share a group, which can only lower the bound
 _MOST_FEATURES = 4096
 _SAMPLED_CHARACTERS = 100_000
-_PASSES = (-1.0, 1.0, 2.0, 3.0, math.inf)  # the likeliest sites go first, and shrink the horizon
+_CEILINGS = np.array([1, 2, 3, np.inf])  # the likeliest sites go first, and shrink the horizon
 
 
 @record
-class Unshared(NamedTuple):
-    """The longer string's features that the other lacks."""
-
-    unused: int = 0
-
-    def needed(self, a: float, b: float, span: float) -> float:
-        return max(a, b) - span
-
-
-@record
-class Alignments(NamedTuple):
-    """Where a block has many candidates, aligning all of its strings at once is quicker."""
-
+class SharedLetters(NamedTuple):
     aligner: Aligner
     bitmap: Bitmap
+    substitutes: bool  # whether one edit can mend a feature on both sides
+
+    def needed(self, a: float, b: float, span: float) -> float:
+        return max(a, b) - span if self.substitutes else 0.5 * (a + b - span)
+
+    def least(self, common: int, a: int, b: int) -> float:
+        return float(max(a, b) - common if self.substitutes else a + b - 2 * common)
+
+    def exact(self) -> bool:
+        return False
 
     def refine(self, counts: Counts, query: int, block: int, sites: Vector, span: float) -> Any:
+        """Where a block has many candidates, aligning all of its strings at once is quicker."""
         aligner, largest = self.aligner, self.bitmap.largest[block]
         size = aligner.queries.size(query)
         low, high = aligner.band(size, self.bitmap.smallest[block], largest, span)
@@ -76,7 +67,7 @@ class Alphabet(NamedTuple):
 
 def _learn_alphabet(strings: Ragged) -> Alphabet:
     """Keep the features that most sites have, in no more room than the text itself takes."""
-    frequency = np.bincount(strings.codes, minlength=strings.code_limit + 1)
+    frequency = strings.frequencies
     ranks = np.argsort(np.argsort(-frequency, kind="stable"))
     groups = np.where(frequency > 0, ranks % _GROUPS, -1).astype(np.int16)
     sample = strings.take(np.arange(0, len(strings), len(strings.codes) // _SAMPLED_CHARACTERS + 1))
@@ -125,7 +116,7 @@ class LetterCounts(Method):
     planes: Planes
 
     name: ClassVar[str] = "letters"
-    batch: ClassVar[tuple[int, int]] = (4, 1024)
+    batch: ClassVar[tuple[int, int]] = (4, 2048)
 
     @classmethod
     def objection(cls, space: Space) -> str | None:
@@ -139,29 +130,27 @@ class LetterCounts(Method):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
-        order = np.argsort(space.points.sizes, kind="stable")  # type: ignore[attr-defined]
+        order = by_size(space.points.sizes)  # type: ignore[attr-defined]
         space = space.take(order)
         strings: Any = space.points
         alphabet = _learn_alphabet(strings)
         bitmap = empty_bitmap(strings.sizes, int(alphabet.firsts[-1]))
 
         def fill(start: int, stop: int) -> None:
-            part = strings.take(np.arange(start * BLOCK, min(stop * BLOCK, len(strings))))
+            part = Ragged(strings.codes, strings.offsets[start * BLOCK : stop * BLOCK + 1])
             _set_features(alphabet.terms(part), bitmap.lines[start:stop])
 
-        run_chunks(fill, len(bitmap.lines), threads, largest=16)
+        run_chunks(fill, len(bitmap.lines), threads, smallest=4, largest=16)
         return cls(space, alphabet, bitmap, planes_of(strings), **options), order
 
     def homes(self, queries: Any) -> Array:
-        return self.bitmap.homes(queries.sizes) * BLOCK
+        return np.asarray(self.bitmap.homes.take(queries.sizes, mode="clip") * BLOCK)
 
     def search(self, seeker: Seeker, queries: Any) -> None:
         base: Any = self.space.metric.base
-        formula = Difference() if base.form == "indel" else Unshared()
-        refiner = Alignments(new_aligner(base.form, self.planes, queries), self.bitmap)
-        walk = new_walk(self.bitmap, self.alphabet.terms(queries), formula, refiner)
-        homes = self.bitmap.homes(walk.terms.sizes)
-        for floor, ceiling in itertools.pairwise(
-            _PASSES if seeker.collector.shrinks() else (-1.0, math.inf)
-        ):
-            walk_outward(seeker, walk._replace(floor=floor, ceiling=ceiling), homes, 1)
+        aligner = new_aligner(base.form, self.planes, queries)
+        judge = SharedLetters(aligner, self.bitmap, base.form != "indel")
+        plain = isinstance(seeker.ruler, AlignmentRuler | MismatchRuler)
+        walk = new_walk(self.bitmap, self.alphabet.terms(queries), judge, plain)
+        gradual = seeker.collector.shrinks() and len(self.bitmap.lines) > 2
+        walk_outward(seeker, walk, _CEILINGS if gradual else _CEILINGS[-1:], 1)

@@ -1,0 +1,161 @@
+"""For each column the sites that use it, and the search that adds those lists up."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel, record
+from nearspace._jit.vectors import Vector, bits, load, lowest_bit, minimum, splat, store
+from nearspace.points.columns import by_column
+from nearspace.points.ragged import Runs
+from nearspace.search.seeker import Seeker
+
+_LANES = 32
+_CROWDED = 8  # a column that one site in this many uses is stored whole, and added by vectors
+_RARE = 64  # lists that touch one site in this many are quicker to retrace than to sweep
+_TAKEN = -math.inf  # the overlap of a site that needs no further look
+
+
+@inline
+def _shared(theirs: Vector, ours: float, products: bool) -> Vector:
+    return theirs * ours if products else minimum(theirs, ours)
+
+
+@record
+class Postings(NamedTuple):
+    """Amounts are float32, in units of the largest. A crowded column has a row, and no list."""
+
+    sites: Runs  # for each column
+    amounts: Array
+    rows: Array  # for each column, its row of `crowded`, or -1
+    crowded: Array
+    sizes: Array  # each site's overlap with itself, padded as the rows are
+    smallest: float
+
+    def add(self, column: int, amount: float, products: bool, overlaps: Array) -> int:
+        """Add one column of a query to every site's overlap, and count the steps."""
+        if self.rows[column] >= 0:
+            start = self.rows[column] * len(overlaps)
+            for site in range(0, len(overlaps), _LANES):
+                shared = _shared(load(self.crowded, start + site, _LANES), amount, products)
+                store(overlaps, site, load(overlaps, site, _LANES) + shared)
+            return len(overlaps) // _CROWDED
+        for position in range(self.sites.start(column), self.sites.start(column + 1)):
+            site, theirs = self.sites.at(position), load(self.amounts, position, 0.0)
+            store(overlaps, site, load(overlaps, site, 0.0) + _shared(theirs, amount, products))
+        return self.sites.size(column)
+
+
+def postings_of(rows: Runs, amounts: Array, sizes: Array, columns: int) -> Postings:
+    padded = np.pad(sizes.astype(np.float32), (0, -len(sizes) % _LANES))
+    lengths = np.bincount(rows.codes, minlength=columns)
+    is_crowded = lengths * _CROWDED > len(padded)
+    places = np.where(is_crowded, np.cumsum(is_crowded) - 1, -1)
+    crowded = np.zeros((np.count_nonzero(is_crowded), len(padded)), np.float32)
+    _spread(rows, amounts, places, crowded)
+    lists = by_column(rows, amounts, lengths * ~is_crowded)
+    return Postings(*lists, places, crowded, padded, float(padded[: len(sizes)].min()))
+
+
+@kernel
+def _spread(rows: Runs, amounts: Array, places: Array, crowded: Array) -> None:
+    for site in range(len(rows.offsets) - 1):
+        for position in range(rows.start(site), rows.start(site + 1)):
+            if places[rows.at(position)] >= 0:
+                crowded[places[rows.at(position)], site] = amounts[position]
+
+
+@record
+class Probes(NamedTuple):
+    """The queries in the terms of the postings."""
+
+    columns: Runs
+    amounts: Array
+    sizes: Array  # rounded down by more than float32 sums can lose
+    margins: Array  # the factor that does the same for a site's size
+    formula: Any
+    unit: float  # of a distance
+    products: bool
+    apart: float  # the distance between any two rows that share nothing, or 0 if that varies
+
+    def needed(self, seeker: Seeker, query: int, sizes: Any) -> Any:
+        span = seeker.span(query) / self.unit
+        span = span * span if self.products else span
+        return self.formula.needed(self.sizes[query], sizes * self.margins[query], span)
+
+
+@record
+class Sweep(NamedTuple):
+    postings: Postings
+    probes: Probes
+    overlaps: Array  # zeros between queries
+    passing: Array  # the sites in a query's lists, if they are few
+    shares: Array  # their overlaps
+
+    def retrace(self, query: int, overlap: float) -> int:
+        """Give the sites in the query's lists this overlap, and list those that were not taken."""
+        count, columns, sites = 0, self.probes.columns, self.postings.sites
+        for term in range(columns.start(query), columns.start(query + 1)):
+            for position in range(sites.start(columns.at(term)), sites.start(columns.at(term) + 1)):
+                site = sites.at(position)
+                before = load(self.overlaps, site, 0.0)
+                self.passing[count], self.shares[count] = site, before
+                count += int(before != _TAKEN)
+                store(self.overlaps, site, np.float32(overlap))
+        return count
+
+    def visit_touched(self, seeker: Seeker, query: int, probe: Any) -> None:
+        for place in range(self.retrace(query, _TAKEN)):
+            site = np.int64(self.passing[place])
+            needed = self.probes.needed(seeker, query, float(self.postings.sizes[site]))
+            if not self.shares[place] < needed:
+                seeker.visit(query, probe, site)  # type: ignore[arg-type]
+
+    def wanted(self, seeker: Seeker, query: int, first: int) -> int:
+        """Those of a vector of sites that could be taken if they shared nothing with the query."""
+        if seeker.collector.reach(query) > self.probes.apart:
+            return -1
+        return bits(load(seeker.labels.ids, first, _LANES) <= seeker.collector.latest(query))
+
+    def visit_all(self, seeker: Seeker, query: int, probe: Any) -> None:
+        apart = self.probes.apart if self.probes.columns.size(query) else 0.0
+        for first in range(0, len(self.overlaps), _LANES):
+            overlaps = load(self.overlaps, first, _LANES)
+            needed = self.probes.needed(seeker, query, load(self.postings.sizes, first, _LANES))
+            passing = bits(overlaps < needed) ^ (2**_LANES - 1)  # NaN passes
+            store(self.overlaps, first, splat(np.float32(0), _LANES))
+            if passing:
+                passing &= ~bits(overlaps == _TAKEN)
+                strangers = bits(overlaps == 0) if apart else 0
+                if strangers and first + _LANES <= len(seeker.labels.ids):
+                    passing &= ~strangers | self.wanted(seeker, query, first)
+            while passing:
+                site, passing = first + lowest_bit(passing), passing & (passing - 1)
+                if site < len(seeker.labels.ids):
+                    seeker.visit(query, probe, site)
+
+
+def new_sweep(postings: Postings, probes: Probes) -> Sweep:
+    room = len(postings.sizes) // _RARE + 1
+    scratch = np.empty(room, np.int32), np.empty(room, np.float32)
+    return Sweep(postings, probes, np.zeros(len(postings.sizes), np.float32), *scratch)
+
+
+@kernel
+def search_postings(seeker: Seeker, sweep: Sweep) -> None:
+    postings, probes, overlaps = sweep.postings, sweep.probes, sweep.overlaps
+    for query in range(len(seeker.own)):
+        steps, probe = 0, seeker.ruler.focus(query)
+        for term in range(probes.columns.start(query), probes.columns.start(query + 1)):
+            steps += postings.add(
+                probes.columns.at(term), probes.amounts[term], probes.products, overlaps
+            )
+        seeker.tally.work[0] += steps
+        if steps < len(overlaps) // _RARE:
+            sweep.visit_touched(seeker, query, probe)
+            if probes.needed(seeker, query, postings.smallest) > 0:  # the others are too far
+                sweep.retrace(query, 0.0)
+                continue
+        seeker.tally.work[0] += len(overlaps) // _CROWDED
+        sweep.visit_all(seeker, query, probe)
