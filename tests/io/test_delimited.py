@@ -183,3 +183,23 @@ def test_semicolons_inside_the_cells_of_a_comma_file(read_text):
 
 def test_points_that_may_group_thousands_are_not_guessed(read_text):
     assert "--decimal" in read_text("n;a\n1;980\n2;1.250\n").column("a").doubt
+
+
+@pytest.mark.parametrize("word", ["nan", "NA"])
+def test_a_row_of_missing_values_keeps_its_place(read_text, word):
+    values = read_text(f"1,2\n{word},{word}\n3,4\n")
+    np.testing.assert_array_equal(values, [[1, 2], [np.nan, np.nan], [3, 4]])
+
+
+@pytest.mark.parametrize("marks", [",.", ".,"])
+def test_long_columns_read_as_their_first_rows_do(read_text, marks):
+    values = (np.random.default_rng(0).normal(size=(400, 3)) * [1, 1e3, 1e7]).round(2)
+    values[::7, 1] = np.nan
+    rows = (";".join(f"{x:,.2f}".replace("nan", "N/A") for x in row) for row in values)
+    content = "\n".join(rows).translate(str.maketrans(",.", marks))
+    np.testing.assert_array_equal(read_text(content), values)
+
+
+def test_a_late_cell_is_not_guessed_at(read_text):
+    assert "--decimal" in read_text("n;a\n" + "1;980\n" * 300 + "2;1.250\n").column("a").doubt
+    assert read_text("n,a\n" + "1,\n" * 300 + "2,None\n")["a"][-1] == "None"

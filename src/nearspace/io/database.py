@@ -6,10 +6,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+_CELLS_AT_A_TIME = 1 << 20
 
 
 @contextmanager
@@ -29,6 +33,21 @@ def database() -> Iterator[tuple[DuckDBPyConnection, Path]]:
                 raise
             except duckdb.IOException as error:
                 raise OSError(first_line(error)) from None
+
+
+def arrays_of(rows: DuckDBPyRelation) -> Iterator[NDArray[Any]]:
+    """Each column in turn. Few are fetched at a time, since Python's strings are large."""
+    wanted = list(map(fetchable, rows.columns, (kind.id for kind in rows.types)))
+    step = _CELLS_AT_A_TIME // (len(rows) + 1) + 1
+    for start in range(0, len(wanted), step):
+        yield from rows.project(", ".join(wanted[start : start + step])).fetchnumpy().values()
+
+
+def fetchable(name: str, kind: str) -> str:
+    """SQL for a column in a type that NumPy can hold."""
+    native = ("int", "float", "double", "decimal", "date", "timestamp", "list", "array")
+    as_it_is = any(word in kind for word in native) and "huge" not in kind
+    return quoted(name) if as_it_is else f"{quoted(name)}::VARCHAR AS {quoted(name)}"
 
 
 def first_line(error: Exception) -> str:

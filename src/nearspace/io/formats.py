@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from nearspace.io.database import database, first_line, quoted
+from nearspace.io.database import arrays_of, database, first_line
 from nearspace.io.delimited import read_delimited
 from nearspace.io.layout import HEAD_ROWS, find_layout, is_value
 from nearspace.io.molecules import molecules_of_lines, molecules_of_table
@@ -24,8 +24,8 @@ from nearspace.io.text import STANDARD_INPUT, numbered_lines, open_bytes, open_t
 from nearspace.points import Bits
 from nearspace.tables.frames import as_table, cell_text, column_of
 from nearspace.tables.numbers import is_code
-from nearspace.tables.parsing import as_measure
-from nearspace.tables.table import Column, Table, listed
+from nearspace.tables.parsing import as_measure, typed
+from nearspace.tables.table import Column, Table, distinct_names, listed
 
 _NOTES_RATIO = 8  # a sheet this many times smaller than another holds notes
 
@@ -158,7 +158,8 @@ def read_excel(path: Path, options: ReadOptions) -> Contents:
     if len(shown) > 1 and not options.part:
         note = f"read the sheet {chosen!r}, by far the largest (--part for another)"
         layout = replace(layout, notes=(note, *layout.notes))
-    return assemble(columns, np.full(len(body), width), layout, options)
+    filled = np.array([~column.blank for column in columns])
+    return assemble(columns, filled, np.full(len(body), width), layout, options)
 
 
 def _sheet_column(name: str, cells: list[Any]) -> Column:
@@ -177,18 +178,10 @@ def read_parquet(path: Path, options: ReadOptions) -> Contents:
             file = connection.read_parquet(
                 glob.escape(str(path.resolve())), hive_partitioning=False
             )
-            wanted = map(fetchable, file.columns, (kind.id for kind in file.types))
-            arrays = file.project(", ".join(wanted)).fetchnumpy()
+            columns = list(map(column_of, distinct_names(file.columns), arrays_of(file)))
         except duckdb.Error as error:
             raise ValueError(f"this is not a readable Parquet file ({first_line(error)})") from None
-    return Contents(as_table(arrays, options.spelling))
-
-
-def fetchable(name: str, kind: str) -> str:
-    """SQL for a column in a type that NumPy can hold."""
-    native = ("int", "float", "double", "decimal", "date", "timestamp", "list", "array")
-    as_it_is = any(word in kind for word in native) and "huge" not in kind
-    return quoted(name) if as_it_is else f"{quoted(name)}::VARCHAR AS {quoted(name)}"
+    return Contents(typed(columns, options.spelling, options.text))
 
 
 def _seekable(path: Path) -> IO[bytes]:

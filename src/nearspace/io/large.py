@@ -18,8 +18,7 @@ from nearspace.index.pieces import fitted_to
 from nearspace.index.storage import load
 from nearspace.index.streaming import Rows, Stream
 from nearspace.index.writing import check_target
-from nearspace.io.database import database, first_line
-from nearspace.io.formats import fetchable
+from nearspace.io.database import database, fetchable, first_line
 from nearspace.io.reading import format_of
 from nearspace.limits import memory_budget
 from nearspace.metrics import MetricLike

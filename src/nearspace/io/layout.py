@@ -50,6 +50,12 @@ def is_value(cell: str) -> bool:
     return any(reader(cell) is not None for reader in (read_number, read_date, read_time))
 
 
+def glance(rows: Sequence[Row]) -> list[Row]:
+    """The top of each column: enough to tell what it holds, and less of it where there are many."""
+    count = min(30, 5 + 3000 // max([1, *map(len, rows)]))
+    return list(itertools.zip_longest(*rows[:count], fillvalue=""))
+
+
 def _top_of_table(rows: Sequence[Row], header: bool | None) -> tuple[int, bool]:
     width = _width(rows)
     wide = (i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if _spans(row, width))
@@ -89,8 +95,7 @@ def _spans(row: Row, width: int) -> bool:
 
 def _value_columns(rows: Sequence[Row]) -> list[int]:
     """The columns that mostly hold numbers, dates or times."""
-    columns = itertools.zip_longest(*rows[:30], fillvalue="")
-    stated = [[cell for cell in column if cell.lower() not in NO_VALUE] for column in columns]
+    stated = [[cell for cell in column if cell.lower() not in NO_VALUE] for column in glance(rows)]
     return [i for i, cells in enumerate(stated) if 2 * sum(map(is_value, cells)) > len(cells)]
 
 

@@ -28,10 +28,14 @@ def column_names(layout: Layout, width: int) -> list[str]:
 
 
 def assemble(
-    columns: Sequence[Column], lengths: NDArray[Any], layout: Layout, options: ReadOptions
+    columns: Sequence[Column],
+    filled: NDArray[np.bool_],
+    lengths: NDArray[Any],
+    layout: Layout,
+    options: ReadOptions,
 ) -> Contents:
-    """The table in these cells, where `lengths` says how many cells each row was written with."""
-    filled = np.array([~column.blank for column in columns])
+    """The table in these cells. `filled` says for each column which of them are not empty, and
+    `lengths` how many each row was written with."""
     rows, notes = _data_rows(columns, filled, lengths)
     if len(rows) == 0:
         raise ValueError("the file has a header but no rows")

@@ -52,8 +52,8 @@ def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = (
     free = {c for c in columns if c.kind == "text" and folded(c.name) not in kept}
     numbers = {c: found for c in free if (found := _numbers_in(c))}
     dates = {c: found for c in free if c not in numbers and (found := _read(c, read_date))}
-    marks = {mark for found in numbers.values() for mark in _shown_mark(found)}
-    orders = {order for found in dates.values() for order in _shown_order(found)}
+    marks = {shown_mark(found.values()) for found in numbers.values()} - {None}
+    orders = set(map(_shown_order, dates.values())) - {None}
     mark = marks.pop() if len(marks) == 1 else spelling.usual_decimal
     order = orders.pop() if len(orders) == 1 else spelling.usual_dates
 
@@ -143,15 +143,15 @@ def _read(column: Column, reader: Callable[[str], T | None]) -> dict[str, T]:
     return found if slips and not levels else {}
 
 
-def _shown_mark(found: Mapping[str, Reading]) -> list[DecimalMark]:
+def shown_mark(readings: Iterable[Reading]) -> DecimalMark | None:
     """The decimal mark that more values need than need the other, if there is one."""
-    lead = sum((r.with_comma is None) - (r.with_point is None) for r in found.values())
-    return ["."] if lead > 0 else [","] if lead < 0 else []
+    lead = sum((r.with_comma is None) - (r.with_point is None) for r in readings)
+    return "." if lead > 0 else "," if lead < 0 else None
 
 
-def _shown_order(found: Mapping[str, Moment]) -> list[DateOrder]:
+def _shown_order(found: Mapping[str, Moment]) -> DateOrder | None:
     lead = sum((m.month_first is None) - (m.day_first is None) for m in found.values())
-    return ["day-first"] if lead > 0 else ["month-first"] if lead < 0 else []
+    return "day-first" if lead > 0 else "month-first" if lead < 0 else None
 
 
 def _as_numbers(
@@ -160,7 +160,7 @@ def _as_numbers(
     declared: DecimalMark | None,
     elsewhere: DecimalMark | None,
 ) -> Column:
-    mark = declared or next(iter(_shown_mark(found)), elsewhere)
+    mark = declared or shown_mark(found.values()) or elsewhere
     symbols = {reading.symbol: label for label, reading in found.items() if reading.symbol}
     if len(symbols) > 1:
         first, second, *_ = symbols.values()
@@ -186,7 +186,7 @@ def _as_dates(
     declared: DateOrder | None,
     elsewhere: DateOrder | None,
 ) -> Column:
-    order = declared or next(iter(_shown_order(found)), elsewhere)
+    order = declared or _shown_order(found) or elsewhere
     for label, moment in found.items() if order is None else ():
         if None not in moment and moment.day_first != moment.month_first:
             return _doubted(

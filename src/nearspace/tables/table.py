@@ -45,7 +45,7 @@ class Column:
     def of_text(cls, name: str, cells: Sequence[str | None]) -> Column:
         """Text without its padding, each distinct value held once. A blank is the empty label."""
         distinct = list(dict.fromkeys(cells))
-        tidy = [unicodedata.normalize("NFC", cell or "").strip() for cell in distinct]
+        tidy = [unicodedata.normalize("NFC", cell or "").rstrip("\0").strip() for cell in distinct]
         labels = dict(zip(dict.fromkeys(tidy), itertools.count()))
         code_of = dict(zip(distinct, map(labels.__getitem__, tidy), strict=True))
         codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
