@@ -12,8 +12,9 @@ from benchmarks import data
 from nearspace.space import Space
 
 K = 10
-QUERIES = 4000
-JOIN_ERROR, DISTANCE_ERROR, EFFORT_FACTOR = 0.2, 0.1, 1.5
+QUERIES, CENTERS = 4000, 10_000
+# Predicted over measured, for the join size, the distance and the evaluations.
+LOWEST, HIGHEST = np.array([0.8, 0.9, 1 / 1.5]), np.array([1.2, 1.1, 1.5])
 
 SETS: dict[str, tuple[Callable[[], Any], str | None]] = {
     "Fashion-MNIST images": (data.fashion, None),
@@ -35,43 +36,37 @@ SETS: dict[str, tuple[Callable[[], Any], str | None]] = {
 }
 
 
-def compare(name: str, space: Space, seed: int) -> tuple[str, list[bool]]:
-    """A row of the table, and whether each prediction met its target."""
-    rows, random = len(space), np.random.default_rng(seed)
-    forecast = ns.diagnose.forecast(space.sample(rows // 10, seed), seed=seed)
-    index = ns.Index(space)
-    order = random.permutation(rows)
-    found = index.knn(space.take(order[:QUERIES]), k=K + 1)  # the first is the row itself
+def compare(name: str, space: Space, tenths: int) -> tuple[str, np.ndarray]:
+    """A row of the table, and for each tenth whether its three predictions met their targets."""
+    rows, index = len(space), ns.Index(space)
+    found = index.knn(space.sample(QUERIES), k=K + 1)  # the first is the row itself
     radius = float(np.median(found.distances[:, K]))
-    pairs = measured_pairs(index, space.take(order), radius, found.evaluations.mean())
-    effort = forecast.effort(k=K + 1, n=rows)
-    compared = [
-        (forecast.join_size(radius, n=rows), pairs),
-        (float(np.median(forecast.neighbor_distance(k=K, n=rows))), radius),
-        (effort.evaluations, found.evaluations.mean()),
-    ]
-    join, distance, work = (predicted / measured for predicted, measured in compared)
-    met = [
-        abs(join - 1) <= JOIN_ERROR,
-        abs(distance - 1) <= DISTANCE_ERROR,
-        max(work, 1 / work) <= EFFORT_FACTOR,
-    ]
+    measured = measured_pairs(index, space, radius), radius, found.evaluations.mean()
+    predicted = np.array([predict(space, radius, seed) for seed in range(tenths)])
+    ratios = predicted / measured
+    met = (LOWEST <= ratios) & (ratios <= HIGHEST)
     cells = [
-        f"{short(predicted)} / {short(measured)} ({predicted / measured:.2f}{', missed' * (not ok)})"
-        for (predicted, measured), ok in zip(compared, met, strict=True)
+        f"{short(np.median(ours))} / {short(truth)} ({ratio.min():.2f} to {ratio.max():.2f}"
+        + (")" if ok.all() else f", {(~ok).sum()} missed)")
+        for ours, truth, ratio, ok in zip(predicted.T, measured, ratios.T, met.T, strict=True)
     ]
-    methods = " / ".join(dict.fromkeys([effort.method, index.plan.method]))
-    return f"| {name} | {rows:,} | {' | '.join(cells)} | {methods} |", met
+    return f"| {name} | {rows:,} | {' | '.join(cells)} | {index.plan.method} |", met
 
 
-def measured_pairs(index: ns.Index, shuffled: Space, radius: float, evaluations: float) -> float:
-    """The size of the join, from all rows or from as many as a billion evaluations allow."""
-    centers = shuffled.take(
-        np.arange(
-            min(len(shuffled), 20_000 if evaluations > 100 else 10**9, int(1e9 / evaluations))
-        )
+def predict(space: Space, radius: float, seed: int) -> tuple[float, float, float]:
+    rows = len(space)
+    forecast = ns.diagnose.forecast(space.sample(rows // 10, seed + 1), seed=seed)
+    return (
+        forecast.join_size(radius, n=rows),
+        float(np.median(forecast.neighbor_distance(k=K, n=rows))),
+        forecast.effort(k=K + 1, n=rows).evaluations,
     )
-    return (index.count(centers, radius).mean() - 1) * len(shuffled) / 2
+
+
+def measured_pairs(index: ns.Index, space: Space, radius: float) -> float:
+    """The size of the join: from all rows where a tree makes that quick, or else from 10,000."""
+    centers = space if index.plan.method == "kdtree" else space.sample(CENTERS)
+    return (index.count(centers, radius).mean() - 1) * len(space) / 2
 
 
 def short(value: float) -> str:
@@ -82,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.predictions", description=__doc__)
     parser.add_argument("--data", type=Path, default=data.FOLDER, help="a folder of real data")
     parser.add_argument("--only", nargs="*", default=[""], help="parts of the sets' names")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tenths", type=int, default=5, help="how many samples to predict from")
     options = parser.parse_args()
     data.FOLDER = options.data
     print("| Data | Rows | Join size | Median 10th distance | Evaluations a query | Method |")
@@ -91,11 +86,11 @@ def main() -> None:
     for name, (load, metric) in SETS.items():
         if any(part in name for part in options.only):
             try:
-                line, met = compare(name, Space.of(load(), metric), options.seed)
+                line, met = compare(name, Space.of(load(), metric), options.tenths)
             except data.MissingDataError as missing:
-                line, met = f"{name}: skipped, {missing}", []
+                line, met = f"{name}: skipped, {missing}", np.empty(0, bool)
             print(line, flush=True)
-            results += met
+            results += met.ravel().tolist()
     print(f"\n{sum(results)} of {len(results)} predictions met their targets")
 
 
