@@ -8,7 +8,9 @@ import nearspace as ns
 
 def ranked(row, ids, radius=np.inf, skip=None):
     """The (distance, id) pairs of one row of the matrix within the radius, in order."""
-    return sorted((d, i) for d, i in zip(row.tolist(), ids, strict=True) if d <= radius and i != skip)
+    return sorted(
+        (d, i) for d, i in zip(row.tolist(), ids, strict=True) if d <= radius and i != skip
+    )
 
 
 def check_rows(index, queries, matrix, ids, k, radius):

@@ -131,4 +131,4 @@ def cosine_similarity(x: Any, y: Any = None, *, threads: int | None = None) -> A
            [-1.,  1.]])
     """
     distances = pairwise(x, y, "cosine", threads=threads)
-    return np.subtract(1, distances, out=distances).clip(-1, out=distances)  # type: ignore[no-any-return]
+    return np.subtract(1, distances, out=distances).clip(-1, out=distances)

@@ -60,7 +60,8 @@ def test_it_runs_with_nowhere_to_write(install, tmp_path):
 def test_a_damaged_cache_is_compiled_again(install, tmp_path):
     output(start(PROGRAM, **install))
     for pattern in ("**/*.nbc", "**/*.nbi"):
-        assert (files := list(tmp_path.glob(pattern)))
+        files = list(tmp_path.glob(pattern))
+        assert files
         for file in files:
             file.write_bytes(file.read_bytes()[:40])
         assert output(start(PROGRAM, **install))[-1] == "5.0"

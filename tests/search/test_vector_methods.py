@@ -97,7 +97,7 @@ def test_epsilon_holds_at_every_rank_and_saves_work(method):
     ],
 )
 def test_the_plan_follows_the_data_not_its_columns(shape, sites, columns, method):
-    data, queries = awkward.sites_and_queries(shape, sites, 50, columns, seed=7)
+    data, _ = awkward.sites_and_queries(shape, sites, 50, columns, seed=7)
     index = ns.Index(data)
     assert index.plan.method == method
     assert index.knn(data[:50]).evaluations.mean() < 100

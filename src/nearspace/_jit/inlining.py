@@ -11,13 +11,14 @@ from numba.extending import lower_builtin, overload
 
 from nearspace._jit import registry
 
-DECLARED: set[object] = set()
+DECLARED: set[Any] = set()
 _OPTIONS = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def declare_new() -> None:
     members = (member for cls in registry.RECORDS for member in _methods(cls).values())
-    for function in {*registry.INLINED, *members} - DECLARED:
+    known: set[Any] = {*registry.INLINED, *members}
+    for function in known - DECLARED:
         DECLARED.add(function)
         overload(function, strict=False, jit_options=_OPTIONS)(_always(function))
     DECLARED.update(registry.RECORDS)

@@ -51,7 +51,8 @@ def reinterpret(vector: Vector, dtype: Any) -> Vector:
 
 
 def where(condition: Vector, chosen: Vector, otherwise: Vector) -> Vector:
-    return np.where(condition, chosen, otherwise)[()]
+    picked: Vector = np.where(condition, chosen, otherwise)
+    return picked[()]
 
 
 def minimum(left: Vector, right: Vector) -> Vector:

@@ -60,13 +60,13 @@ class ByteRuler(NamedTuple):
     squares: bool
 
     def focus(self, query: int) -> int:
-        return query * self.sites.shape[1]
+        return query
 
     def distance(self, probe: int, site: int, cutoff: float) -> float:
         width = self.sites.shape[1]
         totals = zeros = splat(np.int32(0), 16)
         for column in range(0, width, LINE):
-            ours = load(self.queries, probe + column, LINE)
+            ours = load(self.queries, probe * width + column, LINE)
             gaps = reinterpret(abs(load(self.sites, site * width + column, LINE) - ours), np.int32)
             factors = gaps if self.squares else splat(np.int32(0x01010101), 16)
             totals = totals + tallied(add_products(zeros, gaps, factors), zeros)

@@ -41,20 +41,25 @@ def link(
     done = 0
     while done < len(sites):
         batch = np.sort(sites[done : done + min((linked + done) // 16 + 1, _LARGEST_BATCH)])
-
-        def forward(start: int, stop: int, batch: Array = batch) -> None:
-            beam = new_beam(CANDIDATES, CANDIDATES)
-            _link_forward(guides(), links, level, beam, batch[start:stop])
-
-        def back(start: int, stop: int, batch: Array = batch) -> None:
-            _link_back(guides(), links, level, new_beam(0, 0), batch, start, stop, parts)
-
-        parts = 2 * threads - 1 if len(batch) > 64 else 1  # the first runs before threads start
-        run_chunks(forward, len(batch), threads, smallest=32)
-        run_chunks(back, parts, threads, largest=1)
+        _link_batch(guides, links, level, batch, threads)
         done += len(batch)
         if level == 0:
             report_progress("Linking", done, len(sites))
+
+
+def _link_batch(
+    guides: Callable[[], Guide], links: Links, level: int, batch: Array, threads: int
+) -> None:
+    parts = 2 * threads - 1 if len(batch) > 64 else 1  # the first runs before threads start
+
+    def forward(start: int, stop: int) -> None:
+        _link_forward(guides(), links, level, new_beam(CANDIDATES, CANDIDATES), batch[start:stop])
+
+    def back(start: int, stop: int) -> None:
+        _link_back(guides(), links, level, new_beam(0, 0), batch, start, stop, parts)
+
+    run_chunks(forward, len(batch), threads, smallest=32)
+    run_chunks(back, parts, threads, largest=1)
 
 
 @inline

@@ -77,7 +77,7 @@ class Graph(Method):
             return None
         held = np.flatnonzero(exam.labels.ids == REMOVED)
         sketch = choose_sketch(space, *exam.glance())
-        codes = sketch and sketch.encode(space, space.points, threads)
+        codes = sketch.encode(space, space.points, threads) if sketch else None
         graph = cls(space, exact, new_links(len(space)), sketch, codes)
         link_levels(graph.guide, graph.links, np.delete(np.arange(len(space)), held), threads)
         adopt_orphans(graph.links, np.zeros(len(space), np.int32))
@@ -106,7 +106,8 @@ class Graph(Method):
         rungs = RUNGS[: len(self.widths)]
         if k > rungs[-1]:
             return None
-        return math.ceil(np.exp(np.interp(math.log(k), np.log(rungs), np.log(self.widths))) - 1e-6)
+        logarithm = np.interp(math.log(k), np.log(rungs), np.log(self.widths))
+        return math.ceil(math.exp(logarithm) - 1e-6)
 
     def guide(self, queries: Points | None = None) -> Guide:
         """From these queries, or from the sites themselves."""

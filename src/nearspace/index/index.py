@@ -37,7 +37,7 @@ class Index:
     "range" or "none"; without it tables are scaled by column and coordinates stay raw.
 
     With a `recall` such as 0.95, `knn` may miss the rest of the true neighbors. The index tunes a
-    graph on sites that it holds back, or on `sample_queries`, and stays exact where that is as fast.
+    graph on sites that it holds back, or on `sample_queries`, and stays exact if that is as fast.
 
     >>> index = Index([[0, 0], [1, 0], [0, 3]])
     >>> distances, indices = index.knn([0, 1], k=2)

@@ -33,9 +33,9 @@ class Minkowski(Metric):
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         points = read_dense(data, like)
-        for name, values in (("weights", self.weights), ("box sides", self.box)):
-            if values is not None and len(values) not in (1, points.columns):
-                raise ValueError(f"there are {len(values)} {name} for {points.columns} columns")
+        for name, given in (("weights", self.weights), ("box sides", self.box)):
+            if given is not None and len(given) not in (1, points.columns):
+                raise ValueError(f"there are {len(given)} {name} for {points.columns} columns")
         if self.box is None:
             return points
         box, values = np.array(self.box), points.values.astype(np.float64)
@@ -81,7 +81,7 @@ class Minkowski(Metric):
         if self.weights is None:
             return points.values
         with np.errstate(over="ignore"):
-            return points.values * self._factors(points.columns)  # type: ignore[no-any-return]
+            return points.values * self._factors(points.columns)
 
     def _factors(self, columns: int) -> Array:
         weights = np.resize(self.weights or 1.0, columns)

@@ -70,7 +70,7 @@ class Sums(NamedTuple):
         return total + gap * weight
 
     def join(self, totals: Vector) -> float:
-        return sum_lanes(totals)  # type: ignore[no-any-return]
+        return float(sum_lanes(totals))
 
     def merge(self, a: Vector, b: Vector) -> Vector:
         return a + b
@@ -89,7 +89,7 @@ class Squares(NamedTuple):
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
         return total + gap * weight * gap
 
-    join, merge = Sums.join, Sums.merge
+    join, merge = Sums.join, Sums.merge  # type: ignore[misc]
 
     def root(self, total: float) -> float:
         return math.sqrt(total)
@@ -107,7 +107,7 @@ class Powers(NamedTuple):
             term = term * gap
         return total + term
 
-    join, merge = Sums.join, Sums.merge
+    join, merge = Sums.join, Sums.merge  # type: ignore[misc]
 
     def root(self, total: float) -> float:
         return power(total, 1 / self.p)  # type: ignore[no-any-return]
@@ -126,7 +126,8 @@ class Maxima(NamedTuple):
     def merge(self, a: Vector, b: Vector) -> Vector:
         return maximum(a, b)
 
-    root = Sums.root
+    def root(self, total: float) -> float:
+        return total
 
     def sums(self) -> bool:
         return False

@@ -52,7 +52,7 @@ class Angle(Metric):
 
     def coordinates(self, points: Directions) -> Array:
         values = points.values - points.shapes[:, :1] if self.centered else points.values
-        return values * points.shapes[:, 1:]  # type: ignore[no-any-return]
+        return values * points.shapes[:, 1:]
 
 
 @dataclass(frozen=True)

@@ -119,4 +119,4 @@ def _search_order(segments: Sequence[Segment], queries: Points, threads: int) ->
 
     run_chunks(locate, len(order), threads, smallest=1024, largest=16384)
     keys.sort()
-    return np.bitwise_and(keys, 2**32 - 1, out=keys)  # type: ignore[no-any-return]
+    return np.bitwise_and(keys, 2**32 - 1, out=keys)

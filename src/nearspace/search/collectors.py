@@ -159,7 +159,8 @@ class Within(NamedTuple):
     def reach(self, query: int) -> float:
         return load(self.radii, query, 0.0)  # type: ignore[no-any-return]
 
-    horizon = reach
+    def horizon(self, query: int) -> float:
+        return self.reach(query)
 
     def shrinks(self) -> bool:
         return False
@@ -195,13 +196,15 @@ class Counter(NamedTuple):
     def reach(self, query: int) -> float:
         return load(self.radii, (query + 1) * self.radii.shape[1] - 1, 0.0)  # type: ignore[no-any-return]
 
-    horizon = reach
+    def horizon(self, query: int) -> float:
+        return self.reach(query)
+
     shrinks, latest = Within.shrinks, Within.latest
 
     def bin(self, query: int, distance: float) -> int:
         """The first radius that is at least `distance`; one past the last if none is."""
-        start = low = query * self.radii.shape[1]
-        size = self.radii.shape[1]
+        size: int = self.radii.shape[1]
+        start = low = query * size
         while size > 1:
             half = size // 2
             low += half * int(load(self.radii, low + half - 1, 0.0) < distance)

@@ -117,8 +117,8 @@ class _Within(_Search):
         found, size = self.found, int(self.found.size[0])
         if size > _MOST_HITS or self.tally.doubts[0]:
             return None
-        hits = found.ids[:size].astype(np.int64), found.distances[:size].copy()
-        return Matches(np.array([0, size]), *hits, *self.facts())
+        ids, distances = found.ids[:size].astype(np.int64), found.distances[:size].copy()
+        return Matches(np.array([0, size]), ids, distances, *self.facts())
 
 
 class _Count(_Search):

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from nearspace._jit import Array, inline
 from nearspace._jit.vectors import bits, lane_numbers, load, popcount, store, where
 from nearspace.search.collectors import precedes
@@ -44,7 +42,7 @@ def _merge(
             load(distances, right, 0.0),
             load(ids, right, 0.0),
         )
-        from_left = np.int64((right >= stop) | ((left < middle) & first))
+        from_left = int((right >= stop) | ((left < middle) & first))
         hit = right + (left - right) * from_left
         store(to_distances, place, load(distances, hit, 0.0))
         store(to_ids, place, load(ids, hit, 0.0))

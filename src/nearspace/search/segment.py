@@ -23,7 +23,7 @@ class Segment:
 
     def first_id(self, site: int) -> int:
         sites, ids = members_of(self.labels)
-        return int(ids[min(np.searchsorted(sites, site), len(ids) - 1)])
+        return int(ids[min(int(np.searchsorted(sites, site)), len(ids) - 1)])
 
 
 def distinct(space: Space, ids: Array) -> tuple[Space, Labels]:

@@ -102,4 +102,6 @@ class Survey:
         rank = max(2, 10 * rows // self.sites)
         share = self.cloud.surviving(rank)
         fewer = max(rank / rows * self.sites / 10, 1.0)  # the true reach is shorter
-        return self.sites * share / fewer ** (np.log(share + 1e-9) / math.log(rank / rows))
+        return np.asarray(
+            self.sites * share / fewer ** (np.log(share + 1e-9) / math.log(rank / rows))
+        )

@@ -49,7 +49,9 @@ class Cloud:
     def widths(self) -> Array:
         """The numbers of principal axes that are worth trying for a scan over codes."""
         widths = np.unique(np.ceil(2 ** np.arange(0, 7, 0.25)).astype(int)) * 8 - 1
-        return widths[widths < min(0.85 * self.sample.shape[1], self.principal[0].shape[1])]
+        return np.asarray(
+            widths[widths < min(0.85 * self.sample.shape[1], self.principal[0].shape[1])]
+        )
 
     def surviving(self, rank: int) -> Array:
         """For each width, the share of rows that it cannot tell from the nearest `rank`."""
@@ -71,4 +73,4 @@ class Cloud:
             left -= np.einsum("ij,ij->i", part, part)
             lengths = np.sqrt(left.clip(0))
             survivors.append((sums - 2 * lengths[picks, None] * lengths <= reach).sum())
-        return np.array(survivors) / len(picks) / len(rows)
+        return np.asarray(np.array(survivors) / len(picks) / len(rows))

@@ -98,8 +98,8 @@ class Frame:
         """Onto the orthonormal columns of `axes`, about `center`. For the Euclidean norm only."""
         padded = np.pad(axes, [(0, 0), (0, -axes.shape[1] % PANEL)])
         panels = np.ascontiguousarray(padded.reshape(len(axes), -1, PANEL).swapaxes(0, 1))
-        bounds = {"outward": self.outward * (1 + 1e-4), "inward": 0.0}  # for the site's margin
-        return replace(self, center=center, panels=panels, axes=axes.shape[1], **bounds)
+        wider = replace(self, outward=self.outward * (1 + 1e-4), inward=0.0)  # the site's margin
+        return replace(wider, center=center, panels=panels, axes=axes.shape[1])
 
     def place(self, space: Space, points: Points) -> Placed:
         (scaled, margins, *_), fill = self.scaling(space.metric.coordinates(points))

@@ -1,5 +1,7 @@
 """Search from the query's own leaf upward, always into the nearest box that is left."""
 
+from typing import Any
+
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
@@ -49,7 +51,8 @@ def _search_leaf(
             best = min_lane(order)
             if best > _as_limit(leaves.above(leaf, reach)):
                 return reach
-            lane, order = np.int64(best & (LEAF - 1)), where(order == best, _DONE, order)
+            lane: Any = np.int64(best & (LEAF - 1))
+            order = where(order == best, _DONE, order)
         elif waiting:
             lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
         else:
