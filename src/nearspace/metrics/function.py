@@ -1,13 +1,14 @@
 """The user's own function as a distance."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import compile_for, is_jitted, record
+from nearspace._jit import Array, compile_for, is_jitted, record
 from nearspace.metrics.base import Axioms, Metric, Ruler
 from nearspace.points.objects import Objects, Tensors, holds_numbers, read_objects, read_tensors
 
@@ -27,6 +28,14 @@ class FunctionRuler(NamedTuple):
     def distance(self, query: int, site: int, cutoff: float) -> float:
         distance = float(self.function(self.queries[query], self.sites[site]))
         return distance if distance >= 0 else math.nan
+
+
+def call_on_each(ruler: FunctionRuler, query: int, sites: Iterable[Any]) -> Array:
+    """The ruler's distances to these items, in a loop that costs little beside the calls."""
+    results = map(ruler.function, itertools.repeat(ruler.queries[query]), sites)
+    distances = np.fromiter(map(float, results), np.float64)
+    distances[distances < 0] = math.nan
+    return distances
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from nearspace.metrics.bulk.panels import panel_filler
 from nearspace.metrics.bulk.products import product_filler
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.columnwise import ColumnRuler
+from nearspace.metrics.function import Function, call_on_each
 from nearspace.metrics.norms import NormRuler
 from nearspace.metrics.sparse_rulers import ProductRuler
 from nearspace.metrics.strings import StringEdits
@@ -43,6 +44,8 @@ def raw_matrix(
 ) -> tuple[Array, bool]:
     """The distances, with NaN for each fault, and whether there is any."""
     require_room(len(queries) * len(sites), 8, "use Index.knn or Index.within")
+    if isinstance(metric, StringEdits) and len(sites) < 2 * _FEWEST_SITES < len(queries):
+        return np.ascontiguousarray(raw_matrix(metric, queries, sites, threads)[0].T), False
     distances = np.empty((len(queries), len(sites)))
     faults: list[bool] = []
     spare = [metric.ruler(sites, queries)]  # making one may take as long as a tile
@@ -52,6 +55,7 @@ def raw_matrix(
         bulk = _bulk_filler(metric, spare[0], sites, queries)
     rows, columns = bulk[1:3] if bulk else (int(_TILE_NANOSECONDS / row_cost) + 1, len(sites) or 1)
     mirrored = bulk is not None and bulk.mirrors and sites is queries
+    fill = _call if isinstance(metric, Function) and not metric.compiled else _fill
     across = -(-len(sites) // columns)
 
     def work(start: int, stop: int) -> None:
@@ -64,7 +68,7 @@ def raw_matrix(
             right = min(left + columns, len(sites))
             tile = Tile(top, min(top + rows, right if mirrored else len(queries)), left, right)
             if tile.top < tile.bottom and (bulk is None or bulk.fill(tile, distances)):
-                faults.append(_fill(ruler, tile, bulk is None, distances))
+                faults.append(fill(ruler, tile, bulk is None, distances))
             if mirrored:
                 _mirror(tile, distances)
         spare.append(ruler)
@@ -83,7 +87,13 @@ def _bulk_filler(metric: Metric, ruler: Any, sites: Any, queries: Any) -> Filler
     if isinstance(ruler, ProductRuler):
         return product_filler(ruler)
     plain = isinstance(ruler, ColumnRuler) or (isinstance(ruler, NormRuler) and ruler.box is None)
-    return panel_filler(ruler) if plain else None
+    return panel_filler(ruler) if plain and len(queries) >= _FEWEST_SITES else None
+
+
+def _call(ruler: Any, tile: Tile, everything: bool, distances: Array) -> bool:
+    for query in range(tile.top, tile.bottom):
+        distances[query] = call_on_each(ruler, query, ruler.sites)
+    return bool(np.isnan(distances[tile.top : tile.bottom]).any())
 
 
 @kernel

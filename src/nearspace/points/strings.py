@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nearspace._jit import Array
 from nearspace.points.kinds import items_of
 from nearspace.points.ragged import Ragged, offsets_for
 
@@ -20,7 +21,8 @@ class Strings(Ragged):
 def read_texts(data: Any, lone: bool, form: Any, casefold: bool) -> list[str]:
     """Checked and normalized text. In `bytes`, each byte is a character."""
     texts = data.tolist() if isinstance(data, np.ndarray) else data
-    texts = items_of(texts, 0 if lone else None)
+    if lone or type(texts) is not list:
+        texts = items_of(texts, 0 if lone else None)
     try:
         joined = "".join(texts)
     except TypeError:
@@ -47,6 +49,11 @@ def _as_text(item: Any, row: int) -> str:
     return item
 
 
+def code_points(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4").astype(
+        np.uint32, copy=False
+    )
+
+
 def as_strings(texts: list[str]) -> Strings:
-    encoded = "".join(texts).encode("utf-32-le", "surrogatepass")
-    return Strings(np.frombuffer(encoded, "<u4").astype(np.uint32, copy=False), offsets_for(texts))
+    return Strings(code_points("".join(texts)), offsets_for(texts))

@@ -8,30 +8,26 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array, kernel
-from nearspace.metrics.minkowski import Minkowski
-from nearspace.points import Dense
 from nearspace.search.collectors import MOST_IN_ORDER, Within, new_counter, new_nearest, new_within
 from nearspace.search.ordering import PADDING, sort_hits
 from nearspace.search.queries import store_nearest
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.seeker import NOBODY, Seeker, Tally, new_tally
 from nearspace.search.segment import Segment
+from nearspace.search.slots import Slot, slot_for
 from nearspace.space import Space
 
 _MOST_HITS = 8192
 
 
 class LoneQueries:
-    """Searches that stay set up between calls, for a metric that takes a row of floats as it is.
+    """Searches that stay set up between calls, for a metric whose queries fit a `Slot`.
 
     An answer is None if this is no such query, or a bad one: the general path then deals with it.
     """
 
     def __init__(self, blank: Space, segments: Sequence[Segment], sites: int) -> None:
-        metric, points = blank.metric, blank.points
-        self._shapes: tuple[tuple[int, ...], ...] = ()
-        if isinstance(metric, Minkowski) and metric.box is None and type(points) is Dense:
-            self._shapes = ((points.columns,), (1, points.columns)) if segments else ()
+        self._slot = slot_for(blank) if segments else None
         self._blank, self._segments, self._sites = blank, segments, sites
         self._idle: dict[tuple[Any, ...], list[_Search]] = {}
 
@@ -45,19 +41,15 @@ class LoneQueries:
         return self._ask(_Count, query, 0, radius)  # type: ignore[no-any-return]
 
     def _ask(self, kind: type["_Search"], query: Any, k: int, radius: Any) -> Any:
-        if type(query) in (list, tuple) and (len(query),) in self._shapes:
-            query = np.array(query) if all(isinstance(each, float) for each in query) else None
-        if type(query) is not np.ndarray or query.shape not in self._shapes:
+        if self._slot is None or not (isinstance(radius, float | int) and radius >= 0):
             return None
-        if query.dtype.char not in "fd" or not (isinstance(radius, float | int) and radius >= 0):
+        if (query := self._slot.accept(self._blank, query)) is None:
             return None
         idle = self._idle.setdefault((kind, k, query.dtype.char), [])
         try:
             search = idle.pop()  # one step, so that no two threads get the same
         except IndexError:
-            row = self._blank.read(np.zeros(self._shapes[1], query.dtype))
-            assert isinstance(row, Dense)
-            search = kind(row, self._segments, k, self._sites)
+            search = kind(self._slot(self._blank, query.dtype), self._segments, k, self._sites)
         found = search(query, radius)
         idle.append(search)
         return found
@@ -66,20 +58,22 @@ class LoneQueries:
 class _Search(ABC):
     counting = False
 
-    def __init__(self, row: Dense, segments: Sequence[Segment], k: int, sites: int) -> None:
-        self.row, self.sites, self.tally, self.radius = row.values, sites, new_tally(1), np.ones(1)
+    def __init__(self, slot: Slot, segments: Sequence[Segment], k: int, sites: int) -> None:
+        self.slot, self.sites, self.tally, self.radius = slot, sites, new_tally(1), np.ones(1)
         self.first, self.certified = np.zeros(1, np.int64), np.ones(1, bool)
         collector, last_steps = self.prepare(k)
-        self.reset = _reset.bind(collector, self.radius, self.tally, self.row)
+        self.reset = _reset.bind(collector, self.radius, self.tally, slot.numbers)
         self.steps: list[Callable[[], object]] = []
-        for segment in segments:
-            ruler, own = segment.method.space.ruler(row), np.full(1, NOBODY, np.int32)
+        self.rulers = [segment.method.space.ruler(slot.points) for segment in segments]
+        for segment, ruler in zip(segments, self.rulers, strict=True):
+            own = np.full(1, NOBODY, np.int32)
             seeker = Seeker(ruler, segment.labels, collector, own, False, self.tally)
-            self.steps += segment.method.steps(seeker, row, self.counting)
+            self.steps += segment.method.steps(seeker, slot.points, self.counting)
         self.steps += last_steps
 
     def __call__(self, query: Array, radius: float) -> Any:
-        self.row[...], self.radius[0] = query, radius
+        self.slot.put(query, self.rulers)
+        self.radius[0] = radius
         if not self.reset():
             return None
         for step in self.steps:

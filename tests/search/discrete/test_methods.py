@@ -128,6 +128,34 @@ def test_ties_go_to_the_lowest_id_that_is_left():
         assert index.knn(words[:50], k=k).indices.tolist() == expected.tolist()
 
 
+def check_one_at_a_time(index, queries, lone, radius):
+    batch, matches = index.knn(queries, k=4), index.within(queries, radius)
+    for row, query in enumerate(lone):
+        found = index.knn(query, k=4)
+        assert (found.indices[0] == batch.indices[row]).all()
+        assert (found.distances[0] == batch.distances[row]).all()
+        assert index.within(query, radius).indices.tolist() == matches[row][1].tolist()
+        assert index.count(query, radius) == matches.counts[row]
+
+
+def test_one_string_a_call():
+    words = samples.strings(2000, [*range(9), 70], "abcdéf")
+    index = ns.Index(words[30:])
+    queries = [*words[:30], "", "abe\u0301😀", "a" * 256, "a" * 257, "bc"]
+    check_one_at_a_time(index, queries, queries, 2)
+    index.add(["bcc", "fed"])
+    check_one_at_a_time(index, queries, [[text] for text in queries], 2)
+
+
+def test_one_row_of_bits_a_call():
+    rows = samples.flags(700, 70)
+    index, packed = ns.Index(rows[20:]), ns.Bits(np.packbits(rows[:20], axis=1))
+    for lone in (rows[:20], packed):
+        check_one_at_a_time(index, rows[:20], lone, 0.6)
+    with pytest.raises(ValueError, match="69 bits"):
+        index.knn(rows[0, 1:], k=4)
+
+
 def test_a_large_common_column_hides_no_neighbor():
     rows = sparse.hstack([np.full((320, 1), 1.7e9), samples.sparse_rows(320, 30)]).tocsr()
     check_nearest(ns.Index(rows[20:]), rows[20:], rows[:20])

@@ -44,17 +44,27 @@ def empty_bitmap(sizes: Array, features: int) -> Bitmap:
     return Bitmap(lines, sizes.astype(np.int32), smallest, largest, homes.clip(max=len(lines) - 1))
 
 
+@record
 class Terms(NamedTuple):
     """The features of each query."""
 
-    lines: Array  # a row of offsets within a block, padded with that of the empty line
+    lines: Array  # a row of offsets within a block
     counts: Array
     sizes: Array
     unchecked: Array  # features that have no line, which any site may have
+    padding: int  # the offset of the empty line
+
+    def close(self, row: int, count: int, size: int, unchecked: int) -> None:
+        self.counts[row], self.sizes[row], self.unchecked[row] = count, size, unchecked
+        for place in range(count, count + -count % STEP):
+            self.lines[row, place] = self.padding
 
 
 def empty_terms(sizes: Array, features: int) -> Terms:
+    """Room for queries of up to these sizes."""
     width = -(-min(int(sizes.max(initial=0)), features) // STEP) * STEP
-    lines = np.full((len(sizes), width), features * LANES, np.int32)
-    counts, unchecked = np.zeros(len(sizes), np.int64), np.zeros(len(sizes), np.int64)
-    return Terms(lines, counts, sizes.astype(np.int64), unchecked)
+    lines, (counts, sizes, unchecked) = (
+        np.empty((len(sizes), width), np.int32),
+        np.empty((3, len(sizes)), np.int64),
+    )
+    return Terms(lines, counts, sizes, unchecked, features * LANES)

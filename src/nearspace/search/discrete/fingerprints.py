@@ -1,5 +1,6 @@
 """Search among rows of bits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -10,9 +11,8 @@ from nearspace._jit.vectors import Vector, lowest_bit
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.overlap import FORMULAS, BitRuler
 from nearspace.metrics.sets import OnBits
-from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms
-from nearspace.search.discrete.walk import new_walk, walk_outward
-from nearspace.search.method import Method
+from nearspace.search.discrete.bitmap import Terms, by_size, empty_bitmap, empty_terms
+from nearspace.search.discrete.walk import Walker, new_walk, walk_outward
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
@@ -37,10 +37,8 @@ class SharedBits(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class BitSlices(Method):
+class BitSlices(Walker):
     """The bits are stored by column, so that a query reads only the columns that it has set."""
-
-    bitmap: Bitmap
 
     name: ClassVar[str] = "bitslices"
     batch: ClassVar[tuple[int, int]] = (32, 512)
@@ -67,15 +65,13 @@ class BitSlices(Method):
         run_chunks(fill, len(bitmap.lines), threads, smallest=step, largest=step)
         return cls(space, bitmap, **options), order
 
-    def homes(self, queries: Any) -> Array:
-        return np.asarray(self.bitmap.homes.take(queries.sizes, mode="clip") * BLOCK)
-
-    def search(self, seeker: Seeker, queries: Any) -> None:
+    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]:
         base: Any = self.space.metric.base
         terms = empty_terms(queries.sizes, self.bitmap.features)
-        _list_bits(queries.words.view(np.int64), terms)
         judge, plain = SharedBits(FORMULAS[base.form]), isinstance(seeker.ruler, BitRuler)
-        walk_outward(seeker, new_walk(self.bitmap, terms, judge, plain), _ONE_PASS, len(queries))
+        walk = new_walk(self.bitmap, terms, judge, plain)
+        listing = _list_bits.bind(queries.words.view(np.int64), terms)
+        return [listing, walk_outward.bind(seeker, walk, _ONE_PASS, len(queries))]
 
 
 @kernel
@@ -87,7 +83,7 @@ def _list_bits(words: Array, terms: Terms) -> None:
             while word:
                 terms.lines[row, count] = (64 * column + lowest_bit(word)) * LANES
                 word, count = word & (word - 1), count + 1
-        terms.counts[row] = count
+        terms.close(row, count, count, 0)
 
 
 def _by_column(words: Array) -> Array:

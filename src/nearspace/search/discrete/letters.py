@@ -4,6 +4,7 @@ A string's features are its first "e", its second "e", and so on. An edit change
 feature on each side, so the features that two strings do not share bound their distance.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,8 +18,7 @@ from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler
 from nearspace.metrics.strings import StringEdits
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms
-from nearspace.search.discrete.walk import new_walk, walk_outward
-from nearspace.search.method import Method
+from nearspace.search.discrete.walk import Walker, new_walk, walk_outward
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
@@ -59,10 +59,10 @@ class Alphabet(NamedTuple):
     groups: Array  # of each code point; -1 for those that no site has, as for the last
     firsts: Array  # the features of group g are those from `firsts[g]` up to `firsts[g + 1]`
 
-    def terms(self, strings: Ragged) -> Terms:
+    def listing(self, strings: Ragged) -> tuple[Terms, Callable[[], None]]:
+        """Room for the strings' features, and the call that lists them."""
         terms = empty_terms(strings.sizes, int(self.firsts[-1]))
-        _list_features(self, strings.runs, self.firsts.copy(), terms)
-        return terms
+        return terms, _list_features.bind(self, strings.runs, self.firsts.copy(), terms)
 
 
 def _learn_alphabet(strings: Ragged) -> Alphabet:
@@ -85,14 +85,15 @@ def _learn_alphabet(strings: Ragged) -> Alphabet:
 def _list_features(alphabet: Alphabet, strings: Runs, following: Array, terms: Terms) -> None:
     beyond = len(alphabet.groups) - 1
     for row in range(len(terms.counts)):
+        count = unchecked = 0
         for position in range(strings.start(row), strings.start(row + 1)):
             group = load(alphabet.groups, min(strings.at(position), beyond), 0.0)
             if group >= 0 and following[group] == alphabet.firsts[group + 1]:
-                terms.unchecked[row] += 1
+                unchecked += 1
             elif group >= 0:
-                terms.lines[row, terms.counts[row]] = following[group] * LANES
-                terms.counts[row] += 1
-                following[group] += 1
+                terms.lines[row, count] = following[group] * LANES
+                following[group], count = following[group] + 1, count + 1
+        terms.close(row, count, strings.size(row), unchecked)
         for position in range(strings.start(row), strings.start(row + 1)):
             group = max(load(alphabet.groups, min(strings.at(position), beyond), 0.0), 0)
             following[group] = alphabet.firsts[group]
@@ -108,11 +109,10 @@ def _set_features(terms: Terms, lines: Array) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class LetterCounts(Method):
+class LetterCounts(Walker):
     """It needs no triangle inequality, so it serves optimal string alignment too."""
 
     alphabet: Alphabet
-    bitmap: Bitmap
     planes: Planes
 
     name: ClassVar[str] = "letters"
@@ -138,19 +138,20 @@ class LetterCounts(Method):
 
         def fill(start: int, stop: int) -> None:
             part = Ragged(strings.codes, strings.offsets[start * BLOCK : stop * BLOCK + 1])
-            _set_features(alphabet.terms(part), bitmap.lines[start:stop])
+            terms, list_features = alphabet.listing(part)
+            list_features()
+            _set_features(terms, bitmap.lines[start:stop])
 
         run_chunks(fill, len(bitmap.lines), threads, smallest=4, largest=16)
-        return cls(space, alphabet, bitmap, planes_of(strings), **options), order
+        return cls(space, bitmap, alphabet, planes_of(strings), **options), order
 
-    def homes(self, queries: Any) -> Array:
-        return np.asarray(self.bitmap.homes.take(queries.sizes, mode="clip") * BLOCK)
-
-    def search(self, seeker: Seeker, queries: Any) -> None:
+    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]:
         base: Any = self.space.metric.base
         aligner = new_aligner(base.form, self.planes, queries)
         judge = SharedLetters(aligner, self.bitmap, base.form != "indel")
         plain = isinstance(seeker.ruler, AlignmentRuler | MismatchRuler)
-        walk = new_walk(self.bitmap, self.alphabet.terms(queries), judge, plain)
+        terms, list_features = self.alphabet.listing(queries)
+        walk = new_walk(self.bitmap, terms, judge, plain)
         gradual = seeker.collector.shrinks() and len(self.bitmap.lines) > 2
-        walk_outward(seeker, walk, _CEILINGS if gradual else _CEILINGS[-1:], 1)
+        ceilings = _CEILINGS if gradual else _CEILINGS[-1:]
+        return [list_features, walk_outward.bind(seeker, walk, ceilings, 1)]

@@ -1,6 +1,9 @@
 """The walk through a bitmap's blocks, which finds the sites that share enough with a query."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +12,7 @@ from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import Vector, bits, load, lowest_bit, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, is_empty, new_counts
 from nearspace.search.discrete.bitmap import Bitmap, Terms
+from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 
 _SMALLER, _LARGER = 1, 2  # the directions in which a query may still find sites
@@ -101,7 +105,7 @@ class Walk(NamedTuple):
 
 
 def new_walk(bitmap: Bitmap, terms: Terms, judge: Any, plain: bool) -> Walk:
-    scratch = new_counts(), np.empty(LANES, np.int64), np.full(len(bitmap.lines), -1)
+    scratch = new_counts(), np.empty(LANES, np.int64), np.empty(len(bitmap.lines), np.int64)
     return Walk(bitmap, terms, judge, plain, *scratch)
 
 
@@ -112,6 +116,8 @@ def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> 
     There is a pass for each ceiling. Only lone queries may have more than one.
     """
     blocks = len(walk.bitmap.lines)
+    for block in range(blocks):
+        walk.finished[block] = -1
     for first in range(0, len(seeker.own), together):
         last, floor = min(first + together, len(seeker.own)), -1.0
         home = walk.bitmap.home(walk.terms.sizes[(first + last) // 2])
@@ -130,3 +136,20 @@ def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> 
             floor = ceiling
             if seeker.span(first) < floor + 0.5:
                 break
+
+
+@dataclass(frozen=True, eq=False)
+class Walker(Method):
+    """A method whose sites are in a bitmap, and whose queries have `sizes`."""
+
+    bitmap: Bitmap
+
+    def homes(self, queries: Any) -> Array:
+        return np.asarray(self.bitmap.homes.take(queries.sizes, mode="clip") * BLOCK)
+
+    def search(self, seeker: Seeker, queries: Any) -> None:
+        for step in self.steps(seeker, queries, False):
+            step()
+
+    @abstractmethod
+    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]: ...
