@@ -66,7 +66,7 @@ def colors():
     return draw.random((20_000, 1)) + draw.normal(size=(20_000, 3)) * [0.1, 0.05, 0.03]
 
 
-@pytest.mark.parametrize(("make", "least"), [(power_law, 12), (clusters, 9), (colors, 2.7)])
+@pytest.mark.parametrize(("make", "least"), [(power_law, 12), (clusters, 30), (colors, 2.7)])
 def test_leading_directions_are_not_taken_for_the_dimension(make, least):
     assert dimension.intrinsic(make()).value >= least
 

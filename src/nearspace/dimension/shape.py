@@ -29,12 +29,14 @@ class Spread:
 
     `variances` has a decreasing row for each place. `totals` are their sums, with any directions
     that were left out, in a unit that all views share; NaN where a view has only ratios.
+    A `clumped` view spans separate clusters, so its leading directions only join them.
     """
 
     size: int
     radius: float
     variances: Floats
     totals: Floats
+    clumped: bool
 
     @cached_property
     def _shares(self) -> Floats:
@@ -98,7 +100,20 @@ def _patches(survey: Survey, sites: int, size: int, extent: float) -> Spread:
     else:
         variances = np.array([_from_distances(survey, patch, extent) for patch in table.indices])
     radius = float(np.median(table.distances[:, -1]))
-    return Spread(table.indices.shape[1], radius, variances, variances.sum(axis=1))
+    return Spread(
+        table.indices.shape[1],
+        radius,
+        variances,
+        variances.sum(axis=1),
+        _clumped((table.distances / radius) ** (2 / survey.power)),
+    )
+
+
+def _clumped(squares: Floats) -> bool:
+    """Whether one leap makes up much of the rise along rows of increasing squared distances."""
+    steps = np.diff(squares[:, 3:], axis=1)
+    leaps = steps.max(axis=1, initial=0) > (0.25 + 3 / squares.shape[1]) * steps.sum(axis=1)
+    return bool(leaps.mean() > 0.4)
 
 
 def _from_distances(survey: Survey, patch: Rows, unit: float) -> Floats:
@@ -113,20 +128,25 @@ def _from_distances(survey: Survey, patch: Rows, unit: float) -> Floats:
 
 def _whole(values: Floats, pilot: float) -> list[Spread]:
     """The view through quadrics where a few axes hold the data, and the plain principal axes."""
+    from scipy.spatial.distance import cdist
+
     width = round(max(3 * pilot, 2 * _QUADRIC_AXES))
     scores = values
     if values.shape[1] > width:  # the leading axes, by a randomized range finder
         sketch = np.random.default_rng(0).normal(size=(len(values), width))
         scores = values @ np.linalg.qr(values.T @ sketch).Q
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(scores.T @ scores))
-    whole = Spread(len(values), math.inf, variances[None], np.array([np.vdot(values, values)]))
+    squares = np.sort(cdist(scores[: _PATCHES // 2], scores[:_LARGEST_PATCH], "sqeuclidean"))
+    clumped = _clumped(squares[:, : squares.shape[1] // 2])
+    total = np.array([np.vdot(values, values)])
+    whole = Spread(len(values), math.inf, variances[None], total, clumped)
     leading = min(whole.rank, _QUADRIC_AXES, int(math.sqrt(len(values) / 2)))
     if leading < 2 or variances[:leading].sum() < 0.9 * whole.totals[0]:
         return [whole]
-    return [_through_quadrics(scores @ axes[:, :leading]), whole]
+    return [_through_quadrics(scores @ axes[:, :leading], clumped), whole]
 
 
-def _through_quadrics(scores: Floats) -> Spread:
+def _through_quadrics(scores: Floats, clumped: bool) -> Spread:
     """Local variances with the curvature taken out, learned from all the points at once.
 
     A quadratic function that hardly varies over the data has its gradient normal to it. So, with C
@@ -147,5 +167,5 @@ def _through_quadrics(scores: Floats) -> Spread:
     scaled = solve_triangular(root, gradients.reshape(len(left), -1), lower=True)
     each = scaled.reshape(gradients.shape).transpose(1, 2, 0)
     return Spread(
-        size, math.inf, 1 / np.linalg.eigvalsh(each @ each.mT), np.full(len(each), np.nan)
+        size, math.inf, 1 / np.linalg.eigvalsh(each @ each.mT), np.full(len(each), np.nan), clumped
     )

@@ -100,7 +100,10 @@ class Multifractal(Spectrum):
 
     def __repr__(self) -> str:
         rows = zip(self.orders, self.exponents, self.f, strict=True)
-        return "\n".join(f"q = {q:g}: f = {f:.2f} at alpha = {a.summary}" for q, a, f in rows)
+        return "\n".join(
+            f"q = {q:g}: " + ("no answer" if np.isnan(f) else f"f = {f:.2f} at alpha = {a.summary}")
+            for q, a, f in rows
+        )
 
 
 def spectrum(

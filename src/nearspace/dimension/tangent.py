@@ -70,7 +70,7 @@ def _is_noise(spread: Spread, finest: Spread, rank: int, span: int) -> bool:
     detail: it is uneven, and there is more of it in a wider view.
     """
     rest = spread.beyond(rank)
-    if rank > finest.size / 2 or not rest.min() > 0:
+    if spread.clumped or rank > finest.size / 2 or not rest.min() > 0:
         return False
     typical, high = np.quantile(rest, [0.5, 0.85])
     steady = high < 2.5 * typical and typical < 2.2 * np.median(finest.beyond(rank))
