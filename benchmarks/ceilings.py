@@ -8,14 +8,14 @@ from threadpoolctl import threadpool_limits
 import nearspace as ns
 from benchmarks.harness import best_time
 from nearspace._jit import aligned, kernel
-from nearspace._jit.vectors import add_products, load, store, tile_zeros
+from nearspace._jit.vectors import add_products, load, splat, store, tile_zeros
 
 
 @kernel
 def multiply_bytes(words, rounds):
     """The filter's multiplications, on operands that never leave the first cache."""
     a = b = c = d = tile_zeros()
-    first, second = load(words, 0, a), load(words, 64, a)
+    first, second = splat(words[0], a), splat(words[1], a)
     for step in range(rounds):
         place = 128 * (step & len(words) // 128 - 1)
         ours, theirs = load(words, place, a), load(words, place + 64, a)
