@@ -90,7 +90,6 @@ def cases():
         lambda: data.split(np.random.default_rng(0).random((1_200_000, 8)), 200_000),
         None,
     )
-    yield "GloVe 25-D", lambda: data.split(data.array("vec_glove_twitter25"), 20_000), None
     yield (
         "embeddings 384-D",
         lambda: data.split(data.array("vec_wordnet_minilm384"), 10_000),
