@@ -81,3 +81,8 @@ def test_a_sweep_has_a_row_for_its_answer_and_for_each_embedding(dimension):
 
 def test_too_few_points_give_no_number(run):
     assert json.loads(run("dimension p.csv --json", p_csv="0,0\n1,1\n").out)["value"] is None
+
+
+def test_whole_numbers_are_written_back_whole(run):
+    found = run("sample t.csv -n 3 --with-columns", t_csv="visits,km\n3,1.5\n,2\n12,9\n")
+    assert sorted(found.column("visits")) == ["", "12", "3"]

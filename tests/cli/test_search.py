@@ -66,7 +66,8 @@ def test_closest_pairs(run, lattice, count):
     pairs = sorted(pair for pair in pairs if "-q" in files or pair[1] < pair[2])
     beyond = [d for d, *_ in pairs[count : count + 1]]
     assert matches(run(f"search {files} --closest {count}")) == [
-        (query, rank, site, d, d in beyond) for rank, (d, query, site) in enumerate(pairs[:count], 1)
+        (query, rank, site, d, d in beyond)
+        for rank, (d, query, site) in enumerate(pairs[:count], 1)
     ]
 
 
@@ -101,7 +102,9 @@ def test_explain_gives_shares_and_survival(run, options):
 
 def test_explain_names_the_scalings_that_lose_a_match(run):
     table = "a,b\n0,0\n1,0\n0,3\n0.5,100\n" + "0.5,10\n0.5,11\n0.4,12\n0.6,13\n"
-    found = run("search t.csv -q q.csv -k 1 --scale none --explain", t_csv=table, q_csv="a,b\n0.9,2.5\n")
+    found = run(
+        "search t.csv -q q.csv -k 1 --scale none --explain", t_csv=table, q_csv="a,b\n0.9,2.5\n"
+    )
     assert found.column("neighbor") == ["2"]
     assert found.column("lost_under") == ["standard robust range"]
 
@@ -123,4 +126,19 @@ def test_every_format_holds_the_same_rows(run):
 def test_molecules_are_compared_by_their_fingerprints(run):
     found = run("search m.smi --closest 1", m_smi="CCO ethanol\nc1ccccc1 benzene\nOCC alcohol\n")
     assert (found.rows[0]["neighbor_id"], found.rows[0]["distance"]) == ("alcohol", "0.0")
-    assert run("search m.txt --closest 1 --metric tanimoto", m_txt="CCO\nOCC\n").column("distance") == ["0.0"]
+    assert run("search m.txt --closest 1 --metric tanimoto", m_txt="CCO\nOCC\n").column(
+        "distance"
+    ) == ["0.0"]
+
+
+def test_one_column_of_a_table_is_joined_to_a_list(run):
+    files = {"w_txt": "apple\npear\n", "q_csv": "n,typed,note\n7,peer,x\n9,aple,y\n"}
+    assert "--columns" in run("search w.txt -q q.csv", **files).err
+    found = run("search w.txt -q q.csv -k 1 --columns typed")
+    assert found.column("query_text") == ["peer", "aple"]
+    assert found.column("neighbor_text") == ["pear", "apple"]
+
+
+def test_a_tie_among_the_closest_pairs_is_announced(run):
+    assert "just as near" in run("search p.csv --closest 1", p_csv="0,0\n1,0\n2,0\n").err
+    assert "just as near" not in run("search p.csv --closest 2").err

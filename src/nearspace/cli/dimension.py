@@ -91,7 +91,10 @@ def dimension(
     if delays.wanted:
         result = _of_series(source.series(data), source.metric, delays, estimate, options)
     else:
-        result = estimate(source.load(data).space, theiler=delays.theiler or 0, **options)
+        items = source.load(data)
+        if getattr(items.space.points, "columns", 0) == 1:
+            say("this is one column; if it is a time series, add --series")
+        result = estimate(items.space, theiler=delays.theiler or 0, **options)
     output.report(str(result), result.to_dict(), _rows(result))
     if plot:
         _draw(result, plot)

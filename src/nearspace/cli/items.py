@@ -11,7 +11,7 @@ from nearspace.metrics import Metric
 from nearspace.space import Space
 from nearspace.tables import Table
 from nearspace.tables.schema import Schema
-from nearspace.tables.table import distinct_names
+from nearspace.tables.table import LARGEST_EXACT_INTEGER, Column, distinct_names
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,18 @@ class Items:
             return columns
         table = self.data[rows] if isinstance(self.data, Table) else Table.of_array(self.data[rows])
         own = [column for column in table.columns if column.kind != "vector"]
-        cells = [
-            np.ma.array(c.values if c.kind == "number" else c.as_text().to_numpy(), mask=c.blank)
-            for c in own
-        ]
         columns = {name: values for name, values in columns.items() if name != self.label}
         names = distinct_names([*columns, *(column.name for column in own)])
-        return dict(zip(names, [*columns.values(), *cells], strict=True))
+        return dict(zip(names, [*columns.values(), *map(_cells, own)], strict=True))
+
+
+def _cells(column: Column) -> Array:
+    """A column as it is written out, with whole numbers still whole."""
+    if column.kind != "number":
+        return np.ma.array(column.as_text().to_numpy(), mask=column.blank)
+    values = np.where(column.blank, 0, column.values)
+    whole = np.all((values == values.round()) & (np.abs(values) < LARGEST_EXACT_INTEGER))
+    return np.ma.array(values.astype(np.int64) if whole else values, mask=column.blank)
 
 
 def schema_of(metric: Metric) -> Schema | None:

@@ -18,7 +18,8 @@ class Reasons:
     def __init__(self, questions: Questions, sites: Space, ids: Array, closest: int | None) -> None:
         self.questions, self.sites, self.ids, self.closest = questions, sites, ids, closest
         self.terms = terms_of(sites.metric, sites.points)
-        self.rivals = rivals_of(sites, questions.index.threads)
+        method = "scan" if questions.index.plan.method == "scan" else "auto"
+        self.rivals = rivals_of(sites, questions.index.threads, method)
 
     def columns(self, found: Found, with_shares: bool) -> dict[str, Array]:
         left = self.questions.queries.points.take(found.rows)
@@ -29,7 +30,9 @@ class Reasons:
         columns = {
             "why": np.array([in_words(self.terms.names, row) for row in shares], object),
             "stable": ~fates.any(axis=1),
-            "lost_under": np.array([" ".join(np.compress(row, [*lost])) for row in fates], object),
+            "lost_under": np.array(
+                [" ".join(np.compress(row, [*lost])) or None for row in fates], object
+            ),
         }
         if with_shares:
             columns |= {f"share_{name}": shares[:, i] for i, name in enumerate(self.terms.names)}

@@ -57,9 +57,9 @@ def search(
 ) -> None:
     """Find each row's nearest rows, in the same file or for those of another.
 
-    DATA may be a saved index.
     Writes query, rank, neighbor, distance and tied. Rows are numbered from 0. A tied neighbor is
     just as near as one that was left out, and a query with no match has a row with no neighbor.
+    DATA may be a saved index.
 
     \b
     Examples:
@@ -73,10 +73,9 @@ def search(
     checked_radii(radius or 0)
     output.check(data, queries)
     tally: Counter[str] = Counter()
-    with opened(data, source, engine, scheduler) as sites:
+    with opened(data, queries, source, engine, scheduler) as (sites, asked):
         if explain and (sites.memory or scheduler):
             raise ValueError("--explain needs all the rows in memory, on one machine")
-        asked = None if queries is None else sites.read(queries)
         blocks = _questions(sites, asked, checked_epsilon(epsilon))
 
         def rows_for(questions: Questions) -> Iterator[dict[str, Array]]:
@@ -88,7 +87,9 @@ def search(
         if closest and sites.memory:
             blocks = iter([likeliest(blocks, closest)])
         output.write(itertools.chain.from_iterable(map(rows_for, blocks)))
-    if tally["tied"] and not closest:
+    if tally["tied"] and closest:
+        say("more pairs are just as near as the last one; ask for more to see them")
+    elif tally["tied"]:
         say(f"{counted(tally['tied'], 'query', 'queries')} had a tie for the last place")
     if tally["unmatched"]:
         say(f"{counted(tally['unmatched'], 'query', 'queries')} had no match")

@@ -26,6 +26,7 @@ Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Search on the Dask cluster of this scheduler."),
 ]
+_QUICK_SCAN = 2e8  # nanoseconds
 _ABOUT_READING = "id missing format header separator decimal dates encoding part"
 
 
@@ -53,6 +54,12 @@ class Engine:
         if self.recall is not None:
             say(str(index.plan))
         return index
+
+    def for_one_search(self, sites: Space, queries: int) -> "Engine":
+        """A search that a scan does at once is not worth a plan, nor compiling the other methods."""
+        nanoseconds = len(sites) * queries * sites.metric.cost(sites.points)
+        free = self.method == "auto" and self.recall is None
+        return replace(self, method="scan") if free and nanoseconds < _QUICK_SCAN else self
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,10 @@ class Sites:
 
 
 @contextmanager
-def opened(path: Path, source: Source, engine: Engine, scheduler: str | None) -> Iterator[Sites]:
+def opened(
+    path: Path, queries: Path | None, source: Source, engine: Engine, scheduler: str | None
+) -> Iterator[tuple[Sites, Items | None]]:
+    """The sites, and the queries if there is a file of them."""
     if is_index_file(path) or path.suffix == SUFFIX:
         if scheduler:
             raise ValueError("--scheduler takes a data file, not a saved index")
@@ -100,7 +110,8 @@ def opened(path: Path, source: Source, engine: Engine, scheduler: str | None) ->
         index = load(path, memory=engine.memory, threads=engine.threads)
         if not len(index):
             raise ValueError(f"{path} holds no items")
-        yield Sites.of_saved(index, source)
+        sites = Sites.of_saved(index, source)
+        yield sites, sites.read(queries) if queries else None
     elif engine.memory:
         raise ValueError("--memory takes a saved index: make one with index build --memory")
     elif scheduler:
@@ -113,10 +124,13 @@ def opened(path: Path, source: Source, engine: Engine, scheduler: str | None) ->
             options = {"method": engine.method, "shards": cores, "threads": engine.threads or 1}
             if not cores:
                 raise ValueError(f"the scheduler at {scheduler} has no workers")
-            yield Sites(dask.Index(items.space, **options), items, source)  # type: ignore[arg-type]
+            sites = Sites(dask.Index(items.space, **options), items, source)  # type: ignore[arg-type]
+            yield sites, sites.read(queries) if queries else None
     else:
-        items = source.load(path)
-        yield Sites(engine.index(items.space), items, source)
+        items = source.load(path, joined=bool(queries))
+        asked = source.load_like(queries, items.space) if queries else None
+        engine = engine.for_one_search(items.space, len((asked or items).space))
+        yield Sites(engine.index(items.space), items, source), asked
 
 
 def _settled(option: str) -> str:

@@ -101,9 +101,14 @@ class Source:
         molecules = self.metric == "tanimoto" and format_of(path, self.format) == "text"
         return "smiles" if molecules else self.format
 
-    def load(self, path: Path, wording: bool = False) -> Items:
-        """A file as the data that the metric learns from. With `wording`, free text counts too."""
+    def load(self, path: Path, wording: bool = False, joined: bool = False) -> Items:
+        """A file as the data that the metric learns from. With `wording`, free text counts too.
+
+        If it is a plain list that another file is `joined` to, columns can only be that file's.
+        """
         contents = self.contents(path)
+        if joined and isinstance(contents.data, list):
+            self = replace(self, columns=None, ignore=None, id=None)
         space = Space.of(contents.data, self.metric_for(contents.data, wording))
         return Items.of(contents, space, self.id)
 
@@ -115,6 +120,7 @@ class Source:
         if isinstance(data, Table):
             id = self.id if self.id and data.has(self.id) else None
             data = data if schema else self._unnamed(data)
+            contents = Contents(data) if isinstance(data, list) and not id else contents
         try:
             return Items.of(contents, Space(sites.read(data), sites.metric), id)
         except (ValueError, TypeError) as error:
@@ -171,13 +177,15 @@ class Source:
 
     def _unnamed(self, table: Table) -> Any:
         """The columns of a table, for data that has no names to match them by."""
-        columns = [c for c in table.columns if c.name != self.id]
+        passed_over = _split([*(self.ignore or ()), self.id], table.names)
+        names = _split(self.columns, table.names) or table.names
+        columns = [table.column(name) for name in names if name not in passed_over]
         if len(columns) == 1 and columns[0].kind == "text":
             return columns[0].to_numpy().tolist()
         if any(column.kind != "number" for column in columns):
             raise ValueError(
                 f"the data has no columns to match {listed(table.names)} with: "
-                "give only what is to be compared, and at most an --id"
+                "say which to compare with --columns"
             )
         return np.asarray(Table(tuple(columns)))
 

@@ -54,9 +54,9 @@ def in_words(columns: tuple[str, ...], shares: Array) -> str:
 class Rival:
     """The same sites under another scaling."""
 
-    def __init__(self, sites: Space, threads: int | None) -> None:
+    def __init__(self, sites: Space, threads: int | None, method: str) -> None:
         self.sites = sites
-        self.index = Index(sites, threads=threads)
+        self.index = Index(sites, method=method, threads=threads)
 
     def reach(self, queries: Points, places: Array) -> Array:
         """How far each query's neighbor in this place, counted from 1, is."""
@@ -69,9 +69,12 @@ class Rival:
         return np.asarray(both.between(rows, rows + len(rows)) <= reach * _ROUNDING)
 
 
-def rivals_of(sites: Space, threads: int | None) -> dict[str, Rival]:
+def rivals_of(sites: Space, threads: int | None, method: str = "auto") -> dict[str, Rival]:
     metrics = terms_of(sites.metric, sites.points).rivals(sites.points)
-    return {scale: Rival(Space(sites.points, other), threads) for scale, other in metrics.items()}
+    return {
+        scale: Rival(Space(sites.points, other), threads, method)
+        for scale, other in metrics.items()
+    }
 
 
 def explain(

@@ -14,6 +14,7 @@ from nearspace.tables.table import Column, Table, folded, listed
 
 Role = Literal["number", "date", "time", "category", "text", "place", "vector"]
 
+AN_ID, FREE_TEXT = "an id", "free text, which --text compares"
 _POSTAL_WORDS = frozenset({"zip", "zipcode", "postal", "postcode", "plz"})
 _LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
 
@@ -59,7 +60,7 @@ def choose(
         if column.blank.all():
             left_out[name] = "empty"
         elif may_be_id and name not in asked_for and is_id(column, first):
-            left_out[name] = "an id"
+            left_out[name] = FREE_TEXT if is_wording(column) else AN_ID
         elif not may_be_constant and np.all(column.values == column.values[0]):
             left_out[name] = "constant"
     used = [column for column in candidates if column.name not in left_out]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearspace.tables.choices import Choices, Use
+from nearspace.tables.choices import AN_ID, FREE_TEXT, Choices, Use
 from nearspace.tables.features import SECONDS_IN, WRITTEN, Feature, learn_feature
 from nearspace.tables.frames import as_table, has_names
 from nearspace.tables.parsing import Spelling, settled
@@ -44,7 +44,7 @@ class Schema:
 
     @property
     def ids(self) -> tuple[str, ...]:
-        return tuple(name for name, why in self.left_out if why == "an id")
+        return tuple(name for name, why in self.left_out if why in (AN_ID, FREE_TEXT))
 
     def table_of(self, data: Any) -> Table:
         """Rows under this schema's names. Columns match by name, or by position if unnamed."""
