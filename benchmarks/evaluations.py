@@ -5,6 +5,7 @@ Prints Markdown tables, and with --plot draws them. Counts are the same on every
 
 import argparse
 import math
+import sys
 import time
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import nearspace as ns
 
 COLUMNS, QUERIES = 16, 200
 SIZES, DIMENSION = (1_000, 10_000, 100_000, 1_000_000), 3
-DIMENSIONS, SIZE = (1, 2, 3, 4, 6, 8, 12, 16), 100_000
+DIMENSIONS, SIZE = (1, 2, 3, 4, 6, 8, 12, 16), 30_000
 BY_TRIANGLE = "greedy_tree", "clarkson", "karger_ruhl", "navigating_net"
 BY_COORDINATES = "kdtree", "filter"
 METHODS = "scan", *BY_TRIANGLE, *BY_COORDINATES
@@ -57,6 +58,7 @@ def series(method: str, cases: list[tuple[int, int]], cap: float) -> list[Cell]:
             continue
         start = time.process_time()
         cells.append(cell(method, size, dimension))
+        print(method, size, dimension, cells[-1], file=sys.stderr)
         seconds_each = (time.process_time() - start) / size if size > 5_000 else 0.0
     return cells
 
@@ -114,7 +116,7 @@ def draw(by_size: Table, by_dimension: Table, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.evaluations", description=__doc__)
     parser.add_argument("parts", nargs="*", help="methods, calls, or by default both")
-    parser.add_argument("--cap", type=float, default=60, help="CPU seconds for one cell")
+    parser.add_argument("--cap", type=float, default=20, help="CPU seconds for one cell")
     parser.add_argument("--plot", type=Path, help="an image file to write")
     options = parser.parse_args()
     parts = options.parts or ["methods", "calls"]

@@ -106,7 +106,7 @@ def full_order(threads):
                     )
                 },
                 target=2,
-                agree=lambda ours, theirs: np.array_equal(rows[ours.indices], theirs),  # noqa: B023
+                agree=lambda ours, theirs: np.array_equal(rows[ours.indices], theirs),
             )
 
 

@@ -96,7 +96,8 @@ def test_clarkson_misses_less_than_once_in_k_for_each_level(confidence):
 def test_clarkson_learns_its_balls_from_the_queries_that_it_is_given():
     data, queries, training = np.split(shapes(9000)["uniform"], [4000, 5000])
     data[:, 2] = 0
-    assert misses("clarkson", data, queries + [0.6, 0, 0], queries=training + [0.6, 0, 0]) < 2 / 8
+    shift = np.array([0.6, 0, 0])
+    assert misses("clarkson", data, queries + shift, queries=training + shift) < 2 / 8
     asked = {"method": "clarkson", "certify": False}
     taught = ns.Index(data, queries=training, **asked).knn(queries, k=1).certified.mean()
     assert taught > 0.75 > ns.Index(data, **asked).knn(queries, k=1).certified.mean()

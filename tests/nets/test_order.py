@@ -161,7 +161,7 @@ def test_a_prefix_is_a_net():
     for epsilon in (0.1, 0.3, order.radii[20], 5, math.inf):
         assert ns.nets.is_net(data, order.net(epsilon), epsilon)
     assert len(order.net(order.radii[20])) == 20
-    with pytest.raises(ValueError, match="call greedy with radius=0.01"):
+    with pytest.raises(ValueError, match=r"call greedy with radius=0\.01"):
         order.net(0.01)
 
 

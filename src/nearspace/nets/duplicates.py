@@ -21,7 +21,7 @@ _MOST_ROWS = 8192  # searched at one time
 
 @dataclass(frozen=True, eq=False)
 class Duplicates:
-    """Every row is within `radius` of the kept row that stands for it. Kept rows are farther apart."""
+    """Every row is within `radius` of its kept row. Kept rows are farther apart."""
 
     assignment: Array  # each row's nearest kept row
     distances: Array

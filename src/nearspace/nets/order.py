@@ -20,7 +20,7 @@ from nearspace.tables import Scale
 
 @dataclass(frozen=True, eq=False)
 class _Assignment:
-    """Each point's nearest pick. Picking need not find them all, so the rest wait until asked for."""
+    """Each point's nearest pick. Picking need not find all, so the rest wait until asked for."""
 
     centers: Array
     known: Cells | Space  # the cells, or a private copy of the points to find them from

@@ -1,13 +1,13 @@
 """When the triangle inequality may rule something out, and in which metric."""
 
-from typing import Any, TypeVar
-
-import numpy as np
+from contextlib import AbstractContextManager
+from typing import TypeVar
 
 from nearspace._jit import Array, inline
+from nearspace.metrics.base import Ruler
+from nearspace.metrics.relay import relayed
 from nearspace.space import Space
 
-Record = TypeVar("Record", bound=tuple[Any, ...])
 Lengths = TypeVar("Lengths", float, Array)
 
 # Wider than the rounding of arcs, and of a user's function that computes in float32.
@@ -48,9 +48,6 @@ def in_lengths(space: Space) -> Space:
     return Space(space.points, base) if base is not space.metric and base.axioms.prunable else space
 
 
-def suited(record: Record, space: Space) -> Record:
-    """The record, with its arrays as memoryviews if Python will run the kernel: it indexes those,
-    and computes with their plain numbers, several times faster."""
-    if space.compiled:
-        return record
-    return type(record)(*(part.data if isinstance(part, np.ndarray) else part for part in record))
+def for_kernels(space: Space, ruler: Ruler) -> AbstractContextManager[Ruler]:
+    """A ruler of this space, in a form that leaves the kernel around it compiled."""
+    return relayed(ruler, len(space), space.metric.base is space.metric)

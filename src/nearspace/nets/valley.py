@@ -53,7 +53,7 @@ def _sampled_neighbors(lookup: Lookup) -> tuple[Array, Array, Array]:
 
 
 def _dimension(rows: Array) -> float:
-    """A cautious dimension of the ordinary neighbors: half of what their growth shows, at least 1."""
+    """A cautious dimension of ordinary neighbors: half of what their growth shows, at least 1."""
     near, far = rows[:, rows.shape[1] // 2], rows[:, -1]
     usable = (near > 0) & (far < math.inf)
     growth = np.median(np.log(far[usable]) - np.log(near[usable])) if usable.any() else math.inf

@@ -19,7 +19,6 @@ __all__ = ["traverse"]
 
 _FIRST_LOOK = 32  # picks, after which cells are first considered
 _FEW_POINTS = 128
-_WORTH_COMPILING = 2000  # points, for a metric in Python
 _PAIRS = 128
 _MOST_COLUMNS = 32
 _SHARE_BY_CELLS, _SHARE_BY_BEARINGS = 0.15, 0.4  # of the points, that a pick may endanger
@@ -44,8 +43,7 @@ def traverse(
         lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
         if not _cells_pay(lazy):
             return _finish(lazy)
-    chartable = not boxable and (space.compiled or len(space) > _WORTH_COMPILING)
-    chart = bearings(space, threads) if chartable else None
+    chart = None if boxable else bearings(space, threads)
     if boxable or chart:
         picks, cells = _finish(BoxTraversal(space, new_picks(starts, most, floor), threads, chart))
         if picks.complete():
@@ -70,7 +68,7 @@ def _cells_pay(lazy: LazyTraversal) -> bool:
     """Make the first picks lazily, to see whether the radius gets small enough to prune by."""
     space, picks = lazy.space, lazy.picks
     size = max(_FIRST_LOOK, picks.given + 1)
-    if objection(space) or 4 * size > len(picks.rows):
+    if objection(space) or len(space) <= _FEW_POINTS or 4 * size > len(picks.rows):
         return False
     enough = _radius_to_prune_by(space.sample(_FEW_POINTS))
     while 4 * size <= len(picks.rows):

@@ -1,4 +1,4 @@
-"""Farthest-first with coordinates that bound the metric: a pick enters only the boxes it affects."""
+"""Farthest-first by coordinates that bound the metric: a pick enters only boxes it affects."""
 
 import math
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from nearspace._jit.vectors import lowest_bit
 from nearspace.metrics.base import Ruler
 from nearspace.nets.farthest.contest import Contest, Sites, Visit, new_contest, next_pick
 from nearspace.nets.farthest.picks import Cells, Picks, require_sound
-from nearspace.nets.triangle import objection, suited
+from nearspace.nets.triangle import for_kernels, objection
 from nearspace.search.kdtree import KDTree
 from nearspace.search.kdtree.leaves import LEAF
 from nearspace.space import Space
@@ -20,7 +20,7 @@ _MOST_STRAYS = 64  # for each site
 
 
 class Watch(NamedTuple):
-    """Only a few picks of each scale come near a site, so the work is near-linear but for strays."""
+    """Only a few picks of each scale come near a site, so work is near-linear but for strays."""
 
     thorough: bool  # whether to measure in full, with no cutoff
     radius: Array  # one number: the covering radius, as a span
@@ -28,8 +28,8 @@ class Watch(NamedTuple):
 
 
 class BoxTraversal:
-    """The coordinates are the space's own, or those of a `chart` whose distances are never above the
-    base metric's. If they prove too blunt, the traversal stops short of complete.
+    """The coordinates are the space's own, or those of a `chart` whose distances never exceed
+    the base metric's. If they prove too blunt, the traversal stops short of complete.
     """
 
     def __init__(
@@ -44,17 +44,9 @@ class BoxTraversal:
         self.watch = Watch(chart is not None, self.contest.standings.spans[-1:], patience)
 
     def advance(self, stop: int) -> None:
-        space, contest, picks = self.space, self.contest, self.picks
-        if space.compiled:
-            _pick(self.ruler, contest, picks, self.watch, stop)
-        else:
-            plan = _next_pick.bind(contest, picks, stop)
-            sites, visit = suited(contest.sites, space), suited(contest.visit, space)
-            picks, watch = suited(picks, space), suited(self.watch, space)
-            with np.errstate(all="ignore"):
-                while watch.patience[0] >= 0 and (pick := plan()) >= 0:
-                    _measure(self.ruler, sites, visit, picks, watch, pick)
-        require_sound(self.picks, space)
+        with for_kernels(self.space, self.ruler) as ruler:
+            _pick(ruler, self.contest, self.picks, self.watch, stop)
+        require_sound(self.picks, self.space)
 
     def cells(self) -> Cells:
         sites = self.contest.sites
@@ -88,9 +80,6 @@ def _measure(
             elif distance < math.inf:
                 strays += int(ruler.span(distance) > _STRAY * watch.radius[0])
     watch.patience[0] -= strays
-
-
-_next_pick = kernel(next_pick)
 
 
 @kernel

@@ -1,5 +1,4 @@
-"""A k-d tree as a tournament for the farthest site. It finds what a pick endangers, and leaves the
-measuring to others, so it is compiled even for a metric in Python."""
+"""A k-d tree as a tournament for the farthest site, which also finds what a pick endangers."""
 
 import math
 from typing import NamedTuple

@@ -10,6 +10,7 @@ from nearspace.metrics.base import Ruler
 from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
 from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.nets.lookup import Lookup, best_method
+from nearspace.nets.triangle import for_kernels
 from nearspace.search.scan import Scan
 from nearspace.space import Space
 
@@ -51,7 +52,8 @@ class LazyTraversal:
                 self._meet_batch()
             elif len(self.candidates):
                 pause = min(stop, picks.size() + _BATCH // 4)
-                left = _pick(ruler, picks, self.bounds, self.candidates, self.threshold, pause)
+                with for_kernels(self.space, ruler) as usable:
+                    left = _pick(usable, picks, self.bounds, self.candidates, self.threshold, pause)
                 self.candidates = self.candidates[:left]
             else:
                 self._begin_round()
@@ -83,9 +85,8 @@ class LazyTraversal:
         rows = np.flatnonzero(distances >= self.threshold)
 
         def work(start: int, stop: int) -> None:
-            _refresh_all(
-                self.space.ruler(), self.picks, self.bounds, rows[start:stop], self.threshold
-            )
+            with for_kernels(self.space, self.space.ruler()) as ruler:
+                _refresh_all(ruler, self.picks, self.bounds, rows[start:stop], self.threshold)
 
         run_chunks(work, len(rows), self.threads, smallest=_FEWEST)
         self.candidates = rows[distances[rows] >= self.threshold]
@@ -123,7 +124,7 @@ def _refresh_all(ruler: Ruler, picks: Picks, bounds: Bounds, rows: Array, thresh
 def _pick(
     ruler: Ruler, picks: Picks, bounds: Bounds, candidates: Array, threshold: float, stop: int
 ) -> int:
-    """Pick among ascending rows. Those still at the threshold move to the front, and are counted."""
+    """Pick among ascending rows. Returns how many are left at the threshold, now at the front."""
     size = len(candidates)
     while size and picks.wanted(stop):
         farthest, radius, kept = 0, NOTHING, 0

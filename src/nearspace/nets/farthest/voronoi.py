@@ -13,7 +13,7 @@ from nearspace._jit import Array, inline, kernel, record
 from nearspace.metrics.base import Ruler
 from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, outranks, require_sound
 from nearspace.nets.farthest.splits import ROOT, Splits, new_splits
-from nearspace.nets.triangle import in_lengths, suited, widened
+from nearspace.nets.triangle import for_kernels, in_lengths, widened
 from nearspace.space import Space
 
 
@@ -59,9 +59,8 @@ class Stack(NamedTuple):
 
 class VoronoiTraversal:
     def __init__(self, space: Space, picks: Picks) -> None:
-        pruning, size, most = in_lengths(space), len(space), len(picks.rows)
+        size, most = len(space), len(picks.rows)
         self.space, self.picks = space, picks
-        self.rulers = Rulers(space.ruler(), pruning.ruler(), pruning is space)
         self.splits = new_splits(most)
         self.stack = Stack(np.empty(most + 2, np.int32), np.empty(most + 2))
         members = np.empty(3 * size, np.int32), np.empty(3 * size)
@@ -82,9 +81,13 @@ class VoronoiTraversal:
         self.picks.state[0] = 1
 
     def advance(self, stop: int) -> None:
-        parts = self.picks, self.splits, self.pool, self.stack
-        records: list[Any] = [suited(part, self.space) for part in parts]
-        _pick(self.rulers, records[0], records[1], records[2], records[3], stop)
+        space, pruning = self.space, in_lengths(self.space)
+        with (
+            for_kernels(space, space.ruler()) as own,
+            for_kernels(pruning, pruning.ruler()) as base,
+        ):
+            rulers = Rulers(own, base, pruning is space)
+            _pick(rulers, self.picks, self.splits, self.pool, self.stack, stop)
         require_sound(self.picks, self.space)
 
     def cells(self) -> Cells:
@@ -123,7 +126,7 @@ def _raid(
 
 @inline
 def _insert(rulers: Rulers, picks: Picks, splits: Splits, pool: Pool, stack: Stack) -> None:
-    """Climb from the newest pick to the root, searching the other branch of each node on the way."""
+    """Climb from the newest pick to the root, searching each node's other branch on the way."""
     pick, (nodes, lengths) = picks.size() - 1, stack
     newest, node, climbed = picks.rows[pick], 2 * pick + 1, 0.0
     probe, pruning_probe = rulers.own.focus(newest), rulers.pruning.focus(newest)

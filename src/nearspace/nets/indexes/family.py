@@ -11,7 +11,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record, run_chunks
 from nearspace.metrics.base import Ruler
-from nearspace.nets.triangle import suited, widened
+from nearspace.nets.triangle import for_kernels, widened
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
 
@@ -52,7 +52,8 @@ def grow_family(space: Space) -> tuple[Family, Array]:
     family.firsts[0], family.ends[0] = 1, size
 
     def work(start: int, stop: int) -> None:
-        _split_cells(ruler, suited(family, space), suited(waiting, space), start, stop)
+        with for_kernels(space, ruler) as usable:
+            _split_cells(usable, family, waiting, start, stop)
         if waiting.fault[0] != NOBODY:
             raise space.fault(*waiting.fault)
 

@@ -1,12 +1,14 @@
 """A gauge is a seeker that thinks in lengths: distances in the metric that is pruned with."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearspace._jit import Array, inline, record
-from nearspace.nets.triangle import in_lengths, widened
+from nearspace.nets.triangle import for_kernels, in_lengths, widened
 from nearspace.points import Points
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -84,11 +86,16 @@ def limits(gauge: Gauge, query: int) -> tuple[float, float]:
     return float(widened(reach)), float(horizon)
 
 
-def new_gauge(space: Space, seeker: Seeker, queries: Points) -> Gauge:
+@contextlib.contextmanager
+def gauging(space: Space, seeker: Seeker, queries: Points) -> Iterator[Gauge]:
     pruning = in_lengths(space)
-    if pruning is space:
-        return Direct(seeker)
-    return Based(seeker._replace(ruler=pruning.ruler(queries)), seeker)
+    with for_kernels(space, seeker.ruler) as own:
+        final = seeker._replace(ruler=own)
+        if pruning is space:
+            yield Direct(final)
+        else:
+            with for_kernels(pruning, pruning.ruler(queries)) as base:
+                yield Based(seeker._replace(ruler=base), final)
 
 
 def remembering(gauge: Gauge) -> Remembering:

@@ -8,9 +8,9 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.nets.indexes.family import Family, grow_family
-from nearspace.nets.indexes.gauges import new_gauge
+from nearspace.nets.indexes.gauges import gauging
 from nearspace.nets.indexes.walk import InBulk, Thorough, new_pending, walk_all
-from nearspace.nets.triangle import in_lengths, objection, suited
+from nearspace.nets.triangle import in_lengths, objection
 from nearspace.points import Points
 from nearspace.search.labels import sizes_of
 from nearspace.search.method import Method
@@ -55,7 +55,5 @@ class GreedyTree(Method):
             self.search(seeker, queries)
 
     def walk(self, seeker: Seeker, queries: Points, shortcut: Any) -> None:
-        space, gauge = self.space, new_gauge(self.space, seeker, queries)
-        walk_all(
-            suited(self.family, space), gauge, suited(new_pending(len(space)), space), shortcut
-        )
+        with gauging(self.space, seeker, queries) as gauge:
+            walk_all(self.family, gauge, new_pending(len(self.space)), shortcut)

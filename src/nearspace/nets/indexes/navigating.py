@@ -13,12 +13,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
-from nearspace.nets.indexes.gauges import Remembering, limits, new_gauge, remembering
+from nearspace.nets.indexes.gauges import Remembering, gauging, limits, remembering
 from nearspace.nets.indexes.layered import Layered, Rule
 from nearspace.nets.indexes.layers import Balls, Draft, Layers
 from nearspace.nets.lookup import Lookup
 from nearspace.nets.order import greedy
-from nearspace.nets.triangle import differ, suited, widened
+from nearspace.nets.triangle import differ, widened
 from nearspace.points import Points
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -90,8 +90,8 @@ class NavigatingNet(Layered):
         return cls(space.take(rows), layers), rows
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        gauge = suited(remembering(new_gauge(self.space, seeker, queries)), self.space)
-        _navigate_all(suited(self.layers, self.space), gauge, np.empty(len(self.space), np.int32))
+        with gauging(self.space, seeker, queries) as gauge:
+            _navigate_all(self.layers, remembering(gauge), np.empty(len(self.space), np.int32))
 
 
 @inline

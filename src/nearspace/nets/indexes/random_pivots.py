@@ -15,12 +15,12 @@ from nearspace._jit import Array
 from nearspace.nets.arguments import checked_count
 from nearspace.nets.indexes.descent import descend_all
 from nearspace.nets.indexes.family import Family, grow_family
-from nearspace.nets.indexes.gauges import new_gauge, remembering
+from nearspace.nets.indexes.gauges import gauging, remembering
 from nearspace.nets.indexes.layered import Layered, Rule
 from nearspace.nets.indexes.layers import Balls, Draft, Layers
 from nearspace.nets.indexes.walk import new_pending
 from nearspace.nets.lookup import Lookup
-from nearspace.nets.triangle import in_lengths, suited, widened
+from nearspace.nets.triangle import in_lengths, widened
 from nearspace.points import Points
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -139,10 +139,9 @@ class RandomPivots(Layered):
         return cls(space.take(order), layers, family, bool(rule.certify)), order
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        space = self.space
-        layers, family = suited(self.layers, space), suited(self.family, space)
-        gauge = suited(remembering(new_gauge(space, seeker, queries)), space)
-        descend_all(layers, family, gauge, suited(new_pending(len(space)), space), self.certify)
+        pending = new_pending(len(self.space))
+        with gauging(self.space, seeker, queries) as gauge:
+            descend_all(self.layers, self.family, remembering(gauge), pending, self.certify)
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,7 @@ def new_pending(sites: int) -> Pending:
 
 @record
 class Thorough(NamedTuple):
-    """A shortcut may ignore a site's branch, or deal with its descendants. This one does neither."""
+    """A shortcut may ignore a site's branch, or settle its descendants. This one does neither."""
 
     unused: int = 0
 

@@ -10,8 +10,8 @@ from nearspace.nets.lookup import best_method
 from nearspace.nets.spanning.boruvka import boruvka
 from nearspace.nets.spanning.edges import Edges, in_order
 from nearspace.nets.spanning.prim import prim
-from nearspace.search.results import Pairs
 from nearspace.search.labels import members_of, plain_labels
+from nearspace.search.results import Pairs
 from nearspace.search.scan import Scan
 from nearspace.search.segment import build_segment, distinct
 from nearspace.space import Space

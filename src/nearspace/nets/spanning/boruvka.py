@@ -23,7 +23,7 @@ from nearspace.nets.spanning.forest import (
     pool_exits,
 )
 from nearspace.nets.spanning.hiding import Search, hiding_own_tree, list_length
-from nearspace.nets.triangle import narrowed
+from nearspace.nets.triangle import for_kernels, narrowed
 from nearspace.search import queries
 from nearspace.search.batch import Batch, Source
 from nearspace.search.seeker import NOBODY, Seeker, new_tally
@@ -102,7 +102,8 @@ def _settle_exits(
     scouts = askers[_PARTY // 2 :: _PARTY].copy()
     ask(scouts, np.full(len(scouts), math.inf))
     if space.metric.axioms.prunable:
-        _raise_floors(space.ruler(), forest.trees, askers, lists.floors)
+        with for_kernels(space, space.ruler()) as ruler:
+            _raise_floors(ruler, forest.trees, askers, lists.floors)
     rest = np.delete(askers, np.s_[_PARTY // 2 :: _PARTY])
     rest = rest[: _list_askers(forest, lists, exits, rest, rest)]
     ask(rest, exits.distances[forest.trees[rest]])

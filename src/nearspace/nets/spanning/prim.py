@@ -7,6 +7,7 @@ import numpy as np
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics.base import Ruler
 from nearspace.nets.spanning.edges import Edges, edge_name
+from nearspace.nets.triangle import for_kernels
 from nearspace.search.collectors import precedes
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
@@ -17,7 +18,8 @@ def prim(space: Space) -> Edges:
     edges = Edges(np.arange(size), np.zeros(size, np.int64), np.full(size, math.inf))
 
     def work(start: int, stop: int) -> None:
-        _grow(ruler, edges, start, stop, space.metric.axioms.symmetry, fault)
+        with for_kernels(space, ruler) as usable:
+            _grow(usable, edges, start, stop, space.metric.axioms.symmetry, fault)
         if fault[0] != NOBODY:
             raise space.fault(*fault)
 
