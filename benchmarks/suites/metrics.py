@@ -1,6 +1,7 @@
 """Strings, fingerprints, sparse rows, and whole matrices of distances."""
 
 import gzip
+import operator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -22,20 +23,25 @@ def smallest(matrix, k):
     return (np.sort(np.partition(matrix, k - 1, axis=1)[:, :k], axis=1),)
 
 
-def edit_matrix(queries, sites, threads, metric="levenshtein", cutoff=None):
+def edit_matrix(queries, sites, threads, cutoff=None):
     from rapidfuzz import distance, process
 
-    scorer = {"levenshtein": distance.Levenshtein, "osa": distance.OSA, "indel": distance.Indel}
     options = {"score_cutoff": cutoff, "dtype": np.int16, "workers": threads}
-    return process.cdist(queries, sites, scorer=scorer[metric].distance, **options)
+    return process.cdist(queries, sites, scorer=distance.Levenshtein.distance, **options)
 
 
-def nearest_strings(name, sites, queries, few, threads, target, metric="levenshtein"):
-    index = ns.Index(sites, metric, threads=threads)
+def extracted(query, sites):
+    from rapidfuzz import distance, process
+
+    return [hit[1] for hit in process.extract(query, sites, scorer=distance.Levenshtein.distance)]
+
+
+def nearest_strings(name, sites, queries, few, threads, target):
+    index = ns.Index(sites, threads=threads)
     return Race(
         name,
         lambda: index.knn(queries, k=5),
-        {"RapidFuzz": lambda: smallest(edit_matrix(queries[:few], sites, threads, metric), 5)},
+        {"RapidFuzz": lambda: smallest(edit_matrix(queries[:few], sites, threads), 5)},
         target,
         same_distances,
         {"RapidFuzz": few / len(queries)},
@@ -55,6 +61,22 @@ def words(threads):
         20,
         lambda ours, theirs: np.array_equal(ours.counts[:256], np.bincount(theirs[0], None, 256)),
         {"RapidFuzz": 256 / len(typos)},
+    )
+    few = drawn(sites, 10_000)
+    small = ns.Index(few, threads=threads)
+    yield Race(
+        "5 nearest of 10k words, one query a call",
+        lambda: [small.knn(typo, k=5).distances[0].tolist() for typo in typos[:50]],
+        {"RapidFuzz": lambda: [extracted(typo, few) for typo in typos[:50]]},
+        2,
+        operator.eq,
+    )
+    yield Race(
+        "pairwise levenshtein, 2000 x 2000 words",
+        lambda: ns.pairwise(typos, few[:2000], threads=threads),
+        {"RapidFuzz": lambda: edit_matrix(typos, few[:2000], threads)},
+        2,
+        np.array_equal,
     )
     some = drawn(sites, 100_000)
     yield Race(
@@ -191,8 +213,8 @@ def pairwise(threads):
         for name in (*names.split(), "jensenshannon"):
             yield Race(
                 f"pairwise {name}, {count} x {count} x {columns}",
-                lambda x=x, y=y, name=name: ns.pairwise(x, y, name, threads=threads),
-                {"SciPy": lambda x=x, y=y, name=name: cdist(x, y, name)},
+                lambda: ns.pairwise(x, y, name, threads=threads),
+                {"SciPy": lambda: cdist(x, y, name)},
                 2,
                 np.allclose,
             )

@@ -1,6 +1,7 @@
 """Test each axiom on data."""
 
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,9 +83,10 @@ def _against_isolation(matrix: Array, rows: Array, data: Any, space: Space) -> l
     if not len(left):
         return []
     left, right = rows[left], rows[right]
+    same: Iterable[bool]
     if isinstance(data, Space) or is_table(data):  # only the stored items can be compared
         ours, theirs = space.points.take(left), space.points.take(right)
-        same = iter(ours.equal(theirs) if ours.keys() is not None else ())
+        same = ours.equal(theirs) if ours.keys() is not None else ()
     else:
         same = map(same_item, items_at(data, left), items_at(data, right))
     pair = next((pair for pair, equal in enumerate(same) if not equal), None)

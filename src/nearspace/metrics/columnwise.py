@@ -44,7 +44,7 @@ class Canberra(NamedTuple):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return abs(a - b) / maximum(abs(a) + abs(b), 5e-324), a
 
-    value, divides = Mismatches.value, Mismatches.divides
+    value, divides = Mismatches.value, Mismatches.divides  # type: ignore[misc]
 
 
 @record
@@ -68,7 +68,7 @@ class WeightedJaccard(NamedTuple):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return abs(a - b), maximum(a, b)
 
-    value, divides = BrayCurtis.value, BrayCurtis.divides
+    value, divides = BrayCurtis.value, BrayCurtis.divides  # type: ignore[misc]
 
 
 FORMULAS = {

@@ -39,7 +39,7 @@ class Frontier(NamedTuple):
 
     def radius(self) -> float:
         """No node that is still to be settled is nearer than this."""
-        return self.distances[self.heap[0]] if self.counts[0] else math.inf  # type: ignore[no-any-return]
+        return self.distances[self.heap[0]] if self.counts[0] else math.inf
 
     def settle(self) -> None:
         """Settle the nearest waiting node."""

@@ -86,7 +86,7 @@ class SequenceRuler(NamedTuple):
                 diagonal, costs[place + 1], least = costs[place + 1], best, min(least, best)
             if least > cutoff:  # no later row has a smaller entry
                 return least  # type: ignore[no-any-return]
-        return costs[length] if costs[length] < math.inf else math.nan  # type: ignore[no-any-return]
+        return costs[length] if costs[length] < math.inf else math.nan
 
 
 @dataclass(frozen=True)

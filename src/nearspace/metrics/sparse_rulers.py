@@ -122,7 +122,7 @@ class ProductRuler(NamedTuple):
         squares = load(self.query_squares, query, 0.0) + load(self.site_squares, site, 0.0)
         total = squares - 2 * product
         safe = (total > _CANCELLED * squares) & (total > SMALLEST_SAFE) & (squares < LARGEST_SAFE)
-        return self.direct.curve.value(total, math.sqrt(abs(total))) if safe else math.nan  # type: ignore[no-any-return]
+        return self.direct.curve.value(total, math.sqrt(abs(total))) if safe else math.nan
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         product, amounts = 0.0, self.direct.rows.site_amounts

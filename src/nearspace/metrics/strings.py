@@ -60,8 +60,10 @@ def levenshtein(*, normalize: str | None = "NFC", casefold: bool = False) -> Str
     ignores case. Lengths m and n cost m n / 64 steps.
 
     >>> import nearspace as ns
-    >>> ns.distance("kitten", "sitting"), ns.distance("Straße", "STRASSE", levenshtein(casefold=True))
-    (3.0, 0.0)
+    >>> ns.distance("kitten", "sitting")
+    3.0
+    >>> ns.distance("Straße", "STRASSE", levenshtein(casefold=True))
+    0.0
     """
     return StringEdits("levenshtein", Spelling(normalize, casefold))
 

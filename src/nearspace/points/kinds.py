@@ -55,7 +55,11 @@ def depth_of(value: Any) -> int:
 
 
 def _is_empty(value: Any) -> bool:
-    return isinstance(value, (*_NESTING, np.ndarray)) and np.size(value) == 0
+    return (
+        value.size == 0
+        if isinstance(value, np.ndarray)
+        else isinstance(value, _NESTING) and not value
+    )
 
 
 def items_of(data: Any, depth: int | None = None) -> list[Any]:

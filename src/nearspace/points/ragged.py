@@ -47,7 +47,7 @@ class Ragged(Points):
 
     @property
     def sizes(self) -> Array:
-        return self.offsets[1:] - self.offsets[:-1]  # type: ignore[no-any-return]
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def mean_size(self) -> float:
@@ -107,7 +107,7 @@ def scrambled(words: Array) -> Array:
     """Each uint64 mixed, so that all of its bits affect all bits of the result."""
     words = (words ^ (words >> 32)) * np.uint64(0x9E3779B97F4A7C15)
     words = (words ^ (words >> 29)) * np.uint64(0xBF58476D1CE4E5B9)
-    return words ^ (words >> 32)
+    return np.asarray(words ^ (words >> 32))
 
 
 def offsets_of(sizes: Array) -> Array:

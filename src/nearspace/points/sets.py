@@ -49,7 +49,7 @@ class Sets(Ragged):
             elements = itertools.chain(vocabulary.elements, *(part.elements for part in foreign))
             vocabulary = Vocabulary(tuple(dict.fromkeys(elements)))
         extended = replace(self, vocabulary=vocabulary)
-        return Ragged.join(extended, [part.coded_by(vocabulary) for part in others])  # type: ignore[return-value]
+        return Ragged.join(extended, [part.coded_by(vocabulary) for part in others])
 
     def trimmed(self) -> Self:
         used = np.bincount(self.codes, minlength=len(self.vocabulary)) > 0
@@ -60,7 +60,7 @@ class Sets(Ragged):
 
     def contents(self) -> Array:
         """Each row in ascending order, since the order of a set means nothing."""
-        return (np.sort(self.owners << 32 | self.codes) & (2**32 - 1)).astype(np.uint64)
+        return np.asarray(np.sort(self.owners << 32 | self.codes) & (2**32 - 1), np.uint64)
 
     def differs(self, other: Self) -> Array:
         return np.asarray(self.contents() != other.coded_by(self.vocabulary).contents())

@@ -51,7 +51,7 @@ class Sparse(Ragged):
         return Runs(((self.frequencies > 0).cumsum(dtype=np.int32) - 1)[self.codes], self.offsets)
 
     def compact_as(self, sites: Self) -> Runs:
-        """The rows in the `compact` columns of `sites`, whose last stands for all that they lack."""
+        """The rows in the `compact` columns of `sites`, whose last stands for any other."""
         if sites is self:
             return self.compact
         places = sites.used.searchsorted(self.codes).astype(np.int32)

@@ -10,6 +10,8 @@ import nearspace as ns
 from nearspace import metrics
 from nearspace._jit import interpreted
 
+COLUMNWISE = "canberra", "braycurtis", "weighted_jaccard"
+
 
 def check_queries(index, data, queries, k=5):
     matrix = ns.pairwise(queries, data, index.metric)
@@ -163,7 +165,7 @@ def test_a_large_common_column_hides_no_neighbor():
 
 @pytest.mark.parametrize(
     "name",
-    "sqeuclidean manhattan angular jaccard dice hamming canberra braycurtis weighted_jaccard".split(),
+    ["sqeuclidean", "manhattan", "angular", "jaccard", "dice", "hamming", *COLUMNWISE],
 )
 def test_each_sparse_metric(name):
     rows = samples.sparse_rows(20, 40, signed=name != "weighted_jaccard")

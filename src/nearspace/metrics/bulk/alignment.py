@@ -120,7 +120,7 @@ class Aligner(NamedTuple):
 @functools.cache
 def _steps(depth: int) -> Array:
     lines = np.arange(2 * (_WIDEST + STEP))
-    return ((lines >> 1) * depth + (lines & 1)) * LANES
+    return np.asarray(((lines >> 1) * depth + (lines & 1)) * LANES)
 
 
 def new_aligner(form: str, planes: Planes, queries: Ragged) -> Aligner:

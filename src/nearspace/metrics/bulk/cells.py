@@ -93,7 +93,7 @@ class GappedSwapCell(NamedTuple):
 
 
 # Hamming distance is Levenshtein's along the main diagonal alone.
-CELLS = {
+CELLS: dict[str, Any] = {
     "levenshtein": EditCell(),
     "hamming": EditCell(),
     "indel": IndelCell(),

@@ -41,7 +41,7 @@ class Walk(NamedTuple):
         """The checked features that a site of this block must share to be within `span`."""
         size = float(load(self.terms.sizes, query, 0.0))
         overlap = self.judge.needed(size, float(load(self.bitmap.smallest, block, 0.0)), span)
-        return math.ceil(max(overlap - _ROUNDING - load(self.terms.unchecked, query, 0.0), 0.0))  # type: ignore[no-any-return]
+        return math.ceil(max(overlap - _ROUNDING - load(self.terms.unchecked, query, 0.0), 0.0))
 
     def may_reach(self, query: int, block: int, span: float) -> bool:
         """Whether sizes alone leave room for a site of this block within `span`."""
