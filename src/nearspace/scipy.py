@@ -99,12 +99,16 @@ class KDTree:
     ) -> Any:
         """The list of points within `r` of each point of `x`, or its length."""
         (rows, shape), index = self._rows(x), self._index(p, workers)
-        radii = np.broadcast_to(_eased(r, eps), shape).ravel()
+        radii = _eased(r, eps)
+        if not isinstance(radii, float):
+            radii = np.broadcast_to(radii, shape).ravel()
         if return_length:
             return index.count(rows, radii).reshape(shape)[()]
-        ascending = bool(shape) if return_sorted is None else return_sorted
-        lists = _lists(index.within(rows, radii), ascending)
-        return np.fromiter(lists, object, len(lists)).reshape(shape)[()]
+        found = index.within(rows, radii)
+        if not shape:
+            return sorted(found.indices.tolist()) if return_sorted else found.indices.tolist()
+        lists = _lists(found, ascending=return_sorted is not False)
+        return np.fromiter(lists, object, len(lists)).reshape(shape)
 
     def query_ball_tree(
         self, other: "KDTree", r: float, p: float = 2.0, eps: float = 0.0
@@ -230,7 +234,7 @@ def _real(values: ArrayLike, name: str) -> Array:
     if array.dtype.kind == "c":
         raise TypeError("KDTree does not work with complex data")
     array = array.astype(np.float64, copy=False)
-    if not (finite := np.isfinite(array)).all():
+    if np.count_nonzero(finite := np.isfinite(array)) < array.size:
         place = np.argwhere(~np.atleast_1d(finite))[0].tolist()
         raise ValueError(f"{name} must be finite, but {name}{place} is NaN or infinite")
     return array
@@ -243,9 +247,10 @@ def _checked_box(boxsize: ArrayLike, data: Array) -> Array:
     return sides
 
 
-def _eased(r: ArrayLike, eps: float) -> Array:
+def _eased(r: ArrayLike, eps: float) -> Array | float:
     """`eps` allows points up to (1 + eps) r. It admits those that only rounding puts beyond r."""
-    return np.asarray(np.multiply(r, 1 + min(eps, 1e-12)))
+    factor = 1 + min(eps, 1e-12)
+    return r * factor if isinstance(r, int | float) else np.asarray(r, np.float64) * factor
 
 
 def _lists(found: Matches, ascending: bool) -> list[list[int]]:

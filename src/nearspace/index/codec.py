@@ -89,6 +89,12 @@ class Encoder:
         return {"array": self._arrays[id(value)][0]}
 
 
+def _scalar(dtype: np.dtype[Any], content: bytes) -> Any:
+    if dtype.kind not in _PLAIN_DTYPES:  # the bytes of an object would be taken for an address
+        raise TypeError(f"a scalar of type {dtype}")
+    return np.ndarray((), dtype, content)[()]
+
+
 class Decoder:
     """`array` gives the array of a number, and `holes` are the user's code."""
 
@@ -112,7 +118,7 @@ class Decoder:
             case "bytes":
                 return bytes.fromhex(body)
             case "scalar":
-                return np.ndarray((), body[0], bytes.fromhex(body[1]))[()]
+                return _scalar(np.dtype(body[0]), bytes.fromhex(body[1]))
             case "array":
                 return self._array(body)
             case "hole":

@@ -9,6 +9,7 @@ import mmap
 import os
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -91,7 +92,18 @@ class Reader:
         text = self._map[start:]
         if _checksum([text]).encode() != checksum:
             raise self.damaged("its manifest fails its checksum")
-        self.manifest: dict[str, Any] = json.loads(text)
+        with self.parsing():
+            self.manifest: dict[str, Any] = json.loads(text)
+
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        """A manifest can pass its checksum and still be malformed, if another program wrote it."""
+        try:
+            yield
+        except IndexFileError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
+            raise self.damaged("its manifest is malformed") from None
 
     def _read_preamble(self, actual_size: int) -> tuple[int, bytes]:
         if not self.stamp.startswith(MAGIC):
@@ -127,6 +139,8 @@ class Reader:
             for entry in entries[first:last]:
                 size = math.prod(entry["shape"]) * np.dtype(entry["dtype"]).itemsize
                 stop = entry["start"] + size + -size % _ALIGNMENT
+                if not 0 <= entry["start"] <= stop <= len(self._map):
+                    raise self.damaged("an array lies outside it")
                 if _checksum(self._steps(entry["start"], stop, release)) != entry["checksum"]:
                     raise self.damaged(f"bytes {entry['start']:,} to {stop:,} fail their checksum")
 

@@ -1,16 +1,23 @@
 """A metric with the user's own code is not saved. Some of its distances are, to know it again."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearspace._jit import Array
 from nearspace.index.codec import user_code_in
 from nearspace.metrics import Metric, MetricLike
 from nearspace.space import Space
 
 _PROBES = 64
 _TOLERANCE = 1e-6  # the same function may round differently on another machine
+
+
+class Probes(NamedTuple):
+    left: Array
+    right: Array
+    distances: Array
 
 
 def describe(code: Any) -> str:
@@ -43,7 +50,7 @@ def code_for(path: Path, wanted: list[str], metric: MetricLike) -> list[Any]:
     return given
 
 
-def check_probes(path: Path, sites: Space, probes: list[Any]) -> None:
+def check_probes(path: Path, sites: Space, probes: Probes) -> None:
     left, right, stored = probes
     measured = sites.between(left, right, threads=1)
     for now, then in zip(measured, stored, strict=True):

@@ -44,8 +44,11 @@ def load(
     array([[2]])
     """
     file = Reader(Path(path))
-    budget = file.manifest["index"]["memory"] if memory is None else memory_budget(memory)
-    file.verify(floats=verify, release=budget is not None)
+    budget = None if memory is None else memory_budget(memory)
+    with file.parsing():
+        if built_for := file.manifest["index"]["memory"]:
+            budget = budget or memory_budget(built_for)
+        file.verify(floats=verify, release=budget is not None)
     contents = read(file, metric)
     if budget is None:
         usable = contents.blank.usable(threads)
