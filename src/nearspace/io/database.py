@@ -28,7 +28,7 @@ def database() -> Iterator[tuple[DuckDBPyConnection, Path]]:
             try:
                 yield connection, Path(folder)
             except RuntimeError as error:
-                if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                if str(error) == "Query interrupted":  # how DuckDB passes on Ctrl-C
                     raise KeyboardInterrupt from None
                 raise
             except duckdb.IOException as error:
