@@ -136,14 +136,17 @@ def _bands(distances: Floats, sites: int, floor: float) -> list[Band]:
     shared = 0.3 / sites + (0.2 * floor / radii[:-1]) ** 2
     variance = steps.var(axis=0) / len(steps) + shared * stretch**2
     columns = masses[:-1], masses[1:], stretch, variance, radii[:-1], radii[1:]
-    return [Band(*row) for row in np.column_stack(columns).tolist()]
+    bands = [Band(*row) for row in np.column_stack(columns).tolist()]
+    # Points that come in pairs make the first step long, and more varied than an exponential's.
+    paired = len(bands) > 3 and stretch[1] > 0 and steps[:, 0].std() > 1.15 * stretch[0] > 0
+    return bands[1:] if paired and bands[0].slope < 0.8 * bands[1].slope else bands
 
 
 def _past_clumps(bands: list[Band]) -> list[Band]:
     """Drop the finest bands if they measure the leap out of a clump of near copies."""
     leaps = [
         place
-        for place, (band, after) in enumerate(itertools.pairwise(bands[:6]))
+        for place, (band, after) in enumerate(itertools.pairwise(bands[:5]))
         if band.slope < 0.4 * after.slope
     ]
     return bands[min(leaps[-1] + 2, len(bands) - 1) :] if leaps else bands

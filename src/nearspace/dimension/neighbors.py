@@ -14,6 +14,7 @@ from nearspace.space import Space
 
 RANKS = 32
 THINNING = 4  # each rung of the ladder has this many times fewer sites than the last
+_FEWEST_QUERIES = 400
 
 
 class Table(NamedTuple):
@@ -57,12 +58,15 @@ def ladder(survey: Survey, queries: int, k: int) -> list[Table]:
     sizes = [len(survey)]
     while sizes[-1] >= 2 * k * THINNING:
         sizes.append(sizes[-1] // THINNING)
-    return [nearest(survey, size, np.arange(queries), k) for size in sizes]
+    # The upper rungs add only high ranks, which vary less, so costly queries can be fewer there.
+    later = queries // 3 if queries == _FEWEST_QUERIES < len(survey) else queries
+    counts = [queries] + [later] * (len(sizes) - 1)
+    return [nearest(survey, size, np.arange(n), k) for size, n in zip(sizes, counts, strict=True)]
 
 
 def query_count(survey: Survey) -> int:
     """How many points to measure from: more than this would hardly narrow an interval."""
-    return survey.affordable(4096, fewest=400, seconds=0.3)
+    return survey.affordable(4096, fewest=_FEWEST_QUERIES, seconds=0.3)
 
 
 def sampling_notes(survey: Survey, queries: int) -> list[str]:

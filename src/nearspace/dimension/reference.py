@@ -14,7 +14,7 @@ import numpy as np
 
 from nearspace.dimension.estimate import Floats
 
-_DIMENSIONS = np.geomspace(1, 1024, 31)
+_OCTAVES, _STEPS = 10, 3  # the table runs from 1 to 1,024 dimensions, with 3 rows to a doubling
 _LOG_MASSES = np.linspace(-22, -0.5, 87)
 
 
@@ -24,11 +24,15 @@ def shortfall(dimension: float, low: float, high: float) -> float:
     >>> round(20 / math.exp(shortfall(20, math.log(1e-3), math.log(2e-3))))
     16
     """
-    place = np.interp(math.log(dimension), np.log(_DIMENSIONS), np.arange(len(_DIMENSIONS)))
-    below = min(int(place), len(_DIMENSIONS) - 2)
-    ends = [np.interp([low, high], _LOG_MASSES, _stretch(row)) for row in (below, below + 1)]
-    gaps = [math.log1p(max(outer - inner, 0) / (high - low)) for inner, outer in ends]
-    return float(np.interp(place, [below, below + 1], gaps))
+    place = _STEPS * min(max(math.log2(dimension), 0), _OCTAVES)
+    row, part = int(place), place % 1
+    return (1 - part) * _tabulated(row, low, high) + part * _tabulated(row + 1, low, high)
+
+
+@functools.lru_cache(1024)
+def _tabulated(row: int, low: float, high: float) -> float:
+    inner, outer = np.interp([low, high], _LOG_MASSES, _stretch(row))
+    return math.log1p(max(outer - inner, 0) / (high - low))
 
 
 def corrected(growth: float, low: float, high: float, strength: float = 1.0) -> float:
@@ -47,7 +51,7 @@ def corrected(growth: float, low: float, high: float, strength: float = 1.0) -> 
 @functools.cache
 def _stretch(row: int) -> Floats:
     """Mean log volume of a neighborhood, over the volume it would need far from the edge."""
-    d = float(_DIMENSIONS[row])
+    d = 2 ** (row / _STEPS)
     depth = (np.arange(24) + 0.5) / 24  # squared below, to put more centers near the edge
     centers = (1 - depth**2) ** (1 / d)
     radii = np.exp(np.linspace(_LOG_MASSES[0] / d, math.log(2), 96))

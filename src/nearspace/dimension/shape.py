@@ -18,6 +18,7 @@ from nearspace.space import Space
 
 _ROUNDING = 1e-11  # a share of the variance below this is arithmetic, not data
 _PATCHES = 32
+_MOST_VALUES = 1 << 20  # in the patches of one view; large ones need fewer to agree
 _WHOLE = 2500  # points for the views of the whole data
 _QUADRIC_AXES = 34  # about 600 terms, which _WHOLE points can fit
 _LARGEST_PATCH = 400
@@ -92,6 +93,7 @@ def _coordinates(survey: Survey, positions: Rows) -> tuple[Floats, float]:
 
 def _patches(survey: Survey, sites: int, size: int, extent: float) -> Spread:
     count = _PATCHES if survey.space.compiled else _PATCHES // 4
+    count = min(count, max(_MOST_VALUES // (size * max(survey.columns, 1)), 8))
     table = neighbors.nearest(survey, sites, np.arange(min(count, len(survey))), size)
     if survey.has_coordinates:
         values, unit = _coordinates(survey, table.indices)

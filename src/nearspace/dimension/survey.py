@@ -16,6 +16,7 @@ from nearspace.dimension.estimate import Estimate, Floats, Range, Rows
 from nearspace.dimension.scaling import Law, checked_range, fit, within_reach
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
+from nearspace.search.geometry.axes import FEW_SITES
 from nearspace.space import Space
 from nearspace.tables import Scale
 
@@ -213,4 +214,15 @@ def shared(
 
 @shared
 def _index(survey: Survey, size: int) -> Index:
-    return Index(survey.sample(size), threads=survey.threads)
+    sample = survey.sample(size)
+    if survey.has_coordinates and survey.columns > 16 and size * max(survey.columns, 768) < 2.5e7:
+        sample = _BrieflySearched(sample.points, sample.metric)
+    return Index(sample, threads=survey.threads)
+
+
+class _BrieflySearched(Space):
+    """Sites that get too few queries to repay principal axes or a trial of methods."""
+
+    @property
+    def population(self) -> int:
+        return min(len(self), FEW_SITES)

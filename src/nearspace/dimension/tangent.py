@@ -34,7 +34,8 @@ def tangent_rank(growth: Growth, spreads: Sequence[Spread]) -> Tangent | None:
     if not spreads:
         return None
     span = max(spread.rank for spread in spreads)
-    found = [each for spread in spreads for each in _borne_out(growth, spread, spreads, span)]
+    views = [spread for spread in spreads if not spread.clumped]
+    found = [each for spread in views for each in _borne_out(growth, spread, spreads, span)]
     if not found:
         return _solid(growth, span) if span < spreads[-1].size - 1 else None
     if found[0].kind == "noisy":
@@ -70,7 +71,7 @@ def _is_noise(spread: Spread, finest: Spread, rank: int, span: int) -> bool:
     detail: it is uneven, and there is more of it in a wider view.
     """
     rest = spread.beyond(rank)
-    if spread.clumped or rank > finest.size / 2 or not rest.min() > 0:
+    if rank > finest.size / 2 or not rest.min() > 0:
         return False
     typical, high = np.quantile(rest, [0.5, 0.85])
     steady = high < 2.5 * typical and typical < 2.2 * np.median(finest.beyond(rank))
