@@ -43,7 +43,15 @@ def test_noise_is_looked_past_and_shows_on_the_curve(sample, noise):
     assert "noise" in str(found)
 
 
-@pytest.mark.parametrize("make", [datasets.cantor, datasets.koch, datasets.sierpinski_carpet])
+def test_a_thick_curved_sheet_is_a_surface_and_a_flattened_cloud_is_not():
+    assert dimension.intrinsic(datasets.swiss_roll(20_000).embedded(3, noise=0.5)).value == 2
+    assert dimension.intrinsic(datasets.sphere(2500).embedded(3, noise=0.1)).value == 2
+    assert dimension.intrinsic(datasets.gaussian(2500, 3).points * [1, 1, 0.3]).value == 3
+
+
+@pytest.mark.parametrize(
+    "make", [datasets.cantor, datasets.koch, datasets.sierpinski_carpet, datasets.henon]
+)
 def test_a_fractal_is_not_rounded(make):
     sample = make(5000)
     assert dimension.intrinsic(sample).value == pytest.approx(sample.dimension, rel=0.04)

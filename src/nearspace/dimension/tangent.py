@@ -57,11 +57,25 @@ def _borne_out(
             continue
         if not _outgrows(growth, rank, gap, flat):
             yield Tangent(rank, gap, spread.radius, "surface")
-        elif gap > 0.7 + 1.25 / (span - rank) and (  # one thin direction is less plainly noise
-            (_is_noise(spread, views[0], rank, span) and _settles(growth, rank))
-            or (gap > CLEAR_GAP and _dwells(growth, rank))
-        ):
+        elif _blurred(growth, spread, views, rank, gap, span):
             yield Tangent(rank, gap, spread.radius, "noisy")
+
+
+def _blurred(
+    growth: Growth, spread: Spread, views: Sequence[Spread], rank: int, gap: float, span: int
+) -> bool:
+    """Whether growth that is too fast for `rank` can be put down to noise around a surface."""
+    if gap > 0.7 + 1.25 / (span - rank):  # a lone thin direction is less plainly noise than many
+        if _is_noise(spread, views[0], rank, span) and _settles(growth, rank):
+            return True
+        if gap > CLEAR_GAP and _dwells(growth, rank):
+            return True
+    # Thin directions that turn from place to place are not just the short axes of a cloud.
+    turning = rank <= len(views[-1].gaps) and gap > max(views[-1].gaps[rank - 1] + 0.3, 1.1)
+    if not turning or math.isinf(spread.radius) or not spread.whiteness(rank, span) > 0.8:
+        return False
+    start, *later = (run.slope - rank for run in growth.runs(2))
+    return start > 0.5 and any(abs(excess) < min(0.2 * rank, 0.35) for excess in later)
 
 
 def _is_noise(spread: Spread, finest: Spread, rank: int, span: int) -> bool:

@@ -26,7 +26,8 @@ def verdict(growth: Growth, spreads: Sequence[Spread], *, whole_range: bool = Fa
     band = growth.joined(0, len(growth.bands)) if whole_range else noise or _fine_range(growth)
     estimate = _from_growth(growth, band)
     if tangent is not None:
-        return _from_tangent(estimate, tangent, growth)
+        whole = _from_tangent(estimate, tangent, growth)
+        return whole.noting(*_drift_notes(whole)) if tangent.kind == "solid" else whole
     if noise is not None:
         return estimate.noting(_noise_note(growth))
     return estimate.noting(*_drift_notes(estimate))
