@@ -1,7 +1,7 @@
 """Run steps under a limit on memory that Linux enforces, and measure the peak of each.
 
-A step is a command line, or Python if it starts with "ns.". All run twice: in the folder "rehearsal"
-to load libraries and kernels, and then in the given one with only the budget to spare.
+A step is a command line, or Python if it starts with "ns.". All run twice: in the subfolder
+"rehearsal" to load libraries and kernels, and then in the folder with only the budget to spare.
 """
 
 import contextlib

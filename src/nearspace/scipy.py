@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.index import Index
 from nearspace.index.questions import Block, Total
-from nearspace.metrics import minkowski
+from nearspace.metrics import Metric, minkowski
 from nearspace.search.results import Matches
 from nearspace.space import Space
 
@@ -171,9 +171,13 @@ class KDTree:
         matrix = kind((v, (i, j)), shape=(self.n, other.n))
         return matrix.todok() if output_type.startswith("dok") else matrix
 
+    def _metric(self, p: float) -> Metric:
+        wraps = self.boxsize is not None and self.boxsize.any()
+        return minkowski(p, box=self.boxsize if wraps else None)
+
     def _index(self, p: float, workers: int = 1) -> Index:
         if p not in self._indexes:
-            self._indexes[p] = Index(self.data, minkowski(p, box=self.boxsize), threads=1)
+            self._indexes[p] = Index(self.data, self._metric(p), threads=1)
         if operator.index(workers) == 1:
             return self._indexes[p]
         index = copy.copy(self._indexes[p])
@@ -188,7 +192,7 @@ class KDTree:
             raise ValueError(f"the trees have different dimensionality: {self.m} and {other.m}")
         if isinstance(other, KDTree) and np.array_equal(other.boxsize, self.boxsize):  # type: ignore[arg-type]
             return other._index(p)
-        return Index(other.data, minkowski(p, box=self.boxsize), threads=1)
+        return Index(other.data, self._metric(p), threads=1)
 
     def _rows(self, x: ArrayLike) -> tuple[Array, tuple[int, ...]]:
         points = _real(x, "x")

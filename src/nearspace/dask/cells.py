@@ -40,8 +40,8 @@ class Cells:
     def reached(self, block: Block, home: int | Array) -> tuple[Array, Array]:
         """Pairs of a query's position and a shard, not its `home`, that may hold a match for it.
 
-        A match within s is in a cell whose ball reaches within s. It is also nearer to that cell's
-        center than to the query's own, so the query is at most 2s farther from the one than the other.
+        A match within s is in a cell whose ball comes within s. It is also nearer to that cell's
+        center than to the query's nearest, so that center is at most 2s farther from the query.
         """
         spans, count = _spans(block), int(self.shards.max()) + 1
         homes, step = np.broadcast_to(home, len(spans)), _ENTRIES // len(self.shards) + 1

@@ -70,7 +70,7 @@ class Cluster:
         block = Block(joined(queries), np.concatenate(radii), np.concatenate(rows))
         starts = np.cumsum([0, *map(len, rows)])
         positions = np.concatenate([s + e.positions for s, e in zip(starts, leaving, strict=False)])
-        bound = rows_by_shard(np.concatenate([e.shards for e in leaving]), len(self.shards))  # type: ignore[arg-type]
+        bound = rows_by_shard(np.concatenate([e.shards for e in leaving]), len(self.shards))
         for shard, chosen in zip(self.shards, bound, strict=True):
             for batch in _batches(block.take(positions[chosen])):
                 yield started([task(_ask, question, batch)(shard)])[0]

@@ -83,7 +83,7 @@ class Index(Parted):
         return self._cluster
 
     def pairs(self, radius: float) -> Pairs:
-        """As `nearspace.Index.pairs`. They are gathered here: `within` leaves them on the workers."""
+        """As `nearspace.Index.pairs`. They are gathered here, unlike those of `within`."""
         return Pairs.of(self._later_within(radius).compute())
 
     def visits(self, queries: Any, *, k: int = 10) -> Array:

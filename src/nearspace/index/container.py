@@ -62,10 +62,14 @@ class Writer:
     def put(self, array: Array) -> int:
         """Write an array of plain values, and return its number."""
         stored = np.asarray(array, array.dtype.newbyteorder("<"), order="C")
-        parts = stored.reshape(-1).view(np.uint8).data, bytes(-stored.nbytes % _ALIGNMENT)
+        parts: tuple[Any, ...] = (
+            stored.reshape(-1).view(np.uint8).data,
+            bytes(-stored.nbytes % _ALIGNMENT),
+        )
         entry = {"dtype": stored.dtype.str, "shape": stored.shape, "start": self._end}
         self._arrays.append(entry | {"checksum": _checksum(parts)})
-        self._end += sum(map(self._file.write, parts))
+        for part in parts:
+            self._end += self._file.write(part)
         return len(self._arrays) - 1
 
     def finish(self, manifest: dict[str, Any]) -> bytes:

@@ -44,7 +44,8 @@ def concatenated(pieces: Sequence[Any]) -> Any:
     if isinstance(first, Space):
         return joined(pieces)
     if isinstance(first, Mapping):
-        return {name: np.ma.concatenate([piece[name] for piece in pieces]) for name in first}
+        with_masks: Any = np.ma.concatenate
+        return {name: with_masks([piece[name] for piece in pieces]) for name in first}
     if isinstance(first, list):
         return [item for piece in pieces for item in piece]
     if hasattr(first, "iloc"):

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -118,6 +119,6 @@ def build(
     """
     stream = Stream(rows_in(data), memory_budget(memory))
     check_target(Path(path))
-    contents = stream.contents(lambda *sample: fitted_to(*sample, metric, scale), method, threads)
+    contents = stream.contents(partial(fitted_to, metric=metric, scale=scale), method, threads)
     stream.write(Path(path), contents, threads)
     return load(path, needed_again(contents.blank.metric), threads=threads)

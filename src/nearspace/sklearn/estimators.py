@@ -26,6 +26,8 @@ class _Searching(BaseEstimator):
     """`index_` is the fitted `Index`, or None where the search is left to scikit-learn."""
 
     index_: Index | None
+    algorithm: Any
+    metric: Any
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the data as scikit-learn does, and index it."""

@@ -4,7 +4,6 @@ import functools
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from nearspace import metrics
 from nearspace.metrics import Metric
@@ -19,7 +18,7 @@ def translated(metric: Any, p: Any, params: Any, sparse: bool) -> Metric | None:
     """Our metric with the same values, or None if there is none."""
     params = dict(params or {})
     if isinstance(metric, Metric) or callable(metric):
-        return as_metric(functools.partial(metric, **params) if params else metric)  # type: ignore[arg-type]
+        return as_metric(functools.partial(metric, **params) if params else metric)
     if not isinstance(metric, str):
         return None
     if metric == "minkowski":
@@ -44,7 +43,7 @@ def translated(metric: Any, p: Any, params: Any, sparse: bool) -> Metric | None:
 
 def readable(metric: Any, rows: Any, sparse: bool) -> Any:
     """Checked rows in the form of the sites, or None if only scikit-learn gives them a distance."""
-    if issparse(rows) and not sparse:
+    if not sparse and hasattr(rows, "toarray"):
         rows = rows.toarray()
     if metric in ("jaccard", "dice"):
         return rows != 0
