@@ -1,4 +1,4 @@
-"""Predict from a tenth of each real data set, then measure on all of it. Prints a Markdown table."""
+"""Predict from a tenth of each real data set, measure on all of it, and print a table."""
 
 import argparse
 from collections.abc import Callable
@@ -44,7 +44,7 @@ def compare(name: str, space: Space, tenths: int) -> tuple[str, np.ndarray]:
     measured = measured_pairs(index, space, radius), radius, found.evaluations.mean()
     predicted = np.array([predict(space, radius, seed) for seed in range(tenths)])
     ratios = predicted / measured
-    met = (LOWEST <= ratios) & (ratios <= HIGHEST)
+    met = (ratios >= LOWEST) & (ratios <= HIGHEST)
     cells = [
         f"{short(np.median(ours))} / {short(truth)} ({ratio.min():.2f} to {ratio.max():.2f}"
         + (")" if ok.all() else f", {(~ok).sum()} missed)")

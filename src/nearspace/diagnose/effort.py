@@ -15,8 +15,7 @@ from nearspace.search.segment import Segment, distinct
 from nearspace.space import Space
 
 _MOST_QUERIES = 128
-_MOST_SITES = 32_768
-_THINNING = 8
+_MOST_SITES = 65_536
 _VERY_MANY = 2**31
 
 
@@ -44,9 +43,12 @@ class Rehearsal:
     """A sample, split into sites and queries, on which searches of any size can be tried."""
 
     def __init__(self, study: Study) -> None:
-        sample, held_out = study.sample, min(len(study.sample) // 8, _MOST_QUERIES)
+        # A few queries can afford more sites than a graph can. Coordinates would cost to project.
+        wanted = 0 if study.sample.embedding else study.affordable(0.25) // _MOST_QUERIES
+        sample = study.at_least(min(wanted, _MOST_SITES))
+        held_out = min(len(sample) // 8, _MOST_QUERIES)
         self.queries = sample.take(np.arange(len(sample) - held_out, len(sample)))
-        sites = study.first(min(len(sample) - held_out, _MOST_SITES))
+        sites = sample.take(np.arange(min(len(sample) - held_out, _MOST_SITES)))
         self.sites = _StandIn(sites.points, sites.metric, _VERY_MANY)
         self.threads = sample.usable(study.threads)
 
@@ -65,7 +67,7 @@ class Rehearsal:
         kind = METHODS[plan(whole, "auto", self.threads).method]
         if kind is Scan:
             return scan
-        fewer = max(size // _THINNING, 2 * k)
+        fewer = max(size // (4 if size > 16_000 else 8), 2 * k)  # small counts need a long base
         small, large = (self._evaluations(kind, whole, part, k) for part in (fewer, size))
         growth = min(max(math.log(large / small, size / fewer), 0.0), 1.0)
         return Effort(rows, kind.name, min(large * (rows / size) ** growth, float(rows)))

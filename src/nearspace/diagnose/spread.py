@@ -112,7 +112,7 @@ def contrast(
     """The ratio of the farthest distance to the nearest, for each query and overall.
 
     Given `queries` are measured against every row, at the cost of a scan. Otherwise sampled rows
-    are measured against the sample. Copies of a query are skipped; with nothing else its ratio is 1.
+    are measured against the sample. Copies of a query are skipped; with no other row it scores 1.
 
     >>> contrast([1, 2, 10], queries=[0, 4]).ratios
     array([10.,  3.])

@@ -70,7 +70,7 @@ class Study:
         self.data, self.space = data, Space.of(data, metric, scale)
         if len(self.space) < 2:
             raise ValueError(f"a distance needs 2 rows, and the data has {len(self.space)}")
-        self.seed, self.threads = seed, threads
+        self.seed, self.threads, self._most = seed, threads, sample or len(self.space)
         size = min(sample or _sample_size(self.space), len(self.space))
         self.rows = self.random().choice(len(self.space), size, replace=False)
         self.sample = self.space.take(self.rows)  # shuffled, so that any prefix is a sample too
@@ -93,6 +93,13 @@ class Study:
     def first(self, size: int) -> Space:
         """A sample of at most `size` rows."""
         return self.sample if size >= len(self.sample) else self.sample.take(np.arange(size))
+
+    def at_least(self, size: int) -> Space:
+        """The sample, or a larger one in random order if the data and the caller allow it."""
+        size = min(size, self._most, len(self.space))
+        if size <= len(self.sample):
+            return self.sample
+        return self.space.take(self.random(2).choice(len(self.space), size, replace=False))
 
     def affordable(self, seconds: float) -> int:
         """How many distances fit in about this much work."""

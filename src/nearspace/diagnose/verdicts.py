@@ -54,7 +54,7 @@ def _all_clear(found: Measurements) -> Verdicts:
             "too_few",
             "note",
             "There is too little to judge",
-            f"Most checks need 20 different rows or more. The data has {counted(found.rows, 'row')}.",
+            f"Most checks need 20 different rows. The data has {counted(found.rows, 'row')}.",
             "Profile more rows.",
         )
 
@@ -121,15 +121,21 @@ def _concentration(found: Measurements) -> Verdicts:
     unit = distances.max()
     lead = float(np.median(contrast.typical - contrast.nearest) / unit)
     by_luck = math.sqrt(2 * math.log(contrast.sites)) * float((distances / unit).std())
+    evidence = (
+        f"A typical row is only {contrast.typical_over_nearest:.2f} times as far as the nearest, "
+        f"and the farthest {contrast.median:.2f} times."
+    )
+    advice = "Select the columns that matter, or learn weights or a smaller representation."
     if ratio < 1.05 or (ratio < 1.5 and lead <= by_luck):
         yield Verdict(
             "concentration",
             "warning",
             "Distances concentrate: the nearest row is hardly nearer than any other",
-            f"A typical row is only {contrast.typical_over_nearest:.2f} times as far as the nearest, "
-            f"and the farthest {contrast.median:.2f} times. Chance alone gives such a lead.",
-            "Select the columns that matter, or learn weights or a smaller representation.",
+            f"{evidence} Chance alone gives such a lead.",
+            advice,
         )
+    elif ratio < 1.15:
+        yield Verdict("concentration", "note", "Neighbors stand out only weakly", evidence, advice)
 
 
 def _noise_columns(found: Measurements) -> Verdicts:
@@ -159,7 +165,7 @@ def _copies(found: Measurements) -> Verdicts:
             f"{percent(copies.share)} of the rows are copies",
             f"{copies.exact:,} of {copies.rows:,} repeat an earlier row. Row {first['row']} "
             f"appears {first['times']:,} times.",
-            "Copies crowd neighbor lists and leak into test sets. List them with `nearspace dupes`.",
+            "Copies crowd out neighbors and leak into test sets. List them with `nearspace dupes`.",
         )
     if copies and copies.near_radius and copies.near_share < 0.9:
         yield Verdict(
@@ -179,7 +185,7 @@ def _hubs(found: Measurements) -> Verdicts:
         yield Verdict(
             "hubs",
             "warning",
-            f"{counted(len(hubs.hubs), 'hub')} take {percent(hubs.hub_share)} of all neighbor lists",
+            f"Hubs take {percent(hubs.hub_share)} of the places in neighbor lists",
             f"Row {first['row']} is among the {hubs.k} nearest of {first['lists']:,} rows, while "
             f"{percent(hubs.orphan_share)} of the rows are among nobody's.",
             "Center the rows and compare them by cosine, or keep only mutual neighbors.",
