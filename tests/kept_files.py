@@ -53,7 +53,7 @@ KINDS = {
     "bits": (NUMBERS % 3 == 0, {"metric": "jaccard"}),
     "sets": (SETS, {}),
     "sparse": (
-        sparse.csr_array((NUMBERS + 1) * (NUMBERS % 3 == np.arange(6) % 3) + np.eye(75, 6)),
+        sparse.csr_array((NUMBERS + 1) * (np.arange(6) % 3 == NUMBERS % 3) + np.eye(75, 6)),
         {},
     ),
     "table": (TABLE, {}),

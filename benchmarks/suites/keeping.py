@@ -31,7 +31,7 @@ def changing(threads):
         {"one bulk build": lambda: ns.Index(points, threads=threads)},
         target=1 / 10,
     )
-    for size in (1_000_000, 987_000, 609_000, 143_000):
+    for size in (1_000_000, 725_000, 143_000):  # the second is just before a full rebuild
         index = functools.cache(lambda: grown(points[:size], threads))
         fresh = functools.cache(lambda: ns.Index(points[:size], threads=threads))
         yield Race(

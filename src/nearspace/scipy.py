@@ -18,6 +18,7 @@ from nearspace.space import Space
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
 _PAIRS_AT_A_TIME = 1 << 21
+_COUNTED_BY_TREE = range(5, 33)  # columns: only a tree counts in bulk, and it may not be planned
 
 
 class KDTree:
@@ -49,7 +50,7 @@ class KDTree:
             raise ValueError("leafsize must be at least 1")
         (self.n, self.m), self.leafsize = self.data.shape, leafsize
         self.boxsize = None if boxsize is None else _checked_box(boxsize, self.data)
-        self._indexes: dict[float, Index] = {}
+        self._indexes: dict[tuple[float, str], Index] = {}
         self._index(2.0)
 
     @property
@@ -136,7 +137,8 @@ class KDTree:
         cumulative: bool = True,
     ) -> Any:
         """The pairs of one point from each tree within each radius, or their weights' products."""
-        radii, index = np.asarray(r, np.float64), self._index_of(other, p)
+        method = "kdtree" if self.m in _COUNTED_BY_TREE else "auto"
+        radii, index = np.asarray(r, np.float64), self._index_of(other, p, method)
         if radii.ndim > 1:
             raise ValueError("r must be either a single value or a one-dimensional array of values")
         if not cumulative and (np.diff(radii.ravel()) < 0).any():
@@ -175,24 +177,24 @@ class KDTree:
         wraps = self.boxsize is not None and self.boxsize.any()
         return minkowski(p, box=self.boxsize if wraps else None)
 
-    def _index(self, p: float, workers: int = 1) -> Index:
-        if p not in self._indexes:
-            self._indexes[p] = Index(self.data, self._metric(p), threads=1)
+    def _index(self, p: float, workers: int = 1, method: str = "auto") -> Index:
+        if (p, method) not in self._indexes:
+            self._indexes[p, method] = Index(self.data, self._metric(p), method, threads=1)
         if operator.index(workers) == 1:
-            return self._indexes[p]
-        index = copy.copy(self._indexes[p])
+            return self._indexes[p, method]
+        index = copy.copy(self._indexes[p, method])
         index.threads = os.cpu_count() if workers == -1 else workers
         if index.threads is None:
             raise NotImplementedError("Cannot determine the number of cpus: give workers a number")
         return index
 
-    def _index_of(self, other: "KDTree", p: float) -> Index:
+    def _index_of(self, other: "KDTree", p: float, method: str = "auto") -> Index:
         """The other tree's points, in this tree's box. It may be one of SciPy's."""
         if other.m != self.m:
             raise ValueError(f"the trees have different dimensionality: {self.m} and {other.m}")
         if isinstance(other, KDTree) and np.array_equal(other.boxsize, self.boxsize):  # type: ignore[arg-type]
-            return other._index(p)
-        return Index(other.data, self._metric(p), threads=1)
+            return other._index(p, method=method)
+        return Index(other.data, self._metric(p), method, threads=1)
 
     def _rows(self, x: ArrayLike) -> tuple[Array, tuple[int, ...]]:
         points = _real(x, "x")
