@@ -20,6 +20,7 @@ from nearspace._jit.vectors import (
     sum_lanes,
     tallied,
 )
+from nearspace.metrics.base import Ruler
 from nearspace.points import Dense, Points
 from nearspace.search.geometry.axes import survey
 from nearspace.search.geometry.frame import Frame
@@ -45,10 +46,9 @@ class Guide(NamedTuple):
             prefetch(self.rows, site * width + offset)
 
 
-def plain_guide(space: Space, queries: Points) -> Guide:
-    points = space.points
+def plain_guide(points: Points, ruler: Ruler) -> Guide:
     rows = points.values.view(np.int8) if isinstance(points, Dense) else np.zeros((0, 0), np.int8)
-    return Guide(space.ruler(queries), rows, 1.0, True, _STEP_NANOSECONDS)
+    return Guide(ruler, rows, 1.0, True, _STEP_NANOSECONDS)
 
 
 @record

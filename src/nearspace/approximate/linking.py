@@ -6,6 +6,7 @@ sites of a batch do not see each other, so the graph is the same for any number 
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -14,13 +15,15 @@ from nearspace._jit.vectors import bits, load, lowest_bit
 from nearspace.approximate.beam import DEGREE, THINNING, Beam, Links, entry_of, new_beam
 from nearspace.approximate.guides import Guide
 
+Guides = Callable[[], AbstractContextManager[Guide]]  # makes one for each thread
+
 CANDIDATES = 56
 _KEPT = 22  # by pruning, which leaves room for later sites to be linked back
 _DETOUR = 1.08  # a link is needless if another one ends this many times nearer to its site
 _LARGEST_BATCH = 32768
 
 
-def link_levels(guides: Callable[[], Guide], links: Links, sites: Array, threads: int) -> None:
+def link_levels(guides: Guides, links: Links, sites: Array, threads: int) -> None:
     """Link these sites, of which 0 is one. Each level starts as a copy of the one above."""
     random, done = np.random.default_rng(0), np.zeros(1, np.int64)
     for level in range(len(links.levels))[::-1]:
@@ -34,10 +37,8 @@ def link_levels(guides: Callable[[], Guide], links: Links, sites: Array, threads
         done = members
 
 
-def link(
-    guides: Callable[[], Guide], links: Links, level: int, sites: Array, linked: int, threads: int
-) -> None:
-    """Add these sites to a level that has `linked` already. `guides` makes one for each thread."""
+def link(guides: Guides, links: Links, level: int, sites: Array, linked: int, threads: int) -> None:
+    """Add these sites to a level that has `linked` already."""
     done = 0
     while done < len(sites):
         batch = np.sort(sites[done : done + min((linked + done) // 16 + 1, _LARGEST_BATCH)])
@@ -47,16 +48,16 @@ def link(
             report_progress("Linking", done, len(sites))
 
 
-def _link_batch(
-    guides: Callable[[], Guide], links: Links, level: int, batch: Array, threads: int
-) -> None:
+def _link_batch(guides: Guides, links: Links, level: int, batch: Array, threads: int) -> None:
     parts = 2 * threads - 1 if len(batch) > 64 else 1  # the first runs before threads start
 
     def forward(start: int, stop: int) -> None:
-        _link_forward(guides(), links, level, new_beam(CANDIDATES, CANDIDATES), batch[start:stop])
+        with guides() as guide:
+            _link_forward(guide, links, level, new_beam(CANDIDATES, CANDIDATES), batch[start:stop])
 
     def back(start: int, stop: int) -> None:
-        _link_back(guides(), links, level, new_beam(0, 0), batch, start, stop, parts)
+        with guides() as guide:
+            _link_back(guide, links, level, new_beam(0, 0), batch, start, stop, parts)
 
     run_chunks(forward, len(batch), threads, smallest=32)
     run_chunks(back, parts, threads, largest=1)

@@ -1,6 +1,8 @@
 """The graph as a search method. It answers `knn`, and leaves the rest to an exact method."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -14,6 +16,7 @@ from nearspace.approximate.linking import adopt_orphans, link, link_levels
 from nearspace.approximate.recall import Recall, queries_needed
 from nearspace.approximate.tuning import RUNGS, Exam
 from nearspace.approximate.walk import WIDENING, walk
+from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
 from nearspace.search import planner
 from nearspace.search.collectors import Nearest
@@ -79,12 +82,12 @@ class Graph(Method):
         sketch = choose_sketch(space, *exam.glance())
         codes = sketch.encode(space, space.points, threads) if sketch else None
         graph = cls(space, exact, new_links(len(space)), sketch, codes)
-        link_levels(graph.guide, graph.links, np.delete(np.arange(len(space)), held), threads)
+        link_levels(graph.site_guide, graph.links, np.delete(np.arange(len(space)), held), threads)
         adopt_orphans(graph.links, np.zeros(len(space), np.int32))
         graph = graph.tuned(exam, recall, insist)
         if len(graph.widths) < 2:
             return None
-        link(graph.guide, graph.links, 0, held, len(space) - len(held), threads)
+        link(graph.site_guide, graph.links, 0, held, len(space) - len(held), threads)
         adopt_orphans(graph.links, np.zeros(len(space), np.int32))
         return graph
 
@@ -109,12 +112,13 @@ class Graph(Method):
         logarithm = np.interp(math.log(k), np.log(rungs), np.log(self.widths))
         return math.ceil(math.exp(logarithm) - 1e-6)
 
-    def guide(self, queries: Points | None = None) -> Guide:
-        """From these queries, or from the sites themselves."""
-        if self.sketch is None or self.codes is None:
-            return plain_guide(self.space, self.space.points if queries is None else queries)
-        codes = self.codes if queries is None else self.sketch.encode(self.space, queries)
-        return self.sketch.guide(self.codes, codes)
+    @contextmanager
+    def site_guide(self) -> Iterator[Guide]:
+        if self.sketch is not None and self.codes is not None:
+            yield self.sketch.guide(self.codes, self.codes)
+            return
+        with for_kernels(self.space, self.space.ruler()) as ruler:
+            yield plain_guide(self.space.points, ruler)
 
     def homes(self, queries: Points) -> Array | None:
         projected = self.sketch and self.sketch.query_cost  # then it costs more than it saves
@@ -125,10 +129,15 @@ class Graph(Method):
         loose = isinstance(collector, Nearest) and collector.shrink == 1  # epsilon is a guarantee
         width = self.width_for(collector.k) if loose else None
         if width is None:
-            return self.exact.search(seeker, queries)
-        walk(self.guide(queries), self.links, new_beam(width, WIDENING * width), seeker, width)
-        seeker.tally.work[0] += len(queries) * (self.sketch.query_cost if self.sketch else 0)
-        return None
+            self.exact.search(seeker, queries)
+            return
+        with for_kernels(self.space, seeker.ruler) as ruler:
+            guide = plain_guide(self.space.points, ruler)
+            if self.sketch is not None and self.codes is not None:
+                guide = self.sketch.guide(self.codes, self.sketch.encode(self.space, queries))
+                seeker.tally.work[0] += len(queries) * self.sketch.query_cost
+            beam = new_beam(width, WIDENING * width)
+            walk(guide, self.links, beam, seeker._replace(ruler=ruler), width)
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         self.exact.count(seeker, queries)
