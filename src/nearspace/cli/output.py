@@ -1,7 +1,6 @@
 """Where results go: a table on a terminal, and otherwise CSV, JSON or Parquet."""
 
 import json
-import math
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from nearspace.cli.terminal import printable, say, show, show_table
 from nearspace.files import replacing
 from nearspace.io.text import STANDARD_INPUT
 from nearspace.io.writing import Batch, check_destination, output_format, write_rows
+from nearspace.jsonable import plain
 from nearspace.tables.table import counted
 
 _SHOWN_ROWS = 200
@@ -110,19 +110,9 @@ def _show_first_rows(batches: Iterable[Batch]) -> None:
 
 def as_json(facts: Mapping[str, Any]) -> str:
     """Strict JSON, in which NaN and infinity are null."""
-    return json.dumps(_plain(facts), indent=2, allow_nan=False)
+    return json.dumps(plain(facts), indent=2, allow_nan=False)
 
 
 def report(text: str, facts: Mapping[str, Any], in_json: bool) -> None:
     """Print a result that is not rows: as text for a person, or as JSON."""
     show(as_json(facts) if in_json else text)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

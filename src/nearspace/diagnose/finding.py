@@ -1,13 +1,10 @@
 """What every diagnosis returns: numbers that print as labeled facts and convert to JSON."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
-import numpy as np
-
+from nearspace.jsonable import plain
 from nearspace.text import printable
 
 LISTED = 5  # rows that a finding names
@@ -33,21 +30,6 @@ class Finding(ABC):
         width = max(map(len, facts))
         lines = [f"  {label:{width}}  {printable(text)}" for label, text in facts.items()]
         return "\n".join([self.title, *lines])
-
-
-def plain(value: Any) -> Any:
-    """Lists, dicts, strings and numbers, with None for NaN and infinity."""
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    if is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def percent(share: float) -> str:

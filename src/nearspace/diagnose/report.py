@@ -2,19 +2,19 @@
 
 import os
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
-from nearspace.diagnose.finding import plain
 from nearspace.diagnose.measurements import Measurements, measure
 from nearspace.diagnose.predictions import Forecast
 from nearspace.diagnose.study import Options, Study
 from nearspace.diagnose.verdicts import Verdict, judge
 from nearspace.files import replacing
+from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
 from nearspace.points.kinds import items_at, kind_of
 from nearspace.tables import is_table
@@ -92,7 +92,7 @@ def profile(
     metric: MetricLike = None,
     *,
     title: str = "Profile",
-    labels: Sequence[Any] | None = None,
+    labels: Collection[Any] | None = None,
     **options: Unpack[Options],
 ) -> Profile:
     """Does "nearest" mean anything in this data, and what will search cost?
@@ -123,7 +123,7 @@ def profile(
     )
 
 
-def _labels_of(found: Measurements, labels: Sequence[Any]) -> dict[int, str]:
+def _labels_of(found: Measurements, labels: Collection[Any]) -> dict[int, str]:
     listed = [
         *(found.hubs.largest if found.hubs else ()),
         *(found.duplicates.largest if found.duplicates else ()),
