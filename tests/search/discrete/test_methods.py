@@ -119,6 +119,16 @@ def test_rows_that_share_columns_with_few_others(name):
         assert name == "euclidean" or found.evaluations.max() < 100  # ties at 1 are not measured
 
 
+def test_strangers_tie_by_id_after_changes():
+    sets = [{number, -(number // 2)} for number in range(1, 2001)]
+    index = ns.Index(sets[:700])
+    index.add(sets[700:])
+    index.remove(np.arange(0, 600, 2))
+    found = index.knn([{1999}, {"unseen"}, {2, 900}], k=40)
+    for row, near in zip(found.indices.tolist(), ([1998], [], [1, 899]), strict=True):
+        assert row == [*near, *(site for site in range(1, 600, 2) if site not in near)][:40]
+
+
 def test_ties_go_to_the_lowest_id_that_is_left():
     words = samples.strings(3000, [4, 5], "abcdef")
     index = ns.Index(words)

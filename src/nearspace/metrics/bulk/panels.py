@@ -15,7 +15,7 @@ from nearspace.metrics.columnwise import ColumnRuler
 from nearspace.metrics.norms import LANES, LARGEST_SAFE, SMALLEST_SAFE, NormRuler, weight_of
 
 _FEW, _MANY = 8, 16  # sites in a vector: narrow rows need only one running total
-_PANEL_NUMBERS = 8192  # they stay in cache
+_PANEL_NUMBERS = 4096  # they stay in cache
 _Totals = tuple[Vector, Vector]
 
 
