@@ -9,6 +9,7 @@ from oracle import check_index
 
 import nearspace as ns
 from nearspace._jit import interpreted
+from nearspace.search.kdtree import KDTree
 from nearspace.space import Space
 
 RANDOM = ["clarkson", "karger_ruhl"]
@@ -163,6 +164,14 @@ def test_copies_are_measured_once_under_a_compiled_function():
 def test_items_that_are_equal_but_of_other_types_are_not_merged():
     index = ns.Index([1, 1.0, True, 0.0, -0.0] * 200, lambda a, b: float(repr(a) != repr(b)))
     assert index.knn([True, 1.0, -0.0], k=2).indices.tolist() == [[2, 7], [1, 6], [4, 9]]
+
+
+def test_a_huge_spread_keeps_the_boxes_sharp():
+    """The spanning tree and the duplicate groups search these boxes."""
+    octaves = np.arange(20_000)[:, None] % 400
+    data = np.random.default_rng(0).random((20_000, 3)) * 2.0**-octaves
+    tree = KDTree.build(Space.of(data), 1)[0]
+    assert tree.trial() < 10 * KDTree.build(Space.of(data * 2.0**octaves), 1)[0].trial()
 
 
 def test_equidistant_sites_do_not_make_the_build_quadratic():

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
-from nearspace.nets.farthest.bearings import bearings
+from nearspace.nets.farthest.bearings import bearings, sample_of
 from nearspace.nets.farthest.boxed import BoxTraversal
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import Cells, Picks, new_picks
@@ -70,7 +70,7 @@ def _cells_pay(lazy: LazyTraversal) -> bool:
     size = max(_FIRST_LOOK, picks.given + 1)
     if objection(space) or len(space) <= _FEW_POINTS or 4 * size > len(picks.rows):
         return False
-    enough = _radius_to_prune_by(space.sample(_FEW_POINTS))
+    enough = _radius_to_prune_by(space)
     while 4 * size <= len(picks.rows):
         run_chunks(lambda _, stop: lazy.advance(stop), size, 1)
         if picks.complete():
@@ -82,14 +82,15 @@ def _cells_pay(lazy: LazyTraversal) -> bool:
     return False
 
 
-def _radius_to_prune_by(sample: Space) -> float:
+def _radius_to_prune_by(space: Space) -> float:
     """The length below which a pick endangers few points, by their cells or by their bearings."""
-    left, right = np.random.default_rng(0).integers(len(sample), size=(2, _PAIRS))
-    lengths = in_lengths(sample).between(left, right, 1)
+    rows = sample_of(len(space))
+    left, right = np.random.default_rng(0).integers(len(rows), size=(2, _PAIRS))
+    lengths = in_lengths(space).between(rows[left], rows[right], 1)
     if not (apart := lengths > 0).any():
         return 0.0
     radius = np.quantile(lengths[apart], _SHARE_BY_CELLS, method="lower") / 2
-    if chart := bearings(sample, 1):
+    if chart := bearings(space, 1, rows):
         gaps = chart.between(left[apart], right[apart], 1)
         radius = max(radius, np.quantile(gaps, _SHARE_BY_BEARINGS, method="lower"))
     return float(radius)

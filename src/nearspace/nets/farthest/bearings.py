@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nearspace._jit import Array
 from nearspace.metrics.base import Embedding
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.points import Dense
@@ -27,18 +28,22 @@ class _LargestGap(Minkowski):
         return Embedding(math.inf, noise=_NOISE)
 
 
-def bearings(space: Space, threads: int) -> Space | None:
-    """A chart of the base metric, unless it cannot be pruned with or has infinite distances."""
+def bearings(space: Space, threads: int, rows: Array | None = None) -> Space | None:
+    """A chart of these rows, or of all. None if the base metric cannot prune or is infinite."""
     base = Space(space.points, space.metric.base)
     if not base.metric.axioms.prunable:
         return None
-    rows, values = np.arange(len(space)), np.empty((len(space), _LANDMARKS))
-    sample = np.random.default_rng(0).choice(len(space), min(len(space), _SAMPLE), replace=False)
-    gaps = base.between(np.full_like(sample, sample[0]), sample, threads)
+    rows = np.arange(len(space)) if rows is None else rows
+    values, sample = np.empty((len(rows), _LANDMARKS)), sample_of(len(rows))
+    gaps = base.between(np.full_like(sample, rows[sample[0]]), rows[sample], threads)
     for column in range(_LANDMARKS):  # in farthest-first order within the sample
-        landmark = sample[gaps.argmax()]
+        landmark = rows[sample[gaps.argmax()]]
         values[:, column] = found = base.between(np.full_like(rows, landmark), rows, threads)
         if found.max() == math.inf:
             return None
         gaps = np.minimum(gaps, found[sample]) if column else found[sample]
     return Space(Dense(values), _LargestGap())
+
+
+def sample_of(size: int) -> Array:
+    return np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)

@@ -1,4 +1,4 @@
-"""Bounding boxes, eight to a node. A key is a float32 sum that stands for a distance."""
+"""Bounding boxes, eight to a node. A key is a float32 that rises with a distance."""
 
 import math
 from collections.abc import Sized
@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record, run_chunks
-from nearspace._jit.vectors import Vector, convert, load, maximum, minimum, splat
+from nearspace._jit.vectors import Vector, convert, load, maximum, minimum, reinterpret, splat
 
 FAN = 8
 NEAREST, FARTHEST = -1.0, 1.0
-_ROUNDING = 2e-5  # covers float32 sums of 32 terms, and low bits that are used to number lanes
+_ROUNDING = 1e-12
 
 
 @inline
@@ -19,6 +19,12 @@ def wrapped(gap: Vector, periods: Array | None, axis: int, unit: float) -> Vecto
     if periods is None:
         return gap
     return minimum(abs(load(periods, axis, 0.0) * unit - gap), gap)
+
+
+@inline
+def _key(total: Vector) -> Vector:
+    """The leading bits, which keep the order over all of float64's range. NaN comes last."""
+    return reinterpret(convert(reinterpret(total, np.int64) >> 33, np.int32), np.float32)
 
 
 @record
@@ -38,7 +44,7 @@ class Boxes(NamedTuple):
             gap = abs(load(self.nodes, offset, FAN) - load(points, query * width + axis, 0.0))
             gap = wrapped(gap, self.periods, axis, 1.0) + load(self.nodes, offset + FAN, FAN) * side
             total = self.norm.add(total, maximum(splat(0.0, FAN), gap), 1.0)
-        return convert(total, np.float32)
+        return _key(total)
 
     def center(self, box: int, axis: int) -> float:
         offset = ((box >> 3) * len(self.axes) + axis) * 2 * FAN + (box & 7)
@@ -47,12 +53,12 @@ class Boxes(NamedTuple):
 
     def above(self, length: Vector) -> Any:
         """No key of anything within this length is higher."""
-        return convert(self.norm.add(0.0, length, 1.0) * (1 + _ROUNDING) + 1e-36, np.float32)
+        return _key(self.norm.add(0.0, length, 1.0) * (1 + _ROUNDING) + 1e-300)
 
     def below(self, length: float) -> Any:
         """Every lower key belongs to something within this length."""
         total = self.norm.add(0.0, max(length, 0.0), 1.0)
-        return np.float32(min(total * (1 - _ROUNDING) - 1e-36, 1e37))
+        return _key(max(min(total, 1e300) * (1 - _ROUNDING) - 1e-300, 0.0))
 
 
 def nested_boxes(rows: Array, width: int, cell: int, threads: int) -> tuple[Array, Array]:

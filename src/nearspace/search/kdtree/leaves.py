@@ -11,6 +11,7 @@ from nearspace.search.geometry.boxes import Boxes, wrapped
 
 LEAF = 32
 _LARGEST_CODE = 32_000
+_ROUNDING = 2e-5  # covers float32 sums of 32 terms, and low bits that are used to number lanes
 
 
 @inline
@@ -40,11 +41,13 @@ class Leaves(NamedTuple):
             total = boxes.norm.add(total, gap, 1.0)
         return convert(total, np.float32)
 
-    def above(self, leaf: int, length: float) -> Any:
-        return self.boxes.above(length * load(self.units, leaf, 0.0) + self.blur)
+    def above(self, leaf: int, length: Vector) -> Any:
+        total = self.boxes.norm.add(0.0, length * load(self.units, leaf, 0.0) + self.blur, 1.0)
+        return convert(total * (1 + _ROUNDING), np.float32)
 
     def below(self, leaf: int, length: float) -> Any:
-        return self.boxes.below(length * load(self.units, leaf, 0.0) - self.blur)
+        codes = max(length * load(self.units, leaf, 0.0) - self.blur, 0.0)
+        return np.float32(min(self.boxes.norm.add(0.0, codes, 1.0) * (1 - _ROUNDING), 1e37))
 
 
 def encode_leaves(rows: Array, nodes: Array, threads: int) -> tuple[Array, Array]:
