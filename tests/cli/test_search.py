@@ -142,3 +142,11 @@ def test_one_column_of_a_table_is_joined_to_a_list(run):
 def test_a_tie_among_the_closest_pairs_is_announced(run):
     assert "just as near" in run("search p.csv --closest 1", p_csv="0,0\n1,0\n2,0\n").err
     assert "just as near" not in run("search p.csv --closest 2").err
+
+
+def test_places_are_in_kilometers_and_keep_their_names(run):
+    table = "name,lat,lon,size\nA,0,0,5\nB,0,90,7\n"
+    found = run("search t.csv --columns lat,lon", t_csv=table)
+    assert found.column("neighbor_id") == ["B", "A"]
+    assert found.column("distance", float) == pytest.approx([10007.6] * 2, abs=0.1)
+    assert "kilometers" in found.err

@@ -117,7 +117,9 @@ def test_smiles_become_rdkits_fingerprints(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     molecules = map(Chem.MolFromSmiles, ["CCO", "c1ccccc1"])
     flags = list(map(GetMorganGenerator(2, fpSize=2048).GetFingerprintAsNumPy, molecules))
-    np.testing.assert_array_equal(read(tmp_path / name, "smiles").packed, np.packbits(flags, axis=1))
+    np.testing.assert_array_equal(
+        read(tmp_path / name, "smiles").packed, np.packbits(flags, axis=1)
+    )
 
 
 def test_a_bad_molecule_is_named_by_line(tmp_path):

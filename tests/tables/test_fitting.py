@@ -60,7 +60,7 @@ def test_each_decision_can_be_overridden(customers):
 
 
 def test_a_likely_missing_code_is_pointed_out_and_can_be_declared():
-    coded = pd.DataFrame(np.abs(NUMBERS)).mask(NUMBERS < -0.3 * NUMBERS.std(axis=0), -200)
+    coded = pd.DataFrame(np.abs(NUMBERS)).mask(-0.3 * NUMBERS.std(axis=0) > NUMBERS, -200)
     assert "-200 looks like a code" in str(metric().fit(coded))
     assert "looks like" not in str(metric().fit(pd.DataFrame(NUMBERS)))
     declared = ns.pairwise(coded, coded, metric(missing=-200))

@@ -111,7 +111,11 @@ def test_distance_takes_two_rows_and_a_fitted_metric(customers):
 
 
 def test_a_lone_query_is_spelled_like_the_data():
-    sites = {"day": ["31/01/2024", "01/02/2024"], "sum": ["1.234,5", "1234"], "size": ["1.50", "XL"]}
+    sites = {
+        "day": ["31/01/2024", "01/02/2024"],
+        "sum": ["1.234,5", "1234"],
+        "size": ["1.50", "XL"],
+    }
     query = {"day": "01/02/2024", "sum": "1.234", "size": "1.50"}
     assert ns.pairwise(query, sites)[0, 1] == 2**0.5
 

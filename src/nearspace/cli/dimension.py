@@ -26,7 +26,8 @@ class Delays:
         bool,
         Option(
             "--series",
-            help="Take one column as a time series, and embed it in more and more delay coordinates until the estimate levels off.",
+            help="Take one column as a time series, and embed it in more and more delay "
+            "coordinates until the estimate levels off.",
         ),
     ] = False
     max_embed: Annotated[int, Option(metavar="M", min=1, help="The most that --series tries.")] = 8
@@ -57,7 +58,8 @@ def dimension(
             "--estimator",
             "-e",
             metavar="NAME",
-            help="intrinsic (the default), correlation (the default for a series), box, information, renyi, spectrum, assouad, or any other of ns.dimension.",
+            help="intrinsic (the default), correlation (the default for a series), "
+            "box, information, renyi, spectrum, assouad, or any other of ns.dimension.",
         ),
     ] = None,
     q: Annotated[float | None, Option("-q", metavar="Q", help="The order, for renyi.")] = None,
@@ -133,7 +135,8 @@ def _of_series(
 
 def _rows(result: Any) -> dict[str, Array]:
     """A row for each estimate. A sweep's own answer comes first, with no embedding."""
-    estimates, first = [result], {}
+    estimates = [result]
+    first: dict[str, Array] = {}
     if isinstance(result, ns.dimension.Sweep):
         estimates = [result.estimate, *result.estimates]
         first = {"embedding": np.ma.masked_equal(np.arange(len(estimates)), 0)}

@@ -10,12 +10,13 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from nearspace.cli.terminal import printable, say, show, show_table
+from nearspace.cli.terminal import say, show, show_table
 from nearspace.files import replacing
 from nearspace.io.text import STANDARD_INPUT
 from nearspace.io.writing import Batch, check_destination, output_format, write_rows
 from nearspace.jsonable import plain
 from nearspace.tables.table import counted
+from nearspace.text import printable
 
 _SHOWN_ROWS = 200
 
@@ -103,7 +104,8 @@ def _show_first_rows(batches: Iterable[Batch]) -> None:
         if (count := sum(len(next(iter(part.values()))) for part in kept)) > _SHOWN_ROWS:
             break
     columns = {name: [part[name][:_SHOWN_ROWS] for part in kept] for name in kept[0]}
-    show_table({name: np.ma.concatenate(parts)[:_SHOWN_ROWS] for name, parts in columns.items()})
+    joined: Any = np.ma.concatenate  # NumPy gives it no types
+    show_table({name: joined(parts)[:_SHOWN_ROWS] for name, parts in columns.items()})
     if count > _SHOWN_ROWS:
         say(f"these are the first {_SHOWN_ROWS} rows; for all of them use -o FILE, or -o -")
 

@@ -18,6 +18,7 @@ NOTHING = -1  # the neighbor of a query that found none
 _ENTRIES = 1 << 21  # matches held at a time
 _BYTES_AN_ENTRY = 800  # of a budget: writing a match takes several copies, and the index its share
 _FIRST_ROWS = 256
+_PAIR = np.dtype([("distance", float), ("query", np.int64), ("neighbor", np.int64)])
 
 
 class Found(NamedTuple):
@@ -115,7 +116,7 @@ class Questions:
     def _pairs(self, rows: Array, distances: Array, ids: Array) -> Array:
         left = np.broadcast_to(self.ids[rows, None], ids.shape)
         ends = (np.minimum(left, ids), np.maximum(left, ids)) if self.own else (left, ids)
-        return np.rec.fromarrays([distances, *ends], names="distance,query,neighbor")
+        return np.rec.fromarrays([distances, *ends], _PAIR)
 
     def _progress(self, rows: Array) -> AbstractContextManager[None]:
         def advance(label: str, done: int, total: int) -> None:

@@ -47,7 +47,7 @@ def search(
         bool,
         Option(
             "--explain",
-            help="Say which columns make each distance, and whether the match survives other scalings.",
+            help="Say which columns make each distance, and if the match survives other scalings.",
         ),
     ] = False,
     epsilon: Annotated[

@@ -56,7 +56,7 @@ class Engine:
         return index
 
     def for_one_search(self, sites: Space, queries: int) -> "Engine":
-        """A search that a scan does at once is not worth a plan, nor compiling the other methods."""
+        """What a scan does at once is not worth a plan, nor compiling the other methods."""
         nanoseconds = len(sites) * queries * sites.metric.cost(sites.points)
         free = self.method == "auto" and self.recall is None
         return replace(self, method="scan") if free and nanoseconds < _QUICK_SCAN else self

@@ -138,7 +138,7 @@ class Source:
         ]
         if len(names) != 1:
             raise ValueError(
-                f"a series is one column: choose among {listed(names or table.names)} with --columns"
+                f"a series is one column: choose from {listed(names or table.names)} with --columns"
             )
         return as_measure(without_codes(table.column(names[0]), self.missing or ())).values
 

@@ -119,7 +119,7 @@ def read_cells(cells: Cells, options: ReadOptions) -> Contents:
 def _way(top: Sequence[str], mark: DecimalMark | None) -> str:
     """SQL for a cell, as a number if its column starts with plain ones: that is far faster.
 
-    The number is NULL for a blank, NaN for n/a, and infinite if it needs a closer look (007, 1_000).
+    It is NULL for a blank, NaN for n/a, and infinite if it needs a closer look (007, 1_000).
     """
     stated = [text for text in top if text.lower() not in NO_VALUE]
     if not all(map(_is_plain, stated)) or (any(top) and not stated):  # among words, NA is a word

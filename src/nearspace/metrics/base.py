@@ -1,5 +1,6 @@
 """The metric seam: what a distance declares, and how kernels call it."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -61,6 +62,12 @@ class Embedding:
     most: float = 1.0  # infinity if the coordinates give a lower bound only
     noise: float = 0.0
     box: tuple[float, ...] | None = None  # each coordinate's period; infinity where it has none
+    nearly_equal: bool = False  # s is e for all but odd pairs, although `most` cannot promise it
+
+    @property
+    def tight(self) -> bool:
+        """Whether the coordinates rule out nearly all that the metric would. For plans only."""
+        return self.nearly_equal or self.most < math.inf
 
 
 class Metric(ABC):

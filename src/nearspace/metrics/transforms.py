@@ -78,7 +78,11 @@ class Curved(Monotone):
         embedding = self.inner.embedding(sites)
         sharp = self.shape == "scaled" or (self.shape == "snowflake" and self.curve[0] > 1e-3)
         # Where a curve is nearly flat, its inverse is too coarse to count sites unmeasured.
-        return embedding if sharp or embedding is None else replace(embedding, most=math.inf)
+        return (
+            embedding
+            if sharp or embedding is None
+            else replace(embedding, most=math.inf, nearly_equal=False)
+        )
 
     def ruler(self, sites: Any, queries: Any) -> Ruler:
         return CurveRuler(self.inner.ruler(sites, queries), self.curve)

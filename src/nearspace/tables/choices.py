@@ -53,6 +53,9 @@ def choose(
     asked_for = _names(table, [*choices.columns, *dict(choices.weights), *declared]) | with_unit
     left_out = _excluded(table, choices, declared)
     candidates = [column for column in table.columns if column.name not in left_out]
+    for name in (name for name, why in left_out.items() if why == "not chosen"):
+        if not table.is_matrix and is_id(table.column(name), name == table.names[0]):
+            left_out[name] = AN_ID  # and so still labels the rows
     may_be_id = len(candidates) > 1 and not table.is_matrix
     for column in candidates:
         name, first = column.name, column is table.columns[0]

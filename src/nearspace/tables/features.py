@@ -124,7 +124,7 @@ class Feature:
         known = {level: float(code) for code, level in enumerate(self.levels)}
         keys = map(category_key, column.labels)
         codes = [known[key] if key in known else _unseen_code(key) for key in keys]
-        return np.array(codes, dtype=np.float64)[column.values]
+        return np.array(codes, dtype=np.float64).take(column.values)
 
 
 def category_key(label: str) -> str:
@@ -174,7 +174,7 @@ def measures_of(role: Role, columns: Sequence[Column]) -> Floats:
         text = columns[0].as_text()
         vectors = text_vectors(text.labels)
         vectors[[not label for label in text.labels]] = np.nan
-        return vectors[text.values]
+        return vectors.take(text.values, axis=0)
     values = [_finite(column, "number" if role == "place" else role) for column in columns]
     if role == "place":
         return _on_the_globe(columns[0].name, *values)
@@ -201,6 +201,5 @@ def _on_the_globe(name: str, latitude: Floats, longitude: Floats) -> Floats:
         )
     north, east = np.radians(latitude), np.radians((longitude + 180) % 360 - 180)
     ring = np.cos(north)
-    return EARTH_RADIUS_KM * np.column_stack(
-        [ring * np.cos(east), ring * np.sin(east), np.sin(north)]
-    )
+    directions = np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
+    return np.asarray(EARTH_RADIUS_KM * directions)

@@ -65,6 +65,8 @@ class Recipe(Metric):
         schema = learn_schema(table, uses, left_out, choices, scale)
         if choices.target:
             schema = weighted(schema, table, table.column(choices.target), choices.seed)
+        if isinstance(inner, GreatCircle) and inner == great_circle():
+            schema = replace(schema, notes=(*schema.notes, "distances are kilometers on the globe"))
         fitted = Mixed(schema) if inner is None else applied(schema, inner, table)
         _LOG.warning("%s", fitted)
         return fitted

@@ -53,7 +53,7 @@ def learn_weights(data: ArrayLike, target: ArrayLike, *, seed: int = 0) -> Float
     rows = training_rows(labels, seed)
     spreads = np.array([spread_of(column[:, None], "standard") for column in values.T])
     scaled = (values[rows] - center_of(values, "standard")) / spreads
-    return relevance(scaled, np.arange(len(spreads)), labels.take(rows)) / spreads**2
+    return np.asarray(relevance(scaled, np.arange(len(spreads)), labels.take(rows)) / spreads**2)
 
 
 def weighted(schema: Schema, table: Table, target: Column, seed: int) -> Schema:
@@ -105,6 +105,7 @@ def relevance(coordinates: Floats, owners: NDArray[np.intp], target: Column) -> 
 
 def _responses(target: Column) -> NDArray[np.float32]:
     """The target as columns of total variance 1: one for a number, one for each class."""
+    values: NDArray[Any]
     if target.kind == "text":
         values = np.unique([category_key(label) for label in target.labels], return_inverse=True)[1]
         values = values[target.values]

@@ -59,10 +59,12 @@ class Mixed(Metric):
         return RecordRuler(sites.values, queries.values, *self._terms)
 
     def cost(self, sites: Records) -> float:
-        return 5.0 + sites.values.shape[1]
+        return 5.0 + int(sites.values.shape[1])
 
     def embedding(self, sites: Records) -> Embedding:
-        return Embedding(2.0, most=np.inf, noise=1e-15)  # a query may hold a category never seen
+        own_axes = all(len(feature.levels) <= MOST_AXES for feature in self._stored)
+        # There is no upper bound, since a query may hold a category never seen.
+        return Embedding(2.0, most=np.inf, noise=1e-15, nearly_equal=own_axes)
 
     def coordinates(self, points: Records) -> Array:
         coordinates = np.empty((len(points), self._axes(points.values[:0]).shape[1]))

@@ -28,7 +28,8 @@ def text_vectors(texts: Sequence[str]) -> NDArray[np.float64]:
     for start in range(0, len(texts), _BATCH):
         vectors[start : start + _BATCH] = _counts(texts[start : start + _BATCH])
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return np.divide(vectors, lengths, out=vectors, where=lengths > 0)
+    np.divide(vectors, lengths, out=vectors, where=lengths > 0)
+    return vectors
 
 
 def _counts(texts: Sequence[str]) -> NDArray[np.float64]:

@@ -51,7 +51,7 @@ def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = (
     kept = set(map(folded, text))
     free = {c for c in columns if c.kind == "text" and folded(c.name) not in kept}
     numbers = {c: found for c in free if (found := _numbers_in(c))}
-    dates = {c: found for c in free if c not in numbers and (found := _read(c, read_date))}
+    dates = {c: days for c in free if c not in numbers and (days := _read(c, read_date))}
     marks = {shown_mark(found.values()) for found in numbers.values()} - {None}
     orders = set(map(_shown_order, dates.values())) - {None}
     mark = marks.pop() if len(marks) == 1 else spelling.usual_decimal

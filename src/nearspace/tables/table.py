@@ -60,7 +60,7 @@ class Column:
         if self.kind == "text":
             return np.asarray(self.values == (self.labels.index("") if "" in self.labels else -1))
         missing: NDArray[np.bool_] = np.isnan(self.values)
-        return missing.any(axis=1) if self.kind == "vector" else missing
+        return np.asarray(missing.any(axis=1)) if self.kind == "vector" else missing
 
     def take(self, rows: Rows) -> Column:
         """The given rows, without the labels that they do not use."""
@@ -84,7 +84,7 @@ class Column:
     def to_numpy(self) -> NDArray[Any]:
         """The values as strings, floats, `datetime64` or `timedelta64`."""
         if self.kind == "text":
-            return np.array(self.labels, dtype=object)[self.values]
+            return np.array(self.labels, dtype=object).take(self.values)
         if self.kind in ("date", "time"):
             unit = "datetime64[us]" if self.kind == "date" else "timedelta64[us]"
             return np.asarray(np.round(self.values * 1e6).astype(unit))

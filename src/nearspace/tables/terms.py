@@ -37,7 +37,8 @@ class Terms(ABC):
         """A row for each pair that sums to 1, or is all 0 where the distance is."""
         terms = self.between(left, right)
         totals = terms.sum(axis=1, keepdims=True)
-        return np.divide(terms, totals, out=terms, where=totals > 0)
+        np.divide(terms, totals, out=terms, where=totals > 0)
+        return terms
 
     def rivals(self, sites: Any) -> dict[str, Metric]:
         return {s: self.rescaled(sites, s) for s in SCALES if s not in (self.scale, "none")}

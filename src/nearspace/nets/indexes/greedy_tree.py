@@ -34,7 +34,7 @@ class GreedyTree(Method):
 
     @classmethod
     def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
-        if space.embedding and space.embedding.most < math.inf:
+        if space.embedding and space.embedding.tight:
             return math.inf  # boxes around the coordinates rule out more, for less
         return _WORTH_BUILDING * super().forecast(space, threads, to_beat)
 

@@ -43,7 +43,7 @@ class FilterScan(VectorMethod):
     @classmethod
     def claim(cls, space: Space) -> str | None:
         assert space.embedding is not None
-        if space.population <= FEW_SITES and space.embedding.most < np.inf:
+        if space.population <= FEW_SITES and space.embedding.tight:
             return "the sites are few, and have several columns"
         return None
 

@@ -34,7 +34,7 @@ class KDTree(VectorMethod):
     def claim(cls, space: Space) -> str | None:
         assert space.embedding is not None
         few = FEW_COLUMNS + 2 * (space.population <= FEW_SITES)
-        if coordinate_count(space) <= few and space.embedding.most < np.inf:
+        if coordinate_count(space) <= few and space.embedding.tight:
             return f"the data has at most {few} dimensions"
         return None
 
