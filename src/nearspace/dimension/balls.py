@@ -33,15 +33,19 @@ class Balls:
 
 
 @shared
-def ball_masses(survey: Survey, radii: tuple[float, ...] | None) -> list[Balls]:
-    """Measure balls of these increasing radii, or of radii that span the data; finest first."""
+def ball_masses(survey: Survey, radii: tuple[float, ...] | None, fullness: int) -> list[Balls]:
+    """Measure balls of these increasing radii, or of radii that span the data; finest first.
+
+    `fullness` multiplies the points that a ball must hold before a sample will do for it.
+    """
     left = spanning_radii(survey) if radii is None else np.array(radii)
     size = min(len(survey), 2048 if survey.space.compiled else 256)
     most = survey.affordable(16384, fewest=512, seconds=1.0)
     rungs: list[Balls] = []
     while len(left):
         balls = _measure(survey, size, min(size, most), left)
-        thin = int((balls.counts.mean(axis=0) < _ENOUGH).sum()) if size < len(survey) else 0
+        sparse = balls.counts.mean(axis=0) < fullness * _ENOUGH
+        thin = int(sparse.sum()) if size < len(survey) else 0
         if thin < len(left):
             columns = (part[..., thin:] for part in (left, balls.counts, balls.masses))
             radius, counts, masses = columns

@@ -177,7 +177,7 @@ def _doublings(survey: Survey) -> tuple[Floats, Floats, Floats]:
     octaves = math.log2(spanned[-1] / spanned[0]) + 1
     each = max(int(32 / octaves), 1)  # radii in an octave
     radii = 2 * spanned[-1] / 2 ** (np.arange(min(int(octaves * each), 63), -1, -1) / each)
-    rungs = ball_masses(survey, tuple(radii))
+    rungs = ball_masses(survey, tuple(radii), 1)
     centers = len(rungs[-1].shares)
     counts = np.hstack([balls.counts[:centers] for balls in rungs])
     masses = np.hstack([balls.masses[:centers] for balls in rungs])

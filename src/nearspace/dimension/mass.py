@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace.dimension import moments, neighbors
-from nearspace.dimension.balls import ball_masses
+from nearspace.dimension.balls import Balls, ball_masses
 from nearspace.dimension.estimate import Estimate, Range
 from nearspace.dimension.grid import pairs_in_cells
 from nearspace.dimension.scaling import Law, fit, pair_law, within_reach
@@ -135,7 +135,7 @@ def of_order(survey: Survey, q: float, scales: Range | None) -> Estimate:
 def law_of_order(survey: Survey, q: float, scales: Range | None, tilted: bool = False) -> Law:
     """The power law whose slope is the Renyi dimension of order q or, if `tilted`, its alpha."""
     if _by_radius(survey, q):
-        return moments.at_fixed_radius(ball_masses(survey, None), q, survey.masses is None, tilted)
+        return moments.at_fixed_radius(_balls(survey, q), q, survey.masses is None, tilted)
     tables = neighbors.ladder(survey, _centers(survey, q), neighbors.RANKS)
     dimension = 1.0
     for order in (1.0, *[q] * 12):  # the order of the mean depends on the answer, so iterate
@@ -153,7 +153,12 @@ def _by_radius(survey: Survey, q: float) -> bool:
     return q >= 2 or survey.masses is not None
 
 
+def _balls(survey: Survey, q: float) -> list[Balls]:
+    """High orders hang on the few densest places, which only larger samples show well."""
+    return ball_masses(survey, None, 8 if q > 2 and survey.masses is None else 1)
+
+
 def _centers(survey: Survey, q: float) -> int:
     if _by_radius(survey, q):
-        return len(ball_masses(survey, None)[0].shares)
+        return len(_balls(survey, q)[0].shares)
     return neighbors.query_count(survey)

@@ -114,7 +114,7 @@ def spectrum(
     scales: Range | None = None,
     **options: Unpack[Options],
 ) -> Spectrum:
-    """The Renyi dimensions of several orders, for about the cost of two.
+    """The Renyi dimensions of several orders, which share their neighbor searches.
 
     >>> from nearspace import datasets
     >>> spectrum(datasets.binomial(20_000), [0, 1, 2]).values.round(1)
