@@ -4,7 +4,7 @@ import argparse
 
 from benchmarks.accuracy import fractals, manifolds
 
-TABLES = {"manifolds": (manifolds.table, 3), "fractals": (fractals.table, 20)}
+TABLES = {"manifolds": (manifolds.table, 2), "fractals": (fractals.table, 20)}
 
 
 def main() -> None:

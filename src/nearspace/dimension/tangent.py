@@ -57,7 +57,7 @@ def _borne_out(
             continue
         if not _outgrows(growth, rank, gap, flat):
             yield Tangent(rank, gap, spread.radius, "surface")
-        elif _blurred(growth, spread, views, rank, gap, span):
+        elif _blurred(growth, spread, views, rank, gap, span) and not _levels_below(growth, rank):
             yield Tangent(rank, gap, spread.radius, "noisy")
 
 
@@ -116,7 +116,8 @@ def _solid(growth: Growth, span: int) -> Tangent | None:
 def _fills(growth: Growth, rank: int) -> bool:
     """Whether the growth is that of a solid body in `rank` directions, rather than a fractal."""
     slack = min(0.35 + 1.1 * growth.edge_strength(rank), 1 + rank / 10, 2.0)
-    return not (_too_slow(growth.joined(0, 4), rank, slack) or _far_below(growth, rank))
+    slow = _too_slow(growth.joined(0, 4), rank, slack) or _far_below(growth, rank)
+    return not (slow or _levels_below(growth, rank))
 
 
 def _reaches(growth: Growth, rank: int) -> bool:
@@ -126,11 +127,14 @@ def _reaches(growth: Growth, rank: int) -> bool:
 
 
 def _far_below(growth: Growth, rank: int) -> bool:
-    """Whether the growth levels off under `rank`, or starts further under it than density explains."""
-    level = growth.plateau()
-    if level is not None and _too_slow(level, rank, slack=2.0):
-        return True
+    """Whether the growth starts further under `rank` than any uneven density explains."""
     return rank > 1.7 * growth.joined(0, 3).corrected()
+
+
+def _levels_below(growth: Growth, rank: int) -> bool:
+    """Whether the growth levels off under `rank`, as that of a fractal does above its noise."""
+    level = growth.plateau()
+    return level is not None and _too_slow(level, rank, slack=2.0)
 
 
 def _outgrows(growth: Growth, rank: int, gap: float, flat: bool) -> bool:
