@@ -86,7 +86,8 @@ class Nearest(NamedTuple):
 
     def pile(self, query: int, label: int, distance: float) -> bool:
         start = query * self.ids.shape[1]
-        (worst, worst_id), size = self.at(start + self.last), self.at(start + self.last - 1)[1]
+        worst, worst_id = self.at(start + self.last)
+        size = int(self.at(start + self.last - 1)[1])
         if not precedes(distance, label, worst, worst_id):
             return False
         self.put(start + size, (distance, label))
@@ -101,7 +102,7 @@ class Nearest(NamedTuple):
     def select(self, low: int, target: int, high: int) -> None:
         """Put at `target` the hit that belongs there, with the better ones before it."""
         while True:
-            chosen = low + (high * 1_640_531_527 >> 13) % (high - low)
+            chosen = low + (int(high) * 1_640_531_527 >> 13) % (high - low)
             pivot, middle = self.at(chosen), low
             self.put(chosen, self.at(high - 1))
             for place in range(low, high - 1):
