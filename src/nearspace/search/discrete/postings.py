@@ -113,17 +113,12 @@ class Sweep(NamedTuple):
                 seeker.visit(query, probe, site)  # type: ignore[arg-type]
 
     def wanted(self, seeker: Seeker, query: int, first: int) -> int:
-        """Those of a vector of sites that could be taken as strangers, who share nothing."""
+        """Those of a vector of sites that could be taken if they shared nothing with the query."""
         if seeker.collector.reach(query) > self.probes.apart:
             return -1
         return bits(load(seeker.labels.ids, first, _LANES) <= seeker.collector.latest(query))
 
-    def are_too_late(self, seeker: Seeker, query: int, first: int) -> bool:
-        """Whether all strangers from here on would lose their tie. Sites are in order of id."""
-        tied = seeker.collector.reach(query) <= self.probes.apart
-        return bool(tied and seeker.labels.ids[first] > seeker.collector.latest(query))
-
-    def visit_all(self, seeker: Seeker, query: int, probe: Any, only_strangers: bool) -> None:
+    def visit_all(self, seeker: Seeker, query: int, probe: Any) -> None:
         apart = self.probes.apart if self.probes.columns.size(query) else 0.0
         for first in range(0, len(self.overlaps), _LANES):
             overlaps = load(self.overlaps, first, _LANES)
@@ -131,8 +126,6 @@ class Sweep(NamedTuple):
             passing = bits(overlaps < needed) ^ (2**_LANES - 1)  # NaN passes
             store(self.overlaps, first, splat(np.float32(0), _LANES))
             if passing:
-                if only_strangers and apart and self.are_too_late(seeker, query, first):
-                    return
                 passing &= ~bits(overlaps == _TAKEN)
                 strangers = bits(overlaps == 0) if apart else 0
                 if strangers and first + _LANES <= len(seeker.labels.ids):
@@ -159,11 +152,10 @@ def search_postings(seeker: Seeker, sweep: Sweep) -> None:
                 probes.columns.at(term), probes.amounts[term], probes.products, overlaps
             )
         seeker.tally.work[0] += steps
-        rare = steps < len(overlaps) // _RARE
-        if rare:
+        if steps < len(overlaps) // _RARE:
             sweep.visit_touched(seeker, query, probe)
-        if not (rare and probes.needed(seeker, query, postings.smallest) > 0):
-            seeker.tally.work[0] += len(overlaps) // _CROWDED
-            sweep.visit_all(seeker, query, probe, rare)
-        if rare:
-            sweep.retrace(query, 0.0)
+            if probes.needed(seeker, query, postings.smallest) > 0:  # the others are too far
+                sweep.retrace(query, 0.0)
+                continue
+        seeker.tally.work[0] += len(overlaps) // _CROWDED
+        sweep.visit_all(seeker, query, probe)
