@@ -25,12 +25,13 @@ def grown(points, threads, between=None):
 def changing(threads):
     random = np.random.default_rng(0)
     points, queries = random.random((1_000_000, 3)), random.random((100_000, 3))
-    yield Race(
-        "grow to 1M 3-D by 1,000, 10 queries between",
-        lambda: grown(points, threads, queries[:10]),
-        {"one bulk build": lambda: ns.Index(points, threads=threads)},
-        target=1 / 10,
-    )
+    for name, between in (("adds alone", None), ("10 queries between", queries[:10])):
+        yield Race(
+            f"grow to 1M 3-D by 1,000, {name}",
+            lambda: grown(points, threads, between),
+            {"one bulk build": lambda: ns.Index(points, threads=threads)},
+            target=1 / 10,
+        )
     for size in (1_000_000, 725_000, 143_000):  # the second is just before a full rebuild
         index = functools.cache(lambda: grown(points[:size], threads))
         fresh = functools.cache(lambda: ns.Index(points[:size], threads=threads))

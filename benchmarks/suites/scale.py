@@ -101,28 +101,25 @@ def cases():
 
 @suite
 def cluster(threads):
-    """Worker processes with one shard each, against as many threads in one process."""
+    """Worker processes against as many threads in one process.
+
+    Each worker has a shard; or there is one shard, which Dask copies to the workers that are idle.
+    """
     from nearspace import dask
 
     with workers(threads):
         for name, make, metric in cases():
-
-            @functools.cache
-            def built():
-                sites, queries = make()
-                return dask.Index(sites, metric, shards=threads), ns.Index(sites, metric), queries
-
-            def here():
-                built()[1].threads = threads
-                return built()[1].knn(built()[2])
-
-            yield Race(
-                f"{name} on {threads} workers",
-                lambda: built()[0].knn(built()[2]),
-                {"one process": here},
-                1 / 1.3,
-                identical,
-            )
+            split = functools.cache(make)
+            whole = functools.cache(lambda: ns.Index(split()[0], metric, threads=threads))
+            for shards in sorted({threads, 1}, reverse=True):
+                index = functools.cache(lambda: dask.Index(split()[0], metric, shards=shards))
+                yield Race(
+                    f"{name}, {threads} workers, shards={shards}",
+                    lambda: (whole(), index().knn(split()[1]))[1],
+                    {"one process": lambda: whole().knn(split()[1])},
+                    1 / 1.3,
+                    identical,
+                )
 
 
 @suite

@@ -19,6 +19,7 @@ from nearspace.limits import require_room
 from nearspace.space import Space
 
 _BATCH_BYTES = 6 * 10**6  # Dask warns of a graph of 10 MB
+_FEWEST_BATCHES, _FEWEST_ROWS = 8, 256  # so that workers seldom wait for each other
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +44,23 @@ class Cluster:
     def parts(self, question: Question, block: Block) -> list[Part]:
         """Each batch starts as soon as it is routed, so the workers run while the next one is."""
         if self.cells is None:
-            batches = list(_batches(block))
-            running = [started([self._to_all(question, batch)])[0] for batch in batches]
+            batches = list(_batches(block, min(_FEWEST_BATCHES, len(block.rows) // _FEWEST_ROWS)))
+            running = [started([self._to_all(question, *each)])[0] for each in enumerate(batches)]
             return list(zip((batch.rows for batch in batches), finished(running), strict=True))
         running = [started(self._to_homes(question, batch)) for batch in _batches(block)]
         first = finished(each for batch in running for each in batch)
         second = finished(self._onward(question, [leaving for _, leaving in first]))
         return [part for part, _ in first] + second
 
-    def _to_all(self, question: Question, batch: Block) -> Task:
-        shared, ask = held(Block.of(batch.queries, batch.radii)), task(_ask, question)
-        parts = [ask(shared, shard) for shard in self.shards]
+    def _to_all(self, question: Question, turn: int, batch: Block) -> Task:
+        """The shards take turns at going first. What that one finds narrows the others' search."""
+        block, others = Block.of(batch.queries, batch.radii), list(self.shards)
+        leader = others.pop(turn % len(others))
+        if not others:
+            return task(_ask_alone, question, block)(leader)
+        shared, ask = held(block), task(_ask_after, question)
+        first = task(_ask, question)(shared, leader)
+        parts = [first, *(ask(shared, first, shard) for shard in others)]
         return task(merged, question, len(batch.rows))(parts)
 
     def _to_homes(self, question: Question, batch: Block) -> Iterator[Task]:
@@ -87,15 +94,23 @@ class Cluster:
         return functools.reduce(np.add, totals)  # type: ignore[no-any-return]
 
 
-def _batches(block: Block) -> Iterator[Block]:
+def _batches(block: Block, fewest: int = 1) -> Iterator[Block]:
     count = len(block.rows)
     step = _BATCH_BYTES * count // (bytes_of(block.queries.points) + 16 * count + 1) + 1
-    for rows in np.array_split(np.arange(count), -(-count // step)) if count else ():
+    for rows in np.array_split(np.arange(count), max(-(-count // step), fewest)) if count else ():
         yield block.take(rows)
 
 
 def _ask(question: Question, block: Block, shard: Shard) -> Part:
     return shard.ask(question, block)
+
+
+def _ask_after(question: Question, block: Block, earlier: Part, shard: Shard) -> Part:
+    return shard.ask(question, question.narrowed(block, earlier[1]))
+
+
+def _ask_alone(question: Question, block: Block, shard: Shard) -> Any:
+    return shard.ask(question, block)[1]
 
 
 def _at_home(question: Question, block: Block, shard: Shard, cells: Cells) -> tuple[Part, Leaving]:
