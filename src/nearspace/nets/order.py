@@ -32,7 +32,7 @@ class _Assignment:
         if isinstance(cells, Space):
             found = Lookup.of(cells.take(self.centers), self.threads).nearest(cells.points)
             cells = Cells(found.indices[:, 0], found.distances[:, 0])
-        labels, distances = cells.labels.astype(np.int64), cells.distances
+        labels, distances, _ = cells.by_row()
         labels[self.centers], distances[self.centers] = np.arange(len(self.centers)), 0.0
         return Cells(labels, distances)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
-from nearspace._jit.vectors import lowest_bit
+from nearspace._jit.vectors import load, lowest_bit, store
 from nearspace.metrics.base import Ruler
 from nearspace.nets.farthest.contest import Contest, Sites, Visit, new_contest, next_pick
 from nearspace.nets.farthest.picks import Cells, Picks, require_sound
@@ -49,16 +49,8 @@ class BoxTraversal:
         require_sound(self.picks, self.space)
 
     def cells(self) -> Cells:
-        sites = self.contest.sites
-        cells = Cells(np.empty(len(sites.rows), np.int32), np.empty(len(sites.rows)))
-        _scatter(sites, cells)
-        return cells
-
-
-@kernel
-def _scatter(sites: Sites, cells: Cells) -> None:
-    for site, row in enumerate(sites.rows):
-        cells.labels[row], cells.distances[row] = sites.labels[site], sites.distances[site]
+        sites, size = self.contest.sites, len(self.space)
+        return Cells(sites.labels, sites.distances[:size], sites.rows)
 
 
 @inline
@@ -66,15 +58,17 @@ def _measure(
     ruler: Ruler, sites: Sites, visit: Visit, picks: Picks, watch: Watch, pick: int
 ) -> None:
     rows, labels, distances, spans = sites
-    probe, label, strays = ruler.focus(pick), picks.size() - 1, 0
+    probe, label, strays = ruler.focus(pick), np.int32(picks.size() - 1), 0
     for entry in range(visit.counts[1]):
         first, waiting = visit.leaves[entry] * LEAF, visit.endangered[entry]
         while waiting:
             site, waiting = first + lowest_bit(waiting), waiting & (waiting - 1)
-            held = distances[site]
+            held = load(distances, site, 0.0)
             distance = ruler.distance(probe, site, math.inf if watch.thorough else held)
             if distance < held:
-                distances[site], spans[site], labels[site] = distance, ruler.span(distance), label
+                store(distances, site, distance)
+                store(spans, site, ruler.span(distance))
+                store(labels, site, label)
             elif distance != distance:
                 picks.checked(distance, rows[pick], rows[site])
             elif distance < math.inf:

@@ -77,6 +77,13 @@ class Cells(NamedTuple):
 
     labels: Array
     distances: Array
+    rows: Array | None = None  # the points' order, unless it is that of the data
+
+    def by_row(self) -> "Cells":
+        labels, distances = np.empty(len(self.labels), np.int64), np.empty(len(self.labels))
+        rows = slice(None) if self.rows is None else self.rows
+        labels[rows], distances[rows] = self.labels, self.distances
+        return Cells(labels, distances)
 
 
 def add_copies(picks: Picks, labels: Array, size: int) -> None:
