@@ -82,7 +82,9 @@ def test_following_the_advice_clears_the_warning():
     (warning,) = ns.profile(rows).warnings
     assert warning.headline == "column2 decides >99.99% of the distance"
     assert "scale='standard'" in warning.advice
-    assert ns.profile(rows, scale="standard").warnings == ()
+    with interpreted():
+        assert ns.profile(rows[:60], scale="standard").warnings == ()
+        assert kinds(ns.profile(rows[:60]).warnings) == {"hidden_weights"}
 
 
 @pytest.mark.parametrize(

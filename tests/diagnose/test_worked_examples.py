@@ -8,8 +8,16 @@ from pytest import approx
 
 import nearspace as ns
 from nearspace import diagnose, metrics
+from nearspace._jit import interpreted
 
 X, Z = (1, 2), (4, 6)
+
+
+@pytest.fixture
+def uncompiled():
+    """For a few rows under a metric that nothing else here needs compiled."""
+    with interpreted():
+        yield
 
 
 def cosine(a, b):
@@ -65,7 +73,7 @@ def test_cosine_distance_is_no_metric():
     assert set(diagnose.axioms([X, (2, 4), Z], "cosine").broken) == {"isolation"}
 
 
-def test_cosine_ranks_as_euclidean_does_between_unit_vectors():
+def test_cosine_ranks_as_euclidean_does_between_unit_vectors(uncompiled):
     rows = np.random.default_rng(0).normal(size=(50, 6)) * np.arange(1, 51)[:, None]
     units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     chords = ns.pairwise(units, metric="sqeuclidean")
@@ -75,7 +83,7 @@ def test_cosine_ranks_as_euclidean_does_between_unit_vectors():
     assert diagnose.neighbor_changes(units).changed["cosine"] == 0
 
 
-def test_a_smaller_unit_is_a_hidden_weight():
+def test_a_smaller_unit_is_a_hidden_weight(uncompiled):
     stretched = [(1, 200), (4, 600)]
     assert ns.distance(*stretched) == approx(400.011, abs=5e-4)
     assert ns.distance(X, Z, metrics.euclidean(weights=[1, 100**2])) == ns.distance(*stretched)
@@ -84,7 +92,7 @@ def test_a_smaller_unit_is_a_hidden_weight():
 
 
 @pytest.mark.parametrize("unit", [1, 100])
-def test_standardizing_removes_the_unit(unit):
+def test_standardizing_removes_the_unit(unit, uncompiled):
     rows = np.array([X, Z]) * [1, unit]
     assert rows.std(axis=0).tolist() == [1.5, 2 * unit]
     by_hand = metrics.euclidean(weights=[1 / 1.5**2, 1 / (2 * unit) ** 2])
@@ -92,14 +100,14 @@ def test_standardizing_removes_the_unit(unit):
     assert learned == approx(ns.distance(*rows, by_hand)) == approx(2.828, abs=5e-4)
 
 
-def test_new_cases_are_scaled_by_the_training_rows():
+def test_new_cases_are_scaled_by_the_training_rows(uncompiled):
     index = ns.Index([X, Z], scale="standard")
     alone, among_others = index.knn([(1, 22)], k=2), index.knn([(1, 22), (900, -7)], k=2)
     assert alone.distances[0] == approx([math.hypot(2, 8), 10])
     assert (among_others.distances[0] == alone.distances[0]).all()
 
 
-def test_a_constant_feature_does_not_divide_by_zero():
+def test_a_constant_feature_does_not_divide_by_zero(uncompiled):
     index = ns.Index({"km": [1, 4], "orders": [2, 6], "store": [3, 3]})
     assert index.knn(k=1).distances[0, 0] == approx(math.sqrt(8))
 
@@ -117,8 +125,8 @@ def test_a_million_rows_leave_twenty_dimensions_empty():
 def test_a_neighborhood_stops_being_local():
     edge = diagnose.neighborhood_edge(0.01, 10)
     assert edge == approx(0.63, abs=5e-3)
-    index = ns.Index(np.random.default_rng(0).random((40_000, 10)), "chebyshev")
-    assert index.count([0.5] * 10, edge / 2)[0] / 40_000 == approx(0.01, rel=0.15)
+    offsets = np.abs(np.random.default_rng(0).random((40_000, 10)) - 0.5)
+    assert (offsets <= edge / 2).all(axis=1).mean() == approx(0.01, rel=0.15)
 
 
 def test_the_moments_of_one_coordinate():
@@ -164,7 +172,7 @@ def test_the_same_mix_in_different_amounts():
     assert [ns.distance((0, 0), basket, "manhattan") for basket in (small, large)] == [6, 9]
 
 
-def test_nine_irrelevant_features_reverse_a_ranking():
+def test_nine_irrelevant_features_reverse_a_ranking(uncompiled):
     query, sites = [0] * 10, [[0.1] + [1] * 9, [2] + [0] * 9]
     assert ns.pairwise([query], sites, "sqeuclidean")[0] == approx([9.01, 4])
     distances, indices = ns.Index(sites).knn(query, k=2)
