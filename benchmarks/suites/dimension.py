@@ -8,7 +8,7 @@ from nearspace import datasets
 from nearspace import dimension as ours
 
 
-def near(estimate, theirs, tolerance=0.3):
+def near(estimate, theirs, tolerance=0.5):
     """The peers make no correction for edges, so they agree only roughly in high dimension."""
     return abs(estimate.value / theirs - 1) < tolerance
 

@@ -55,6 +55,14 @@ def test_too_few_points_are_said_plainly(data):
         assert found.notes[0].startswith("Too few points")
 
 
+def test_rows_at_every_scale_overflow_nothing():
+    rows = SQUARE[:600] * 2.0 ** np.random.default_rng(0).integers(-900, 900, (600, 1))
+    shared = Survey(rows)
+    with np.errstate(over="raise", invalid="raise"):
+        found = {name: estimator(shared) for name, estimator in ESTIMATORS.items()}
+    assert not found["correlation"].value > 0.1
+
+
 def test_equidistant_points_have_no_scaling_range():
     shared = Survey(np.eye(60))
     for estimator in ESTIMATORS.values():

@@ -96,10 +96,10 @@ def test_a_range_can_be_given():
     assert dimension.intrinsic(noisy, scales=(0, 0.02)).value > 3.3
 
 
-def test_cosine_distance_is_not_halved_and_a_snowflake_divides():
-    sphere = datasets.sphere(1500, 3)
-    assert dimension.intrinsic(sphere, "cosine").value == 3
-    assert dimension.intrinsic(sphere, metrics.snowflake("euclidean", 0.5)).value == 6
+def test_a_square_is_undone_and_a_snowflake_divides():
+    square = datasets.cube(1500)
+    assert dimension.intrinsic(square, "sqeuclidean").value == 2
+    assert dimension.intrinsic(square, metrics.snowflake("euclidean", 0.5)).value == 4
 
 
 def test_a_function_needs_no_coordinates():

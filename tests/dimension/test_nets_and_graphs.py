@@ -33,6 +33,12 @@ def test_the_interval_allows_for_edges_that_hide_a_higher_dimension(sample):
     assert low <= sample.dimension <= high
 
 
+def test_a_flat_curve_from_a_small_cloud_is_only_a_lower_bound():
+    survey = dimension.Survey(datasets.gaussian(600, 6))
+    for estimator in (dimension.box, dimension.packing, dimension.kozma):
+        assert not estimator(survey).reliable
+
+
 def test_hausdorff_is_a_bracket_with_a_reason():
     sample = datasets.bedford_mcmullen(20_000)
     found = dimension.hausdorff(sample)

@@ -105,8 +105,8 @@ def hausdorff(data: Any, metric: MetricLike = None, **options: Unpack[Options]) 
         value=math.nan,
         interval=(float(low), upper.interval[1]),
         notes=(
-            "No sample fixes the Hausdorff dimension: a countable set has dimension 0, and can look "
-            "the same at every resolution. The box dimension bounds it from above, and the "
+            "No sample fixes the Hausdorff dimension: a countable set has dimension 0, and can "
+            "look the same at every resolution. The box dimension bounds it from above, and the "
             "information dimension from below if the points are random draws from the set.",
             *upper.notes,
         ),

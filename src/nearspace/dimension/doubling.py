@@ -59,7 +59,7 @@ def _crowding(survey: Survey) -> tuple[Law, Law]:
     nets = nets_of(survey)
     radii = nets.scales(16, fewest=4)
     # A ball must be small beside the whole to show its own place, so take about half of the span.
-    ratios = np.geomspace(2, max(2 * math.sqrt(radii[-1] / radii[0]), 6), 20)
+    ratios = np.geomspace(2, np.clip(2 * math.sqrt(radii[-1]) / math.sqrt(radii[0]), 6, 1e9), 20)
     most, typical = np.ones((2, len(ratios)))
     for radius, size in zip(radii, nets.size(radii), strict=True):
         index = Index(nets.prefix(int(size)), threads=survey.threads)

@@ -36,7 +36,7 @@ def pairs_in_cells(survey: Survey) -> Law:
     sides, shares, own, points = [], [], math.nan, 0
     for side, masses, points in _grids(survey):
         each = np.ones(points) if survey.masses is None else survey.masses[:points]
-        own = 0.0 if survey.floor else each @ each  # on a grid, a point stands for its cell
+        own = 0.0 if survey.floor else float(each @ each)  # on a grid, a point is its cell
         share = (masses @ masses - own) / (each.sum() ** 2 - own)
         if share * points**2 < 200:
             break

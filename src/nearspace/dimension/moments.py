@@ -101,7 +101,7 @@ def _log_masses(balls: Balls) -> Floats:
     """Log masses, an empty ball being given a little so that every mean exists."""
     least = np.where(balls.masses > 0, balls.masses, 1.0).min(axis=0)
     empty = np.where(balls.counts.mean(axis=0) < _FEWEST_INSIDE, 1e-9, 0.3) * least
-    return np.log(np.maximum(balls.masses, empty))
+    return np.asarray(np.log(np.maximum(balls.masses, empty)))
 
 
 def _log_falling(balls: Balls, order: float) -> Floats:

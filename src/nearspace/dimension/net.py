@@ -10,6 +10,8 @@ import numpy as np
 
 from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Estimate, Floats, Range
+from nearspace.dimension.local import pointwise_from_neighbors
+from nearspace.dimension.neighbors import nearest
 from nearspace.dimension.scaling import Law, lower_bound
 from nearspace.dimension.survey import Survey, shared, too_few
 from nearspace.nets import greedy
@@ -63,7 +65,7 @@ def from_nets(
         return too_few(name, len(survey), _FEWEST_POINTS)
     found = survey.estimate(name, lambda: measure(survey), scales)
     nets = nets_of(survey)
-    found = _allowing_for_edges(found, len(nets.picks) // _POINTS_A_CELL, survey.power)
+    found = _allowing_for_edges(found, survey, len(nets.picks))
     if nets.sampled == len(survey):
         return found
     return found.noting(
@@ -71,11 +73,15 @@ def from_nets(
     )
 
 
-def _allowing_for_edges(found: Estimate, balls: int, power: float) -> Estimate:
+def _allowing_for_edges(found: Estimate, survey: Survey, picks: int) -> Estimate:
     """Raise the interval's end by the share of the finest net's width that is edge."""
     if not found.reliable:
         return found
-    across = balls ** (1 / max(found.value * power, 0.1))
+    # Where edges or tails flatten the curve, its own slope would hide how few balls there are.
+    probes = np.arange(survey.affordable(200, fewest=32, seconds=0.02))
+    local = pointwise_from_neighbors(nearest(survey, picks, probes, 24).distances)
+    dimension = max(found.value, 0.9 * float(np.median(np.nan_to_num(local))))
+    across = (picks / _POINTS_A_CELL) ** (1 / max(dimension * survey.power, 0.1))
     low, high = found.interval
     if across >= _FEWEST_ACROSS:
         return replace(found, interval=(low, high + found.value / across))

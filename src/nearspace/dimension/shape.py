@@ -41,7 +41,8 @@ class Spread:
 
     @cached_property
     def _shares(self) -> Floats:
-        return np.asarray(self.variances / np.abs(self.variances).sum(axis=1, keepdims=True))
+        sums = np.abs(self.variances).sum(axis=1, keepdims=True)
+        return np.asarray(self.variances / np.where(sums > 0, sums, 1))
 
     @cached_property
     def gaps(self) -> Floats:
@@ -56,12 +57,16 @@ class Spread:
 
     def beyond(self, rank: int) -> Floats:
         """The variance that each place has off its first `rank` directions."""
-        return (self.totals - self.variances[:, :rank].sum(axis=1)) / max(self.size - 1 - rank, 1)
+        rest: Floats = self.totals - self.variances[:, :rank].sum(axis=1)
+        return rest / max(self.size - 1 - rank, 1)
 
     def whiteness(self, rank: int, span: int) -> float:
-        """How many directions share the variance beyond `rank`, over as many as white noise would."""
-        rest = np.median(self.variances[:, rank:], axis=0)
-        sharing = np.median(self.totals - self.variances[:, :rank].sum(axis=1)) ** 2 / (rest @ rest)
+        """How many directions share the variance beyond `rank`, as a share of white noise's."""
+        total = np.median(self.totals - self.variances[:, :rank].sum(axis=1))
+        if not total > 0:
+            return 0.0
+        rest = np.median(self.variances[:, rank:], axis=0) / total
+        sharing = 1 / max(rest @ rest, 1 / self.size)
         return float(sharing * (1 / (span - rank) + 1 / (self.size - 1 - rank)))
 
 
@@ -107,7 +112,7 @@ def _patches(survey: Survey, sites: int, size: int, extent: float) -> Spread:
         radius,
         variances,
         variances.sum(axis=1),
-        _clumped((table.distances / radius) ** (2 / survey.power)),
+        _clumped((table.distances / table.distances[:, -1:]) ** (2 / survey.power)),
     )
 
 
@@ -125,7 +130,7 @@ def _from_distances(survey: Survey, patch: Rows, unit: float) -> Floats:
     products = (distances / unit) ** 2
     products = products - products.mean(axis=0)
     variances = np.linalg.eigvalsh(products.mean(axis=1, keepdims=True) - products)
-    return np.maximum(variances[::-1], -variances[0])
+    return np.asarray(np.maximum(variances[::-1], -variances[0]))
 
 
 def _whole(values: Floats, pilot: float) -> list[Spread]:

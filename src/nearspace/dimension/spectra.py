@@ -72,7 +72,7 @@ class Multifractal(Spectrum):
     def f(self) -> Floats:
         """The dimension of the set of those points, by the Legendre transform."""
         q = np.array(self.orders)
-        return q * self.alpha - (q - 1) * self.values
+        return np.asarray(q * self.alpha - (q - 1) * self.values)
 
     @property
     def f_intervals(self) -> Floats:

@@ -79,7 +79,7 @@ class Survey:
         masses = np.bincount(first, self._given, len(first))
         self.rows = np.random.default_rng([self.seed, 1]).permutation(np.flatnonzero(masses))
         self.space = self.source.take(self.rows)
-        self._masses = masses[self.rows].astype(np.float64)
+        self._masses: Floats = masses[self.rows].astype(np.float64)
         self.results.clear()
         self._nearby = np.empty((0, 1))
         if len(self) > 1:

@@ -14,6 +14,7 @@ from nearspace.dimension.shape import Spread
 # Gaps are log ratios of variances. Edges and uneven density open small ones.
 _PEAK_GAP = 0.6  # enough for a gap that is wider than the next
 CLEAR_GAP = 1.5  # enough for any
+_PLAIN_GAP = 2.5  # enough to outweigh growth that levels off lower, as uneven density can make it
 
 
 class Tangent(NamedTuple):
@@ -55,9 +56,12 @@ def _borne_out(
         flat = rank <= len(widest.gaps) and widest.gaps[rank - 1] > gap
         if not (_fills if flat else _reaches)(growth, rank):
             continue
-        if not _outgrows(growth, rank, gap, flat):
+        outgrows = _outgrows(growth, rank, gap, flat)
+        if _levels_below(growth, rank) and (outgrows or gap < _PLAIN_GAP):
+            continue
+        if not outgrows:
             yield Tangent(rank, gap, spread.radius, "surface")
-        elif _blurred(growth, spread, views, rank, gap, span) and not _levels_below(growth, rank):
+        elif _blurred(growth, spread, views, rank, gap, span):
             yield Tangent(rank, gap, spread.radius, "noisy")
 
 
@@ -159,7 +163,7 @@ def _too_fast(band: Band, rank: float, slack: float) -> bool:
 
 
 def _settles(growth: Growth, rank: int) -> bool:
-    """Whether growth falls most of the way to `rank` as the scale rises, and faster than on a ball."""
+    """Whether growth falls most of the way to `rank` with scale, and faster than on a ball."""
     runs = growth.runs(2)
     start, least = runs[0].slope, min(band.slope for band in runs)
     falls = min(band.corrected() for band in runs) < 0.94 * runs[0].corrected()
