@@ -15,7 +15,8 @@ from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
 
-_METHODS = {kind.name: kind for kind in (*planner.METHODS, GreedyTree)}
+_KINDS: tuple[type[Method], ...] = (*planner.METHODS, GreedyTree)
+_METHODS = {kind.name: kind for kind in _KINDS}
 
 
 def best_method(space: Space, threads: int) -> type[Method]:

@@ -76,7 +76,7 @@ class GreedyOrder:
                 f"these {len(self)} picks cover the data only within {self.covering_radius:g}: "
                 f"call greedy with radius={epsilon:g}"
             )
-        return self.indices[(self.radii > epsilon) | (self.predecessors == NOBODY)]
+        return self.indices.compress((self.radii > epsilon) | (self.predecessors == NOBODY))
 
 
 def greedy(

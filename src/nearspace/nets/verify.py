@@ -143,7 +143,7 @@ def k_center(
     radius = order.covering_radius
     bound = radius / 2 if space.metric.axioms.prunable else 0.0
     if (base := in_lengths(space)) is not space:
-        row = order.distances.argmax(keepdims=True)
+        row = np.array([order.distances.argmax()])
         apart = base.between(row, order.assignment[row])[0]
         bound = max(bound, _largest_within(space, apart / 2, radius))
     return Centers(order.indices, order.assignment, order.distances, radius, bound)

@@ -64,7 +64,8 @@ class VoronoiTraversal:
         self.splits = new_splits(most)
         self.stack = Stack(np.empty(most + 2, np.int32), np.empty(most + 2))
         members = np.empty(3 * size, np.int32), np.empty(3 * size)
-        self.pool = Pool(*members, *np.zeros((2, most), np.int64), np.zeros(size, np.int32))
+        starts, stops = np.zeros((2, most), np.int64)
+        self.pool = Pool(*members, starts, stops, np.zeros(size, np.int32))
         self._fill_first_cell()
 
     def _fill_first_cell(self) -> None:

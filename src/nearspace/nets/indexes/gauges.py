@@ -43,7 +43,8 @@ class Based(NamedTuple):
     def span(self, distance: float) -> float:
         return self.final.ruler.span(distance)
 
-    measure = Direct.measure
+    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
+        return self.seeker.measure(query, probe, site, cutoff)
 
     def offer(self, query: int, site: int, length: float) -> None:
         self.final.visit(query, self.final.ruler.focus(query), site)

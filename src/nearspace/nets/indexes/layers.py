@@ -89,5 +89,5 @@ class Draft:
         pivots, levels, sizes, gaps, members, lengths = map(np.concatenate, parts)
         order, stops = np.lexsort((levels, pivots)), np.cumsum(sizes, dtype=np.int64)
         firsts = np.searchsorted(pivots[order], np.arange(len(sites) + 1))
-        by_ball = levels.astype(np.int32), stops - sizes, stops, gaps
-        return Layers(sites, covers, firsts, *(part[order] for part in by_ball), members, lengths)
+        by_ball = levels[order].astype(np.int32), (stops - sizes)[order], stops[order], gaps[order]
+        return Layers(sites, covers, firsts, *by_ball, members, lengths)

@@ -54,7 +54,8 @@ class InBulk(NamedTuple):
 
     before: Array  # by site: the number of ids at all earlier sites
 
-    ignores = Thorough.ignores
+    def ignores(self, query: int, site: int) -> bool:
+        return False
 
     def absorbs(self, collector: Any, family: Family, query: int, site: int, length: float) -> bool:
         radius = family.radii[site]

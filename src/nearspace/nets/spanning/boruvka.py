@@ -50,7 +50,7 @@ def boruvka(segment: Segment, threads: int) -> Edges:
     found = queries.nearest(batch, k, np.broadcast_to(np.inf, size), 0.0, size)
     others = forest.sites.take(found.indices)
     lists = Lists(found.distances, others, np.zeros(size, np.uint8), np.full(size, math.nan))
-    edges = Edges(*np.empty((2, size - 1), np.int32), np.empty(size - 1))
+    edges = Edges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))
     count, readers, askers = size, sites.copy(), np.empty(size, np.int32)
     while count > 1:
         exits = new_exits(np.full(count, math.inf))

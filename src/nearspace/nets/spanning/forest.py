@@ -59,7 +59,8 @@ class Strangers(NamedTuple):
         reach: float = load(self.exits.distances, query, 0.0)
         return reach
 
-    horizon = reach
+    def horizon(self, query: int) -> float:
+        return self.reach(query)
 
     def shrinks(self) -> bool:
         return True

@@ -11,7 +11,6 @@ from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import Vector, load, where
 from nearspace.nets.indexes.family import Family
 from nearspace.nets.indexes.greedy_tree import GreedyTree
-from nearspace.nets.indexes.walk import Thorough
 from nearspace.points import Points
 from nearspace.search.geometry.boxes import FAN, Boxes
 from nearspace.search.kdtree import KDTree
@@ -49,7 +48,8 @@ class OwnBranches(NamedTuple):
     def ignores(self, query: int, site: int) -> bool:
         return bool(self.owners[site] == self.trees[query])
 
-    absorbs = Thorough.absorbs
+    def absorbs(self, collector: Any, family: Family, query: int, site: int, length: float) -> bool:
+        return False
 
 
 @kernel
