@@ -87,8 +87,9 @@ class _Run:
             while (seconds_left := self.step()) is not None:
                 wanted = min(self.threads - 1, int(seconds_left / _WORTH_A_THREAD_SECONDS))
                 while len(helpers) < wanted:
-                    helpers.append(threading.Thread(target=self.help, daemon=True))
-                    helpers[-1].start()
+                    helper = threading.Thread(target=self.help, daemon=True)
+                    helper.start()
+                    helpers.append(helper)
                 if listener:
                     listener(self.label, self.next, self.total)
         finally:

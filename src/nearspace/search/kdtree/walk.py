@@ -46,6 +46,9 @@ def _search_leaf(
     """Offer the leaf's sites that may be within `reach`, and return the reach after that."""
     probe, keys = seeker.ruler.focus(query), leaves.keys(leaf, placed.values, query)
     waiting, order = bits(keys <= leaves.above(leaf, reach)), _numbered(keys)
+    if seeker.later_only and (leaf + 1) * LEAF <= len(seeker.labels.ids):
+        ids = load(seeker.labels.ids, leaf * LEAF, LEAF)
+        waiting &= bits((ids > seeker.own[query]) | (ids < 0))
     while True:
         if seeker.collector.shrinks():
             best = min_lane(order)
@@ -59,7 +62,8 @@ def _search_leaf(
             return reach
         if leaf * LEAF + lane < len(seeker.labels.ids):
             seeker.visit(query, probe, leaf * LEAF + lane)
-            reach = placed.outer(query, seeker.span(query))
+            if seeker.collector.shrinks():
+                reach = placed.outer(query, seeker.span(query))
 
 
 @kernel
