@@ -101,7 +101,7 @@ def test_near_duplicates_are_set_apart_by_their_gap():
     rows = random.random((900, 3))
     found = diagnose.duplicates(np.vstack([rows, rows[:100] + random.normal(0, 1e-6, (100, 3))]))
     assert 1e-6 < found.near_radius < pdist(rows).min()
-    assert found.near_share == approx(0.2)
+    assert (found.exact, found.near_share) == (0, approx(0.2))
     assert diagnose.duplicates(rows).near_radius == 0
 
 

@@ -83,8 +83,8 @@ def test_following_the_advice_clears_the_warning():
     assert warning.headline == "column2 decides >99.99% of the distance"
     assert "scale='standard'" in warning.advice
     with interpreted():
-        assert ns.profile(rows[:60], scale="standard").warnings == ()
-        assert kinds(ns.profile(rows[:60]).warnings) == {"hidden_weights"}
+        assert ns.profile(rows[:30], scale="standard").warnings == ()
+        assert kinds(ns.profile(rows[:30]).warnings) == {"hidden_weights"}
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def dimensions(data: Any, metric: MetricLike = None, **options: Unpack[Options])
     """
     study = Study.of(data, metric, **options)
     study.require_distinct(FEWEST_POINTS)
-    survey = study.survey
+    survey = study.merged
     intrinsic = dimension.intrinsic(survey)
     visible = not intrinsic.value > 2 * math.log10(len(survey))  # Eckmann and Ruelle's bound
     correlation = dimension.correlation(survey) if visible else None

@@ -45,6 +45,13 @@ class RandomPairs(NamedTuple):
     distances: Array
 
 
+class _Distinct(Survey):
+    """A survey that merges only the rows at a distance of 0."""
+
+    def _copy_radius(self) -> float:
+        return 0.0
+
+
 class Study:
     """Data prepared for diagnoses. Pass it as `data`, and they share one sample and one index.
 
@@ -131,7 +138,14 @@ class Study:
 
     @cached_property
     def survey(self) -> Survey:
-        """The distinct rows of the sample, as the estimators of dimension take them."""
+        """The distinct rows of the sample, near copies included."""
+        if not self.merged._blur:
+            return self.merged
+        return _Distinct(self.sample, seed=self.seed, threads=self.threads)
+
+    @cached_property
+    def merged(self) -> Survey:
+        """The sample as the estimators of dimension take it, with near copies merged too."""
         return Survey(self.sample, seed=self.seed, threads=self.threads)
 
     @property

@@ -67,11 +67,14 @@ class Survey:
         self.results: dict[Hashable, Any] = {}
         self._given = None if weights is None else cleaning.checked(weights, len(self.source))
         self._keep(cleaning.first_copies(self.source))
-        self._blur = cleaning.copy_radius(self._nearby) if len(self) >= FEWEST_POINTS else 0.0
+        self._blur = self._copy_radius()
         if self._blur or not self._nearby.all():  # copies that only the metric can see
             self._keep(
                 cleaning.first_within(self._first, self.rows, self.space, self._blur, threads)
             )
+
+    def _copy_radius(self) -> float:
+        return cleaning.copy_radius(self._nearby) if len(self) >= FEWEST_POINTS else 0.0
 
     def _keep(self, first: Rows) -> None:
         """Keep each row that is its own `first` copy, shuffled so that any prefix is a sample."""
