@@ -71,7 +71,7 @@ class KDTree:
         workers: int = 1,
     ) -> tuple[Any, Any]:
         """The k nearest points, or those of the ranks in `k`. A missing one is `n` at infinity."""
-        (rows, shape), (most, columns) = self._rows(x), _ranks(k)
+        (most, columns), (rows, shape) = _ranks(k), self._rows(x)
         bound = (
             max(distance_upper_bound, 0)
             if most > self.n or distance_upper_bound < math.inf

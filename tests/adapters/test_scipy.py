@@ -23,6 +23,14 @@ USE_NO_TREE = ("Test_rectangle", "test_distance_")
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
+@pytest.fixture(autouse=True)
+def one_kernel_for_every_width(monkeypatch):
+    """Kernels for 1, 2 and 3 columns are tested elsewhere, and are slow to compile."""
+    for name in ("metrics.minkowski", "search.geometry.method"):
+        module = importlib.import_module(f"nearspace.{name}")
+        monkeypatch.setattr(module, "unrolled", lambda columns: np.empty(columns, np.uint8))
+
+
 def installed_tests():
     path = Path(spatial.__file__).parent / "tests" / "test_kdtree.py"
     spec = importlib.util.spec_from_file_location("scipy_test_kdtree", path)

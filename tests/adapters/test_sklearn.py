@@ -79,7 +79,8 @@ def test_a_row_of_zeros_has_the_peers_cosine_distance():
 
 def test_our_own_metrics_are_accepted():
     model = ours.KNeighborsRegressor(1, metric=ns.metrics.euclidean(box=10))
-    assert model.fit([[0.5], [7]], [1, 2]).predict([[9.5]]) == 1
+    with interpreted():
+        assert model.fit([[0.5], [7]], [1, 2]).predict([[9.5]]) == 1
 
 
 def test_the_classifier_searches_exactly_where_the_peer_rounds():
