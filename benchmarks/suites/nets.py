@@ -130,6 +130,12 @@ def function_search(threads):
         )
 
 
+def tiny_clusters(size):
+    random = np.random.default_rng(0)
+    centers = random.random((50, 3))
+    return centers[random.integers(50, size=size)] + 1e-6 * random.normal(size=(size, 3))
+
+
 @suite
 def spanning(threads):
     import quitefastmst
@@ -138,6 +144,7 @@ def spanning(threads):
     clouds = {
         "uniform": lambda: np.random.default_rng(0).random((235_000, 3)),
         "places": lambda: Space.of(data.places(), "great_circle").points.values,
+        "50 tiny clusters": lambda: tiny_clusters(1_000_000),
     }
     for name, load in clouds.items():
         cloud = load()
@@ -146,5 +153,5 @@ def spanning(threads):
             lambda cloud=cloud: ns.spanning_tree(cloud, threads=threads),
             {"quitefastmst": lambda cloud=cloud: quitefastmst.mst_euclid(cloud)},
             target=1.5,
-            agree=lambda ours, theirs: np.allclose(ours.distances, theirs[0]),
+            agree=lambda ours, theirs: np.allclose(ours.distances, theirs[0], atol=0),
         )

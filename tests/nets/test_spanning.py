@@ -1,3 +1,4 @@
+import importlib
 import math
 
 import numpy as np
@@ -8,6 +9,7 @@ import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.index.planner import METHODS
 from nearspace.nets import spanning
+from nearspace.search.seeker import new_tally
 from nearspace.space import Space
 
 
@@ -62,6 +64,36 @@ def test_a_declared_metric_measures_few_pairs():
         ns.spanning_tree(data * 1 @ np.eye(2, 3)).distances.sum()
     )
     assert metric.calls < 0.25 * 1500**2 / 2
+
+
+def tiny_clusters(size, width):
+    random = np.random.default_rng(0)
+    return random.random((5, 3))[random.integers(5, size=size)] + width * random.random((size, 3))
+
+
+@pytest.mark.parametrize("method", ["kdtree", "greedy_tree"])
+@pytest.mark.parametrize("width", [1e-6, 1e-9, 1e-12, 1e-15])
+def test_tiny_clusters_give_kruskals_tree(monkeypatch, method, width):
+    use(monkeypatch, method)
+    check(Space.of(tiny_clusters(700, width)))
+
+
+@pytest.mark.parametrize(
+    ("method", "width"), [("kdtree", 1e-5), ("kdtree", 1e-10), ("greedy_tree", 1e-4)]
+)
+def test_tiny_clusters_are_linked_in_few_distances(monkeypatch, method, width):
+    tallies = []
+
+    def kept_tally(size):
+        tallies.append(new_tally(size))
+        return tallies[-1]
+
+    use(monkeypatch, method)
+    monkeypatch.setattr(
+        importlib.import_module(spanning.boruvka.__module__), "new_tally", kept_tally
+    )
+    ns.spanning_tree(tiny_clusters(100_000, width))
+    assert 0 < sum(tally.evaluations.sum() for tally in tallies) < 60 * 100_000
 
 
 def test_many_identical_points_make_a_star():

@@ -29,7 +29,8 @@ from nearspace.search.batch import Batch, Source
 from nearspace.search.seeker import NOBODY, Seeker, new_tally
 from nearspace.search.segment import Segment
 
-_PARTY = 16  # consecutive askers, who share a scout
+_PARTIES = (512, 16)  # consecutive askers who share a scout, in each wave of scouts
+_ONWARD = 2.0  # times its party's radius: how far a scout looks past its tree's best exit
 
 
 class Lists(NamedTuple):
@@ -56,7 +57,7 @@ def boruvka(segment: Segment, threads: int) -> Edges:
         exits = new_exits(np.full(count, math.inf))
         exits.distances[forest.sizes[:count].argmax()] = -1.0  # the others' exits will reach it
         readers = readers[: _read_lists(forest, lists, exits, readers)]
-        if asking := _list_askers(forest, lists, exits, sites, askers):
+        if asking := _list_askers(forest, lists, exits, askers):
             _settle_exits(segment, forest, lists, exits, askers[:asking], threads)
         count = join_trees(forest, exits, edges, sites[:count].copy())
     return edges
@@ -80,10 +81,10 @@ def _read_lists(forest: Forest, lists: Lists, exits: Exits, readers: Array) -> i
 
 
 @kernel
-def _list_askers(forest: Forest, lists: Lists, exits: Exits, sites: Array, askers: Array) -> int:
+def _list_askers(forest: Forest, lists: Lists, exits: Exits, askers: Array) -> int:
     count = 0
-    for site in sites:
-        store(askers, count, site)
+    for site in range(len(askers)):
+        store(askers, count, np.int32(site))
         shortest = load(exits.distances, forest.tree_of(site), 0.0)
         count += int(load(lists.floors, site, 0.0) <= shortest)
     return count
@@ -99,25 +100,49 @@ def _settle_exits(
         lists.floors[sites] = found.distances
         pool_exits(forest, exits, found)
 
-    scouts = askers[_PARTY // 2 :: _PARTY].copy()
-    ask(scouts, np.full(len(scouts), math.inf))
-    if space.metric.axioms.prunable:
-        with for_kernels(space, space.ruler()) as ruler:
-            _raise_floors(ruler, forest.trees, askers, lists.floors)
-    rest = np.delete(askers, np.s_[_PARTY // 2 :: _PARTY])
-    rest = rest[: _list_askers(forest, lists, exits, rest, rest)]
-    ask(rest, exits.distances[forest.trees[rest]])
+    for party in _PARTIES:
+        middles = np.s_[party // 2 :: party]
+        scouts, gaps = askers[middles].copy(), np.full(len(askers), math.inf)
+        reaches = exits.distances[forest.trees[scouts]]
+        if space.metric.axioms.prunable:
+            with for_kernels(space, space.ruler()) as ruler:
+                _measure_parties(ruler, forest.trees, askers, party, gaps, reaches)
+        ask(scouts, reaches)
+        askers = askers[: _raise_floors(forest, lists, exits, askers, party, gaps)]
+    ask(askers, exits.distances[forest.trees[askers]])
 
 
 @kernel
-def _raise_floors(ruler: Ruler, trees: Array, askers: Array, floors: Array) -> None:
-    for middle in range(_PARTY // 2, len(askers), _PARTY):
-        scout = askers[middle]
-        probe, clear = ruler.focus(scout), narrowed(floors[scout])
-        for site in askers[middle - _PARTY // 2 : middle + _PARTY // 2]:
-            if trees[site] == trees[scout] and floors[site] < clear:
-                floor = clear - ruler.distance(probe, site, clear)
-                floors[site] = floor if floor > floors[site] else floors[site]
+def _measure_parties(
+    ruler: Ruler, trees: Array, askers: Array, party: int, gaps: Array, reaches: Array
+) -> None:
+    """Find the gaps to each scout from its own tree, and extend its reach enough to clear them."""
+    for number, middle in enumerate(range(party // 2, len(askers), party)):
+        scout, widest = askers[middle], 0.0
+        probe = ruler.focus(scout)
+        for place in range(middle - party // 2, min(middle + party // 2, len(askers))):
+            if trees[askers[place]] == trees[scout] and place != middle:
+                gaps[place] = gap = ruler.distance(probe, askers[place], math.inf)
+                widest = gap if gap > widest else widest
+        reaches[number] += _ONWARD * widest
+
+
+@kernel
+def _raise_floors(
+    forest: Forest, lists: Lists, exits: Exits, askers: Array, party: int, gaps: Array
+) -> int:
+    """Pass on what the scouts found. Those who must still ask move to the front, and are counted."""
+    count = 0
+    for first in range(0, len(askers), party):
+        middle = first + party // 2
+        clear = narrowed(lists.floors[askers[middle]]) if middle < len(askers) else 0.0
+        for place in range(first, min(first + party, len(askers))):
+            site = askers[count] = askers[place]
+            if gaps[place] < clear and clear - gaps[place] > lists.floors[site]:
+                lists.floors[site] = clear - gaps[place]
+            asks = lists.floors[site] <= exits.distances[forest.tree_of(site)]
+            count += int(asks and place != middle)
+    return count
 
 
 def _nearest_strangers(

@@ -1,25 +1,41 @@
 """Searches in which a query does not see the parts of an index that lie wholly in its own tree."""
 
 import math
-from collections.abc import Callable, Sized
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearspace._jit import Array, kernel, record
-from nearspace._jit.vectors import Vector, load, where
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    lane_numbers,
+    load,
+    lowest_bit,
+    min_lane,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from nearspace.metrics.base import SLACK
+from nearspace.metrics.minkowski import Minkowski
 from nearspace.nets.indexes.family import Family
 from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.points import Points
-from nearspace.search.geometry.boxes import FAN, Boxes
+from nearspace.search.geometry.boxes import FAN, NEAREST
+from nearspace.search.geometry.frame import Placed
 from nearspace.search.kdtree import KDTree
 from nearspace.search.kdtree.leaves import LEAF, Leaves
+from nearspace.search.kdtree.walk import search_leaf
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 
 Search = Callable[[Seeker, Points], None]
 _MIXED = -1  # the owner of a part with sites of several trees
+_LARGEST = sys.float_info.max
 
 
 def list_length(method: Method) -> int:
@@ -61,58 +77,65 @@ def _own_branches(family: Family, owners: Array) -> None:
 
 
 @record
-class StrangeBoxes(NamedTuple):
-    """`Boxes` whose keys are NaN, as for no box, where they belong to the query's tree."""
+class StrangeLeaves(NamedTuple):
+    """`Leaves` whose keys are NaN, as for no site, where they belong to the query's tree."""
 
-    boxes: Boxes
-    axes: Sized
-    owners: Array  # by box
+    leaves: Leaves
+    owners: Array  # by site
+    box_owners: Array
     trees: Array  # by query
 
-    def keys(self, node: int, points: Array, query: int, side: float) -> Vector:
-        own = load(self.owners, node * FAN, FAN) == load(self.trees, query, 0.0)
-        return where(own, math.nan, self.boxes.keys(node, points, query, side))
-
-    def above(self, length: float) -> Any:
-        return self.boxes.above(length)
-
-
-@record
-class StrangeLeaves(NamedTuple):
-    leaves: Leaves
-    boxes: StrangeBoxes
-    owners: Array  # by site
-
     def keys(self, leaf: int, points: Array, query: int) -> Vector:
-        own = load(self.owners, leaf * LEAF, LEAF) == load(self.boxes.trees, query, 0.0)
+        own = load(self.owners, leaf * LEAF, LEAF) == load(self.trees, query, 0.0)
         return where(own, math.nan, self.leaves.keys(leaf, points, query))
 
     def above(self, leaf: int, length: float) -> Any:
         return self.leaves.above(leaf, length)
 
+    def totals(self, node: int, points: Array, query: int) -> Vector:
+        """To the node's boxes, or infinity for those that hold no stranger."""
+        own = load(self.box_owners, node * FAN, FAN) == load(self.trees, query, 0.0)
+        totals = self.leaves.boxes.totals(node, points, query, NEAREST)
+        return where(own, math.inf, minimum(minimum(splat(_LARGEST, FAN), totals), math.inf))
 
-@dataclass(frozen=True, eq=False)
-class _Viewed(KDTree):
-    view: Any
 
-    @property
-    def leaves(self) -> Any:
-        return self.view
+@kernel
+def _descend(
+    view: StrangeLeaves, levels: Array, placed: Placed, seeker: Seeker, trim: float, pending: Array
+) -> None:
+    """Nearest box first, in float64: from afar, all the boxes of a small cluster have one key."""
+    boxes, top = view.leaves.boxes, len(levels) - 1
+    for query in range(len(placed.values)):
+        reach, level, node = placed.outer(query, seeker.span(query)), top, 0
+        store(pending, top * FAN, view.totals(levels[top], placed.values, query))
+        while level <= top:
+            totals = load(pending, level * FAN, FAN)
+            best = min_lane(totals)
+            if best > min(boxes.total_above(reach * trim), _LARGEST):
+                level, node = level + 1, node // FAN
+                continue
+            lane = lowest_bit(bits(totals == best))
+            store(pending, level * FAN, where(lane_numbers(FAN) == lane, math.inf, totals))
+            if level:
+                level, node = level - 1, node * FAN + lane
+                store(pending, level * FAN, view.totals(levels[level] + node, placed.values, query))
+            else:
+                reach = search_leaf(view, placed, seeker, query, node * FAN + lane, reach)  # type: ignore[arg-type]
 
 
 def _hiding_boxes(method: KDTree, trees: Array) -> Search:
-    leaves, sites = method.leaves, _padded(trees, LEAF)
+    sites = _padded(trees, LEAF)
     levels = [_padded(_common(sites, LEAF), FAN)]
     while len(levels[-1]) > FAN:
         levels.append(_padded(_common(levels[-1], FAN), FAN))
     owners = np.concatenate(levels)
+    # A reach has SLACK in it twice, which spans a tiny cluster. Plain norms round far less.
+    trim = (1 + 1e-12) / SLACK**2 if type(method.space.metric) is Minkowski else 1.0
 
     def search(seeker: Seeker, queries: Points) -> None:
-        boxes = StrangeBoxes(leaves.boxes, leaves.boxes.axes, owners, seeker.collector.trees)
-        view = StrangeLeaves(leaves, boxes, sites)
-        _Viewed(method.space, method.cells, method.codes, method.units, view).search(
-            seeker, queries
-        )
+        view = StrangeLeaves(method.leaves, sites, owners, seeker.collector.trees)
+        pending = np.empty((len(levels), FAN))
+        _descend(view, method.cells.levels, method.place(queries), seeker, trim, pending)
 
     return search
 

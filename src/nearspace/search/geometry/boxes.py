@@ -38,13 +38,17 @@ class Boxes(NamedTuple):
 
     def keys(self, node: int, points: Array, query: int, side: float) -> Vector:
         """From a query to the NEAREST or FARTHEST point of each of the node's boxes."""
+        return _key(self.totals(node, points, query, side))
+
+    def totals(self, node: int, points: Array, query: int, side: float) -> Vector:
+        """The norm's sums, of which the keys are the leading bits."""
         width, total = len(self.axes), splat(0.0, FAN)
         for axis in range(width):
             offset = (node * width + axis) * 2 * FAN
             gap = abs(load(self.nodes, offset, FAN) - load(points, query * width + axis, 0.0))
             gap = wrapped(gap, self.periods, axis, 1.0) + load(self.nodes, offset + FAN, FAN) * side
             total = self.norm.add(total, maximum(splat(0.0, FAN), gap), 1.0)
-        return _key(total)
+        return total
 
     def center(self, box: int, axis: int) -> float:
         offset = ((box >> 3) * len(self.axes) + axis) * 2 * FAN + (box & 7)
@@ -53,7 +57,10 @@ class Boxes(NamedTuple):
 
     def above(self, length: Vector) -> Any:
         """No key of anything within this length is higher."""
-        return _key(self.norm.add(0.0, length, 1.0) * (1 + _ROUNDING) + 1e-300)
+        return _key(self.total_above(length))
+
+    def total_above(self, length: Vector) -> Any:
+        return self.norm.add(0.0, length, 1.0) * (1 + _ROUNDING) + 1e-300
 
     def below(self, length: float) -> Any:
         """Every lower key belongs to something within this length."""

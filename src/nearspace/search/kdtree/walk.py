@@ -40,7 +40,7 @@ def _as_limit(key: float) -> int:
 
 
 @inline
-def _search_leaf(
+def search_leaf(
     leaves: Leaves, placed: Placed, seeker: Seeker, query: int, leaf: int, reach: float
 ) -> float:
     """Offer the leaf's sites that may be within `reach`, and return the reach after that."""
@@ -101,6 +101,6 @@ def walk(
                 level, node, known = level - 1, child, FAN
             else:
                 steps += 1
-                reach = _search_leaf(leaves, placed, seeker, query, child, reach)
+                reach = search_leaf(leaves, placed, seeker, query, child, reach)
                 limit = _as_limit(boxes.above(reach))
     seeker.tally.work[0] += steps * (22 + 3 * len(boxes.axes))
