@@ -32,7 +32,7 @@ def changing(threads):
             {"one bulk build": lambda: ns.Index(points, threads=threads)},
             target=1 / 10,
         )
-    for size in (1_000_000, 725_000, 143_000):  # the second is just before a full rebuild
+    for size in (1_000_000, 725_000, 143_000):  # the first has the most segments
         index = functools.cache(lambda: grown(points[:size], threads))
         fresh = functools.cache(lambda: ns.Index(points[:size], threads=threads))
         yield Race(

@@ -66,6 +66,8 @@ def test_words_keep_their_text(run):
         ("search shops.nsi --metric cosine", "--metric was settled"),
         ("search shops.nsi --method scan", "--method was settled"),
         ("search shops.csv --memory 1GB", "takes a saved index"),
+        ("dupes shops.nsi", "is a saved index"),
+        ("search shops.nsi --recall 0.9", "--recall was settled"),
         ("search empty.nsi", "not a nearspace index"),
     ],
 )

@@ -23,7 +23,7 @@ from nearspace.search.scan import Scan
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
 
-_GROWTH = 3  # each segment is more than this many times the size of the next
+_GROWTH = 2.5  # each segment is more than this many times the size of the next
 _FEW_COPIES = 4096  # in fewer new items, looking for copies costs more than it could save
 _MOST_REMOVED = 0.25  # the share of a segment's sites
 

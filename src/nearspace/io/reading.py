@@ -80,6 +80,8 @@ def format_of(path: Path, given: str | None) -> str:
             raise ValueError(f"there is no format {given!r}; choose from {', '.join(READERS)}")
         return chosen
     suffix = suffix_of(path)
+    if suffix == "nsi":
+        raise ValueError(f"{path} is a saved index, which only search and index accept")
     if suffix in _NOT_READ:
         raise ValueError(f"{path}: .{suffix} files are not read; save it as CSV, Parquet or .npy")
     return FORMAT_OF_SUFFIX.get(suffix, "text")
