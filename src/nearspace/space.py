@@ -45,9 +45,10 @@ class Space:
 
     def sample(self, size: int, seed: int = 0) -> "Space":
         """At most `size` of the points, drawn without replacement and kept in order."""
-        if size >= len(self):
-            return self
-        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), size, False)))
+        return self if size >= len(self) else self.take(self.sample_rows(size, seed))
+
+    def sample_rows(self, size: int, seed: int = 0) -> Array:
+        return np.sort(np.random.default_rng(seed).choice(len(self), min(size, len(self)), False))
 
     def read(self, queries: Any) -> Points:
         """Other items, or one, in the form of these points."""

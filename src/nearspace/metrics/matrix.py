@@ -14,6 +14,7 @@ from nearspace.metrics.bulk.panels import panel_filler
 from nearspace.metrics.bulk.products import product_filler
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.columnwise import ColumnRuler
+from nearspace.metrics.faults import DistanceError
 from nearspace.metrics.function import Function, call_on_each
 from nearspace.metrics.norms import NormRuler
 from nearspace.metrics.sparse_rulers import ProductRuler
@@ -26,7 +27,7 @@ _FEWEST_QUERIES, _FEWEST_SITES = 4, 12
 
 
 def fault(metric: Metric, query: int, site: int) -> ValueError:
-    return ValueError(f"the distance from row {query} to row {site} {metric.fault}")
+    return DistanceError(int(query), int(site), metric.fault)
 
 
 def distance_matrix(

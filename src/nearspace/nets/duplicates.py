@@ -8,6 +8,7 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics import MetricLike
+from nearspace.metrics.faults import naming
 from nearspace.nets.arguments import checked_radius
 from nearspace.nets.lookup import Lookup
 from nearspace.nets.valley import radius_in_valley
@@ -99,14 +100,16 @@ def suggest_radius(
 def _group_rows(space: Space, lookup: Lookup, found: Duplicates, rows: Array) -> None:
     """Settle these ascending rows, given that all before them are settled."""
     rows = rows[found.assignment[rows] == NOBODY]
-    counts = lookup.count(space.points.take(rows), found.radius)
+    with naming(rows, None):
+        counts = lookup.count(space.points.take(rows), found.radius)
     if space.metric.axioms.identity:
         alone = counts == 1
         found.assignment[rows[alone]], found.distances[rows[alone]] = rows[alone], 0.0
         rows, counts = rows[~alone], counts[~alone]
     while len(rows):
         some = rows[: max(int(counts.cumsum().searchsorted(_MOST_HITS)), 1)]
-        hits = lookup.within(space.points.take(some), found.radius)
+        with naming(some, None):
+            hits = lookup.within(space.points.take(some), found.radius)
         _claim(some, hits.offsets, hits.indices, hits.distances, found.assignment, found.distances)
         unsettled = found.assignment[rows] == NOBODY
         rows, counts = rows[unsettled], counts[unsettled]

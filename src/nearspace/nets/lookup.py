@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.metrics.faults import naming
 from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.points import Points
 from nearspace.search import planner, queries
 from nearspace.search.batch import Batch
+from nearspace.search.labels import first_ids
 from nearspace.search.method import Method
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment, build_segment, distinct
@@ -25,17 +27,27 @@ def best_method(space: Space, threads: int) -> type[Method]:
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """An index of a space that is not empty. Ids are row numbers."""
+    """An index of a space that is not empty, or of some `rows` of it. Ids are positions among those.
+
+    A faulty distance names a site by its row, and a query by its position among the queries.
+    """
 
     segment: Segment
     size: int
     threads: int
+    rows: Array | None = None
 
     @classmethod
-    def of(cls, space: Space, threads: int, kind: type[Method] | None = None) -> "Lookup":
-        sites, labels = distinct(space, np.arange(len(space), dtype=np.int32))
-        kind = kind or best_method(sites, threads)
-        return cls(build_segment(kind, sites, labels, threads), len(space), threads)
+    def of(
+        cls, space: Space, threads: int, rows: Array | None = None, kind: type[Method] | None = None
+    ) -> "Lookup":
+        chosen = space if rows is None else space.take(rows)
+        sites, labels = distinct(chosen, np.arange(len(chosen), dtype=np.int32))
+        firsts = first_ids(labels)
+        with naming(rows, rows):
+            with naming(firsts, firsts):
+                kind = kind or best_method(sites, threads)
+            return cls(build_segment(kind, sites, labels, threads), len(chosen), threads, rows)
 
     def batch(self, points: Points | None) -> Batch:
         """These queries, or for None every site with itself left out."""
@@ -47,11 +59,15 @@ class Lookup:
         self, points: Points | None, k: int = 1, radius: Array | float = math.inf
     ) -> Neighbors:
         batch = self.batch(points)
-        return queries.nearest(batch, k, np.broadcast_to(radius, len(batch)), 0.0, self.size)
+        with naming(self.rows if points is None else None, self.rows):
+            return queries.nearest(batch, k, np.broadcast_to(radius, len(batch)), 0.0, self.size)
 
     def within(self, points: Points, radii: Array | float) -> Matches:
-        return queries.within(self.batch(points), np.broadcast_to(radii, len(points)), self.size)
+        each = np.broadcast_to(radii, len(points))
+        with naming(None, self.rows):
+            return queries.within(self.batch(points), each, self.size)
 
     def count(self, points: Points, radii: Array | float) -> Array:
         each = np.broadcast_to(radii, len(points))
-        return queries.counts(self.batch(points), each[:, None])[:, 0]
+        with naming(None, self.rows):
+            return queries.counts(self.batch(points), each[:, None])[:, 0]

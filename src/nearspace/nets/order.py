@@ -30,7 +30,7 @@ class _Assignment:
     def cells(self) -> Cells:
         cells = self.known
         if isinstance(cells, Space):
-            found = Lookup.of(cells.take(self.centers), self.threads).nearest(cells.points)
+            found = Lookup.of(cells, self.threads, self.centers).nearest(cells.points)
             cells = Cells(found.indices[:, 0], found.distances[:, 0])
         labels, distances, _ = cells.by_row()
         labels[self.centers], distances[self.centers] = np.arange(len(self.centers)), 0.0

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import Lookup
-from nearspace.search.labels import plain_labels
+from nearspace.search.labels import first_ids, plain_labels
 from nearspace.search.segment import Segment
 
 _SAMPLE, _NEIGHBORS = 4096, 32
@@ -45,10 +46,12 @@ def radius_among(sample: Array, rows: Array, others: Array) -> float:
 
 def _sampled_neighbors(lookup: Lookup) -> tuple[Array, Array, Array]:
     method = lookup.segment.method
-    size = len(method.space)
-    sites = Lookup(Segment(method, plain_labels(np.arange(size))), size, lookup.threads)
+    size, rows = len(method.space), first_ids(lookup.segment.labels)
+    sites = Lookup(Segment(method, plain_labels(np.arange(size))), size, lookup.threads, rows)
     sample = np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)
-    distances, others = sites.nearest(method.space.points.take(sample), min(_NEIGHBORS + 1, size))
+    points = method.space.points.take(sample)
+    with naming(rows[sample], None):
+        distances, others = sites.nearest(points, min(_NEIGHBORS + 1, size))
     return sample, distances, others
 
 

@@ -47,7 +47,7 @@ def is_covering(
     rows = np.sort(checked_rows(subset, len(space), "subset"))
     if not len(rows):
         return Check(False, (0,), math.inf) if len(space) else Check(True, (), 0.0)
-    distances, nearest = Lookup.of(space.take(rows), space.usable(threads)).nearest(space.points)
+    distances, nearest = Lookup.of(space, space.usable(threads), rows).nearest(space.points)
     worst = int(distances.argmax())
     distance = float(distances[worst, 0])
     return Check(distance <= epsilon, (worst, int(rows[nearest[worst, 0]])), distance)
@@ -96,7 +96,7 @@ def _is_separated(space: Space, subset: ArrayLike, least: float, threads: int | 
     rows = np.sort(checked_rows(subset, len(space), "subset"))
     if len(rows) < 2:
         return Check(True, (), math.inf)
-    distances, nearest = Lookup.of(space.take(rows), space.usable(threads)).nearest(None)
+    distances, nearest = Lookup.of(space, space.usable(threads), rows).nearest(None)
     worst = int(distances.argmin())
     distance = float(distances[worst, 0])
     return Check(distance >= least, (int(rows[worst]), int(rows[nearest[worst, 0]])), distance)

@@ -55,6 +55,14 @@ def members_of(labels: Labels) -> tuple[Array, Array]:
     return sites, ids
 
 
+def first_ids(labels: Labels) -> Array:
+    """The lowest id at each site."""
+    if labels.ids.min(initial=0) >= 0:
+        return labels.ids
+    sites, ids = members_of(labels)
+    return ids.compress(np.diff(sites, prepend=-1) > 0)
+
+
 def merge_twins(points: Points, ids: Array) -> tuple[Array | None, Labels]:
     """The rows to store, or None for all, and their labels. `ids` must ascend.
 

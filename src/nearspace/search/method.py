@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.metrics.faults import naming
 from nearspace.points import Points
 from nearspace.search.collectors import new_nearest
 from nearspace.search.labels import plain_labels
@@ -51,13 +52,19 @@ class Method(ABC):
 
         Infinity will do for any figure above `to_beat`.
         """
+
+        def trial_on(count: int) -> float:
+            rows = space.sample_rows(count)
+            with naming(rows, rows):
+                return cls.build_like(space.sample(count), space, threads)[0].trial()
+
         size = min(len(space), max(2048, space.population // 16))
-        large = cls.build_like(space.sample(size), space, threads)[0].trial()
+        large = trial_on(size)
         if size == space.population:
             return large
         if large > to_beat:
             return math.inf
-        small = cls.build_like(space.sample(size // 8), space, threads)[0].trial()
+        small = trial_on(size // 8)
         growth = min(max(math.log(large / small, 8), 0.0), 1.0)
         return float(large * (space.population / size) ** growth)
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.search.labels import Labels, members_of, merge_twins
+from nearspace.metrics.faults import naming
+from nearspace.search.labels import Labels, first_ids, members_of, merge_twins
 from nearspace.search.method import Method
 from nearspace.space import Space
 
@@ -35,5 +36,7 @@ def distinct(space: Space, ids: Array) -> tuple[Space, Labels]:
 def build_segment(
     kind: type[Method], sites: Space, labels: Labels, threads: int, **options: Any
 ) -> Segment:
-    method, order = kind.build(sites, threads, **options)
+    firsts = first_ids(labels)
+    with naming(firsts, firsts):
+        method, order = kind.build(sites, threads, **options)
     return Segment(method, labels._replace(ids=labels.ids.take(order)))

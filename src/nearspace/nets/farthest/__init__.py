@@ -76,7 +76,8 @@ def _cells_pay(lazy: LazyTraversal) -> bool:
         if picks.complete():
             return False
         radius = picks.radii[size - 1]
-        if (radius if in_lengths(space) is space else space.ruler().span(radius)) < enough:
+        length = radius if in_lengths(space) is space else space.ruler().span(radius)
+        if length < enough or (size > _PAIRS and _are_remote(space, picks.rows[:size], length)):
             return True
         size *= 2
     return False
@@ -94,3 +95,10 @@ def _radius_to_prune_by(space: Space) -> float:
         gaps = chart.between(left[apart], right[apart], 1)
         radius = max(radius, np.quantile(gaps, _SHARE_BY_BEARINGS, method="lower"))
     return float(radius)
+
+
+def _are_remote(space: Space, picked: Array, radius: float) -> bool:
+    """Whether the latest picks endanger few points: where density varies, they are not typical."""
+    rows = sample_of(len(space))
+    lengths = in_lengths(space).between(picked[-len(rows) :], rows, 1)
+    return bool(radius < np.quantile(lengths, _SHARE_BY_CELLS, method="lower") / 2)

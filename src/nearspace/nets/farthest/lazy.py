@@ -7,6 +7,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, run_chunks
 from nearspace.metrics.base import Ruler
+from nearspace.metrics.faults import naming
 from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
 from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.nets.lookup import Lookup, best_method
@@ -66,13 +67,16 @@ class LazyTraversal:
 
     def _meet_batch(self) -> None:
         (distances, labels, seen), size = self.bounds, self.picks.size()
-        newer = self.space.take(self.picks.rows[self.met : size])
-        kind = best_method(newer, self.threads)
+        newer = self.picks.rows[self.met : size]
+        with naming(newer, newer):
+            kind = best_method(self.space.take(newer), self.threads)
         # A tree skips too few pairs to beat laziness, unless no point has met any pick.
         self.indexable = kind is not Scan and (kind is not GreedyTree or size == self.picks.given)
         if self.indexable:
-            rows, lookup = np.flatnonzero(distances > 0), Lookup.of(newer, self.threads, kind)
-            found = lookup.nearest(self.space.points.take(rows), 1, distances[rows])
+            rows = np.flatnonzero(distances > 0)
+            lookup = Lookup.of(self.space, self.threads, newer, kind)
+            with naming(rows, None):
+                found = lookup.nearest(self.space.points.take(rows), 1, distances[rows])
             nearer = found.distances[:, 0] < distances[rows]
             distances[rows[nearer]] = found.distances[nearer, 0]
             labels[rows[nearer]] = self.met + found.indices[nearer, 0]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
+from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import Lookup
 from nearspace.points import Points
 from nearspace.search.geometry.frame import spaced
@@ -73,7 +74,8 @@ class Draft:
     def search(self, lookup: Lookup, centers: Points, radii: Array) -> Matches:
         """The members of these balls, unless a count of a few says that they would not fit."""
         some = spaced(len(centers), _SAMPLE)
-        counts = lookup.count(centers.take(some), radii[some])
+        with naming(some, None):
+            counts = lookup.count(centers.take(some), radii[some])
         self.require_room(counts.sum() * len(centers) / max(len(some), 1))
         return lookup.within(centers, radii)
 

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
+from nearspace.metrics.faults import naming
 from nearspace.nets.indexes.gauges import Remembering, gauging, limits, remembering
 from nearspace.nets.indexes.layered import Layered, Rule
 from nearspace.nets.indexes.layers import Balls, Draft, Layers
@@ -35,7 +36,8 @@ class NetBalls(Rule):
         covers, low = radii[sizes], 0
         while low < len(sizes) - 1:
             high = max(int(np.searchsorted(sizes, _GROWTH * sizes[low])) - 1, low + 1)
-            _link(ranked, sizes, covers, np.arange(low, high), draft, threads)
+            with naming(order.indices, order.indices):
+                _link(ranked, sizes, covers, np.arange(low, high), draft, threads)
             low = high
         copies = np.arange(sizes[-1], len(space))  # a last level, each under the pivot it copies
         pivots = np.argsort(order.indices)[order.predecessors[copies]]
@@ -60,7 +62,8 @@ def _link(
     pivots = Lookup.of(ranked.take(np.arange(sizes[levels[-1]])), threads)
     with np.errstate(over="ignore"):
         radii = widened(covers[above] + covers[above + 1])
-    found = draft.search(pivots, ranked.points.take(new), radii)
+    with naming(new, None):
+        found = draft.search(pivots, ranked.points.take(new), radii)
     members, above = np.repeat(new, found.counts), np.repeat(above, found.counts)
     older = found.indices < sizes[above]
     draft.add(_grouped(found.indices[older], above[older], members[older], found.distances[older]))

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.metrics.faults import naming
 from nearspace.nets.arguments import checked_count
 from nearspace.nets.indexes.descent import descend_all
 from nearspace.nets.indexes.family import Family, grow_family
@@ -38,16 +39,16 @@ class RandomRule(Rule):
 
     @abstractmethod
     def balls(
-        self, sites: Space, pivots: int, draft: Draft, threads: int
+        self, space: Space, rows: Array, pivots: int, draft: Draft, threads: int
     ) -> tuple[Array, Array, Array, Array]:
-        """The sizes, gaps, members and lengths of the balls around the first sites."""
+        """The sizes, gaps, members and lengths of the balls around the first of these rows."""
 
     def draw(self, space: Space, draft: Draft, threads: int) -> tuple[Array, Array]:
         rows, sizes = np.random.default_rng(self.seed).permutation(len(space)), [len(space)]
         while (size := self.pivots_for(sizes[-1])) >= _FEWEST_PIVOTS:
             sizes.append(size)
         for depth, (sites, pivots) in enumerate(pairwise(sizes)):  # the largest level fails first
-            balls = self.balls(space.take(rows[:sites]), pivots, draft, threads)
+            balls = self.balls(space, rows[:sites], pivots, draft, threads)
             draft.add(Balls(np.arange(pivots), np.full(pivots, len(sizes) - 1 - depth), *balls))
         top, root = np.arange(sizes[-1]), np.zeros(1, np.int64)
         lengths = space.between(np.full_like(top, rows[0]), rows[top], threads)
@@ -79,19 +80,20 @@ class LearnedBalls(RandomRule):
         return min(sites // (self.confidence + 1), most)
 
     def balls(
-        self, sites: Space, pivots: int, draft: Draft, threads: int
+        self, space: Space, rows: Array, pivots: int, draft: Draft, threads: int
     ) -> tuple[Array, Array, Array, Array]:
-        centers, radii = sites.take(np.arange(pivots)), np.zeros(pivots)
-        if self.queries is None:
-            training = sites.take(np.arange(pivots, len(sites)))
-        else:
-            training = self.queries.sample(self.confidence * pivots, self.seed)
-        lengths, cells = Lookup.of(centers, threads).nearest(training.points)
+        source, training = space, rows[pivots:]
+        if self.queries is not None:
+            source = self.queries
+            training = source.sample_rows(self.confidence * pivots, self.seed)
+        centers, radii = Lookup.of(space, threads, rows[:pivots]), np.zeros(pivots)
+        with naming(training, None):
+            lengths, cells = centers.nearest(source.points.take(training))
         np.maximum.at(radii, cells[:, 0], widened(2 * lengths[:, 0]))
         trained, sizes = np.flatnonzero(radii), np.zeros(pivots, np.int64)
-        found = draft.search(
-            Lookup.of(sites, threads), centers.points.take(trained), radii[trained]
-        )
+        sites = Lookup.of(space, threads, rows)
+        with naming(rows[trained], None):
+            found = draft.search(sites, space.points.take(rows[trained]), radii[trained])
         sizes[trained] = found.counts
         return sizes, radii, found.indices, found.distances
 
@@ -113,13 +115,14 @@ class CountedBalls(RandomRule):
         return sites // 4
 
     def balls(
-        self, sites: Space, pivots: int, draft: Draft, threads: int
+        self, space: Space, rows: Array, pivots: int, draft: Draft, threads: int
     ) -> tuple[Array, Array, Array, Array]:
-        count = len(sites)
+        count = len(rows)
         size = min(math.ceil(self.confidence * count * math.log(count) / pivots), count)
         draft.require_room(pivots * size)
-        centers = sites.points.take(np.arange(pivots))
-        lengths, members = Lookup.of(sites, threads).nearest(centers, size + 1)
+        sites = Lookup.of(space, threads, rows)
+        with naming(rows, None):
+            lengths, members = sites.nearest(space.points.take(rows[:pivots]), size + 1)
         gaps = lengths[:, size].copy()  # infinity where nothing is left out
         return np.full(pivots, size), gaps, members[:, :size].ravel(), lengths[:, :size].ravel()
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
+from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import best_method
 from nearspace.nets.spanning.boruvka import boruvka
 from nearspace.nets.spanning.edges import Edges, in_order
 from nearspace.nets.spanning.prim import prim
-from nearspace.search.labels import members_of, plain_labels
+from nearspace.search.labels import first_ids, members_of, plain_labels
 from nearspace.search.results import Pairs
 from nearspace.search.scan import Scan
 from nearspace.search.segment import build_segment, distinct
@@ -34,7 +35,9 @@ def spanning_tree(
     space = Space.of(data, metric, scale)
     sites, labels = distinct(space, np.arange(len(space), dtype=np.int32))
     if len(sites) < len(space) and space.metric.base.axioms.prunable:
-        edges = _with_twins(_edges(sites, space.usable(threads)), *members_of(labels))
+        firsts = first_ids(labels)
+        with naming(firsts, firsts):
+            edges = _with_twins(_edges(sites, space.usable(threads)), *members_of(labels))
     else:
         edges = _edges(space, space.usable(threads))
     return Pairs(*in_order(edges), len(space))
