@@ -174,7 +174,7 @@ def doubling_measure(data: Any, metric: MetricLike = None, **options: Unpack[Opt
 def _doublings(survey: Survey) -> tuple[Floats, Floats, Floats]:
     """Radii, and log2 of each ball's gain in mass with its error: NaN where the ball is thin."""
     spanned = spanning_radii(survey)
-    octaves = math.log2(spanned[-1] / spanned[0]) + 1
+    octaves = math.log2(spanned[-1]) - math.log2(spanned[0]) + 1
     each = max(int(32 / octaves), 1)  # radii in an octave
     radii = 2 * spanned[-1] / 2 ** (np.arange(min(int(octaves * each), 63), -1, -1) / each)
     rungs = ball_masses(survey, tuple(radii), 1)
