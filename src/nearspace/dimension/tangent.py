@@ -14,7 +14,6 @@ from nearspace.dimension.shape import Spread
 # Gaps are log ratios of variances. Edges and uneven density open small ones.
 _PEAK_GAP = 0.6  # enough for a gap that is wider than the next
 CLEAR_GAP = 1.5  # enough for any
-_PLAIN_GAP = 2.5  # enough to outweigh growth that levels off lower, as uneven density can make it
 
 
 class Tangent(NamedTuple):
@@ -56,10 +55,7 @@ def _borne_out(
         flat = rank <= len(widest.gaps) and widest.gaps[rank - 1] > gap
         if not (_fills if flat else _reaches)(growth, rank):
             continue
-        outgrows = _outgrows(growth, rank, gap, flat)
-        if _levels_below(growth, rank) and (outgrows or gap < _PLAIN_GAP):
-            continue
-        if not outgrows:
+        if not _outgrows(growth, rank, gap, flat):
             yield Tangent(rank, gap, spread.radius, "surface")
         elif _blurred(growth, spread, views, rank, gap, span):
             yield Tangent(rank, gap, spread.radius, "noisy")
@@ -120,8 +116,7 @@ def _solid(growth: Growth, span: int) -> Tangent | None:
 def _fills(growth: Growth, rank: int) -> bool:
     """Whether the growth is that of a solid body in `rank` directions, rather than a fractal."""
     slack = min(0.35 + 1.1 * growth.edge_strength(rank), 1 + rank / 10, 2.0)
-    slow = _too_slow(growth.joined(0, 4), rank, slack) or _far_below(growth, rank)
-    return not (slow or _levels_below(growth, rank))
+    return not (_too_slow(growth.joined(0, 4), rank, slack) or _far_below(growth, rank))
 
 
 def _reaches(growth: Growth, rank: int) -> bool:
@@ -131,14 +126,11 @@ def _reaches(growth: Growth, rank: int) -> bool:
 
 
 def _far_below(growth: Growth, rank: int) -> bool:
-    """Whether the growth starts further under `rank` than any uneven density explains."""
-    return rank > 1.7 * growth.joined(0, 3).corrected()
-
-
-def _levels_below(growth: Growth, rank: int) -> bool:
-    """Whether the growth levels off under `rank`, as that of a fractal does above its noise."""
+    """Whether growth levels off under `rank`, or starts lower than any density explains."""
     level = growth.plateau()
-    return level is not None and _too_slow(level, rank, slack=2.0)
+    if level is not None and _too_slow(level, rank, slack=2.0):
+        return True
+    return rank > 1.7 * growth.joined(0, 3).corrected()
 
 
 def _outgrows(growth: Growth, rank: int, gap: float, flat: bool) -> bool:
