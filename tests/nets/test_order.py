@@ -103,6 +103,27 @@ def test_bearings_save_calls_of_a_python_function():
     assert_array_equal(order.indices, naive_greedy(ns.pairwise(data))[0])
 
 
+def many_scales(size, decades):
+    random = np.random.default_rng(0)
+    return random.normal(size=(size, 3)) * 10 ** (-decades * random.random((size, 1)))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+def test_new_charts_on_the_way_down_the_scales_keep_the_order(monkeypatch, metric):
+    use(monkeypatch, "bearings")
+    data = many_scales(1200, 30)
+    check_every_stop(Space.of(np.vstack([data, data[::6]]), metric))
+
+
+def test_many_scales_take_a_few_times_the_work_of_one():
+    calls = []
+    for decades in (0, 20):
+        metric = Counted()
+        ns.greedy(many_scales(20_000, decades).tolist(), metric=ns.metrics.declare(metric))
+        calls.append(metric.calls)
+    assert calls[1] < 5 * calls[0]  # a chart costs 11 calls a point, and serves about 4 decades
+
+
 def test_work_stays_near_linear_where_bearings_are_blind():
     calls = []
 

@@ -45,5 +45,13 @@ def bearings(space: Space, threads: int, rows: Array | None = None) -> Space | N
     return Space(Dense(values), _LargestGap())
 
 
+def blur(chart: Space | None) -> float:
+    """The length below which, for fear of rounding, a chart cannot tell typical points apart."""
+    if chart is None:
+        return math.inf
+    values = chart.metric.coordinates(chart.points)[sample_of(len(chart))]
+    return 2 * _NOISE * _LANDMARKS * float(np.quantile(values.max(axis=1), 0.5, method="lower"))
+
+
 def sample_of(size: int) -> Array:
     return np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)

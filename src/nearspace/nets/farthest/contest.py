@@ -154,3 +154,14 @@ def new_contest(tree: KDTree, rows: Array, starts: Array, in_base: bool) -> Cont
     chosen = found[np.argsort(rows[found])][np.argsort(np.argsort(starts))]
     placed = tree.place(tree.space.points)
     return Contest(tree.leaves, tree.cells.levels, placed, sites, standings, visit, chosen)
+
+
+def carry_over(contest: Contest, earlier: Sites, places: Array) -> None:
+    """Begin in mid-traversal: these are the places that the sites had in an earlier contest."""
+    for ours, theirs in zip(contest.sites[1:], earlier[1:], strict=True):
+        ours[: len(places)] = theirs[places]
+    visit, firsts = contest.visit, contest.levels
+    nodes, leaves = np.arange(len(visit.nodes))[::-1], np.arange(len(contest.leaves.codes))
+    levels = firsts.searchsorted(nodes, "right") - 1
+    visit.nodes[:, 0], visit.nodes[:, 1] = levels, nodes - firsts[levels]
+    visit.leaves[:-1], visit.counts[:] = leaves, (len(nodes), len(leaves))
