@@ -1,14 +1,20 @@
-"""Tables and a figure from the rows that --json wrote: python -m benchmarks.report ROWS [FIGURE]"""
+"""A table and a figure from the rows that --json wrote."""
 
-import itertools
+import argparse
 import json
-import sys
 from pathlib import Path
 
 HEADLINES = {
     "3-D uniform 1M: k=10": "3-D points, 1M",
     "sentence embeddings, cosine": "Embeddings, 50k x 384",
     "Fashion-MNIST": "Images, 60k x 784",
+    "234,908 places": "Places on the globe, 235k",
+    "5 nearest of 660k words": "Misspelled words, 660k",
+    "Tanimoto top 10, 176k Morgan fingerprints": "Molecules, 176k",
+    "Hamming top 10, 1M x 256 bits": "Binary codes, 1M",
+    "cosine top 10, 100k TF-IDF rows of words": "TF-IDF rows, 100k",
+    "10,000 picks, uniform 500,000 x 3": "Diverse sample of a cloud",
+    "intrinsic, Fashion-MNIST 10k x 784": "Intrinsic dimension",
 }
 
 
@@ -31,18 +37,19 @@ def ratio(row: dict | None) -> str:
     return text if row["ratio"] >= row["target"] else f"**{text}**"
 
 
-def print_tables(rows: dict) -> None:
-    counts = sorted({threads for runs in rows.values() for threads in runs})
-    titles = " | ".join(f"{count} thread{'s' * (count > 1)}" for count in counts)
-    for suite, members in itertools.groupby(rows.items(), lambda item: item[0][0]):
-        print(f"\n`{suite}`\n\n| Work | Fastest peer | Our seconds | Target | {titles} |")
-        print("|---|---|" + "--:|" * (2 + len(counts)))
-        for (_, name), runs in members:
-            first = runs[min(runs)]
-            ratios = " | ".join(ratio(runs.get(count)) for count in counts)
-            print(
-                f"| {name} | {fastest(first)} | {first['ours']:.3g} | {first['target']:g}x | {ratios} |"
-            )
+def table(rows: dict, suites: list[str]) -> str:
+    """In Markdown, with each missed target in bold."""
+    chosen = [runs for suite in suites for (of, _), runs in rows.items() if of == suite]
+    counts = sorted({threads for runs in chosen for threads in runs})
+    titles = [f"{count} thread{'s' * (count > 1)}" for count in counts]
+    lines = [["Work", "Fastest peer", "Our seconds", "Target", *titles]]
+    lines.append(["---", "---", *["--:"] * (2 + len(counts))])
+    for runs in chosen:
+        first = runs[min(runs)]
+        target = f"{first['target']:.3g}x" if first["target"] else ""
+        facts = [first["name"], fastest(first), f"{first['ours']:.3g}", target]
+        lines.append([*facts, *(ratio(runs.get(count)) for count in counts)])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def draw(rows: dict, path: str) -> None:
@@ -62,7 +69,12 @@ def draw(rows: dict, path: str) -> None:
 
 
 if __name__ == "__main__":
-    measured = latest(Path(sys.argv[1]))
-    print_tables(measured)
-    if sys.argv[2:]:
-        draw(measured, sys.argv[2])
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.report", description=__doc__)
+    parser.add_argument("rows", type=Path)
+    parser.add_argument("suites", nargs="*")
+    parser.add_argument("--figure")
+    options = parser.parse_args()
+    measured = latest(options.rows)
+    print(table(measured, options.suites or list(dict.fromkeys(suite for suite, _ in measured))))
+    if options.figure:
+        draw(measured, options.figure)

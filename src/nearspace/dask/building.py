@@ -106,15 +106,15 @@ def build(
 def _fitted_sample(pieces: Pieces, metric: MetricLike, scale: Scale | None) -> Space:
     """Enough of the data to draw cells from, under the metric as learned from all of it."""
     wanted = max(_FEWEST_SAMPLED, _SAMPLED_A_CELL * CELLS_A_SHARD * len(pieces.tasks))
-    sample, ids = lesson, lesson_ids = pieces.sample(wanted)
+    sample, ids = training, training_ids = pieces.sample(wanted)
     if isinstance(sample, Space):
         return Space.of(sample, metric, scale)
     has_fit = metric is not None and type(as_metric(metric)).fit is not Metric.fit
     if len(ids) < pieces.size and (scale or has_fit or has_names(sample)):
         most = pieces.size * LEARNING_BYTES // int(pieces.bytes.sum())
-        lesson, lesson_ids = pieces.sample(max(most, wanted))
-    with rows_among(lesson_ids):
-        fitted = fitted_to(lesson, lesson_ids, metric, scale)
+        training, training_ids = pieces.sample(max(most, wanted))
+    with rows_among(training_ids):
+        fitted = fitted_to(training, training_ids, metric, scale)
     with rows_among(ids):
         return Space(fitted.read(sample), fitted)
 

@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace.search.collectors import MOST_IN_ORDER, Within, new_counter, new_nearest, new_within
+from nearspace.search.method import Step
 from nearspace.search.ordering import PADDING, sort_hits
 from nearspace.search.queries import store_nearest
 from nearspace.search.results import Matches, Neighbors
@@ -63,7 +64,7 @@ class _Search(ABC):
         self.first, self.certified = np.zeros(1, np.int64), np.ones(1, bool)
         collector, last_steps = self.prepare(k)
         self.reset = _reset.bind(collector, self.radius, self.tally, slot.numbers)
-        self.steps: list[Callable[[], object]] = []
+        self.steps: list[Step] = []
         self.rulers = [segment.method.space.ruler(slot.points) for segment in segments]
         for segment, ruler in zip(segments, self.rulers, strict=True):
             own = np.full(1, NOBODY, np.int32)
@@ -84,7 +85,7 @@ class _Search(ABC):
         return self.first.copy(), self.tally.evaluations.copy(), self.certified.copy(), self.sites
 
     @abstractmethod
-    def prepare(self, k: int) -> tuple[Any, list[Callable[[], object]]]:
+    def prepare(self, k: int) -> tuple[Any, list[Step]]:
         """The collector, and the steps that follow the search."""
 
     @abstractmethod
@@ -92,7 +93,7 @@ class _Search(ABC):
 
 
 class _Nearest(_Search):
-    def prepare(self, k: int) -> tuple[Any, list[Callable[[], object]]]:
+    def prepare(self, k: int) -> tuple[Any, list[Step]]:
         found, tally = new_nearest(1, k, self.radius, 0.0), self.tally
         self.distances, self.indices = np.empty((1, k)), np.empty((1, k), np.int64)
         outputs = self.distances, self.indices, tally.evaluations, self.certified
@@ -103,7 +104,7 @@ class _Nearest(_Search):
 
 
 class _Within(_Search):
-    def prepare(self, k: int) -> tuple[Any, list[Callable[[], object]]]:
+    def prepare(self, k: int) -> tuple[Any, list[Step]]:
         self.found = found = new_within(self.radius, _MOST_HITS + PADDING)
         return found, [_sort.bind(found, np.empty_like(found.distances))]
 
@@ -118,7 +119,7 @@ class _Within(_Search):
 class _Count(_Search):
     counting = True
 
-    def prepare(self, k: int) -> tuple[Any, list[Callable[[], object]]]:
+    def prepare(self, k: int) -> tuple[Any, list[Step]]:
         self.found = new_counter(self.radius[:, None])
         return self.found, []
 

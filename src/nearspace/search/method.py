@@ -17,6 +17,8 @@ from nearspace.search.labels import plain_labels
 from nearspace.search.seeker import Seeker, new_tally
 from nearspace.space import Space
 
+Step = Callable[[], object]
+
 TRIAL_QUERIES, TRIAL_K = 32, 10
 
 
@@ -98,7 +100,7 @@ class Method(ABC):
     def search(self, seeker: Seeker, queries: Points) -> None:
         """For each query, offer every site within the seeker's horizon."""
 
-    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Callable[[], object]]:
+    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Step]:
         """Calls that `search` or `count`, and can again when the queries have changed in place."""
         return [functools.partial(self.count if counting else self.search, seeker, queries)]
 

@@ -9,22 +9,14 @@ from nearspace._jit import Array, aligned, host, kernel, run_chunks
 from nearspace._jit.vectors import tile_zeros
 from nearspace.search.filter.coders import SECTION, Codes, Gaps, Origins, Products, new_codes
 from nearspace.search.filter.tile import Blocks
-from nearspace.search.geometry.frame import Frame, Placed
+from nearspace.search.geometry.frame import Frame
 from nearspace.space import Space
 
-
-def padded(placed: Placed) -> Placed:
-    """With zeros up to a multiple of 8 coordinates."""
-    count, width = placed.values.shape
-    if width % 8 == 0:
-        return placed
-    values = np.zeros((count, width + -width % 8))
-    values[:, :width] = placed.values
-    return placed._replace(values=values)
+LANES = 8  # coders take this many coordinates at a time
 
 
 def width_of(frame: Frame, space: Space) -> int:
-    return int(padded(frame.place(space, space.points.take(np.arange(1)))).values.shape[1])
+    return int(frame.place(space, space.points.take(np.arange(1)), LANES).values.shape[1])
 
 
 def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks:
@@ -36,7 +28,7 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
 
     def work(start: int, stop: int) -> None:
         sites = np.arange(start * size, stop * size).clip(max=len(space) - 1)
-        points = padded(frame.place(space, space.points.take(sites))).values
+        points = frame.place(space, space.points.take(sites), LANES).values
         codes = new_codes(len(sites), width)
         _encode(coder, points, start, size, codes)
         kept = coder.keep(codes, slice(start, stop), slice(start * size, stop * size))

@@ -7,15 +7,14 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, host
-from nearspace.points import Points
-from nearspace.search.filter.encoding import encode_blocks, padded, width_of
-from nearspace.search.filter.sweep import TURNS, Scratch, schedule, sweep
+from nearspace.search.filter.encoding import LANES, encode_blocks, width_of
+from nearspace.search.filter.sweep import Scratch, schedule, sweep
 from nearspace.search.filter.tile import Blocks, new_tile
 from nearspace.search.geometry.axes import FEW_SITES, NANOSECONDS_PER_CODE, coordinate_count, survey
 from nearspace.search.geometry.boxes import FAN
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.geometry.method import VectorMethod, arrange
-from nearspace.search.geometry.partition import cells_of
+from nearspace.search.method import Step
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
@@ -63,15 +62,20 @@ class FilterScan(VectorMethod):
             return self.stored
         return encode_blocks(self.frame, self.space, self.cells.size, 1)
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
-        cells, narrow = self.cells, self.place(queries)
-        wide = padded(self.frame.place(self.space, queries))
-        shape = -(-len(self.space) // (cells.size * FAN)), len(queries), FAN
-        bounds, turns = np.empty(shape, np.float32), np.full(shape, TURNS - 1, np.int8)
-        schedule(cells.boxes, narrow.values, cells_of(cells.cuts, narrow.values), bounds, turns)
-        width = wide.values.shape[1]
-        tile, visitors = new_tile(width, cells.size), np.empty((FAN, len(queries) + 1), np.int64)
-        scratch = Scratch(tile, visitors, np.empty(cells.size, np.int64))
-        meetings = sweep(self.blocks, cells.boxes, narrow, wide, bounds, turns, seeker, scratch)
+    def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
+        cells, count = self.cells, len(values)
+        narrow, first = cells.frame.placing(values)
+        wide, second = self.frame.placing(values, LANES)
+        shape, width = (-(-len(self.space) // (cells.size * FAN)), count, FAN), wide.values.shape[1]
+        bounds, turns = np.empty(shape, np.float32), np.empty(shape, np.int8)
+        homes, visitors = np.empty(count, np.int64), np.empty((FAN, count + 1), np.int64)
+        scratch = Scratch(new_tile(width, cells.size), visitors, np.empty(cells.size, np.int64))
+        plan = schedule.bind(cells.cuts, cells.boxes, narrow.values, homes, bounds, turns)
+        meet = sweep.bind(self.blocks, cells.boxes, narrow, wide, bounds, turns, seeker, scratch)
         each = 90 + 0.7 * width + cells.size * (0.3 + width * NANOSECONDS_PER_CODE)
-        seeker.tally.work[0] += meetings * each + bounds.size * (3 + 0.3 * narrow.values.shape[1])
+        planning = bounds.size * (3 + 0.3 * narrow.values.shape[1])
+
+        def finish() -> None:
+            seeker.tally.work[0] += meet() * each + planning
+
+        return [*first, *second, plan, finish]

@@ -21,6 +21,7 @@ from nearspace._jit.vectors import (
 from nearspace.search.filter.tile import Blocks, Tile
 from nearspace.search.geometry.boxes import FAN, NEAREST, Boxes
 from nearspace.search.geometry.frame import Placed
+from nearspace.search.geometry.partition import Cuts
 from nearspace.search.seeker import Seeker
 
 TURNS = 3  # the query's own block, the blocks nearest to it, the rest
@@ -28,8 +29,12 @@ _CORE = -0.4  # this part of a box says best how near its sites are
 
 
 @kernel
-def schedule(boxes: Boxes, points: Array, homes: Array, bounds: Array, turns: Array) -> None:
+def schedule(
+    cuts: Cuts, boxes: Boxes, points: Array, homes: Array, bounds: Array, turns: Array
+) -> None:
     """For each node, query and lane: the key to that block's box, and when to visit it."""
+    cuts.route(points, homes)
+    turns.fill(TURNS - 1)
     for query in range(len(points)):
         nearest, nodes = splat(np.float32(math.inf), FAN), splat(np.int32(0), FAN)
         for node in range(len(bounds)):

@@ -1,8 +1,8 @@
 """Float64 coordinates whose distances bound the metric's, with the margins that rounding needs."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from nearspace.metrics.norms import NORMS
 from nearspace.points import Points
 from nearspace.search.geometry.projection import PANEL, project
 from nearspace.search.labels import draws
+from nearspace.search.method import Step
 from nearspace.space import Space
 
 _FARTHEST = 1e150  # clamping to this brings no two points farther apart, and squares stay finite
@@ -86,10 +87,6 @@ class Frame:
     def norm(self) -> Any:
         return NORMS[self.p]
 
-    @property
-    def keeps_all(self) -> bool:
-        return self.columns is None and self.panels is None
-
     def keeping(self, columns: Array) -> Self:
         periods = None if self.periods is None else self.periods[columns]
         return replace(self, columns=columns, periods=periods, inward=0.0)
@@ -101,23 +98,28 @@ class Frame:
         wider = replace(self, outward=self.outward * (1 + 1e-4), inward=0.0)  # the site's margin
         return replace(wider, center=center, panels=panels, axes=axes.shape[1])
 
-    def place(self, space: Space, points: Points) -> Placed:
-        (scaled, margins, *_), fill = self.scaling(space.metric.coordinates(points))
-        fill()
-        if self.columns is not None:
-            scaled = scaled.take(self.columns, axis=1)
-        if self.panels is not None and self.center is not None:
-            projected = np.empty((len(scaled), self.axes + 1))
-            project(scaled, self.center, self.panels, np.empty((6, PANEL)), projected, margins)
-            scaled = projected
-        return Placed(scaled, margins, self.outward, self.inward)
+    def place(self, space: Space, points: Points, multiple: int = 1) -> Placed:
+        """Zeros are added up to a `multiple` of coordinates."""
+        placed, steps = self.placing(space.metric.coordinates(points), multiple)
+        for step in steps:
+            step()
+        return placed
 
-    def scaling(self, values: Array) -> tuple[Placed, Callable[[], None]]:
-        """Room for these coordinates, and the call that fills it from what they are by then."""
-        placed = Placed(np.empty(values.shape), np.empty(len(values)), self.outward, self.inward)
-        return placed, _scale.bind(
-            values, self.scale, self.noise, self._least_margin(), *placed[:2]
-        )
+    def placing(self, values: Array, multiple: int = 1) -> tuple[Placed, list[Step]]:
+        """Room for these coordinates, and the calls that fill it from what they are by then."""
+        count, least = len(values), self._least_margin()
+        rows, margins = np.empty(values.shape), np.empty(count)
+        steps: list[Step] = [_scale.bind(values, self.scale, self.noise, least, rows, margins)]
+        if self.columns is not None:
+            whole, rows = rows, np.empty((count, len(self.columns)))
+            steps.append(partial(whole.take, self.columns, 1, rows, "clip"))
+        if self.panels is not None and self.center is not None:
+            whole, rows, tile = rows, np.empty((count, self.axes + 1)), np.empty((6, PANEL))
+            steps.append(project.bind(whole, self.center, self.panels, tile, rows, margins))
+        if (width := rows.shape[1]) % multiple:
+            whole, rows = rows, np.zeros((count, width + -width % multiple))
+            steps.append(partial(np.copyto, rows[:, :width], whole))
+        return Placed(rows, margins, self.outward, self.inward), steps
 
     def _least_margin(self) -> float:
         if self.periods is None:

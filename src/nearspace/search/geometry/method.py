@@ -1,5 +1,6 @@
 """What is the same for every method that splits a metric's coordinates into boxed cells."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -7,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from nearspace._jit import Array, unrolled
-from nearspace.points import Points
+from nearspace.points import Dense, Points
 from nearspace.search.geometry.axes import narrow_frame
 from nearspace.search.geometry.boxes import Boxes, nested_boxes
 from nearspace.search.geometry.frame import Frame, Placed
 from nearspace.search.geometry.partition import Cuts, cells_of, partition
-from nearspace.search.method import Method
+from nearspace.search.method import Method, Step
+from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 
@@ -56,6 +58,24 @@ class VectorMethod(Method):
 
     def place(self, queries: Points) -> Placed:
         return self.cells.frame.place(self.space, queries)
+
+    @abstractmethod
+    def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
+        """The calls that search or count from these coordinates of the queries."""
+
+    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Step]:
+        values = self.space.metric.coordinates(queries)
+        if isinstance(queries, Dense) and values is queries.values:
+            return self.steps_from(values, seeker, counting)
+        return super().steps(seeker, queries, counting)
+
+    def search(self, seeker: Seeker, queries: Points) -> None:
+        for step in self.steps_from(self.space.metric.coordinates(queries), seeker, False):
+            step()
+
+    def count(self, seeker: Seeker, queries: Points) -> None:
+        for step in self.steps_from(self.space.metric.coordinates(queries), seeker, True):
+            step()
 
     def homes(self, queries: Points) -> Array:
         return cells_of(self.cells.cuts, self.place(queries).values) * self.cells.size

@@ -1,6 +1,5 @@
 """A balanced k-d tree over a metric's coordinates, read eight boxes at a time."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -8,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.points import Dense, Points
 from nearspace.search.geometry.axes import FEW_COLUMNS, FEW_SITES, coordinate_count
 from nearspace.search.geometry.boxes import FAN
 from nearspace.search.geometry.frame import Placed
@@ -17,6 +15,7 @@ from nearspace.search.kdtree.counting import count, new_shells
 from nearspace.search.kdtree.leaves import LEAF, Leaves, encode_leaves
 from nearspace.search.kdtree.walk import walk
 from nearspace.search.labels import Labels, sizes_of
+from nearspace.search.method import Step
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
@@ -50,25 +49,16 @@ class KDTree(VectorMethod):
         blur = 0.52 * self.codes.shape[1] ** (1 / self.cells.frame.p)
         return Leaves(self.cells.boxes, self.codes, self.units, blur)
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
-        self._walk(seeker, self.place(queries))()
+    def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
+        placed, steps = self.cells.frame.placing(values)
+        return [*steps, (self._count if counting else self._walk)(seeker, placed)]
 
-    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Callable[[], object]]:
-        frame, values = self.cells.frame, self.space.metric.coordinates(queries)
-        if not (frame.keeps_all and isinstance(queries, Dense) and values is queries.values):
-            return super().steps(seeker, queries, counting)
-        placed, fill = frame.scaling(values)
-        return [fill, (self._count if counting else self._walk)(seeker, placed)]
-
-    def _walk(self, seeker: Seeker, placed: Placed) -> Callable[[], None]:
+    def _walk(self, seeker: Seeker, placed: Placed) -> Step:
         homes, pending = np.empty(len(placed.values), np.int64), np.empty((16, FAN), np.uint32)
         cells = self.cells
         return walk.bind(cells.cuts, self.leaves, cells.levels, placed, seeker, homes, pending)
 
-    def count(self, seeker: Seeker, queries: Points) -> None:
-        self._count(seeker, self.place(queries))()
-
-    def _count(self, seeker: Seeker, placed: Placed) -> Callable[[], None]:
+    def _count(self, seeker: Seeker, placed: Placed) -> Step:
         shells, stack = (
             new_shells(seeker.collector.radii.shape[1]),
             np.empty((16 * FAN, 2), np.int64),
