@@ -27,7 +27,7 @@ def best_method(space: Space, threads: int) -> type[Method]:
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """An index of a space that is not empty, or of some `rows` of it. Ids are positions among those.
+    """An index of some `rows` of a space, or of all, and at least one. Ids are positions in them.
 
     A faulty distance names a site by its row, and a query by its position among the queries.
     """

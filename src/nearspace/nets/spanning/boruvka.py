@@ -29,7 +29,7 @@ from nearspace.search.batch import Batch, Source
 from nearspace.search.seeker import NOBODY, Seeker, new_tally
 from nearspace.search.segment import Segment
 
-_PARTIES = (512, 16)  # consecutive askers who share a scout, in each wave of scouts
+_CROWD, _PARTY = 512, 16  # consecutive askers who share a scout, in a first and a second wave
 _ONWARD = 2.0  # times its party's radius: how far a scout looks past its tree's best exit
 
 
@@ -100,7 +100,8 @@ def _settle_exits(
         lists.floors[sites] = found.distances
         pool_exits(forest, exits, found)
 
-    for party in _PARTIES:
+    few_trees = len(askers) > _PARTY * len(exits.distances)
+    for party in (_CROWD, _PARTY) if few_trees else (_PARTY,):
         middles = np.s_[party // 2 :: party]
         scouts, gaps = askers[middles].copy(), np.full(len(askers), math.inf)
         reaches = exits.distances[forest.trees[scouts]]
@@ -131,7 +132,7 @@ def _measure_parties(
 def _raise_floors(
     forest: Forest, lists: Lists, exits: Exits, askers: Array, party: int, gaps: Array
 ) -> int:
-    """Pass on what the scouts found. Those who must still ask move to the front, and are counted."""
+    """Pass on what the scouts found. Those still asking move to the front, and are counted."""
     count = 0
     for first in range(0, len(askers), party):
         middle = first + party // 2
