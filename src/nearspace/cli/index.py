@@ -12,7 +12,7 @@ from nearspace.cli.groups import with_groups
 from nearspace.cli.items import schema_of
 from nearspace.cli.large import build_in_pieces
 from nearspace.cli.output import AsJson, report
-from nearspace.cli.sites import SUFFIX, Engine, Sites
+from nearspace.cli.sites import SUFFIX, Engine, Names, Sites
 from nearspace.cli.source import DataFile, Source
 from nearspace.index import Index
 from nearspace.index.storage import load, update
@@ -112,10 +112,9 @@ def remove(
         raise ValueError("say what to remove: give ids, or --named")
 
     def change(current: Index) -> tuple[int, int]:
-        before, captions = len(current), current._contents.captions or Captions()
-        doomed = list(ids or ())
+        before, doomed = len(current), list(ids or ())
         for name in named or ():
-            if not len(found := captions.ids_of(name)):
+            if not len(found := Names(current).ids_of(name)):
                 raise ValueError(f"no item is named {name!r}, so nothing was removed")
             doomed += found.tolist()
         current.remove(doomed)

@@ -19,6 +19,7 @@ from nearspace.index.changes import in_order
 from nearspace.index.container import is_index_file
 from nearspace.index.storage import load
 from nearspace.io.options import extra
+from nearspace.points.captions import Captions
 from nearspace.space import Space
 
 SUFFIX = ".nsi"
@@ -63,6 +64,23 @@ class Engine:
 
 
 @dataclass(frozen=True)
+class Names:
+    """A saved index's captions. Under a budget, each run is let go before the next is read."""
+
+    index: Index
+
+    def __getitem__(self, ids: Array) -> Array:
+        return self._once()[ids]
+
+    def ids_of(self, text: str) -> Array:
+        return self._once().ids_of(text)
+
+    def _once(self) -> Captions:
+        runs: Any = self.index._each((self.index._contents.captions or Captions()).runs)
+        return Captions(runs=runs)
+
+
+@dataclass(frozen=True)
 class Sites:
     index: Any  # an Index, here or on a cluster
     items: Items  # those of a saved index have labels by id, and no points
@@ -77,7 +95,7 @@ class Sites:
         blank, captions = index._contents.blank, index._contents.captions
         if captions is None:
             return cls(index, Items(None, blank), source, saved=True)
-        items = Items(None, blank, captions, captions.heading)  # type: ignore[arg-type]
+        items = Items(None, blank, Names(index), captions.heading)  # type: ignore[arg-type]
         return cls(index, items, replace(source, id=source.id or captions.column), saved=True)
 
     @property
