@@ -12,6 +12,7 @@ from nearspace.metrics.base import Embedding, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, choose
 from nearspace.metrics.matrix import distance_matrix, fault
 from nearspace.points import Points
+from nearspace.points.kinds import gathered
 from nearspace.tables import Scale, by_columns
 
 
@@ -28,7 +29,7 @@ class Space:
             if scale is not None or (metric is not None and metric is not data.metric):
                 raise ValueError("a Space has its metric already, so pass no other")
             return data
-        data, metric = by_columns(data, metric, scale)
+        data, metric = by_columns(gathered(data), metric, scale)
         fitted = choose(metric, data)
         return cls(fitted.read(data), fitted)
 
@@ -54,7 +55,7 @@ class Space:
         """Other items, or one, in the form of these points."""
         if isinstance(queries, Space):
             return queries.points
-        return self.metric.read(queries, self.points)
+        return self.metric.read(gathered(queries), self.points)
 
     def ruler(self, queries: Points | None = None) -> Ruler:
         """A fresh ruler to these points, from `queries` or from themselves."""

@@ -1,5 +1,8 @@
+import sys
+
 import narwhals
 import numpy as np
+import pandas as pd
 import pytest
 
 import nearspace as ns
@@ -52,3 +55,21 @@ def test_anything_with_the_array_interface_is_accepted(wrap):
     index = ns.Index(wrap([[0.0, 0, 0], [3, 4, 0]]))
     index.add(wrap([[0.0, 0, 1]]))
     assert index.knn(wrap([[0.0, 0, 0]]), k=3).distances.tolist() == [[0, 1, 5]]
+
+
+@pytest.mark.parametrize("wrap", [iter, lambda items: dict(enumerate(items)).values(), pd.Series])
+@pytest.mark.parametrize(
+    "items", [[[0.0, 0], [3, 4], [3, 5]], ["cat", "dog", "dot"], [{1}, {2, 3}, {2, 3, 4}]]
+)
+def test_any_collection_of_items_is_read_like_a_list(wrap, items):
+    index = ns.Index(wrap(items[:2]))
+    index.add(wrap(items[2:]))
+    assert index.knn(wrap(items[1:]), k=2).indices.tolist() == [[1, 2], [2, 1]]
+    assert ns.pairwise(wrap(items)).tolist() == ns.pairwise(items).tolist()
+
+
+def test_a_missing_frame_library_names_its_install_command(monkeypatch):
+    found = ns.Index([0, 1, 5]).knn(k=1)
+    monkeypatch.setitem(sys.modules, "polars", None)
+    with pytest.raises(ImportError, match="pip install polars"):
+        found.to_frame("polars")

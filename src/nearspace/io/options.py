@@ -40,4 +40,4 @@ def extra(module: str, name: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise ImportError(f"this file needs an extra: pip install 'nearspace[{name}]'") from None
+        raise ImportError(f"this needs an extra: pip install 'nearspace[{name}]'") from None

@@ -70,6 +70,12 @@ def _as_numbers(data: Any) -> Array:
         raise ValueError(
             f"row {row} has {lengths[row]} values but row 0 has {lengths[0]}"
         ) from None
+    if (
+        values.dtype.hasobject
+        and values.ndim == 1
+        and isinstance(next(values.flat, 0), list | tuple)
+    ):
+        return _as_numbers(values.tolist())  # a column of lists
     if values.dtype.hasobject and values.ndim:
         values = _from_objects(values)
     if values.dtype.kind not in "biuf":

@@ -1,7 +1,7 @@
 """Tell what kind of data the user passed, and whether it is one item or many."""
 
 import sys
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set, ValuesView
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +16,11 @@ _NESTING = (list, tuple, Set)
 
 def is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
+def gathered(data: Any) -> Any:
+    """`data`, or a list of its items if it cannot be read twice or by position."""
+    return list(data) if isinstance(data, Iterator | ValuesView) else data
 
 
 def kind_of(data: Any) -> Kind:
@@ -39,6 +44,8 @@ def first_item(data: Any) -> Any:
     """The first item of a collection, or None. An iterator is left unread."""
     if hasattr(data, "columns") and hasattr(data, "head"):
         data = np.asarray(data.head(1))
+    elif isinstance(data, memoryview):  # which cannot iterate over rows
+        data = np.asarray(data)
     sized = hasattr(data, "__len__") and getattr(data, "ndim", 1) > 0
     return next(iter(data), None) if sized and isinstance(data, Iterable) else None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from nearspace._jit import Array
 def _frame(columns: dict[str, Array], library: Any) -> Any:
     import narwhals
 
+    if library in ("pandas", "polars", "pyarrow") and find_spec(library) is None:
+        raise ImportError(f"this frame needs {library}: pip install {library}, or use to_dict()")
     copies = {name: values.copy() for name, values in columns.items()}
     return narwhals.from_dict(copies, backend=library).to_native()
 
