@@ -200,7 +200,11 @@ class Counter(NamedTuple):
     def horizon(self, query: int) -> float:
         return self.reach(query)
 
-    shrinks, latest = Within.shrinks, Within.latest
+    def shrinks(self) -> bool:
+        return False
+
+    def latest(self, query: int) -> int:
+        return EMPTY
 
     def bin(self, query: int, distance: float) -> int:
         """The first radius that is at least `distance`; one past the last if none is."""

@@ -108,11 +108,12 @@ class Frame:
     def placing(self, values: Array, multiple: int = 1) -> tuple[Placed, list[Step]]:
         """Room for these coordinates, and the calls that fill it from what they are by then."""
         count, least = len(values), self._least_margin()
-        rows, margins = np.empty(values.shape), np.empty(count)
+        rows: Array = np.empty(values.shape)
+        margins = np.empty(count)
         steps: list[Step] = [_scale.bind(values, self.scale, self.noise, least, rows, margins)]
         if self.columns is not None:
             whole, rows = rows, np.empty((count, len(self.columns)))
-            steps.append(partial(whole.take, self.columns, 1, rows, "clip"))
+            steps.append(partial(_keep_columns, whole, self.columns, rows))
         if self.panels is not None and self.center is not None:
             whole, rows, tile = rows, np.empty((count, self.axes + 1)), np.empty((6, PANEL))
             steps.append(project.bind(whole, self.center, self.panels, tile, rows, margins))
@@ -138,6 +139,10 @@ class Frame:
         slab = int(30_000 / space.metric.cost(space.points)) + 64
         run_chunks(work, len(space), threads, smallest=slab, largest=slab)
         return rows, width
+
+
+def _keep_columns(values: Array, columns: Array, kept: Array) -> None:
+    values.take(columns, 1, kept, "clip")  # any other mode copies twice
 
 
 def spaced(count: int, size: int) -> Array:
