@@ -13,7 +13,8 @@ from nearspace.metrics.choice import MetricLike, choose
 from nearspace.metrics.matrix import distance_matrix, fault
 from nearspace.points import Points
 from nearspace.points.kinds import gathered
-from nearspace.tables import Scale, by_columns
+from nearspace.tables import Scale, Table, as_table, by_columns
+from nearspace.tables.frames import has_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +123,19 @@ def distance(a: Any, b: Any, metric: MetricLike = None) -> float:
     >>> distance([10, 20], [40, 60]), distance([10, 20], [40, 60], "manhattan")
     (50.0, 70.0)
     """
+    if metric is None and has_names([a, b]):
+        _require_numbers(as_table([a, b]))
     return float(pairwise([a], [b], metric, threads=1)[0, 0])
+
+
+def _require_numbers(rows: Table) -> None:
+    """From a lone row, a table's metric would learn that every other kind of column is constant."""
+    for column in rows.columns:
+        if column.kind not in ("number", "vector"):
+            raise ValueError(
+                f"two rows cannot show how to weigh column {column.name!r}: "
+                "pass the metric of their table, as in distance(a, b, Index(table).metric)"
+            )
 
 
 def cosine_similarity(x: Any, y: Any = None, *, threads: int | None = None) -> Array:

@@ -32,6 +32,7 @@ def outcome(text):
         return str(error)
 
 
+@pytest.mark.filterwarnings("ignore:.*invalid escape sequence")
 def test_any_text_gives_a_metric_or_one_line():
     rng, made = random.Random(0), 0
     for text in (some_name(rng) for _ in range(10_000)):

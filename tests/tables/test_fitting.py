@@ -141,3 +141,12 @@ def test_bad_values_are_named_by_row_and_column(customers):
         ns.Index(customers()[:0])
     with pytest.raises(ValueError, match="not for text data"):
         ns.Index(["a", "b"], scale="range")
+
+
+def test_two_mixed_rows_need_the_metric_of_their_table():
+    a, b = {"km": 0, "plan": "basic"}, {"km": 0, "plan": "plus"}
+    with pytest.raises(ValueError, match="how to weigh column 'plan'"):
+        ns.distance(a, b)
+    index = ns.Index([a, b, {"km": 2, "plan": "plus"}])
+    assert ns.distance(a, b, index.metric) == index.knn(a, k=2).distances[0, 1] > 0
+    assert ns.distance({"x": 0, "y": 0}, {"y": 4, "x": 3}) == 5
