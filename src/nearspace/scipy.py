@@ -229,7 +229,7 @@ def _ranks(k: Any) -> tuple[int, Array | None]:
     """How many neighbors to find, and which columns of them to keep if `k` is a sequence."""
     if type(k) is int and k >= 1:
         return k, None
-    ranks = np.asarray(k)
+    ranks = np.asarray(int(k) if isinstance(k, float) and k.is_integer() else k)
     if ranks.dtype.kind not in "iu" or ranks.ndim > 1 or not ranks.size or ranks.min() < 1:
         raise ValueError(f"k must be an integer or a sequence of integers, from 1, not {k!r}")
     return int(ranks.max()), ranks - 1 if ranks.ndim else None

@@ -79,3 +79,7 @@ def test_no_queries_and_lone_queries_have_the_peers_shapes():
         for k in (1, 2, [3]):
             assert_array_equal(mine.query(x, k)[1], peer.query(x, k)[1], strict=True)
         assert np.shape(mine.query_ball_point(x, 0.2)) == np.shape(peer.query_ball_point(x, 0.2))
+
+
+def test_k_may_be_a_whole_float():
+    assert KDTree([[0], [1], [5]]).query([4], k=np.sqrt(4))[1].tolist() == [2, 1]

@@ -48,6 +48,7 @@ def offset_gap(a, b, offset):
         ({"metric": "seuclidean", "metric_params": {"V": np.array([1, 2, 3.0])}}, True),
         ({"metric": "mahalanobis", "metric_params": {"VI": np.cov(X.T)}}, True),
         ({"metric": offset_gap, "metric_params": {"offset": 0}}, True),
+        ({"metric": "mahalanobis", "metric_params": {"VI": np.diag([1.0, 2, 0])}}, False),
         ({"metric": "hamming"}, False),
         ({"p": 0.5}, False),
     ],
@@ -69,6 +70,20 @@ def test_sparse_and_dense_rows_mix(fitted, asked):
     mine = ours.NearestNeighbors().fit(fitted(X[:50]))
     peer = theirs.NearestNeighbors(algorithm="brute").fit(fitted(X[:50]))
     assert_same_neighbors(mine, peer, asked(QUERIES))
+
+
+@pytest.mark.parametrize(
+    ("data", "metric"),
+    [
+        ((X[:30] * 10 + 128).astype(np.uint8), lambda a, b: abs(a - b).sum()),
+        (X[:30] > 0, lambda a, b: abs(a - b).sum()),
+        ((X[:30] * 1e17).astype(np.int64) + 1, "euclidean"),
+    ],
+)
+def test_whole_numbers_are_measured_as_floats(data, metric):
+    with interpreted():
+        mine, peer = (each.NearestNeighbors(metric=metric).fit(data) for each in (ours, theirs))
+        assert_same_neighbors(mine, peer, data[:3])
 
 
 def test_a_row_of_zeros_has_the_peers_cosine_distance():

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from oracle import check_index
 
 import nearspace as ns
+from nearspace._jit import interpreted
 from nearspace.index import changes
 
 SEEDS = st.integers(0, 2**16)
@@ -143,3 +144,25 @@ def test_threads_see_each_change_whole_and_lose_none():
         counts.append(index.count([0, 0, 0], np.inf)[0])
     assert all(count % 10 == 0 for count in counts)
     assert len(np.unique(index.ids)) == index.count([0, 0, 0], np.inf)[0] == 900
+
+
+@pytest.mark.parametrize(
+    ("metric", "items"),
+    [
+        ("jaccard", [{1, 2}, {2, 3}, {9}]),
+        ("jaccard", np.tri(3, dtype=bool)),
+        ("hamming", np.tri(3)),
+        ("hamming", ["abc", "abd", "xbd"]),
+        ("great_circle", [[51, 0], [48, 2], [40, -3]]),
+        ("cosine", np.tri(3)),
+        ("levenshtein", ["a", "ab", "xyz"]),
+    ],
+)
+def test_an_empty_index_takes_its_form_from_the_first_items(metric, items, tmp_path):
+    with interpreted():
+        grown = ns.Index([], metric)
+        grown.add(items[:2])
+        grown.add(items[2:])
+        grown.save(tmp_path / "grown.nsi")
+        found = ns.load(tmp_path / "grown.nsi").knn(items, k=3)
+        assert np.array_equal(found.distances, np.sort(ns.pairwise(items, metric=metric)))

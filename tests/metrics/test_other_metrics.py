@@ -149,3 +149,8 @@ def test_a_numba_function_is_compiled_in():
     assert_array_equal(ns.pairwise(SHARES, None, first_gap), abs(SHARES[:, :1] - SHARES[:, 0]))
     with pytest.raises(OverflowError, match="mine"):
         ns.pairwise(SHARES + 6, None, first_gap)
+
+
+def test_condensed_distances_are_not_taken_for_the_numbers_of_items():
+    with pytest.raises(ValueError, match="squareform"):
+        ns.Index([1, 1, 2], "precomputed")

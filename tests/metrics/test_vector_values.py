@@ -55,3 +55,11 @@ def test_a_periodic_box_agrees_with_scipy():
     expected = KDTree(Y % 2, boxsize=2).query(X % 2, k=14)[0]
     with interpreted():
         assert_allclose(np.sort(ns.pairwise(X, Y, "euclidean(box=2)")), expected)
+
+
+@pytest.mark.parametrize("name", ["cosine", "correlation", "angular", "hellinger", "jensenshannon"])
+def test_two_lone_vectors_are_not_taken_for_scalars(name):
+    a, b = [1.0, 2.0, 4.0], [3.0, 1.0, 2.0]
+    with interpreted():
+        assert ns.pairwise(a, b, name).tolist() == [[ns.distance(a, b, name)]]
+        assert ns.cosine_similarity(a, b).item() == pytest.approx(13 / (21 * 14) ** 0.5)

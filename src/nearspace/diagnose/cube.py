@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from nearspace.diagnose.study import checked_count
+from nearspace.nets.arguments import checked_count
 
 SPREAD_OF_ONE_AXIS = math.sqrt(7 / 5)
 
@@ -42,8 +42,8 @@ def coverage(rows: int, dimension: int, bins: int = 10) -> Coverage:
     >>> coverage(1_000_000, 20)
     Coverage(cells=100000000000000000000, occupied=1e-14)
     """
-    rows, bins = checked_count("rows", rows, 0), checked_count("bins", bins)
-    if checked_count("dimension", dimension) * math.log10(bins) > 4000:
+    rows, bins = checked_count(rows, "rows", 0), checked_count(bins, "bins")
+    if checked_count(dimension, "dimension") * math.log10(bins) > 4000:
         raise ValueError("that is over 10^4000 cells, which is more than this counts")
     cells = bins ** int(dimension)
     return Coverage(cells, min(rows, cells) / cells)

@@ -7,8 +7,9 @@ import numpy as np
 
 from nearspace.diagnose.finding import Finding, amount, row_count
 from nearspace.diagnose.predictions import Forecast
-from nearspace.diagnose.study import NotMeasurableError, Options, Study, checked_count
+from nearspace.diagnose.study import NotMeasurableError, Options, Study
 from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_count
 
 _FACTORS = (1, 10, 100)
 
@@ -52,7 +53,7 @@ def search_costs(
     >>> [f"{size.neighbor_distance:.1g}" for size in costs.sizes]  # sqrt(10 / (pi n))
     ['0.04', '0.01', '0.004']
     """
-    study, k = Study.of(data, metric, **options), checked_count("k", k)
+    study, k = Study.of(data, metric, **options), checked_count(k, "k")
     study.require_distinct(2 * k)
     future, counts = Forecast(study), [factor * len(study.space) for factor in _FACTORS]
     reach = [

@@ -7,8 +7,9 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.diagnose.finding import LISTED, PER_ROW, Finding, amount
-from nearspace.diagnose.study import NotMeasurableError, Options, Study, checked_count
+from nearspace.diagnose.study import NotMeasurableError, Options, Study
 from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_count
 
 _SUSPECTS = 64  # rows from outside the sample
 _FENCE = 3.0  # interquartile ranges above the third quartile, in log distance
@@ -55,7 +56,7 @@ def outliers(
     >>> outliers(rows).flagged
     array([77])
     """
-    study, k = Study.of(data, metric, **options), checked_count("k", k)
+    study, k = Study.of(data, metric, **options), checked_count(k, "k")
     study.require_distinct(2 * k + 1)
     distances, indices = study.graph(k)
     rows, scores, around = study.distinct_rows, distances[:, k - 1], indices[:, :k]

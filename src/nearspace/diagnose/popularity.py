@@ -7,8 +7,9 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.diagnose.finding import LISTED, PER_ROW, Finding, percent
-from nearspace.diagnose.study import Options, Study, checked_count
+from nearspace.diagnose.study import Options, Study
 from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_count
 
 _HUB = 5  # a hub is in this many times its fair number of lists
 
@@ -68,7 +69,7 @@ def hubs(data: Any, metric: MetricLike = None, *, k: int = 10, **options: Unpack
     >>> found.largest
     [{'row': 0, 'lists': 20}]
     """
-    study, k = Study.of(data, metric, **options), checked_count("k", k)
+    study, k = Study.of(data, metric, **options), checked_count(k, "k")
     distances, indices = study.graph(k)
     last = distances[:, k - 1 : k]
     nearer, tied = distances < last, distances == last

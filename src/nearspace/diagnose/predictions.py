@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.diagnose.effort import Effort, Rehearsal
 from nearspace.diagnose.laws import RANKS, LocalLaws
-from nearspace.diagnose.study import NEIGHBORS, Options, Study, checked_count
+from nearspace.diagnose.study import NEIGHBORS, Options, Study
 from nearspace.index.arguments import checked_radii, radius_for_each
 from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_count
 from nearspace.space import Space
 
 _ENOUGH_PAIRS = 50  # below this many in the sample, a power law beats the count
@@ -65,7 +66,7 @@ class Forecast:
     def neighbor_distance(self, queries: Any = None, *, k: int = 10, n: int | None = None) -> Array:
         """The distance to the k-th neighbor of each query, or of each of some sampled rows."""
         rows, own = self._rows(n) - (queries is None), queries is None
-        if checked_count("k", k) > rows:
+        if checked_count(k, "k") > rows:
             raise ValueError(f"k is {k} but there are only {rows} rows to find")
         ranks = max(RANKS, math.ceil(3 * k * len(self.study.sample) / rows))
         if not own:
@@ -76,14 +77,14 @@ class Forecast:
 
     def effort(self, *, k: int = 10, n: int | None = None) -> Effort:
         """The method that an index would choose, and its distance evaluations for one query."""
-        return self._rehearsal.effort(self._rows(n), checked_count("k", k))
+        return self._rehearsal.effort(self._rows(n), checked_count(k, "k"))
 
     @cached_property
     def _rehearsal(self) -> Rehearsal:
         return Rehearsal(self.study)
 
     def _rows(self, n: int | None) -> int:
-        return len(self.study.space) if n is None else checked_count("n", n, 2)
+        return len(self.study.space) if n is None else checked_count(n, "n", 2)
 
     def _read(self, queries: Any) -> Space:
         sample = self.study.sample

@@ -10,11 +10,12 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.diagnose.columns import as_sum, inner_metric
 from nearspace.diagnose.finding import Finding, percent
-from nearspace.diagnose.study import NotMeasurableError, Options, Study, checked_count
+from nearspace.diagnose.study import NotMeasurableError, Options, Study
 from nearspace.metrics import MetricLike
 from nearspace.metrics.base import SLACK
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.sphere import Angle
+from nearspace.nets.arguments import checked_count
 from nearspace.points import Dense
 from nearspace.space import Space
 from nearspace.tables import Scale
@@ -60,7 +61,7 @@ def neighbor_changes(
     >>> [round(neighbor_changes(rows * unit).changed["standardized"], 1) for unit in (1, [1, 1e4])]
     [0.0, 0.8]
     """
-    study, k = Study.of(data, metric, **options), checked_count("k", k)
+    study, k = Study.of(data, metric, **options), checked_count(k, "k")
     sites = study.first(min(max(study.affordable(0.03) // _QUERIES, 1000), 10_000))
     if len(sites) < k + 2:
         raise NotMeasurableError(f"this needs {k + 2} rows, and there are {len(sites)}")

@@ -185,9 +185,3 @@ def _sample_size(space: Space) -> int:
         return _MOST_IN_A_TREE
     each = space.metric.cost(space.points) / (_FILTER_GAIN if space.embedding else 1)
     return min(max(int(math.sqrt(_GRAPH_SECONDS * 1e9 / each)), _FEWEST_SAMPLED), _MOST_SAMPLED)
-
-
-def checked_count(name: str, value: int, least: int = 1) -> int:
-    if operator.index(value) < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-    return int(value)

@@ -17,7 +17,8 @@ from nearspace.index.contents import Contents
 from nearspace.index.pieces import joined
 from nearspace.index.planner import METHODS, plan
 from nearspace.limits import MOST_ITEMS
-from nearspace.points import Dense
+from nearspace.points import Dense, Points
+from nearspace.points.bits import BitRows
 from nearspace.search.labels import REMOVED, Labels, plain_labels, sizes_of
 from nearspace.search.scan import Scan
 from nearspace.search.segment import Segment, build_segment, distinct
@@ -109,11 +110,18 @@ def segment_like(contents: Contents, sites: Space, labels: Labels, threads: int)
 
 def _read(contents: Contents, items: Any) -> Space:
     points, metric = contents.blank.points, contents.blank.metric
-    if contents.next_id == 0 and isinstance(points, Dense) and points.columns == 1:
-        return Space(metric.read(items), metric)  # an empty list did not say how many columns
     if isinstance(items, list | tuple) and not items:
         return contents.blank
+    if contents.next_id == 0 and _may_be_formless(points):
+        return Space.of(items, metric)
     return Space(contents.blank.read(items), metric)
+
+
+def _may_be_formless(blank: Points) -> bool:
+    """An empty list does not say what its items are like, and is read as one column."""
+    if isinstance(blank, BitRows):
+        return blank.length == 1
+    return isinstance(blank, Dense) and blank.columns == 1
 
 
 def _items(segment: Segment) -> Part:

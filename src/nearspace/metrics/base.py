@@ -27,7 +27,6 @@ class Axioms(NamedTuple):
 
 METRIC = Axioms(True, True, True, True)
 PSEUDOMETRIC = METRIC._replace(isolation=False)
-SEMIMETRIC = METRIC._replace(triangle=False)
 
 
 class Ruler(Protocol):

@@ -12,6 +12,7 @@ from nearspace._jit import Array
 from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.joins import joined
+from nearspace.metrics.minkowski import nearest_norm
 from nearspace.metrics.names import named
 from nearspace.metrics.transforms import Curved
 from nearspace.points import Points
@@ -106,7 +107,7 @@ class Combination(Metric):
 
     @property
     def _norm(self) -> float:
-        return 1.0 if self.p < 1.4 else 2.0 if self.p < 4 else math.inf
+        return nearest_norm(self.p)
 
     def embedding(self, sites: Records) -> Embedding | None:
         if not (embedded := self._embedded(sites)):

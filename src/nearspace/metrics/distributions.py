@@ -14,7 +14,8 @@ from nearspace.metrics.curves import CurveRuler, Scale
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.names import named
 from nearspace.metrics.norms import Rows
-from nearspace.points import Dense, read_dense
+from nearspace.points import Dense
+from nearspace.points.dense import read_vectors
 
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _LOG_2 = math.log(2)
@@ -65,7 +66,7 @@ class Divergence(NamedTuple):
 
 
 def _shares(data: Any, like: Dense | None) -> Array:
-    values = read_dense(data, like).values.astype(np.float64)
+    values = read_vectors(data, like).values.astype(np.float64)
     refuse(values, values < 0, "a distribution has no negative share")
     largest = values.max(axis=1, keepdims=True)
     if not largest.all():

@@ -67,7 +67,7 @@ class Minkowski(Metric):
         return 3 + sites.columns * (0.12 if self.p in NORMS else 8.0)
 
     def embedding(self, sites: Dense) -> Embedding:
-        norm = 1.0 if self.p < 1.4 else 2.0 if self.p < 4 else math.inf
+        norm = nearest_norm(self.p)
         stretch = sites.columns ** (1 / self.p - 1 / norm)
         box = self._weights_and_box(sites.columns)[1]
         if box is not None and self.weights is not None:
@@ -86,6 +86,11 @@ class Minkowski(Metric):
     def _factors(self, columns: int) -> Array:
         weights = np.resize(self.weights or 1.0, columns)
         return np.where(weights > 0, weights ** (1 / self.p), 0.0)
+
+
+def nearest_norm(p: float) -> float:
+    """Of the norms that an `Embedding` may have, the one that bounds the Lp norm best."""
+    return 1.0 if p < 1.4 else 2.0 if p < 4 else math.inf
 
 
 def _numbers(name: str, values: ArrayLike) -> Array:

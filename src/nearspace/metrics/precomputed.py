@@ -60,7 +60,13 @@ class Precomputed(Metric):
         return self.known
 
     def fit(self, data: Any) -> Metric:
-        return precomputed(data) if self.matrix is None else self
+        if self.matrix is not None:
+            return self
+        if np.ndim(data) == 1:  # `read` would take its distances for the numbers of items
+            raise ValueError(
+                "as data, a matrix of distances must be square: pass SciPy's squareform(data)"
+            )
+        return precomputed(data)
 
     def read(self, data: Any, like: Dense | None = None) -> Points:
         assert self.matrix is not None
@@ -123,7 +129,6 @@ def precomputed(matrix: ArrayLike | None = None) -> Precomputed:
     if square.shape[0] != square.shape[1]:
         raise ValueError(f"a matrix of distances is square, not of shape {square.shape}")
     identity = not square.diagonal().any()
-    isolation = np.count_nonzero(square) - np.count_nonzero(square.diagonal()) == square.size - len(
-        square
-    )
+    apart = np.count_nonzero(square) - np.count_nonzero(square.diagonal())
+    isolation = apart == square.size - len(square)
     return Precomputed(square, Axioms(identity, bool(isolation), np.array_equal(square, square.T)))

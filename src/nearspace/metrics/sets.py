@@ -110,6 +110,8 @@ class Hamming(OnBits):
     spelling: Spelling
 
     def fit(self, data: Any) -> Metric:
+        if isinstance(data, list | tuple) and not data:  # the first items added will decide
+            return self
         kind = kind_of(data)
         if kind == "text":
             return StringEdits("hamming", self.spelling)

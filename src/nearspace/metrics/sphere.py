@@ -12,6 +12,7 @@ from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.names import named
 from nearspace.metrics.norms import Arc, Length, NormRuler, Rows, Square, Squares, UnitRows
 from nearspace.points import Dense, read_dense
+from nearspace.points.dense import read_vectors
 from nearspace.points.directions import Directions, as_directions
 
 EARTH_RADIUS_KM = 6371.0088
@@ -38,7 +39,7 @@ class Angle(Metric):
         return replace(self, form="chord")
 
     def read(self, data: Any, like: Directions | None = None) -> Directions:
-        return as_directions(read_dense(data, like), self.centered, self.form)
+        return as_directions(read_vectors(data, like), self.centered, self.form)
 
     def ruler(self, sites: Directions, queries: Directions) -> Ruler:
         rows = UnitRows(sites.values, sites.shapes), UnitRows(queries.values, queries.shapes)
@@ -72,6 +73,8 @@ class GreatCircle(Metric):
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         places = read_dense(data, None if like is None else _PLACE).values.astype(np.float64)
+        if not len(places):
+            places = _PLACE.values
         if places.shape[1] != 2:
             raise ValueError(
                 f"places need 2 columns, latitude then longitude, not {places.shape[1]}"

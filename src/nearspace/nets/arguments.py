@@ -18,7 +18,7 @@ def checked_radius(radius: float, name: str = "radius") -> float:
     return value
 
 
-def checked_count(count: int, name: str, least: int) -> int:
+def checked_count(count: int, name: str, least: int = 1) -> int:
     try:
         count = operator.index(count)
     except TypeError:

@@ -58,6 +58,13 @@ def read_dense(data: Any, like: Dense | None = None) -> Dense:
     return Dense(stored)
 
 
+def read_vectors(data: Any, like: Dense | None = None) -> Dense:
+    """`read_dense` for a metric that means nothing on scalars: one-dimensional data is one row."""
+    points = read_dense(data, like)
+    lone = like is None and points.columns == 1 and len(points) and np.ndim(data) == 1
+    return Dense(points.values.reshape(1, -1)) if lone else points
+
+
 def _as_numbers(data: Any) -> Array:
     if isinstance(data, np.ma.MaskedArray) and data.mask.any():
         row = np.argwhere(np.atleast_1d(data.mask))[0][0]

@@ -1,5 +1,6 @@
 """scikit-learn's way of naming a metric, as one of ours."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -37,7 +38,8 @@ def translated(metric: Any, p: Any, params: Any, sparse: bool) -> Metric | None:
         case "seuclidean", "V" if not sparse:
             return metrics.euclidean(weights=1 / np.asarray(params["V"], float))
         case "mahalanobis", "V" | "VI" if not sparse:
-            return metrics.mahalanobis(params.get("V"), params.get("VI"))
+            with contextlib.suppress(ValueError):  # scikit-learn takes a singular matrix too
+                return metrics.mahalanobis(params.get("V"), params.get("VI"))
     return None
 
 
@@ -49,4 +51,7 @@ def readable(metric: Any, rows: Any, sparse: bool) -> Any:
         return rows != 0
     if metric == "cosine" and not np.all((rows != 0).sum(axis=1)):  # there, zeros are 1 from all
         return None
-    return rows.astype(np.float32) if rows.dtype == bool and not callable(metric) else rows
+    if rows.dtype.kind == "f":
+        return rows
+    narrow = rows.dtype.itemsize <= 2 and not callable(metric)
+    return rows.astype(np.float32 if narrow else np.float64)  # a - b of bytes would wrap around
