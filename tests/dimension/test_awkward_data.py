@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 
-from nearspace import datasets, dimension
+from nearspace import datasets, diagnose, dimension, metrics
+from nearspace._jit import interpreted
 from nearspace.dimension import ESTIMATORS, Survey, net, survey
 
 SQUARE = datasets.cube(1500).points
@@ -120,3 +121,10 @@ def test_every_result_prints_plots_and_serializes(data):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("measure", [dimension.intrinsic, diagnose.profile])
+def test_a_graph_with_an_island_is_refused_by_row(measure):
+    road = np.diag([1.0] * 28 + [0.0], k=1)
+    with interpreted(), pytest.raises(ValueError, match=r"row 29 is infinitely|far from row 29:"):
+        measure(np.arange(30), metrics.shortest_path(road))

@@ -11,6 +11,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.dimension import Survey
+from nearspace.dimension.cleaning import require_connected
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
@@ -146,6 +147,7 @@ class Study:
     @cached_property
     def merged(self) -> Survey:
         """The sample as the estimators of dimension take it, with near copies merged too."""
+        require_connected(self.sample, self.rows)  # the survey could not name the rows
         return Survey(self.sample, seed=self.seed, threads=self.threads)
 
     @property

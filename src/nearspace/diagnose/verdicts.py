@@ -50,11 +50,12 @@ def _all_clear(found: Measurements) -> Verdicts:
             "Search with this distance as it is.",
         )
     else:
+        whole = "data" if found.sampled == found.rows else "sample"
         yield Verdict(
             "too_few",
             "note",
             "There is too little to judge",
-            f"Most checks need 20 different rows. The data has {counted(found.rows, 'row')}.",
+            f"Most checks need 20 different rows. The {whole} has {counted(found.sampled, 'row')}.",
             "Profile more rows.",
         )
 

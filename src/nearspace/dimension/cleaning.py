@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from nearspace.dimension.estimate import Floats, Rows
 from nearspace.index import Index
+from nearspace.metrics.matrix import raw_matrix
 from nearspace.nets import duplicates
 from nearspace.space import Space
 
@@ -26,6 +27,18 @@ def checked(weights: ArrayLike, rows: int) -> Floats:
     if not masses.any():
         raise ValueError("the weights are all zero")
     return masses / float(masses.max())
+
+
+def require_connected(space: Space, rows: Rows) -> None:
+    """Refuse a space in pieces, whose points are these `rows`. It costs at most one scan."""
+    if len(space) < 2 or space.metric.base.axioms.prunable:  # those are finite
+        return
+    distances = raw_matrix(space.metric, space.points, space.points.take(np.arange(1)))[0][0]
+    if len(far := np.flatnonzero(np.isposinf(distances))):
+        raise ValueError(
+            f"row {rows[far[0]]} is infinitely far from row {rows[0]}: "
+            "measure one connected part of the data at a time"
+        )
 
 
 def first_copies(space: Space) -> Rows:

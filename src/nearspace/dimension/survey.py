@@ -66,6 +66,7 @@ class Survey:
         self.theiler, self.seed, self.threads = int(theiler), seed, threads
         self.results: dict[Hashable, Any] = {}
         self._given = None if weights is None else cleaning.checked(weights, len(self.source))
+        cleaning.require_connected(self.source, np.arange(len(self.source)))
         self._keep(cleaning.first_copies(self.source))
         self._blur = self._copy_radius()
         if self._blur or not self._nearby.all():  # copies that only the metric can see
