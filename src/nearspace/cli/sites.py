@@ -14,11 +14,11 @@ from nearspace.cli.items import Items
 from nearspace.cli.output import Threads
 from nearspace.cli.source import Source
 from nearspace.cli.terminal import say
+from nearspace.extras import extra
 from nearspace.index import Index
 from nearspace.index.changes import in_order
 from nearspace.index.container import is_index_file
 from nearspace.index.storage import load
-from nearspace.io.options import extra
 from nearspace.points.captions import Captions
 from nearspace.space import Space
 

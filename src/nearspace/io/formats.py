@@ -14,11 +14,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from nearspace.extras import extra
 from nearspace.io.database import arrays_of, database, first_line
 from nearspace.io.delimited import read_delimited
 from nearspace.io.layout import HEAD_ROWS, find_layout, is_value
 from nearspace.io.molecules import molecules_of_lines, molecules_of_table
-from nearspace.io.options import Contents, ReadOptions, extra
+from nearspace.io.options import Contents, ReadOptions
 from nearspace.io.sheet import assemble, column_names
 from nearspace.io.text import STANDARD_INPUT, numbered_lines, open_bytes, open_text, suffix_of
 from nearspace.points import Bits

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearspace._jit import run_chunks
-from nearspace.io.options import Contents, extra
+from nearspace.extras import extra
+from nearspace.io.options import Contents
 from nearspace.points import Bits
 from nearspace.tables import Table
 from nearspace.tables.ids import is_id, words_of

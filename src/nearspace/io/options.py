@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,11 +32,3 @@ class Contents:
     data: Any
     labels: list[str] | None = None
     notes: tuple[str, ...] = ()
-
-
-def extra(module: str, name: str) -> Any:
-    """An optional library, or an error that says how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise ImportError(f"this needs an extra: pip install 'nearspace[{name}]'") from None

@@ -1,5 +1,9 @@
 """scikit-learn's neighbors estimators with our search behind them, and learned feature weights."""
 
+from nearspace.extras import extra
+
+extra("sklearn", "sklearn")
+
 from nearspace.sklearn.estimators import (
     KNeighborsClassifier,
     KNeighborsRegressor,
