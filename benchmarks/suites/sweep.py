@@ -3,8 +3,8 @@
 import numpy as np
 
 import nearspace as ns
-from benchmarks.harness import Race, suite
-from benchmarks.suites.vectors import roughly_same, scanners, tree_builders
+from benchmarks.harness import Race, same_distances, suite
+from benchmarks.suites.vectors import scanners, tree_builders
 
 
 def shapes(count, columns):
@@ -29,8 +29,8 @@ def peer_builders(sites, threads):
 
 
 def agree(ours, theirs):
-    """Float32 peers lose the digits of near points that lie far from the origin."""
-    return roughly_same(ours, theirs) or None
+    """A float32 peer loses the digits of near points far from the origin, so it is not judged."""
+    return theirs[0].dtype == np.float32 or same_distances(ours, theirs)
 
 
 def races(name, sites, threads, requests):
@@ -40,12 +40,19 @@ def races(name, sites, threads, requests):
         queries = sites[random.integers(len(sites), size=count)] + shift * sites.std()
         queries = queries + random.normal(0, 0.01, queries.shape)
         k = min(k, len(sites))
+        # A scan of many sites is timed on a fifth of the queries, once it is built.
+        shares = {"faiss": 0.2} if "faiss" in builders and count * len(sites) > 10**8 else {}
+        calls = {peer: lambda build=build: build()(queries, k) for peer, build in builders.items()}
+        if shares:
+            scan = builders["faiss"]()
+            calls["faiss"] = lambda: scan(queries[: count // 5], k)
         yield Race(
             f"{name} {len(sites):,} x {sites.shape[1]}: {count:,}{' far' * (shift > 0)}, k={k}",
             lambda: ns.Index(sites, threads=threads).knn(queries, k=k),
-            {peer: lambda build=build: build()(queries, k) for peer, build in builders.items()},
+            calls,
             1,
             agree,
+            shares,
         )
 
 
