@@ -118,3 +118,9 @@ def test_qgram_is_jaccard_of_substrings(q, pad):
     sets = [grams(text) for text in texts]
     expected = [[len(a ^ b) / max(len(a | b), 1) for b in sets[10:]] for a in sets]
     assert_array_equal(ns.pairwise(texts, texts[10:], metrics.qgram(q, pad=pad)), expected)
+
+
+@pytest.mark.parametrize("blank", [None, float("nan")])
+def test_a_blank_before_the_first_text_is_the_row_that_is_named(blank):
+    with pytest.raises((TypeError, ValueError), match="row 0"):
+        ns.Index([blank, "cat", "dog"])

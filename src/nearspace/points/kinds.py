@@ -1,5 +1,6 @@
 """Tell what kind of data the user passed, and whether it is one item or many."""
 
+import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Set, ValuesView
 from typing import Any, Literal
@@ -30,6 +31,8 @@ def kind_of(data: Any) -> Kind:
     if isinstance(data, Bits):
         return "bits"
     first = first_item(data)
+    if first is None or (isinstance(first, float) and first != first):  # a blank tells nothing
+        first = next((item for item in _head(data) if isinstance(item, str)), first)
     if isinstance(first, str | bytes):
         return "text"
     if isinstance(first, Set):
@@ -41,13 +44,17 @@ def kind_of(data: Any) -> Kind:
 
 
 def first_item(data: Any) -> Any:
-    """The first item of a collection, or None. An iterator is left unread."""
+    return next(_head(data), None)
+
+
+def _head(data: Any) -> Iterator[Any]:
+    """The first items of a collection. An iterator is left unread."""
     if hasattr(data, "columns") and hasattr(data, "head"):
         data = np.asarray(data.head(1))
     elif isinstance(data, memoryview):  # which cannot iterate over rows
         data = np.asarray(data)
     sized = hasattr(data, "__len__") and getattr(data, "ndim", 1) > 0
-    return next(iter(data), None) if sized and isinstance(data, Iterable) else None
+    return itertools.islice(data if sized and isinstance(data, Iterable) else (), 1000)
 
 
 def depth_of(value: Any) -> int:

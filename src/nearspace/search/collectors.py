@@ -43,11 +43,12 @@ class Nearest(NamedTuple):
     """The k best so far. The `last` place holds the reach: the radius, until there are k.
 
     Up to MOST_IN_ORDER are kept sorted. More are piled up, and cut back to k whenever there are
-    half as many again; the size of the pile is the id before the last.
+    half as many again.
     """
 
     distances: Array
     ids: Array
+    sizes: Array  # the places in use
     k: int
     last: int
     shrink: float  # 1 / (1 + epsilon)
@@ -71,9 +72,23 @@ class Nearest(NamedTuple):
     def take(self, query: int, label: int, distance: float) -> bool:
         if self.k > MOST_IN_ORDER:
             return self.pile(query, label, distance)
-        return self.insert(query, label, distance)
+        size = int(load(self.sizes, query, 0.0))
+        if size == self.k > 1:
+            return self.insert(query, label, distance)
+        start = query * self.ids.shape[1]
+        place = start + size
+        while place > start:  # the first hits tend to come in order
+            before = self.at(place - 1)
+            if precedes(before[0], before[1], distance, label):
+                break
+            self.put(place, before)
+            place -= 1
+        self.put(place, (distance, label))
+        store(self.sizes, query, np.int32(min(size + 1, self.k)))
+        return place < start + self.k - 1
 
     def restart(self, radius: float) -> None:
+        self.sizes[0] = 0
         for rank in range(self.ids.shape[1]):
             self.put(rank, (radius, EMPTY))
 
@@ -87,7 +102,7 @@ class Nearest(NamedTuple):
     def pile(self, query: int, label: int, distance: float) -> bool:
         start = query * self.ids.shape[1]
         worst, worst_id = self.at(start + self.last)
-        size = int(self.at(start + self.last - 1)[1])
+        size = int(self.sizes[query])
         if not precedes(distance, label, worst, worst_id):
             return False
         self.put(start + size, (distance, label))
@@ -96,7 +111,7 @@ class Nearest(NamedTuple):
             self.select(start, start + self.k - 1, start + size)
             self.put(start + self.last, self.at(start + self.k - 1))
             size = self.k
-        store(self.ids, start + self.last - 1, np.int32(size))
+        self.sizes[query] = size
         return True
 
     def select(self, low: int, target: int, high: int) -> None:
@@ -141,10 +156,9 @@ def new_nearest(queries: int, k: int, radii: Array, epsilon: float) -> Nearest:
     distances, ids = np.empty(shape), np.empty(shape, np.int32)
     kept = slice(-1 if piled else 0, None)
     distances[:, kept], ids[:, kept] = radii[:, None], EMPTY
-    if piled:
-        ids[:, -2] = 0
     shrink = math.nextafter(1 / (1 + epsilon), 1) if epsilon else 1.0
-    return Nearest(distances, ids, k, shape[1] - 1 if piled else k - 1, shrink)
+    sizes = np.zeros(queries, np.int32)
+    return Nearest(distances, ids, sizes, k, shape[1] - 1 if piled else k - 1, shrink)
 
 
 @record

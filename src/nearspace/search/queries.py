@@ -6,10 +6,10 @@ import threading
 import numpy as np
 
 from nearspace._jit import Array, kernel
+from nearspace._jit.vectors import prefetch, store
 from nearspace.limits import require_room
 from nearspace.search.batch import Batch, Chunk
 from nearspace.search.collectors import (
-    EMPTY,
     MOST_IN_ORDER,
     Nearest,
     Within,
@@ -50,12 +50,10 @@ def nearest(batch: Batch, k: int, radii: Array, epsilon: float, sites: int) -> N
 @kernel
 def _sort_piles(found: Nearest, spare: Array, spare_ids: Array) -> None:
     for query in range(len(found.ids)):
-        start, size = query * found.ids.shape[1], found.ids[query, found.last - 1]
+        start, size = query * found.ids.shape[1], found.sizes[query]
         if size > found.k:
             found.select(start, start + found.k - 1, start + size)
         sort_hits(found.distances[query], found.ids[query], 0, min(size, found.k), spare, spare_ids)
-        for rank in range(size, found.k):
-            found.ids[query, rank] = EMPTY
 
 
 @kernel
@@ -68,12 +66,18 @@ def store_nearest(
     evaluations: Array,
     certified: Array,
 ) -> None:
+    k, width = found.k, found.ids.shape[1]
     for query, row in enumerate(rows):
+        soon = rows[min(query + 8, len(rows) - 1)] * k  # rows are scattered
+        for offset in (soon, soon + k - 1):
+            prefetch(distances, offset)
+            prefetch(indices, offset)
         evaluations[row], certified[row] = tally.evaluations[query], not tally.doubts[query]
-        for rank in range(found.k):
-            label = found.ids[query, rank]
-            indices[row, rank] = -1 if label == EMPTY else label
-            distances[row, rank] = math.inf if label == EMPTY else found.distances[query, rank]
+        size = min(int(found.sizes[query]), k)
+        for rank in range(k):
+            distance, label = found.at(query * width + rank)
+            store(indices, row * k + rank, np.int64(label if rank < size else -1))
+            store(distances, row * k + rank, distance if rank < size else math.inf)
 
 
 def within(batch: Batch, radii: Array, sites: int, later_only: bool = False) -> Matches:
