@@ -177,3 +177,11 @@ def test_the_interval_covers_when_misses_come_together():
         low, high = Recall.of(1.0 + (random.random((300, 10)) > chances), true).interval
         covered += low <= 0.95 <= high
     assert 0.92 <= covered / 400 < 0.995
+
+
+def test_a_graph_is_chosen_where_it_saves_work():
+    random = np.random.default_rng(0)
+    sites = np.sin(random.normal(size=(30_000, 10)) @ random.normal(0, 0.6, (10, 256)))
+    index = ns.Index(sites.astype(np.float32), recall=0.9)
+    assert index.plan.method == "graph"
+    assert index.knn(k=10).evaluations.max() < 1000

@@ -49,7 +49,8 @@ def link(guides: Guides, links: Links, level: int, sites: Array, linked: int, th
 
 
 def _link_batch(guides: Guides, links: Links, level: int, batch: Array, threads: int) -> None:
-    parts = 2 * threads - 1 if len(batch) > 64 else 1  # the first runs before threads start
+    # The first part runs before the threads start, so it is kept small.
+    parts = 4 * threads - 3 if len(batch) > 64 else 1
 
     def forward(start: int, stop: int) -> None:
         with guides() as guide:

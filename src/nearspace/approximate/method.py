@@ -1,5 +1,6 @@
 """The graph as a search method. It answers `knn`, and leaves the rest to an exact method."""
 
+import bisect
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,19 +15,20 @@ from nearspace.approximate.beam import Links, new_beam, new_links
 from nearspace.approximate.guides import Guide, Sketch, choose_sketch, plain_guide
 from nearspace.approximate.linking import adopt_orphans, link, link_levels
 from nearspace.approximate.recall import Recall, queries_needed
-from nearspace.approximate.tuning import RUNGS, Exam
+from nearspace.approximate.tuning import REPORTED_K, RUNGS, Exam
 from nearspace.approximate.walk import WIDENING, walk
 from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
 from nearspace.search import planner
 from nearspace.search.collectors import Nearest
-from nearspace.search.labels import REMOVED
+from nearspace.search.labels import REMOVED, Labels, members_of
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 EXACT: dict[str, type[Method]] = {kind.name: kind for kind in (*planner.METHODS, *nets.METHODS)}
 
+_NONE = np.zeros(0, np.int64)
 _LEAST_STEPS = 300  # that a walk takes, even on easy data
 
 
@@ -36,13 +38,11 @@ class Graph(Method):
     links: Links
     sketch: Sketch | None
     codes: Array | None
-    widths: tuple[
-        int, ...
-    ] = ()  # of the beam at the first few RUNGS; a larger k is searched exactly
-    recalls: tuple[Recall, ...] = ()
+    widths: tuple[int, ...] = ()  # of the beam at each of RUNGS; 0 where exact search is as fast
+    recall: Recall | None = None
 
     name: ClassVar[str] = "graph"
-    layout: ClassVar[int] = 1 + sum(kind.layout for kind in EXACT.values())
+    layout: ClassVar[int] = 2 + sum(kind.layout for kind in EXACT.values())
     automatic: ClassVar[bool] = False
 
     @property
@@ -85,7 +85,7 @@ class Graph(Method):
         link_levels(graph.site_guide, graph.links, np.delete(np.arange(len(space)), held), threads)
         adopt_orphans(graph.links, np.zeros(len(space), np.int32))
         graph = graph.tuned(exam, recall, insist)
-        if len(graph.widths) < 2:
+        if graph.recall is None:
             return None
         link(graph.site_guide, graph.links, 0, held, len(space) - len(held), threads)
         adopt_orphans(graph.links, np.zeros(len(space), np.int32))
@@ -95,10 +95,12 @@ class Graph(Method):
         graph = self
         for k in RUNGS:
             budget = math.inf if insist else self.exact.trial(k)
-            found = exam.least_width(graph.with_rung, k, recall, budget, max(k, 4))
-            if found is None:
-                break
-            graph = replace(graph.with_rung(found[0]), recalls=(*graph.recalls, found[1]))
+            width, measured = exam.least_width(graph.with_rung, k, recall, budget) or (0, None)
+            graph = graph.with_rung(width)
+            if k == REPORTED_K:
+                graph = replace(graph, recall=measured)
+                if measured is None:
+                    break
         return graph
 
     def with_rung(self, width: int) -> "Graph":
@@ -106,11 +108,11 @@ class Graph(Method):
 
     def width_for(self, k: int) -> int | None:
         """Between rungs the need grows at most as a power of k."""
-        rungs = RUNGS[: len(self.widths)]
-        if k > rungs[-1]:
+        low, high = bisect.bisect_right(RUNGS, k) - 1, bisect.bisect_left(RUNGS, k)
+        if high >= len(self.widths) or not (self.widths[low] and self.widths[high]):
             return None
-        logarithm = np.interp(math.log(k), np.log(rungs), np.log(self.widths))
-        return math.ceil(math.exp(logarithm) - 1e-6)
+        share = math.log(k / RUNGS[low], RUNGS[high] / RUNGS[low]) if low < high else 0
+        return math.ceil(self.widths[low] * math.pow(self.widths[high] / self.widths[low], share))
 
     @contextmanager
     def site_guide(self) -> Iterator[Guide]:
@@ -132,12 +134,26 @@ class Graph(Method):
             self.exact.search(seeker, queries)
             return
         with for_kernels(self.space, seeker.ruler) as ruler:
-            guide = plain_guide(self.space.points, ruler)
+            guide, homes = plain_guide(self.space.points, ruler), _NONE
             if self.sketch is not None and self.codes is not None:
-                guide = self.sketch.guide(self.codes, self.sketch.encode(self.space, queries))
+                homes = self._sites_of(seeker.own, seeker.labels)
+                codes = self.codes if len(homes) else self.sketch.encode(self.space, queries)
+                guide = self.sketch.guide(self.codes, codes)
                 seeker.tally.work[0] += len(queries) * self.sketch.query_cost
             beam = new_beam(width, WIDENING * width)
-            walk(guide, self.links, beam, seeker._replace(ruler=ruler), width)
+            walk(guide, self.links, beam, seeker._replace(ruler=ruler), width, homes)
+
+    def _sites_of(self, own: Array, labels: Labels) -> Array:
+        """The positions of these ids, or none unless all are here."""
+        if own.min() < 0:
+            return _NONE
+        known: Any = self.__dict__.get("_known")
+        if known is None or known[0] is not labels:  # they change only when the index does
+            sites, ids = members_of(labels)
+            order = np.argsort(ids)
+            known = self.__dict__["_known"] = labels, ids[order], sites[order]
+        places = known[1].searchsorted(own).clip(max=len(known[1]) - 1)
+        return np.asarray(known[2][places]) if (known[1][places] == own).all() else _NONE
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         self.exact.count(seeker, queries)

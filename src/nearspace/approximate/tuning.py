@@ -19,7 +19,8 @@ from nearspace.search.results import Neighbors
 from nearspace.search.segment import Segment
 
 RUNGS = 1, 10, 100  # the values of k that are tuned
-_MOST_QUERIES = {1: 2000, 10: 2000, 100: 500}  # a query's recall varies less at a larger k
+REPORTED_K = 10
+_MOST_QUERIES = {1: 2000, 10: 2000, 100: 400}  # a query's recall varies less at a larger k
 _HELD_BACK = 1000
 _WIDEST = 8192
 
@@ -64,9 +65,10 @@ class Exam:
         return Recall.of(found.distances, self.truth.distances[rows])
 
     def least_width(
-        self, method_of: Callable[[int], Method], k: int, target: float, budget: float, width: int
+        self, method_of: Callable[[int], Method], k: int, target: float, budget: float
     ) -> tuple[int, Recall] | None:
-        """Try from `width` up. None if a query would take more than `budget` nanoseconds."""
+        """None if a query would take more than `budget` nanoseconds."""
+        width = max(k, 4)
         failing, best = width - 1, None
         while best is None or best[0] > failing * 1.04 + 1:
             method = method_of(width)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from nearspace._jit import inline, kernel
+from nearspace._jit import Array, inline, kernel
 from nearspace.approximate.beam import Beam, Links
 from nearspace.approximate.guides import Guide
 from nearspace.search.seeker import Seeker
@@ -40,12 +40,21 @@ def _measure(guide: Guide, beam: Beam, seeker: Seeker, query: int, probe: Any, w
             least = min(least, seeker.ruler.span(distance) / length)
 
 
+@inline
+def _fill(guide: Guide, links: Links, beam: Beam, query: int, width: int, homes: Array) -> int:
+    source = homes[query] if len(homes) else query
+    if len(homes) and links.rows[source, 0] != source:  # one that is held back has no links yet
+        return beam.search_around(guide, source, links, width)
+    return beam.search(guide, guide.ruler.focus(source), links, 0, width)
+
+
 @kernel
-def walk(guide: Guide, links: Links, beam: Beam, seeker: Seeker, wanted: int) -> None:
+def walk(guide: Guide, links: Links, beam: Beam, seeker: Seeker, wanted: int, homes: Array) -> None:
+    """`homes` is empty, or the sites that the queries are: the guide then measures from sites."""
     for query in range(len(seeker.own)):
         width = wanted + int(seeker.own[query] >= 0)
         while True:
-            steps = beam.search(guide, guide.ruler.focus(query), links, 0, width)
+            steps = _fill(guide, links, beam, query, width, homes)
             seeker.tally.work[0] += steps * guide.cost
             seeker.tally.evaluations[query] += steps * int(guide.true)
             living = _living(beam, seeker, query, width)

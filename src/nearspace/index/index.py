@@ -92,8 +92,8 @@ class Index:
     def recall(self) -> Recall | None:
         """The lowest recall measured at k = 10 in any part, or None if all answers are exact."""
         methods = (segment.method for segment in self._contents.segments)
-        measured = (method.recalls[1] for method in methods if isinstance(method, Graph))
-        return min(measured, key=lambda recall: recall.value, default=None)
+        measured = (method.recall for method in methods if isinstance(method, Graph))
+        return min(filter(None, measured), key=lambda recall: recall.value, default=None)
 
     @property
     def ids(self) -> Array:

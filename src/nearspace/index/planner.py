@@ -54,5 +54,5 @@ def with_recall(
 def plan_for_recall(built: Method, recall: float) -> Plan:
     """Whether a graph pays is known only once it has been tried."""
     if isinstance(built, Graph):
-        return Plan(built.name, f"asked for recall {recall}, it measured {built.recalls[1]}")
+        return Plan(built.name, f"asked for recall {recall}, it measured {built.recall}")
     return Plan(built.name, f"it is exact, and no graph is faster here at recall {recall}")
