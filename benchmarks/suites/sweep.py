@@ -40,19 +40,13 @@ def races(name, sites, threads, requests):
         queries = sites[random.integers(len(sites), size=count)] + shift * sites.std()
         queries = queries + random.normal(0, 0.01, queries.shape)
         k = min(k, len(sites))
-        # A scan of many sites is timed on a fifth of the queries, once it is built.
-        shares = {"faiss": 0.2} if "faiss" in builders and count * len(sites) > 10**8 else {}
         calls = {peer: lambda build=build: build()(queries, k) for peer, build in builders.items()}
-        if shares:
-            scan = builders["faiss"]()
-            calls["faiss"] = lambda: scan(queries[: count // 5], k)
         yield Race(
             f"{name} {len(sites):,} x {sites.shape[1]}: {count:,}{' far' * (shift > 0)}, k={k}",
             lambda: ns.Index(sites, threads=threads).knn(queries, k=k),
             calls,
             1,
             agree,
-            shares,
         )
 
 

@@ -38,6 +38,12 @@ class KDTree(VectorMethod):
         return None
 
     @classmethod
+    def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
+        """A near tie goes to the filter if rows are wide: it copes better with unusual queries."""
+        caution = 1.2 if coordinate_count(space) > 32 else 1.0
+        return caution * super().forecast(space, threads, to_beat / caution)
+
+    @classmethod
     def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
         cells, order, rows = arrange(space, whole, LEAF, threads)
         codes, units = encode_leaves(rows, cells.nodes, threads)
