@@ -79,9 +79,12 @@ class Survey:
         if not self.may_project or columns <= _NARROW // 2:
             return self.frame
         axes, widths = self.cloud.principal[0], self.cloud.widths
-        costs = self._survivors() * per_distance + (widths + 1) * self.sites * per_coordinate
+        survivors = self._survivors()
+        # Where a few axes rule out nearly all, as in clusters, boxes spare most of the scan.
+        scanned = min(self.sites, 32 * survivors[0] + 4096)
+        costs = survivors * per_distance + (widths + 1) * scanned * per_coordinate
         width = int(widths[costs.argmin()])
-        if costs.min() > columns * self.sites * per_coordinate + 20 * per_distance:
+        if costs.min() > columns * scanned * per_coordinate + 20 * per_distance:
             peaks = np.abs(self.cloud.tamed).max(axis=1) * math.sqrt(columns)
             spiky = peaks.sum() > 6 * np.linalg.norm(self.cloud.tamed, axis=1).sum()
             if not spiky or axes.shape[1] < columns:
