@@ -85,7 +85,7 @@ class Nearest(NamedTuple):
             place -= 1
         self.put(place, (distance, label))
         store(self.sizes, query, np.int32(min(size + 1, self.k)))
-        return place < start + self.k - 1
+        return bool(place < start + self.k - 1)
 
     def restart(self, radius: float) -> None:
         self.sizes[0] = 0
