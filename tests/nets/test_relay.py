@@ -41,7 +41,9 @@ def test_an_exception_arrives_as_it_is_and_ends_the_calls(work, share):
     assert function.calls == function.last
 
 
-def test_an_interrupt_is_never_lost():
+def test_an_interrupt_is_never_lost(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     index = ns.Index(PLANE, ns.metrics.declare(math.dist), "greedy_tree")
     index.knn(k=1)
     for _ in range(10):
