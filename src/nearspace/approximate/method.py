@@ -147,13 +147,15 @@ class Graph(Method):
         """The positions of these ids, or none unless all are here."""
         if own.min() < 0:
             return _NONE
-        known: Any = self.__dict__.get("_known")
-        if known is None or known[0] is not labels:  # they change only when the index does
-            sites, ids = members_of(labels)
-            order = np.argsort(ids)
-            known = self.__dict__["_known"] = labels, ids[order], sites[order]
-        places = known[1].searchsorted(own).clip(max=len(known[1]) - 1)
-        return np.asarray(known[2][places]) if (known[1][places] == own).all() else _NONE
+        sites, ids = self.derived(labels, _members_by_id)
+        places = ids.searchsorted(own).clip(max=len(ids) - 1)
+        return np.asarray(sites[places]) if (ids[places] == own).all() else _NONE
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         self.exact.count(seeker, queries)
+
+
+def _members_by_id(labels: Labels) -> tuple[Array, Array]:
+    sites, ids = members_of(labels)
+    order = np.argsort(ids)
+    return sites[order], ids[order]

@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from nearspace._jit import Array
 from nearspace.metrics.faults import naming
 from nearspace.points import Points
 from nearspace.search.collectors import new_nearest
-from nearspace.search.labels import plain_labels
+from nearspace.search.labels import Labels, plain_labels
 from nearspace.search.seeker import Seeker, new_tally
 from nearspace.space import Space
 
 Step = Callable[[], object]
+Derived = TypeVar("Derived")
 
 TRIAL_QUERIES, TRIAL_K = 32, 10
 
@@ -37,6 +38,18 @@ class Method(ABC):
     def __getstate__(self) -> dict[str, Any]:
         """Without what it cached on this processor."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def derived(self, labels: Labels, derive: Callable[[Labels], Derived]) -> Derived:
+        """`derive(labels)`, kept for the last labels: they change only when the index does."""
+        known: tuple[Labels, Derived] | None = self.__dict__.get(derive.__name__)
+        if known is None or known[0] is not labels:
+            known = self.__dict__[derive.__name__] = labels, derive(labels)
+        return known[1]
+
+    @classmethod
+    def refuse_options(cls, options: dict[str, Any]) -> None:
+        if options:
+            raise TypeError(f"method {cls.name!r} takes no option {next(iter(options))!r}")
 
     @classmethod
     def objection(cls, space: Space) -> str | None:

@@ -12,7 +12,7 @@ from nearspace.nets.indexes.gauges import gauging
 from nearspace.nets.indexes.walk import InBulk, Thorough, new_pending, walk_all
 from nearspace.nets.triangle import in_lengths, objection
 from nearspace.points import Points
-from nearspace.search.labels import sizes_of
+from nearspace.search.labels import Labels, sizes_of
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -40,8 +40,7 @@ class GreedyTree(Method):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
-        if options:
-            raise TypeError(f"method {cls.name!r} takes no option {next(iter(options))!r}")
+        cls.refuse_options(options)
         family, order = grow_family(in_lengths(space))
         return cls(space.take(order), family), order
 
@@ -50,10 +49,14 @@ class GreedyTree(Method):
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         if in_lengths(self.space) is self.space:  # the radii are lengths
-            self.walk(seeker, queries, InBulk(np.cumsum(np.append(0, sizes_of(seeker.labels)))))
+            self.walk(seeker, queries, InBulk(self.derived(seeker.labels, _ids_before)))
         else:
             self.search(seeker, queries)
 
     def walk(self, seeker: Seeker, queries: Points, shortcut: Any) -> None:
         with gauging(self.space, seeker, queries) as gauge:
             walk_all(self.family, gauge, new_pending(len(self.space)), shortcut)
+
+
+def _ids_before(labels: Labels) -> Array:
+    return np.cumsum(np.append(0, sizes_of(labels)))

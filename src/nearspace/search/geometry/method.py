@@ -52,8 +52,7 @@ class VectorMethod(Method):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
-        if options:
-            raise TypeError(f"method {cls.name!r} takes no option {next(iter(options))!r}")
+        cls.refuse_options(options)
         return cls.build_like(space, space, threads)
 
     def place(self, queries: Points) -> Placed:

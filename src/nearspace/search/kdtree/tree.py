@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -69,14 +69,10 @@ class KDTree(VectorMethod):
             new_shells(seeker.collector.radii.shape[1]),
             np.empty((16 * FAN, 2), np.int64),
         )
-        before = self._ids_before(seeker.labels)
+        before = self.derived(seeker.labels, _ids_before_leaves)
         return count.bind(self.leaves, self.cells.levels, placed, seeker, shells, before, stack)
 
-    def _ids_before(self, labels: Labels) -> Array:
-        """Kept for the labels that were last used: they change only when the index does."""
-        known: Any = self.__dict__.get("_known")
-        if known is None or known[0] is not labels:
-            sizes = np.add.reduceat(sizes_of(labels), np.arange(0, len(labels.ids), LEAF))
-            known = self.__dict__["_known"] = labels, np.cumsum(np.append(0, sizes))
-        before: Array = known[1]
-        return before
+
+def _ids_before_leaves(labels: Labels) -> Array:
+    sizes = np.add.reduceat(sizes_of(labels), np.arange(0, len(labels.ids), LEAF))
+    return np.cumsum(np.append(0, sizes))
