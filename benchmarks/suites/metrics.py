@@ -23,11 +23,12 @@ def smallest(matrix, k):
     return (np.sort(np.partition(matrix, k - 1, axis=1)[:, :k], axis=1),)
 
 
-def edit_matrix(queries, sites, threads, cutoff=None):
+def edit_matrix(queries, sites, threads, cutoff=None, metric="levenshtein"):
     from rapidfuzz import distance, process
 
-    options = {"score_cutoff": cutoff, "dtype": np.int16, "workers": threads}
-    return process.cdist(queries, sites, scorer=distance.Levenshtein.distance, **options)
+    scorer = getattr(distance, "OSA" if metric == "osa" else metric.title()).distance
+    options = {"score_cutoff": cutoff and int(cutoff), "dtype": np.int16, "workers": threads}
+    return process.cdist(queries, sites, scorer=scorer, **options)
 
 
 def extracted(query, sites):
@@ -109,7 +110,7 @@ def long_strings(threads):
     yield nearest_strings(name, molecules[256:], molecules[:256], 128, threads, 2)
 
 
-def fpsim2_search(packed, threads):
+def fpsim2_search(packed, threads, k=10):
     """FPSim2's own top-k kernel, on its own layout: an id, the words, then the count of bits."""
     from FPSim2.FPSim2lib import GenericSearch
 
@@ -123,10 +124,10 @@ def fpsim2_search(packed, threads):
 
     def search(queries):
         def one(query):
-            return 1 - GenericSearch(query, table, 0.0, 10, 0, 0, len(table))["coeff"]
+            return 1 - GenericSearch(query, table, 0.0, k, 0, 0, len(table))["coeff"]
 
         with ThreadPoolExecutor(threads) as pool:
-            return (np.array(list(pool.map(one, layout(queries)))),)
+            return (np.array(list((pool.map if threads > 1 else map)(one, layout(queries)))),)
 
     return search
 
@@ -170,21 +171,26 @@ def bits(threads):
     yield tanimoto("Tanimoto top 10, 176k Morgan fingerprints", morgan, threads, 20)
 
 
+def top_products(queries, columns, k, threads):
+    """Cosine distances from sparse_dot_topn, which leaves out the rows that share nothing."""
+    from sparse_dot_topn import sp_matmul_topn
+
+    found = sp_matmul_topn(queries, columns, k, sort=True, n_threads=threads)
+    distances = np.ones((found.shape[0], k))
+    distances[np.arange(k) < np.diff(found.indptr)[:, None]] -= found.data
+    return (distances,)
+
+
 def cosine_top(name, rows, threads):
     from sklearn.neighbors import NearestNeighbors
-    from sparse_dot_topn import sp_matmul_topn
 
     queries, sites = rows[:1000], rows[1000:]
     index, columns = ns.Index(sites, "cosine", threads=threads), sites.T.tocsr()
     model = NearestNeighbors(metric="cosine", n_jobs=threads).fit(sites)
-
-    def top_products():
-        found = sp_matmul_topn(queries[:200], columns, 10, sort=True, n_threads=threads)
-        return (
-            np.array([np.pad(1 - row.data, (0, 10 - row.nnz), constant_values=1) for row in found]),
-        )
-
-    peers = {"sparse_dot_topn": top_products, "sklearn": lambda: model.kneighbors(queries[:50], 10)}
+    peers = {
+        "sparse_dot_topn": lambda: top_products(queries[:200], columns, 10, threads),
+        "sklearn": lambda: model.kneighbors(queries[:50], 10),
+    }
     fractions = {"sparse_dot_topn": 0.2, "sklearn": 0.05}
     return Race(name, lambda: index.knn(queries, k=10), peers, 2, same_distances, fractions)
 
