@@ -106,7 +106,7 @@ def sweep_strings(threads):
         for metric in ("indel", "osa", "hamming"):
             yield from race("names", names, asked, metric)
         yield from race(
-            "repeated", random.permutation(words)[zipf(random, count, total)].tolist(), asked
+            "repeated", random.choice(words, count)[zipf(random, count, total)].tolist(), asked
         )
         han = texts(random, range(0x4E00, 0x6000), random.integers(2, 12, total))
         yield from race("Chinese", han, asked)
@@ -262,9 +262,7 @@ def sweep_others(threads):
             ("topics", "braycurtis", topics),
             ("topics", "canberra", topics),
         ):
-            known = (
-                {"VI": np.linalg.inv(np.cov(rows[8 * few :].T))} if metric == "mahalanobis" else {}
-            )
+            known = {"VI": np.linalg.inv(np.cov(rows.T))} if metric == "mahalanobis" else {}
             peer = scanning("SciPy", lambda x, y, _: cdist(x, y, metric, **known))
             ours = ns.metrics.mahalanobis(inverse=known["VI"]) if known else metric
             yield from race(f"{name}, {metric}", ours, peer, rows[: count + few], few)
