@@ -1,5 +1,7 @@
 """Errors are one line, nothing is lost, and users' text stays text."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
@@ -37,6 +39,8 @@ HOSTILE = "=1+1\n\x1b[31m[bold]red\n"
         ("dimension p.csv -e magic", "choose from"),
         ("dimension p.csv --series", "--columns"),
         ("dimension p.csv --plot p.csv", ".png"),
+        ("search p.csv --sample-queries p.csv", "--recall 0.95"),
+        ("search p.csv --recall 0.9 --sample-queries p.csv", "2 sample queries cannot show"),
         ("serch", "No such command"),
     ],
 )
@@ -83,3 +87,11 @@ def test_long_work_reports_its_progress(capsys, monkeypatch):
 def test_the_module_runs_as_a_program():
     command = [sys.executable, "-m", "nearspace", "--version"]
     assert subprocess.check_output(command, text=True).startswith("nearspace 0.")
+
+
+@pytest.mark.parametrize("command", ["search p.csv", "search p.csv --json", "dimension p.csv"])
+def test_standard_output_may_be_a_stream_of_text(run, command):
+    expected = run(command, p_csv=POINTS).out
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        assert run(command).status == 0
+    assert text.getvalue() == expected != ""

@@ -17,7 +17,7 @@ def written(format):
         {"name": np.ma.array(["x"], object, mask=True), "value": np.ma.array([1.0], mask=True)},
     ]
     stream = io.BytesIO()
-    return write_rows(batches, stream, format), stream.getvalue()
+    return write_rows(batches, stream.write, format), stream.getvalue()
 
 
 def test_csv_escapes_only_text_that_would_run():

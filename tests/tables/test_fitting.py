@@ -150,3 +150,34 @@ def test_two_mixed_rows_need_the_metric_of_their_table():
     index = ns.Index([a, b, {"km": 2, "plan": "plus"}])
     assert ns.distance(a, b, index.metric) == index.knn(a, k=2).distances[0, 1] > 0
     assert ns.distance({"x": 0, "y": 0}, {"y": 4, "x": 3}) == 5
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_lone_row_is_measured_in_its_own_units(copies):
+    row = {"id": "C1", "km": 2.0, "plan": "plus", "joined": "2024-03-01", "note": None}
+    index = ns.Index([row] * copies)
+    other = row | {"id": "C2", "km": 4.0, "plan": "basic", "joined": "2024-03-03"}
+    assert index.knn([row, other], k=1).distances.ravel().tolist() == [0, 3]
+    assert "no spread to scale by" in str(index.metric)
+
+
+@pytest.mark.parametrize("labels", [None, list("abcdefghijkl"), range(100, 112)])
+def test_a_table_of_distances_is_taken_as_it_is(labels):
+    matrix = np.abs(np.arange(12.0)[:, None] - np.arange(12))  # its first column counts the rows
+    frame = pd.DataFrame(matrix, columns=["first", "id", "zip", "lat", "lon", *"fghijkl"])
+    if labels is not None:
+        frame.insert(0, "name", labels)
+    index, plain = ns.Index(frame, "precomputed"), ns.Index(matrix, "precomputed")
+    assert_array_equal(tuple(index.knn(k=3)), tuple(plain.knn(k=3)))
+    for queries in ([4, 7], matrix[[4, 7]], frame.iloc[[4, 7], ::-1]):
+        assert_array_equal(tuple(index.knn(queries, k=3)), tuple(plain.knn([4, 7], k=3)))
+    with pytest.raises(ValueError, match="is square, but this has 5 rows"):
+        ns.Index(frame[:5], "precomputed")
+    with pytest.raises(ValueError, match="cannot be scaled"):
+        ns.Index(frame, "precomputed", scale="range")
+
+
+@pytest.mark.parametrize("kind", [list, tuple, np.array])
+def test_a_series_of_uneven_rows_names_the_row(kind):
+    with pytest.raises(ValueError, match="row 1 has 3 values but row 0 has 2"):
+        ns.Index(pd.Series([kind([1, 2]), kind([1, 2, 3])]))

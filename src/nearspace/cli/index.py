@@ -57,7 +57,7 @@ def build(
         build_in_pieces(data, output, source, engine)
     else:
         items = source.load(data)
-        index = engine.index(items.space)
+        index = engine.index(items.space, source)
         if items.labels is not None:
             _caption(index, Captions(items.label, source.id).plus(0, items.labels))
         index.save(output)

@@ -68,10 +68,10 @@ class Output:
             return _show_first_rows(batches)
         if self._file is None:
             batches = map(_defused, batches) if sys.stdout.isatty() else batches
-            written = write_rows(batches, sys.stdout.buffer, self.format)
+            written = write_rows(batches, _print_bytes, self.format)
         else:
             with replacing(self._file) as scratch, scratch.open("wb") as stream:
-                written = write_rows(batches, stream, self.format)
+                written = write_rows(batches, stream.write, self.format)
             say(f"wrote {counted(written.rows, 'row')} to {self._file}")
         if written.escaped:
             say(
@@ -90,6 +90,14 @@ class Output:
             say(f"wrote {self._file}")
         else:
             self.write([rows])
+
+
+def _print_bytes(piece: bytes) -> None:
+    """A program that calls `main` may have put a stream of text in place of standard output."""
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.buffer.write(piece)
+    else:
+        sys.stdout.write(piece.decode())
 
 
 def _defused(batch: Batch) -> Batch:

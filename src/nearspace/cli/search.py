@@ -71,7 +71,7 @@ def search(
     if closest and (k or radius is not None):
         raise ValueError("--closest takes the place of -k and --radius, so give only it")
     checked_radii(radius or 0)
-    output.check(data, queries)
+    output.check(data, queries, engine.sample_queries)
     tally: Counter[str] = Counter()
     with opened(data, queries, source, engine, scheduler) as (sites, asked):
         if explain and (sites.memory or scheduler):

@@ -40,6 +40,10 @@ class Engine:
         float | None,
         Option(metavar="R", help="Accept finding this share of the true neighbors, for speed."),
     ] = None
+    sample_queries: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Tune --recall on these queries, not on rows of the data."),
+    ] = None
     memory: Annotated[
         str | None,
         Option(metavar="SIZE", help="Build or search a saved index within this much, such as 2GB."),
@@ -49,9 +53,13 @@ class Engine:
     def __post_init__(self) -> None:
         if self.memory and self.recall is not None:
             raise ValueError("--recall needs the whole index in memory, so it takes no --memory")
+        if self.sample_queries and self.recall is None:
+            raise ValueError("--sample-queries are for tuning to a target, such as --recall 0.95")
 
-    def index(self, space: Space) -> Index:
-        index = Index(space, method=self.method, threads=self.threads, recall=self.recall)
+    def index(self, space: Space, source: Source) -> Index:
+        sample = source.load_like(self.sample_queries, space).space if self.sample_queries else None
+        options: dict[str, Any] = {"recall": self.recall, "sample_queries": sample}
+        index = Index(space, method=self.method, threads=self.threads, **options)
         if self.recall is not None:
             say(str(index.plan))
         return index
@@ -148,7 +156,7 @@ def opened(
         items = source.load(path, joined=bool(queries))
         asked = source.load_like(queries, items.space) if queries else None
         engine = engine.for_one_search(items.space, len((asked or items).space))
-        yield Sites(engine.index(items.space), items, source), asked
+        yield Sites(engine.index(items.space, source), items, source), asked
 
 
 def _settled(option: str) -> str:

@@ -38,7 +38,7 @@ def assemble(
     `lengths` how many each row was written with."""
     rows, notes = _data_rows(columns, filled, lengths)
     if len(rows) == 0:
-        raise ValueError("the file has a header but no rows")
+        raise ValueError("the file has a header but no rows (--no-header if it is a row)")
     _check_lengths(filled[:, rows], lengths[rows], layout)
     header = layout.header or ()
     kept = [

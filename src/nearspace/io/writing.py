@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,19 +56,17 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
         raise ValueError(f"will not write over the input {path}; choose another name")
 
 
-def write_rows(batches: Iterable[Batch], stream: IO[bytes], format: str) -> Written:
+def write_rows(batches: Iterable[Batch], write: Callable[[bytes], object], format: str) -> Written:
     """Write at least one batch, holding only one in memory. Only CSV and TSV alter any text."""
     written = Written()
     with database() as (connection, folder):
         piece = folder / "piece"
         if format == "parquet":
-            _gather(connection, _counted(batches, written))
-            connection.execute("COPY gathered TO ? (FORMAT parquet)", [str(piece)])
-            with piece.open("rb") as file:
-                shutil.copyfileobj(file, stream)
-            return written
-        pieces = _pieces(connection, piece, _counted(batches, written), format, written)
-        stream.writelines(_as_json_array(pieces) if format == "json" else pieces)
+            pieces = _as_parquet(connection, piece, _counted(batches, written))
+        else:
+            pieces = _pieces(connection, piece, _counted(batches, written), format, written)
+        for part in _as_json_array(pieces) if format == "json" else pieces:
+            write(part)
     return written
 
 
@@ -94,11 +91,16 @@ def _contiguous(values: NDArray[Any]) -> NDArray[Any]:
     return values if values.flags.c_contiguous else values.copy()
 
 
-def _gather(connection: DuckDBPyConnection, batches: Iterable[Batch]) -> None:
+def _as_parquet(
+    connection: DuckDBPyConnection, piece: Path, batches: Iterable[Batch]
+) -> Iterator[bytes]:
     connection.execute("SET memory_limit = '512MB'")  # the rest waits on disk
     for position, batch in enumerate(batches):
         verb = "INSERT INTO gathered" if position else "CREATE TABLE gathered AS"
         connection.execute(f"{verb} {_select(connection, batch)}")
+    connection.execute("COPY gathered TO ? (FORMAT parquet)", [str(piece)])
+    with piece.open("rb") as file:
+        yield from iter(lambda: file.read(1 << 20), b"")
 
 
 def _pieces(

@@ -80,7 +80,7 @@ def _as_numbers(data: Any) -> Array:
     if (
         values.dtype.hasobject
         and values.ndim == 1
-        and isinstance(next(values.flat, 0), list | tuple)
+        and isinstance(next(values.flat, 0), list | tuple | np.ndarray)
     ):
         return _as_numbers(values.tolist())  # a column of lists
     if values.dtype.hasobject and values.ndim:

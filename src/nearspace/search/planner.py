@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nearspace.search import discrete
+from nearspace.search.categories import Categories
 from nearspace.search.filter import FilterScan
 from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Method
@@ -12,7 +13,7 @@ from nearspace.search.scan import Scan
 from nearspace.space import Space
 
 # Earlier methods are asked first, and win ties.
-METHODS: tuple[type[Method], ...] = (Scan, KDTree, FilterScan, *discrete.METHODS)
+METHODS: tuple[type[Method], ...] = (Scan, Categories, KDTree, FilterScan, *discrete.METHODS)
 
 
 @dataclass(frozen=True)

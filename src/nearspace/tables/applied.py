@@ -9,9 +9,11 @@ from nearspace._jit import Array
 from nearspace.limits import require_room
 from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.function import Function
+from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sets import Hamming
 from nearspace.points import Points
 from nearspace.tables.features import SECONDS_IN, Feature
+from nearspace.tables.frames import has_names
 from nearspace.tables.parsing import as_measure
 from nearspace.tables.schema import Schema
 from nearspace.tables.table import Table
@@ -45,6 +47,8 @@ class Applied(Metric):
         return self.inner.base
 
     def read(self, data: Any, like: Any = None) -> Points:
+        if isinstance(self.inner, Precomputed) and not has_names(data):
+            return self.inner.read(data, like)  # the numbers of items, or unnamed distances
         return self.inner.read(self.items(self.schema.table_of(data)), like)
 
     def ruler(self, sites: Any, queries: Any) -> Ruler:

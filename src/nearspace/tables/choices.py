@@ -10,7 +10,7 @@ import numpy as np
 
 from nearspace.tables.ids import ROWS_TO_TELL, is_id, is_wording, words_of
 from nearspace.tables.scaling import Scale
-from nearspace.tables.table import Column, Table, folded, listed
+from nearspace.tables.table import Column, Table, counted, folded, listed
 
 Role = Literal["number", "date", "time", "category", "text", "place", "vector"]
 
@@ -64,7 +64,7 @@ def choose(
             left_out[name] = "empty"
         elif may_be_id and name not in asked_for and is_id(column, first):
             left_out[name] = FREE_TEXT if is_wording(column) else AN_ID
-        elif not may_be_constant and np.all(column.values == column.values[0]):
+        elif not may_be_constant and _is_constant(column):
             left_out[name] = "constant"
     used = [column for column in candidates if column.name not in left_out]
     used = used or list(filter(is_wording, candidates))  # a list of names has nothing else
@@ -77,6 +77,29 @@ def choose(
             declared.setdefault(column.name, "text")
     place = tuple(table.column(name).name for name in choices.place) or _place_in(used, declared)
     return _uses(used, declared, place), left_out
+
+
+def rows_are_alike(table: Table) -> bool:
+    """Whether there is only one row, or copies of it."""
+    return all(_is_constant(column) or column.blank.all() for column in table.columns)
+
+
+def _is_constant(column: Column) -> bool:
+    return bool(np.all(column.values == column.values[0]))
+
+
+def matrix_columns(table: Table, choices: Choices) -> tuple[list[Use], dict[str, str]]:
+    """`choose` for a square matrix of distances: all columns count, but those that name the rows."""
+    left_out = _excluded(table, choices, {})
+    words = [column.name for column in table.columns if column.kind == "text" and not column.doubt]
+    left_out = dict.fromkeys(words, AN_ID) | left_out
+    used = [name for name in table.names if name not in left_out]
+    if len(used) == len(table) + 1:
+        left_out[used.pop(0)] = AN_ID
+    if len(used) != len(table):
+        shape = f"{counted(len(table), 'row')} and {counted(len(used), 'column')} of numbers"
+        raise ValueError(f"a matrix of distances is square, but this has {shape}")
+    return [Use("number", (name,)) for name in used], left_out
 
 
 def _names(table: Table, names: Iterable[str]) -> set[str]:

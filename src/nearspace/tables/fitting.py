@@ -10,16 +10,17 @@ from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
 from nearspace.metrics.choice import MetricLike, as_metric
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.names import parse
+from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sphere import GreatCircle, great_circle
 from nearspace.points.kinds import kind_of
 from nearspace.tables.applied import Applied, applied, holds
-from nearspace.tables.choices import Choices, Use, choose
+from nearspace.tables.choices import Choices, Use, choose, matrix_columns, rows_are_alike
 from nearspace.tables.frames import as_table, has_names, is_table
 from nearspace.tables.learning import weighted
 from nearspace.tables.mixed import Mixed
 from nearspace.tables.parsing import Spelling, holds_flags, settled
 from nearspace.tables.scaling import Scale, checked_scale
-from nearspace.tables.schema import learn_schema, table_of_rows
+from nearspace.tables.schema import Schema, learn_schema, table_of_rows
 from nearspace.tables.table import Table, as_tuple, folded
 
 Names = str | Iterable[str]
@@ -52,24 +53,46 @@ class Recipe(Metric):
 
     def fit(self, data: Any) -> Mixed | Applied:
         """The metric learned from `data`. Its decisions are logged, and it prints as them."""
-        table, choices, inner = self.table_of(data), self.choices, self.inner
+        table, choices = self.table_of(data), self.choices
         if len(table) == 0:
             raise ValueError("the table has no rows to learn its columns from")
-        raw = inner is not None or choices.scale == "none" or table.is_matrix
-        uses, left_out = choose(table, choices, keep_constants=raw)
-        if inner is None and not (choices.scale or choices.target or choices.units):
-            inner = _implied(table, uses, choices)
-        if inner is not None:
-            uses = _uses_for(inner, table, uses, left_out)
+        uses, left_out, inner = self._columns(table)
         scale = choices.scale or ("standard" if inner is None or choices.target else "none")
-        schema = learn_schema(table, uses, left_out, choices, scale)
+        notes = []
+        if inner is None and rows_are_alike(table):
+            scale = choices.scale or "none"
+            notes.append("no two rows differ, so there is no spread to scale by")
+        schema = self.completed(learn_schema(table, uses, left_out, choices, scale))
         if choices.target:
             schema = weighted(schema, table, table.column(choices.target), choices.seed)
         if isinstance(inner, GreatCircle) and inner == great_circle():
-            schema = replace(schema, notes=(*schema.notes, "distances are kilometers on the globe"))
+            notes.append("distances are kilometers on the globe")
+        schema = replace(schema, notes=(*schema.notes, *notes))
         fitted = Mixed(schema) if inner is None else applied(schema, inner, table)
         _LOG.warning("%s", fitted)
         return fitted
+
+    def completed(self, schema: Schema) -> Schema:
+        """Where `fit` is given only a sample, this is the place to learn from the other rows."""
+        return schema
+
+    def _columns(self, table: Table) -> tuple[list[Use], dict[str, str], Metric | None]:
+        """The columns that count, why the others do not, and the metric to apply if any."""
+        choices, inner = self.choices, self.inner
+        if isinstance(inner, Precomputed) and inner.matrix is None:
+            if (
+                choices.scale not in (None, "none")
+                or choices.weights
+                or choices.units
+                or choices.target
+            ):
+                raise ValueError("a matrix of distances cannot be scaled or weighted")
+            return *matrix_columns(table, choices), inner
+        raw = inner is not None or choices.scale == "none" or table.is_matrix
+        uses, left_out = choose(table, choices, keep_constants=raw or rows_are_alike(table))
+        if inner is None and not (choices.scale or choices.target or choices.units):
+            inner = _implied(table, uses, choices)
+        return uses if inner is None else _uses_for(inner, table, uses, left_out), left_out, inner
 
 
 def _implied(table: Table, uses: list[Use], choices: Choices) -> Metric | None:
