@@ -4,6 +4,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.dask.cells import CELLS_A_SHARD, Cells, cells_for, rows_by_shard
 from nearspace.dask.cluster import Cluster
+from nearspace.dask.copies import Copies, fits_each
 from nearspace.dask.shard import Shard
-from nearspace.dask.tasks import Task, finished, held, started, task
+from nearspace.dask.tasks import Task, finished, held, preferring, started, task, workers
 from nearspace.index.changes import Part as Items
 from nearspace.index.pieces import (
     bytes_of,
@@ -67,6 +69,8 @@ def partitions_of(data: Any, shards: int | None) -> list[Task]:
             warnings.filterwarnings("ignore", "Sending large graph")  # the data has no other source
             return started(held(data.take(rows)) for rows in shares)
     if hasattr(data, "rechunk"):
+        if shards is not None and math.isnan(data.shape[0]):
+            data = data.copy().compute_chunk_sizes()
         rows = {} if shards is None else {0: math.ceil(len(data) / shards) or 1}
         return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1) | rows).to_delayed().flat)
     return list((data if shards is None else data.repartition(npartitions=shards)).to_delayed())
@@ -77,28 +81,37 @@ def build(
     metric: MetricLike,
     scale: Scale | None,
     partition: Partition,
+    may_copy: bool,
     method: str,
     threads: int | None,
 ) -> tuple[Cluster, Plan]:
-    count = len(pieces.tasks)
+    count, hosts = len(pieces.tasks), workers()
     sample = _fitted_sample(pieces, metric, scale)
     blank = Space(sample.points.take(np.arange(0)).trimmed(), sample.metric)
+    shared = held(blank)
+    read = [task(_read, s)(shared, p) for s, p in zip(pieces.edges, pieces.tasks, strict=False)]
+    fits = may_copy and fits_each(hosts, bytes_of(sample.points) * pieces.size // len(sample))
+    if hosts and (fits or count == 1):
+        [whole] = started([task(Shard.of, 0, method, threads)(read)])
+        why = "there is one shard" if count == 1 else "each worker has room for all the data"
+        return Copies.of(blank, whole, pieces.size, hosts), Plan("copies", why)
     cells, why = None, "there is one shard" if count == 1 else "it was asked for"
     if partition != "given" and count > 1:
         cells, trial = cells_for(sample, count, insist=partition == "cells")
         why = trial if partition == "auto" else why
-    shared = held(blank)
-    read = [task(_read, s)(shared, p) for s, p in zip(pieces.edges, pieces.tasks, strict=False)]
     parts, extents = [[items] for items in read], []
     if cells is not None:
         split = task(_split, count, outputs=count + 1)
         *parts, extents = map(list, zip(*map(split, read, [held(cells)] * count), strict=True))
-    shards = [task(Shard.of, number, method, threads)(own) for number, own in enumerate(parts)]
+    shards = []
+    for number, own in enumerate(parts):
+        with preferring(hosts[number % len(hosts)] if hosts and cells else None):
+            shards.append(task(Shard.of, number, method, threads)(own))
     running = started([*shards, *extents])
     shards, extents = running[:count], finished(running[count:])
     sizes = np.array(finished(map(task(_size), shards)))
     if cells is not None:
-        cells = Cells(cells.centers, cells.shards, np.max(extents, axis=0))
+        cells = replace(cells, radii=np.max(extents, axis=0))
     cluster = Cluster(blank, shards, offsets_of(sizes), cells, started([held(cells)])[0])
     return cluster, Plan("given" if cells is None else "cells", why)
 

@@ -1,6 +1,9 @@
 """The Voronoi cells of a net, grouped into shards, and the shards that a query can reach."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +17,8 @@ from nearspace.nets.triangle import in_lengths, objection, widened
 from nearspace.space import Space
 
 CELLS_A_SHARD = 16
-_ENTRIES = 1 << 22  # pairs of a query and a cell held at a time
+_ENTRIES = 1 << 17  # pairs of a query and a cell or shard held at a time
+_FEW_CELLS = 64
 _TRIALS = 512
 _MOST_UNEVEN = 3  # the largest shard against the mean
 
@@ -23,38 +27,73 @@ _MOST_UNEVEN = 3  # the largest shard against the mean
 class Cells:
     """A site is in the cell of its nearest center. Lengths are in the metric to prune with."""
 
-    centers: Index
+    centers: Space
+    finder: Index | None  # of the centers, if they are too many to measure them all
     shards: Array  # of each cell
     radii: Array  # no site of a cell is farther from its center
 
     def locate(self, space: Space) -> tuple[Array, Array]:
         """The cell of each point, and its length from the center."""
-        lengths, cells = self.centers.knn(space, k=1)
-        return cells[:, 0], lengths[:, 0]
+        if self.finder:
+            found = self.finder.knn(space, k=1)
+            return found.indices[:, 0], found.distances[:, 0]
+        cells, lengths = np.empty(len(space), np.int64), np.empty(len(space))
+        for rows in _runs(len(space), len(self.shards)):
+            matrix = self.centers.matrix(space.points.take(rows), threads=1)
+            cells[rows] = nearest = matrix.argmin(axis=1)
+            lengths[rows] = matrix[rows - rows[0], nearest]
+        return cells, lengths
 
     def radii_of(self, cells: Array, lengths: Array) -> Array:
         radii = np.zeros(len(self.shards))
         np.maximum.at(radii, cells, lengths)
         return radii
 
-    def reached(self, block: Block, home: int | Array) -> tuple[Array, Array]:
-        """Pairs of a query's position and a shard, not its `home`, that may hold a match for it.
-
-        A match within s is in a cell whose ball comes within s. It is also nearer to that cell's
-        center than to the query's nearest, so that center is at most 2s farther from the query.
-        """
-        spans, count = _spans(block), int(self.shards.max()) + 1
-        homes, step = np.broadcast_to(home, len(spans)), _ENTRIES // len(self.shards) + 1
-        pairs = []
-        for rows in np.split(np.arange(len(spans)), range(step, len(spans), step)):
-            queries = block.queries.take(rows)
-            near = self.centers.within(queries, widened(self.locate(queries)[1] + 2 * spans[rows]))
-            owners, shards = np.repeat(rows, near.counts), self.shards[near.indices]
-            away = np.flatnonzero(shards != homes[owners])
-            reach = widened(self.radii[near.indices[away]] + spans[owners[away]])
-            away = away[near.distances[away] <= reach]
-            pairs.append(np.unique(owners[away] * count + shards[away]))
+    def reached(self, block: Block, cells: Array) -> tuple[Array, Array]:
+        """Pairs of a query's position and a shard, not its cell's, that may hold a match for it."""
+        homes, rows_of_homes = np.unique(cells, return_inverse=True)
+        gaps = self.centers.matrix(self.centers.points.take(homes), threads=1)
+        gaps[self.shards[homes, None] == self.shards] = np.nan  # sorted last, and never near
+        around = _Around(homes, np.argsort(gaps), np.sort(gaps), self.shards, self.radii)
+        spans, count, pairs = _spans(block), int(self.shards.max()) + 1, [np.zeros(0, np.int64)]
+        for rows in _runs(len(spans), count):
+            ruler = self.centers.ruler(block.queries.points.take(rows))
+            reached = np.zeros((len(rows), count), bool)
+            _reach(ruler, around, rows_of_homes[rows], spans[rows], reached)
+            pairs.append(rows[0] * count + np.flatnonzero(reached))
         return np.divmod(np.concatenate(pairs), count)
+
+
+class _Around(NamedTuple):
+    """For some cells, a row of the cells of other shards, nearest first."""
+
+    homes: Array
+    cells: Array
+    gaps: Array  # between the centers
+    shards: Array  # of every cell
+    radii: Array
+
+
+@kernel
+def _reach(ruler: Ruler, around: _Around, rows: Array, spans: Array, reached: Array) -> None:
+    """A match within s is in a cell whose ball comes within s. It is also nearer to that cell's
+    center than to the query's, so that center is at most 2s farther from the query."""
+    for query, row in enumerate(rows):
+        probe = ruler.focus(query)
+        length = ruler.distance(probe, around.homes[row], math.inf)
+        farthest = widened(length + 2 * spans[query])
+        for rank in range(len(around.shards)):
+            if not around.gaps[row, rank] <= widened(length + farthest):
+                break
+            cell = around.cells[row, rank]
+            if not reached[query, around.shards[cell]]:
+                limit = min(farthest, widened(around.radii[cell] + spans[query]))
+                reached[query, around.shards[cell]] = not ruler.distance(probe, cell, limit) > limit
+
+
+def _runs(count: int, width: int) -> Iterator[Array]:
+    step = _ENTRIES // width + 1
+    return (np.arange(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, str]:
@@ -67,11 +106,11 @@ def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, s
     # Half of the centers follow the mass, to even out the shards; the rest reach the outskirts.
     picks = greedy(lengths, count, start=sampled_rows(len(sample), (count + 1) // 2)).indices
     centers, unset = lengths.take(picks), np.zeros(count, np.int64)
-    cells = Cells(Index(centers, threads=1), unset, unset)
+    cells = Cells(centers, Index(centers, threads=1) if count > _FEW_CELLS else None, unset, unset)
     homes, offsets = cells.locate(sample)
     grouped = _grouped(centers, np.bincount(homes, minlength=count), shards)
     cells = replace(cells, shards=grouped, radii=cells.radii_of(homes, offsets))
-    visited = _visited(cells, sample, grouped[homes])
+    visited = _visited(cells, sample, homes)
     found = f"in a trial on a sample, a query reached {visited:.2g} of {shards} shards"
     if not insist and np.bincount(grouped[homes]).max() > _MOST_UNEVEN * len(sample) / shards:
         return None, "cells would be too uneven"

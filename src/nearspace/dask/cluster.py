@@ -1,8 +1,8 @@
 """Questions put to resident shards: to each query's home first, then to the others it can reach."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,15 @@ from nearspace._jit import Array
 from nearspace.dask import own
 from nearspace.dask.cells import Cells, rows_by_shard
 from nearspace.dask.lazy import Lazy
-from nearspace.dask.shard import Leaving, Shard, merged
-from nearspace.dask.tasks import Task, finished, held, started, task
-from nearspace.index.pieces import bytes_of, joined
-from nearspace.index.questions import Block, Count, Nearest, Part, Question, Total
-from nearspace.limits import require_room
+from nearspace.dask.shard import Leaving, Shard
+from nearspace.dask.tasks import Task, finished, in_turn, started, task
+from nearspace.index.pieces import bytes_of
+from nearspace.index.questions import Block, Count, Part, Question, Total
 from nearspace.space import Space
 
-_BATCH_BYTES = 6 * 10**6  # Dask warns of a graph of 10 MB
-_FEWEST_BATCHES, _FEWEST_ROWS = 8, 256  # so that workers seldom wait for each other
+_BATCH_BYTES = 8 * 10**6  # Dask warns of a graph of 10 MB
+_FEWEST_ROWS = 16
+_BATCHES = 4  # at least, so that some are searched while others travel
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,81 +37,79 @@ class Cluster:
     next_id = size
 
     def answer(self, question: Question, block: Block) -> Any:
-        if isinstance(question, Nearest):
-            require_room(len(block.rows) * question.k, 16, "ask for fewer queries at a time")
         return question.merged(len(block.rows), self.parts(question, block))
 
-    def parts(self, question: Question, block: Block) -> list[Part]:
+    def parts(self, question: Question, block: Block) -> Iterator[Part]:
         """Each batch starts as soon as it is routed, so the workers run while the next one is."""
+        routed = (self._route(question, *each) for each in enumerate(batches(block, _BATCHES)))
+        yield from in_turn([each for tasks in routed for each in started(tasks)])
+
+    def _route(self, question: Question, turn: int, batch: Block) -> list[Task]:
+        """A task for each home's part of the answer, and one for the other shards' part.
+
+        Without cells the shards take turns at being the home of a whole batch.
+        """
+        away = list(self.shards)
         if self.cells is None:
-            batches = list(_batches(block, min(_FEWEST_BATCHES, len(block.rows) // _FEWEST_ROWS)))
-            running = [started([self._to_all(question, *each)])[0] for each in enumerate(batches)]
-            return list(zip((batch.rows for batch in batches), finished(running), strict=True))
-        running = [started(self._to_homes(question, batch)) for batch in _batches(block)]
-        first = finished(each for batch in running for each in batch)
-        second = finished(self._onward(question, [leaving for _, leaving in first]))
-        return [part for part, _ in first] + second
+            home = away.pop(turn % len(away))
+            homes = [task(_at_home, question, batch, None, outputs=2)(home, None)]
+        else:
+            homes = list(self._at_homes(question, batch))
+        leaving = task(Leaving.together)([leaving for _, leaving in homes])
+        visits = [task(own.receive, question)(shard, leaving) for shard in away]
+        return [*(part for part, _ in homes), task(_combined, question)(visits)]
 
-    def _to_all(self, question: Question, turn: int, batch: Block) -> Task:
-        """The shards take turns at going first. What that one finds narrows the others' search."""
-        block, others = Block.of(batch.queries, batch.radii), list(self.shards)
-        leader = others.pop(turn % len(others))
-        if not others:
-            return task(_ask_alone, question, block)(leader)
-        shared, ask = held(block), task(_ask_after, question)
-        first = task(_ask, question)(shared, leader)
-        parts = [first, *(ask(shared, first, shard) for shard in others)]
-        return task(merged, question, len(batch.rows))(parts)
-
-    def _to_homes(self, question: Question, batch: Block) -> Iterator[Task]:
+    def _at_homes(self, question: Question, batch: Block) -> Iterator[Task]:
         assert self.cells is not None
-        homes = self.cells.shards[self.cells.locate(batch.queries)[0]]
-        for shard, rows in zip(self.shards, rows_by_shard(homes, len(self.shards)), strict=True):
+        cells = self.cells.locate(batch.queries)[0].astype(np.int32)
+        shares = rows_by_shard(self.cells.shards[cells], len(self.shards))
+        for shard, rows in zip(self.shards, shares, strict=True):
             if len(rows):
-                yield task(_at_home, question, batch.take(rows))(shard, self.shared_cells)
+                ask = task(_at_home, question, batch.take(rows), cells[rows], outputs=2)
+                yield ask(shard, self.shared_cells)
 
-    def _onward(self, question: Question, leaving: Sequence[Leaving]) -> Iterator[Task]:
-        if not leaving:
-            return
-        queries, radii, rows = zip(*(each.block for each in leaving), strict=True)
-        block = Block(joined(queries), np.concatenate(radii), np.concatenate(rows))
-        starts = np.cumsum([0, *map(len, rows)])
-        positions = np.concatenate([s + e.positions for s, e in zip(starts, leaving, strict=False)])
-        bound = rows_by_shard(np.concatenate([e.shards for e in leaving]), len(self.shards))
-        for shard, chosen in zip(self.shards, bound, strict=True):
-            for batch in _batches(block.take(positions[chosen])):
-                yield started([task(_ask, question, batch)(shard)])[0]
+    def visits(self, question: Question, block: Block) -> Array:
+        """How many shards each query is sent to. What its home finds decides that."""
+        if self.cells is None:
+            return np.full(len(block.rows), len(self.shards))
+        counts = np.ones(len(block.rows), np.int64)
+        for batch in batches(block, 1):
+            for leaving in finished(leaving for _, leaving in self._at_homes(question, batch)):
+                np.add.at(counts, leaving.block.rows[leaving.positions], 1)
+        return counts
 
     def answer_own(self, question: Question, radii: Array) -> Any:
         parts = own.answers(question, radii, self.shards, self.shared_cells)
         if self.cells is not None:
             parts = own.in_order_of_id(question, parts, self.edges)
-        lazy = Lazy(question, [task(own.answer_of)(part) for part in parts], self.edges)
+        return self._lazy(question, [task(own.answer_of)(part) for part in parts], self.edges)
+
+    def _lazy(self, question: Question, answers: Sequence[Task], edges: Array) -> Any:
+        lazy = Lazy(question, answers, edges)
         return lazy.counts() if isinstance(question, Count) else lazy
 
     def pair_counts(self, question: Total) -> Array:
         totals = finished(own.pair_counts(question, self.shards, self.shared_cells))
-        return functools.reduce(np.add, totals)  # type: ignore[no-any-return]
+        return reduce(np.add, totals)  # type: ignore[no-any-return]
 
 
-def _batches(block: Block, fewest: int = 1) -> Iterator[Block]:
-    count = len(block.rows)
-    step = _BATCH_BYTES * count // (bytes_of(block.queries.points) + 16 * count + 1) + 1
-    for rows in np.array_split(np.arange(count), max(-(-count // step), fewest)) if count else ():
-        yield block.take(rows)
+def batches(block: Block, count: int) -> Iterator[Block]:
+    """Equal runs of the queries: a multiple of `count`, unless they would be very short."""
+    size = len(block.rows)
+    rounds = -(-(bytes_of(block.queries.points) + 20 * size) // (_BATCH_BYTES * count))
+    count = min(max(rounds, 1) * count, -(-size // _FEWEST_ROWS))
+    return map(block.take, np.array_split(np.arange(size), count) if size else ())
 
 
-def _ask(question: Question, block: Block, shard: Shard) -> Part:
-    return shard.ask(question, block)
+def _at_home(
+    question: Question, block: Block, homes: Array | None, shard: Shard, cells: Cells | None
+) -> tuple[Part, Leaving]:
+    return shard.at_home(question, block, cells, homes)
 
 
-def _ask_after(question: Question, block: Block, earlier: Part, shard: Shard) -> Part:
-    return shard.ask(question, question.narrowed(block, earlier[1]))
-
-
-def _ask_alone(question: Question, block: Block, shard: Shard) -> Any:
-    return shard.ask(question, block)[1]
-
-
-def _at_home(question: Question, block: Block, shard: Shard, cells: Cells) -> tuple[Part, Leaving]:
-    return shard.at_home(question, block, cells)
+def _combined(question: Question, visits: Sequence[Part | None]) -> Part:
+    parts = [part for part in visits if part is not None]
+    if len(parts) == 1:
+        return parts[0]
+    rows = np.unique(np.concatenate([np.zeros(0, np.int64), *(rows for rows, _ in parts)]))
+    return rows, question.merged(len(rows), [(rows.searchsorted(own), it) for own, it in parts])

@@ -32,7 +32,8 @@ class Index(Parted):
 
     It runs on the current `distributed` client, or else on Dask's local scheduler. An id is a
     position in the collection. There is a shard for each partition, unless `shards` gives their
-    number. `partition` is "cells" to regroup near rows into one shard, "given" to leave rows where
+    number or the data is small enough for every worker to hold a copy of one shard.
+    `partition` is "cells" to regroup near rows into one shard, "given" to leave rows where
     they are, or "auto" for cells where they prune. `method` and `threads` are for each shard.
     With the queries left out, `knn` and `within` give a `Lazy`, and `count` a Dask array.
 
@@ -63,7 +64,8 @@ class Index(Parted):
         if not is_dask_collection(data):
             data, metric, scale = Space.of(data, metric, scale), None, None
         pieces, self.threads = Pieces(partitions_of(data, shards)), threads
-        self._cluster, self.plan = build(pieces, metric, scale, partition, method, threads)
+        regroup = shards is None and partition == "auto"
+        self._cluster, self.plan = build(pieces, metric, scale, partition, regroup, method, threads)
 
     def __len__(self) -> int:
         return self._cluster.size
@@ -89,11 +91,7 @@ class Index(Parted):
     def visits(self, queries: Any, *, k: int = 10) -> Array:
         """How many shards `knn` asks for each query, counted by running it."""
         cluster, k = self._cluster, checked_k(k, len(self), own=False)
-        block = block_of(cluster.blank, queries, math.inf)
-        if cluster.cells is None:
-            return np.full(len(block.rows), len(cluster.shards))
-        rows = [rows for rows, _ in cluster.parts(Nearest(len(self), k), block)]
-        return np.bincount(np.concatenate([block.rows, *rows])) - 1
+        return cluster.visits(Nearest(len(self), k), block_of(cluster.blank, queries, math.inf))
 
     def cover(self, n: int | None = None, radius: float | None = None) -> Cover:
         """`n` sites that spread over the data, or enough to have every site within `radius`.

@@ -9,7 +9,7 @@ import dask.array
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dask.tasks import Task, finished, started, task
+from nearspace.dask.tasks import Task, in_turn, started, task
 from nearspace.index.questions import Count, Nearest, Question
 
 
@@ -32,7 +32,9 @@ class Lazy:
 
     def compute(self) -> Any:
         """The `Neighbors` or `Matches` that one machine would give."""
-        return self.question.joined(finished(self.parts), np.arange(self.edges[-1]))
+        rows = map(np.arange, self.edges[:-1], self.edges[1:])
+        parts = zip(rows, in_turn(started(self.parts)), strict=True)
+        return self.question.joined(np.arange(self.edges[-1]), parts)
 
     def persist(self) -> "Lazy":
         """Start the search now, and keep its result on the workers."""

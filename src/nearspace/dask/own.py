@@ -1,7 +1,6 @@
 """Graphs in which the sites are the queries. Each has a task for every pair of shards."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,12 @@ from nearspace.index.questions import Block, Part, Question, Total
 
 def answers(question: Question, radii: Array, shards: Sequence[Task], cells: Task) -> list[Task]:
     """For each shard, the ids of its sites and the answer for them."""
-    shared = held(float(radii[0]) if radii.strides == (0,) else radii)
-    start, receive = task(_start, question, outputs=2), task(_receive, question)
+    shared = held(compact(radii))
+    start, visit = task(_start, question, outputs=2), task(receive, question)
     parts = []
     for number, shard in enumerate(shards):
         first, leaving = start(shard, shared, cells)
-        visits = [receive(other, leaving) for other in (*shards[:number], *shards[number + 1 :])]
+        visits = [visit(other, leaving) for other in (*shards[:number], *shards[number + 1 :])]
         parts.append(task(_finish, question)(shard, shared, [first, *visits]))
     return parts
 
@@ -41,9 +40,14 @@ def pair_counts(question: Total, shards: Sequence[Task], cells: Task) -> list[Ta
     terms = []
     for number, shard in enumerate(shards):
         leaving = task(_reaching_out, question)(shard, cells)
-        visits = [task(_receive, question)(later, leaving) for later in shards[number + 1 :]]
+        visits = [task(receive, question)(later, leaving) for later in shards[number + 1 :]]
         terms += [task(_inner_pairs, question)(shard), task(merged, question, 0)(visits)]
     return terms
+
+
+def compact(radii: Array) -> Array | float:
+    """One number to send, if that is what they all are."""
+    return float(radii[0]) if radii.min() == radii.max() else radii
 
 
 def _block(shard: Shard, radii: Array | float) -> tuple[Block, Array]:
@@ -55,7 +59,7 @@ def _start(question: Question, shard: Shard, radii: Any, cells: Cells | None) ->
     return shard.at_home(question, _block(shard, radii)[0], cells)
 
 
-def _receive(question: Question, shard: Shard, leaving: Leaving) -> Part | None:
+def receive(question: Question, shard: Shard, leaving: Leaving) -> Part | None:
     return shard.receive(question, leaving)
 
 
@@ -72,14 +76,11 @@ def _cut(question: Question, edges: Array, part: Part) -> list[Part]:
 
 def _gather(question: Question, start: int, stop: int, parts: Sequence[Part]) -> Part:
     ids = np.arange(start, stop)
-    answer = question.merged(len(ids), [(rows - start, found) for rows, found in parts])
-    return ids, answer if isinstance(answer, np.ndarray) else replace(
-        answer, query_ids=ids, own=True
-    )
+    return ids, question.joined(ids, [(rows - start, found) for rows, found in parts])
 
 
 def _reaching_out(question: Total, shard: Shard, cells: Cells | None) -> Leaving:
-    return Leaving.of(_block(shard, max(question.steps, default=0.0))[0], cells, shard.number)
+    return Leaving.of(_block(shard, max(question.steps, default=0.0))[0], cells)
 
 
 def _inner_pairs(question: Total, shard: Shard) -> Array:

@@ -13,6 +13,8 @@ from nearspace.index.changes import Part as Items
 from nearspace.index.changes import in_order
 from nearspace.index.pieces import bytes_of, joined
 from nearspace.index.questions import Block, Part, Question
+from nearspace.limits import MOST_ITEMS
+from nearspace.search.labels import members_of
 
 
 class Leaving(NamedTuple):
@@ -23,12 +25,26 @@ class Leaving(NamedTuple):
     shards: Array | None = None
 
     @classmethod
-    def of(cls, block: Block, cells: Cells | None, home: int) -> "Leaving":
+    def of(cls, block: Block, cells: Cells | None, homes: Array | None = None) -> "Leaving":
+        """`homes` are the cells of the queries, if those are known."""
         if cells is None:
             return cls(block)
-        rows, shards = cells.reached(block, home)
+        homes = cells.locate(block.queries)[0] if homes is None else homes
+        rows, shards = cells.reached(block, homes)
         rows, positions = np.unique(rows, return_inverse=True)
         return cls(block.take(rows), positions, shards)
+
+    @classmethod
+    def together(cls, groups: Sequence[Any]) -> "Leaving":
+        if len(groups) == 1:
+            return cls(*groups[0])
+        blocks, positions, shards = zip(*groups, strict=True)
+        queries, radii, rows = zip(*blocks, strict=True)
+        starts = np.cumsum([0, *map(len, rows[:-1])])
+        block = Block(joined(queries), np.concatenate(radii), np.concatenate(rows))
+        return cls(
+            block, np.concatenate(list(map(np.add, positions, starts))), np.concatenate(shards)
+        )
 
     def bound_for(self, shard: int) -> Block:
         if self.positions is None:
@@ -54,10 +70,16 @@ class Shard:
         """Dask moves the smaller of a task's inputs to the larger."""
         return bytes_of(self.index._contents.segments) + self.ids.nbytes
 
-    def items(self) -> Items:
+    def items(self, start: int = 0, stop: int = MOST_ITEMS) -> Items:
+        """In order of id: all of them, or those from `start` to `stop` in that order."""
         contents = self.index._contents
-        parts = [segment.items() for segment in contents.segments]
-        return in_order(parts)[0] if parts else contents.blank, self.ids[:-1].astype(np.int64)
+        if not contents.segments:
+            return contents.blank, np.zeros(0, np.int64)
+        [segment] = contents.segments
+        sites, ids = members_of(segment.labels)
+        wanted = (start <= ids) & (ids < stop)
+        space, ids = in_order([(segment.method.space.take(sites[wanted]), ids[wanted])])
+        return space, self.ids[ids].astype(np.int64)
 
     def ask(self, question: Question, block: Block) -> Part:
         answer = question.ask(self.index, block)
@@ -66,11 +88,11 @@ class Shard:
         return block.rows, answer
 
     def at_home(
-        self, question: Question, block: Block, cells: Cells | None
+        self, question: Question, block: Block, cells: Cells | None, homes: Array | None = None
     ) -> tuple[Part, Leaving]:
         """The answer from here, and the queries that other shards may add to."""
         part = self.ask(question, block)
-        return part, Leaving.of(question.narrowed(block, part[1]), cells, self.number)
+        return part, Leaving.of(question.narrowed(block, part[1]), cells, homes)
 
     def receive(self, question: Question, leaving: Leaving) -> Part | None:
         block = leaving.bound_for(self.number)

@@ -1,12 +1,37 @@
-"""Putting our own values into a Dask graph."""
+"""Putting our own values into a Dask graph, and asking Dask about its workers."""
 
 import functools
-from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple, TypeAlias
 
 import dask
+from dask.base import get_scheduler
+from dask.sizeof import sizeof
+from distributed import Client, futures_of
+
+from nearspace.index.pieces import bytes_of
+from nearspace.search.results import Matches, Neighbors
+from nearspace.space import Space
 
 Task: TypeAlias = Any  # a Delayed
+
+sizeof.register((Space, Neighbors, Matches), bytes_of)  # Dask moves the smaller inputs of a task
+
+
+class Worker(NamedTuple):
+    address: str
+    threads: int
+    memory: int  # 0 if it has no limit
+
+
+def workers() -> list[Worker]:
+    """Those of the current client, and none under a local scheduler."""
+    client = getattr(get_scheduler(), "__self__", None)
+    if not isinstance(client, Client):
+        return []
+    known = client.scheduler_info()["workers"]
+    return [Worker(name, it["nthreads"], it["memory_limit"] or 0) for name, it in known.items()]
 
 
 def task(function: Callable[..., Any], *values: Any, outputs: int | None = None) -> Any:
@@ -27,8 +52,30 @@ def started(tasks: Iterable[Task]) -> list[Task]:
     return list(dask.persist(*tasks))
 
 
+def preferring(worker: Worker | None) -> AbstractContextManager[None]:
+    """Tasks made in this context run on that worker while it lives, and then on any other."""
+    return (
+        dask.annotate(workers=[worker.address], allow_other_workers=True)
+        if worker
+        else nullcontext()
+    )
+
+
+def copied(running: Task, worker: Worker) -> Task:
+    """A result again, under a name of its own: Dask would drop a mere replica as needless."""
+    with preferring(worker):
+        return task(_itself)(running)
+
+
 def finished(tasks: Iterable[Task]) -> list[Any]:
     return list(dask.compute(*tasks))
+
+
+def in_turn(running: list[Task]) -> Iterator[Any]:
+    """The results of started tasks, each fetched and let go while the later ones still run."""
+    while running:
+        futures = futures_of(each := running.pop(0))
+        yield futures[0].result() if futures else each.compute(scheduler="synchronous")
 
 
 def _itself(value: Any) -> Any:

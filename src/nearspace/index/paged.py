@@ -1,6 +1,5 @@
 """An index larger than memory. A call passes over its file once, one segment at a time."""
 
-import functools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -85,20 +84,22 @@ class Pages:
             yield changes.in_order([segment.items()])
 
     def answer(self, question: Question, block: Block) -> Any:
-        merged = functools.partial(question.merged, len(block.rows))
-        answer = merged([])
+        answer = question.merged(len(block.rows), [])
         for part in self._indexes():
             found = question.ask(part, question.narrowed(block, answer))
-            answer = merged([(block.rows, answer), (block.rows, found)])
+            answer = question.merged(len(block.rows), [(block.rows, answer), (block.rows, found)])
         return answer
 
     def answer_own(self, question: Question, radii: Array) -> Any:
-        answers, every = [], [np.zeros(0, np.int64)]
+        parts, every, start = [], [np.zeros(0, np.int64)], 0
         for space, ids in self.items():
-            block, radii = Block.of(space, radii[: len(ids)]), radii[len(ids) :]
-            answers.append(question.own(block, ids, self.answer(question, block)))
+            block = Block.of(space, radii[start : start + len(ids)])
+            parts.append(
+                (start + block.rows, question.own(block, ids, self.answer(question, block)))
+            )
             every.append(ids)
-        return question.joined(answers, np.concatenate(every))
+            start += len(ids)
+        return question.joined(np.concatenate(every), parts)
 
     def pair_counts(self, question: Total) -> Array:
         total, contents = question.merged(0, []), self.contents

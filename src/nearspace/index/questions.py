@@ -4,7 +4,7 @@ An index under a memory budget asks its segments in turn, and one on a cluster a
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -47,7 +47,7 @@ class Question(ABC):
     def ask(self, index: Index, block: Block) -> Any: ...
 
     @abstractmethod
-    def merged(self, size: int, parts: Sequence[Part]) -> Any:
+    def merged(self, size: int, parts: Iterable[Part]) -> Any:
         """The answer for `size` queries, from parts that have no site in common."""
 
     def narrowed(self, block: Block, answer: Any) -> Block:
@@ -57,13 +57,15 @@ class Question(ABC):
         """The answer for queries that are the sites of these ids, with each left out of its own."""
         raise NotImplementedError
 
-    def joined(self, answers: Sequence[Any], ids: Array | None = None) -> Any:
-        """Answers for consecutive blocks as one. `ids` are the queries', if they are the sites."""
-        ends = offsets_of(np.array([self.size_of(answer) for answer in answers], np.int64))
-        rows = map(np.arange, ends[:-1], ends[1:])
-        whole = self.merged(int(ends[-1]), list(zip(rows, answers, strict=True)))
-        plain = ids is None or isinstance(whole, np.ndarray)
-        return whole if plain else replace(whole, query_ids=ids, own=True)
+    @property
+    def settled(self) -> "Question":
+        """The question that `own` gives answers to."""
+        return self
+
+    def joined(self, ids: Array, parts: Iterable[Part]) -> Any:
+        """One answer for the sites of these ids, from the parts that `own` gave."""
+        whole = self.settled.merged(len(ids), parts)
+        return whole if isinstance(whole, np.ndarray) else replace(whole, query_ids=ids, own=True)
 
     def sliced(self, answer: Any, rows: slice) -> Any:
         """The answer for a range of its queries."""
@@ -79,9 +81,6 @@ class Question(ABC):
             answer, distances=answer.distances[rows], indices=answer.indices[rows], **cut
         )
 
-    def size_of(self, answer: Any) -> int:
-        return len(getattr(answer, "query_ids", answer))
-
 
 @dataclass(frozen=True)
 class Nearest(Question):
@@ -93,13 +92,17 @@ class Nearest(Question):
         k = self.k + self.spare
         return index.knn(block.queries, k=k, radius=block.radii, epsilon=self.epsilon)
 
-    def merged(self, size: int, parts: Sequence[Part]) -> Neighbors:
-        k = parts[0][1].indices.shape[1] if parts else self.k + self.spare
+    def merged(self, size: int, parts: Iterable[Part]) -> Neighbors:
+        k = self.k + self.spare
         require_room(size * k, 16, "ask for fewer queries at a time")
-        runs = [(rows, np.arange(len(rows) + 1) * k, found) for rows, found in parts]
-        distances, ids, *facts = merge(np.arange(size + 1) * k, runs)
-        rows = distances.reshape(size, k), ids.reshape(size, k)
-        return Neighbors(*rows, np.arange(size), facts[0], facts[1], self.sites)
+        runs = ((rows, np.arange(0, len(rows) * k + 1, k), found) for rows, found in parts)
+        best = merge(np.arange(0, size * k + 1, k), runs)
+        rows = best.distances.reshape(size, k), best.ids.reshape(size, k)
+        return Neighbors(*rows, np.arange(size), best.evaluations, best.certified, self.sites)
+
+    @property
+    def settled(self) -> "Nearest":
+        return replace(self, spare=0)
 
     def narrowed(self, block: Block, answer: Neighbors) -> Block:
         return block._replace(radii=np.minimum(block.radii, answer.distances[:, -1]))
@@ -124,14 +127,14 @@ class Within(Question):
     def ask(self, index: Index, block: Block) -> Matches:
         return index.within(block.queries, block.radii)
 
-    def merged(self, size: int, parts: Sequence[Part]) -> Matches:
-        counts = np.zeros(size, np.int64)
+    def merged(self, size: int, parts: Iterable[Part]) -> Matches:
+        counts, parts = np.zeros(size, np.int64), list(parts)
         for rows, found in parts:
             counts[rows] += found.counts
         require_room(int(counts.sum()), 28, "use count, a smaller radius or fewer queries")
-        offsets = offsets_of(counts)
-        distances, ids, *facts = merge(offsets, [(r, found.offsets, found) for r, found in parts])
-        return Matches(offsets, ids, distances, np.arange(size), facts[0], facts[1], self.sites)
+        best = merge(offsets_of(counts), ((rows, found.offsets, found) for rows, found in parts))
+        facts = np.arange(size), best.evaluations, best.certified, self.sites
+        return Matches(best.offsets, best.ids, best.distances, *facts)
 
     def own(self, block: Block, ids: Array, answer: Matches) -> Matches:
         owners = np.repeat(ids, answer.counts)
@@ -149,7 +152,7 @@ class Count(Question):
             return index.count(block.queries, block.radii)
         return index.count_curves(block.queries, self.steps)
 
-    def merged(self, size: int, parts: Sequence[Part]) -> Array:
+    def merged(self, size: int, parts: Iterable[Part]) -> Array:
         totals = np.zeros(size if self.steps is None else (size, len(self.steps)), np.int64)
         for rows, counts in parts:
             totals[rows] += counts
@@ -175,5 +178,5 @@ class Total(Question):
             total += index.count_curves(block.queries.take(rows), self.steps).sum(axis=0)
         return total
 
-    def merged(self, size: int, parts: Sequence[Part]) -> Array:
+    def merged(self, size: int, parts: Iterable[Part]) -> Array:
         return sum((counts for _, counts in parts), np.zeros(len(self.steps), np.int64))
