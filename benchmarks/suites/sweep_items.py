@@ -1,5 +1,6 @@
 """`sweep` for items that are not plain rows: a build and a search, beside the peer a user picks."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -21,14 +22,16 @@ class Peer:
     name: str
     nearest: Callable  # (sites, queries, k) -> a result that starts with the distances
     counts: Callable | None = None  # (sites, queries, radius) -> how many each query finds
+    most: float = math.inf  # pairs: a slow scan answers that fraction of the queries for `nearest`
 
 
-def scanning(name, matrix):
+def scanning(name, matrix, most=math.inf):
     """A peer that fills the whole matrix. `matrix(queries, sites, cutoff)` may use the cutoff."""
     return Peer(
         name,
         lambda sites, queries, k: smallest(matrix(queries, sites, None), k),
         lambda sites, queries, radius: (matrix(queries, sites, radius) <= radius).sum(axis=1),
+        most,
     )
 
 
@@ -49,13 +52,15 @@ def races(name, metric, peer, items, asked, threads, far=None):
             (" far", far, 10),
         ]
     for where, some, k in requests:
-        k = min(k, size_of(sites))
+        k, few = min(k, size_of(sites)), int(min(size_of(some), peer.most / size_of(sites) + 1))
+        theirs = some[:few]
         yield Race(
             f"{name}: {size_of(some):,}{where}, k={k}",
             lambda: build().knn(some, k=k),
-            {peer.name: lambda: peer.nearest(sites, some, k)},
+            {peer.name: lambda: peer.nearest(sites, theirs, k)},
             1,
             partial(same_distances, tolerance=1e-6),
+            {peer.name: few / size_of(some)},
         )
     if far is None or peer.counts is None:
         return
@@ -249,7 +254,7 @@ def sweep_others(threads):
         return races(name, metric, peer, items, asked, threads, far)
 
     for count, asked in SIZES:
-        total, few = count + asked, min(asked, 4_000_000 // count)
+        total = count + asked
         places = random.choice(towns, total) + random.normal(0, 1e-4, (total, 2))
         ocean = np.radians(random.normal((-50, -130), 3, (asked, 2)))
         yield from race("places", "haversine", scikit(threads, "haversine"), places, asked, ocean)
@@ -263,16 +268,16 @@ def sweep_others(threads):
             ("topics", "canberra", topics),
         ):
             known = {"VI": np.linalg.inv(np.cov(rows.T))} if metric == "mahalanobis" else {}
-            peer = scanning("SciPy", lambda x, y, _: cdist(x, y, metric, **known))
+            peer = scanning("SciPy", lambda x, y, _: cdist(x, y, metric, **known), 2e6)
             ours = ns.metrics.mahalanobis(inverse=known["VI"]) if known else metric
-            yield from race(f"{name}, {metric}", ours, peer, rows[: count + few], few)
+            yield from race(f"{name}, {metric}", ours, peer, rows, asked)
         if count == 1_000_000:
             break
         tracks = [
             random.normal(size=(n, 2)).cumsum(axis=0) for n in random.integers(5, 90, count + 4)
         ]
         yield from race(
-            "tracks, hausdorff", "hausdorff", scanning("SciPy", hausdorff_matrix), tracks, 4
+            "tracks, hausdorff", "hausdorff", scanning("SciPy", hausdorff_matrix, 1), tracks, 4
         )
         events = [zipf(random, 50, size).tolist() for size in random.integers(3, 30, total)]
         peer = scanning("RapidFuzz", lambda x, y, most: edit_matrix(x, y, threads, most))

@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from nearspace._jit import Array, kernel
+from nearspace._jit.vectors import load, store
 from nearspace.metrics.base import Axioms, Metric, Ruler
 from nearspace.metrics.columnwise import FORMULAS, Columnwise
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.norms import NORMS, Length, Powers, Square, Squares
 from nearspace.metrics.sparse_rulers import Merge, ProductRuler, SparseColumnRuler, SparseNormRuler
 from nearspace.metrics.sphere import CURVES, Angle
+from nearspace.points.directions import no_direction
+from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Sparse, read_sparse
 
 
@@ -31,8 +35,8 @@ class OnSparse(Metric):
 
     def read(self, data: Any, like: Sparse | None = None) -> Sparse:
         points = read_sparse(data, None if like is None else like.columns)
-        if isinstance(self.dense, Angle):
-            return _unit_rows(points, self.dense.form)
+        if isinstance(self.dense, Angle) and (row := _make_units(points.runs, points.amounts)) >= 0:
+            raise no_direction(row, False, self.dense.form)
         if self.dense == Columnwise("weighted_jaccard"):
             points.refuse(points.amounts < 0, "amounts cannot be negative")
         return points
@@ -50,24 +54,35 @@ class OnSparse(Metric):
             if dense.p != 2:
                 return direct
             squares = sites.squares, queries.squares
-        scratch = np.zeros(len(sites.used)), np.zeros(1, np.int64)
-        return ProductRuler(direct, sites.compact, queries.compact_as(sites), *squares, *scratch)
+        scratch = np.zeros(len(sites.used) + 1), np.zeros(1, np.int64)
+        compact = sites.compact_as(sites), queries.compact_as(sites)
+        return ProductRuler(direct, *compact, *squares, *scratch)
 
     def cost(self, sites: Sparse) -> float:
         by_product = isinstance(self.dense, Angle) or getattr(self.dense, "p", 0) == 2
         return 15 + (1 if by_product else 5) * sites.mean_size
 
 
-def _unit_rows(points: Sparse, metric: str) -> Sparse:
-    sizes = points.sizes
-    if not sizes.all():
-        raise ValueError(
-            f"row {sizes.argmin()} is all zeros, so its {metric} distance is undefined"
-        )
-    exponents = np.frexp(np.maximum.reduceat(np.abs(points.amounts), points.offsets[:-1]))[1]
-    amounts = np.ldexp(points.amounts, -np.repeat(exponents, sizes))
-    lengths = np.sqrt(points.totals(amounts * amounts))
-    return replace(points, amounts=amounts / np.repeat(lengths, sizes))
+@kernel
+def _make_units(rows: Runs, amounts: Array) -> int:
+    """Divide each row by its length, in place. Returns the first empty row, or -1."""
+    for row in range(len(rows.offsets) - 1):
+        positions = range(rows.start(row), rows.start(row + 1))
+        largest = total = 0.0
+        for position in positions:
+            amount = abs(load(amounts, position, 0.0))
+            largest, total = max(largest, amount), total + amount * amount
+        if largest == 0:
+            return row
+        if not 1e-100 < largest < 1e100:  # a power of two divides without rounding
+            unit, total = math.ldexp(0.5, math.frexp(largest)[1]), 0.0
+            for position in positions:
+                amounts[position] /= unit
+                total += amounts[position] * amounts[position]
+        length = math.sqrt(total)
+        for position in positions:
+            store(amounts, position, load(amounts, position, 0.0) / length)
+    return -1
 
 
 def sparse_form(metric: Metric) -> Metric:

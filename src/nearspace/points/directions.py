@@ -34,11 +34,13 @@ def as_directions(points: Dense, centered: bool, metric: str) -> Directions:
         values = values.copy()
         values[extreme] = np.ldexp(values[extreme], -exponents)
         if _find_shapes(values, centered, shapes):
-            raise ValueError(
-                f"row {shapes[:, 1].argmin()} is {'constant' if centered else 'all zeros'}, "
-                f"so its {metric} distance is undefined"
-            )
+            raise no_direction(int(shapes[:, 1].argmin()), centered, metric)
     return Directions(values, shapes)
+
+
+def no_direction(row: int, centered: bool, metric: str) -> ValueError:
+    what = "constant" if centered else "all zeros"
+    return ValueError(f"row {row} is {what}, so its {metric} distance is undefined")
 
 
 @kernel

@@ -70,7 +70,7 @@ class Ragged(Points):
     @cached_property
     def frequencies(self) -> Array:
         """How often each code occurs, up to and including `code_limit`."""
-        return np.bincount(self.codes, minlength=self.code_limit + 1)
+        return occurrences(self.codes, self.code_limit + 1)
 
     def take(self, rows: Array) -> Self:
         codes, offsets = take_runs(self.codes, self.offsets, rows)
@@ -101,6 +101,19 @@ class Ragged(Points):
     def differs(self, other: Self) -> Array:
         """For each position, whether `other`, whose rows are as long, holds something else."""
         return np.asarray(self.codes != other.codes)
+
+
+def occurrences(codes: Array, limit: int) -> Array:
+    """`np.bincount`, without its wider copy of the codes."""
+    counts = np.zeros(limit, np.int64)
+    _count(codes, counts)
+    return counts
+
+
+@kernel
+def _count(codes: Array, counts: Array) -> None:
+    for code in codes:
+        store(counts, code, load(counts, code, 0.0) + 1)
 
 
 def scrambled(words: Array) -> Array:

@@ -1,6 +1,7 @@
 """Sets of anything hashable."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,9 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, kernel
 from nearspace.points.kinds import items_of
-from nearspace.points.ragged import Ragged, offsets_for, row_at
+from nearspace.points.numbering import numbered
+from nearspace.points.ragged import Ragged, Runs, offsets_for, row_at
+from nearspace.points.sparse import Sparse
 from nearspace.points.strings import as_strings
 
 
@@ -39,8 +42,8 @@ class Sets(Ragged):
         if vocabulary is self.vocabulary:
             return self
         elements, known, unknown = self.vocabulary.elements, vocabulary.codes, len(vocabulary)
-        used, places = np.unique(self.codes, return_inverse=True)
-        codes = np.array([known.get(elements[code], unknown) for code in used.tolist()], np.int32)
+        used, places = numbered(self.codes.astype(np.int64), len(elements))
+        codes = np.array([known.get(elements[c], unknown) for c in used.keys.tolist()], np.int32)
         return type(self)(codes[places], self.offsets, vocabulary)
 
     def join(self, others: Sequence[Self]) -> Self:
@@ -85,22 +88,22 @@ def _as_set(item: Any, row: int) -> Collection[Hashable]:
 
 def as_sets(items: Sequence[Collection[Hashable]]) -> Sets:
     """The items hold no element twice."""
-    members, offsets = list(itertools.chain.from_iterable(items)), offsets_for(items)
-    elements = dict.fromkeys(members)
-    vocabulary = Vocabulary(tuple(e.item() if isinstance(e, np.number) else e for e in elements))
-    for element in elements:
-        if isinstance(element, float | np.floating) and element != element:
-            row = row_at(offsets, members.index(element))
-            raise ValueError(f"row {row} holds NaN, which equals nothing: drop it or fill it")
-    numbers = dict(zip(elements, itertools.count()))
-    codes = np.fromiter(map(numbers.__getitem__, members), np.int32, len(members))
-    return Sets(codes, offsets, vocabulary)
+    offsets, members = offsets_for(items), itertools.chain.from_iterable(items)
+    numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
+    codes = np.fromiter(map(numbers.__getitem__, members), np.int32, offsets[-1])
+    elements = tuple(numbers)
+    if not set(map(type, elements)) <= {int, str, bytes, tuple}:
+        elements = tuple(e.item() if isinstance(e, np.number) else e for e in elements)
+        for code, element in enumerate(elements):
+            if isinstance(element, float | np.floating) and element != element:
+                row = row_at(offsets, int((codes == code).argmax()))
+                raise ValueError(f"row {row} holds NaN, which equals nothing: drop it or fill it")
+    return Sets(codes, offsets, Vocabulary(elements))
 
 
-def sets_of_columns(rows: Ragged) -> Sets:
-    """The sets whose elements are the codes of these rows."""
-    columns, codes = np.unique(rows.codes, return_inverse=True)
-    return Sets(codes.astype(np.int32), rows.offsets, Vocabulary(tuple(columns.tolist())))
+def sets_of_columns(rows: Sparse) -> Sets:
+    """The sets whose elements are the columns that these rows use."""
+    return Sets(*rows.compact_as(rows), Vocabulary(tuple(rows.used.tolist())))
 
 
 def sets_of_grams(texts: list[str], q: int, pad: bool) -> Sets:
@@ -108,16 +111,33 @@ def sets_of_grams(texts: list[str], q: int, pad: bool) -> Sets:
     edge = "\0" * (q - 1) * pad
     texts = [(edge + text + edge).ljust(q, "\0") if text else "" for text in texts]
     strings, joined = as_strings(texts), "".join(texts)
-    owners = strings.owners
-    starts = np.flatnonzero(np.arange(len(owners)) + q <= strings.offsets[1:][owners])
-    grams = np.zeros(len(starts), np.int64)
+    count = max(len(joined) - q + 1, 0)  # of substrings, some of which span two texts
+    grams, limit = np.zeros(count, np.int64), 1
     for place in range(q):
-        if grams.max(initial=0) >= 2**63 // strings.code_limit - 1:
-            grams = np.unique(grams, return_inverse=True)[1]
-        grams = grams * strings.code_limit + strings.codes[starts + place]
-    _, firsts, codes = np.unique(grams, return_index=True, return_inverse=True)
-    elements = tuple(joined[start : start + q] for start in starts[firsts].tolist())
-    pairs = np.sort(owners[starts] << 32 | codes)
-    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-    offsets = np.searchsorted(pairs, np.arange(len(texts) + 1) << 32)
-    return Sets((pairs & (2**32 - 1)).astype(np.int32), offsets, Vocabulary(elements))
+        if limit * strings.code_limit >= 2**63:
+            known, numbers = numbered(grams, limit)
+            grams, limit = numbers.astype(np.int64), len(known.keys)
+        grams *= strings.code_limit
+        grams += strings.codes[place : place + count]
+        limit *= strings.code_limit
+    known, numbers = numbered(grams, limit)
+    codes, offsets = np.empty(count, np.int32), np.zeros(len(texts) + 1, np.int64)
+    lasts = np.full(len(known.keys), -1)
+    _list_grams(Runs(numbers, strings.offsets), q, lasts, Runs(codes, offsets))
+    used = lasts >= 0
+    elements = tuple(joined[start : start + q] for start in lasts[used].tolist())
+    codes = (used.cumsum(dtype=np.int32) - 1)[codes[: offsets[-1]]]
+    return Sets(codes, offsets, Vocabulary(elements))
+
+
+@kernel
+def _list_grams(grams: Runs, q: int, lasts: Array, distinct: Runs) -> None:
+    """List each text's grams once, and note in `lasts` where each gram was last seen."""
+    count = 0
+    for row in range(len(grams.offsets) - 1):
+        for position in range(grams.start(row), grams.start(row + 1) - q + 1):
+            gram = grams.at(position)
+            distinct.codes[count] = gram
+            count += int(lasts[gram] < grams.start(row))
+            lasts[gram] = position
+        distinct.offsets[row + 1] = count

@@ -1,5 +1,6 @@
 """Rows that are mostly zeros."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,9 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, kernel
+from nearspace._jit.vectors import load
 from nearspace.points.dense import Dense, read_dense
 from nearspace.points.kinds import is_sparse, kind_of
+from nearspace.points.numbering import Numbering, numbered, numbers_in
 from nearspace.points.ragged import Ragged, Runs, row_at, scrambled, take_runs
 
 
@@ -36,41 +39,29 @@ class Sparse(Ragged):
         return np.asarray(super().differs(other) | (self.amounts != other.amounts))
 
     @cached_property
-    def used(self) -> Array:
-        """The columns that are not empty, ascending, then one beyond them all."""
-        small = self.columns <= 8 * len(self.codes)
-        return np.append(
-            np.flatnonzero(self.frequencies) if small else np.unique(self.codes), self.columns
-        )
+    def _numbered(self) -> tuple[Numbering, Array]:
+        return numbered(self.codes, self.columns)
 
-    @cached_property
-    def compact(self) -> Runs:
-        """The rows, with each column as its place in `used`."""
-        if self.columns > 8 * len(self.codes):
-            return Runs(self.used.searchsorted(self.codes).astype(np.int32), self.offsets)
-        return Runs(((self.frequencies > 0).cumsum(dtype=np.int32) - 1)[self.codes], self.offsets)
+    @property
+    def used(self) -> Array:
+        """The columns that are not empty, in order of their first use."""
+        return self._numbered[0].keys
 
     def compact_as(self, sites: Self) -> Runs:
-        """The rows in the `compact` columns of `sites`, whose last stands for any other."""
-        if sites is self:
-            return self.compact
-        places = sites.used.searchsorted(self.codes).astype(np.int32)
-        places[sites.used[places] != self.codes] = len(sites.used) - 1
-        return Runs(places, self.offsets)
+        """The rows, with each column as its place in `sites.used`, or else one past the last."""
+        numbering, own = sites._numbered
+        return Runs(own if sites is self else numbers_in(numbering, self.codes), self.offsets)
 
     @cached_property
     def squares(self) -> Array:
         """Each row's sum of squares."""
-        with np.errstate(over="ignore"):
-            return self.totals(self.amounts * self.amounts)
+        squares = np.empty(len(self))
+        _sum_squares(self.runs, self.amounts, squares)
+        return squares
 
     @cached_property
     def ones(self) -> Array:
         return np.ones(len(self))
-
-    def totals(self, terms: Array) -> Array:
-        """Each row's sum of `terms`, which has a number for each position."""
-        return np.bincount(self.owners, terms, len(self)).astype(np.float64, copy=False)
 
     def refuse(self, wrong: Array, cause: str) -> None:
         """Raise for the first position that is `wrong`."""
@@ -90,22 +81,48 @@ def read_sparse(data: Any, columns: int | None = None) -> Sparse:
         data = sparse.vstack([row.reshape(1, -1) for row in data])
     if data.dtype.kind not in "biuf":
         raise TypeError(f"this metric needs rows of real numbers, not {data.dtype.name}")
-    matrix = data
-    if not (getattr(data, "format", "") == "csr" and data.ndim == 2 and _is_tidy(data)):
-        matrix = sparse.csr_array(data.reshape(1, -1) if data.ndim == 1 else data, copy=True)
+    if data.ndim == 1 or getattr(data, "format", "") != "csr":
+        data = sparse.csr_array(data.reshape(1, -1) if data.ndim == 1 else data)
+    if columns is not None and data.shape[1] != columns:
+        raise ValueError(f"these rows have {data.shape[1]} columns but the data has {columns}")
+    points = _copied(data)
+    if not _is_tidy(points.runs, points.amounts, points.columns):
+        matrix = data.copy()
+        matrix.check_format()
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-    if columns is not None and matrix.shape[1] != columns:
-        raise ValueError(f"these rows have {matrix.shape[1]} columns but the data has {columns}")
-    codes, offsets = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
-    points = Sparse(codes, offsets, matrix.data.astype(np.float64), int(matrix.shape[1]))
-    points.refuse(~np.isfinite(points.amounts), "drop the row or fill the value")
+        points = _copied(matrix)
+        points.refuse(~np.isfinite(points.amounts), "drop the row or fill the value")
     return points
 
 
-def _is_tidy(matrix: Any) -> bool:
-    """Whether each row's columns ascend, and nothing else is stored."""
-    steps = np.empty(len(matrix.indices) + 1, bool)
-    steps[1:-1] = matrix.indices[1:] > matrix.indices[:-1]
-    steps[matrix.indptr] = True
-    return bool(matrix.indptr[-1] == len(matrix.data) and steps.all() and matrix.data.all())
+def _copied(matrix: Any) -> Sparse:
+    codes, offsets = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    return Sparse(codes, offsets, matrix.data.astype(np.float64), int(matrix.shape[1]))
+
+
+@kernel
+def _is_tidy(rows: Runs, amounts: Array, columns: int) -> bool:
+    """Whether each row's columns ascend, and all that is stored is finite and not zero."""
+    tidy, count = rows.offsets[0] == 0 and rows.offsets[-1] == len(amounts), len(rows.codes)
+    descents = 0
+    for position in range(min(count, len(amounts))):
+        code, size = rows.at(position), abs(load(amounts, position, 0.0))
+        tidy &= (code >= 0) & (code < columns) & (size > 0) & (size < math.inf)
+    for position in range(1, count):
+        descents += rows.at(position) <= rows.at(position - 1)
+    for row in range(1, len(rows.offsets)):  # a descent is in order where a row begins
+        start, stop = rows.start(row - 1), rows.start(row)
+        tidy &= start <= stop <= count
+        if 0 < start < stop <= count:
+            descents -= rows.at(start) <= rows.at(start - 1)
+    return bool(tidy and descents == 0 and count == len(amounts))
+
+
+@kernel
+def _sum_squares(rows: Runs, amounts: Array, squares: Array) -> None:
+    for row in range(len(squares)):
+        total = 0.0
+        for position in range(rows.start(row), rows.start(row + 1)):
+            total += load(amounts, position, 0.0) ** 2
+        squares[row] = total

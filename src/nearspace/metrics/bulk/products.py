@@ -7,6 +7,7 @@ from nearspace._jit.vectors import load, store
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.sparse_rulers import ProductRuler
 from nearspace.points.columns import Columns, by_column
+from nearspace.points.ragged import occurrences
 
 
 @kernel
@@ -29,7 +30,7 @@ def _fill(ruler: ProductRuler, columns: Columns, tile: Tile, distances: Array) -
 
 
 def product_filler(ruler: ProductRuler) -> Filler:
-    lengths = np.bincount(ruler.sites.codes, minlength=len(ruler.spread))
+    lengths = occurrences(ruler.sites.codes, len(ruler.spread))
     columns = by_column(ruler.sites, ruler.direct.rows.site_amounts, lengths)
     sites = len(ruler.site_squares)
     return Filler(lambda tile, out: _fill(ruler, columns, tile, out), 200_000 // sites + 1, sites)

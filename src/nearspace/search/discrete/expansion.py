@@ -30,11 +30,12 @@ class Expansion(Method):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        cls.refuse_options(options)
         graph: Any = space.metric.base
         nodes = space.points.values[:, 0]  # type: ignore[attr-defined]
         order = np.argsort(nodes, kind="stable")
         firsts = np.searchsorted(nodes[order], np.arange(len(graph.edges) + 1))
-        return cls(space.take(order), firsts, **options), order
+        return cls(space.take(order), firsts), order
 
     def search(self, seeker: Seeker, queries: Any) -> None:
         graph: Any = self.space.metric.base

@@ -53,6 +53,7 @@ class BitSlices(Walker):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        cls.refuse_options(options)
         order = by_size(space.points.sizes)  # type: ignore[attr-defined]
         space = space.take(order)
         rows: Any = space.points
@@ -63,7 +64,7 @@ class BitSlices(Walker):
 
         step = 4096 // bitmap.features + 1  # blocks that stay in cache
         run_chunks(fill, len(bitmap.lines), threads, smallest=step, largest=step)
-        return cls(space, bitmap, **options), order
+        return cls(space, bitmap), order
 
     def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]:
         base: Any = self.space.metric.base

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, kernel
+from nearspace._jit.vectors import load, store
 from nearspace.metrics.base import Metric
 from nearspace.metrics.columnwise import Columnwise
 from nearspace.metrics.minkowski import Minkowski
@@ -20,6 +21,7 @@ from nearspace.points.sets import Sets
 from nearspace.search.discrete.postings import (
     Postings,
     Probes,
+    lowest_ids,
     new_sweep,
     postings_of,
     search_postings,
@@ -54,6 +56,7 @@ class Inverted(Method):
     clear: bool
 
     name: ClassVar[str] = "inverted"
+    layout: ClassVar[int] = 2
     batch: ClassVar[tuple[int, int]] = (4, 1024)
 
     @classmethod
@@ -66,15 +69,18 @@ class Inverted(Method):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
-        order = np.arange(len(space))
-        space = space.take(order)
-        rows: Any = space.points
+        cls.refuse_options(options)
+        rows: Any = space.points  # which never share memory with the user's data
         power = _power(space)
-        unit = float(np.abs(rows.amounts).max(initial=1e-300)) if power else 1.0
-        columns = len(rows.vocabulary) + 1 if isinstance(rows, Sets) else len(rows.used)
+        unit = (
+            float(max(rows.amounts.max(initial=1e-300), -rows.amounts.min(initial=0)))
+            if power
+            else 1.0
+        )
+        columns = len(rows.vocabulary if isinstance(rows, Sets) else rows.used) + 1
         amounts, sizes = _weigh(rows, power, unit)
         postings = postings_of(_columns(rows, rows), amounts, sizes, columns)
-        return cls(space, postings, unit, _are_clear(amounts), **options), order
+        return cls(space, postings, unit, _are_clear(amounts)), np.arange(len(space))
 
     def search(self, seeker: Seeker, queries: Any) -> None:
         form, power = _bound(self.space.metric.base) or ("", 0)
@@ -86,7 +92,8 @@ class Inverted(Method):
         probes = Probes(
             *terms, FORMULAS[form], unit, power == 2, self._apart(seeker.ruler, amounts)
         )
-        search_postings(seeker, new_sweep(self.postings, probes))
+        floors = self.derived(seeker.labels, lowest_ids)
+        search_postings(seeker, new_sweep(self.postings, probes, floors))
 
     def _apart(self, ruler: Any, amounts: Array) -> float:
         """The distance at which an overlap of 0 puts a site, if that is the same for all."""
@@ -117,6 +124,20 @@ def _weigh(rows: Any, power: int, unit: float) -> tuple[Array, Array]:
     """The amount at each position, and each row's overlap with itself."""
     if power == 0:
         return np.ones(len(rows.codes), np.float32), rows.sizes.astype(np.float64)
-    with np.errstate(over="ignore"):
-        amounts = (rows.amounts if power == 2 else np.abs(rows.amounts)) / unit
-        return amounts.clip(-1e18, 1e18).astype(np.float32), rows.totals(amounts**power)
+    amounts, sizes = np.empty(len(rows.codes), np.float32), np.empty(len(rows))
+    _weigh_rows(rows.runs, rows.amounts, power == 2, unit, amounts, sizes)
+    return amounts, sizes
+
+
+@kernel
+def _weigh_rows(
+    rows: Runs, given: Array, products: bool, unit: float, amounts: Array, sizes: Array
+) -> None:
+    for row in range(len(sizes)):
+        size = 0.0
+        for position in range(rows.start(row), rows.start(row + 1)):
+            amount = load(given, position, 0.0) / unit
+            amount, term = (amount, amount * amount) if products else (abs(amount), abs(amount))
+            store(amounts, position, np.float32(min(max(amount, -1e18), 1e18)))
+            size += term
+        sizes[row] = size

@@ -130,6 +130,7 @@ class LetterCounts(Walker):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        cls.refuse_options(options)
         order = by_size(space.points.sizes)  # type: ignore[attr-defined]
         space = space.take(order)
         strings: Any = space.points
@@ -143,7 +144,7 @@ class LetterCounts(Walker):
             _set_features(terms, bitmap.lines[start:stop])
 
         run_chunks(fill, len(bitmap.lines), threads, smallest=4, largest=16)
-        return cls(space, bitmap, alphabet, planes_of(strings), **options), order
+        return cls(space, bitmap, alphabet, planes_of(strings)), order
 
     def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]:
         base: Any = self.space.metric.base

@@ -8,7 +8,9 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import Vector, bits, load, lowest_bit, minimum, splat, store
 from nearspace.points.columns import by_column
-from nearspace.points.ragged import Runs
+from nearspace.points.ragged import Runs, occurrences
+from nearspace.search.collectors import EMPTY
+from nearspace.search.labels import Labels, members_of
 from nearspace.search.seeker import Seeker
 
 _LANES = 32
@@ -48,13 +50,18 @@ class Postings(NamedTuple):
 
 
 def postings_of(rows: Runs, amounts: Array, sizes: Array, columns: int) -> Postings:
-    padded = np.pad(sizes.astype(np.float32), (0, -len(sizes) % _LANES))
-    lengths = np.bincount(rows.codes, minlength=columns)
-    is_crowded = lengths * _CROWDED > len(padded)
-    places = np.where(is_crowded, np.cumsum(is_crowded) - 1, -1)
-    crowded = np.zeros((np.count_nonzero(is_crowded), len(padded)), np.float32)
-    _spread(rows, amounts, places, crowded)
-    lists = by_column(rows, amounts, lengths * ~is_crowded)
+    padded = np.zeros(len(sizes) + -len(sizes) % _LANES, np.float32)
+    padded[: len(sizes)] = sizes
+    lengths = occurrences(rows.codes, columns)
+    common, places = (
+        np.flatnonzero(lengths * _CROWDED > len(padded)),
+        np.full(columns, -1, np.int32),
+    )
+    places[common], lengths[common] = np.arange(len(common)), 0
+    crowded = np.zeros((len(common), len(padded)), np.float32)
+    if len(common):
+        _spread(rows, amounts, places, crowded)
+    lists = by_column(rows, amounts, lengths)
     return Postings(*lists, places, crowded, padded, float(padded[: len(sizes)].min()))
 
 
@@ -79,16 +86,20 @@ class Probes(NamedTuple):
     products: bool
     apart: float  # the distance between any two rows that share nothing, or 0 if that varies
 
-    def needed(self, seeker: Seeker, query: int, sizes: Any) -> Any:
+    def span(self, seeker: Seeker, query: int) -> float:
         span = seeker.span(query) / self.unit
-        span = span * span if self.products else span
-        return self.formula.needed(self.sizes[query], sizes * self.margins[query], span)
+        return span * span if self.products else span
+
+    def needed(self, query: int, sizes: Any, span: float) -> Any:
+        size, margin = load(self.sizes, query, 0.0), load(self.margins, query, 0.0)
+        return self.formula.needed(size, sizes * margin, span)
 
 
 @record
 class Sweep(NamedTuple):
     postings: Postings
     probes: Probes
+    floors: Array  # `lowest_ids`
     overlaps: Array  # zeros between queries
     passing: Array  # the sites in a query's lists, if they are few
     shares: Array  # their overlaps
@@ -106,40 +117,57 @@ class Sweep(NamedTuple):
         return count
 
     def visit_touched(self, seeker: Seeker, query: int, probe: Any) -> None:
+        span = self.probes.span(seeker, query)
         for place in range(self.retrace(query, _TAKEN)):
             site = np.int64(self.passing[place])
-            needed = self.probes.needed(seeker, query, float(self.postings.sizes[site]))
+            needed = self.probes.needed(query, float(self.postings.sizes[site]), span)
             if not self.shares[place] < needed:
                 seeker.visit(query, probe, site)  # type: ignore[arg-type]
+                span = self.probes.span(seeker, query)
 
-    def wanted(self, seeker: Seeker, query: int, first: int) -> int:
-        """Those of a vector of sites that could be taken if they shared nothing with the query."""
-        if seeker.collector.reach(query) > self.probes.apart:
-            return -1
-        return bits(load(seeker.labels.ids, first, _LANES) <= seeker.collector.latest(query))
+    def ties_are_lost(self, seeker: Seeker, query: int, apart: float, first: int) -> bool:
+        """Whether no site from this vector on could be taken if it shared nothing."""
+        collector, floor = seeker.collector, self.floors[first // _LANES]
+        return bool(
+            collector.reach(query) <= apart and apart > 0 and floor > collector.latest(query)
+        )
 
-    def visit_all(self, seeker: Seeker, query: int, probe: Any) -> None:
+    def visit_all(self, seeker: Seeker, query: int, probe: Any, only_strangers: bool) -> int:
+        """Returns how many sites it swept and cleared: with `only_strangers`, maybe not all."""
+        span, lost = self.probes.span(seeker, query), False
         apart = self.probes.apart if self.probes.columns.size(query) else 0.0
         for first in range(0, len(self.overlaps), _LANES):
             overlaps = load(self.overlaps, first, _LANES)
-            needed = self.probes.needed(seeker, query, load(self.postings.sizes, first, _LANES))
+            needed = self.probes.needed(query, load(self.postings.sizes, first, _LANES), span)
             passing = bits(overlaps < needed) ^ (2**_LANES - 1)  # NaN passes
             store(self.overlaps, first, splat(np.float32(0), _LANES))
-            if passing:
-                passing &= ~bits(overlaps == _TAKEN)
-                strangers = bits(overlaps == 0) if apart else 0
-                if strangers and first + _LANES <= len(seeker.labels.ids):
-                    passing &= ~strangers | self.wanted(seeker, query, first)
+            if not passing:
+                continue
+            lost = lost or self.ties_are_lost(seeker, query, apart, first)
+            if lost and only_strangers:
+                return first
+            strangers = bits(overlaps == 0)
+            passing &= ~(bits(overlaps == _TAKEN) | strangers * lost)
             while passing:
-                site, passing = first + lowest_bit(passing), passing & (passing - 1)
-                if site < len(seeker.labels.ids):
+                lane, passing = lowest_bit(passing), passing & (passing - 1)
+                site, least = first + lane, apart * (strangers >> lane & 1)
+                if site < len(seeker.labels.ids) and seeker.wants(query, site, least):
                     seeker.visit(query, probe, site)
+                    span = self.probes.span(seeker, query)
+        return len(self.overlaps)
 
 
-def new_sweep(postings: Postings, probes: Probes) -> Sweep:
+def lowest_ids(labels: Labels) -> Array:
+    """For each vector of sites, the lowest id in it or after it."""
+    sites, ids = members_of(labels)
+    floors = np.append(np.minimum.accumulate(ids[::-1])[::-1], np.int32(EMPTY))
+    return np.asarray(floors[sites.searchsorted(np.arange(0, len(labels.ids), _LANES))])
+
+
+def new_sweep(postings: Postings, probes: Probes, floors: Array) -> Sweep:
     room = len(postings.sizes) // _RARE + 1
     scratch = np.empty(room, np.int32), np.empty(room, np.float32)
-    return Sweep(postings, probes, np.zeros(len(postings.sizes), np.float32), *scratch)
+    return Sweep(postings, probes, floors, np.zeros(len(postings.sizes), np.float32), *scratch)
 
 
 @kernel
@@ -152,10 +180,10 @@ def search_postings(seeker: Seeker, sweep: Sweep) -> None:
                 probes.columns.at(term), probes.amounts[term], probes.products, overlaps
             )
         seeker.tally.work[0] += steps
-        if steps < len(overlaps) // _RARE:
+        rare = steps < len(overlaps) // _RARE
+        if rare:
             sweep.visit_touched(seeker, query, probe)
-            if probes.needed(seeker, query, postings.smallest) > 0:  # the others are too far
-                sweep.retrace(query, 0.0)
-                continue
-        seeker.tally.work[0] += len(overlaps) // _CROWDED
-        sweep.visit_all(seeker, query, probe)
+        if not (rare and probes.needed(query, postings.smallest, probes.span(seeker, query)) > 0):
+            seeker.tally.work[0] += sweep.visit_all(seeker, query, probe, rare) // _CROWDED
+        if rare:
+            sweep.retrace(query, 0.0)
