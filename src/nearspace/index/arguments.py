@@ -44,6 +44,8 @@ def checked_radii(radius: ArrayLike | None) -> Array:
 
 
 def radius_for_each(radius: ArrayLike | None, queries: int) -> Array:
+    if isinstance(radius, float) and radius >= 0:
+        return np.ndarray(queries, float, np.float64(radius), strides=(0,))  # a quicker broadcast
     radii = checked_radii(radius)
     if radii.ndim and len(radii) != queries:
         raise ValueError(f"there are {len(radii)} radii for {queries} queries")

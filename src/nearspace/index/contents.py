@@ -37,12 +37,20 @@ class Contents:
         return self.plan
 
     def __reduce__(self) -> Any:
-        return Contents, tuple(getattr(self, each.name) for each in fields(self))  # less `lone`
+        return type(self), tuple(getattr(self, each.name) for each in fields(self))  # less `lone`
 
     @cached_property
     def lone(self) -> LoneQueries:
         resident = self.segments if self.memory is None else ()
         return LoneQueries(self.blank, resident, self.next_id)
+
+    def serves(self, queries: int) -> bool:
+        """Whether this many more queries are best answered without `built`."""
+        return True
+
+    def built(self, threads: int | None) -> "Contents":
+        """The same items in their planned structure."""
+        return self
 
 
 def build_contents(space: Space, method: str, options: dict[str, Any], threads: int) -> Contents:

@@ -10,13 +10,14 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array
+from nearspace._jit import Array, thread_count
 from nearspace.approximate import Graph, Recall
 from nearspace.index import changes
 from nearspace.index.arguments import checked_epsilon, checked_k, checked_radii, radius_for_each
 from nearspace.index.contents import Contents, build_contents
 from nearspace.index.locks import lock_of
 from nearspace.index.planner import Plan, with_recall
+from nearspace.index.provisional import Provisional
 from nearspace.metrics import Metric, MetricLike
 from nearspace.search import queries as ask
 from nearspace.search.batch import Batch, ascending_ids
@@ -65,7 +66,11 @@ class Index:
         method, tuning = with_recall(space, method, recall, sample_queries)
         options |= tuning
         self.threads = threads
-        self._contents = build_contents(space, method, options, space.usable(threads))
+        thread_count(threads)
+        start = Provisional.of(space) if method == "auto" and not options else None
+        self._contents: Contents = start or build_contents(
+            space, method, options, space.usable(threads)
+        )
 
     @classmethod
     def _of(cls, contents: Contents, threads: int | None) -> Self:
@@ -86,7 +91,7 @@ class Index:
     @property
     def plan(self) -> Plan:
         """Which method runs, and why."""
-        return self._contents.outcome
+        return self._built(self._contents).outcome
 
     @property
     def recall(self) -> Recall | None:
@@ -111,7 +116,7 @@ class Index:
         (array([3, 4]), array([[4, 2]]))
         """
         with lock_of(self):
-            before = self._contents
+            before = self._contents.built(self.threads)
             self._contents = changes.with_added(before, items, before.blank.usable(self.threads))
             return np.arange(before.next_id, self._contents.next_id)
 
@@ -126,7 +131,7 @@ class Index:
         (array([0, 2]), array([[0]]))
         """
         with lock_of(self):
-            before = self._contents
+            before = self._contents.built(self.threads)
             segments, threads = self._each(before.segments), before.blank.usable(self.threads)
             self._contents = changes.with_removed(before, segments, ids, threads)
 
@@ -140,7 +145,7 @@ class Index:
         from nearspace.index.writing import drafting
 
         with lock_of(self):
-            place = Path(path).resolve()
+            place, self._contents = Path(path).resolve(), self._contents.built(self.threads)
             with drafting(Path(path), self._stamps.get(place), overwrite) as draft:
                 for segment in self._segments_to_save():
                     draft.add(segment)
@@ -161,11 +166,21 @@ class Index:
         self._contents = replace(contents, segments=segments)
         yield from segments
 
+    def _built(self, contents: Contents) -> Contents:
+        if (built := contents.built(self.threads)) is not contents:
+            with lock_of(self):
+                if self._contents is contents:
+                    self._contents = built
+        return built
+
     def _batch(self, contents: Contents, queries: Any) -> Batch:
         threads = contents.blank.usable(self.threads)
-        if queries is None:
+        points = None if queries is None else contents.blank.read(queries)
+        if not contents.serves(contents.size if points is None else len(points)):
+            contents = self._built(contents)
+        if points is None:
             return Batch.of_sites(contents.segments, threads)
-        return Batch.of_queries(contents.segments, contents.blank.read(queries), threads)
+        return Batch.of_queries(contents.segments, points, threads)
 
     def knn(
         self,
@@ -189,7 +204,7 @@ class Index:
         if epsilon == 0 and (found := contents.lone.nearest(queries, k, radius)) is not None:
             return found
         epsilon = checked_epsilon(epsilon)
-        batch = self._batch(contents, queries)
+        batch = self._batch(self._built(contents) if epsilon else contents, queries)
         radii = radius_for_each(radius, len(batch))
         return ask.nearest(batch, k, radii, epsilon, contents.next_id)
 

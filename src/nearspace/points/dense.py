@@ -10,6 +10,7 @@ from nearspace._jit import Array
 from nearspace.points.base import Points
 
 _EXACT_INTEGERS = 2**53
+_SLAB = 1 << 18  # numbers that are checked at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Dense(Points):
         return int(self.values.shape[1])
 
     def take(self, rows: Array) -> Self:
-        return replace(self, values=self.values.take(rows, axis=0))
+        return type(self)(self.values.take(rows, axis=0))
 
     def join(self, others: Sequence[Self]) -> Self:
         return replace(self, values=np.concatenate([part.values for part in (self, *others)]))
@@ -50,9 +51,12 @@ def read_dense(data: Any, like: Dense | None = None) -> Dense:
     values = _as_rows(_as_numbers(data), like.columns if like is not None else None)
     fits_single = values.dtype.itemsize <= (4 if values.dtype.kind == "f" else 2)
     single = fits_single and (like is None or like.values.dtype == np.float32)
-    with np.errstate(over="ignore"):
-        stored = np.require(values, np.float32 if single else np.float64, ["C", "A", "E"])
-    _require_finite(stored)
+    stored, dtype = values, np.float32 if single else np.float64
+    if values.dtype != dtype or not (values.flags.c_contiguous and values.flags.aligned):
+        with np.errstate(over="ignore"):
+            stored = np.array(values, dtype, order="C")
+    if values.dtype.kind == "f":
+        _require_finite(stored)
     if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
         _require_exact(values, stored)
     return Dense(stored)
@@ -116,10 +120,15 @@ def _as_rows(values: Array, columns: int | None) -> Array:
 
 
 def _require_finite(values: Array) -> None:
-    if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
-        row, column = np.unravel_index(np.isfinite(values).argmin(), values.shape)
-        what = "NaN" if np.isnan(values[row, column]) else "infinite"
-        raise ValueError(f"row {row}, column {column} is {what}: drop the row or fill the value")
+    flat = values.ravel()
+    for start in range(0, len(flat), _SLAB):
+        finite = np.isfinite(flat[start : start + _SLAB])
+        if not finite[first := finite.argmin()]:
+            row, column = divmod(start + first, values.shape[1])
+            what = "NaN" if np.isnan(values[row, column]) else "infinite"
+            raise ValueError(
+                f"row {row}, column {column} is {what}: drop the row or fill the value"
+            )
 
 
 def _require_exact(integers: Array, stored: Array) -> None:

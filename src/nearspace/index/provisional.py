@@ -1,0 +1,65 @@
+"""A small index begins as a scan, and is built once scanning has cost as much as building would.
+
+Whatever is asked of it later, it then takes at most about twice as long as the better of the two.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nearspace.index.contents import Contents, build_contents
+from nearspace.index.planner import Plan
+from nearspace.search.labels import plain_labels
+from nearspace.search.lone import LoneQueries
+from nearspace.search.scan import Scan
+from nearspace.search.segment import Segment
+from nearspace.search.slots import slot_for
+from nearspace.space import Space
+
+_MOST_SITES = 16_384
+_LONGEST_SCAN = 400_000  # nanoseconds, as are the rest
+_CALL = 60_000  # which a built index spares a lone query
+_UNPLANNED = Plan(Scan.name, "too little has been asked to repay a build")
+
+
+@dataclass(eq=False)
+class Allowance:
+    """What is left to spend on scans. A race between threads can only delay the build."""
+
+    left: float
+    scan: float
+
+    def covers(self, queries: int) -> bool:
+        self.left -= _CALL + queries * self.scan
+        return self.left >= 0
+
+
+@dataclass(frozen=True, eq=False)
+class Provisional(Contents):
+    allowance: Allowance | None = None
+
+    @classmethod
+    def of(cls, space: Space) -> "Provisional | None":
+        """None if the sites are many, or the metric's own code would have to be compiled twice."""
+        if not 0 < (count := len(space)) <= _MOST_SITES:
+            return None
+        cost = space.metric.cost(space.points)
+        if count * cost > _LONGEST_SCAN or not (slot_for(space) or space.embedding):
+            return None
+        rows = np.arange(count)
+        segments = (Segment(Scan(space.take(rows)), plain_labels(rows)),)
+        allowance = Allowance(300_000 + count * 30 * cost, count * cost)
+        return cls(space.take(rows[:0]), segments, _UNPLANNED, count, count, allowance=allowance)
+
+    @cached_property
+    def lone(self) -> LoneQueries:
+        return LoneQueries(self.blank, (), self.next_id)
+
+    def serves(self, queries: int) -> bool:
+        return self.allowance is not None and self.allowance.covers(queries)
+
+    def built(self, threads: int | None) -> Contents:
+        space = self.segments[0].method.space
+        built = build_contents(space, "auto", {}, space.usable(threads))
+        return replace(built, captions=self.captions)
