@@ -79,6 +79,30 @@ def test_any_k(shape, k, method):
         assert_array_equal(padded.indices[query][padded.valid[query]], inside[query][1][:k])
 
 
+@pytest.mark.parametrize("shape", ["normal", "lattice", "far clusters", "every scale", "sorted"])
+@pytest.mark.parametrize("k", [70, 1100])
+def test_many_neighbors_from_a_guessed_reach(shape, k):
+    data, queries = awkward.sites_and_queries(shape, 4500, 400, 12, seed=9)
+    assert_same_as_scan(ns.Index(data, method="filter"), data, queries, k)
+
+
+def test_a_guessed_reach_saves_work_and_one_that_falls_short_is_made_good():
+    data, _ = awkward.sites_and_queries("normal", 3000, 2, 40, seed=9)
+    index = ns.Index(data, method="filter")
+    guessed = index.knn(k=100)
+    assert guessed.evaluations.mean() < 0.7 * index.knn(data[:20], k=100).evaluations.mean()
+    matrix = ns.pairwise(data) + np.diag(np.full(3000, np.inf))
+    assert_array_equal(guessed.indices, matrix.argsort(axis=1)[:, :100])
+    index.remove(np.arange(700))  # the guess still counts these
+    assert_array_equal(index.knn(k=100).indices, matrix[700:, 700:].argsort(axis=1)[:, :100] + 700)
+
+
+@pytest.mark.parametrize("shape", ["normal", "far clusters", "sorted"])
+def test_the_filter_skips_whole_branches_of_blocks(shape):
+    data, queries = awkward.sites_and_queries(shape, 150_000, 40, 5, seed=10)
+    assert_same_as_scan(ns.Index(data, method="filter"), data, queries, 10)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_epsilon_holds_at_every_rank_and_saves_work(method):
     data, queries = awkward.sites_and_queries("normal", 3000, 200, 8, seed=6)

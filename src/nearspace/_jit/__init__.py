@@ -12,7 +12,7 @@ from nearspace._jit.dispatch import (
     kernel,
     on_compile,
 )
-from nearspace._jit.registry import Array, aligned, inline, record, unrolled
+from nearspace._jit.registry import Array, aligned, inline, record, scramble, unrolled
 from nearspace._jit.threads import on_progress, report_progress, run_chunks, thread_count
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "record",
     "report_progress",
     "run_chunks",
+    "scramble",
     "thread_count",
     "unrolled",
 ]

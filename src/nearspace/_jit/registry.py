@@ -39,3 +39,9 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
 def unrolled(columns: int) -> Sized:
     """Something of this length. For 1 to 3 it is a tuple, whose length the compiler knows."""
     return (0,) * columns if 1 <= columns <= 3 else np.empty(columns, np.uint8)
+
+
+@inline
+def scramble(number: int) -> int:
+    """A pivot's place that repeats, and follows no pattern of the data."""
+    return (int(number) * 1_640_531_527) >> 13

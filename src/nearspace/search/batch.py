@@ -23,6 +23,9 @@ class Chunk(NamedTuple):
     rows: Array  # where the answers go
     own: Array
 
+    def take(self, chosen: Array) -> "Chunk":
+        return Chunk(self.points.take(chosen), self.rows[chosen], self.own[chosen])
+
 
 class Source(NamedTuple):
     """Queries in search order: number i is `points[positions[i]]`."""

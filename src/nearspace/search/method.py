@@ -14,7 +14,7 @@ from nearspace.metrics.faults import naming
 from nearspace.points import Points
 from nearspace.search.collectors import new_nearest
 from nearspace.search.labels import Labels, plain_labels
-from nearspace.search.seeker import Seeker, new_tally
+from nearspace.search.seeker import NOBODY, Seeker, new_tally
 from nearspace.space import Space
 
 Step = Callable[[], object]
@@ -87,13 +87,22 @@ class Method(ABC):
         """The mean counted work of some sites' searches for their own neighbors."""
         space = self.space
         own = np.unique(np.linspace(0, len(space) - 1, TRIAL_QUERIES).astype(np.int32))
-        queries, tally = space.points.take(own), new_tally(len(own))
-        nearest = new_nearest(len(own), k, np.full(len(own), math.inf), 0.0)
-        labels = plain_labels(np.arange(len(space)))
-        seeker = Seeker(space.ruler(queries), labels, nearest, own, False, tally)
-        self.search(seeker, queries)
+        tally = self.probe(space.points.take(own), k, own).tally
         spent = tally.work[0] + tally.evaluations.sum() * space.metric.cost(space.points)
         return float(spent / len(own) + 1)
+
+    def probe(self, queries: Points, k: int, own: Array | None = None) -> Seeker:
+        """A finished search for the k nearest, in which a site's id is its position."""
+        count, labels = len(queries), plain_labels(np.arange(len(self.space)))
+        nearest = new_nearest(count, k, np.full(count, math.inf), 0.0)
+        own = np.full(count, NOBODY, np.int32) if own is None else own
+        seeker = Seeker(self.space.ruler(queries), labels, nearest, own, False, new_tally(count))
+        self.search(seeker, queries)
+        return seeker
+
+    def thinned(self, factor: int, threads: int) -> "Method | None":
+        """This method over one in `factor` of its sites, if knowing its reach ahead would help."""
+        return None
 
     @classmethod
     @abstractmethod

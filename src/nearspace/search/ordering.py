@@ -3,7 +3,16 @@
 import math
 
 from nearspace._jit import Array, inline
-from nearspace._jit.vectors import bits, lane_numbers, load, popcount, store, where
+from nearspace._jit.vectors import (
+    bits,
+    lane_numbers,
+    load,
+    maximum,
+    minimum,
+    popcount,
+    store,
+    where,
+)
 from nearspace.search.collectors import precedes
 
 PADDING = 8  # the arrays must reach this far past the part being sorted
@@ -64,3 +73,46 @@ def sort_hits(
             _merge(source, source_ids, first, middle, last, target, target_ids)
         source, source_ids, target, target_ids = target, target_ids, source, source_ids
         run, settled = 2 * run, not settled
+
+
+@inline
+def _bin(excess: float, scale: float, bins: int) -> int:
+    return int(minimum(excess * scale, bins - 1.0))  # an infinite distance goes last
+
+
+@inline
+def sort_many(
+    distances: Array, ids: Array, start: int, stop: int, spare: Array, spare_ids: Array, ends: Array
+) -> None:
+    """`sort_hits`, after dealing the hits into as many bins of distance as `ends` has room for."""
+    bins, low, high = min((stop - start) // 2, len(ends) - 1), math.inf, 0.0
+    if stop - start <= _RUN:
+        sort_hits(distances, ids, start, stop, spare, spare_ids)
+        return
+    for hit in range(start, stop):
+        low, high = (
+            minimum(load(distances, hit, 0.0), low),
+            maximum(load(distances, hit, 0.0), high),
+        )
+    scale = (bins - 1) / (high - low + 1e-290)
+    ends[: bins + 1] = 0
+    for hit in range(start, stop):
+        ends[_bin(distances[hit] - low, scale, bins) + 1] += 1
+    ends[0] = start
+    for bin_ in range(bins):
+        ends[bin_ + 1] += ends[bin_]
+    for hit in range(start, stop):
+        bin_ = _bin(distances[hit] - low, scale, bins)
+        place, ends[bin_] = ends[bin_], ends[bin_] + 1
+        store(spare, place, load(distances, hit, 0.0))
+        store(spare_ids, place, load(ids, hit, 0.0))
+    for bin_ in range(bins):
+        if bin_ + 1 < bins and ends[bin_ + 1] - start <= 8:
+            continue
+        if ends[bin_] - start <= _RUN:
+            _rank_run(spare, spare_ids, start, ends[bin_], distances, ids)
+        else:
+            for hit in range(start, ends[bin_]):
+                distances[hit], ids[hit] = spare[hit], spare_ids[hit]
+            sort_hits(distances, ids, start, ends[bin_], spare, spare_ids)
+        start = ends[bin_]

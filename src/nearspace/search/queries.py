@@ -17,8 +17,9 @@ from nearspace.search.collectors import (
     new_nearest,
     new_within,
 )
-from nearspace.search.ordering import PADDING, sort_hits
+from nearspace.search.ordering import PADDING, sort_many
 from nearspace.search.results import Matches, Neighbors
+from nearspace.search.scout import scout_for
 from nearspace.search.seeker import NOBODY, Tally
 
 _CHUNK_ENTRIES = 1 << 16  # a chunk's results stay in cache
@@ -35,12 +36,27 @@ def nearest(batch: Batch, k: int, radii: Array, epsilon: float, sites: int) -> N
     distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
     evaluations, certified = np.empty(count, np.int64), np.empty(count, bool)
 
-    def work(chunk: Chunk) -> None:
-        found = new_nearest(len(chunk.rows), k, radii[chunk.rows], epsilon)
+    scout = None if epsilon else scout_for(batch, k)
+
+    def search(chunk: Chunk, reach: Array) -> Array:
+        found = new_nearest(len(chunk.rows), k, reach, epsilon)
         tally = batch.search(chunk, found)
         if k > MOST_IN_ORDER:
-            _sort_piles(found, np.empty(k + PADDING), np.empty(k + PADDING, np.int32))
+            _sort_piles(found, *(np.empty(found.ids.shape[1], t) for t in (float, np.int32, int)))
         store_nearest(found, tally, chunk.rows, distances, indices, evaluations, certified)
+        return found.sizes
+
+    def work(chunk: Chunk) -> None:
+        reach = radii[chunk.rows]
+        if scout is None:
+            search(chunk, reach)
+            return
+        guess, spent = scout.guess(chunk.points)
+        sizes = search(chunk, np.minimum(guess, reach))
+        if len(short := np.flatnonzero((sizes < k) & (guess < reach))):
+            spent[short] += evaluations[chunk.rows[short]]
+            search(chunk.take(short), reach[short])
+        evaluations[chunk.rows] += spent
 
     batch.run(work, max(_CHUNK_ENTRIES // k, min(256, (1 << 22) // k)))
     own = batch.ids is not None
@@ -48,12 +64,9 @@ def nearest(batch: Batch, k: int, radii: Array, epsilon: float, sites: int) -> N
 
 
 @kernel
-def _sort_piles(found: Nearest, spare: Array, spare_ids: Array) -> None:
-    for query in range(len(found.ids)):
-        start, size = query * found.ids.shape[1], found.sizes[query]
-        if size > found.k:
-            found.select(start, start + found.k - 1, start + size)
-        sort_hits(found.distances[query], found.ids[query], 0, min(size, found.k), spare, spare_ids)
+def _sort_piles(found: Nearest, spare: Array, spare_ids: Array, ends: Array) -> None:
+    for query, size in enumerate(found.sizes):
+        sort_many(found.distances[query], found.ids[query], 0, size, spare, spare_ids, ends)
 
 
 @kernel
@@ -127,7 +140,8 @@ def _group_hits(found: Within, starts: Array, distances: Array, ids: Array) -> N
         starts[found.queries[hit] + 1] = place + 1
         distances[place], ids[place] = found.distances[hit], found.ids[hit]
     for query in range(len(starts) - 2):
-        sort_hits(distances, ids, starts[query], starts[query + 1], found.distances, found.ids)
+        start, stop = starts[query], starts[query + 1]
+        sort_many(distances, ids, start, stop, found.distances, found.ids, found.queries)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Byte codes of coordinates, and the proven bounds that sums over them give.
 
-A coder turns a block's sites, and each query that visits the block, into `Codes`. From a total
+A coder turns a block's sites, and each query that visits the block, into `Codes`: it does
+`size_up` for several and then `encode`, so that their divisions and roots overlap. From a total
 over two rows of codes it makes a key, and no site within a length has a key above `limit`.
 """
 
@@ -31,8 +32,10 @@ from nearspace._jit.vectors import (
 
 SECTION = 192  # coordinates in one tally
 _ROUNDING = 4e-6  # of a few float32 operations
-_TOP = 126.0  # two codes up to this have a difference that fits a signed byte
+_TOP = 126.0  # the sum or difference of two codes in a range this long fits a signed byte
 _ONES = np.int32(0x01010101)
+
+Pair = tuple[Vector, Vector]  # two words of codes
 
 
 class Codes(NamedTuple):
@@ -84,7 +87,7 @@ class Products(NamedTuple):
     """
 
     origins: Origins
-    sites: Array  # a row of lengths and a row of steps
+    sites: Array  # a row of lengths and a row of steps, negated
     blurs: Array  # for each block, the largest error of a site's code relative to its length
     largest: int  # of a code; sites' codes are stored with it added
     longest: float  # of half a section of codes, before rounding
@@ -92,8 +95,8 @@ class Products(NamedTuple):
     def top(self) -> float:
         return 0.0
 
-    def encode(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
-        """The terms are the step, the length and the error.
+    def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
+        """The terms are the step, the length, the error that `encode` finds, and 1 / step.
 
         By Cauchy-Schwarz, the products of a section's halves fit a tally if their lengths do.
         """
@@ -109,98 +112,150 @@ class Products(NamedTuple):
             both = sum_lanes(squares)
             square, half_square = square + both, max(half_square, low, both - low)
         step = max(max_lane(peaks) / self.largest, math.sqrt(half_square) / self.longest, 1e-18)
-        errors = splat(0.0, 8)
-        for column in range(0, width, 8):
-            exact = origins.offsets(points, point, block, column) * (1 / step)
+        codes.terms[slot, 0], codes.terms[slot, 3] = step, 1 / step
+        codes.terms[slot, 1] = math.sqrt(square) if square < 1e34 else math.nan  # beyond float32
+
+    def encode(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
+        step, errors = codes.terms[slot, 0], splat(0.0, 8)
+        for column in range(0, points.shape[1], 8):
+            exact = self.origins.offsets(points, point, block, column) * codes.terms[slot, 3]
             errors = multiply_add(exact - rounded(exact), exact - rounded(exact), errors)
             _store_bytes(codes, slot, column, rounded(exact))
-        codes.terms[slot, 0], codes.terms[slot, 2] = step, step * math.sqrt(sum_lanes(errors))
-        codes.terms[slot, 1] = math.sqrt(square) if square < 1e34 else math.nan  # beyond float32
+        codes.terms[slot, 2] = step * math.sqrt(sum_lanes(errors))
 
     def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
         """Note the terms of some blocks' sites, and return their words as they are to be stored."""
         steps, lengths, errors = codes.terms.T[:3]
-        self.sites[:, sites] = lengths * (1 - _ROUNDING), steps
+        self.sites[:, sites] = lengths * (1 - _ROUNDING), -steps
         blurs = errors / (lengths + 1e-12)
         self.blurs[blocks] = blurs.reshape(blocks.stop - blocks.start, -1).max(axis=1)
         return (codes.words.view(np.uint8) + np.uint8(self.largest)).view(np.int32)
 
     def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any]:
-        """Two numbers for `keys`."""
-        step, length, error = codes.terms[slot, 0], codes.terms[slot, 1], codes.terms[slot, 2]
+        """For `keys`, which are in units of twice the query's step."""
+        length, error, scale = codes.terms[slot, 1], codes.terms[slot, 2], codes.terms[slot, 3]
         if length != length:
             return np.float32(0), np.float32(0)
         doubt = (self.blurs[block] + _ROUNDING) * (length + error) + error  # per site's length
-        return np.float32(-2 * step), np.float32(2.0001 * doubt)
+        return np.float32(0.5 * scale), np.float32(-1.0001 * scale * doubt)
 
-    def add(self, tally: Vector, sites: Vector, query: Vector) -> Vector:
-        return add_products(tally, sites, query)
+    def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
+        return add_products(add_products(tally, sites[0], query[0]), sites[1], query[1])
 
     def carry(self, total: Vector, tally: Vector, baseline: int) -> Vector:
         """Add a section's tally, given what it would be for a site at the origin."""
         return total + tallied(tally, splat(baseline, tally))
 
-    def keys(self, total: Vector, site: int, factor: float, doubt: float) -> Vector:
+    def keys(self, total: Vector, site: int, aim: tuple[float, float]) -> Vector:
         lengths = load(self.sites, site, total)
         steps = load(self.sites, self.sites.shape[1] + site, total)
-        return multiply_add(convert(total, np.float32), steps * factor, lengths * (lengths - doubt))
+        return multiply_add(
+            convert(total, np.float32), steps, lengths * multiply_add(lengths, aim[0], aim[1])
+        )
 
     def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
         length, reach = load(codes.terms, 4 * slot + 1, 0.0), reach * self.origins.units[block]
         excess = reach * reach * (1 + _ROUNDING) - length * length * (1 - _ROUNDING)
-        return np.float32(minimum(excess + 1e-11 * length + 1e-24, math.inf))
+        scale = 0.5 * load(codes.terms, 4 * slot + 3, 0.0)
+        return np.float32(minimum((excess + 1e-11 * length + 1e-24) * scale, math.inf))
+
+
+@inline
+def _encode_in_cube(
+    origins: Origins, norm: Any, points: Array, point: int, block: int, codes: Codes, slot: int
+) -> None:
+    """A query is first moved into the block's cube, which brings it no farther from any site.
+
+    The terms are the error, the sum of those moves, and the sum of the codes.
+    """
+    errors = outside = totals = splat(0.0, 8)
+    for column in range(0, points.shape[1], 8):
+        offsets = origins.offsets(points, point, block, column)
+        inside = maximum(minimum(offsets, _TOP), 0.0)
+        errors = norm.add(errors, abs(inside - rounded(inside)), 1.0)
+        outside, centered = outside + abs(offsets - inside), rounded(inside) - _TOP / 2
+        totals = totals + centered
+        _store_bytes(codes, slot, column, centered)
+    codes.terms[slot, 0] = norm.join(errors) + 1e-6
+    codes.terms[slot, 1] = sum_lanes(outside) * (1 - _ROUNDING)
+    codes.terms[slot, 2] = sum_lanes(totals)
+
+
+@inline
+def _bytes(words: Vector) -> Vector:
+    return reinterpret(words, np.int8)
 
 
 @record
-class Gaps(NamedTuple):
-    """For the sum or the largest of the gaps: the codes' gaps are off by their rounding errors.
-
-    A query is first moved into the block's cube, which brings it no farther from any site.
-    """
+class LargestGap(NamedTuple):
+    """For the Chebyshev norm: the gap between two codes is off by their rounding errors."""
 
     origins: Origins
-    sites: Array  # one row of errors
+    sites: Array  # one row, which `keys` adds
     norm: Any
 
     def top(self) -> float:
         return _TOP
 
+    def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
+        """The block's one step serves all."""
+
     def encode(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
-        """The terms are the error, and how far the point lies outside the cube."""
-        errors = outside = splat(0.0, 8)
-        for column in range(0, points.shape[1], 8):
-            offsets = self.origins.offsets(points, point, block, column)
-            inside = maximum(minimum(offsets, _TOP), 0.0)
-            errors = self.norm.add(errors, abs(inside - rounded(inside)), 1.0)
-            outside = outside + abs(offsets - inside)
-            _store_bytes(codes, slot, column, rounded(inside))
-        codes.terms[slot, 0] = self.norm.join(errors) + 1e-6
-        codes.terms[slot, 1] = sum_lanes(outside) * (1 - _ROUNDING) if self.norm.sums() else 0.0
+        _encode_in_cube(self.origins, self.norm, points, point, block, codes, slot)
 
     def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
-        self.sites[0, sites] = codes.terms[:, 0] * (1 + _ROUNDING)
+        self.sites[0, sites] = -codes.terms[:, 0] * (1 + _ROUNDING)
         return codes.words
 
-    def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any]:
-        return np.float32(0), np.float32(0)
+    def aim(self, block: int, codes: Codes, slot: int) -> Any:
+        return np.float32(1)
 
-    def add(self, tally: Vector, sites: Vector, query: Vector) -> Vector:
-        gaps = abs(reinterpret(sites, np.int8) - reinterpret(query, np.int8))
-        if self.norm.sums():
-            return add_products(tally, reinterpret(gaps, np.int32), splat(_ONES, tally))
-        return reinterpret(maximum(gaps, reinterpret(tally, np.int8)), np.int32)
+    def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
+        first, second = _bytes(sites[0]) - _bytes(query[0]), _bytes(sites[1]) - _bytes(query[1])
+        return reinterpret(maximum(maximum(abs(first), abs(second)), _bytes(tally)), np.int32)
 
     def carry(self, total: Vector, tally: Vector, baseline: int) -> Vector:
-        if self.norm.sums():
-            return total + tallied(tally, splat(np.int32(0), tally))
         low, high = maximum(tally & 255, tally >> 8 & 255), maximum(tally >> 16 & 255, tally >> 24)
         return maximum(total, maximum(low, high))
 
-    def keys(self, total: Vector, site: int, factor: float, doubt: float) -> Vector:
-        return convert(total, np.float32) - load(self.sites, site, total)
+    def keys(self, total: Vector, site: int, factor: float) -> Vector:
+        return multiply_add(convert(total, np.float32), factor, load(self.sites, site, total))
 
     def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
         reach = reach * self.origins.units[block] + load(codes.terms, 4 * slot, 0.0)
-        return np.float32(
-            minimum(reach * (1 + _ROUNDING) - load(codes.terms, 4 * slot + 1, 0.0), math.inf)
-        )
+        return np.float32(minimum(reach * (1 + _ROUNDING), math.inf))
+
+
+@record
+class SummedGaps(NamedTuple):
+    """For the Manhattan norm: |a - b| = a + b - 2 min(a, b), and only the minima need both.
+
+    Keys are whole numbers that float32 holds exactly.
+    """
+
+    origins: Origins
+    sites: Array  # one row: the sum of each site's codes, less its error
+    norm: Any
+
+    top, size_up = LargestGap.top, LargestGap.size_up  # type: ignore[misc]
+    encode, keys = LargestGap.encode, LargestGap.keys  # type: ignore[misc]
+
+    def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
+        self.sites[0, sites] = codes.terms[:, 2] - np.ceil(codes.terms[:, 0] * (1 + _ROUNDING))
+        return codes.words
+
+    def aim(self, block: int, codes: Codes, slot: int) -> Any:
+        return np.float32(-2)
+
+    def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
+        first = minimum(_bytes(sites[0]), _bytes(query[0]))
+        both = first + minimum(_bytes(sites[1]), _bytes(query[1]))
+        return add_products(tally, splat(_ONES, tally), reinterpret(both, np.int32))
+
+    def carry(self, total: Vector, tally: Vector, baseline: int) -> Vector:
+        return total + tallied(tally, splat(np.int32(0), tally))
+
+    def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
+        reach = reach * self.origins.units[block] + load(codes.terms, 4 * slot, 0.0)
+        known = load(codes.terms, 4 * slot + 1, 0.0) + load(codes.terms, 4 * slot + 2, 0.0)
+        return np.float32(minimum(reach * (1 + _ROUNDING) - known, math.inf))

@@ -7,7 +7,15 @@ import numpy as np
 
 from nearspace._jit import Array, aligned, host, kernel, run_chunks
 from nearspace._jit.vectors import tile_zeros
-from nearspace.search.filter.coders import SECTION, Codes, Gaps, Origins, Products, new_codes
+from nearspace.search.filter.coders import (
+    SECTION,
+    Codes,
+    LargestGap,
+    Origins,
+    Products,
+    SummedGaps,
+    new_codes,
+)
 from nearspace.search.filter.tile import Blocks
 from nearspace.search.geometry.frame import Frame
 from nearspace.space import Space
@@ -42,9 +50,9 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
 
 def _blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
     origins = Origins(np.empty((blocks, width)), np.empty(blocks))
-    terms = np.empty((1 + (frame.p == 2), blocks * size), np.float32)
+    terms = aligned((1 + (frame.p == 2), blocks * size), np.float32)
     if frame.p != 2:
-        return Gaps(origins, terms, frame.norm)
+        return (SummedGaps if frame.p == 1 else LargestGap)(origins, terms, frame.norm)
     longest = math.sqrt(host.largest_tally()) - 0.5 * math.sqrt(min(width, SECTION) / 2)
     return Products(origins, terms, np.empty(blocks), host.largest_code(), longest)
 
@@ -54,5 +62,7 @@ def _encode(coder: Any, points: Array, start: int, size: int, codes: Codes) -> N
     for first in range(0, len(points), size):
         block = start + first // size
         coder.origins.settle(points, first, first + size, block, coder.top())
+        for site in range(first, first + size):
+            coder.size_up(points, site, block, codes, site)
         for site in range(first, first + size):
             coder.encode(points, site, block, codes, site)

@@ -7,12 +7,19 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, host
+from nearspace.points import Dense
 from nearspace.search.filter.encoding import LANES, encode_blocks, width_of
-from nearspace.search.filter.sweep import Scratch, schedule, sweep
+from nearspace.search.filter.itinerary import new_itinerary
+from nearspace.search.filter.sweep import Sweep, sweep
 from nearspace.search.filter.tile import Blocks, new_tile
-from nearspace.search.geometry.axes import FEW_SITES, NANOSECONDS_PER_CODE, coordinate_count, survey
-from nearspace.search.geometry.boxes import FAN
-from nearspace.search.geometry.frame import Frame
+from nearspace.search.geometry.axes import (
+    FEW_SITES,
+    NANOSECONDS_PER_CODE,
+    coordinate_count,
+    narrow_frame,
+    survey,
+)
+from nearspace.search.geometry.frame import Frame, spaced
 from nearspace.search.geometry.method import VectorMethod, arrange
 from nearspace.search.method import Step
 from nearspace.search.seeker import Seeker
@@ -28,6 +35,7 @@ class FilterScan(VectorMethod):
     instructions: str  # that the stored blocks were made for
 
     name: ClassVar[str] = "filter"
+    layout: ClassVar[int] = 2
     batch: ClassVar[tuple[int, int]] = (128, 1024)
 
     @classmethod
@@ -48,9 +56,19 @@ class FilterScan(VectorMethod):
 
     @classmethod
     def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
-        frame = survey(whole).wide
-        size = min(256 if width_of(frame, space) <= 32 else 1024, -(-len(space) // 64) * 64)
-        cells, order = arrange(space, whole, size, threads)[:2]
+        return cls._in_frames(space, narrow_frame(whole), survey(whole).wide, threads)
+
+    def thinned(self, factor: int, threads: int) -> Self:
+        sample = self.space.take(spaced(len(self.space), len(self.space) // factor))
+        return self._in_frames(sample, self.cells.frame, self.frame, threads)[0]
+
+    @classmethod
+    def _in_frames(
+        cls, space: Space, narrow: Frame, frame: Frame, threads: int
+    ) -> tuple[Self, Array]:
+        width = width_of(frame, space)
+        size = min(256 if width <= 16 else 512 if width <= 32 else 1024, -(-len(space) // 64) * 64)
+        cells, order = arrange(space, narrow, size, threads)[:2]
         sites = space.take(order)
         blocks = encode_blocks(frame, sites, size, threads)
         return cls(sites, cells, frame, blocks, host.instructions()), order
@@ -62,20 +80,33 @@ class FilterScan(VectorMethod):
             return self.stored
         return encode_blocks(self.frame, self.space, self.cells.size, 1)
 
+    @cached_property
+    def row_bytes(self) -> Array:
+        points = self.space.points
+        return (
+            points.values.view(np.uint8)
+            if isinstance(points, Dense)
+            else np.zeros((0, 0), np.uint8)
+        )
+
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
-        cells, count = self.cells, len(values)
-        narrow, first = cells.frame.placing(values)
+        narrow, first = self.cells.frame.placing(values)
         wide, second = self.frame.placing(values, LANES)
-        shape, width = (-(-len(self.space) // (cells.size * FAN)), count, FAN), wide.values.shape[1]
-        bounds, turns = np.empty(shape, np.float32), np.empty(shape, np.int8)
-        homes, visitors = np.empty(count, np.int64), np.empty((FAN, count + 1), np.int64)
-        scratch = Scratch(new_tile(width, cells.size), visitors, np.empty(cells.size, np.int64))
-        plan = schedule.bind(cells.cuts, cells.boxes, narrow.values, homes, bounds, turns)
-        meet = sweep.bind(self.blocks, cells.boxes, narrow, wide, bounds, turns, seeker, scratch)
-        each = 90 + 0.7 * width + cells.size * (0.3 + width * NANOSECONDS_PER_CODE)
-        planning = bounds.size * (3 + 0.3 * narrow.values.shape[1])
+        size, width = self.cells.size, wide.values.shape[1]
+        scan = Sweep(
+            self.blocks,
+            wide,
+            seeker,
+            new_tile(width, size),
+            np.empty(size, np.int64),
+            self.row_bytes,
+        )
+        run = sweep.bind(scan, new_itinerary(self.cells, narrow))
+        each_meeting = 90 + 0.7 * width + size * (0.3 + width * NANOSECONDS_PER_CODE)
+        each_test = 12 + 1.2 * narrow.values.shape[1]
 
         def finish() -> None:
-            seeker.tally.work[0] += meet() * each + planning
+            meetings, tests = run()
+            seeker.tally.work[0] += meetings * each_meeting + tests * each_test
 
-        return [*first, *second, plan, finish]
+        return [*first, *second, finish]

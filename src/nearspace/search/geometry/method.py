@@ -9,7 +9,6 @@ import numpy as np
 
 from nearspace._jit import Array, unrolled
 from nearspace.points import Dense, Points
-from nearspace.search.geometry.axes import narrow_frame
 from nearspace.search.geometry.boxes import Boxes, nested_boxes
 from nearspace.search.geometry.frame import Frame, Placed
 from nearspace.search.geometry.partition import Cuts, cells_of, partition
@@ -33,9 +32,8 @@ class Cells:
         return Boxes(self.nodes, unrolled(self.nodes.shape[1]), self.frame.norm, self.frame.periods)
 
 
-def arrange(space: Space, whole: Space, size: int, threads: int) -> tuple[Cells, Array, Array]:
+def arrange(space: Space, frame: Frame, size: int, threads: int) -> tuple[Cells, Array, Array]:
     """Cells of this size, the order of the sites in them, and their coordinates in that order."""
-    frame = narrow_frame(whole)
     rows, width = frame.numbered_rows(space, threads)
     cuts = partition(rows, width, size, threads)
     cells = Cells(size, frame, cuts, *nested_boxes(rows, width, size, threads))

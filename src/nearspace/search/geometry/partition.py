@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel, record, run_chunks, unrolled
+from nearspace._jit import Array, kernel, record, run_chunks, scramble, unrolled
 from nearspace._jit.vectors import load, splat, store
 
 _CACHED_ROWS = 8192
@@ -111,7 +111,7 @@ class _Table(NamedTuple):
             if guesses >= 0 and low < high:  # interpolate, and aim a little past the nearer end
                 pivot = low + (high - low) * (0.04 + 0.92 * (middle - start) / (stop - start))
             else:
-                pivot = self.at(start + _scramble(stop - guesses) % (stop - start), axis)
+                pivot = self.at(start + scramble(stop - guesses) % (stop - start), axis)
             end = self.sift(start, stop, axis, pivot)
             if end == start and guesses < 0:  # the pivot is the least value: step over its ties
                 end = min(self.sift(start, stop, axis, np.nextafter(pivot, math.inf)), middle)
@@ -121,11 +121,6 @@ class _Table(NamedTuple):
                 start, low = end, pivot
             else:
                 stop, high = end, pivot
-
-
-@inline
-def _scramble(number: int) -> int:
-    return (number * 1_640_531_527) >> 13
 
 
 @kernel

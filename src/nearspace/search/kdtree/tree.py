@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.search.geometry.axes import FEW_COLUMNS, FEW_SITES, coordinate_count
+from nearspace.search.geometry.axes import FEW_COLUMNS, FEW_SITES, coordinate_count, narrow_frame
 from nearspace.search.geometry.boxes import FAN
 from nearspace.search.geometry.frame import Placed
 from nearspace.search.geometry.method import VectorMethod, arrange
@@ -45,7 +45,7 @@ class KDTree(VectorMethod):
 
     @classmethod
     def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
-        cells, order, rows = arrange(space, whole, LEAF, threads)
+        cells, order, rows = arrange(space, narrow_frame(whole), LEAF, threads)
         codes, units = encode_leaves(rows, cells.nodes, threads)
         del rows
         return cls(space.take(order), cells, codes, units), order

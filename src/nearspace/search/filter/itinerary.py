@@ -1,0 +1,108 @@
+"""Which queries visit which blocks, and in what order.
+
+Blocks are passed three times: for each query's own, for those nearest to it, and for the rest. Near
+sites thus shorten the reach early, while all the queries that want a block still meet it together.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, record
+from nearspace._jit.vectors import bits, load, lowest_bit, minimum, splat, store, where
+from nearspace.search.geometry.boxes import FAN, NEAREST, Boxes
+from nearspace.search.geometry.frame import Placed
+from nearspace.search.geometry.method import Cells
+from nearspace.search.geometry.partition import Cuts
+
+TURNS = 3
+_CORE = -0.4  # this part of a box says best how near its sites are
+_NEARBY_LEVELS = 2  # the nearest blocks are sought this far up from the query's own
+_ALL = 2**FAN - 1
+
+
+@record
+class Itinerary(NamedTuple):
+    cuts: Cuts
+    boxes: Boxes
+    levels: Array
+    placed: Placed
+    homes: Array
+    nearest: Array  # for each query and lane, the node whose block in that lane is nearest
+    limits: Array  # the highest key of a box that each query can reach
+    visitors: Array  # level, lane: a count, then the queries that can reach that box
+
+    def nodes(self) -> int:
+        """How many there are on the lowest level."""
+        return int(self.levels[1]) if len(self.levels) > 1 else 1
+
+    def begin(self) -> None:
+        points, everyone = self.placed.values, self.visitors[len(self.levels), 0]
+        self.cuts.route(points, self.homes)
+        everyone[0], nearby = len(points), 1 << 3 * _NEARBY_LEVELS
+        for query in range(len(points)):
+            least, nodes = splat(np.float32(math.inf), FAN), splat(np.int32(-1), FAN)
+            first = self.homes[query] >> 3 & -nearby
+            for node in range(first, min(first + nearby, self.nodes())):
+                keys = self.boxes.keys(node, points, query, _CORE)
+                least, nodes = minimum(keys, least), where(keys < least, node, nodes)
+            store(self.nearest, query * FAN, nodes)
+            everyone[query + 1] = query
+
+    def narrow(self, query: int, span: float) -> None:
+        self.limits[query] = self.boxes.above(self.placed.outer(query, span))
+
+    def due(self, turn: int, level: int, node: int, query: int) -> int:
+        """The lanes of a node that may hold a block for this turn."""
+        home = load(self.homes, query, 0.0) >> 3 * level
+        own: int = (home >> 3 == node) << (home & 7)
+        if turn == 0 or (turn == 1 and level > _NEARBY_LEVELS):
+            return own
+        if level:
+            return _ALL
+        near = bits(load(self.nearest, query * FAN, FAN) == node)
+        return (near if turn == 1 else _ALL ^ near) & ~own
+
+    def spread(self, turn: int, level: int, node: int) -> int:
+        """Pass a node's visitors on to its boxes. Returns how many of them it tested."""
+        coming, going, tested = self.visitors[level + 1, node & 7], self.visitors[level], 0
+        for lane in range(FAN):
+            going[lane, 0] = 0
+        for number in range(coming[0]):
+            query = load(coming, number + 1, 0.0)
+            lanes = self.due(turn, level, node, query)
+            if lanes:
+                keys = self.boxes.keys(
+                    self.levels[level] + node, self.placed.values, query, NEAREST
+                )
+                lanes, tested = lanes & bits(keys <= load(self.limits, query, 0.0)), tested + 1
+                for lane in range(FAN):
+                    place = lane * going.shape[1]
+                    count = load(going, place, 0.0)
+                    store(going, place + count + 1, query)
+                    store(going, place, count + (lanes >> lane & 1))
+        return tested
+
+    def advance(self, turn: int, node: int) -> tuple[int, int]:
+        """The first node from here on that has visitors, and the tests that it took to find it."""
+        tested = 0
+        while node < self.nodes():
+            level = min(lowest_bit(node | 1 << 60) // 3, len(self.levels) - 1)
+            while level >= 0 and self.visitors[level + 1, node >> 3 * level & 7, 0]:
+                tested += self.spread(turn, level, node >> 3 * level)
+                level -= 1
+            if level < 0:
+                break
+            node += 1 << 3 * level
+        return node, tested
+
+
+def new_itinerary(cells: Cells, placed: Placed) -> Itinerary:
+    count = len(placed.values)
+    homes, nearest = np.empty(count, np.int64), np.empty((count, FAN), np.int32)
+    visitors = np.empty((len(cells.levels) + 1, FAN, count + 1), np.int64)
+    limits = np.empty(count, np.float32)
+    return Itinerary(
+        cells.cuts, cells.boxes, cells.levels, placed, homes, nearest, limits, visitors
+    )
