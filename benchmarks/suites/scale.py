@@ -75,11 +75,18 @@ def larger_than_memory(threads):
 
 
 @contextmanager
-def workers(count):
+def workers(count, trimming=True):
+    import dask
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=count, **options) as local, Client(local, direct_to_workers=True):
+    untrimmed = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)  # an earlier cluster leaves it behind
+    with (
+        dask.config.set({} if trimming else untrimmed),
+        LocalCluster(n_workers=count, **options) as local,
+        Client(local, direct_to_workers=True),
+    ):
         yield
 
 
@@ -99,27 +106,34 @@ def cases():
     yield "words", lambda: (data.words(), [word[::-1] for word in data.words()[::300]]), None
 
 
-@suite
-def cluster(threads):
-    """Worker processes against as many threads in one process.
-
-    Each worker has a shard; or there is one shard, which Dask copies to the workers that are idle.
-    """
+def cluster_races(threads, trimming):
     from nearspace import dask
 
-    with workers(threads):
+    with workers(threads, trimming):
         for name, make, metric in cases():
             split = functools.cache(make)
             whole = functools.cache(lambda: ns.Index(split()[0], metric, threads=threads))
-            for shards in sorted({threads, 1}, reverse=True):
+            for way, shards in (("copies", None), ("a shard each", threads)):
                 index = functools.cache(lambda: dask.Index(split()[0], metric, shards=shards))
                 yield Race(
-                    f"{name}, {threads} workers, shards={shards}",
+                    f"{name}, {threads} workers, {way}{'' if trimming else ', untrimmed'}",
                     lambda: (whole(), index().knn(split()[1]))[1],
                     {"one process": lambda: whole().knn(split()[1])},
                     1 / 1.3,
                     identical,
                 )
+
+
+@suite
+def cluster(threads):
+    """Worker processes against as many threads in one. Copies are the default at these sizes."""
+    return cluster_races(threads, trimming=True)
+
+
+@suite
+def cluster_untrimmed(threads):
+    """The same, without the setting by which Dask's workers give back each freed array's pages."""
+    return cluster_races(threads, trimming=False)
 
 
 @suite

@@ -12,7 +12,7 @@ from oracle import check_index
 
 import nearspace as ns
 from nearspace._jit import interpreted
-from nearspace.dask import Index, building, cluster
+from nearspace.dask import Index, cluster, learning
 
 RANDOM = np.random.default_rng(0)
 LATTICE = RANDOM.integers(0, 9, (300, 3)).astype(float)
@@ -77,13 +77,46 @@ def test_a_function_with_no_axioms_visits_every_shard(uncompiled):
 
 
 def test_a_table_is_scaled_once_over_all_partitions(uncompiled, monkeypatch):
-    monkeypatch.setattr(building, "_FEWEST_SAMPLED", 20)
-    monkeypatch.setattr(building, "_SAMPLED_A_CELL", 0)
+    monkeypatch.setattr(learning, "_FEWEST_SAMPLED", 20)
+    monkeypatch.setattr(learning, "_SAMPLED_A_CELL", 0)
     frame = pd.DataFrame({"row": range(60), "km": np.arange(60.0) ** 2, "age": LATTICE[:60, 0]})
     frame["plan"] = ["basic"] * 40 + ["plus"] * 18 + [None, "rare"]
     index, whole = Index(dd.from_pandas(frame, npartitions=3)), ns.Index(frame)
     for ours, theirs in zip(index.knn(frame[::7], k=4), whole.knn(frame[::7], k=4), strict=True):
         assert_array_equal(ours, theirs)
+
+
+@pytest.fixture
+def too_large_to_gather(monkeypatch):
+    for name, value in (("_FEWEST_SAMPLED", 30), ("_SAMPLED_A_CELL", 0), ("LEARNING_BYTES", 1)):
+        monkeypatch.setattr(learning, name, value)
+
+
+@pytest.mark.parametrize("scale", ["standard", "robust", "range"])
+@pytest.mark.parametrize("metric", [None, "manhattan"])
+def test_scaling_sees_the_rows_that_a_sample_misses(uncompiled, too_large_to_gather, scale, metric):
+    frame = pd.DataFrame({"row": range(600), "km": CLOUD[:600, 0] ** -2, "flag": 0.0, "late": None})
+    frame["lat"], frame["lon"], frame["plan"] = 90 * CLOUD[:600, 1], 90 * CLOUD[:600, 2], "basic"
+    frame["taste"] = list(CLOUD[:1400].reshape(600, 7))
+    frame.loc[413, ["km", "flag", "late", "plan"]] = np.nan, 1.0, "x", "rare"
+    with dask.config.set({"dataframe.convert-string": False}):
+        data = dd.from_pandas(frame, npartitions=3)
+    index = Index(data, metric, "scan", scale=scale, partition="given")
+    assert index.metric.schema == ns.Index(frame, metric, "scan", scale=scale).metric.schema
+
+
+def test_a_bad_row_outside_the_sample_is_named(uncompiled, too_large_to_gather):
+    spoiled = np.where(np.arange(600)[:, None] == 413, np.inf, CLOUD[:600])
+    with pytest.raises(ValueError, match="row 413 of column 'column1' is infinite"):
+        Index(da.from_array(spoiled, chunks=(200, 3)), scale="standard")
+
+
+@pytest.mark.parametrize("shards", [None, 3])
+def test_chunks_of_unknown_size(shards):
+    data = da.from_array(LATTICE, chunks=(70, 2))
+    index, kept = Index(data[data[:, 0] > 2], shards=shards), LATTICE[LATTICE[:, 0] > 2]
+    assert len(index.shard_sizes) == (shards or 5)
+    assert_array_equal(tuple(index.knn(CLOUD[:9])), tuple(ns.Index(kept).knn(CLOUD[:9])))
 
 
 def test_cells_are_used_only_where_they_prune():
@@ -94,6 +127,13 @@ def test_cells_are_used_only_where_they_prune():
     noise = Index(RANDOM.normal(size=(400, 40)), method="scan", shards=4)
     assert noise.plan.method == "given"
     assert noise.visits(np.zeros(40)).tolist() == [4]
+
+
+def test_many_cells_are_found_through_an_index():
+    index, whole = Index(CLOUD, shards=6), ns.Index(CLOUD)
+    assert index._cluster.cells.finder
+    queries = RANDOM.random((300, 3)) * 1.2
+    assert_array_equal(tuple(index.knn(queries)), tuple(whole.knn(queries)))
 
 
 def test_identical_rows_leave_shards_empty_and_answers_right():

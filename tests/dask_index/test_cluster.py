@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import nearspace as ns
 from nearspace.cli import main
-from nearspace.dask import Index
+from nearspace.dask import Index, copies
 
 POINTS = np.random.default_rng(0).random((4000, 3)).round(2)
 
@@ -27,7 +27,7 @@ def client(tmp_path_factory):
         yield client
 
 
-@pytest.mark.parametrize("partition", ["cells", "given"])
+@pytest.mark.parametrize("partition", ["cells", "given", "auto"])
 def test_answers_are_one_machines_and_shards_stay_resident(client, partition):
     whole = ns.Index(POINTS)
     index = Index(da.from_array(POINTS, chunks=(1000, 3)), partition=partition)
@@ -36,7 +36,21 @@ def test_answers_are_one_machines_and_shards_stay_resident(client, partition):
     )
     assert_array_equal(tuple(index.knn(k=3).compute()), tuple(whole.knn(k=3)))
     assert_array_equal(index.pair_counts([0.02, 0.1]), whole.pair_counts([0.02, 0.1]))
+    radii = POINTS[:, 0] / 9
+    ours, theirs = index.within(radius=radii).compute(), whole.within(radius=radii)
+    assert_array_equal(ours.offsets, theirs.offsets)
+    assert_array_equal(ours.indices, theirs.indices)
+    assert_array_equal(index.count(POINTS, radii), whole.count(POINTS, radii))
+    assert index.plan.method == partition.replace("auto", "copies")
     assert all(client.who_has()[shard.key] for shard in index._cluster.shards)
+
+
+def test_data_is_copied_to_each_worker_only_if_it_fits(client, monkeypatch):
+    data = da.from_array(POINTS, chunks=(1000, 3))
+    seats = Index(data)._cluster.seats
+    assert {client.who_has()[seat.key][0] for seat in seats} == set(client.nthreads())
+    monkeypatch.setattr(copies, "MOST_BYTES", POINTS.nbytes // 2)
+    assert len(Index(data).shard_sizes) == 4
 
 
 def test_the_command_line_gives_the_same_rows(client, tmp_path, capsys):
@@ -49,7 +63,9 @@ def test_the_command_line_gives_the_same_rows(client, tmp_path, capsys):
         assert capsys.readouterr().out == expected
 
 
-def test_a_worker_killed_in_the_middle_of_a_query_changes_nothing(client, tmp_path):
+@pytest.mark.parametrize("partition", ["given", "auto"])
+def test_a_worker_killed_in_the_middle_of_a_query_changes_nothing(client, tmp_path, partition):
+    client.wait_for_workers(2)
     fuse, workers = tmp_path / "fuse", set(client.run(os.getpid).values())
 
     def gap(a, b):
@@ -62,7 +78,7 @@ def test_a_worker_killed_in_the_middle_of_a_query_changes_nothing(client, tmp_pa
         return abs(a - b)
 
     data, queries = POINTS[:200, 0], [0.3, 0.7, -1.0, 0.5]
-    index = Index(da.from_array(data, chunks=50), gap)
+    index = Index(da.from_array(data, chunks=50), gap, partition=partition)
     fuse.touch()
     assert_array_equal(tuple(index.knn(queries, k=7)), tuple(ns.Index(data, gap).knn(queries, k=7)))
     assert len(workers - set(client.run(os.getpid).values())) == 1

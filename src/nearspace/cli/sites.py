@@ -147,10 +147,10 @@ def opened(
             from nearspace import dask
 
             items, cores = source.load(path), sum(client.nthreads().values())
-            options = {"method": engine.method, "shards": cores, "threads": engine.threads or 1}
             if not cores:
                 raise ValueError(f"the scheduler at {scheduler} has no workers")
-            sites = Sites(dask.Index(items.space, **options), items, source)  # type: ignore[arg-type]
+            remote = dask.Index(items.space, None, engine.method, engine.threads or 1)
+            sites = Sites(remote, items, source)
             yield sites, sites.read(queries) if queries else None
     else:
         items = source.load(path, joined=bool(queries))

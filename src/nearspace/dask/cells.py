@@ -20,6 +20,7 @@ CELLS_A_SHARD = 16
 _ENTRIES = 1 << 17  # pairs of a query and a cell or shard held at a time
 _FEW_CELLS = 64
 _TRIALS = 512
+_NARROW = 16  # coordinates
 _MOST_UNEVEN = 3  # the largest shard against the mean
 
 
@@ -114,7 +115,9 @@ def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, s
     found = f"in a trial on a sample, a query reached {visited:.2g} of {shards} shards"
     if not insist and np.bincount(grouped[homes]).max() > _MOST_UNEVEN * len(sample) / shards:
         return None, "cells would be too uneven"
-    return (cells if insist or visited <= (shards + 1) / 2 else None), found
+    # Narrow rows cost little to send on, and a shard's boxes prune what the cells could not.
+    narrow = sample.embedding and sample.metric.coordinates(centers.points).shape[1] <= _NARROW
+    return (cells if insist or narrow or visited <= (shards + 1) / 2 else None), found
 
 
 def _visited(cells: Cells, sample: Space, homes: Array) -> float:

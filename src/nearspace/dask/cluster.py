@@ -17,7 +17,7 @@ from nearspace.index.pieces import bytes_of
 from nearspace.index.questions import Block, Count, Part, Question, Total
 from nearspace.space import Space
 
-_BATCH_BYTES = 8 * 10**6  # Dask warns of a graph of 10 MB
+_BATCH_BYTES = 32 * 10**6  # a large batch visits neighboring sites while they are in the cache
 _FEWEST_ROWS = 16
 _BATCHES = 4  # at least, so that some are searched while others travel
 
@@ -74,7 +74,7 @@ class Cluster:
             return np.full(len(block.rows), len(self.shards))
         counts = np.ones(len(block.rows), np.int64)
         for batch in batches(block, 1):
-            for leaving in finished(leaving for _, leaving in self._at_homes(question, batch)):
+            for leaving in in_turn(started(part[1] for part in self._at_homes(question, batch))):
                 np.add.at(counts, leaving.block.rows[leaving.positions], 1)
         return counts
 

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from nearspace import dimension
 from nearspace._jit import Array
-from nearspace.dask.building import Partition, Pieces, build, partitions_of
+from nearspace.dask.building import Builder, Partition
 from nearspace.dask.cluster import Cluster
 from nearspace.dask.covering import Cover, cover
+from nearspace.dask.learning import fitted_sample
+from nearspace.dask.partitions import Pieces, partitions_of
 from nearspace.dask.shard import Shard
 from nearspace.dask.tasks import finished, task
 from nearspace.index.arguments import checked_k
@@ -64,8 +66,8 @@ class Index(Parted):
         if not is_dask_collection(data):
             data, metric, scale = Space.of(data, metric, scale), None, None
         pieces, self.threads = Pieces(partitions_of(data, shards)), threads
-        regroup = shards is None and partition == "auto"
-        self._cluster, self.plan = build(pieces, metric, scale, partition, regroup, method, threads)
+        builder = Builder(pieces, fitted_sample(pieces, metric, scale), method, threads)
+        self._cluster, self.plan = builder.build(partition, shards)
 
     def __len__(self) -> int:
         return self._cluster.size

@@ -1,6 +1,7 @@
 """Putting our own values into a Dask graph, and asking Dask about its workers."""
 
 import functools
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, TypeAlias
@@ -49,7 +50,9 @@ def held(value: Any) -> Task:
 
 def started(tasks: Iterable[Task]) -> list[Task]:
     """The same tasks, running now. Their results stay on the workers."""
-    return list(dask.persist(*tasks))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # on purpose: see `task`
+        return list(dask.persist(*tasks))
 
 
 def preferring(worker: Worker | None) -> AbstractContextManager[None]:

@@ -4,7 +4,7 @@ import itertools
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -85,8 +85,12 @@ def _with_counters_whole(sample: Table, rows: Array) -> Table:
 
 
 def read_piece(blank: Space, piece: Any, start: int) -> Space:
-    with rows_among(range(start, sys.maxsize)):
+    with rows_from(start):
         return Space(blank.read(piece), blank.metric)
+
+
+def rows_from(start: int) -> AbstractContextManager[None]:
+    return rows_among(range(start, sys.maxsize))
 
 
 @contextmanager
@@ -95,8 +99,12 @@ def rows_among(rows: range | Array) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError) as error:
+        if getattr(error, "placed", False):
+            raise
         message = re.sub(r"^row (\d+)", lambda row: f"row {rows[int(row[1])]}", str(error))
-        raise (TypeError if isinstance(error, TypeError) else ValueError)(message) from None
+        placed = (TypeError if isinstance(error, TypeError) else ValueError)(message)
+        vars(placed)["placed"] = True
+        raise placed from None
 
 
 def bytes_of(data: Any) -> int:

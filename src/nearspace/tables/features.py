@@ -20,7 +20,7 @@ from nearspace.metrics.sphere import EARTH_RADIUS_KM
 from nearspace.tables.choices import Role, Use
 from nearspace.tables.ngrams import TEXT_WIDTH, text_vectors
 from nearspace.tables.parsing import as_measure
-from nearspace.tables.scaling import Scale, center_of, mismatch_of, spread_of
+from nearspace.tables.scaling import Scale, Summary, mismatch_of
 from nearspace.tables.table import Column, Table, folded
 
 Floats = NDArray[np.float64]
@@ -63,20 +63,35 @@ class Feature:
 
     def scaled(self, scale: Scale, measures: Floats | None = None) -> Feature:
         """This feature with the unit and center that `scale` finds in the indexed `measures`."""
-        mismatch = mismatch_of(scale)
         if measures is None or self.role in WRITTEN:  # unrelated texts are sqrt(2) apart
+            mismatch = mismatch_of(scale)
             return replace(self, mismatch=mismatch, unit=math.sqrt(2 / mismatch))
-        blank = np.isnan(measures).any(axis=1)
-        if blank.all():
+        if np.isnan(measures).any(axis=1).all():
             raise ValueError(f"column {self.name!r} has no values")
-        stated = measures[~blank] if blank.any() else measures
+        return self.summarized(scale, Summary.of(measures, scale))
+
+    def summarized(self, scale: Scale, summary: Summary) -> Feature:
+        unit, mismatch = summary.spread, mismatch_of(scale)
         if self.own_unit or scale == "none":  # a blank is still as far off as a typical value
             unit = self.unit if self.own_unit else SECONDS_IN.get(self.role, 1.0)
-            mismatch = max(mismatch, 2 * min(spread_of(stated, "standard") / unit, 1e140) ** 2)
-        else:
-            unit = spread_of(stated, scale)
-        center = tuple(center_of(stated, scale).tolist())
-        return replace(self, unit=unit, mismatch=mismatch, center=center, blanks=int(blank.sum()))
+            mismatch = max(mismatch, 2 * min(summary.deviation / unit, 1e140) ** 2)
+        center = tuple(summary.centers.tolist())
+        return replace(self, unit=unit, mismatch=mismatch, center=center, blanks=summary.blanks)
+
+    def tally(self, table: Table) -> Counter[str]:
+        """The rows of each category, where "" is the blank. Of text, only the blanks."""
+        column = table.column(self.name).as_text()
+        if self.role == "text":
+            return Counter({"": int(column.blank.sum())})
+        rows: Counter[str] = Counter()
+        counts = np.bincount(column.values, minlength=len(column.labels)).tolist()
+        for label, count in zip(column.labels, counts, strict=True):
+            rows[category_key(label)] += count
+        return rows
+
+    def counted(self, rows: Counter[str]) -> Feature:
+        levels = sorted(+rows, key=lambda key: (-rows[key], key)) if self.role == "category" else ()
+        return replace(self, levels=tuple(levels), blanks=rows[""])
 
     def encode(self, table: Table) -> Floats:
         """A row for each item: its category's code, or its measures, all NaN if any is blank."""
@@ -150,22 +165,11 @@ def learn_feature(
     if role in WRITTEN:
         if unit is not None:
             raise ValueError(f"column {feature.name!r} holds text, which has a weight but no unit")
-        text = columns[0].as_text()
-        feature = replace(feature, blanks=int(text.blank.sum()))
-        if role == "text":
-            return replace(feature, center=(0.0,) * TEXT_WIDTH).scaled(scale)
-        return replace(feature, levels=_levels(text)).scaled(scale)
+        feature = replace(feature, center=(0.0,) * TEXT_WIDTH if role == "text" else ())
+        return feature.counted(feature.tally(table)).scaled(scale)
     if unit is not None:
         feature = replace(feature, unit=unit * SECONDS_IN.get(role, 1.0), own_unit=True)
     return feature.scaled(scale, measures_of(role, columns))
-
-
-def _levels(column: Column) -> tuple[str, ...]:
-    rows: Counter[str] = Counter()
-    counts = np.bincount(column.values, minlength=len(column.labels)).tolist()
-    for label, count in zip(column.labels, counts, strict=True):
-        rows[category_key(label)] += count
-    return tuple(sorted(+rows, key=lambda key: (-rows[key], key)))
 
 
 def measures_of(role: Role, columns: Sequence[Column]) -> Floats:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Literal, get_args
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,30 +21,61 @@ def checked_scale(scale: Scale | None) -> Scale | None:
     return scale
 
 
+class Summary(NamedTuple):
+    """What a scale finds along each coordinate. Those of several columns join into one."""
+
+    centers: NDArray[np.float64]  # where a blank stands
+    spreads: NDArray[np.float64]
+    deviations: NDArray[np.float64]
+    blanks: int = 0
+
+    @classmethod
+    def of(cls, values: NDArray[np.float64], scale: Scale) -> Summary:
+        """Of a row for each item. One at least is not blank."""
+        blank = np.isnan(values).any(axis=1)
+        values = values[~blank] if blank.any() else values
+        size = _magnitude(values)
+        values = values / size
+        centers = np.median(values, axis=0) if scale == "robust" else values.mean(axis=0)
+        spreads = deviations = values.std(axis=0)
+        if scale == "range":
+            spreads = np.ptp(values, axis=0)
+        elif scale == "robust":
+            quartiles = np.percentile(values, [25, 75], axis=0)
+            spreads = np.ptp(quartiles, axis=0) / _QUARTILES_OF_A_NORMAL
+        with np.errstate(over="ignore"):
+            return cls(centers * size, spreads * size, deviations * size, int(blank.sum()))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Summary]) -> Summary:
+        centers, spreads, deviations, blanks = zip(*parts, strict=True)
+        return cls(np.hstack(centers), np.hstack(spreads), np.hstack(deviations), blanks[0])
+
+    @property
+    def deviation(self) -> float:
+        return _length(self.deviations) or 1.0
+
+    @property
+    def spread(self) -> float:
+        """Of all the coordinates together, or 1 if there is none.
+
+        "robust" is the interquartile range in standard deviations of a normal distribution. Where
+        more than half the values are equal that is 0, and the standard deviation takes its place.
+        """
+        return _length(self.spreads) or self.deviation
+
+
 def center_of(values: NDArray[np.float64], scale: Scale) -> NDArray[np.float64]:
-    """Where a blank stands along each coordinate. `values` has a row per item and no blanks."""
-    size = _magnitude(values)
-    middle = np.median if scale == "robust" else np.mean
-    return np.asarray(middle(values / size, axis=0) * size)
+    return Summary.of(values, scale).centers
 
 
 def spread_of(values: NDArray[np.float64], scale: Scale) -> float:
-    """The spread of one or more coordinates that share a unit, or 1 if there is none.
+    return 1.0 if scale == "none" else Summary.of(values, scale).spread
 
-    "robust" is the interquartile range in standard deviations of a normal distribution. Where more
-    than half the values are equal that is 0, and the standard deviation takes its place.
-    """
-    if scale == "none":
-        return 1.0
-    size = _magnitude(values)
-    values = values / size
-    if scale == "range":
-        spreads = np.ptp(values, axis=0)
-    elif scale == "robust":
-        spreads = np.ptp(np.percentile(values, [25, 75], axis=0), axis=0) / _QUARTILES_OF_A_NORMAL
-    else:
-        spreads = np.zeros(1)
-    return size * float(np.linalg.norm(spreads) or np.linalg.norm(values.std(axis=0))) or 1.0
+
+def _length(vector: NDArray[np.float64]) -> float:
+    size = _magnitude(vector)
+    return size * float(np.linalg.norm(vector / size))
 
 
 def mismatch_of(scale: Scale) -> float:
@@ -57,7 +89,7 @@ def mismatch_of(scale: Scale) -> float:
 
 def _magnitude(values: NDArray[np.float64]) -> float:
     """A power of two near the largest value: dividing by it is exact, and keeps squares finite."""
-    return math.ldexp(0.5, math.frexp(float(np.abs(values).max()))[1])
+    return math.ldexp(0.5, math.frexp(max(float(values.max()), -float(values.min())))[1])
 
 
 def likely_missing_code(values: NDArray[np.float64]) -> float | None:
