@@ -52,7 +52,8 @@ def load(
     contents = read(file, metric)
     if budget is None:
         usable = contents.blank.usable(threads)
-        segments = tuple(completed(contents, segment, usable) for segment in contents.segments)
+        with file.parsing():  # a rebuild is the first to read some of the facts
+            segments = tuple(completed(contents, segment, usable) for segment in contents.segments)
         index = Index._of(replace(contents, segments=segments), threads)
     else:
         index = PagedIndex._over(file, _under(budget, contents, file.path), threads)

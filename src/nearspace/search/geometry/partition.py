@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, kernel, record, run_chunks, scramble, unrolled
-from nearspace._jit.vectors import load, splat, store
+from nearspace._jit.vectors import load, lowest_bit, popcount, splat, store
 
 _CACHED_ROWS = 8192
+_RUN = 62
 
 
 @record
@@ -71,18 +72,47 @@ class _Table(NamedTuple):
         value: float = load(self.rows, position * 4 * len(self.quads) + axis, 0.0)
         return value
 
+    def swap(self, one: int, other: int) -> None:
+        stride = 4 * len(self.quads)
+        for column in range(0, stride, 4):
+            moving = load(self.rows, one * stride + column, 4)
+            store(self.rows, one * stride + column, load(self.rows, other * stride + column, 4))
+            store(self.rows, other * stride + column, moving)
+
+    def below(self, start: int, count: int, step: int, axis: int, pivot: float) -> int:
+        """A bit for each of these rows, with the last one lowest."""
+        flags = 0
+        for number in range(count):
+            flags = 2 * flags + int(self.at(start + step * number, axis) < pivot)
+        return flags
+
     def sift(self, start: int, stop: int, axis: int, pivot: float) -> int:
-        """Move the rows below the pivot to the front, with no branch, and return where they end."""
-        stride, middle = 4 * len(self.quads), start
-        for position in range(start, stop):
-            below = self.at(position, axis) < pivot
-            for column in range(0, stride, 4):
-                ours, theirs = position * stride + column, middle * stride + column
-                moving = load(self.rows, ours, 4)
-                store(self.rows, ours, load(self.rows, theirs, 4))
-                store(self.rows, theirs, moving)
-            middle += int(below)
-        return middle
+        """Move the rows below the pivot to the front, and return where they end.
+
+        Runs are read from both ends, and only their misplaced rows change places.
+        """
+        high = low = 0  # the misplaced rows just before `start`, and from `stop` on
+        while start < stop:
+            if not high:
+                count = min(_RUN, (stop - start + 1) // 2 if not low else stop - start)
+                high = self.below(start, count, 1, axis, pivot) ^ ((1 << count) - 1)
+                start += count
+            if not low:
+                count = min(_RUN, stop - start)
+                low = self.below(stop - 1, count, -1, axis, pivot)
+                stop -= count
+            for _ in range(min(popcount(high), popcount(low))):
+                self.swap(start - 1 - lowest_bit(high), stop + lowest_bit(low))
+                high, low = high & (high - 1), low & (low - 1)
+        end = start
+        while high:
+            end -= 1
+            self.swap(start - 1 - lowest_bit(high), end)
+            high &= high - 1
+        while low:
+            self.swap(stop + lowest_bit(low), end)
+            end, low = end + 1, low & (low - 1)
+        return end
 
     def widest(self, start: int, stop: int) -> tuple[int, float, float]:
         """The axis of most variance in a sample, with its mean and its deviation."""
