@@ -7,6 +7,9 @@ import numpy as np
 import nearspace as ns
 from benchmarks import data
 from benchmarks.harness import Race, suite
+from benchmarks.suites.sweep import shapes
+from nearspace.index.questions import without_self
+from nearspace.space import Space
 
 K = 10
 
@@ -91,7 +94,9 @@ def graph_races(name, threads):
 
     ns.Index(sites[:4000], method="graph", recall=0.9)  # compiles
     builders = {peer: functools.partial(build, peer) for peer in PEERS}
-    yield Race(f"{name}: build", lambda: ns.Index(sites, recall=0.99, threads=threads), builders, 1)
+    yield Race(
+        f"{name}: build", lambda: ns.Index(sites, recall=0.99, threads=threads).plan, builders, 1
+    )
     for peer in PEERS.keys() - built.keys():
         build(peer)
     for target in (0.95, 0.99):
@@ -117,30 +122,59 @@ def recall_large(threads):
     yield from graph_races("540k shifted images", threads)
 
 
-@suite
-def all_neighbors(threads):
-    """PyNNDescent is asked for as many neighbors as it needs to reach the same recall."""
+def own_race(name, sites, threads, k=K, metric="euclidean", target=0.95):
+    """Both start from the array, and PyNNDescent keeps the fewest neighbors that reach the target.
+
+    Both are judged on the same rows, by true distances.
+    """
     from pynndescent import NNDescent
 
+    rows = np.arange(0, len(sites), len(sites) // 2000)
+    true = ns.Index(sites, metric).knn(sites[rows], k=k + 1).distances[:, -1:]
+    space = Space.of(sites, metric)
+
+    def reached(found):
+        distances = space.between(rows.repeat(k), found[rows].ravel()).reshape(-1, k)
+        return float(np.mean(distances <= true))
+
+    def descent(size):
+        found = NNDescent(sites, metric, n_neighbors=size, n_jobs=threads, random_state=0)
+        ids = found.neighbor_graph[0][:, : k + 1]
+        return without_self(ids, ids, np.arange(len(ids)))[1]
+
+    @functools.cache
+    def least_size():
+        size = k + 1
+        while reached(descent(size)) < target and size < 2 * k + 40:
+            size += 1 + (size - k) // 3
+        return size
+
+    def ours():
+        least_size()  # in the untimed first run, and only for the rows that are asked for
+        return ns.Index(sites, metric, recall=target, threads=threads).knn(k=k).indices
+
+    label = f"{name}: all neighbors at recall {target}" + f", k={k}" * (k != K)
+    peers = {"pynndescent": lambda: descent(least_size())}
+    return Race(label, ours, peers, 2, lambda found, _: reached(found) >= target - 0.01)
+
+
+@suite
+def all_neighbors(threads):
     for name in list(SETS)[:2]:
-        sites = SETS[name]()[0]
-        rows = np.arange(0, len(sites), 25)
-        true = ns.Index(sites).knn(sites[rows], k=K + 1).distances
+        yield own_race(name, SETS[name]()[0], threads)
+    embeddings = SETS["sentence embeddings"]()[0]
+    yield own_race("sentence embeddings, cosine", embeddings, threads, 50, "cosine")
+    yield own_race("sentence embeddings", embeddings, threads, target=0.99)
+    yield own_race("10k sentence embeddings", embeddings[::5], threads, 5)
 
-        def descent(size):
-            graph = NNDescent(sites, n_neighbors=size, n_jobs=threads, random_state=0)
-            return graph.neighbor_graph[0][:, 1 : K + 1]
 
-        def reached(found):
-            return recall_of(found[rows], sites, sites[rows], true)
+@suite
+def all_neighbors_sweep(threads):
+    for count, columns in ((10_000, 128), (100_000, 16), (50_000, 64)):
+        for name, sites in shapes(count, columns):
+            yield own_race(f"{name} {count:,} x {columns}", sites.astype(np.float32), threads)
 
-        size = next(
-            (size for size in (11, 13, 15, 18, 21, 25) if reached(descent(size)) >= 0.95), 30
-        )
-        yield Race(
-            f"{name}: all neighbors at recall 0.95",
-            lambda: ns.Index(sites, recall=0.95, threads=threads).knn(k=K),
-            {"pynndescent": lambda: descent(size)},
-            2,
-            lambda ours, _: reached(ours.indices) >= 0.94,
-        )
+
+@suite
+def all_neighbors_large(threads):
+    yield own_race("540k shifted images", shifted_images()[0], threads)

@@ -5,25 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, inline, record
-from nearspace._jit.vectors import (
-    bits,
-    load,
-    maximum,
-    minimum,
-    popcount,
-    prefetch,
-    reinterpret,
-    shift_in,
-    splat,
-    store,
-)
+from nearspace._jit import Array, aligned, record
+from nearspace._jit.vectors import load, prefetch, reinterpret, store
+from nearspace.approximate.entries import LANES, ROUNDING, distance_of, entry_of, insert, site_of
 from nearspace.approximate.guides import Guide
 
 DEGREE = 32  # the most links from a site
 THINNING = 5  # level l holds the sites whose position is a multiple of 2 ** (THINNING * l)
-_LANES = 8
-_SITE_BITS = 2**32 - 1
 
 
 @record
@@ -48,13 +36,6 @@ def new_links(count: int) -> Links:
     return Links(rows, starts[:-1])
 
 
-@inline
-def entry_of(distance: float, site: int) -> float:
-    """One number that sorts by distance, to 20 bits, and then by site. Its last bit is free."""
-    high = reinterpret(minimum(maximum(float(distance), 1e-300), 1e300), np.int64) & ~_SITE_BITS
-    return reinterpret(high | int(site) << 1, np.float64)  # type: ignore[no-any-return]
-
-
 @record
 class Beam(NamedTuple):
     entries: Array  # ascending; the last bit says that the site's links have been followed
@@ -64,35 +45,19 @@ class Beam(NamedTuple):
     offers: Array
 
     def site(self, place: int) -> int:
-        return int((reinterpret(load(self.entries, place, 0.0), np.int64) & _SITE_BITS) >> 1)
+        return site_of(load(self.entries, place, 0.0))
 
     def distance(self, place: int) -> float:
         """Infinity for a free place."""
-        high = reinterpret(load(self.entries, place, 0.0), np.int64) & ~_SITE_BITS
-        return reinterpret(high, np.float64)  # type: ignore[no-any-return]
+        return distance_of(load(self.entries, place, 0.0))
 
     def keep(self, count: int, width: int) -> None:
         """Free all but the first `count` places, and let those sites' links be followed again."""
         for place in range(count):
             word = reinterpret(load(self.entries, place, 0.0), np.int64) & -2
             store(self.entries, place, reinterpret(word, np.float64))
-        for place in range(count, width + _LANES):
+        for place in range(count, width + LANES):
             store(self.entries, place, math.inf)
-
-    def insert(self, entry: float, width: int) -> int:
-        """Returns the entry's place, or `width` if it was there already."""
-        place = 0
-        for first in range(0, width, _LANES):
-            place += popcount(bits(load(self.entries, first, _LANES) < entry))
-        held = load(self.entries, place, 0.0)
-        if reinterpret(held, np.int64) >> 1 == reinterpret(entry, np.int64) >> 1:
-            return width
-        below = splat(0.0, _LANES)
-        for first in range(place & -_LANES, width, _LANES):
-            held = load(self.entries, first, _LANES)
-            store(self.entries, first, maximum(minimum(held, entry), shift_in(held, below)))
-            below = held
-        return place
 
     def unseen(self, links: Links, row: int) -> int:
         """List as `fresh` the sites of this row that this pass has not met, and count them."""
@@ -125,15 +90,15 @@ class Beam(NamedTuple):
             worst, offers = load(self.entries, width - 1, 0.0), 0
             for number in range(count):
                 site = load(self.fresh, number, 0.0)
-                entry = entry_of(guide.ruler.distance(probe, site, worst * 1.00001), site)
+                entry = entry_of(guide.ruler.distance(probe, site, worst * ROUNDING), site)
                 store(self.offers, offers, entry)
                 offers += int(entry < worst)
             for number in range(offers):
                 entry = load(self.offers, number, 0.0)
-                site = (reinterpret(entry, np.int64) & _SITE_BITS) >> 1
+                site = site_of(entry)
                 prefetch(links.rows, links.row(level, site) * DEGREE)
                 prefetch(links.rows, links.row(level, site) * DEGREE + DEGREE // 2)
-                place = min(place, self.insert(entry, width))
+                place = min(place, insert(self.entries, entry, width))
             steps += count
         return steps
 
@@ -159,4 +124,4 @@ def new_beam(width: int, room: int) -> Beam:
     """For searches of about this width, and of at most `room`."""
     seen = np.zeros(1 << max(48 * width, 1024).bit_length(), np.int32)
     lists = np.empty(DEGREE, np.int32), np.empty(DEGREE)
-    return Beam(np.empty(max(room, DEGREE + 1) + 2 * _LANES), seen, np.zeros(1, np.int64), *lists)
+    return Beam(np.empty(max(room, DEGREE + 1) + 2 * LANES), seen, np.zeros(1, np.int64), *lists)

@@ -46,9 +46,13 @@ class Guide(NamedTuple):
             prefetch(self.rows, site * width + offset)
 
 
+def bytes_of(points: Points) -> Array:
+    """A row for each point to prefetch, or none if it is not known what a ruler reads."""
+    return points.values.view(np.int8) if isinstance(points, Dense) else np.zeros((0, 0), np.int8)
+
+
 def plain_guide(points: Points, ruler: Ruler) -> Guide:
-    rows = points.values.view(np.int8) if isinstance(points, Dense) else np.zeros((0, 0), np.int8)
-    return Guide(ruler, rows, 1.0, True, _STEP_NANOSECONDS)
+    return Guide(ruler, bytes_of(points), 1.0, True, _STEP_NANOSECONDS)
 
 
 @record

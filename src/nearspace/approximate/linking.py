@@ -12,7 +12,8 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, report_progress, run_chunks
 from nearspace._jit.vectors import bits, load, lowest_bit
-from nearspace.approximate.beam import DEGREE, THINNING, Beam, Links, entry_of, new_beam
+from nearspace.approximate.beam import DEGREE, THINNING, Beam, Links, new_beam
+from nearspace.approximate.entries import entry_of, insert
 from nearspace.approximate.guides import Guide
 
 Guides = Callable[[], AbstractContextManager[Guide]]  # makes one for each thread
@@ -127,7 +128,7 @@ def _link_back(
             for slot in range(DEGREE + 1):
                 other = links.rows[row, slot] if slot < DEGREE else site
                 entry = entry_of(guide.ruler.distance(probe, other, math.inf), other)
-                beam.insert(entry, DEGREE + 1)
+                insert(beam.entries, entry, DEGREE + 1)
             _prune(guide, links, row, owner, beam, DEGREE + 1)
 
 

@@ -32,6 +32,10 @@ _NONE = np.zeros(0, np.int64)
 _LEAST_STEPS = 300  # that a walk takes, even on easy data
 
 
+def exact_kind(space: Space, threads: int) -> type[Method]:
+    return EXACT[planner.best_plan(space, EXACT.values(), threads).method]
+
+
 @dataclass(frozen=True, eq=False)
 class Graph(Method):
     exact: Method
@@ -56,8 +60,7 @@ class Graph(Method):
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Any, Array]:
         """The exact method alone if a graph is no faster, unless the options `insist`."""
-        kind = EXACT[planner.best_plan(space, EXACT.values(), threads).method]
-        exact, order = kind.build(space, threads)
+        exact, order = exact_kind(space, threads).build(space, threads)
         return cls.over(exact, threads, **options) or exact, order
 
     @classmethod

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, on_progress
-from nearspace.cli.terminal import progress
+from nearspace.cli.terminal import progress, say
 from nearspace.index import Index
 from nearspace.index.questions import without_self
+from nearspace.search.results import Neighbors
 from nearspace.space import Space
 
 NOTHING = -1  # the neighbor of a query that found none
 _ENTRIES = 1 << 21  # matches held at a time
+_ENTRIES_AT_ONCE = 1 << 27
 _BYTES_AN_ENTRY = 800  # of a budget: writing a match takes several copies, and the index its share
 _FIRST_ROWS = 256
 _PAIR = np.dtype([("distance", float), ("query", np.int64), ("neighbor", np.int64)])
@@ -50,6 +52,10 @@ class Questions:
         return min(_ENTRIES, (self.memory or 2**62) // _BYTES_AN_ENTRY)
 
     @property
+    def _approximate(self) -> bool:
+        return isinstance(self.index, Index) and "recall" in self.index._contents.options
+
+    @property
     def available(self) -> int:
         return len(self.index) - self.own
 
@@ -58,6 +64,8 @@ class Questions:
         whole = len(rows) == len(self.queries) and bool(np.all(rows[1:] > rows[:-1]))
         if self.own and whole and isinstance(self.index, Index) and not self.memory:
             found = self.index.knn(k=k, radius=radius, epsilon=self.epsilon)
+            if self._approximate:
+                say(_assurance(self.index, found))
             return found.distances, found.indices
         queries = self.queries if whole else self.queries.take(rows)
         distances, ids = self.index.knn(
@@ -65,12 +73,21 @@ class Questions:
         )
         return without_self(distances, ids, self.ids[rows]) if self.own else (distances, ids)
 
-    def nearest(self, k: int, radius: float = math.inf) -> Iterator[Found]:
-        step = max(self._entries // (k + 1), 1)
-        for start in range(0, len(self.queries), step):
-            rows = np.arange(start, min(start + step, len(self.queries)))
+    def _blocks(self, k: int, radius: float) -> Iterator[tuple[Array, Array, Array]]:
+        """Rows with their `knn`. To a recall, own neighbors are far quicker to find all at once."""
+        count, step = len(self.queries), max(self._entries // k, 1)
+        at_once = (
+            self.own and self._approximate and not self.memory and count * k <= _ENTRIES_AT_ONCE
+        )
+        for start in range(0, count, count if at_once else step):
+            rows = np.arange(start, count if at_once else min(start + step, count))
             with self._progress(rows):
-                distances, ids = self.knn(rows, k + 1, radius)
+                distances, ids = self.knn(rows, k, radius)
+            for part in (slice(first, first + step) for first in range(0, len(rows), step)):
+                yield rows[part], distances[part], ids[part]
+
+    def nearest(self, k: int, radius: float = math.inf) -> Iterator[Found]:
+        for rows, distances, ids in self._blocks(k + 1, radius):
             tied = (distances[:, :k] == distances[:, k:]) & (ids[:, k:] != NOTHING)
             ranks = np.tile(np.arange(1, k + 1), len(rows))
             columns = (column[:, :k].ravel() for column in (ids, distances, tied))
@@ -123,6 +140,14 @@ class Questions:
             progress(label, int(rows[0]) + len(rows) * done // total, len(self.queries))
 
         return on_progress(advance)
+
+
+def _assurance(index: Index, found: Neighbors) -> str:
+    if found.recall:
+        return f"join of nearby cells: it measured {found.recall}"
+    return (
+        "the neighbors are exact, as that is as fast" if found.certified.all() else str(index.plan)
+    )
 
 
 def likeliest(blocks: Iterable[Questions], count: int) -> Questions:

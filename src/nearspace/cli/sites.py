@@ -56,11 +56,11 @@ class Engine:
         if self.sample_queries and self.recall is None:
             raise ValueError("--sample-queries are for tuning to a target, such as --recall 0.95")
 
-    def index(self, space: Space, source: Source) -> Index:
+    def index(self, space: Space, source: Source, announce: bool = True) -> Index:
         sample = source.load_like(self.sample_queries, space).space if self.sample_queries else None
         options: dict[str, Any] = {"recall": self.recall, "sample_queries": sample}
         index = Index(space, method=self.method, threads=self.threads, **options)
-        if self.recall is not None:
+        if self.recall is not None and announce:
             say(str(index.plan))
         return index
 
@@ -156,7 +156,8 @@ def opened(
         items = source.load(path, joined=bool(queries))
         asked = source.load_like(queries, items.space) if queries else None
         engine = engine.for_one_search(items.space, len((asked or items).space))
-        yield Sites(engine.index(items.space, source), items, source), asked
+        # To state its plan an index builds its graph, which own neighbors may not need.
+        yield Sites(engine.index(items.space, source, asked is not None), items, source), asked
 
 
 def _settled(option: str) -> str:

@@ -18,6 +18,7 @@ from nearspace.index.contents import Contents, build_contents
 from nearspace.index.locks import lock_of
 from nearspace.index.planner import Plan, with_recall
 from nearspace.index.provisional import Provisional
+from nearspace.index.recalled import Deferred, own_neighbors
 from nearspace.metrics import Metric, MetricLike
 from nearspace.search import queries as ask
 from nearspace.search.batch import Batch, ascending_ids
@@ -39,6 +40,7 @@ class Index:
 
     With a `recall` such as 0.95, `knn` may miss the rest of the true neighbors. The index tunes a
     graph on sites that it holds back, or on `sample_queries`, and stays exact if that is as fast.
+    The own neighbors of vectors need no graph, so theirs is built at the first other use.
 
     >>> index = Index([[0, 0], [1, 0], [0, 3]])
     >>> distances, indices = index.knn([0, 1], k=2)
@@ -67,7 +69,8 @@ class Index:
         options |= tuning
         self.threads = threads
         thread_count(threads)
-        start = Provisional.of(space) if method == "auto" and not options else None
+        plain = method == "auto" and not options
+        start = Provisional.of(space) if plain else Deferred.of(space, options)
         self._contents: Contents = start or build_contents(
             space, method, options, space.usable(threads)
         )
@@ -95,8 +98,8 @@ class Index:
 
     @property
     def recall(self) -> Recall | None:
-        """The lowest recall measured at k = 10 in any part, or None if all answers are exact."""
-        methods = (segment.method for segment in self._contents.segments)
+        """For new queries: the lowest recall measured at k = 10 in any part, or None if exact."""
+        methods = (segment.method for segment in self._built(self._contents).segments)
         measured = (method.recall for method in methods if isinstance(method, Graph))
         return min(filter(None, measured), key=lambda recall: recall.value, default=None)
 
@@ -204,6 +207,8 @@ class Index:
         if epsilon == 0 and (found := contents.lone.nearest(queries, k, radius)) is not None:
             return found
         epsilon = checked_epsilon(epsilon)
+        if own and not epsilon and (found := own_neighbors(contents, k, radius, self.threads)):
+            return found
         batch = self._batch(self._built(contents) if epsilon else contents, queries)
         radii = radius_for_each(radius, len(batch))
         return ask.nearest(batch, k, radii, epsilon, contents.next_id)

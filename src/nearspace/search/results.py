@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nearspace._jit import Array
+
+if TYPE_CHECKING:
+    from nearspace.approximate import Recall
 
 
 def _frame(columns: dict[str, Array], library: Any) -> Any:
@@ -30,6 +33,7 @@ class Neighbors:
     certified: Array  # whether each row is known to be exact, or within its 1 + epsilon
     sites: int  # one more than the highest id ever given
     own: bool = False  # whether the sites were the queries
+    recall: "Recall | None" = None  # measured on a sample of these very rows, if a join found them
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.distances, self.indices))

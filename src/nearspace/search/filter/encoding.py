@@ -29,7 +29,7 @@ def width_of(frame: Frame, space: Space) -> int:
 
 def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks:
     count, width, stripe = -(-len(space) // size), width_of(frame, space), len(tile_zeros())
-    coder = _blank_coder(frame, count, size, width)
+    coder = blank_coder(frame, count, size, width)
     words = aligned((count * size // stripe + 1, width // 4, stripe), np.int32)
     words[-1].view(np.uint8).fill(host.largest_code())
     by_site = words[:-1].reshape(count, -1, width // 4, stripe).swapaxes(2, 3)
@@ -48,7 +48,7 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
     return Blocks(coder, words, size)
 
 
-def _blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
+def blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
     origins = Origins(np.empty((blocks, width)), np.empty(blocks))
     terms = aligned((1 + (frame.p == 2), blocks * size), np.float32)
     if frame.p != 2:

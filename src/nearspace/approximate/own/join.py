@@ -1,0 +1,150 @@
+"""Fill the shortlists from the pairs that meet in cells. A pair serves both of its sites."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel, run_chunks
+from nearspace._jit.vectors import (
+    bits,
+    load,
+    lowest_bit,
+    max_lane,
+    maximum,
+    min_lane,
+    minimum,
+    popcount,
+    prefetch,
+    row,
+    splat,
+    store,
+    where,
+)
+from nearspace.approximate.entries import ROUNDING, entry_of
+from nearspace.approximate.own.cells import Groups
+from nearspace.approximate.own.codes import Coded
+from nearspace.approximate.own.panel import LANES, SLOTS, Panel, new_panel
+from nearspace.approximate.own.shortlists import Shortlists, new_shortlists
+
+_OFFERS = 256  # that are filed together, so that their lists can be fetched ahead
+_MOST_CODES = 1 << 35  # multiplied in one call of a kernel, which takes under a second
+
+
+class _Offers(NamedTuple):
+    owners: Array
+    entries: Array
+    limits: Array  # of the members
+
+
+def join(coded: Coded, members: Groups, waves: Iterable[Groups], width: int, threads: int) -> Array:
+    """A row of `width` entries for each site. Free places hold infinity."""
+    lists, largest = new_shortlists(len(coded.words), width), int(np.diff(members.starts).max())
+
+    def work(visitors: Groups, start: int, stop: int) -> None:
+        panel = new_panel(coded, largest)
+        room = panel.keys.shape[1]
+        size = _OFFERS + 2 * SLOTS * room + 1
+        offers = _Offers(np.empty(size, np.int32), np.empty(size), np.zeros(room, np.float32))
+        span = visitors._replace(starts=visitors.starts.clip(start, stop))
+        _join(panel, coded, members, span, visitors is members, lists, offers)
+
+    most = _MOST_CODES // (largest * (coded.width + 64)) + 1
+    for visitors in itertools.chain([members], waves):
+        limits = {"smallest": min(most, 1024), "largest": most}
+        run_chunks(partial(work, visitors), len(visitors.sites), threads, label="Joining", **limits)
+    return lists.entries
+
+
+@kernel
+def _join(
+    panel: Panel,
+    coded: Coded,
+    members: Groups,
+    visitors: Groups,
+    at_home: bool,
+    lists: Shortlists,
+    offers: _Offers,
+) -> None:
+    for cell in range(len(members.starts) - 2):
+        hosts = members.sites[members.starts[cell] : members.starts[cell + 1]]
+        guests = visitors.sites[visitors.starts[cell] : visitors.starts[cell + 1]]
+        if len(hosts) and len(guests):
+            panel.seat(coded, hosts)
+            if at_home:
+                _start_lists(panel, coded, guests, lists)
+            else:
+                _receive(panel, coded, hosts, guests, lists, offers)
+
+
+@inline
+def _start_lists(panel: Panel, coded: Coded, sites: Array, lists: Shortlists) -> None:
+    for first in range(0, len(sites), SLOTS):
+        for slot in range(panel.meet(coded, sites, first)):
+            site, keys = sites[first + slot], row(panel.keys, slot)[: panel.room()]
+            lists.clear(site)
+            limit = _bound(keys, lists.entries.shape[1])
+            for start in range(0, len(keys), LANES):
+                passing = bits(load(keys, start, LANES) <= limit)
+                while passing:
+                    place, passing = start + lowest_bit(passing), passing & (passing - 1)
+                    member = load(panel.members, place, 0.0)
+                    lists.add(site, entry_of(load(keys, place, 0.0), member))
+            lists.release(site)
+
+
+@inline
+def _bound(keys: Array, count: int) -> Any:
+    """A limit that the least `count` keys pass, and not many more."""
+    lows, highs = splat(np.float32(math.inf), LANES), splat(np.float32(0), LANES)
+    for start in range(0, len(keys), LANES):
+        lows = minimum(load(keys, start, LANES), lows)
+        highs = maximum(load(keys, start, LANES), highs)
+    low, high = maximum(min_lane(lows), np.float32(0)), max_lane(highs)
+    for _ in range(8):
+        middle, below = (low + high) * np.float32(0.5), 0
+        for start in range(0, len(keys), LANES):
+            below += popcount(bits(load(keys, start, LANES) <= middle))
+        low, high = where(below < count, middle, low), where(below < count, high, middle)
+    return high * np.float32(ROUNDING)
+
+
+@inline
+def _receive(
+    panel: Panel, coded: Coded, members: Array, visitors: Array, lists: Shortlists, offers: _Offers
+) -> None:
+    made = 0
+    for first in range(0, len(visitors), SLOTS):
+        if made >= _OFFERS or first == 0:
+            lists.file(offers.owners, offers.entries, made)
+            made = 0
+            for place, member in enumerate(members):
+                store(offers.limits, place, load(lists.limits, member, 0.0))
+        for visitor in visitors[first : first + SLOTS]:
+            prefetch(lists.limits, visitor)
+        for slot in range(panel.meet(coded, visitors, first)):
+            visitor = visitors[first + slot]
+            made = _offer(panel, slot, visitor, load(lists.limits, visitor, 0.0), offers, made)
+    lists.file(offers.owners, offers.entries, made)
+
+
+@inline
+def _offer(panel: Panel, slot: int, visitor: int, limit: float, offers: _Offers, made: int) -> int:
+    """Add the pairs that either site's limit lets pass to the `made` offers, and count anew."""
+    keys = row(panel.keys, slot)
+    for start in range(0, panel.room(), LANES):
+        limits = maximum(load(offers.limits, start, LANES), limit)
+        passing = bits(load(keys, start, LANES) <= limits)
+        while passing:
+            place, passing = start + lowest_bit(passing), passing & (passing - 1)
+            key, member = load(keys, place, 0.0), load(panel.members, place, 0.0)
+            store(offers.owners, made, visitor)
+            store(offers.entries, made, entry_of(key, member))
+            made += int(key <= limit)
+            store(offers.owners, made, member)
+            store(offers.entries, made, entry_of(key, visitor))
+            made += int(key <= load(offers.limits, place, 0.0))
+    return made

@@ -1,0 +1,101 @@
+"""From codes to true distances: of the sites on a shortlist, or of all that could be nearest."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel
+from nearspace._jit.vectors import bits, load, lowest_bit, prefetch, row
+from nearspace.approximate.entries import distance_of, site_of
+from nearspace.approximate.guides import bytes_of
+from nearspace.approximate.own.codes import ERROR, Coded
+from nearspace.approximate.own.panel import LANES, SLOTS, Panel, new_panel
+from nearspace.points import Points
+from nearspace.search.method import Method
+from nearspace.search.seeker import Seeker
+from nearspace.space import Space
+
+_PANEL = 512
+_DEVIATIONS = 2.0  # of an estimate, within which a site is worth measuring
+
+
+@dataclass(frozen=True, eq=False)
+class Sieve(Method):
+    """Exact, for queries that are sites: a scan of the codes, with their errors as margins."""
+
+    coded: Coded
+    outward: float  # from a span to a length between codes
+    site_by_id: Array
+
+    batch: ClassVar[tuple[int, int]] = (48, 300)
+
+    @classmethod
+    def build(cls, space: Space, threads: int, **options: Any) -> NoReturn:
+        raise TypeError("it lasts for one search, and is no part of an index")
+
+    def search(self, seeker: Seeker, queries: Points) -> None:
+        sites, everyone = self.site_by_id[seeker.own], np.arange(len(self.space), dtype=np.int32)
+        panel = new_panel(self.coded, _PANEL)
+        for start in range(0, len(everyone), 32 * _PANEL):
+            members = everyone[start : start + 32 * _PANEL]
+            _sift(panel, self.coded, members, sites, self.outward, seeker)
+
+
+@kernel
+def _sift(
+    panel: Panel, coded: Coded, members: Array, sites: Array, outward: float, seeker: Seeker
+) -> None:
+    for start in range(0, len(members), _PANEL):
+        panel.seat(coded, members[start : start + _PANEL])
+        for first in range(0, len(sites), SLOTS):
+            for slot in range(panel.meet(coded, sites, first)):
+                error = coded.terms[sites[first + slot], ERROR]
+                _visit_all_in_reach(panel, slot, error, outward, seeker, first + slot)
+
+
+@inline
+def _visit_all_in_reach(
+    panel: Panel, slot: int, error: float, outward: float, seeker: Seeker, query: int
+) -> None:
+    keys, errors = row(panel.keys, slot), row(panel.terms, ERROR)
+    probe, reach = seeker.ruler.focus(query), seeker.span(query) * outward + error
+    for start in range(0, panel.room(), LANES):
+        limits = load(errors, start, LANES) + np.float32(reach)
+        passing = bits(load(keys, start, LANES) <= limits * limits)
+        while passing:
+            place, passing = start + lowest_bit(passing), passing & (passing - 1)
+            seeker.visit(query, probe, panel.members[place])
+            reach = seeker.span(query) * outward + error
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlisted(Sieve):
+    entries: Array
+
+    batch: ClassVar[tuple[int, int]] = (256, 1024)
+
+    def search(self, seeker: Seeker, queries: Points) -> None:
+        rows = bytes_of(self.space.points)
+        _measure(self.entries, self.coded, self.site_by_id[seeker.own], self.outward, rows, seeker)
+
+
+@kernel
+def _measure(
+    entries: Array, coded: Coded, sites: Array, outward: float, rows: Array, seeker: Seeker
+) -> None:
+    blur = _DEVIATIONS / math.sqrt(4 * coded.words.shape[1])
+    for query, own in enumerate(sites):
+        probe, error = seeker.ruler.focus(query), coded.terms[own, ERROR]
+        seeker.tally.doubts[query] = True
+        for entry in entries[own, : seeker.collector.k + 1]:
+            for offset in range(0, min(rows.shape[1], 256), 64):
+                prefetch(rows, site_of(entry) * rows.shape[1] + offset)
+        for entry in entries[own]:
+            site = site_of(entry)
+            reach = seeker.span(query) * outward + blur * (error + coded.terms[site, ERROR])
+            if entry == math.inf or distance_of(entry) > reach * reach:
+                break
+            if seeker.wants(query, site, 0.0):
+                seeker.offer(query, site, seeker.measure(query, probe, site, math.inf))

@@ -1,0 +1,198 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import nearspace as ns
+from nearspace.approximate import Graph
+from nearspace.approximate.own import search
+from nearspace.approximate.own.codes import encode
+from nearspace.approximate.own.measuring import Sieve
+from nearspace.approximate.own.task import Task
+from nearspace.cli import main, questions
+from nearspace.search.geometry.frame import Frame
+from nearspace.search.labels import plain_labels
+from nearspace.search.results import Neighbors
+from nearspace.space import Space
+
+COUNT = 6000
+
+
+def fading(count=COUNT, columns=40, seed=0):
+    normal = np.random.default_rng(seed).standard_normal((count, columns))
+    return (normal / np.arange(1, columns + 1) ** 0.5).astype(np.float32)
+
+
+def awkward(name):
+    sites, random = fading(), np.random.default_rng(1)
+    match name:
+        case "heavy tails":
+            return random.standard_t(1.5, sites.shape).astype(np.float32)
+        case "copies":
+            return sites[random.integers(COUNT // 3, size=COUNT)]
+        case "merged copies":
+            return np.vstack([sites[:5000], np.repeat(sites[:4], 250, axis=0)])
+        case "near copies":
+            sites[:1200] = sites[-30:].repeat(40, axis=0) + 1e-4 * sites[:1200]
+        case "ties":
+            return random.integers(0, 3, (COUNT, 12)).astype(np.float32)
+        case "outliers":
+            sites[::200] *= 1e4
+        case "far from the origin":
+            return sites + np.float32(3000)
+        case "tiny":
+            return sites * np.float32(1e-30)
+        case "wide":
+            return fading(columns=20) @ fading(20, 403, seed=1)
+    return sites
+
+
+SITES = fading()
+
+
+def recall_of(found, sites, metric="euclidean"):
+    """Of every third row. Also checks that distances are true and ordered, with no id twice."""
+    rows, k = np.arange(0, len(sites), 3), found.indices.shape[1]
+    matrix = cdist(sites[rows], sites, metric)
+    matrix[np.arange(len(rows)), rows] = np.inf
+    measured = np.take_along_axis(matrix, found.query_ids.searchsorted(found.indices[rows]), 1)
+    np.testing.assert_allclose(found.distances[rows], measured, rtol=1e-9)
+    gaps, steps = np.diff(found.distances), np.diff(found.indices)
+    assert ((gaps > 0) | ((gaps == 0) & (steps > 0))).all()
+    assert np.isin(found.indices, found.query_ids).all()
+    return np.mean(measured <= np.partition(matrix, k - 1)[:, k - 1, None] * (1 + 1e-12))
+
+
+@pytest.mark.parametrize(
+    ("k", "target"), [(1, 0.95), (5, 0.8), (10, 0.95), (10, 0.99), (50, 0.95), (70, 0.9)]
+)
+def test_it_reaches_the_target_and_reports_what_it_measured(k, target):
+    found = ns.Index(SITES, recall=target).knn(k=k)
+    reached, (low, high) = recall_of(found, SITES), found.recall.interval
+    assert target - 0.01 <= reached < 1
+    assert low - 0.01 < reached < high + 0.01
+    assert (found.recall.k, found.own, found.certified.any()) == (k, True, False)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "heavy tails",
+        "copies",
+        "merged copies",
+        "near copies",
+        "ties",
+        "outliers",
+        "far from the origin",
+        "tiny",
+        "wide",
+    ],
+)
+def test_awkward_data_is_joined(name):
+    sites = awkward(name)
+    found = ns.Index(sites, recall=0.95).knn(k=10)
+    assert found.recall is not None
+    assert recall_of(found, sites) >= 0.94
+
+
+@pytest.mark.parametrize("name", ["heavy tails", "near copies", "ties", "outliers", "wide"])
+def test_the_truth_that_recall_is_measured_against_is_exact(name):
+    space = Space.of(sites := awkward(name)[:2100])
+    task, frame = Task(space, plain_labels(np.arange(len(space))), 10, 2), Frame.of(space)
+    sieve = Sieve(space, encode(frame, space, 2), frame.outward, task.site_by_id)
+    assert recall_of(task.ask(sieve, task.ids), sites) == 1
+
+
+def test_cosine():
+    sites = SITES * np.random.default_rng(0).lognormal(0, 2, (COUNT, 1)).astype(np.float32)
+    found = ns.Index(sites, "cosine", recall=0.95).knn(k=10)
+    assert found.recall is not None
+    assert recall_of(found, sites, "cosine") >= 0.94
+
+
+def test_a_site_whose_cells_hold_too_few_still_gets_all_its_neighbors():
+    sites = awkward("outliers")
+    found = ns.Index(sites, recall=0.05).knn(k=20)
+    assert found.recall is not None
+    assert found.valid.all()
+    assert recall_of(found, sites) >= 0.04
+
+
+@pytest.mark.parametrize(
+    ("sites", "k"),
+    [
+        (fading(columns=40, count=20)[np.arange(COUNT) % 20] + 1e-4 * SITES, 10),  # too fine
+        (np.vstack([SITES[1:], SITES[:1] * np.float32(1e25)]), 10),  # beyond the codes' range
+        (SITES[np.arange(COUNT) % 100], 10),  # few differ
+        (SITES, 200),
+    ],
+)
+def test_it_is_exact_where_a_join_would_not_help(sites, k):
+    found = ns.Index(sites, recall=0.9).knn(k=k)
+    assert found.recall is None
+    assert found.certified.all()
+    assert recall_of(found, sites) == 1
+
+
+def test_answers_repeat_for_any_threads_waves_and_history(tmp_path, monkeypatch):
+    index = ns.Index(SITES, recall=0.9, threads=1)
+    found, unbuilt = index.knn(k=10), pickle.loads(pickle.dumps(index))
+    index.save(tmp_path / "own.nsi")
+    grown = ns.Index(SITES[:100], recall=0.9, threads=7)
+    grown.add(SITES[100:5000])
+    grown.add(SITES[5000:])
+    monkeypatch.setattr(search, "_VISITS_HELD", (2, 1))
+    for other in (index, unbuilt, grown, ns.load(tmp_path / "own.nsi")):
+        again = other.knn(k=10)
+        assert (again.indices == found.indices).all()
+        assert again.recall == found.recall
+
+
+def test_removed_items_are_neither_asked_about_nor_found():
+    index, kept = ns.Index(SITES, recall=0.95), np.arange(COUNT) % 7 > 0
+    index.remove(np.flatnonzero(~kept))
+    found = index.knn(k=10)
+    assert (found.query_ids == np.flatnonzero(kept)).all()
+    assert recall_of(found, SITES[kept]) >= 0.94
+    assert found.to_sparse().shape == (COUNT, COUNT)
+
+
+def test_a_radius_cuts_the_same_rows():
+    index = ns.Index(SITES, recall=0.9)
+    whole = index.knn(k=10)
+    radii = whole.distances[np.arange(COUNT), np.arange(COUNT) % 10]
+    cut = index.knn(k=10, radius=radii)
+    assert (cut.indices == np.where(whole.distances <= radii[:, None], whole.indices, -1)).all()
+    assert np.isinf(cut.distances[~cut.valid]).all()
+
+
+def test_the_graph_is_built_once_and_only_for_other_queries(monkeypatch):
+    builds, build, sites = [], Graph.build, SITES.copy()
+    monkeypatch.setattr(Graph, "build", lambda *a, **k: builds.append(1) or build(*a, **k))
+    index = ns.Index(sites, recall=0.9)
+    sites[:] = 0
+    assert recall_of(index.knn(k=10), SITES) >= 0.89
+    assert (len(index), len(index.ids), builds) == (COUNT, COUNT, [])
+    with ThreadPoolExecutor(4) as pool:
+        nearest = list(pool.map(lambda row: index.knn(SITES[row], k=1).indices[0, 0], range(4)))
+    assert (nearest, builds) == ([0, 1, 2, 3], [1])
+
+
+def test_epsilon_stays_a_guarantee():
+    found = ns.Index(SITES, recall=0.5).knn(k=5, epsilon=1e-12)
+    assert found.certified.all()
+    assert recall_of(found, SITES) == 1
+
+
+def test_the_command_line_joins_and_says_what_it_measured(tmp_path, capsys, monkeypatch):
+    np.save(tmp_path / "sites.npy", SITES)
+    monkeypatch.setattr(Graph, "build", None)
+    monkeypatch.setattr(questions, "_ENTRIES", 10_000)
+    assert main(["search", str(tmp_path / "sites.npy"), "--recall", "0.95", "-k", "5"]) == 0
+    out, err = capsys.readouterr()
+    rows = np.loadtxt(out.splitlines()[1:], delimiter=",", usecols=(0, 2, 3)).reshape(COUNT, 5, 3)
+    found = Neighbors(rows[..., 2], rows[..., 1].astype(int), rows[:, 0, 0], None, None, COUNT)
+    assert recall_of(found, SITES) >= 0.94
+    assert "measured recall 0.9" in err
