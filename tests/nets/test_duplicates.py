@@ -5,6 +5,8 @@ from numpy.testing import assert_array_equal
 
 from nearspace._jit import interpreted
 from nearspace.nets import duplicates, suggest_radius
+from nearspace.nets.sieve import crowded, first_copies
+from nearspace.points import Dense
 from nearspace.space import Space
 
 
@@ -26,13 +28,54 @@ def check(space, share):
 @pytest.mark.parametrize("shape", shapes(24))
 @pytest.mark.parametrize("share", [0, 0.01, 0.5])
 def test_groups_follow_the_definition(shape, share):
-    check(Space.of(shapes(400)[shape]), share)
+    check(Space.of(shapes(200)[shape]), share)
 
 
 @pytest.mark.parametrize("name", spaces(24))
 def test_other_metrics(name):
     with interpreted():
         check(spaces(40)[name], 0.1)
+
+
+@pytest.mark.parametrize("shape", shapes(24))
+@pytest.mark.parametrize("share", [0, 0.002, 0.01, 0.5])
+def test_groups_through_an_index(shape, share):
+    check(Space.of(shapes(900)[shape]), share)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_sieve_keeps_every_row_with_a_neighbor_at_the_very_radius(metric, dtype):
+    random = np.random.default_rng(0)
+    data = random.normal(size=(150, 9)) + 50
+    steps = 1e-4 * np.r_[np.eye(9), np.sign(random.normal(size=(9, 9))), np.zeros((2, 9))]
+    with interpreted():
+        space = Space.of(np.r_[data, data[:20] + steps].astype(dtype), metric)
+        for row, radius in enumerate(space.between(np.arange(20), np.arange(150, 170))):
+            assert {row, 150 + row} <= set(kept := crowded(space, radius))
+            assert len(kept) < 60
+
+
+def test_zeros_of_either_sign_are_copies():
+    data = np.random.default_rng(0).integers(-1, 2, (5000, 3)) * [1.0, -1, 1]
+    data[::2] *= -1
+    assert len(duplicates(data, 0).keep) == 27
+
+
+def test_copies_are_found_although_keys_collide(monkeypatch):
+    monkeypatch.setattr(Dense, "keys", lambda self: np.zeros(len(self), np.uint64))
+    assert first_copies(Dense(np.array([[3.0], [1], [2], [1], [3], [2]]))).tolist() == [
+        0,
+        1,
+        2,
+        1,
+        0,
+        2,
+    ]
+
+
+def test_exact_copies_of_words():
+    assert duplicates(["ab", "b", "ab", "", "B", ""], 0).assignment.tolist() == [0, 1, 0, 3, 4, 3]
 
 
 def test_a_chain_of_small_steps_is_not_one_group():

@@ -18,6 +18,7 @@ from nearspace.space import Space
 
 TRAVERSALS = {
     "lazy": lambda space, picks: LazyTraversal(space, picks, 2),
+    "eager": lambda space, picks: LazyTraversal(space, picks, 2),
     "voronoi": VoronoiTraversal,
     "boxed": lambda space, picks: BoxTraversal(space, picks, 2),
     "bearings": lambda space, picks: BoxTraversal(space, picks, 2, bearings(space, 2)),
@@ -26,6 +27,7 @@ TRAVERSALS = {
 
 def use(monkeypatch, name):
     monkeypatch.setattr(boxed, "_MOST_STRAYS", math.inf)
+    monkeypatch.setattr(lazy, "_eager_picks", lambda space: len(space) // 3 * (name == "eager"))
 
     def traverse(space, starts, most, floor, threads):
         traversal = TRAVERSALS[name](space, new_picks(starts, most, floor))

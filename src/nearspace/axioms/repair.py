@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, thread_count
+from nearspace.axioms.paths import shorten_to_paths
 from nearspace.index import Index
 from nearspace.metrics.choice import MetricLike
 from nearspace.metrics.precomputed import Precomputed, precomputed
@@ -73,11 +74,9 @@ def closure(data: Any, metric: MetricLike = None, *, threads: int | None = None)
     >>> closure([0, 1, 2], "sqeuclidean").matrix[0]
     array([0., 1., 2.])
     """
-    from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
-
-    matrix = _all_distances(data, metric, threads)
-    if len(matrix):
-        matrix = floyd_warshall(csgraph_from_dense(matrix, null_value=np.inf))
+    matrix = precomputed(_all_distances(data, metric, threads)).matrix  # none is negative
+    assert matrix is not None
+    shorten_to_paths(matrix, thread_count(threads))
     closed = precomputed(matrix)
     return replace(closed, known=closed.known._replace(triangle=bool(np.isfinite(matrix).all())))
 

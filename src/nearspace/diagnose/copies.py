@@ -8,8 +8,8 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.diagnose.finding import LISTED, PER_ROW, Finding, amount, percent
 from nearspace.diagnose.study import Options, Study
-from nearspace.dimension.cleaning import first_copies
 from nearspace.metrics import MetricLike
+from nearspace.nets.sieve import first_copies
 from nearspace.nets.valley import radius_among
 
 
@@ -51,7 +51,7 @@ def duplicates(data: Any, metric: MetricLike = None, **options: Unpack[Options])
     """
     study = Study.of(data, metric, **options)
     if len(study.sample) < len(study.space) and study.first(1).points.keys() is not None:
-        first = first_copies(study.space)
+        first = first_copies(study.space.points)
     else:
         groups = study.survey.for_each_row(np.arange(len(study.survey), dtype=float)).astype(int)
         earliest = np.full(len(study.survey), len(study.space))

@@ -17,7 +17,7 @@ _COPY_GAP = 100  # near copies are at least this many times closer than any othe
 _TIE = 2e-5  # distances this close, relatively, are one distance as float32 would store it
 
 
-def checked(weights: ArrayLike, rows: int) -> Floats:
+def checked_weights(weights: ArrayLike, rows: int) -> Floats:
     """Return a weight for each row, the largest being 1, or raise ValueError."""
     masses = np.asarray(weights, dtype=np.float64)
     if masses.shape != (rows,):
@@ -39,20 +39,6 @@ def require_connected(space: Space, rows: Rows) -> None:
             f"row {rows[far[0]]} is infinitely far from row {rows[0]}: "
             "measure one connected part of the data at a time"
         )
-
-
-def first_copies(space: Space) -> Rows:
-    """For each row, the first row that is identical to it."""
-    first = np.arange(len(space))
-    keys = space.points.keys()
-    if keys is None or (np.diff(np.sort(keys)) != 0).all():
-        return first
-    _, heads, groups = np.unique(keys, return_index=True, return_inverse=True)
-    later = np.flatnonzero(heads[groups] != first)
-    earlier = heads[groups[later]]
-    same = space.points.take(later).equal(space.points.take(earlier))
-    first[later[same]] = earlier[same]
-    return first
 
 
 def copy_radius(distances: Floats) -> float:

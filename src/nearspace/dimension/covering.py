@@ -11,12 +11,13 @@ import numpy as np
 from nearspace.dimension.estimate import Curve, Estimate, Range
 from nearspace.dimension.grid import occupied_cells
 from nearspace.dimension.mass import information
-from nearspace.dimension.net import from_nets, net_law, nets_of
+from nearspace.dimension.net import from_nets, net_law, nets_of, past_thin_tails
 from nearspace.dimension.scaling import Law
 from nearspace.dimension.survey import Options, Survey, shared
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 
+_BOX = "box dimension"
 _RADII = 40
 _FINER = 8  # a ball is measured by a net with at least this many times the points of its own net
 
@@ -41,9 +42,11 @@ def box(
     2.0
     """
     survey = Survey.of(data, metric, **options)
-    if grid:
-        return survey.estimate("box dimension", lambda: occupied_cells(survey), scales)
-    return from_nets(survey, "box dimension", covering_law, scales)
+    if not grid:
+        return from_nets(survey, _BOX, covering_law, scales)
+    return past_thin_tails(
+        survey, lambda part: part.estimate(_BOX, lambda: occupied_cells(part), scales)
+    )
 
 
 def packing(

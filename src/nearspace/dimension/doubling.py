@@ -44,7 +44,7 @@ def assouad(
     1
     """
     survey = Survey.of(data, metric, **options)
-    found = from_nets(survey, "Assouad dimension", lambda _: _crowding(survey)[0], scales)
+    found = from_nets(survey, "Assouad dimension", lambda part: _crowding(part)[0], scales)
     if math.isnan(found.value):
         return found
     return replace(found, details={"typical": _crowding(survey)[1].slope(found.scales)}).noting(

@@ -15,6 +15,7 @@ from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Curve, Floats, Range
 
 _OUTLIER = 14  # times the median step; an exponential variable gets this far once in 16,000
+_STEEP_FALL, _RIPPLE = 0.33, 0.13  # in log slope: over four doublings, and within three
 
 
 class Band(NamedTuple):
@@ -109,6 +110,28 @@ class Growth:
             if np.ptp(levels[first : first + 3]) < 0.04 and run.corrected() < 0.87 * start:
                 return run
         return None
+
+    def shelf(self) -> Band | None:
+        """Return the flattest short stretch after a steep fall, as a fractal leaves above noise.
+
+        A fractal's growth ripples, so it is never as level as a surface's. Uneven density lowers
+        the growth too, but slowly, and after a gap between clusters it rises again.
+        """
+        slopes = np.log([band.slope for band in self.bands])
+        ripples = {
+            first: np.ptp(slopes[first : first + 3])
+            for first in range(2, len(slopes) - 2)
+            if slopes[max(first - 4, 0)] > slopes[first : first + 3].mean() + _STEEP_FALL
+            and slopes[first:].max() < slopes[first : first + 3].mean() + _RIPPLE
+        }
+        first = min(ripples, key=ripples.__getitem__, default=None)
+        return None if first is None or ripples[first] > _RIPPLE else self.joined(first, first + 3)
+
+    def leaps(self, rank: int) -> bool:
+        """Whether growth stalls well below `rank` and then recovers, as between clusters."""
+        slopes = np.array([run.slope for run in self.runs(2)])
+        least, after = slopes.min(), slopes[slopes.argmin() :]
+        return bool(least < 0.8 * rank and after.max() > 2 * least)
 
     def curve(self, strength: float) -> Curve:
         """Return the corrected dimension against scale."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _FEWEST_POINTS = 200  # for nets of several sizes between one that is all edge a
 _MOST_PICKS = 20_480
 _POINTS_A_CELL = 5  # a net finer than this runs out of sample, and stops growing
 _FEWEST_ACROSS = 9  # balls along each direction; with fewer, nearly all of them touch an edge
+_MOST_SHOWN = 4  # dimensions; nets give only a lower bound on more
+_COARSE_SITES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +51,14 @@ class Nets:
         return np.geomspace(max(low, min(self.floor, high / 1.01)), high, count) * (1 + 1e-4)
 
 
+def _net_sample(survey: Survey) -> Space:
+    """As much of the data as a few seconds can put in order."""
+    return survey.sample(survey.affordable(6 * _MOST_PICKS, fewest=1000, seconds=10.0))
+
+
 @shared
 def nets_of(survey: Survey) -> Nets:
-    """Order as much of the data as a few seconds allow."""
-    sample = survey.sample(survey.affordable(6 * _MOST_PICKS, fewest=1000, seconds=10.0))
+    sample = _net_sample(survey)
     order = greedy(sample, n=min(len(sample), _MOST_PICKS), threads=survey.threads)
     radii = np.minimum.accumulate(np.r_[np.inf, order.radii[1:]])
     return Nets(sample.take(order.indices), radii, len(sample), survey.floor)
@@ -63,25 +70,69 @@ def from_nets(
     """Fit a law that is measured on nets, and say so if those are of a sample."""
     if len(survey) < _FEWEST_POINTS:
         return too_few(name, len(survey), _FEWEST_POINTS)
-    found = survey.estimate(name, lambda: measure(survey), scales)
-    nets = nets_of(survey)
-    found = _allowing_for_edges(found, survey, len(nets.picks))
-    if nets.sampled == len(survey):
+
+    def on(part: Survey) -> Estimate:
+        return _allowing_for_edges(part.estimate(name, lambda: measure(part), scales), part)
+
+    found, sampled = past_thin_tails(survey, on), nets_of(survey).sampled
+    if sampled == len(survey):
         return found
-    return found.noting(
-        f"The nets are of a sample of {nets.sampled:,} of the {len(survey):,} points."
-    )
+    return found.noting(f"The nets are of a sample of {sampled:,} of the {len(survey):,} points.")
 
 
-def _allowing_for_edges(found: Estimate, survey: Survey, picks: int) -> Estimate:
+def past_thin_tails(survey: Survey, estimator: Callable[[Survey], Estimate]) -> Estimate:
+    """The estimate for a set, or for its denser half if that is higher.
+
+    A random sample leaves ever more of its tails uncovered as balls shrink, which flattens their
+    count. No set has a lower dimension than a part of it, or than its typical points show.
+    """
+    found = estimator(survey)
+    if len(survey) < 2 * _FEWEST_POINTS:
+        return found
+    local = _local_view(survey)
+    if not local.random or local.dimension * survey.power > _MOST_SHOWN:
+        return found
+    if found.value > 0.96 * local.dimension:
+        return found
+    inner = estimator(_denser_half(survey))
+    if math.isnan(inner.value) or inner.value <= found.value:
+        return found
+    note = "The sample is too thin in its tails to cover them, so this is of its denser half."
+    return survey.report(found.name, lambda: inner.noting(note))
+
+
+class _LocalView(NamedTuple):
+    dimension: float  # at the median point
+    random: bool  # whether neighbors are spaced by chance, rather than by a rule
+
+
+@shared
+def _local_view(survey: Survey) -> _LocalView:
+    probes = np.arange(survey.affordable(200, fewest=32, seconds=0.02))
+    distances = nearest(survey, _MOST_PICKS, probes, 24).distances
+    dimension = float(np.median(np.nan_to_num(pointwise_from_neighbors(distances))))
+    first, second = np.log(distances[:, :2]).T if distances.shape[1] > 1 else (0.0, 0.0)
+    # By chance, the second neighbor's ball is over twice the first's at half of the points.
+    return _LocalView(dimension, bool(dimension * np.median(second - first) > 0.3))
+
+
+@shared
+def _denser_half(survey: Survey) -> Survey:
+    """Density is judged coarsely, so that the half keeps its fine structure and has little edge."""
+    sample = _net_sample(survey)
+    reaches = survey.index(_COARSE_SITES).knn(sample, k=_COARSE_SITES // 16).distances[:, -1]
+    half = sample.take(np.flatnonzero(reaches <= np.median(reaches)))
+    return Survey(half, seed=survey.seed, threads=survey.threads)
+
+
+def _allowing_for_edges(found: Estimate, survey: Survey) -> Estimate:
     """Raise the interval's end by the share of the finest net's width that is edge."""
     if not found.reliable:
         return found
     # Where edges or tails flatten the curve, its own slope would hide how few balls there are.
-    probes = np.arange(survey.affordable(200, fewest=32, seconds=0.02))
-    local = pointwise_from_neighbors(nearest(survey, picks, probes, 24).distances)
-    dimension = max(found.value, 0.9 * float(np.median(np.nan_to_num(local))))
-    across = (picks / _POINTS_A_CELL) ** (1 / max(dimension * survey.power, 0.1))
+    dimension = max(found.value, 0.9 * _local_view(survey).dimension)
+    balls = len(nets_of(survey).picks) / _POINTS_A_CELL
+    across = balls ** (1 / max(dimension * survey.power, 0.1))
     low, high = found.interval
     if across >= _FEWEST_ACROSS:
         return replace(found, interval=(low, high + found.value / across))

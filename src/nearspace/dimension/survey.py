@@ -16,6 +16,7 @@ from nearspace.dimension.estimate import Estimate, Floats, Range, Rows
 from nearspace.dimension.scaling import Law, checked_range, fit, within_reach
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
+from nearspace.nets.sieve import first_copies
 from nearspace.search.geometry.axes import FEW_SITES
 from nearspace.space import Space
 from nearspace.tables import Scale
@@ -65,9 +66,11 @@ class Survey:
         self.source = Space.of(data, metric, scale)
         self.theiler, self.seed, self.threads = int(theiler), seed, threads
         self.results: dict[Hashable, Any] = {}
-        self._given = None if weights is None else cleaning.checked(weights, len(self.source))
+        self._given = (
+            None if weights is None else cleaning.checked_weights(weights, len(self.source))
+        )
         cleaning.require_connected(self.source, np.arange(len(self.source)))
-        self._keep(cleaning.first_copies(self.source))
+        self._keep(first_copies(self.source.points))
         self._blur = self._copy_radius()
         if self._blur or not self._nearby.all():  # copies that only the metric can see
             self._keep(

@@ -65,8 +65,10 @@ def _blurred(
     growth: Growth, spread: Spread, views: Sequence[Spread], rank: int, gap: float, span: int
 ) -> bool:
     """Whether growth that is too fast for `rank` can be put down to noise around a surface."""
+    if growth.leaps(rank):
+        return False
     if gap > 0.7 + 1.25 / (span - rank):  # a lone thin direction is less plainly noise than many
-        if _is_noise(spread, views[0], rank, span) and _settles(growth, rank):
+        if _is_noise(spread, views, rank, span) and _settles(growth, rank):
             return True
         if gap > CLEAR_GAP and _dwells(growth, rank):
             return True
@@ -78,18 +80,25 @@ def _blurred(
     return start > 0.5 and any(abs(excess) < min(0.2 * rank, 0.35) for excess in later)
 
 
-def _is_noise(spread: Spread, finest: Spread, rank: int, span: int) -> bool:
+def _is_noise(spread: Spread, views: Sequence[Spread], rank: int, span: int) -> bool:
     """Whether what lies beyond `rank` is the same in every direction, place and scale.
 
     Pictures, colors and embeddings have a few leading directions too. But what lies beyond those is
     detail: it is uneven, and there is more of it in a wider view.
     """
-    rest = spread.beyond(rank)
+    rest, finest = spread.beyond(rank), views[0]
     if rank > finest.size / 2 or not rest.min() > 0:
         return False
     typical, high = np.quantile(rest, [0.5, 0.85])
-    steady = high < 2.5 * typical and typical < 2.2 * np.median(finest.beyond(rank))
-    return bool(steady) and spread.whiteness(rank, span) > 0.55
+    whiteness = spread.whiteness(rank, span)
+    if not (high < 2.5 * typical and whiteness > 0.55):
+        return False
+    if typical < 2.2 * np.median(finest.beyond(rank)):
+        return True
+    # In a dense sample the finest views lie inside the noise, and see only a part of its width.
+    finer = [view for view in views if view.radius < spread.radius][-1:]
+    steady = any(typical < 1.5 * np.median(view.beyond(rank)) for view in finer)
+    return steady and whiteness > 0.9 and span - rank > 1
 
 
 def _dwells(growth: Growth, rank: int) -> bool:
@@ -116,19 +125,21 @@ def _solid(growth: Growth, span: int) -> Tangent | None:
 def _fills(growth: Growth, rank: int) -> bool:
     """Whether the growth is that of a solid body in `rank` directions, rather than a fractal."""
     slack = min(0.35 + 1.1 * growth.edge_strength(rank), 1 + rank / 10, 2.0)
-    return not (_too_slow(growth.joined(0, 4), rank, slack) or _far_below(growth, rank))
+    return not (_too_slow(growth.joined(0, 4), rank, slack) or _rules_out(growth, rank))
 
 
 def _reaches(growth: Growth, rank: int) -> bool:
     """Whether uneven density can explain the shortfall. A real one deepens as the scale grows."""
     slack = min(0.75 + 1.5 * growth.edge_strength(rank), 4.0)
-    return not (_too_slow(growth.joined(0, 3), rank, slack) or _far_below(growth, rank))
+    return not (_too_slow(growth.joined(0, 3), rank, slack) or _rules_out(growth, rank))
 
 
-def _far_below(growth: Growth, rank: int) -> bool:
-    """Whether growth levels off under `rank`, or starts lower than any density explains."""
-    level = growth.plateau()
+def _rules_out(growth: Growth, rank: int) -> bool:
+    """Whether growth levels off away from `rank`, or starts lower than any density explains."""
+    level = growth.plateau() or growth.shelf()
     if level is not None and _too_slow(level, rank, slack=2.0):
+        return True
+    if level is not None and rank == 1 and level.slope > 1.15:  # more than a curve can bend
         return True
     return rank > 1.7 * growth.joined(0, 3).corrected()
 

@@ -22,9 +22,16 @@ def verdict(growth: Growth, spreads: Sequence[Spread], *, whole_range: bool = Fa
     if not growth.bands:
         return Estimate(NAME).noting("No scaling range: the data shows too few distinct scales.")
     tangent = tangent_rank(growth, spreads)
-    noise = None if whole_range else growth.plateau()
-    band = growth.joined(0, len(growth.bands)) if whole_range else noise or _fine_range(growth)
-    estimate = _from_growth(growth, band)
+    edges, noise = growth.edge_strength(growth.joined(0, 3).corrected()), None
+    if whole_range:
+        band = growth.joined(0, len(growth.bands))
+    elif noise := growth.plateau():
+        band = noise
+    elif noise := growth.shelf():
+        band, edges = noise, 0.0  # it is level as it stands, so it has no shortfall to undo
+    else:
+        band = _fine_range(growth)
+    estimate = _from_growth(growth, band, edges)
     if tangent is not None:
         whole = _from_tangent(estimate, tangent, growth)
         return whole.noting(*_drift_notes(whole)) if tangent.kind == "solid" else whole
@@ -45,17 +52,16 @@ def _fine_range(growth: Growth) -> Band:
     return band
 
 
-def _from_growth(growth: Growth, band: Band) -> Estimate:
-    seen = growth.edge_strength(growth.joined(0, 3).corrected())
+def _from_growth(growth: Growth, band: Band, edges: float) -> Estimate:
     # A decline weaker than a ball's is partly curvature; a stronger one is more likely noise.
-    strength = min(max(1.6 * seen - 0.6, 0.0), 1.0)
+    strength = min(max(1.6 * edges - 0.6, 0.0), 1.0)
     value = band.corrected(strength)
     wobble = _wobble(growth, band, strength)
     margin = Z95 * math.hypot(band.error, wobble)
     # Curvature may have inflated the growth, and uneven density may have slowed it further.
     low = band._replace(stretch=band.stretch * math.exp(margin)).corrected(strength - 1)
     high = band._replace(stretch=band.stretch * math.exp(-margin)).corrected(strength)
-    high *= math.exp((min(seen, 2) + 0.5 - strength) * band.shortfall(value))
+    high *= math.exp((min(edges, 2) + 0.5 - strength) * band.shortfall(value))
     details = {"growth": band.slope, "corrected_growth": value}
     curve = growth.curve(strength)
     estimate = Estimate(NAME, value, (low, high), (band.inner, band.outer), curve, (), details)

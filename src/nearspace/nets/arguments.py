@@ -30,6 +30,8 @@ def checked_count(count: int, name: str, least: int = 1) -> int:
 
 def checked_rows(rows: ArrayLike, size: int, name: str) -> Array:
     """One row number, or several different ones, as an array."""
+    if type(rows) is int and 0 <= rows < size:
+        return np.array([rows], np.int64)
     numbers = np.atleast_1d(np.asarray(sorted(rows) if isinstance(rows, set) else rows))
     if numbers.ndim > 1 or (numbers.size and numbers.dtype.kind not in "iu"):
         raise TypeError(f"{name} must be a row number or a list of them, not {rows!r:.40}")

@@ -10,14 +10,18 @@ from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics import MetricLike
 from nearspace.metrics.faults import naming
 from nearspace.nets.arguments import checked_radius
-from nearspace.nets.lookup import Lookup
+from nearspace.nets.lookup import Lookup, is_tiny
+from nearspace.nets.sieve import crowded, first_copies
 from nearspace.nets.valley import radius_in_valley
+from nearspace.search.geometry.frame import spaced
+from nearspace.search.kdtree import KDTree
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
 from nearspace.tables import Scale
 
 _MOST_HITS = 1 << 18  # held at one time, unless one row has more
 _MOST_ROWS = 8192  # searched at one time
+_PINPOINT = 20  # a ball this many times narrower than the way to a neighbor seldom leaves its box
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,27 +63,28 @@ def duplicates(
     """Group near-duplicates. A row is kept unless an earlier kept row is within `radius`.
 
     Every other row joins its nearest kept row, so in a metric no group is wider than 2 * `radius`.
-    The default radius is that of `suggest_radius`. The cost is about one search for each kept row,
-    and memory is linear however large the groups are.
+    The default radius is that of `suggest_radius`. The cost is at most about one search for each
+    kept row, and memory is linear however large the groups are.
 
     >>> duplicates([0, 1, 2, 3, 50], radius=1).groups
     [array([0, 1]), array([2, 3])]
     """
-    space = Space.of(data, metric, scale)
-    radius = None if radius is None else checked_radius(radius)
-    assignment, distances = np.full(len(space), NOBODY), np.full(len(space), math.inf)
-    if not len(space):
-        return Duplicates(assignment, distances, radius or 0.0)
-    lookup = Lookup.of(space, space.usable(threads))
-    found = Duplicates(
-        assignment, distances, radius_in_valley(lookup) if radius is None else radius
-    )
-
-    def work(start: int, stop: int) -> None:
-        _group_rows(space, lookup, found, np.arange(start, stop))
-
-    run_chunks(work, len(space), 1, smallest=16, largest=_MOST_ROWS, label="Grouping")
-    return found
+    whole = Space.of(data, metric, scale)
+    threads, rows = whole.usable(threads), np.arange(len(whole))
+    radius = radius_in_valley(whole, threads) if radius is None else checked_radius(radius)
+    if not whole.metric.axioms.identity:  # even a copy may be far away
+        return _group(whole, radius, threads)
+    first = first_copies(whole.points)
+    different = np.flatnonzero(first == rows)
+    space = whole if len(different) == len(whole) else whole.take(different)
+    unsettled = different[crowded(space, radius)]
+    if not len(unsettled):
+        return Duplicates(first, np.zeros(len(rows)), radius)
+    with naming(unsettled, unsettled):
+        found = _group(whole.take(unsettled), radius, threads)
+    distances = np.zeros(len(rows))
+    rows[unsettled], distances[unsettled] = unsettled[found.assignment], found.distances
+    return Duplicates(rows[first], distances[first], radius)
 
 
 def suggest_radius(
@@ -94,7 +99,35 @@ def suggest_radius(
     (0.0, True)
     """
     space = Space.of(data, metric, scale)
-    return radius_in_valley(Lookup.of(space, space.usable(threads))) if len(space) else 0.0
+    return radius_in_valley(space, space.usable(threads))
+
+
+def _group(space: Space, radius: float, threads: int) -> Duplicates:
+    size = len(space)
+    found = Duplicates(np.full(size, NOBODY), np.full(size, math.inf), radius)
+    if is_tiny(space):
+        matrix = space.matrix(space.points, threads)
+        rows, hits = np.divmod(np.flatnonzero(matrix <= radius), size)
+        offsets, gaps = rows.searchsorted(np.arange(size + 1)), matrix[rows, hits]
+        _claim(np.arange(size), offsets, hits, gaps, found.assignment, found.distances)
+        return found
+    lookup = Lookup.of(space, threads, kind=KDTree if _is_pinpoint(space, radius) else None)
+
+    def work(start: int, stop: int) -> None:
+        _group_rows(space, lookup, found, np.arange(start, stop))
+
+    run_chunks(work, size, 1, smallest=16, largest=_MOST_ROWS, label="Grouping")
+    return found
+
+
+def _is_pinpoint(space: Space, radius: float) -> bool:
+    """Whether balls are so small that a k-d tree is best in any number of dimensions."""
+    if not (space.embedding and space.embedding.tight):
+        return False
+    sample = space.take(spaced(len(space), 4096))
+    matrix = sample.matrix(sample.points.take(spaced(len(sample), 11)), 1)
+    ordinary = np.median(np.sort(matrix)[:, min(3, len(sample) - 1)])
+    return bool(_PINPOINT * space.ruler().span(radius) < space.ruler().span(ordinary))
 
 
 def _group_rows(space: Space, lookup: Lookup, found: Duplicates, rows: Array) -> None:

@@ -19,6 +19,12 @@ from nearspace.space import Space
 
 _KINDS: tuple[type[Method], ...] = (*planner.METHODS, GreedyTree)
 _METHODS = {kind.name: kind for kind in _KINDS}
+_SETTING_UP_NANOSECONDS = 1e6
+
+
+def is_tiny(space: Space) -> bool:
+    """Whether all its distances take less time than setting up an index."""
+    return len(space) ** 2 * space.metric.cost(space.points) <= _SETTING_UP_NANOSECONDS
 
 
 def best_method(space: Space, threads: int) -> type[Method]:

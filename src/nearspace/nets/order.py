@@ -113,14 +113,15 @@ def greedy(
     most = rows if n is None else checked_count(n, "n", max(len(starts) - hidden, 0))
     if most > rows:
         raise ValueError(f"n is {most} but there are only {rows} rows")
-    picks, cells = traverse(space, starts, most + hidden, floor, space.usable(threads))
+    threads = space.usable(threads)
+    picks, cells = traverse(space, starts, most + hidden, floor, threads)
     known = space.take(np.arange(len(space))) if cells is None else cells
     size = picks.size()
-    assignment = _Assignment(picks.rows[:size].copy(), known, space.usable(threads))
+    assignment = _Assignment(picks.rows[:size].copy(), known, threads)
     if radius is None and size < most + hidden:
         size = most + hidden
         add_copies(picks, assignment.cells.labels, size)
-        assignment = _Assignment(picks.rows[:size].copy(), assignment.cells, assignment.threads)
+        assignment = _Assignment(picks.rows[:size].copy(), assignment.cells, threads)
     earlier = picks.predecessors[hidden:size]
     predecessors = np.where(earlier == NOBODY, NOBODY, picks.rows[earlier])
     indices, radii = picks.rows[hidden:size], picks.radii[hidden:size]

@@ -6,9 +6,9 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.metrics.faults import naming
-from nearspace.nets.lookup import Lookup
-from nearspace.search.labels import first_ids, plain_labels
-from nearspace.search.segment import Segment
+from nearspace.nets.lookup import Lookup, is_tiny
+from nearspace.nets.sieve import first_copies
+from nearspace.space import Space
 
 _SAMPLE, _NEIGHBORS = 4096, 32
 _STRAYS = 10  # a valley may hold one pair for every so many below it
@@ -16,9 +16,23 @@ _WIDTH = 2.0  # its far side is more than this many times its near side
 _SURPRISE = 12.0  # minus the log of the chance that data with no duplicates leaves it as empty
 
 
-def radius_in_valley(lookup: Lookup) -> float:
+def radius_in_valley(space: Space, threads: int) -> float:
     """The middle of the last such valley, or 0 if there is none."""
-    return radius_among(*_sampled_neighbors(lookup))
+    rows = np.flatnonzero(first_copies(space.points) == np.arange(len(space)))
+    if len(rows) < 2:
+        return 0.0
+    sites = space if len(rows) == len(space) else space.take(rows)
+    sample = np.random.default_rng(0).choice(len(rows), min(len(rows), _SAMPLE), replace=False)
+    queries, k = sites.points.take(sample), min(_NEIGHBORS + 1, len(rows))
+    with naming(rows, rows):
+        if is_tiny(sites):
+            with naming(sample, None):
+                matrix = sites.matrix(queries, threads)
+            others = np.argsort(matrix, kind="stable")[:, :k]
+            return radius_among(sample, np.take_along_axis(matrix, others, 1), others)
+        lookup = Lookup.of(sites, threads)
+        with naming(sample, None):
+            return radius_among(sample, *lookup.nearest(queries, k))
 
 
 def radius_among(sample: Array, rows: Array, others: Array) -> float:
@@ -42,17 +56,6 @@ def radius_among(sample: Array, rows: Array, others: Array) -> float:
     side = pairs[last[0] : np.searchsorted(pairs, beyond[last[-1]]) + 1]
     step = int(np.diff(np.log(side)).argmax())
     return math.sqrt(side[step]) * math.sqrt(side[step + 1])
-
-
-def _sampled_neighbors(lookup: Lookup) -> tuple[Array, Array, Array]:
-    method = lookup.segment.method
-    size, rows = len(method.space), first_ids(lookup.segment.labels)
-    sites = Lookup(Segment(method, plain_labels(np.arange(size))), size, lookup.threads, rows)
-    sample = np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)
-    points = method.space.points.take(sample)
-    with naming(rows[sample], None):
-        distances, others = sites.nearest(points, min(_NEIGHBORS + 1, size))
-    return sample, distances, others
 
 
 def _dimension(rows: Array) -> float:

@@ -9,7 +9,7 @@ from nearspace._jit import Array, run_chunks
 from nearspace.nets.farthest.bearings import bearings, sample_of
 from nearspace.nets.farthest.boxed import BoxTraversal
 from nearspace.nets.farthest.lazy import LazyTraversal
-from nearspace.nets.farthest.picks import Cells, Picks, new_picks
+from nearspace.nets.farthest.picks import Cells, Picks, new_picks, steps_in_a_moment
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
 from nearspace.nets.triangle import in_lengths, objection
 from nearspace.search.geometry.axes import coordinate_count
@@ -25,6 +25,7 @@ _SHARE_BY_CELLS, _SHARE_BY_BEARINGS = 0.15, 0.4  # of the points, that a pick ma
 
 
 class Traversal(Protocol):
+    space: Space
     picks: Picks
 
     def advance(self, stop: int) -> None:
@@ -38,11 +39,11 @@ def traverse(
     space: Space, starts: Array, most: int, floor: float, threads: int
 ) -> tuple[Picks, Cells | None]:
     """Pick from `starts` on, until there are `most` picks or all points are within `floor`."""
-    boxable = space.embedding is not None and space.embedding.most < math.inf and space.compiled
-    if not (boxable and _boxes_pay(space, most)):
+    if not _boxes_pay(space, most):
         lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
         if not _cells_pay(lazy):
             return _finish(lazy)
+    boxable = _is_boxable(space)
     chart = None if boxable else bearings(space, threads)
     if boxable or chart:
         picks, cells = _finish(BoxTraversal(space, new_picks(starts, most, floor), threads, chart))
@@ -52,27 +53,36 @@ def traverse(
 
 
 def _finish(traversal: Traversal) -> tuple[Picks, Cells | None]:
-    total = len(traversal.picks.rows)
-    run_chunks(lambda _, stop: traversal.advance(stop), total, 1, label="Picking")
+    _advance(traversal, len(traversal.picks.rows), "Picking")
     return traversal.picks, traversal.cells()
+
+
+def _advance(traversal: Traversal, size: int, label: str = "") -> None:
+    brief = steps_in_a_moment(traversal.space, len(traversal.space))
+    run_chunks(lambda _, stop: traversal.advance(stop), size, 1, smallest=brief, label=label)
+
+
+def _is_boxable(space: Space) -> bool:
+    return space.embedding is not None and space.embedding.most < math.inf and space.compiled
 
 
 def _boxes_pay(space: Space, most: int) -> bool:
     """Whether there are few enough coordinates for that to be clear without a trial."""
+    if most <= _FIRST_LOOK or len(space) <= _FEW_POINTS or not _is_boxable(space):
+        return False
     columns = coordinate_count(space)
-    enough = most > max(_FIRST_LOOK, 2 * columns**2) and len(space) > _FEW_POINTS
-    return enough and columns <= _MOST_COLUMNS
+    return columns <= _MOST_COLUMNS and most > 2 * columns**2
 
 
 def _cells_pay(lazy: LazyTraversal) -> bool:
     """Make the first picks lazily, to see whether the radius gets small enough to prune by."""
     space, picks = lazy.space, lazy.picks
     size = max(_FIRST_LOOK, picks.given + 1)
-    if objection(space) or len(space) <= _FEW_POINTS or 4 * size > len(picks.rows):
+    if len(space) <= _FEW_POINTS or 4 * size > len(picks.rows) or objection(space):
         return False
     enough = _radius_to_prune_by(space)
     while 4 * size <= len(picks.rows):
-        run_chunks(lambda _, stop: lazy.advance(stop), size, 1)
+        _advance(lazy, size)
         if picks.complete():
             return False
         radius = picks.radii[size - 1]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, run_chunks
+from nearspace._jit.vectors import load, minimum, store, where
 from nearspace.metrics.base import Ruler
 from nearspace.metrics.faults import naming
-from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
+from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound, steps_in_a_moment
 from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.nets.lookup import Lookup, best_method
 from nearspace.nets.triangle import for_kernels
@@ -16,6 +17,7 @@ from nearspace.search.scan import Scan
 from nearspace.space import Space
 
 _SHARE, _FEWEST = 16, 64  # a round looks at this fraction of the waiting points, or this many
+_ROUNDS_NANOSECONDS, _ROUNDS_FOR_EACH_POINT = 2e6, 100  # what the first picks' rounds would cost
 _BATCH = 1024  # picks: against fewer, an index repays no search
 
 
@@ -31,6 +33,9 @@ class LazyTraversal:
     """Works in rounds. Each brings the highest bounds up to date, on all threads, and then picks
     among those that stayed above the round's threshold, since nothing else can be farthest.
 
+    The radius falls too fast at first for rounds to pay, so with a cheap distance every point
+    meets each of the first picks at once.
+
     Now and then, if the metric has a fast index, all points meet the newer picks through one.
     """
 
@@ -42,23 +47,31 @@ class LazyTraversal:
         picks.state[0] = picks.given
         self.candidates, self.threshold = np.zeros(0, np.int64), math.inf
         self.met, self.indexable = 0, True  # every point has met this many picks
+        self.eager = _eager_picks(space)
 
     def advance(self, stop: int) -> None:
         """Pick until there are `stop` picks, or no more are wanted."""
-        picks, ruler = self.picks, self.space.ruler()
+        picks = self.picks
         while picks.wanted(stop):
             if picks.size() == len(self.space):
                 picks.propose(0, 0.0, 0)
+            elif picks.size() < self.eager:
+                pause = min(stop, self.eager)
+                self.met = _pick_eagerly(self.space.ruler(), picks, self.bounds, self.met, pause)
+                self.bounds.seen[:] = self.met
             elif self.indexable and self._batch_is_due():
                 self._meet_batch()
             elif len(self.candidates):
-                pause = min(stop, picks.size() + _BATCH // 4)
-                with for_kernels(self.space, ruler) as usable:
-                    left = _pick(usable, picks, self.bounds, self.candidates, self.threshold, pause)
-                self.candidates = self.candidates[:left]
+                self._pick_candidates(stop)
             else:
                 self._begin_round()
         require_sound(picks, self.space)
+
+    def _pick_candidates(self, stop: int) -> None:
+        pause = min(stop, self.picks.size() + _BATCH // 4)
+        with for_kernels(self.space, self.space.ruler()) as ruler:
+            left = _pick(ruler, self.picks, self.bounds, self.candidates, self.threshold, pause)
+        self.candidates = self.candidates[:left]
 
     def _batch_is_due(self) -> bool:
         size, given = self.picks.size(), self.picks.given
@@ -84,23 +97,60 @@ class LazyTraversal:
 
     def _begin_round(self) -> None:
         distances, waiting = self.bounds.distances, len(self.space) - self.picks.size()
-        place = len(distances) - min(max(waiting // _SHARE, _FEWEST), waiting)
-        self.threshold = float(np.partition(distances, place)[place])
+        sample = distances[:: max(waiting // (_SHARE * _FEWEST), 1)]  # any threshold is exact
+        place = len(sample) - min(_FEWEST, waiting)
+        self.threshold = max(float(np.partition(sample, place)[place]), 0.0)
         rows = np.flatnonzero(distances >= self.threshold)
 
         def work(start: int, stop: int) -> None:
             with for_kernels(self.space, self.space.ruler()) as ruler:
                 _refresh_all(ruler, self.picks, self.bounds, rows[start:stop], self.threshold)
 
-        run_chunks(work, len(rows), self.threads, smallest=_FEWEST)
+        brief = steps_in_a_moment(self.space, self.picks.size())
+        run_chunks(work, len(rows), self.threads, smallest=max(brief, _FEWEST))
         self.candidates = rows[distances[rows] >= self.threshold]
 
     def cells(self) -> Cells | None:
         """None unless every bound happens to be exact: a search finishes them faster."""
         distances, labels, seen = self.bounds
-        if ((distances > 0) & (seen < self.picks.size())).any():
+        if self.met < self.picks.size() and ((distances > 0) & (seen < self.picks.size())).any():
             return None
         return Cells(labels, distances)
+
+
+def _eager_picks(space: Space) -> int:
+    if not (space.metric.axioms.symmetry and space.compiled):
+        return 0
+    rounds = _ROUNDS_NANOSECONDS / len(space) + _ROUNDS_FOR_EACH_POINT
+    return int(rounds / space.metric.cost(space.points))
+
+
+@inline
+def _meet_all(ruler: Ruler, picks: Picks, bounds: Bounds, pick: int) -> int:
+    """Measure from one pick to every point, and return the farthest that is left."""
+    (distances, labels, _), center = bounds, picks.rows[pick]
+    probe, farthest, radius = ruler.focus(center), 0, NOTHING
+    for row in range(len(distances)):
+        held = load(distances, row, 0.0)
+        distance = picks.checked(ruler.distance(probe, row, max(held, 0.0)), row, center)
+        store(labels, row, np.int32(where(distance < held, pick, load(labels, row, 0.0))))
+        held = minimum(distance, held)
+        store(distances, row, held)
+        if held > radius:
+            farthest, radius = row, held
+    return farthest
+
+
+@kernel
+def _pick_eagerly(ruler: Ruler, picks: Picks, bounds: Bounds, met: int, stop: int) -> int:
+    """Returns how many picks every point has met."""
+    while picks.wanted(stop):
+        farthest, met = _meet_all(ruler, picks, bounds, met), met + 1
+        if met == picks.size() and picks.propose(
+            farthest, bounds.distances[farthest], bounds.labels[farthest]
+        ):
+            bounds.distances[farthest] = NOTHING
+    return met
 
 
 @inline

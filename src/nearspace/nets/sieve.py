@@ -1,0 +1,61 @@
+"""Settle most rows with no search: the copies of earlier rows, and those near no other row."""
+
+import math
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.metrics.base import SLACK
+from nearspace.points import Points
+from nearspace.points.strings import Strings
+from nearspace.search.geometry.frame import Frame
+from nearspace.space import Space
+
+_DUAL_NORMS = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
+
+
+def first_copies(points: Points) -> Array:
+    """For each row, the first row that is identical to it. Items with no keys are all different."""
+    first, keys = np.arange(len(points)), points.keys()
+    if keys is None:
+        return first
+    rows, numbers = first.copy(), np.uint64(2 ** len(points).bit_length() - 1)
+    while len(rows) > 1:
+        # With its row in its low bits, a key sorts many times faster than by an indirect sort.
+        ordered = np.sort(keys[rows] & ~numbers | rows.view(np.uint64))
+        leads = np.append(True, ordered[1:] ^ ordered[:-1] > numbers)
+        if leads.all():
+            break
+        members = (ordered & numbers).view(np.int64)
+        first[members] = np.repeat(members[leads], np.diff(np.flatnonzero(leads), append=len(rows)))
+        rows = rows[first[rows] != rows]
+        rows = rows[~points.take(rows).equal(points.take(first[rows]))]  # keys that collide
+        first[rows] = rows
+    return first
+
+
+def crowded(space: Space, radius: float) -> Array:
+    """Among different items, ascending rows that include all with another within the radius."""
+    rows, embedding = np.arange(len(space)), space.embedding
+    if radius == 0 and isinstance(space.points, Strings) and space.metric.axioms.isolation:
+        return rows[:0]
+    if embedding is None or embedding.box is not None or len(rows) < 2:
+        return rows
+    values, frame = space.metric.coordinates(space.points), Frame.of(space)
+    span = space.ruler().span(radius) * SLACK * frame.outward / frame.scale + 1e-300
+    largest = max(float(values.max()), -float(values.min()))
+    if not largest < 1e290:
+        return rows
+    reach = span + (frame.noise + 1e-15 * values.shape[1] ** 2) * largest
+    random = np.random.default_rng(0)
+    while len(rows):
+        direction = random.standard_normal(values.shape[1])
+        direction /= np.linalg.norm(direction, _DUAL_NORMS[embedding.norm])
+        shadows = np.einsum("ij,j->i", values, direction)  # no farther apart than their rows
+        close = np.diff(np.sort(shadows)) <= reach
+        touching = np.append(close, False) | np.append(False, close)
+        if touching.mean() > 0.75:
+            break
+        kept = np.sort(np.argsort(shadows)[touching]) if close.any() else rows[:0]
+        rows, values = rows[kept], values[kept]
+    return rows
