@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import nearspace as ns
 from benchmarks.harness import best_time
+from benchmarks.suites.sweep_items import texts
 from nearspace._jit import aligned, kernel
 from nearspace._jit.vectors import add_products, load, splat, store, tile_zeros
 
@@ -22,6 +23,15 @@ def multiply_bytes(words, rounds):
         a, b = add_products(a, ours, first), add_products(b, ours, second)
         c, d = add_products(c, theirs, first), add_products(d, theirs, second)
     store(words, 0, a + b + c + d)
+
+
+@kernel
+def combine_bits(words, rounds):
+    """Eight bitwise operations a round, on lines that never leave the registers."""
+    a, b, c, d = load(words, 0, 8), load(words, 8, 8), load(words, 16, 8), load(words, 24, 8)
+    for _ in range(rounds):
+        a, b, c, d = a ^ (b & c), b ^ (c | d), c ^ (d & a), d ^ (a | b)
+    store(words, 0, a ^ b ^ c ^ d)
 
 
 def rate(amount, work):
@@ -45,6 +55,26 @@ def scans():
         yield f"{method}, one query", rate(size, lambda: index.knn(queries[0])), bandwidth, "GB/s"
 
 
+def discrete_scans():
+    """On noise, where nothing is skipped. Adding a bit takes 5 operations, and a cell of edits 8."""
+    random, words = np.random.default_rng(0), aligned((32,), np.int64)
+    limit, unit = rate(8 * 512 * 10**7, lambda: combine_bits(words, 10**7)), "G bit operations/s"
+    for count, length in (1_000_000, 256), (125_000, 2048):
+        codes = ns.Bits(random.integers(0, 256, (count, length // 8), np.uint8))
+        index = ns.Index(codes[256:], "hamming", threads=1)
+        ours = rate(5 * 256 * count * length / 2, lambda: index.knn(codes[:256]))
+        yield f"bitslices, {length:,} bits", ours, limit, unit
+    bandwidth = rate(codes.packed.nbytes, codes.packed.max)
+    ours = rate(codes.packed.nbytes / 2, lambda: [index.knn(codes[row]) for row in range(8)]) * 8
+    yield "bitslices, one query", ours, bandwidth, "GB/s"
+    genes = texts(random, list(b"ACGT"), np.full(10_240 + 32, 100))
+    ours = rate(8 * 32 * 10_240 * 100**2, lambda: ns.pairwise(genes[:32], genes[32:], threads=1))
+    yield "edits, 512 strings at a time", ours, limit, unit
+    a, b = texts(random, list(b"ACGT"), np.full(2, 1024))
+    ours = rate(17 * 100 * 1024**2, lambda: ns.pairwise([a], [b] * 100, threads=1))
+    yield "edits, one pair, 17 to a cell", ours, limit, unit
+
+
 def footprints():
     """The memory that an index keeps, as a multiple of its input in at least float32."""
     random = np.random.default_rng(0)
@@ -64,7 +94,7 @@ def footprints():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for name, ours, ceiling, unit in scans():
-            print(f"{name:28} {ours:6.1f} of {ceiling:6.1f} {unit}: {ours / ceiling:.0%}")
+        for name, ours, ceiling, unit in (*scans(), *discrete_scans()):
+            print(f"{name:30} {ours:6.1f} of {ceiling:6.1f} {unit}: {ours / ceiling:.0%}")
     for name, kept, peak in footprints():
         print(f"{name:28} keeps {kept:.2f}x its float32 input; {peak:.2f}x while it is built")

@@ -9,6 +9,7 @@ from rapidfuzz.process import cdist
 import nearspace as ns
 from nearspace import metrics
 from nearspace._jit import interpreted
+from nearspace.space import Space
 
 ORACLES = {
     "levenshtein": fuzz.Levenshtein,
@@ -39,6 +40,29 @@ def test_a_swap_across_a_word_boundary(name):
     for at in (62, 63, 64, 127):
         swapped = text[:at] + text[at + 1] + text[at] + text[at + 2 :]
         assert ns.distance(text, swapped, name) == (1 if name in ("osa", "damerau") else 2)
+
+
+@pytest.mark.parametrize("name", ["levenshtein", "indel", "osa", "damerau"])
+def test_long_strings_whose_alignment_strays_from_the_diagonal(name):
+    random, texts = np.random.default_rng(0), [""]
+    for size in (511, 513, 1025, 1700):
+        text = "".join(random.choice(list("acgt"), size))
+        swapped = text[:510] + text[511:513] + "x" + text[510] + text[513:]
+        texts += [text, swapped, text[3:] + "ta", text[70:] + text[:70], text[:200] + text[390:]]
+    expected = cdist(texts, texts, scorer=ORACLES[name].distance)
+    space = Space.of(texts, name)
+    left, right = np.indices(expected.shape).reshape(2, -1)
+    assert_array_equal(space.between(left, right), expected.ravel())
+    if name == "damerau":  # a cutoff narrows the band, and its swaps reach the farthest
+        index = ns.Index(texts, name, "scan")
+        for radii in np.sort(expected)[:, 1:5].T:
+            assert_array_equal(index.count(texts, radii), (expected <= radii[:, None]).sum(axis=1))
+
+
+def test_an_accent_never_joins_the_text_before():
+    for end in ("", "\0"):
+        found = ns.pairwise(["e" + end, "\u0301", "e\u0301", ""], ["", "\u00e9"])
+        assert found.tolist() == [[1 + len(end)] * 2, [1, 1], [1, 0], [0, 1]]
 
 
 def test_many_blocks_with_a_few_very_long_strings():

@@ -2,7 +2,8 @@
 
 The query is cut into stripes of 64 characters. A state holds the bits where the stripe's column
 steps up and where it steps down; `match` has the bits whose character is the site's next one; and
-`carry` passes from a stripe to the one below.
+`carry` passes from a stripe to the one below. Each may be one word, or a vector with a stripe in
+each lane. With no match and no carry, a step leaves the first state as it is.
 """
 
 from typing import Any, NamedTuple
@@ -13,7 +14,11 @@ from nearspace._jit import inline, record
 from nearspace._jit.vectors import popcount
 
 STRIPE = 64
-_ALL, _NONE, _ONE = np.int64(-1), np.int64(0), np.int64(1)
+
+
+@inline
+def _not(word: int) -> int:
+    return word ^ -1
 
 
 @inline
@@ -31,10 +36,10 @@ def climb(up: int, down: int, rows: int) -> int:
 @inline
 def _advance(up: int, down: int, free: int, carry: int) -> tuple[int, ...]:
     """The new steps and carry, from the cells that equal their upper left neighbor."""
-    right_up, right_down = down | ~(free | up), free & up
+    right_up, right_down = down | _not(free | up), free & up
     below = _top(right_up) | (_top(right_down) << 1)
     right_up, right_down = (right_up << 1) | (carry & 1), (right_down << 1) | ((carry >> 1) & 1)
-    return right_down | ~(free | right_up), right_up & free, below
+    return right_down | _not(free | right_up), right_up & free, below
 
 
 @inline
@@ -49,9 +54,9 @@ class Edits(NamedTuple):
 
     unused: int = 0
 
-    def begin(self) -> Any:
+    def begin(self, zero: Any) -> Any:
         """The state before the site's first character, and the carry into the first stripe."""
-        return (_ALL, _NONE), _ONE
+        return (zero - 1, zero), 1
 
     def step(self, state: Any, match: int, carry: int) -> Any:
         up, down = state
@@ -68,18 +73,17 @@ class Swaps(NamedTuple):
 
     unused: int = 0
 
-    def begin(self) -> Any:
-        return (_ALL, _NONE, _NONE, _NONE), _ONE
+    def begin(self, zero: Any) -> Any:
+        return (zero - 1, zero, zero, zero), 1
 
     def step(self, state: Any, match: int, carry: int) -> Any:
         up, down, was_free, matched = state
-        opening = ~was_free & match
+        opening = _not(was_free) & match
         free = _free(up, down, match, carry) | (((opening << 1) | (carry >> 2)) & matched)
         up, down, carry = _advance(up, down, free, carry)
         return (up, down, free, match), carry | (_top(opening) << 2)
 
-    def score(self, rise: int, query_size: int, site_size: int) -> int:
-        return site_size + rise
+    score = Edits.score  # type: ignore[misc]
 
 
 @record
@@ -88,14 +92,14 @@ class Indels(NamedTuple):
 
     unused: int = 0
 
-    def begin(self) -> Any:
-        return (_ALL, _NONE), _NONE
+    def begin(self, zero: Any) -> Any:
+        return (zero - 1, zero), 0
 
     def step(self, state: Any, match: int, carry: int) -> Any:
         up, down = state
         taken = up & match
         total = up + taken + carry
-        return (total | (up ^ taken), down), _top(taken | (up & ~total))
+        return (total | (up ^ taken), down), _top(taken | (up & _not(total)))
 
     def score(self, rise: int, query_size: int, site_size: int) -> int:
         return site_size - query_size + 2 * rise
@@ -109,20 +113,19 @@ class GappedSwaps(NamedTuple):
 
     unused: int = 0
 
-    def begin(self) -> Any:
-        return (_ALL, _NONE, _NONE, _NONE, _NONE), _ONE
+    def begin(self, zero: Any) -> Any:
+        return (zero - 1, zero, zero, zero, zero), 1
 
     def step(self, state: Any, match: int, carry: int) -> Any:
         up, down, was_free, matched, along = state
-        opening = ~was_free & match
-        downward = ((opening | up) + opening + ((carry >> 2) & 1)) ^ (up & ~opening)
+        opening = _not(was_free) & match
+        downward = ((opening | up) + opening + ((carry >> 2) & 1)) ^ (up & _not(opening))
         closed = (downward & matched) | (along & ((match << 1) | ((carry >> 3) & 1)))
         free = _free(up, down, match | closed, carry)
-        rose = ((down | ~(free | up)) << 1) | (carry & 1)
-        along = (match & ~((free << 1) | (carry >> 4))) | (along & rose)
+        rose = ((down | _not(free | up)) << 1) | (carry & 1)
+        along = (match & _not((free << 1) | (carry >> 4))) | (along & rose)
         passed = _top(opening | (up & downward)) << 2 | _top(match) << 3 | _top(free) << 4
         up, down, carry = _advance(up, down, free, carry)
         return (up, down, free, match, along), carry | passed
 
-    def score(self, rise: int, query_size: int, site_size: int) -> int:
-        return site_size + rise
+    score = Edits.score  # type: ignore[misc]

@@ -5,9 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
-from nearspace._jit.vectors import load, store
+from nearspace._jit.vectors import Vector, bits, lane_numbers, load, popcount, shift_in, splat, store, where
 from nearspace.metrics.bit_parallel import STRIPE, climb
 from nearspace.points.ragged import Ragged, Runs
+
+WAVE = 8  # stripes that advance together
+_LONG = 3 * WAVE * STRIPE  # characters, beyond which a narrow band is worth a try
+_NARROW = 128  # edits
+_PLACES = 32  # that are compared at once
 
 
 @record
@@ -15,8 +20,8 @@ class Pattern(NamedTuple):
     """For each character, the bits of the places where one query has it."""
 
     queries: Runs
-    slots: Array  # each character's column of `masks`; 0, which is empty, if the query lacks it
-    masks: Array  # a row for each stripe
+    slots: Array  # each character's row of `masks`; 0, which is empty, if the query lacks it
+    masks: Array  # a column for each stripe
     held: Array  # one number: the query, or -1
 
     def hold(self, query: int) -> None:
@@ -34,18 +39,24 @@ class Pattern(NamedTuple):
                 used += 1
                 store(self.slots, code, np.int32(used))
                 for stripe in range((size + STRIPE - 1) >> 6):
-                    store(self.masks, stripe * self.masks.shape[1] + used, np.int64(0))
-            cell = (place >> 6) * self.masks.shape[1] + load(self.slots, code, 0.0)
+                    store(self.masks, used * self.masks.shape[1] + stripe, np.int64(0))
+            cell = self.row(code) + (place >> 6)
             store(self.masks, cell, load(self.masks, cell, 0.0) | np.int64(1) << (place & 63))
 
-    def match(self, stripe: int, code: int) -> int:
-        slot = load(self.slots, code, 0.0)
-        return load(self.masks, stripe * self.masks.shape[1] + slot, 0.0)  # type: ignore[no-any-return]
+    def row(self, code: int) -> int:
+        return load(self.slots, code, 0.0) * self.masks.shape[1]  # type: ignore[no-any-return]
+
+    def staggered(self, rows: tuple[int, ...], first: int) -> Vector:
+        """In lane i, the match of stripe `first + i` from the row of that lane."""
+        match = splat(np.int64(0), WAVE)
+        for lane in range(WAVE):
+            match = where(lane_numbers(WAVE) == lane, load(self.masks, rows[lane] + first, WAVE), match)
+        return match
 
 
 def new_pattern(sites: Ragged, queries: Ragged) -> Pattern:
     slots = np.zeros(sites.code_limit + 1, np.int32)
-    shape = queries.longest // STRIPE + 1, min(queries.longest, len(slots)) + 1
+    shape = min(queries.longest, len(slots)) + 1, (queries.longest // (WAVE * STRIPE) + 1) * WAVE
     return Pattern(queries.runs, slots, np.zeros(shape, np.int64), np.full(1, -1))
 
 
@@ -54,7 +65,7 @@ class AlignmentRuler(NamedTuple):
     rule: Any  # a recurrence from `bit_parallel`
     sites: Runs
     pattern: Pattern
-    carries: Array  # one for each character of a site
+    carries: Array  # one for each character of a site, after WAVE spare ones
 
     def focus(self, query: int) -> int:
         self.pattern.hold(query)
@@ -65,25 +76,52 @@ class AlignmentRuler(NamedTuple):
 
     def distance(self, size: int, site: int, cutoff: float) -> float:
         start, length = self.sites.start(site), self.sites.size(site)
-        if size == 0 or abs(size - length) > cutoff:
+        if size == 0 or length == 0 or abs(size - length) > cutoff:
             return float(abs(size - length))
-        fresh, edge = self.rule.begin()
         if size <= STRIPE:
-            state = fresh
+            state, edge = self.rule.begin(np.int64(0))
             for position in range(start, start + length):
-                match = self.pattern.match(0, self.sites.at(position))
+                match = load(self.pattern.masks, self.pattern.row(self.sites.at(position)), 0.0)
                 state = self.rule.step(state, match, edge)[0]
             return float(self.rule.score(climb(state[0], state[1], size), size, length))
-        rise = 0
-        for stripe in range((size + STRIPE - 1) >> 6):
-            state = fresh
-            for place in range(length):
-                match = self.pattern.match(stripe, self.sites.at(start + place))
-                carry = load(self.carries, place, 0.0) if stripe else edge
-                state, carry = self.rule.step(state, match, carry)
-                store(self.carries, place, carry)
-            rise += climb(state[0], state[1], size - stripe * STRIPE)
-        return float(self.rule.score(rise, size, length))
+        most = int(min(cutoff, size + length))
+        edits = min(most, abs(size - length) + _NARROW) if size > _LONG else most
+        while True:
+            found = self.in_band(size, site, edits)
+            if found <= edits or edits == most:
+                return float(found)
+            edits = most = min(most, found)
+
+    def in_band(self, size: int, site: int, edits: int) -> int:
+        """The distance if it is at most `edits`, and otherwise no less than the distance."""
+        length, rise, known = self.sites.size(site), 0, 0
+        low, high = ((length - size - edits) >> 1) - 2, ((length - size + edits) >> 1) + 2
+        for top in range(0, size, WAVE * STRIPE):
+            left, right = max(top + low, 0), min(top + WAVE * STRIPE + high, length)
+            rise += self.wave(size, self.sites.start(site), top, (left, right), known)
+            known = right
+        return self.rule.score(rise, size, length)  # type: ignore[no-any-return]
+
+    def wave(self, size: int, start: int, top: int, places: tuple[int, int], known: int) -> int:
+        """How much the last of these columns rises in the stripes from row `top` on.
+
+        Each stripe runs one place behind the one above, whose carry it needs. The carries into
+        the first are `known` up to that place.
+        """
+        (left, right), carry = places, splat(np.int64(0), WAVE)
+        state, edge = self.rule.begin(carry)
+        rise, rows = 0, (0, 0, 0, 0, 0, 0, 0, 0)
+        for place in range(left, right + min(WAVE - 1, (size - top - 1) >> 6)):
+            row = self.pattern.row(self.sites.at(start + place)) if place < right else 0
+            rows = (row,) + rows[:-1]  # noqa: RUF005
+            entering = load(self.carries, place + WAVE, 0.0) if place < known else edge
+            carry = shift_in(carry, splat(np.int64(entering), WAVE))
+            state, carry = self.rule.step(state, self.pattern.staggered(rows, top >> 6), carry)
+            store(self.carries, place + 1, carry[WAVE - 1])
+            done = place + 1 - right
+            if done >= 0:
+                rise += climb(state[0][done], state[1][done], size - top - done * STRIPE)
+        return rise
 
 
 @record
@@ -100,6 +138,10 @@ class MismatchRuler(NamedTuple):
     def distance(self, query: int, site: int, cutoff: float) -> float:
         size, length = self.queries.size(query), self.sites.size(site)
         ours, theirs, same = self.queries.start(query), self.sites.start(site), 0
-        for place in range(min(size, length)):
+        shared = min(size, length)
+        for place in range(0, shared - _PLACES + 1, _PLACES):
+            letters = load(self.queries.codes, ours + place, _PLACES)
+            same += popcount(bits(letters == load(self.sites.codes, theirs + place, _PLACES)))
+        for place in range(shared - shared % _PLACES, shared):
             same += self.queries.at(ours + place) == self.sites.at(theirs + place)
         return float(max(size, length) - same)

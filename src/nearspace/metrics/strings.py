@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from nearspace._jit import Array
 from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
 from nearspace.metrics.bit_parallel import STRIPE, Edits, GappedSwaps, Indels, Swaps
 from nearspace.metrics.names import named
-from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler, new_pattern
-from nearspace.points.strings import FORMS, Strings, as_strings, read_texts
+from nearspace.metrics.string_rulers import WAVE, AlignmentRuler, MismatchRuler, new_pattern
+from nearspace.points.strings import FORMS, Strings, code_points, read_strings, respelled
 
 _RULES = {"levenshtein": Edits(), "osa": Swaps(), "indel": Indels(), "damerau": GappedSwaps()}
 
@@ -25,8 +26,11 @@ class Spelling:
         if self.normalize not in (*FORMS, None):
             raise ValueError(f"normalize must be one of {FORMS} or None, not {self.normalize!r}")
 
-    def read(self, data: Any, lone: bool) -> list[str]:
-        return read_texts(data, lone, self.normalize, self.casefold)
+    def read(self, data: Any, lone: bool) -> Strings:
+        return read_strings(data, lone, self.normalize, self.casefold)
+
+    def codes(self, text: str) -> Array:
+        return code_points(respelled(text, self.normalize, self.casefold))
 
 
 @dataclass(frozen=True)
@@ -39,17 +43,19 @@ class StringEdits(Metric):
         return METRIC._replace(isolation=not self.spelling.casefold, triangle=self.form != "osa")
 
     def read(self, data: Any, like: Strings | None = None) -> Strings:
-        return as_strings(self.spelling.read(data, like is not None))
+        return self.spelling.read(data, like is not None)
 
     def ruler(self, sites: Strings, queries: Strings) -> Ruler:
         if self.form == "hamming":
             return MismatchRuler(sites.runs, queries.runs)
-        carries = np.empty(sites.longest, np.int64)
+        carries = np.empty(sites.longest + WAVE, np.int64)
         return AlignmentRuler(_RULES[self.form], sites.runs, new_pattern(sites, queries), carries)
 
     def cost(self, sites: Strings) -> float:
         size = sites.mean_size
-        return 8 + size * (0.3 if self.form == "hamming" else 2.5 * (size // STRIPE + 1))
+        if self.form == "hamming":
+            return 8 + 0.08 * size
+        return 8 + size * (2.5 if size <= STRIPE else 9.0 * (size // (WAVE * STRIPE) + 1))
 
 
 @named()

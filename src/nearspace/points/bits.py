@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, kernel
+from nearspace._jit.vectors import popcount
 from nearspace.points.base import Points
 from nearspace.points.dense import read_dense
 from nearspace.points.ragged import scrambled
@@ -68,7 +69,7 @@ class BitRows(Points):
         return len(self.words)
 
     def take(self, rows: Array) -> Self:
-        return replace(self, words=self.words.take(rows, axis=0), sizes=self.sizes.take(rows))
+        return type(self)(self.words.take(rows, axis=0), self.sizes.take(rows), self.length)
 
     def join(self, others: Sequence[Self]) -> Self:
         words = np.concatenate([part.words for part in (self, *others)])
@@ -92,7 +93,7 @@ def is_bit_vector(item: Any) -> bool:
 
 
 def read_bits(data: Any, like: BitRows | None = None) -> BitRows:
-    """From `Bits`, RDKit bit vectors, or rows of bool or of 0 and 1."""
+    """From `Bits`, RDKit bit vectors, or rows of bool or of 0 and 1. It may share memory."""
     if isinstance(data, Bits) or is_bit_vector(data):
         data = [data]
     elif getattr(data, "dtype", None) == np.dtype(object) and data.ndim == 1:
@@ -108,9 +109,22 @@ def read_bits(data: Any, like: BitRows | None = None) -> BitRows:
         padded = length % 8 == 0 or like.length % 8 == 0  # packing hides the last few bits
         if not padded or packed.shape[1] != -(-like.length // 8):
             raise ValueError(f"these rows have {length} bits but the data has {like.length}")
-    words = np.zeros((len(packed), -(-length // 64)), np.uint64)
-    words.view(np.uint8)[:, : packed.shape[1]] = packed
-    return BitRows(words, np.bitwise_count(words).sum(axis=1, dtype=np.int32), length)
+    if packed.shape[1] % 8:
+        filled = np.zeros((len(packed), packed.shape[1] + -packed.shape[1] % 8), np.uint8)
+        filled[:, : packed.shape[1]], packed = packed, filled
+    words = np.require(np.ascontiguousarray(packed).view(np.uint64), None, "A")
+    sizes = np.empty(len(words), np.int32)
+    _count_bits(words, sizes)
+    return BitRows(words, sizes, length)
+
+
+@kernel
+def _count_bits(words: Array, sizes: Array) -> None:
+    for row in range(len(words)):
+        size = 0
+        for column in range(words.shape[1]):
+            size += popcount(words[row, column])
+        sizes[row] = size
 
 
 def _packed(item: Any, row: int) -> Array:
@@ -126,7 +140,7 @@ def _stacked(rows: list[Array]) -> Array:
         if values.shape[-1] != rows[0].shape[-1]:
             sizes = 8 * values.shape[-1], 8 * rows[0].shape[-1]
             raise ValueError(f"row {row} has {sizes[0]} bits but row 0 has {sizes[1]}")
-    return np.vstack(rows)
+    return np.atleast_2d(rows[0]) if len(rows) == 1 else np.vstack(rows)
 
 
 def _as_flags(data: Any, like: BitRows | None) -> Array:

@@ -12,9 +12,9 @@ import numpy as np
 from nearspace._jit import Array, kernel
 from nearspace.points.kinds import items_of
 from nearspace.points.numbering import numbered
-from nearspace.points.ragged import Ragged, Runs, offsets_for, row_at
+from nearspace.points.ragged import Ragged, Runs, offsets_for, offsets_of, row_at
 from nearspace.points.sparse import Sparse
-from nearspace.points.strings import as_strings
+from nearspace.points.strings import Strings, text_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +106,10 @@ def sets_of_columns(rows: Sparse) -> Sets:
     return Sets(*rows.compact_as(rows), Vocabulary(tuple(rows.used.tolist())))
 
 
-def sets_of_grams(texts: list[str], q: int, pad: bool) -> Sets:
+def sets_of_grams(texts: Strings, q: int, pad: bool) -> Sets:
     """Each text's substrings of length q. A text too short for one stands for itself."""
-    edge = "\0" * (q - 1) * pad
-    texts = [(edge + text + edge).ljust(q, "\0") if text else "" for text in texts]
-    strings, joined = as_strings(texts), "".join(texts)
-    count = max(len(joined) - q + 1, 0)  # of substrings, some of which span two texts
+    strings = _padded(texts, (q - 1) * pad, q)
+    count = max(len(strings.codes) - q + 1, 0)  # of substrings, some of which span two texts
     grams, limit = np.zeros(count, np.int64), 1
     for place in range(q):
         if limit * strings.code_limit >= 2**63:
@@ -124,10 +122,19 @@ def sets_of_grams(texts: list[str], q: int, pad: bool) -> Sets:
     codes, offsets = np.empty(count, np.int32), np.zeros(len(texts) + 1, np.int64)
     lasts = np.full(len(known.keys), -1)
     _list_grams(Runs(numbers, strings.offsets), q, lasts, Runs(codes, offsets))
-    used = lasts >= 0
+    used, joined = lasts >= 0, text_of(strings.codes)
     elements = tuple(joined[start : start + q] for start in lasts[used].tolist())
     codes = (used.cumsum(dtype=np.int32) - 1)[codes[: offsets[-1]]]
     return Sets(codes, offsets, Vocabulary(elements))
+
+
+def _padded(texts: Strings, edge: int, least: int) -> Strings:
+    """Each text that is not empty between blanks, with more after it to make up the least size."""
+    sizes = texts.sizes
+    offsets = offsets_of(np.maximum(sizes + 2 * edge, least) * (sizes > 0))
+    codes, shifts = np.zeros(offsets[-1], np.uint32), offsets + edge - texts.offsets
+    codes[np.repeat(shifts[:-1], sizes) + np.arange(len(texts.codes))] = texts.codes
+    return Strings(codes, offsets)
 
 
 @kernel

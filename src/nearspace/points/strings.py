@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, kernel
+from nearspace._jit.vectors import store
 from nearspace.points.kinds import items_of
-from nearspace.points.ragged import Ragged, offsets_for
+from nearspace.points.ragged import Ragged, Runs, offsets_for
 
 FORMS = ("NFC", "NFD", "NFKC", "NFKD")
+_END = "\0"  # unless a text holds it, it shows all the lengths with no call for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,27 +20,43 @@ class Strings(Ragged):
     """The codes are uint32 code points."""
 
 
-def read_texts(data: Any, lone: bool, form: Any, casefold: bool) -> list[str]:
+def read_strings(data: Any, lone: bool, form: Any, casefold: bool) -> Strings:
     """Checked and normalized text. In `bytes`, each byte is a character."""
     texts = data.tolist() if isinstance(data, np.ndarray) else data
     if lone or type(texts) is not list:
         texts = items_of(texts, 0 if lone else None)
     try:
-        joined = "".join(texts)
+        joined = _END.join(texts)
     except TypeError:
         texts = [_as_text(item, row) for row, item in enumerate(texts)]
-        joined = "".join(texts)
+        joined = _END.join(texts)
+    if joined.isascii():
+        joined = respelled(joined, None, casefold)
+    elif casefold or not (form is None or unicodedata.is_normalized(form, joined)):
+        texts = [respelled(text, form, casefold) for text in texts]
+        joined = _END.join(texts)
+    if joined.count(_END) >= len(texts):
+        return as_strings([respelled(text, form, casefold) for text in texts])
+    codes, offsets = code_points(joined), np.empty(len(texts) + 1, np.int64)
+    letters = np.empty(len(codes) - len(texts) + 2, np.uint32)
+    _split(codes, Runs(letters, offsets))
+    return Strings(letters[:-1], offsets)
+
+
+def respelled(text: str, form: Any, casefold: bool) -> str:
     if casefold:  # folding treats composed and decomposed letters alike only after decomposition
-        texts = [text.casefold() for text in _normalized(texts, form and form[:-1] + "D")]
-    elif form is None or unicodedata.is_normalized(form, joined):  # then so is each part
-        return texts
-    return _normalized(texts, form)
+        text = respelled(text, form and form[:-1] + "D", False).casefold()
+    return text if form is None else unicodedata.normalize(form, text)
 
 
-def _normalized(texts: list[str], form: Any) -> list[str]:
-    if form is None or all(map(str.isascii, texts)):
-        return texts
-    return [unicodedata.normalize(form, text) for text in texts]
+@kernel
+def _split(codes: Array, rows: Runs) -> None:
+    row, rows.offsets[0] = 0, 0
+    for position, code in enumerate(codes):
+        store(rows.codes, position - row, code)
+        store(rows.offsets, row + 1, position - row)
+        row += int(code == 0)
+    rows.offsets[-1] = len(codes) - row
 
 
 def _as_text(item: Any, row: int) -> str:
@@ -53,6 +71,10 @@ def code_points(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4").astype(
         np.uint32, copy=False
     )
+
+
+def text_of(codes: Array) -> str:
+    return codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def as_strings(texts: list[str]) -> Strings:

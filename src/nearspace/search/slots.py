@@ -14,7 +14,7 @@ from nearspace.metrics.string_rulers import AlignmentRuler
 from nearspace.metrics.strings import StringEdits
 from nearspace.points import Bits, Dense, Points
 from nearspace.points.bits import BitRows
-from nearspace.points.strings import Strings, code_points
+from nearspace.points.strings import Strings
 from nearspace.space import Space
 
 _LONGEST_TEXT = 256
@@ -66,7 +66,7 @@ class _Text(Slot):
         text = query[0] if type(query) is list and len(query) == 1 else query
         if not isinstance(text, str):
             return None
-        codes = code_points(blank.metric.spelling.read([text], False)[0])
+        codes: Array = blank.metric.spelling.codes(text)
         return codes if len(codes) <= _LONGEST_TEXT else None
 
     def put(self, item: Array, rulers: Sequence[Ruler]) -> None:

@@ -119,6 +119,19 @@ def test_rows_that_share_columns_with_few_others(name):
         assert name == "euclidean" or found.evaluations.max() < 100  # ties at 1 are not measured
 
 
+@pytest.mark.parametrize("name", ["cosine", "jaccard"])
+def test_columns_that_are_spread_over_a_huge_range(name):
+    rows = sparse.csr_array(samples.sparse_rows(330, 200))
+    wide = sparse.csr_array((rows.data, rows.indices * np.int64(2**40), rows.indptr), (330, 2**48))
+    found = check_nearest(ns.Index(wide[30:], name), wide[30:], wide[:30])
+    assert found.distances.tolist() == ns.Index(rows[30:], name).knn(rows[:30], k=7)[0].tolist()
+
+
+def test_a_column_beyond_the_shape_is_refused():
+    with pytest.raises(ValueError, match="must be < 3"):
+        ns.Index(sparse.csr_array(([1.0, 2.0], [0, 7], [0, 2]), (1, 3)))
+
+
 def test_strangers_tie_by_id_after_changes():
     sets = [{number, -(number // 2)} for number in range(1, 2001)]
     index = ns.Index(sets[:700])
@@ -216,6 +229,16 @@ def test_copies_are_measured_once(items):
     else:
         data, kinds = list(items) * 500, len(items)
     with interpreted():
-        found = ns.Index(data).knn(items, k=2)
+        index = ns.Index(data)
+        assert index.plan.method == "scan"  # of the few that differ
+        found = index.knn(items, k=2)
     assert found.indices.tolist() == [[row, row + kinds] for row in range(kinds)]
     assert found.evaluations.max() <= kinds
+
+
+@pytest.mark.parametrize(
+    ("method", "items"), [("letters", ["a"]), ("bitslices", [[True]]), ("inverted", [{1}])]
+)
+def test_an_unknown_option_is_refused(method, items):
+    with pytest.raises(TypeError, match=f"'{method}' takes no option 'leaf_size'"):
+        ns.Index(items, method=method, leaf_size=3)

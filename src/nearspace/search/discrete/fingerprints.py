@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, record, run_chunks
-from nearspace._jit.vectors import Vector, lowest_bit
+from nearspace._jit import Array, inline, kernel, record, run_chunks
+from nearspace._jit.vectors import Vector, load, lowest_bit, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.overlap import FORMULAS, BitRuler
 from nearspace.metrics.sets import OnBits
@@ -60,10 +60,10 @@ class BitSlices(Walker):
         bitmap = empty_bitmap(rows.sizes, 64 * rows.words.shape[1])
 
         def fill(start: int, stop: int) -> None:
-            bitmap.lines[start:stop, :-2] = _by_column(rows.words[start * BLOCK : stop * BLOCK])
+            words = rows.words[start * BLOCK : stop * BLOCK].view(np.int64)
+            _transpose(words, bitmap.lines[start:stop])
 
-        step = 4096 // bitmap.features + 1  # blocks that stay in cache
-        run_chunks(fill, len(bitmap.lines), threads, smallest=step, largest=step)
+        run_chunks(fill, len(bitmap.lines), threads, smallest=16)
         return cls(space, bitmap), order
 
     def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]:
@@ -87,14 +87,28 @@ def _list_bits(words: Array, terms: Terms) -> None:
         terms.close(row, count, count, 0)
 
 
-def _by_column(words: Array) -> Array:
-    """The lines of these sites' blocks. Each square of 64 by 64 bits is transposed by halves."""
-    padded = np.pad(words, ((0, -len(words) % BLOCK), (0, 0)))
-    squares = padded.reshape(-1, LANES, 64, words.shape[1]).transpose(2, 0, 3, 1).copy()
-    for half in (32, 16, 8, 4, 2, 1):
-        low_bits = np.uint64((2**64 - 1) // (2**half + 1))
-        upper, lower = squares.reshape(32 // half, 2, -1).swapaxes(0, 1)
-        swapped = ((upper >> half) ^ lower) & low_bits
-        lower ^= swapped
-        upper ^= swapped << half
-    return squares.transpose(1, 2, 0, 3).reshape(-1, 64 * words.shape[1], LANES).view(np.int64)
+@kernel
+def _transpose(words: Array, lines: Array) -> None:
+    """Fill the lines of these sites' blocks. Each word of the sites becomes 64 lines."""
+    for block in range(len(lines)):
+        for column in range(words.shape[1]):
+            square, first = (block * lines.shape[1] + 64 * column) * LANES, block * BLOCK
+            for site in range(min(BLOCK, len(words) - first)):
+                word = load(words, (first + site) * words.shape[1] + column, 0.0)
+                store(lines, square + (site & 63) * LANES + (site >> 6), word)
+            _flip(lines, square)
+
+
+@inline
+def _flip(lines: Array, start: int) -> None:
+    """Transpose the square of 64 by 64 bits in each lane, by swapping ever smaller quarters."""
+    half, low_bits = 32, 2**32 - 1
+    while half:
+        for pair in range(32):
+            upper = start + (pair + (pair & -half)) * LANES
+            ours, theirs = load(lines, upper, LANES), load(lines, upper + half * LANES, LANES)
+            swapped = ((ours >> half) ^ theirs) & low_bits
+            store(lines, upper, ours ^ (swapped << half))
+            store(lines, upper + half * LANES, theirs ^ swapped)
+        half >>= 1
+        low_bits ^= low_bits << half
