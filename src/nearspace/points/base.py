@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from nearspace._jit import Array
 
 
@@ -16,6 +18,10 @@ class Points(ABC):
     @abstractmethod
     def take(self, rows: Array) -> Self:
         """The items at these positions, in this order."""
+
+    def part(self, start: int, stop: int) -> Self:
+        """The items in this range. They may share memory with these."""
+        return self.take(np.arange(start, stop))
 
     @abstractmethod
     def join(self, others: Sequence[Self]) -> Self:

@@ -29,6 +29,9 @@ class Dense(Points):
     def take(self, rows: Array) -> Self:
         return type(self)(self.values.take(rows, axis=0))
 
+    def part(self, start: int, stop: int) -> Self:
+        return type(self)(*(rows[start:stop] for rows in vars(self).values()))
+
     def join(self, others: Sequence[Self]) -> Self:
         return replace(self, values=np.concatenate([part.values for part in (self, *others)]))
 

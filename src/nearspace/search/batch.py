@@ -111,12 +111,12 @@ def _search_order(segments: Sequence[Segment], queries: Points, threads: int) ->
     if len(queries) < _WORTH_ORDERING or not segments or len(segments[0].labels.ids) <= 1024:
         return order
     method = segments[0].method
-    if method.homes(queries.take(order[:1])) is None:
+    if method.homes(queries.part(0, 1)) is None:
         return order
     keys = np.empty(len(order), np.int64)
 
     def locate(start: int, stop: int) -> None:
-        homes = method.homes(queries.take(order[start:stop]))
+        homes = method.homes(queries.part(start, stop))
         assert homes is not None
         keys[start:stop] = homes.astype(np.int64) << 32 | order[start:stop]
 

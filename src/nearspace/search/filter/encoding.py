@@ -24,7 +24,7 @@ LANES = 8  # coders take this many coordinates at a time
 
 
 def width_of(frame: Frame, space: Space) -> int:
-    return int(frame.place(space, space.points.take(np.arange(1)), LANES).values.shape[1])
+    return int(frame.place(space, space.points.part(0, 1), LANES).values.shape[1])
 
 
 def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks:
@@ -35,9 +35,11 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
     by_site = words[:-1].reshape(count, -1, width // 4, stripe).swapaxes(2, 3)
 
     def work(start: int, stop: int) -> None:
-        sites = np.arange(start * size, stop * size).clip(max=len(space) - 1)
-        points = frame.place(space, space.points.take(sites), LANES).values
-        codes = new_codes(len(sites), width)
+        sites = space.points.part(start * size, min(stop * size, len(space)))
+        points = frame.place(space, sites, LANES).values
+        if missing := -len(points) % size:
+            points = np.concatenate([points, points[-1:].repeat(missing, axis=0)])
+        codes = new_codes(len(points), width)
         _encode(coder, points, start, size, codes)
         kept = coder.keep(codes, slice(start, stop), slice(start * size, stop * size))
         by_site[start:stop] = kept.reshape(-1, *by_site.shape[1:])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, record, run_chunks
+from nearspace._jit import Array, aligned, kernel, record, run_chunks
 from nearspace._jit.vectors import (
     load,
     maximum,
@@ -129,12 +129,11 @@ class Frame:
 
     def numbered_rows(self, space: Space, threads: int) -> tuple[Array, int]:
         """A row for each site, with its coordinates first and its number last; and their width."""
-        width = self.place(space, space.points.take(np.arange(1))).values.shape[1]
-        rows = np.zeros((len(space), width // 4 * 4 + 4))
+        width = self.place(space, space.points.part(0, 1)).values.shape[1]
+        rows = aligned((len(space), width // 4 * 4 + 4), float)
 
         def work(start: int, stop: int) -> None:
-            rows[start:stop, -1] = numbers = np.arange(start, stop)
-            rows[start:stop, :width] = self.place(space, space.points.take(numbers)).values
+            _number(self.place(space, space.points.part(start, stop)).values, start, rows)
 
         slab = int(30_000 / space.metric.cost(space.points)) + 64
         run_chunks(work, len(space), threads, smallest=slab, largest=slab)
@@ -150,6 +149,15 @@ def spaced(count: int, size: int) -> Array:
     if count <= size:
         return np.arange(count)
     return np.arange(size) * count // size + (draws(size) * (count // size)).astype(np.int64)
+
+
+@kernel
+def _number(values: Array, first: int, rows: Array) -> None:
+    width, stride = values.shape[1], rows.shape[1]
+    for point in range(len(values)):
+        for column in range(width):
+            store(rows, (first + point) * stride + column, load(values, point * width + column, 0.0))
+        store(rows, (first + point + 1) * stride - 1, float(first + point))
 
 
 @kernel

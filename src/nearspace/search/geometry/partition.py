@@ -21,20 +21,21 @@ class Cuts(NamedTuple):
     axes: Array
     values: Array  # infinity where a node has no right half
 
+    def child(self, node: int, points: Array, point: int) -> int:
+        value = load(points, point * points.shape[1] + load(self.axes, node, 0.0), 0.0)
+        return 2 * node + int(value >= load(self.values, node, 0.0))
+
     def route(self, points: Array, cells: Array) -> None:
-        """Find each point's cell. Many descend in step, so that their loads overlap."""
-        size, width = len(self.axes), points.shape[1]
-        for first in range(0, len(points), 64):
-            last = min(first + 64, len(points))
-            for point in range(first, last):
-                cells[point] = 1
-            while cells[first] < size:
-                for point in range(first, last):
-                    node = load(cells, point, 0.0)
-                    value = load(points, point * width + load(self.axes, node, 0.0), 0.0)
-                    store(cells, point, 2 * node + int(value >= load(self.values, node, 0.0)))
-            for point in range(first, last):
-                cells[point] -= size
+        """Find each point's cell. Four descend in step, so that their loads overlap."""
+        size, last = len(self.axes), len(points) - 1
+        for first in range(0, len(points), 4):
+            second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            a = b = c = d = 1
+            while a < size:
+                a, b = self.child(a, points, first), self.child(b, points, second)
+                c, d = self.child(c, points, third), self.child(d, points, fourth)
+            cells[first], cells[second] = a - size, b - size
+            cells[third], cells[fourth] = c - size, d - size
 
 
 def cells_of(cuts: Cuts, points: Array) -> Array:
