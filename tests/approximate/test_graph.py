@@ -125,6 +125,13 @@ def test_duplicates_do_not_disconnect_it(copies):
     assert np.mean(index.knn(sites, k=1).distances == 0) >= 0.99
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_sites_that_were_held_back_do_not_spoil_the_recall(seed):
+    sites = np.repeat(cloud(2000, seed + 2), 2, axis=0)
+    index = ns.Index(sites, method="graph", recall=0.95)
+    assert recall_of(index.knn(QUERIES), cdist(QUERIES, sites)) >= 0.94
+
+
 def test_it_saves_and_pickles(index, tmp_path):
     index.save(tmp_path / "graph.nsi")
     for again in (ns.load(tmp_path / "graph.nsi"), pickle.loads(pickle.dumps(index))):

@@ -26,21 +26,21 @@ _LARGEST_BATCH = 32768
 
 def link_levels(guides: Guides, links: Links, sites: Array, threads: int) -> None:
     """Link these sites, of which 0 is one. Each level starts as a copy of the one above."""
-    random, done = np.random.default_rng(0), np.zeros(1, np.int64)
+    done = np.zeros(1, np.int64)
     for level in range(len(links.levels))[::-1]:
         stride = 1 << THINNING * level
         if level + 1 < len(links.levels):
             above = links.rows[links.row(level + 1, 0) :][: done.max() // (stride << THINNING) + 1]
             links.rows[links.row(level, 0) :: 1 << THINNING][: len(above)] = above
         members = sites[sites % stride == 0]
-        newcomers = random.permutation(np.setdiff1d(members, done, assume_unique=True))
+        newcomers = np.setdiff1d(members, done, assume_unique=True)
         link(guides, links, level, newcomers, len(done), threads)
         done = members
 
 
 def link(guides: Guides, links: Links, level: int, sites: Array, linked: int, threads: int) -> None:
     """Add these sites to a level that has `linked` already."""
-    done = 0
+    sites, done = np.random.default_rng(level).permutation(sites), 0  # a batch must be scattered
     while done < len(sites):
         batch = np.sort(sites[done : done + min((linked + done) // 16 + 1, _LARGEST_BATCH)])
         _link_batch(guides, links, level, batch, threads)

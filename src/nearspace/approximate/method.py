@@ -90,9 +90,11 @@ class Graph(Method):
         graph = graph.tuned(exam, recall, insist)
         if graph.recall is None:
             return None
-        link(graph.site_guide, graph.links, 0, held, len(space) - len(held), threads)
+        linked = len(space) - len(held)
+        link(graph.site_guide, graph.links, 0, held, linked, threads)
         adopt_orphans(graph.links, np.zeros(len(space), np.int32))
-        return graph
+        growth = math.sqrt(len(space) / linked)  # a larger graph needs a wider beam than was tuned
+        return replace(graph, widths=tuple(int(width * growth) for width in graph.widths))
 
     def tuned(self, exam: Exam, recall: float, insist: bool) -> "Graph":
         graph = self

@@ -42,7 +42,7 @@ class Exam:
     @classmethod
     def held_back(cls, exact: Method, threads: int) -> Self:
         """Random sites as queries. Their copies are held back too: they would give the way away."""
-        points, most = exact.space.points, len(exact.space) // 4
+        points, most = exact.space.points, len(exact.space) // 8
         rows = np.random.default_rng(0).choice(len(points) - 1, min(most, _HELD_BACK), False) + 1
         exam = cls.of(exact, points.take(rows), threads, rows)
         if exam.truth.distances[:, 0].all():
