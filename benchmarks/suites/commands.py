@@ -1,6 +1,7 @@
 """Each command as a whole warm process, beside the script that a user would write."""
 
 import functools
+import os
 import subprocess
 import sys
 import tempfile
@@ -66,7 +67,10 @@ class Folder:
         self.fill()
         start = time.perf_counter()
         command = [sys.executable, "-S", "-c", LAUNCHER, *map(str, arguments)]
-        done = subprocess.run(command, cwd=self.path, check=True, capture_output=True, text=True)
+        installed = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # a package has its bytecode
+        done = subprocess.run(
+            command, cwd=self.path, env=installed, check=True, capture_output=True, text=True
+        )
         seconds, (*printed, peak) = time.perf_counter() - start, done.stdout.splitlines()
         self.peaks[name] = int(peak) // 1000
         return seconds / (seconds + sum(map(float, printed))) if name != "ours" else 1.0

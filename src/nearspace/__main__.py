@@ -2,9 +2,10 @@
 
 import gc
 import io
+import signal
 import sys
 
-_INTERRUPTED = 130  # as a shell reports the signal
+_SIGNALLED = 128  # a shell adds the number of the signal
 
 
 def run() -> int:
@@ -12,14 +13,24 @@ def run() -> int:
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a letter
+    received = [signal.SIGINT]
+
+    def stop(number: int, _: object) -> None:
+        received.append(signal.Signals(number))
+        raise KeyboardInterrupt  # the way out of Ctrl-C, which leaves no half-written file
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), stop)
     try:
         from nearspace.cli import main
 
-        return main()
+        status = main()
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        status = _SIGNALLED + signal.SIGINT
     finally:
         gc.freeze()
+    return _SIGNALLED + received[-1] if status == _SIGNALLED + signal.SIGINT else status
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
 """Errors are one line, nothing is lost, and users' text stays text."""
 
 import contextlib
+import functools
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -95,3 +98,18 @@ def test_standard_output_may_be_a_stream_of_text(run, command):
     with contextlib.redirect_stdout(io.StringIO()) as text:
         assert run(command).status == 0
     assert text.getvalue() == expected != ""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_to_stop_leaves_no_file(tmp_path, number):
+    (tmp_path / "p.csv").write_text("".join(f"{i},{i * i % 997}\n" for i in range(30_000)))
+    command = [sys.executable, "-m", "nearspace", "search", "p.csv", "-k", "2000", "-o", "out.csv"]
+    as_usual = functools.partial(signal.signal, number, signal.SIG_DFL)  # nohup would ignore it
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=as_usual) as process:
+        while process.poll() is None and len(list(tmp_path.iterdir())) < 2:
+            time.sleep(0.01)
+        process.send_signal(number)
+    assert (process.returncode, [file.name for file in tmp_path.iterdir()]) == (
+        128 + number,
+        ["p.csv"],
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.io.database import arrays_of
+from nearspace.io.database import CELLS_AT_A_TIME, arrays_of, run_with_progress
 from nearspace.io.layout import HEAD_ROWS, Row, find_layout, glance
 from nearspace.io.options import Contents, ReadOptions
 from nearspace.io.sheet import assemble, column_names
@@ -46,7 +46,7 @@ class Cells:
     width: int
     has_quotes: bool
 
-    def _run(self, statement: str, expressions: Iterable[str]) -> DuckDBPyConnection:
+    def _query(self, expressions: Iterable[str]) -> tuple[str, list[str]]:
         columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(self.width))
         selected = ", ".join(f"{text} AS e{i}" for i, text in enumerate(expressions))
         query = f"""
@@ -55,11 +55,11 @@ class Cells:
                 new_line='\\n', nullstr=?, allow_quoted_nulls=false, max_line_size={LONGEST_LINE},
                 parallel={not self.has_quotes}
             )"""
-        values = [str(self.path), self.separator, "\n"]
-        return self.connection.execute(statement.format(query), values)
+        return query, [str(self.path), self.separator, "\n"]
 
     def head(self) -> list[Row]:
-        rows = self._run(f"{{}} LIMIT {HEAD_ROWS}", (f"c{i}" for i in range(self.width))).fetchall()
+        query, values = self._query(f"c{i}" for i in range(self.width))
+        rows = self.connection.execute(f"{query} LIMIT {HEAD_ROWS}", values).fetchall()
         return [[cell.strip() for cell in row if cell is not None] for row in rows]
 
     def read(self, ways: Mapping[int, str], first_row: int) -> tuple[Array, dict[int, _Read]]:
@@ -71,22 +71,38 @@ class Cells:
         groups = {way: [i for i in ways if ways[i] == way] for way in {*ways.values()} - {_AS_TEXT}}
         lists = [f"list_transform({_list(own)}, lambda cell: {way})" for way, own in groups.items()]
         length = f"list_count({_list(range(self.width))})"
-        self._run(
-            "CREATE OR REPLACE TABLE cells AS {}", [*lists, length, *map("c{}".format, texts)]
+        query, values = self._query([*lists, length, *map("c{}".format, texts)])
+        run_with_progress(
+            self.connection, f"CREATE OR REPLACE TABLE cells AS {query}", values, "Reading"
         )
         table, found = self.connection.table("cells"), {}
         for place, own in enumerate(groups.values()):
-            [flat] = table.project(f"unnest(e{place})").fetchnumpy().values()
-            rows = flat.reshape(-1, len(own))[first_row:]
-            values = np.ascontiguousarray(np.ma.filled(rows, np.nan).T)
-            for i, numbers, empty in zip(own, values, np.ma.getmaskarray(rows).T, strict=True):
-                found[i] = _Read(Column("", "number", numbers), ~empty)
+            columns = _numbers(self.connection, f"e{place}", len(own), first_row)
+            for i, (numbers, filled) in zip(own, columns, strict=True):
+                found[i] = _Read(Column("", "number", numbers), filled)
         arrays = arrays_of(table.project(", ".join(table.columns[len(lists) :])))
         lengths = next(arrays)[first_row:]
         for i, cells in zip(texts, arrays, strict=True):
             column = Column.of_text("", cells[first_row:].tolist())
             found[i] = _Read(column, ~column.blank)
         return lengths, found
+
+
+def _numbers(
+    connection: DuckDBPyConnection, name: str, width: int, first_row: int
+) -> Iterator[tuple[Array, Array]]:
+    """Each place in a column of lists, and where it is not NULL. Few rows are fetched at a time."""
+    count, step = len(connection.table("cells")) - first_row, 4 * CELLS_AT_A_TIME // width + 1
+    values, filled = np.empty((width, count)), np.empty((width, count), bool)
+    for start in range(0, count, step):
+        rows = f"rowid BETWEEN {first_row + start} AND {first_row + start + step - 1}"
+        [flat] = (
+            connection.sql(f"SELECT unnest({name}) FROM cells WHERE {rows}").fetchnumpy().values()
+        )
+        block = flat.reshape(-1, width).T
+        values[:, start : start + step] = np.ma.filled(block, np.nan)
+        filled[:, start : start + step] = ~np.ma.getmaskarray(block)
+    return zip(values, filled, strict=True)
 
 
 def _list(columns: Iterable[int]) -> str:
@@ -128,7 +144,8 @@ def _way(top: Sequence[str], mark: DecimalMark | None) -> str:
     other = f"CASE WHEN trim(cell) = '' THEN NULL WHEN {absent} THEN {_NAN} ELSE {_INFINITY} END"
     return f"""CASE
         WHEN cell IS NULL THEN NULL
-        WHEN ltrim(cell) BETWEEN '00' AND '0:' OR contains(cell, '_') THEN {_INFINITY}
+        WHEN cell BETWEEN '00' AND '0:' OR contains(cell, '_') THEN {_INFINITY}
+        WHEN cell < '!' AND ltrim(cell) BETWEEN '00' AND '0:' THEN {_INFINITY}
         ELSE coalesce({_number(mark)}, {other}) END"""
 
 
@@ -141,11 +158,14 @@ def _number(mark: DecimalMark | None) -> str:
     """SQL for a number with this decimal mark, or for a whole one while the mark is unknown."""
     if mark is None:
         return "CASE WHEN NOT contains(cell, '.') THEN TRY_CAST(cell AS DOUBLE) END"
-    group, pointed = (",", "cell") if mark == "." else (".", "replace(cell, ',', '.')")
-    return rf"""CASE
-        WHEN NOT contains(cell, '{group}') THEN TRY_CAST({pointed} AS DOUBLE)
+    group = "," if mark == "." else "."
+    grouped = rf"""CASE
         WHEN regexp_full_match(cell, '-?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{mark}]\d+)?')
         THEN TRY_CAST(replace(replace(cell, '{group}', ''), ',', '.') AS DOUBLE) END"""
+    if mark == ".":
+        return f"coalesce(TRY_CAST(cell AS DOUBLE), {grouped})"
+    pointed = "TRY_CAST(replace(cell, ',', '.') AS DOUBLE)"
+    return f"CASE WHEN contains(cell, '.') THEN {grouped} ELSE {pointed} END"
 
 
 def _needs_a_closer_look(column: Column) -> bool:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from nearspace._jit import report_progress
+
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-_CELLS_AT_A_TIME = 1 << 20
+CELLS_AT_A_TIME = 1 << 20
+_POLL_SECONDS = 0.1
 
 
 @contextmanager
@@ -35,10 +39,27 @@ def database() -> Iterator[tuple[DuckDBPyConnection, Path]]:
                 raise OSError(first_line(error)) from None
 
 
+def run_with_progress(
+    connection: DuckDBPyConnection, statement: str, values: Sequence[str], label: str
+) -> None:
+    """Run a statement on another thread, and report from this one how far it is."""
+    connection.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(connection.execute, statement, values)
+        try:
+            while not wait([running], _POLL_SECONDS).done:
+                report_progress(label, min(max(int(connection.query_progress()), 0), 99), 100)
+        except BaseException:
+            connection.interrupt()
+            raise
+    running.result()
+    report_progress(label, 100, 100)
+
+
 def arrays_of(rows: DuckDBPyRelation) -> Iterator[NDArray[Any]]:
     """Each column in turn. Few are fetched at a time, since Python's strings are large."""
     wanted = list(map(fetchable, rows.columns, (kind.id for kind in rows.types)))
-    step = _CELLS_AT_A_TIME // (len(rows) + 1) + 1
+    step = CELLS_AT_A_TIME // (len(rows) + 1) + 1
     for start in range(0, len(wanted), step):
         yield from rows.project(", ".join(wanted[start : start + step])).fetchnumpy().values()
 

@@ -4,12 +4,15 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from nearspace.io.cells import DIALECT, LONGEST_LINE, Cells, read_cells
 from nearspace.io.database import database, first_line
 from nearspace.io.options import Contents, ReadOptions
 from nearspace.tables.numbers import read_number
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 _CELL = re.compile(r"[^;\t\n]+")
 
@@ -20,12 +23,13 @@ def read_delimited(head: Sequence[str], rest: IO[str], options: ReadOptions) -> 
 
     if not any(line.strip() for line in head):
         raise ValueError("the file is empty")
-    separator = options.separator or _sniffed(head) or _among_numbers(head, options)
-    pieces: Iterable[str] = itertools.chain(head, iter(lambda: rest.read(1 << 20), ""))
-    if separator == " ":
-        head, separator = list(map(_spaces_to_tabs, head)), "\t"
-        pieces = itertools.chain(head, map(_spaces_to_tabs, rest))
     with database() as (connection, folder):
+        separator = options.separator or _sniffed(head, connection, folder / "head.csv")
+        separator = separator or _among_numbers(head, options)
+        pieces: Iterable[str] = itertools.chain(head, iter(lambda: rest.read(1 << 20), ""))
+        if separator == " ":
+            head, separator = list(map(_spaces_to_tabs, head)), "\t"
+            pieces = itertools.chain(head, map(_spaces_to_tabs, rest))
         has_quotes = _copy(pieces, folder / "all.csv")
         width = max(line.count(separator) for line in head) + 2
         try:
@@ -35,19 +39,18 @@ def read_delimited(head: Sequence[str], rest: IO[str], options: ReadOptions) -> 
             raise ValueError(_malformed(error)) from None
 
 
-def _sniffed(head: Sequence[str]) -> str | None:
+def _sniffed(head: Sequence[str], connection: "DuckDBPyConnection", scratch: Path) -> str | None:
     """The separator that DuckDB finds, or None if it sees one column."""
     import duckdb
 
     # The sniffer would split 1,5;2,5 at its decimal commas, so it sees every number as 0.
     body = _CELL.sub(lambda c: "0" if read_number(c[0].strip()) else c[0], "".join(_body(head)))
-    with database() as (connection, folder):
-        (folder / "head.csv").write_text(body, encoding="utf-8")
-        query = f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, {DIALECT}, ignore_errors=true)"
-        try:
-            [(separator, columns)] = connection.execute(query, [f"{folder}/head.csv"]).fetchall()
-        except duckdb.InvalidInputException:
-            return None
+    scratch.write_text(body, encoding="utf-8")
+    query = f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, {DIALECT}, ignore_errors=true)"
+    try:
+        [(separator, columns)] = connection.execute(query, [str(scratch)]).fetchall()
+    except duckdb.InvalidInputException:
+        return None
     return str(separator) if columns > 1 else None
 
 
