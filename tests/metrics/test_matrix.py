@@ -1,5 +1,7 @@
 """Whole matrices: the bulk paths give SciPy's values, and the ruler's to the last bit."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,12 +10,14 @@ from scipy.spatial.distance import cdist
 import nearspace as ns
 from nearspace import metrics
 from nearspace.metrics import matrix
+from nearspace.space import Space
 
 
 def one_by_one(x, y, metric):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matrix, "_WORTH_BULK_NANOSECONDS", np.inf)
-        return ns.pairwise(x, y, metric)
+        space = Space.of(y, metric)
+        return space.matrix(space.read(x))
 
 
 def rows(count, columns, seed=0):
@@ -65,3 +69,36 @@ def test_empty_and_oversized_matrices():
     assert ns.pairwise(rows(5, 9), rows(0, 9)).shape == (5, 0)
     with pytest.raises(ValueError, match="over the budget"):
         ns.pairwise(rows(100_000, 1))
+
+
+@pytest.mark.parametrize("name", ["euclidean", "correlation", "braycurtis"])
+def test_small_requests_give_the_same_bits(name):
+    for x in rows(9, 21), rows(9, 21).astype(np.float32)[::-1], (rows(9, 21) * 99).astype(int):
+        for scale in (1, 1e-200, 1e200):
+            y = rows(4, 21, 1) * scale
+            expected = one_by_one(x, y, name)
+            assert_array_equal(ns.pairwise(x, y, name), expected)
+            assert ns.distance(x[2], y[3], name) == expected[2, 3]
+            assert ns.distance(x[2].tolist(), y[3].tolist(), name) == expected[2, 3]
+
+
+def test_small_requests_are_checked_like_any_other():
+    for a, name, cause in (
+        ([1.0, np.nan], None, "column 1 is NaN"),
+        ([1, 2**53 + 1], None, "cannot hold exactly"),
+        ([0, 0], "cosine", "all zeros"),
+        ([-1, -2], "braycurtis", "is undefined"),
+        ([1, 2, 3], None, "3 columns"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            ns.distance(a, [1, 2], name)
+    with pytest.raises(TypeError, match="row 1 is None"):
+        ns.pairwise(["a", None], ["b"])
+
+
+def test_a_small_request_leaves_no_trace_for_the_next_in_any_thread():
+    pairs = [("kitten", "sitting", 3), ("", "", 0), ("😀a", "kitten😀", 7), ("a\0b", "ab", 1)]
+    pairs += [("ab" * 512, "b" * 1023, 512), ("ab" * 512, "b" * 1024, 512), ("e\u0301", "é", 0)]
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda pair: ns.distance(*pair[:2]), pairs * 200)
+    assert list(found) == [pair[2] for pair in pairs] * 200

@@ -28,5 +28,5 @@ def as_metric(metric: MetricLike) -> Metric:
 def choose(metric: MetricLike, data: Any) -> Metric:
     """The metric fitted to `data`. None picks by the kind of data."""
     kind = kind_of(data)
-    chosen = FACTORIES[_DEFAULTS.get(kind, "euclidean")]() if metric is None else as_metric(metric)
+    chosen = as_metric(_DEFAULTS.get(kind, "euclidean") if metric is None else metric)
     return (sparse_form(chosen) if kind == "sparse" else chosen).fit(data)

@@ -99,11 +99,13 @@ class ColumnRuler(NamedTuple):
     def distance(self, query: int, site: int, cutoff: float) -> float:
         width = self.sites.values.shape[1]
         whole = width - width % LANES
-        tops = bottoms = splat(0.0, LANES)
-        for column in range(0, whole, LANES):
-            above, below = self.terms(query, site, column, tops)
-            tops, bottoms = tops + above, bottoms + below
-        top, bottom = sum_lanes(tops), sum_lanes(bottoms)
+        top = bottom = 0.0
+        if whole:
+            tops = bottoms = splat(0.0, LANES)
+            for column in range(0, whole, LANES):
+                above, below = self.terms(query, site, column, tops)
+                tops, bottoms = tops + above, bottoms + below
+            top, bottom = sum_lanes(tops), sum_lanes(bottoms)
         for column in range(whole, width):
             more, also = self.terms(query, site, column, 0.0)
             top, bottom = top + more, bottom + also
@@ -123,7 +125,8 @@ class Columnwise(Metric):
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         points = read_dense(data, like)
         if self.form != "hamming" and points.values.dtype == np.float64:
-            refuse(points.values, np.abs(points.values) > _LARGEST, "rescale the data")
+            if max(points.values.max(initial=0), -points.values.min(initial=0)) > _LARGEST:
+                refuse(points.values, np.abs(points.values) > _LARGEST, "rescale the data")
         if self.form == "weighted_jaccard":
             refuse(points.values, points.values < 0, "amounts cannot be negative")
         return points

@@ -11,9 +11,9 @@ from nearspace._jit.vectors import Vector, convert, maximum, reinterpret, where
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.columnwise import ColumnRuler, refuse
 from nearspace.metrics.curves import CurveRuler, Scale
-from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.names import named
 from nearspace.metrics.norms import Rows
+from nearspace.metrics.sphere import OnUnitVectors
 from nearspace.points import Dense
 from nearspace.points.dense import read_vectors
 
@@ -76,16 +76,8 @@ def _shares(data: Any, like: Dense | None) -> Array:
 
 
 @dataclass(frozen=True)
-class Hellinger(Metric):
+class Hellinger(OnUnitVectors):
     """Rows are stored as the roots of their shares."""
-
-    @property
-    def axioms(self) -> Axioms:
-        return PSEUDOMETRIC
-
-    @property
-    def base(self) -> Metric:
-        return Minkowski()
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         return Dense(np.sqrt(_shares(data, like)))
@@ -95,12 +87,6 @@ class Hellinger(Metric):
 
     def cost(self, sites: Dense) -> float:
         return self.base.cost(sites) + 2
-
-    def embedding(self, sites: Dense) -> Embedding:
-        return Embedding(2.0)
-
-    def coordinates(self, points: Dense) -> Array:
-        return points.values
 
 
 @dataclass(frozen=True)

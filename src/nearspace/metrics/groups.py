@@ -11,6 +11,7 @@ from nearspace.metrics.base import Axioms, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.names import named
 from nearspace.metrics.transforms import positive
+from nearspace.metrics.uniform import TokenEdits, Uniform
 from nearspace.points.kinds import depth_of, items_of
 from nearspace.points.records import Groups, read_members
 
@@ -113,6 +114,8 @@ class OnGroups(Metric):
         return axioms._replace(symmetry=axioms.symmetry or self.gap is None)
 
     def fit(self, data: Any) -> Metric:
+        if isinstance(self.inner, Uniform) and self.gap == 1:
+            return TokenEdits("levenshtein", self.depth or 0).fit(data)
         items = items_of(data)
         inner = read_members(items, lambda members: choose(self.inner, members))[0]
         return OnGroups(inner, self.gap, depth_of(items) - 1 if items else self.depth)
@@ -159,7 +162,8 @@ def hausdorff(metric: MetricLike = None) -> OnGroups:
 def edit(metric: MetricLike = "uniform", gap: float = 1.0) -> OnGroups:
     """Between sequences: the cheapest edits, where a substitution costs the members' distance.
 
-    An insertion or deletion costs `gap`. Lengths m and n cost m n distances.
+    An insertion or deletion costs `gap`. Lengths m and n cost m n distances. With the
+    defaults it is `levenshtein` on any hashable members, and is searched as fast.
 
     >>> import nearspace as ns
     >>> ns.distance(["the", "red", "fox"], ["the", "fox"], edit())

@@ -9,7 +9,8 @@ from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
 from nearspace._jit.vectors import load, store
 from nearspace.limits import require_room
 from nearspace.metrics.base import Metric, Ruler
-from nearspace.metrics.bulk.alignment import alignment_filler
+from nearspace.metrics.bulk.alignment import alignment_filler, block_cost
+from nearspace.metrics.bulk.counters import BLOCK
 from nearspace.metrics.bulk.panels import panel_filler
 from nearspace.metrics.bulk.products import product_filler
 from nearspace.metrics.bulk.tiles import Filler, Tile
@@ -17,12 +18,13 @@ from nearspace.metrics.columnwise import ColumnRuler
 from nearspace.metrics.faults import DistanceError
 from nearspace.metrics.function import Function, call_on_each
 from nearspace.metrics.norms import NormRuler
+from nearspace.metrics.sparse import OnSparse
 from nearspace.metrics.sparse_rulers import ProductRuler
-from nearspace.metrics.strings import StringEdits
+from nearspace.metrics.strings import EditCount
 from nearspace.points import Points
 
 _TILE_NANOSECONDS = 5e5
-_WORTH_BULK_NANOSECONDS = 3e4
+_WORTH_BULK_NANOSECONDS = 8e4
 _FEWEST_QUERIES, _FEWEST_SITES = 4, 12
 
 
@@ -45,8 +47,9 @@ def raw_matrix(
 ) -> tuple[Array, bool]:
     """The distances, with NaN for each fault, and whether there is any."""
     require_room(len(queries) * len(sites), 8, "use Index.knn or Index.within")
-    if isinstance(metric, StringEdits) and len(sites) < 2 * _FEWEST_SITES < len(queries):
-        return np.ascontiguousarray(raw_matrix(metric, queries, sites, threads)[0].T), False
+    if _is_quicker_turned(metric, sites, queries):
+        distances, faulty = raw_matrix(metric, queries, sites, threads)
+        return np.ascontiguousarray(distances.T), faulty
     distances = np.empty((len(queries), len(sites)))
     faults: list[bool] = []
     spare = [metric.ruler(sites, queries)]  # making one may take as long as a tile
@@ -80,11 +83,20 @@ def raw_matrix(
     return distances, any(faults)
 
 
+def _is_quicker_turned(metric: Metric, sites: Points, queries: Points) -> bool:
+    """Preparing a query, or a block of sites, pays only for many sites."""
+    exactly_symmetric = isinstance(metric, EditCount | OnSparse)
+    return exactly_symmetric and 4 * len(sites) <= min(len(queries), BLOCK)
+
+
 def _bulk_filler(metric: Metric, ruler: Any, sites: Any, queries: Any) -> Filler | None:
     if len(queries) < _FEWEST_QUERIES or len(sites) < _FEWEST_SITES:
         return None
-    if isinstance(metric, StringEdits) and len(sites) >= 2 * _FEWEST_SITES:
-        return alignment_filler(metric.form, sites, queries)
+    if isinstance(metric, EditCount):
+        singly = min(len(sites), BLOCK) * metric.cost(sites)
+        together = block_cost(metric.form, sites)
+        queries = queries.coded_like(sites)
+        return alignment_filler(metric.form, sites, queries) if together < singly else None
     if isinstance(ruler, ProductRuler):
         return product_filler(ruler)
     plain = isinstance(ruler, ColumnRuler) or (isinstance(ruler, NormRuler) and ruler.box is None)

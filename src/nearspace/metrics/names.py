@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import functools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -23,6 +24,7 @@ def named(*aliases: str) -> Callable[[Factory], Factory]:
     return register
 
 
+@functools.lru_cache(256)
 def parse(text: str) -> Metric:
     """The metric that `text` names. Arguments are literals, and nothing in it is run.
 

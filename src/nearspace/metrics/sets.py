@@ -74,8 +74,8 @@ class OnSets(Metric):
 
     def ruler(self, sites: Sets, queries: Sets) -> Ruler:
         marks = np.zeros(len(sites.vocabulary) + 1, np.uint8)
-        coded = queries.coded_by(sites.vocabulary)
-        return SetRuler(FORMULAS[self.form], sites.runs, coded.runs, marks, np.zeros(1, np.int64))
+        coded = queries.compact_as(sites)
+        return SetRuler(FORMULAS[self.form], sites.runs, coded, marks, np.zeros(1, np.int64))
 
     def cost(self, sites: Sets) -> float:
         return 8 + 0.6 * sites.mean_size

@@ -5,12 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, record
-from nearspace._jit.vectors import load, store
+from nearspace._jit import Array, inline, record
+from nearspace._jit.vectors import load, reinterpret, store
 from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE
 from nearspace.points.ragged import Runs
 
 _CANCELLED = 1 / 16  # a difference of sums that is smaller than this share has lost too many bits
+
+
+@inline
+def _kept(amount: float, wanted: Any) -> float:
+    """The amount if `wanted` is 1, and 0 if it is 0."""
+    return reinterpret(reinterpret(amount, np.int64) & -wanted, np.float64)  # type: ignore[no-any-return]
 
 
 @record
@@ -29,7 +35,7 @@ class Merge(NamedTuple):
             left, right = self.queries.at(ours), self.sites.at(theirs)
             we_have, they_have = np.int64(left <= right), np.int64(right <= left)  # no branch
             a, b = load(self.query_amounts, ours, 0.0), load(self.site_amounts, theirs, 0.0)
-            totals = folder.add(totals, a * we_have, b * they_have)
+            totals = folder.add(totals, _kept(a, we_have), _kept(b, they_have))
             ours, theirs = ours + we_have, theirs + they_have  # type: ignore[assignment]
         for position in range(ours, our_end):
             totals = folder.add(totals, load(self.query_amounts, position, 0.0), 0.0)

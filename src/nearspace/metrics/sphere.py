@@ -56,12 +56,8 @@ class Angle(Metric):
         return values * points.shapes[:, 1:]
 
 
-@dataclass(frozen=True)
-class GreatCircle(Metric):
-    """Places are stored as unit vectors."""
-
-    radius: float
-    degrees: bool
+class OnUnitVectors(Metric):
+    """A function of the chord between the unit vectors that items are stored as."""
 
     @property
     def axioms(self) -> Axioms:
@@ -70,6 +66,18 @@ class GreatCircle(Metric):
     @property
     def base(self) -> Metric:
         return Minkowski()
+
+    def embedding(self, sites: Dense) -> Embedding:
+        return Embedding(2.0)
+
+    def coordinates(self, points: Dense) -> Array:
+        return points.values
+
+
+@dataclass(frozen=True)
+class GreatCircle(OnUnitVectors):
+    radius: float
+    degrees: bool
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         places = read_dense(data, None if like is None else _PLACE).values.astype(np.float64)
@@ -99,12 +107,6 @@ class GreatCircle(Metric):
 
     def cost(self, sites: Dense) -> float:
         return 12.0
-
-    def embedding(self, sites: Dense) -> Embedding:
-        return Embedding(2.0)
-
-    def coordinates(self, points: Dense) -> Array:
-        return points.values
 
 
 @named()

@@ -5,7 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
-from nearspace._jit.vectors import Vector, bits, lane_numbers, load, popcount, shift_in, splat, store, where
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    lane_numbers,
+    load,
+    popcount,
+    shift_in,
+    splat,
+    store,
+    where,
+)
 from nearspace.metrics.bit_parallel import STRIPE, climb
 from nearspace.points.ragged import Ragged, Runs
 
@@ -50,7 +60,9 @@ class Pattern(NamedTuple):
         """In lane i, the match of stripe `first + i` from the row of that lane."""
         match = splat(np.int64(0), WAVE)
         for lane in range(WAVE):
-            match = where(lane_numbers(WAVE) == lane, load(self.masks, rows[lane] + first, WAVE), match)
+            match = where(
+                lane_numbers(WAVE) == lane, load(self.masks, rows[lane] + first, WAVE), match
+            )
         return match
 
 

@@ -10,6 +10,7 @@ from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
 from nearspace.metrics.bit_parallel import STRIPE, Edits, GappedSwaps, Indels, Swaps
 from nearspace.metrics.names import named
 from nearspace.metrics.string_rulers import WAVE, AlignmentRuler, MismatchRuler, new_pattern
+from nearspace.points.ragged import Ragged
 from nearspace.points.strings import FORMS, Strings, code_points, read_strings, respelled
 
 _RULES = {"levenshtein": Edits(), "osa": Swaps(), "indel": Indels(), "damerau": GappedSwaps()}
@@ -34,28 +35,39 @@ class Spelling:
 
 
 @dataclass(frozen=True)
-class StringEdits(Metric):
+class EditCount(Metric):
+    """A count of edits between sequences of codes."""
+
     form: str
-    spelling: Spelling
 
     @property
     def axioms(self) -> Axioms:
-        return METRIC._replace(isolation=not self.spelling.casefold, triangle=self.form != "osa")
+        return METRIC._replace(triangle=self.form != "osa")
 
-    def read(self, data: Any, like: Strings | None = None) -> Strings:
-        return self.spelling.read(data, like is not None)
-
-    def ruler(self, sites: Strings, queries: Strings) -> Ruler:
+    def ruler(self, sites: Ragged, queries: Ragged) -> Ruler:
+        queries = queries.coded_like(sites)
         if self.form == "hamming":
             return MismatchRuler(sites.runs, queries.runs)
         carries = np.empty(sites.longest + WAVE, np.int64)
         return AlignmentRuler(_RULES[self.form], sites.runs, new_pattern(sites, queries), carries)
 
-    def cost(self, sites: Strings) -> float:
+    def cost(self, sites: Ragged) -> float:
         size = sites.mean_size
         if self.form == "hamming":
             return 8 + 0.08 * size
         return 8 + size * (2.5 if size <= STRIPE else 9.0 * (size // (WAVE * STRIPE) + 1))
+
+
+@dataclass(frozen=True)
+class StringEdits(EditCount):
+    spelling: Spelling
+
+    @property
+    def axioms(self) -> Axioms:
+        return super().axioms._replace(isolation=not self.spelling.casefold)
+
+    def read(self, data: Any, like: Strings | None = None) -> Strings:
+        return self.spelling.read(data, like is not None)
 
 
 @named()

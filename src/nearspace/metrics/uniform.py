@@ -9,9 +9,11 @@ import numpy as np
 from nearspace.metrics.base import Metric
 from nearspace.metrics.names import named
 from nearspace.metrics.sets import OnSets
+from nearspace.metrics.strings import EditCount
 from nearspace.points import Bits
 from nearspace.points.kinds import depth_of, items_of
-from nearspace.points.sets import Sets, as_sets
+from nearspace.points.records import read_members
+from nearspace.points.sets import PLAIN, Sets, Tokens, coded
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,28 @@ class Uniform(OnSets):
         return replace(self, depth=max(depth_of(items_of(data)) - 1, self.depth))
 
     def read(self, data: Any, like: Sets | None = None) -> Sets:
+        return as_labels(items_of(data, None if like is None else self.depth))
+
+
+@dataclass(frozen=True)
+class TokenEdits(EditCount):
+    """`edit` with uniform members and a gap of 1, which is Levenshtein distance."""
+
+    depth: int = 0  # of an item
+
+    fit = Uniform.fit  # type: ignore[assignment]
+
+    def read(self, data: Any, like: Tokens | None = None) -> Tokens:
         items = items_of(data, None if like is None else self.depth)
-        return as_sets([(_frozen(item, row),) for row, item in enumerate(items)])
+        labels, offsets = read_members(items, as_labels)
+        return Tokens(labels.codes.view(np.uint32), offsets, labels.vocabulary)
+
+
+def as_labels(items: Any) -> Sets:
+    items = items.tolist() if isinstance(items, np.ndarray) and items.dtype.kind in "iuU" else items
+    if not set(map(type, items)) <= PLAIN:
+        items = [_frozen(item, row) for row, item in enumerate(items)]
+    return coded(items, np.arange(len(items) + 1))
 
 
 def _frozen(item: Any, row: int) -> Hashable:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel
+from nearspace._jit import Array, inline, kernel
 from nearspace._jit.vectors import convert, load, splat, sum_lanes
 from nearspace.points.dense import Dense
 
@@ -43,8 +43,8 @@ def no_direction(row: int, centered: bool, metric: str) -> ValueError:
     return ValueError(f"row {row} is {what}, so its {metric} distance is undefined")
 
 
-@kernel
-def _find_shapes(values: Array, centered: bool, shapes: Array) -> int:
+@inline
+def find_shapes(values: Array, centered: bool, shapes: Array) -> int:
     """Counts, and gives factor 0 to, the rows whose squares sum to nothing or out of range."""
     width, failures = values.shape[1], 0
     whole = width - width % 8
@@ -66,3 +66,6 @@ def _find_shapes(values: Array, centered: bool, shapes: Array) -> int:
         shapes[row, 0], shapes[row, 1] = shift, 1 / math.sqrt(total) if usable else 0.0
         failures += not usable
     return failures
+
+
+_find_shapes = kernel(find_shapes)

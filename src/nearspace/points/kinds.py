@@ -26,6 +26,8 @@ def gathered(data: Any) -> Any:
 
 def kind_of(data: Any) -> Kind:
     """The kind of the first item. Anything unknown counts as numbers, whose reader explains."""
+    if type(data) is np.ndarray and data.dtype.kind in "iuf":
+        return "numbers"
     if is_sparse(data):
         return "sparse"
     if isinstance(data, Bits):
@@ -44,7 +46,7 @@ def kind_of(data: Any) -> Kind:
 
 
 def first_item(data: Any) -> Any:
-    return next(_head(data), None)
+    return next(iter(data) if type(data) in (list, tuple) else _head(data), None)
 
 
 def _head(data: Any) -> Iterator[Any]:

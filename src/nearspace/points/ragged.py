@@ -81,6 +81,10 @@ class Ragged(Points):
         offsets = offsets_of(np.concatenate([part.sizes for part in parts]))
         return replace(self, codes=np.concatenate([part.codes for part in parts]), offsets=offsets)
 
+    def coded_like(self, sites: Self) -> Self:
+        """The same rows, in codes that mean what those of `sites` do."""
+        return self
+
     def contents(self) -> Array:
         """A uint64 for each position, such that equal rows have equal contents."""
         return self.codes.astype(np.uint64)

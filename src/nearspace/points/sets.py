@@ -1,8 +1,8 @@
-"""Sets of anything hashable."""
+"""Sets and sequences of anything hashable."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence, Set
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +15,8 @@ from nearspace.points.numbering import numbered
 from nearspace.points.ragged import Ragged, Runs, offsets_for, offsets_of, row_at
 from nearspace.points.sparse import Sparse
 from nearspace.points.strings import Strings, text_of
+
+PLAIN = frozenset([int, str, bytes])  # elements that need no check or conversion
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +34,22 @@ class Vocabulary:
 
 
 @dataclass(frozen=True, eq=False)
-class Sets(Ragged):
-    """A row's codes are distinct int32 positions in the vocabulary."""
+class Tokens(Ragged):
+    """Sequences of anything hashable. The codes are positions in the vocabulary."""
 
     vocabulary: Vocabulary
 
     def coded_by(self, vocabulary: Vocabulary) -> Self:
-        """The same sets in other codes. Every element unknown there gets one past its last."""
+        """The same items in other codes. Every element unknown there gets one past its last."""
         if vocabulary is self.vocabulary:
             return self
         elements, known, unknown = self.vocabulary.elements, vocabulary.codes, len(vocabulary)
         used, places = numbered(self.codes.astype(np.int64), len(elements))
-        codes = np.array([known.get(elements[c], unknown) for c in used.keys.tolist()], np.int32)
-        return type(self)(codes[places], self.offsets, vocabulary)
+        codes = np.array([known.get(elements[c], unknown) for c in used.keys.tolist()])
+        return type(self)(codes.astype(self.codes.dtype)[places], self.offsets, vocabulary)
+
+    def coded_like(self, sites: Self) -> Self:
+        return self.coded_by(sites.vocabulary)
 
     def join(self, others: Sequence[Self]) -> Self:
         vocabulary = self.vocabulary
@@ -59,14 +64,25 @@ class Sets(Ragged):
         if used.all():
             return self
         vocabulary = Vocabulary(tuple(itertools.compress(self.vocabulary.elements, used)))
-        return type(self)((used.cumsum(dtype=np.int32) - 1)[self.codes], self.offsets, vocabulary)
+        return type(self)(
+            (used.cumsum() - 1).astype(self.codes.dtype)[self.codes], self.offsets, vocabulary
+        )
+
+    def differs(self, other: Self) -> Array:
+        return np.asarray(self.contents() != other.coded_like(self).contents())
+
+
+@dataclass(frozen=True, eq=False)
+class Sets(Tokens):
+    """A row's codes are distinct, and int32."""
+
+    def compact_as(self, sites: Self) -> Runs:
+        """As for sparse rows, whose columns the elements are."""
+        return self.coded_like(sites).runs
 
     def contents(self) -> Array:
         """Each row in ascending order, since the order of a set means nothing."""
         return np.asarray(np.sort(self.owners << 32 | self.codes) & (2**32 - 1), np.uint64)
-
-    def differs(self, other: Self) -> Array:
-        return np.asarray(self.contents() != other.coded_by(self.vocabulary).contents())
 
 
 def read_sets(data: Any, lone: bool) -> Sets:
@@ -88,11 +104,14 @@ def _as_set(item: Any, row: int) -> Collection[Hashable]:
 
 def as_sets(items: Sequence[Collection[Hashable]]) -> Sets:
     """The items hold no element twice."""
-    offsets, members = offsets_for(items), itertools.chain.from_iterable(items)
+    return coded(itertools.chain.from_iterable(items), offsets_for(items))
+
+
+def coded(members: Iterable[Hashable], offsets: Array) -> Sets:
     numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
     codes = np.fromiter(map(numbers.__getitem__, members), np.int32, offsets[-1])
     elements = tuple(numbers)
-    if not set(map(type, elements)) <= {int, str, bytes, tuple}:
+    if not set(map(type, elements)) <= PLAIN:
         elements = tuple(e.item() if isinstance(e, np.number) else e for e in elements)
         for code, element in enumerate(elements):
             if isinstance(element, float | np.floating) and element != element:

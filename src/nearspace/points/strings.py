@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array, kernel
+from nearspace._jit import Array, inline, kernel
 from nearspace._jit.vectors import store
 from nearspace.points.kinds import items_of
 from nearspace.points.ragged import Ragged, Runs, offsets_for
 
 FORMS = ("NFC", "NFD", "NFKC", "NFKD")
-_END = "\0"  # unless a text holds it, it shows all the lengths with no call for each
+END = "\0"  # unless a text holds it, it shows all the lengths with no call for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +26,16 @@ def read_strings(data: Any, lone: bool, form: Any, casefold: bool) -> Strings:
     if lone or type(texts) is not list:
         texts = items_of(texts, 0 if lone else None)
     try:
-        joined = _END.join(texts)
+        joined = END.join(texts)
     except TypeError:
         texts = [_as_text(item, row) for row, item in enumerate(texts)]
-        joined = _END.join(texts)
+        joined = END.join(texts)
     if joined.isascii():
         joined = respelled(joined, None, casefold)
     elif casefold or not (form is None or unicodedata.is_normalized(form, joined)):
         texts = [respelled(text, form, casefold) for text in texts]
-        joined = _END.join(texts)
-    if joined.count(_END) >= len(texts):
+        joined = END.join(texts)
+    if joined.count(END) >= len(texts):
         return as_strings([respelled(text, form, casefold) for text in texts])
     codes, offsets = code_points(joined), np.empty(len(texts) + 1, np.int64)
     letters = np.empty(len(codes) - len(texts) + 2, np.uint32)
@@ -49,14 +49,19 @@ def respelled(text: str, form: Any, casefold: bool) -> str:
     return text if form is None else unicodedata.normalize(form, text)
 
 
-@kernel
-def _split(codes: Array, rows: Runs) -> None:
+@inline
+def split_at_ends(codes: Array, rows: Runs) -> int:
+    """Returns the number of rows. Their codes need room for one more."""
     row, rows.offsets[0] = 0, 0
     for position, code in enumerate(codes):
         store(rows.codes, position - row, code)
         store(rows.offsets, row + 1, position - row)
         row += int(code == 0)
-    rows.offsets[-1] = len(codes) - row
+    rows.offsets[row + 1] = len(codes) - row
+    return row + 1
+
+
+_split = kernel(split_at_ends)
 
 
 def _as_text(item: Any, row: int) -> str:

@@ -77,7 +77,8 @@ def _is_pandas_series(data: object) -> bool:
 
 
 def _is_frame(data: object) -> bool:
-    if not any(sys.modules.get(library) for library in _FRAME_LIBRARIES):
+    foreign = type(data).__module__.partition(".")[0] not in ("builtins", "scipy", "nearspace")
+    if not (foreign and any(sys.modules.get(library) for library in _FRAME_LIBRARIES)):
         return False
     from narwhals import dependencies
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import samples
 from oracle import check_index, check_rows
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
 from scipy import sparse
 
 import nearspace as ns
@@ -59,6 +61,21 @@ def test_each_string_metric(metric):
     with interpreted():
         index = ns.Index(texts[2:], metric, "letters")
         check_queries(index, texts[2:], [*texts[:2], texts[-1][1:] + "b"], k=3)
+
+
+def test_sequences_of_tokens_are_searched_as_strings_are(tmp_path):
+    texts = samples.strings(700, range(9), "abcdef") + samples.strings(60, range(9), "defghi")
+    tokens = {letter: (letter, 1) if letter < "c" else ord(letter) for letter in "abcdefghi"}
+    items = [[tokens[letter] for letter in text] for text in texts]
+    expected = cdist(texts[-30:], texts[:-30], scorer=Levenshtein.distance)
+    assert ns.pairwise(items[-30:], items[:-30], "edit").tolist() == expected.tolist()
+    index = ns.Index(items[:600], "edit")
+    assert index.plan.method == "letters"
+    index.add(items[600:-30])
+    index.save(tmp_path / "tokens")
+    for kept in (index, ns.load(tmp_path / "tokens")):
+        check_rows(kept, items[-30:], expected, range(730), 5, 2)
+    assert index.knn([100, "unseen", 101], k=1).distances.tolist() == [[1]]
 
 
 def test_only_empty_items():

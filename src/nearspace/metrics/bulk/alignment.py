@@ -156,6 +156,12 @@ def _fill(aligner: Aligner, sites: Runs, counts: Counts, tile: Tile, out: Array)
     return gaps
 
 
+def block_cost(form: str, sites: Ragged) -> float:
+    """The nanoseconds that a block takes for a query like its sites."""
+    size = sites.mean_size
+    return 600 + size * (30 if form == "hamming" else 30 + 2.2 * size)
+
+
 def alignment_filler(form: str, sites: Ragged, queries: Ragged) -> Filler:
     planes = planes_of(sites)
 

@@ -79,7 +79,7 @@ class Inverted(Method):
         )
         columns = len(rows.vocabulary if isinstance(rows, Sets) else rows.used) + 1
         amounts, sizes = _weigh(rows, power, unit)
-        postings = postings_of(_columns(rows, rows), amounts, sizes, columns)
+        postings = postings_of(rows.compact_as(rows), amounts, sizes, columns)
         return cls(space, postings, unit, _are_clear(amounts)), np.arange(len(space))
 
     def search(self, seeker: Seeker, queries: Any) -> None:
@@ -87,7 +87,7 @@ class Inverted(Method):
         amounts, sizes = _weigh(queries, power, self.unit)
         margins = np.maximum(1 - (queries.sizes + 16) * 2e-7, 0)
         sizes = np.where(sizes < 1e30, np.minimum(sizes, 1e30) * margins - 1e-30, -math.inf)
-        terms = _columns(queries, self.space.points), amounts, sizes, margins.astype(np.float32)
+        terms = queries.compact_as(self.space.points), amounts, sizes, margins.astype(np.float32)
         unit = self.unit if form == "hamming" else 1.0
         probes = Probes(
             *terms, FORMULAS[form], unit, power == 2, self._apart(seeker.ruler, amounts)
@@ -108,12 +108,6 @@ class Inverted(Method):
 def _are_clear(amounts: Array) -> bool:
     """Whether products of such amounts sum to 0 only when there are none."""
     return bool(amounts.min(initial=1) > 1e-18)
-
-
-def _columns(rows: Any, sites: Any) -> Runs:
-    if isinstance(rows, Sets):
-        return rows.coded_by(sites.vocabulary).runs
-    return rows.compact_as(sites)  # type: ignore[no-any-return]
 
 
 def _power(space: Space) -> int:

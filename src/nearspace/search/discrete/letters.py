@@ -15,7 +15,7 @@ from nearspace._jit.vectors import Vector, load, popcount, store, sum_lanes
 from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, planes_of
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler
-from nearspace.metrics.strings import StringEdits
+from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms
 from nearspace.search.discrete.walk import Walker, new_walk, walk_outward
@@ -120,9 +120,7 @@ class LetterCounts(Walker):
 
     @classmethod
     def objection(cls, space: Space) -> str | None:
-        return (
-            None if isinstance(space.metric.base, StringEdits) else "it is no edit distance on text"
-        )
+        return None if isinstance(space.metric.base, EditCount) else "it is no count of edits"
 
     @classmethod
     def claim(cls, space: Space) -> str | None:
@@ -148,6 +146,7 @@ class LetterCounts(Walker):
 
     def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]:
         base: Any = self.space.metric.base
+        queries = queries.coded_like(self.space.points)
         aligner = new_aligner(base.form, self.planes, queries)
         judge = SharedLetters(aligner, self.bitmap, base.form != "indel")
         plain = isinstance(seeker.ruler, AlignmentRuler | MismatchRuler)
