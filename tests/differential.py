@@ -8,6 +8,7 @@ import samples
 from numpy.testing import assert_array_equal
 
 import nearspace as ns
+from nearspace.search.kdtree import tree
 
 VECTOR = ["kdtree", "filter"]
 GENERAL = ["greedy_tree", "clarkson", "karger_ruhl", "navigating_net"]
@@ -92,7 +93,7 @@ def one_round(case, random):
         index.remove(random.choice(count, count // 8, replace=False))
     sites, ids = items[index.ids], index.ids
     done = check(index, items[count:], ns.pairwise(items[count:], sites, index.metric), ids, random)
-    if count <= 300:
+    if count <= 300 or (count <= 1100 and method in VECTOR):
         matrix = ns.pairwise(sites, None, index.metric)
         np.fill_diagonal(matrix, np.inf)
         radius = np.quantile(matrix, 0.1, method="lower")
@@ -116,4 +117,5 @@ def run(queries, seed=0, cases=CASES):
 
 
 if __name__ == "__main__":
+    tree._WORTH_CONVOYS = 0
     print(f"{run(*map(int, sys.argv[1:])):,} queries, no mismatch")

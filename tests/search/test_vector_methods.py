@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from oracle import check_index
+from scipy.spatial import cKDTree
 
 import nearspace as ns
 from nearspace._jit import interpreted
+from nearspace.search.kdtree import tree
 
 METHODS = ["kdtree", "filter"]
 
@@ -95,6 +97,28 @@ def test_a_guessed_reach_saves_work_and_one_that_falls_short_is_made_good():
     assert_array_equal(guessed.indices, matrix.argsort(axis=1)[:, :100])
     index.remove(np.arange(700))  # the guess still counts these
     assert_array_equal(index.knn(k=100).indices, matrix[700:, 700:].argsort(axis=1)[:, :100] + 700)
+
+
+@pytest.mark.parametrize(
+    ("shape", "metric"),
+    [(shape, "euclidean") for shape in awkward.SHAPES] + [("heavy tails", "manhattan")],
+)
+def test_queries_in_convoy_find_what_each_finds_alone(shape, metric, monkeypatch):
+    monkeypatch.setattr(tree, "_WORTH_CONVOYS", 0)
+    data, queries = awkward.sites_and_queries(shape, 1500, 1500, 3, seed=11)
+    index, scan = ns.Index(data, metric, "kdtree"), ns.Index(data, metric, "scan")
+    for each in index, scan:
+        each.remove(np.arange(0, 1500, 7))
+    radii = scan.knn(queries, k=4).distances[:, -1]
+    for asked, options in (None, {}), (queries, {"k": 64}), (queries, {"k": 5, "radius": radii}):
+        assert_array_equal(list(index.knn(asked, **options)), list(scan.knn(asked, **options)))
+
+
+def test_a_convoy_measures_little_more_than_the_neighbors():
+    data = np.random.default_rng(12).random((30_000, 3))
+    found = ns.Index(data).knn(k=10)
+    assert found.evaluations.mean() < 12
+    assert_array_equal(found.indices, cKDTree(data).query(data, 11)[1][:, 1:])
 
 
 @pytest.mark.parametrize("shape", ["normal", "far clusters", "sorted"])

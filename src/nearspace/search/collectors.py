@@ -3,7 +3,7 @@
 Each has `reach(query)`, the largest distance that it would take; `horizon(query)`, beyond which a
 method may skip sites; and `take(query, id, distance)`, which returns whether a higher id at the
 same distance could still be wanted. If it `shrinks()`, near sites are best offered first.
-One that serves a lone query can `restart(radius)`.
+One that serves a lone query can `restart(query, radius)`.
 `latest(query)` is the highest id that it would take at exactly its reach.
 """
 
@@ -88,10 +88,10 @@ class Nearest(NamedTuple):
         store(self.sizes, query, np.int32(min(size + 1, self.k)))
         return bool(place < start + self.k - 1)
 
-    def restart(self, radius: float) -> None:
-        self.sizes[0] = 0
+    def restart(self, query: int, radius: float) -> None:
+        self.sizes[query] = 0
         for rank in range(self.ids.shape[1]):
-            self.put(rank, (radius, EMPTY))
+            self.put(query * self.ids.shape[1] + rank, (radius, EMPTY))
 
     def at(self, place: int) -> tuple[float, int]:
         return load(self.distances, place, 0.0), load(self.ids, place, 0.0)
@@ -208,8 +208,8 @@ class Within(NamedTuple):
             store(self.distances, place, distance)
         return True
 
-    def restart(self, radius: float) -> None:
-        self.radii[0], self.size[0] = radius, 0
+    def restart(self, query: int, radius: float) -> None:
+        self.radii[query], self.size[0] = radius, 0
 
 
 def new_within(radii: Array, capacity: int) -> Within:
@@ -253,8 +253,8 @@ class Counter(NamedTuple):
     def take_many(self, query: int, bin: int, sites: int) -> None:
         self.counts[query, bin] += sites
 
-    def restart(self, radius: float) -> None:
-        self.radii[0, 0], self.counts[0, 0] = radius, 0
+    def restart(self, query: int, radius: float) -> None:
+        self.radii[query, 0], self.counts[query, 0] = radius, 0
 
 
 def new_counter(radii: Array) -> Counter:

@@ -130,7 +130,7 @@ class _Count(_Search):
 @kernel
 def _reset(collector: Any, radius: Array, tally: Tally, row: Array) -> bool:
     """Also says whether the row is finite."""
-    collector.restart(radius[0])
+    collector.restart(0, radius[0])
     tally.evaluations[0], tally.doubts[0], tally.fault[0] = 0, False, NOBODY
     finite = True
     for column in range(row.shape[1]):

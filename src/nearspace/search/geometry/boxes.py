@@ -50,10 +50,16 @@ class Boxes(NamedTuple):
             total = self.norm.add(total, maximum(splat(0.0, FAN), gap), 1.0)
         return total
 
+    def place(self, box: int, axis: int) -> int:
+        return ((box >> 3) * len(self.axes) + axis) * 2 * FAN + (box & 7)
+
     def center(self, box: int, axis: int) -> float:
-        offset = ((box >> 3) * len(self.axes) + axis) * 2 * FAN + (box & 7)
-        center: float = load(self.nodes, offset, 0.0)
+        center: float = load(self.nodes, self.place(box, axis), 0.0)
         return center
+
+    def half(self, box: int, axis: int) -> float:
+        half: float = load(self.nodes, self.place(box, axis) + FAN, 0.0)
+        return half
 
     def above(self, length: Vector) -> Any:
         """No key of anything within this length is higher."""

@@ -156,7 +156,9 @@ def _number(values: Array, first: int, rows: Array) -> None:
     width, stride = values.shape[1], rows.shape[1]
     for point in range(len(values)):
         for column in range(width):
-            store(rows, (first + point) * stride + column, load(values, point * width + column, 0.0))
+            store(
+                rows, (first + point) * stride + column, load(values, point * width + column, 0.0)
+            )
         store(rows, (first + point + 1) * stride - 1, float(first + point))
 
 

@@ -7,17 +7,22 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.search.collectors import MOST_IN_ORDER, Nearest
 from nearspace.search.geometry.axes import FEW_COLUMNS, FEW_SITES, coordinate_count, narrow_frame
 from nearspace.search.geometry.boxes import FAN
 from nearspace.search.geometry.frame import Placed
 from nearspace.search.geometry.method import VectorMethod, arrange
+from nearspace.search.geometry.partition import cells_of
+from nearspace.search.kdtree.convoy import new_convoy, travel
 from nearspace.search.kdtree.counting import count, new_shells
 from nearspace.search.kdtree.leaves import LEAF, Leaves, encode_leaves
-from nearspace.search.kdtree.walk import walk
+from nearspace.search.kdtree.walk import Walker, walk
 from nearspace.search.labels import Labels, sizes_of
 from nearspace.search.method import Step
-from nearspace.search.seeker import Seeker
+from nearspace.search.seeker import NOBODY, Seeker
 from nearspace.space import Space
+
+_WORTH_CONVOYS = 20_000  # sites: with fewer, compiling them would take longer than they ever save
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +66,37 @@ class KDTree(VectorMethod):
 
     def _walk(self, seeker: Seeker, placed: Placed) -> Step:
         homes, pending = np.empty(len(placed.values), np.int64), np.empty((16, FAN), np.uint32)
-        cells = self.cells
-        return walk.bind(cells.cuts, self.leaves, cells.levels, placed, seeker, homes, pending)
+        walker, cuts, levels = (
+            Walker(self.leaves, placed, seeker),
+            self.cells.cuts,
+            self.cells.levels,
+        )
+        if not self._suits_convoys(seeker):
+            return walk.bind(walker, cuts, levels, homes, False, pending)
+
+        def in_convoys() -> None:
+            homes = cells_of(cuts, placed.values)
+            if np.ptp(homes) * LEAF <= 2 * len(homes):  # queries are about as dense as sites
+                wanted = seeker.collector.k + int(seeker.own[0] != NOBODY)
+                travel(
+                    new_convoy(self.leaves, seeker.labels.ids, wanted),
+                    walker,
+                    levels,
+                    homes,
+                    pending,
+                )
+            walk(walker, cuts, levels, homes, True, pending)
+
+        return in_convoys
+
+    def _suits_convoys(self, seeker: Seeker) -> bool:
+        found, frame = seeker.collector, self.cells.frame
+        if len(seeker.own) < self.batch[0] or len(self.space) < _WORTH_CONVOYS:
+            return False
+        plain = isinstance(found, Nearest) and 5 <= found.k <= MOST_IN_ORDER and found.shrink == 1
+        tight = frame.periods is None and frame.outward < 1.001 * frame.inward
+        narrow = self.codes.shape[1] <= FEW_COLUMNS
+        return plain and tight and narrow and not (len(seeker.labels.twins) or found.sizes.any())
 
     def _count(self, seeker: Seeker, placed: Placed) -> Step:
         shells, stack = (

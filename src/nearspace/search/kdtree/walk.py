@@ -1,10 +1,10 @@
 """Search from the query's own leaf upward, always into the nearest box that is left."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel
+from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import (
     Vector,
     bits,
@@ -22,6 +22,7 @@ from nearspace.search.geometry.partition import Cuts
 from nearspace.search.kdtree.leaves import LEAF, Leaves
 from nearspace.search.seeker import Seeker
 
+SETTLED = -1
 _DONE = np.uint32(2**32 - 1)
 
 
@@ -66,41 +67,62 @@ def search_leaf(
                 reach = placed.outer(query, seeker.span(query))
 
 
+@inline
+def climb(
+    guest: Any, levels: Array, pending: Array, points: Array, query: int, home: int, reach: float
+) -> int:
+    """Let the guest `enter` every leaf within reach of a point. Returns the steps taken.
+
+    `pending` holds, for each level on the path, the keys of the boxes not yet entered.
+    """
+    boxes = guest.leaves.boxes
+    limit, steps = _as_limit(boxes.above(reach)), 0
+    level, highest, node, known, fresh = 0, 0, home >> 3, FAN, True
+    while level < len(levels):
+        if fresh:
+            steps += 1
+            keys = boxes.keys(load(levels, level, 0.0) + node, points, query, NEAREST)
+            order = where(lane_numbers(FAN) == known, _DONE, _numbered(keys))
+        else:
+            order = load(pending, level * FAN, FAN)
+        best = min_lane(order)
+        if best > limit:
+            level, node, known = level + 1, node >> 3, node & 7
+            highest, fresh = max(highest, level), level > highest
+            continue
+        store(pending, level * FAN, where(order == best, _DONE, order))
+        child, fresh = node * FAN + np.int64(best & 7), level > 0
+        if fresh:
+            level, node, known = level - 1, child, FAN
+        else:
+            steps += 1
+            reach = guest.enter(query, child, reach)
+            limit = _as_limit(boxes.above(reach))
+    return steps
+
+
+@record
+class Walker(NamedTuple):
+    leaves: Leaves
+    placed: Placed
+    seeker: Seeker
+
+    def enter(self, query: int, leaf: int, reach: float) -> float:
+        return search_leaf(self.leaves, self.placed, self.seeker, query, leaf, reach)
+
+
 @kernel
 def walk(
-    cuts: Cuts,
-    leaves: Leaves,
-    levels: Array,
-    placed: Placed,
-    seeker: Seeker,
-    homes: Array,
-    pending: Array,
+    walker: Walker, cuts: Cuts, levels: Array, homes: Array, routed: bool, pending: Array
 ) -> None:
-    """`pending` holds, for each level on the path, the keys of the boxes not yet entered."""
-    cuts.route(placed.values, homes)
-    boxes, steps = leaves.boxes, 0
+    """If the queries are `routed` already, those whose home is SETTLED are left out."""
+    if not routed:
+        cuts.route(walker.placed.values, homes)
+    boxes, seeker, steps = walker.leaves.boxes, walker.seeker, 0
     for query in range(len(homes)):
-        reach = placed.outer(query, seeker.span(query))
-        limit = _as_limit(boxes.above(reach))
-        level, highest, node, known, fresh = 0, 0, homes[query] >> 3, FAN, True
-        while level < len(levels):
-            if fresh:
-                steps += 1
-                keys = boxes.keys(load(levels, level, 0.0) + node, placed.values, query, NEAREST)
-                order = where(lane_numbers(FAN) == known, _DONE, _numbered(keys))
-            else:
-                order = load(pending, level * FAN, FAN)
-            best = min_lane(order)
-            if best > limit:
-                level, node, known = level + 1, node >> 3, node & 7
-                highest, fresh = max(highest, level), level > highest
-                continue
-            store(pending, level * FAN, where(order == best, _DONE, order))
-            child, fresh = node * FAN + np.int64(best & 7), level > 0
-            if fresh:
-                level, node, known = level - 1, child, FAN
-            else:
-                steps += 1
-                reach = search_leaf(leaves, placed, seeker, query, child, reach)
-                limit = _as_limit(boxes.above(reach))
+        if homes[query] != SETTLED:
+            reach = walker.placed.outer(query, seeker.span(query))
+            steps += climb(
+                walker, levels, pending, walker.placed.values, query, homes[query], reach
+            )
     seeker.tally.work[0] += steps * (22 + 3 * len(boxes.axes))

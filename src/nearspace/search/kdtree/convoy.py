@@ -1,0 +1,235 @@
+"""Sixteen nearby queries walk as one, each in its own lane, with hardly a branch to mispredict.
+
+Every lane keeps a list of its nearest sites by a float32 key. Afterwards the first few of each
+list are measured. A query is settled if that proves all other sites too far, and else walks alone.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, aligned, kernel, record
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    convert,
+    load,
+    lowest_bit,
+    max_lane,
+    maximum,
+    min_lane,
+    minimum,
+    reinterpret,
+    splat,
+    store,
+)
+from nearspace.search.kdtree.leaves import LEAF, Leaves
+from nearspace.search.kdtree.walk import SETTLED, Walker, climb
+from nearspace.search.labels import REMOVED
+
+LANES = 16
+_SPARE = 3  # places in a list beyond those that are wanted, for near ties
+_PLACES = 1024  # the low bits of a key give its site's place in the leaves that were entered
+_MOST_TESTED = 128
+_ROW = LEAF + 8
+_ALL_LANES, _LEAF_LANES = (0,) * LANES, (0,) * LEAF
+_EMPTY = np.int32(0x7F800000)  # infinity
+_FARTHEST = 1e30
+_ROUNDING = 1e-6  # of a few float32 operations
+_STRETCH, _MARGIN = (
+    1.002,
+    200.0,
+)  # a lane looks this far past its k-th site, to leave room for proof
+_UNIT, _RADIUS, _BLUR = range(3)
+_ENTERED, _TESTED = range(2)
+
+
+@record
+class Convoy(NamedTuple):
+    """Keys measure from the queries' center, in about the code unit of their own leaf."""
+
+    leaves: Leaves
+    ids: Array
+    wanted: int
+    center: Array
+    exact: Array  # the lanes of one axis
+    queries: Array  # axis, lane
+    limits: Array  # no site with a higher key gets into a lane's list
+    lists: Array  # rank, lane
+    sites: Array  # axis, site: the leaf that is being entered, then infinity for no site
+    entered: Array
+    lengths: Array  # the UNIT; the queries' RADIUS; the BLUR of any site that was given a key
+    counts: Array  # the leaves ENTERED and TESTED
+
+    def key(self, length: float) -> float:
+        key: float = self.leaves.boxes.norm.add(0.0, length, 1.0)
+        return key
+
+    def gather(self, walker: Walker, first: int, count: int, unit: float) -> None:
+        """Take these queries on. The last one fills the lanes that are left."""
+        boxes, totals = self.leaves.boxes, splat(0.0, LANES)
+        for axis in range(len(boxes.axes)):
+            for lane in range(LANES):
+                self.exact[lane] = walker.placed.values[first + min(lane, count - 1), axis]
+            values = load(self.exact, 0, LANES)
+            self.center[0, axis] = middle = 0.5 * (min_lane(values) + max_lane(values))
+            store(self.queries, axis * LANES, convert((values - middle) * unit, np.float32))
+            totals = boxes.norm.add(totals, abs(values - middle) * unit, 1.0)
+        for lane in range(LANES):
+            query = first + min(lane, count - 1)
+            reach = walker.placed.outer(query, walker.seeker.span(query)) * unit
+            self.limits[lane] = minimum(self.key(reach * _STRETCH + _MARGIN), _FARTHEST)
+        for rank in range(len(self.lists)):
+            store(self.lists, rank * LANES, splat(_EMPTY, LANES))
+        self.lengths[_UNIT], self.lengths[_BLUR] = unit, 0.0
+        self.lengths[_RADIUS] = boxes.norm.root(max_lane(totals))
+        self.counts[_ENTERED] = self.counts[_TESTED] = 0
+
+    def reach(self) -> float:
+        """From the center, in the frame."""
+        longest = self.leaves.boxes.norm.root(float(max_lane(load(self.limits, 0, LANES))))
+        reach: float = (self.lengths[_RADIUS] + longest) * (1 + _ROUNDING) / self.lengths[_UNIT]
+        return reach
+
+    def offset(self, leaf: int, axis: int) -> float:
+        offset = self.leaves.boxes.center(leaf, axis) - load(self.center, axis, 0.0)
+        return offset * load(self.lengths, _UNIT, 0.0)  # type: ignore[no-any-return]
+
+    def reaching(self, leaf: int) -> int:
+        """The lanes whose limit may reach the leaf's box."""
+        boxes, totals = self.leaves.boxes, splat(np.float32(0), LANES)
+        for axis in range(len(boxes.axes)):
+            offset, half = self.offset(leaf, axis), boxes.half(leaf, axis) * self.lengths[_UNIT]
+            gaps = abs(load(self.queries, axis * LANES, LANES) - offset)
+            gaps = gaps - (half + _ROUNDING * (half + abs(offset)))
+            totals = boxes.norm.add(totals, maximum(gaps, 0.0), 1.0)
+        return bits(totals > load(self.limits, 0, LANES)) ^ (2**LANES - 1)
+
+    def unpack(self, leaf: int) -> None:
+        leaves, width = self.leaves, len(self.leaves.boxes.axes)
+        step = self.lengths[_UNIT] / leaves.units[leaf]
+        blur = step * (leaves.blur + _ROUNDING * width * 2**15)
+        for axis in range(width):
+            codes = convert(load(leaves.codes, (leaf * width + axis) * LEAF, LEAF), np.float32)
+            store(self.sites, axis * _ROW, codes * step + self.offset(leaf, axis))
+            blur += _ROUNDING * abs(self.offset(leaf, axis))
+        self.lengths[_BLUR] = maximum(self.lengths[_BLUR], blur)
+
+    def keys(self, lane: int, lanes: Any, site: int, sites: Any) -> Vector:
+        """From all the lanes to one site, or from one lane to all the sites."""
+        boxes = self.leaves.boxes
+        totals = splat(np.float32(0), lanes) + splat(np.float32(0), sites)
+        for axis in range(len(boxes.axes)):
+            ours = load(self.queries, axis * LANES + lane, lanes)
+            totals = boxes.norm.add(
+                totals, abs(ours - load(self.sites, axis * _ROW + site, sites)), 1.0
+            )
+        return totals
+
+    def hopeful(self, leaf: int, lanes: int) -> int:
+        """The leaf's sites that are within the limit of one of these lanes."""
+        sites, size = 0, len(self.ids) - leaf * LEAF
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+            sites |= bits(self.keys(lane, 0.0, 0, _LEAF_LANES) <= load(self.limits, lane, 0.0))
+        if size < LEAF:
+            return sites & ((1 << size) - 1)
+        return sites & bits(load(self.ids, leaf * LEAF, LEAF) != REMOVED)
+
+    def next_keys(self, sites: int, first: int) -> tuple[Vector, int]:
+        """The numbered keys of the first of these sites, if there is one, and the others."""
+        site = lowest_bit(sites | 1 << LEAF)
+        keys = reinterpret(self.keys(0, _ALL_LANES, site, 0.0), np.int32)
+        return keys & (2**31 - _PLACES) | (first + site), sites & (sites - 1)
+
+    def admit(self, sites: int, first: int) -> None:
+        """Let these sites sink into the lists, four in each pass."""
+        while sites:
+            a, sites = self.next_keys(sites, first)
+            b, sites = self.next_keys(sites, first)
+            c, sites = self.next_keys(sites, first)
+            d, sites = self.next_keys(sites, first)
+            for place in range(0, self.lists.size, LANES):
+                held = load(self.lists, place, LANES)
+                held, a = minimum(held, a), maximum(held, a)
+                held, b = minimum(held, b), maximum(held, b)
+                held, c = minimum(held, c), maximum(held, c)
+                held, d = minimum(held, d), maximum(held, d)
+                store(self.lists, place, held)
+        last = reinterpret(load(self.lists, (self.wanted - 1) * LANES, LANES), np.float32)
+        limits = last * self.key(_STRETCH) + self.key(_MARGIN)
+        store(self.limits, 0, minimum(limits, load(self.limits, 0, LANES)))
+
+    def enter(self, _: int, leaf: int, reach: float) -> float:
+        self.counts[_TESTED] += 1
+        entered = self.counts[_ENTERED]
+        if entered == len(self.entered) or self.counts[_TESTED] > _MOST_TESTED:
+            self.lengths[_BLUR] = math.inf  # give up
+            return 0.0
+        lanes = self.reaching(leaf)
+        if not lanes:
+            return reach
+        self.unpack(leaf)
+        sites = self.hopeful(leaf, lanes)
+        if not sites:
+            return reach
+        self.entered[entered], self.counts[_ENTERED] = leaf, entered + 1
+        self.admit(sites, entered * LEAF)
+        return self.reach()
+
+    def bound(self, walker: Walker, query: int) -> float:
+        """No site that the query can still take has a higher key."""
+        reach = walker.placed.outer(query, walker.seeker.span(query)) * self.lengths[_UNIT]
+        return self.key((reach + self.lengths[_BLUR]) * (1 + _PLACES * 2e-7))
+
+    def settles(self, walker: Walker, query: int, lane: int) -> bool:
+        """Offer a lane's list. If the lane may have missed a site, take it all back."""
+        seeker = walker.seeker
+        probe, radius = seeker.ruler.focus(query), seeker.collector.reach(query)
+        for rank in range(len(self.lists)):
+            numbered = load(self.lists, rank * LANES + lane, 0.0)
+            key: Any = minimum(reinterpret(numbered, np.float32), self.limits[lane])
+            if (rank >= self.wanted or key == self.limits[lane]) and key > self.bound(
+                walker, query
+            ):
+                return True
+            if key == self.limits[lane]:
+                break
+            place = np.int64(numbered) & (_PLACES - 1)
+            seeker.visit(query, probe, load(self.entered, place // LEAF, 0.0) * LEAF + place % LEAF)
+        seeker.collector.restart(query, radius)
+        return False
+
+
+def new_convoy(leaves: Leaves, ids: Array, wanted: int) -> Convoy:
+    width = len(leaves.boxes.axes)
+    queries, sites = aligned((width + 1, LANES), np.float32), aligned((width, _ROW), np.float32)
+    sites.fill(math.inf)
+    lists, entered = (
+        aligned((wanted + _SPARE, LANES), np.int32),
+        np.empty(_PLACES // LEAF, np.int64),
+    )
+    origin = np.empty((1, width)), np.empty(LANES)
+    state = entered, np.empty(3), np.empty(2, np.int64)
+    return Convoy(leaves, ids, wanted, *origin, queries[1:], queries[0], lists, sites, *state)
+
+
+@kernel
+def travel(convoy: Convoy, walker: Walker, levels: Array, homes: Array, pending: Array) -> None:
+    """For queries that have found nothing yet. The homes of those it answers become SETTLED."""
+    leaves, first, credit = walker.leaves, 0, 4 * LANES
+    while first < len(homes) and credit > 0:  # ties can defeat most lanes
+        home, count, unit = homes[first], 1, leaves.units[homes[first]]
+        while count < min(LANES, len(homes) - first) and homes[first + count] >> 1 == home >> 1:
+            unit, count = min(leaves.units[homes[first + count]], unit), count + 1
+        if count >= LANES // 2:
+            convoy.gather(walker, first, count, unit)
+            climb(convoy, levels, pending, convoy.center, 0, home, convoy.reach())
+            for query in range(first, first + count):
+                settled = convoy.settles(walker, query, query - first)
+                homes[query], credit = (
+                    SETTLED if settled else homes[query],
+                    credit + 3 * settled - 2,
+                )
+        first += count
