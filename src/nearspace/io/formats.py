@@ -21,7 +21,7 @@ from nearspace.io.layout import HEAD_ROWS, find_layout, is_value
 from nearspace.io.molecules import molecules_of_lines, molecules_of_table
 from nearspace.io.options import Contents, ReadOptions
 from nearspace.io.sheet import assemble, column_names
-from nearspace.io.text import STANDARD_INPUT, numbered_lines, open_bytes, open_text, suffix_of
+from nearspace.io.text import STANDARD_INPUT, open_bytes, open_text, stated_lines, suffix_of
 from nearspace.points import Bits
 from nearspace.tables.frames import as_table, cell_text, column_of
 from nearspace.tables.numbers import is_code
@@ -42,7 +42,7 @@ def _head(text: IO[str]) -> list[str]:
 
 def read_lines(path: Path, options: ReadOptions) -> Contents:
     with open_text(path, options.encoding) as text:
-        return Contents([item for _, item in numbered_lines(text)])
+        return Contents(stated_lines(text))
 
 
 def read_text(path: Path, options: ReadOptions) -> Contents:
@@ -52,7 +52,7 @@ def read_text(path: Path, options: ReadOptions) -> Contents:
         separators = "\t,;" if path == STANDARD_INPUT else "\t"
         if options.separator or options.header or _is_tabular(head, separators):
             return read_delimited(head, text, options)
-        return Contents([item for _, item in numbered_lines(itertools.chain(head, text))])
+        return Contents(stated_lines(itertools.chain(head, text)))
 
 
 def _is_tabular(head: Sequence[str], separators: str) -> bool:
@@ -115,7 +115,7 @@ def read_smiles(path: Path, options: ReadOptions) -> Contents:
     if kind in ("csv", "excel", "parquet"):
         return molecules_of_table(READERS[kind](path, replace(options, header=True)).data)
     with open_text(path, options.encoding) as text:
-        return molecules_of_lines(numbered_lines(text))
+        return molecules_of_lines(text)
 
 
 def read_numpy(path: Path, options: ReadOptions) -> Contents:

@@ -1,6 +1,6 @@
 """SMILES as Morgan fingerprints, which RDKit computes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,8 +15,11 @@ RADIUS, BITS = 2, 2048
 _NOTE = f"made Morgan fingerprints of radius {RADIUS} and {BITS:,} bits"
 
 
-def molecules_of_lines(lines: Sequence[tuple[int, str]]) -> Contents:
-    """A molecule on each numbered line, which may go on with its name."""
+def molecules_of_lines(text: Iterable[str]) -> Contents:
+    """A molecule on each line, which may go on with its name."""
+    lines = [(number, item) for number, line in enumerate(text, 1) if (item := line.strip())]
+    if not lines:
+        raise ValueError("the file is empty")
     header = lines[0][1].split()[0].lower().endswith("smiles")
     rows = [(number, line.split(None, 1)) for number, line in lines[header:] if line[0] != "#"]
     places = [f"line {number}" for number, _ in rows]

@@ -56,9 +56,8 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
             text.detach()
 
 
-def numbered_lines(text: Iterable[str]) -> list[tuple[int, str]]:
-    """Each line that is not blank, without its padding, and its number as an editor shows it."""
-    lines = [(number, item) for number, line in enumerate(text, 1) if (item := line.strip())]
-    if not lines:
-        raise ValueError("the file is empty")
-    return lines
+def stated_lines(text: Iterable[str]) -> list[str]:
+    """Each line that is not blank, without its padding."""
+    if lines := list(filter(None, map(str.strip, text))):
+        return lines
+    raise ValueError("the file is empty")

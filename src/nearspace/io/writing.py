@@ -27,6 +27,7 @@ _COPY_OPTIONS = {
     "parquet": "FORMAT parquet",
 }
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
+_SOME_FORMULA = re.compile(f"\0(?:{_FORMULA.pattern})")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -86,7 +87,7 @@ def _select(connection: DuckDBPyConnection, batch: Batch) -> str:
 
 
 def _contiguous(values: NDArray[Any]) -> NDArray[Any]:
-    if values.dtype.kind in "OU":
+    if values.dtype.kind == "U" or (values.dtype.kind == "O" and np.ma.isMaskedArray(values)):
         return np.where(np.ma.getmaskarray(values), np.array(None), np.ma.getdata(values))
     return values if values.flags.c_contiguous else values.copy()
 
@@ -141,6 +142,8 @@ def _inert_cells(values: NDArray[Any], written: Written) -> NDArray[Any]:
     if values.dtype.kind not in "OU":
         return values
     cells = _contiguous(values).tolist()
+    if not _SOME_FORMULA.search("\0" + "\0".join(filter(None, cells))):  # far quicker, as a rule
+        return values
     escaped = {cell: "'" + cell for cell in set(cells) if cell and is_formula(cell)}
     if not escaped:
         return values

@@ -60,4 +60,4 @@ def is_wording(column: Column) -> bool:
 
 
 def _distinct(column: Column) -> int:
-    return len(column.labels) - ("" in column.labels)
+    return len(column.labels) - (column.blank_code >= 0)

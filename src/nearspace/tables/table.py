@@ -44,21 +44,26 @@ class Column:
     @classmethod
     def of_text(cls, name: str, cells: Sequence[str | None]) -> Column:
         """Text without its padding, each distinct value held once. A blank is the empty label."""
-        distinct = list(dict.fromkeys(cells))
-        tidy = [unicodedata.normalize("NFC", cell or "").rstrip("\0").strip() for cell in distinct]
-        labels = dict(zip(dict.fromkeys(tidy), itertools.count()))
-        code_of = dict(zip(distinct, map(labels.__getitem__, tidy), strict=True))
-        codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
-        return cls(name, "text", codes, tuple(labels))
+        distinct, codes = _factorized(cells)
+        tidy = _tidied(distinct)
+        if tidy != distinct:
+            tidy, merged = _factorized(tidy)
+            codes = merged[codes]
+        return cls(name, "text", codes, tuple(tidy))
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @cached_property
+    def blank_code(self) -> int:
+        """The position of the empty label, or -1."""
+        return self.labels.index("") if "" in self.labels else -1
 
     @property
     def blank(self) -> NDArray[np.bool_]:
         """Which rows have no value."""
         if self.kind == "text":
-            return np.asarray(self.values == (self.labels.index("") if "" in self.labels else -1))
+            return np.asarray(self.values == self.blank_code)
         missing: NDArray[np.bool_] = np.isnan(self.values)
         return np.asarray(missing.any(axis=1)) if self.kind == "vector" else missing
 
@@ -89,6 +94,20 @@ class Column:
             unit = "datetime64[us]" if self.kind == "date" else "timedelta64[us]"
             return np.asarray(np.round(self.values * 1e6).astype(unit))
         return self.values.copy()
+
+
+def _factorized(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
+    """The distinct cells in order of appearance, and each cell's position among them."""
+    first_rows: dict[Any, int] = {}
+    rows = np.fromiter(map(first_rows.setdefault, cells, itertools.count()), np.int32, len(cells))
+    return list(first_rows), (np.cumsum(rows == np.arange(len(rows)), dtype=np.int32) - 1)[rows]
+
+
+def _tidied(cells: list[str | None]) -> list[str]:
+    texts = [cell or "" for cell in cells]
+    if not (whole := "".join(texts)).isascii() or "\0" in whole:
+        texts = [unicodedata.normalize("NFC", text).rstrip("\0") for text in texts]
+    return list(map(str.strip, texts))
 
 
 def _spelled(value: float, kind: Kind) -> str:
