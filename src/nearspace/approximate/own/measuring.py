@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -18,6 +19,7 @@ from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _PANEL = 512
+_RUN = 32  # sites that are read together
 _DEVIATIONS = 2.0  # of an estimate, within which a site is worth measuring
 
 
@@ -35,11 +37,17 @@ class Sieve(Method):
     def build(cls, space: Space, threads: int, **options: Any) -> NoReturn:
         raise TypeError("it lasts for one search, and is no part of an index")
 
+    @cached_property
+    def shuffled(self) -> Array:
+        """In sorted data, each site in turn would be the nearest so far, and be measured."""
+        starts = np.random.default_rng(0).permutation(np.arange(0, len(self.space), _RUN))
+        sites = (starts[:, None] + np.arange(_RUN)).astype(np.int32)
+        return np.asarray(sites[sites < len(self.space)])
+
     def search(self, seeker: Seeker, queries: Points) -> None:
-        sites, everyone = self.site_by_id[seeker.own], np.arange(len(self.space), dtype=np.int32)
-        panel = new_panel(self.coded, _PANEL)
-        for start in range(0, len(everyone), 32 * _PANEL):
-            members = everyone[start : start + 32 * _PANEL]
+        sites, panel = self.site_by_id[seeker.own], new_panel(self.coded, _PANEL)
+        for start in range(0, len(self.space), 32 * _PANEL):
+            members = self.shuffled[start : start + 32 * _PANEL]
             _sift(panel, self.coded, members, sites, self.outward, seeker)
 
 

@@ -24,6 +24,7 @@ from nearspace.space import Space
 FEWEST_SITES = 4096
 _FEWEST_COLUMNS, _LARGEST_K = 9, 128
 _SAMPLE = 600  # can show any recall to within 0.01
+_GLANCE = 16
 _WORTH_A_FORECAST = 200_000  # sites; for fewer it takes longer than it could save
 _GRAPH_NANOSECONDS = 40_000  # to link a site
 _MOST_BLURRED = 0.35  # of the sites: past this, their repair costs as much as exact search
@@ -82,6 +83,8 @@ def _joined(task: Task, recall: float) -> Neighbors | None:
         return None
     sieve = Sieve(task.space, coded, frame.outward, task.site_by_id)
     sample = np.random.default_rng(0).choice(task.ids, max(_cell_count(task) // 3, _SAMPLE), False)
+    if blurred_rows(sieve, task.ask(sieve, sample[:_GLANCE])).mean() > 2 * _MOST_BLURRED:
+        return None
     truth = task.ask(sieve, sample)
     blurred = blurred_rows(sieve, truth)
     if blurred.mean() > _MOST_BLURRED:
