@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 from nearspace._jit import byte_lowering, emit, host, inlining, lowering, vectors
 
@@ -39,11 +40,26 @@ def entry_point(
             with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
                 dispatcher.enable_caching()
         _dispatchers.append(dispatcher)
+        if digest and (cached := _from_cache(dispatcher, signature)):
+            return cached
         try:
             return dispatcher.compile(signature)  # type: ignore[no-any-return]
         except (EOFError, pickle.UnpicklingError):  # a crash or a full disk cut a cached file short
             dispatcher.recompile()
             return dispatcher.compile(signature)  # type: ignore[no-any-return]
+
+
+def _from_cache(dispatcher: Any, signature: tuple[Any, ...]) -> Callable[..., Any] | None:
+    """Numba would first import all that it needs to compile, which is a quarter of a short run.
+
+    Whatever fails here is left to its usual way.
+    """
+    with contextlib.suppress(Exception):
+        rtsys.initialize(dispatcher.targetctx)
+        found = dispatcher._cache._load_overload(signature, dispatcher.targetctx)
+        dispatcher.add_overload(found)
+        return found.entry_point  # type: ignore[no-any-return]
+    return None
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

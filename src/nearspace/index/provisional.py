@@ -19,6 +19,7 @@ from nearspace.space import Space
 
 _MOST_SITES = 16_384
 _LONGEST_SCAN = 400_000  # nanoseconds, as are the rest
+_BUILD = 300_000  # plus some distances for each site: 30 with coordinates, else 6
 _CALL = 60_000  # which a built index spares a lone query
 _UNPLANNED = Plan(Scan.name, "too little has been asked to repay a build")
 
@@ -49,7 +50,7 @@ class Provisional(Contents):
             return None
         rows = np.arange(count)
         segments = (Segment(Scan(space.take(rows)), plain_labels(rows)),)
-        allowance = Allowance(300_000 + count * 30 * cost, count * cost)
+        allowance = Allowance(_BUILD + count * cost * (30 if space.embedding else 6), count * cost)
         return cls(space.take(rows[:0]), segments, _UNPLANNED, count, count, allowance=allowance)
 
     @cached_property

@@ -13,8 +13,8 @@ from nearspace.nets.arguments import checked_radius
 from nearspace.nets.lookup import Lookup, is_tiny
 from nearspace.nets.sieve import crowded, first_copies
 from nearspace.nets.valley import radius_in_valley
-from nearspace.search.geometry.frame import spaced
 from nearspace.search.kdtree import KDTree
+from nearspace.search.labels import spaced
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
 from nearspace.tables import Scale

@@ -90,6 +90,13 @@ def draws(count: int) -> Array:
     return np.arange(count) ** 2 * 0.6180339887498949 % 1
 
 
+def spaced(count: int, size: int) -> Array:
+    """Up to `size` different positions that follow no period of the data."""
+    if count <= size:
+        return np.arange(count)
+    return np.arange(size) * count // size + (draws(size) * (count // size)).astype(np.int64)
+
+
 def _much_repeated(points: Points) -> bool:
     """Whether a sample has the matching pairs that items with many copies would give it."""
     count = len(points)

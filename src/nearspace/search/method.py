@@ -13,7 +13,7 @@ from nearspace._jit import Array
 from nearspace.metrics.faults import naming
 from nearspace.points import Points
 from nearspace.search.collectors import new_nearest
-from nearspace.search.labels import Labels, plain_labels
+from nearspace.search.labels import Labels, plain_labels, spaced
 from nearspace.search.seeker import NOBODY, Seeker, new_tally
 from nearspace.space import Space
 
@@ -33,6 +33,7 @@ class Method(ABC):
     layout: ClassVar[int] = 1  # raise it when the fields change: saved structures are then rebuilt
     automatic: ClassVar[bool] = True  # whether the planner may pick it
     counts_in_bulk: ClassVar[bool] = False  # whether `count` takes sites without measuring them
+    visit_cost: ClassVar[float] = 0.0  # nanoseconds for each site measured, beyond its distance
     batch: ClassVar[tuple[int, int]] = (16, 4096)  # the fewest and most queries for one `search`
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,9 +70,9 @@ class Method(ABC):
         """
 
         def trial_on(count: int) -> float:
-            rows = space.sample_rows(count)
+            rows = spaced(len(space), count)
             with naming(rows, rows):
-                return cls.build_like(space.sample(count), space, threads)[0].trial()
+                return cls.build_like(space.take(rows), space, threads)[0].trial()
 
         size = min(len(space), max(2048, space.population // 16))
         large = trial_on(size)
@@ -88,7 +89,8 @@ class Method(ABC):
         space = self.space
         own = np.unique(np.linspace(0, len(space) - 1, TRIAL_QUERIES).astype(np.int32))
         tally = self.probe(space.points.take(own), k, own).tally
-        spent = tally.work[0] + tally.evaluations.sum() * space.metric.cost(space.points)
+        each = space.metric.cost(space.points) + self.visit_cost
+        spent = tally.work[0] + tally.evaluations.sum() * each
         return float(spent / len(own) + 1)
 
     def probe(self, queries: Points, k: int, own: Array | None = None) -> Seeker:

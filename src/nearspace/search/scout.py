@@ -41,4 +41,5 @@ def scout_for(batch: Batch, k: int) -> Scout | None:
     if not 4 * k <= len(method.space) <= len(batch) * k - 16_384:
         return None
     thinned, expected = method.thinned(_THINNING, batch.threads), k / _THINNING
-    return thinned and Scout(thinned, int(expected + _DEVIATIONS * math.sqrt(expected)) + 2)
+    rank = int(expected + _DEVIATIONS * math.sqrt(expected)) + 2
+    return None if thinned is None else Scout(thinned, rank)

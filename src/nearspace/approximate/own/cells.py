@@ -24,7 +24,7 @@ from nearspace._jit.vectors import (
 )
 from nearspace.approximate.own.codes import STEP, Coded
 from nearspace.approximate.own.panel import LANES, SLOTS, Panel, new_panel
-from nearspace.search.geometry.frame import spaced
+from nearspace.search.labels import spaced
 
 _ROUNDS = 2
 _SITES_A_CENTER = 16  # in each round

@@ -9,7 +9,8 @@ from nearspace._jit.vectors import convert, load, reinterpret, splat, store, sum
 from nearspace.search.filter.coders import Codes, Products, new_codes
 from nearspace.search.filter.encoding import LANES, blank_coder
 from nearspace.search.geometry.cloud import Cloud
-from nearspace.search.geometry.frame import Frame, spaced
+from nearspace.search.geometry.frame import Frame
+from nearspace.search.labels import spaced
 from nearspace.space import Space
 
 STEP, SQUARE, ERROR = range(3)

@@ -14,7 +14,7 @@ from nearspace._jit import Array, record
 from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import Lookup
 from nearspace.points import Points
-from nearspace.search.geometry.frame import spaced
+from nearspace.search.labels import spaced
 from nearspace.search.results import Matches
 
 _BYTES_EACH = 12

@@ -19,7 +19,7 @@ from nearspace.search.geometry.partition import Cuts
 TURNS = 3
 _CORE = -0.4  # this part of a box says best how near its sites are
 _NEARBY_LEVELS = 2  # the nearest blocks are sought this far up from the query's own
-_ALL = 2**FAN - 1
+_ALL = (1 << FAN) - 1
 
 
 @record
@@ -37,7 +37,8 @@ class Itinerary(NamedTuple):
         """How many there are on the lowest level."""
         return int(self.levels[1]) if len(self.levels) > 1 else 1
 
-    def begin(self) -> None:
+    def begin(self) -> int:
+        """Returns how many times it tested a query on a node, as `spread` does."""
         points, everyone = self.placed.values, self.visitors[len(self.levels), 0]
         self.cuts.route(points, self.homes)
         everyone[0], nearby = len(points), 1 << 3 * _NEARBY_LEVELS
@@ -49,6 +50,7 @@ class Itinerary(NamedTuple):
                 least, nodes = minimum(keys, least), where(keys < least, node, nodes)
             store(self.nearest, query * FAN, nodes)
             everyone[query + 1] = query
+        return len(points) * min(nearby, self.nodes())
 
     def narrow(self, query: int, span: float) -> None:
         self.limits[query] = self.boxes.above(self.placed.outer(query, span))
@@ -65,7 +67,7 @@ class Itinerary(NamedTuple):
         return (near if turn == 1 else _ALL ^ near) & ~own
 
     def spread(self, turn: int, level: int, node: int) -> int:
-        """Pass a node's visitors on to its boxes. Returns how many of them it tested."""
+        """Pass a node's visitors on to its boxes."""
         coming, going, tested = self.visitors[level + 1, node & 7], self.visitors[level], 0
         for lane in range(FAN):
             going[lane, 0] = 0

@@ -19,8 +19,9 @@ from nearspace.search.geometry.axes import (
     narrow_frame,
     survey,
 )
-from nearspace.search.geometry.frame import Frame, spaced
+from nearspace.search.geometry.frame import Frame
 from nearspace.search.geometry.method import VectorMethod, arrange
+from nearspace.search.labels import spaced
 from nearspace.search.method import Step
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -36,6 +37,7 @@ class FilterScan(VectorMethod):
 
     name: ClassVar[str] = "filter"
     layout: ClassVar[int] = 2
+    visit_cost: ClassVar[float] = 30.0
     batch: ClassVar[tuple[int, int]] = (128, 1024)
 
     @classmethod
@@ -107,6 +109,6 @@ class FilterScan(VectorMethod):
 
         def finish() -> None:
             meetings, tests = run()
-            seeker.tally.work[0] += meetings * each_meeting + tests * each_test
+            seeker.tally.work[0] += meetings * each_meeting + tests * each_test + 400 * len(values)
 
         return [*first, *second, finish]

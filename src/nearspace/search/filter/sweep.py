@@ -95,8 +95,7 @@ class Sweep(NamedTuple):
 @kernel
 def sweep(scan: Sweep, itinerary: Itinerary) -> tuple[int, int]:
     """Returns how many times a query met a block, and how many times a node of boxes."""
-    meetings = tests = 0
-    itinerary.begin()
+    meetings, tests = 0, itinerary.begin()
     for query in range(len(itinerary.homes)):
         itinerary.narrow(query, scan.seeker.span(query))
     for turn in range(TURNS):

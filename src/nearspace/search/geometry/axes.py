@@ -9,7 +9,8 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.search.geometry.cloud import MOST_AXES, Cloud
-from nearspace.search.geometry.frame import Frame, spaced
+from nearspace.search.geometry.frame import Frame
+from nearspace.search.labels import spaced
 from nearspace.space import Space
 
 FEW_COLUMNS = 4

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.search.geometry.frame import spaced
+from nearspace.search.labels import spaced
 
 MOST_AXES = 768
 

@@ -19,7 +19,7 @@ from nearspace.metrics.base import SLACK
 from nearspace.metrics.norms import NORMS
 from nearspace.points import Points
 from nearspace.search.geometry.projection import PANEL, project
-from nearspace.search.labels import draws
+from nearspace.search.labels import spaced
 from nearspace.search.method import Step
 from nearspace.space import Space
 
@@ -142,13 +142,6 @@ class Frame:
 
 def _keep_columns(values: Array, columns: Array, kept: Array) -> None:
     values.take(columns, 1, kept, "clip")  # any other mode copies twice
-
-
-def spaced(count: int, size: int) -> Array:
-    """Up to `size` different positions that follow no period of the data."""
-    if count <= size:
-        return np.arange(count)
-    return np.arange(size) * count // size + (draws(size) * (count // size)).astype(np.int64)
 
 
 @kernel

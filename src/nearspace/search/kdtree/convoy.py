@@ -104,7 +104,7 @@ class Convoy(NamedTuple):
             gaps = abs(load(self.queries, axis * LANES, LANES) - offset)
             gaps = gaps - (half + _ROUNDING * (half + abs(offset)))
             totals = boxes.norm.add(totals, maximum(gaps, 0.0), 1.0)
-        return bits(totals > load(self.limits, 0, LANES)) ^ (2**LANES - 1)
+        return bits(totals > load(self.limits, 0, LANES)) ^ ((1 << LANES) - 1)
 
     def unpack(self, leaf: int) -> None:
         leaves, width = self.leaves, len(self.leaves.boxes.axes)
@@ -196,7 +196,7 @@ class Convoy(NamedTuple):
                 return True
             if key == self.limits[lane]:
                 break
-            place = np.int64(numbered) & (_PLACES - 1)
+            place = int(numbered) & (_PLACES - 1)
             seeker.visit(query, probe, load(self.entered, place // LEAF, 0.0) * LEAF + place % LEAF)
         seeker.collector.restart(query, radius)
         return False

@@ -32,6 +32,7 @@ class KDTree(VectorMethod):
 
     name: ClassVar[str] = "kdtree"
     counts_in_bulk: ClassVar[bool] = True
+    visit_cost: ClassVar[float] = 20.0
     batch: ClassVar[tuple[int, int]] = (256, 8192)
 
     @classmethod
@@ -44,9 +45,9 @@ class KDTree(VectorMethod):
 
     @classmethod
     def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
-        """A near tie goes to the filter if rows are wide: it copes better with unusual queries."""
-        caution = 1.2 if coordinate_count(space) > 32 else 1.0
-        return caution * super().forecast(space, threads, to_beat / caution)
+        """A near tie goes to the filter if rows are wide, or if a walk outruns the cache."""
+        forecast = super().forecast(space, threads, to_beat)
+        return forecast * (1.3 if coordinate_count(space) > 32 or forecast > 20_000 else 1.0)
 
     @classmethod
     def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:

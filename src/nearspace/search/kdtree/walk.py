@@ -91,7 +91,7 @@ def climb(
             highest, fresh = max(highest, level), level > highest
             continue
         store(pending, level * FAN, where(order == best, _DONE, order))
-        child, fresh = node * FAN + np.int64(best & 7), level > 0
+        child, fresh = node * FAN + int(np.int64(best & 7)), level > 0
         if fresh:
             level, node, known = level - 1, child, FAN
         else:
