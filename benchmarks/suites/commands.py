@@ -15,7 +15,8 @@ from benchmarks.harness import Race, suite
 
 # A child of this large process would inherit its peak memory, so a small one starts the work.
 LAUNCHER = """import os, sys
-_, status, used = os.wait4(os.posix_spawn(sys.executable, sys.orig_argv[:1] + sys.argv[1:], os.environ), 0)
+child = os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ)
+_, status, used = os.wait4(child, 0)
 print(used.ru_maxrss)
 sys.exit(bool(status))"""
 

@@ -41,6 +41,7 @@ def test_answers_are_one_machines_and_shards_stay_resident(client, partition):
     assert_array_equal(ours.offsets, theirs.offsets)
     assert_array_equal(ours.indices, theirs.indices)
     assert_array_equal(index.count(POINTS, radii), whole.count(POINTS, radii))
+    assert_array_equal(index.pairs(0.02).right, whole.pairs(0.02).right)
     assert index.plan.method == partition.replace("auto", "copies")
     assert all(client.who_has()[shard.key] for shard in index._cluster.shards)
 

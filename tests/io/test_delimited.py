@@ -5,6 +5,8 @@ import gzip
 import numpy as np
 import pytest
 
+from nearspace._jit import on_progress
+from nearspace.io import cells as io_cells
 from nearspace.io import read
 from nearspace.tables import Table
 
@@ -203,3 +205,17 @@ def test_long_columns_read_as_their_first_rows_do(read_text, marks):
 def test_a_late_cell_is_not_guessed_at(read_text):
     assert "--decimal" in read_text("n;a\n" + "1;980\n" * 300 + "2;1.250\n").column("a").doubt
     assert read_text("n,a\n" + "1,\n" * 300 + "2,None\n")["a"][-1] == "None"
+
+
+def test_a_long_file_is_fetched_in_blocks_and_reports_its_progress(read_text, monkeypatch):
+    monkeypatch.setattr(io_cells, "CELLS_AT_A_TIME", 5)
+    values, seen = np.arange(600.0).reshape(-1, 3), []
+    with on_progress(lambda *report: seen.append(report)):
+        table = read_text("a,b,c\n" + "".join(f"{a},{b},{c}\n" for a, b, c in values))
+    np.testing.assert_array_equal(table, values)
+    assert seen[-1] == ("Reading", 100, 100)
+
+
+@pytest.mark.parametrize("late", ["007", " 007", "1_000"])
+def test_a_late_cell_that_only_looks_like_a_number_stays_text(read_text, late):
+    assert read_text("a,b\n" + "1.5,1\n" * 400 + f"{late},2\n")["a"][-1] == late.strip()

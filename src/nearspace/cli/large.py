@@ -32,7 +32,7 @@ def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> N
         return Items.of(Contents(typed(piece)), contents.blank, source.id)
 
     contents = stream.contents(fit, engine.method, engine.threads)
-    if (first := named(stream.rows.piece(0, 1))).labels is None:
-        return stream.write(path, contents, engine.threads)
-    contents = replace(contents, captions=Captions(first.label, source.id))
-    return stream.write(path, contents, engine.threads, lambda piece: named(piece).labels)
+    first = named(stream.rows.piece(0, 1))
+    if first.labels is not None:
+        contents = replace(contents, captions=Captions(first.label, source.id))
+    stream.write(path, contents, engine.threads, lambda piece: named(piece).labels)

@@ -85,9 +85,7 @@ class Output:
         if self.to_terminal or (self.format == "json" and self._file is None):
             report(text, facts, self.as_json)
         elif self.format == "json" and self._file:
-            with replacing(self._file) as scratch:
-                scratch.write_text(as_json(facts) + "\n", encoding="utf-8")
-            say(f"wrote {self._file}")
+            write_text(self._file, as_json(facts))
         else:
             self.write([rows])
 
@@ -116,6 +114,12 @@ def _show_first_rows(batches: Iterable[Batch]) -> None:
     show_table({name: joined(parts)[:_SHOWN_ROWS] for name, parts in columns.items()})
     if count > _SHOWN_ROWS:
         say(f"these are the first {_SHOWN_ROWS} rows; for all of them use -o FILE, or -o -")
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+    say(f"wrote {path}")
 
 
 def as_json(facts: Mapping[str, Any]) -> str:

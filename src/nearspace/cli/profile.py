@@ -5,10 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from nearspace.cli.output import AsJson, Threads, as_json, report
+from nearspace.cli.output import AsJson, Threads, as_json, report, write_text
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
-from nearspace.files import replacing
 from nearspace.io.text import name_of
 from nearspace.io.writing import check_destination
 
@@ -42,8 +41,9 @@ def profile(
     """
     from nearspace import diagnose
 
+    suffix = output.suffix.lower() if output else ""
     if output:
-        if output.suffix.lower() not in _SUFFIXES:
+        if suffix not in _SUFFIXES:
             raise ValueError(f"cannot write a profile as {output}: use .html, .json or .txt")
         check_destination(output, [data])
     items = source.load(data)
@@ -51,12 +51,9 @@ def profile(
         items.data, items.space.metric, sample=sample, seed=seed, threads=threads
     )
     found = diagnose.profile(study, title=Path(name_of(data)).name, labels=items.labels)
-    if output:
-        if output.suffix.lower() in (".html", ".htm"):
-            found.to_html(output)
-        else:
-            text = as_json(found.to_dict()) if output.suffix.lower() == ".json" else str(found)
-            with replacing(output) as scratch:
-                scratch.write_text(text + "\n", encoding="utf-8")
+    if output and suffix in (".html", ".htm"):
+        found.to_html(output)
         say(f"wrote {output}")
+    elif output:
+        write_text(output, as_json(found.to_dict()) if suffix == ".json" else str(found))
     report(str(found), found.to_dict(), in_json)

@@ -16,7 +16,8 @@ from nearspace.search.results import Neighbors
 from nearspace.space import Space
 
 NOTHING = -1  # the neighbor of a query that found none
-_ENTRIES = 1 << 21  # matches held at a time
+_ENTRIES, _WRITTEN = 1 << 21, 1 << 19  # matches that are found at a time, and written
+_ENTRIES_A_SITE = 2
 _ENTRIES_AT_ONCE = 1 << 27
 _BYTES_AN_ENTRY = 800  # of a budget: writing a match takes several copies, and the index its share
 _FIRST_ROWS = 256
@@ -75,16 +76,19 @@ class Questions:
 
     def _blocks(self, k: int, radius: float) -> Iterator[tuple[Array, Array, Array]]:
         """Rows with their `knn`. To a recall, own neighbors are far quicker to find all at once."""
-        count, step = len(self.queries), max(self._entries // k, 1)
-        at_once = (
-            self.own and self._approximate and not self.memory and count * k <= _ENTRIES_AT_ONCE
-        )
-        for start in range(0, count, count if at_once else step):
-            rows = np.arange(start, count if at_once else min(start + step, count))
+        count, start = len(self.queries), 0
+        step, written = (max(min(self._entries, most) // k, 1) for most in (_ENTRIES, _WRITTEN))
+        # Queries that are a fixed share of the sites find as much in the cache at any size.
+        longest = step if self.memory else max(step, _ENTRIES_A_SITE * len(self.index) // k)
+        if self.own and self._approximate and not self.memory and count * k <= _ENTRIES_AT_ONCE:
+            step = count
+        while start < count:
+            rows = np.arange(start, min(start + step, count))
             with self._progress(rows):
                 distances, ids = self.knn(rows, k, radius)
-            for part in (slice(first, first + step) for first in range(0, len(rows), step)):
+            for part in (slice(first, first + written) for first in range(0, len(rows), written)):
                 yield rows[part], distances[part], ids[part]
+            start, step = start + step, longest
 
     def nearest(self, k: int, radius: float = math.inf) -> Iterator[Found]:
         for rows, distances, ids in self._blocks(k + 1, radius):
@@ -163,7 +167,7 @@ def likeliest(blocks: Iterable[Questions], count: int) -> Questions:
 
 def _ranked(rows: Array, owners: Array, neighbors: Array, distances: Array) -> Found:
     """Matches in order of their owner, with an empty one for each of `rows` that owns none."""
-    lonely = np.setdiff1d(rows, owners)
+    lonely = rows[np.bincount(owners - rows[0], minlength=len(rows)) == 0]
     places = np.searchsorted(owners, lonely)
     owners = np.insert(owners, places, lonely)
     ranks = np.arange(1, len(owners) + 1) - np.searchsorted(owners, owners)

@@ -16,7 +16,7 @@ from nearspace.io.reading import format_of, read_contents
 from nearspace.io.text import name_of
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
-from nearspace.tables import Scale, Table
+from nearspace.tables import Column, Scale, Table
 from nearspace.tables.choices import Choices
 from nearspace.tables.ids import is_wording
 from nearspace.tables.parsing import Spelling, as_measure, without_codes
@@ -132,10 +132,7 @@ class Source:
         if not isinstance(data, Table | np.ndarray):
             raise ValueError(f"{name_of(path)} holds no numbers, so it is no time series")
         table = data if isinstance(data, Table) else Table.of_array(data)
-        passed_over = _split([*(self.ignore or ()), self.id], table.names)
-        names = _split(self.columns, table.names) or [
-            c.name for c in table.columns if c.kind == "number" and c.name not in passed_over
-        ]
+        names = [c.name for c in self._chosen(table) if self.columns or c.kind == "number"]
         if len(names) != 1:
             raise ValueError(
                 f"a series is one column: choose from {listed(names or table.names)} with --columns"
@@ -175,11 +172,15 @@ class Source:
             return recipe
         return self.metric
 
-    def _unnamed(self, table: Table) -> Any:
-        """The columns of a table, for data that has no names to match them by."""
+    def _chosen(self, table: Table) -> list[Column]:
+        """The columns that --columns, --ignore and --id leave."""
         passed_over = _split([*(self.ignore or ()), self.id], table.names)
         names = _split(self.columns, table.names) or table.names
-        columns = [table.column(name) for name in names if name not in passed_over]
+        return [table.column(name) for name in names if name not in passed_over]
+
+    def _unnamed(self, table: Table) -> Any:
+        """The columns of a table, for data that has no names to match them by."""
+        columns = self._chosen(table)
         if len(columns) == 1 and columns[0].kind == "text":
             return columns[0].to_numpy().tolist()
         if any(column.kind != "number" for column in columns):

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.dask.cluster import Cluster, batches
-from nearspace.dask.own import compact
+from nearspace.dask.own import as_queries, compact
 from nearspace.dask.shard import Shard
 from nearspace.dask.tasks import Task, Worker, copied, finished, held, in_turn, started, task
 from nearspace.index.questions import Block, Part, Question, Total
@@ -74,10 +74,9 @@ def _answer(question: Question, queries: Space, radii: Array | float, shard: Sha
 
 
 def _answer_own(question: Question, start: int, stop: int, shard: Shard, radii: Any) -> Any:
-    space, ids = shard.items(start, stop)
-    block = Block.of(space, radii[ids] if isinstance(radii, np.ndarray) else radii)
+    block, ids = as_queries(shard, radii, start, stop)
     return question.own(block, ids, question.ask(shard.index, block))
 
 
 def _total(question: Total, start: int, stop: int, shard: Shard) -> Array:
-    return question.ask(shard.index, Block.of(shard.items(start, stop)[0], np.inf))
+    return question.ask(shard.index, as_queries(shard, np.inf, start, stop)[0])

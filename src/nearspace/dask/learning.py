@@ -59,7 +59,8 @@ def _unlike_rows(recipe: Recipe, start: int, piece: Any) -> Array:
     with rows_from(start):
         for column in recipe.table_of(piece).columns:
             values, blank = column.values.reshape(len(column), -1), column.blank
-            rows.append(np.argmax((values != values[0]).any(axis=1) & ~(blank & blank[0])))
+            unlike = (values != values[0]).any(axis=1) & ~(blank & blank[0])
+            rows.append(int(unlike.argmax()))
     return np.add(rows, start)
 
 

@@ -50,13 +50,14 @@ def compact(radii: Array) -> Array | float:
     return float(radii[0]) if radii.min() == radii.max() else radii
 
 
-def _block(shard: Shard, radii: Array | float) -> tuple[Block, Array]:
-    space, ids = shard.items()
+def as_queries(shard: Shard, radii: Array | float, *ends: int) -> tuple[Block, Array]:
+    """The sites and their ids: all of them, or those between two `ends`."""
+    space, ids = shard.items(*ends)
     return Block.of(space, radii[ids] if isinstance(radii, np.ndarray) else radii), ids
 
 
 def _start(question: Question, shard: Shard, radii: Any, cells: Cells | None) -> Any:
-    return shard.at_home(question, _block(shard, radii)[0], cells)
+    return shard.at_home(question, as_queries(shard, radii)[0], cells)
 
 
 def receive(question: Question, shard: Shard, leaving: Leaving) -> Part | None:
@@ -64,7 +65,7 @@ def receive(question: Question, shard: Shard, leaving: Leaving) -> Part | None:
 
 
 def _finish(question: Question, shard: Shard, radii: Any, parts: Sequence[Part | None]) -> Part:
-    block, ids = _block(shard, radii)
+    block, ids = as_queries(shard, radii)
     return ids, question.own(block, ids, merged(question, len(ids), parts))
 
 
@@ -80,7 +81,7 @@ def _gather(question: Question, start: int, stop: int, parts: Sequence[Part]) ->
 
 
 def _reaching_out(question: Total, shard: Shard, cells: Cells | None) -> Leaving:
-    return Leaving.of(_block(shard, max(question.steps, default=0.0))[0], cells)
+    return Leaving.of(as_queries(shard, max(question.steps, default=0.0))[0], cells)
 
 
 def _inner_pairs(question: Total, shard: Shard) -> Array:

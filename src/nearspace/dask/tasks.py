@@ -77,7 +77,7 @@ def finished(tasks: Iterable[Task]) -> list[Any]:
 def in_turn(running: list[Task]) -> Iterator[Any]:
     """The results of started tasks, each fetched and let go while the later ones still run."""
     while running:
-        futures = futures_of(each := running.pop(0))
+        futures = futures_of(each := running.pop(0))  # type: ignore[no-untyped-call]
         yield futures[0].result() if futures else each.compute(scheduler="synchronous")
 
 

@@ -107,7 +107,7 @@ class Stream:
         threads: int | None,
         texts_of: Callable[[Any], Any] | None = None,
     ) -> None:
-        """Save the rows as these contents. `texts_of` gives the captions of a piece."""
+        """Save the rows as these contents. If they have captions, `texts_of` gives a piece's."""
         threads, captions, runs = contents.blank.usable(threads), contents.captions, []
         with drafting(path) as draft:
             for start, piece in self._pieces(contents.segment_limit, "Indexing"):
@@ -115,7 +115,7 @@ class Stream:
                 ids = np.arange(start, start + len(space), dtype=np.int32)
                 with on_progress(None):
                     draft.add(segment_like(contents, *distinct(space, ids), threads))
-                if texts_of:
+                if captions and texts_of:
                     runs.append(draft.stored(Captions().plus(start, texts_of(piece)).runs[0]))
                 del piece, space
             draft.finish(

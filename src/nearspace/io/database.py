@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -54,6 +55,20 @@ def run_with_progress(
             raise
     running.result()
     report_progress(label, 100, 100)
+
+
+@contextmanager
+def parquet_file(connection: DuckDBPyConnection, path: Path) -> Iterator[DuckDBPyRelation]:
+    """The rows of just this file, whatever its name or its folder's may suggest to DuckDB."""
+    import duckdb
+
+    name = glob.escape(str(path.resolve(strict=True)))
+    try:
+        yield connection.read_parquet(name, hive_partitioning=False)
+    except duckdb.OutOfMemoryException:
+        raise MemoryError(f"there is not enough memory to read {path}") from None
+    except duckdb.Error as error:
+        raise ValueError(f"this is not a readable Parquet file ({first_line(error)})") from None
 
 
 def arrays_of(rows: DuckDBPyRelation) -> Iterator[NDArray[Any]]:

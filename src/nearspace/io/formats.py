@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import io
 import itertools
 import shutil
@@ -15,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from nearspace.extras import extra
-from nearspace.io.database import arrays_of, database, first_line
+from nearspace.io.database import arrays_of, database, parquet_file
 from nearspace.io.delimited import read_delimited
 from nearspace.io.layout import HEAD_ROWS, find_layout, is_value
 from nearspace.io.molecules import molecules_of_lines, molecules_of_table
@@ -168,25 +167,22 @@ def _sheet_column(name: str, cells: list[Any]) -> Column:
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Contents:
-    import duckdb
-
     with database() as (connection, folder):
-        if not path.is_file() or path.suffix.lower() == ".gz":
+        if not _is_plain_file(path):
             with open_bytes(path) as stream, (folder / "all.parquet").open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
             path = folder / "all.parquet"
-        try:
-            file = connection.read_parquet(
-                glob.escape(str(path.resolve())), hive_partitioning=False
-            )
+        with parquet_file(connection, path) as file:
             columns = list(map(column_of, distinct_names(file.columns), arrays_of(file)))
-        except duckdb.Error as error:
-            raise ValueError(f"this is not a readable Parquet file ({first_line(error)})") from None
     return Contents(typed(columns, options.spelling, options.text))
 
 
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() != ".gz"
+
+
 def _seekable(path: Path) -> IO[bytes]:
-    if path.is_file() and path.suffix.lower() != ".gz":
+    if _is_plain_file(path):
         return path.open("rb")
     with open_bytes(path) as stream:
         return io.BytesIO(stream.read())

@@ -1,6 +1,5 @@
 """`ns.build`: a saved index of an array or a Parquet file that is larger than memory."""
 
-import glob
 import mmap
 import os
 from collections.abc import Iterator
@@ -19,8 +18,8 @@ from nearspace.index.pieces import fitted_to
 from nearspace.index.storage import load
 from nearspace.index.streaming import Rows, Stream
 from nearspace.index.writing import check_target
-from nearspace.io.database import database, fetchable, first_line
-from nearspace.io.reading import format_of
+from nearspace.io.database import database, fetchable, parquet_file
+from nearspace.io.reading import format_of, naming_file
 from nearspace.limits import memory_budget
 from nearspace.metrics import MetricLike
 from nearspace.tables import Scale
@@ -63,19 +62,11 @@ class ParquetRows:
 
     @contextmanager
     def _opened(self) -> Iterator["DuckDBPyRelation"]:
-        import duckdb
-
         with database() as (connection, _):
             connection.execute("SET threads = 1; SET enable_external_file_cache = false")
             connection.execute("SET disable_parquet_prefetching = true")  # of whole row groups
-            name = glob.escape(str(self._path.resolve(strict=True)))
-            try:
-                yield connection.read_parquet(name, hive_partitioning=False)
-            except duckdb.OutOfMemoryException:
-                raise MemoryError(f"there is not enough memory to read {self._path}") from None
-            except duckdb.Error as error:
-                cause = first_line(error)
-                raise ValueError(f"{self._path} is not a readable Parquet file ({cause})") from None
+            with naming_file(self._path), parquet_file(connection, self._path) as file:
+                yield file
 
 
 def rows_in(data: Any, format: str | None = None) -> Rows:

@@ -6,7 +6,8 @@ import gzip
 import logging
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -59,17 +60,24 @@ def read(
 def read_contents(path: Path, options: ReadOptions) -> Contents:
     """The data of a file with its labels. Its notes are logged, and every error names it."""
     reader = READERS[format_of(path, options.format)]
-    try:
+    with naming_file(path):
         contents = reader(path, options)
         if len(contents.data) == 0:
             raise ValueError("the file has no rows")
+    for note in contents.notes:
+        logging.getLogger("nearspace").warning("%s: %s", name_of(path), note)
+    return contents
+
+
+@contextmanager
+def naming_file(path: Path) -> Iterator[None]:
+    """An error about the contents of this file says which it is."""
+    try:
+        yield
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise ValueError(f"{name_of(path)}: this is not a whole gzip file") from None
     except ValueError as error:
         raise ValueError(f"{name_of(path)}: {error}") from None
-    for note in contents.notes:
-        logging.getLogger("nearspace").warning("%s: %s", name_of(path), note)
-    return contents
 
 
 def format_of(path: Path, given: str | None) -> str:

@@ -109,7 +109,7 @@ def _search(
 
 @inline
 def _least_distance(penalties: Array, differing: Array) -> float:
-    """Summed in the ruler's order, so that it is the very distance of a site that differs no more."""
+    """Summed in the ruler's order, so it is the very distance of a site that differs no more."""
     total = 0.0
     for column in range(len(penalties)):
         total += penalties[column] * differing[column]

@@ -89,7 +89,7 @@ def _is_constant(column: Column) -> bool:
 
 
 def matrix_columns(table: Table, choices: Choices) -> tuple[list[Use], dict[str, str]]:
-    """`choose` for a square matrix of distances: all columns count, but those that name the rows."""
+    """`choose` for a square matrix of distances: all columns count but the rows' names."""
     left_out = _excluded(table, choices, {})
     words = [column.name for column in table.columns if column.kind == "text" and not column.doubt]
     left_out = dict.fromkeys(words, AN_ID) | left_out
