@@ -9,6 +9,7 @@ from benchmarks.suites.sweep import shapes
 
 SMALL = [(count, columns) for count in (100, 10_000) for columns in (3, 16, 128)]
 LARGE = [(1_000_000, 3), (1_000_000, 16), (200_000, 128)]
+TREES = [(1_000_000, 3), (30_000, 16)]
 PEER_PICKS = 10  # a peer whose picks all cost the same makes this many of a large input's
 PEER_ROWS = 2000  # of wide rows, for SciPy's pairs. Scaling its time in proportion flatters it
 
@@ -140,7 +141,7 @@ def sweep_spanning(threads):
     import quitefastmst
 
     quitefastmst.omp_set_num_threads(threads)
-    for name, rows in inputs([*SMALL, (1_000_000, 3), (30_000, 16)]):
+    for name, rows in inputs([*SMALL, *TREES]):
         values = rows.astype(np.float64)
         yield Race(
             f"spanning tree, {name}",

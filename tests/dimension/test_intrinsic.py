@@ -57,6 +57,28 @@ def test_a_fractal_is_not_rounded(make):
     assert dimension.intrinsic(sample).value == pytest.approx(sample.dimension, rel=0.04)
 
 
+@pytest.mark.parametrize("make", [datasets.koch, datasets.sierpinski, datasets.henon])
+@pytest.mark.parametrize("added", [0, 3])
+def test_a_fractal_is_seen_above_noise(make, added):
+    sample = make(10_000, seed=5)
+    found = dimension.intrinsic(sample.embedded(2 + added, noise=0.002))
+    assert found.value == pytest.approx(sample.dimension, rel=0.1)
+    assert "noise" in str(found)
+
+
+@pytest.mark.parametrize("make", [datasets.koch, datasets.sierpinski_carpet])
+def test_thick_noise_in_a_dense_sample_is_not_the_dimension(make):
+    assert dimension.intrinsic(make(20_000, seed=5).embedded(5, noise=0.015)).value <= 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_gaps_between_clusters_are_not_taken_for_a_line(seed):
+    draw = np.random.default_rng(seed)
+    centers = draw.normal(size=(50, 3))[draw.integers(50, size=10_000)]
+    widths = draw.choice([0.003, 0.1], (10_000, 1))
+    assert dimension.intrinsic(centers + widths * draw.normal(size=(10_000, 3))).value > 2.7
+
+
 def power_law():
     """The spectrum of pictures and embeddings: two leading directions, then a slow decline."""
     return rng().normal(size=(2500, 120)) * np.r_[3, 2.5, np.arange(1, 119) ** -0.5]

@@ -33,6 +33,26 @@ def test_the_interval_allows_for_edges_that_hide_a_higher_dimension(sample):
     assert low <= sample.dimension <= high
 
 
+@pytest.mark.parametrize("make", [datasets.cube, datasets.ball])
+def test_edges_do_not_lower_the_box_dimension_of_a_solid(make):
+    assert dimension.box(make(20_000, 3, seed=7)).value == pytest.approx(3, rel=0.03)
+
+
+@pytest.mark.parametrize("law", ["standard_normal", "standard_cauchy", "standard_exponential"])
+def test_thin_tails_do_not_lower_the_box_dimension(law):
+    survey = dimension.Survey(getattr(np.random.default_rng(7), law)((20_000, 2)))
+    found = dimension.box(survey)
+    assert found.value == pytest.approx(2, rel=0.04)
+    assert "denser half" in str(found)
+    for each in (found, dimension.kozma(survey), dimension.box(survey, grid=True)):
+        assert each.interval[0] <= 2 <= each.interval[1]
+
+
+def test_a_sparse_part_of_higher_dimension_is_kept():
+    line = np.c_[np.random.default_rng(7).random(14_000), np.full(14_000, 1.5)]
+    assert dimension.box(np.r_[line, datasets.cube(6000).points]).value > 1.6
+
+
 def test_a_flat_curve_from_a_small_cloud_is_only_a_lower_bound():
     survey = dimension.Survey(datasets.gaussian(600, 6))
     for estimator in (dimension.box, dimension.packing, dimension.kozma):

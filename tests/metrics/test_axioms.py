@@ -89,6 +89,18 @@ def test_symmetrizing():
     assert ns.distance(1, 0, metrics.symmetrize(uphill, "max")) == 3
 
 
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_closure_agrees_with_scipy(symmetric):
+    from scipy.sparse.csgraph import floyd_warshall
+
+    matrix = np.random.default_rng(0).random((36, 36)) ** 3 + 0.01
+    matrix = np.minimum(matrix, matrix.T) if symmetric else matrix
+    matrix[:5, 5:] = matrix[5:, :5] = np.inf
+    closed = metrics.closure(matrix, "precomputed")
+    assert np.array_equal(closed.matrix, floyd_warshall(matrix))
+    assert closed.axioms.symmetry == symmetric
+
+
 def test_closure_is_the_shortest_path():
     line = np.array([0, 1, 3, 3, 6])
     walked = np.cumsum(np.diff(line, prepend=0) ** 2)

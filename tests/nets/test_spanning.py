@@ -1,4 +1,3 @@
-import importlib
 import math
 
 import numpy as np
@@ -9,6 +8,7 @@ import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.index.planner import METHODS
 from nearspace.nets import spanning
+from nearspace.nets.spanning import strangers
 from nearspace.search.seeker import new_tally
 from nearspace.space import Space
 
@@ -45,6 +45,16 @@ def test_clusters_larger_than_the_neighbor_lists_under_the_filter(monkeypatch):
     random = np.random.default_rng(0)
     with interpreted():
         check(Space.of(random.random((90, 8)) + 9 * random.random((3, 8)).repeat(30, axis=0)))
+
+
+def test_the_filter_takes_over_where_boxes_cannot_part_wide_clusters(monkeypatch):
+    use(monkeypatch, "kdtree")
+    built, build = [], strangers.build_segment
+    monkeypatch.setattr(strangers, "build_segment", lambda *how: built.append(1) or build(*how))
+    random = np.random.default_rng(0)
+    centers = random.normal(size=(60, 70)).repeat(12, axis=0)
+    check(Space.of(centers + 0.1 * random.normal(size=centers.shape)))
+    assert built
 
 
 def test_copies_join_the_lowest_row_at_distance_zero():
@@ -89,9 +99,7 @@ def test_tiny_clusters_are_linked_in_few_distances(monkeypatch, method, width):
         return tallies[-1]
 
     use(monkeypatch, method)
-    monkeypatch.setattr(
-        importlib.import_module(spanning.boruvka.__module__), "new_tally", kept_tally
-    )
+    monkeypatch.setattr(strangers, "new_tally", kept_tally)
     ns.spanning_tree(tiny_clusters(100_000, width))
     assert 0 < sum(tally.evaluations.sum() for tally in tallies) < 60 * 100_000
 

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from nearspace.dimension.estimate import Curve, Estimate, Range
+from nearspace.dimension.estimate import Curve, Estimate, Range, Rows
 from nearspace.dimension.grid import occupied_cells
 from nearspace.dimension.mass import information
 from nearspace.dimension.net import from_nets, net_law, nets_of, past_thin_tails
@@ -16,10 +16,11 @@ from nearspace.dimension.scaling import Law
 from nearspace.dimension.survey import Options, Survey, shared
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
+from nearspace.space import Space
 
 _BOX = "box dimension"
 _RADII = 40
-_FINER = 8  # a ball is measured by a net with at least this many times the points of its own net
+_FINER, _FEWEST_CENTERS = 2, 1024  # the balls that are counted, for each one that a cover needs
 
 
 def box(
@@ -33,7 +34,7 @@ def box(
     """The exponent with which the number of balls that cover the data grows as they shrink.
 
     A net puts many centers on the boundary, where a ball is half empty, so plain counts give 1.8
-    for a square. Here each point of a finer net counts as one over the number in its ball, which
+    for a square. Here each point of a fine net counts as one over the number in its ball, which
     is the covering number up to a constant; the fit then removes what is left of the boundary.
     With `grid`, the occupied cells of a grid over the coordinates are counted instead.
 
@@ -44,9 +45,19 @@ def box(
     survey = Survey.of(data, metric, **options)
     if not grid:
         return from_nets(survey, _BOX, covering_law, scales)
-    return past_thin_tails(
-        survey, lambda part: part.estimate(_BOX, lambda: occupied_cells(part), scales)
+    return past_thin_tails(survey, lambda part: _on_a_grid(part, scales))
+
+
+def _on_a_grid(survey: Survey, scales: Range | None) -> Estimate:
+    """The interval leans up for the cells that a curved edge cuts, as it does for a net's balls."""
+    found = survey.estimate(_BOX, lambda: occupied_cells(survey), scales)
+    if not found.reliable:
+        return found
+    cells = np.interp(
+        math.prod(map(math.sqrt, found.scales)), found.curve.scales, found.curve.values
     )
+    across = float(cells) ** (1 / max(found.value * survey.power, 0.1))
+    return replace(found, interval=(found.interval[0], found.interval[1] + found.value / across))
 
 
 def packing(
@@ -122,14 +133,31 @@ def covering_law(survey: Survey) -> Law:
     """The fractional covering number against the radius."""
     nets = nets_of(survey)
     radii = nets.scales(_RADII, fewest=6)
-    needed = np.maximum(_FINER * nets.size(radii), 1024)
+    needed = np.maximum(_FINER * nets.size(radii), _FEWEST_CENTERS)
     sizes = np.minimum(2 ** np.ceil(np.log2(needed)), len(nets.picks))
-    counts, alone = np.empty((2, len(radii)))
+    index, (counts, alone) = Index(nets.picks, threads=survey.threads), np.empty((2, len(radii)))
     for size in np.unique(sizes):
-        index, chosen = Index(nets.prefix(int(size)), threads=survey.threads), sizes == size
-        others = index.count_curves(radii=radii[chosen])
-        counts[chosen], alone[chosen] = (1 / (1 + others)).sum(axis=0), (others == 0).sum(axis=0)
+        centers, weights = _one_from_each_cell(survey, int(size))
+        inside = index.count_curves(centers, radii[sizes == size]).clip(1)
+        counts[sizes == size], alone[sizes == size] = (
+            weights @ (1 / inside),
+            weights @ (inside == 1),
+        )
     law = Law.of_counts("balls to cover", radii, counts)
     # As Good and Turing saw, places met only once tell how many the sample has missed.
     missed = np.log1p(alone / counts)
     return replace(law, y=law.y - missed, doubt=missed)
+
+
+def _one_from_each_cell(survey: Survey, size: int) -> tuple[Space, Rows]:
+    """A point of the finest net from each cell of a coarser one, and how many the cell holds.
+
+    The cells' own centers would not do: too many of them lie on the boundary.
+    """
+    nets = nets_of(survey)
+    if size == len(nets.picks):
+        return nets.picks, np.ones(size, np.intp)
+    shuffled = nets.picks.take(np.random.default_rng(survey.seed).permutation(len(nets.picks)))
+    cells = Index(nets.prefix(size), threads=survey.threads).knn(shuffled, k=1).indices[:, 0]
+    _, firsts, members = np.unique(cells, return_index=True, return_counts=True)
+    return shuffled.take(firsts), members

@@ -23,7 +23,7 @@ _MOST_PICKS = 20_480
 _POINTS_A_CELL = 5  # a net finer than this runs out of sample, and stops growing
 _FEWEST_ACROSS = 9  # balls along each direction; with fewer, nearly all of them touch an edge
 _MOST_SHOWN = 4  # dimensions; nets give only a lower bound on more
-_COARSE_SITES = 256
+_COARSE_SITES = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ def _local_view(survey: Survey) -> _LocalView:
 def _denser_half(survey: Survey) -> Survey:
     """Density is judged coarsely, so that the half keeps its fine structure and has little edge."""
     sample = _net_sample(survey)
-    reaches = survey.index(_COARSE_SITES).knn(sample, k=_COARSE_SITES // 16).distances[:, -1]
+    reaches = survey.index(_COARSE_SITES).knn(sample, k=_COARSE_SITES // 4).distances[:, -1]
     half = sample.take(np.flatnonzero(reaches <= np.median(reaches)))
     return Survey(half, seed=survey.seed, threads=survey.threads)
 

@@ -8,17 +8,18 @@ from nearspace._jit import Array
 from nearspace.metrics import MetricLike
 from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import best_method
+from nearspace.nets.sieve import first_copies
 from nearspace.nets.spanning.boruvka import boruvka
 from nearspace.nets.spanning.edges import Edges, in_order
 from nearspace.nets.spanning.prim import prim
-from nearspace.search.labels import first_ids, members_of, plain_labels
+from nearspace.search.labels import plain_labels
 from nearspace.search.results import Pairs
 from nearspace.search.scan import Scan
-from nearspace.search.segment import build_segment, distinct
+from nearspace.search.segment import build_segment
 from nearspace.space import Space
 from nearspace.tables import Scale
 
-_TOO_FEW_TO_SEARCH = 256
+_TOO_FEW_TO_MERGE, _TOO_FEW_TO_SEARCH = 64, 256
 
 
 def spanning_tree(
@@ -33,13 +34,14 @@ def spanning_tree(
     Pairs(left=[0 2 1], right=[2 3 3], distances=[1. 3. 6.])
     """
     space = Space.of(data, metric, scale)
-    sites, labels = distinct(space, np.arange(len(space), dtype=np.int32))
-    if len(sites) < len(space) and space.metric.base.axioms.prunable:
-        firsts = first_ids(labels)
-        with naming(firsts, firsts):
-            edges = _with_twins(_edges(sites, space.usable(threads)), *members_of(labels))
-    else:
-        edges = _edges(space, space.usable(threads))
+    threads, rows = space.usable(threads), np.arange(len(space))
+    merging = space.metric.base.axioms.prunable and len(space) > _TOO_FEW_TO_MERGE
+    first = first_copies(space.points) if merging else rows
+    if len(different := np.flatnonzero(first == rows)) == len(space):
+        return Pairs(*in_order(_edges(space, threads)), len(space))
+    with naming(different, different):
+        ends, others, distances = _edges(space.take(different), threads)
+    edges = _with_copies(Edges(different[ends], different[others], distances), first)
     return Pairs(*in_order(edges), len(space))
 
 
@@ -53,12 +55,11 @@ def _edges(space: Space, threads: int) -> Edges:
     )
 
 
-def _with_twins(edges: Edges, sites: Array, rows: Array) -> Edges:
-    """The tree of all rows, from that of the distinct sites. `rows` ascend within each site."""
-    leads = np.diff(sites, prepend=-1) > 0
-    firsts, hubs, flat = rows[leads], np.arange(leads.sum()), edges.distances == 0
+def _with_copies(edges: Edges, first: Array) -> Edges:
+    """The tree of all rows, from that of their `first` copies."""
+    hubs, flat = np.arange(len(first)), edges.distances == 0
+    copies = np.flatnonzero(first != hubs)
     np.minimum.at(hubs, edges.ends[flat], edges.others[flat])  # ties go to the lowest row at 0
     np.minimum.at(hubs, edges.others[flat], edges.ends[flat])
-    twins = Edges(firsts[hubs[sites[~leads]]], rows[~leads], np.zeros(len(rows) - len(firsts)))
-    named = Edges(firsts[edges.ends], firsts[edges.others], edges.distances)
-    return Edges(*map(np.concatenate, zip(named, twins, strict=True)))
+    spokes = Edges(hubs[first[copies]], copies, np.zeros(len(copies)))
+    return Edges(*map(np.concatenate, zip(edges, spokes, strict=True)))

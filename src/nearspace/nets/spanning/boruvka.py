@@ -10,23 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, run_chunks
+from nearspace._jit import Array, kernel
 from nearspace._jit.vectors import load, store
 from nearspace.metrics.base import Ruler
 from nearspace.nets.spanning.edges import Edges
 from nearspace.nets.spanning.forest import (
     Exits,
     Forest,
-    Strangers,
     join_trees,
     new_exits,
     pool_exits,
 )
-from nearspace.nets.spanning.hiding import Search, hiding_own_tree, list_length
+from nearspace.nets.spanning.hiding import list_length
+from nearspace.nets.spanning.strangers import StrangerFinder
 from nearspace.nets.triangle import for_kernels, narrowed
 from nearspace.search import queries
 from nearspace.search.batch import Batch, Source
-from nearspace.search.seeker import NOBODY, Seeker, new_tally
 from nearspace.search.segment import Segment
 
 _CROWD, _PARTY = 512, 16  # consecutive askers who share a scout, in a first and a second wave
@@ -53,12 +52,13 @@ def boruvka(segment: Segment, threads: int) -> Edges:
     lists = Lists(found.distances, others, np.zeros(size, np.uint8), np.full(size, math.nan))
     edges = Edges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))
     count, readers, askers = size, sites.copy(), np.empty(size, np.int32)
+    finder = StrangerFinder(segment, forest, threads)
     while count > 1:
         exits = new_exits(np.full(count, math.inf))
         exits.distances[forest.sizes[:count].argmax()] = -1.0  # the others' exits will reach it
         readers = readers[: _read_lists(forest, lists, exits, readers)]
         if asking := _list_askers(forest, lists, exits, askers):
-            _settle_exits(segment, forest, lists, exits, askers[:asking], threads)
+            _settle_exits(finder, lists, exits, askers[:asking])
         count = join_trees(forest, exits, edges, sites[:count].copy())
     return edges
 
@@ -90,13 +90,12 @@ def _list_askers(forest: Forest, lists: Lists, exits: Exits, askers: Array) -> i
     return count
 
 
-def _settle_exits(
-    segment: Segment, forest: Forest, lists: Lists, exits: Exits, askers: Array, threads: int
-) -> None:
-    space, search = segment.method.space, hiding_own_tree(segment.method, forest.trees)
+def _settle_exits(finder: StrangerFinder, lists: Lists, exits: Exits, askers: Array) -> None:
+    space, forest = finder.space, finder.forest
+    finder.begin_round()
 
     def ask(sites: Array, reaches: Array) -> None:
-        found = _nearest_strangers(segment, search, forest, sites, reaches, threads)
+        found = finder.nearest(sites, reaches)
         lists.floors[sites] = found.distances
         pool_exits(forest, exits, found)
 
@@ -144,21 +143,3 @@ def _raise_floors(
             asks = lists.floors[site] <= exits.distances[forest.tree_of(site)]
             count += int(asks and place != middle)
     return count
-
-
-def _nearest_strangers(
-    segment: Segment, search: Search, forest: Forest, askers: Array, reaches: Array, threads: int
-) -> Exits:
-    space, found = segment.method.space, new_exits(reaches)
-
-    def work(start: int, stop: int) -> None:
-        sites, exits = askers[start:stop], Exits(*(part[start:stop] for part in found))
-        points, tally = space.points.take(sites), new_tally(len(sites))
-        strangers, own = Strangers(forest, exits, sites, forest.trees[sites]), forest.ids[sites]
-        search(Seeker(space.ruler(points), segment.labels, strangers, own, False, tally), points)
-        if tally.fault[0] != NOBODY:
-            raise space.fault(own[tally.fault[0]], forest.ids[tally.fault[1]])
-
-    fewest, most = segment.method.batch
-    run_chunks(work, len(askers), threads, smallest=fewest, largest=most, label="Linking")
-    return found
