@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 import nearspace as ns
 from nearspace.search.kdtree import tree
 
-VECTOR = ["kdtree", "filter"]
+VECTOR = ["kdtree", "filter", "stripes"]
 GENERAL = ["greedy_tree", "clarkson", "karger_ruhl", "navigating_net"]
 TAME = [shape for shape in awkward.SHAPES if shape not in ("tiny", "huge", "every scale")]
 

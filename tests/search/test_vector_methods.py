@@ -11,7 +11,7 @@ import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.search.kdtree import tree
 
-METHODS = ["kdtree", "filter"]
+METHODS = ["kdtree", "filter", "stripes"]
 
 
 @pytest.mark.parametrize("method", ["scan", *METHODS])
@@ -21,14 +21,16 @@ def test_every_metric_interpreted(metric, method):
     columns = 2 if metric in ("great_circle", "haversine") else 3
     data, queries = random.uniform(-1.5, 1.5, (2, 36, columns))
     with interpreted():
-        if "box" in metric and method == "filter":
+        if "box" in metric and method in ("filter", "stripes"):
             with pytest.raises(ValueError, match="periodic"):
                 ns.Index(data, metric, method)
         else:
             check_index(ns.Index(data, metric, method), data, queries[:3], k=3, own=False)
 
 
-@pytest.mark.parametrize(("method", "columns"), [("kdtree", 3), ("kdtree", 40), ("filter", 40)])
+@pytest.mark.parametrize(
+    ("method", "columns"), [("kdtree", 3), ("kdtree", 40), ("filter", 40), ("stripes", 40)]
+)
 @pytest.mark.parametrize("shape", awkward.SHAPES)
 def test_awkward_data(shape, method, columns):
     data, queries = awkward.sites_and_queries(shape, 420, 12, columns, seed=2)
@@ -43,6 +45,7 @@ def test_awkward_data(shape, method, columns):
         ("chebyshev", "filter", 200, "f8"),
         ("correlation", "filter", 200, "f4"),
         ("euclidean", "filter", 400, "f4"),
+        ("manhattan", "stripes", 200, "f8"),
         ("manhattan(box=2.5)", "kdtree", 2, "f8"),
     ],
 )
@@ -127,7 +130,13 @@ def test_the_filter_skips_whole_branches_of_blocks(shape):
     assert_same_as_scan(ns.Index(data, method="filter"), data, queries, 10)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", ["normal", "lattice", "far clusters", "outliers"])
+def test_stripes_take_many_sites_in_blocks(shape):
+    data, queries = awkward.sites_and_queries(shape, 9001, 10, 5, seed=13)
+    assert_same_as_scan(ns.Index(data, method="stripes"), data, queries, 10)
+
+
+@pytest.mark.parametrize("method", ["kdtree", "filter"])
 def test_epsilon_holds_at_every_rank_and_saves_work(method):
     data, queries = awkward.sites_and_queries("normal", 3000, 200, 8, seed=6)
     index = ns.Index(data, method=method)
@@ -140,6 +149,7 @@ def test_epsilon_holds_at_every_rank_and_saves_work(method):
     ("shape", "sites", "columns", "method"),
     [
         ("normal", 5000, 3, "kdtree"),
+        ("normal", 500, 16, "stripes"),
         ("normal", 5000, 40, "filter"),
         ("sheet", 40_000, 100, "kdtree"),
     ],

@@ -19,7 +19,7 @@ from nearspace.space import Space
 
 _MOST_SITES = 16_384
 _LONGEST_SCAN = 400_000  # nanoseconds, as are the rest
-_BUILD = 300_000  # plus some distances for each site: 30 with coordinates, else 6
+_BUILD = 200_000  # plus some distances for each site: 30 with coordinates, else 6
 _CALL = 60_000  # which a built index spares a lone query
 _UNPLANNED = Plan(Scan.name, "too little has been asked to repay a build")
 

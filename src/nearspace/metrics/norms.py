@@ -69,6 +69,10 @@ class Sums(NamedTuple):
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
         return total + gap * weight
 
+    def add_roughly(self, total: Vector, gap: Vector) -> Vector:
+        """For filters, where the last bit does not matter. The gap may be negative."""
+        return total + abs(gap)
+
     def join(self, totals: Vector) -> float:
         return float(sum_lanes(totals))
 
@@ -88,6 +92,9 @@ class Squares(NamedTuple):
 
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
         return total + gap * weight * gap
+
+    def add_roughly(self, total: Vector, gap: Vector) -> Vector:
+        return multiply_add(gap, gap, total)
 
     join, merge = Sums.join, Sums.merge  # type: ignore[misc]
 
@@ -119,6 +126,9 @@ class Maxima(NamedTuple):
 
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
         return maximum(total, where(weight > 0, gap, 0.0))
+
+    def add_roughly(self, total: Vector, gap: Vector) -> Vector:
+        return maximum(total, abs(gap))
 
     def join(self, totals: Vector) -> float:
         return max_lane(totals)  # type: ignore[no-any-return]

@@ -10,10 +10,18 @@ from nearspace.search.filter import FilterScan
 from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Method
 from nearspace.search.scan import Scan
+from nearspace.search.stripes import Stripes
 from nearspace.space import Space
 
 # Earlier methods are asked first, and win ties.
-METHODS: tuple[type[Method], ...] = (Scan, Categories, KDTree, FilterScan, *discrete.METHODS)
+METHODS: tuple[type[Method], ...] = (
+    Stripes,
+    Scan,
+    Categories,
+    KDTree,
+    FilterScan,
+    *discrete.METHODS,
+)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What is the same for every method that splits a metric's coordinates into boxed cells."""
+"""What is the same for every method that works in a metric's coordinates."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -41,20 +41,12 @@ def arrange(space: Space, frame: Frame, size: int, threads: int) -> tuple[Cells,
 
 
 @dataclass(frozen=True, eq=False)
-class VectorMethod(Method):
-    cells: Cells
+class FramedMethod(Method):
+    """One that searches in a metric's coordinates."""
 
     @classmethod
     def objection(cls, space: Space) -> str | None:
         return None if space.embedding else "the metric has no coordinates"
-
-    @classmethod
-    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
-        cls.refuse_options(options)
-        return cls.build_like(space, space, threads)
-
-    def place(self, queries: Points) -> Placed:
-        return self.cells.frame.place(self.space, queries)
 
     @abstractmethod
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
@@ -73,6 +65,21 @@ class VectorMethod(Method):
     def count(self, seeker: Seeker, queries: Points) -> None:
         for step in self.steps_from(self.space.metric.coordinates(queries), seeker, True):
             step()
+
+
+@dataclass(frozen=True, eq=False)
+class VectorMethod(FramedMethod):
+    """One that splits them into boxed cells."""
+
+    cells: Cells
+
+    @classmethod
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        cls.refuse_options(options)
+        return cls.build_like(space, space, threads)
+
+    def place(self, queries: Points) -> Placed:
+        return self.cells.frame.place(self.space, queries)
 
     def homes(self, queries: Points) -> Array:
         return cells_of(self.cells.cuts, self.place(queries).values) * self.cells.size

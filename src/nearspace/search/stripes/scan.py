@@ -1,0 +1,174 @@
+"""Float32 keys from four queries to every site, and then exact distances to the few that pass."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, aligned, inline, kernel, record
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    load,
+    lowest_bit,
+    max_lane,
+    maximum,
+    min_lane,
+    minimum,
+    popcount,
+    reinterpret,
+    splat,
+    store,
+    where,
+)
+from nearspace.search.collectors import Nearest
+from nearspace.search.geometry.frame import Frame, Placed
+from nearspace.search.seeker import NOBODY, Seeker
+
+LANES, _WORD = 16, 64
+_BLOCK = 4096  # sites whose keys are held at once
+_FARTHEST = 1e15  # clamping to this brings no two points farther apart, and sums stay finite
+_ROUNDING = 1.2e-7  # of one float32 operation, twice over
+
+
+@inline
+def _rough(points: Array, point: int, center: Array, axis: int) -> Any:
+    offset = load(points, point * len(center) + axis, 0.0) - load(center, axis, 0.0)
+    return np.float32(maximum(minimum(offset, _FARTHEST), -_FARTHEST))
+
+
+@kernel
+def lay_out(points: Array, center: Array, stripes: Array) -> None:
+    for site in range(len(points)):
+        start = site // LANES * LANES * len(center) + site % LANES
+        for axis in range(len(center)):
+            store(stripes, start + axis * LANES, _rough(points, site, center, axis))
+
+
+@record
+class _Pass(NamedTuple):
+    """Four queries at a time, each in a slot."""
+
+    stripes: Array
+    center: Array
+    norm: Any
+    placed: Placed
+    seeker: Seeker
+    wanted: int  # how many sites a query will keep, if it keeps the nearest
+    queries: Array
+    blurs: Array  # how far rounding can have moved each query from any site, beside a relative part
+    guesses: Array
+    keys: Array
+    minima: Array  # the least key in each of these many groups of sites
+
+    def hold(self, slot: int, query: int) -> None:
+        width, largest = len(self.center), 0
+        for axis in range(width):
+            value = _rough(self.placed.values, query, self.center, axis)
+            store(self.queries, slot * width + axis, value)
+            largest = max(largest, reinterpret(abs(value), np.int32))  # ordered as their bits are
+        self.blurs[slot] = _ROUNDING * width * reinterpret(np.int32(largest), np.float32) + 1e-18
+
+    def add(self, total: Vector, sites: Vector, slot: int, axis: int) -> Vector:
+        gaps = sites - load(self.queries, slot * len(self.center) + axis, 0.0)
+        return self.norm.add_roughly(total, gaps)
+
+    def fill(self, first: int, count: int) -> None:
+        width, row = len(self.center), self.keys.shape[1]
+        for place in range(0, count, LANES):
+            a = b = c = d = splat(np.float32(0), LANES)
+            for axis in range(width):
+                sites = load(self.stripes, (first + place) * width + axis * LANES, LANES)
+                a, b = self.add(a, sites, 0, axis), self.add(b, sites, 1, axis)
+                c, d = self.add(c, sites, 2, axis), self.add(d, sites, 3, axis)
+            store(self.keys, place, a)
+            store(self.keys, row + place, b)
+            store(self.keys, 2 * row + place, c)
+            store(self.keys, 3 * row + place, d)
+        for slot in range(4):
+            for place in range(count + -count % LANES, count + -count % _WORD, LANES):
+                store(self.keys, slot * row + place, splat(np.float32(math.nan), LANES))
+
+    def above(self, slot: int, length: float) -> Any:
+        """No site within this length has a higher key."""
+        length = (length + load(self.blurs, slot, 0.0)) * (1 + _ROUNDING * (len(self.center) + 4))
+        return np.float32(minimum(self.norm.add(0.0, length, 1.0), math.inf))
+
+    def limit(self, slot: int, query: int) -> Any:
+        return self.above(slot, self.placed.outer(query, self.seeker.span(query)))
+
+    def guess(self, slot: int, count: int) -> Any:
+        """A key that a few more sites than are wanted lie below: that many groups' minima do."""
+        start, step, blank = (
+            slot * self.keys.shape[1],
+            self.minima.size,
+            splat(np.float32(math.inf), LANES),
+        )
+        lowest, highest, step = (
+            blank,
+            splat(np.float32(0), LANES),
+            min(step, count + -count % LANES),
+        )
+        for group in range(0, step, LANES):
+            least = blank
+            for place in range(start + group, start + count, step):
+                least = minimum(load(self.keys, place, LANES), least)
+            store(self.minima, group, least)
+            lowest, highest = (
+                minimum(least, lowest),
+                maximum(where(least < blank, least, 0.0), highest),
+            )
+        low, high = min_lane(lowest), max_lane(highest)
+        if self.wanted == 1:
+            high = low
+        for _ in range(6 if self.wanted > 1 else 0):
+            middle, below = np.float32(0.5) * (low + high), 0
+            for group in range(0, step, LANES):
+                below += popcount(bits(load(self.minima, group, LANES) <= middle))
+            low, high = (
+                where(below < self.wanted, middle, low),
+                where(below < self.wanted, high, middle),
+            )
+        return self.above(slot, self.norm.root(float(high)) * 1.001 + self.blurs[slot])
+
+    def measure(self, slot: int, query: int, first: int, count: int) -> None:
+        """First the sites below the guess, and then any others that are still within reach."""
+        probe, start = self.seeker.ruler.focus(query), slot * self.keys.shape[1]
+        low, limit = np.float32(-1), self.limit(slot, query)
+        high = minimum(self.guesses[slot], limit)
+        while low < limit:
+            for place in range(0, count, _WORD):
+                keys = load(self.keys, start + place, _WORD)
+                passing = bits(keys <= high)
+                if low >= 0 and passing:
+                    passing &= bits((keys > low) & (keys <= self.limit(slot, query)))
+                while passing:
+                    site, passing = place + lowest_bit(passing), passing & (passing - 1)
+                    self.seeker.visit(query, probe, first + site)
+            limit = self.limit(slot, query)
+            low, high = high, limit
+
+
+def new_pass(stripes: Array, center: Array, frame: Frame, placed: Placed, seeker: Seeker) -> _Pass:
+    found, sites = seeker.collector, len(seeker.labels.ids)
+    wanted = found.k + int(seeker.own[0] != NOBODY) if isinstance(found, Nearest) else 0
+    keys = aligned((4, min(sites + -sites % _WORD, _BLOCK)), np.float32)
+    minima = np.empty((min(wanted, _BLOCK) // 5 + 1, LANES), np.float32)
+    queries = np.zeros((4, len(center)), np.float32), np.empty(4), np.empty(4, np.float32)
+    return _Pass(stripes, center, frame.norm, placed, seeker, wanted, *queries, keys, minima)
+
+
+@kernel
+def search(scan: _Pass) -> None:
+    queries, sites = len(scan.placed.values), len(scan.seeker.labels.ids)
+    for leader in range(0, queries, 4):
+        slots = min(4, queries - leader)
+        for slot in range(slots):
+            scan.hold(slot, leader + slot)
+        for first in range(0, sites, _BLOCK):
+            count = min(_BLOCK, sites - first)
+            scan.fill(first, count)
+            for slot in range(slots):
+                scan.guesses[slot] = scan.guess(slot, count) if scan.wanted else math.inf
+            for slot in range(slots):
+                scan.measure(slot, leader + slot, first, count)
