@@ -37,10 +37,7 @@ _ALL_LANES, _LEAF_LANES = (0,) * LANES, (0,) * LEAF
 _EMPTY = np.int32(0x7F800000)  # infinity
 _FARTHEST = 1e30
 _ROUNDING = 1e-6  # of a few float32 operations
-_STRETCH, _MARGIN = (
-    1.002,
-    200.0,
-)  # a lane looks this far past its k-th site, to leave room for proof
+_STRETCH, _MARGIN = 1.002, 200.0  # a lane looks this far past its k-th site, for the proof's sake
 _UNIT, _RADIUS, _BLUR = range(3)
 _ENTERED, _TESTED = range(2)
 
@@ -164,7 +161,8 @@ class Convoy(NamedTuple):
     def enter(self, _: int, leaf: int, reach: float) -> float:
         self.counts[_TESTED] += 1
         entered = self.counts[_ENTERED]
-        if entered == len(self.entered) or self.counts[_TESTED] > _MOST_TESTED:
+        full = entered == len(self.entered) or self.counts[_TESTED] > _MOST_TESTED
+        if full or self.lengths[_RADIUS] > _FARTHEST:
             self.lengths[_BLUR] = math.inf  # give up
             return 0.0
         lanes = self.reaching(leaf)
