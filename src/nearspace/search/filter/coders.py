@@ -87,7 +87,7 @@ class Products(NamedTuple):
     """
 
     origins: Origins
-    sites: Array  # a row of lengths and a row of steps, negated
+    sites: Array  # a row of lengths and a row of steps
     blurs: Array  # for each block, the largest error of a site's code relative to its length
     largest: int  # of a code; sites' codes are stored with it added
     longest: float  # of half a section of codes, before rounding
@@ -126,7 +126,7 @@ class Products(NamedTuple):
     def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
         """Note the terms of some blocks' sites, and return their words as they are to be stored."""
         steps, lengths, errors = codes.terms.T[:3]
-        self.sites[:, sites] = lengths * (1 - _ROUNDING), -steps
+        self.sites[:, sites] = lengths * (1 - _ROUNDING), steps
         blurs = errors / (lengths + 1e-12)
         self.blurs[blocks] = blurs.reshape(blocks.stop - blocks.start, -1).max(axis=1)
         return (codes.words.view(np.uint8) + np.uint8(self.largest)).view(np.int32)
@@ -148,7 +148,7 @@ class Products(NamedTuple):
 
     def keys(self, total: Vector, site: int, aim: tuple[float, float]) -> Vector:
         lengths = load(self.sites, site, total)
-        steps = load(self.sites, self.sites.shape[1] + site, total)
+        steps = load(self.sites, self.sites.shape[1] + site, total) * -1.0
         return multiply_add(
             convert(total, np.float32), steps, lengths * multiply_add(lengths, aim[0], aim[1])
         )
@@ -187,7 +187,7 @@ def _bytes(words: Vector) -> Vector:
 
 
 @record
-class LargestGap(NamedTuple):
+class Gaps(NamedTuple):
     """For the Chebyshev norm: the gap between two codes is off by their rounding errors."""
 
     origins: Origins
@@ -237,8 +237,8 @@ class SummedGaps(NamedTuple):
     sites: Array  # one row: the sum of each site's codes, less its error
     norm: Any
 
-    top, size_up = LargestGap.top, LargestGap.size_up  # type: ignore[misc]
-    encode, keys = LargestGap.encode, LargestGap.keys  # type: ignore[misc]
+    top, size_up = Gaps.top, Gaps.size_up  # type: ignore[misc]
+    encode, keys = Gaps.encode, Gaps.keys  # type: ignore[misc]
 
     def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
         self.sites[0, sites] = codes.terms[:, 2] - np.ceil(codes.terms[:, 0] * (1 + _ROUNDING))

@@ -10,7 +10,7 @@ from nearspace._jit.vectors import tile_zeros
 from nearspace.search.filter.coders import (
     SECTION,
     Codes,
-    LargestGap,
+    Gaps,
     Origins,
     Products,
     SummedGaps,
@@ -25,6 +25,11 @@ LANES = 8  # coders take this many coordinates at a time
 
 def width_of(frame: Frame, space: Space) -> int:
     return int(frame.place(space, space.points.part(0, 1), LANES).values.shape[1])
+
+
+def code_form(frame: Frame) -> str:
+    """Differs wherever the same sites would get other codes."""
+    return host.instructions() if frame.p == 2 else f"{host.instructions()}, centered"
 
 
 def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks:
@@ -54,7 +59,7 @@ def blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
     origins = Origins(np.empty((blocks, width)), np.empty(blocks))
     terms = aligned((1 + (frame.p == 2), blocks * size), np.float32)
     if frame.p != 2:
-        return (SummedGaps if frame.p == 1 else LargestGap)(origins, terms, frame.norm)
+        return (SummedGaps if frame.p == 1 else Gaps)(origins, terms, frame.norm)
     longest = math.sqrt(host.largest_tally()) - 0.5 * math.sqrt(min(width, SECTION) / 2)
     return Products(origins, terms, np.empty(blocks), host.largest_code(), longest)
 

@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from nearspace._jit import Array, host
+from nearspace._jit import Array
 from nearspace.points import Dense
-from nearspace.search.filter.encoding import LANES, encode_blocks, width_of
+from nearspace.search.filter.encoding import LANES, code_form, encode_blocks, width_of
 from nearspace.search.filter.itinerary import new_itinerary
 from nearspace.search.filter.sweep import Sweep, sweep
 from nearspace.search.filter.tile import Blocks, new_tile
@@ -33,10 +33,9 @@ _MOST_COLUMNS = 60_000  # sums of byte products must fit 32 bits
 class FilterScan(VectorMethod):
     frame: Frame
     stored: Blocks
-    instructions: str  # that the stored blocks were made for
+    instructions: str  # the `code_form` of the stored blocks
 
     name: ClassVar[str] = "filter"
-    layout: ClassVar[int] = 2
     visit_cost: ClassVar[float] = 30.0
     batch: ClassVar[tuple[int, int]] = (128, 1024)
 
@@ -73,12 +72,12 @@ class FilterScan(VectorMethod):
         cells, order = arrange(space, narrow, size, threads)[:2]
         sites = space.take(order)
         blocks = encode_blocks(frame, sites, size, threads)
-        return cls(sites, cells, frame, blocks, host.instructions()), order
+        return cls(sites, cells, frame, blocks, code_form(frame)), order
 
     @cached_property
     def blocks(self) -> Blocks:
-        """Codes that were made on another kind of processor are made again."""
-        if self.instructions == host.instructions():
+        """Codes from another kind of processor, or in another form, are made again."""
+        if self.instructions == code_form(self.frame):
             return self.stored
         return encode_blocks(self.frame, self.space, self.cells.size, 1)
 
