@@ -254,3 +254,13 @@ def test_a_child_forked_during_a_change_can_make_its_own():
     child.join(20)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_a_pickled_structure_of_another_layout_is_built_again(monkeypatch):
+    data = np.random.default_rng(0).random((200, 3))
+    index = ns.Index(data, method="kdtree")
+    method = index._contents.segments[0].method
+    method.codes[...] = 30_000  # as if they had meant something else
+    pickled = pickle.dumps(index)
+    monkeypatch.setattr(type(method), "layout", method.layout + 1)
+    check_index(pickle.loads(pickled), data, data[:5], own=False)

@@ -81,6 +81,10 @@ class Index:
         index.threads, index._contents = threads, contents
         return index
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._contents = changes.renewed(self._contents, self.threads)
+
     def __len__(self) -> int:
         return self._contents.size
 

@@ -38,7 +38,11 @@ class Method(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what it cached on this processor."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in ("layout", *(f.name for f in fields(self)))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """`layout` is then the pickle's own, which may differ from the class's."""
+        vars(self).update({"layout": 1} | state)
 
     def derived(self, labels: Labels, derive: Callable[[Labels], Derived]) -> Derived:
         """`derive(labels)`, kept for the last labels: they change only when the index does."""
