@@ -17,6 +17,7 @@ from nearspace.search.results import Matches
 from nearspace.space import Space
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
+_FEW_NUMBERS = 32  # which Python checks more quickly than NumPy
 _PAIRS_AT_A_TIME = 1 << 21
 _COUNTED_BY_TREE = range(5, 33)  # columns: only a tree counts in bulk, and it may not be planned
 
@@ -72,11 +73,8 @@ class KDTree:
     ) -> tuple[Any, Any]:
         """The k nearest points, or those of the ranks in `k`. A missing one is `n` at infinity."""
         (most, columns), (rows, shape) = _ranks(k), self._rows(x)
-        bound = (
-            max(distance_upper_bound, 0)
-            if most > self.n or distance_upper_bound < math.inf
-            else None
-        )
+        padded = most > self.n or distance_upper_bound < math.inf
+        bound = max(distance_upper_bound, 0) if padded else None
         distances, indices = self._index(p, workers).knn(rows, k=most, radius=bound, epsilon=eps)
         if bound is not None:
             missing = distances >= bound  # SciPy's bound is open
@@ -205,18 +203,8 @@ class KDTree:
     def _weights(self, other: "KDTree", given: Any) -> list[Array]:
         if not isinstance(given, tuple) and other is not self:
             raise ValueError("Two different trees are used. Specify weights for both in a tuple")
-        pairs = list(
-            zip(
-                given if isinstance(given, tuple) else (given, given),
-                (self.n, other.n),
-                strict=True,
-            )
-        )
-        if any(weights is not None and np.shape(weights) != (n,) for weights, n in pairs):
-            raise ValueError("Number of weights differ from the number of data points")
-        return [
-            np.ones(n) if weights is None else np.asarray(weights, float) for weights, n in pairs
-        ]
+        ours, theirs = given if isinstance(given, tuple) else (given, given)
+        return [_checked_weights(ours, self.n), _checked_weights(theirs, other.n)]
 
 
 class cKDTree(KDTree):
@@ -240,6 +228,8 @@ def _real(values: ArrayLike, name: str) -> Array:
     if array.dtype.kind == "c":
         raise TypeError("KDTree does not work with complex data")
     array = array.astype(np.float64, copy=False)
+    if array.size <= _FEW_NUMBERS and array.ndim == 1 and math.isfinite(sum(array.tolist())):
+        return array
     if np.count_nonzero(finite := np.isfinite(array)) < array.size:
         place = np.argwhere(~np.atleast_1d(finite))[0].tolist()
         raise ValueError(f"{name} must be finite, but {name}{place} is NaN or infinite")
@@ -253,10 +243,16 @@ def _checked_box(boxsize: ArrayLike, data: Array) -> Array:
     return sides
 
 
+def _checked_weights(weights: Any, points: int) -> Array:
+    if weights is not None and np.shape(weights) != (points,):
+        raise ValueError("Number of weights differ from the number of data points")
+    return np.ones(points) if weights is None else np.asarray(weights, float)
+
+
 def _eased(r: ArrayLike, eps: float) -> Array | float:
     """`eps` allows points up to (1 + eps) r. It admits those that only rounding puts beyond r."""
     factor = 1 + min(eps, 1e-12)
-    return r * factor if isinstance(r, int | float) else np.asarray(r, np.float64) * factor
+    return r * factor if isinstance(r, (float, int)) else np.asarray(r, np.float64) * factor
 
 
 def _lists(found: Matches, ascending: bool) -> list[list[int]]:
@@ -278,7 +274,6 @@ def _weighted(index: Index, points: Array, radii: Array, ours: Array, theirs: Ar
     for rows in np.split(np.arange(len(points)), np.flatnonzero(np.diff(batches)) + 1):
         found = index.within(points[rows], farthest)
         products = np.repeat(ours[rows], found.counts) * theirs[found.indices]
-        totals += np.bincount(radii.searchsorted(found.distances), products, len(radii))[
-            : len(radii)
-        ]
+        bins = radii.searchsorted(found.distances)
+        totals += np.bincount(bins, products, len(radii))[: len(radii)]
     return totals.cumsum()

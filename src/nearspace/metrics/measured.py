@@ -53,8 +53,7 @@ class Measured(Metric):
             element = sets.vocabulary.elements[sets.codes[unknown[0]]]
             row = row_at(sets.offsets, unknown[0])
             raise ValueError(f"row {row} holds {element!r:.40}, which has no weight")
-        codes = coded.contents().astype(np.int64)
-        return Sparse(codes, sets.offsets, np.empty(0), len(self.weights))
+        return Sparse(coded.ascending(), sets.offsets, np.empty(0), len(self.weights))
 
     def _flagged(self, data: Any) -> Sparse:
         columns = len(self.weights)

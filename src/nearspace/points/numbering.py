@@ -6,8 +6,7 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import load, store
-
-_GOLDEN = np.int64(0x9E3779B97F4A7C15 - 2**64)
+from nearspace.points.ragged import GOLDEN
 
 
 @record
@@ -23,7 +22,7 @@ class Numbering(NamedTuple):
         if not self.shift:
             return key
         mask = len(self.table) - 1
-        place = (key * _GOLDEN >> self.shift) & mask
+        place = (key * GOLDEN >> self.shift) & mask
         while self.table[place] and self.keys[self.table[place] - 1] != key:
             place = (place + 1) & mask
         return place  # type: ignore[return-value]

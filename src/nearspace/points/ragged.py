@@ -11,6 +11,7 @@ from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import load, store
 from nearspace.points.base import Points
 
+GOLDEN, _MIXER = np.int64(0x9E3779B97F4A7C15 - 2**64), np.int64(0x3F58476D1CE4E5B9)
 _WORTH_COMPILING = 5000  # rows
 
 
@@ -85,15 +86,8 @@ class Ragged(Points):
         """The same rows, in codes that mean what those of `sites` do."""
         return self
 
-    def contents(self) -> Array:
-        """A uint64 for each position, such that equal rows have equal contents."""
-        return self.codes.astype(np.uint64)
-
     def keys(self) -> Array:
-        places = np.arange(len(self.codes)) - np.repeat(self.offsets[:-1], self.sizes) + 1
-        sums = np.zeros(len(self.codes) + 1, np.uint64)
-        np.cumsum(scrambled(self.contents() + scrambled(places.astype(np.uint64))), out=sums[1:])
-        return np.diff(sums[self.offsets])
+        return row_keys(self.runs, ordered=True)
 
     def equal(self, other: Self) -> Array:
         same = self.sizes == other.sizes
@@ -118,6 +112,24 @@ def occurrences(codes: Array, limit: int) -> Array:
 def _count(codes: Array, counts: Array) -> None:
     for code in codes:
         store(counts, code, load(counts, code, 0.0) + 1)
+
+
+def row_keys(rows: Runs, *, ordered: bool) -> Array:
+    """A uint64 for each row that equal rows share. Unless `ordered`, so do rearranged ones."""
+    keys = np.empty(len(rows.offsets) - 1, np.int64)
+    _hash_rows(rows, int(_MIXER) * ordered, keys)
+    return keys.view(np.uint64)
+
+
+@kernel
+def _hash_rows(rows: Runs, step: int, keys: Array) -> None:
+    for row in range(len(keys)):
+        key = salt = np.int64(1)
+        for position in range(rows.start(row), rows.start(row + 1)):
+            word, salt = (rows.at(position) + salt) * GOLDEN, salt + step
+            word = (word ^ (word >> 32)) * _MIXER
+            key += word ^ (word >> 29)
+        keys[row] = key
 
 
 def scrambled(words: Array) -> Array:

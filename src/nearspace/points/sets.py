@@ -12,7 +12,7 @@ import numpy as np
 from nearspace._jit import Array, kernel
 from nearspace.points.kinds import items_of
 from nearspace.points.numbering import numbered
-from nearspace.points.ragged import Ragged, Runs, offsets_for, offsets_of, row_at
+from nearspace.points.ragged import Ragged, Runs, offsets_for, offsets_of, row_at, row_keys
 from nearspace.points.sparse import Sparse
 from nearspace.points.strings import Strings, text_of
 
@@ -69,7 +69,7 @@ class Tokens(Ragged):
         )
 
     def differs(self, other: Self) -> Array:
-        return np.asarray(self.contents() != other.coded_like(self).contents())
+        return np.asarray(self.codes != other.coded_like(self).codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +80,15 @@ class Sets(Tokens):
         """As for sparse rows, whose columns the elements are."""
         return self.coded_like(sites).runs
 
-    def contents(self) -> Array:
-        """Each row in ascending order, since the order of a set means nothing."""
-        return np.asarray(np.sort(self.owners << 32 | self.codes) & (2**32 - 1), np.uint64)
+    def keys(self) -> Array:
+        return row_keys(self.runs, ordered=False)
+
+    def differs(self, other: Self) -> Array:
+        return np.asarray(self.ascending() != other.coded_like(self).ascending())
+
+    def ascending(self) -> Array:
+        """The codes as int64, with each row's in order."""
+        return np.asarray(np.sort(self.owners << 32 | self.codes) & (2**32 - 1))
 
 
 def read_sets(data: Any, lone: bool) -> Sets:

@@ -13,7 +13,7 @@ from nearspace._jit.vectors import load
 from nearspace.points.dense import Dense, read_dense
 from nearspace.points.kinds import is_sparse, kind_of
 from nearspace.points.numbering import Numbering, numbered, numbers_in
-from nearspace.points.ragged import Ragged, Runs, row_at, scrambled, take_runs
+from nearspace.points.ragged import Ragged, Runs, row_at, row_keys, scrambled, take_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,9 @@ class Sparse(Ragged):
         amounts = np.concatenate([part.amounts for part in (self, *others)])
         return replace(super().join(others), amounts=amounts)
 
-    def contents(self) -> Array:
-        return np.asarray(super().contents() + scrambled(self.amounts.view(np.uint64)))
+    def keys(self) -> Array:
+        amounts = Runs(self.amounts.view(np.int64), self.offsets)
+        return np.asarray(scrambled(super().keys()) + row_keys(amounts, ordered=True))
 
     def differs(self, other: Self) -> Array:
         return np.asarray(super().differs(other) | (self.amounts != other.amounts))

@@ -107,6 +107,12 @@ def test_hamming_on_random_codes():
     assert found.evaluations.mean() < 500
 
 
+def test_many_neighbors_for_many_queries():
+    """So many that a sample of the sites is searched first, for a guess at each reach."""
+    for items in samples.strings(1250, range(14)), samples.flags(1250, 64), samples.sets(1250, 60):
+        check_nearest(ns.Index(items[250:]), items[250:], items[:250], k=100)
+
+
 def test_sets():
     sets = samples.sets(330, 60)
     index = ns.Index(sets[30:])

@@ -15,6 +15,7 @@ LANES = 8  # words in a line
 BLOCK = 64 * LANES
 STEP = 8  # features that are added together
 _DIGITS = 32
+_WAITING = _DIGITS * LANES
 
 
 @inline
@@ -31,7 +32,7 @@ def is_empty(line: Vector) -> bool:
 
 @record
 class Counts(NamedTuple):
-    digits: Array  # a line for each, lowest first
+    digits: Array  # a line for each, lowest first; then, at _WAITING, one for each one's carry
 
     def add_two(self, total: Vector, lines: Array, start: int, terms: Array, at: int) -> Vector:
         first = load(lines, start + load(terms, at, 0.0), LANES)
@@ -40,7 +41,7 @@ class Counts(NamedTuple):
     def tally(self, lines: Array, start: int, terms: Array, first: int, count: int) -> int:
         """Sum the lines that lie `terms[first:first + count]` past `start`; count the digits."""
         ones = twos = fours = splat(np.int64(0), LANES)
-        used = 3
+        steps = 0
         for at in range(first, first + count, STEP):
             ones, a = self.add_two(ones, lines, start, terms, at)
             ones, b = self.add_two(ones, lines, start, terms, at + 2)
@@ -49,16 +50,32 @@ class Counts(NamedTuple):
             ones, b = self.add_two(ones, lines, start, terms, at + 6)
             twos, d = _add(a, b, twos)
             fours, carry = _add(c, d, fours)
-            for digit in range(3, used):
-                held = load(self.digits, digit * LANES, LANES)
-                store(self.digits, digit * LANES, held ^ carry)
-                carry = held & carry
-            if min(at - first + STEP, count) >> used:
-                store(self.digits, used * LANES, carry)
-                used += 1
+            self.add_eights(carry, steps)
+            steps += 1
         store(self.digits, 0, ones)
         store(self.digits, LANES, twos)
         store(self.digits, 2 * LANES, fours)
+        return self.settle(steps, count)
+
+    def add_eights(self, carry: Vector, earlier: int) -> None:
+        """A carry waits beside its digit for a second one, so that a step adds one on average."""
+        at = 3 * LANES
+        while earlier & 1:
+            held = load(self.digits, at, LANES) & -np.int64(earlier > 1)
+            held, carry = _add(held, load(self.digits, at + _WAITING, LANES), carry)
+            store(self.digits, at, held)
+            at, earlier = at + LANES, earlier >> 1
+        store(self.digits, at + _WAITING, carry)
+
+    def settle(self, steps: int, count: int) -> int:
+        """Add the carries that still wait, and count the digits."""
+        used, carry = 3, splat(np.int64(0), LANES)
+        while count >> used:
+            held = load(self.digits, used * LANES, LANES) & -np.int64(steps > 1)
+            waiting = load(self.digits, used * LANES + _WAITING, LANES) & -np.int64(steps & 1)
+            held, carry = _add(held, waiting, carry)
+            store(self.digits, used * LANES, held)
+            used, steps = used + 1, steps >> 1
         return used
 
     def at_least(self, sites: Vector, used: int, count: int) -> Vector:
@@ -81,4 +98,4 @@ class Counts(NamedTuple):
 
 
 def new_counts() -> Counts:
-    return Counts(aligned((_DIGITS, LANES), np.int64))
+    return Counts(aligned((2 * _DIGITS, LANES), np.int64))

@@ -35,8 +35,8 @@ def empty_bitmap(sizes: Array, features: int) -> Bitmap:
     """For sites of these ascending sizes, with no feature set yet."""
     starts = np.arange(0, len(sizes), BLOCK)
     lines = aligned((len(starts), features + 2, LANES), np.int64)
-    real = np.packbits(np.arange(len(starts) * BLOCK) < len(sizes), bitorder="little")
-    lines[:, -1] = real.view("<i8").reshape(-1, LANES)
+    last = np.packbits(np.arange(BLOCK) < len(sizes) - starts[-1], bitorder="little")
+    lines[:-1, -1], lines[-1, -1] = -1, last.view("<i8")
     smallest = sizes[starts].astype(np.int64)
     largest = sizes[np.minimum(starts + BLOCK, len(sizes)) - 1].astype(np.int64)
     each = np.arange(smallest[-1] + 2)

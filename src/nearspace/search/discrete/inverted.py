@@ -43,10 +43,9 @@ _BOUNDS: dict[Metric, tuple[str, int]] = {
 }
 
 
-def _bound(metric: Metric) -> tuple[str, int] | None:
-    if isinstance(metric, OnSets):
-        return metric.form, 0
-    return _BOUNDS.get(metric) if isinstance(metric, OnSparse) else None
+def _bound(space: Space) -> tuple[str, int]:
+    metric: Any = space.metric.base
+    return (metric.form, 0) if isinstance(metric, OnSets) else _BOUNDS[metric]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,9 @@ class Inverted(Method):
 
     @classmethod
     def objection(cls, space: Space) -> str | None:
-        return None if _bound(space.metric.base) else "no overlap of sets or sparse rows bounds it"
+        metric = space.metric.base
+        bounded = isinstance(metric, OnSets) or (isinstance(metric, OnSparse) and metric in _BOUNDS)
+        return None if bounded else "no overlap of sets or sparse rows bounds it"
 
     @classmethod
     def claim(cls, space: Space) -> str | None:
@@ -71,7 +72,7 @@ class Inverted(Method):
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
         cls.refuse_options(options)
         rows: Any = space.points  # which never share memory with the user's data
-        power = _power(space)
+        power = _bound(space)[1]
         unit = (
             float(max(rows.amounts.max(initial=1e-300), -rows.amounts.min(initial=0)))
             if power
@@ -82,8 +83,11 @@ class Inverted(Method):
         postings = postings_of(rows.compact_as(rows), amounts, sizes, columns)
         return cls(space, postings, unit, _are_clear(amounts)), np.arange(len(space))
 
+    def thinned(self, factor: int, threads: int) -> Self:
+        return self.build(self.space.sample(len(self.space) // factor), threads)[0]
+
     def search(self, seeker: Seeker, queries: Any) -> None:
-        form, power = _bound(self.space.metric.base) or ("", 0)
+        form, power = _bound(self.space)
         amounts, sizes = _weigh(queries, power, self.unit)
         margins = np.maximum(1 - (queries.sizes + 16) * 2e-7, 0)
         sizes = np.where(sizes < 1e30, np.minimum(sizes, 1e30) * margins - 1e-30, -math.inf)
@@ -108,10 +112,6 @@ class Inverted(Method):
 def _are_clear(amounts: Array) -> bool:
     """Whether products of such amounts sum to 0 only when there are none."""
     return bool(amounts.min(initial=1) > 1e-18)
-
-
-def _power(space: Space) -> int:
-    return (_bound(space.metric.base) or ("", 0))[1]
 
 
 def _weigh(rows: Any, power: int, unit: float) -> tuple[Array, Array]:

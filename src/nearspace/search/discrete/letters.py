@@ -70,7 +70,8 @@ def _learn_alphabet(strings: Ragged) -> Alphabet:
     frequency = strings.frequencies
     ranks = np.argsort(np.argsort(-frequency, kind="stable"))
     groups = np.where(frequency > 0, ranks % _GROUPS, -1).astype(np.int16)
-    sample = strings.take(np.arange(0, len(strings), len(strings.codes) // _SAMPLED_CHARACTERS + 1))
+    step = max(len(strings.codes) // _SAMPLED_CHARACTERS, min(len(strings) // 512, 16)) + 1
+    sample = strings.take(np.arange(0, len(strings), step))
     held, repeats = np.unique(sample.owners * _GROUPS + groups[sample.codes], return_counts=True)
     support = np.zeros((_GROUPS, min(repeats.max(initial=1), _MOST_FEATURES)), np.int64)
     np.add.at(support, (held % _GROUPS, repeats.clip(max=support.shape[1]) - 1), 1)

@@ -4,12 +4,12 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from nearspace._jit import Array, kernel, record
-from nearspace._jit.vectors import Vector, bits, load, lowest_bit, store
+from nearspace._jit.vectors import Vector, bits, load, lowest_bit, prefetch, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, is_empty, new_counts
 from nearspace.search.discrete.bitmap import Bitmap, Terms
 from nearspace.search.method import Method
@@ -80,6 +80,13 @@ class Walk(NamedTuple):
             sites = sites ^ best
         return _SMALLER | _LARGER
 
+    def fetch(self, query: int, block: int) -> None:
+        """Hint at the lines that this query will soon read. The block need not exist."""
+        terms, start = self.terms, block * self.bitmap.lines.shape[1] * LANES
+        for term in range(load(terms.counts, query, 0.0)):
+            line = load(terms.lines, query * terms.lines.shape[1] + term, 0.0)
+            prefetch(self.bitmap.lines, start + line)
+
     def offer(
         self, seeker: Seeker, query: int, block: int, sites: Vector, shared: int, total: int
     ) -> None:
@@ -126,6 +133,8 @@ def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> 
             while below >= 0 or above < blocks:
                 side = _LARGER if below < 0 else _SMALLER if above >= blocks else side
                 block, ahead = above if side == _LARGER else below, 0
+                if last == first + 1 and walk.judge.exact():  # other walks skip too many blocks
+                    walk.fetch(first, block + 1 if side == _LARGER else block - 1)
                 for query in range(first, last):
                     ahead |= walk.search(seeker, query, block, floor, ceiling)
                 if side == _LARGER:
@@ -146,6 +155,9 @@ class Walker(Method):
 
     def homes(self, queries: Any) -> Array:
         return np.asarray(self.bitmap.homes.take(queries.sizes, mode="clip") * BLOCK)
+
+    def thinned(self, factor: int, threads: int) -> Self:
+        return self.build(self.space.take(np.arange(0, len(self.space), factor)), threads)[0]
 
     def search(self, seeker: Seeker, queries: Any) -> None:
         for step in self.steps(seeker, queries, False):
