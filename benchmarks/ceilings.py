@@ -56,7 +56,7 @@ def scans():
 
 
 def discrete_scans():
-    """On noise, where nothing is skipped. Adding a bit takes 5 operations, and a cell of edits 8."""
+    """On noise, where nothing is skipped. A bit takes 5 operations to add, a cell of edits 8."""
     random, words = np.random.default_rng(0), aligned((32,), np.int64)
     limit, unit = rate(8 * 512 * 10**7, lambda: combine_bits(words, 10**7)), "G bit operations/s"
     for count, length in (1_000_000, 256), (125_000, 2048):

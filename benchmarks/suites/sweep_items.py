@@ -228,10 +228,8 @@ def sweep_sparse(threads):
             peer = scikit(threads, metric)
             yield from races(f"Zipf's terms, {metric}", metric, peer, rows, few, threads)
         baskets = [set(basket.tolist()) for basket in np.split(terms // 8, sizes.cumsum()[:-1])]
-        product, far = (
-            scanning("SciPy", jaccard_by_product),
-            [{-1 - n, 4000 + n} for n in range(few)],
-        )
+        product = scanning("SciPy", jaccard_by_product)
+        far = [{-1 - n, 4000 + n} for n in range(few)] if count < 1_000_000 else None
         yield from races("baskets, jaccard", "jaccard", product, baskets, few, threads, far)
 
 

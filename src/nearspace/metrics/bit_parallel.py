@@ -83,7 +83,8 @@ class Swaps(NamedTuple):
         up, down, carry = _advance(up, down, free, carry)
         return (up, down, free, match), carry | (_top(opening) << 2)
 
-    score = Edits.score  # type: ignore[misc]
+    def score(self, rise: int, query_size: int, site_size: int) -> int:
+        return site_size + rise
 
 
 @record
@@ -128,4 +129,5 @@ class GappedSwaps(NamedTuple):
         up, down, carry = _advance(up, down, free, carry)
         return (up, down, free, match, along), carry | passed
 
-    score = Edits.score  # type: ignore[misc]
+    def score(self, rise: int, query_size: int, site_size: int) -> int:
+        return site_size + rise

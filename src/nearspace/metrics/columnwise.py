@@ -124,11 +124,12 @@ class Columnwise(Metric):
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         points = read_dense(data, like)
-        if self.form != "hamming" and points.values.dtype == np.float64:
-            if max(points.values.max(initial=0), -points.values.min(initial=0)) > _LARGEST:
-                refuse(points.values, np.abs(points.values) > _LARGEST, "rescale the data")
+        values = points.values
+        wide = self.form != "hamming" and values.dtype == np.float64
+        if wide and max(values.max(initial=0), -values.min(initial=0)) > _LARGEST:
+            refuse(values, np.abs(values) > _LARGEST, "rescale the data")
         if self.form == "weighted_jaccard":
-            refuse(points.values, points.values < 0, "amounts cannot be negative")
+            refuse(values, values < 0, "amounts cannot be negative")
         return points
 
     def ruler(self, sites: Dense, queries: Dense) -> Ruler:

@@ -23,10 +23,10 @@ class Uniform(OnSets):
     depth: int = 0  # of an item: it tells a lone query from a batch
 
     def fit(self, data: Any) -> Metric:
-        return replace(self, depth=max(depth_of(items_of(data)) - 1, self.depth))
+        return replace(self, depth=_depth(data, self.depth))
 
     def read(self, data: Any, like: Sets | None = None) -> Sets:
-        return as_labels(items_of(data, None if like is None else self.depth))
+        return _labels(items_of(data, None if like is None else self.depth))
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,20 @@ class TokenEdits(EditCount):
 
     depth: int = 0  # of an item
 
-    fit = Uniform.fit  # type: ignore[assignment]
+    def fit(self, data: Any) -> Metric:
+        return replace(self, depth=_depth(data, self.depth))
 
     def read(self, data: Any, like: Tokens | None = None) -> Tokens:
         items = items_of(data, None if like is None else self.depth)
-        labels, offsets = read_members(items, as_labels)
+        labels, offsets = read_members(items, _labels)
         return Tokens(labels.codes.view(np.uint32), offsets, labels.vocabulary)
 
 
-def as_labels(items: Any) -> Sets:
+def _depth(data: Any, known: int) -> int:
+    return max(depth_of(items_of(data)) - 1, known)
+
+
+def _labels(items: Any) -> Sets:
     items = items.tolist() if isinstance(items, np.ndarray) and items.dtype.kind in "iuU" else items
     if not set(map(type, items)) <= PLAIN:
         items = [_frozen(item, row) for row, item in enumerate(items)]
