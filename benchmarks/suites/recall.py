@@ -165,6 +165,7 @@ def all_neighbors(threads):
     embeddings = SETS["sentence embeddings"]()[0]
     yield own_race("sentence embeddings, cosine", embeddings, threads, 50, "cosine")
     yield own_race("sentence embeddings", embeddings, threads, target=0.99)
+    yield own_race("10k sentence embeddings, manhattan", embeddings[::5], threads, K, "manhattan")
     yield own_race("10k sentence embeddings", embeddings[::5], threads, 5)
 
 

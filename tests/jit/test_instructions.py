@@ -44,6 +44,13 @@ found = ns.Index(sites, method="filter").knn(queries)
 print((found.indices == expected).all(), found.evaluations.mean() < 100)
 """
 
+JOINED = """
+sites = np.random.default_rng(0).normal(size=(4200, 200)) / np.arange(1, 201)
+tenth = np.sort([np.linalg.norm(site - sites, axis=1) for site in sites[:400]])[:, 10, None]
+found = ns.Index(sites, recall=0.95).knn(k=10)
+print(bool(found.recall), np.mean(found.distances[:400] <= tenth * (1 + 1e-9)) > 0.93)
+"""
+
 
 def output(program, **environment):
     environment = {**os.environ, **environment}
@@ -66,7 +73,9 @@ def test_each_instruction_set_compiles(name, features, instruction):
     assert ("zmm" in text) == name.endswith("512")
 
 
-@pytest.mark.parametrize("name", ["vnni512", "avx512"])
-def test_wider_tiles_give_the_same_answers(name, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "more"), [("vnni512", JOINED), ("avx512", "")], ids=["vnni", "avx"]
+)
+def test_wider_tiles_give_the_same_answers(name, more, tmp_path):
     cache = str(tmp_path)  # an imitation must not be kept
-    assert output(IMITATED.format(name=name), NUMBA_CACHE_DIR=cache).split() == ["True", "True"]
+    assert set(output(IMITATED.format(name=name) + more, NUMBA_CACHE_DIR=cache).split()) == {"True"}

@@ -26,6 +26,7 @@ from nearspace.approximate.own.codes import STEP, Coded
 from nearspace.approximate.own.panel import LANES, SLOTS, Panel, new_panel
 from nearspace.search.labels import spaced
 
+_NO_NEARNESS = np.zeros((0, 0), np.float32)  # finding homes needs none
 _ROUNDS = 2
 _SITES_A_CENTER = 16  # in each round
 
@@ -69,18 +70,16 @@ class Cells:
     @classmethod
     def of(cls, sites: Coded, count: int, threads: int) -> Self:
         total, random = len(sites.words), np.random.default_rng(0)
-        means = sites.values(spaced(total, count)).astype(np.float64)
-        centers = sites.blank(count)
+        means = sites.offsets(spaced(total, count)).astype(np.float64)
         sizes: Array = np.ones(count)
         for _ in range(_ROUNDS):
-            centers.put(0, means + sites.origin, np.zeros(count))
             sample = random.choice(total, min(total, _SITES_A_CENTER * count), replace=False)
             sample = np.sort(sample).astype(np.int32)
-            homes = cls(sites, centers, np.zeros((0, 0), np.float32), sizes, threads).route(sample)
+            homes = cls(sites, sites.at(means), _NO_NEARNESS, sizes, threads).route(sample)
             _add_up(sites, sample, homes, means)
             sizes = np.bincount(homes, minlength=count) + 1.0
             means /= sizes[:, None]
-        centers.put(0, means + sites.origin, np.zeros(count))
+        centers = sites.at(means)
         panel = _panel_of(centers)
         nearness = np.empty((count, panel.keys.shape[1]), np.float32)
         _fill_nearness(panel, centers, nearness)

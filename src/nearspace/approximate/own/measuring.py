@@ -28,7 +28,6 @@ class Sieve(Method):
     """Exact, for queries that are sites: a scan of the codes, with their errors as margins."""
 
     coded: Coded
-    outward: float  # from a span to a length between codes
     site_by_id: Array
 
     batch: ClassVar[tuple[int, int]] = (48, 300)
@@ -48,34 +47,31 @@ class Sieve(Method):
         sites, panel = self.site_by_id[seeker.own], new_panel(self.coded, _PANEL)
         for start in range(0, len(self.space), 32 * _PANEL):
             members = self.shuffled[start : start + 32 * _PANEL]
-            _sift(panel, self.coded, members, sites, self.outward, seeker)
+            _sift(panel, self.coded, members, sites, seeker)
 
 
 @kernel
-def _sift(
-    panel: Panel, coded: Coded, members: Array, sites: Array, outward: float, seeker: Seeker
-) -> None:
+def _sift(panel: Panel, coded: Coded, members: Array, sites: Array, seeker: Seeker) -> None:
     for start in range(0, len(members), _PANEL):
         panel.seat(coded, members[start : start + _PANEL])
         for first in range(0, len(sites), SLOTS):
             for slot in range(panel.meet(coded, sites, first)):
-                error = coded.terms[sites[first + slot], ERROR]
-                _visit_all_in_reach(panel, slot, error, outward, seeker, first + slot)
+                _visit_all_in_reach(panel, slot, coded, sites[first + slot], seeker, first + slot)
 
 
 @inline
 def _visit_all_in_reach(
-    panel: Panel, slot: int, error: float, outward: float, seeker: Seeker, query: int
+    panel: Panel, slot: int, coded: Coded, site: int, seeker: Seeker, query: int
 ) -> None:
-    keys, errors = row(panel.keys, slot), row(panel.terms, ERROR)
-    probe, reach = seeker.ruler.focus(query), seeker.span(query) * outward + error
+    keys, errors, error = row(panel.keys, slot), row(panel.terms, ERROR), coded.terms[site, ERROR]
+    probe, reach = seeker.ruler.focus(query), seeker.span(query) * coded.outward + error
     for start in range(0, panel.room(), LANES):
         limits = load(errors, start, LANES) + np.float32(reach)
         passing = bits(load(keys, start, LANES) <= limits * limits)
         while passing:
             place, passing = start + lowest_bit(passing), passing & (passing - 1)
             seeker.visit(query, probe, panel.members[place])
-            reach = seeker.span(query) * outward + error
+            reach = seeker.span(query) * coded.outward + error
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,13 +82,11 @@ class Shortlisted(Sieve):
 
     def search(self, seeker: Seeker, queries: Points) -> None:
         rows = bytes_of(self.space.points)
-        _measure(self.entries, self.coded, self.site_by_id[seeker.own], self.outward, rows, seeker)
+        _measure(self.entries, self.coded, self.site_by_id[seeker.own], rows, seeker)
 
 
 @kernel
-def _measure(
-    entries: Array, coded: Coded, sites: Array, outward: float, rows: Array, seeker: Seeker
-) -> None:
+def _measure(entries: Array, coded: Coded, sites: Array, rows: Array, seeker: Seeker) -> None:
     blur = _DEVIATIONS / math.sqrt(4 * coded.words.shape[1])
     for query, own in enumerate(sites):
         probe, error = seeker.ruler.focus(query), coded.terms[own, ERROR]
@@ -102,7 +96,7 @@ def _measure(
                 prefetch(rows, site_of(entry) * rows.shape[1] + offset)
         for entry in entries[own]:
             site = site_of(entry)
-            reach = seeker.span(query) * outward + blur * (error + coded.terms[site, ERROR])
+            reach = seeker.span(query) * coded.outward + blur * (error + coded.terms[site, ERROR])
             if entry == math.inf or distance_of(entry) > reach * reach:
                 break
             if seeker.wants(query, site, 0.0):

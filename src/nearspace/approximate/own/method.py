@@ -15,7 +15,6 @@ from nearspace.approximate.own.task import Task
 from nearspace.approximate.recall import Recall
 from nearspace.search.filter import FilterScan
 from nearspace.search.geometry.axes import NANOSECONDS_PER_CODE, coordinate_count
-from nearspace.search.geometry.frame import Frame
 from nearspace.search.kdtree import KDTree
 from nearspace.search.labels import Labels
 from nearspace.search.results import Neighbors
@@ -36,7 +35,7 @@ _ATTEMPTS = (0.92, 1), (0.5, 2)
 def suits(space: Space) -> bool:
     """Whether the metric and the form of the points allow a join, and it may beat a tree."""
     embedding = space.embedding
-    if not (embedding and embedding.norm == 2 and embedding.tight) or FilterScan.objection(space):
+    if not (embedding and embedding.norm <= 2 and embedding.tight) or FilterScan.objection(space):
         return False
     return coordinate_count(space) >= _FEWEST_COLUMNS
 
@@ -59,7 +58,9 @@ def neighbors(
 
 def _width(task: Task) -> int:
     """Of a shortlist: the site itself, its neighbors, and some for the codes' errors."""
-    return -(-(task.k + 1 + max(3, task.k // 8)) // LANES) * LANES
+    fine = task.space.embedding and task.space.embedding.norm == 2  # a step for each point
+    spare = max(3, task.k // 8) if fine else max(12, task.k // 2)
+    return -(-(task.k + 1 + spare) // LANES) * LANES
 
 
 def _cell_count(task: Task) -> int:
@@ -77,11 +78,10 @@ def _index_is_as_fast(task: Task) -> bool:
 
 def _joined(task: Task, recall: float) -> Neighbors | None:
     """None if the codes are too coarse for these sites."""
-    frame = Frame.of(task.space)
-    coded = encode(frame, task.space, task.threads)
+    coded = encode(task.space, task.threads)
     if not np.isfinite(coded.terms).all():
         return None
-    sieve = Sieve(task.space, coded, frame.outward, task.site_by_id)
+    sieve = Sieve(task.space, coded, task.site_by_id)
     sample = np.random.default_rng(0).choice(task.ids, max(_cell_count(task) // 3, _SAMPLE), False)
     if blurred_rows(sieve, task.ask(sieve, sample[:_GLANCE])).mean() > 2 * _MOST_BLURRED:
         return None

@@ -8,7 +8,6 @@ import numpy as np
 from nearspace._jit import Array, aligned, inline, record
 from nearspace._jit.vectors import (
     Vector,
-    add_products,
     convert,
     load,
     multiply_add,
@@ -18,23 +17,13 @@ from nearspace._jit.vectors import (
     tallied,
     tile_zeros,
 )
-from nearspace.approximate.own.codes import SQUARE, STEP, Coded
-from nearspace.search.filter.coders import SECTION, Codes, Pair
+from nearspace.approximate.own.codes import SIZE, STEP, Coded
+from nearspace.search.filter.coders import SECTION, Codes
 from nearspace.search.filter.tile import Blocks
 
 SLOTS = 4
 LANES = 16  # a stripe has a multiple of this
 _AHEAD = 8  # points whose codes are on their way
-
-
-@record
-class _SignedSites(NamedTuple):
-    """The filter's tile with the signs swapped, so that no visitor needs a baseline of its own."""
-
-    unused: int = 0
-
-    def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
-        return add_products(add_products(tally, query[0], sites[0]), query[1], sites[1])
 
 
 @record
@@ -55,7 +44,7 @@ class Panel(NamedTuple):
 
     def seat(self, coded: Coded, members: Array) -> None:
         words, lanes = self.blocks.words, len(tile_zeros())
-        width, sections = words.shape[1], self.baselines.shape[1]
+        width = words.shape[1]
         self.stripes[0] = -(-len(members) // lanes)
         for place, member in enumerate(members):
             _approach(coded, members[min(place + _AHEAD, len(members) - 1)])
@@ -65,7 +54,13 @@ class Panel(NamedTuple):
             for term in range(len(self.terms)):
                 self.terms[term, place] = coded.terms[member, term]
         self.terms[:, len(members) : self.room()] = math.nan
-        self.visitors.words.fill(coded.coder.largest * 0x01010101)
+        if coded.norm.shift():
+            self.find_baselines(coded.norm.shift())
+
+    def find_baselines(self, shift: int) -> None:
+        """What the shift of a visitor's codes adds to each tally."""
+        lanes, sections = len(tile_zeros()), self.baselines.shape[1]
+        self.visitors.words.fill(shift * 0x01010101)
         for stripe in range(self.stripes[0]):
             for section in range(sections):
                 tally = self.blocks.tallies(stripe, section, self.visitors)[0]
@@ -91,19 +86,18 @@ class Panel(NamedTuple):
         return min(SLOTS, last + 1 - first)
 
     def admit(self, coded: Coded, slot: int, visitor: int) -> None:
-        width, shift = coded.words.shape[1], np.int8(coded.coder.largest)
+        width, shift = coded.words.shape[1], np.int8(coded.norm.shift())
         for word in range(0, width, 2):
             codes = reinterpret(load(coded.words, visitor * width + word, 2), np.int8) + shift
             store(self.visitors.words, slot * width + word, reinterpret(codes, np.int32))
         store(self.visitors.terms, 4 * slot, load(coded.terms, 4 * visitor, 4))
 
-    def note(self, slot: int, place: int, products: Vector) -> None:
+    def note(self, slot: int, place: int, totals: Vector) -> None:
         room, ours = self.keys.shape[1], self.visitors.terms
         factor = load(ours, 4 * slot + STEP, 0.0) * np.float32(-2)
-        steps = load(self.terms, STEP * room + place, products) * factor
-        squares = load(self.terms, SQUARE * room + place, products)
-        squares = squares + load(ours, 4 * slot + SQUARE, 0.0)
-        keys = multiply_add(convert(products, np.float32), steps, squares)
+        steps = load(self.terms, STEP * room + place, totals) * factor
+        sizes = load(self.terms, SIZE * room + place, totals) + load(ours, 4 * slot + SIZE, 0.0)
+        keys = self.blocks.coder.key(multiply_add(convert(totals, np.float32), steps, sizes))
         store(self.keys, slot * room + place, keys)
 
 
@@ -111,7 +105,7 @@ def new_panel(coded: Coded, capacity: int) -> Panel:
     """For one thread, with room for this many members."""
     lanes, width = len(tile_zeros()), coded.words.shape[1]
     stripes, sections = -(-capacity // lanes), -(-coded.width // SECTION)
-    blocks = Blocks(_SignedSites(), aligned((stripes, width, lanes), np.int32), 0)
+    blocks = Blocks(coded.norm, aligned((stripes, width, lanes), np.int32), 0)
     terms, keys = (aligned((rows, stripes * lanes), np.float32) for rows in (3, SLOTS))
     visitors = Codes(np.empty((SLOTS, width), np.int32), np.empty((SLOTS, 4), np.float32))
     baselines = aligned((stripes, sections, lanes), np.int32)

@@ -35,7 +35,7 @@ def search(task: Task, sieve: Sieve, cells: Cells, effort: Effort) -> Neighbors:
     waves = itertools.chain([visitors], (cells.visits(part, effort.detour)[1] for part in rest))
     members = Groups.of(homes, everyone, len(cells))
     entries = join(sieve.coded, members, waves, effort.width, task.threads)
-    method = Shortlisted(task.space, sieve.coded, sieve.outward, task.site_by_id, entries)
+    method = Shortlisted(task.space, sieve.coded, task.site_by_id, entries)
     by_cell = Groups.of(homes[task.site_by_id], task.ids, len(cells)).sites
     found = task.ask(method, task.ids, by_cell)
     _repair(task, sieve, found, effort.neglect)
@@ -65,7 +65,7 @@ def blurred_rows(sieve: Sieve, found: Neighbors) -> Array:
     farthest, spans = found.distances[:, -1].copy(), np.empty(len(found.distances))
     _fill_spans(sieve.space.ruler(), farthest, spans)
     errors = sieve.coded.terms[sieve.site_by_id[found.query_ids], ERROR]
-    near = spans * sieve.outward < _BLURRED * errors
+    near = spans * sieve.coded.outward < _BLURRED * errors
     return np.asarray(near & (farthest > 0) & (farthest < np.inf))
 
 
