@@ -44,7 +44,7 @@ def test_exact_answers_on_four_times_the_budget_with_the_limit_enforced(tmp_path
 
 
 def test_the_limit_stops_an_index_that_is_held_in_memory(tmp_path):
-    save(tmp_path / "rehearsal", 3000)
+    save(tmp_path / "rehearsal", 20_000)  # enough for an index to be built at once
     save(tmp_path, BUDGET // 24)
     with pytest.raises(RuntimeError, match="MemoryError"):
         peaks(tmp_path, "32MB", "ns.Index(np.load('sites.npy', 'r'))")

@@ -40,9 +40,8 @@ class Cells:
             return found.indices[:, 0], found.distances[:, 0]
         cells, lengths = np.empty(len(space), np.int64), np.empty(len(space))
         for rows in _runs(len(space), len(self.shards)):
-            matrix = self.centers.matrix(space.points.take(rows), threads=1)
-            cells[rows] = nearest = matrix.argmin(axis=1)
-            lengths[rows] = matrix[rows - rows[0], nearest]
+            matrix = self.centers.matrix(space.points.part(rows.start, rows.stop), threads=1)
+            _least(matrix, cells[rows], lengths[rows])
         return cells, lengths
 
     def radii_of(self, cells: Array, lengths: Array) -> Array:
@@ -52,16 +51,17 @@ class Cells:
 
     def reached(self, block: Block, cells: Array) -> tuple[Array, Array]:
         """Pairs of a query's position and a shard, not its cell's, that may hold a match for it."""
-        homes, rows_of_homes = np.unique(cells, return_inverse=True)
+        used = np.bincount(cells, minlength=len(self.shards)) > 0
+        homes, rows_of_homes = np.flatnonzero(used), (used.cumsum() - 1)[cells]
         gaps = self.centers.matrix(self.centers.points.take(homes), threads=1)
         gaps[self.shards[homes, None] == self.shards] = np.nan  # sorted last, and never near
         around = _Around(homes, np.argsort(gaps), np.sort(gaps), self.shards, self.radii)
         spans, count, pairs = _spans(block), int(self.shards.max()) + 1, [np.zeros(0, np.int64)]
         for rows in _runs(len(spans), count):
-            ruler = self.centers.ruler(block.queries.points.take(rows))
-            reached = np.zeros((len(rows), count), bool)
+            ruler = self.centers.ruler(block.queries.points.part(rows.start, rows.stop))
+            reached = np.zeros((rows.stop - rows.start, count), bool)
             _reach(ruler, around, rows_of_homes[rows], spans[rows], reached)
-            pairs.append(rows[0] * count + np.flatnonzero(reached))
+            pairs.append(rows.start * count + np.flatnonzero(reached))
         return np.divmod(np.concatenate(pairs), count)
 
 
@@ -92,9 +92,20 @@ def _reach(ruler: Ruler, around: _Around, rows: Array, spans: Array, reached: Ar
                 reached[query, around.shards[cell]] = not ruler.distance(probe, cell, limit) > limit
 
 
-def _runs(count: int, width: int) -> Iterator[Array]:
+@kernel
+def _least(matrix: Array, places: Array, values: Array) -> None:
+    """NumPy's `argmin` is slow on short rows."""
+    for row in range(len(matrix)):
+        place, value = 0, matrix[row, 0]
+        for column in range(matrix.shape[1]):
+            place = column if matrix[row, column] < value else place
+            value = min(value, matrix[row, column])
+        places[row], values[row] = place, value
+
+
+def _runs(count: int, width: int) -> Iterator[slice]:
     step = _ENTRIES // width + 1
-    return (np.arange(start, min(start + step, count)) for start in range(0, count, step))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, str]:

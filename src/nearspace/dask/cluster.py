@@ -98,7 +98,7 @@ def batches(block: Block, count: int) -> Iterator[Block]:
     size = len(block.rows)
     rounds = -(-(bytes_of(block.queries.points) + 20 * size) // (_BATCH_BYTES * count))
     count = min(max(rounds, 1) * count, -(-size // _FEWEST_ROWS))
-    return map(block.take, np.array_split(np.arange(size), count) if size else ())
+    return (block.part(i * size // count, (i + 1) * size // count) for i in range(count))
 
 
 def _at_home(

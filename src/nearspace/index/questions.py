@@ -35,6 +35,10 @@ class Block(NamedTuple):
     def take(self, chosen: Array) -> "Block":
         return Block(self.queries.take(chosen), self.radii[chosen], self.rows[chosen])
 
+    def part(self, start: int, stop: int) -> "Block":
+        queries = Space(self.queries.points.part(start, stop), self.queries.metric)
+        return Block(queries, self.radii[start:stop], self.rows[start:stop])
+
 
 Part = tuple[Array, Any]  # rows, and one part's answer for them
 
