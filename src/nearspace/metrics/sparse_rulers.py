@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, record
-from nearspace._jit.vectors import load, reinterpret, store
+from nearspace._jit.vectors import load, store
 from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE
 from nearspace.points.ragged import Runs
 
@@ -14,9 +14,9 @@ _CANCELLED = 1 / 16  # a difference of sums that is smaller than this share has 
 
 
 @inline
-def _kept(amount: float, wanted: Any) -> float:
-    """The amount if `wanted` is 1, and 0 if it is 0."""
-    return reinterpret(reinterpret(amount, np.int64) & -wanted, np.float64)  # type: ignore[no-any-return]
+def _unless_negative(sign: int, amount: float) -> float:
+    """The amount or 0. Any plainer form is compiled to a branch, which is hard to predict."""
+    return amount * (0.5 + math.copysign(0.5, float(sign)))
 
 
 @record
@@ -32,11 +32,11 @@ class Merge(NamedTuple):
         theirs, their_end = self.sites.start(site), self.sites.start(site + 1)
         totals = 0.0, 0.0
         while ours < our_end and theirs < their_end:
-            left, right = self.queries.at(ours), self.sites.at(theirs)
-            we_have, they_have = np.int64(left <= right), np.int64(right <= left)  # no branch
-            a, b = load(self.query_amounts, ours, 0.0), load(self.site_amounts, theirs, 0.0)
-            totals = folder.add(totals, _kept(a, we_have), _kept(b, they_have))
-            ours, theirs = ours + we_have, theirs + they_have  # type: ignore[assignment]
+            lead = self.sites.at(theirs) - self.queries.at(ours)
+            a = _unless_negative(lead, load(self.query_amounts, ours, 0.0))
+            b = _unless_negative(-lead, load(self.site_amounts, theirs, 0.0))
+            totals = folder.add(totals, a, b)
+            ours, theirs = ours + int(lead >= 0), theirs + int(lead <= 0)
         for position in range(ours, our_end):
             totals = folder.add(totals, load(self.query_amounts, position, 0.0), 0.0)
         for position in range(theirs, their_end):
