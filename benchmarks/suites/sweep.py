@@ -71,3 +71,21 @@ def sweep_large(threads):
             yield from races(name, sites, threads, [(queries, 10, 0)])
         _, sites = next(shapes(count, columns))
         yield from races("clustered", sites, threads, [(1, 10, 0), (1000, 1000, 0), (1000, 10, 30)])
+
+
+@suite
+def few_sites(threads):
+    """Each of many rows goes to its nearest centers, as in k-means or a color palette."""
+    random = np.random.default_rng(0)
+    for columns, count in (3, 256), (16, 100), (16, 1000), (128, 100), (128, 1000):
+        sites, queries = np.split(random.standard_normal((count + 20_000, columns)), [count])
+        builders = peer_builders(sites, threads)
+        builders = builders if columns < 16 else {"faiss": builders["faiss"]}
+        for k in (1, 10):
+            yield Race(
+                f"{count:,} x {columns}: 20,000 queries, k={k}",
+                lambda: ns.Index(sites, threads=threads).knn(queries, k=k),
+                {peer: lambda b=build: b()(queries, k) for peer, build in builders.items()},
+                1,
+                agree,
+            )

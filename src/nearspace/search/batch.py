@@ -31,14 +31,17 @@ class Source(NamedTuple):
     """Queries in search order: number i is `points[positions[i]]`."""
 
     points: Points
-    positions: Array
+    positions: Array | None  # None if they are in order already
     rows: Array
     own: Array | None
 
     def run(self, work: Callable[[Chunk], None], start: int, stop: int) -> None:
         own = np.full(stop - start, NOBODY, np.int32) if self.own is None else self.own[start:stop]
         rows = self.rows[start:stop].astype(np.int64, copy=False)
-        work(Chunk(self.points.take(self.positions[start:stop]), rows, own))
+        if self.positions is None:
+            work(Chunk(self.points.part(start, stop), rows, own))
+        else:
+            work(Chunk(self.points.take(self.positions[start:stop]), rows, own))
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,8 @@ class Batch:
     @classmethod
     def of_queries(cls, segments: Sequence[Segment], queries: Points, threads: int) -> "Batch":
         order = _search_order(segments, queries, threads)
-        return cls(segments, [Source(queries, order, order, None)], threads)
+        rows = np.arange(len(queries)) if order is None else order
+        return cls(segments, [Source(queries, order, rows, None)], threads)
 
     @classmethod
     def of_sites(cls, segments: Sequence[Segment], threads: int) -> "Batch":
@@ -106,20 +110,19 @@ def ascending_ids(parts: Sequence[Array]) -> Array:
     return np.sort(np.concatenate(parts)).astype(np.int64)
 
 
-def _search_order(segments: Sequence[Segment], queries: Points, threads: int) -> Array:
-    order = np.arange(len(queries))
+def _search_order(segments: Sequence[Segment], queries: Points, threads: int) -> Array | None:
     if len(queries) < _WORTH_ORDERING or not segments or len(segments[0].labels.ids) <= 1024:
-        return order
+        return None
     method = segments[0].method
     if method.homes(queries.part(0, 1)) is None:
-        return order
-    keys = np.empty(len(order), np.int64)
+        return None
+    keys = np.empty(len(queries), np.int64)
 
     def locate(start: int, stop: int) -> None:
         homes = method.homes(queries.part(start, stop))
         assert homes is not None
-        keys[start:stop] = homes.astype(np.int64) << 32 | order[start:stop]
+        keys[start:stop] = homes.astype(np.int64) << 32 | np.arange(start, stop)
 
-    run_chunks(locate, len(order), threads, smallest=1024, largest=16384)
+    run_chunks(locate, len(keys), threads, smallest=1024, largest=16384)
     keys.sort()
     return np.bitwise_and(keys, 2**32 - 1, out=keys)

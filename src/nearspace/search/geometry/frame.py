@@ -159,10 +159,13 @@ def _number(values: Array, first: int, rows: Array) -> None:
 def _scale(
     values: Array, scale: float, noise: float, least: float, scaled: Array, margins: Array
 ) -> None:
+    uneven = np.int64(noise > 0)
     for entry in range(values.size):
         value = np.float64(load(values, entry, 0.0)) * scale
+        uneven |= np.int64(abs(value) >= _FARTHEST / 10)
         store(scaled, entry, maximum(minimum(value, _FARTHEST), -_FARTHEST))
-    for point in range(len(values)):
+    margins.fill(least)
+    for point in range(len(values) if uneven else 0):
         size = 0
         for column in range(values.shape[1]):  # positive floats are ordered as their bits are
             size = max(size, reinterpret(abs(scaled[point, column]), np.int64))
