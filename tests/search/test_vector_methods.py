@@ -161,6 +161,14 @@ def test_the_plan_follows_the_data_not_its_columns(shape, sites, columns, method
     assert index.knn(data[:50]).evaluations.mean() < 100
 
 
+def test_one_wild_row_does_not_blind_the_filter():
+    data, queries = awkward.sites_and_queries("normal", 3000, 20, 40, seed=14)
+    data[7] = 1e9
+    index = ns.Index(data, method="filter")
+    assert_same_as_scan(index, data, queries, 10)
+    assert np.median(index.knn(queries).evaluations) < 100
+
+
 def test_codes_from_another_processor_are_made_again():
     data, queries = awkward.sites_and_queries("normal", 500, 5, 40, seed=8)
     index = ns.Index(data, method="filter")

@@ -60,14 +60,20 @@ class Origins(NamedTuple):
         return (load(points, point * width + column, 8) - center) * load(self.units, block, 0.0)
 
     def settle(self, points: Array, first: int, last: int, block: int, top: float) -> None:
-        """Offsets will lie from 0 to `top`; or, if that is 0, within 1 of the points' mean."""
-        width, reach = self.centers.shape[1], splat(1e-140, 8)
+        """Offsets will lie from 0 to `top`; or, if that is 0, within 1 of the points' middle.
+
+        That is the median of the means of three shares, which no single outlier can move.
+        """
+        width, size, reach = self.centers.shape[1], last - first, splat(1e-140, 8)
         for column in range(0, width, 8):
-            low = high = total = load(points, first * width + column, 8)
-            for point in range(first + 1, last):
+            low = high = load(points, first * width + column, 8)
+            a = b = c = splat(0.0, 8)
+            for point in range(first, last):
                 values = load(points, point * width + column, 8)
-                low, high, total = minimum(values, low), maximum(values, high), total + values
-            center = low if top else total / (last - first)
+                low, high = minimum(values, low), maximum(values, high)
+                a, b, c = b, c, a + values
+            a, b, c = a / (size // 3), b / ((size + 1) // 3), c / ((size + 2) // 3)
+            center = low if top else maximum(minimum(a, b), minimum(maximum(a, b), c))
             store(self.centers, block * width + column, center)
             reach = maximum(maximum(high - center, center - low), reach)
         self.units[block] = max(top, 1.0) / max_lane(reach)
