@@ -40,7 +40,7 @@ def test_other_metrics(name):
 @pytest.mark.parametrize("shape", shapes(24))
 @pytest.mark.parametrize("share", [0, 0.002, 0.01, 0.5])
 def test_groups_through_an_index(shape, share):
-    check(Space.of(shapes(900)[shape]), share)
+    check(Space.of(shapes(1000)[shape]), share)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])

@@ -21,7 +21,7 @@ def check(space, **options):
 
 
 def use(monkeypatch, method):
-    monkeypatch.setattr(spanning, "_TOO_FEW_TO_SEARCH", 1)
+    monkeypatch.setattr(spanning, "_is_worth_searching", lambda space: len(space) > 1)
     monkeypatch.setattr(spanning, "best_method", lambda space, threads: METHODS[method])
 
 

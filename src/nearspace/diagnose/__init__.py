@@ -6,9 +6,9 @@ options of `Study`.
 
 from nearspace.diagnose.columns import FeatureShares, feature_shares
 from nearspace.diagnose.copies import Copies, duplicates
+from nearspace.diagnose.costs import SearchCosts, search_costs
 from nearspace.diagnose.cube import coverage, neighborhood_edge, uniform_model
 from nearspace.diagnose.effort import Effort
-from nearspace.diagnose.growth import SearchCosts, search_costs
 from nearspace.diagnose.isolation import Outliers, outliers
 from nearspace.diagnose.popularity import Hubs, hubs
 from nearspace.diagnose.predictions import Forecast, forecast

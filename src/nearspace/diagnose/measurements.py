@@ -7,8 +7,8 @@ from typing import Any
 
 from nearspace.diagnose.columns import FeatureShares, column_count, feature_shares, inner_metric
 from nearspace.diagnose.copies import Copies, duplicates
+from nearspace.diagnose.costs import SearchCosts, search_costs
 from nearspace.diagnose.finding import Finding
-from nearspace.diagnose.growth import SearchCosts, search_costs
 from nearspace.diagnose.isolation import Outliers, outliers
 from nearspace.diagnose.popularity import Hubs, hubs
 from nearspace.diagnose.relevance import Relevance, irrelevant_features

@@ -1,6 +1,5 @@
 """The dimension of the sample: overall, by scale and by point, and how many balls cover it."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, Unpack
 
@@ -12,6 +11,7 @@ from nearspace.diagnose.cube import coverage, neighborhood_edge
 from nearspace.diagnose.finding import Finding, amount, percent
 from nearspace.diagnose.study import Options, Study
 from nearspace.dimension import Estimate, Pointwise
+from nearspace.dimension.scaling import steepest_shown
 from nearspace.dimension.survey import FEWEST_POINTS
 from nearspace.metrics import MetricLike
 from nearspace.nets import greedy
@@ -82,7 +82,7 @@ def dimensions(data: Any, metric: MetricLike = None, **options: Unpack[Options])
     study.require_distinct(FEWEST_POINTS)
     survey = study.merged
     intrinsic = dimension.intrinsic(survey)
-    visible = not intrinsic.value > 2 * math.log10(len(survey))  # Eckmann and Ruelle's bound
+    visible = not intrinsic.value > steepest_shown(len(survey))
     correlation = dimension.correlation(survey) if visible else None
     local = dimension.pointwise(survey, queries=survey.sample(_LOCAL_POINTS))
     return Dimensions(intrinsic, correlation, local, *_covering(study), len(study.space))

@@ -140,7 +140,7 @@ class Study:
     @cached_property
     def survey(self) -> Survey:
         """The distinct rows of the sample, near copies included."""
-        if not self.merged._blur:
+        if not self.merged.merged_within:
             return self.merged
         return _Distinct(self.sample, seed=self.seed, threads=self.threads)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Unpack
@@ -17,6 +16,7 @@ from nearspace.dimension.neighbors import Table
 from nearspace.dimension.scaling import Z95
 from nearspace.dimension.survey import Options, Survey
 from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_count
 
 _KEPT = 0.9  # TwoNN fits this share of the ratios, since the largest come from uneven density
 _UNEVEN = 0.007  # the relative error that corners and gaps leave at any sample size
@@ -33,8 +33,7 @@ def levina_bickel(
     >>> round(levina_bickel(datasets.sphere(2000)).value, 1)
     2.0
     """
-    if operator.index(k) < 2:
-        raise ValueError(f"k must be at least 2, not {k}")
+    k = checked_count(k, "k", 2)
 
     def inverses(distances: Floats) -> Floats:
         return np.asarray(np.log(distances[:, -1:] / distances[:, :-1]).mean(axis=1))

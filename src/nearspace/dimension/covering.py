@@ -11,7 +11,7 @@ import numpy as np
 from nearspace.dimension.estimate import Curve, Estimate, Range, Rows
 from nearspace.dimension.grid import occupied_cells
 from nearspace.dimension.mass import information
-from nearspace.dimension.net import from_nets, net_law, nets_of, past_thin_tails
+from nearspace.dimension.net import from_nets, is_beyond_nets, net_law, nets_of, past_thin_tails
 from nearspace.dimension.scaling import Law
 from nearspace.dimension.survey import Options, Survey, shared
 from nearspace.index import Index
@@ -134,7 +134,8 @@ def covering_law(survey: Survey) -> Law:
     nets = nets_of(survey)
     radii = nets.scales(_RADII, fewest=6)
     needed = np.maximum(_FINER * nets.size(radii), _FEWEST_CENTERS)
-    sizes = np.minimum(2 ** np.ceil(np.log2(needed)), len(nets.picks))
+    most = _FEWEST_CENTERS // 4 if is_beyond_nets(survey) else math.inf
+    sizes = np.minimum(2 ** np.ceil(np.log2(needed)), min(most, len(nets.picks)))
     index, (counts, alone) = Index(nets.picks, threads=survey.threads), np.empty((2, len(radii)))
     for size in np.unique(sizes):
         centers, weights = _one_from_each_cell(survey, int(size))

@@ -106,7 +106,7 @@ def doubling_constant(data: Any, metric: MetricLike = None, **options: Unpack[Op
             f"{len(nets.picks):,} points cannot show a larger constant, so this is a lower bound."
         )
 
-    return survey.report(name, estimate, plain=True)
+    return survey.report(name, estimate, allows_for_power=True)
 
 
 def _fullest_packing(nets: Nets, radius: float, threads: int | None) -> tuple[int, float]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearspace import plots
+from nearspace.jsonable import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,14 +29,6 @@ def freeze(result: object, *names: str) -> None:
         array = np.array(getattr(result, name), dtype=np.float64)
         array.flags.writeable = False
         object.__setattr__(result, name, array)
-
-
-def plain(numbers: object) -> Any:
-    """Return numbers as Python floats or lists of them, with None for NaN and infinity."""
-    array = np.asarray(numbers, dtype=np.float64)
-    boxed = array.astype(object)
-    boxed[~np.isfinite(array)] = None
-    return boxed.tolist()
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
@@ -13,10 +12,12 @@ from numpy.typing import ArrayLike
 from nearspace.dimension import neighbors
 from nearspace.dimension.classic import likelihood_estimate
 from nearspace.dimension.cleaning import RESOLVED
-from nearspace.dimension.estimate import Estimate, Floats, freeze, plain
+from nearspace.dimension.estimate import Estimate, Floats, freeze
 from nearspace.dimension.neighbors import Table
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey
+from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_count
 
 NAME = "pointwise dimension"
 
@@ -64,8 +65,7 @@ def pointwise(
     >>> local.values.round()
     array([2.])
     """
-    if operator.index(k) < 3:
-        raise ValueError(f"k must be at least 3, not {k}")
+    k = checked_count(k, "k", 3)
     survey = Survey.of(data, metric, **options)
     probes = survey.space.points if queries is None else survey.space.read(queries)
     k = max(min(k, len(survey) - 1 - 2 * survey.theiler), 3)

@@ -48,7 +48,7 @@ def intrinsic(
         sampled = neighbors.sampling_notes(survey, neighbors.query_count(survey))
         return _in_metric(found, power).noting(*sampled)
 
-    return survey.report(NAME, estimate, plain=True)
+    return survey.report(NAME, estimate, allows_for_power=True)
 
 
 def from_neighbors(distances: ArrayLike, n: int) -> Estimate:

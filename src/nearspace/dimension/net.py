@@ -22,7 +22,7 @@ _FEWEST_POINTS = 200  # for nets of several sizes between one that is all edge a
 _MOST_PICKS = 20_480
 _POINTS_A_CELL = 5  # a net finer than this runs out of sample, and stops growing
 _FEWEST_ACROSS = 9  # balls along each direction; with fewer, nearly all of them touch an edge
-_MOST_SHOWN = 4  # dimensions; nets give only a lower bound on more
+_MOST_SHOWN = 4  # dimensions
 _COARSE_SITES = 128
 
 
@@ -90,15 +90,18 @@ def past_thin_tails(survey: Survey, estimator: Callable[[Survey], Estimate]) -> 
     if len(survey) < 2 * _FEWEST_POINTS:
         return found
     local = _local_view(survey)
-    if not local.random or local.dimension * survey.power > _MOST_SHOWN:
-        return found
-    if found.value > 0.96 * local.dimension:
+    if not local.random or is_beyond_nets(survey) or found.value > 0.96 * local.dimension:
         return found
     inner = estimator(_denser_half(survey))
     if math.isnan(inner.value) or inner.value <= found.value:
         return found
     note = "The sample is too thin in its tails to cover them, so this is of its denser half."
     return survey.report(found.name, lambda: inner.noting(note))
+
+
+def is_beyond_nets(survey: Survey) -> bool:
+    """Whether the dimension is so high that nets can give only a lower bound."""
+    return _local_view(survey).dimension * survey.power > _MOST_SHOWN
 
 
 class _LocalView(NamedTuple):

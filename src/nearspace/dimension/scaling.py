@@ -136,9 +136,14 @@ def checked_range(scales: Range | None) -> Range | None:
     return float(ends[0]), float(ends[1])
 
 
+def steepest_shown(n: int) -> float:
+    """Eckmann and Ruelle's bound on the slope that n points can show."""
+    return 2 * math.log10(max(n, 1))
+
+
 def within_reach(estimate: Estimate, n: int, power: float = 1.0) -> Estimate:
     """Keep only the lower bound of a slope that is too steep for n points to show."""
-    limit = 2 * math.log10(max(n, 1)) / power  # Eckmann and Ruelle's bound
+    limit = steepest_shown(n) / power
     if not estimate.interval[1] > limit:
         return estimate
     return lower_bound(estimate).noting(

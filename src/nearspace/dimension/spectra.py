@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from nearspace import plots
-from nearspace.dimension.estimate import Estimate, Floats, Range, plain
+from nearspace.dimension.estimate import Estimate, Floats, Range
 from nearspace.dimension.mass import law_of_order, renyi
 from nearspace.dimension.survey import Options, Survey
+from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Hashable
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack, cast
@@ -16,6 +15,8 @@ from nearspace.dimension.estimate import Estimate, Floats, Range, Rows
 from nearspace.dimension.scaling import Law, checked_range, fit, within_reach
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_count
+from nearspace.nets.lookup import is_tiny
 from nearspace.nets.sieve import first_copies
 from nearspace.search.geometry.axes import FEW_SITES
 from nearspace.space import Space
@@ -61,20 +62,21 @@ class Survey:
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
-        if operator.index(theiler) < 0:
-            raise ValueError(f"theiler must be at least 0, not {theiler}")
+        self.theiler = checked_count(theiler, "theiler", 0)
         self.source = Space.of(data, metric, scale)
-        self.theiler, self.seed, self.threads = int(theiler), seed, threads
+        self.seed, self.threads = seed, threads
         self.results: dict[Hashable, Any] = {}
         self._given = (
             None if weights is None else cleaning.checked_weights(weights, len(self.source))
         )
         cleaning.require_connected(self.source, np.arange(len(self.source)))
         self._keep(first_copies(self.source.points))
-        self._blur = self._copy_radius()
-        if self._blur or not self._nearby.all():  # copies that only the metric can see
+        self.merged_within = self._copy_radius()
+        if self.merged_within or not self._nearby.all():  # copies that only the metric can see
             self._keep(
-                cleaning.first_within(self._first, self.rows, self.space, self._blur, threads)
+                cleaning.first_within(
+                    self._first, self.rows, self.space, self.merged_within, threads
+                )
             )
 
     def _copy_radius(self) -> float:
@@ -174,21 +176,20 @@ class Survey:
             name, lambda: within_reach(fit(name, law(), scales, self.power), len(self), self.power)
         )
 
-    def report(self, name: str, estimator: Callable[[], Estimate], plain: bool = False) -> Estimate:
-        """Run an estimator if there are points enough, and add what was done to the data.
-
-        A `plain` estimator allows for the power of the metric by itself.
-        """
+    def report(
+        self, name: str, estimator: Callable[[], Estimate], *, allows_for_power: bool = False
+    ) -> Estimate:
+        """Run an estimator if there are points enough, and add what was done to the data."""
         if len(self) < FEWEST_POINTS:
             return too_few(name, len(self))
         notes = []
-        if self.power > 1 and not plain:
+        if self.power > 1 and not allows_for_power:
             notes.append(
                 f"This distance is a metric to the power {self.power:.3g}, which divides "
                 "dimensions by as much. The intrinsic estimator undoes that."
             )
         if repeats := int((self._first != np.arange(len(self._first))).sum()):
-            near = f", or within {self._blur:.2g} of another," if self._blur else ""
+            near = f", or within {self.merged_within:.2g} of another," if self.merged_within else ""
             notes.append(f"Rows that are repeated{near} were merged: {repeats:,}.")
         if self.floor:
             notes.append(
@@ -222,6 +223,8 @@ def shared(
 @shared
 def _index(survey: Survey, size: int) -> Index:
     sample = survey.sample(size)
+    if is_tiny(survey.space):
+        return Index(sample, method="scan", threads=survey.threads)
     if survey.has_coordinates and survey.columns > 16 and size * max(survey.columns, 768) < 2.5e7:
         sample = _BrieflySearched(sample.points, sample.metric)
     return Index(sample, threads=survey.threads)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from nearspace.dimension.delays import checked_series, choose_lag, choose_theile
 from nearspace.dimension.estimate import Estimate
 from nearspace.dimension.mass import correlation
 from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -103,8 +103,7 @@ def embedding_sweep(
     >>> sweep.saturates, round(sweep.estimate.value, 1)
     (True, 1.2)
     """
-    if operator.index(max_dimension) < 1:
-        raise ValueError(f"max_dimension must be at least 1, not {max_dimension}")
+    max_dimension = checked_count(max_dimension, "max_dimension")
     values = checked_series(series)
     lag = choose_lag(values) if lag is None else lag
     theiler = choose_theiler(values) if theiler is None else theiler

@@ -19,7 +19,7 @@ from nearspace.space import Space
 
 _KINDS: tuple[type[Method], ...] = (*planner.METHODS, GreedyTree)
 _METHODS = {kind.name: kind for kind in _KINDS}
-_SETTING_UP_NANOSECONDS = 1e6
+_SETTING_UP_NANOSECONDS = 2e6
 
 
 def is_tiny(space: Space) -> bool:

@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel, record, run_chunks
+from nearspace._jit import Array, inline, kernel, record, report_progress
 from nearspace.metrics.base import Ruler
 from nearspace.nets.triangle import for_kernels, widened
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
 
 _PATIENCE = 128  # distances for each point of a cell, after which splitting it is given up
+_STEP_NANOSECONDS = 1e7
+
+Cursor = tuple[int, int, int, int, int]  # a site, and what `_open_cell` returns, as it is by now
 
 
 @record
@@ -50,14 +53,16 @@ def grow_family(space: Space) -> tuple[Family, Array]:
     waiting = Waiting(rows, space.between(np.zeros_like(rows), rows, 1), np.full(2, NOBODY))
     family = Family(*np.zeros((3, size), np.int32), *np.zeros((3, size)))
     family.firsts[0], family.ends[0] = 1, size
-
-    def work(start: int, stop: int) -> None:
+    family.radii[0] = waiting.distances[1:].max(initial=0)
+    farthest = 1 + int(waiting.distances[1:].argmax()) if size > 1 else 1
+    at: Cursor = 0, 1, size, farthest, _PATIENCE * (size - 1)
+    work = int(_STEP_NANOSECONDS / space.metric.cost(space.points)) + 1
+    while at[0] < size:  # the first cell alone may take a minute, so a step can end within one
         with for_kernels(space, ruler) as usable:
-            _split_cells(usable, family, waiting, start, stop)
+            at = _split_cells(usable, family, waiting, at, work)
         if waiting.fault[0] != NOBODY:
             raise space.fault(*waiting.fault)
-
-    run_chunks(work, size, 1, label="Indexing")
+        report_progress("Indexing", at[0], size)
     return family, rows
 
 
@@ -91,22 +96,33 @@ def _take_branch(
     return farthest, measured
 
 
+@inline
+def _open_cell(family: Family, distances: Array, site: int) -> tuple[int, int, int, int]:
+    """Its first child's place, its end, its farthest point, and the patience that it is due."""
+    first, end = int(family.firsts[site]), int(family.ends[site])
+    farthest = first
+    for place in range(first, end):
+        if distances[place] > distances[farthest]:
+            farthest = place
+    family.radii[site] = distances[farthest] if first < end else 0.0
+    return first, end, farthest, _PATIENCE * (end - first)
+
+
 @kernel
-def _split_cells(ruler: Ruler, family: Family, waiting: Waiting, start: int, stop: int) -> None:
-    """Parents come before their children, so each site finds its cell waiting for it."""
-    rows, distances, _ = waiting
-    for site in range(start, stop):
-        child, end = family.firsts[site], family.ends[site]
-        farthest, patience = child, _PATIENCE * (int(end) - int(child))
-        for place in range(child, end):
-            if distances[place] > distances[farthest]:
-                farthest = place
-        family.radii[site] = distances[farthest] if child < end else 0.0
-        while child < end and distances[farthest] > 0 and patience > 0:
+def _split_cells(ruler: Ruler, family: Family, waiting: Waiting, at: Cursor, work: int) -> Cursor:
+    """Go on for about `work` distances. Parents come first, so each site finds its cell waiting."""
+    (rows, distances, _), (site, child, end, farthest, patience) = waiting, at
+    while work > 0 and site < len(rows):
+        if child < end and distances[farthest] > 0 and patience > 0:
             rows[child], rows[farthest] = rows[farthest], rows[child]
             distances[child], distances[farthest] = distances[farthest], distances[child]
             farthest, measured = _take_branch(ruler, family, waiting, child, end)
-            child, end, patience = child + 1, family.firsts[child], patience - measured
+            child, end = child + 1, int(family.firsts[child])
+            patience, work = patience - measured, work - measured
+            continue
         for leaf in range(child, end):  # copies of the site, or points that no child draws away
             family.inner[leaf], family.outer[leaf] = distances[leaf], distances[farthest]
-        family.stops[site] = end
+        family.stops[site], site = end, site + 1
+        if site < len(rows):
+            child, end, farthest, patience = _open_cell(family, distances, site)
+    return site, child, end, farthest, patience

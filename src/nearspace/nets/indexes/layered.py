@@ -18,7 +18,6 @@ _TRIAL_SHARE, _SMALLEST_TRIAL = 8, 512
 class Rule:
     """How to order the sites and draw the balls. The fields are the method's options."""
 
-    certify: bool = True  # finish any search that the descent cannot vouch for
     memory: float = 0.5  # GiB
 
     def __post_init__(self) -> None:

@@ -32,6 +32,7 @@ _FEWEST_PIVOTS = 8
 @dataclass(frozen=True)
 class RandomRule(Rule):
     seed: int = 0
+    certify: bool = True  # finish any search that the descent cannot vouch for
 
     @abstractmethod
     def pivots_for(self, sites: int) -> int:
@@ -137,6 +138,7 @@ class RandomPivots(Layered):
     def assemble(
         cls, space: Space, rule: Rule, draft: Draft, rows: Array, covers: Array
     ) -> tuple[Self, Array]:
+        assert isinstance(rule, RandomRule)
         family, order = grow_family(in_lengths(space))
         layers = draft.layers(np.argsort(order)[rows].astype(np.int32), covers)
         return cls(space.take(order), layers, family, bool(rule.certify)), order

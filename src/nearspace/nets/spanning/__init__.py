@@ -7,7 +7,7 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
 from nearspace.metrics.faults import naming
-from nearspace.nets.lookup import best_method
+from nearspace.nets.lookup import best_method, is_tiny
 from nearspace.nets.sieve import first_copies
 from nearspace.nets.spanning.boruvka import boruvka
 from nearspace.nets.spanning.edges import Edges, in_order
@@ -45,9 +45,12 @@ def spanning_tree(
     return Pairs(*in_order(edges), len(space))
 
 
+def _is_worth_searching(space: Space) -> bool:
+    return space.metric.axioms.symmetry and len(space) > _TOO_FEW_TO_SEARCH and not is_tiny(space)
+
+
 def _edges(space: Space, threads: int) -> Edges:
-    searchable = space.metric.axioms.symmetry and len(space) > _TOO_FEW_TO_SEARCH
-    kind = best_method(space, threads) if searchable else Scan
+    kind = best_method(space, threads) if _is_worth_searching(space) else Scan
     if kind is Scan:
         return prim(space)
     return boruvka(
