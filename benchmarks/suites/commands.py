@@ -127,9 +127,8 @@ def rows_for(size):
     yield "index build", "index build orders.csv", ["index_scipy"], None
 
 
-@suite
-def commands(threads):
-    for size in (100, 10_000, 1_000_000):
+def races(threads, *sizes):
+    for size in sizes:
         with tempfile.TemporaryDirectory() as path:
             folder = Folder(path, size, threads)
             for row in rows_for(size):
@@ -137,3 +136,13 @@ def commands(threads):
                 if folder.peaks:
                     print("    peak MB:", ", ".join(f"{n} {mb}" for n, mb in folder.peaks.items()))
                     folder.peaks.clear()
+
+
+@suite
+def commands_small(threads):
+    return races(threads, 100, 10_000)
+
+
+@suite
+def commands_large(threads):
+    return races(threads, 1_000_000)

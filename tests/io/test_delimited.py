@@ -91,6 +91,13 @@ def test_every_way_of_saving_gives_the_same_table(read_text, way):
     assert_is_the_table(read_text(SAVED[way]))
 
 
+@pytest.mark.parametrize("way", ["clean", "padded cells", "title", "empty rows", "remark below"])
+def test_text_that_duckdb_groups_is_the_same(read_text, way, monkeypatch):
+    monkeypatch.setattr(io_cells, "_WORTH_GROUPING", 0)
+    assert_is_the_table(table := read_text(SAVED[way]))
+    assert table.column("plan").labels == ("plus", "family", "basic")
+
+
 def test_gzip_and_other_encodings(read_text):
     assert_is_the_table(read_text(gzip.compress(text().encode()), "data.CSV.gz"))
     assert_is_the_table(read_text(text().encode("utf-16"), encoding="utf-16"))

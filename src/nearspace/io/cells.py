@@ -18,7 +18,7 @@ from nearspace.io.options import Contents, ReadOptions
 from nearspace.io.sheet import assemble, column_names
 from nearspace.tables.numbers import NO_VALUE, is_code, read_number
 from nearspace.tables.parsing import shown_mark
-from nearspace.tables.table import LARGEST_EXACT_INTEGER, Column, DecimalMark
+from nearspace.tables.table import LARGEST_EXACT_INTEGER, Column, DecimalMark, codes_of
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 LONGEST_LINE = 2_000_000
 DIALECT = """header=false, quote='"', escape='"', comment=''"""
 
+_WORTH_GROUPING = 50_000  # rows
 _AS_TEXT = "cell"
 _NO_VALUE = f"(?i) *({'|'.join(map(re.escape, sorted(NO_VALUE)))}) *"
 _NAN, _INFINITY = "'nan'::DOUBLE", "'inf'::DOUBLE"
@@ -80,12 +81,14 @@ class Cells:
             columns = _numbers(self.connection, f"e{place}", len(own), first_row)
             for i, (numbers, filled) in zip(own, columns, strict=True):
                 found[i] = _Read(Column("", "number", numbers), filled)
-        arrays = arrays_of(table.project(", ".join(table.columns[len(lists) :])))
-        lengths = next(arrays)[first_row:]
-        for i, cells in zip(texts, arrays, strict=True):
-            column = Column.of_text("", cells[first_row:].tolist())
-            found[i] = _Read(column, ~column.blank)
-        return lengths, found
+        lengths, *written = table.columns[len(lists) :]
+        if len(table) < _WORTH_GROUPING:
+            fetched = arrays_of(table.project(", ".join(written))) if texts else ()
+            words = [Column.of_text("", cells[first_row:].tolist()) for cells in fetched]
+        else:
+            words = [_grouped(self.connection, name, first_row) for name in written]
+        found |= {i: _Read(column, ~column.blank) for i, column in zip(texts, words, strict=True)}
+        return next(arrays_of(table.project(lengths)))[first_row:], found
 
 
 def _numbers(
@@ -103,6 +106,27 @@ def _numbers(
         values[:, start : start + step] = np.ma.filled(block, np.nan)
         filled[:, start : start + step] = ~np.ma.getmaskarray(block)
     return zip(values, filled, strict=True)
+
+
+def _grouped(connection: DuckDBPyConnection, name: str, first_row: int) -> Column:
+    """A long column of text. DuckDB finds its distinct values, so Python sees each only once."""
+    rows = f"""(SELECT rowid - {first_row} AS place, coalesce({name}, '') AS cell
+        FROM cells WHERE rowid >= {first_row})"""
+    connection.execute(
+        f"CREATE OR REPLACE TABLE firsts AS SELECT cell, min(place) AS first FROM {rows} GROUP BY cell"
+    )
+    count = len(connection.table("cells")) - first_row
+    first_rows, distinct = np.arange(count), f"SELECT cell FROM {rows}"
+    if len(connection.table("firsts")) < count:
+        pairs = connection.sql(
+            f"SELECT place, first FROM {rows} JOIN firsts USING (cell)"
+        ).fetchnumpy()
+        first_rows[pairs["place"]], distinct = (
+            pairs["first"],
+            "SELECT cell FROM firsts ORDER BY first",
+        )
+    labels = connection.sql(distinct).fetchnumpy()["cell"].tolist()
+    return Column.of_codes("", labels, codes_of(first_rows))
 
 
 def _list(columns: Iterable[int]) -> str:

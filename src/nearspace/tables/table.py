@@ -44,7 +44,11 @@ class Column:
     @classmethod
     def of_text(cls, name: str, cells: Sequence[str | None]) -> Column:
         """Text without its padding, each distinct value held once. A blank is the empty label."""
-        distinct, codes = _factorized(cells)
+        return cls.of_codes(name, *_factorized(cells))
+
+    @classmethod
+    def of_codes(cls, name: str, distinct: list[str | None], codes: NDArray[np.int32]) -> Column:
+        """`of_text`, given the distinct cells and each row's position among them."""
         tidy = _tidied(distinct)
         if tidy != distinct:
             tidy, merged = _factorized(tidy)
@@ -89,7 +93,7 @@ class Column:
     def to_numpy(self) -> NDArray[Any]:
         """The values as strings, floats, `datetime64` or `timedelta64`."""
         if self.kind == "text":
-            return np.array(self.labels, dtype=object).take(self.values)
+            return np.fromiter(self.labels, object, len(self.labels)).take(self.values)
         if self.kind in ("date", "time"):
             unit = "datetime64[us]" if self.kind == "date" else "timedelta64[us]"
             return np.asarray(np.round(self.values * 1e6).astype(unit))
@@ -100,7 +104,13 @@ def _factorized(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
     """The distinct cells in order of appearance, and each cell's position among them."""
     first_rows: dict[Any, int] = {}
     rows = np.fromiter(map(first_rows.setdefault, cells, itertools.count()), np.int32, len(cells))
-    return list(first_rows), (np.cumsum(rows == np.arange(len(rows)), dtype=np.int32) - 1)[rows]
+    return list(first_rows), codes_of(rows)
+
+
+def codes_of(first_rows: NDArray[Any]) -> NDArray[np.int32]:
+    """Number the values as they appear, given the row where each row's value first does."""
+    new = first_rows == np.arange(len(first_rows))
+    return np.asarray((np.cumsum(new, dtype=np.int32) - 1)[first_rows])
 
 
 def _tidied(cells: list[str | None]) -> list[str]:
