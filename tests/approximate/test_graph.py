@@ -7,6 +7,7 @@ from rapidfuzz import process
 from scipy.spatial.distance import cdist
 
 import nearspace as ns
+from nearspace import dask
 from nearspace.approximate import Recall
 
 
@@ -175,6 +176,20 @@ def test_it_stays_exact_where_that_is_as_fast(sites):
 def test_bad_requests(arguments, message):
     with pytest.raises(ValueError, match=message):
         ns.Index(SITES, **arguments)
+
+
+def test_a_budget_and_a_cluster_refuse_a_recall(tmp_path):
+    with pytest.raises(ValueError, match="memory budget is exact"):
+        ns.build(SITES, tmp_path / "large.nsi", memory="64MB", recall=0.9)
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(ValueError, match="cluster is exact"):
+        dask.Index(SITES, recall=0.9)
+
+
+def test_under_a_budget_a_saved_graph_keeps_its_recall(index, tmp_path):
+    index.save(tmp_path / "graph.nsi")
+    found = ns.load(tmp_path / "graph.nsi", memory="64MB").knn(QUERIES)
+    assert recall_of(found, MATRIX) >= 0.89
 
 
 def test_the_interval_covers_when_misses_come_together():

@@ -108,8 +108,7 @@ class Sketch:
         codes = aligned((len(points), self.width), np.int8)
 
         def work(start: int, stop: int) -> None:
-            part = points if stop - start == len(points) else points.take(np.arange(start, stop))
-            values = self.frame.place(space, part).values
+            values = self.frame.place(space, points.part(start, stop)).values
             _encode(values, self.center, 1 / self.step, codes[start:stop])
 
         run_chunks(work, len(points), threads, smallest=192, largest=192)

@@ -81,19 +81,22 @@ class Graph(Method):
         exam = Exam.held_back(exact, threads) if sample is None else Exam.of(exact, sample, threads)
         if len(exam.queries) < queries_needed(recall):
             return None
-        held = np.flatnonzero(exam.labels.ids == REMOVED)
         sketch = choose_sketch(space, *exam.glance())
         codes = sketch.encode(space, space.points, threads) if sketch else None
-        graph = cls(space, exact, new_links(len(space)), sketch, codes)
-        link_levels(graph.site_guide, graph.links, np.delete(np.arange(len(space)), held), threads)
-        adopt_orphans(graph.links, np.zeros(len(space), np.int32))
-        graph = graph.tuned(exam, recall, insist)
+        return cls(space, exact, new_links(len(space)), sketch, codes).linked(exam, recall, insist)
+
+    def linked(self, exam: Exam, recall: float, insist: bool) -> "Graph | None":
+        """Link the sites, tune, and only then link those that the exam held back."""
+        held = exam.labels.ids == REMOVED
+        first, last, count = np.flatnonzero(~held), np.flatnonzero(held), len(held)
+        link_levels(self.site_guide, self.links, first, exam.threads)
+        adopt_orphans(self.links, np.zeros(count, np.int32))
+        graph = self.tuned(exam, recall, insist)
         if graph.recall is None:
             return None
-        linked = len(space) - len(held)
-        link(graph.site_guide, graph.links, 0, held, linked, threads)
-        adopt_orphans(graph.links, np.zeros(len(space), np.int32))
-        growth = math.sqrt(len(space) / linked)  # a larger graph needs a wider beam than was tuned
+        link(self.site_guide, self.links, 0, last, len(first), exam.threads)
+        adopt_orphans(self.links, np.zeros(count, np.int32))
+        growth = math.sqrt(count / len(first))  # a larger graph needs a wider beam than was tuned
         return replace(graph, widths=tuple(int(width * growth) for width in graph.widths))
 
     def tuned(self, exam: Exam, recall: float, insist: bool) -> "Graph":

@@ -16,7 +16,7 @@ from nearspace.dask.learning import fitted_sample
 from nearspace.dask.partitions import Pieces, partitions_of
 from nearspace.dask.shard import Shard
 from nearspace.dask.tasks import finished, task
-from nearspace.index.arguments import checked_k
+from nearspace.index.arguments import checked_k, refuse_recall
 from nearspace.index.parted import Parted, block_of
 from nearspace.index.pieces import joined, sampled_rows
 from nearspace.index.questions import Nearest
@@ -38,6 +38,7 @@ class Index(Parted):
     `partition` is "cells" to regroup near rows into one shard, "given" to leave rows where
     they are, or "auto" for cells where they prune. `method` and `threads` are for each shard.
     With the queries left out, `knn` and `within` give a `Lazy`, and `count` a Dask array.
+    A `recall` is refused.
 
     >>> import dask.array
     >>> index = Index(dask.array.arange(100.0, chunks=25))
@@ -58,7 +59,9 @@ class Index(Parted):
         scale: Scale | None = None,
         shards: int | None = None,
         partition: Partition = "auto",
+        recall: None = None,
     ) -> None:
+        refuse_recall(recall, "on a cluster")
         if partition not in get_args(Partition):
             raise ValueError(f"partition must be auto, cells or given, not {partition!r}")
         if shards is not None:

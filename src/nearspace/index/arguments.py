@@ -9,6 +9,14 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 
 
+def refuse_recall(recall: float | None, where: str) -> None:
+    if recall not in (None, 1):
+        raise ValueError(
+            f"search {where} is exact, so it takes no recall: leave that out, "
+            "or use nearspace.Index(data, recall=...) on data that fits in memory"
+        )
+
+
 def checked_k(k: int, available: float, own: bool) -> int:
     try:
         k = operator.index(k)

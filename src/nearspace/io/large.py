@@ -13,6 +13,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.index import Index
+from nearspace.index.arguments import refuse_recall
 from nearspace.index.custom import needed_again
 from nearspace.index.pieces import fitted_to
 from nearspace.index.storage import load
@@ -96,6 +97,7 @@ def build(
     scale: Scale | None = None,
     method: str = "auto",
     threads: int | None = None,
+    recall: None = None,
 ) -> Index:
     """Index more data than fits in memory into the file `path`, and open that.
 
@@ -103,11 +105,13 @@ def build(
     .npy or Parquet file. `memory`, such as "2GB", bounds what building and searching take beyond
     Python and its libraries. A metric that learns from data learns from a sample of all of it.
     The data is read twice. Each search passes over the file once, so ask many queries at a time.
+    It is exact, and refuses a `recall`.
 
     >>> path = getfixture("tmp_path") / "line.nsi"
     >>> build(np.arange(1000.0), path, memory="64MB").knn([7.75], k=2).indices
     array([[8, 7]])
     """
+    refuse_recall(recall, "under a memory budget")
     stream = Stream(rows_in(data), memory_budget(memory))
     check_target(Path(path))
     contents = stream.contents(partial(fitted_to, metric=metric, scale=scale), method, threads)

@@ -122,10 +122,8 @@ class Cells:
 
     def detours(self, sites: Array, near: Array) -> tuple[Array, Array]:
         """Each site's detour to each cell, and the least at which it meets each of its `near`."""
-        own, theirs = (
-            np.empty((len(sites), self.nearness.shape[1]), np.float32),
-            np.empty(near.size),
-        )
+        own = np.empty((len(sites), self.nearness.shape[1]), np.float32)
+        theirs = np.empty(near.size)
 
         def take_own(start: int, detours: Array) -> None:
             own[start : start + len(detours)] = detours

@@ -48,7 +48,7 @@ def encode(space: Space, threads: int) -> Coded:
     coded = _blank(norm, len(space), sample.shape[1], frame.outward * unit)
 
     def work(start: int, stop: int) -> None:
-        placed = frame.place(space, space.points.take(np.arange(start, stop)), LANES)
+        placed = frame.place(space, space.points.part(start, stop), LANES)
         _encode(coded, start, placed.values, placed.margins * unit, new_codes(1, coded.width))
 
     slab = 120_000 // coded.width + 16  # stays in cache
