@@ -150,3 +150,11 @@ def test_places_are_in_kilometers_and_keep_their_names(run):
     assert found.column("neighbor_id") == ["B", "A"]
     assert found.column("distance", float) == pytest.approx([10007.6] * 2, abs=0.1)
     assert "kilometers" in found.err
+
+
+def test_a_file_of_one_row_can_be_searched(run):
+    files = {"one_csv": "id,km,plan\nC1,2,plus\n", "new_csv": "id,km,plan\nC7,5,plus\n"}
+    found = run("search one.csv -q new.csv", **files)
+    assert (found.column("neighbor_id"), found.column("distance", float)) == (["C1"], [3])
+    assert run("sample one.csv -n 1").column("id") == ["C1"]
+    assert run("dupes one.csv --unique").column("id") == ["C1"]

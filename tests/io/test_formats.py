@@ -1,4 +1,6 @@
 import datetime as dt
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -135,3 +137,15 @@ def test_packed_bits(tmp_path):
     np.testing.assert_array_equal(read(tmp_path / "named.npz").packed, packed)
     np.testing.assert_array_equal(read(tmp_path / "bytes.npy", "bits").packed, packed)
     assert isinstance(read(tmp_path / "bytes.npy"), np.ndarray)
+
+
+def test_reading_works_in_a_notebook_without_ipywidgets(tmp_path):
+    (tmp_path / "p.csv").write_text("a,b\n1,2\n")
+    notebook = """if True:
+        import sys, types
+        shell = types.SimpleNamespace(config={"IPKernelApp": {}})
+        sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: shell)
+        sys.modules["ipywidgets"] = None
+        import nearspace
+        print(nearspace.read("p.csv")["b"])"""
+    assert subprocess.check_output([sys.executable, "-c", notebook], cwd=tmp_path) == b"[2.]\n"

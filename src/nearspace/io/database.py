@@ -6,7 +6,7 @@ import glob
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ def database() -> Iterator[tuple[DuckDBPyConnection, Path]]:
     with tempfile.TemporaryDirectory(prefix="nearspace-") as folder:
         settings = {"autoinstall_known_extensions": False, "temp_directory": f"{folder}/spill"}
         with duckdb.connect(config=settings) as connection:  # type: ignore[arg-type]
-            connection.execute("SET enable_progress_bar = false")
+            _track_progress(connection, False)
             try:
                 yield connection, Path(folder)
             except RuntimeError as error:
@@ -40,11 +40,21 @@ def database() -> Iterator[tuple[DuckDBPyConnection, Path]]:
                 raise OSError(first_line(error)) from None
 
 
+def _track_progress(connection: DuckDBPyConnection, wanted: bool) -> None:
+    """DuckDB's own bar is never drawn. In a notebook without ipywidgets it has none to set."""
+    import duckdb
+
+    with suppress(duckdb.InvalidInputException):
+        connection.execute(
+            f"SET enable_progress_bar_print = false; SET enable_progress_bar = {wanted}"
+        )
+
+
 def run_with_progress(
     connection: DuckDBPyConnection, statement: str, values: Sequence[str], label: str
 ) -> None:
     """Run a statement on another thread, and report from this one how far it is."""
-    connection.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
+    _track_progress(connection, True)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(connection.execute, statement, values)
         try:
