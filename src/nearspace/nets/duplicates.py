@@ -124,6 +124,8 @@ def _is_pinpoint(space: Space, radius: float) -> bool:
     """Whether balls are so small that a k-d tree is best in any number of dimensions."""
     if not (space.embedding and space.embedding.tight):
         return False
+    if KDTree.claim(space):
+        return True
     sample = space.take(spaced(len(space), 4096))
     matrix = sample.matrix(sample.points.take(spaced(len(sample), 11)), 1)
     ordinary = np.median(np.sort(matrix)[:, min(3, len(sample) - 1)])
