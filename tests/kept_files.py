@@ -44,6 +44,7 @@ def gap(a, b):
 KINDS = {
     "kdtree": (ROWS, {}),
     "filter": (np.float32(NUMBERS + 1), {"metric": "cosine", "method": "filter"}),
+    "gaps": (NUMBERS / 3, {"metric": "manhattan", "method": "filter"}),
     "periodic": (ROWS, {"metric": metrics.minkowski(3, [1, 2, 0.5], box=9)}),
     "mahalanobis": (ROWS, {"metric": "mahalanobis"}),
     "places": (ROWS[:, :2] * 6, {"metric": "great_circle"}),
