@@ -33,7 +33,7 @@ class Coded(NamedTuple):
 
     def at(self, offsets: Array) -> "Coded":
         """Other points, in the same code."""
-        coder, others = self.norm.coder, _blank(self.norm, *offsets.shape, self.outward)
+        coder, others = self.norm.coder, _blank(self.norm, len(offsets), self.width, self.outward)
         values = coder.origins.centers + (offsets + coder.top() / 2) / coder.origins.units
         _encode(others, 0, values, np.zeros(len(values)), new_codes(1, self.width))
         return others
