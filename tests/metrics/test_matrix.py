@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import nearspace as ns
@@ -102,3 +103,21 @@ def test_a_small_request_leaves_no_trace_for_the_next_in_any_thread():
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda pair: ns.distance(*pair[:2]), pairs * 200)
     assert list(found) == [pair[2] for pair in pairs] * 200
+
+
+def test_no_strings_and_no_sparse_rows():
+    for items in ["a"] * 9, sparse.csr_array(rows(9, 3)):
+        metric = ns.Index(items).metric
+        for count in (0, 9):
+            assert ns.pairwise(items[:count], items[:0], metric).shape == (count, 0)
+            assert ns.pairwise(items[:0], items[:count], metric).shape == (0, count)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "cityblock"])
+def test_sparse_rows_give_the_same_bits_either_way_round(name):
+    dense = rows(150, 300) * (rows(150, 300, 1) < 0.2)
+    x = sparse.csr_array(dense)
+    expected = one_by_one(x.copy(), x, name)
+    assert_allclose(expected, cdist(dense, dense, name), rtol=1e-13)
+    assert_array_equal(ns.pairwise(x, None, name), expected)
+    assert_array_equal(ns.pairwise(x, x[:20], name), expected[:, :20])

@@ -26,6 +26,7 @@ from nearspace.points import Points
 _TILE_NANOSECONDS = 5e5
 _WORTH_BULK_NANOSECONDS = 8e4
 _FEWEST_QUERIES, _FEWEST_SITES = 4, 12
+_SYMMETRIC = EditCount, OnSparse  # to the last bit
 
 
 def fault(metric: Metric, query: int, site: int) -> ValueError:
@@ -47,18 +48,21 @@ def raw_matrix(
 ) -> tuple[Array, bool]:
     """The distances, with NaN for each fault, and whether there is any."""
     require_room(len(queries) * len(sites), 8, "use Index.knn or Index.within")
-    if _is_quicker_turned(metric, sites, queries):
-        distances, faulty = raw_matrix(metric, queries, sites, threads)
+    # Preparing a query, or a block of sites, pays only for many sites.
+    if isinstance(metric, _SYMMETRIC) and 4 * len(sites) < min(len(queries), BLOCK):
+        distances, faulty = _tiled_matrix(metric, queries, sites, threads)
         return np.ascontiguousarray(distances.T), faulty
+    return _tiled_matrix(metric, sites, queries, threads)
+
+
+def _tiled_matrix(
+    metric: Metric, sites: Points, queries: Points, threads: int | None
+) -> tuple[Array, bool]:
     distances = np.empty((len(queries), len(sites)))
     faults: list[bool] = []
     spare = [metric.ruler(sites, queries)]  # making one may take as long as a tile
-    row_cost = metric.cost(sites) * len(sites) + 1
-    bulk = None
-    if row_cost * len(queries) > _WORTH_BULK_NANOSECONDS and compiles(spare[0]):
-        bulk = _bulk_filler(metric, spare[0], sites, queries)
-    rows, columns = bulk[1:3] if bulk else (int(_TILE_NANOSECONDS / row_cost) + 1, len(sites) or 1)
-    mirrored = bulk is not None and bulk.mirrors and sites is queries
+    bulk, rows, columns, mirrors = _filler(metric, spare[0], sites, queries)
+    mirrored = mirrors and sites is queries
     fill = _call if isinstance(metric, Function) and not metric.compiled else _fill
     across = -(-len(sites) // columns)
 
@@ -71,7 +75,7 @@ def raw_matrix(
             top, left = number // across * rows, number % across * columns
             right = min(left + columns, len(sites))
             tile = Tile(top, min(top + rows, right if mirrored else len(queries)), left, right)
-            if tile.top < tile.bottom and (bulk is None or bulk.fill(tile, distances)):
+            if tile.top < tile.bottom and (bulk is None or bulk(tile, distances)):
                 faults.append(fill(ruler, tile, bulk is None, distances))
             if mirrored:
                 _mirror(tile, distances)
@@ -83,10 +87,15 @@ def raw_matrix(
     return distances, any(faults)
 
 
-def _is_quicker_turned(metric: Metric, sites: Points, queries: Points) -> bool:
-    """Preparing a query, or a block of sites, pays only for many sites."""
-    exactly_symmetric = isinstance(metric, EditCount | OnSparse)
-    return exactly_symmetric and 4 * len(sites) <= min(len(queries), BLOCK)
+def _filler(metric: Metric, ruler: Ruler, sites: Points, queries: Points) -> Filler:
+    cost = metric.cost(sites)
+    worth_bulk = cost * len(sites) * len(queries) > _WORTH_BULK_NANOSECONDS and compiles(ruler)
+    if worth_bulk and (filler := _bulk_filler(metric, ruler, sites, queries)):
+        return filler
+    if sites is queries and isinstance(metric, _SYMMETRIC):
+        side = int(math.sqrt(_TILE_NANOSECONDS / cost)) + 1
+        return Filler(None, side, side, mirrors=len(sites) > side)
+    return Filler(None, int(_TILE_NANOSECONDS / (cost * len(sites) + 1)) + 1, len(sites) or 1)
 
 
 def _bulk_filler(metric: Metric, ruler: Any, sites: Any, queries: Any) -> Filler | None:

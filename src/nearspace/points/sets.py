@@ -64,9 +64,8 @@ class Tokens(Ragged):
         if used.all():
             return self
         vocabulary = Vocabulary(tuple(itertools.compress(self.vocabulary.elements, used)))
-        return type(self)(
-            (used.cumsum() - 1).astype(self.codes.dtype)[self.codes], self.offsets, vocabulary
-        )
+        codes = (used.cumsum() - 1).astype(self.codes.dtype)
+        return type(self)(codes[self.codes], self.offsets, vocabulary)
 
     def differs(self, other: Self) -> Array:
         return np.asarray(self.codes != other.coded_like(self).codes)
@@ -114,6 +113,7 @@ def as_sets(items: Sequence[Collection[Hashable]]) -> Sets:
 
 
 def coded(members: Iterable[Hashable], offsets: Array) -> Sets:
+    """The sets whose members, end to end, are these."""
     numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
     codes = np.fromiter(map(numbers.__getitem__, members), np.int32, offsets[-1])
     elements = tuple(numbers)

@@ -18,7 +18,7 @@ class Tile(NamedTuple):
 class Filler(NamedTuple):
     """`fill` gives the ruler's own numbers, or NaN, and says whether it left any NaN."""
 
-    fill: Callable[[Tile, Array], bool]
+    fill: Callable[[Tile, Array], bool] | None  # None leaves every pair to the ruler
     rows: int  # of a tile
     columns: int
     mirrors: bool = False  # whether copying a distance across the diagonal is exact, and quicker
