@@ -148,6 +148,8 @@ def faiss_binary(threads):
 
 @suite
 def sweep_bits(threads):
+    import FPSim2  # noqa: F401  so that no timing includes its loading
+
     random, faiss = np.random.default_rng(7), faiss_binary(threads)
     fpsim2 = Peer("FPSim2", lambda x, y, k: fpsim2_search(x.packed, threads, k)(y.packed))
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, record
+from nearspace._jit import Array, inline, record
 from nearspace._jit.vectors import (
     Vector,
     bits,
@@ -23,6 +23,14 @@ WAVE = 8  # stripes that advance together
 _LONG = 3 * WAVE * STRIPE  # characters, beyond which a narrow band is worth a try
 _NARROW = 128  # edits
 _PLACES = 32  # that are compared at once
+
+
+@inline
+def pair_cost(aligns: bool, size: float, length: float) -> float:
+    """The nanoseconds from a query of this size to a site of this length, with no cutoff."""
+    if not aligns:
+        return 8 + 0.08 * length
+    return 8 + length * (2.5 if size <= STRIPE else 9.0 * (size // (WAVE * STRIPE) + 1))
 
 
 @record

@@ -7,9 +7,9 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
-from nearspace.metrics.bit_parallel import STRIPE, Edits, GappedSwaps, Indels, Swaps
+from nearspace.metrics.bit_parallel import Edits, GappedSwaps, Indels, Swaps
 from nearspace.metrics.names import named
-from nearspace.metrics.string_rulers import WAVE, AlignmentRuler, MismatchRuler, new_pattern
+from nearspace.metrics.string_rulers import WAVE, AlignmentRuler, MismatchRuler, new_pattern, pair_cost
 from nearspace.points.ragged import Ragged
 from nearspace.points.strings import FORMS, Strings, code_points, read_strings, respelled
 
@@ -52,10 +52,7 @@ class EditCount(Metric):
         return AlignmentRuler(_RULES[self.form], sites.runs, new_pattern(sites, queries), carries)
 
     def cost(self, sites: Ragged) -> float:
-        size = sites.mean_size
-        if self.form == "hamming":
-            return 8 + 0.08 * size
-        return 8 + size * (2.5 if size <= STRIPE else 9.0 * (size // (WAVE * STRIPE) + 1))
+        return pair_cost(self.form != "hamming", sites.mean_size, sites.mean_size)
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ Every lane adds its terms in the order that the ruler does, so the results agree
 """
 
 import math
+from collections.abc import Sized
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, inline, kernel, record
+from nearspace._jit import Array, aligned, inline, kernel, record, unrolled
 from nearspace._jit.vectors import Vector, load, prefetch, splat, store
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.columnwise import ColumnRuler
@@ -63,6 +64,7 @@ class _Panel(NamedTuple):
 
     fold: Any  # _Norm or _Sums
     lanes: tuple[int, ...]  # one for each site of a vector
+    columns: Sized
     turns: Array  # when each column is added
     sites: Array  # by vector, then turn, then lane
     query: Array
@@ -70,7 +72,7 @@ class _Panel(NamedTuple):
     bottoms: Array
 
     def hold_sites(self, rows: Any, first: int, count: int) -> None:
-        width, lanes = len(self.query), len(self.lanes)
+        width, lanes = len(self.columns), len(self.lanes)
         for place in range(count + -count % lanes):
             site, lane = first + min(place, count - 1), place % lanes
             for column in range(width):
@@ -78,8 +80,8 @@ class _Panel(NamedTuple):
                 store(self.sites, at, rows.at(site, site * width + column, 0.0))
 
     def hold_query(self, rows: Any, query: int) -> None:
-        for column in range(len(self.query)):
-            store(self.query, column, rows.at(query, query * len(self.query) + column, 0.0))
+        for column in range(len(self.columns)):
+            store(self.query, column, rows.at(query, query * len(self.columns) + column, 0.0))
 
     def add(self, totals: _Totals, start: int, turn: int, column: int) -> _Totals:
         ours = splat(load(self.query, column, 0.0), self.lanes)
@@ -87,7 +89,7 @@ class _Panel(NamedTuple):
         return self.fold.add(totals, ours, theirs, column)  # type: ignore[no-any-return]
 
     def totals(self, start: int) -> _Totals:
-        width, fold = len(self.query), self.fold
+        width, fold = len(self.columns), self.fold
         totals = zero = splat(0.0, self.lanes), splat(0.0, self.lanes)
         whole = 0 if len(self.lanes) == _MANY else width - width % LANES
         for half in range(2 if whole else 0):  # four of the ruler's lanes, joined in pairs
@@ -125,7 +127,7 @@ def _fill(panel: _Panel, sites: Any, queries: Any, tile: Tile, distances: Array)
             for place in range(0, count, len(panel.lanes)):
                 for line in range(0, len(panel.lanes), 8):
                     prefetch(distances, start + place + line)
-                tops, bottoms = panel.totals(place * len(panel.query))
+                tops, bottoms = panel.totals(place * len(panel.columns))
                 store(panel.tops, place, tops)
                 if panel.fold.divides():
                     store(panel.bottoms, place, bottoms)
@@ -146,6 +148,7 @@ def panel_filler(ruler: NormRuler | ColumnRuler) -> Filler:
         panel = _Panel(
             fold,
             lanes,
+            unrolled(width),
             turns,
             aligned((held * width,), float),
             np.empty(width),

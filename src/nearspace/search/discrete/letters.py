@@ -14,7 +14,7 @@ from nearspace._jit import Array, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, load, popcount, store, sum_lanes
 from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, planes_of
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
-from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler
+from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler, pair_cost
 from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms
@@ -48,8 +48,8 @@ class SharedLetters(NamedTuple):
         aligner, largest = self.aligner, self.bitmap.largest[block]
         size = aligner.queries.size(query)
         low, high = aligner.band(size, self.bitmap.smallest[block], largest, span)
-        together = 1.5 * size * min(high - low + 1, largest) + 3 * largest * (min(size, 24) + 2)
-        singly = sum_lanes(popcount(sites)) * (20 + 3 * largest * (size // 64 + 1))
+        together = 2.2 * size * min(high - low + 1, largest) + 3 * largest * (min(size, 24) + 2)
+        singly = sum_lanes(popcount(sites)) * (20 + pair_cost(aligner.aligns, size, largest))
         if singly < together or largest > aligner.width(block):
             return 0, 0
         return aligner.tally(counts, query, block, (low, high)), size + largest
