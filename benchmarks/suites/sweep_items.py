@@ -268,7 +268,7 @@ def sweep_others(threads):
             ("topics", "canberra", topics),
         ):
             known = {"VI": np.linalg.inv(np.cov(rows.T))} if metric == "mahalanobis" else {}
-            peer = scanning("SciPy", lambda x, y, _: cdist(x, y, metric, **known), 2e6)
+            peer = scanning("SciPy", lambda x, y, _: cdist(x, y, metric, **known), 8e6)
             ours = ns.metrics.mahalanobis(inverse=known["VI"]) if known else metric
             yield from race(f"{name}, {metric}", ours, peer, rows, asked)
         if count == 1_000_000:

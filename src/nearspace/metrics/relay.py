@@ -10,7 +10,7 @@ import numpy as np
 from nearspace._jit import Array, compiles, record
 from nearspace.metrics.base import Ruler
 
-_TOO_FEW_TO_COMPILE = 128  # sites
+_TOO_FEW_TO_COMPILE = 64  # sites
 _SPAN = -1  # in the place of a query
 
 
