@@ -112,19 +112,15 @@ def _grouped(connection: DuckDBPyConnection, name: str, first_row: int) -> Colum
     """A long column of text. DuckDB finds its distinct values, so Python sees each only once."""
     rows = f"""(SELECT rowid - {first_row} AS place, coalesce({name}, '') AS cell
         FROM cells WHERE rowid >= {first_row})"""
-    connection.execute(
-        f"CREATE OR REPLACE TABLE firsts AS SELECT cell, min(place) AS first FROM {rows} GROUP BY cell"
-    )
+    firsts = f"SELECT cell, min(place) AS first FROM {rows} GROUP BY cell"
+    connection.execute(f"CREATE OR REPLACE TABLE firsts AS {firsts}")
     count = len(connection.table("cells")) - first_row
     first_rows, distinct = np.arange(count), f"SELECT cell FROM {rows}"
     if len(connection.table("firsts")) < count:
-        pairs = connection.sql(
-            f"SELECT place, first FROM {rows} JOIN firsts USING (cell)"
-        ).fetchnumpy()
-        first_rows[pairs["place"]], distinct = (
-            pairs["first"],
-            "SELECT cell FROM firsts ORDER BY first",
-        )
+        joined = f"SELECT place, first FROM {rows} JOIN firsts USING (cell)"
+        pairs = connection.sql(joined).fetchnumpy()
+        first_rows[pairs["place"]] = pairs["first"]
+        distinct = "SELECT cell FROM firsts ORDER BY first"
     labels = connection.sql(distinct).fetchnumpy()["cell"].tolist()
     return Column.of_codes("", labels, codes_of(first_rows))
 
