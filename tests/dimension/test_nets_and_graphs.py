@@ -48,6 +48,12 @@ def test_thin_tails_do_not_lower_the_box_dimension(law):
         assert each.interval[0] <= 2 <= each.interval[1]
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_the_hump_that_tails_leave_is_not_taken_for_the_box_dimension(seed):
+    cloud = np.random.default_rng(seed).normal(size=(20_000, 3))
+    assert dimension.box(cloud).value == pytest.approx(3, rel=0.03)
+
+
 def test_a_sparse_part_of_higher_dimension_is_kept():
     line = np.c_[np.random.default_rng(7).random(14_000), np.full(14_000, 1.5)]
     assert dimension.box(np.r_[line, datasets.cube(6000).points]).value > 1.6

@@ -89,14 +89,21 @@ def past_thin_tails(survey: Survey, estimator: Callable[[Survey], Estimate]) -> 
     found = estimator(survey)
     if len(survey) < 2 * _FEWEST_POINTS:
         return found
-    local = _local_view(survey)
-    if not local.random or is_beyond_nets(survey) or found.value > 0.96 * local.dimension:
+    local, seen = _local_view(survey), _seen_at_fine_scales(found)
+    if not local.random or is_beyond_nets(survey) or seen > 0.96 * local.dimension:
         return found
     inner = estimator(_denser_half(survey))
-    if math.isnan(inner.value) or inner.value <= found.value:
+    if math.isnan(inner.value) or inner.value <= seen:
         return found
     note = "The sample is too thin in its tails to cover them, so this is of its denser half."
     return survey.report(found.name, lambda: inner.noting(note))
+
+
+def _seen_at_fine_scales(found: Estimate) -> float:
+    """The value, unless it is of the hump that tails leave on the way to far lower slopes."""
+    slopes = found.curve.slopes
+    finest = float(np.median(slopes[: len(slopes) // 4])) if len(slopes) >= 4 else math.nan
+    return finest if found.value > 1.15 * finest else found.value
 
 
 def is_beyond_nets(survey: Survey) -> bool:
