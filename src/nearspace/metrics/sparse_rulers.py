@@ -3,8 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from nearspace._jit import Array, inline, record
 from nearspace._jit.vectors import load, store
 from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE

@@ -9,7 +9,13 @@ from nearspace._jit import Array
 from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
 from nearspace.metrics.bit_parallel import Edits, GappedSwaps, Indels, Swaps
 from nearspace.metrics.names import named
-from nearspace.metrics.string_rulers import WAVE, AlignmentRuler, MismatchRuler, new_pattern, pair_cost
+from nearspace.metrics.string_rulers import (
+    WAVE,
+    AlignmentRuler,
+    MismatchRuler,
+    new_pattern,
+    pair_cost,
+)
 from nearspace.points.ragged import Ragged
 from nearspace.points.strings import FORMS, Strings, code_points, read_strings, respelled
 
