@@ -45,6 +45,11 @@ KINDS = {
     "kdtree": (ROWS, {}),
     "filter": (np.float32(NUMBERS + 1), {"metric": "cosine", "method": "filter"}),
     "gaps": (NUMBERS / 3, {"metric": "manhattan", "method": "filter"}),
+    "stripes": (NUMBERS / 3, {}),
+    "categories": (
+        {name: [f"kind {row % size}" for row in range(75)] for name, size in (("a", 35), ("b", 4))},
+        {},
+    ),
     "periodic": (ROWS, {"metric": metrics.minkowski(3, [1, 2, 0.5], box=9)}),
     "mahalanobis": (ROWS, {"metric": "mahalanobis"}),
     "places": (ROWS[:, :2] * 6, {"metric": "great_circle"}),
