@@ -66,7 +66,7 @@ class Spread:
         if not total > 0:
             return 0.0
         rest = np.median(self.variances[:, rank:], axis=0) / total
-        sharing = 1 / max(rest @ rest, 1 / self.size)
+        sharing = 1 / max(float(rest @ rest), 1 / self.size)
         return float(sharing * (1 / (span - rank) + 1 / (self.size - 1 - rank)))
 
 

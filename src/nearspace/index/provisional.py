@@ -18,8 +18,7 @@ from nearspace.search.slots import slot_for
 from nearspace.space import Space
 
 _MOST_SITES = 16_384
-_LONGEST_SCAN = 400_000  # nanoseconds, as are the rest
-_BUILD = 200_000  # plus some distances for each site: 30 with coordinates, else 6
+_LONGEST_SCAN = 600_000  # nanoseconds, as are the rest
 _CALL = 60_000  # which a built index spares a lone query
 _UNPLANNED = Plan(Scan.name, "too little has been asked to repay a build")
 
@@ -50,7 +49,8 @@ class Provisional(Contents):
             return None
         rows = np.arange(count)
         segments = (Segment(Scan(space.take(rows)), plain_labels(rows)),)
-        allowance = Allowance(_BUILD + count * cost * (30 if space.embedding else 6), count * cost)
+        fixed, distances_each = (200_000, 30) if space.embedding else (500_000, 6)  # of a build
+        allowance = Allowance(fixed + distances_each * count * cost, count * cost)
         return cls(space.take(rows[:0]), segments, _UNPLANNED, count, count, allowance=allowance)
 
     @cached_property

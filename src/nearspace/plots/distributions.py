@@ -39,7 +39,7 @@ def draw_histograms(
     for (name, values), color in zip(finite.items(), _COLORS, strict=False):
         counts = np.histogram(values, edges)[0]
         ax.stairs(
-            counts / max(counts.max(), 1), edges, fill=True, alpha=0.7, color=color, label=name
+            counts / counts.max(initial=1), edges, fill=True, alpha=0.7, color=color, label=name
         )
     ax.set(xlabel=label, yticks=[], xscale="log" if logarithmic else "linear")
     ax.spines["left"].set_visible(False)

@@ -194,4 +194,4 @@ def pair_counts(batch: Batch, radii: Array) -> Array:
         parts.append(_count_chunk(batch, chunk, rows, later_only=not twice).sum(axis=0))
 
     batch.run(work, _CHUNK_ENTRIES // len(radii))
-    return np.sum(parts, axis=0) // (2 if twice else 1)  # type: ignore[no-any-return]
+    return np.asarray(np.sum(parts, axis=0) // (2 if twice else 1))

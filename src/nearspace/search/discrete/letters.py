@@ -73,7 +73,7 @@ def _learn_alphabet(strings: Ragged) -> Alphabet:
     step = max(len(strings.codes) // _SAMPLED_CHARACTERS, min(len(strings) // 512, 16)) + 1
     sample = strings.take(np.arange(0, len(strings), step))
     held, repeats = np.unique(sample.owners * _GROUPS + groups[sample.codes], return_counts=True)
-    support = np.zeros((_GROUPS, min(repeats.max(initial=1), _MOST_FEATURES)), np.int64)
+    support = np.zeros((_GROUPS, min(int(repeats.max(initial=1)), _MOST_FEATURES)), np.int64)
     np.add.at(support, (held % _GROUPS, repeats.clip(max=support.shape[1]) - 1), 1)
     support = support[:, ::-1].cumsum(axis=1)[:, ::-1]
     support[: groups.max() + 1, 0] = len(strings)
