@@ -6,6 +6,8 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import scipy
+from numpy.lib import NumpyVersion
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import spatial
 
@@ -13,11 +15,15 @@ from nearspace.scipy import KDTree, cKDTree
 
 INSPECT_NODES = {
     "test_ckdtree_view",
+    "test_immutable",
     "test_kdtree_comparisons",
     "test_kdtree_duplicated_inputs",
     "test_kdtree_tree_access",
     "test_kdtree_weights",
+    "test_multithreaded_tree_access",
 }
+# From 1.18 on it wants `data` to be a view of the array, and before that the array itself.
+OTHER_DATA = {"test_kdtree_attributes"} if NumpyVersion(scipy.__version__) >= "1.18.0" else set()
 USE_NO_TREE = ("Test_rectangle", "test_distance_")
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -41,7 +47,7 @@ def installed_tests():
         name: value
         for name, value in vars(module).items()
         if name.lower().startswith("test") or name == "kdtree_type"
-        if name not in INSPECT_NODES and not name.startswith(USE_NO_TREE)
+        if name not in INSPECT_NODES | OTHER_DATA and not name.startswith(USE_NO_TREE)
     }
 
 

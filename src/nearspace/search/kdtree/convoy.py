@@ -216,7 +216,7 @@ def new_convoy(leaves: Leaves, ids: Array, wanted: int) -> Convoy:
 @kernel
 def travel(convoy: Convoy, walker: Walker, levels: Array, homes: Array, pending: Array) -> None:
     """For queries that have found nothing yet. The homes of those it answers become SETTLED."""
-    leaves, first, credit = walker.leaves, 0, 4 * LANES
+    leaves, first, credit = walker.leaves, 0, 8 * LANES
     while first < len(homes) and credit > 0:  # ties can defeat most lanes
         home, count, unit = homes[first], 1, leaves.units[homes[first]]
         while count < min(LANES, len(homes) - first) and homes[first + count] >> 1 == home >> 1:

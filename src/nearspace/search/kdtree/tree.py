@@ -77,7 +77,9 @@ class KDTree(VectorMethod):
 
         def in_convoys() -> None:
             homes = cells_of(cuts, placed.values)
-            if np.ptp(homes) * LEAF <= 2 * len(homes):  # queries are about as dense as sites
+            if (
+                np.count_nonzero(homes[1:] != homes[:-1]) <= 2.5 * len(homes) / LEAF
+            ):  # they are dense
                 wanted = seeker.collector.k + int(seeker.own[0] != NOBODY)
                 travel(
                     new_convoy(self.leaves, seeker.labels.ids, wanted),
