@@ -45,9 +45,11 @@ class KDTree(VectorMethod):
 
     @classmethod
     def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
-        """A near tie goes to the filter if rows are wide, or if a walk outruns the cache."""
+        """A long walk outruns the cache, and the filter copes better with odd wide queries."""
         forecast = super().forecast(space, threads, to_beat)
-        return forecast * (1.3 if coordinate_count(space) > 32 or forecast > 20_000 else 1.0)
+        return forecast * (
+            2.0 if forecast > 20_000 else 1.3 if coordinate_count(space) > 32 else 1.0
+        )
 
     @classmethod
     def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
