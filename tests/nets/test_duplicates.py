@@ -5,8 +5,9 @@ from numpy.testing import assert_array_equal
 
 from nearspace._jit import interpreted
 from nearspace.nets import duplicates, suggest_radius
-from nearspace.nets.sieve import crowded, first_copies
+from nearspace.nets.sieve import crowded
 from nearspace.points import Dense
+from nearspace.points.copies import first_copies
 from nearspace.space import Space
 
 

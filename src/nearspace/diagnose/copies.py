@@ -9,8 +9,8 @@ from nearspace._jit import Array
 from nearspace.diagnose.finding import LISTED, PER_ROW, Finding, amount, percent
 from nearspace.diagnose.study import Options, Study
 from nearspace.metrics import MetricLike
-from nearspace.nets.sieve import first_copies
 from nearspace.nets.valley import radius_among
+from nearspace.points.copies import first_copies
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,7 +17,7 @@ from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.nets.arguments import checked_count
 from nearspace.nets.lookup import is_tiny
-from nearspace.nets.sieve import first_copies
+from nearspace.points.copies import first_copies
 from nearspace.search.geometry.axes import FEW_SITES
 from nearspace.space import Space
 from nearspace.tables import Scale

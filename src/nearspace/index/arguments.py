@@ -6,7 +6,7 @@ import operator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array
+from nearspace._jit import Array, thread_count
 
 
 def refuse_recall(recall: float | None, where: str) -> None:
@@ -15,6 +15,12 @@ def refuse_recall(recall: float | None, where: str) -> None:
             f"search {where} is exact, so it takes no recall: leave that out, "
             "or use nearspace.Index(data, recall=...) on data that fits in memory"
         )
+
+
+def checked_threads(threads: int | None) -> int | None:
+    """None stays None, so that a saved index uses all the cores of whatever opens it."""
+    thread_count(threads)
+    return threads
 
 
 def checked_k(k: int, available: float, own: bool) -> int:

@@ -10,10 +10,16 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array, thread_count
+from nearspace._jit import Array
 from nearspace.approximate import Graph, Recall
 from nearspace.index import changes
-from nearspace.index.arguments import checked_epsilon, checked_k, checked_radii, radius_for_each
+from nearspace.index.arguments import (
+    checked_epsilon,
+    checked_k,
+    checked_radii,
+    checked_threads,
+    radius_for_each,
+)
 from nearspace.index.contents import Contents, build_contents
 from nearspace.index.locks import lock_of
 from nearspace.index.planner import Plan, with_recall
@@ -67,8 +73,7 @@ class Index:
             raise TypeError(f"unexpected option {next(iter(options))!r}: a recall needs no other")
         method, tuning = with_recall(space, method, recall, sample_queries)
         options |= tuning
-        self.threads = threads
-        thread_count(threads)
+        self.threads = checked_threads(threads)
         plain = method == "auto" and not options
         start = Provisional.of(space) if plain else Deferred.of(space, options)
         self._contents: Contents = start or build_contents(

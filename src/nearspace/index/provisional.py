@@ -3,15 +3,14 @@
 Whatever is asked of it later, it then takes at most about twice as long as the better of the two.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
 from nearspace.index.contents import Contents, build_contents
+from nearspace.index.pending import Pending
 from nearspace.index.planner import Plan
 from nearspace.search.labels import plain_labels
-from nearspace.search.lone import LoneQueries
 from nearspace.search.scan import Scan
 from nearspace.search.segment import Segment
 from nearspace.search.slots import slot_for
@@ -36,7 +35,7 @@ class Allowance:
 
 
 @dataclass(frozen=True, eq=False)
-class Provisional(Contents):
+class Provisional(Pending):
     allowance: Allowance | None = None
 
     @classmethod
@@ -53,14 +52,8 @@ class Provisional(Contents):
         allowance = Allowance(fixed + distances_each * count * cost, count * cost)
         return cls(space.take(rows[:0]), segments, _UNPLANNED, count, count, allowance=allowance)
 
-    @cached_property
-    def lone(self) -> LoneQueries:
-        return LoneQueries(self.blank, (), self.next_id)
-
     def serves(self, queries: int) -> bool:
         return self.allowance is not None and self.allowance.covers(queries)
 
-    def built(self, threads: int | None) -> Contents:
-        space = self.segments[0].method.space
-        built = build_contents(space, "auto", {}, space.usable(threads))
-        return replace(built, captions=self.captions)
+    def build(self, scan: Segment, threads: int) -> Contents:
+        return build_contents(scan.method.space, "auto", {}, threads)

@@ -1,8 +1,7 @@
 """An index with a recall target. Its own neighbors need no graph, so that waits for a query."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,19 +10,16 @@ from nearspace.approximate import Graph, own
 from nearspace.index.arguments import radius_for_each
 from nearspace.index.changes import in_order
 from nearspace.index.contents import Contents, build_contents
-from nearspace.index.locks import lock_of
+from nearspace.index.pending import Pending
 from nearspace.index.planner import plan
-from nearspace.search.lone import LoneQueries
 from nearspace.search.results import Neighbors
 from nearspace.search.scan import Scan
-from nearspace.search.segment import build_segment, distinct
+from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
 
 
 @dataclass(frozen=True, eq=False)
-class Deferred(Contents):
-    """One segment, with the items in order of id."""
-
+class Deferred(Pending):
     @classmethod
     def of(cls, space: Space, options: dict[str, Any]) -> "Deferred | None":
         """None unless there is a use for the items without a graph, and no sign of queries."""
@@ -32,24 +28,13 @@ class Deferred(Contents):
         scan, chosen = build_contents(space, Scan.name, {}, 1), plan(space, Graph.name, 1)
         return cls(scan.blank, scan.segments, chosen, scan.size, scan.size, Graph.name, options)
 
-    @cached_property
-    def lone(self) -> LoneQueries:
-        return LoneQueries(self.blank, (), self.next_id)
-
     def serves(self, queries: int) -> bool:
         return False
 
-    def built(self, threads: int | None) -> Contents:
-        with lock_of(self):  # first queries from several threads share one build
-            if "result" not in vars(self):
-                vars(self)["result"] = self._build(threads)
-        return cast(Contents, vars(self)["result"])
-
-    def _build(self, threads: int | None) -> Contents:
-        sites, labels = self.segments[0].method.space, self.segments[0].labels
-        segment = build_segment(Graph, sites, labels, sites.usable(threads), **self.options)
+    def build(self, scan: Segment, threads: int) -> Contents:
+        segment = build_segment(Graph, scan.method.space, scan.labels, threads, **self.options)
         facts = self.plan, self.size, self.next_id, self.method, self.options
-        return Contents(self.blank, (segment,), *facts, captions=self.captions)
+        return Contents(self.blank, (segment,), *facts)
 
 
 def _joins(like: Space, size: int, options: dict[str, Any]) -> bool:

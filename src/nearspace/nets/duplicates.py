@@ -11,8 +11,9 @@ from nearspace.metrics import MetricLike
 from nearspace.metrics.faults import naming
 from nearspace.nets.arguments import checked_radius
 from nearspace.nets.lookup import Lookup, is_tiny
-from nearspace.nets.sieve import crowded, first_copies
+from nearspace.nets.sieve import crowded
 from nearspace.nets.valley import radius_in_valley
+from nearspace.points.copies import first_copies
 from nearspace.search.kdtree import KDTree
 from nearspace.search.labels import spaced
 from nearspace.search.seeker import NOBODY

@@ -1,4 +1,4 @@
-"""Settle most rows with no search: the copies of earlier rows, and those near no other row."""
+"""Settle with no search the rows that are near no other, which are most as a rule."""
 
 import math
 
@@ -6,32 +6,11 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.metrics.base import SLACK
-from nearspace.points import Points
 from nearspace.points.strings import Strings
 from nearspace.search.geometry.frame import Frame
 from nearspace.space import Space
 
 _DUAL_NORMS = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
-
-
-def first_copies(points: Points) -> Array:
-    """For each row, the first row that is identical to it. Items with no keys are all different."""
-    first, keys = np.arange(len(points)), points.keys()
-    if keys is None:
-        return first
-    rows, numbers = first.copy(), np.uint64(2 ** len(points).bit_length() - 1)
-    while len(rows) > 1:
-        # With its row in its low bits, a key sorts many times faster than by an indirect sort.
-        ordered = np.sort(keys[rows] & ~numbers | rows.view(np.uint64))
-        leads = np.append(True, ordered[1:] ^ ordered[:-1] > numbers)
-        if leads.all():
-            break
-        members = (ordered & numbers).view(np.int64)
-        first[members] = np.repeat(members[leads], np.diff(np.flatnonzero(leads), append=len(rows)))
-        rows = rows[first[rows] != rows]
-        rows = rows[~points.take(rows).equal(points.take(first[rows]))]  # keys that collide
-        first[rows] = rows
-    return first
 
 
 def crowded(space: Space, radius: float) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import Lookup, is_tiny
-from nearspace.nets.sieve import first_copies
+from nearspace.points.copies import first_copies
 from nearspace.space import Space
 
 _SAMPLE, _NEIGHBORS = 4096, 32

@@ -10,7 +10,7 @@ from nearspace._jit import Array
 from nearspace.points.base import Points
 
 _EXACT_INTEGERS = 2**53
-_SLAB = 1 << 18  # numbers that are checked at a time
+_SLAB = 1 << 18  # numbers that are checked at a time, in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,9 @@ class Dense(Points):
         half = 4 * self.values.itemsize  # round numbers differ only in their high bits
         factors = np.arange(1, self.columns + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         factors = (factors ^ (factors >> 29)) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
-        return np.einsum("ij,j->i", words ^ (words >> half), factors)  # type: ignore[no-any-return]
+        step = _SLAB // 8 // self.columns + 1
+        slabs = np.split(words, range(step, len(words), step))
+        return np.concatenate([np.einsum("ij,j->i", s ^ (s >> half), factors) for s in slabs])
 
     def equal(self, other: Self) -> Array:
         return np.asarray((self.values == other.values).all(axis=1))

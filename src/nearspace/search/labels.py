@@ -6,6 +6,8 @@ import numpy as np
 
 from nearspace._jit import Array, record
 from nearspace.points import Points
+from nearspace.points.copies import first_copies, grouped
+from nearspace.points.ragged import offsets_of
 
 REMOVED = -1
 _WORTH_MERGING = 8  # the copies that a typical item must have
@@ -36,8 +38,8 @@ def plain_labels(ids: Array) -> Labels:
 def sizes_of(labels: Labels) -> Array:
     """How many ids each site stands for."""
     sizes = (labels.ids >= 0).astype(np.int32)
-    grouped = np.flatnonzero(labels.ids < REMOVED)
-    sizes[grouped] = np.diff(labels.starts)[-2 - labels.ids[grouped]]
+    shared = np.flatnonzero(labels.ids < REMOVED)
+    sizes[shared] = np.diff(labels.starts)[-2 - labels.ids[shared]]
     return sizes
 
 
@@ -49,18 +51,18 @@ def members_of(labels: Labels) -> tuple[Array, Array]:
     sizes = sizes_of(labels)
     sites = np.repeat(np.arange(len(sizes)), sizes)
     ids = labels.ids[sites]
-    grouped = np.flatnonzero(ids < REMOVED)
-    rank = grouped - (np.cumsum(sizes) - sizes)[sites[grouped]]
-    ids[grouped] = labels.twins[labels.starts[-2 - ids[grouped]] + rank]
+    shared = np.flatnonzero(ids < REMOVED)
+    rank = shared - (np.cumsum(sizes) - sizes)[sites[shared]]
+    ids[shared] = labels.twins[labels.starts[-2 - ids[shared]] + rank]
     return sites, ids
 
 
 def first_ids(labels: Labels) -> Array:
-    """The lowest id at each site."""
-    if labels.ids.min(initial=0) >= 0:
+    """The lowest id at each site. None may have been removed."""
+    if len(labels.starts) == 1:
         return labels.ids
-    sites, ids = members_of(labels)
-    return ids.compress(np.diff(sites, prepend=-1) > 0)
+    leaders = labels.twins.take(labels.starts.take(-2 - labels.ids, mode="clip"), mode="clip")
+    return np.where(labels.ids < REMOVED, leaders, labels.ids)
 
 
 def merge_twins(points: Points, ids: Array) -> tuple[Array | None, Labels]:
@@ -68,21 +70,14 @@ def merge_twins(points: Points, ids: Array) -> tuple[Array | None, Labels]:
 
     Ties go to the lowest id, so without this every copy of an item would have to be measured.
     """
-    keys = points.keys() if _much_repeated(points) else None
-    if keys is None:
+    if not _much_repeated(points):
         return None, plain_labels(ids)
-    order = np.argsort(keys, kind="stable")
-    follows = np.flatnonzero(keys[order[1:]] == keys[order[:-1]]) + 1
-    leads = np.ones(len(order), bool)
-    leads[follows] = ~points.take(order[follows]).equal(points.take(order[follows - 1]))
-    rows = order[leads]
-    sizes = np.diff(np.flatnonzero(leads), append=len(order))
-    several = sizes > 1
+    first = first_copies(points).view(np.uint64)
+    order, sizes = grouped(first << np.uint64(32), np.arange(len(first)), len(first))
+    rows, several = order[sizes.cumsum() - sizes], sizes > 1
     labels = np.where(several, -1 - np.cumsum(several), ids[rows])
-    starts = np.concatenate([[0], np.cumsum(sizes[several])])
-    twins = ids[order[np.repeat(several, sizes)]]
-    kept = np.argsort(rows)
-    return rows[kept], Labels(*(part.astype(np.int32) for part in (labels[kept], starts, twins)))
+    starts, twins = offsets_of(sizes[several]), ids[order[np.repeat(several, sizes)]]
+    return rows, Labels(*(part.astype(np.int32) for part in (labels, starts, twins)))
 
 
 def draws(count: int) -> Array:

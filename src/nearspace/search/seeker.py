@@ -41,6 +41,10 @@ class Seeker(NamedTuple):
     later_only: bool  # whether it finds no lower id either
     tally: Tally
 
+    def wanted(self) -> int:
+        """How many nearest sites a search must reach, since a site as a query meets itself."""
+        return int(self.collector.k + (self.own[0] != NOBODY))
+
     def horizon(self, query: int) -> float:
         """The distance beyond which sites may be skipped. Compare it with bounds on distances."""
         return self.collector.horizon(query)  # type: ignore[no-any-return]

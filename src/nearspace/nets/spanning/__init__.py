@@ -8,10 +8,10 @@ from nearspace._jit import Array
 from nearspace.metrics import MetricLike
 from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import best_method, is_tiny
-from nearspace.nets.sieve import first_copies
 from nearspace.nets.spanning.boruvka import boruvka
 from nearspace.nets.spanning.edges import Edges, in_order
 from nearspace.nets.spanning.prim import prim
+from nearspace.points.copies import first_copies
 from nearspace.search.labels import plain_labels
 from nearspace.search.results import Pairs
 from nearspace.search.scan import Scan

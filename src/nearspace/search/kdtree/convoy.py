@@ -119,9 +119,8 @@ class Convoy(NamedTuple):
         totals = splat(np.float32(0), lanes) + splat(np.float32(0), sites)
         for axis in range(len(boxes.axes)):
             ours = load(self.queries, axis * LANES + lane, lanes)
-            totals = boxes.norm.add(
-                totals, abs(ours - load(self.sites, axis * _ROW + site, sites)), 1.0
-            )
+            gaps = abs(ours - load(self.sites, axis * _ROW + site, sites))
+            totals = boxes.norm.add(totals, gaps, 1.0)
         return totals
 
     def hopeful(self, leaf: int, lanes: int) -> int:
@@ -188,11 +187,10 @@ class Convoy(NamedTuple):
         for rank in range(len(self.lists)):
             numbered = load(self.lists, rank * LANES + lane, 0.0)
             key: Any = minimum(reinterpret(numbered, np.float32), self.limits[lane])
-            if (rank >= self.wanted or key == self.limits[lane]) and key > self.bound(
-                walker, query
-            ):
+            exhausted = key == self.limits[lane]
+            if (exhausted or rank >= self.wanted) and key > self.bound(walker, query):
                 return True
-            if key == self.limits[lane]:
+            if exhausted:
                 break
             place = int(numbered) & (_PLACES - 1)
             seeker.visit(query, probe, load(self.entered, place // LEAF, 0.0) * LEAF + place % LEAF)
@@ -204,12 +202,9 @@ def new_convoy(leaves: Leaves, ids: Array, wanted: int) -> Convoy:
     width = len(leaves.boxes.axes)
     queries, sites = aligned((width + 1, LANES), np.float32), aligned((width, _ROW), np.float32)
     sites.fill(math.inf)
-    lists, entered = (
-        aligned((wanted + _SPARE, LANES), np.int32),
-        np.empty(_PLACES // LEAF, np.int64),
-    )
+    lists = aligned((wanted + _SPARE, LANES), np.int32)
     origin = np.empty((1, width)), np.empty(LANES)
-    state = entered, np.empty(3), np.empty(2, np.int64)
+    state = np.empty(_PLACES // LEAF, np.int64), np.empty(3), np.empty(2, np.int64)
     return Convoy(leaves, ids, wanted, *origin, queries[1:], queries[0], lists, sites, *state)
 
 
@@ -226,8 +221,6 @@ def travel(convoy: Convoy, walker: Walker, levels: Array, homes: Array, pending:
             climb(convoy, levels, pending, convoy.center, 0, home, convoy.reach())
             for query in range(first, first + count):
                 settled = convoy.settles(walker, query, query - first)
-                homes[query], credit = (
-                    SETTLED if settled else homes[query],
-                    credit + 3 * settled - 2,
-                )
+                homes[query] = SETTLED if settled else homes[query]
+                credit += 3 * settled - 2
         first += count

@@ -19,7 +19,7 @@ from nearspace.search.kdtree.leaves import LEAF, Leaves, encode_leaves
 from nearspace.search.kdtree.walk import Walker, walk
 from nearspace.search.labels import Labels, sizes_of
 from nearspace.search.method import Step
-from nearspace.search.seeker import NOBODY, Seeker
+from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _WORTH_CONVOYS = 20_000  # sites: with fewer, compiling them would take longer than they ever save
@@ -69,27 +69,17 @@ class KDTree(VectorMethod):
 
     def _walk(self, seeker: Seeker, placed: Placed) -> Step:
         homes, pending = np.empty(len(placed.values), np.int64), np.empty((16, FAN), np.uint32)
-        walker, cuts, levels = (
-            Walker(self.leaves, placed, seeker),
-            self.cells.cuts,
-            self.cells.levels,
-        )
+        walker = Walker(self.leaves, placed, seeker)
+        cuts, levels = self.cells.cuts, self.cells.levels
         if not self._suits_convoys(seeker):
             return walk.bind(walker, cuts, levels, homes, False, pending)
 
         def in_convoys() -> None:
             homes = cells_of(cuts, placed.values)
-            if (
-                np.count_nonzero(homes[1:] != homes[:-1]) <= 2.5 * len(homes) / LEAF
-            ):  # they are dense
-                wanted = seeker.collector.k + int(seeker.own[0] != NOBODY)
-                travel(
-                    new_convoy(self.leaves, seeker.labels.ids, wanted),
-                    walker,
-                    levels,
-                    homes,
-                    pending,
-                )
+            dense = np.count_nonzero(homes[1:] != homes[:-1]) <= 2.5 * len(homes) / LEAF
+            if dense:
+                convoy = new_convoy(self.leaves, seeker.labels.ids, seeker.wanted())
+                travel(convoy, walker, levels, homes, pending)
             walk(walker, cuts, levels, homes, True, pending)
 
         return in_convoys
@@ -104,10 +94,8 @@ class KDTree(VectorMethod):
         return plain and tight and narrow and not (len(seeker.labels.twins) or found.sizes.any())
 
     def _count(self, seeker: Seeker, placed: Placed) -> Step:
-        shells, stack = (
-            new_shells(seeker.collector.radii.shape[1]),
-            np.empty((16 * FAN, 2), np.int64),
-        )
+        shells = new_shells(seeker.collector.radii.shape[1])
+        stack = np.empty((16 * FAN, 2), np.int64)
         before = self.derived(seeker.labels, _ids_before_leaves)
         return count.bind(self.leaves, self.cells.levels, placed, seeker, shells, before, stack)
 

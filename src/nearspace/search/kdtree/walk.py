@@ -116,13 +116,11 @@ def walk(
     walker: Walker, cuts: Cuts, levels: Array, homes: Array, routed: bool, pending: Array
 ) -> None:
     """If the queries are `routed` already, those whose home is SETTLED are left out."""
+    points, boxes, seeker, steps = walker.placed.values, walker.leaves.boxes, walker.seeker, 0
     if not routed:
-        cuts.route(walker.placed.values, homes)
-    boxes, seeker, steps = walker.leaves.boxes, walker.seeker, 0
+        cuts.route(points, homes)
     for query in range(len(homes)):
         if homes[query] != SETTLED:
             reach = walker.placed.outer(query, seeker.span(query))
-            steps += climb(
-                walker, levels, pending, walker.placed.values, query, homes[query], reach
-            )
+            steps += climb(walker, levels, pending, points, query, homes[query], reach)
     seeker.tally.work[0] += steps * (22 + 3 * len(boxes.axes))

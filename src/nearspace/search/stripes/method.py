@@ -31,11 +31,8 @@ class Stripes(FramedMethod):
 
     @classmethod
     def objection(cls, space: Space) -> str | None:
-        return (
-            "the space is periodic"
-            if space.embedding and space.embedding.box
-            else super().objection(space)
-        )
+        periodic = space.embedding and space.embedding.box
+        return "the space is periodic" if periodic else super().objection(space)
 
     @classmethod
     def claim(cls, space: Space) -> str | None:
@@ -67,14 +64,12 @@ class Stripes(FramedMethod):
 
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
         placed, steps = self.frame.placing(values)
-        run, width = (
-            search.bind(new_pass(self.stripes, self.center, self.frame, placed, seeker)),
-            len(self.center),
-        )
+        run = search.bind(new_pass(self.stripes, self.center, self.frame, placed, seeker))
+        each_query = 300 + len(self.space) * _site_cost(len(self.center))
 
         def finish() -> None:
             run()
-            seeker.tally.work[0] += len(values) * (300 + len(self.space) * _site_cost(width))
+            seeker.tally.work[0] += len(values) * each_query
 
         return [*steps, finish]
 

@@ -23,7 +23,7 @@ from nearspace._jit.vectors import (
 )
 from nearspace.search.collectors import Nearest
 from nearspace.search.geometry.frame import Frame, Placed
-from nearspace.search.seeker import NOBODY, Seeker
+from nearspace.search.seeker import Seeker
 
 LANES, _WORD = 16, 64
 _BLOCK = 4096  # sites whose keys are held at once
@@ -99,25 +99,16 @@ class _Pass(NamedTuple):
 
     def guess(self, slot: int, count: int) -> Any:
         """A key that a few more sites than are wanted lie below: that many groups' minima do."""
-        start, step, blank = (
-            slot * self.keys.shape[1],
-            self.minima.size,
-            splat(np.float32(math.inf), LANES),
-        )
-        lowest, highest, step = (
-            blank,
-            splat(np.float32(0), LANES),
-            min(step, count + -count % LANES),
-        )
+        start, step = slot * self.keys.shape[1], min(self.minima.size, count + -count % LANES)
+        lowest = blank = splat(np.float32(math.inf), LANES)
+        highest = splat(np.float32(0), LANES)
         for group in range(0, step, LANES):
             least = blank
             for place in range(start + group, start + count, step):
                 least = minimum(load(self.keys, place, LANES), least)
             store(self.minima, group, least)
-            lowest, highest = (
-                minimum(least, lowest),
-                maximum(where(least < blank, least, 0.0), highest),
-            )
+            lowest = minimum(least, lowest)
+            highest = maximum(where(least < blank, least, 0.0), highest)
         low, high = min_lane(lowest), max_lane(highest)
         if self.wanted == 1:
             high = low
@@ -125,10 +116,8 @@ class _Pass(NamedTuple):
             middle, below = np.float32(0.5) * (low + high), 0
             for group in range(0, step, LANES):
                 below += popcount(bits(load(self.minima, group, LANES) <= middle))
-            low, high = (
-                where(below < self.wanted, middle, low),
-                where(below < self.wanted, high, middle),
-            )
+            short = below < self.wanted
+            low, high = where(short, middle, low), where(short, high, middle)
         return self.above(slot, self.norm.root(float(high)) * 1.001 + self.blurs[slot])
 
     def measure(self, slot: int, query: int, first: int, count: int) -> None:
@@ -151,7 +140,7 @@ class _Pass(NamedTuple):
 
 def new_pass(stripes: Array, center: Array, frame: Frame, placed: Placed, seeker: Seeker) -> _Pass:
     found, sites = seeker.collector, len(seeker.labels.ids)
-    wanted = found.k + int(seeker.own[0] != NOBODY) if isinstance(found, Nearest) else 0
+    wanted = seeker.wanted() if isinstance(found, Nearest) else 0
     keys = aligned((4, min(sites + -sites % _WORD, _BLOCK)), np.float32)
     minima = np.empty((min(wanted, _BLOCK) // 5 + 1, LANES), np.float32)
     queries = np.zeros((4, len(center)), np.float32), np.empty(4), np.empty(4, np.float32)
