@@ -168,7 +168,8 @@ class Nearest(NamedTuple):
 
 def new_nearest(queries: int, k: int, radii: Array, epsilon: float) -> Nearest:
     piled = k > MOST_IN_ORDER
-    shape = queries, k + k // 2 + _LANES if piled else -(-k // _LANES) * _LANES
+    lanes = _LANES if k > 1 else 2  # `insert` takes whole vectors; `take` needs one spare place
+    shape = queries, k + k // 2 + lanes if piled else -(-k // lanes) * lanes
     distances, ids = np.empty(shape), np.empty(shape, np.int32)
     kept = slice(-1 if piled else 0, None)
     distances[:, kept], ids[:, kept] = radii[:, None], EMPTY

@@ -1,24 +1,28 @@
-"""One query a call, where setting a search up would cost ten times more than doing it."""
+"""One query a call, or a few, where setting a search up would cost more than doing it."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nearspace._jit import Array, kernel
-from nearspace.search.collectors import MOST_IN_ORDER, Within, new_counter, new_nearest, new_within
+from nearspace._jit.vectors import load
+from nearspace.search.collectors import MOST_IN_ORDER, new_counter, new_nearest, new_within
 from nearspace.search.method import Step
-from nearspace.search.ordering import PADDING, sort_hits
-from nearspace.search.queries import store_nearest
+from nearspace.search.ordering import PADDING
+from nearspace.search.queries import group_hits, store_nearest
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.seeker import NOBODY, Seeker, Tally, new_tally
 from nearspace.search.segment import Segment
 from nearspace.search.slots import Slot, slot_for
 from nearspace.space import Space
 
-_MOST_HITS = 8192
+_MOST_HITS, _HITS_EACH = 8192, 128
+_MOST_QUERIES, _MOST_NANOSECONDS = 255, 500_000  # more are worth ordering, or threads
+_MOST_KINDS = 32  # of searches that are kept
 
 
 class LoneQueries:
@@ -46,35 +50,49 @@ class LoneQueries:
             return None
         if (query := self._slot.accept(self._blank, query)) is None:
             return None
-        idle = self._idle.setdefault((kind, k, query.dtype.char), [])
+        if (count := self._slot.count(query)) != 1 and not 1 < count <= self._most_queries:
+            return None
+        key = kind, k, query.dtype.char, count
         try:
-            search = idle.pop()  # one step, so that no two threads get the same
-        except IndexError:
-            search = kind(self._slot(self._blank, query.dtype), self._segments, k, self._sites)
+            search = self._idle[key].pop()  # one step, so that no two threads get the same
+        except LookupError:
+            if len(self._idle) > _MOST_KINDS:
+                self._idle.clear()
+            search = kind(self._slot(self._blank, query), self._segments, k, self._sites)
         found = search(query, radius)
-        idle.append(search)
+        self._idle.setdefault(key, []).append(search)
         return found
+
+    @cached_property
+    def _most_queries(self) -> float:
+        cost = sum(segment.method.query_cost for segment in self._segments)
+        return min(_MOST_NANOSECONDS / (cost + 1), _MOST_QUERIES)
 
 
 class _Search(ABC):
     counting = False
 
     def __init__(self, slot: Slot, segments: Sequence[Segment], k: int, sites: int) -> None:
-        self.slot, self.sites, self.tally, self.radius = slot, sites, new_tally(1), np.ones(1)
-        self.first, self.certified = np.zeros(1, np.int64), np.ones(1, bool)
+        count = len(slot.points)
+        self.slot, self.sites, self.tally = slot, sites, new_tally(count)
+        self.radii, self.rows, self.certified = (
+            np.ones(count),
+            np.arange(count),
+            np.ones(count, bool),
+        )
         collector, last_steps = self.prepare(k)
-        self.reset = _reset.bind(collector, self.radius, self.tally, slot.numbers)
+        self.reset = _reset.bind(collector, self.radii, self.tally, slot.numbers)
         self.steps: list[Step] = []
         self.rulers = [segment.method.space.ruler(slot.points) for segment in segments]
         for segment, ruler in zip(segments, self.rulers, strict=True):
-            own = np.full(1, NOBODY, np.int32)
+            own = np.full(count, NOBODY, np.int32)
             seeker = Seeker(ruler, segment.labels, collector, own, False, self.tally)
             self.steps += segment.method.steps(seeker, slot.points, self.counting)
         self.steps += last_steps
 
     def __call__(self, query: Array, radius: float) -> Any:
         self.slot.put(query, self.rulers)
-        self.radius[0] = radius
+        self.radii[0] = radius
         if not self.reset():
             return None
         for step in self.steps:
@@ -82,7 +100,7 @@ class _Search(ABC):
         return self.answer() if self.tally.fault[0] == NOBODY else None
 
     def facts(self) -> tuple[Array, Array, Array, int]:
-        return self.first.copy(), self.tally.evaluations.copy(), self.certified.copy(), self.sites
+        return self.rows.copy(), self.tally.evaluations.copy(), self.certified.copy(), self.sites
 
     @abstractmethod
     def prepare(self, k: int) -> tuple[Any, list[Step]]:
@@ -94,10 +112,11 @@ class _Search(ABC):
 
 class _Nearest(_Search):
     def prepare(self, k: int) -> tuple[Any, list[Step]]:
-        found, tally = new_nearest(1, k, self.radius, 0.0), self.tally
-        self.distances, self.indices = np.empty((1, k)), np.empty((1, k), np.int64)
+        shape, tally = (len(self.rows), k), self.tally
+        found = new_nearest(*shape, self.radii, 0.0)
+        self.distances, self.indices = np.empty(shape), np.empty(shape, np.int64)
         outputs = self.distances, self.indices, tally.evaluations, self.certified
-        return found, [store_nearest.bind(found, tally, self.first, *outputs)]
+        return found, [store_nearest.bind(found, tally, self.rows, *outputs)]
 
     def answer(self) -> Neighbors:
         return Neighbors(self.distances.copy(), self.indices.copy(), *self.facts())
@@ -105,22 +124,26 @@ class _Nearest(_Search):
 
 class _Within(_Search):
     def prepare(self, k: int) -> tuple[Any, list[Step]]:
-        self.found = found = new_within(self.radius, _MOST_HITS + PADDING)
-        return found, [_sort.bind(found, np.empty_like(found.distances))]
+        self.room = _MOST_HITS + _HITS_EACH * len(self.rows)
+        self.found = found = new_within(self.radii, self.room + PADDING)
+        self.starts = np.empty(len(self.rows) + 2, np.int64)
+        self.distances, self.ids = np.empty_like(found.distances), np.empty_like(found.ids)
+        self.group = group_hits.bind(found, self.starts, self.distances, self.ids)
+        return found, []
 
     def answer(self) -> Matches | None:
-        found, size = self.found, int(self.found.size[0])
-        if size > _MOST_HITS or self.tally.doubts[0]:
+        if (size := self.found.size.item()) > self.room or np.count_nonzero(self.tally.doubts):
             return None
-        ids, distances = found.ids[:size].astype(np.int64), found.distances[:size].copy()
-        return Matches(np.array([0, size]), ids, distances, *self.facts())
+        self.group()
+        ids, distances = self.ids[:size].astype(np.int64), self.distances[:size].copy()
+        return Matches(self.starts[:-1].copy(), ids, distances, *self.facts())
 
 
 class _Count(_Search):
     counting = True
 
     def prepare(self, k: int) -> tuple[Any, list[Step]]:
-        self.found = new_counter(self.radius[:, None])
+        self.found = new_counter(self.radii[:, None])
         return self.found, []
 
     def answer(self) -> Array:
@@ -128,17 +151,12 @@ class _Count(_Search):
 
 
 @kernel
-def _reset(collector: Any, radius: Array, tally: Tally, row: Array) -> bool:
-    """Also says whether the row is finite."""
-    collector.restart(0, radius[0])
-    tally.evaluations[0], tally.doubts[0], tally.fault[0] = 0, False, NOBODY
-    finite = True
-    for column in range(row.shape[1]):
-        finite &= abs(row[0, column]) < math.inf
+def _reset(collector: Any, radii: Array, tally: Tally, rows: Array) -> bool:
+    """Gives every query the first one's radius, and says whether the rows are finite."""
+    for query in range(len(radii)):
+        collector.restart(query, radii[0])
+        tally.evaluations[query], tally.doubts[query] = 0, False
+    tally.fault[0], finite = NOBODY, True
+    for entry in range(rows.size):
+        finite &= abs(load(rows, entry, 0.0)) < math.inf
     return finite
-
-
-@kernel
-def _sort(found: Within, spare: Array) -> None:
-    if found.size[0] <= _MOST_HITS:
-        sort_hits(found.distances, found.ids, 0, found.size[0], spare, found.queries)

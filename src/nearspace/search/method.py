@@ -106,6 +106,11 @@ class Method(ABC):
         self.search(seeker, queries)
         return seeker
 
+    @property
+    def query_cost(self) -> float:
+        """Nanoseconds that a query for a few sites will seldom exceed."""
+        return len(self.space) * self.space.metric.cost(self.space.points)
+
     def thinned(self, factor: int, threads: int) -> "Method | None":
         """This method over one in `factor` of its sites, if knowing its reach ahead would help."""
         return None

@@ -90,10 +90,8 @@ def sort_many(
         sort_hits(distances, ids, start, stop, spare, spare_ids)
         return
     for hit in range(start, stop):
-        low, high = (
-            minimum(load(distances, hit, 0.0), low),
-            maximum(load(distances, hit, 0.0), high),
-        )
+        distance = load(distances, hit, 0.0)
+        low, high = minimum(distance, low), maximum(distance, high)
     scale = (bins - 1) / (high - low + 1e-290)
     ends[: bins + 1] = 0
     for hit in range(start, stop):

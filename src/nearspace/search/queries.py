@@ -112,9 +112,9 @@ def within(batch: Batch, radii: Array, sites: int, later_only: bool = False) -> 
         if size + PADDING > len(found.ids):
             found = new_within(found.radii, size + PADDING)
             batch.search(chunk, found, later_only=later_only)
-        starts = np.zeros(len(chunk.rows) + 2, np.int64)
+        starts = np.empty(len(chunk.rows) + 2, np.int64)
         distances, ids = np.empty(size + PADDING), np.empty(size + PADDING, np.int32)
-        _group_hits(found, starts, distances, ids)
+        group_hits(found, starts, distances, ids)
         offsets[1:][chunk.rows] = np.diff(starts[:-1])
         evaluations[chunk.rows], certified[chunk.rows] = tally.evaluations, ~tally.doubts
         parts.append((chunk.rows, starts, distances, ids))
@@ -129,8 +129,9 @@ def within(batch: Batch, radii: Array, sites: int, later_only: bool = False) -> 
 
 
 @kernel
-def _group_hits(found: Within, starts: Array, distances: Array, ids: Array) -> None:
+def group_hits(found: Within, starts: Array, distances: Array, ids: Array) -> None:
     """A counting sort by query, after which `starts[query]` is where its hits begin."""
+    starts.fill(0)
     for hit in range(found.size[0]):
         starts[found.queries[hit] + 2] += 1
     for query in range(2, len(starts)):

@@ -1,4 +1,4 @@
-"""Room for one query, which is overwritten in place so that a search can stay set up."""
+"""Room for a query or a few, which is overwritten in place so that a search can stay set up."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -27,28 +27,37 @@ class Slot(ABC):
     numbers: Array = np.zeros((1, 0))  # what the search must still check to be finite
 
     @abstractmethod
-    def __init__(self, blank: Space, dtype: Any) -> None: ...
+    def __init__(self, blank: Space, like: Array) -> None: ...
+
+    @staticmethod
+    def count(item: Array) -> int:
+        """The queries in what `accept` returned."""
+        return 1
 
     @staticmethod
     @abstractmethod
     def accept(blank: Any, query: Any) -> Array | None:
-        """What to `put` for this query, or None if it is not one item that surely fits."""
+        """What to `put` for this query, or None unless it surely fits."""
 
     @abstractmethod
     def put(self, item: Array, rulers: Sequence[Ruler]) -> None: ...
 
 
-class _Row(Slot):
-    def __init__(self, blank: Any, dtype: Any) -> None:
-        self.points = row = blank.read(np.zeros((1, blank.points.columns), dtype))
-        self.numbers = row.values
+class _Rows(Slot):
+    def __init__(self, blank: Any, like: Array) -> None:
+        self.points = rows = blank.read(np.zeros_like(like))
+        self.numbers = rows.values
+
+    @staticmethod
+    def count(item: Array) -> int:
+        return len(item) if item.ndim == 2 else 1
 
     @staticmethod
     def accept(blank: Any, query: Any) -> Array | None:
         columns = blank.points.values.shape[1]
         if type(query) in (list, tuple) and len(query) == columns:
             query = np.array(query) if all(isinstance(each, float) for each in query) else None
-        fits = type(query) is np.ndarray and query.shape in ((columns,), (1, columns))
+        fits = type(query) is np.ndarray and 0 < query.ndim < 3 and query.shape[-1] == columns
         return query if fits and query.dtype.char in "fd" else None
 
     def put(self, item: Array, rulers: Sequence[Ruler]) -> None:
@@ -58,7 +67,7 @@ class _Row(Slot):
 class _Text(Slot):
     points: Strings
 
-    def __init__(self, blank: Space, dtype: Any) -> None:
+    def __init__(self, blank: Space, like: Array) -> None:
         self.points = Strings(np.zeros(_LONGEST_TEXT, np.uint32), np.array([0, _LONGEST_TEXT]))
 
     @staticmethod
@@ -79,7 +88,7 @@ class _Text(Slot):
 class _Packed(Slot):
     points: BitRows
 
-    def __init__(self, blank: Any, dtype: Any) -> None:
+    def __init__(self, blank: Any, like: Array) -> None:
         words = np.zeros((1, blank.points.words.shape[1]), np.uint64)
         self.points = BitRows(words, np.array([64 * words.size], np.int32), blank.points.length)
         self.bytes = words.view(np.uint8)[0]
@@ -101,5 +110,5 @@ def slot_for(blank: Space) -> type[Slot] | None:
     """The kind of slot for a metric that takes a query nearly as it is."""
     metric = blank.metric
     if isinstance(metric, Minkowski):
-        return _Row if metric.box is None and type(blank.points) is Dense else None
+        return _Rows if metric.box is None and type(blank.points) is Dense else None
     return _Text if isinstance(metric, StringEdits) else _Packed if type(metric) is OnBits else None

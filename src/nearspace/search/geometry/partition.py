@@ -11,7 +11,7 @@ from nearspace._jit import Array, kernel, record, run_chunks, scramble, unrolled
 from nearspace._jit.vectors import load, lowest_bit, popcount, splat, store
 
 _CACHED_ROWS = 8192
-_RUN = 62
+_RUN, _IN_STEP = 62, 64
 
 
 @record
@@ -26,16 +26,17 @@ class Cuts(NamedTuple):
         return 2 * node + int(value >= load(self.values, node, 0.0))
 
     def route(self, points: Array, cells: Array) -> None:
-        """Find each point's cell. Four descend in step, so that their loads overlap."""
-        size, last = len(self.axes), len(points) - 1
-        for first in range(0, len(points), 4):
-            second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-            a = b = c = d = 1
-            while a < size:
-                a, b = self.child(a, points, first), self.child(b, points, second)
-                c, d = self.child(c, points, third), self.child(d, points, fourth)
-            cells[first], cells[second] = a - size, b - size
-            cells[third], cells[fourth] = c - size, d - size
+        """Find each point's cell. Several descend in step, so that their loads overlap."""
+        size = len(self.axes)
+        for first in range(0, len(points), _IN_STEP):
+            last = min(first + _IN_STEP, len(points))
+            for point in range(first, last):
+                store(cells, point, 1)
+            for _ in range(lowest_bit(size)):
+                for point in range(first, last):
+                    store(cells, point, self.child(load(cells, point, 0.0), points, point))
+            for point in range(first, last):
+                store(cells, point, load(cells, point, 0.0) - size)
 
 
 def cells_of(cuts: Cuts, points: Array) -> Array:

@@ -38,7 +38,7 @@ class Leaves(NamedTuple):
             offset = np.float32(_nearest_image(offset, boxes.periods, axis) * unit)
             codes = convert(load(self.codes, (leaf * width + axis) * LEAF, LEAF), np.float32)
             gap = wrapped(abs(codes - offset), boxes.periods, axis, unit)
-            total = boxes.norm.add(total, gap, 1.0)
+            total = boxes.norm.add_roughly(total, gap)
         return convert(total, np.float32)
 
     def above(self, leaf: int, length: Vector) -> Any:

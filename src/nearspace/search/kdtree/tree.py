@@ -22,6 +22,7 @@ from nearspace.search.method import Step
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
+_NARROW_WALK = 1500.0  # nanoseconds
 _WORTH_CONVOYS = 20_000  # sites: with fewer, compiling them would take longer than they ever save
 
 
@@ -62,6 +63,11 @@ class KDTree(VectorMethod):
     def leaves(self) -> Leaves:
         blur = 0.52 * self.codes.shape[1] ** (1 / self.cells.frame.p)
         return Leaves(self.cells.boxes, self.codes, self.units, blur)
+
+    @property
+    def query_cost(self) -> float:
+        narrow = self.codes.shape[1] <= FEW_COLUMNS and self.cells.frame.inward > 0
+        return _NARROW_WALK if narrow else super().query_cost
 
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
         placed, steps = self.cells.frame.placing(values)

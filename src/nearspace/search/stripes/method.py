@@ -62,14 +62,17 @@ class Stripes(FramedMethod):
         lay_out(values, center, stripes)
         return cls(space.take(order), frame, center, stripes), order
 
+    @property
+    def query_cost(self) -> float:
+        return 300 + len(self.space) * _site_cost(len(self.center))
+
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
         placed, steps = self.frame.placing(values)
         run = search.bind(new_pass(self.stripes, self.center, self.frame, placed, seeker))
-        each_query = 300 + len(self.space) * _site_cost(len(self.center))
 
         def finish() -> None:
             run()
-            seeker.tally.work[0] += len(values) * each_query
+            seeker.tally.work[0] += len(values) * self.query_cost
 
         return [*steps, finish]
 
