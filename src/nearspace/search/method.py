@@ -79,12 +79,10 @@ class Method(ABC):
                 return cls.build_like(space.take(rows), space, threads)[0].trial()
 
         size = min(len(space), max(2048, space.population // 16))
-        large = trial_on(size)
         if size == space.population:
-            return large
-        if large > to_beat:
+            return trial_on(size)
+        if (small := trial_on(size // 8)) > to_beat or (large := trial_on(size)) > to_beat:
             return math.inf
-        small = trial_on(size // 8)
         growth = min(max(math.log(large / small, 8), 0.0), 1.0)
         return float(large * (space.population / size) ** growth)
 

@@ -128,12 +128,13 @@ class Feature:
         """
         if self.role != "category":
             measures = (self.filled(encoded) - self.center) * self.factor
-            flags = np.isnan(encoded[:, :1]) * math.sqrt(self.penalty)
-            return [measures, flags] if self.blanks else [measures]
+            flags = [np.isnan(encoded[:, :1]) * math.sqrt(self.penalty)] if self.blanks else []
+            return [measures, *flags]
         if len(self.levels) <= 2:
             return [(encoded == 1) * math.sqrt(self.penalty)]
-        count = min(len(self.levels), most)
-        return [(encoded % count == np.arange(count)) * math.sqrt(self.penalty / 2)]
+        count, codes = min(len(self.levels), most), encoded.T.astype(np.int64)
+        chosen = codes - codes // count * count == np.arange(count)[:, None]  # % is much slower
+        return [chosen.T * math.sqrt(self.penalty / 2)]
 
     def _category_codes(self, column: Column) -> Floats:
         known = {level: float(code) for code, level in enumerate(self.levels)}

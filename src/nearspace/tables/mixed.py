@@ -67,12 +67,17 @@ class Mixed(Metric):
         return Embedding(2.0, most=np.inf, noise=1e-15, nearly_equal=own_axes)
 
     def coordinates(self, points: Records) -> Array:
-        coordinates = np.empty((len(points), self._axes(points.values[:0]).shape[1]))
+        coordinates = np.empty((len(points), self._axis_count))
         for start in range(0, len(points), _BLOCK):
             coordinates[start : start + _BLOCK] = self._axes(points.values[start : start + _BLOCK])
         return coordinates
 
+    @cached_property
+    def _axis_count(self) -> int:
+        return int(self._axes(np.zeros((0, len(self._terms[2])))).shape[1])
+
     def _axes(self, values: Array) -> Array:
-        with np.errstate(over="ignore"):
-            parts = [feature.axes(part, MOST_AXES) for feature, part in self.parts(values)]
-        return np.concatenate([axes for part in parts for axes in part], axis=1)
+        with np.errstate(over="ignore"):  # NumPy is quickest along whole columns
+            parts = self.parts(np.asfortranarray(values))
+            columns = [axes.T for feature, part in parts for axes in feature.axes(part, MOST_AXES)]
+        return np.concatenate(columns).T
