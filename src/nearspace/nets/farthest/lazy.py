@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, run_chunks
-from nearspace._jit.vectors import load, minimum, store, where
+from nearspace._jit.vectors import load, minimum, store
 from nearspace.metrics.base import Ruler
 from nearspace.metrics.faults import naming
 from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound, steps_in_a_moment
@@ -133,7 +133,8 @@ def _meet_all(ruler: Ruler, picks: Picks, bounds: Bounds, pick: int) -> int:
     for row in range(len(distances)):
         held = load(distances, row, 0.0)
         distance = picks.checked(ruler.distance(probe, row, max(held, 0.0)), row, center)
-        store(labels, row, np.int32(where(distance < held, pick, load(labels, row, 0.0))))
+        # Labels only rise. A choice between old and new would compile to a mispredicted branch.
+        store(labels, row, np.int32(max(load(labels, row, 0.0), pick * (distance < held))))
         held = minimum(distance, held)
         store(distances, row, held)
         if held > radius:

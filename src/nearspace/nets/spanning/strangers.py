@@ -1,23 +1,35 @@
 """Search for the nearest site of another tree."""
 
+from typing import Self
+
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
 from nearspace.nets.spanning.forest import Exits, Forest, Strangers, new_exits
 from nearspace.nets.spanning.hiding import hiding_own_tree
 from nearspace.search.filter import FilterScan
-from nearspace.search.geometry.axes import coordinate_count
-from nearspace.search.kdtree import KDTree
+from nearspace.search.geometry.axes import coordinate_count, narrow_frame
+from nearspace.search.geometry.frame import Frame
+from nearspace.search.geometry.method import VectorMethod
 from nearspace.search.seeker import NOBODY, Seeker, new_tally
 from nearspace.search.segment import Segment, build_segment
+from nearspace.space import Space
 
 _WIDE = 32  # columns, of which boxes keep only some
 _FILTER_GAIN = 16  # it rules out this many sites in the time of one distance
 
 
+class _WholeFilter(FilterScan):
+    """A filter that drops no coordinate."""
+
+    @classmethod
+    def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
+        return cls._in_frames(space, narrow_frame(whole), Frame.of(whole), threads)
+
+
 class StrangerFinder:
-    """Boxes that suit the neighbors within wide clusters may not tell the clusters apart. The
-    filter then takes over, although it has to measure the asker's own tree.
+    """The few coordinates that find the neighbors within wide clusters may not tell which cluster
+    is next. A filter on all of them then takes over, although it measures the asker's own tree.
     """
 
     def __init__(self, segment: Segment, forest: Forest, threads: int) -> None:
@@ -38,7 +50,9 @@ class StrangerFinder:
         fewest, most = self.segment.method.batch
         run_chunks(work, len(askers), self.threads, smallest=fewest, largest=most, label="Linking")
         if self._filter_beats(askers, sum(spent)):
-            self.segment = build_segment(FilterScan, self.space, self.segment.labels, self.threads)
+            self.segment = build_segment(
+                _WholeFilter, self.space, self.segment.labels, self.threads
+            )
             self.begin_round()
         return found
 
@@ -54,7 +68,9 @@ class StrangerFinder:
         return int(tally.evaluations.sum())
 
     def _filter_beats(self, askers: Array, distances: int) -> bool:
-        if not isinstance(self.segment.method, KDTree) or coordinate_count(self.space) <= _WIDE:
+        method = self.segment.method
+        reduced = isinstance(method, VectorMethod) and not isinstance(method, _WholeFilter)
+        if not reduced or coordinate_count(self.space) <= _WIDE:
             return False
         own = self.forest.sizes[self.forest.trees[askers]].sum(dtype=np.int64)
         slower = distances > own + len(askers) * len(self.space) // _FILTER_GAIN
