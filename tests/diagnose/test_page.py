@@ -72,6 +72,18 @@ def test_json_is_strict_and_holds_the_same_numbers(report):
     assert facts["verdicts"][0]["kind"] == "hidden_weights"
     assert facts["duplicates"]["exact"] == 12
     assert [size["rows"] for size in facts["costs"]["sizes"]] == [400, 4000, 40_000]
+    expected = report.forecast.effort(n=4000)
+    assert facts["costs"]["sizes"][1].items() >= vars(expected).items()
+
+
+@pytest.mark.parametrize("rows", [999, 1000])
+def test_the_text_of_a_small_profile_builds_no_trial_index(monkeypatch, rows):
+    tried = []
+    effort = ns.diagnose.Effort(rows, "kdtree", 12.0)
+    monkeypatch.setattr(ns.diagnose.Forecast, "effort", lambda *_, **n: tried.append(n) or effort)
+    text = str(ns.profile(np.random.default_rng(0).random((rows, 2))))
+    assert "pairs within" in text
+    assert bool(tried) == ("12 distances a query (kdtree)" in text) == (rows == 1000)
 
 
 @pytest.mark.parametrize(

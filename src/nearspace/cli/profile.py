@@ -56,4 +56,4 @@ def profile(
         say(f"wrote {output}")
     elif output:
         write_text(output, as_json(found.to_dict()) if suffix == ".json" else str(found))
-    report(str(found), found.to_dict(), in_json)
+    report(str(found), found.to_dict() if in_json else {}, in_json)

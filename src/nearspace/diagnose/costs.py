@@ -1,28 +1,50 @@
 """The forecast at a glance: today's size, and ten and a hundred times as many rows."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
+from nearspace.diagnose.effort import Effort
 from nearspace.diagnose.finding import Finding, amount, row_count
 from nearspace.diagnose.predictions import Forecast
 from nearspace.diagnose.study import NotMeasurableError, Options, Study
+from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
 from nearspace.nets.arguments import checked_count
+
+WORTH_AN_INDEX = 1000  # rows: among fewer, every search is instant
 
 _FACTORS = (1, 10, 100)
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """What to expect among this many rows."""
+    """What to expect among this many rows. Effort takes trial indexes, built when it is read."""
 
     rows: int
-    method: str
-    evaluations: float  # for one query
     neighbor_distance: float  # the median, to the k-th
     join_size: float
+    _rehearse: Callable[[], Effort] = field(repr=False, compare=False)
+
+    @cached_property
+    def _effort(self) -> Effort:
+        return self._rehearse()
+
+    @property
+    def method(self) -> str:
+        return self._effort.method
+
+    @property
+    def evaluations(self) -> float:
+        """For one query."""
+        return self._effort.evaluations
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "rows", "method", "evaluations", "neighbor_distance", "join_size"
+        return {name: plain(getattr(self, name)) for name in names}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,12 +58,16 @@ class SearchCosts(Finding):
     sizes: tuple[Prediction, ...]
 
     def facts(self) -> dict[str, str]:
-        return {
-            f"At {row_count(size.rows)} rows": f"{amount(size.evaluations)} distances a query "
-            f"({size.method}); neighbor {self.k} at {amount(size.neighbor_distance)}; "
+        return {f"At {row_count(size.rows)} rows": self._in_words(size) for size in self.sizes}
+
+    def _in_words(self, size: Prediction) -> str:
+        finds = (
+            f"neighbor {self.k} at {amount(size.neighbor_distance)}; "
             f"{amount(size.join_size)} pairs within {amount(self.radius)}"
-            for size in self.sizes
-        }
+        )
+        if self.sizes[0].rows < WORTH_AN_INDEX:  # trial indexes would only cost time to compile
+            return finds
+        return f"{amount(size.evaluations)} distances a query ({size.method}); {finds}"
 
 
 def search_costs(
@@ -61,8 +87,8 @@ def search_costs(
     ]
     if reach[0] == np.inf:
         raise NotMeasurableError("most neighbors are infinitely far away")
-    sizes = []
-    for n, distance in zip(counts, reach, strict=True):
-        work, pairs = future.effort(k=k, n=n), future.join_size(reach[0], n=n)
-        sizes.append(Prediction(n, work.method, work.evaluations, distance, pairs))
-    return SearchCosts(k, reach[0], tuple(sizes))
+    sizes = tuple(
+        Prediction(n, distance, future.join_size(reach[0], n=n), partial(future.effort, k=k, n=n))
+        for n, distance in zip(counts, reach, strict=True)
+    )
+    return SearchCosts(k, reach[0], sizes)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -93,18 +94,23 @@ class LocalLaws:
         zeros = (self.distances == 0).sum(axis=1)
         return np.asarray(np.minimum(zeros, 1) + np.maximum(zeros - 1, 0) * rows / self.sites)
 
+    @cached_property
+    def _logs(self) -> tuple[Array, Array, Array]:
+        """Which neighbors are at a positive, finite distance; their log masses; their log radii."""
+        usable = (self.distances > 0) & (self.distances < np.inf)
+        by_rank = _log_mass(np.arange(usable.shape[1] + 1).clip(1), self.sites)
+        return usable, by_rank[usable.cumsum(axis=1)], np.log(np.where(usable, self.distances, 1.0))
+
     def _line(self, near: Array) -> tuple[Array, Array, Array]:
         """For each point, a log mass, the log radius there, and the slope: 1 over the dimension."""
-        usable = (self.distances > 0) & (self.distances < np.inf)
-        x = _log_mass(np.maximum(usable.cumsum(axis=1), 1), self.sites)
-        y = np.log(np.where(usable, self.distances, 1.0))
+        usable, x, y = self._logs
         focus = np.clip(near, x[:, 0], x[:, -1])[:, None]
         # Ranks crowd together as they rise, and each speaks for the stretch that it covers.
-        weights = np.exp(-0.5 * ((x - focus) / _BANDWIDTH) ** 2 - (x - focus)) * usable
+        weights = np.exp((focus - x) * ((x - focus) / (2 * _BANDWIDTH**2) + 1)) * usable
         weights /= weights.sum(axis=1, keepdims=True).clip(1e-300)
-        center, log_radius = (weights * x).sum(axis=1), (weights * y).sum(axis=1)
+        center, log_radius = np.vecdot(weights, x), np.vecdot(weights, y)
         x, y = x - center[:, None], y - log_radius[:, None]
-        slope = (weights * x * y).sum(axis=1) / (weights * x * x).sum(axis=1).clip(1e-12)
+        slope = np.vecdot(weights * x, y) / np.vecdot(weights * x, x).clip(1e-12)
         return center, np.where(usable.any(axis=1), log_radius, -np.inf), slope
 
 

@@ -130,13 +130,17 @@ def contrast(
         np.arange(len(asked)), min(len(asked) * len(sites) // _HELD + 1, len(asked))
     )
     blocks = (sites.matrix(asked.points.take(rows), study.threads) for rows in batches)
-    nearest, typical, farthest = np.array([_extremes(row) for block in blocks for row in block]).T
+    nearest, typical, farthest = np.hstack([_extremes(block) for block in blocks])
     return Contrast(len(sites), nearest, typical, farthest, _ratios(farthest, nearest))
 
 
-def _extremes(distances: Array) -> tuple[float, float, float]:
-    apart = distances[(distances > 0) & (distances < math.inf)]
-    return (apart.min(), float(np.median(apart)), apart.max()) if len(apart) else (0.0, 0.0, 0.0)
+def _extremes(distances: Array) -> Array:
+    """Each row's least, median and greatest of the positive, finite distances; 0 if it has none."""
+    first, last = (distances <= 0).sum(axis=1), (distances < math.inf).sum(axis=1) - 1
+    places = np.array([first, (first + last) // 2, (first + last + 1) // 2, last])
+    picked = np.take_along_axis(np.sort(distances).T, places.clip(0, last.clip(0)), axis=0)
+    least, lower, upper, greatest = np.where(first <= last, picked, 0.0)
+    return np.array([least, lower + (upper - lower) / 2, greatest])
 
 
 def _ratios(far: Array, near: Array) -> Array:

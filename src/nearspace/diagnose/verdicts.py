@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from nearspace.diagnose.costs import WORTH_AN_INDEX
 from nearspace.diagnose.finding import amount, percent
 from nearspace.diagnose.measurements import Measurements
 from nearspace.tables.table import counted, listed
@@ -242,7 +243,7 @@ def _lengths(found: Measurements) -> Verdicts:
 
 
 def _slow_search(found: Measurements) -> Verdicts:
-    if not (found.costs and found.rows >= 1000):
+    if not (found.costs and found.rows >= WORTH_AN_INDEX):
         return
     today, later = found.costs.sizes[:2]
     could_declare = (
