@@ -47,16 +47,17 @@ def races(name, metric, peer, items, asked, threads, far=None):
     if far is not None:
         requests += [
             ("", queries[:1], 10),
+            (" by scan", queries[:1], 10),
             ("", queries, 1),
             ("", queries, 1000),
             (" far", far, 10),
         ]
     for where, some, k in requests:
         k, few = min(k, size_of(sites)), int(min(size_of(some), peer.most / size_of(sites) + 1))
-        theirs = some[:few]
+        theirs, method = some[:few], "scan" if where == " by scan" else "auto"
         yield Race(
             f"{name}: {size_of(some):,}{where}, k={k}",
-            lambda: build().knn(some, k=k),
+            lambda: build(method).knn(some, k=k),
             {peer.name: lambda: peer.nearest(sites, theirs, k)},
             1,
             partial(same_distances, tolerance=1e-6),
@@ -122,6 +123,8 @@ def sweep_strings(threads):
             yield from race(
                 "Cyrillic of skewed length", texts(random, range(0x430, 0x450), lengths), few
             )
+    for count in (10, 50, 300):
+        yield from race("a few names", names[: 20_000 + count], 20_000)
     for count, length in (100, 2000), (10_000, 300):
         genes = texts(random, list(b"ACGT"), np.full(count + 16, length))
         strains = [mutated(random, genes[n % 5], length // 50) for n in range(count + 16)]

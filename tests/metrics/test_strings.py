@@ -9,6 +9,7 @@ from rapidfuzz.process import cdist
 import nearspace as ns
 from nearspace import metrics
 from nearspace._jit import interpreted
+from nearspace.points.strings import text_of
 from nearspace.space import Space
 
 ORACLES = {
@@ -57,6 +58,21 @@ def test_long_strings_whose_alignment_strays_from_the_diagonal(name):
         index = ns.Index(texts, name, "scan")
         for radii in np.sort(expected)[:, 1:5].T:
             assert_array_equal(index.count(texts, radii), (expected <= radii[:, None]).sum(axis=1))
+
+
+def test_queries_in_convoys_of_mixed_lengths_over_several_tiles():
+    texts = samples.strings(45, [0, 1, 64, 65, 700, 1500], "ab語") + samples.strings(2, [4097])
+    expected = cdist(texts, texts, scorer=fuzz.Levenshtein.distance)
+    assert_array_equal(ns.pairwise(texts), expected)
+    assert_array_equal(ns.pairwise(texts[-21:], texts[:40]), expected[-21:, :40])
+
+
+@pytest.mark.parametrize("alphabet", ["ab", "aéÿ²", "a語"])
+def test_texts_are_split_wherever_they_end_in_a_vector(alphabet):
+    texts = samples.strings(200, range(70), alphabet)
+    assert_array_equal(Space.of(texts).points.sizes, [len(text) for text in texts])
+    assert text_of(Space.of(texts).points.codes) == "".join(texts)
+    assert ns.pairwise(["x²"], ["x2"], "levenshtein(normalize='NFKC')", threads=2) == 0
 
 
 def test_an_accent_never_joins_the_text_before():

@@ -9,7 +9,8 @@ from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
 from nearspace._jit.vectors import load, store
 from nearspace.limits import require_room
 from nearspace.metrics.base import Metric, Ruler
-from nearspace.metrics.bulk.alignment import alignment_filler, block_cost
+from nearspace.metrics.bulk.alignment import alignment_cost, alignment_filler
+from nearspace.metrics.bulk.convoys import convoy_cost, convoy_filler
 from nearspace.metrics.bulk.counters import BLOCK
 from nearspace.metrics.bulk.panels import panel_filler
 from nearspace.metrics.bulk.products import product_filler
@@ -20,8 +21,10 @@ from nearspace.metrics.function import Function, call_on_each
 from nearspace.metrics.norms import NormRuler
 from nearspace.metrics.sparse import OnSparse
 from nearspace.metrics.sparse_rulers import ProductRuler
+from nearspace.metrics.string_rulers import AlignmentRuler, pair_cost
 from nearspace.metrics.strings import EditCount
 from nearspace.points import Points
+from nearspace.points.ragged import Ragged
 
 _TILE_NANOSECONDS = 5e5
 _WORTH_BULK_NANOSECONDS = 8e4
@@ -99,17 +102,23 @@ def _filler(metric: Metric, ruler: Ruler, sites: Points, queries: Points) -> Fil
 
 
 def _bulk_filler(metric: Metric, ruler: Any, sites: Any, queries: Any) -> Filler | None:
+    if isinstance(metric, EditCount):
+        return _edit_filler(metric, ruler, sites, queries.coded_like(sites))
     if len(queries) < _FEWEST_QUERIES or len(sites) < _FEWEST_SITES:
         return None
-    if isinstance(metric, EditCount):
-        singly = min(len(sites), BLOCK) * metric.cost(sites)
-        together = block_cost(metric.form, sites)
-        queries = queries.coded_like(sites)
-        return alignment_filler(metric.form, sites, queries) if together < singly else None
     if isinstance(ruler, ProductRuler):
         return product_filler(ruler)
     plain = isinstance(ruler, ColumnRuler) or (isinstance(ruler, NormRuler) and ruler.box is None)
     return panel_filler(ruler) if plain and len(queries) >= _FEWEST_SITES else None
+
+
+def _edit_filler(metric: EditCount, ruler: Any, sites: Ragged, queries: Ragged) -> Filler | None:
+    aligns = isinstance(ruler, AlignmentRuler)
+    singly = len(sites) * len(queries) * pair_cost(aligns, queries.mean_size, sites.mean_size)
+    in_blocks = alignment_cost(metric.form, sites, queries)
+    if aligns and convoy_cost(sites, queries) < min(singly, in_blocks):
+        return convoy_filler(ruler, sites, queries)
+    return alignment_filler(metric.form, sites, queries) if in_blocks < singly else None
 
 
 def _call(ruler: Any, tile: Tile, everything: bool, distances: Array) -> bool:

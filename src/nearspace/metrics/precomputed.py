@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, record
+from nearspace._jit.vectors import load
 from nearspace.metrics.base import Axioms, Metric, Ruler
 from nearspace.metrics.columnwise import refuse
 from nearspace.metrics.names import named
@@ -25,13 +26,13 @@ class LookupRuler(NamedTuple):
     queries: Array
 
     def focus(self, query: int) -> int:
-        return self.queries[query, 0]  # type: ignore[no-any-return]
+        return int(self.queries[query, 0]) * self.matrix.shape[1]  # type: ignore[no-any-return]
 
     def span(self, distance: float) -> float:
         return distance
 
-    def distance(self, row: int, site: int, cutoff: float) -> float:
-        return self.matrix[row, self.sites[site, 0]]  # type: ignore[no-any-return]
+    def distance(self, start: int, site: int, cutoff: float) -> float:
+        return load(self.matrix, start + load(self.sites, site, 0.0), 0.0)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,7 +73,7 @@ class OnSets(Metric):
         return read_sets(data, like is not None)
 
     def ruler(self, sites: Sets, queries: Sets) -> Ruler:
-        marks = np.zeros(len(sites.vocabulary) + 1, np.uint8)
+        marks = np.zeros(sites.width + 1, np.uint8)
         coded = queries.compact_as(sites)
         return SetRuler(FORMULAS[self.form], sites.runs, coded, marks, np.zeros(1, np.int64))
 

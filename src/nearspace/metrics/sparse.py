@@ -54,7 +54,7 @@ class OnSparse(Metric):
             if dense.p != 2:
                 return direct
             squares = sites.squares, queries.squares
-        scratch = np.zeros(len(sites.used) + 1), np.zeros(1, np.int64)
+        scratch = np.zeros(sites.width + 1), np.zeros(1, np.int64)
         compact = sites.compact_as(sites), queries.compact_as(sites)
         return ProductRuler(direct, *compact, *squares, *scratch)
 

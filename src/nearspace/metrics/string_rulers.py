@@ -35,31 +35,44 @@ def pair_cost(aligns: bool, size: float, length: float) -> float:
 
 @record
 class Pattern(NamedTuple):
-    """For each character, the bits of the places where one query has it."""
+    """For each character, the bits of the places where a query has it. Each query has a lane."""
 
     queries: Runs
-    slots: Array  # each character's row of `masks`; 0, which is empty, if the query lacks it
-    masks: Array  # a column for each stripe
-    held: Array  # one number: the query, or -1
+    slots: Array  # each character's row of `masks`; 0, which is empty, if the queries lack it
+    masks: Array  # a column for each stripe and lane
+    held: Array  # for each lane its query, or -1
 
     def hold(self, query: int) -> None:
-        last = self.held[0]
-        if last == query:
-            return
-        self.held[0], beyond = query, len(self.slots) - 1  # no site has the last character
-        if last >= 0:
-            for position in range(self.queries.start(last), self.queries.start(last + 1)):
-                store(self.slots, min(self.queries.at(position), beyond), np.int32(0))
-        start, size, used = self.queries.start(query), self.queries.size(query), 0
-        for place in range(size):
-            code = min(self.queries.at(start + place), beyond)
-            if load(self.slots, code, 0.0) == 0:
-                used += 1
-                store(self.slots, code, np.int32(used))
-                for stripe in range((size + STRIPE - 1) >> 6):
-                    store(self.masks, used * self.masks.shape[1] + stripe, np.int64(0))
-            cell = self.row(code) + (place >> 6)
-            store(self.masks, cell, load(self.masks, cell, 0.0) | np.int64(1) << (place & 63))
+        if self.held[0] != query:
+            self.release()
+            self.held[0] = query
+            self.mark()
+
+    def slot(self, position: int) -> int:
+        return min(self.queries.at(position), len(self.slots) - 1)  # no site has the last character
+
+    def release(self) -> None:
+        for query in self.held:
+            if query >= 0:
+                for position in range(self.queries.start(query), self.queries.start(query + 1)):
+                    store(self.slots, self.slot(position), np.int32(0))
+
+    def mark(self) -> int:
+        """Set the bits of the held queries, of which the last is longest. Returns its stripes."""
+        lanes, used = len(self.held), 0
+        stripes = (self.queries.size(self.held[lanes - 1]) + STRIPE - 1) >> 6
+        for lane in range(lanes):
+            start = self.queries.start(self.held[lane])
+            for place in range(self.queries.size(self.held[lane])):
+                code = self.slot(start + place)
+                if load(self.slots, code, 0.0) == 0:
+                    used += 1
+                    store(self.slots, code, np.int32(used))
+                    for column in range(stripes * lanes):
+                        store(self.masks, self.row(code) + column, np.int64(0))
+                cell = self.row(code) + (place >> 6) * lanes + lane
+                store(self.masks, cell, load(self.masks, cell, 0.0) | np.int64(1) << (place & 63))
+        return stripes
 
     def row(self, code: int) -> int:
         return load(self.slots, code, 0.0) * self.masks.shape[1]  # type: ignore[no-any-return]
@@ -74,10 +87,10 @@ class Pattern(NamedTuple):
         return match
 
 
-def new_pattern(sites: Ragged, queries: Ragged) -> Pattern:
-    slots = np.zeros(sites.code_limit + 1, np.int32)
-    shape = min(queries.longest, len(slots)) + 1, (queries.longest // (WAVE * STRIPE) + 1) * WAVE
-    return Pattern(queries.runs, slots, np.zeros(shape, np.int64), np.full(1, -1))
+def new_pattern(sites: Ragged, queries: Runs, longest: int, lanes: int = 1) -> Pattern:
+    slots, columns = np.zeros(sites.code_limit + 1, np.int32), (longest // STRIPE + 1) * lanes
+    shape = min(longest * lanes, len(slots)) + 1, columns + -columns % WAVE
+    return Pattern(queries, slots, np.zeros(shape, np.int64), np.full(lanes, -1))
 
 
 @record

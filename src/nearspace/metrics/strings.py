@@ -55,7 +55,8 @@ class EditCount(Metric):
         if self.form == "hamming":
             return MismatchRuler(sites.runs, queries.runs)
         carries = np.empty(sites.longest + WAVE, np.int64)
-        return AlignmentRuler(_RULES[self.form], sites.runs, new_pattern(sites, queries), carries)
+        pattern = new_pattern(sites, queries.runs, queries.longest)
+        return AlignmentRuler(_RULES[self.form], sites.runs, pattern, carries)
 
     def cost(self, sites: Ragged) -> float:
         return pair_cost(self.form != "hamming", sites.mean_size, sites.mean_size)

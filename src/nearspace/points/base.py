@@ -23,6 +23,10 @@ class Points(ABC):
         """The items in this range. They may share memory with these."""
         return self.take(np.arange(start, stop))
 
+    def owned(self) -> Self:
+        """The same items, sharing no memory with the user's data."""
+        return self.take(np.arange(len(self)))
+
     @abstractmethod
     def join(self, others: Sequence[Self]) -> Self:
         """These items followed by the others'."""

@@ -29,7 +29,7 @@ class Numbering(NamedTuple):
 
 
 def numbered(keys: Array, limit: int) -> tuple[Numbering, Array]:
-    """The numbering of these int64 keys, from 0 up to `limit`, and the int32 number of each."""
+    """The numbering of these integer keys, from 0 up to `limit`, and the int32 number of each."""
     digits = (2 * len(keys) + 1).bit_length()
     size, shift = (limit, 0) if limit <= 8 << digits else (1 << digits, 64 - digits)
     room = Numbering(np.empty(min(len(keys), limit + 1), np.int64), np.zeros(size, np.int32), shift)
@@ -51,7 +51,7 @@ def _number(numbering: Numbering, keys: Array, numbers: Array) -> int:
     for position, key in enumerate(keys):
         place = numbering.place(key)
         known = np.int64(load(numbering.table, place, 0.0))
-        store(numbering.keys, count, key)  # it stays only if it is new, and no branch need guess
+        store(numbering.keys, count, np.int64(key))  # it stays if it is new: no branch need guess
         count += int(known == 0)
         known += count * int(known == 0)
         store(numbering.table, place, np.int32(known))

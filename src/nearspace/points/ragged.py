@@ -8,11 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, kernel, record
-from nearspace._jit.vectors import load, store
+from nearspace._jit.vectors import load, prefetch, store
 from nearspace.points.base import Points
 
 GOLDEN, _MIXER = np.int64(0x9E3779B97F4A7C15 - 2**64), np.int64(0x3F58476D1CE4E5B9)
 _WORTH_COMPILING = 5000  # rows
+_AHEAD = 16
 
 
 @record
@@ -34,7 +35,7 @@ class Runs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ragged(Points):
-    """Row i is `codes[offsets[i]:offsets[i + 1]]`."""
+    """Row i is `codes[offsets[i]:offsets[i + 1]]`. The readers always make new arrays."""
 
     codes: Array
     offsets: Array
@@ -76,6 +77,15 @@ class Ragged(Points):
     def take(self, rows: Array) -> Self:
         codes, offsets = take_runs(self.codes, self.offsets, rows)
         return replace(self, codes=codes, offsets=offsets)
+
+    def part(self, start: int, stop: int) -> Self:
+        offsets = self.offsets[start : stop + 1]
+        return replace(
+            self, codes=self.codes[offsets[0] : offsets[-1]], offsets=offsets - offsets[0]
+        )
+
+    def owned(self) -> Self:
+        return self
 
     def join(self, others: Sequence[Self]) -> Self:
         parts = (self, *others)
@@ -176,6 +186,7 @@ def take_runs(values: Array, offsets: Array, rows: Array) -> tuple[Array, Array]
 def _copy_runs(values: Array, starts: Array, taken: Runs) -> None:
     for row, start in enumerate(starts):
         first = taken.start(row)
+        prefetch(values, starts[min(row + _AHEAD, len(starts) - 1)])
         for place in range(taken.size(row)):
             store(taken.codes, first + place, load(values, start + place, 0.0))
 

@@ -44,7 +44,7 @@ class Tokens(Ragged):
         if vocabulary is self.vocabulary:
             return self
         elements, known, unknown = self.vocabulary.elements, vocabulary.codes, len(vocabulary)
-        used, places = numbered(self.codes.astype(np.int64), len(elements))
+        used, places = numbered(self.codes, len(elements))
         codes = np.array([known.get(elements[c], unknown) for c in used.keys.tolist()])
         return type(self)(codes.astype(self.codes.dtype)[places], self.offsets, vocabulary)
 
@@ -74,6 +74,10 @@ class Tokens(Ragged):
 @dataclass(frozen=True, eq=False)
 class Sets(Tokens):
     """A row's codes are distinct, and int32."""
+
+    @property
+    def width(self) -> int:
+        return len(self.vocabulary)
 
     def compact_as(self, sites: Self) -> Runs:
         """As for sparse rows, whose columns the elements are."""
@@ -128,7 +132,8 @@ def coded(members: Iterable[Hashable], offsets: Array) -> Sets:
 
 def sets_of_columns(rows: Sparse) -> Sets:
     """The sets whose elements are the columns that these rows use."""
-    return Sets(*rows.compact_as(rows), Vocabulary(tuple(rows.used.tolist())))
+    used, codes = numbered(rows.codes, rows.columns)
+    return Sets(codes, rows.offsets, Vocabulary(tuple(used.keys.tolist())))
 
 
 def sets_of_grams(texts: Strings, q: int, pad: bool) -> Sets:

@@ -28,6 +28,10 @@ class Sparse(Ragged):
         amounts = take_runs(self.amounts, self.offsets, rows)[0]
         return type(self)(codes, offsets, amounts, self.columns)
 
+    def part(self, start: int, stop: int) -> Self:
+        amounts = self.amounts[self.offsets[start] : self.offsets[stop]]
+        return replace(super().part(start, stop), amounts=amounts)
+
     def join(self, others: Sequence[Self]) -> Self:
         amounts = np.concatenate([part.amounts for part in (self, *others)])
         return replace(super().join(others), amounts=amounts)
@@ -44,12 +48,18 @@ class Sparse(Ragged):
         return numbered(self.codes, self.columns)
 
     @property
-    def used(self) -> Array:
-        """The columns that are not empty, in order of their first use."""
-        return self._numbered[0].keys
+    def _is_compact(self) -> bool:
+        return self.columns <= len(self.codes) and self.codes.dtype == np.int32
+
+    @property
+    def width(self) -> int:
+        """How many columns `compact_as` tells apart. It is never more than the codes."""
+        return self.columns if self._is_compact else len(self._numbered[0].keys)
 
     def compact_as(self, sites: Self) -> Runs:
-        """The rows, with each column as its place in `sites.used`, or else one past the last."""
+        """The rows with int32 columns below `sites.width`. One that no site uses may equal it."""
+        if sites._is_compact:
+            return Runs(self.codes.astype(np.int32, copy=False), self.offsets)
         numbering, own = sites._numbered
         return Runs(own if sites is self else numbers_in(numbering, self.codes), self.offsets)
 
@@ -98,7 +108,10 @@ def read_sparse(data: Any, columns: int | None = None) -> Sparse:
 
 
 def _copied(matrix: Any) -> Sparse:
-    codes, offsets = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    codes = matrix.indices.astype(np.int32)
+    if codes.dtype != matrix.indices.dtype and not np.array_equal(codes, matrix.indices):
+        codes = matrix.indices.astype(np.int64)
+    offsets = matrix.indptr.astype(np.int64)
     return Sparse(codes, offsets, matrix.data.astype(np.float64), int(matrix.shape[1]))
 
 

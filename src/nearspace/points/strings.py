@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
-from nearspace._jit.vectors import store
+from nearspace._jit.vectors import bits, convert, load, lowest_bit, store
 from nearspace.points.kinds import items_of
 from nearspace.points.ragged import Ragged, Runs, offsets_for
 
 FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 END = "\0"  # unless a text holds it, it shows all the lengths with no call for each
+_LANES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +31,31 @@ def read_strings(data: Any, lone: bool, form: Any, casefold: bool) -> Strings:
     except TypeError:
         texts = [_as_text(item, row) for row, item in enumerate(texts)]
         joined = END.join(texts)
-    if joined.isascii():
-        joined = respelled(joined, None, casefold)
-    elif casefold or not (form is None or unicodedata.is_normalized(form, joined)):
+    codes = _narrow_codes(joined)
+    if joined.isascii() and casefold:
+        codes = _narrow_codes(joined.lower())
+    elif casefold or not _is_normal(joined, codes, form):
         texts = [respelled(text, form, casefold) for text in texts]
-        joined = END.join(texts)
-    if joined.count(END) >= len(texts):
+        codes = _narrow_codes(END.join(texts))
+    size = np.count_nonzero(codes)
+    if size + len(texts) != len(codes) + 1:
         return as_strings([respelled(text, form, casefold) for text in texts])
-    codes, offsets = code_points(joined), np.empty(len(texts) + 1, np.int64)
-    letters = np.empty(len(codes) - len(texts) + 2, np.uint32)
+    letters, offsets = np.empty(size + _LANES, np.uint32), np.empty(len(texts) + 1, np.int64)
     _split(codes, Runs(letters, offsets))
-    return Strings(letters[:-1], offsets)
+    return Strings(letters[:size], offsets)
+
+
+def _narrow_codes(text: str) -> Array:
+    """The code points, as bytes if they fit."""
+    try:
+        return np.frombuffer(text.encode("latin-1"), np.uint8)
+    except UnicodeEncodeError:
+        return code_points(text)
+
+
+def _is_normal(text: str, codes: Array, form: Any) -> bool:
+    composed = form == "NFC" and codes.itemsize == 1  # Latin-1 has no combining marks
+    return form is None or composed or unicodedata.is_normalized(form, text)
 
 
 def respelled(text: str, form: Any, casefold: bool) -> str:
@@ -51,12 +66,19 @@ def respelled(text: str, form: Any, casefold: bool) -> str:
 
 @inline
 def split_at_ends(codes: Array, rows: Runs) -> int:
-    """Returns the number of rows. Their codes need room for one more."""
-    row, rows.offsets[0] = 0, 0
-    for position, code in enumerate(codes):
-        store(rows.codes, position - row, code)
+    """Returns the number of rows. Their codes need room for a vector more."""
+    row = done = rows.offsets[0] = 0
+    while done + _LANES <= len(codes):
+        letters = load(codes, done, _LANES)
+        store(rows.codes, done - row, convert(letters, np.uint32))
+        ends = bits(letters == 0)
+        done += lowest_bit(ends | 1 << _LANES)
+        store(rows.offsets, row + 1, done - row)
+        row, done = row + int(ends != 0), done + int(ends != 0)
+    for position in range(done, len(codes)):
+        store(rows.codes, position - row, np.uint32(codes[position]))
         store(rows.offsets, row + 1, position - row)
-        row += int(code == 0)
+        row += int(codes[position] == 0)
     rows.offsets[row + 1] = len(codes) - row
     return row + 1
 

@@ -7,19 +7,30 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, compiles, kernel
+from nearspace._jit.vectors import load
+from nearspace.metrics.bulk.counters import BLOCK
+from nearspace.metrics.columnwise import ColumnRuler
 from nearspace.metrics.function import FunctionRuler, call_on_each
+from nearspace.metrics.matrix import raw_matrix
+from nearspace.metrics.precomputed import LookupRuler
+from nearspace.metrics.string_rulers import AlignmentRuler
 from nearspace.points import Points
+from nearspace.search.collectors import precedes
+from nearspace.search.labels import REMOVED
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
-_TOO_FEW_TO_INDEX = 64
+_TOO_FEW_TO_INDEX = 128
+_QUICKER_IN_BULK = AlignmentRuler, ColumnRuler  # by more than a cutoff saves
+_FEWEST_IN_BULK, _BULK_NANOSECONDS = 12, 2e5
+_TILE_ENTRIES = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
 class Scan(Method):
     name: ClassVar[str] = "scan"
-    batch: ClassVar[tuple[int, int]] = (1, 4096)
+    batch: ClassVar[tuple[int, int]] = (1, 4000)  # tiles that are 4,096 wide fight over the cache
 
     @classmethod
     def claim(cls, space: Space) -> str | None:
@@ -32,26 +43,51 @@ class Scan(Method):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
-        order = np.arange(len(space))
-        return cls(space.take(order), **options), order
+        return cls(Space(space.points.owned(), space.metric), **options), np.arange(len(space))
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        if isinstance(seeker.ruler, FunctionRuler) and not compiles(seeker.ruler):
-            _call_each(seeker, seeker.ruler)
+        sites, ruler = self.space.points, seeker.ruler
+        cost = self.space.metric.cost(sites)
+        if isinstance(ruler, FunctionRuler) and not compiles(ruler):
+            _call_each(seeker, ruler)
+        elif isinstance(ruler, _QUICKER_IN_BULK) and _is_bulky(len(queries), len(sites), cost):
+            self._scan_tiles(seeker, queries)
         else:
-            _scan(seeker, int(30_000 / self.space.metric.cost(self.space.points)) + 1024)
+            _scan(seeker, 0, len(sites), int(30_000 / cost) + 1024)
+
+    def _scan_tiles(self, seeker: Seeker, queries: Points) -> None:
+        """Measure a tile of the matrix of distances at once, and scan by looking them up."""
+        sites, block = self.space.points, (_TILE_ENTRIES // len(queries) // BLOCK + 1) * BLOCK
+        columns = np.arange(len(sites))[:, None] % block
+        for start in range(0, len(sites), block):
+            stop = min(start + block, len(sites))
+            tile = raw_matrix(self.space.metric, sites.part(start, stop), queries, 1)[0]
+            ruler = LookupRuler(tile, columns, np.arange(len(queries))[:, None])
+            _scan(seeker._replace(ruler=ruler), start, stop, block)
+
+
+def _is_bulky(queries: int, sites: int, cost: float) -> bool:
+    return queries >= _FEWEST_IN_BULK and queries * sites * cost > _BULK_NANOSECONDS
 
 
 @kernel
-def _scan(seeker: Seeker, block: int) -> None:
+def _scan(seeker: Seeker, start: int, stop: int, block: int) -> None:
     ids = seeker.labels.ids
-    for first in range(0, len(ids), block):  # a block stays in cache for all the queries
+    for first in range(start, stop, block):  # a block stays in cache for all the queries
         for query in range(len(seeker.own)):
             probe, own = seeker.ruler.focus(query), seeker.own[query]
-            lowest = -1 if seeker.later_only else own
-            for site in range(first, min(first + block, len(ids))):
-                if not (lowest <= ids[site] <= own or ids[site] == -1):
-                    seeker.visit(query, probe, site)
+            lowest, measured = -1 if seeker.later_only else own, 0
+            reach, latest = seeker.collector.reach(query), seeker.collector.latest(query)
+            for site in range(first, min(first + block, stop)):
+                label = load(ids, site, 0.0)
+                if (label == REMOVED) | ((lowest <= label) & (label <= own)):
+                    continue
+                distance, measured = seeker.ruler.distance(probe, site, reach), measured + 1
+                if not precedes(reach, latest, distance, label):  # a whole visit would cost more
+                    seeker.check(query, site, distance)
+                    seeker.offer(query, site, distance)
+                    reach, latest = seeker.collector.reach(query), seeker.collector.latest(query)
+            seeker.tally.evaluations[query] += measured
 
 
 def _call_each(seeker: Seeker, ruler: FunctionRuler) -> None:

@@ -57,9 +57,12 @@ class Seeker(NamedTuple):
         """One counted distance. It is exact up to `cutoff`."""
         distance = self.ruler.distance(probe, site, cutoff)
         self.tally.evaluations[query] += 1
+        self.check(query, site, distance)
+        return distance
+
+    def check(self, query: int, site: int, distance: float) -> None:
         if distance != distance:
             self.tally.fault[0], self.tally.fault[1] = query, site
-        return distance
 
     def offer(self, query: int, site: int, distance: float) -> None:
         """Hand a measured site to the collector, under each of its ids."""

@@ -41,6 +41,24 @@ def test_words():
     check_index(ns.Index(words[:600]), words[:600], words[600:620])
 
 
+def test_a_scan_of_many_queries_goes_by_tiles():
+    words = samples.strings(1500, range(14), "abcd")
+    index = ns.Index(words[300:], method="scan")
+    index.remove([3, 700])
+    expected = cdist(
+        words[:300], [words[300 + row] for row in index.ids], scorer=Levenshtein.distance
+    )
+    check_rows(index, words[:300], expected, index.ids, 5, 2)
+    assert set(index.knn(k=1).evaluations) == {1197}
+
+
+def test_a_fault_in_a_later_tile_names_its_rows():
+    rows = np.random.default_rng(0).random((20_000, 3))
+    queries = np.vstack([rows[:99], -rows[19_000]])
+    with pytest.raises(ValueError, match="from row 99 to row 19000 is undefined"):
+        ns.Index(rows, "braycurtis").knn(queries, k=1)
+
+
 @pytest.mark.parametrize("name", ["levenshtein", "osa"])
 def test_long_strings(name):
     texts = samples.strings(1130, [30, 63, 64, 65, 100, 128, 129, 200], "acgt")
@@ -85,7 +103,7 @@ def test_only_empty_items():
             check_index(ns.Index(data, method=method), data, query + data[:1], k=2)
 
 
-@pytest.mark.parametrize("columns", [7, 64, 300])
+@pytest.mark.parametrize("columns", [9, 64, 300])
 def test_bits(columns):
     rows = samples.flags(1630, columns)
     rows[0], rows[1] = False, True

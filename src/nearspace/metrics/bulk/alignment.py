@@ -9,14 +9,13 @@ import numpy as np
 from nearspace._jit import Array, aligned, kernel, record
 from nearspace._jit.vectors import bits, convert, lane_numbers, load, splat, store
 from nearspace.metrics.bulk.cells import CELLS
-from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, new_counts
+from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, STEP, Counts, new_counts
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 
 _WIDEST = 1 << 14
 _OUTLIERS = 16  # so few long strings in a block are quicker to measure one by one
 _KEPT_ROWS = 64
-_HALF = 32  # of a word
 _ENDED = 0  # the rank of the places after a string's end
 
 
@@ -33,30 +32,28 @@ def planes_of(sites: Ragged) -> Planes:
     used = sites.frequencies > 0
     ranks = np.where(used, used.cumsum(), used.sum() + 1).astype(np.int32)
     sizes = np.zeros((-(-len(sites) // BLOCK), BLOCK), np.int64)
-    sizes.flat[: len(sites)] = sites.sizes
+    sizes.ravel()[: len(sites)] = sites.sizes
     sizes.sort(axis=1)
     starts = offsets_of(np.minimum(sizes[:, -1], 2 * sizes[:, -_OUTLIERS]).clip(max=_WIDEST))
     lines = aligned((int(starts[-1]), int(ranks[-1]).bit_length(), LANES), np.int64)
     widest = int(np.diff(starts).max())
-    _transpose(
-        sites.runs, ranks, starts, lines.view(np.uint32), np.zeros((widest, _HALF), np.int32)
-    )
+    _transpose(sites.runs, ranks, starts, lines.view(np.uint32), np.zeros((widest, HALF), np.int32))
     return Planes(ranks, lines, starts, widest)
 
 
 @kernel
 def _transpose(sites: Runs, ranks: Array, starts: Array, halves: Array, places: Array) -> None:
-    for first in range(0, len(sites.offsets) - 1, _HALF):
+    for first in range(0, len(sites.offsets) - 1, HALF):
         start, width = starts[first // BLOCK], starts[first // BLOCK + 1] - starts[first // BLOCK]
-        for site in range(first, min(first + _HALF, len(sites.offsets) - 1)):
+        for site in range(first, min(first + HALF, len(sites.offsets) - 1)):
             at = sites.start(site)
             for place in range(min(sites.size(site), width)):
-                store(places, place * _HALF + site - first, load(ranks, sites.at(at + place), 0.0))
+                store(places, place * HALF + site - first, load(ranks, sites.at(at + place), 0.0))
         for place in range(width):
-            held = load(places, place * _HALF, _HALF)
-            store(places, place * _HALF, held & 0)
+            held = load(places, place * HALF, HALF)
+            store(places, place * HALF, held & 0)
             for digit in range(halves.shape[1]):
-                halves[start + place, digit, first % BLOCK // _HALF] = bits(held >> digit << 31 < 0)
+                halves[start + place, digit, first % BLOCK // HALF] = bits(held >> digit << 31 < 0)
 
 
 @record
@@ -138,13 +135,13 @@ def _fill(aligner: Aligner, sites: Runs, counts: Counts, tile: Tile, out: Array)
     for query in range(tile.top, tile.bottom):
         size, start = aligner.queries.size(query), query * out.shape[1] + tile.left
         used = aligner.tally(counts, query, block, aligner.band(size, 0, width, math.inf))
-        for first in range(0, count, _HALF):
-            total = splat(np.int32(0), _HALF)
+        for first in range(0, count, HALF):
+            total = splat(np.int32(0), HALF)
             for digit in range(used - 1, -1, -1):
                 word = np.int32(load(counts.digits, digit * LANES + first // 64, 0.0) >> first % 64)
-                total = total + total + ((splat(word, _HALF) >> lane_numbers(_HALF)) & 1)
+                total = total + total + ((splat(word, HALF) >> lane_numbers(HALF)) & 1)
             distances = float(size + width) - convert(total, np.float64)
-            if first + _HALF <= count:
+            if first + HALF <= count:
                 store(out, start + first, distances)
             else:
                 for lane in range(count - first):
@@ -156,10 +153,10 @@ def _fill(aligner: Aligner, sites: Runs, counts: Counts, tile: Tile, out: Array)
     return gaps
 
 
-def block_cost(form: str, sites: Ragged) -> float:
-    """The nanoseconds that a block takes for a query like its sites."""
-    size = sites.mean_size
-    return 600 + size * (30 if form == "hamming" else 30 + 2.2 * size)
+def alignment_cost(form: str, sites: Ragged, queries: Ragged) -> float:
+    """The nanoseconds that all the pairs take."""
+    block = 600 + sites.mean_size * (30 if form == "hamming" else 30 + 2.2 * queries.mean_size)
+    return 1e5 + 2 * len(sites.codes) + len(queries) * -(-len(sites) // BLOCK) * block
 
 
 def alignment_filler(form: str, sites: Ragged, queries: Ragged) -> Filler:

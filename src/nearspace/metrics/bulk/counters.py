@@ -13,6 +13,7 @@ from nearspace._jit.vectors import Vector, bits, load, splat, store
 
 LANES = 8  # words in a line
 BLOCK = 64 * LANES
+HALF = 32  # of a word: the sites whose bits one comparison of vectors yields
 STEP = 8  # features that are added together
 _DIGITS = 32
 _WAITING = _DIGITS * LANES

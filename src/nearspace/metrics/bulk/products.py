@@ -3,11 +3,10 @@
 import numpy as np
 
 from nearspace._jit import Array, kernel
-from nearspace._jit.vectors import load, store
+from nearspace._jit.vectors import load, reinterpret, store
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.sparse_rulers import ProductRuler
 from nearspace.points.columns import Columns, by_column
-from nearspace.points.ragged import occurrences
 
 
 @kernel
@@ -19,8 +18,11 @@ def _fill(ruler: ProductRuler, columns: Columns, tile: Tile, distances: Array) -
             store(distances, start + site, 0.0)
         for term in range(queries.start(query), queries.start(query + 1)):
             column, ours = queries.at(term), ruler.direct.rows.query_amounts[term]
-            for place in range(columns.rows.start(column), columns.rows.start(column + 1)):
-                at, theirs = start + columns.rows.at(place), load(columns.amounts, place, 0.0)
+            for place in range(columns.start(column), columns.start(column + 1)):
+                at, theirs = (
+                    start + columns.row(place),
+                    reinterpret(columns.bits(place), np.float64),
+                )
                 store(distances, at, load(distances, at, 0.0) + ours * theirs)
         for site in range(tile.right):
             distance = ruler.from_product(query, site, load(distances, start + site, 0.0))
@@ -30,7 +32,6 @@ def _fill(ruler: ProductRuler, columns: Columns, tile: Tile, distances: Array) -
 
 
 def product_filler(ruler: ProductRuler) -> Filler:
-    lengths = occurrences(ruler.sites.codes, len(ruler.spread))
-    columns = by_column(ruler.sites, ruler.direct.rows.site_amounts, lengths)
+    columns = by_column(ruler.sites, ruler.direct.rows.site_amounts, len(ruler.spread))
     sites = len(ruler.site_squares)
     return Filler(lambda tile, out: _fill(ruler, columns, tile, out), 200_000 // sites + 1, sites)

@@ -16,8 +16,8 @@ from nearspace.metrics.sets import OnSets
 from nearspace.metrics.sparse import OnSparse
 from nearspace.metrics.sparse_rulers import ProductRuler
 from nearspace.metrics.sphere import Angle
+from nearspace.points.columns import by_column
 from nearspace.points.ragged import Runs
-from nearspace.points.sets import Sets
 from nearspace.search.discrete.postings import (
     Postings,
     Probes,
@@ -51,11 +51,10 @@ def _bound(space: Space) -> tuple[str, int]:
 @dataclass(frozen=True, eq=False)
 class Inverted(Method):
     postings: Postings
-    unit: float
     clear: bool
 
     name: ClassVar[str] = "inverted"
-    layout: ClassVar[int] = 2
+    layout: ClassVar[int] = 3
     batch: ClassVar[tuple[int, int]] = (4, 1024)
 
     @classmethod
@@ -73,26 +72,22 @@ class Inverted(Method):
         cls.refuse_options(options)
         rows: Any = space.points  # which never share memory with the user's data
         power = _bound(space)[1]
-        unit = (
-            float(max(rows.amounts.max(initial=1e-300), -rows.amounts.min(initial=0)))
-            if power
-            else 1.0
-        )
-        columns = len(rows.vocabulary if isinstance(rows, Sets) else rows.used) + 1
+        unit = _largest(rows.amounts) if power else 1.0
         amounts, sizes = _weigh(rows, power, unit)
-        postings = postings_of(rows.compact_as(rows), amounts, sizes, columns)
-        return cls(space, postings, unit, _are_clear(amounts)), np.arange(len(space))
+        lists = by_column(rows.compact_as(rows), amounts, rows.width + 1)
+        built = cls(space, postings_of(lists, unit, sizes), _are_clear(amounts))
+        return built, np.arange(len(space))
 
     def thinned(self, factor: int, threads: int) -> Self:
         return self.build(self.space.sample(len(self.space) // factor), threads)[0]
 
     def search(self, seeker: Seeker, queries: Any) -> None:
         form, power = _bound(self.space)
-        amounts, sizes = _weigh(queries, power, self.unit)
+        amounts, sizes = _weigh(queries, power, self.postings.unit)
         margins = np.maximum(1 - (queries.sizes + 16) * 2e-7, 0)
         sizes = np.where(sizes < 1e30, np.minimum(sizes, 1e30) * margins - 1e-30, -math.inf)
         terms = queries.compact_as(self.space.points), amounts, sizes, margins.astype(np.float32)
-        unit = self.unit if form == "hamming" else 1.0
+        unit = self.postings.unit if form == "hamming" else 1.0
         probes = Probes(
             *terms, FORMULAS[form], unit, power == 2, self._apart(seeker.ruler, amounts)
         )
@@ -107,6 +102,10 @@ class Inverted(Method):
         if on_sphere and isinstance(ruler, ProductRuler) and self.clear and _are_clear(amounts):
             return float(ruler.direct.curve.value(2.0, math.sqrt(2.0)))
         return 0.0
+
+
+def _largest(amounts: Array) -> float:
+    return float(max(amounts.max(initial=1e-300), -amounts.min(initial=0)))
 
 
 def _are_clear(amounts: Array) -> bool:

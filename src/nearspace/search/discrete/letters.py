@@ -11,9 +11,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, kernel, record, run_chunks
-from nearspace._jit.vectors import Vector, load, popcount, store, sum_lanes
+from nearspace._jit.vectors import Vector, bits, load, max_lane, popcount, store, sum_lanes
 from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, planes_of
-from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
+from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, Counts
 from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler, pair_cost
 from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
@@ -25,6 +25,7 @@ from nearspace.space import Space
 _GROUPS = 256  # rarer characters share a group, which can only lower the bound
 _MOST_FEATURES = 4096
 _SAMPLED_CHARACTERS = 100_000
+_TOGETHER = 64  # queries of one pass, which share a block while it is in cache
 _CEILINGS = np.array([1, 2, 3, np.inf])  # the likeliest sites go first, and shrink the horizon
 
 
@@ -59,27 +60,34 @@ class Alphabet(NamedTuple):
     groups: Array  # of each code point; -1 for those that no site has, as for the last
     firsts: Array  # the features of group g are those from `firsts[g]` up to `firsts[g + 1]`
 
-    def listing(self, strings: Ragged) -> tuple[Terms, Callable[[], None]]:
-        """Room for the strings' features, and the call that lists them."""
-        terms = empty_terms(strings.sizes, int(self.firsts[-1]))
-        return terms, _list_features.bind(self, strings.runs, self.firsts.copy(), terms)
-
 
 def _learn_alphabet(strings: Ragged) -> Alphabet:
     """Keep the features that most sites have, in no more room than the text itself takes."""
     frequency = strings.frequencies
-    ranks = np.argsort(np.argsort(-frequency, kind="stable"))
-    groups = np.where(frequency > 0, ranks % _GROUPS, -1).astype(np.int16)
+    used = np.flatnonzero(frequency)
+    groups = np.full(len(frequency), -1, np.int16)
+    groups[used[np.argsort(-frequency[used], kind="stable")]] = np.arange(len(used)) % _GROUPS
     step = max(len(strings.codes) // _SAMPLED_CHARACTERS, min(len(strings) // 512, 16)) + 1
-    sample = strings.take(np.arange(0, len(strings), step))
-    held, repeats = np.unique(sample.owners * _GROUPS + groups[sample.codes], return_counts=True)
-    support = np.zeros((_GROUPS, min(int(repeats.max(initial=1)), _MOST_FEATURES)), np.int64)
-    np.add.at(support, (held % _GROUPS, repeats.clip(max=support.shape[1]) - 1), 1)
-    support = support[:, ::-1].cumsum(axis=1)[:, ::-1]
-    support[: groups.max() + 1, 0] = len(strings)
-    room = int(np.clip(32 * strings.mean_size, _GROUPS, _MOST_FEATURES))
-    kept = np.argsort(-support.ravel(), kind="stable")[: min(room, np.count_nonzero(support))]
-    return Alphabet(groups, offsets_of(np.bincount(kept // support.shape[1], minlength=_GROUPS)))
+    shape = min(len(used), _GROUPS), min(strings.longest, _MOST_FEATURES) + 1
+    support = np.zeros(shape, np.int32)
+    _sample_features(groups, strings.runs, step, np.zeros(len(support), np.int64), support)
+    support[:, 0], support[:, -1] = len(strings), 0
+    seen = np.flatnonzero(support)
+    room = int(min(max(32 * strings.mean_size, _GROUPS), _MOST_FEATURES))
+    kept = seen[np.argsort(-support.take(seen), kind="stable")[:room]]
+    return Alphabet(groups, offsets_of(np.bincount(kept // shape[1], minlength=len(support))))
+
+
+@kernel
+def _sample_features(groups: Array, strings: Runs, step: int, held: Array, support: Array) -> None:
+    """Count the strings that have each feature. The last column takes all further repeats."""
+    for row in range(0, len(strings.offsets) - 1, step):
+        for position in range(strings.start(row), strings.start(row + 1)):
+            group = groups[strings.at(position)]
+            support[group, min(held[group], support.shape[1] - 1)] += 1
+            held[group] += 1
+        for position in range(strings.start(row), strings.start(row + 1)):
+            held[groups[strings.at(position)]] = 0
 
 
 @kernel
@@ -101,12 +109,20 @@ def _list_features(alphabet: Alphabet, strings: Runs, following: Array, terms: T
 
 
 @kernel
-def _set_features(terms: Terms, lines: Array) -> None:
-    for site in range(len(terms.counts)):
-        word = site // BLOCK * lines.shape[1] * LANES + site % BLOCK // 64
-        for term in range(terms.counts[site]):
-            cell = word + terms.lines[site, term]
-            store(lines, cell, load(lines, cell, 0.0) | np.int64(1) << (site & 63))
+def _set_features(alphabet: Alphabet, sites: Runs, repeats: Array, halves: Array) -> None:
+    """Count each group's characters in a vector of sites, and compare the counts with 0, 1, ..."""
+    for first in range(0, len(sites.offsets) - 1, HALF):
+        for site in range(first, min(first + HALF, len(sites.offsets) - 1)):
+            for position in range(sites.start(site), sites.start(site + 1)):
+                cell = load(alphabet.groups, sites.at(position), 0.0) * HALF + site - first
+                store(repeats, cell, np.int16(min(load(repeats, cell, 0.0) + 1, _MOST_FEATURES)))
+        for group in range(len(repeats)):
+            held, start = load(repeats, group * HALF, HALF), alphabet.firsts[group]
+            store(repeats, group * HALF, held & 0)
+            for feature in range(start, min(alphabet.firsts[group + 1], start + max_lane(held))):
+                halves[first // BLOCK, feature, first % BLOCK // HALF] = bits(
+                    held > feature - start
+                )
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,12 +153,11 @@ class LetterCounts(Walker):
         bitmap = empty_bitmap(strings.sizes, int(alphabet.firsts[-1]))
 
         def fill(start: int, stop: int) -> None:
-            part = Ragged(strings.codes, strings.offsets[start * BLOCK : stop * BLOCK + 1])
-            terms, list_features = alphabet.listing(part)
-            list_features()
-            _set_features(terms, bitmap.lines[start:stop])
+            sites = Runs(strings.codes, strings.offsets[start * BLOCK : stop * BLOCK + 1])
+            repeats = np.zeros((len(alphabet.firsts) - 1, HALF), np.int16)
+            _set_features(alphabet, sites, repeats, bitmap.lines[start:stop].view(np.uint32))
 
-        run_chunks(fill, len(bitmap.lines), threads, smallest=4, largest=16)
+        run_chunks(fill, len(bitmap.lines), threads, smallest=32)
         return cls(space, bitmap, alphabet, planes_of(strings)), order
 
     def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]:
@@ -151,8 +166,9 @@ class LetterCounts(Walker):
         aligner = new_aligner(base.form, self.planes, queries)
         judge = SharedLetters(aligner, self.bitmap, base.form != "indel")
         plain = isinstance(seeker.ruler, AlignmentRuler | MismatchRuler)
-        terms, list_features = self.alphabet.listing(queries)
+        alphabet, terms = self.alphabet, empty_terms(queries.sizes, self.bitmap.features)
+        listing = _list_features.bind(alphabet, queries.runs, alphabet.firsts.copy(), terms)
         walk = new_walk(self.bitmap, terms, judge, plain)
         gradual = seeker.collector.shrinks() and len(self.bitmap.lines) > 2
-        ceilings = _CEILINGS if gradual else _CEILINGS[-1:]
-        return [list_features, walk_outward.bind(seeker, walk, ceilings, 1)]
+        passes = (_CEILINGS, 1) if gradual else (_CEILINGS[-1:], _TOGETHER)
+        return [listing, walk_outward.bind(seeker, walk, *passes)]

@@ -6,9 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
-from nearspace._jit.vectors import Vector, bits, load, lowest_bit, minimum, splat, store
-from nearspace.points.columns import by_column
-from nearspace.points.ragged import Runs, occurrences
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    load,
+    lowest_bit,
+    minimum,
+    reinterpret,
+    splat,
+    store,
+)
+from nearspace.points.columns import Columns
+from nearspace.points.ragged import Runs
 from nearspace.search.collectors import EMPTY
 from nearspace.search.labels import Labels, members_of
 from nearspace.search.seeker import Seeker
@@ -26,10 +35,10 @@ def _shared(theirs: Vector, ours: float, products: bool) -> Vector:
 
 @record
 class Postings(NamedTuple):
-    """Amounts are float32, in units of the largest. A crowded column has a row, and no list."""
+    """A crowded column has a row of all the sites' amounts, as well as its list."""
 
-    sites: Runs  # for each column
-    amounts: Array
+    lists: Columns
+    unit: float  # of the amounts, which are float32
     rows: Array  # for each column, its row of `crowded`, or -1
     crowded: Array
     sizes: Array  # each site's overlap with itself, padded as the rows are
@@ -43,34 +52,30 @@ class Postings(NamedTuple):
                 shared = _shared(load(self.crowded, start + site, _LANES), amount, products)
                 store(overlaps, site, load(overlaps, site, _LANES) + shared)
             return len(overlaps) // _CROWDED
-        for position in range(self.sites.start(column), self.sites.start(column + 1)):
-            site, theirs = self.sites.at(position), load(self.amounts, position, 0.0)
+        start, stop = self.lists.start(column), self.lists.start(column + 1)
+        for place in range(start, stop):
+            site, theirs = self.lists.row(place), reinterpret(self.lists.bits(place), np.float32)
             store(overlaps, site, load(overlaps, site, 0.0) + _shared(theirs, amount, products))
-        return self.sites.size(column)
+        return stop - start
 
 
-def postings_of(rows: Runs, amounts: Array, sizes: Array, columns: int) -> Postings:
+def postings_of(lists: Columns, unit: float, sizes: Array) -> Postings:
     padded = np.zeros(len(sizes) + -len(sizes) % _LANES, np.float32)
     padded[: len(sizes)] = sizes
-    lengths = occurrences(rows.codes, columns)
-    common, places = (
-        np.flatnonzero(lengths * _CROWDED > len(padded)),
-        np.full(columns, -1, np.int32),
-    )
-    places[common], lengths[common] = np.arange(len(common)), 0
+    common = np.flatnonzero(np.diff(lists.offsets) > len(padded) // _CROWDED)
+    rows = np.full(len(lists.offsets) - 1, -1, np.int32)
+    rows[common] = np.arange(len(common))
     crowded = np.zeros((len(common), len(padded)), np.float32)
     if len(common):
-        _spread(rows, amounts, places, crowded)
-    lists = by_column(rows, amounts, lengths)
-    return Postings(*lists, places, crowded, padded, float(padded[: len(sizes)].min()))
+        _spread(lists, common, crowded.view(np.int32))
+    return Postings(lists, unit, rows, crowded, padded, float(padded[: len(sizes)].min()))
 
 
 @kernel
-def _spread(rows: Runs, amounts: Array, places: Array, crowded: Array) -> None:
-    for site in range(len(rows.offsets) - 1):
-        for position in range(rows.start(site), rows.start(site + 1)):
-            if places[rows.at(position)] >= 0:
-                crowded[places[rows.at(position)], site] = amounts[position]
+def _spread(lists: Columns, common: Array, crowded: Array) -> None:
+    for row, column in enumerate(common):
+        for place in range(lists.start(column), lists.start(column + 1)):
+            crowded[row, lists.row(place)] = lists.bits(place)
 
 
 @record
@@ -106,10 +111,10 @@ class Sweep(NamedTuple):
 
     def retrace(self, query: int, overlap: float) -> int:
         """Give the sites in the query's lists this overlap, and list those that were not taken."""
-        count, columns, sites = 0, self.probes.columns, self.postings.sites
+        count, columns, lists = 0, self.probes.columns, self.postings.lists
         for term in range(columns.start(query), columns.start(query + 1)):
-            for position in range(sites.start(columns.at(term)), sites.start(columns.at(term) + 1)):
-                site = sites.at(position)
+            for place in range(lists.start(columns.at(term)), lists.start(columns.at(term) + 1)):
+                site = lists.row(place)
                 before = load(self.overlaps, site, 0.0)
                 self.passing[count], self.shares[count] = site, before
                 count += int(before != _TAKEN)
