@@ -16,9 +16,9 @@ from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
-from nearspace._jit import byte_lowering, emit, host, inlining, lowering, vectors
+from nearspace._jit import byte_lowering, emit, fragments, host, inlining, lowering, vectors
 
-_PARTS = byte_lowering, emit, inlining, lowering, vectors
+_PARTS = byte_lowering, emit, fragments, inlining, lowering, vectors
 _ALWAYS_USED = {__name__, *(part.__name__ for part in _PARTS)}
 _dispatchers: list[object] = []  # an entry point lives only as long as its dispatcher
 

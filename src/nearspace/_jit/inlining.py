@@ -10,9 +10,15 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import lower_builtin, overload
 
 from nearspace._jit import registry
+from nearspace._jit.fragments import FragmentCompiler
 
 DECLARED: set[Any] = set()
-_OPTIONS = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "forceinline": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": FragmentCompiler,
+}
 
 
 def declare_new() -> None:

@@ -3,16 +3,7 @@
 import math
 
 from nearspace._jit import Array, inline
-from nearspace._jit.vectors import (
-    bits,
-    lane_numbers,
-    load,
-    maximum,
-    minimum,
-    popcount,
-    store,
-    where,
-)
+from nearspace._jit.vectors import bits, load, maximum, minimum, popcount, store
 from nearspace.search.collectors import precedes
 
 PADDING = 8  # the arrays must reach this far past the part being sorted
@@ -27,8 +18,9 @@ def _rank_run(
     for hit in range(start, stop):
         distance, label, place = load(distances, hit, 0.0), load(ids, hit, 0.0), start
         for offset in range(start, stop, 8):
-            others = where(lane_numbers(8) < stop - offset, load(distances, offset, 8), math.nan)
-            place += popcount(bits(precedes(others, load(ids, offset, 8), distance, label)))
+            others, lanes = load(distances, offset, 8), (1 << min(stop - offset, 8)) - 1
+            tied = bits(others == distance) & bits(load(ids, offset, 8) < label)
+            place += popcount((bits(others < distance) | tied) & lanes)
         store(to_distances, place, distance)
         store(to_ids, place, label)
 
@@ -67,12 +59,15 @@ def sort_hits(
         _rank_run(distances, ids, first, min(first + _RUN, stop), spare, spare_ids)
     source, source_ids, target, target_ids = spare, spare_ids, distances, ids
     run, settled = _RUN, False
-    while run < stop - start or not settled:
+    while run < stop - start:
         for first in range(start, stop, 2 * run):
             middle, last = min(first + run, stop), min(first + 2 * run, stop)
             _merge(source, source_ids, first, middle, last, target, target_ids)
         source, source_ids, target, target_ids = target, target_ids, source, source_ids
         run, settled = 2 * run, not settled
+    for hit in range(start, start if settled else stop):
+        store(distances, hit, load(spare, hit, 0.0))
+        store(ids, hit, load(spare_ids, hit, 0.0))
 
 
 @inline

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 
 from nearspace._jit import Array, kernel
-from nearspace._jit.vectors import prefetch, store
+from nearspace._jit.vectors import load, prefetch, store
 from nearspace.limits import require_room
 from nearspace.search.batch import Batch, Chunk
 from nearspace.search.collectors import (
@@ -133,13 +133,16 @@ def group_hits(found: Within, starts: Array, distances: Array, ids: Array) -> No
     """A counting sort by query, after which `starts[query]` is where its hits begin."""
     starts.fill(0)
     for hit in range(found.size[0]):
-        starts[found.queries[hit] + 2] += 1
-    for query in range(2, len(starts)):
-        starts[query] += starts[query - 1]
+        place = load(found.queries, hit, 0.0) + 2
+        store(starts, place, load(starts, place, 0.0) + 1)
+    for place in range(2, len(starts)):
+        starts[place] += starts[place - 1]
     for hit in range(found.size[0]):
-        place = starts[found.queries[hit] + 1]
-        starts[found.queries[hit] + 1] = place + 1
-        distances[place], ids[place] = found.distances[hit], found.ids[hit]
+        query = load(found.queries, hit, 0.0)
+        place = load(starts, query + 1, 0.0)
+        store(starts, query + 1, place + 1)
+        store(distances, place, load(found.distances, hit, 0.0))
+        store(ids, place, load(found.ids, hit, 0.0))
     for query in range(len(starts) - 2):
         start, stop = starts[query], starts[query + 1]
         sort_many(distances, ids, start, stop, found.distances, found.ids, found.queries)
@@ -158,7 +161,8 @@ def _store_hits(
     for query, row in enumerate(rows):
         shift = offsets[row] - starts[query]
         for hit in range(starts[query], starts[query + 1]):
-            distances[shift + hit], indices[shift + hit] = found[hit], ids[hit]
+            store(distances, shift + hit, load(found, hit, 0.0))
+            store(indices, shift + hit, np.int64(load(ids, hit, 0.0)))
 
 
 def _in_bulk(batch: Batch) -> bool:
