@@ -19,6 +19,7 @@ from nearspace.points.dense import read_vectors
 
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _LOG_2 = math.log(2)
+_LARGEST = 1e290  # sums of smaller numbers cannot overflow
 
 
 @inline
@@ -66,13 +67,15 @@ class Divergence(NamedTuple):
 
 
 def _shares(data: Any, like: Dense | None) -> Array:
-    values = read_vectors(data, like).values.astype(np.float64)
-    refuse(values, values < 0, "a distribution has no negative share")
-    largest = values.max(axis=1, keepdims=True)
-    if not largest.all():
-        raise ValueError(f"row {largest.argmin()} is all zeros, so it is not a distribution")
-    values = np.ldexp(values, -np.frexp(largest)[1])
-    return np.asarray(values / values.sum(axis=1, keepdims=True))
+    values = read_vectors(data, like).values.astype(np.float64, copy=False)
+    if values.min(initial=0) < 0:
+        refuse(values, values < 0, "a distribution has no negative share")
+    if values.max(initial=0) > _LARGEST:  # a power of two divides without rounding
+        values = np.ldexp(values, -np.frexp(values.max(axis=1, keepdims=True))[1])
+    totals = values.sum(axis=1, keepdims=True)
+    if not totals.all():
+        raise ValueError(f"row {totals.argmin()} is all zeros, so it is not a distribution")
+    return np.asarray(values / totals)
 
 
 @dataclass(frozen=True)

@@ -107,10 +107,10 @@ class Powers(NamedTuple):
     p: float
 
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
-        if self.p > 8 or self.p != int(self.p):
+        if self.p > 8 or 2 * self.p != int(2 * self.p):
             return total + power(gap, self.p) * weight
-        term = gap * weight
-        for _ in range(int(self.p) - 1):
+        term = (gap if self.p == int(self.p) else power(gap, 0.5)) * weight  # a square root
+        for _ in range(int(self.p - 0.5)):
             term = term * gap
         return total + term
 

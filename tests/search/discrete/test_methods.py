@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import samples
-from oracle import check_index, check_rows
+from oracle import check_index, check_pairs, check_rows
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 from scipy import sparse
@@ -117,6 +117,15 @@ def test_each_bit_metric(name):
     rows = samples.flags(24, 70)
     with interpreted():
         check_index(ns.Index(rows[4:], name, "bitslices"), rows[4:], rows[:4])
+
+
+def test_pairs_skip_only_the_blocks_of_earlier_ids():
+    rows = samples.flags(1500, 24)
+    rows[700:1000] = rows[3]
+    index = ns.Index(rows, "hamming")
+    index.remove([0, 701])
+    kept = rows[index.ids]
+    check_pairs(index, (kept[:, None] != kept).sum(axis=2), index.ids, 2)
 
 
 def test_hamming_on_random_codes():

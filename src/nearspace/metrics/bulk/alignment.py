@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, kernel, record
+from nearspace._jit import Array, aligned, inline, kernel, record
 from nearspace._jit.vectors import bits, convert, lane_numbers, load, splat, store
 from nearspace.metrics.bulk.cells import CELLS
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, STEP, Counts, new_counts
@@ -128,28 +128,36 @@ def new_aligner(form: str, planes: Planes, queries: Ragged) -> Aligner:
     return Aligner(cell, planes, queries.runs, form != "hamming", *scratch)
 
 
+@inline
+def _write(counts: Counts, used: int, total: int, count: int, out: Array, start: int) -> None:
+    """What each of a block's first `count` counts lacks of the total."""
+    for first in range(0, count, HALF):
+        values = splat(np.int32(0), HALF)
+        for digit in range(used - 1, -1, -1):
+            word = np.int32(load(counts.digits, digit * LANES + first // 64, 0.0) >> first % 64)
+            values = values + values + ((splat(word, HALF) >> lane_numbers(HALF)) & 1)
+        distances = float(total) - convert(values, np.float64)
+        if first + HALF <= count:
+            store(out, start + first, distances)
+        else:
+            for lane in range(count - first):
+                store(out, start + first + lane, distances[lane])
+
+
 @kernel
 def _fill(aligner: Aligner, sites: Runs, counts: Counts, tile: Tile, out: Array) -> bool:
-    block, count = tile.left // BLOCK, tile.right - tile.left
-    width, gaps = aligner.width(block), False
-    for query in range(tile.top, tile.bottom):
-        size, start = aligner.queries.size(query), query * out.shape[1] + tile.left
-        used = aligner.tally(counts, query, block, aligner.band(size, 0, width, math.inf))
-        for first in range(0, count, HALF):
-            total = splat(np.int32(0), HALF)
-            for digit in range(used - 1, -1, -1):
-                word = np.int32(load(counts.digits, digit * LANES + first // 64, 0.0) >> first % 64)
-                total = total + total + ((splat(word, HALF) >> lane_numbers(HALF)) & 1)
-            distances = float(size + width) - convert(total, np.float64)
-            if first + HALF <= count:
-                store(out, start + first, distances)
-            else:
-                for lane in range(count - first):
-                    store(out, start + first + lane, distances[lane])
-    for site in range(tile.left, tile.right):
-        if sites.size(site) > width:
-            for query in range(tile.top, tile.bottom):
-                out[query, site], gaps = math.nan, True
+    gaps = False
+    for left in range(tile.left, tile.right, BLOCK):
+        block, count = left // BLOCK, min(tile.right - left, BLOCK)
+        width = aligner.width(block)
+        for query in range(tile.top, tile.bottom):
+            size = aligner.queries.size(query)
+            used = aligner.tally(counts, query, block, aligner.band(size, 0, width, math.inf))
+            _write(counts, used, size + width, count, out, query * out.shape[1] + left)
+        for site in range(left, left + count):
+            if sites.size(site) > width:
+                for query in range(tile.top, tile.bottom):
+                    out[query, site], gaps = math.nan, True
     return gaps
 
 
@@ -166,4 +174,4 @@ def alignment_filler(form: str, sites: Ragged, queries: Ragged) -> Filler:
         return _fill(new_aligner(form, planes, queries), sites.runs, new_counts(), tile, distances)
 
     rows = int(2e6 / (sites.mean_size * queries.mean_size + 4e3)) + 4
-    return Filler(fill, rows, BLOCK, mirrors=sites.mean_size > 24)
+    return Filler(fill, rows, max(rows // len(queries), 1) * BLOCK, mirrors=sites.mean_size > 24)

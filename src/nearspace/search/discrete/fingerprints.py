@@ -12,7 +12,7 @@ from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.overlap import FORMULAS, BitRuler
 from nearspace.metrics.sets import OnBits
 from nearspace.search.discrete.bitmap import Terms, by_size, empty_bitmap, empty_terms
-from nearspace.search.discrete.walk import Walker, new_walk, walk_outward
+from nearspace.search.discrete.walk import Walker, walk_outward
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
@@ -70,7 +70,7 @@ class BitSlices(Walker):
         base: Any = self.space.metric.base
         terms = empty_terms(queries.sizes, self.bitmap.features)
         judge, plain = SharedBits(FORMULAS[base.form]), isinstance(seeker.ruler, BitRuler)
-        walk = new_walk(self.bitmap, terms, judge, plain)
+        walk = self.walk(seeker, terms, judge, plain)
         listing = _list_bits.bind(queries.words.view(np.int64), terms)
         return [listing, walk_outward.bind(seeker, walk, _ONE_PASS, len(queries))]
 

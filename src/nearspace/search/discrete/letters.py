@@ -18,14 +18,13 @@ from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler, pair_
 from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms
-from nearspace.search.discrete.walk import Walker, new_walk, walk_outward
+from nearspace.search.discrete.walk import Walker, walk_outward
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _GROUPS = 256  # rarer characters share a group, which can only lower the bound
 _MOST_FEATURES = 4096
 _SAMPLED_CHARACTERS = 100_000
-_TOGETHER = 64  # queries of one pass, which share a block while it is in cache
 _CEILINGS = np.array([1, 2, 3, np.inf])  # the likeliest sites go first, and shrink the horizon
 
 
@@ -168,7 +167,7 @@ class LetterCounts(Walker):
         plain = isinstance(seeker.ruler, AlignmentRuler | MismatchRuler)
         alphabet, terms = self.alphabet, empty_terms(queries.sizes, self.bitmap.features)
         listing = _list_features.bind(alphabet, queries.runs, alphabet.firsts.copy(), terms)
-        walk = new_walk(self.bitmap, terms, judge, plain)
+        walk = self.walk(seeker, terms, judge, plain)
         gradual = seeker.collector.shrinks() and len(self.bitmap.lines) > 2
-        passes = (_CEILINGS, 1) if gradual else (_CEILINGS[-1:], _TOGETHER)
-        return [listing, walk_outward.bind(seeker, walk, *passes)]
+        ceilings = _CEILINGS if gradual else _CEILINGS[-1:]
+        return [listing, walk_outward.bind(seeker, walk, ceilings, 1)]

@@ -12,6 +12,7 @@ from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import Vector, bits, load, lowest_bit, prefetch, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, is_empty, new_counts
 from nearspace.search.discrete.bitmap import Bitmap, Terms
+from nearspace.search.labels import Labels
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 
@@ -33,6 +34,7 @@ class Walk(NamedTuple):
     terms: Terms
     judge: Any
     plain: bool  # whether the metric is its own base, so that a known distance is final
+    highest: Array  # for each block, no id in it is higher
     counts: Counts
     found: Array  # a line
     finished: Array  # for each block, the last query that has no more use for it
@@ -55,7 +57,8 @@ class Walk(NamedTuple):
         if not self.may_reach(query, block, min(span, ceiling)):
             too_large = load(self.bitmap.smallest, block, 0.0) > load(terms.sizes, query, 0.0)
             return _SMALLER if too_large else _LARGER
-        if load(self.finished, block, 0.0) == query:
+        earlier = seeker.later_only and self.highest[block] <= seeker.own[query]
+        if earlier or load(self.finished, block, 0.0) == query:
             return _SMALLER | _LARGER
         lines, count = self.bitmap.lines, load(terms.counts, query, 0.0)
         start, stride = block * lines.shape[1] * LANES, lines.shape[1] * LANES
@@ -111,11 +114,6 @@ class Walk(NamedTuple):
                     seeker.offer(query, site, least)
 
 
-def new_walk(bitmap: Bitmap, terms: Terms, judge: Any, plain: bool) -> Walk:
-    scratch = new_counts(), np.empty(LANES, np.int64), np.empty(len(bitmap.lines), np.int64)
-    return Walk(bitmap, terms, judge, plain, *scratch)
-
-
 @kernel
 def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> None:
     """Each group of `together` queries goes through the blocks from its middle query's home.
@@ -147,6 +145,11 @@ def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> 
                 break
 
 
+def _highest_ids(labels: Labels) -> Array:
+    """Read without its sign, the label of twins is higher than any id."""
+    return np.maximum.reduceat(labels.ids.view(np.uint32), np.arange(0, len(labels.ids), BLOCK))
+
+
 @dataclass(frozen=True, eq=False)
 class Walker(Method):
     """A method whose sites are in a bitmap, and whose queries have `sizes`."""
@@ -158,6 +161,11 @@ class Walker(Method):
 
     def thinned(self, factor: int, threads: int) -> Self:
         return self.build(self.space.take(np.arange(0, len(self.space), factor)), threads)[0]
+
+    def walk(self, seeker: Seeker, terms: Terms, judge: Any, plain: bool) -> Walk:
+        highest = self.derived(seeker.labels, _highest_ids)
+        scratch = new_counts(), np.empty(LANES, np.int64), np.empty(len(highest), np.int64)
+        return Walk(self.bitmap, terms, judge, plain, highest, *scratch)
 
     def search(self, seeker: Seeker, queries: Any) -> None:
         for step in self.steps(seeker, queries, False):
