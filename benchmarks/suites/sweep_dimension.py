@@ -1,7 +1,7 @@
 """Every estimator of dimension, and the profile, on awkward data. No row should be below 1.
 
-A peer gets at most PEER_ROWS rows, or a fifth of that in many columns, and its time is scaled up
-in proportion. That flatters it, since its time grows faster than the rows.
+A peer gets at most PEER_ROWS rows, or a fifth of that if many columns make it very slow, and its
+time is scaled up in proportion. That flatters it, since its time grows faster than the rows.
 """
 
 import warnings
@@ -60,7 +60,8 @@ ON_EVERY_SHAPE = ("intrinsic", "correlation", "box")
 
 
 def race(name, ours, rows, peer, work):
-    most = PEER_ROWS if rows.shape[1] <= 3 else PEER_ROWS // 5
+    quick = work is likelihood or rows.shape[1] <= (16 if len(rows) <= PEER_ROWS else 3)
+    most = PEER_ROWS if quick else PEER_ROWS // 5
     part = rows[np.random.default_rng(0).permutation(len(rows))[:most]].astype(np.float64)
 
     def quietly():
@@ -92,7 +93,12 @@ def sweep_dimension_small(threads):
 
 @suite
 def sweep_dimension_large(threads):
-    yield from estimating(LARGE, threads)
+    yield from estimating(LARGE[:-1], threads)
+
+
+@suite
+def sweep_dimension_wide(threads):
+    yield from estimating(LARGE[-1:], threads)
 
 
 @suite
@@ -101,7 +107,7 @@ def sweep_profile(threads):
     for name, rows in inputs(SMALL + LARGE):
         yield race(
             f"profile, {name}",
-            lambda: ns.profile(rows, threads=threads),
+            lambda: str(ns.profile(rows, threads=threads)),
             rows,
             "skdim MLE",
             likelihood,
@@ -116,7 +122,7 @@ def sweep_word_dimension(threads):
         for name, work in (("intrinsic", ns.dimension.intrinsic), ("profile", ns.profile)):
             yield Race(
                 f"{name}, {count:,} words",
-                lambda: work(words, threads=threads),
+                lambda: str(work(words, threads=threads)),
                 {"RapidFuzz": lambda: np.partition(edits(words[:100], words, threads), 20)},
                 1,
                 fractions={"RapidFuzz": 100 / count},

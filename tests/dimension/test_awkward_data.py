@@ -123,6 +123,14 @@ def test_bad_input_is_refused(call, message):
         call()
 
 
+@pytest.mark.parametrize("estimator", [dimension.extremal, dimension.pointwise, dimension.energy])
+@pytest.mark.parametrize("sides", [(300,), (3000,), (60, 60), (27, 27, 27)])
+def test_an_interval_allows_for_a_grid(estimator, sides):
+    found = estimator(np.indices(sides).reshape(len(sides), -1).T)
+    assert found.interval[0] < len(sides) < found.interval[1]
+    assert found.value == pytest.approx(len(sides), rel=0.15)
+
+
 @pytest.mark.parametrize("measure", [dimension.intrinsic, diagnose.profile])
 def test_a_graph_with_an_island_is_refused_by_row(measure):
     road = np.diag([1.0] * 28 + [0.0], k=1)

@@ -88,7 +88,7 @@ def _over_scales(
     """Apply an estimator to all the data, and for its curve to ever thinner samples."""
 
     def on(table: Table) -> Estimate:
-        distances = table.distances[:, :k]
+        distances = table.distances
         each = inverses(distances) if distances.shape[1] > 1 else np.zeros(1)
         if each.mean() < 1e-9:
             return Estimate(name).noting("No scaling range: neighbors are all equally far away.")
@@ -96,7 +96,7 @@ def _over_scales(
 
     def estimate() -> Estimate:
         queries = neighbors.query_count(survey)
-        tables = neighbors.ladder(survey, queries, max(k, neighbors.RANKS))
+        tables = neighbors.ladder(survey, queries, k)
         rungs = [on(table) for table in tables]
         shares = [min(k / table.sites, 1) for table in tables]
         scales, values = np.array([(rung.scales[1], rung.value) for rung in rungs]).T

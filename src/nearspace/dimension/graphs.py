@@ -28,6 +28,7 @@ from nearspace.space import Space
 Graph = Literal["neighbor", "tree", "tour", "matching"]
 
 _MOST_BLOCKS = 16  # disjoint samples of one size
+_PILOT_POINTS = 500
 _NAMES = {
     "neighbor": "neighbor-graph",
     "tree": "spanning-tree",
@@ -64,7 +65,7 @@ def extremal(
     if beta is not None and not 0 < beta < math.inf:
         raise ValueError(f"beta must be positive and finite, not {beta}")
     survey = Survey.of(data, metric, **options)
-    power = beta or float(np.nan_to_num(levina_bickel(survey).value / 4))
+    power = beta or _rough_dimension(survey) / 4
     name = f"{_NAMES[graph]} dimension"
     found = survey.estimate(name, lambda: _edge_law(survey, graph, power, not beta), scales)
     notes = [_HEURISTICS[graph]] if graph in _HEURISTICS else []
@@ -103,6 +104,12 @@ def kozma(
     return from_nets(Survey.of(data, metric, **options), "Kozma dimension", law, scales)
 
 
+@shared
+def _rough_dimension(survey: Survey) -> float:
+    pilot = levina_bickel(survey.sample(_PILOT_POINTS), threads=survey.threads)
+    return float(np.nan_to_num(pilot.value))
+
+
 def _sizes(survey: Survey) -> list[int]:
     most = survey.affordable(20_480, fewest=1000, seconds=1.0)
     return sorted({round(most / 1.5**step) for step in range(int(math.log(most / 12, 1.5)))})
@@ -122,8 +129,8 @@ def _edge_law(survey: Survey, graph: Graph, beta: float, capped: bool) -> Law:
             variances.append(2 * (effects**2).sum())  # neighboring edges share their points
     x, counts = np.array(logs), np.array(sizes, dtype=np.float64)
     law = Law("points in the graph", np.exp(x), counts, x, -np.log(counts), np.diag(variances))
-    steepness = np.ptp(law.y) / np.ptp(x) if len(x) > 1 and np.ptp(x) else 1.0
-    return replace(law, covariance=law.covariance * steepness**2)
+    on_grid = survey.floor / law.scales  # no edge is shorter than a step, which bends the law
+    return replace(law, covariance=law.covariance * law.steepness**2, doubt=on_grid)
 
 
 def _blocks(survey: Survey, size: int) -> list[Space]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,6 +22,7 @@ from nearspace.nets.arguments import checked_count
 NAME = "pointwise dimension"
 
 _BATCH = 1 << 15
+_TIE = 1e-4  # in log distance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +77,7 @@ def pointwise(
             times = survey.rows[rows] if queries is None else None
             table = neighbors.around(survey, len(survey), probes.take(rows), times, k)
             values[rows], radii[rows] = _slopes(survey, table), table.distances[:, -1]
-    overall = survey.report(NAME, lambda: _pooled(values, radii, k, len(survey)))
+    overall = survey.report(NAME, lambda: _pooled(survey, values, radii, k))
     if queries is None:
         values, radii = survey.for_each_row(values), survey.for_each_row(radii)
     return Pointwise(**vars(overall), values=values, radii=radii, k=k)
@@ -105,7 +106,8 @@ def _slopes(survey: Survey, table: Table) -> Floats:
     k = logs.shape[1]
     spread = np.average(logs[:, -1:] - logs[:, :-1], axis=1, weights=masses[:, :-1])
     values: Floats = (k - 2) / (k - 1) / np.where(spread > 1e-9, spread, np.nan)
-    coarse = table.distances[:, -1] < 2 * RESOLVED * survey.floor
+    tied = (np.diff(logs) <= _TIE).mean(axis=1) > 0.5
+    coarse = tied | (table.distances[:, -1] < 2 * RESOLVED * survey.floor)
     values[coarse] = _across_shells(logs[coarse], masses[coarse])
     return values
 
@@ -113,7 +115,7 @@ def _slopes(survey: Survey, table: Table) -> Floats:
 def _across_shells(logs: Floats, masses: Floats) -> Floats:
     """The slope of log mass on log distance, each shell of tied neighbors counting as half."""
     inside = masses.cumsum(axis=1)
-    opens = np.diff(logs, axis=1, prepend=-np.inf) > 1e-4
+    opens = np.diff(logs, axis=1, prepend=-np.inf) > _TIE
     before = np.maximum.accumulate(np.where(opens, inside - masses, 0), axis=1)
     closing = np.where(np.roll(opens, -1, axis=1), inside, np.inf)
     through = np.minimum.accumulate(closing[:, ::-1], axis=1)[:, ::-1]
@@ -124,13 +126,16 @@ def _across_shells(logs: Floats, masses: Floats) -> Floats:
     return values
 
 
-def _pooled(values: Floats, radii: Floats, k: int, sites: int) -> Estimate:
+def _pooled(survey: Survey, values: Floats, radii: Floats, k: int) -> Estimate:
     known = values > 0
     if not known.any():
         return Estimate(NAME).noting("No scaling range: the neighbors are all equally far away.")
-    pooled = likelihood_estimate(NAME, (k - 2) / (k - 1) / values[known], radii[known], k, sites)
-    spread = float(values[known].std() / values[known].mean())
-    return pooled.noting(
+    values, radii = values[known], radii[known]
+    pooled = likelihood_estimate(NAME, (k - 2) / (k - 1) / values, radii, k, len(survey))
+    blur = 1 + survey.floor / float(np.median(radii)) / 2  # a grid leaves a radius this unsure
+    interval = pooled.interval[0] / blur, pooled.interval[1] * blur
+    spread = float(values.std() / values.mean())
+    return replace(pooled, interval=interval).noting(
         f"The values vary by {spread:.0%} from point to point. With k = {k}, chance alone "
         f"gives {1 / math.sqrt(max(k - 3, 1)):.0%}."
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -98,9 +99,13 @@ def energy(
     1.6
     """
     survey = Survey.of(data, metric, **options)
-    return survey.estimate(
-        "energy dimension", lambda: moments.integrated(law_of_order(survey, 2.0, None)), scales
-    )
+
+    def law() -> Law:
+        # The integral starts below a grid's step, where the power law that stands in is false.
+        found = moments.integrated(law_of_order(survey, 2.0, None))
+        return replace(found, doubt=found.steepness * survey.floor / found.scales)
+
+    return survey.estimate("energy dimension", law, scales)
 
 
 def from_pair_counts(

@@ -56,7 +56,7 @@ def around(survey: Survey, size: int, queries: Points, rows: Rows | None, k: int
 def ladder(survey: Survey, queries: int, k: int) -> list[Table]:
     """The neighbors of the same queries among all the points, a quarter of them, and so on."""
     sizes = [len(survey)]
-    while sizes[-1] >= 2 * k * THINNING:
+    while sizes[-1] >= 2 * max(k, RANKS) * THINNING:
         sizes.append(sizes[-1] // THINNING)
     # The upper rungs add only high ranks, which vary less, so costly queries can be fewer there.
     later = queries // 3 if queries == _FEWEST_QUERIES < len(survey) else queries

@@ -43,6 +43,12 @@ class Law:
         covariance = 0.05 * covariance_of_counts(counts)
         return cls(label, scales, counts, np.log(scales), -np.log(counts), covariance)
 
+    @property
+    def steepness(self) -> float:
+        """The slope from end to end, or 1 if the curve has no length."""
+        run = np.ptp(self.x) if len(self.x) else 0.0
+        return float(np.ptp(self.y) / run) if run else 1.0
+
     def part(self, points: slice) -> Law:
         """Return a stretch of the curve."""
         columns = (column[points] for column in (self.scales, self.values, self.x, self.y))

@@ -19,12 +19,17 @@ from nearspace.space import Space
 
 _KINDS: tuple[type[Method], ...] = (*planner.METHODS, GreedyTree)
 _METHODS = {kind.name: kind for kind in _KINDS}
-_SETTING_UP_NANOSECONDS = 2e6
+_SETTING_UP_NANOSECONDS, _MOMENT_NANOSECONDS = 2e6, 1e6
 
 
 def is_tiny(space: Space) -> bool:
     """Whether all its distances take less time than setting up an index."""
     return len(space) ** 2 * space.metric.cost(space.points) <= _SETTING_UP_NANOSECONDS
+
+
+def steps_in_a_moment(space: Space, distances: int) -> int:
+    """How many steps, each of at most so many distances, are too brief to be worth splitting."""
+    return int(_MOMENT_NANOSECONDS / (distances * space.metric.cost(space.points))) + 1
 
 
 def best_method(space: Space, threads: int) -> type[Method]:

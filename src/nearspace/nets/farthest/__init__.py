@@ -9,8 +9,9 @@ from nearspace._jit import Array, run_chunks
 from nearspace.nets.farthest.bearings import bearings, sample_of
 from nearspace.nets.farthest.boxed import BoxTraversal
 from nearspace.nets.farthest.lazy import LazyTraversal
-from nearspace.nets.farthest.picks import Cells, Picks, new_picks, steps_in_a_moment
+from nearspace.nets.farthest.picks import Cells, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
+from nearspace.nets.lookup import steps_in_a_moment
 from nearspace.nets.triangle import in_lengths, objection
 from nearspace.search.geometry.axes import coordinate_count
 from nearspace.space import Space

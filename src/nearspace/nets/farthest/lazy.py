@@ -9,9 +9,9 @@ from nearspace._jit import Array, inline, kernel, run_chunks
 from nearspace._jit.vectors import load, minimum, store
 from nearspace.metrics.base import Ruler
 from nearspace.metrics.faults import naming
-from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound, steps_in_a_moment
+from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
 from nearspace.nets.indexes.greedy_tree import GreedyTree
-from nearspace.nets.lookup import Lookup, best_method
+from nearspace.nets.lookup import Lookup, best_method, steps_in_a_moment
 from nearspace.nets.triangle import for_kernels
 from nearspace.search.scan import Scan
 from nearspace.space import Space

@@ -10,7 +10,6 @@ from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
 
 NOTHING = -1.0  # stands for the distance of a point that is not waiting
-_MOMENT_NANOSECONDS = 1e6
 
 
 @inline
@@ -71,11 +70,6 @@ def new_picks(starts: Array, most: int, floor: float) -> Picks:
 def require_sound(picks: Picks, space: Space) -> None:
     if picks.fault[0] != NOBODY:
         raise space.fault(*picks.fault)
-
-
-def steps_in_a_moment(space: Space, distances: int) -> int:
-    """How many steps, each of at most so many distances, are too brief to be worth splitting."""
-    return int(_MOMENT_NANOSECONDS / (distances * space.metric.cost(space.points))) + 1
 
 
 class Cells(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics.base import Ruler
+from nearspace.nets.lookup import steps_in_a_moment
 from nearspace.nets.spanning.edges import Edges, edge_name
 from nearspace.nets.triangle import for_kernels
 from nearspace.search.collectors import precedes
@@ -23,7 +24,8 @@ def prim(space: Space) -> Edges:
         if fault[0] != NOBODY:
             raise space.fault(*fault)
 
-    run_chunks(work, max(size - 1, 0), 1, label="Linking")
+    brief = steps_in_a_moment(space, size + 1)
+    run_chunks(work, max(size - 1, 0), 1, smallest=brief, label="Linking")
     return Edges(*(part[1:] for part in edges))
 
 
