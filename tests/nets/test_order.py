@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import nearspace as ns
 from nearspace._jit import interpreted
+from nearspace.nets import farthest
 from nearspace.nets import order as order_module
 from nearspace.nets.farthest import boxed, lazy
 from nearspace.nets.farthest.bearings import bearings
@@ -73,6 +74,19 @@ def test_each_traversal_in_other_metrics(monkeypatch, traversal, name):
 @pytest.mark.parametrize("shape", ["lattice", "spread"])
 def test_the_chosen_traversal_gives_the_naive_order(shape):
     check_every_stop(Space.of(shapes(1500)[shape]))
+
+
+@pytest.mark.parametrize("kinds", [1, 12, 150])
+def test_copies_are_left_out_of_the_contest(monkeypatch, kinds):
+    sizes, traverse = [], farthest._traverse
+    monkeypatch.setattr(
+        farthest, "_traverse", lambda space, *how: sizes.append(len(space)) or traverse(space, *how)
+    )
+    random = np.random.default_rng(kinds)
+    rows = random.integers(30, size=(kinds, 3))[random.integers(kinds, size=2000)]
+    rows[7] = rows[5] = rows[0]  # starts that copy each other and an earlier row
+    check_every_stop(Space.of(rows))
+    assert max(sizes) <= kinds + 3
 
 
 def test_a_function_with_no_axioms_is_measured_from_each_point_to_the_picks():

@@ -113,13 +113,14 @@ class Forecast:
         """In the sample, from as many centers as the size of their balls makes affordable."""
         study, size = self.study, len(self.study.sample)
         counts = study.index.count(study.first(128), radius)
-        if len(study.survey) == size > len(counts) and np.quantile(counts, 0.9) < NEIGHBORS:
+        centers = max(int(study.affordable(0.1) / max(counts.mean(), 1)), len(counts))
+        if len(study.survey) == size > len(counts) and np.median(counts) < NEIGHBORS:
             lists = study.graph().distances  # which the other diagnoses need anyway
-            counts = (lists <= radius).sum(axis=1)
-            if len(full := np.flatnonzero(counts == lists.shape[1])):
-                counts[full] = study.index.count(study.survey.space.take(full), radius) - 1
-            return float(counts.mean())
-        centers = int(study.affordable(0.1) / max(counts.mean(), 1))
+            others = (lists <= radius).sum(axis=1, dtype=float)
+            if len(full := np.flatnonzero(others == lists.shape[1])):
+                counts = study.index.count(study.survey.space.take(full[:centers]), radius)
+                others[full] = counts.mean() - 1
+            return float(others.mean())
         if min(centers, size) > len(counts):
             counts = study.index.count(study.first(centers), radius)
         return max(float(counts.mean()) - 1, 0.0)

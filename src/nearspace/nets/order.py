@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
+from nearspace.metrics.faults import naming
 from nearspace.nets.arguments import checked_count, checked_radius, checked_rows
 from nearspace.nets.farthest import traverse
 from nearspace.nets.farthest.picks import Cells, add_copies
 from nearspace.nets.lookup import Lookup
+from nearspace.search.labels import first_ids, members_of
 from nearspace.search.seeker import NOBODY
+from nearspace.search.segment import distinct
 from nearspace.space import Space
 from nearspace.tables import Scale
 
@@ -28,13 +31,17 @@ class _Assignment:
 
     @cached_property
     def cells(self) -> Cells:
-        cells = self.known
-        if isinstance(cells, Space):
-            found = Lookup.of(cells, self.threads, self.centers).nearest(cells.points)
-            cells = Cells(found.indices[:, 0], found.distances[:, 0])
+        cells = self._search(self.known) if isinstance(self.known, Space) else self.known
         labels, distances, _ = cells.by_row()
         labels[self.centers], distances[self.centers] = np.arange(len(self.centers)), 0.0
         return Cells(labels, distances)
+
+    def _search(self, space: Space) -> Cells:
+        different, twins = distinct(space, np.arange(len(space)))
+        lookup, (places, rows) = Lookup.of(space, self.threads, self.centers), members_of(twins)
+        with naming(first_ids(twins), None):
+            found = lookup.nearest(different.points)
+        return Cells(found.indices[places, 0], found.distances[places, 0], rows)
 
 
 @dataclass(frozen=True, eq=False)

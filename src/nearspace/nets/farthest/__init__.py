@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
+from nearspace.metrics.faults import naming
 from nearspace.nets.farthest.bearings import bearings, sample_of
 from nearspace.nets.farthest.boxed import BoxTraversal
 from nearspace.nets.farthest.lazy import LazyTraversal
@@ -14,6 +15,7 @@ from nearspace.nets.farthest.voronoi import VoronoiTraversal
 from nearspace.nets.lookup import steps_in_a_moment
 from nearspace.nets.triangle import in_lengths, objection
 from nearspace.search.geometry.axes import coordinate_count
+from nearspace.search.labels import merge_twins
 from nearspace.space import Space
 
 __all__ = ["traverse"]
@@ -40,6 +42,25 @@ def traverse(
     space: Space, starts: Array, most: int, floor: float, threads: int
 ) -> tuple[Picks, Cells | None]:
     """Pick from `starts` on, until there are `most` picks or all points are within `floor`."""
+    rows = _contenders(space, starts, most)
+    if rows is None:
+        return _traverse(space, starts, most, floor, threads)
+    with naming(rows, rows):
+        picks, _ = _traverse(space.take(rows), rows.searchsorted(starts), most, floor, threads)
+    return picks._replace(rows=rows[picks.rows]), None
+
+
+def _contenders(space: Space, starts: Array, most: int) -> Array | None:
+    """The rows that may be picked, if copies make that far fewer: a copy loses every tie."""
+    if most <= _FIRST_LOOK or not space.metric.axioms.identity:
+        return None
+    rows, _ = merge_twins(space.points, np.arange(len(space)))
+    return None if rows is None or 2 * len(rows) > len(space) else np.union1d(rows, starts)
+
+
+def _traverse(
+    space: Space, starts: Array, most: int, floor: float, threads: int
+) -> tuple[Picks, Cells | None]:
     if not _boxes_pay(space, most):
         lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
         if not _cells_pay(lazy):
