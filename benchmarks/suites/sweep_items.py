@@ -210,6 +210,15 @@ def jaccard_by_product(queries, sites, _):
     return 1 - common / (sizes[:split, None] + sizes[split:] - common)
 
 
+def centroid_races(rows, threads):
+    """Short rows go to the nearest of a few long ones."""
+    count, peer = rows.shape[0], scikit(threads, "cosine")
+    for centers in (20, 500):
+        members = sparse.csr_matrix((np.ones(count), (np.arange(count) % centers, range(count))))
+        items = sparse.vstack([rows, members @ rows], "csr")
+        yield from races("centroids, cosine", "cosine", peer, items, count, threads)
+
+
 @suite
 def sweep_sparse(threads):
     from sparse_dot_topn import sp_matmul_topn
@@ -228,6 +237,8 @@ def sweep_sparse(threads):
             "Zipf's terms, cosine", "cosine", topn, rows, asked, threads, strangers[:asked]
         )
         yield from races("rare terms, cosine", "cosine", topn, strangers, asked, threads)
+        if count == 10_000:
+            yield from centroid_races(rows, threads)
         few = min(asked, 32_000_000 // count)
         for metric in ("euclidean", "manhattan"):
             peer = scikit(threads, metric)

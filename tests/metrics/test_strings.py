@@ -49,11 +49,13 @@ def test_long_strings_whose_alignment_strays_from_the_diagonal(name):
     for size in (511, 513, 1025, 1700):
         text = "".join(random.choice(list("acgt"), size))
         swapped = text[:510] + text[511:513] + "x" + text[510] + text[513:]
+        texts += ["x" * (size // 2) + text[: size // 2 + 9], "y" * (size // 2) + "x" * (size // 2)]
         texts += [text, swapped, text[3:] + "ta", text[70:] + text[:70], text[:200] + text[390:]]
     expected = cdist(texts, texts, scorer=ORACLES[name].distance)
     space = Space.of(texts, name)
     left, right = np.indices(expected.shape).reshape(2, -1)
     assert_array_equal(space.between(left, right), expected.ravel())
+    assert_array_equal(ns.pairwise(texts, None, name), expected)
     if name == "damerau":  # a cutoff narrows the band, and its swaps reach the farthest
         index = ns.Index(texts, name, "scan")
         for radii in np.sort(expected)[:, 1:5].T:

@@ -34,6 +34,18 @@ def climb(up: int, down: int, rows: int) -> int:
 
 
 @inline
+def diagonals(size: int, length: int, edits: int) -> tuple[int, int]:
+    """The least and most that a site's place can lead a query's, within so many edits."""
+    return ((length - size - edits) >> 1) - 2, ((length - size + edits) >> 1) + 2
+
+
+@inline
+def farthest(rule: Any, size: int, length: int) -> int:
+    """The most edits between strings of these sizes."""
+    return max(size, length) if rule.substitutes else size + length
+
+
+@inline
 def _advance(up: int, down: int, free: int, carry: int) -> tuple[int, ...]:
     """The new steps and carry, from the cells that equal their upper left neighbor."""
     right_up, right_down = down | _not(free | up), free & up
@@ -52,7 +64,7 @@ def _free(up: int, down: int, match: int, carry: int) -> int:
 class Edits(NamedTuple):
     """Levenshtein distance, after Myers (1999) and Hyyrö (2003)."""
 
-    unused: int = 0
+    substitutes: bool = True
 
     def begin(self, zero: Any) -> Any:
         """The state before the site's first character, and the carry into the first stripe."""
@@ -71,7 +83,7 @@ class Edits(NamedTuple):
 class Swaps(NamedTuple):
     """Optimal string alignment. The state also holds the last column's free cells and match."""
 
-    unused: int = 0
+    substitutes: bool = True
 
     def begin(self, zero: Any) -> Any:
         return (zero - 1, zero, zero, zero), 1
@@ -91,7 +103,7 @@ class Swaps(NamedTuple):
 class Indels(NamedTuple):
     """Steps up mark the query's characters outside a longest common subsequence."""
 
-    unused: int = 0
+    substitutes: bool = False
 
     def begin(self, zero: Any) -> Any:
         return (zero - 1, zero), 0
@@ -112,7 +124,7 @@ class GappedSwaps(NamedTuple):
     distance rises all along that gap. The state adds the swaps that are open along each row.
     """
 
-    unused: int = 0
+    substitutes: bool = True
 
     def begin(self, zero: Any) -> Any:
         return (zero - 1, zero, zero, zero, zero), 1

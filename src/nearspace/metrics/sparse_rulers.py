@@ -9,6 +9,7 @@ from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE
 from nearspace.points.ragged import Runs
 
 _CANCELLED = 1 / 16  # a difference of sums that is smaller than this share has lost too many bits
+_LOPSIDED = 32  # times a query's columns: a site with more, such as a centroid, is searched
 
 
 @inline
@@ -40,6 +41,19 @@ class Merge(NamedTuple):
         for position in range(theirs, their_end):
             totals = folder.add(totals, 0.0, load(self.site_amounts, position, 0.0))
         return totals
+
+    def product_by_search(self, query: int, site: int) -> float:
+        """Each of the query's columns is looked up in the site, which is not empty."""
+        product = 0.0
+        for ours in range(self.queries.start(query), self.queries.start(query + 1)):
+            column, theirs = self.queries.at(ours), self.sites.start(site)
+            left = self.sites.size(site)
+            while left > 1:
+                theirs += (left >> 1) * int(self.sites.at(theirs + (left >> 1)) <= column)
+                left -= left >> 1
+            amount = load(self.query_amounts, ours, 0.0) * int(self.sites.at(theirs) == column)
+            product += amount * load(self.site_amounts, theirs, 0.0)
+        return product
 
 
 @record
@@ -128,11 +142,15 @@ class ProductRuler(NamedTuple):
         safe = (total > _CANCELLED * squares) & (total > SMALLEST_SAFE) & (squares < LARGEST_SAFE)
         return self.direct.curve.value(total, math.sqrt(abs(total))) if safe else math.nan
 
-    def distance(self, query: int, site: int, cutoff: float) -> float:
+    def product(self, query: int, site: int) -> float:
+        if self.sites.size(site) > _LOPSIDED * self.queries.size(query):
+            return self.direct.rows.product_by_search(query, site)
         product, amounts = 0.0, self.direct.rows.site_amounts
         for position in range(self.sites.start(site), self.sites.start(site + 1)):
-            product += load(self.spread, self.sites.at(position), 0.0) * load(
-                amounts, position, 0.0
-            )
-        distance = self.from_product(query, site, product)
+            ours = load(self.spread, self.sites.at(position), 0.0)
+            product += ours * load(amounts, position, 0.0)
+        return product
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        distance = self.from_product(query, site, self.product(query, site))
         return distance if distance == distance else self.direct.distance(query, site, cutoff)

@@ -16,7 +16,7 @@ from nearspace._jit.vectors import (
     store,
     where,
 )
-from nearspace.metrics.bit_parallel import STRIPE, climb
+from nearspace.metrics.bit_parallel import STRIPE, climb, diagonals, farthest
 from nearspace.points.ragged import Ragged, Runs
 
 WAVE = 8  # stripes that advance together
@@ -57,8 +57,8 @@ class Pattern(NamedTuple):
                 for position in range(self.queries.start(query), self.queries.start(query + 1)):
                     store(self.slots, self.slot(position), np.int32(0))
 
-    def mark(self) -> int:
-        """Set the bits of the held queries, of which the last is longest. Returns its stripes."""
+    def mark(self) -> None:
+        """Set the bits of the held queries, of which the last is longest."""
         lanes, used = len(self.held), 0
         stripes = (self.queries.size(self.held[lanes - 1]) + STRIPE - 1) >> 6
         for lane in range(lanes):
@@ -72,7 +72,6 @@ class Pattern(NamedTuple):
                         store(self.masks, self.row(code) + column, np.int64(0))
                 cell = self.row(code) + (place >> 6) * lanes + lane
                 store(self.masks, cell, load(self.masks, cell, 0.0) | np.int64(1) << (place & 63))
-        return stripes
 
     def row(self, code: int) -> int:
         return load(self.slots, code, 0.0) * self.masks.shape[1]  # type: ignore[no-any-return]
@@ -117,7 +116,7 @@ class AlignmentRuler(NamedTuple):
                 match = load(self.pattern.masks, self.pattern.row(self.sites.at(position)), 0.0)
                 state = self.rule.step(state, match, edge)[0]
             return float(self.rule.score(climb(state[0], state[1], size), size, length))
-        most = int(min(cutoff, size + length))
+        most = int(min(cutoff, farthest(self.rule, size, length)))
         edits = min(most, abs(size - length) + _NARROW) if size > _LONG else most
         while True:
             found = self.in_band(size, site, edits)
@@ -128,7 +127,7 @@ class AlignmentRuler(NamedTuple):
     def in_band(self, size: int, site: int, edits: int) -> int:
         """The distance if it is at most `edits`, and otherwise no less than the distance."""
         length, rise, known = self.sites.size(site), 0, 0
-        low, high = ((length - size - edits) >> 1) - 2, ((length - size + edits) >> 1) + 2
+        low, high = diagonals(size, length, edits)
         for top in range(0, size, WAVE * STRIPE):
             left, right = max(top + low, 0), min(top + WAVE * STRIPE + high, length)
             rise += self.wave(size, self.sites.start(site), top, (left, right), known)

@@ -13,8 +13,11 @@ from nearspace.metrics.columnwise import ColumnRuler
 from nearspace.metrics.function import FunctionRuler, call_on_each
 from nearspace.metrics.matrix import raw_matrix
 from nearspace.metrics.precomputed import LookupRuler
+from nearspace.metrics.sparse_rulers import ProductRuler
 from nearspace.metrics.string_rulers import AlignmentRuler
 from nearspace.points import Points
+from nearspace.points.sets import Sets
+from nearspace.points.sparse import Sparse
 from nearspace.search.collectors import precedes
 from nearspace.search.labels import REMOVED
 from nearspace.search.method import Method
@@ -22,7 +25,8 @@ from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _TOO_FEW_TO_INDEX = 128
-_QUICKER_IN_BULK = AlignmentRuler, ColumnRuler  # by more than a cutoff saves
+_BRIEF_NANOSECONDS = 2000
+_QUICKER_IN_BULK = AlignmentRuler, ColumnRuler, ProductRuler  # by more than a cutoff saves
 _FEWEST_IN_BULK, _BULK_NANOSECONDS = 12, 2e5
 _TILE_ENTRIES = 1 << 17
 
@@ -35,6 +39,9 @@ class Scan(Method):
     @classmethod
     def claim(cls, space: Space) -> str | None:
         few = space.population <= _TOO_FEW_TO_INDEX
+        if few and isinstance(space.points, Sets | Sparse):  # a pair reads all of a long row
+            brief = space.population * space.metric.cost(space.points) < _BRIEF_NANOSECONDS
+            few = brief or isinstance(space.ruler(), ProductRuler)
         return "there are too few sites to index" if few else None
 
     @classmethod

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import samples
+from numpy.testing import assert_allclose
 from oracle import check_index, check_pairs, check_rows
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 from scipy import sparse
+from scipy.spatial import distance as spatial
 
 import nearspace as ns
 from nearspace import metrics
@@ -167,6 +169,18 @@ def test_rows_that_share_columns_with_few_others(name):
     for k in (1, 30):
         found = check_nearest(index, rows[40:], rows[:40], k)
         assert name == "euclidean" or found.evaluations.max() < 100  # ties at 1 are not measured
+
+
+@pytest.mark.parametrize("method", ["scan", "inverted"])
+def test_short_rows_find_the_nearest_of_a_few_long_ones(method):
+    random = np.random.default_rng(0)
+    centers = random.normal(size=(40, 900)) * (random.random((40, 900)) < 0.5)
+    rows = random.random((200, 900)) * (random.random((200, 900)) < 0.005)
+    sites, queries = sparse.csr_array(centers), sparse.csr_array(rows)
+    index = ns.Index(sites, method=method)
+    found = check_nearest(index, sites, queries)
+    assert_allclose(found.distances, np.sort(spatial.cdist(rows, centers))[:, :7], rtol=1e-13)
+    assert index.knn(queries[:3], k=7).distances.tolist() == found.distances[:3].tolist()
 
 
 @pytest.mark.parametrize("name", ["cosine", "jaccard"])

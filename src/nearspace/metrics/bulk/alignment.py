@@ -28,13 +28,18 @@ class Planes(NamedTuple):
     widest: int
 
 
+def _widths(sizes: Array) -> Array:
+    """The places that each block has."""
+    blocks = np.zeros((-(-len(sizes) // BLOCK), BLOCK), np.int32)
+    blocks.ravel()[: len(sizes)] = np.minimum(sizes, _WIDEST)
+    blocks.sort(axis=1)
+    return np.asarray(np.minimum(blocks[:, -1], 2 * blocks[:, -_OUTLIERS]))
+
+
 def planes_of(sites: Ragged) -> Planes:
     used = sites.frequencies > 0
     ranks = np.where(used, used.cumsum(), used.sum() + 1).astype(np.int32)
-    sizes = np.zeros((-(-len(sites) // BLOCK), BLOCK), np.int64)
-    sizes.ravel()[: len(sites)] = sites.sizes
-    sizes.sort(axis=1)
-    starts = offsets_of(np.minimum(sizes[:, -1], 2 * sizes[:, -_OUTLIERS]).clip(max=_WIDEST))
+    starts = offsets_of(_widths(sites.sizes))
     lines = aligned((int(starts[-1]), int(ranks[-1]).bit_length(), LANES), np.int64)
     widest = int(np.diff(starts).max())
     _transpose(sites.runs, ranks, starts, lines.view(np.uint32), np.zeros((widest, HALF), np.int32))
@@ -163,7 +168,8 @@ def _fill(aligner: Aligner, sites: Runs, counts: Counts, tile: Tile, out: Array)
 
 def alignment_cost(form: str, sites: Ragged, queries: Ragged) -> float:
     """The nanoseconds that all the pairs take."""
-    block = 600 + sites.mean_size * (30 if form == "hamming" else 30 + 2.2 * queries.mean_size)
+    width = int(_widths(np.diff(sites.offsets[: BLOCK + 1]))[0]) or math.inf
+    block = 600 + width * (30 if form == "hamming" else 30 + 2.2 * queries.mean_size)
     return 1e5 + 2 * len(sites.codes) + len(queries) * -(-len(sites) // BLOCK) * block
 
 

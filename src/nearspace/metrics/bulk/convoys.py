@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array, aligned, inline, kernel
-from nearspace._jit.vectors import Vector, load, splat, store
-from nearspace.metrics.bit_parallel import STRIPE, climb
+from nearspace._jit.vectors import load, splat, store
+from nearspace.metrics.bit_parallel import STRIPE, climb, diagonals, farthest
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.string_rulers import AlignmentRuler, new_pattern
 from nearspace.points.ragged import Ragged
@@ -16,47 +16,57 @@ _LONGEST = 4096  # of a query. Longer ones are left to the ruler, which tries a 
 
 
 @inline
-def _run_stripe(ruler: AlignmentRuler, site: int, stripe: int) -> Any:
-    """The state of this stripe of every query at the site's end."""
+def _run_stripe(ruler: AlignmentRuler, site: int, stripe: int, places: Any, known: int) -> Any:
+    """Every query's state at the end of these places. The carries are `known` up to that place."""
     pattern, start = ruler.pattern, ruler.sites.start(site)
     state, edge = ruler.rule.begin(splat(np.int64(0), _LANES))
-    for place in range(ruler.sites.size(site)):
+    for place in range(*places):
         row = pattern.row(ruler.sites.at(start + place))
-        match: Vector = load(pattern.masks, row + stripe * _LANES, _LANES)
-        if stripe == 0:
-            state, carry = ruler.rule.step(state, match, edge)
-        else:
+        match = load(pattern.masks, row + stripe * _LANES, _LANES)
+        if place < known:
             state, carry = ruler.rule.step(
                 state, match, load(ruler.carries, place * _LANES, _LANES)
             )
+        else:
+            state, carry = ruler.rule.step(state, match, edge)
         store(ruler.carries, place * _LANES, carry)
     return state
 
 
+@inline
+def _align(ruler: AlignmentRuler, site: int, sizes: Array, rises: Array) -> None:
+    """For queries of these ascending sizes, how much the last column rises."""
+    length, longest, known = ruler.sites.size(site), sizes[_LANES - 1], 0
+    low = diagonals(longest, length, farthest(ruler.rule, longest, length))[0]
+    high = diagonals(sizes[0], length, farthest(ruler.rule, sizes[0], length))[1]
+    store(rises, 0, splat(np.int64(0), _LANES))
+    for top in range(0, longest, STRIPE):
+        places = max(top + low, 0), min(top + STRIPE + high, length)
+        state, known = _run_stripe(ruler, site, top // STRIPE, places, known), places[1]
+        for lane in range(_LANES):
+            rows = sizes[lane] - top
+            rises[lane] += climb(state[0][lane], state[1][lane], rows) if rows > 0 else 0
+
+
 @kernel
-def _fill(ruler: AlignmentRuler, order: Array, tile: Tile, rises: Array, out: Array) -> None:
-    pattern = ruler.pattern
+def _fill(ruler: AlignmentRuler, order: Array, tile: Tile, scratch: Array, out: Array) -> None:
+    pattern, sizes, rises = ruler.pattern, scratch[0], scratch[1]
     for first in range(0, len(order), _LANES):
         pattern.release()
         for lane in range(_LANES):
             pattern.held[lane] = order[min(first + lane, len(order) - 1)]
-        stripes = pattern.mark()
+            sizes[lane] = pattern.queries.size(pattern.held[lane])
+        pattern.mark()
         for site in range(tile.left, tile.right):
-            store(rises, 0, splat(np.int64(0), _LANES))
-            for stripe in range(stripes):
-                state = _run_stripe(ruler, site, stripe)
-                for lane in range(_LANES):
-                    rows = pattern.queries.size(pattern.held[lane]) - stripe * STRIPE
-                    rises[lane] += climb(state[0][lane], state[1][lane], rows) if rows > 0 else 0
+            _align(ruler, site, sizes, rises)
             for lane in range(_LANES):
-                query, length = pattern.held[lane], ruler.sites.size(site)
-                distance = ruler.rule.score(rises[lane], pattern.queries.size(query), length)
-                store(out, query * out.shape[1] + site, float(distance))
+                distance = ruler.rule.score(rises[lane], sizes[lane], ruler.sites.size(site))
+                store(out, pattern.held[lane] * out.shape[1] + site, float(distance))
 
 
 def convoy_cost(sites: Ragged, queries: Ragged) -> float:
     """The nanoseconds that all the pairs take."""
-    each = 15 + 3.5 * sites.mean_size * (queries.mean_size // STRIPE + 1)
+    each = 25 + 5.8 * sites.mean_size * (queries.mean_size // STRIPE + 1)
     return 2e4 + 5 * len(queries.codes) + -(-len(queries) // _LANES) * len(sites) * each
 
 
@@ -70,7 +80,7 @@ def convoy_filler(ruler: AlignmentRuler, sites: Ragged, queries: Ragged) -> Fill
         pattern = new_pattern(sites, queries.runs, min(queries.longest, _LONGEST), _LANES)
         carries = aligned((sites.longest, _LANES), np.int64)
         convoy = ruler._replace(pattern=pattern, carries=carries)
-        _fill(convoy, order[:short], tile, np.empty(_LANES, np.int64), distances)
+        _fill(convoy, order[:short], tile, np.empty((2, _LANES), np.int64), distances)
         return bool(short < len(order))
 
     pairs = 5e6 * len(sites) * len(queries) / convoy_cost(sites, queries)

@@ -48,7 +48,8 @@ class SharedLetters(NamedTuple):
         aligner, largest = self.aligner, self.bitmap.largest[block]
         size = aligner.queries.size(query)
         low, high = aligner.band(size, self.bitmap.smallest[block], largest, span)
-        together = 2.2 * size * min(high - low + 1, largest) + 3 * largest * (min(size, 24) + 2)
+        letters = min(size, aligner.planes.ranks[-1], 24)
+        together = 2.2 * size * min(high - low + 1, largest) + 3 * largest * (letters + 2)
         singly = sum_lanes(popcount(sites)) * (20 + pair_cost(aligner.aligns, size, largest))
         if singly < together or largest > aligner.width(block):
             return 0, 0

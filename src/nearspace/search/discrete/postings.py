@@ -137,14 +137,18 @@ class Sweep(NamedTuple):
             collector.reach(query) <= apart and apart > 0 and floor > collector.latest(query)
         )
 
+    def hopeful(self, query: int, first: int, overlaps: Vector, span: float) -> int:
+        """The sites of this vector whose overlap may put them within `span`. NaN may."""
+        needed = self.probes.needed(query, load(self.postings.sizes, first, _LANES), span)
+        return bits(overlaps < needed) ^ (2**_LANES - 1)
+
     def visit_all(self, seeker: Seeker, query: int, probe: Any, only_strangers: bool) -> int:
         """Returns how many sites it swept and cleared: with `only_strangers`, maybe not all."""
         span, lost = self.probes.span(seeker, query), False
         apart = self.probes.apart if self.probes.columns.size(query) else 0.0
         for first in range(0, len(self.overlaps), _LANES):
             overlaps = load(self.overlaps, first, _LANES)
-            needed = self.probes.needed(query, load(self.postings.sizes, first, _LANES), span)
-            passing = bits(overlaps < needed) ^ (2**_LANES - 1)  # NaN passes
+            passing = self.hopeful(query, first, overlaps, span)
             store(self.overlaps, first, splat(np.float32(0), _LANES))
             if not passing:
                 continue
@@ -159,6 +163,8 @@ class Sweep(NamedTuple):
                 if site < len(seeker.labels.ids) and seeker.wants(query, site, least):
                     seeker.visit(query, probe, site)
                     span = self.probes.span(seeker, query)
+                    if passing and seeker.collector.shrinks():
+                        passing &= self.hopeful(query, first, overlaps, span)
         return len(self.overlaps)
 
 
