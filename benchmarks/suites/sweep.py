@@ -74,6 +74,25 @@ def sweep_large(threads):
 
 
 @suite
+def few_queries(threads):
+    """A built index is asked a few queries a call, as by a service."""
+    random = np.random.default_rng(0)
+    for count, columns in (1000, 3), (100_000, 3), (1000, 16), (20_000, 8), (20_000, 128):
+        sites = random.standard_normal((count, columns))
+        index = ns.Index(sites, threads=threads)
+        peers = {peer: build() for peer, build in peer_builders(sites, threads).items()}
+        for size in (1, 8, 64, 512):
+            calls = random.standard_normal((20, size, columns))
+            yield Race(
+                f"{count:,} x {columns}: {size} a call",
+                lambda: [index.knn(queries, k=10) for queries in calls][-1],
+                {name: lambda f=f: [f(q, 10) for q in calls][-1] for name, f in peers.items()},
+                1,
+                agree,
+            )
+
+
+@suite
 def few_sites(threads):
     """Each of many rows goes to its nearest centers, as in k-means or a color palette."""
     random = np.random.default_rng(0)
