@@ -12,8 +12,12 @@ from nearspace.space import Space
 
 
 def check(space, share):
-    matrix, kept = matrix_of(space), []
-    radius = np.quantile(matrix, share, method="lower")
+    matrix = matrix_of(space)
+    check_radius(space, matrix, np.quantile(matrix, share, method="lower"))
+
+
+def check_radius(space, matrix, radius):
+    kept = []
     for row in range(len(matrix)):
         if not (matrix[kept, row] <= radius).any():
             kept.append(row)
@@ -55,6 +59,30 @@ def test_the_sieve_keeps_every_row_with_a_neighbor_at_the_very_radius(metric, dt
         for row, radius in enumerate(space.between(np.arange(20), np.arange(150, 170))):
             assert {row, 150 + row} <= set(kept := crowded(space, radius))
             assert len(kept) < 60
+
+
+def single_edits(word):
+    for place in range(len(word) + 1):
+        start, rest = word[:place], word[place:]
+        yield from (start + rest[1:], f"{start}#{rest}", f"{start}é{rest[1:]}")
+        yield start + rest[1:2] + rest[:1] + rest[2:]
+
+
+@pytest.mark.parametrize("size", [0, 1, 5, 23, 24, 25, 30])
+def test_the_sieve_keeps_both_sides_of_every_single_edit(size):
+    word, *others = map("".join, np.random.default_rng(size).choice(list("aab\0cd"), (4, 40)))
+    for edited in set(single_edits(word[:size])) - {word[:size]}:
+        for rest in ([], others):
+            assert crowded(Space.of([word[:size], edited, *rest], "osa"), 1).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("metric", ["levenshtein", "indel", "osa"])
+@pytest.mark.parametrize("radius", [0.5, 1, 2])
+def test_words_within_a_few_edits(metric, radius):
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list("abcd"), size)) for size in random.integers(9, size=150)]
+    space = Space.of(words, metric)
+    check_radius(space, matrix_of(space), radius)
 
 
 def test_zeros_of_either_sign_are_copies():

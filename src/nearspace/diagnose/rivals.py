@@ -65,8 +65,8 @@ def neighbor_changes(
     sites = study.first(min(max(study.affordable(0.03) // _QUERIES, 1000), 10_000))
     if len(sites) < k + 2:
         raise NotMeasurableError(f"this needs {k + 2} rows, and there are {len(sites)}")
-    measured = cache(partial(_from_queries, threads=study.threads))
-    changed = {name: _lost(measured(a), measured(b), k) for name, a, b in _rivals(sites)}
+    near = cache(partial(_neighborhoods, k=k, threads=study.threads))
+    changed = {name: _lost(near(a), near(b), k) for name, a, b in _rivals(sites)}
     if not changed:
         raise NotMeasurableError("this distance has no other scaling to compare")
     return NeighborChanges(changed, k, len(sites), _length_ratio(sites))
@@ -92,18 +92,17 @@ def _rivals(sites: Space) -> Iterator[tuple[str, Space, Space]]:
 
 
 def _lost(before: Array, after: Array, k: int) -> float:
+    """Where our own k-th place is tied, any of the tied rows may fill it."""
     k = min(k, before.shape[1] - 1)
-    last, reach = (np.partition(each, k - 1)[:, k - 1 : k] for each in (before, after))
-    # Where our own k-th place is tied, any of the tied rows may fill it.
-    kept = ((before <= last * SLACK) & (after <= reach * SLACK)).sum(axis=1)
-    return float(1 - np.minimum(kept, k).mean() / k)
+    return float(1 - np.minimum(np.count_nonzero(before & after, axis=1), k).mean() / k)
 
 
-def _from_queries(space: Space, threads: int | None) -> Array:
-    queries = np.arange(min(len(space), _QUERIES))
+def _neighborhoods(space: Space, k: int, threads: int | None) -> Array:
+    """For each of the first rows, which others are no farther than its k-th neighbor."""
+    queries, last = np.arange(min(len(space), _QUERIES)), min(k, len(space) - 1) - 1
     distances = space.matrix(space.points.take(queries), threads)
     distances[queries, queries] = np.inf
-    return distances
+    return np.asarray(distances <= np.partition(distances, last)[:, last, None] * SLACK)
 
 
 def _length_ratio(sites: Space) -> float | None:
