@@ -179,6 +179,9 @@ def sweep_bits(threads):
             ("512 bits, 7 in 8 set", ~codes(total, 512, 3), None),
         ):
             yield from races(name, "tanimoto", fpsim2, ns.Bits(packed), asked, threads, far)
+    for count in (100, 1000):
+        few = ns.Bits(codes(20_000 + count, 256))
+        yield from races("a few of 256 random bits", "hamming", faiss, few, 20_000, threads)
 
 
 def scikit(threads, metric, **options):

@@ -48,10 +48,10 @@ def farthest(rule: Any, size: int, length: int) -> int:
 @inline
 def _advance(up: int, down: int, free: int, carry: int) -> tuple[int, ...]:
     """The new steps and carry, from the cells that equal their upper left neighbor."""
-    right_up, right_down = down | _not(free | up), free & up
-    below = _top(right_up) | (_top(right_down) << 1)
-    right_up, right_down = (right_up << 1) | (carry & 1), (right_down << 1) | ((carry >> 1) & 1)
-    return right_down | _not(free | right_up), right_up & free, below
+    no_rise, fall = _not(down) & (free | up), free & up
+    below = (_top(no_rise) ^ 1) | (_top(fall) << 1)
+    no_rise, fall = (no_rise << 1) | (_not(carry) & 1), (fall << 1) | ((carry >> 1) & 1)
+    return fall | (_not(free) & no_rise), _not(no_rise) & free, below
 
 
 @inline

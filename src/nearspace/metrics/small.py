@@ -15,6 +15,7 @@ from nearspace._jit.vectors import load, store
 from nearspace.metrics.choice import as_metric
 from nearspace.metrics.columnwise import Columnwise
 from nearspace.metrics.minkowski import Minkowski
+from nearspace.metrics.sets import Hamming
 from nearspace.metrics.sphere import Angle
 from nearspace.metrics.strings import StringEdits
 from nearspace.points.directions import find_shapes
@@ -24,7 +25,7 @@ _NUMBERS, _LETTERS = 65_536, 2048  # the room of a bench
 _MOST_NANOSECONDS = 80_000
 _ORDINARY = 2.0**53  # below it, a number is finite and an integer is exact
 _TEXT = 0  # in the place of a number of columns
-_KEYS = frozenset([str, type(None), Minkowski, Angle, Columnwise, StringEdits])
+_KEYS = frozenset([str, type(None), Minkowski, Angle, Columnwise, StringEdits, Hamming])
 
 
 def small_distance(a: Any, b: Any, metric: Any) -> Array | None:
@@ -68,8 +69,8 @@ def _benches(name: Any, columns: int) -> tuple[Any, list[Any]] | None:
     """How to make one, and those not in use. None unless the metric takes items as they are."""
     default = "levenshtein" if columns == _TEXT else "euclidean"
     match metric := as_metric(default if name is None else name):
-        case StringEdits() if columns == _TEXT:
-            return functools.partial(_TextBench, metric), []
+        case StringEdits() | Hamming() if columns == _TEXT:
+            return functools.partial(_TextBench, metric.fit([""])), []
         case Minkowski(box=None) | Columnwise("canberra" | "braycurtis") | Angle() if columns > 1:
             return functools.partial(_RowBench, metric, columns), []
     return None

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, record
+from nearspace._jit import Array, aligned, inline, record
 from nearspace._jit.vectors import (
     Vector,
     bits,
@@ -89,7 +89,7 @@ class Pattern(NamedTuple):
 def new_pattern(sites: Ragged, queries: Runs, longest: int, lanes: int = 1) -> Pattern:
     slots, columns = np.zeros(sites.code_limit + 1, np.int32), (longest // STRIPE + 1) * lanes
     shape = min(longest * lanes, len(slots)) + 1, columns + -columns % WAVE
-    return Pattern(queries, slots, np.zeros(shape, np.int64), np.full(lanes, -1))
+    return Pattern(queries, slots, aligned(shape, np.int64), np.full(lanes, -1))
 
 
 @record

@@ -186,7 +186,9 @@ def take_runs(values: Array, offsets: Array, rows: Array) -> tuple[Array, Array]
 def _copy_runs(values: Array, starts: Array, taken: Runs) -> None:
     for row, start in enumerate(starts):
         first = taken.start(row)
-        prefetch(values, starts[min(row + _AHEAD, len(starts) - 1)])
+        soon = min(row + _AHEAD, len(starts) - 1)
+        prefetch(values, starts[soon])
+        prefetch(values, starts[soon] + taken.size(soon))
         for place in range(taken.size(row)):
             store(taken.codes, first + place, load(values, start + place, 0.0))
 

@@ -20,15 +20,12 @@ def _run_stripe(ruler: AlignmentRuler, site: int, stripe: int, places: Any, know
     """Every query's state at the end of these places. The carries are `known` up to that place."""
     pattern, start = ruler.pattern, ruler.sites.start(site)
     state, edge = ruler.rule.begin(splat(np.int64(0), _LANES))
+    for place in range(known, places[1]):
+        store(ruler.carries, place * _LANES, splat(np.int64(edge), _LANES))
     for place in range(*places):
         row = pattern.row(ruler.sites.at(start + place))
         match = load(pattern.masks, row + stripe * _LANES, _LANES)
-        if place < known:
-            state, carry = ruler.rule.step(
-                state, match, load(ruler.carries, place * _LANES, _LANES)
-            )
-        else:
-            state, carry = ruler.rule.step(state, match, edge)
+        state, carry = ruler.rule.step(state, match, load(ruler.carries, place * _LANES, _LANES))
         store(ruler.carries, place * _LANES, carry)
     return state
 

@@ -115,7 +115,7 @@ def _set_features(alphabet: Alphabet, sites: Runs, repeats: Array, halves: Array
         for site in range(first, min(first + HALF, len(sites.offsets) - 1)):
             for position in range(sites.start(site), sites.start(site + 1)):
                 cell = load(alphabet.groups, sites.at(position), 0.0) * HALF + site - first
-                store(repeats, cell, np.int16(min(load(repeats, cell, 0.0) + 1, _MOST_FEATURES)))
+                store(repeats, cell, np.int32(load(repeats, cell, 0.0) + 1))
         for group in range(len(repeats)):
             held, start = load(repeats, group * HALF, HALF), alphabet.firsts[group]
             store(repeats, group * HALF, held & 0)
@@ -154,7 +154,7 @@ class LetterCounts(Walker):
 
         def fill(start: int, stop: int) -> None:
             sites = Runs(strings.codes, strings.offsets[start * BLOCK : stop * BLOCK + 1])
-            repeats = np.zeros((len(alphabet.firsts) - 1, HALF), np.int16)
+            repeats = np.zeros((len(alphabet.firsts) - 1, HALF), np.int32)
             _set_features(alphabet, sites, repeats, bitmap.lines[start:stop].view(np.uint32))
 
         run_chunks(fill, len(bitmap.lines), threads, smallest=32)
