@@ -37,7 +37,7 @@ def test_awkward_data(shape, method, columns):
     check_index(ns.Index(data, method=method), data, queries)
 
 
-@pytest.mark.parametrize("shape", ["normal", "lattice", "outliers"])
+@pytest.mark.parametrize("shape", ["normal", "lattice", "outliers", "heavy tails", "every scale"])
 @pytest.mark.parametrize(
     ("metric", "method", "columns", "dtype"),
     [
@@ -50,9 +50,8 @@ def test_awkward_data(shape, method, columns):
     ],
 )
 def test_compiled_metrics(metric, method, columns, dtype, shape):
-    data, queries = (
-        r.astype(dtype) for r in awkward.sites_and_queries(shape, 1100, 12, columns, 3)
-    )
+    rows = awkward.sites_and_queries(shape, 1100, 12, columns, 3)
+    data, queries = (part.astype(float if shape == "every scale" else dtype) for part in rows)
     assert_same_as_scan(ns.Index(data, metric, method), data, queries, 7)
 
 
@@ -159,6 +158,15 @@ def test_the_plan_follows_the_data_not_its_columns(shape, sites, columns, method
     index = ns.Index(data)
     assert index.plan.method == method
     assert index.knn(data[:50]).evaluations.mean() < 100
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "chebyshev"])
+def test_heavy_tails_and_wild_rows_do_not_blind_codes_with_one_step(metric):
+    data = np.random.default_rng(0).lognormal(0, 1.5 if metric == "manhattan" else 0.3, (8020, 200))
+    data[::300] *= 1e6
+    index = ns.Index(data[20:], metric, "filter")
+    assert_same_as_scan(index, data[20:], data[:20], 10)
+    assert np.median(index.knn(data[:20]).evaluations) < 2000
 
 
 def test_one_wild_row_does_not_blind_the_filter():

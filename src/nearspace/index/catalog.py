@@ -13,7 +13,8 @@ from collections.abc import Iterator
 
 PERMANENT = ("points", "metrics", "tables")
 REBUILT = ("space", "search", "nets", "approximate", "index")
-RENAMED: dict[str, str] = {}  # a permanent name that was ever released, to today's
+# A name that was released, to today's. For a structure it spares the rebuild.
+RENAMED = {"search.filter.coders.Origins": "search.filter.origins.Origins"}
 
 
 def name_of(cls: type) -> str | None:

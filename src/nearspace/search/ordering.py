@@ -84,9 +84,13 @@ def sort_many(
     if stop - start <= _RUN:
         sort_hits(distances, ids, start, stop, spare, spare_ids)
         return
+    ascending = True
     for hit in range(start, stop):
         distance = load(distances, hit, 0.0)
         low, high = minimum(distance, low), maximum(distance, high)
+        ascending &= load(ids, max(hit - 1, start), 0.0) <= load(ids, hit, 0.0)
+    if low == high and ascending:  # the copies of one site
+        return
     scale = (bins - 1) / (high - low + 1e-290)
     ends[: bins + 1] = 0
     for hit in range(start, stop):

@@ -29,10 +29,11 @@ from nearspace._jit.vectors import (
     tallied,
     where,
 )
+from nearspace.search.filter.origins import Origins
 
 SECTION = 192  # coordinates in one tally
 _ROUNDING = 4e-6  # of a few float32 operations
-_TOP = 126.0  # the sum or difference of two codes in a range this long fits a signed byte
+TOP = 126.0  # the sum or difference of two codes in a range this long fits a signed byte
 _ONES = np.int32(0x01010101)
 
 Pair = tuple[Vector, Vector]  # two words of codes
@@ -45,38 +46,6 @@ class Codes(NamedTuple):
 
 def new_codes(points: int, width: int) -> Codes:
     return Codes(np.zeros((points, width // 4), np.int32), np.zeros((points, 4)))
-
-
-@record
-class Origins(NamedTuple):
-    """Each block has its own origin and unit. Widths are multiples of 8."""
-
-    centers: Array
-    units: Array
-
-    def offsets(self, points: Array, point: int, block: int, column: int) -> Vector:
-        width = self.centers.shape[1]
-        center = load(self.centers, block * width + column, 8)
-        return (load(points, point * width + column, 8) - center) * load(self.units, block, 0.0)
-
-    def settle(self, points: Array, first: int, last: int, block: int, top: float) -> None:
-        """Offsets will lie from 0 to `top`; or, if that is 0, within 1 of the points' middle.
-
-        That is the median of the means of three shares, which no single outlier can move.
-        """
-        width, size, reach = self.centers.shape[1], last - first, splat(1e-140, 8)
-        for column in range(0, width, 8):
-            low = high = load(points, first * width + column, 8)
-            a = b = c = splat(0.0, 8)
-            for point in range(first, last):
-                values = load(points, point * width + column, 8)
-                low, high = minimum(values, low), maximum(values, high)
-                a, b, c = b, c, a + values
-            a, b, c = a / (size // 3), b / ((size + 1) // 3), c / ((size + 2) // 3)
-            center = low if top else maximum(minimum(a, b), minimum(maximum(a, b), c))
-            store(self.centers, block * width + column, center)
-            reach = maximum(maximum(high - center, center - low), reach)
-        self.units[block] = max(top, 1.0) / max_lane(reach)
 
 
 @inline
@@ -98,8 +67,8 @@ class Products(NamedTuple):
     largest: int  # of a code; sites' codes are stored with it added
     longest: float  # of half a section of codes, before rounding
 
-    def top(self) -> float:
-        return 0.0
+    def settle(self, points: Array, block: int, spare: Array) -> None:
+        self.origins.surround(points, block)
 
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The terms are the step, the length, the error that `encode` finds, and 1 / step.
@@ -170,20 +139,20 @@ class Products(NamedTuple):
 def _encode_in_cube(
     origins: Origins, norm: Any, points: Array, point: int, block: int, codes: Codes, slot: int
 ) -> None:
-    """A query is first moved into the block's cube, which brings it no farther from any site.
+    """A point is first moved into the block's cube, which brings no two farther apart.
 
     The terms are the error, the sum of those moves, and the sum of the codes.
     """
     errors = outside = totals = splat(0.0, 8)
     for column in range(0, points.shape[1], 8):
         offsets = origins.offsets(points, point, block, column)
-        inside = maximum(minimum(offsets, _TOP), 0.0)
+        inside = maximum(minimum(offsets, TOP), 0.0)
         errors = norm.add(errors, abs(inside - rounded(inside)), 1.0)
-        outside, centered = outside + abs(offsets - inside), rounded(inside) - _TOP / 2
+        outside, centered = outside + abs(offsets - inside), rounded(inside) - TOP / 2
         totals = totals + centered
         _store_bytes(codes, slot, column, centered)
     codes.terms[slot, 0] = norm.join(errors) + 1e-6
-    codes.terms[slot, 1] = sum_lanes(outside) * (1 - _ROUNDING)
+    codes.terms[slot, 1] = np.floor(minimum(sum_lanes(outside), 1e30))
     codes.terms[slot, 2] = sum_lanes(totals)
 
 
@@ -200,8 +169,8 @@ class Gaps(NamedTuple):
     sites: Array  # one row, which `keys` adds
     norm: Any
 
-    def top(self) -> float:
-        return _TOP
+    def settle(self, points: Array, block: int, spare: Array) -> None:
+        self.origins.enclose(points, block, TOP, spare)
 
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The block's one step serves all."""
@@ -214,7 +183,7 @@ class Gaps(NamedTuple):
         return codes.words
 
     def aim(self, block: int, codes: Codes, slot: int) -> Any:
-        return np.float32(1)
+        return np.float32(0)
 
     def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
         first, second = _bytes(sites[0]) - _bytes(query[0]), _bytes(sites[1]) - _bytes(query[1])
@@ -224,8 +193,8 @@ class Gaps(NamedTuple):
         low, high = maximum(tally & 255, tally >> 8 & 255), maximum(tally >> 16 & 255, tally >> 24)
         return maximum(total, maximum(low, high))
 
-    def keys(self, total: Vector, site: int, factor: float) -> Vector:
-        return multiply_add(convert(total, np.float32), factor, load(self.sites, site, total))
+    def keys(self, total: Vector, site: int, aim: float) -> Vector:
+        return convert(total, np.float32) + load(self.sites, site, total)
 
     def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
         reach = reach * self.origins.units[block] + load(codes.terms, 4 * slot, 0.0)
@@ -236,22 +205,23 @@ class Gaps(NamedTuple):
 class SummedGaps(NamedTuple):
     """For the Manhattan norm: |a - b| = a + b - 2 min(a, b), and only the minima need both.
 
-    Keys are whole numbers that float32 holds exactly.
+    Two points are as far apart as they are in the cube, plus as their moves into it are. Keys are
+    whole numbers, which float32 holds exactly unless a move was long.
     """
 
     origins: Origins
-    sites: Array  # one row: the sum of each site's codes, less its error
+    sites: Array  # a row for the sum of each site's codes less its error, and one for its move
     norm: Any
 
-    top, size_up = Gaps.top, Gaps.size_up  # type: ignore[misc]
-    encode, keys = Gaps.encode, Gaps.keys  # type: ignore[misc]
+    settle, size_up, encode = Gaps.settle, Gaps.size_up, Gaps.encode  # type: ignore[misc]
 
     def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
-        self.sites[0, sites] = codes.terms[:, 2] - np.ceil(codes.terms[:, 0] * (1 + _ROUNDING))
+        errors, moves, totals = codes.terms.T[:3]
+        self.sites[:, sites] = totals - np.ceil(errors + _ROUNDING * (errors + moves)), moves
         return codes.words
 
     def aim(self, block: int, codes: Codes, slot: int) -> Any:
-        return np.float32(-2)
+        return np.float32(codes.terms[slot, 1])
 
     def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
         first = minimum(_bytes(sites[0]), _bytes(query[0]))
@@ -261,7 +231,11 @@ class SummedGaps(NamedTuple):
     def carry(self, total: Vector, tally: Vector, baseline: int) -> Vector:
         return total + tallied(tally, splat(np.int32(0), tally))
 
+    def keys(self, total: Vector, site: int, move: float) -> Vector:
+        inside = multiply_add(convert(total, np.float32), -2.0, load(self.sites, site, total))
+        return inside + abs(load(self.sites, self.sites.shape[1] + site, total) - move)
+
     def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
         reach = reach * self.origins.units[block] + load(codes.terms, 4 * slot, 0.0)
-        known = load(codes.terms, 4 * slot + 1, 0.0) + load(codes.terms, 4 * slot + 2, 0.0)
-        return np.float32(minimum(reach * (1 + _ROUNDING) - known, math.inf))
+        slack = _ROUNDING * (reach + load(codes.terms, 4 * slot + 1, 0.0)) + 2  # moves were floored
+        return np.float32(minimum(reach + slack - load(codes.terms, 4 * slot + 2, 0.0), math.inf))

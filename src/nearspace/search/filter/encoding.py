@@ -11,11 +11,11 @@ from nearspace.search.filter.coders import (
     SECTION,
     Codes,
     Gaps,
-    Origins,
     Products,
     SummedGaps,
     new_codes,
 )
+from nearspace.search.filter.origins import Origins
 from nearspace.search.filter.tile import Blocks
 from nearspace.search.geometry.frame import Frame
 from nearspace.space import Space
@@ -29,7 +29,7 @@ def width_of(frame: Frame, space: Space) -> int:
 
 def code_form(frame: Frame) -> str:
     """Differs wherever the same sites would get other codes."""
-    return host.instructions() if frame.p == 2 else f"{host.instructions()}, centered"
+    return host.instructions() if frame.p == 2 else f"{host.instructions()}, clamped"
 
 
 def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks:
@@ -45,7 +45,7 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
         if missing := -len(points) % size:
             points = np.concatenate([points, points[-1:].repeat(missing, axis=0)])
         codes = new_codes(len(points), width)
-        _encode(coder, points, start, size, codes)
+        _encode(coder, points, start, codes, np.empty(size))
         kept = coder.keep(codes, slice(start, stop), slice(start * size, stop * size))
         by_site[start:stop] = kept.reshape(-1, *by_site.shape[1:])
 
@@ -57,7 +57,7 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
 
 def blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
     origins = Origins(np.empty((blocks, width)), np.empty(blocks))
-    terms = aligned((1 + (frame.p == 2), blocks * size), np.float32)
+    terms = aligned((1 + (frame.p <= 2), blocks * size), np.float32)
     if frame.p != 2:
         return (SummedGaps if frame.p == 1 else Gaps)(origins, terms, frame.norm)
     longest = math.sqrt(host.largest_tally()) - 0.5 * math.sqrt(min(width, SECTION) / 2)
@@ -65,10 +65,11 @@ def blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
 
 
 @kernel
-def _encode(coder: Any, points: Array, start: int, size: int, codes: Codes) -> None:
+def _encode(coder: Any, points: Array, start: int, codes: Codes, spare: Array) -> None:
+    size = len(spare)
     for first in range(0, len(points), size):
         block = start + first // size
-        coder.origins.settle(points, first, first + size, block, coder.top())
+        coder.settle(points[first : first + size], block, spare)
         for site in range(first, first + size):
             coder.size_up(points, site, block, codes, site)
         for site in range(first, first + size):

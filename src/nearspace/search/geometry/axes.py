@@ -64,7 +64,7 @@ class Survey:
             axes, left_out = self.cloud.principal
             needed = int(np.count_nonzero(left_out > 1e-4)) + 1
             spreads = np.sort(np.einsum("ij,ij->j", self.cloud.tamed, self.cloud.tamed))
-            askew = 1 - left_out[0] > 1.8 * spreads[-1] / (spreads.sum() + 1e-300)
+            askew = 1 - left_out[0] > 1.8 * spreads[-1] / (spreads.sum() + 1e-30)
             if columns > _NARROW or needed < 0.75 * columns or askew:
                 return self.frame.projecting(self.cloud.center, axes[:, : min(needed, _NARROW - 1)])
         if columns <= _NARROW:

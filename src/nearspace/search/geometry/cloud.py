@@ -27,21 +27,26 @@ class Cloud:
 
     @cached_property
     def tamed(self) -> Array:
-        """The centered sample with its outliers pulled in, so that they choose no axis."""
+        """The centered sample with its outliers pulled in, so that they choose no axis.
+
+        It only guides choices, so it is scaled to fit float32, whose products take half the time.
+        """
         offsets = self.sample - self.center
         lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets)) + 1e-300
-        offsets *= np.minimum(np.quantile(lengths, 0.9), lengths)[:, None] / lengths[:, None]
-        return offsets
+        usual = np.partition(lengths, rank := len(lengths) * 9 // 10)[rank]
+        offsets /= np.maximum(usual, lengths)[:, None]
+        return np.asarray(offsets, np.float32)
 
     @cached_property
     def principal(self) -> tuple[Array, Array]:
         """Principal axes as columns, and the share of variance that each prefix leaves out."""
         rows, basis = self.tamed, None
         if rows.shape[1] > 4 * MOST_AXES // 3:  # one step of power iteration finds their span
-            basis = np.linalg.qr(rows.T @ (rows @ rows[spaced(len(rows), MOST_AXES)].T))[0]
-            rows = rows @ basis
-        variances, axes = np.linalg.eigh(rows.T @ rows)
-        total = np.einsum("ij,ij->", self.tamed, self.tamed) + 1e-300
+            span = rows.T @ (rows @ rows[spaced(len(rows), MOST_AXES)].T)
+            basis = np.linalg.qr(span.astype(float))[0]
+            rows = rows @ basis.astype(np.float32)
+        variances, axes = np.linalg.eigh((rows.T @ rows).astype(float))
+        total = np.einsum("ij,ij->i", self.tamed, self.tamed).sum(dtype=float) + 1e-300
         left_out = 1 - np.cumsum(variances[::-1]) / total
         return (axes if basis is None else basis @ axes)[:, ::-1], left_out
 
@@ -61,7 +66,7 @@ class Cloud:
 
     def _surviving(self, rank: int) -> Array:
         widths = self.widths
-        rows = self.tamed @ self.principal[0][:, : widths[-1]]
+        rows = self.tamed @ self.principal[0][:, : widths[-1]].astype(np.float32)
         picks = spaced(len(rows), 48)
         squares = np.einsum("ij,ij->i", self.tamed, self.tamed)
         sums = squares[picks, None] + squares
