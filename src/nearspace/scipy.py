@@ -11,14 +11,17 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.index import Index
+from nearspace.index.arguments import checked_radii, radius_for_each
 from nearspace.index.questions import Block, Total
 from nearspace.metrics import Metric, minkowski
-from nearspace.search.results import Matches
+from nearspace.search import queries as ask
+from nearspace.search.batch import Batch
 from nearspace.space import Space
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
 _FEW_NUMBERS = 32  # which Python checks more quickly than NumPy
-_PAIRS_AT_A_TIME = 1 << 21
+_TOTALS_AT_A_TIME = 1 << 21
+_LOW_BITS = 2**32 - 1
 _COUNTED_BY_TREE = range(5, 33)  # columns: only a tree counts in bulk, and it may not be planned
 
 
@@ -96,24 +99,23 @@ class KDTree:
         return_sorted: bool | None = None,
         return_length: bool = False,
     ) -> Any:
-        """The list of points within `r` of each point of `x`, or its length."""
+        """The sorted list of points within `r` of each point of `x`, or its length."""
         (rows, shape), index = self._rows(x), self._index(p, workers)
         radii = _eased(r, eps)
         if not isinstance(radii, float):
             radii = np.broadcast_to(radii, shape).ravel()
         if return_length:
             return index.count(rows, radii).reshape(shape)[()]
-        found = index.within(rows, radii)
         if not shape:
-            return sorted(found.indices.tolist()) if return_sorted else found.indices.tolist()
-        lists = _lists(found, ascending=return_sorted is not False)
+            return sorted(index.within(rows, radii).indices.tolist())
+        lists = _lists(_batch(index, rows), radii)
         return np.fromiter(lists, object, len(lists)).reshape(shape)
 
     def query_ball_tree(
         self, other: "KDTree", r: float, p: float = 2.0, eps: float = 0.0
     ) -> list[list[int]]:
         """For each point, the list of the other tree's points within `r`."""
-        return _lists(self._index_of(other, p).within(self.data, _eased(r, eps)), ascending=True)
+        return _lists(_batch(self._index_of(other, p), self.data), _eased(r, eps))
 
     def query_pairs(
         self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set"
@@ -121,10 +123,14 @@ class KDTree:
         """The pairs (i, j) within `r`, where i < j, as a "set" or an "ndarray"."""
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"Invalid output type {output_type!r}")
-        pairs = self._index(p).pairs(float(_eased(r, eps)))
+        radii = radius_for_each(float(_eased(r, eps)), self.n)
+        links = ask.links(_batch(self._index(p), None), radii, later_only=True)
+        pairs = np.empty((len(links), 2), np.intp)
+        left = np.right_shift(links, 32, out=pairs[:, 0])
+        right = np.bitwise_and(links, _LOW_BITS, out=pairs[:, 1])
         if output_type == "ndarray":
-            return np.column_stack([pairs.left, pairs.right])
-        return set(zip(pairs.left.tolist(), pairs.right.tolist(), strict=True))
+            return pairs
+        return set(zip(left.tolist(), right.tolist(), strict=True))
 
     def count_neighbors(
         self,
@@ -246,7 +252,7 @@ def _checked_box(boxsize: ArrayLike, data: Array) -> Array:
 def _checked_weights(weights: Any, points: int) -> Array:
     if weights is not None and np.shape(weights) != (points,):
         raise ValueError("Number of weights differ from the number of data points")
-    return np.ones(points) if weights is None else np.asarray(weights, float)
+    return np.ones(points) if weights is None else np.ascontiguousarray(weights, float)
 
 
 def _eased(r: ArrayLike, eps: float) -> Array | float:
@@ -255,13 +261,17 @@ def _eased(r: ArrayLike, eps: float) -> Array | float:
     return r * factor if isinstance(r, (float, int)) else np.asarray(r, np.float64) * factor
 
 
-def _lists(found: Matches, ascending: bool) -> list[list[int]]:
-    indices = found.indices
-    if ascending:
-        indices = np.sort(np.repeat(found.query_ids << 32, found.counts) | indices) & (2**32 - 1)
+def _batch(index: Index, points: Array | None) -> Batch:
+    return index._batch(index._contents, points)
+
+
+def _lists(batch: Batch, radii: Array | float) -> list[list[int]]:
+    """For each query, the ascending ids within its radius."""
+    links = ask.links(batch, radius_for_each(radii, len(batch)))
+    ends = links.searchsorted(np.arange(len(batch) + 1) << 32).tolist()
     # Made empty and filled afterwards, they give the garbage collector nothing to walk through.
-    lists: list[list[int]] = [[] for _ in range(len(found))]
-    flat, ends = indices.tolist(), found.offsets.tolist()
+    lists: list[list[int]] = [[] for _ in range(len(batch))]
+    flat = np.bitwise_and(links, _LOW_BITS, out=links).tolist()
     for row, start, stop in zip(lists, ends, ends[1:], strict=False):
         row += flat[start:stop]
     return lists
@@ -269,11 +279,9 @@ def _lists(found: Matches, ascending: bool) -> list[list[int]]:
 
 def _weighted(index: Index, points: Array, radii: Array, ours: Array, theirs: Array) -> Array:
     """The products of weights, summed over the pairs within each of these ascending radii."""
-    totals, farthest = np.zeros(len(radii)), radii.max(initial=0)
-    batches = index.count(points, farthest).cumsum() // _PAIRS_AT_A_TIME
-    for rows in np.split(np.arange(len(points)), np.flatnonzero(np.diff(batches)) + 1):
-        found = index.within(points[rows], farthest)
-        products = np.repeat(ours[rows], found.counts) * theirs[found.indices]
-        bins = radii.searchsorted(found.distances)
-        totals += np.bincount(bins, products, len(radii))[: len(radii)]
-    return totals.cumsum()
+    checked_radii(radii.max(initial=0))
+    totals, step = np.zeros(len(radii)), _TOTALS_AT_A_TIME // (len(radii) + 1) + 1
+    for start in range(0, len(points) if len(radii) else 0, step):
+        rows = slice(start, start + step)
+        totals += ours[rows] @ ask.weighted_counts(_batch(index, points[rows]), radii, theirs)
+    return totals

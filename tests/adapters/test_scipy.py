@@ -73,6 +73,14 @@ def test_counts_between_trees_are_the_peers(weights, cumulative):
     assert_allclose(mine, peer)
 
 
+def test_pairs_and_lists_ascend():
+    near = np.linalg.norm(POINTS[:, None] - POINTS, axis=2) <= 0.3
+    tree = KDTree(POINTS)
+    pairs = tree.query_pairs(0.3, output_type="ndarray")
+    assert pairs.tolist() == np.argwhere(np.triu(near, 1)).tolist()
+    assert tree.query_ball_tree(tree, 0.3) == [np.flatnonzero(row).tolist() for row in near]
+
+
 def test_the_other_tree_may_be_the_peers():
     other = spatial.KDTree(OTHERS)
     expected = spatial.KDTree(POINTS).query_ball_tree(other, 0.2)

@@ -38,6 +38,21 @@ def test_bulk_values(name):
         assert found[3, 130] == 0
 
 
+@pytest.mark.parametrize("p", [1.5, 2.5])
+def test_half_powers(p):
+    x, weights = rows(100, 11), rows(1, 11)[0]
+    found = ns.pairwise(x, None, metrics.minkowski(p, weights))
+    assert_array_equal(found, one_by_one(x, x, metrics.minkowski(p, weights)))
+    assert_allclose(found, cdist(x, x, "minkowski", p=p, w=weights), rtol=1e-14)
+
+
+@pytest.mark.parametrize("columns", [5, 16, 37])
+def test_whitening_wider_than_a_vector(columns):
+    x = rows(90, columns) @ rows(columns, columns, 1)
+    expected = cdist(x, x, "mahalanobis", VI=np.linalg.inv(np.cov(x.T)))
+    assert_allclose(ns.pairwise(x, None, "mahalanobis"), expected, rtol=1e-6)
+
+
 def test_narrow_rows_and_weights():
     x, weights = rows(600, 5), [1, 0, 2.5, 1e-3, 7]
     found = ns.pairwise(x, None, metrics.manhattan(weights))

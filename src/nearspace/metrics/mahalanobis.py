@@ -7,20 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array, record, unrolled
+from nearspace._jit import Array, aligned, record, unrolled
+from nearspace._jit.vectors import load, splat, store
 from nearspace.metrics.base import METRIC, Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.names import named
 from nearspace.metrics.norms import Length, NormRuler, Rows, Squares
 from nearspace.points import Dense, read_dense
 
+_LANES = 16
+
 
 @record
 class WhiteningRuler(NamedTuple):
-    sites: Array
-    queries: Array
-    whitening: Array  # upper triangular
-    scratch: Array
-    length: NormRuler  # of the scratch row
+    sites: Rows
+    queries: Rows
+    whitening: Array  # upper triangular, with zeros that fill the last vector of each row
+    scratch: Array  # the origin, then the whitened difference
+    length: NormRuler  # between those two
 
     def focus(self, query: int) -> int:
         return query
@@ -30,12 +33,14 @@ class WhiteningRuler(NamedTuple):
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         width = len(self.whitening)
-        for axis in range(width):
-            self.scratch[0, axis] = 0.0
-        for column in range(width):
-            gap = np.float64(self.queries[query, column]) - np.float64(self.sites[site, column])
-            for axis in range(column, width):
-                self.scratch[0, axis] += gap * self.whitening[column, axis]
+        for first in range(0, width, _LANES):
+            totals = splat(0.0, _LANES)
+            for column in range(min(first + _LANES, width)):
+                gap = self.queries.at(query, query * width + column, 0.0)
+                gap -= self.sites.at(site, site * width + column, 0.0)
+                row = load(self.whitening, column * self.whitening.shape[1] + first, _LANES)
+                totals = totals + row * gap
+            store(self.scratch, width + first, totals)
         return self.length.distance(0, 1, cutoff)
 
 
@@ -74,10 +79,12 @@ class Mahalanobis(Metric):
 
     def ruler(self, sites: Dense, queries: Dense) -> Ruler:
         assert self.whitening is not None
-        scratch = np.zeros((2, sites.columns))
-        rows = Rows(scratch)
-        length = NormRuler(rows, rows, unrolled(sites.columns), Squares(), Length())
-        return WhiteningRuler(sites.values, queries.values, self.whitening, scratch, length)
+        width = sites.columns
+        whitening = aligned((width, width + -width % _LANES), float)
+        whitening[:, :width] = self.whitening
+        scratch = np.zeros(width + whitening.shape[1])
+        length = NormRuler(Rows(scratch), Rows(scratch), unrolled(width), Squares(), Length())
+        return WhiteningRuler(Rows(sites.values), Rows(queries.values), whitening, scratch, length)
 
     def cost(self, sites: Dense) -> float:
         return 5 + 2 * sites.columns + 0.1 * sites.columns**2

@@ -94,7 +94,7 @@ class _RowBench:
 
 
 class _TextBench:
-    def __init__(self, metric: StringEdits) -> None:
+    def __init__(self, metric: Any) -> None:
         offsets = np.full(_LETTERS + 4, _LETTERS + 1)
         offsets[0] = 0  # so the ruler makes room for the longest text, of the highest character
         texts = Strings(np.full(_LETTERS + 1, 0x10FFFF, np.uint32), offsets)

@@ -218,12 +218,20 @@ def new_within(radii: Array, capacity: int) -> Within:
     return Within(radii, *hits, np.zeros(1, np.int64))
 
 
+@inline
+def _weight(weights: Array | None, label: int) -> float:
+    if weights is None:
+        return 1
+    return load(weights, label, 0.0)  # type: ignore[no-any-return]
+
+
 @record
 class Counter(NamedTuple):
     """A histogram for each query: bin b counts sites beyond radius b - 1 and within radius b."""
 
     radii: Array  # an ascending row for each query
     counts: Array
+    weights: Array | None = None  # what each id counts for, if not 1
 
     def reach(self, query: int) -> float:
         return load(self.radii, (query + 1) * self.radii.shape[1] - 1, 0.0)  # type: ignore[no-any-return]
@@ -248,15 +256,15 @@ class Counter(NamedTuple):
         return low - start + int(load(self.radii, low, 0.0) < distance)
 
     def take(self, query: int, label: int, distance: float) -> bool:
-        self.take_many(query, self.bin(query, distance), 1)
+        self.take_many(query, self.bin(query, distance), _weight(self.weights, label))
         return True
 
-    def take_many(self, query: int, bin: int, sites: int) -> None:
+    def take_many(self, query: int, bin: int, sites: float) -> None:
         self.counts[query, bin] += sites
 
     def restart(self, query: int, radius: float) -> None:
         self.radii[query, 0], self.counts[query, 0] = radius, 0
 
 
-def new_counter(radii: Array) -> Counter:
-    return Counter(radii, np.zeros(radii.shape, np.int64))
+def new_counter(radii: Array, weights: Array | None = None) -> Counter:
+    return Counter(radii, np.zeros(radii.shape, np.int64 if weights is None else float), weights)

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
@@ -93,12 +94,10 @@ def store_nearest(
             store(distances, row * k + rank, distance if rank < size else math.inf)
 
 
-def within(batch: Batch, radii: Array, sites: int, later_only: bool = False) -> Matches:
-    count = len(batch)
-    offsets, evaluations = np.zeros(count + 1, np.int64), np.empty(count, np.int64)
-    certified, lock = np.empty(count, bool), threading.Lock()
-    parts: list[tuple[Array, Array, Array, Array]] = []
-    queries_done = hits_done = 0
+def _find_within(
+    batch: Batch, radii: Array, later_only: bool, keep: Callable[[Chunk, Within, Tally], None]
+) -> None:
+    lock, queries_done, hits_done = threading.Lock(), 0, 0
 
     def work(chunk: Chunk) -> None:
         nonlocal queries_done, hits_done
@@ -112,14 +111,39 @@ def within(batch: Batch, radii: Array, sites: int, later_only: bool = False) -> 
         if size + PADDING > len(found.ids):
             found = new_within(found.radii, size + PADDING)
             batch.search(chunk, found, later_only=later_only)
-        starts = np.empty(len(chunk.rows) + 2, np.int64)
+        keep(chunk, found, tally)
+
+    batch.run(work)
+
+
+def links(batch: Batch, radii: Array, later_only: bool = False) -> Array:
+    """Each hit of `within` as `row << 32 | id`, ascending. It spares ordering them by distance."""
+    parts = [np.empty(0, np.int64)]
+
+    def keep(chunk: Chunk, found: Within, _: Tally) -> None:
+        keys = (chunk.rows << 32).take(found.queries[: found.size[0]])
+        parts.append(np.bitwise_or(keys, found.ids[: found.size[0]], out=keys))
+
+    _find_within(batch, radii, later_only, keep)
+    keys = np.concatenate(parts)
+    keys.sort()
+    return keys
+
+
+def within(batch: Batch, radii: Array, sites: int, later_only: bool = False) -> Matches:
+    offsets, evaluations = np.zeros(len(batch) + 1, np.int64), np.empty(len(batch), np.int64)
+    certified = np.empty(len(batch), bool)
+    parts: list[tuple[Array, Array, Array, Array]] = []
+
+    def keep(chunk: Chunk, found: Within, tally: Tally) -> None:
+        size, starts = found.size[0], np.empty(len(chunk.rows) + 2, np.int64)
         distances, ids = np.empty(size + PADDING), np.empty(size + PADDING, np.int32)
         group_hits(found, starts, distances, ids)
         offsets[1:][chunk.rows] = np.diff(starts[:-1])
         evaluations[chunk.rows], certified[chunk.rows] = tally.evaluations, ~tally.doubts
         parts.append((chunk.rows, starts, distances, ids))
 
-    batch.run(work)
+    _find_within(batch, radii, later_only, keep)
     np.cumsum(offsets, out=offsets)
     distances, indices = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
     while parts:
@@ -187,6 +211,19 @@ def counts(batch: Batch, radii: Array) -> Array:
         totals[chunk.rows] = _count_chunk(batch, chunk, radii[chunk.rows])
 
     batch.run(work, _CHUNK_ENTRIES // radii.shape[1])
+    return totals
+
+
+def weighted_counts(batch: Batch, radii: Array, weights: Array) -> Array:
+    """For each query, the total weight of the ids within each of these ascending radii."""
+    totals = np.empty((len(batch), len(radii)))
+
+    def work(chunk: Chunk) -> None:
+        counter = new_counter(np.tile(radii, (len(chunk.rows), 1)), weights)
+        batch.search(chunk, counter)
+        totals[chunk.rows] = counter.counts.cumsum(axis=1)
+
+    batch.run(work, _CHUNK_ENTRIES // len(radii))
     return totals
 
 

@@ -140,7 +140,8 @@ class Sweep(NamedTuple):
     def hopeful(self, query: int, first: int, overlaps: Vector, span: float) -> int:
         """The sites of this vector whose overlap may put them within `span`. NaN may."""
         needed = self.probes.needed(query, load(self.postings.sizes, first, _LANES), span)
-        return bits(overlaps < needed) ^ (2**_LANES - 1)
+        passing: int = bits(overlaps < needed) ^ (2**_LANES - 1)
+        return passing
 
     def visit_all(self, seeker: Seeker, query: int, probe: Any, only_strangers: bool) -> int:
         """Returns how many sites it swept and cleared: with `only_strangers`, maybe not all."""
