@@ -161,7 +161,7 @@ def test_the_plan_follows_the_data_not_its_columns(shape, sites, columns, method
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "chebyshev"])
-def test_heavy_tails_and_wild_rows_do_not_blind_codes_with_one_step(metric):
+def test_heavy_tails_do_not_blind_codes_that_share_a_step(metric):
     data = np.random.default_rng(0).lognormal(0, 1.5 if metric == "manhattan" else 0.3, (8020, 200))
     data[::300] *= 1e6
     index = ns.Index(data[20:], metric, "filter")
@@ -169,9 +169,10 @@ def test_heavy_tails_and_wild_rows_do_not_blind_codes_with_one_step(metric):
     assert np.median(index.knn(data[:20]).evaluations) < 2000
 
 
-def test_one_wild_row_does_not_blind_the_filter():
-    data, queries = awkward.sites_and_queries("normal", 3000, 20, 40, seed=14)
-    data[7] = 1e9
+@pytest.mark.parametrize("wild", [[7], slice(0, None, 100)])
+def test_wild_rows_do_not_blind_the_filter(wild):
+    data, queries = awkward.sites_and_queries("normal", 3000, 20, 20, seed=14)
+    data[wild] *= 1e9
     index = ns.Index(data, method="filter")
     assert_same_as_scan(index, data, queries, 10)
     assert np.median(index.knn(queries).evaluations) < 100

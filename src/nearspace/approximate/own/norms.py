@@ -10,7 +10,7 @@ import numpy as np
 
 from nearspace._jit import Array, record
 from nearspace._jit.vectors import Vector, convert, load, reinterpret, splat, sum_lanes
-from nearspace.search.filter.coders import TOP, Codes, Pair, Products, SummedGaps
+from nearspace.search.filter.coders import Codes, Pair, Products, SummedGaps
 from nearspace.search.filter.encoding import LANES, blank_coder
 from nearspace.search.geometry.cloud import Cloud
 from nearspace.search.geometry.frame import Frame
@@ -69,5 +69,5 @@ def norm_for(frame: Frame, sample: Array) -> Any:
         return Euclidean(coder)
     low, high = np.quantile(sample, [0.004, 0.996], axis=0)
     side = max(1.2 * (high - low).max(), 1e-100)  # of a cube; what lies outside is moved onto it
-    coder.origins.centers[0], coder.origins.units[0] = (low + high - side) / 2, TOP / side
+    coder.origins.centers[0], coder.origins.units[0] = (low + high - side) / 2, coder.top() / side
     return Manhattan(coder)

@@ -33,7 +33,7 @@ from nearspace.search.filter.origins import Origins
 
 SECTION = 192  # coordinates in one tally
 _ROUNDING = 4e-6  # of a few float32 operations
-TOP = 126.0  # the sum or difference of two codes in a range this long fits a signed byte
+_TOP = 126.0  # the sum or difference of two codes in a range this long fits a signed byte
 _ONES = np.int32(0x01010101)
 
 Pair = tuple[Vector, Vector]  # two words of codes
@@ -67,8 +67,8 @@ class Products(NamedTuple):
     largest: int  # of a code; sites' codes are stored with it added
     longest: float  # of half a section of codes, before rounding
 
-    def settle(self, points: Array, block: int, spare: Array) -> None:
-        self.origins.surround(points, block)
+    def top(self) -> float:
+        return 0.0
 
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The terms are the step, the length, the error that `encode` finds, and 1 / step.
@@ -146,9 +146,9 @@ def _encode_in_cube(
     errors = outside = totals = splat(0.0, 8)
     for column in range(0, points.shape[1], 8):
         offsets = origins.offsets(points, point, block, column)
-        inside = maximum(minimum(offsets, TOP), 0.0)
+        inside = maximum(minimum(offsets, _TOP), 0.0)
         errors = norm.add(errors, abs(inside - rounded(inside)), 1.0)
-        outside, centered = outside + abs(offsets - inside), rounded(inside) - TOP / 2
+        outside, centered = outside + abs(offsets - inside), rounded(inside) - _TOP / 2
         totals = totals + centered
         _store_bytes(codes, slot, column, centered)
     codes.terms[slot, 0] = norm.join(errors) + 1e-6
@@ -169,8 +169,8 @@ class Gaps(NamedTuple):
     sites: Array  # one row, which `keys` adds
     norm: Any
 
-    def settle(self, points: Array, block: int, spare: Array) -> None:
-        self.origins.enclose(points, block, TOP, spare)
+    def top(self) -> float:
+        return _TOP
 
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The block's one step serves all."""
@@ -213,7 +213,7 @@ class SummedGaps(NamedTuple):
     sites: Array  # a row for the sum of each site's codes less its error, and one for its move
     norm: Any
 
-    settle, size_up, encode = Gaps.settle, Gaps.size_up, Gaps.encode  # type: ignore[misc]
+    top, size_up, encode = Gaps.top, Gaps.size_up, Gaps.encode  # type: ignore[misc]
 
     def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
         errors, moves, totals = codes.terms.T[:3]

@@ -15,7 +15,7 @@ from nearspace.search.filter.coders import (
     SummedGaps,
     new_codes,
 )
-from nearspace.search.filter.origins import Origins
+from nearspace.search.filter.origins import GAUGED, Origins
 from nearspace.search.filter.tile import Blocks
 from nearspace.search.geometry.frame import Frame
 from nearspace.space import Space
@@ -45,7 +45,7 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
         if missing := -len(points) % size:
             points = np.concatenate([points, points[-1:].repeat(missing, axis=0)])
         codes = new_codes(len(points), width)
-        _encode(coder, points, start, codes, np.empty(size))
+        _encode(coder, points, start, size, codes, np.empty(GAUGED))
         kept = coder.keep(codes, slice(start, stop), slice(start * size, stop * size))
         by_site[start:stop] = kept.reshape(-1, *by_site.shape[1:])
 
@@ -65,11 +65,10 @@ def blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
 
 
 @kernel
-def _encode(coder: Any, points: Array, start: int, codes: Codes, spare: Array) -> None:
-    size = len(spare)
+def _encode(coder: Any, points: Array, start: int, size: int, codes: Codes, spare: Array) -> None:
     for first in range(0, len(points), size):
         block = start + first // size
-        coder.settle(points[first : first + size], block, spare)
+        coder.origins.settle(points[first : first + size], block, coder.top(), spare)
         for site in range(first, first + size):
             coder.size_up(points, site, block, codes, site)
         for site in range(first, first + size):

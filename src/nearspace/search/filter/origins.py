@@ -1,10 +1,12 @@
 """Where each block's codes count from, and in what unit. No few wild sites may decide either."""
 
+import math
 from typing import NamedTuple
 
 from nearspace._jit import Array, inline, record
 from nearspace._jit.vectors import Vector, load, max_lane, maximum, minimum, splat, store
 
+GAUGED = 64  # sites of a block
 _LEAST_REACH = 1e-140
 _MOST_OUTSIDE = 0.15  # the share of a block's sites that its cube may leave out
 _SHRINKING, _MOST_SHRINKS = 0.8, 200
@@ -21,7 +23,9 @@ def _holding_most(lengths: Array) -> float:
     length, away = 0.0, 0
     for each in lengths:
         length, away = maximum(each, length), away + int(each > 0)
-    for _ in range(_MOST_SHRINKS if away else 0):
+    if not away:
+        return math.inf
+    for _ in range(_MOST_SHRINKS):
         outside = 0
         for place in range(len(lengths)):
             outside += int(load(lengths, place, 0.0) > _SHRINKING * length)
@@ -43,41 +47,37 @@ class Origins(NamedTuple):
         center = load(self.centers, block * width + column, 8)
         return (load(points, point * width + column, 8) - center) * load(self.units, block, 0.0)
 
-    def surround(self, points: Array, block: int) -> None:
-        """Put the offsets within 1 of the median of the means of three shares of the points."""
-        (size, width), reach = points.shape, splat(_LEAST_REACH, 8)
-        for column in range(0, width, 8):
-            low = high = load(points, column, 8)
-            a = b = c = splat(0.0, 8)
-            for point in range(size):
-                values = load(points, point * width + column, 8)
-                low, high = minimum(values, low), maximum(values, high)
-                a, b, c = b, c, a + values
-            center = _median(a / (size // 3), b / ((size + 1) // 3), c / ((size + 2) // 3))
-            store(self.centers, block * width + column, center)
-            reach = maximum(maximum(high - center, center - low), reach)
-        self.units[block] = 1 / max_lane(reach)
+    def gauge(self, points: Array, block: int, spare: Array) -> float:
+        """Center on a usual point, and return how far most others lie from it on any axis.
 
-    def enclose(self, points: Array, block: int, top: float, spare: Array) -> None:
-        """Put most of the points' offsets from 0 to `top`. `spare` has a place for each."""
-        (size, width), reach = points.shape, splat(_LEAST_REACH, 8)
-        self.units[block], third = 1.0, size // 3 * width
+        That is judged from as many of them as `spare` has places.
+        """
+        (size, width), self.units[block] = points.shape, 1.0
         for column in range(0, width, 8):
-            a, b = load(points, column, 8), load(points, third + column, 8)
-            middle = _median(a, b, load(points, 2 * third + column, 8))
+            a, b, c = column, size // 3 * width + column, 2 * size // 3 * width + column
+            middle = _median(load(points, a, 8), load(points, b, 8), load(points, c, 8))
             store(self.centers, block * width + column, middle)
-        for point in range(size):
-            peaks = splat(0.0, 8)
+        for pick in range(len(spare)):
+            peaks, point = splat(0.0, 8), pick * size // len(spare)
             for column in range(0, width, 8):
                 peaks = maximum(abs(self.offsets(points, point, block, column)), peaks)
-            spare[point] = max_lane(peaks)
-        radius = _holding_most(spare)
+            spare[pick] = max_lane(peaks)
+        return _holding_most(spare)
+
+    def settle(self, points: Array, block: int, top: float, spare: Array) -> None:
+        """Put most offsets from 0 to `top`; or, if that is 0, all within 1 of most points' mean."""
+        (size, width), reach = points.shape, splat(_LEAST_REACH, 8)
+        radius = self.gauge(points, block, spare)
         for column in range(0, width, 8):
             low = high = middle = load(self.centers, block * width + column, 8)
+            floor, ceiling, total = middle - radius, middle + radius, splat(0.0, 8)
             for point in range(size):
                 values = load(points, point * width + column, 8)
                 low, high = minimum(values, low), maximum(values, high)
-            low, high = maximum(middle - radius, low), minimum(middle + radius, high)
-            store(self.centers, block * width + column, low)
-            reach = maximum(high - low, reach)
-        self.units[block] = top / max_lane(reach)
+                total = total + minimum(maximum(values, floor), ceiling)
+            if top:
+                low, high = maximum(floor, low), minimum(ceiling, high)
+            center = low if top else total / size
+            store(self.centers, block * width + column, center)
+            reach = maximum(maximum(high - center, center - low), reach)
+        self.units[block] = max(top, 1.0) / max_lane(reach)
