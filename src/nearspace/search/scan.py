@@ -9,7 +9,7 @@ import numpy as np
 from nearspace._jit import Array, compiles, kernel
 from nearspace._jit.vectors import load
 from nearspace.metrics.bulk.counters import BLOCK
-from nearspace.metrics.columnwise import ColumnRuler
+from nearspace.metrics.columnwise import ColumnRuler, Columnwise
 from nearspace.metrics.function import FunctionRuler, call_on_each
 from nearspace.metrics.matrix import raw_matrix
 from nearspace.metrics.precomputed import LookupRuler
@@ -28,13 +28,18 @@ _TOO_FEW_TO_INDEX = 128
 _BRIEF_NANOSECONDS = 2000
 _QUICKER_IN_BULK = AlignmentRuler, ColumnRuler, ProductRuler  # by more than a cutoff saves
 _FEWEST_IN_BULK, _BULK_NANOSECONDS = 12, 2e5
-_TILE_ENTRIES = 1 << 17
+_TILE_ENTRIES = 1 << 19
+_MOST_QUERIES = 4000  # the rows of a tile that is 4,096 wide fight over the cache
 
 
 @dataclass(frozen=True, eq=False)
 class Scan(Method):
     name: ClassVar[str] = "scan"
-    batch: ClassVar[tuple[int, int]] = (1, 4000)  # tiles that are 4,096 wide fight over the cache
+
+    @property
+    def batch(self) -> tuple[int, int]:  # type: ignore[override]
+        """Sums over columns are scanned at any size, and need many queries to fill a tile."""
+        return 64 if isinstance(self.space.metric, Columnwise) else 1, _MOST_QUERIES
 
     @classmethod
     def claim(cls, space: Space) -> str | None:
