@@ -70,6 +70,10 @@ class Products(NamedTuple):
     def top(self) -> float:
         return 0.0
 
+    def strays(self) -> float:
+        """The share of a block's sites that may lie too far out to set its origin and unit."""
+        return 0.15
+
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The terms are the step, the length, the error that `encode` finds, and 1 / step.
 
@@ -172,6 +176,8 @@ class Gaps(NamedTuple):
     def top(self) -> float:
         return _TOP
 
+    strays = Products.strays  # type: ignore[misc]
+
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The block's one step serves all."""
 
@@ -214,6 +220,10 @@ class SummedGaps(NamedTuple):
     norm: Any
 
     top, size_up, encode = Gaps.top, Gaps.size_up, Gaps.encode  # type: ignore[misc]
+
+    def strays(self) -> float:
+        """Many, since what is cut off them still counts in a key."""
+        return 0.4
 
     def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
         errors, moves, totals = codes.terms.T[:3]

@@ -68,7 +68,8 @@ def blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
 def _encode(coder: Any, points: Array, start: int, size: int, codes: Codes, spare: Array) -> None:
     for first in range(0, len(points), size):
         block = start + first // size
-        coder.origins.settle(points[first : first + size], block, coder.top(), spare)
+        sites = points[first : first + size]
+        coder.origins.settle(sites, block, coder.top(), coder.strays(), spare)
         for site in range(first, first + size):
             coder.size_up(points, site, block, codes, site)
         for site in range(first, first + size):

@@ -8,7 +8,6 @@ from nearspace._jit.vectors import Vector, load, max_lane, maximum, minimum, spl
 
 GAUGED = 64  # sites of a block
 _LEAST_REACH = 1e-140
-_MOST_OUTSIDE = 0.15  # the share of a block's sites that its cube may leave out
 _SHRINKING, _MOST_SHRINKS = 0.8, 200
 
 
@@ -18,8 +17,8 @@ def _median(a: Vector, b: Vector, c: Vector) -> Vector:
 
 
 @inline
-def _holding_most(lengths: Array) -> float:
-    """A length that few of these exceed. Copies of the center have no say."""
+def _holding_most(lengths: Array, strays: float) -> float:
+    """A length that at most this share of them exceed. Copies of the center have no say."""
     length, away = 0.0, 0
     for each in lengths:
         length, away = maximum(each, length), away + int(each > 0)
@@ -29,7 +28,7 @@ def _holding_most(lengths: Array) -> float:
         outside = 0
         for place in range(len(lengths)):
             outside += int(load(lengths, place, 0.0) > _SHRINKING * length)
-        if outside > _MOST_OUTSIDE * away:
+        if outside > strays * away:
             break
         length *= _SHRINKING
     return length
@@ -47,8 +46,8 @@ class Origins(NamedTuple):
         center = load(self.centers, block * width + column, 8)
         return (load(points, point * width + column, 8) - center) * load(self.units, block, 0.0)
 
-    def gauge(self, points: Array, block: int, spare: Array) -> float:
-        """Center on a usual point, and return how far most others lie from it on any axis.
+    def gauge(self, points: Array, block: int, strays: float, spare: Array) -> float:
+        """Center on a usual point, and return how far all but the `strays` lie from it on any axis.
 
         That is judged from as many of them as `spare` has places.
         """
@@ -62,12 +61,12 @@ class Origins(NamedTuple):
             for column in range(0, width, 8):
                 peaks = maximum(abs(self.offsets(points, point, block, column)), peaks)
             spare[pick] = max_lane(peaks)
-        return _holding_most(spare)
+        return _holding_most(spare, strays)
 
-    def settle(self, points: Array, block: int, top: float, spare: Array) -> None:
+    def settle(self, points: Array, block: int, top: float, strays: float, spare: Array) -> None:
         """Put most offsets from 0 to `top`; or, if that is 0, all within 1 of most points' mean."""
         (size, width), reach = points.shape, splat(_LEAST_REACH, 8)
-        radius = self.gauge(points, block, spare)
+        radius = self.gauge(points, block, strays, spare)
         for column in range(0, width, 8):
             low = high = middle = load(self.centers, block * width + column, 8)
             floor, ceiling, total = middle - radius, middle + radius, splat(0.0, 8)
