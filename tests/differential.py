@@ -54,10 +54,11 @@ CASES = [
     ("euclidean(box=1.5)", vectors([2]), ["kdtree"]),
     ("cosine", vectors([9, 70], TAME, "f4", 0.01), VECTOR),
     ("great_circle", places, ["kdtree"]),
-    ("levenshtein", words, ["letters", "greedy_tree"]),
+    ("levenshtein", words, ["letters", "greedy_tree", "scan"]),
     ("jaccard", flags, ["bitslices"]),
     ("hamming", flags, ["bitslices"]),
-    ("cosine", sparse_rows, ["inverted"]),
+    ("cosine", sparse_rows, ["inverted", "scan"]),
+    ("canberra", vectors([9], TAME), ["scan"]),
 ]
 
 
@@ -79,7 +80,17 @@ def check(index, queries, matrix, ids, random):
     assert_array_equal(matches.indices, ranked_ids[inside])
     assert_array_equal(matches.distances, ranked[inside])
     assert_array_equal(index.count(queries, radii), inside.sum(axis=1))
+    if queries is not None:
+        check_a_few(index, queries[:7], ranked[:7], ranked_ids[:7], k)
     return 4 * len(matrix)
+
+
+def check_a_few(index, queries, ranked, ranked_ids, k):
+    """With one radius for all, these take the path that stays set up between calls."""
+    radius = float(ranked[0, k])
+    assert_array_equal(index.knn(queries, k=k).indices, ranked_ids[:, :k])
+    assert_array_equal(index.within(queries, radius).indices, ranked_ids[ranked <= radius])
+    assert_array_equal(index.count(queries, radius), (ranked <= radius).sum(axis=1))
 
 
 def one_round(case, random):

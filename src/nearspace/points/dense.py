@@ -45,7 +45,8 @@ class Dense(Points):
         return np.concatenate([np.einsum("ij,j->i", s ^ (s >> half), factors) for s in slabs])
 
     def equal(self, other: Self) -> Array:
-        return np.asarray((self.values == other.values).all(axis=1))
+        same = self.values == other.values
+        return np.asarray(same[:, 0] if same.all() else same.all(axis=1))  # the slow one is rare
 
 
 def read_dense(data: Any, like: Dense | None = None) -> Dense:

@@ -34,6 +34,7 @@ from nearspace.search.filter.origins import Origins
 SECTION = 192  # coordinates in one tally
 _ROUNDING = 4e-6  # of a few float32 operations
 _TOP = 126.0  # the sum or difference of two codes in a range this long fits a signed byte
+_FEW_STRAYS, _MANY_STRAYS = 0.15, 0.4
 _ONES = np.int32(0x01010101)
 
 Pair = tuple[Vector, Vector]  # two words of codes
@@ -72,7 +73,7 @@ class Products(NamedTuple):
 
     def strays(self) -> float:
         """The share of a block's sites that may lie too far out to set its origin and unit."""
-        return 0.15
+        return _FEW_STRAYS
 
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The terms are the step, the length, the error that `encode` finds, and 1 / step.
@@ -176,7 +177,8 @@ class Gaps(NamedTuple):
     def top(self) -> float:
         return _TOP
 
-    strays = Products.strays  # type: ignore[misc]
+    def strays(self) -> float:
+        return _FEW_STRAYS
 
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The block's one step serves all."""
@@ -223,7 +225,7 @@ class SummedGaps(NamedTuple):
 
     def strays(self) -> float:
         """Many, since what is cut off them still counts in a key."""
-        return 0.4
+        return _MANY_STRAYS
 
     def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
         errors, moves, totals = codes.terms.T[:3]

@@ -23,6 +23,7 @@ from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _NARROW_WALK = 1500.0  # nanoseconds
+_FEWEST_IN_CONVOYS = 256  # queries
 _WORTH_CONVOYS = 20_000  # sites: with fewer, compiling them would take longer than they ever save
 
 
@@ -34,7 +35,7 @@ class KDTree(VectorMethod):
     name: ClassVar[str] = "kdtree"
     counts_in_bulk: ClassVar[bool] = True
     visit_cost: ClassVar[float] = 20.0
-    batch: ClassVar[tuple[int, int]] = (256, 8192)
+    batch: ClassVar[tuple[int, int]] = (1024, 8192)
 
     @classmethod
     def claim(cls, space: Space) -> str | None:
@@ -92,7 +93,7 @@ class KDTree(VectorMethod):
 
     def _suits_convoys(self, seeker: Seeker) -> bool:
         found, frame = seeker.collector, self.cells.frame
-        if len(seeker.own) < self.batch[0] or len(self.space) < _WORTH_CONVOYS:
+        if len(seeker.own) < _FEWEST_IN_CONVOYS or len(self.space) < _WORTH_CONVOYS:
             return False
         plain = isinstance(found, Nearest) and 5 <= found.k <= MOST_IN_ORDER and found.shrink == 1
         tight = frame.periods is None and frame.outward < 1.001 * frame.inward
