@@ -15,6 +15,7 @@ from nearspace.metrics.matrix import raw_matrix
 from nearspace.metrics.precomputed import LookupRuler
 from nearspace.metrics.sparse_rulers import ProductRuler
 from nearspace.metrics.string_rulers import AlignmentRuler
+from nearspace.metrics.strings import EditCount
 from nearspace.points import Points
 from nearspace.points.sets import Sets
 from nearspace.points.sparse import Sparse
@@ -25,7 +26,7 @@ from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _TOO_FEW_TO_INDEX = 128
-_BRIEF_NANOSECONDS = 2000
+_BRIEF_NANOSECONDS, _LONGEST_NANOSECONDS = 2000, 5e8  # a query, and a wait for Ctrl-C
 _QUICKER_IN_BULK = AlignmentRuler, ColumnRuler, ProductRuler  # by more than a cutoff saves
 _FEWEST_IN_BULK, _BULK_NANOSECONDS = 12, 2e5
 _TILE_ENTRIES = 1 << 19
@@ -38,8 +39,10 @@ class Scan(Method):
 
     @property
     def batch(self) -> tuple[int, int]:  # type: ignore[override]
-        """Sums over columns are scanned at any size, and need many queries to fill a tile."""
-        return 64 if isinstance(self.space.metric, Columnwise) else 1, _MOST_QUERIES
+        """Tiles need many queries. Other metrics share even a few among threads."""
+        tiled = isinstance(self.space.metric, Columnwise | EditCount)
+        fewest = min(int(_LONGEST_NANOSECONDS / (self.query_cost + 1)), 63) if tiled else 0
+        return fewest + 1, _MOST_QUERIES
 
     @classmethod
     def claim(cls, space: Space) -> str | None:

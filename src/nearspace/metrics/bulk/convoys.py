@@ -63,7 +63,7 @@ def _fill(ruler: AlignmentRuler, order: Array, tile: Tile, scratch: Array, out: 
 
 def convoy_cost(sites: Ragged, queries: Ragged) -> float:
     """The nanoseconds that all the pairs take."""
-    each = 25 + 5.8 * sites.mean_size * (queries.mean_size // STRIPE + 1)
+    each = 40 + 4.3 * sites.mean_size * (queries.mean_size // STRIPE + 1)
     return 2e4 + 5 * len(queries.codes) + -(-len(queries) // _LANES) * len(sites) * each
 
 
