@@ -40,6 +40,7 @@ def distance_matrix(
     metric: Metric, sites: Points, queries: Points, threads: int | None = None
 ) -> Array:
     """The distance from each query (rows) to each site (columns)."""
+    require_room(len(queries) * len(sites), 8, "use Index.knn or Index.within")
     distances, faulty = raw_matrix(metric, sites, queries, threads)
     if faulty:
         raise fault(metric, *divmod(int(np.isnan(distances).argmax()), len(sites)))
@@ -50,7 +51,6 @@ def raw_matrix(
     metric: Metric, sites: Points, queries: Points, threads: int | None = None
 ) -> tuple[Array, bool]:
     """The distances, with NaN for each fault, and whether there is any."""
-    require_room(len(queries) * len(sites), 8, "use Index.knn or Index.within")
     # Preparing a query, or a block of sites, pays only for many sites.
     if isinstance(metric, _SYMMETRIC) and 4 * len(sites) < min(len(queries), BLOCK):
         distances, faulty = _tiled_matrix(metric, queries, sites, threads)

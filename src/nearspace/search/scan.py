@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nearspace._jit import Array, compiles, kernel
+from nearspace._jit import Array, compiles, kernel, on_progress
 from nearspace._jit.vectors import load
 from nearspace.metrics.bulk.counters import BLOCK
 from nearspace.metrics.columnwise import ColumnRuler, Columnwise
@@ -42,7 +42,7 @@ class Scan(Method):
         """Tiles need many queries. Other metrics share even a few among threads."""
         tiled = isinstance(self.space.metric, Columnwise | EditCount)
         fewest = min(int(_LONGEST_NANOSECONDS / (self.query_cost + 1)), 63) if tiled else 0
-        return fewest + 1, _MOST_QUERIES
+        return fewest + 1, min(_TILE_ENTRIES // min(len(self.space) + 1, BLOCK), _MOST_QUERIES)
 
     @classmethod
     def claim(cls, space: Space) -> str | None:
@@ -72,11 +72,12 @@ class Scan(Method):
 
     def _scan_tiles(self, seeker: Seeker, queries: Points) -> None:
         """Measure a tile of the matrix of distances at once, and scan by looking them up."""
-        sites, block = self.space.points, (_TILE_ENTRIES // len(queries) // BLOCK + 1) * BLOCK
+        sites, block = self.space.points, max(_TILE_ENTRIES // len(queries) // BLOCK, 1) * BLOCK
         columns = np.arange(len(sites))[:, None] % block
         for start in range(0, len(sites), block):
             stop = min(start + block, len(sites))
-            tile = raw_matrix(self.space.metric, sites.part(start, stop), queries, 1)[0]
+            with on_progress(None):  # the search reports its own
+                tile = raw_matrix(self.space.metric, sites.part(start, stop), queries, 1)[0]
             ruler = LookupRuler(tile, columns, np.arange(len(queries))[:, None])
             _scan(seeker._replace(ruler=ruler), start, stop, block)
 

@@ -43,7 +43,7 @@ def test_words():
     check_index(ns.Index(words[:600]), words[:600], words[600:620])
 
 
-def test_a_scan_of_many_queries_goes_by_tiles():
+def test_a_scan_of_many_queries_goes_by_tiles(monkeypatch):
     words = samples.strings(1500, range(14), "abcd")
     index = ns.Index(words[300:], method="scan")
     index.remove([3, 700])
@@ -51,6 +51,7 @@ def test_a_scan_of_many_queries_goes_by_tiles():
         words[:300], [words[300 + row] for row in index.ids], scorer=Levenshtein.distance
     )
     check_rows(index, words[:300], expected, index.ids, 5, 2)
+    monkeypatch.setenv("NEARSPACE_RESULT_GIB", "0.0001")  # a tile is no result
     assert set(index.knn(k=1).evaluations) == {1197}
 
 
