@@ -33,11 +33,11 @@ class Prediction:
     def _effort(self) -> Effort:
         return self._rehearse()
 
-    @property
+    @cached_property
     def method(self) -> str:
         return self._effort.method
 
-    @property
+    @cached_property
     def evaluations(self) -> float:
         """For one query."""
         return self._effort.evaluations

@@ -61,10 +61,13 @@ class Draft:
     share: float = 1.0  # of the whole, if this is a trial on a sample
     parts: list[Balls] = field(default_factory=list)
 
-    def require_room(self, entries: float) -> None:
+    def size_with(self, entries: float) -> float:
+        """In GiB, of the whole structure."""
         held = sum(len(part.members) for part in self.parts)
-        needed = (held + entries) / self.share * _BYTES_EACH / 2**30
-        if needed > self.memory:
+        return (held + entries) / self.share * _BYTES_EACH / 2**30
+
+    def require_room(self, entries: float) -> None:
+        if (needed := self.size_with(entries)) > self.memory:
             raise ValueError(
                 f"method {self.method!r} would need at least {needed:.3g} GiB for this data, over "
                 f"its budget of {self.memory:.3g} GiB: use method='greedy_tree', whose space is "
@@ -73,10 +76,11 @@ class Draft:
 
     def search(self, lookup: Lookup, centers: Points, radii: Array) -> Matches:
         """The members of these balls, unless a count of a few says that they would not fit."""
-        some = spaced(len(centers), _SAMPLE)
-        with naming(some, None):
-            counts = lookup.count(centers.take(some), radii[some])
-        self.require_room(counts.sum() * len(centers) / max(len(some), 1))
+        if self.size_with(len(centers) * lookup.size) > self.memory:
+            some = spaced(len(centers), _SAMPLE)
+            with naming(some, None):
+                counts = lookup.count(centers.take(some), radii[some])
+            self.require_room(counts.sum() * len(centers) / max(len(some), 1))
         return lookup.within(centers, radii)
 
     def add(self, balls: Balls) -> None:
