@@ -16,7 +16,8 @@ EXAMPLES = sorted(ROOT.glob("examples/*.py"))
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, caplog):
+    caplog.set_level("NOTSET", "nearspace")  # and so back to that, whatever an example sets
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
 

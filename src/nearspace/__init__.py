@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from nearspace.space import distance as distance
     from nearspace.space import pairwise as pairwise
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name loads on first use, so that a program pays only for the parts it calls.
 _PACKAGES = ("datasets", "diagnose", "dimension", "metrics", "nets", "tables")

@@ -177,10 +177,8 @@ def _lane_numbers(lanes: Any) -> Form:
 def _convert(vector: Any, dtype: Any) -> Form:
     source, target = lane_type(vector), dtype.instance_type
     result = like(target, vector)
-    from_float, wider = (
-        isinstance(source, types.Float),
-        target.bitwidth > getattr(source, "bitwidth", 1),
-    )
+    from_float = isinstance(source, types.Float)
+    wider = target.bitwidth > getattr(source, "bitwidth", 1)
     if source == target:
         method = "bitcast"
     elif isinstance(target, types.Float):

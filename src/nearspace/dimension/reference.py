@@ -39,10 +39,8 @@ def corrected(growth: float, low: float, high: float, strength: float = 1.0) -> 
     """Return the dimension that shows this growth, given `strength` times a ball's shortfall."""
     dimension = growth
     for _ in range(40):
-        previous, dimension = (
-            dimension,
-            growth * math.exp(strength * shortfall(dimension, low, high)),
-        )
+        previous = dimension
+        dimension = growth * math.exp(strength * shortfall(previous, low, high))
         if abs(dimension - previous) < 1e-4 * dimension:
             break
     return dimension

@@ -29,10 +29,8 @@ class Columns(NamedTuple):
 
 
 def by_column(rows: Runs, amounts: Array, columns: int) -> Columns:
-    offsets, bits = (
-        offsets_of(occurrences(rows.codes, columns)),
-        amounts.view(f"i{amounts.itemsize}"),
-    )
+    offsets = offsets_of(occurrences(rows.codes, columns))
+    bits = amounts.view(f"i{amounts.itemsize}")
     entries = np.empty((len(bits), 2), bits.dtype)
     _distribute(rows, bits, offsets.copy(), entries)
     return Columns(entries, offsets)

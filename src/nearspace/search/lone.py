@@ -75,11 +75,8 @@ class _Search(ABC):
     def __init__(self, slot: Slot, segments: Sequence[Segment], k: int, sites: int) -> None:
         count = len(slot.points)
         self.slot, self.sites, self.tally = slot, sites, new_tally(count)
-        self.radii, self.rows, self.certified = (
-            np.ones(count),
-            np.arange(count),
-            np.ones(count, bool),
-        )
+        self.radii, self.rows = np.ones(count), np.arange(count)
+        self.certified = np.ones(count, bool)
         collector, last_steps = self.prepare(k)
         self.reset = _reset.bind(collector, self.radii, self.tally, slot.numbers)
         self.steps: list[Step] = []

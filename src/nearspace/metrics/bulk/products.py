@@ -19,10 +19,8 @@ def _fill(ruler: ProductRuler, columns: Columns, tile: Tile, distances: Array) -
         for term in range(queries.start(query), queries.start(query + 1)):
             column, ours = queries.at(term), ruler.direct.rows.query_amounts[term]
             for place in range(columns.start(column), columns.start(column + 1)):
-                at, theirs = (
-                    start + columns.row(place),
-                    reinterpret(columns.bits(place), np.float64),
-                )
+                at = start + columns.row(place)
+                theirs = reinterpret(columns.bits(place), np.float64)
                 store(distances, at, load(distances, at, 0.0) + ours * theirs)
         for site in range(tile.right):
             distance = ruler.from_product(query, site, load(distances, start + site, 0.0))
