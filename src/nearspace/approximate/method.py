@@ -97,7 +97,7 @@ class Graph(Method):
         link(self.site_guide, self.links, 0, last, len(first), exam.threads)
         adopt_orphans(self.links, np.zeros(count, np.int32))
         growth = math.sqrt(count / len(first))  # a larger graph needs a wider beam than was tuned
-        return replace(graph, widths=tuple(int(width * growth) for width in graph.widths))
+        return replace(graph, widths=tuple(round(width * growth) for width in graph.widths))
 
     def tuned(self, exam: Exam, recall: float, insist: bool) -> "Graph":
         graph = self
