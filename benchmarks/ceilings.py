@@ -71,7 +71,7 @@ def discrete_scans():
     ours = rate(8 * 32 * 10_240 * 100**2, lambda: ns.pairwise(genes[:32], genes[32:], threads=1))
     yield "edits, 512 strings at a time", ours, limit, unit
     a, b = texts(random, list(b"ACGT"), np.full(2, 1024))
-    ours = rate(17 * 100 * 1024**2, lambda: ns.pairwise([a], [b] * 100, threads=1))
+    ours = rate(17 * 50 * 1024**2, lambda: ns.pairwise([a], [b] * 50, threads=1))
     yield "edits, one pair, 17 to a cell", ours, limit, unit
 
 

@@ -17,6 +17,7 @@ def draw(axes, name):
     true = exact.knn(queries).distances
 
     def point(search):
+        search()  # our graph is built at its first use
         seconds, found = best_time(search, 0.3)
         return recall_of(found, sites, queries, true), len(queries) / seconds
 
