@@ -91,24 +91,24 @@ class Graph(Method):
         first, last, count = np.flatnonzero(~held), np.flatnonzero(held), len(held)
         link_levels(self.site_guide, self.links, first, exam.threads)
         adopt_orphans(self.links, np.zeros(count, np.int32))
-        graph = self.tuned(exam, recall, insist)
+        growth = math.sqrt(count / len(first))  # a larger graph needs a wider beam than was tuned
+        graph = self.tuned(exam, recall, insist, growth)
         if graph.recall is None:
             return None
         link(self.site_guide, self.links, 0, last, len(first), exam.threads)
         adopt_orphans(self.links, np.zeros(count, np.int32))
-        growth = math.sqrt(count / len(first))  # a larger graph needs a wider beam than was tuned
-        return replace(graph, widths=tuple(round(width * growth) for width in graph.widths))
+        return graph
 
-    def tuned(self, exam: Exam, recall: float, insist: bool) -> "Graph":
+    def tuned(self, exam: Exam, recall: float, insist: bool, growth: float) -> "Graph":
         graph = self
         for k in RUNGS:
             budget = math.inf if insist else self.exact.trial(k)
-            width, measured = exam.least_width(graph.with_rung, k, recall, budget) or (0, None)
-            graph = graph.with_rung(width)
+            width = exam.least_width(graph.with_rung, k, recall, budget)
+            graph = graph.with_rung(round(width * growth))
             if k == REPORTED_K:
-                graph = replace(graph, recall=measured)
-                if measured is None:
+                if not width:
                     break
+                graph = replace(graph, recall=exam.recall(graph, k))
         return graph
 
     def with_rung(self, width: int) -> "Graph":

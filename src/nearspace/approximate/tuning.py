@@ -66,20 +66,20 @@ class Exam:
 
     def least_width(
         self, method_of: Callable[[int], Method], k: int, target: float, budget: float
-    ) -> tuple[int, Recall] | None:
-        """None if a query would take more than `budget` nanoseconds."""
+    ) -> int:
+        """0 if a query would take more than `budget` nanoseconds."""
         width = max(k, 4)
-        failing, best = width - 1, None
-        while best is None or best[0] > failing * 1.04 + 1:
+        failing, best = width - 1, 0
+        while not best or best > failing * 1.04 + 1:
             method = method_of(width)
-            if best is None and (width > _WIDEST or method.trial(k) > 1.5 * budget):
-                return None
-            if (recall := self.recall(method, k)).meets(target):
-                best = width, recall
+            if not best and (width > _WIDEST or method.trial(k) > 1.5 * budget):
+                return 0
+            if self.recall(method, k).meets(target):
+                best = width
             else:
                 failing = width
-            width = (failing + best[0]) // 2 if best else width * 3 // 2
-        return best if method_of(best[0]).trial(k) < budget else None
+            width = (failing + best) // 2 if best else width * 3 // 2
+        return best if method_of(best).trial(k) < budget else 0
 
 
 def _knn(method: Method, labels: Labels, queries: Points, k: int, threads: int) -> Neighbors:
