@@ -169,6 +169,14 @@ def test_heavy_tails_do_not_blind_codes_that_share_a_step(metric):
     assert np.median(index.knn(data[:20]).evaluations) < 2000
 
 
+def test_one_wild_row_does_not_blind_the_filter():
+    data, queries = awkward.sites_and_queries("normal", 3000, 20, 40, seed=14)
+    data[7] = 1e9
+    index = ns.Index(data, method="filter")
+    assert_same_as_scan(index, data, queries, 10)
+    assert np.median(index.knn(queries).evaluations) < 100
+
+
 @pytest.mark.parametrize("wild", [[7], slice(0, None, 100)])
 def test_wild_rows_do_not_blind_the_filter(wild):
     data, queries = awkward.sites_and_queries("normal", 3000, 20, 20, seed=14)

@@ -106,6 +106,12 @@ def test_only_empty_items():
             check_index(ns.Index(data, method=method), data, query + data[:1], k=2)
 
 
+def test_bitslices_of_less_than_a_byte():
+    rows = samples.flags(1630, 7)  # so few differ that the planner would scan them
+    rows[0], rows[1] = False, True
+    check_queries(ns.Index(rows[30:], method="bitslices"), rows[30:], rows[:30])
+
+
 @pytest.mark.parametrize("columns", [9, 64, 300])
 def test_bits(columns):
     rows = samples.flags(1630, columns)
