@@ -4,20 +4,29 @@
 options of `Study`.
 """
 
-from nearspace.diagnose.columns import FeatureShares, feature_shares
-from nearspace.diagnose.copies import Copies, duplicates
-from nearspace.diagnose.costs import SearchCosts, search_costs
-from nearspace.diagnose.cube import coverage, neighborhood_edge, uniform_model
+from nearspace.diagnose.anomalies import Outliers, outliers
+from nearspace.diagnose.columns import (
+    FeatureShares,
+    NeighborChanges,
+    feature_shares,
+    neighbor_changes,
+)
+from nearspace.diagnose.distances import (
+    AxiomCheck,
+    Concentration,
+    Contrast,
+    axioms,
+    concentration,
+    contrast,
+    coverage,
+    neighborhood_edge,
+    uniform_model,
+)
 from nearspace.diagnose.effort import Effort
-from nearspace.diagnose.isolation import Outliers, outliers
-from nearspace.diagnose.popularity import Hubs, hubs
-from nearspace.diagnose.predictions import Forecast, forecast
+from nearspace.diagnose.forecasts import Forecast, SearchCosts, forecast, search_costs
+from nearspace.diagnose.neighborhoods import Copies, Dimensions, Hubs, dimensions, duplicates, hubs
 from nearspace.diagnose.relevance import Relevance, irrelevant_features
 from nearspace.diagnose.report import Profile, profile
-from nearspace.diagnose.rivals import NeighborChanges, neighbor_changes
-from nearspace.diagnose.scales import Dimensions, dimensions
-from nearspace.diagnose.soundness import AxiomCheck, axioms
-from nearspace.diagnose.spread import Concentration, Contrast, concentration, contrast
 from nearspace.diagnose.study import NotMeasurableError, Study
 from nearspace.diagnose.verdicts import Verdict
 

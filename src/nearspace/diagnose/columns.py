@@ -1,23 +1,36 @@
-"""The weights hidden in a distance: how much of it each column makes."""
+"""How much of a distance each column makes, and which neighbors another scaling would change."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
-from nearspace.diagnose.finding import Finding, percent
-from nearspace.diagnose.study import NotMeasurableError, Options, Study
+from nearspace._jit import Array
+from nearspace.diagnose.study import Finding, NotMeasurableError, Options, Study, percent
 from nearspace.metrics import Metric, MetricLike, euclidean
+from nearspace.metrics.base import SLACK
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.sphere import Angle, GreatCircle
+from nearspace.nets.arguments import checked_count
 from nearspace.points import Dense
 from nearspace.space import Space
+from nearspace.tables import Scale
 from nearspace.tables.applied import Applied
 from nearspace.tables.mixed import Mixed
 from nearspace.tables.terms import terms_of
 
 _MOST_TERMS = 2_000_000  # pairs times columns
+_QUERIES = 128
+_SCALINGS: dict[str, Scale] = {"standardized": "standard", "robust": "robust"}
+_PHRASES = {
+    "standardized": "If standardized",
+    "robust": "If scaled by quartiles",
+    "cosine": "Under cosine",
+    "euclidean": "Under Euclidean",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,3 +114,86 @@ def as_sum(space: Space) -> Space:
     metric = space.metric
     summed = replace(metric, inner=euclidean()) if isinstance(metric, Applied) else euclidean()
     return Space(Dense(metric.coordinates(space.points)), summed)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NeighborChanges(Finding):
+    """The share of the k nearest that each other way to measure replaces, among `sites` rows."""
+
+    title: ClassVar[str] = "Other ways to measure"
+
+    changed: dict[str, float]
+    k: int
+    sites: int
+    length_ratio: float | None  # of a long row to a short one: the 90th percentile to the 10th
+
+    def facts(self) -> dict[str, str]:
+        return {
+            _PHRASES[name]: f"{percent(share)} of the {self.k} nearest change"
+            for name, share in self.changed.items()
+        }
+
+
+def neighbor_changes(
+    data: Any, metric: MetricLike = None, *, k: int = 10, **options: Unpack[Options]
+) -> NeighborChanges:
+    """How many of the k nearest are lost under standardizing, or under cosine against Euclidean.
+
+    Columns that are standardized already are compared with robust scaling. A neighbor that ties
+    with the k-th is not lost. The cost is a scan of part of the sample for 128 rows and each rival.
+
+    >>> rows = np.random.default_rng(0).random((500, 2))
+    >>> [round(neighbor_changes(rows * unit).changed["standardized"], 1) for unit in (1, [1, 1e4])]
+    [0.0, 0.8]
+    """
+    study, k = Study.of(data, metric, **options), checked_count(k, "k")
+    sites = study.first(min(max(study.affordable(0.03) // _QUERIES, 1000), 10_000))
+    if len(sites) < k + 2:
+        raise NotMeasurableError(f"this needs {k + 2} rows, and there are {len(sites)}")
+    near = cache(partial(_neighborhoods, k=k, threads=study.threads))
+    changed = {name: _lost(near(a), near(b), k) for name, a, b in _rivals(sites)}
+    if not changed:
+        raise NotMeasurableError("this distance has no other scaling to compare")
+    return NeighborChanges(changed, k, len(sites), _length_ratio(sites))
+
+
+def _rivals(sites: Space) -> Iterator[tuple[str, Space, Space]]:
+    """Each rival's name, with the rows that it can measure under our metric and under it."""
+    inner, points = inner_metric(sites), sites.points
+    if isinstance(inner, Angle) and isinstance(points, Dense):
+        yield "euclidean", sites, Space.of(points.values, "euclidean")
+        return
+    summed = as_sum(sites)
+    terms = terms_of(summed.metric, summed.points)
+    if summed is sites:
+        name = "robust" if terms.scale == "standard" else "standardized"
+        yield name, sites, Space(points, terms.rescaled(points, _SCALINGS[name]))
+    if isinstance(inner, Minkowski) and isinstance(points, Dense) and points.columns > 1:
+        coordinates = inner.coordinates(points)
+        rows = np.flatnonzero(coordinates.any(axis=1))  # a row of zeros has no direction
+        if 2 * len(rows) > len(sites):
+            ours = sites if len(rows) == len(sites) else sites.take(rows)
+            yield "cosine", ours, Space.of(coordinates[rows], "cosine")
+
+
+def _lost(before: Array, after: Array, k: int) -> float:
+    """Where our own k-th place is tied, any of the tied rows may fill it."""
+    k = min(k, before.shape[1] - 1)
+    return float(1 - np.minimum(np.count_nonzero(before & after, axis=1), k).mean() / k)
+
+
+def _neighborhoods(space: Space, k: int, threads: int | None) -> Array:
+    """For each of the first rows, which others are no farther than its k-th neighbor."""
+    queries, last = np.arange(min(len(space), _QUERIES)), min(k, len(space) - 1) - 1
+    distances = space.matrix(space.points.take(queries), threads)
+    distances[queries, queries] = np.inf
+    return np.asarray(distances <= np.partition(distances, last)[:, last, None] * SLACK)
+
+
+def _length_ratio(sites: Space) -> float | None:
+    if not isinstance(sites.points, Dense):
+        return None
+    values = sites.points.values
+    lengths = np.linalg.norm(values / (np.abs(values).max() or 1), axis=1)
+    short, long = np.quantile(lengths, [0.1, 0.9])
+    return float(long / short) if short else None

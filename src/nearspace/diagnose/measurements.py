@@ -5,18 +5,27 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from nearspace.diagnose.columns import FeatureShares, column_count, feature_shares, inner_metric
-from nearspace.diagnose.copies import Copies, duplicates
-from nearspace.diagnose.costs import SearchCosts, search_costs
-from nearspace.diagnose.finding import Finding
-from nearspace.diagnose.isolation import Outliers, outliers
-from nearspace.diagnose.popularity import Hubs, hubs
+from nearspace.diagnose.anomalies import Outliers, outliers
+from nearspace.diagnose.columns import (
+    FeatureShares,
+    NeighborChanges,
+    column_count,
+    feature_shares,
+    inner_metric,
+    neighbor_changes,
+)
+from nearspace.diagnose.distances import (
+    AxiomCheck,
+    Concentration,
+    Contrast,
+    axioms,
+    concentration,
+    contrast,
+)
+from nearspace.diagnose.forecasts import SearchCosts, search_costs
+from nearspace.diagnose.neighborhoods import Copies, Dimensions, Hubs, dimensions, duplicates, hubs
 from nearspace.diagnose.relevance import Relevance, irrelevant_features
-from nearspace.diagnose.rivals import NeighborChanges, neighbor_changes
-from nearspace.diagnose.scales import Dimensions, dimensions
-from nearspace.diagnose.soundness import AxiomCheck, axioms
-from nearspace.diagnose.spread import Concentration, Contrast, concentration, contrast
-from nearspace.diagnose.study import NotMeasurableError, Study
+from nearspace.diagnose.study import Finding, NotMeasurableError, Study
 from nearspace.metrics import Metric
 from nearspace.metrics.declared import Declared
 from nearspace.metrics.function import Function

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jinja2
 
 from nearspace import __version__, plots
-from nearspace.diagnose.finding import amount, percent, row_count
+from nearspace.diagnose.study import amount, percent, row_count
 from nearspace.text import printable
 
 if TYPE_CHECKING:

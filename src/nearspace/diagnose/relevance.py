@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.diagnose.columns import as_sum
-from nearspace.diagnose.finding import Finding
-from nearspace.diagnose.study import NotMeasurableError, Options, Study
+from nearspace.diagnose.study import Finding, NotMeasurableError, Options, Study
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
 from nearspace.tables.applied import Applied, block_width

@@ -9,8 +9,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from nearspace.diagnose.forecasts import Forecast
 from nearspace.diagnose.measurements import Measurements, measure
-from nearspace.diagnose.predictions import Forecast
 from nearspace.diagnose.study import Options, Study
 from nearspace.diagnose.verdicts import Verdict, judge
 from nearspace.files import replacing

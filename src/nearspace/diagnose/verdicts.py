@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from nearspace.diagnose.costs import WORTH_AN_INDEX
-from nearspace.diagnose.finding import amount, percent
+from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
+from nearspace.diagnose.study import amount, percent
 from nearspace.tables.table import counted, listed
 
 Level = Literal["warning", "good", "note"]

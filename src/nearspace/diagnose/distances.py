@@ -1,4 +1,4 @@
-"""Whether distances differ enough for "nearest" to mean something."""
+"""Whether a distance behaves like a metric, and varies enough for "nearest" to mean something."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,14 +7,16 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.axioms.checking import AXIOMS, check
 from nearspace.diagnose.columns import column_count
-from nearspace.diagnose.cube import SPREAD_OF_ONE_AXIS, uniform_model
-from nearspace.diagnose.finding import PER_ROW, Finding, amount
-from nearspace.diagnose.study import NotMeasurableError, Options, Study
+from nearspace.diagnose.study import PER_ROW, Finding, NotMeasurableError, Options, Study, amount
 from nearspace.metrics import MetricLike
+from nearspace.nets.arguments import checked_count
 from nearspace.space import Space
 
 _HELD = 1 << 21  # distances in memory at one time
+SPREAD_OF_ONE_AXIS = math.sqrt(7 / 5)
+_FEWEST, _MOST = 100, 300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,3 +148,92 @@ def _extremes(distances: Array) -> Array:
 def _ratios(far: Array, near: Array) -> Array:
     with np.errstate(over="ignore"):
         return np.asarray(np.divide(far, near, out=np.ones(len(far)), where=near > 0))
+
+
+@dataclass(frozen=True)
+class UniformModel:
+    """The squared Euclidean distance between two independent uniform points of a unit cube."""
+
+    mean: float
+    variance: float
+    spread: float  # standard deviation over mean
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How many cells a grid has, and the largest share of them that the rows can occupy."""
+
+    cells: int
+    occupied: float
+
+
+def uniform_model(dimension: float) -> UniformModel:
+    """Mean d / 6, variance 7 d / 180, and so a relative spread of sqrt(7 / (5 d)).
+
+    >>> round(uniform_model(100).spread, 3)
+    0.118
+    """
+    _require_positive(dimension)
+    spread = SPREAD_OF_ONE_AXIS / math.sqrt(dimension)
+    return UniformModel(dimension / 6, 7 * dimension / 180, spread)
+
+
+def coverage(rows: int, dimension: int, bins: int = 10) -> Coverage:
+    """Cut each axis into `bins`, and compare the number of cells with the number of rows.
+
+    >>> coverage(1_000_000, 20)
+    Coverage(cells=100000000000000000000, occupied=1e-14)
+    """
+    rows, bins = checked_count(rows, "rows", 0), checked_count(bins, "bins")
+    if checked_count(dimension, "dimension") * math.log10(bins) > 4000:
+        raise ValueError("that is over 10^4000 cells, which is more than this counts")
+    cells = bins ** int(dimension)
+    return Coverage(cells, min(rows, cells) / cells)
+
+
+def neighborhood_edge(share: float, dimension: float) -> float:
+    """The part of each axis that a cube must span to hold this share of uniform data.
+
+    >>> round(neighborhood_edge(0.01, 10), 2)
+    0.63
+    """
+    _require_positive(dimension)
+    if not 0 <= share <= 1:
+        raise ValueError(f"share must be from 0 to 1, not {share}")
+    return float(share ** (1 / dimension))
+
+
+def _require_positive(dimension: float) -> None:
+    if not 0 < dimension < math.inf:
+        raise ValueError(f"dimension must be positive and finite, not {dimension}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AxiomCheck(Finding):
+    """For each axiom that fails, the rows and distances that show it."""
+
+    title: ClassVar[str] = "Axioms"
+
+    broken: dict[str, str]
+    tested: int
+
+    def facts(self) -> dict[str, str]:
+        results = {
+            name.capitalize(): f"fails, {self.broken[name]}" if name in self.broken else "holds"
+            for name in AXIOMS
+        }
+        return results | {"Tested on": f"{self.tested:,} rows"}
+
+
+def axioms(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> AxiomCheck:
+    """`metrics.check`, on as many rows as the cost of the distance allows.
+
+    >>> axioms([0, 1, 2], lambda a, b: (a - b) ** 2).broken
+    {'triangle': 'D(0, 2) > D(0, 1) + D(1, 2): 4 > 1 + 1'}
+    """
+    study = Study.of(data, metric, **options)
+    if isinstance(study.data, Space):
+        raise NotMeasurableError("the axioms are checked on the items themselves, not on a Space")
+    size = min(max(int(study.affordable(0.02) ** 0.5), _FEWEST), _MOST)
+    found = check(study.data, study.space.metric, size=size, seed=study.seed, threads=study.threads)
+    return AxiomCheck({name: str(why) for name, why in found.witnesses.items()}, found.tested)

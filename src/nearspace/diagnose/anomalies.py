@@ -6,8 +6,15 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.diagnose.finding import LISTED, PER_ROW, Finding, amount
-from nearspace.diagnose.study import NotMeasurableError, Options, Study
+from nearspace.diagnose.study import (
+    LISTED,
+    PER_ROW,
+    Finding,
+    NotMeasurableError,
+    Options,
+    Study,
+    amount,
+)
 from nearspace.metrics import MetricLike
 from nearspace.nets.arguments import checked_count
 

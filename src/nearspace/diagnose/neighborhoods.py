@@ -1,0 +1,229 @@
+"""What the lists of nearest neighbors show: hubs, copies, and the dimension."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+
+from nearspace import dimension
+from nearspace._jit import Array
+from nearspace.diagnose.distances import coverage, neighborhood_edge
+from nearspace.diagnose.study import LISTED, PER_ROW, Finding, Options, Study, amount, percent
+from nearspace.dimension import Estimate, Pointwise
+from nearspace.dimension.scaling import steepest_shown
+from nearspace.dimension.survey import FEWEST_POINTS
+from nearspace.metrics import MetricLike
+from nearspace.nets import greedy
+from nearspace.nets.arguments import checked_count
+from nearspace.nets.valley import radius_among
+from nearspace.points.copies import first_copies
+
+_HUB = 5  # a hub is in this many times its fair number of lists
+_LOCAL_POINTS = 500
+_MOST_BALLS = 1024
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hubs(Finding):
+    """For each of `rows`, how many others count it among their k nearest. The mean is k."""
+
+    title: ClassVar[str] = "Hubs and orphans"
+
+    k: int
+    rows: Array = field(metadata=PER_ROW)
+    occurrences: Array = field(metadata=PER_ROW)
+    hubs: Array = field(metadata=PER_ROW)  # the rows in over 5 k lists, most listed first
+    orphans: Array = field(metadata=PER_ROW)  # the rows in none
+
+    @property
+    def skewness(self) -> float:
+        """The usual measure of hubness: near 0 in few dimensions, and above 3 where hubs rule."""
+        offsets = self.occurrences - self.k
+        return float(np.mean(offsets**3) / offsets.std() ** 3) if offsets.std() > 1e-9 else 0.0
+
+    @property
+    def hub_share(self) -> float:
+        """The share of all places in neighbor lists that hubs take."""
+        return float(
+            self.occurrences[self.occurrences > _HUB * self.k].sum() / self.k / len(self.rows)
+        )
+
+    @property
+    def orphan_share(self) -> float:
+        return len(self.orphans) / len(self.rows)
+
+    @property
+    def largest(self) -> list[dict[str, int]]:
+        """The first few hubs, each with the number of lists that it is in."""
+        counts = np.sort(self.occurrences)[::-1]
+        pairs = zip(self.hubs[:LISTED], counts, strict=False)
+        return [{"row": int(row), "lists": round(count)} for row, count in pairs]
+
+    def facts(self) -> dict[str, str]:
+        taken = f"{len(self.hubs):,}, with {percent(self.hub_share)} of the places in lists"
+        return {
+            "Skewness": f"{self.skewness:.2f}, in lists of the {self.k} nearest",
+            "Hubs": taken if len(self.hubs) else "none",
+            "Orphans": f"{percent(self.orphan_share)} of the rows are in no list",
+        }
+
+
+def hubs(data: Any, metric: MetricLike = None, *, k: int = 10, **options: Unpack[Options]) -> Hubs:
+    """Count how often each sampled row is among another's k nearest.
+
+    Copies count once, and rows that tie for the last places share them, so neither makes a false
+    hub. The cost is one neighbor search of the sample; pass `sample=len(data)` for every row.
+
+    >>> found = hubs(np.vstack([np.zeros(20), np.eye(20)]), k=1)
+    >>> found.largest
+    [{'row': 0, 'lists': 20}]
+    """
+    study, k = Study.of(data, metric, **options), checked_count(k, "k")
+    distances, indices = study.graph(k)
+    last = distances[:, k - 1 : k]
+    nearer, tied = distances < last, distances == last
+    spare = (k - nearer.sum(axis=1, keepdims=True)) / tied.sum(axis=1, keepdims=True)
+    counts = np.bincount(indices.ravel(), (nearer + tied * spare).ravel(), len(indices))
+    order = np.argsort(study.distinct_rows)
+    rows, counts = study.distinct_rows[order], counts[order]
+    popular = np.flatnonzero(counts > _HUB * k)
+    popular = popular[np.argsort(-counts[popular], kind="stable")]
+    return Hubs(k, rows, counts, rows[popular], rows[counts == 0])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Copies(Finding):
+    """Of the `rows` checked, `exact` repeat an earlier one."""
+
+    title: ClassVar[str] = "Duplicates"
+
+    rows: int
+    exact: int
+    largest: list[dict[str, int]]  # the first `row` of the largest groups, and their `times`
+    near_radius: float  # below this lie near duplicates; 0 if none stand out
+    near_share: float  # of the sample's different rows, those that near to another in the sample
+    nearest: Array = field(metadata=PER_ROW)  # the distance from each of those rows to the next
+
+    @property
+    def share(self) -> float:
+        return self.exact / self.rows
+
+    def facts(self) -> dict[str, str]:
+        exact = f"{self.exact:,} of {self.rows:,} rows"
+        near = f"{percent(self.near_share)} of the sample, within {amount(self.near_radius)}"
+        return {
+            "Exact copies": exact if self.exact else f"none in {self.rows:,} rows",
+            "Near duplicates": near if self.near_radius else "none stand out",
+        }
+
+
+def duplicates(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Copies:
+    """Count exact copies, and look in the sample for a gap that sets near duplicates apart.
+
+    Copies are counted in all rows by hashing; for items that cannot be hashed, in the sample by
+    distance. `nets.duplicates` lists the groups.
+
+    >>> found = duplicates([5, 1, 5, 2, 5, 1])
+    >>> found.exact, found.largest
+    (3, [{'row': 0, 'times': 3}, {'row': 1, 'times': 2}])
+    """
+    study = Study.of(data, metric, **options)
+    if len(study.sample) < len(study.space) and study.first(1).points.keys() is not None:
+        first = first_copies(study.space.points)
+    else:
+        groups = study.survey.for_each_row(np.arange(len(study.survey), dtype=float)).astype(int)
+        earliest = np.full(len(study.survey), len(study.space))
+        np.minimum.at(earliest, groups, study.rows)
+        first = earliest[groups]
+    sizes = np.bincount(first)
+    exact = len(first) - int(np.count_nonzero(sizes))
+    copied = np.flatnonzero(sizes > 1)
+    most = copied[np.argsort(-sizes[copied], kind="stable")[:LISTED]]
+    largest = [{"row": int(row), "times": int(sizes[row])} for row in most]
+    return Copies(len(first), exact, largest, *_near(study))
+
+
+def _near(study: Study) -> tuple[float, float, Array]:
+    if len(study.survey) < 3:
+        return 0.0, 0.0, np.empty(0)
+    distances, indices = study.graph()
+    some = np.arange(min(len(distances), 4096))
+    radius = radius_among(some, distances[some], indices[some])
+    nearest = distances[:, 0].copy()
+    return radius, float(np.mean(nearest <= radius)) if radius else 0.0, nearest
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dimensions(Finding):
+    """`correlation` is None where the sample is too small to show one so high."""
+
+    title: ClassVar[str] = "Dimension"
+
+    intrinsic: Estimate
+    correlation: Estimate | None
+    pointwise: Pointwise  # at sampled rows
+    balls: Array  # the covering curve: so many balls of ...
+    radii: Array  # ... this radius cover the sample
+    rows: int
+
+    def facts(self) -> dict[str, str]:
+        return self.overall_facts() | self.local_facts() | self.covering_facts()
+
+    def overall_facts(self) -> dict[str, str]:
+        estimates = {"Intrinsic": self.intrinsic, "Correlation": self.correlation}
+        return {name: found.summary for name, found in estimates.items() if found}
+
+    def local_facts(self) -> dict[str, str]:
+        values = self.pointwise.values
+        if not len(known := np.flatnonzero(np.isfinite(values))):
+            return {"Pointwise": "no answer"}
+        low, high = np.quantile(values[known], [0.1, 0.9])
+        middle = known[np.argsort(values[known])[len(known) // 2]]
+        least, most = self.pointwise.intervals[middle]
+        return {
+            "At the median row": f"{values[middle]:.3g} (95% interval {least:.3g} to {most:.3g})",
+            "At 8 rows in 10": f"{low:.3g} to {high:.3g}",
+        }
+
+    def covering_facts(self) -> dict[str, str]:
+        balls = {"Covered by": f"{self.balls[-1]:,} balls of radius {amount(self.radii[-1])}"}
+        return balls | self._in_a_cube(self.intrinsic.value)
+
+    def _in_a_cube(self, value: float) -> dict[str, str]:
+        if not 0.5 < value < 1000:
+            return {}
+        axes = round(value)
+        grid = coverage(self.rows, axes)
+        cells = amount(grid.cells) if axes < 15 else f"10^{axes}"
+        return {
+            "Cells": f"10 bins an axis make {cells}; the rows can fill {percent(grid.occupied)}",
+            "Neighborhood": f"1% of the rows span {percent(neighborhood_edge(0.01, axes))} "
+            "of each axis, if uniform",
+        }
+
+
+def dimensions(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Dimensions:
+    """The estimates of `nearspace.dimension` on the sample, and its covering curve.
+
+    The curve comes from the greedy order, so each radius is at most twice the best possible.
+
+    >>> from nearspace import datasets
+    >>> round(dimensions(datasets.swiss_roll(2000)).intrinsic.value)
+    2
+    """
+    study = Study.of(data, metric, **options)
+    study.require_distinct(FEWEST_POINTS)
+    survey = study.merged
+    intrinsic = dimension.intrinsic(survey)
+    visible = not intrinsic.value > steepest_shown(len(survey))
+    correlation = dimension.correlation(survey) if visible else None
+    local = dimension.pointwise(survey, queries=survey.sample(_LOCAL_POINTS))
+    return Dimensions(intrinsic, correlation, local, *_covering(study), len(study.space))
+
+
+def _covering(study: Study) -> tuple[Array, Array]:
+    space = study.survey.space
+    most = min(max(study.affordable(0.15) // len(space), 64), _MOST_BALLS, len(space) // 4)
+    order = greedy(space, n=most, threads=study.threads)
+    balls = np.unique(np.geomspace(1, most, 40).round().astype(int))
+    return balls, np.append(order.radii[1:], order.covering_radius)[balls - 1]
