@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from nearspace._jit import Array
 from nearspace.tables.parsing import Spelling
 from nearspace.tables.table import folded
 
@@ -20,6 +22,7 @@ class ReadOptions:
     part: str | None = None
     text: tuple[str, ...] = ()
     spelling: Spelling = field(default_factory=Spelling)
+    keep_written: bool = False  # whether `Contents.written` is wanted
 
     def keeps_as_text(self, name: str) -> bool:
         return folded(name) in map(folded, self.text)
@@ -32,3 +35,9 @@ class Contents:
     data: Any
     labels: list[str] | None = None
     notes: tuple[str, ...] = ()
+    # The cells of some rows as the file has them, by the name of their column.
+    written: Callable[[Array], dict[str, Array]] | None = None
+    # Why some rows could not be read. Their places in `data` hold placeholders.
+    invalid: Mapping[int, str] = field(default_factory=dict)
+    # What each item was derived from: equal only where the items are really the same.
+    originals: list[str] | None = None

@@ -54,7 +54,10 @@ def read(
     """
     spelling = Spelling(decimal, dates, as_tuple(missing))
     options = ReadOptions(format, header, separator, encoding, part, as_tuple(text), spelling)
-    return read_contents(Path(path), options).data
+    contents = read_contents(Path(path), options)
+    if contents.invalid:
+        raise ValueError(f"{name_of(Path(path))}: {contents.invalid[min(contents.invalid)]}")
+    return contents.data
 
 
 def read_contents(path: Path, options: ReadOptions) -> Contents:
