@@ -21,8 +21,8 @@ PLANES = {
 }
 
 
-def answers(data):
-    shared = Survey(data)
+def answers(data, metric=None):
+    shared = Survey(data, metric)
     return np.array([(e.value, *e.interval) for e in (f(shared) for f in ESTIMATORS.values())])
 
 
@@ -46,6 +46,14 @@ def test_units_and_offsets_change_nothing():
     expected = answers(points)
     for moved in (points * 1e-200, points * 1e200, points + 1e5):
         assert answers(moved) == pytest.approx(expected, rel=5e-3, nan_ok=True)
+
+
+@pytest.mark.parametrize("square", ["cosine", "sqeuclidean"])
+def test_a_squared_distance_has_the_dimensions_of_its_metric(square):
+    sphere = datasets.sphere(1500).points
+    assert answers(sphere, square) == pytest.approx(answers(sphere), rel=0.01, nan_ok=True)
+    local = dimension.pointwise(sphere, square).values
+    assert local == pytest.approx(dimension.pointwise(sphere).values)
 
 
 @pytest.mark.parametrize("data", [SQUARE[:0], SQUARE[:1], SQUARE[:5], np.ones((100, 2))])

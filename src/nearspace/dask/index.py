@@ -117,8 +117,8 @@ class Index(Parted):
     def intrinsic_dimension(self) -> dimension.Estimate:
         """`dimension.from_neighbors`, for a few thousand sites' neighbors among all the others."""
         probes = self._probes()
-        power = max(dimension.Survey(probes).power, 1.0)  # a square, such as cosine, is undone
-        return dimension.from_neighbors(self._neighbors(probes) ** (1 / power), len(self))
+        root = dimension.Survey(probes).root
+        return dimension.from_neighbors(self._neighbors(probes), len(self), root=root)
 
     def correlation_dimension(self, radii: ArrayLike | None = None) -> dimension.Estimate:
         """`dimension.from_pair_counts` of all pairs: by default, out to about the 64th neighbor."""
@@ -127,7 +127,8 @@ class Index(Parted):
             apart = distances[distances > 0]
             radii = np.geomspace(apart.min(), np.median(apart), _RADII) if apart.size else []
         steps = np.union1d([0.0], radii)
-        return dimension.from_pair_counts(steps, self.pair_counts(steps), len(self))
+        root = dimension.Survey(self._probes()).root
+        return dimension.from_pair_counts(steps, self.pair_counts(steps), len(self), root=root)
 
     def _probes(self) -> Space:
         """The same sites, however they are sharded."""

@@ -60,7 +60,9 @@ def twonn(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> E
     return _over_scales("TwoNN dimension", Survey.of(data, metric, **options), 2, inverses)
 
 
-def likelihood_estimate(name: str, inverses: Floats, radii: Floats, k: int, sites: int) -> Estimate:
+def likelihood_estimate(
+    name: str, inverses: Floats, radii: Floats, k: int, sites: int, root: float
+) -> Estimate:
     """Pool the queries' estimates of 1 / dimension, each from k neighbors within its radius."""
     value = 1 / float(inverses.mean())
     # Queries share their neighbors, so more of them cannot beat the error of the sites themselves.
@@ -73,7 +75,7 @@ def likelihood_estimate(name: str, inverses: Floats, radii: Floats, k: int, site
         value * math.exp(Z95 * error + 1.3 * shortfall),
     )
     outer = math.exp(np.log(radii).mean())
-    found = Estimate(name, value, interval, (outer * math.exp(-math.log(k) / value), outer))
+    found = Estimate(name, value, interval, (outer * math.exp(-math.log(k) * root / value), outer))
     if shortfall < 0.1:
         return found
     return found.noting(
@@ -89,10 +91,11 @@ def _over_scales(
 
     def on(table: Table) -> Estimate:
         distances = table.distances
-        each = inverses(distances) if distances.shape[1] > 1 else np.zeros(1)
+        each = inverses(distances) / survey.root if distances.shape[1] > 1 else np.zeros(1)
         if each.mean() < 1e-9:
             return Estimate(name).noting("No scaling range: neighbors are all equally far away.")
-        return likelihood_estimate(name, each, distances[:, -1], distances.shape[1], table.sites)
+        radii, found = distances[:, -1], distances.shape[1]
+        return likelihood_estimate(name, each, radii, found, table.sites, survey.root)
 
     def estimate() -> Estimate:
         queries = neighbors.query_count(survey)
@@ -102,7 +105,7 @@ def _over_scales(
         scales, values = np.array([(rung.scales[1], rung.value) for rung in rungs]).T
         curve = Curve("share of the points in reach", scales, np.array(shares), values)
         # Evenly spaced points have neighbors at nearly one distance, as if in very many dimensions.
-        possible = 1.5 * survey.columns / survey.power if survey.has_coordinates else math.inf
+        possible = 1.5 * survey.columns / survey.snowflake if survey.has_coordinates else math.inf
         clear = [
             np.median(table.distances[:, 0]) >= RESOLVED * survey.floor and rung.value <= possible
             for table, rung in zip(tables, rungs, strict=True)

@@ -56,7 +56,7 @@ def _on_a_grid(survey: Survey, scales: Range | None) -> Estimate:
     cells = np.interp(
         math.prod(map(math.sqrt, found.scales)), found.curve.scales, found.curve.values
     )
-    across = float(cells) ** (1 / max(found.value * survey.power, 0.1))
+    across = float(cells) ** (1 / max(found.value * survey.snowflake, 0.1))
     return replace(found, interval=(found.interval[0], found.interval[1] + found.value / across))
 
 
@@ -93,8 +93,10 @@ def content(data: Any, t: float, metric: MetricLike = None, **options: Unpack[Op
     """
     if not 0 <= t < math.inf:
         raise ValueError(f"t must be finite and at least 0, not {t}")
-    curve = box(data, metric, **options).curve
-    return replace(curve, label=f"{t:g}-content", values=curve.values * curve.scales**t)
+    survey = Survey.of(data, metric, **options)
+    curve = box(survey).curve
+    values = curve.values * curve.scales ** (t / survey.root)
+    return replace(curve, label=f"{t:g}-content", values=values)
 
 
 def hausdorff(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Estimate:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearspace.dimension.balls import ball_masses, spanning_radii
 from nearspace.dimension.estimate import Curve, Estimate, Floats, Range
-from nearspace.dimension.net import Nets, from_nets, nets_of
+from nearspace.dimension.net import from_nets, nets_of
 from nearspace.dimension.scaling import Law, covariance_of_counts
 from nearspace.dimension.survey import Options, Survey, shared
 from nearspace.index import Index
@@ -47,7 +47,8 @@ def assouad(
     found = from_nets(survey, "Assouad dimension", lambda part: _crowding(part)[0], scales)
     if math.isnan(found.value):
         return found
-    return replace(found, details={"typical": _crowding(survey)[1].slope(found.scales)}).noting(
+    typical = _crowding(survey)[1].rooted(survey.root).slope(found.scales)
+    return replace(found, details={"typical": typical}).noting(
         "The scales are ratios of two radii. This is the most crowded place that the sample "
         "resolves, and a finer one may be more crowded still."
     )
@@ -59,7 +60,9 @@ def _crowding(survey: Survey) -> tuple[Law, Law]:
     nets = nets_of(survey)
     radii = nets.scales(16, fewest=4)
     # A ball must be small beside the whole to show its own place, so take about half of the span.
-    ratios = np.geomspace(2, np.clip(2 * math.sqrt(radii[-1]) / math.sqrt(radii[0]), 6, 1e9), 20)
+    half_span = (math.sqrt(radii[-1]) / math.sqrt(radii[0])) ** (1 / survey.root)
+    steps = np.geomspace(2, np.clip(2 * half_span, 6, 1e9), 20)
+    ratios = steps**survey.root
     most, typical = np.ones((2, len(ratios)))
     for radius, size in zip(radii, nets.size(radii), strict=True):
         index = Index(nets.prefix(int(size)), threads=survey.threads)
@@ -68,7 +71,7 @@ def _crowding(survey: Survey) -> tuple[Law, Law]:
         typical = np.maximum(typical, np.median(counts, axis=0))
     keep = most < nets.size(radii[:1]) / 2
     # The fullest ball catches net points up to about half a spacing beyond its rim.
-    x, doubt = np.log(ratios[keep] + 0.5), np.log1p(1 / ratios[keep])
+    x, doubt = survey.root * np.log(steps[keep] + 0.5), np.log1p(1 / steps[keep])
     fullest, median = (
         Law(label, ratios[keep], counts, x, np.log(counts), covariance_of_counts(counts) / 4, doubt)
         for label, counts in (("most net points in a ball", most[keep]), ("", typical[keep]))
@@ -89,11 +92,11 @@ def doubling_constant(data: Any, metric: MetricLike = None, **options: Unpack[Op
 
     def estimate() -> Estimate:
         nets = nets_of(survey)
-        widest = float(nets.radii[1])
-        radii = np.geomspace(min(4 * nets.scales(2, fewest=16)[0], widest / 2), widest, 10)
+        widest, two = float(nets.radii[1]), 2**survey.root
+        radii = np.geomspace(min(two**2 * nets.scales(2, fewest=16)[0], widest / two), widest, 10)
         packings: list[tuple[int, float]] = []
         while len(packings) < len(radii) and (not packings or packings[-1][1] < math.inf):
-            packings.append(_fullest_packing(nets, radii[len(packings)], survey.threads))
+            packings.append(_fullest_packing(survey, radii[len(packings)]))
         (found, bounds), radii = np.array(packings, dtype=np.float64).T, radii[: len(packings)]
         value = float(found.max())
         curve = Curve("most separated points in a ball", radii, found, np.log2(found))
@@ -106,22 +109,24 @@ def doubling_constant(data: Any, metric: MetricLike = None, **options: Unpack[Op
             f"{len(nets.picks):,} points cannot show a larger constant, so this is a lower bound."
         )
 
-    return survey.report(name, estimate, allows_for_power=True)
+    return survey.report(name, estimate)
 
 
-def _fullest_packing(nets: Nets, radius: float, threads: int | None) -> tuple[int, float]:
+def _fullest_packing(survey: Survey, radius: float) -> tuple[int, float]:
     """The largest packing found in the most crowded balls, and a bound on any packing of them."""
-    half, fine = (int(size) for size in nets.size(np.array([radius / 2, radius / 8])))
-    tried = np.arange(0, half, -(-half // _MOST_CENTERS))
-    crowds = Index(nets.prefix(half), threads=threads).count(nets.picks.take(tried), radius)
+    nets, threads = nets_of(survey), survey.threads
+    half, quarter, eighth = radius / np.array([2, 4, 8]) ** survey.root
+    coarse, fine = (int(size) for size in nets.size(np.array([half, eighth])))
+    tried = np.arange(0, coarse, -(-coarse // _MOST_CENTERS))
+    crowds = Index(nets.prefix(coarse), threads=threads).count(nets.picks.take(tried), radius)
     if crowds.max() > min(len(nets.picks) / 16, _MOST_PACKED):
         return int(crowds.max()), math.inf
     centers = nets.picks.take(tried[np.argsort(-crowds, kind="stable")[:_BALLS]])
     members = Index(nets.prefix(fine), threads=threads).within(centers, radius)
     balls = [nets.picks.take(np.sort(members[ball][1])) for ball in range(len(members))]
-    orders = [greedy(ball, radius=radius / 4, threads=threads).radii for ball in balls]
-    packed = max(crowds.max(), *((each > radius / 2).sum() for each in orders))
-    packed = max(packed, *(_packed_from_rim(ball, radius / 2, threads) for ball in balls))
+    orders = [greedy(ball, radius=quarter, threads=threads).radii for ball in balls]
+    packed = max(crowds.max(), *((each > half).sum() for each in orders))
+    packed = max(packed, *(_packed_from_rim(ball, half, threads) for ball in balls))
     return int(packed), max(packed, *map(len, orders))
 
 
@@ -174,9 +179,10 @@ def doubling_measure(data: Any, metric: MetricLike = None, **options: Unpack[Opt
 def _doublings(survey: Survey) -> tuple[Floats, Floats, Floats]:
     """Radii, and log2 of each ball's gain in mass with its error: NaN where the ball is thin."""
     spanned = spanning_radii(survey)
-    octaves = math.log2(spanned[-1]) - math.log2(spanned[0]) + 1
+    two = 2**survey.root
+    octaves = math.log(spanned[-1], two) - math.log(spanned[0], two) + 1
     each = max(int(32 / octaves), 1)  # radii in an octave
-    radii = 2 * spanned[-1] / 2 ** (np.arange(min(int(octaves * each), 63), -1, -1) / each)
+    radii = two * spanned[-1] / two ** (np.arange(min(int(octaves * each), 63), -1, -1) / each)
     rungs = ball_masses(survey, tuple(radii), 1)
     centers = len(rungs[-1].shares)
     counts = np.hstack([balls.counts[:centers] for balls in rungs])

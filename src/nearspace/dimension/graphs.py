@@ -67,7 +67,9 @@ def extremal(
     survey = Survey.of(data, metric, **options)
     power = beta or _rough_dimension(survey) / 4
     name = f"{_NAMES[graph]} dimension"
-    found = survey.estimate(name, lambda: _edge_law(survey, graph, power, not beta), scales)
+    found = survey.estimate(
+        name, lambda: _edge_law(survey, graph, power / survey.root, not beta), scales
+    )
     notes = [_HEURISTICS[graph]] if graph in _HEURISTICS else []
     if len(survey) >= FEWEST_POINTS and (most := _sizes(survey)[-1]) < len(survey):
         notes.append(f"The graphs are of at most {most:,} of the {len(survey):,} points.")

@@ -76,23 +76,24 @@ def pointwise(
             rows = np.arange(start, min(start + _BATCH, len(probes)))
             times = survey.rows[rows] if queries is None else None
             table = neighbors.around(survey, len(survey), probes.take(rows), times, k)
-            values[rows], radii[rows] = _slopes(survey, table), table.distances[:, -1]
+            values[rows], radii[rows] = survey.root * _slopes(survey, table), table.distances[:, -1]
     overall = survey.report(NAME, lambda: _pooled(survey, values, radii, k))
     if queries is None:
         values, radii = survey.for_each_row(values), survey.for_each_row(radii)
     return Pointwise(**vars(overall), values=values, radii=radii, k=k)
 
 
-def pointwise_from_neighbors(distances: ArrayLike) -> Floats:
+def pointwise_from_neighbors(distances: ArrayLike, *, root: float = 1.0) -> Floats:
     """The dimension at each query, from a row of distances to its nearest other points.
 
-    Zeros are skipped. A row with too few different distances gives NaN.
+    Zeros are skipped. A row with too few different distances gives NaN. For cosine or another
+    squared distance, pass `root=2`.
 
     >>> pointwise_from_neighbors([np.sqrt(np.arange(1, 101))]).round(1)
     array([2.])
     """
     table = np.atleast_2d(np.asarray(distances, dtype=np.float64))
-    logs = np.log(np.where(table > 0, table, np.nan))
+    logs = np.log(np.where(table > 0, table, np.nan)) / root
     spread = np.nansum(np.fmax.reduce(logs, axis=1, keepdims=True) - logs, axis=1)
     usable = (table > 0).sum(axis=1)
     values: Floats = (usable - 2) / np.where((spread > 1e-9) & (usable > 2), spread, np.nan)
@@ -131,7 +132,8 @@ def _pooled(survey: Survey, values: Floats, radii: Floats, k: int) -> Estimate:
     if not known.any():
         return Estimate(NAME).noting("No scaling range: the neighbors are all equally far away.")
     values, radii = values[known], radii[known]
-    pooled = likelihood_estimate(NAME, (k - 2) / (k - 1) / values, radii, k, len(survey))
+    inverses = (k - 2) / (k - 1) / values
+    pooled = likelihood_estimate(NAME, inverses, radii, k, len(survey), survey.root)
     blur = 1 + survey.floor / float(np.median(radii)) / 2  # a grid leaves a radius this unsure
     interval = pooled.interval[0] / blur, pooled.interval[1] * blur
     spread = float(values.std() / values.mean())

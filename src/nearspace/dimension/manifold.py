@@ -48,13 +48,14 @@ def intrinsic(
         sampled = neighbors.sampling_notes(survey, neighbors.query_count(survey))
         return _in_metric(found, power).noting(*sampled)
 
-    return survey.report(NAME, estimate, allows_for_power=True)
+    return survey.report(NAME, estimate)
 
 
-def from_neighbors(distances: ArrayLike, n: int) -> Estimate:
+def from_neighbors(distances: ArrayLike, n: int, *, root: float = 1.0) -> Estimate:
     """The intrinsic dimension from growth alone, given neighbor distances among n points.
 
     Each row holds a sampled point's distances to its nearest others; 32 columns or more are best.
+    For cosine or another squared distance, pass `root=2`.
 
     >>> from nearspace import Index, datasets
     >>> distances, _ = Index(datasets.cube(3000, 4)).knn(k=32)
@@ -64,8 +65,9 @@ def from_neighbors(distances: ArrayLike, n: int) -> Estimate:
     table = neighbors.checked_table(distances, n - 1)
     if len(table.distances) < FEWEST_POINTS:
         return too_few(NAME, len(table.distances))
-    floor = cleaning.grid_step(table.distances[:512, 0])
-    return verdict(Growth.of([(table.distances, table.sites)], floor), [])
+    lengths = table.distances ** (1 / root)
+    growth = Growth.of([(lengths, table.sites)], cleaning.grid_step(lengths[:512, 0]))
+    return _in_metric(verdict(growth, []), root)
 
 
 @shared
@@ -113,5 +115,9 @@ def _in_metric(found: Estimate, power: float) -> Estimate:
         scales=(inner**power, outer**power),
         curve=replace(curve, scales=np.power(curve.scales, power), slopes=curve.slopes * factor),
     )
-    effect = f"multiplies dimensions by {factor:.3g}" if power < 1 else "is undone here"
-    return carried.noting(f"This distance is a metric to the power {power:.3g}, which {effect}.")
+    if power > 1:
+        return carried
+    return carried.noting(
+        f"This distance is a metric to the power {power:.3g}, which multiplies dimensions by "
+        f"{factor:.3g}."
+    )

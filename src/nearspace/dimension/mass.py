@@ -109,11 +109,12 @@ def energy(
 
 
 def from_pair_counts(
-    radii: ArrayLike, counts: ArrayLike, n: int, *, scales: Range | None = None
+    radii: ArrayLike, counts: ArrayLike, n: int, *, scales: Range | None = None, root: float = 1.0
 ) -> Estimate:
     """The correlation dimension from the unordered pairs of n points within each radius.
 
-    Include the radius 0, and pairs of copies are left out.
+    Include the radius 0, and pairs of copies are left out. For cosine or another squared distance,
+    pass `root=2`.
 
     >>> radii = np.geomspace(0.001, 0.1, 20)
     >>> round(from_pair_counts(radii, 1e8 * radii**2, 10_000).value, 3)
@@ -125,7 +126,8 @@ def from_pair_counts(
     pairs = pairs - pairs[steps == 0].sum()
     shares = pairs / max(n * (n - 1) / 2, 1)
     keep = (pairs >= 30) & (shares <= 1 / 3)
-    return within_reach(fit(_NAMES[2.0], pair_law(steps[keep], shares[keep], n), scales), n)
+    law = pair_law(steps[keep], shares[keep], n)
+    return within_reach(fit(_NAMES[2.0], law.rooted(root), scales), n)
 
 
 def of_order(survey: Survey, q: float, scales: Range | None) -> Estimate:

@@ -108,7 +108,7 @@ def _seen_at_fine_scales(found: Estimate) -> float:
 
 def is_beyond_nets(survey: Survey) -> bool:
     """Whether the dimension is so high that nets can give only a lower bound."""
-    return _local_view(survey).dimension * survey.power > _MOST_SHOWN
+    return _local_view(survey).dimension * survey.snowflake > _MOST_SHOWN
 
 
 class _LocalView(NamedTuple):
@@ -119,7 +119,7 @@ class _LocalView(NamedTuple):
 @shared
 def _local_view(survey: Survey) -> _LocalView:
     probes = np.arange(survey.affordable(200, fewest=32, seconds=0.02))
-    distances = nearest(survey, _MOST_PICKS, probes, 24).distances
+    distances = nearest(survey, _MOST_PICKS, probes, 24).distances ** (1 / survey.root)
     dimension = float(np.median(np.nan_to_num(pointwise_from_neighbors(distances))))
     first, second = np.log(distances[:, :2]).T if distances.shape[1] > 1 else (0.0, 0.0)
     # By chance, the second neighbor's ball is over twice the first's at half of the points.
@@ -142,7 +142,7 @@ def _allowing_for_edges(found: Estimate, survey: Survey) -> Estimate:
     # Where edges or tails flatten the curve, its own slope would hide how few balls there are.
     dimension = max(found.value, 0.9 * _local_view(survey).dimension)
     balls = len(nets_of(survey).picks) / _POINTS_A_CELL
-    across = balls ** (1 / max(dimension * survey.power, 0.1))
+    across = balls ** (1 / max(dimension * survey.snowflake, 0.1))
     low, high = found.interval
     if across >= _FEWEST_ACROSS:
         return replace(found, interval=(low, high + found.value / across))
@@ -159,7 +159,7 @@ def net_law(label: str, scales: Floats, sizes: Floats, survey: Survey) -> Law:
     none, so the law takes half of the correction and carries the rest as doubt.
     """
     law = Law.of_counts(label, scales, sizes)
-    dimension = max(law.slope(None) * survey.power, 0.5) if len(sizes) else math.nan
+    dimension = max(law.rooted(survey.power).slope(None), 0.5) if len(sizes) else math.nan
     if math.isnan(dimension):
         return law
     surplus = -dimension * np.log1p(-(np.maximum(sizes, 2) ** (-1 / dimension)))

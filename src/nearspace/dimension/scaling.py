@@ -49,6 +49,10 @@ class Law:
         run = np.ptp(self.x) if len(self.x) else 0.0
         return float(np.ptp(self.y) / run) if run else 1.0
 
+    def rooted(self, root: float) -> Law:
+        """Return the law against this root of the distances. Its `scales` stay as measured."""
+        return replace(self, x=self.x / root)
+
     def part(self, points: slice) -> Law:
         """Return a stretch of the curve."""
         columns = (column[points] for column in (self.scales, self.values, self.x, self.y))
@@ -219,7 +223,7 @@ class _Windows:
                 side = "finer" if self.first[rival] < self.first[best] else "coarser"
                 notes.append(
                     f"The curve is also straight at {side} scales, with another slope. Noise "
-                    "steepens the fine scales: see the plot, and pass scales= to choose."
+                    f"steepens the fine scales. That slope is {self.slopes[rival]:.2f}."
                 )
         return notes
 

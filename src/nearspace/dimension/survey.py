@@ -169,25 +169,34 @@ class Survey:
         """The exponent e for which nearby distances go as those of the base metric to the e."""
         return cleaning.power_of_base(self.space, self.index(len(self)))
 
+    @property
+    def root(self) -> float:
+        """Which root of a distance is a metric: 2 for cosine and other squares, and else 1.
+
+        Every dimension is that of this metric, while scales stay in the caller's distance.
+        """
+        return max(self.power, 1.0)
+
+    @property
+    def snowflake(self) -> float:
+        """The power below 1 of a snowflake, which is a metric with its own dimensions; else 1."""
+        return min(self.power, 1.0)
+
     def estimate(self, name: str, law: Callable[[], Law], scales: Range | None) -> Estimate:
         """Measure a power law, and report its slope."""
         scales = checked_range(scales)
-        return self.report(
-            name, lambda: within_reach(fit(name, law(), scales, self.power), len(self), self.power)
-        )
 
-    def report(
-        self, name: str, estimator: Callable[[], Estimate], *, allows_for_power: bool = False
-    ) -> Estimate:
+        def slope() -> Estimate:
+            found = fit(name, law().rooted(self.root), scales, self.snowflake)
+            return within_reach(found, len(self), self.snowflake)
+
+        return self.report(name, slope)
+
+    def report(self, name: str, estimator: Callable[[], Estimate]) -> Estimate:
         """Run an estimator if there are points enough, and add what was done to the data."""
         if len(self) < FEWEST_POINTS:
             return too_few(name, len(self))
         notes = []
-        if self.power > 1 and not allows_for_power:
-            notes.append(
-                f"This distance is a metric to the power {self.power:.3g}, which divides "
-                "dimensions by as much. The intrinsic estimator undoes that."
-            )
         if repeats := int((self._first != np.arange(len(self._first))).sum()):
             near = f", or within {self.merged_within:.2g} of another," if self.merged_within else ""
             notes.append(f"Rows that are repeated{near} were merged: {repeats:,}.")
