@@ -27,11 +27,20 @@ def array(name: str) -> np.ndarray:
     return np.load(path(f"{name}.npy"))
 
 
+def _fashion_file(name: str, header: int) -> np.ndarray:
+    file = _existing(
+        Path("/usr/share/datasets/fashion-mnist", name), "install dataset-fashion-mnist"
+    )
+    return np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8, offset=header)
+
+
 def fashion(part: str = "train") -> np.ndarray:
     """Fashion-MNIST as float32: 60,000 "train" or 10,000 "t10k" rows."""
-    file = Path(f"/usr/share/datasets/fashion-mnist/{part}-images-idx3-ubyte.gz")
-    pixels = gzip.decompress(_existing(file, "install dataset-fashion-mnist").read_bytes())
-    return np.frombuffer(pixels, np.uint8, offset=16).reshape(-1, 784).astype(np.float32)
+    return _fashion_file(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784).astype(np.float32)
+
+
+def fashion_labels(part: str = "train") -> np.ndarray:
+    return _fashion_file(f"{part}-labels-idx1-ubyte.gz", 8)
 
 
 def words() -> list[str]:
