@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nearspace import metrics as metrics
+    from nearspace.errors import InvalidRowsError as InvalidRowsError
     from nearspace.index import Index as Index
     from nearspace.index.container import IndexFileError as IndexFileError
     from nearspace.index.explanation import explain as explain
@@ -26,6 +27,7 @@ _HOMES = {
     "ConflictError": "index.writing",
     "Index": "index",
     "IndexFileError": "index.container",
+    "InvalidRowsError": "errors",
     "build": "io.large",
     "cosine_similarity": "space",
     "distance": "space",

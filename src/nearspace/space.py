@@ -1,13 +1,14 @@
 """Points with a metric: what every search, net and estimate starts from."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
+from nearspace.errors import naming
 from nearspace.metrics.base import Embedding, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, choose
 from nearspace.metrics.matrix import distance_matrix, fault
@@ -24,6 +25,8 @@ class Space:
 
     points: Points
     metric: Metric
+    # Of a subset, each point's row in the user's data. It serves errors only, and is never saved.
+    row_numbers: Array | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def of(cls, data: Any, metric: MetricLike = None, scale: Scale | None = None) -> "Space":
@@ -44,11 +47,27 @@ class Space:
         return len(self)
 
     def take(self, rows: Array) -> "Space":
+        """These points as new data, numbered from 0."""
         return Space(self.points.take(rows), self.metric)
+
+    def subset(self, rows: Array) -> "Space":
+        """These points, which errors still name by their rows in the user's data."""
+        return self.take(rows)._numbered(self.row_of(rows))
+
+    def with_metric(self, metric: Metric) -> "Space":
+        return Space(self.points, metric)._numbered(self.row_numbers)
+
+    def _numbered(self, row_numbers: Array | None) -> "Space":
+        object.__setattr__(self, "row_numbers", row_numbers)
+        return self
+
+    def row_of(self, positions: Any) -> Any:
+        """The row in the user's data of one point, or of an array of them."""
+        return positions if self.row_numbers is None else self.row_numbers[positions]
 
     def sample(self, size: int, seed: int = 0) -> "Space":
         """At most `size` of the points, drawn without replacement and kept in order."""
-        return self if size >= len(self) else self.take(self.sample_rows(size, seed))
+        return self if size >= len(self) else self.subset(self.sample_rows(size, seed))
 
     def sample_rows(self, size: int, seed: int = 0) -> Array:
         return np.sort(np.random.default_rng(seed).choice(len(self), min(size, len(self)), False))
@@ -72,7 +91,7 @@ class Space:
         return self.metric.embedding(self.points)
 
     def fault(self, query: int, site: int) -> ValueError:
-        return fault(self.metric, query, site)
+        return fault(self.metric, self.row_of(query), self.row_of(site))
 
     def between(self, left: Array, right: Array, threads: int | None = None) -> Array:
         """The distance from point `left[i]` to point `right[i]`, for each i."""
@@ -87,9 +106,12 @@ class Space:
             raise self.fault(left[faults[0]], right[faults[0]])
         return distances
 
-    def matrix(self, queries: Points, threads: int | None = None) -> Array:
+    def matrix(self, queries: "Points | Space", threads: int | None = None) -> Array:
         """The distance from each query (rows) to each point (columns)."""
-        return distance_matrix(self.metric, self.points, queries, threads)
+        if isinstance(queries, Points):
+            queries = self if queries is self.points else Space(queries, self.metric)
+        with naming(queries.row_numbers, self.row_numbers):
+            return distance_matrix(self.metric, self.points, queries.points, threads)
 
     def usable(self, threads: int | None) -> int:
         """The threads to run: one for a metric in Python, which holds the interpreter."""

@@ -76,5 +76,5 @@ class Rehearsal:
         sites, labels = distinct(whole.take(np.arange(size)), np.arange(size, dtype=np.int32))
         method, order = kind.build_like(sites, whole, self.threads)
         segment = Segment(method, labels._replace(ids=labels.ids.take(order)))
-        found = Lookup(segment, size, self.threads).nearest(self.queries.points, k)
+        found = Lookup(segment, size, self.threads).nearest(self.queries, k)
         return max(float(found.evaluations.mean()), 1.0)

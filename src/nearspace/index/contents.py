@@ -8,9 +8,7 @@ import numpy as np
 
 from nearspace.index.planner import METHODS, Plan, plan, plan_for_recall
 from nearspace.limits import MOST_ITEMS
-from nearspace.metrics.faults import naming
 from nearspace.points.captions import Captions
-from nearspace.search.labels import first_ids
 from nearspace.search.lone import LoneQueries
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
@@ -59,9 +57,7 @@ def build_contents(space: Space, method: str, options: dict[str, Any], threads: 
     if options and method == "auto":
         raise TypeError(f"unexpected option {next(iter(options))!r}: options need a named method")
     sites, labels = distinct(space, np.arange(len(space), dtype=np.int32))
-    firsts = first_ids(labels)
-    with naming(firsts, firsts):
-        chosen = plan(sites, method, threads)
+    chosen = plan(sites, method, threads)
     kind = METHODS[chosen.method]
     segments = (build_segment(kind, sites, labels, threads, **options),) if len(space) else ()
     blank = space.take(np.arange(0))

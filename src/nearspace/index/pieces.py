@@ -1,7 +1,6 @@
 """Data in pieces: one metric is learned from a sample of them all, and reads each of them."""
 
 import itertools
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.errors import InvalidRowsError
 from nearspace.metrics import Metric, MetricLike
 from nearspace.metrics.choice import choose
 from nearspace.points.kinds import is_sparse
@@ -41,10 +41,10 @@ def rows_of(piece: Any, rows: Array) -> Any:
 
 def concatenated(pieces: Sequence[Any]) -> Any:
     first = pieces[0]
+    with_masks: Any = np.ma.concatenate
     if isinstance(first, Space):
         return joined(pieces)
     if isinstance(first, Mapping):
-        with_masks: Any = np.ma.concatenate
         return {name: with_masks([piece[name] for piece in pieces]) for name in first}
     if isinstance(first, list):
         return [item for piece in pieces for item in piece]
@@ -56,7 +56,7 @@ def concatenated(pieces: Sequence[Any]) -> Any:
         from scipy import sparse
 
         return sparse.vstack(pieces, format="csr")
-    return np.concatenate(pieces)
+    return with_masks(pieces) if np.ma.isMA(first) else np.concatenate(pieces)
 
 
 def joined(spaces: Sequence[Space]) -> Space:
@@ -98,13 +98,11 @@ def rows_among(rows: range | Array) -> Iterator[None]:
     """Errors about these rows of the data name them by their place in all of it."""
     try:
         yield
-    except (ValueError, TypeError) as error:
-        if getattr(error, "placed", False):
-            raise
-        message = re.sub(r"^row (\d+)", lambda row: f"row {rows[int(row[1])]}", str(error))
-        placed = (TypeError if isinstance(error, TypeError) else ValueError)(message)
-        vars(placed)["placed"] = True
-        raise placed from None
+    except InvalidRowsError as error:
+        if not getattr(error, "placed", False):
+            error.rows = np.array([rows[row] for row in error.rows.tolist()])
+            vars(error)["placed"] = True
+        raise
 
 
 def bytes_of(data: Any) -> int:

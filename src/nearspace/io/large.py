@@ -39,7 +39,7 @@ class ArrayRows:
         return int(self.array.shape[0])
 
     def piece(self, start: int, stop: int) -> Array:
-        rows = np.array(self.array[start:stop], order="C")
+        rows = np.array(self.array[start:stop], order="C", subok=np.ma.isMA(self.array))
         if isinstance(self.array, np.memmap) and self.array.mode != "c":  # "c" would lose its edits
             self.array._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]
         return rows.reshape(len(rows), -1) if rows.ndim > 2 else rows

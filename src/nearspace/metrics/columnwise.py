@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, record
+from nearspace._jit import inline, record
 from nearspace._jit.vectors import Vector, maximum, splat, sum_lanes, where
+from nearspace.errors import refuse_cells
 from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
 from nearspace.metrics.names import named
 from nearspace.metrics.norms import LANES, Rows
@@ -127,9 +128,9 @@ class Columnwise(Metric):
         values = points.values
         wide = self.form != "hamming" and values.dtype == np.float64
         if wide and max(values.max(initial=0), -values.min(initial=0)) > _LARGEST:
-            refuse(values, np.abs(values) > _LARGEST, "rescale the data")
+            refuse_cells(values, np.abs(values) > _LARGEST, "rescale the data")
         if self.form == "weighted_jaccard":
-            refuse(values, values < 0, "amounts cannot be negative")
+            refuse_cells(values, values < 0, "amounts cannot be negative")
         return points
 
     def ruler(self, sites: Dense, queries: Dense) -> Ruler:
@@ -137,13 +138,6 @@ class Columnwise(Metric):
 
     def cost(self, sites: Dense) -> float:
         return 5 + sites.columns * (0.4 if self.form == "canberra" else 0.2)
-
-
-def refuse(values: Array, wrong: Array, cause: str) -> None:
-    """Raise for the first cell that is `wrong`."""
-    if wrong.any():
-        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
-        raise ValueError(f"row {row}, column {column} is {values[row, column]:g}: {cause}")
 
 
 @named()

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
+from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.joins import joined
@@ -39,6 +40,9 @@ class Part:
         column = select_field(data, self.field)
         try:
             return self.fitted.read(column, like)
+        except InvalidRowsError as error:
+            error.field = error.field if self.field is None else self.field
+            raise
         except (TypeError, ValueError) as error:
             if self.field is None or type(error) not in (TypeError, ValueError):
                 raise

@@ -8,8 +8,9 @@ import numpy as np
 
 from nearspace._jit import Array, inline, record
 from nearspace._jit.vectors import Vector, convert, maximum, reinterpret, where
+from nearspace.errors import InvalidRowsError, refuse_cells
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
-from nearspace.metrics.columnwise import ColumnRuler, refuse
+from nearspace.metrics.columnwise import ColumnRuler
 from nearspace.metrics.curves import CurveRuler, Scale
 from nearspace.metrics.names import named
 from nearspace.metrics.norms import Rows
@@ -69,12 +70,12 @@ class Divergence(NamedTuple):
 def _shares(data: Any, like: Dense | None) -> Array:
     values = read_vectors(data, like).values.astype(np.float64, copy=False)
     if values.min(initial=0) < 0:
-        refuse(values, values < 0, "a distribution has no negative share")
+        refuse_cells(values, values < 0, "a distribution has no negative share")
     if values.max(initial=0) > _LARGEST:  # a power of two divides without rounding
         values = np.ldexp(values, -np.frexp(values.max(axis=1, keepdims=True))[1])
     totals = values.sum(axis=1, keepdims=True)
-    if not totals.all():
-        raise ValueError(f"row {totals.argmin()} is all zeros, so it is not a distribution")
+    if len(rows := np.flatnonzero(totals == 0)):
+        raise InvalidRowsError(rows, "is all zeros, so it is not a distribution")
     return np.asarray(values / totals)
 
 

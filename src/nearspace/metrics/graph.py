@@ -141,7 +141,7 @@ def shortest_path(graph: Any, *, directed: bool = False) -> ShortestPath:
     from scipy.sparse.csgraph import connected_components
 
     if not is_sparse(graph):
-        graph = np.asarray(graph, np.float64)
+        graph = np.ma.asarray(graph, np.float64).filled(0.0)  # as in SciPy, masked is no edge
         graph = np.where(graph == math.inf, 0.0, graph)
     if graph.ndim != 2 or graph.shape[0] != graph.shape[1]:
         raise ValueError(f"a graph is a square matrix of edge lengths, not of shape {graph.shape}")

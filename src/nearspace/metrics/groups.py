@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, record
+from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import Axioms, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.names import named
@@ -126,10 +127,8 @@ class OnGroups(Metric):
         members, offsets = read_members(items, lambda members: self.members.read(members, form))
         if len(members) != offsets[-1]:
             raise ValueError("the members of these items are not of the shape that the data's are")
-        if self.gap is None and not (sizes := np.diff(offsets)).all():
-            raise ValueError(
-                f"row {sizes.argmin()} is empty, so its Hausdorff distance is undefined"
-            )
+        if self.gap is None and len(rows := np.flatnonzero(np.diff(offsets) == 0)):
+            raise InvalidRowsError(rows, "is empty, so its Hausdorff distance is undefined")
         return Groups(members, offsets)
 
     def ruler(self, sites: Groups, queries: Groups) -> Ruler:

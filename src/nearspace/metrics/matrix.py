@@ -7,6 +7,7 @@ import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
 from nearspace._jit.vectors import load, store
+from nearspace.errors import DistanceError
 from nearspace.limits import require_room
 from nearspace.metrics.base import Metric, Ruler
 from nearspace.metrics.bulk.alignment import alignment_cost, alignment_filler
@@ -16,7 +17,6 @@ from nearspace.metrics.bulk.panels import panel_filler
 from nearspace.metrics.bulk.products import product_filler
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.metrics.columnwise import ColumnRuler
-from nearspace.metrics.faults import DistanceError
 from nearspace.metrics.function import Function, call_on_each
 from nearspace.metrics.norms import NormRuler
 from nearspace.metrics.sparse import OnSparse

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import Axioms, Metric, Ruler
 from nearspace.metrics.columnwise import Columnwise
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.sparse import OnSparse
 from nearspace.points.bits import BitRows, read_bits
 from nearspace.points.kinds import kind_of
-from nearspace.points.ragged import row_at
+from nearspace.points.ragged import rows_at
 from nearspace.points.sets import Vocabulary, read_sets
 from nearspace.points.sparse import Sparse, read_sparse
 
@@ -51,8 +52,8 @@ class Measured(Metric):
         coded = sets.coded_by(self.vocabulary)
         if len(unknown := np.flatnonzero(coded.codes == len(self.weights))):
             element = sets.vocabulary.elements[sets.codes[unknown[0]]]
-            row = row_at(sets.offsets, unknown[0])
-            raise ValueError(f"row {row} holds {element!r:.40}, which has no weight")
+            rows = rows_at(sets.offsets, unknown)
+            raise InvalidRowsError(rows, f"holds {element!r:.40}, which has no weight")
         return Sparse(coded.ascending(), sets.offsets, np.empty(0), len(self.weights))
 
     def _flagged(self, data: Any) -> Sparse:

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, record
 from nearspace._jit.vectors import load
+from nearspace.errors import refuse_cells
 from nearspace.metrics.base import Axioms, Metric, Ruler
-from nearspace.metrics.columnwise import refuse
 from nearspace.metrics.names import named
 from nearspace.points import Dense, Points
+from nearspace.points.dense import unmasked
 from nearspace.points.ids import read_ids
 from nearspace.points.kinds import is_sparse
 
@@ -102,14 +103,14 @@ class Precomputed(Metric):
 def _distances(values: Any) -> Array:
     if is_sparse(values):
         raise TypeError("a sparse matrix lacks distances: use shortest_path to treat it as a graph")
-    matrix = np.array(values, np.float64, order="C")
+    matrix = np.array(unmasked(values), np.float64, order="C")
     if matrix.ndim == 1:
         from scipy.spatial.distance import squareform
 
         matrix = squareform(matrix)
     if matrix.ndim != 2:
         raise ValueError(f"a matrix of distances has two dimensions, not shape {matrix.shape}")
-    refuse(matrix, ~(matrix >= 0), "a distance is never negative or NaN")
+    refuse_cells(matrix, ~(matrix >= 0), "a distance is never negative or NaN")
     return matrix
 
 

@@ -35,8 +35,10 @@ class OnSparse(Metric):
 
     def read(self, data: Any, like: Sparse | None = None) -> Sparse:
         points = read_sparse(data, None if like is None else like.columns)
-        if isinstance(self.dense, Angle) and (row := _make_units(points.runs, points.amounts)) >= 0:
-            raise no_direction(row, False, self.dense.form)
+        if isinstance(self.dense, Angle):
+            if len(empty := np.flatnonzero(points.sizes == 0)):
+                raise no_direction(empty, False, self.dense.form)
+            _make_units(points.runs, points.amounts)
         if self.dense == Columnwise("weighted_jaccard"):
             points.refuse(points.amounts < 0, "amounts cannot be negative")
         return points
@@ -64,16 +66,14 @@ class OnSparse(Metric):
 
 
 @kernel
-def _make_units(rows: Runs, amounts: Array) -> int:
-    """Divide each row by its length, in place. Returns the first empty row, or -1."""
+def _make_units(rows: Runs, amounts: Array) -> None:
+    """Divide each row by its length, in place."""
     for row in range(len(rows.offsets) - 1):
         positions = range(rows.start(row), rows.start(row + 1))
         largest = total = 0.0
         for position in positions:
             amount = abs(load(amounts, position, 0.0))
             largest, total = max(largest, amount), total + amount * amount
-        if largest == 0:
-            return row
         if not 1e-100 < largest < 1e100:  # a power of two divides without rounding
             unit, total = math.ldexp(0.5, math.frexp(largest)[1]), 0.0
             for position in positions:
@@ -82,7 +82,6 @@ def _make_units(rows: Runs, amounts: Array) -> int:
         length = math.sqrt(total)
         for position in positions:
             store(amounts, position, load(amounts, position, 0.0) / length)
-    return -1
 
 
 def sparse_form(metric: Metric) -> Metric:

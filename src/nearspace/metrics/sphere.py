@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array, unrolled
+from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.names import named
@@ -89,9 +90,10 @@ class GreatCircle(OnUnitVectors):
             )
         pole, unit = (90.0, "degrees") if self.degrees else (math.pi / 2, "radians")
         if len(rows := np.flatnonzero(np.abs(places[:, 0]) > pole * (1 + 1e-7))):
-            raise ValueError(
-                f"row {rows[0]} has latitude {places[rows[0], 0]:g}, beyond {pole:g} {unit}: "
-                "the columns are latitude, then longitude"
+            raise InvalidRowsError(
+                rows,
+                f"has latitude {places[rows[0], 0]:g}, beyond {pole:g} {unit}: "
+                "the columns are latitude, then longitude",
             )
         north, east = places[:, 0].clip(-pole, pole), np.fmod(places[:, 1], 4 * pole)
         east -= 4 * pole * ((east >= 2 * pole) * 1.0 - (east < -2 * pole))  # 180 is -180, exactly

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
+from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import SLACK, Axioms, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.matrix import distance_matrix
@@ -62,7 +63,7 @@ class Steinhaus(Derived):
         points = self.inner.read(data, None if like is None else like.parts[0])
         distances = distance_matrix(self.inner, self.about, points)
         if len(rows := np.flatnonzero(np.isinf(distances).any(axis=1))):
-            raise ValueError(f"row {rows[0]} is infinitely far from an anchor")
+            raise InvalidRowsError(rows, "is infinitely far from an anchor")
         return Records((points, Dense(distances)))
 
     def ruler(self, sites: Records, queries: Records) -> Ruler:

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
 from nearspace.metrics.base import Metric
 from nearspace.metrics.names import named
 from nearspace.metrics.sets import OnSets
 from nearspace.metrics.strings import EditCount
 from nearspace.points import Bits
+from nearspace.points.dense import unmasked
 from nearspace.points.kinds import depth_of, items_of
 from nearspace.points.records import read_members
 from nearspace.points.sets import PLAIN, Sets, Tokens, coded
@@ -26,7 +28,7 @@ class Uniform(OnSets):
         return replace(self, depth=_depth(data, self.depth))
 
     def read(self, data: Any, like: Sets | None = None) -> Sets:
-        return _labels(items_of(data, None if like is None else self.depth))
+        return _labels(items_of(unmasked(data), None if like is None else self.depth))
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class TokenEdits(EditCount):
         return replace(self, depth=_depth(data, self.depth))
 
     def read(self, data: Any, like: Tokens | None = None) -> Tokens:
-        items = items_of(data, None if like is None else self.depth)
+        items = items_of(unmasked(data), None if like is None else self.depth)
         labels, offsets = read_members(items, _labels)
         return Tokens(labels.codes.view(np.uint32), offsets, labels.vocabulary)
 
@@ -51,7 +53,7 @@ def _depth(data: Any, known: int) -> int:
 def _labels(items: Any) -> Sets:
     items = items.tolist() if isinstance(items, np.ndarray) and items.dtype.kind in "iuU" else items
     if not set(map(type, items)) <= PLAIN:
-        items = [_frozen(item, row) for row, item in enumerate(items)]
+        items = convert_each(_frozen, items)
     return coded(items, np.arange(len(items) + 1))
 
 
@@ -65,9 +67,9 @@ def _frozen(item: Any, row: int) -> Hashable:
     if isinstance(item, Bits):
         return bytes(item.packed.tobytes())
     if not isinstance(item, Hashable):
-        raise TypeError(f"row {row} holds {item!r:.40}, which is not hashable")
+        raise RowTypeError(row, f"holds {item!r:.40}, which is not hashable")
     if isinstance(item, float) and item != item:
-        raise ValueError(f"row {row} holds NaN, which equals nothing: drop it or fill it")
+        raise InvalidRowsError(row, "holds NaN, which equals nothing: drop it or fill it")
     return item
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics import MetricLike
-from nearspace.metrics.faults import naming
 from nearspace.nets.arguments import checked_radius
 from nearspace.nets.lookup import Lookup, is_tiny
 from nearspace.nets.sieve import crowded
@@ -77,12 +76,11 @@ def duplicates(
         return _group(whole, radius, threads)
     first = first_copies(whole.points)
     different = np.flatnonzero(first == rows)
-    space = whole if len(different) == len(whole) else whole.take(different)
+    space = whole if len(different) == len(whole) else whole.subset(different)
     unsettled = different[crowded(space, radius)]
     if not len(unsettled):
         return Duplicates(first, np.zeros(len(rows)), radius)
-    with naming(unsettled, unsettled):
-        found = _group(whole.take(unsettled), radius, threads)
+    found = _group(whole.subset(unsettled), radius, threads)
     distances = np.zeros(len(rows))
     rows[unsettled], distances[unsettled] = unsettled[found.assignment], found.distances
     return Duplicates(rows[first], distances[first], radius)
@@ -136,16 +134,14 @@ def _is_pinpoint(space: Space, radius: float) -> bool:
 def _group_rows(space: Space, lookup: Lookup, found: Duplicates, rows: Array) -> None:
     """Settle these ascending rows, given that all before them are settled."""
     rows = rows[found.assignment[rows] == NOBODY]
-    with naming(rows, None):
-        counts = lookup.count(space.points.take(rows), found.radius)
+    counts = lookup.count(space.subset(rows), found.radius)
     if space.metric.axioms.identity:
         alone = counts == 1
         found.assignment[rows[alone]], found.distances[rows[alone]] = rows[alone], 0.0
         rows, counts = rows[~alone], counts[~alone]
     while len(rows):
         some = rows[: max(int(counts.cumsum().searchsorted(_MOST_HITS)), 1)]
-        with naming(some, None):
-            hits = lookup.within(space.points.take(some), found.radius)
+        hits = lookup.within(space.subset(some), found.radius)
         _claim(some, hits.offsets, hits.indices, hits.distances, found.assignment, found.distances)
         unsettled = found.assignment[rows] == NOBODY
         rows, counts = rows[unsettled], counts[unsettled]

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.metrics.faults import naming
+from nearspace.errors import naming
 from nearspace.nets.indexes.greedy_tree import GreedyTree
-from nearspace.points import Points
 from nearspace.search import planner, queries
 from nearspace.search.batch import Batch
-from nearspace.search.labels import first_ids
 from nearspace.search.method import Method
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment, build_segment, distinct
@@ -40,7 +38,7 @@ def best_method(space: Space, threads: int) -> type[Method]:
 class Lookup:
     """An index of some `rows` of a space, or of all, and at least one. Ids are positions in them.
 
-    A faulty distance names a site by its row, and a query by its position among the queries.
+    A faulty distance names the query and the site by their rows in the user's data.
     """
 
     segment: Segment
@@ -52,33 +50,30 @@ class Lookup:
     def of(
         cls, space: Space, threads: int, rows: Array | None = None, kind: type[Method] | None = None
     ) -> "Lookup":
-        chosen = space if rows is None else space.take(rows)
+        chosen = space if rows is None else space.subset(rows)
         sites, labels = distinct(chosen, np.arange(len(chosen), dtype=np.int32))
-        firsts = first_ids(labels)
-        with naming(rows, rows):
-            with naming(firsts, firsts):
-                kind = kind or best_method(sites, threads)
-            return cls(build_segment(kind, sites, labels, threads), len(chosen), threads, rows)
+        segment = build_segment(kind or best_method(sites, threads), sites, labels, threads)
+        return cls(segment, len(chosen), threads, chosen.row_numbers)
 
-    def batch(self, points: Points | None) -> Batch:
+    def batch(self, asked: Space | None) -> Batch:
         """These queries, or for None every site with itself left out."""
-        if points is None:
+        if asked is None:
             return Batch.of_sites([self.segment], self.threads)
-        return Batch.of_queries([self.segment], points, self.threads)
+        return Batch.of_queries([self.segment], asked.points, self.threads)
 
     def nearest(
-        self, points: Points | None, k: int = 1, radius: Array | float = math.inf
+        self, asked: Space | None, k: int = 1, radius: Array | float = math.inf
     ) -> Neighbors:
-        batch = self.batch(points)
-        with naming(self.rows if points is None else None, self.rows):
+        batch = self.batch(asked)
+        with naming(self.rows if asked is None else asked.row_numbers, self.rows):
             return queries.nearest(batch, k, np.broadcast_to(radius, len(batch)), 0.0, self.size)
 
-    def within(self, points: Points, radii: Array | float) -> Matches:
-        each = np.broadcast_to(radii, len(points))
-        with naming(None, self.rows):
-            return queries.within(self.batch(points), each, self.size)
+    def within(self, asked: Space, radii: Array | float) -> Matches:
+        each = np.broadcast_to(radii, len(asked))
+        with naming(asked.row_numbers, self.rows):
+            return queries.within(self.batch(asked), each, self.size)
 
-    def count(self, points: Points, radii: Array | float) -> Array:
-        each = np.broadcast_to(radii, len(points))
-        with naming(None, self.rows):
-            return queries.counts(self.batch(points), each[:, None])[:, 0]
+    def count(self, asked: Space, radii: Array | float) -> Array:
+        each = np.broadcast_to(radii, len(asked))
+        with naming(asked.row_numbers, self.rows):
+            return queries.counts(self.batch(asked), each[:, None])[:, 0]

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
-from nearspace.metrics.faults import naming
 from nearspace.nets.arguments import checked_count, checked_radius, checked_rows
 from nearspace.nets.farthest import traverse
 from nearspace.nets.farthest.picks import Cells, add_copies
 from nearspace.nets.lookup import Lookup
-from nearspace.search.labels import first_ids, members_of
+from nearspace.search.labels import members_of
 from nearspace.search.seeker import NOBODY
 from nearspace.search.segment import distinct
 from nearspace.space import Space
@@ -39,8 +38,7 @@ class _Assignment:
     def _search(self, space: Space) -> Cells:
         different, twins = distinct(space, np.arange(len(space)))
         lookup, (places, rows) = Lookup.of(space, self.threads, self.centers), members_of(twins)
-        with naming(first_ids(twins), None):
-            found = lookup.nearest(different.points)
+        found = lookup.nearest(different)
         return Cells(found.indices[places, 0], found.distances[places, 0], rows)
 
 

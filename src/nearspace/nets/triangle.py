@@ -45,7 +45,7 @@ def in_lengths(space: Space) -> Space:
     That is the base metric if it has the triangle inequality. Otherwise the result is `space`.
     """
     base = space.metric.base
-    return Space(space.points, base) if base is not space.metric and base.axioms.prunable else space
+    return space.with_metric(base) if base is not space.metric and base.axioms.prunable else space
 
 
 def for_kernels(space: Space, ruler: Ruler) -> AbstractContextManager[Ruler]:

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import Lookup, is_tiny
 from nearspace.points.copies import first_copies
 from nearspace.space import Space
@@ -21,18 +20,14 @@ def radius_in_valley(space: Space, threads: int) -> float:
     rows = np.flatnonzero(first_copies(space.points) == np.arange(len(space)))
     if len(rows) < 2:
         return 0.0
-    sites = space if len(rows) == len(space) else space.take(rows)
+    sites = space if len(rows) == len(space) else space.subset(rows)
     sample = np.random.default_rng(0).choice(len(rows), min(len(rows), _SAMPLE), replace=False)
-    queries, k = sites.points.take(sample), min(_NEIGHBORS + 1, len(rows))
-    with naming(rows, rows):
-        if is_tiny(sites):
-            with naming(sample, None):
-                matrix = sites.matrix(queries, threads)
-            others = np.argsort(matrix, kind="stable")[:, :k]
-            return radius_among(sample, np.take_along_axis(matrix, others, 1), others)
-        lookup = Lookup.of(sites, threads)
-        with naming(sample, None):
-            return radius_among(sample, *lookup.nearest(queries, k))
+    queries, k = sites.subset(sample), min(_NEIGHBORS + 1, len(rows))
+    if is_tiny(sites):
+        matrix = sites.matrix(queries, threads)
+        others = np.argsort(matrix, kind="stable")[:, :k]
+        return radius_among(sample, np.take_along_axis(matrix, others, 1), others)
+    return radius_among(sample, *Lookup.of(sites, threads).nearest(queries, k))
 
 
 def radius_among(sample: Array, rows: Array, others: Array) -> float:

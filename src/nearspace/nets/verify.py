@@ -47,7 +47,7 @@ def is_covering(
     rows = np.sort(checked_rows(subset, len(space), "subset"))
     if not len(rows):
         return Check(False, (0,), math.inf) if len(space) else Check(True, (), 0.0)
-    distances, nearest = Lookup.of(space, space.usable(threads), rows).nearest(space.points)
+    distances, nearest = Lookup.of(space, space.usable(threads), rows).nearest(space)
     worst = int(distances.argmax())
     distance = float(distances[worst, 0])
     return Check(distance <= epsilon, (worst, int(rows[nearest[worst, 0]])), distance)

@@ -8,8 +8,9 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace._jit.vectors import popcount
+from nearspace.errors import InvalidRowsError, RowTypeError, convert_each, refuse_cells
 from nearspace.points.base import Points
-from nearspace.points.dense import read_dense
+from nearspace.points.dense import read_dense, unmasked
 from nearspace.points.ragged import scrambled
 
 
@@ -44,7 +45,7 @@ def _as_bytes(packed: Any) -> Array:
         packed = [packed]
     if isinstance(packed, list | tuple) and packed and isinstance(packed[0], bytes):
         packed = _stacked([np.frombuffer(row, np.uint8) for row in packed])
-    values = np.atleast_2d(np.asarray(packed))
+    values = np.atleast_2d(np.asarray(unmasked(packed)))
     if values.dtype.kind not in "iu" or values.ndim != 2:
         raise TypeError(
             f"packed bits are rows of bytes, not {values.dtype} of shape {values.shape}: "
@@ -52,7 +53,7 @@ def _as_bytes(packed: Any) -> Array:
         )
     if values.dtype.kind == "i" and values.itemsize > 1:
         if len(rows := np.flatnonzero(((values < 0) | (values > 255)).any(axis=1))):
-            raise ValueError(f"row {rows[0]} is not bytes: view wider words as unsigned integers")
+            raise InvalidRowsError(rows, "is not bytes: view wider words as unsigned integers")
         values = values.astype(np.uint8)
     return np.ascontiguousarray(values, values.dtype.newbyteorder("<")).view(np.uint8)
 
@@ -100,7 +101,7 @@ def read_bits(data: Any, like: BitRows | None = None) -> BitRows:
         data = list(data)
     first = data[0] if isinstance(data, list | tuple) and data else None
     if isinstance(first, Bits) or is_bit_vector(first):
-        packed = _stacked([_packed(item, row) for row, item in enumerate(data)])
+        packed = _stacked(convert_each(_packed, data))
         length = 8 * packed.shape[1] if isinstance(first, Bits) else first.GetNumBits()  # type: ignore[union-attr]
     else:
         flags = _as_flags(data, like)
@@ -131,15 +132,14 @@ def _packed(item: Any, row: int) -> Array:
     if isinstance(item, Bits):
         return np.asarray(item.packed)
     if not is_bit_vector(item):
-        raise TypeError(f"row {row} is {item!r:.40}, not a bit vector")
+        raise RowTypeError(row, f"is {item!r:.40}, not a bit vector")
     return np.packbits(np.frombuffer(item.ToBitString().encode(), np.uint8) & 1)
 
 
 def _stacked(rows: list[Array]) -> Array:
-    for row, values in enumerate(rows):
-        if values.shape[-1] != rows[0].shape[-1]:
-            sizes = 8 * values.shape[-1], 8 * rows[0].shape[-1]
-            raise ValueError(f"row {row} has {sizes[0]} bits but row 0 has {sizes[1]}")
+    sizes = 8 * np.array([values.shape[-1] for values in rows])
+    if len(others := np.flatnonzero(sizes != sizes[0])):
+        raise InvalidRowsError(others, f"has {sizes[others[0]]} bits but row 0 has {sizes[0]}")
     return np.atleast_2d(rows[0]) if len(rows) == 1 else np.vstack(rows)
 
 
@@ -148,10 +148,10 @@ def _as_flags(data: Any, like: BitRows | None) -> Array:
     values = data if plain and data.shape[1] else read_dense(data).values
     if like is not None and np.ndim(data) == 1 and like.length > 1:
         values = values.reshape(-1, len(values) or like.length)
-    if values.dtype != bool and len(wrong := np.argwhere((values != 0) & (values != 1))):
-        row, column = wrong[0]
-        raise ValueError(
-            f"row {row}, column {column} is {values[row, column]:g}, not a bit: wrap packed bytes "
-            "in Bits, make each row of labels a set, or use weighted_jaccard for amounts"
+    if values.dtype != bool:
+        advice = (
+            "that is not a bit, so wrap packed bytes in Bits, make each row of labels a set, "
+            "or use weighted_jaccard for amounts"
         )
+        refuse_cells(values, (values != 0) & (values != 1), advice)
     return np.asarray(values, bool)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.errors import InvalidRowsError, RowTypeError
 from nearspace.points.base import Points
 
 _EXACT_INTEGERS = 2**53
@@ -75,18 +76,29 @@ def read_vectors(data: Any, like: Dense | None = None) -> Dense:
     return Dense(points.values.reshape(1, -1)) if lone else points
 
 
+def unmasked(data: Any) -> Any:
+    """`data`, unless it or one of its rows is a masked array that hides a value."""
+    if isinstance(data, np.ma.MaskedArray):
+        rows = np.nonzero(np.atleast_1d(np.ma.getmaskarray(data)))[0]
+    elif isinstance(data, list | tuple) and np.ma.MaskedArray in set(map(type, data)):
+        rows = np.flatnonzero([np.ma.is_masked(item) for item in data])
+    else:
+        return data
+    if len(rows):
+        raise InvalidRowsError(rows, "has a masked value: drop the row or fill the value")
+    return data
+
+
 def _as_numbers(data: Any) -> Array:
-    if isinstance(data, np.ma.MaskedArray) and data.mask.any():
-        row = np.argwhere(np.atleast_1d(data.mask))[0][0]
-        raise ValueError(f"row {row} has a masked value: drop the row or fill the value")
+    unmasked(data)
     try:
         values = np.asarray(data)
     except ValueError:
-        lengths = [np.size(item) for item in data]
-        row = next((row for row, size in enumerate(lengths) if size != lengths[0]), 0)
-        raise ValueError(
-            f"row {row} has {lengths[row]} values but row 0 has {lengths[0]}"
-        ) from None
+        sizes = np.array([np.size(item) for item in data])
+        if not len(rows := np.flatnonzero(sizes != sizes[0])):
+            raise ValueError("the rows are not all of one shape") from None
+        problem = f"has {sizes[rows[0]]} values but row 0 has {sizes[0]}"
+        raise InvalidRowsError(rows, problem) from None
     if (
         values.dtype.hasobject
         and values.ndim == 1
@@ -103,11 +115,16 @@ def _as_numbers(data: Any) -> Array:
 
 
 def _from_objects(values: Array) -> Array:
-    for position, value in np.ndenumerate(values):
-        if isinstance(value, str | bytes | complex) or not hasattr(value, "__float__"):
-            raise TypeError(f"row {position[0]} holds {value!r:.40}, which is not a real number")
+    others = [(at[0], value) for at, value in np.ndenumerate(values) if not _is_real(value)]
+    if others:
+        problem = f"holds {others[0][1]!r:.40}, which is not a real number"
+        raise RowTypeError([row for row, _ in others], problem)
     numbers = np.array(values.tolist())
     return numbers.astype(np.float64) if numbers.dtype.hasobject else numbers
+
+
+def _is_real(value: Any) -> bool:
+    return hasattr(value, "__float__") and not isinstance(value, str | bytes | complex)
 
 
 def _as_rows(values: Array, columns: int | None) -> Array:
@@ -128,13 +145,12 @@ def _as_rows(values: Array, columns: int | None) -> Array:
 def _require_finite(values: Array) -> None:
     flat = values.ravel()
     for start in range(0, len(flat), _SLAB):
-        finite = np.isfinite(flat[start : start + _SLAB])
-        if not finite[first := finite.argmin()]:
-            row, column = divmod(start + first, values.shape[1])
-            what = "NaN" if np.isnan(values[row, column]) else "infinite"
-            raise ValueError(
-                f"row {row}, column {column} is {what}: drop the row or fill the value"
-            )
+        if not np.isfinite(flat[start : start + _SLAB]).all():
+            rows = np.flatnonzero(~np.isfinite(values).all(axis=1))
+            column = np.isfinite(values[rows[0]]).argmin()
+            what = "NaN" if np.isnan(values[rows[0], column]) else "infinite"
+            problem = f"is {what}: drop the row or fill the value"
+            raise InvalidRowsError(rows, problem, f"column {column}")
 
 
 def _require_exact(integers: Array, stored: Array) -> None:
@@ -143,7 +159,8 @@ def _require_exact(integers: Array, stored: Array) -> None:
             changed = np.argwhere(stored.astype(integers.dtype) != integers)
         if len(changed):
             row, column = changed[0]
-            raise ValueError(
-                f"row {row}, column {column} is {integers[row, column]}, which float64 cannot "
-                "hold exactly: subtract an offset, or convert to float to accept the rounding"
+            problem = (
+                f"is {integers[row, column]}, which float64 cannot hold exactly: "
+                "subtract an offset, or convert to float to accept the rounding"
             )
+            raise InvalidRowsError(changed[:, 0], problem, f"column {column}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel
 from nearspace._jit.vectors import convert, load, splat, sum_lanes
+from nearspace.errors import InvalidRowsError
 from nearspace.points.dense import Dense
 
 
@@ -34,13 +35,13 @@ def as_directions(points: Dense, centered: bool, metric: str) -> Directions:
         values = values.copy()
         values[extreme] = np.ldexp(values[extreme], -exponents)
         if _find_shapes(values, centered, shapes):
-            raise no_direction(int(shapes[:, 1].argmin()), centered, metric)
+            raise no_direction(np.flatnonzero(shapes[:, 1] == 0), centered, metric)
     return Directions(values, shapes)
 
 
-def no_direction(row: int, centered: bool, metric: str) -> ValueError:
+def no_direction(rows: Array, centered: bool, metric: str) -> ValueError:
     what = "constant" if centered else "all zeros"
-    return ValueError(f"row {row} is {what}, so its {metric} distance is undefined")
+    return InvalidRowsError(rows, f"is {what}, so its {metric} distance is undefined")
 
 
 @inline

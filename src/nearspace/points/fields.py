@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from nearspace.errors import InvalidRowsError, convert_each
 from nearspace.points.bits import Bits
+from nearspace.points.dense import unmasked
 from nearspace.points.kinds import depth_of, first_item, items_of
 
 Field = int | str | tuple[int | str, ...] | None  # None is the whole item
@@ -76,13 +78,13 @@ def _column(records: Any, field: int | str) -> Any:
     if (names := _column_names(records)) is not None:
         if field not in names and not (isinstance(field, int) and abs(field + 0.5) < len(names)):
             raise ValueError(f"there is no field {field!r} among {names}")
-        column = np.asarray(records[field if field in names else names[int(field)]])
+        column = np.asarray(unmasked(records[field if field in names else names[int(field)]]))
     elif isinstance(records, np.ndarray) and records.ndim > 1 and isinstance(field, int):
         if abs(field + 0.5) > records.shape[1]:
             raise ValueError(f"there is no column {field} in rows of {records.shape[1]}")
-        column = records[:, field]
+        column = np.asarray(unmasked(records[:, field]))
     else:
-        return [_field(record, field, row) for row, record in enumerate(records)]
+        return convert_each(lambda record, row: _field(record, field, row), records)
     return column.tolist() if column.dtype.hasobject else column
 
 
@@ -101,4 +103,4 @@ def _field(record: Any, field: int | str, row: int) -> Any:
             return getattr(record, field)
         return record[field]
     except (LookupError, TypeError, ValueError):
-        raise ValueError(f"row {row} has no field {field!r}") from None
+        raise InvalidRowsError(row, f"has no field {field!r}") from None

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nearspace.errors import InvalidRowsError
 from nearspace.points.dense import Dense, read_dense
 
 
@@ -13,7 +14,7 @@ def read_ids(data: Any, limit: int) -> Dense:
     if values.shape[1] != 1:
         raise ValueError(f"each item is one number from 0 to {limit - 1}, not {values.shape[1]}")
     if len(rows := np.flatnonzero((values < 0) | (values >= limit) | (values % 1 != 0))):
-        raise ValueError(
-            f"row {rows[0]} is {values[rows[0], 0]:g}, not a whole number from 0 to {limit - 1}"
+        raise InvalidRowsError(
+            rows, f"is {values[rows[0], 0]:g}, not a whole number from 0 to {limit - 1}"
         )
     return Dense(values.astype(np.int64))

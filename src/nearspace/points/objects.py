@@ -10,7 +10,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.points.base import Points
-from nearspace.points.dense import Dense, read_dense
+from nearspace.points.dense import Dense, read_dense, unmasked
 from nearspace.points.kinds import depth_of, items_of
 
 
@@ -107,7 +107,7 @@ def holds_numbers(data: Any) -> bool:
 
 
 def read_tensors(data: Any, like: Tensors | None = None) -> Tensors:
-    values = np.asarray(data)
+    values = np.asarray(unmasked(data))
     if (like is not None and values.shape[1:] != like.items.shape[1:]) or values.ndim == 0:
         shape = () if like is None else like.items.shape[1:]
         if values.shape not in (shape, (0,)):

@@ -193,5 +193,6 @@ def _copy_runs(values: Array, starts: Array, taken: Runs) -> None:
             store(taken.codes, first + place, load(values, start + place, 0.0))
 
 
-def row_at(offsets: Array, position: int) -> int:
-    return int(np.searchsorted(offsets, position, "right")) - 1
+def rows_at(offsets: Array, positions: Array) -> Array:
+    """The row that holds each of these positions."""
+    return np.searchsorted(offsets, positions, "right") - 1

@@ -1,7 +1,6 @@
 """Items made of other items."""
 
 import itertools
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
 from nearspace.points.base import Points
-from nearspace.points.ragged import offsets_for, offsets_of, row_at, scrambled, select_runs
+from nearspace.points.ragged import offsets_for, offsets_of, rows_at, scrambled, select_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +73,14 @@ class Groups(Points):
         return replace(self, members=self.members.trimmed())
 
 
+def _require_collection(item: Any, row: int) -> None:
+    if not isinstance(item, Collection) or isinstance(item, Mapping):
+        raise RowTypeError(row, f"is {item!r:.40}, not a collection of members")
+
+
 def members_of(items: list[Any]) -> Any:
     """The members of all the items, end to end."""
-    for row, item in enumerate(items):
-        if not isinstance(item, Collection) or isinstance(item, Mapping):
-            raise TypeError(f"row {row} is {item!r:.40}, not a collection of members")
+    convert_each(_require_collection, items)
     arrays = all(type(item) is np.ndarray for item in items)
     if arrays and len({item.shape[1:] for item in items}) == 1:
         return np.concatenate(items)
@@ -88,14 +91,10 @@ def read_members(items: list[Any], read: Callable[[Any], Any]) -> tuple[Any, Arr
     """`read` of the members, and the items' offsets. Its errors are made to name the item."""
     members = members_of(items)
     offsets = offsets_for(items)
-
-    def located(match: re.Match[str]) -> str:
-        row = row_at(offsets, int(match[1]))
-        return f"row {row}, member {int(match[1]) - offsets[row]}"
-
     try:
         return read(members), offsets
-    except (TypeError, ValueError) as error:
-        if type(error) not in (TypeError, ValueError) or not str(error).startswith("row "):
-            raise
-        raise type(error)(re.sub(r"\brow (\d+)", located, str(error), count=1)) from None
+    except InvalidRowsError as error:
+        owners = rows_at(offsets, error.rows)
+        error.parts = f"member {error.rows[0] - offsets[owners[0]]}", *error.parts
+        error.rows = np.unique(owners)
+        raise

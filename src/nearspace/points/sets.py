@@ -10,9 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from nearspace._jit import Array, kernel
+from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
 from nearspace.points.kinds import items_of
 from nearspace.points.numbering import numbered
-from nearspace.points.ragged import Ragged, Runs, offsets_for, offsets_of, row_at, row_keys
+from nearspace.points.ragged import Ragged, Runs, offsets_for, offsets_of, row_keys, rows_at
 from nearspace.points.sparse import Sparse
 from nearspace.points.strings import Strings, text_of
 
@@ -97,18 +98,16 @@ class Sets(Tokens):
 def read_sets(data: Any, lone: bool) -> Sets:
     """From sets, or from lists and tuples, whose order and repeats are ignored."""
     items = items_of(data, 1 if lone else None)
-    return as_sets(
-        [item if type(item) is set else _as_set(item, n) for n, item in enumerate(items)]
-    )
+    return as_sets(items if set(map(type, items)) == {set} else convert_each(_as_set, items))
 
 
 def _as_set(item: Any, row: int) -> Collection[Hashable]:
     if isinstance(item, str | bytes | Mapping) or not isinstance(item, Collection):
-        raise TypeError(f"row {row} is {item!r:.40}, not a set")
+        raise RowTypeError(row, f"is {item!r:.40}, not a set")
     try:
         return item if isinstance(item, Set) else set(item)
     except TypeError as error:
-        raise TypeError(f"row {row} cannot be a set: {error}") from None
+        raise RowTypeError(row, f"cannot be a set: {error}") from None
 
 
 def as_sets(items: Sequence[Collection[Hashable]]) -> Sets:
@@ -123,11 +122,14 @@ def coded(members: Iterable[Hashable], offsets: Array) -> Sets:
     elements = tuple(numbers)
     if not set(map(type, elements)) <= PLAIN:
         elements = tuple(e.item() if isinstance(e, np.number) else e for e in elements)
-        for code, element in enumerate(elements):
-            if isinstance(element, float | np.floating) and element != element:
-                row = row_at(offsets, int((codes == code).argmax()))
-                raise ValueError(f"row {row} holds NaN, which equals nothing: drop it or fill it")
+        if blanks := [code for code, e in enumerate(elements) if _is_nan(e)]:
+            rows = rows_at(offsets, np.flatnonzero(np.isin(codes, blanks)))
+            raise InvalidRowsError(rows, "holds NaN, which equals nothing: drop it or fill it")
     return Sets(codes, offsets, Vocabulary(elements))
+
+
+def _is_nan(element: Hashable) -> bool:
+    return isinstance(element, float | np.floating) and bool(element != element)
 
 
 def sets_of_columns(rows: Sparse) -> Sets:

@@ -10,10 +10,11 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace._jit.vectors import load
+from nearspace.errors import InvalidRowsError
 from nearspace.points.dense import Dense, read_dense
 from nearspace.points.kinds import is_sparse, kind_of
 from nearspace.points.numbering import Numbering, numbered, numbers_in
-from nearspace.points.ragged import Ragged, Runs, row_at, row_keys, scrambled, take_runs
+from nearspace.points.ragged import Ragged, Runs, row_keys, rows_at, scrambled, take_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +76,11 @@ class Sparse(Ragged):
         return np.ones(len(self))
 
     def refuse(self, wrong: Array, cause: str) -> None:
-        """Raise for the first position that is `wrong`."""
-        if wrong.any():
-            place = int(wrong.argmax())
-            row, amount = row_at(self.offsets, place), self.amounts[place]
-            raise ValueError(f"row {row}, column {self.codes[place]} is {amount:g}: {cause}")
+        """Raise for the rows that have a `wrong` position, if there are any."""
+        if len(places := np.flatnonzero(wrong)):
+            amount, column = self.amounts[places[0]], self.codes[places[0]]
+            rows = rows_at(self.offsets, places)
+            raise InvalidRowsError(rows, f"is {amount:g}: {cause}", f"column {column}")
 
 
 def read_sparse(data: Any, columns: int | None = None) -> Sparse:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel
 from nearspace._jit.vectors import bits, convert, load, lowest_bit, store
+from nearspace.errors import RowTypeError, convert_each
 from nearspace.points.kinds import items_of
 from nearspace.points.ragged import Ragged, Runs, offsets_for
 
@@ -29,7 +30,7 @@ def read_strings(data: Any, lone: bool, form: Any, casefold: bool) -> Strings:
     try:
         joined = END.join(texts)
     except TypeError:
-        texts = [_as_text(item, row) for row, item in enumerate(texts)]
+        texts = convert_each(_as_text, texts)
         joined = END.join(texts)
     codes = _narrow_codes(joined)
     if joined.isascii() and casefold:
@@ -87,10 +88,12 @@ _split = kernel(split_at_ends)
 
 
 def _as_text(item: Any, row: int) -> str:
+    if isinstance(item, list | tuple | np.ndarray) and len(item) == 1:  # a row of one column
+        item = item[0]
     if isinstance(item, bytes):
         return item.decode("latin-1")
     if not isinstance(item, str):
-        raise TypeError(f"row {row} is {item!r:.40}, not text: drop the row or convert it")
+        raise RowTypeError(row, f"is {item!r:.40}, not text: drop the row or convert it")
     return item
 
 

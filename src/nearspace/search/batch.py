@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
+from nearspace.metrics.matrix import fault
 from nearspace.points import Points
 from nearspace.search.labels import members_of
 from nearspace.search.seeker import NOBODY, Seeker, Tally, new_tally
@@ -99,7 +100,7 @@ class Batch:
             if tally.fault[0] != NOBODY:
                 row = chunk.rows[tally.fault[0]]
                 query = row if self.ids is None else self.ids[row]
-                raise method.space.fault(query, segment.first_id(tally.fault[1]))
+                raise fault(method.space.metric, query, segment.first_id(tally.fault[1]))
         return tally
 
 

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.metrics.faults import naming
 from nearspace.points import Points
 from nearspace.search.collectors import new_nearest
 from nearspace.search.labels import Labels, plain_labels, spaced
@@ -74,9 +73,8 @@ class Method(ABC):
         """
 
         def trial_on(count: int) -> float:
-            rows = spaced(len(space), count)
-            with naming(rows, rows):
-                return cls.build_like(space.take(rows), space, threads)[0].trial()
+            sample = space.subset(spaced(len(space), count))
+            return cls.build_like(sample, space, threads)[0].trial()
 
         size = min(len(space), max(2048, space.population // 16))
         if size == space.population:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.metrics.faults import naming
-from nearspace.search.labels import Labels, first_ids, members_of, merge_twins
+from nearspace.search.labels import Labels, members_of, merge_twins
 from nearspace.search.method import Method
 from nearspace.space import Space
 
@@ -30,13 +29,11 @@ class Segment:
 def distinct(space: Space, ids: Array) -> tuple[Space, Labels]:
     """The sites to store for these items, whose ids ascend."""
     rows, labels = merge_twins(space.points, ids)
-    return space if rows is None else space.take(rows), labels
+    return space if rows is None else space.subset(rows), labels
 
 
 def build_segment(
     kind: type[Method], sites: Space, labels: Labels, threads: int, **options: Any
 ) -> Segment:
-    firsts = first_ids(labels)
-    with naming(firsts, firsts):
-        method, order = kind.build(sites, threads, **options)
+    method, order = kind.build(sites, threads, **options)
     return Segment(method, labels._replace(ids=labels.ids.take(order)))

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.errors import InvalidRowsError
 from nearspace.limits import require_room
 from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.function import Function
@@ -126,7 +127,8 @@ def _block(feature: Feature, encoded: Array, schema: Schema, p: float) -> Array:
 
 def _require_values(feature: Feature, encoded: Array) -> None:
     if len(rows := np.flatnonzero(np.isnan(encoded[:, 0]))):
-        raise ValueError(
-            f"row {rows[0]} of column {feature.name!r} is blank, which this metric cannot measure: "
-            "fill it, or use a scale and no metric"
+        raise InvalidRowsError(
+            rows,
+            f"of column {feature.name!r} is blank, which this metric cannot measure: "
+            "fill it, or use a scale and no metric",
         )

@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from nearspace.errors import InvalidRowsError
 from nearspace.metrics.sphere import EARTH_RADIUS_KM
 from nearspace.tables.choices import Role, Use
 from nearspace.tables.ngrams import TEXT_WIDTH, text_vectors
@@ -191,8 +192,8 @@ def _finite(column: Column, kind: str) -> Floats:
     if column.kind != kind and not column.blank.all():
         raise ValueError(f"column {column.name!r} holds {column.kind}s where {kind}s are expected")
     if len(rows := np.nonzero(np.isinf(column.values))[0]):
-        raise ValueError(
-            f"row {rows[0]} of column {column.name!r} is infinite; correct it or declare it missing"
+        raise InvalidRowsError(
+            rows, f"of column {column.name!r} is infinite; correct it or declare it missing"
         )
     return column.values
 
@@ -200,9 +201,9 @@ def _finite(column: Column, kind: str) -> Floats:
 def _on_the_globe(name: str, latitude: Floats, longitude: Floats) -> Floats:
     """Positions in kilometers, so that distance is the chord and the date line is no edge."""
     if len(rows := np.flatnonzero(np.abs(latitude) > 90)):
-        raise ValueError(
-            f"row {rows[0]} of column {name!r} is {latitude[rows[0]]:g}, "
-            "but a latitude lies between -90 and 90"
+        raise InvalidRowsError(
+            rows,
+            f"of column {name!r} is {latitude[rows[0]]:g}, but a latitude lies between -90 and 90",
         )
     north, east = np.radians(latitude), np.radians((longitude + 180) % 360 - 180)
     ring = np.cos(north)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from nearspace.errors import InvalidRowsError
 from nearspace.tables.features import category_key
 from nearspace.tables.frames import as_table
 from nearspace.tables.mixed import MOST_AXES
@@ -46,7 +47,7 @@ def learn_weights(data: ArrayLike, target: ArrayLike, *, seed: int = 0) -> Float
     if values.ndim != 2:
         raise ValueError(f"expected a row for each item, not an array of shape {values.shape}")
     if len(rows := np.flatnonzero(~np.isfinite(values).all(axis=1))):
-        raise ValueError(f"row {rows[0]} holds NaN or infinity")
+        raise InvalidRowsError(rows, "holds NaN or infinity")
     labels = as_table({"target": target}).columns[0]
     if len(labels) != len(values):
         raise ValueError(f"there are {len(values)} rows but {len(labels)} targets")

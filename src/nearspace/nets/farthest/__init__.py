@@ -6,7 +6,6 @@ from typing import Protocol
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
-from nearspace.metrics.faults import naming
 from nearspace.nets.farthest.bearings import bearings, sample_of
 from nearspace.nets.farthest.boxed import BoxTraversal
 from nearspace.nets.farthest.lazy import LazyTraversal
@@ -45,8 +44,7 @@ def traverse(
     rows = _contenders(space, starts, most)
     if rows is None:
         return _traverse(space, starts, most, floor, threads)
-    with naming(rows, rows):
-        picks, _ = _traverse(space.take(rows), rows.searchsorted(starts), most, floor, threads)
+    picks, _ = _traverse(space.subset(rows), rows.searchsorted(starts), most, floor, threads)
     return picks._replace(rows=rows[picks.rows]), None
 
 

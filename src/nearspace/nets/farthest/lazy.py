@@ -8,7 +8,6 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, run_chunks
 from nearspace._jit.vectors import load, minimum, store
 from nearspace.metrics.base import Ruler
-from nearspace.metrics.faults import naming
 from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
 from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.nets.lookup import Lookup, best_method, steps_in_a_moment
@@ -81,15 +80,13 @@ class LazyTraversal:
     def _meet_batch(self) -> None:
         (distances, labels, seen), size = self.bounds, self.picks.size()
         newer = self.picks.rows[self.met : size]
-        with naming(newer, newer):
-            kind = best_method(self.space.take(newer), self.threads)
+        kind = best_method(self.space.subset(newer), self.threads)
         # A tree skips too few pairs to beat laziness, unless no point has met any pick.
         self.indexable = kind is not Scan and (kind is not GreedyTree or size == self.picks.given)
         if self.indexable:
             rows = np.flatnonzero(distances > 0)
             lookup = Lookup.of(self.space, self.threads, newer, kind)
-            with naming(rows, None):
-                found = lookup.nearest(self.space.points.take(rows), 1, distances[rows])
+            found = lookup.nearest(self.space.subset(rows), 1, distances[rows])
             nearer = found.distances[:, 0] < distances[rows]
             distances[rows[nearer]] = found.distances[nearer, 0]
             labels[rows[nearer]] = self.met + found.indices[nearer, 0]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 from nearspace._jit import Array
-from nearspace.metrics.faults import naming
 from nearspace.nets.indexes.layers import Draft
 from nearspace.nets.triangle import in_lengths, objection
 from nearspace.search.method import Method
@@ -50,10 +49,8 @@ class Layered(Method):
             options["queries"] = Space(space.read(options["queries"]), space.metric)
         rule, lengths = cls.rule(**options), in_lengths(space)
         for size in _trial_sizes(len(space)):  # the lists per site only grow with the sites
-            rows = space.sample_rows(size)
-            with naming(rows, rows):
-                trial = Draft(cls.name, rule.memory, size / len(space))
-                rule.draw(lengths.take(rows), trial, threads)
+            trial = Draft(cls.name, rule.memory, size / len(space))
+            rule.draw(lengths.sample(size), trial, threads)
         draft = Draft(cls.name, rule.memory)
         return cls.assemble(space, rule, draft, *rule.draw(lengths, draft, threads))
 

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
-from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import Lookup
-from nearspace.points import Points
 from nearspace.search.labels import spaced
 from nearspace.search.results import Matches
+from nearspace.space import Space
 
 _BYTES_EACH = 12
 _SAMPLE = 64
@@ -74,12 +73,11 @@ class Draft:
                 "linear, or raise the option memory"
             )
 
-    def search(self, lookup: Lookup, centers: Points, radii: Array) -> Matches:
+    def search(self, lookup: Lookup, centers: Space, radii: Array) -> Matches:
         """The members of these balls, unless a count of a few says that they would not fit."""
         if self.size_with(len(centers) * lookup.size) > self.memory:
             some = spaced(len(centers), _SAMPLE)
-            with naming(some, None):
-                counts = lookup.count(centers.take(some), radii[some])
+            counts = lookup.count(centers.subset(some), radii[some])
             self.require_room(counts.sum() * len(centers) / max(len(some), 1))
         return lookup.within(centers, radii)
 

@@ -13,7 +13,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
-from nearspace.metrics.faults import naming
 from nearspace.nets.indexes.gauges import Remembering, gauging, limits, remembering
 from nearspace.nets.indexes.layered import Layered, Rule
 from nearspace.nets.indexes.layers import Balls, Draft, Layers
@@ -31,13 +30,12 @@ _GROWTH = 1.25  # levels that add fewer pivots than this are linked together, wi
 class NetBalls(Rule):
     def draw(self, space: Space, draft: Draft, threads: int) -> tuple[Array, Array]:
         order = greedy(space, threads=threads)
-        ranked, radii = space.take(order.indices), np.append(order.radii, 0.0)
+        ranked, radii = space.subset(order.indices), np.append(order.radii, 0.0)
         sizes = _level_sizes(radii)
         covers, low = radii[sizes], 0
         while low < len(sizes) - 1:
             high = max(int(np.searchsorted(sizes, _GROWTH * sizes[low])) - 1, low + 1)
-            with naming(order.indices, order.indices):
-                _link(ranked, sizes, covers, np.arange(low, high), draft, threads)
+            _link(ranked, sizes, covers, np.arange(low, high), draft, threads)
             low = high
         copies = np.arange(sizes[-1], len(space))  # a last level, each under the pivot it copies
         pivots = np.argsort(order.indices)[order.predecessors[copies]]
@@ -59,11 +57,10 @@ def _link(
     """Add the balls of these consecutive levels, found by searching around each new pivot."""
     new = np.arange(sizes[levels[0]], sizes[levels[-1] + 1])
     above = np.repeat(levels, np.diff(sizes)[levels])
-    pivots = Lookup.of(ranked.take(np.arange(sizes[levels[-1]])), threads)
+    pivots = Lookup.of(ranked.subset(np.arange(sizes[levels[-1]])), threads)
     with np.errstate(over="ignore"):
         radii = widened(covers[above] + covers[above + 1])
-    with naming(new, None):
-        found = draft.search(pivots, ranked.points.take(new), radii)
+    found = draft.search(pivots, ranked.subset(new), radii)
     members, above = np.repeat(new, found.counts), np.repeat(above, found.counts)
     older = found.indices < sizes[above]
     draft.add(_grouped(found.indices[older], above[older], members[older], found.distances[older]))

@@ -12,7 +12,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.metrics.faults import naming
 from nearspace.nets.arguments import checked_count
 from nearspace.nets.indexes.descent import descend_all
 from nearspace.nets.indexes.family import Family, grow_family
@@ -88,13 +87,11 @@ class LearnedBalls(RandomRule):
             source = self.queries
             training = source.sample_rows(self.confidence * pivots, self.seed)
         centers, radii = Lookup.of(space, threads, rows[:pivots]), np.zeros(pivots)
-        with naming(training, None):
-            lengths, cells = centers.nearest(source.points.take(training))
+        lengths, cells = centers.nearest(source.subset(training))
         np.maximum.at(radii, cells[:, 0], widened(2 * lengths[:, 0]))
         trained, sizes = np.flatnonzero(radii), np.zeros(pivots, np.int64)
         sites = Lookup.of(space, threads, rows)
-        with naming(rows[trained], None):
-            found = draft.search(sites, space.points.take(rows[trained]), radii[trained])
+        found = draft.search(sites, space.subset(rows[trained]), radii[trained])
         sizes[trained] = found.counts
         return sizes, radii, found.indices, found.distances
 
@@ -122,8 +119,7 @@ class CountedBalls(RandomRule):
         size = min(math.ceil(self.confidence * count * math.log(count) / pivots), count)
         draft.require_room(pivots * size)
         sites = Lookup.of(space, threads, rows)
-        with naming(rows, None):
-            lengths, members = sites.nearest(space.points.take(rows[:pivots]), size + 1)
+        lengths, members = sites.nearest(space.subset(rows[:pivots]), size + 1)
         gaps = lengths[:, size].copy()  # infinity where nothing is left out
         return np.full(pivots, size), gaps, members[:, :size].ravel(), lengths[:, :size].ravel()
 

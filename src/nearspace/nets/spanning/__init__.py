@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.errors import naming
 from nearspace.metrics import MetricLike
-from nearspace.metrics.faults import naming
 from nearspace.nets.lookup import best_method, is_tiny
 from nearspace.nets.spanning.boruvka import boruvka
 from nearspace.nets.spanning.edges import Edges, in_order
@@ -39,8 +39,7 @@ def spanning_tree(
     first = first_copies(space.points) if merging else rows
     if len(different := np.flatnonzero(first == rows)) == len(space):
         return Pairs(*in_order(_edges(space, threads)), len(space))
-    with naming(different, different):
-        ends, others, distances = _edges(space.take(different), threads)
+    ends, others, distances = _edges(space.subset(different), threads)
     edges = _with_copies(Edges(different[ends], different[others], distances), first)
     return Pairs(*in_order(edges), len(space))
 
@@ -53,9 +52,9 @@ def _edges(space: Space, threads: int) -> Edges:
     kind = best_method(space, threads) if _is_worth_searching(space) else Scan
     if kind is Scan:
         return prim(space)
-    return boruvka(
-        build_segment(kind, space, plain_labels(np.arange(len(space))), threads), threads
-    )
+    segment = build_segment(kind, space, plain_labels(np.arange(len(space))), threads)
+    with naming(space.row_numbers, space.row_numbers):
+        return boruvka(segment, threads)
 
 
 def _with_copies(edges: Edges, first: Array) -> Edges:
