@@ -3,14 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from nearspace import old_pickles
+
 if TYPE_CHECKING:
     from nearspace import metrics as metrics
     from nearspace.errors import InvalidRowsError as InvalidRowsError
     from nearspace.index import Index as Index
     from nearspace.index.container import IndexFileError as IndexFileError
     from nearspace.index.explanation import explain as explain
+    from nearspace.index.manifest import ConflictError as ConflictError
     from nearspace.index.storage import load as load
-    from nearspace.index.writing import ConflictError as ConflictError
     from nearspace.io.large import build as build
     from nearspace.nets import greedy as greedy
     from nearspace.nets import spanning_tree as spanning_tree
@@ -20,11 +22,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.3.0"
 
+old_pickles.install()
+
 # Each name loads on first use, so that a program pays only for the parts it calls.
 _PACKAGES = ("datasets", "diagnose", "dimension", "metrics", "nets", "tables")
 _HOMES = {
     "Bits": "points",
-    "ConflictError": "index.writing",
+    "ConflictError": "index.manifest",
     "Index": "index",
     "IndexFileError": "index.container",
     "InvalidRowsError": "errors",

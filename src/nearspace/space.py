@@ -15,10 +15,12 @@ from nearspace.metrics.matrix import distance_matrix, fault
 from nearspace.metrics.small import small_distance, small_matrix
 from nearspace.points import Points
 from nearspace.points.kinds import gathered
+from nearspace.stored import stored
 from nearspace.tables import Scale, Table, as_table, by_columns
 from nearspace.tables.frames import has_names
 
 
+@stored("space.Space")
 @dataclass(frozen=True, eq=False)
 class Space:
     """Checked points and a fitted metric. It may share memory with the data it was made from."""

@@ -1,20 +1,42 @@
 """Files of every release still open, and spoiled copies of them are refused."""
 
 import json
+import pickle
 import struct
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import xxhash
-from kept_files import FOLDER, KINDS, K, gap, queries_for
+from kept_files import FOLDER, K, gap, queries_for
 from numpy.testing import assert_allclose
 
 import nearspace as ns
+from nearspace import stored
 from nearspace._jit import interpreted
-from nearspace.index import catalog
+from nearspace.index.container import Reader
+from nearspace.index.planner import METHODS
+from nearspace.points import Points
 
+DAMAGED = [
+    "captions",
+    "filter",
+    "method_inverted",
+    "method_kdtree",
+    "product",
+    "sets",
+    "sparse",
+    "table",
+]
+GONE = set()  # the tags of search structures that no longer exist
 FILES = sorted(FOLDER.glob("*/*.nsi"))
-NEWEST = [FOLDER / ns.__version__ / f"{kind}.nsi" for kind in KINDS]
+PICKLES = [
+    zipfile.Path(archive, kind)
+    for archive in sorted(FOLDER.glob("*/pickles.zip"))
+    for kind in zipfile.ZipFile(archive).namelist()
+]
+NEWEST = [FOLDER / ns.__version__ / f"{kind}.nsi" for kind in ("changed", "function", *DAMAGED)]
 STRANGE = [
     None,
     -1,
@@ -44,25 +66,66 @@ def uncompiled():
         yield
 
 
-@pytest.mark.parametrize("path", FILES, ids=name)
-def test_a_kept_file_gives_its_answers_and_can_be_changed(path, tmp_path):
-    expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
-    index, queries = load(path, path.stem), queries_for(path.stem)
+def check_answers_and_changes(index, folder, kind, tmp_path):
+    expected, queries = json.loads((folder / "answers.json").read_text())[kind], queries_for(kind)
     distances, ids = index.knn(queries, k=K)
     assert ids.tolist() == expected["ids"]
     assert_allclose(distances, expected["distances"], rtol=1e-12)
+    if kind.startswith("method_"):
+        assert f"method_{index.plan.method}" == kind
     index.remove(ids[0, 0])
     added = index.add(queries)
     index.save(tmp_path / "changed.nsi")
-    found = load(tmp_path / "changed.nsi", path.stem).within(queries, 1e9)
+    found = pickle.loads(pickle.dumps(load(tmp_path / "changed.nsi", kind)))
+    found = found.within(queries, 1e9)
     assert set(added) <= set(found.indices) and ids[0, 0] not in found.indices
 
 
+@pytest.mark.parametrize("path", FILES, ids=name)
+def test_a_kept_file_gives_its_answers_and_can_be_changed(path, tmp_path):
+    check_answers_and_changes(load(path, path.stem), path.parent, path.stem, tmp_path)
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: path.name)
+def test_a_kept_pickle_gives_its_answers_and_can_be_changed(path, tmp_path):
+    """If this fails, a named tuple of `old_pickles.NAMES` may have new fields: rename it."""
+    folder = Path(path.root.filename).parent
+    check_answers_and_changes(pickle.loads(path.read_bytes()), folder, path.name, tmp_path)
+    assert callable(ns.metrics.minkowski) and callable(ns.metrics.precomputed)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_kept_file_holds_each_method(method):
+    (segment,) = Reader(FOLDER / ns.__version__ / f"method_{method}.nsi").manifest["segments"]
+    assert segment["method"] == method
+
+
 @pytest.mark.parametrize("listing", sorted(FOLDER.glob("*/fields.json")), ids=name)
-def test_no_permanent_class_or_field_is_lost(listing):
-    for class_name, fields in json.loads(listing.read_text()).items():
-        assert catalog.class_named(class_name), f"{class_name} is gone: add it to RENAMED"
-        assert set(fields) <= set(catalog.field_names(catalog.class_named(class_name)))
+def test_no_tag_or_stored_field_is_lost(listing):
+    """A renamed field needs `stored_as`. Only a search structure may take a new version instead."""
+    stored.import_stored_classes()
+    today = {tag[:2]: stored.field_names(maker) for maker, tag in stored.TAGS.items()}
+    for entry, fields in json.loads(listing.read_text()).items():
+        tag, _, version = entry.partition(" ")
+        key = tag, int(version or 1)
+        if key in today:
+            assert set(fields) <= set(today[key]), f"files hold {tag} with the fields {fields}"
+        else:
+            assert not tag.startswith(stored.PERMANENT), f"keep {tag} on a class or a function"
+            assert tag in GONE | {name for name, _ in today}, f"keep {tag}, or add it to GONE"
+
+
+def descendants(cls):
+    for child in cls.__subclasses__():
+        yield from (child, *descendants(child))
+
+
+def test_every_metric_and_form_of_points_has_a_tag():
+    stored.import_stored_classes()
+    classes = {*descendants(ns.metrics.Metric), *descendants(Points), *METHODS.values()}
+    packages = tuple(f"nearspace.{package}" for package in stored.PERMANENT)
+    ours = {cls for cls in classes if cls.__module__.startswith(packages)} | {*METHODS.values()}
+    assert not {cls for cls in ours if not cls.__subclasses__()} - set(stored.TAGS)
 
 
 def spoiled(content, random):

@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import pickle
+import pickletools
 import resource
 import signal
 import stat
@@ -18,10 +19,9 @@ from numpy.testing import assert_array_equal
 from oracle import check_index
 
 import nearspace as ns
-from nearspace.index import catalog
+from nearspace import stored
 from nearspace.index.locks import lock_of
 from nearspace.index.storage import update
-from nearspace.metrics.minkowski import Minkowski
 
 POINTS = np.random.default_rng(0).random((300, 3))
 QUERIES = POINTS[:6] + 0.01
@@ -125,10 +125,29 @@ def test_a_structure_of_another_version_is_rebuilt(path, change):
     check_index(index, POINTS, QUERIES)
 
 
-@pytest.mark.parametrize("package", catalog.PERMANENT)
-def test_permanent_names_are_distinct(package):
-    names = [catalog.name_of(cls) for cls in catalog.classes_in(package)]
-    assert len(names) == len(set(names)) > 0
+def test_a_class_may_be_renamed_gain_and_rename_fields_or_be_replaced(monkeypatch):
+    monkeypatch.setattr(stored, "_MAKERS", {})
+    monkeypatch.setattr(stored, "TAGS", {})
+
+    @stored.stored("metrics.Example")
+    @dataclass
+    class Before:
+        size: int
+
+    pickled = pickle.dumps(Before(3))
+    stored._MAKERS.clear()
+
+    @stored.stored("metrics.Example", stored_as={"length": "size"})
+    @dataclass
+    class After:
+        length: int
+        unit: str = "m"
+
+    assert pickle.loads(pickled) == After(3, "m")
+    assert stored.fields_of(After(3)) == {"size": 3, "unit": "m"}
+    stored._MAKERS.clear()
+    stored.stored("metrics.Example")(lambda size: [size])
+    assert pickle.loads(pickled) == [3]
 
 
 def size_gap(a, b):
@@ -146,7 +165,7 @@ def test_a_custom_metric_is_passed_again_and_checked(path):
 
 
 @dataclass(frozen=True)
-class OwnMetric(Minkowski):
+class OwnMetric(type(ns.metrics.euclidean())):
     pass
 
 
@@ -256,11 +275,17 @@ def test_a_child_forked_during_a_change_can_make_its_own():
     assert child.exitcode == 0
 
 
-def test_a_pickled_structure_of_another_layout_is_built_again(monkeypatch):
-    data = np.random.default_rng(0).random((200, 3))
-    index = ns.Index(data, method="kdtree")
-    method = index._contents.segments[0].method
-    method.codes[...] = 30_000  # as if they had meant something else
-    pickled = pickle.dumps(index)
-    monkeypatch.setattr(type(method), "layout", method.layout + 1)
-    check_index(pickle.loads(pickled), data, data[:5], own=False)
+def test_a_pickled_structure_of_another_version_is_built_again():
+    state = ns.Index(POINTS, method="kdtree").__getstate__()
+    state["_contents"]["manifest"]["segments"][0].update(layout=-1, structure={})
+    index = ns.Index.__new__(ns.Index)
+    index.__setstate__(state)
+    assert index._contents.segments[0].method.name == "kdtree"
+    check_index(index, POINTS, QUERIES, own=False)
+
+
+def test_a_pickle_holds_any_objects_and_names_no_module_that_may_move():
+    pickled = pickle.dumps(ns.Index(["ab", range(3), range(7)], size_gap))
+    assert pickle.loads(pickled).knn(["abcdef"], k=1).indices.tolist() == [[2]]
+    modules = {text for _, text, _ in pickletools.genops(pickled) if isinstance(text, str)}
+    assert {text for text in modules if text.startswith("nearspace.")} == {ns.Index.__module__}

@@ -9,11 +9,13 @@ from nearspace._jit import Array, aligned, record
 from nearspace._jit.vectors import load, prefetch, reinterpret, store
 from nearspace.approximate.entries import LANES, ROUNDING, distance_of, entry_of, insert, site_of
 from nearspace.approximate.guides import Guide
+from nearspace.stored import stored
 
 DEGREE = 32  # the most links from a site
 THINNING = 5  # level l holds the sites whose position is a multiple of 2 ** (THINNING * l)
 
 
+@stored("approximate.beam.Links")
 @record
 class Links(NamedTuple):
     """A row of linked sites for each site of each level, filled up with the site itself."""

@@ -25,6 +25,7 @@ from nearspace.points import Dense, Points
 from nearspace.search.geometry.axes import survey
 from nearspace.search.geometry.frame import Frame
 from nearspace.space import Space
+from nearspace.stored import stored
 
 LINE = 64  # bytes in a cache line
 _LARGEST = 63.0  # two codes up to this have a gap whose square `add_products` can take
@@ -80,6 +81,7 @@ class ByteRuler(NamedTuple):
         return math.sqrt(distance) if self.squares else distance
 
 
+@stored("approximate.guides.Sketch")
 @dataclass(frozen=True, eq=False)
 class Sketch:
     """Coordinates as 7-bit codes with one step for all. They estimate; they prove nothing."""

@@ -25,6 +25,7 @@ from nearspace.search.labels import REMOVED, Labels, members_of
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 EXACT: dict[str, type[Method]] = {kind.name: kind for kind in (*planner.METHODS, *nets.METHODS)}
 
@@ -36,6 +37,7 @@ def exact_kind(space: Space, threads: int) -> type[Method]:
     return EXACT[planner.best_plan(space, EXACT.values(), threads).method]
 
 
+@stored("approximate.method.Graph", version=16)
 @dataclass(frozen=True, eq=False)
 class Graph(Method):
     exact: Method
@@ -46,7 +48,6 @@ class Graph(Method):
     recall: Recall | None = None
 
     name: ClassVar[str] = "graph"
-    layout: ClassVar[int] = 2 + sum(kind.layout for kind in EXACT.values())
     automatic: ClassVar[bool] = False
 
     @property

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from nearspace._jit import Array
+from nearspace.stored import stored
 
 _Z = 1.96
 _ALLOWANCE = 0.007  # of the interval below the target; the promise is 0.01
 
 
+@stored("approximate.recall.Recall")
 @dataclass(frozen=True)
 class Recall:
     """Measured on queries that the graph did not hold. A tie with the k-th neighbor counts."""

@@ -15,8 +15,8 @@ from nearspace.cli.output import AsJson, report
 from nearspace.cli.sites import SUFFIX, Engine, Names, Sites
 from nearspace.cli.source import DataFile, Source
 from nearspace.index import Index
+from nearspace.index.manifest import check_target
 from nearspace.index.storage import load, update
-from nearspace.index.writing import check_target
 from nearspace.io.text import STANDARD_INPUT
 from nearspace.points.captions import Captions
 from nearspace.tables.table import counted

@@ -94,17 +94,6 @@ def completed(contents: Contents, segment: Segment, threads: int) -> Segment:
     return rebuilt(contents, segment, threads) if isinstance(segment.method, Unbuilt) else segment
 
 
-def renewed(contents: Contents, threads: int | None) -> Contents:
-    """Unpickled contents, with any structure of another version built again."""
-    segments = tuple(
-        rebuilt(contents, part, contents.blank.usable(threads))
-        if part.method.layout != type(part.method).layout
-        else part
-        for part in contents.segments
-    )
-    return contents if segments == contents.segments else replace(contents, segments=segments)
-
-
 def rebuilt(contents: Contents, segment: Segment, threads: int) -> Segment:
     return segment_like(contents, *_sites_of([segment.items()]), threads)
 

@@ -11,24 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.index.catalog import class_named, field_names, name_of
 from nearspace.metrics import Metric
+from nearspace.stored import TAGS, UnknownTagError, fields_of, restore
 
 _COLLECTIONS = {kind.__name__: kind for kind in (tuple, set, frozenset)}
 _PLAIN_DTYPES = "biufcSUMm"
 
 
-class UnknownClassError(Exception):
-    """A class, or a set of fields, that this version does not have."""
-
-
-def fields_of(value: Any) -> dict[str, Any]:
-    return {name: getattr(value, name) for name in field_names(type(value))}
-
-
 def user_code_in(value: Any) -> Iterator[Any]:
     """The functions and the foreign metrics that a metric is made of, in a fixed order."""
-    if name_of(type(value)):
+    if type(value) in TAGS:
         yield from user_code_in(list(fields_of(value).values()))
     elif isinstance(value, tuple | list):
         for member in value:
@@ -44,10 +36,15 @@ class Encoded(NamedTuple):
 
 
 class Encoder:
-    """`put` stores an array and returns its number. An array met twice is stored once."""
+    """`put` stores an array and returns its number. An array met twice is stored once.
 
-    def __init__(self, put: Callable[[Array], int], holes: Sequence[Any] = ()) -> None:
-        self._put = put
+    If it `takes_anything`, as for a pickle, a value that has no encoding is added to the `holes`.
+    """
+
+    def __init__(
+        self, put: Callable[[Array], int], holes: Sequence[Any] = (), takes_anything: bool = False
+    ) -> None:
+        self._put, self.holes, self._takes_anything = put, list(holes), takes_anything
         self._holes = {id(code): number for number, code in enumerate(holes)}
         self._arrays: dict[int, tuple[int, Array]] = {}  # holding each keeps its id taken
 
@@ -69,10 +66,14 @@ class Encoder:
             return {"bytes": value.hex()}
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _PLAIN_DTYPES:
             return self._encode_numpy(value)
+        if tag := TAGS.get(kind):
+            version = [] if tag.version == 1 else [tag.version]
+            return {"object": [tag.name, self.encode_fields(fields_of(value)), *version]}
+        if self._takes_anything and id(value) not in self._holes:
+            self._holes[id(value)] = len(self.holes)
+            self.holes.append(value)
         if id(value) in self._holes:
             return {"hole": self._holes[id(value)]}
-        if name := name_of(kind):
-            return {"object": [name, self.encode_fields(fields_of(value))]}
         raise TypeError(
             f"cannot save {value!r:.60}, a {kind.__name__}: an index file runs no code, so it "
             "holds only numbers, text, arrays and plain containers of them. Use pickle instead"
@@ -124,15 +125,9 @@ class Decoder:
             case "hole":
                 return self._holes[body]
             case "object":
-                return self.make(class_named(body[0]), *body)
-        raise UnknownClassError(kind)
+                name, fields, *version = body
+                return restore(name, version[0] if version else 1, self.decode_fields(fields))
+        raise UnknownTagError(kind)
 
-    def make(self, cls: type | None, name: str, fields: dict[str, Any], **given: Any) -> Any:
-        """An instance from its stored fields. Those added since it was saved take defaults."""
-        if cls is None:
-            raise UnknownClassError(name)
-        values = {field: self.decode(value) for field, value in fields.items()}
-        try:
-            return cls(**values, **given)
-        except TypeError:
-            raise UnknownClassError(f"{name} with {', '.join(fields)}") from None
+    def decode_fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(value) for name, value in fields.items()}

@@ -1,6 +1,6 @@
 """What an index holds at one moment. It never changes: a change makes a new one."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,10 @@ from nearspace.points.captions import Captions
 from nearspace.search.lone import LoneQueries
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
+from nearspace.stored import stored
 
 
+@stored("index.Contents")
 @dataclass(frozen=True, eq=False)
 class Contents:
     blank: Space  # no points, but their form and the fitted metric
@@ -33,9 +35,6 @@ class Contents:
         if "recall" in self.options and self.segments:
             return plan_for_recall(self.segments[0].method, self.options["recall"])
         return self.plan
-
-    def __reduce__(self) -> Any:
-        return type(self), tuple(getattr(self, each.name) for each in fields(self))  # less `lone`
 
     @cached_property
     def lone(self) -> LoneQueries:

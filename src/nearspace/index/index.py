@@ -22,6 +22,7 @@ from nearspace.index.arguments import (
 )
 from nearspace.index.contents import Contents, build_contents
 from nearspace.index.locks import lock_of
+from nearspace.index.manifest import drafting, from_pickle, to_pickle
 from nearspace.index.planner import Plan, with_recall
 from nearspace.index.provisional import Provisional
 from nearspace.index.recalled import Deferred, own_neighbors
@@ -86,9 +87,18 @@ class Index:
         index.threads, index._contents = threads, contents
         return index
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_contents": to_pickle(self._built(self._contents))}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._contents = changes.renewed(self._contents, self.threads)
+        self._contents = from_pickle(state["_contents"], state["threads"])
+
+    def __copy__(self) -> Self:
+        """A copy shares the contents, which never change."""
+        index = type(self).__new__(type(self))
+        vars(index).update(vars(self))
+        return index
 
     def __len__(self) -> int:
         return self._contents.size
@@ -154,8 +164,6 @@ class Index:
         index read or wrote it (`ConflictError`), unless told to `overwrite`. Removed items are not
         written, which costs a rebuild of the segments that held them.
         """
-        from nearspace.index.writing import drafting
-
         with lock_of(self):
             place, self._contents = Path(path).resolve(), self._contents.built(self.threads)
             with drafting(Path(path), self._stamps.get(place), overwrite) as draft:

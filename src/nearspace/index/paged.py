@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +11,14 @@ from nearspace._jit import Array
 from nearspace.index import changes
 from nearspace.index.container import Reader
 from nearspace.index.contents import Contents
-from nearspace.index.custom import needed_again
 from nearspace.index.index import Index, Part
+from nearspace.index.manifest import needed_again
 from nearspace.index.parted import Parted
 from nearspace.index.questions import Block, Question, Total
 from nearspace.search.results import Pairs
 from nearspace.search.segment import Segment
 from nearspace.space import Space
+from nearspace.stored import restore
 
 
 class PagedIndex(Parted, Index):
@@ -40,8 +40,14 @@ class PagedIndex(Parted, Index):
         """It travels as the name of its file."""
         if self._contents is not self._opened_with:
             raise TypeError("to pickle a changed index that is on disk, save it and load it again")
-        metric, memory = needed_again(self.metric), self._contents.memory
-        return _reopened, (self._file.place, self._file.stamp, metric, memory, self.threads)
+        fields = {
+            "path": self._file.place,
+            "stamp": self._file.stamp,
+            "metric": needed_again(self.metric),
+            "memory": self._contents.memory,
+            "threads": self.threads,
+        }
+        return restore, ("index._reopened", 1, fields)
 
     def pairs(self, radius: float) -> Pairs:
         return Pairs.of(self._later_within(radius))
@@ -117,12 +123,3 @@ class Pages:
             segment = Segment(replace(segment.method), segment.labels)  # its caches go when it does
             segment = changes.completed(contents, segment, self.blank.usable(threads))
             yield Index._of(replace(contents, segments=(segment,)), threads)
-
-
-def _reopened(path: Path, stamp: bytes, metric: Any, memory: int, threads: int | None) -> Index:
-    from nearspace.index.storage import load
-
-    index = load(path, metric, memory=memory, threads=threads)
-    if stamp not in index._stamps.values():
-        raise ValueError(f"{path} has changed since this index was pickled: load it instead")
-    return index

@@ -4,19 +4,18 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from nearspace.index.changes import completed
 from nearspace.index.container import Reader
 from nearspace.index.contents import Contents
 from nearspace.index.index import Index
+from nearspace.index.manifest import ConflictError, read, with_structures
 from nearspace.index.paged import PagedIndex
 from nearspace.index.pieces import bytes_of
-from nearspace.index.reading import read
 from nearspace.index.streaming import items_within
-from nearspace.index.writing import ConflictError
 from nearspace.limits import memory_budget
 from nearspace.metrics import MetricLike
+from nearspace.stored import stored
 
 Result = TypeVar("Result")
 
@@ -51,10 +50,8 @@ def load(
         file.verify(floats=verify, release=budget is not None)
     contents = read(file, metric)
     if budget is None:
-        usable = contents.blank.usable(threads)
         with file.parsing():  # a rebuild is the first to read some of the facts
-            segments = tuple(completed(contents, segment, usable) for segment in contents.segments)
-        index = Index._of(replace(contents, segments=segments), threads)
+            index = Index._of(with_structures(contents, threads), threads)
     else:
         index = PagedIndex._over(file, _under(budget, contents, file.path), threads)
     index._stamps = {file.place: file.stamp}
@@ -72,6 +69,15 @@ def _under(budget: int, contents: Contents, path: Path) -> Contents:
         )
     limit = items_within(budget, sum(sizes) / max(contents.size, 1))
     return replace(contents, memory=budget, segment_limit=limit)
+
+
+@stored("index._reopened")
+def _reopened(path: Path, stamp: bytes, metric: Any, memory: int, threads: int | None) -> Index:
+    """What the pickle of a `PagedIndex` opens as."""
+    index = load(path, metric, memory=memory, threads=threads)
+    if stamp not in index._stamps.values():
+        raise ValueError(f"{path} has changed since this index was pickled: load it instead")
+    return index
 
 
 def update(

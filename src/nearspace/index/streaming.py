@@ -11,6 +11,7 @@ import numpy as np
 from nearspace._jit import Array, on_progress, report_progress
 from nearspace.index.changes import segment_like
 from nearspace.index.contents import Contents
+from nearspace.index.manifest import drafting
 from nearspace.index.pieces import (
     bytes_of,
     concatenated,
@@ -20,7 +21,6 @@ from nearspace.index.pieces import (
     sampled_rows,
 )
 from nearspace.index.planner import plan
-from nearspace.index.writing import drafting
 from nearspace.limits import LEAST_MEMORY, MOST_ITEMS
 from nearspace.metrics import Metric
 from nearspace.points.captions import Captions

@@ -14,11 +14,10 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.index import Index
 from nearspace.index.arguments import refuse_recall
-from nearspace.index.custom import needed_again
+from nearspace.index.manifest import check_target, needed_again
 from nearspace.index.pieces import fitted_to
 from nearspace.index.storage import load
 from nearspace.index.streaming import Rows, Stream
-from nearspace.index.writing import check_target
 from nearspace.io.database import database, fetchable, parquet_file
 from nearspace.io.reading import format_of, naming_file
 from nearspace.limits import memory_budget

@@ -7,10 +7,12 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from nearspace._jit import Array
 from nearspace.points import Points
+from nearspace.stored import stored
 
 SLACK = 1 + 1e-9  # a bound is widened by this factor, far beyond any rounding, before it prunes
 
 
+@stored("metrics.Axioms")
 class Axioms(NamedTuple):
     """What is known to hold. Search relies on nothing else."""
 

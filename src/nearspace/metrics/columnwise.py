@@ -13,6 +13,7 @@ from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
 from nearspace.metrics.names import named
 from nearspace.metrics.norms import LANES, Rows
 from nearspace.points import Dense, read_dense
+from nearspace.stored import stored
 
 _LARGEST = 1e290  # sums of smaller numbers cannot overflow
 
@@ -113,6 +114,7 @@ class ColumnRuler(NamedTuple):
         return self.formula.value(top, bottom)  # type: ignore[no-any-return]
 
 
+@stored("metrics.Columnwise")
 @dataclass(frozen=True)
 class Columnwise(Metric):
     form: str

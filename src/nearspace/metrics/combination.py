@@ -19,8 +19,10 @@ from nearspace.metrics.transforms import Curved
 from nearspace.points import Points
 from nearspace.points.fields import Field, as_field, as_records, record_depth, select_field
 from nearspace.points.records import Records
+from nearspace.stored import stored
 
 
+@stored("metrics.Part")
 @dataclass(frozen=True)
 class Part:
     metric: Metric | None  # None picks by the kind of the field
@@ -49,6 +51,7 @@ class Part:
             raise type(error)(f"in field {self.field!r}, {error}") from None
 
 
+@stored("metrics.Combination")
 @dataclass(frozen=True)
 class Combination(Metric):
     parts: tuple[Part, ...]

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from nearspace._jit import record
 from nearspace._jit.vectors import power
 from nearspace.metrics.base import SLACK, Ruler
+from nearspace.stored import stored
 
 _UP = 1 + 1e-15  # undoes the rounding of a curve's value
 _TINY = 5e-324  # and its underflow
 
 
+@stored("metrics.Scale")
 @record
 class Scale(NamedTuple):
     factor: float
@@ -23,6 +25,7 @@ class Scale(NamedTuple):
         return (value + _TINY) * _UP / self.factor
 
 
+@stored("metrics.Snowflake")
 @record
 class Snowflake(NamedTuple):
     exponent: float
@@ -35,6 +38,7 @@ class Snowflake(NamedTuple):
         return value * value if self.exponent == 0.5 else power(value, 1 / self.exponent)
 
 
+@stored("metrics.Bounded")
 @record
 class Bounded(NamedTuple):
     scale: float
@@ -48,6 +52,7 @@ class Bounded(NamedTuple):
         return self.scale * value / (1 - value) if value < 1 else math.inf
 
 
+@stored("metrics.Schoenberg")
 @record
 class Schoenberg(NamedTuple):
     rate: float

@@ -15,6 +15,7 @@ from nearspace.metrics.matrix import raw_matrix
 from nearspace.metrics.transforms import Monotone
 from nearspace.metrics.witnesses import find_witnesses
 from nearspace.points import Points
+from nearspace.stored import stored
 
 _SPOT_CHECK = 24  # items in each sample
 
@@ -58,6 +59,7 @@ def require(claimed: Axioms, matrix: Array, rows: Array) -> None:
             )
 
 
+@stored("metrics.Declared")
 @dataclass(frozen=True)
 class Declared(Monotone):
     claimed: Axioms

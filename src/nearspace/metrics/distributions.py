@@ -17,6 +17,7 @@ from nearspace.metrics.norms import Rows
 from nearspace.metrics.sphere import OnUnitVectors
 from nearspace.points import Dense
 from nearspace.points.dense import read_vectors
+from nearspace.stored import stored
 
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _LOG_2 = math.log(2)
@@ -79,6 +80,7 @@ def _shares(data: Any, like: Dense | None) -> Array:
     return np.asarray(values / totals)
 
 
+@stored("metrics.Hellinger")
 @dataclass(frozen=True)
 class Hellinger(OnUnitVectors):
     """Rows are stored as the roots of their shares."""
@@ -93,6 +95,7 @@ class Hellinger(OnUnitVectors):
         return self.base.cost(sites) + 2
 
 
+@stored("metrics.JensenShannon")
 @dataclass(frozen=True)
 class JensenShannon(Metric):
     unit: float = 1.0  # the natural logarithm of the base

@@ -11,6 +11,7 @@ import numpy as np
 from nearspace._jit import Array, compile_for, is_jitted, record
 from nearspace.metrics.base import Axioms, Metric, Ruler
 from nearspace.points.objects import Objects, Tensors, holds_numbers, read_objects, read_tensors
+from nearspace.stored import stored
 
 
 @record
@@ -38,6 +39,7 @@ def call_on_each(ruler: FunctionRuler, query: int, sites: Iterable[Any]) -> Arra
     return distances
 
 
+@stored("metrics.Function")
 @dataclass(frozen=True)
 class Function(Metric):
     """Nothing is known of it, so every site is measured until it is `declare`d a metric."""

@@ -13,6 +13,7 @@ from nearspace.points.ids import read_ids
 from nearspace.points.kinds import is_sparse
 from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Sparse, read_sparse
+from nearspace.stored import stored
 
 
 @record
@@ -102,6 +103,7 @@ class PathRuler(NamedTuple):
         return frontier.distances[node]  # type: ignore[no-any-return]
 
 
+@stored("metrics.ShortestPath")
 @dataclass(frozen=True, eq=False)
 class ShortestPath(Metric):
     edges: Sparse

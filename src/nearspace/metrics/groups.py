@@ -15,6 +15,7 @@ from nearspace.metrics.transforms import positive
 from nearspace.metrics.uniform import TokenEdits, Uniform
 from nearspace.points.kinds import depth_of, items_of
 from nearspace.points.records import Groups, read_members
+from nearspace.stored import stored
 
 
 @inline
@@ -91,6 +92,7 @@ class SequenceRuler(NamedTuple):
         return costs[length] if costs[length] < math.inf else math.nan
 
 
+@stored("metrics.OnGroups")
 @dataclass(frozen=True)
 class OnGroups(Metric):
     """Hausdorff distance, or edit distance if there is a `gap`."""

@@ -13,6 +13,7 @@ from nearspace.metrics.base import METRIC, Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.names import named
 from nearspace.metrics.norms import Length, NormRuler, Rows, Squares
 from nearspace.points import Dense, read_dense
+from nearspace.stored import stored
 
 _LANES = 16
 
@@ -44,6 +45,7 @@ class WhiteningRuler(NamedTuple):
         return self.length.distance(0, 1, cutoff)
 
 
+@stored("metrics.Mahalanobis")
 @dataclass(frozen=True, eq=False)
 class Mahalanobis(Metric):
     whitening: Array | None = None  # W, such that (a - b) W has the distance as its length

@@ -17,6 +17,7 @@ from nearspace.points.kinds import kind_of
 from nearspace.points.ragged import rows_at
 from nearspace.points.sets import Vocabulary, read_sets
 from nearspace.points.sparse import Sparse, read_sparse
+from nearspace.stored import stored
 
 _ON_ROWS = {
     "hamming": OnSparse(Minkowski(1.0)),
@@ -25,6 +26,7 @@ _ON_ROWS = {
 }
 
 
+@stored("metrics.Measured")
 @dataclass(frozen=True, eq=False)
 class Measured(Metric):
     form: str

@@ -13,8 +13,10 @@ from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.names import named
 from nearspace.metrics.norms import NORMS, Length, NormRuler, Powers, Rows, Square
 from nearspace.points import Dense, read_dense
+from nearspace.stored import stored
 
 
+@stored("metrics.Minkowski")
 @dataclass(frozen=True)
 class Minkowski(Metric):
     p: float = 2.0

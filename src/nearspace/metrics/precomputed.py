@@ -16,6 +16,7 @@ from nearspace.points import Dense, Points
 from nearspace.points.dense import unmasked
 from nearspace.points.ids import read_ids
 from nearspace.points.kinds import is_sparse
+from nearspace.stored import stored
 
 _ONLY_QUERIES = "rows of distances can only be queries: the sites are numbers of the matrix's rows"
 
@@ -36,6 +37,7 @@ class LookupRuler(NamedTuple):
         return load(self.matrix, start + load(self.sites, site, 0.0), 0.0)  # type: ignore[no-any-return]
 
 
+@stored("metrics.Outsiders")
 @dataclass(frozen=True, eq=False)
 class Outsiders(Points):
     """New items, each known only by its distances to the items of the matrix."""
@@ -52,6 +54,7 @@ class Outsiders(Points):
         raise ValueError(_ONLY_QUERIES)
 
 
+@stored("metrics.Precomputed")
 @dataclass(frozen=True, eq=False)
 class Precomputed(Metric):
     matrix: Array | None = None

@@ -19,12 +19,14 @@ from nearspace.points.bits import BitRows, read_bits
 from nearspace.points.kinds import first_item, is_sparse, kind_of
 from nearspace.points.sets import Sets, read_sets, sets_of_columns, sets_of_grams
 from nearspace.points.sparse import read_sparse
+from nearspace.stored import stored
 
 Weights = Mapping[Hashable, float] | ArrayLike | None
 
 _LONGEST_GRAM = 256
 
 
+@stored("metrics.OnBits")
 @dataclass(frozen=True)
 class OnBits(Metric):
     """A formula of overlap. Fitted to other data than bits, it becomes the form for that data."""
@@ -61,6 +63,7 @@ def _lists_labels(data: Any) -> bool:
     return kind_of(data) == "numbers" and kind_of(next(filled, ())) == "text"
 
 
+@stored("metrics.OnSets")
 @dataclass(frozen=True)
 class OnSets(Metric):
     form: str
@@ -81,6 +84,7 @@ class OnSets(Metric):
         return 8 + 0.6 * sites.mean_size
 
 
+@stored("metrics.OnSparseSets")
 @dataclass(frozen=True)
 class OnSparseSets(OnSets):
     """A row is the set of its columns that are not zero."""
@@ -91,6 +95,7 @@ class OnSparseSets(OnSets):
         return sets_of_columns(read_sparse(data, self.columns))
 
 
+@stored("metrics.OnGrams")
 @dataclass(frozen=True)
 class OnGrams(OnSets):
     q: int
@@ -105,6 +110,7 @@ class OnGrams(OnSets):
         return sets_of_grams(self.spelling.read(data, like is not None), self.q, self.pad)
 
 
+@stored("metrics.Hamming")
 @dataclass(frozen=True)
 class Hamming(OnBits):
     spelling: Spelling

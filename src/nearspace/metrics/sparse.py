@@ -17,8 +17,10 @@ from nearspace.metrics.sphere import CURVES, Angle
 from nearspace.points.directions import no_direction
 from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Sparse, read_sparse
+from nearspace.stored import stored
 
 
+@stored("metrics.OnSparse")
 @dataclass(frozen=True)
 class OnSparse(Metric):
     """A metric on rows of numbers, for sparse rows. Under an `Angle` they are stored as units."""

@@ -15,6 +15,7 @@ from nearspace.metrics.norms import Arc, Length, NormRuler, Rows, Square, Square
 from nearspace.points import Dense, read_dense
 from nearspace.points.dense import read_vectors
 from nearspace.points.directions import Directions, as_directions
+from nearspace.stored import stored
 
 EARTH_RADIUS_KM = 6371.0088
 CURVES = {
@@ -26,6 +27,7 @@ CURVES = {
 _PLACE = Dense(np.zeros((0, 2)))
 
 
+@stored("metrics.Angle")
 @dataclass(frozen=True)
 class Angle(Metric):
     form: str
@@ -75,6 +77,7 @@ class OnUnitVectors(Metric):
         return points.values
 
 
+@stored("metrics.GreatCircle")
 @dataclass(frozen=True)
 class GreatCircle(OnUnitVectors):
     radius: float

@@ -15,6 +15,7 @@ from nearspace.metrics.names import named
 from nearspace.metrics.transforms import Derived
 from nearspace.points import Dense, Points
 from nearspace.points.records import Records
+from nearspace.stored import stored
 
 
 @record
@@ -42,6 +43,7 @@ class SteinhausRuler(NamedTuple):
         return 0.0 if direct == 0 else direct / (detour + 0.5 * direct)
 
 
+@stored("metrics.Steinhaus")
 @dataclass(frozen=True, eq=False)
 class Steinhaus(Derived):
     about: Any  # as the user gave it, then as Points

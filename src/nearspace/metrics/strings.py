@@ -18,10 +18,12 @@ from nearspace.metrics.string_rulers import (
 )
 from nearspace.points.ragged import Ragged
 from nearspace.points.strings import FORMS, Strings, code_points, read_strings, respelled
+from nearspace.stored import stored
 
 _RULES = {"levenshtein": Edits(), "osa": Swaps(), "indel": Indels(), "damerau": GappedSwaps()}
 
 
+@stored("metrics.Spelling")
 @dataclass(frozen=True)
 class Spelling:
     """Which differences between texts are ignored."""
@@ -40,6 +42,7 @@ class Spelling:
         return code_points(respelled(text, self.normalize, self.casefold))
 
 
+@stored("metrics.EditCount")
 @dataclass(frozen=True)
 class EditCount(Metric):
     """A count of edits between sequences of codes."""
@@ -62,6 +65,7 @@ class EditCount(Metric):
         return pair_cost(self.form != "hamming", sites.mean_size, sites.mean_size)
 
 
+@stored("metrics.StringEdits")
 @dataclass(frozen=True)
 class StringEdits(EditCount):
     spelling: Spelling

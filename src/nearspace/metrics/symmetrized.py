@@ -8,6 +8,7 @@ from nearspace._jit import record
 from nearspace.metrics.base import Axioms, Ruler
 from nearspace.metrics.choice import MetricLike, as_metric
 from nearspace.metrics.transforms import Derived
+from nearspace.stored import stored
 
 
 @record
@@ -29,6 +30,7 @@ class BothWaysRuler(NamedTuple):
         return mean if self.mean or mean != mean else max(there, back)
 
 
+@stored("metrics.Symmetrized")
 @dataclass(frozen=True)
 class Symmetrized(Derived):
     by: str

@@ -21,6 +21,7 @@ from nearspace.metrics.curves import (
 )
 from nearspace.metrics.names import named
 from nearspace.points import Points
+from nearspace.stored import stored
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Monotone(Derived):
         return self.inner.coordinates(points)
 
 
+@stored("metrics.Curved")
 @dataclass(frozen=True)
 class Curved(Monotone):
     curve: Scale | Snowflake | Bounded | Schoenberg
@@ -88,6 +90,7 @@ class Curved(Monotone):
         return CurveRuler(self.inner.ruler(sites, queries), self.curve)
 
 
+@stored("metrics.UserCurved")
 @dataclass(frozen=True)
 class UserCurved(Derived):
     function: Callable[[float], float]

@@ -16,8 +16,10 @@ from nearspace.points.dense import unmasked
 from nearspace.points.kinds import depth_of, items_of
 from nearspace.points.records import read_members
 from nearspace.points.sets import PLAIN, Sets, Tokens, coded
+from nearspace.stored import stored
 
 
+@stored("metrics.Uniform")
 @dataclass(frozen=True)
 class Uniform(OnSets):
     """Each item is a set of one element, so that Jaccard distance is 0 or 1."""
@@ -31,6 +33,7 @@ class Uniform(OnSets):
         return _labels(items_of(unmasked(data), None if like is None else self.depth))
 
 
+@stored("metrics.TokenEdits")
 @dataclass(frozen=True)
 class TokenEdits(EditCount):
     """`edit` with uniform members and a gap of 1, which is Levenshtein distance."""

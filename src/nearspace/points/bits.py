@@ -12,6 +12,7 @@ from nearspace.errors import InvalidRowsError, RowTypeError, convert_each, refus
 from nearspace.points.base import Points
 from nearspace.points.dense import read_dense, unmasked
 from nearspace.points.ragged import scrambled
+from nearspace.stored import stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ def _as_bytes(packed: Any) -> Array:
     return np.ascontiguousarray(values, values.dtype.newbyteorder("<")).view(np.uint8)
 
 
+@stored("points.BitRows")
 @dataclass(frozen=True, eq=False)
 class BitRows(Points):
     """The bytes of `words` are in the order of `np.packbits`, padded with zeros."""

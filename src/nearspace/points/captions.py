@@ -9,8 +9,10 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.points.ragged import offsets_of
 from nearspace.points.strings import Strings, as_strings
+from nearspace.stored import stored
 
 
+@stored("points.Captions")
 @dataclass(frozen=True, eq=False)
 class Captions:
     """Each run is its first id and the text of consecutive ids. Any other id has empty text."""

@@ -9,11 +9,13 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.errors import InvalidRowsError, RowTypeError
 from nearspace.points.base import Points
+from nearspace.stored import stored
 
 _EXACT_INTEGERS = 2**53
 _SLAB = 1 << 18  # numbers that are checked at a time, in cache
 
 
+@stored("points.Dense")
 @dataclass(frozen=True, eq=False)
 class Dense(Points):
     """A C-ordered matrix of finite numbers: float32 where that loses nothing, else float64."""

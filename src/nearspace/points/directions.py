@@ -11,8 +11,10 @@ from nearspace._jit import Array, inline, kernel
 from nearspace._jit.vectors import convert, load, splat, sum_lanes
 from nearspace.errors import InvalidRowsError
 from nearspace.points.dense import Dense
+from nearspace.stored import stored
 
 
+@stored("points.Directions")
 @dataclass(frozen=True, eq=False)
 class Directions(Dense):
     """The unit vector of a row is (row - shift) * factor, with the two numbers in `shapes`."""

@@ -12,8 +12,10 @@ from nearspace._jit import Array
 from nearspace.points.base import Points
 from nearspace.points.dense import Dense, read_dense, unmasked
 from nearspace.points.kinds import depth_of, items_of
+from nearspace.stored import stored
 
 
+@stored("points.Objects")
 @dataclass(frozen=True, eq=False)
 class Objects(Points):
     items: list[Any]
@@ -43,6 +45,7 @@ class Objects(Points):
         return np.array([_contents(a) == _contents(b) for a, b in pairs], bool)
 
 
+@stored("points.Tensors")
 @dataclass(frozen=True, eq=False)
 class Tensors(Points):
     """Numbers, or arrays of one shape, in their own type."""

@@ -10,6 +10,7 @@ import numpy as np
 from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import load, prefetch, store
 from nearspace.points.base import Points
+from nearspace.stored import stored
 
 GOLDEN, _MIXER = np.int64(0x9E3779B97F4A7C15 - 2**64), np.int64(0x3F58476D1CE4E5B9)
 _WORTH_COMPILING = 5000  # rows
@@ -33,6 +34,7 @@ class Runs(NamedTuple):
         return np.int64(load(self.codes, position, 0.0))  # type: ignore[return-value]
 
 
+@stored("points.Ragged")
 @dataclass(frozen=True, eq=False)
 class Ragged(Points):
     """Row i is `codes[offsets[i]:offsets[i + 1]]`. The readers always make new arrays."""

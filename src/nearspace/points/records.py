@@ -12,8 +12,10 @@ from nearspace._jit import Array
 from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
 from nearspace.points.base import Points
 from nearspace.points.ragged import offsets_for, offsets_of, rows_at, scrambled, select_runs
+from nearspace.stored import stored
 
 
+@stored("points.Records")
 @dataclass(frozen=True, eq=False)
 class Records(Points):
     """Item i is item i of every part."""
@@ -46,6 +48,7 @@ class Records(Points):
         return np.asarray(np.all([ours.equal(theirs) for ours, theirs in pairs], axis=0))
 
 
+@stored("points.Groups")
 @dataclass(frozen=True, eq=False)
 class Groups(Points):
     """Item i is the members from `offsets[i]` up to `offsets[i + 1]`."""

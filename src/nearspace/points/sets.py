@@ -16,10 +16,12 @@ from nearspace.points.numbering import numbered
 from nearspace.points.ragged import Ragged, Runs, offsets_for, offsets_of, row_keys, rows_at
 from nearspace.points.sparse import Sparse
 from nearspace.points.strings import Strings, text_of
+from nearspace.stored import stored
 
 PLAIN = frozenset([int, str, bytes])  # elements that need no check or conversion
 
 
+@stored("points.Vocabulary")
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """Numbers the elements. Each batch of sets has its own, so a batch may bring new ones."""
@@ -34,6 +36,7 @@ class Vocabulary:
         return dict(zip(self.elements, itertools.count()))
 
 
+@stored("points.Tokens")
 @dataclass(frozen=True, eq=False)
 class Tokens(Ragged):
     """Sequences of anything hashable. The codes are positions in the vocabulary."""
@@ -72,6 +75,7 @@ class Tokens(Ragged):
         return np.asarray(self.codes != other.coded_like(self).codes)
 
 
+@stored("points.Sets")
 @dataclass(frozen=True, eq=False)
 class Sets(Tokens):
     """A row's codes are distinct, and int32."""

@@ -15,8 +15,10 @@ from nearspace.points.dense import Dense, read_dense
 from nearspace.points.kinds import is_sparse, kind_of
 from nearspace.points.numbering import Numbering, numbered, numbers_in
 from nearspace.points.ragged import Ragged, Runs, row_keys, rows_at, scrambled, take_runs
+from nearspace.stored import stored
 
 
+@stored("points.Sparse")
 @dataclass(frozen=True, eq=False)
 class Sparse(Ragged):
     """The codes are a row's columns, ascending, and `amounts` are the numbers in them."""

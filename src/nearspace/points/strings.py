@@ -11,12 +11,14 @@ from nearspace._jit.vectors import bits, convert, load, lowest_bit, store
 from nearspace.errors import RowTypeError, convert_each
 from nearspace.points.kinds import items_of
 from nearspace.points.ragged import Ragged, Runs, offsets_for
+from nearspace.stored import stored
 
 FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 END = "\0"  # unless a text holds it, it shows all the lengths with no call for each
 _LANES = 32
 
 
+@stored("points.Strings")
 @dataclass(frozen=True, eq=False)
 class Strings(Ragged):
     """The codes are uint32 code points."""

@@ -12,6 +12,7 @@ from nearspace.search.labels import Labels, members_of
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 from nearspace.tables.mixed import MOST_AXES, Mixed
 
 
@@ -23,6 +24,7 @@ class _Lists(NamedTuple):
     lowest_ids: Array  # of each site
 
 
+@stored("search.categories.Categories", version=0)
 @dataclass(frozen=True, eq=False)
 class Categories(Method):
     """A query reads the lists of its own categories, the shortest first, and then all the sites.
@@ -32,7 +34,6 @@ class Categories(Method):
     """
 
     name: ClassVar[str] = "categories"
-    layout: ClassVar[int] = 0  # it saves nothing but its sites
 
     @classmethod
     def objection(cls, space: Space) -> str | None:

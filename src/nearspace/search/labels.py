@@ -8,11 +8,13 @@ from nearspace._jit import Array, record
 from nearspace.points import Points
 from nearspace.points.copies import first_copies, grouped
 from nearspace.points.ragged import offsets_of
+from nearspace.stored import stored
 
 REMOVED = -1
 _WORTH_MERGING = 8  # the copies that a typical item must have
 
 
+@stored("search.labels.Labels")
 @record
 class Labels(NamedTuple):
     """`ids[site]` is an id, or REMOVED, or -2 - g where the site stands for the twins of group g.

@@ -4,7 +4,7 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -24,24 +24,15 @@ TRIAL_QUERIES, TRIAL_K = 32, 10
 
 @dataclass(frozen=True, eq=False)
 class Method(ABC):
-    """To be saved, a subclass is a frozen dataclass of arrays, plain values and records."""
+    """To be saved, a subclass is a `@stored` frozen dataclass of arrays, values and records."""
 
     space: Space  # the sites, in the order that `build` returned
 
     name: ClassVar[str]
-    layout: ClassVar[int] = 1  # raise it when the fields change: saved structures are then rebuilt
     automatic: ClassVar[bool] = True  # whether the planner may pick it
     counts_in_bulk: ClassVar[bool] = False  # whether `count` takes sites without measuring them
     visit_cost: ClassVar[float] = 0.0  # nanoseconds for each site measured, beyond its distance
     batch: ClassVar[tuple[int, int]] = (16, 4096)  # the fewest and most queries for one `search`
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what it cached on this processor."""
-        return {name: getattr(self, name) for name in ("layout", *(f.name for f in fields(self)))}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """`layout` is then the pickle's own, which may differ from the class's."""
-        vars(self).update({"layout": 1} | state)
 
     def derived(self, labels: Labels, derive: Callable[[Labels], Derived]) -> Derived:
         """`derive(labels)`, kept for the last labels: they change only when the index does."""

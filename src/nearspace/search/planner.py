@@ -12,6 +12,7 @@ from nearspace.search.method import Method
 from nearspace.search.scan import Scan
 from nearspace.search.stripes import Stripes
 from nearspace.space import Space
+from nearspace.stored import stored
 
 # Earlier methods are asked first, and win ties.
 METHODS: tuple[type[Method], ...] = (
@@ -24,6 +25,7 @@ METHODS: tuple[type[Method], ...] = (
 )
 
 
+@stored("search.planner.Plan")
 @dataclass(frozen=True)
 class Plan:
     """Which method runs, and why."""

@@ -24,6 +24,7 @@ from nearspace.search.labels import REMOVED
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _TOO_FEW_TO_INDEX = 128
 _BRIEF_NANOSECONDS, _LONGEST_NANOSECONDS = 2000, 5e8  # a query, and a wait for Ctrl-C
@@ -33,6 +34,7 @@ _TILE_ENTRIES = 1 << 19
 _MOST_QUERIES = 4000  # the rows of a tile that is 4,096 wide fight over the cache
 
 
+@stored("search.scan.Scan")
 @dataclass(frozen=True, eq=False)
 class Scan(Method):
     name: ClassVar[str] = "scan"

@@ -13,6 +13,7 @@ from nearspace.metrics.function import Function
 from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sets import Hamming
 from nearspace.points import Points
+from nearspace.stored import stored
 from nearspace.tables.features import SECONDS_IN, Feature
 from nearspace.tables.frames import has_names
 from nearspace.tables.parsing import as_measure
@@ -24,6 +25,7 @@ Form = Literal["numbers", "text", "place", "codes", "rows"]
 _BLANK_CODE = -1e300  # equal to another blank, and to no value
 
 
+@stored("tables.Applied")
 @dataclass(frozen=True, eq=False)
 class Applied(Metric):
     """`inner`, on each row in the `form` that it can measure."""

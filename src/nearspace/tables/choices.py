@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from nearspace.stored import stored
 from nearspace.tables.ids import ROWS_TO_TELL, is_id, is_wording, words_of
 from nearspace.tables.scaling import Scale
 from nearspace.tables.table import Column, Table, counted, folded, listed
@@ -19,6 +20,7 @@ _POSTAL_WORDS = frozenset({"zip", "zipcode", "postal", "postcode", "plz"})
 _LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
 
 
+@stored("tables.Choices")
 @dataclass(frozen=True)
 class Choices:
     """What the user said about the columns. See `metric` for the meaning of each."""

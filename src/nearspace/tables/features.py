@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from nearspace.errors import InvalidRowsError
 from nearspace.metrics.sphere import EARTH_RADIUS_KM
+from nearspace.stored import stored
 from nearspace.tables.choices import Role, Use
 from nearspace.tables.ngrams import TEXT_WIDTH, text_vectors
 from nearspace.tables.parsing import as_measure
@@ -30,6 +31,7 @@ WRITTEN = ("category", "text")  # the roles that compare what is written, not wh
 SECONDS_IN = {"date": 86_400.0, "time": 3_600.0}  # dates count in days, and times in hours
 
 
+@stored("tables.Feature")
 @dataclass(frozen=True)
 class Feature:
     """Two rows differ by `factor` times their measures, and by `penalty` in the square if their

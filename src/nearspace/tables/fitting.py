@@ -13,6 +13,7 @@ from nearspace.metrics.names import parse
 from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sphere import GreatCircle, great_circle
 from nearspace.points.kinds import kind_of
+from nearspace.stored import stored
 from nearspace.tables.applied import Applied, applied, holds
 from nearspace.tables.choices import Choices, Use, choose, matrix_columns, rows_are_alike
 from nearspace.tables.frames import as_table, has_names, is_table
@@ -28,6 +29,7 @@ Names = str | Iterable[str]
 _LOG = logging.getLogger("nearspace")
 
 
+@stored("tables.Recipe")
 @dataclass(frozen=True, eq=False)
 class Recipe(Metric):
     """Choices that have not met their data. `fit` gives the metric that measures."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
+from nearspace.stored import stored
 from nearspace.tables.features import Feature
 from nearspace.tables.records import RecordRuler, Records
 from nearspace.tables.schema import Schema
@@ -16,6 +17,7 @@ MOST_AXES = 32  # for one column of categories
 _BLOCK = 1 << 13  # rows that stay in cache while their columns are gathered
 
 
+@stored("tables.Mixed")
 @dataclass(frozen=True)
 class Mixed(Metric):
     """The root of the sum of each feature's squared difference."""

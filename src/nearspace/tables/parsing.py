@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from nearspace.stored import stored
 from nearspace.tables.dates import Moment, read_date, read_time
 from nearspace.tables.numbers import NO_VALUE, Reading, is_code, read_number
 from nearspace.tables.table import Column, DateOrder, DecimalMark, Kind, Table, folded
@@ -24,6 +25,7 @@ _FEW_LEVELS = 10
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
+@stored("tables.Spelling")
 @dataclass(frozen=True)
 class Spelling:
     """How a table writes its values. What is left unset is worked out from the values."""

@@ -11,10 +11,12 @@ from nearspace._jit import Array, record
 from nearspace._jit.vectors import load
 from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE
 from nearspace.points import Dense, Points
+from nearspace.stored import stored
 
 _BOOST = 2.0**600
 
 
+@stored("tables.Records")
 @dataclass(frozen=True, eq=False)
 class Records(Points):
     """Each row's measures in their own units, NaN where blank, then a code for each category."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nearspace.stored import stored
 from nearspace.tables.choices import AN_ID, FREE_TEXT, Choices, Use
 from nearspace.tables.features import SECONDS_IN, WRITTEN, Feature, learn_feature
 from nearspace.tables.frames import as_table, has_names
@@ -22,6 +23,7 @@ _SCALED_BY = {
 _UNIT_NAMES = {"date": " days", "time": " hours", "place": " km"}
 
 
+@stored("tables.Schema")
 @dataclass(frozen=True)
 class Schema:
     """The features learned from a table. It prints as the list of decisions."""

@@ -12,6 +12,7 @@ from nearspace.metrics.bulk.cells import CELLS
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, STEP, Counts, new_counts
 from nearspace.metrics.bulk.tiles import Filler, Tile
 from nearspace.points.ragged import Ragged, Runs, offsets_of
+from nearspace.stored import stored
 
 _WIDEST = 1 << 14
 _OUTLIERS = 16  # so few long strings in a block are quicker to measure one by one
@@ -19,6 +20,7 @@ _KEPT_ROWS = 64
 _ENDED = 0  # the rank of the places after a string's end
 
 
+@stored("metrics.Planes")
 class Planes(NamedTuple):
     """The sites' characters as ranks in binary: for each block and place, a line for each digit."""
 

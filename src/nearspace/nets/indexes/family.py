@@ -14,6 +14,7 @@ from nearspace.metrics.base import Ruler
 from nearspace.nets.triangle import for_kernels, widened
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _PATIENCE = 128  # distances for each point of a cell, after which splitting it is given up
 _STEP_NANOSECONDS = 1e7
@@ -21,6 +22,7 @@ _STEP_NANOSECONDS = 1e7
 Cursor = tuple[int, int, int, int, int]  # a site, and what `_open_cell` returns, as it is by now
 
 
+@stored("nets.indexes.family.Family")
 @record
 class Family(NamedTuple):
     """Site 0 is the root. The children of site s are the sites `firsts[s]:stops[s]`, eldest first,

@@ -16,10 +16,12 @@ from nearspace.search.labels import Labels, sizes_of
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _WORTH_BUILDING = 1.25  # a tree must save at least this factor on a scan
 
 
+@stored("nets.indexes.greedy_tree.GreedyTree")
 @dataclass(frozen=True, eq=False)
 class GreedyTree(Method):
     family: Family

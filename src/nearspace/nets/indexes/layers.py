@@ -15,11 +15,13 @@ from nearspace.nets.lookup import Lookup
 from nearspace.search.labels import spaced
 from nearspace.search.results import Matches
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _BYTES_EACH = 12
 _SAMPLE = 64
 
 
+@stored("nets.indexes.layers.Layers")
 @record
 class Layers(NamedTuple):
     sites: Array  # by rank

@@ -22,6 +22,7 @@ from nearspace.nets.triangle import differ, widened
 from nearspace.points import Points
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _GROWTH = 1.25  # levels that add fewer pivots than this are linked together, with one search
 
@@ -75,6 +76,7 @@ def _grouped(pivots: Array, levels: Array, members: Array, lengths: Array) -> Ba
     return Balls(pivots[starts], levels[starts], sizes, gaps, members[order], lengths[order])
 
 
+@stored("nets.indexes.navigating.NavigatingNet")
 @dataclass(frozen=True, eq=False)
 class NavigatingNet(Layered):
     layers: Layers

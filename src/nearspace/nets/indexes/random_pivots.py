@@ -24,6 +24,7 @@ from nearspace.nets.triangle import in_lengths, widened
 from nearspace.points import Points
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _FEWEST_PIVOTS = 8
 
@@ -145,12 +146,14 @@ class RandomPivots(Layered):
             descend_all(self.layers, self.family, remembering(gauge), pending, self.certify)
 
 
+@stored("nets.indexes.random_pivots.Clarkson")
 @dataclass(frozen=True, eq=False)
 class Clarkson(RandomPivots):
     name: ClassVar[str] = "clarkson"
     rule: ClassVar[type[Rule]] = LearnedBalls
 
 
+@stored("nets.indexes.random_pivots.KargerRuhl")
 @dataclass(frozen=True, eq=False)
 class KargerRuhl(RandomPivots):
     name: ClassVar[str] = "karger_ruhl"

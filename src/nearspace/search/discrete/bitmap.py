@@ -6,8 +6,10 @@ import numpy as np
 
 from nearspace._jit import Array, aligned, record
 from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP
+from nearspace.stored import stored
 
 
+@stored("search.discrete.bitmap.Bitmap")
 @record
 class Bitmap(NamedTuple):
     """Each block has a line for each feature, then an empty one, then one of its real sites."""

@@ -10,8 +10,10 @@ from nearspace.metrics.graph import Frontier, ShortestPath
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 
+@stored("search.discrete.expansion.Expansion")
 @dataclass(frozen=True, eq=False)
 class Expansion(Method):
     """Dijkstra's search, stopped at the horizon. The sites are sorted by node."""

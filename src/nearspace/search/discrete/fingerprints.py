@@ -15,6 +15,7 @@ from nearspace.search.discrete.bitmap import Terms, by_size, empty_bitmap, empty
 from nearspace.search.discrete.walk import Walker, walk_outward
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _ONE_PASS = np.array([np.inf])
 
@@ -36,6 +37,7 @@ class SharedBits(NamedTuple):
         return 0, 0
 
 
+@stored("search.discrete.fingerprints.BitSlices")
 @dataclass(frozen=True, eq=False)
 class BitSlices(Walker):
     """The bits are stored by column, so that a query reads only the columns that it has set."""

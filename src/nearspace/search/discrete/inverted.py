@@ -29,6 +29,7 @@ from nearspace.search.discrete.postings import (
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 # A formula of overlap that bounds the metric from below, and the power of the amounts in it:
 # 0 counts shared columns, 1 sums the lesser magnitudes, and 2 sums products.
@@ -48,13 +49,13 @@ def _bound(space: Space) -> tuple[str, int]:
     return (metric.form, 0) if isinstance(metric, OnSets) else _BOUNDS[metric]
 
 
+@stored("search.discrete.inverted.Inverted", version=3)
 @dataclass(frozen=True, eq=False)
 class Inverted(Method):
     postings: Postings
     clear: bool
 
     name: ClassVar[str] = "inverted"
-    layout: ClassVar[int] = 3
     batch: ClassVar[tuple[int, int]] = (4, 1024)
 
     @classmethod

@@ -21,6 +21,7 @@ from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitma
 from nearspace.search.discrete.walk import Walker, walk_outward
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _GROUPS = 256  # rarer characters share a group, which can only lower the bound
 _MOST_FEATURES = 4096
@@ -56,6 +57,7 @@ class SharedLetters(NamedTuple):
         return aligner.tally(counts, query, block, (low, high)), size + largest
 
 
+@stored("search.discrete.letters.Alphabet")
 class Alphabet(NamedTuple):
     groups: Array  # of each code point; -1 for those that no site has, as for the last
     firsts: Array  # the features of group g are those from `firsts[g]` up to `firsts[g + 1]`
@@ -125,6 +127,7 @@ def _set_features(alphabet: Alphabet, sites: Runs, repeats: Array, halves: Array
                 )
 
 
+@stored("search.discrete.letters.LetterCounts")
 @dataclass(frozen=True, eq=False)
 class LetterCounts(Walker):
     """It needs no triangle inequality, so it serves optimal string alignment too."""

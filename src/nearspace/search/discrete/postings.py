@@ -21,6 +21,7 @@ from nearspace.points.ragged import Runs
 from nearspace.search.collectors import EMPTY
 from nearspace.search.labels import Labels, members_of
 from nearspace.search.seeker import Seeker
+from nearspace.stored import stored
 
 _LANES = 32
 _CROWDED = 8  # a column that one site in this many uses is stored whole, and added by vectors
@@ -33,6 +34,7 @@ def _shared(theirs: Vector, ours: float, products: bool) -> Vector:
     return theirs * ours if products else minimum(theirs, ours)
 
 
+@stored("search.discrete.postings.Postings")
 @record
 class Postings(NamedTuple):
     """A crowded column has a row of all the sites' amounts, as well as its list."""

@@ -30,6 +30,7 @@ from nearspace._jit.vectors import (
     where,
 )
 from nearspace.search.filter.origins import Origins
+from nearspace.stored import stored
 
 SECTION = 192  # coordinates in one tally
 _ROUNDING = 4e-6  # of a few float32 operations
@@ -55,6 +56,7 @@ def _store_bytes(codes: Codes, slot: int, column: int, values: Vector) -> None:
     store(codes.words, slot * codes.words.shape[1] + column // 4, words)
 
 
+@stored("search.filter.coders.Products")
 @record
 class Products(NamedTuple):
     """For Euclidean length: |q - x|^2 = |q|^2 + |x|^2 - 2 q.x, with q.x known to within an error.
@@ -166,6 +168,7 @@ def _bytes(words: Vector) -> Vector:
     return reinterpret(words, np.int8)
 
 
+@stored("search.filter.coders.Gaps")
 @record
 class Gaps(NamedTuple):
     """For the Chebyshev norm: the gap between two codes is off by their rounding errors."""
@@ -209,6 +212,7 @@ class Gaps(NamedTuple):
         return np.float32(minimum(reach * (1 + _ROUNDING), math.inf))
 
 
+@stored("search.filter.coders.SummedGaps")
 @record
 class SummedGaps(NamedTuple):
     """For the Manhattan norm: |a - b| = a + b - 2 min(a, b), and only the minima need both.

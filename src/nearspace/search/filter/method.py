@@ -25,10 +25,12 @@ from nearspace.search.labels import spaced
 from nearspace.search.method import Step
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _MOST_COLUMNS = 60_000  # sums of byte products must fit 32 bits
 
 
+@stored("search.filter.method.FilterScan")
 @dataclass(frozen=True, eq=False)
 class FilterScan(VectorMethod):
     frame: Frame

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nearspace._jit import Array, inline, record
 from nearspace._jit.vectors import Vector, load, max_lane, maximum, minimum, splat, store
+from nearspace.stored import stored
 
 GAUGED = 64  # sites of a block
 _LEAST_REACH = 1e-140
@@ -34,6 +35,7 @@ def _holding_most(lengths: Array, strays: float) -> float:
     return length
 
 
+@stored("search.filter.origins.Origins")
 @record
 class Origins(NamedTuple):
     """Widths are multiples of 8."""

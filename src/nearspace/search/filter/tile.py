@@ -7,6 +7,7 @@ import numpy as np
 from nearspace._jit import Array, aligned, inline, record
 from nearspace._jit.vectors import Vector, bits, load, minimum, splat, store, tile_zeros
 from nearspace.search.filter.coders import SECTION, Codes, Pair, new_codes
+from nearspace.stored import stored
 
 _SECTION_WORDS = SECTION // 4
 
@@ -27,6 +28,7 @@ def new_tile(width: int, sites: int) -> Tile:
     return Tile(new_codes(4, width), baselines, np.empty(4, np.float32), keys)
 
 
+@stored("search.filter.tile.Blocks")
 @record
 class Blocks(NamedTuple):
     coder: Any

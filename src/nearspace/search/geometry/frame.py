@@ -22,6 +22,7 @@ from nearspace.search.geometry.projection import PANEL, project
 from nearspace.search.labels import spaced
 from nearspace.search.method import Step
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _FARTHEST = 1e150  # clamping to this brings no two points farther apart, and squares stay finite
 
@@ -46,6 +47,7 @@ class Placed(NamedTuple):
         return (min(span, 1e300) - 1e-150) * self.inward - margin
 
 
+@stored("search.geometry.frame.Frame")
 @dataclass(frozen=True, eq=False)
 class Frame:
     """A metric's coordinates, scaled to a spread near 1, and perhaps cut down to fewer.

@@ -15,8 +15,10 @@ from nearspace.search.geometry.partition import Cuts, cells_of, partition
 from nearspace.search.method import Method, Step
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 
+@stored("search.geometry.method.Cells")
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Cell c holds the sites from c * size to (c + 1) * size."""

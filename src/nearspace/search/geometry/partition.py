@@ -9,11 +9,13 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, record, run_chunks, scramble, unrolled
 from nearspace._jit.vectors import load, lowest_bit, popcount, splat, store
+from nearspace.stored import stored
 
 _CACHED_ROWS = 8192
 _RUN, _IN_STEP = 62, 64
 
 
+@stored("search.geometry.partition.Cuts")
 @record
 class Cuts(NamedTuple):
     """Both arrays have a power of two as their length, and so has the row of cells below them."""

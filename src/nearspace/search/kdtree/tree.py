@@ -21,12 +21,14 @@ from nearspace.search.labels import Labels, sizes_of
 from nearspace.search.method import Step
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _NARROW_WALK = 1500.0  # nanoseconds
 _FEWEST_IN_CONVOYS = 256  # queries
 _WORTH_CONVOYS = 20_000  # sites: with fewer, compiling them would take longer than they ever save
 
 
+@stored("search.kdtree.tree.KDTree")
 @dataclass(frozen=True, eq=False)
 class KDTree(VectorMethod):
     codes: Array

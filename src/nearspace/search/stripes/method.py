@@ -14,11 +14,13 @@ from nearspace.search.method import Step
 from nearspace.search.seeker import Seeker
 from nearspace.search.stripes.scan import LANES, lay_out, new_pass, search
 from nearspace.space import Space
+from nearspace.stored import stored
 
 _BRIEF_SCAN = 1100  # nanoseconds, which no structure can undercut by much
 _MOST_SITES = 16_384
 
 
+@stored("search.stripes.method.Stripes")
 @dataclass(frozen=True, eq=False)
 class Stripes(FramedMethod):
     frame: Frame

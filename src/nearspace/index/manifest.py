@@ -1,0 +1,262 @@
+"""An index as a manifest and arrays, and back, for files and for pickles.
+
+Data, ids and metric are permanent. A search structure that this version cannot use is built again.
+"""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import nearspace
+from nearspace._jit import Array
+from nearspace.files import holding, replacing
+from nearspace.index.changes import Unbuilt, completed
+from nearspace.index.codec import Decoder, Encoded, Encoder, user_code_in
+from nearspace.index.container import Reader, Writer, is_index_file, stamp_of
+from nearspace.index.contents import Contents
+from nearspace.index.planner import METHODS, plan
+from nearspace.metrics import Metric, MetricLike
+from nearspace.old_pickles import Remnant
+from nearspace.points import Points
+from nearspace.search.segment import Segment
+from nearspace.space import Space
+from nearspace.stored import TAGS, UnknownTagError, fields_of, restore
+
+_CHECKED_PAIRS = 64  # whose distances are stored, to know the user's own metric again
+_TOLERANCE = 1e-6  # the same function may round differently on another machine
+_ID_FIELDS = "ids", "starts", "twins"
+
+
+class ConflictError(OSError):
+    """The file has changed since this index read or wrote it."""
+
+
+def _encode_segment(encoder: Encoder, segment: Segment) -> dict[str, Any]:
+    method, structure = segment.method, fields_of(segment.method)
+    items = {"points": structure.pop("space").points, **fields_of(segment.labels)}
+    return encoder.encode_fields(items) | {
+        "method": method.name,
+        "layout": TAGS[type(method)].version,
+        "structure": encoder.encode_fields(structure),
+    }
+
+
+def _encode_facts(encoder: Encoder, contents: Contents) -> dict[str, Any]:
+    """Everything but the segments."""
+    facts = fields_of(contents) | {"plan": fields_of(contents.plan)}
+    blank, _ = facts.pop("blank"), facts.pop("segments")
+    return {
+        "written_by": f"nearspace {nearspace.__version__}",
+        **encoder.encode_fields({"metric": blank.metric, "blank": blank.points.trimmed()}),
+        "index": encoder.encode_fields(facts),
+    }
+
+
+def _decode(decoder: Decoder, manifest: dict[str, Any]) -> Contents:
+    blank = Space(decoder.decode(manifest["blank"]), decoder.decode(manifest["metric"]))
+    segments = [_decode_segment(decoder, stored, blank.metric) for stored in manifest["segments"]]
+    return _contents_of(decoder.decode_fields(manifest["index"]), blank, segments)
+
+
+def _decode_segment(decoder: Decoder, stored: dict[str, Any], metric: Metric) -> Segment:
+    sites = Space(decoder.decode(stored["points"]), metric)
+    labels = _labels_of([decoder.decode(stored[name]) for name in _ID_FIELDS])
+    if kind := METHODS.get(stored["method"]):
+        with contextlib.suppress(UnknownTagError):
+            fields = decoder.decode_fields(stored["structure"]) | {"space": sites}
+            return Segment(restore(TAGS[kind].name, stored["layout"], fields), labels)
+    return Segment(Unbuilt(sites), labels)
+
+
+def _labels_of(arrays: Any) -> Any:
+    return restore("search.labels.Labels", 1, dict(zip(_ID_FIELDS, arrays, strict=True)))
+
+
+def _contents_of(facts: dict[str, Any], blank: Space, segments: list[Segment]) -> Contents:
+    if facts.get("method") not in METHODS:
+        facts |= {"method": "auto", "options": {}}
+    chosen = restore("search.planner.Plan", 1, facts["plan"])
+    parts = {"blank": blank, "segments": tuple(segments), "plan": chosen}
+    contents: Contents = restore("index.Contents", 1, facts | parts)
+    return contents
+
+
+def with_structures(contents: Contents, threads: int | None) -> Contents:
+    """The contents, with every structure that could not be read built again."""
+    usable = contents.blank.usable(threads)
+    segments = tuple(completed(contents, segment, usable) for segment in contents.segments)
+    return replace(contents, segments=segments)
+
+
+class Draft:
+    """A file in the making. It takes segments one at a time, and keeps none."""
+
+    stamp: bytes  # once it is finished
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._segments: list[dict[str, Any]] = []
+        self._pairs: Any = None
+
+    def add(self, segment: Segment) -> None:
+        sites = segment.method.space
+        code = list(user_code_in(sites.metric))
+        encoder = Encoder(self._writer.put, code)
+        if code and not self._segments:
+            left, right = np.random.default_rng(0).integers(len(sites), size=(2, _CHECKED_PAIRS))
+            self._pairs = encoder.encode([left, right, sites.between(left, right, threads=1)])
+        self._segments.append(_encode_segment(encoder, segment))
+
+    def stored(self, value: Any) -> Any:
+        """Write the value's arrays now. The result stands for it in the contents."""
+        return Encoded(Encoder(self._writer.put).encode(value))
+
+    def finish(self, contents: Contents) -> None:
+        """Write everything of the contents but their segments."""
+        code = list(user_code_in(contents.blank.metric))
+        names = [str(getattr(part, "__name__", type(part).__name__)) for part in code]
+        manifest = _encode_facts(Encoder(self._writer.put, code), contents)
+        manifest |= {"custom": names, "probes": self._pairs, "segments": self._segments}
+        self.stamp = self._writer.finish(manifest)
+
+
+@contextmanager
+def drafting(path: Path, known: bytes | None = None, overwrite: bool = False) -> Iterator[Draft]:
+    """A draft that replaces the file when the block ends. `known` is the stamp it should have."""
+    check_target(path, known, overwrite)
+    with ExitStack() as until_renamed, replacing(path) as scratch:
+        with scratch.open("wb") as file:
+            yield Draft(Writer(file))
+        until_renamed.enter_context(holding(scratch.parent))
+        check_target(path, known, overwrite)
+
+
+def check_target(path: Path, known: bytes | None = None, overwrite: bool = False) -> None:
+    """Refuse a path that must not be replaced."""
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise ValueError(f"cannot save an index as {path}, which is not a regular file")
+    if not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+    if overwrite:
+        return
+    if known is not None and stamp_of(path) != known:
+        raise ConflictError(
+            f"{path} has changed since this index read or wrote it, and was left as it is: "
+            "load it again and repeat the change, or pass overwrite=True to discard the other one"
+        )
+    if path.stat().st_size and not is_index_file(path):
+        raise FileExistsError(f"{path} is not an index: choose another name, or delete it first")
+
+
+def read(file: Reader, metric: MetricLike) -> Contents:
+    """The contents of a verified file. `metric` supplies the user's own code, if it had any."""
+    manifest = file.manifest
+    with file.parsing():
+        if not isinstance(wanted := manifest["custom"], list) or set(map(type, wanted)) - {str}:
+            raise TypeError
+    decoder = Decoder(file.array, _code_for(file.path, wanted, metric))
+    with file.parsing():
+        try:
+            contents = _decode(decoder, manifest)
+            pairs = decoder.decode(manifest["probes"])
+        except UnknownTagError as error:
+            raise file.newer(f"this version does not know {str(error)!r:.200}") from None
+        if not _adds_up(contents):
+            raise file.damaged("its parts do not fit together")
+    if pairs and wanted and contents.segments:
+        _check_distances(file.path, contents.segments[0].method.space, *pairs)
+    return contents
+
+
+def _adds_up(contents: Contents) -> bool:
+    """What can be checked without a pass over the data."""
+    blank, parts = contents.blank, contents.segments
+    return (
+        isinstance(blank.metric, Metric)
+        and isinstance(blank.points, Points)
+        and blank.ruler() is not None
+        and all(part.method.space.ruler() is not None for part in parts)
+        and 0 <= contents.size <= contents.next_id
+        and sum(len(part.labels.ids) for part in parts) <= contents.next_id
+        and all(type(part.method.space.points) is type(blank.points) for part in parts)
+        and all(len(part.method.space) == len(part.labels.ids) for part in parts)
+    )
+
+
+def needed_again(metric: Metric) -> Metric | None:
+    """What to pass to `load` for an index of this metric."""
+    return metric if list(user_code_in(metric)) else None
+
+
+def _code_for(path: Path, wanted: list[str], metric: MetricLike) -> list[Any]:
+    """The parts of `metric` that fill the holes of a file."""
+    if not wanted:
+        if metric is not None:
+            raise ValueError(f"{path} holds its own metric, so pass none")
+        return []
+    given = list(user_code_in(metric))
+    if len(given) != len(wanted):
+        raise ValueError(
+            f"{path} was saved with a custom metric ({', '.join(wanted)!r:.100}), and a file holds "
+            "no code: pass the same metric again in Python, as ns.load(path, metric=...)"
+        )
+    return given
+
+
+def _check_distances(path: Path, sites: Space, left: Array, right: Array, stored: Array) -> None:
+    for now, then in zip(sites.between(left, right, threads=1), stored, strict=True):
+        if not np.isclose(now, then, rtol=_TOLERANCE, atol=0):
+            raise ValueError(
+                f"this is not the metric that {path} was saved with: "
+                f"it puts two items {now:.9g} apart that were {then:.9g} apart"
+            )
+
+
+def to_pickle(contents: Contents) -> dict[str, Any]:
+    """A file's manifest and arrays, and the objects that a file could not hold."""
+    arrays: list[Array] = []
+
+    def put(array: Array) -> int:
+        arrays.append(array)
+        return len(arrays) - 1
+
+    encoder = Encoder(put, takes_anything=True)
+    segments = [_encode_segment(encoder, segment) for segment in contents.segments]
+    manifest = _encode_facts(encoder, contents) | {"segments": segments}
+    return {"manifest": manifest, "arrays": arrays, "holes": encoder.holes}
+
+
+def from_pickle(pickled: Any, threads: int | None) -> Contents:
+    if not isinstance(pickled, dict):
+        return with_structures(from_old_pickle(pickled), threads)
+    decoder = Decoder(pickled["arrays"].__getitem__, pickled["holes"])
+    return with_structures(_decode(decoder, pickled["manifest"]), threads)
+
+
+def from_old_pickle(old: Any) -> Contents:
+    """The items of contents that 0.3.0 or an earlier release pickled, with no structures."""
+    names = "blank segments plan size next_id method options memory segment_limit captions"
+    by_position = isinstance(old, Remnant) and old.arguments
+    facts = dict(zip(names.split(), by_position, strict=False)) if by_position else vars(old)
+
+    def space_of(space: Any) -> Space:
+        return Space(vars(space)["points"], vars(space)["metric"])
+
+    segments = []
+    for part in map(vars, facts["segments"]):
+        labels = _labels_of(getattr(part["labels"], "arguments", part["labels"]))
+        segments.append(Segment(Unbuilt(space_of(vars(part["method"])["space"])), labels))
+    facts = {name: facts[name] for name in names.split() if name in facts}
+    facts["plan"] = {name: vars(facts["plan"])[name] for name in ("method", "reason")}
+    if type(old).__name__ == "Provisional":  # it had put off planning
+        facts["plan"] = fields_of(plan(segments[0].method.space, "auto", 1))
+    return _contents_of(facts, space_of(facts["blank"]), segments)
