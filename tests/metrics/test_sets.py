@@ -124,3 +124,59 @@ def test_bad_sparse_rows_are_named():
         ns.Index(sparse.csr_array([[1, 0], [0, 0]]), "cosine")
     with pytest.raises(ValueError, match="row 1, column 1 is nan"):
         ns.Index(sparse.csr_array([[1, 0], [0, np.nan]]))
+
+
+HASHES = [255, 257, 0, 2**15 + 5]
+
+
+@pytest.mark.parametrize(
+    "hashes",
+    [
+        HASHES,
+        *(np.array(HASHES, kind) for kind in ("u2", ">u4", "i4", "u8", "i8", object)),
+        np.array(HASHES, "u8")[:, None],
+        [f"{each:04x}" for each in HASHES],
+        np.array([f"0X{each:X}" for each in HASHES]),
+    ],
+)
+def test_each_hash_is_one_item_however_it_is_written(hashes):
+    expected = [[(a ^ b).bit_count() for b in HASHES] for a in HASHES]
+    for queries in hashes, HASHES, list(map(hex, HASHES)):
+        assert ns.pairwise(ns.Bits(queries), ns.Bits(hashes), "hamming").tolist() == expected
+
+
+def test_long_and_negative_hashes():
+    long = [2**255 + 1, 2**64, 3]
+    assert ns.pairwise(ns.Bits(1), ns.Bits(long), "hamming").tolist() == [[1, 2, 1]]
+    assert ns.pairwise(ns.Bits([-1]), ns.Bits([2**64 - 1, 1]), "hamming").tolist() == [[0, 63]]
+    with pytest.raises(ns.InvalidRowsError, match="row 0 has more bits than the 64"):
+        ns.pairwise(ns.Bits(long), ns.Bits([1]))
+    with pytest.raises(ns.InvalidRowsError, match="row 1 is '', not a hash") as caught:
+        ns.Bits(["ff", "", "0f", None, "fg"])
+    assert caught.value.rows.tolist() == [1, 3, 4]
+
+
+def test_one_row_of_wide_words_is_still_one_item():
+    words = np.array([[1, 2, 3], [1, 2, 4]], "u8")
+    assert ns.distance(ns.Bits(words[0]), ns.Bits(words[1]), "hamming") == 3
+    assert ns.pairwise(ns.Bits(words[0]), ns.Bits(words), "hamming").tolist() == [[0, 3]]
+
+
+def test_sparse_counts_matter_under_tanimoto_alone():
+    counts = sparse.csr_array([[3, 1, 0], [7, 1, 0]])
+    assert ns.pairwise(counts, None, "tanimoto")[0, 1] == 0.5
+    assert ns.pairwise(counts, None, "jaccard")[0, 1] == 0
+
+
+@pytest.mark.parametrize("kind", ["GetCountFingerprint", "GetSparseCountFingerprint"])
+def test_count_vectors_agree_with_rdkit(kind):
+    from rdkit import Chem, DataStructs
+    from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+
+    smiles = ["CCCCCCO", "CCCCCCCCCCO", "c1ccccc1O", "CC(N)C(=O)O"]
+    vectors = [getattr(GetMorganGenerator(), kind)(Chem.MolFromSmiles(each)) for each in smiles]
+    for metric, name in (None, "Tanimoto"), ("jaccard", "Tanimoto"), ("dice", "Dice"):
+        similarity = getattr(DataStructs, f"Bulk{name}Similarity")
+        expected = 1 - np.array([similarity(vector, vectors) for vector in vectors])
+        assert np.allclose(ns.pairwise(vectors, None, metric), expected)
+        assert np.allclose(ns.pairwise(vectors[1], vectors, metric), expected[1])

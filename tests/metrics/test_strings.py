@@ -166,3 +166,10 @@ def test_qgram_is_jaccard_of_substrings(q, pad):
 def test_a_blank_before_the_first_text_is_the_row_that_is_named(blank):
     with pytest.raises((TypeError, ValueError), match="row 0"):
         ns.Index([blank, "cat", "dog"])
+
+
+def test_rows_of_one_column_are_their_text():
+    for rows in [["pear"], ["peach"]], np.array([["pear"], ["peach"]]):
+        assert ns.pairwise(rows, rows, "levenshtein").tolist() == [[0, 2], [2, 0]]
+    with pytest.raises(ns.InvalidRowsError, match=r"row 1 is .* not text"):
+        ns.pairwise([["pear"], ["peach", "plum"]], None, "levenshtein")

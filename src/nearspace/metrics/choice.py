@@ -11,7 +11,7 @@ from nearspace.points.kinds import kind_of
 
 MetricLike: TypeAlias = Metric | str | Callable[..., Any] | None
 
-_DEFAULTS = {"text": "levenshtein", "bits": "jaccard", "sets": "jaccard"}
+_DEFAULTS = {"text": "levenshtein", "bits": "jaccard", "sets": "jaccard", "counts": "tanimoto"}
 
 
 def as_metric(metric: MetricLike) -> Metric:
@@ -29,4 +29,4 @@ def choose(metric: MetricLike, data: Any) -> Metric:
     """The metric fitted to `data`. None picks by the kind of data."""
     kind = kind_of(data)
     chosen = as_metric(_DEFAULTS.get(kind, "euclidean") if metric is None else metric)
-    return (sparse_form(chosen) if kind == "sparse" else chosen).fit(data)
+    return (sparse_form(chosen) if kind in ("sparse", "counts") else chosen).fit(data)

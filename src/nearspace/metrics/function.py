@@ -1,5 +1,7 @@
 """The user's own function as a distance."""
 
+import functools
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterable
@@ -9,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, compile_for, is_jitted, record
+from nearspace.errors import refuse_cells
 from nearspace.metrics.base import Axioms, Metric, Ruler
 from nearspace.points.objects import Objects, Tensors, holds_numbers, read_objects, read_tensors
 from nearspace.stored import stored
@@ -59,14 +62,59 @@ class Function(Metric):
         if not self.compiled:
             return read_objects(data, like)
         points = read_tensors(data, like)
-        if len(points):  # compiled from within a kernel, the function could not allocate arrays
-            ours = points.items[0]
-            theirs = ours if like is None else np.empty(ours.shape, like.items.dtype)[()]
-            compile_for(self.function, ours, theirs)
+        if not len(points):
+            return points
+        if declared := _declared_types(self.function):
+            points = _in_declared_type(points, declared)
+        ours = points.items[0]
+        theirs = ours if like is None else np.empty(ours.shape, like.items.dtype)[()]
+        compile_for(self.function, ours, theirs)  # if a kernel did, it could not allocate arrays
         return points
 
     def ruler(self, sites: Any, queries: Any) -> Ruler:
-        return FunctionRuler(self.function, sites.items, queries.items)
+        # Numba may abort if several threads call a parallel function, so Python makes the calls.
+        threaded = self.compiled and _starts_threads(self.function, set())
+        function = functools.partial(self.function) if threaded else self.function
+        return FunctionRuler(function, sites.items, queries.items)
 
     def cost(self, sites: Any) -> float:
         return 5.0 + math.prod(sites.items.shape[1:]) if self.compiled else 2000.0
+
+
+def _declared_types(function: Any) -> list[tuple[np.dtype[Any], int]]:
+    """The type and dimensions of an item under each signature that the function is limited to."""
+    from numba.np.numpy_support import as_dtype
+
+    firsts = [] if function._can_compile else [types[0] for types in function.signatures]
+    return [(as_dtype(getattr(each, "dtype", each)), getattr(each, "ndim", 0)) for each in firsts]
+
+
+def _in_declared_type(points: Tensors, declared: list[tuple[np.dtype[Any], int]]) -> Tensors:
+    """Floats may be rounded to the declared type, but integers must fit it."""
+    items = points.items
+    types = [dtype for dtype, dimensions in declared if dimensions == items.ndim - 1]
+    if not types:
+        raise TypeError(
+            f"this function is declared for items of {declared[0][1]} dimensions, "
+            f"but these have shape {items.shape[1:]}"
+        )
+    if items.dtype in types:
+        return points
+    dtype = max(types, key=lambda each: (each.kind == "f", each.itemsize))
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = items.astype(dtype)
+    lost = np.isinf(converted) if dtype.kind == "f" else converted != items
+    advice = f"the function is declared for {dtype}, which cannot hold that"
+    refuse_cells(items.reshape(len(items), -1), lost.reshape(len(items), -1), advice)
+    return Tensors(converted)
+
+
+def _starts_threads(function: Any, seen: set[Any]) -> bool:
+    """Whether a Numba function, or one that it calls, was made with `parallel=True`."""
+    if not is_jitted(function) or function in seen:
+        return False
+    seen.add(function)
+    names = inspect.getclosurevars(function.py_func)
+    callees = (*names.globals.values(), *names.nonlocals.values())
+    parallel = bool(function.targetoptions.get("parallel"))
+    return parallel or any(_starts_threads(callee, seen) for callee in callees)

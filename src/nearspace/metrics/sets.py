@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
 from nearspace.metrics.columnwise import Columnwise
 from nearspace.metrics.measured import Measured, measured
+from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.names import named
 from nearspace.metrics.overlap import FORMULAS, BitRuler, SetRuler
 from nearspace.metrics.sparse import OnSparse
@@ -24,6 +25,12 @@ from nearspace.stored import stored
 Weights = Mapping[Hashable, float] | ArrayLike | None
 
 _LONGEST_GRAM = 256
+_ON_COUNTS: dict[str, Minkowski | Columnwise] = {
+    "tanimoto": Columnwise("weighted_jaccard"),
+    "jaccard": Columnwise("weighted_jaccard"),
+    "dice": Columnwise("braycurtis"),
+    "hamming": Minkowski(1.0),
+}
 
 
 @stored("metrics.OnBits")
@@ -41,6 +48,10 @@ class OnBits(Metric):
         kind = kind_of(data)
         if kind == "text":
             raise TypeError(f"{self.form} compares sets: for text use qgram, or split it into sets")
+        if kind == "counts" or (kind == "sparse" and self.form == "tanimoto"):
+            return OnSparse(_ON_COUNTS[self.form])
+        if self.form == "tanimoto":
+            return OnBits("jaccard").fit(data)
         if kind == "sparse":
             return OnSparseSets(
                 self.form, int((data if is_sparse(data) else first_item(data)).shape[-1])
@@ -121,7 +132,7 @@ class Hamming(OnBits):
         kind = kind_of(data)
         if kind == "text":
             return StringEdits("hamming", self.spelling)
-        if kind == "sparse":
+        if kind in ("sparse", "counts"):
             return OnSparse(Columnwise("hamming"))
         return Columnwise("hamming") if kind == "numbers" else OnBits(self.form).fit(data)
 
@@ -139,7 +150,7 @@ def hamming(*, normalize: str | None = "NFC", casefold: bool = False) -> Hamming
     return Hamming("hamming", Spelling(normalize, casefold))
 
 
-@named("tanimoto")
+@named()
 def jaccard(weights: Weights = None) -> OnBits | Measured:
     """The share of the union that is not in the intersection. Two empty sets are at 0.
 
@@ -150,6 +161,18 @@ def jaccard(weights: Weights = None) -> OnBits | Measured:
     0.5
     """
     return OnBits("jaccard") if weights is None else measured("jaccard", weights)
+
+
+@named()
+def tanimoto(weights: Weights = None) -> OnBits | Measured:
+    """`jaccard` on bits and sets. On sparse rows the counts matter, as in `weighted_jaccard`.
+
+    >>> import nearspace as ns
+    >>> from scipy.sparse import csr_array
+    >>> ns.distance(csr_array([[3, 1]]), csr_array([[7, 1]]), "tanimoto")
+    0.5
+    """
+    return OnBits("tanimoto") if weights is None else measured("jaccard", weights)
 
 
 @named()
@@ -189,6 +212,3 @@ def qgram(
     if not 1 <= operator.index(q) <= _LONGEST_GRAM:
         raise ValueError(f"q must be from 1 to {_LONGEST_GRAM}, not {q}")
     return OnGrams("jaccard", int(q), bool(pad), Spelling(normalize, casefold))
-
-
-tanimoto = jaccard

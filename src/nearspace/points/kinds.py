@@ -10,13 +10,18 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.points.bits import Bits, is_bit_vector
 
-Kind = Literal["text", "bits", "sets", "sparse", "numbers"]
+Kind = Literal["text", "bits", "sets", "sparse", "counts", "numbers"]
 
 _NESTING = (list, tuple, Set)
 
 
 def is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
+def is_count_vector(item: Any) -> bool:
+    """Whether this is one of RDKit's."""
+    return hasattr(item, "GetNonzeroElements")
 
 
 def gathered(data: Any) -> Any:
@@ -32,7 +37,9 @@ def kind_of(data: Any) -> Kind:
         return "sparse"
     if isinstance(data, Bits):
         return "bits"
-    first = first_item(data)
+    first = data if is_count_vector(data) else first_item(data)
+    if is_count_vector(first):
+        return "counts"
     if first is None or (isinstance(first, float) and first != first):  # a blank tells nothing
         first = next((item for item in _head(data) if isinstance(item, str)), first)
     if isinstance(first, str | bytes):

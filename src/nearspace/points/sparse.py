@@ -1,5 +1,6 @@
 """Rows that are mostly zeros."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,11 +11,19 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace._jit.vectors import load
-from nearspace.errors import InvalidRowsError
+from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
 from nearspace.points.dense import Dense, read_dense
-from nearspace.points.kinds import is_sparse, kind_of
+from nearspace.points.kinds import is_count_vector, is_sparse, kind_of
 from nearspace.points.numbering import Numbering, numbered, numbers_in
-from nearspace.points.ragged import Ragged, Runs, row_keys, rows_at, scrambled, take_runs
+from nearspace.points.ragged import (
+    Ragged,
+    Runs,
+    offsets_for,
+    row_keys,
+    rows_at,
+    scrambled,
+    take_runs,
+)
 from nearspace.stored import stored
 
 
@@ -86,10 +95,12 @@ class Sparse(Ragged):
 
 
 def read_sparse(data: Any, columns: int | None = None) -> Sparse:
-    """From a SciPy matrix, a list of its rows, or dense rows. Stored zeros are dropped."""
+    """From a SciPy matrix, a list of its rows, RDKit's count vectors or dense rows."""
     from scipy import sparse
 
-    if kind_of(data) != "sparse":
+    if (kind := kind_of(data)) == "counts":
+        data = _matrix_of_counts([data] if is_count_vector(data) else list(data))
+    elif kind != "sparse":
         data = read_dense(data, None if columns is None else Dense(np.zeros((0, columns)))).values
     elif not is_sparse(data):
         data = sparse.vstack([row.reshape(1, -1) for row in data])
@@ -108,6 +119,21 @@ def read_sparse(data: Any, columns: int | None = None) -> Sparse:
         points = _copied(matrix)
         points.refuse(~np.isfinite(points.amounts), "drop the row or fill the value")
     return points
+
+
+def _matrix_of_counts(vectors: list[Any]) -> Any:
+    from scipy import sparse
+
+    def counts_in(vector: Any, row: int) -> Any:
+        if not is_count_vector(vector) or vector.GetLength() != vectors[0].GetLength():
+            raise RowTypeError(row, f"is {vector!r:.40}, not a count vector as long as row 0")
+        return vector.GetNonzeroElements()
+
+    counts = convert_each(counts_in, vectors)
+    columns = np.fromiter(itertools.chain.from_iterable(counts), np.int64)
+    amounts = np.fromiter(itertools.chain.from_iterable(map(dict.values, counts)), np.float64)
+    shape = len(counts), min(vectors[0].GetLength(), 2**63 - 1)  # unfolded, it is 2**64 - 1
+    return sparse.csr_array((amounts, columns, offsets_for(counts)), shape)
 
 
 def _copied(matrix: Any) -> Sparse:
