@@ -6,7 +6,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import duckdb
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -21,7 +20,7 @@ QUERIES = 1000
 def whole_process(frame):
     """The seconds and the peak megabytes of a search for all neighbors."""
     with tempfile.TemporaryDirectory() as folder:
-        duckdb.from_df(frame).write_csv(str(Path(folder, "in.csv")))
+        frame.to_csv(Path(folder, "in.csv"), index=False)
         command = [sys.executable, "-S", "-c", LAUNCHER, "-m", "nearspace", "search", "in.csv"]
         start = time.perf_counter()
         done = subprocess.run(

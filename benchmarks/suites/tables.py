@@ -94,11 +94,9 @@ def mixed_tables(threads: int) -> Iterator[Race]:
 
 @suite
 def table_files(threads: int) -> Iterator[Race]:
-    import duckdb
-
     with tempfile.TemporaryDirectory() as folder:
         frame, source, result = numeric_table(1_000_000), f"{folder}/in.csv", f"{folder}/out.csv"
-        duckdb.from_df(frame).write_csv(source)
+        frame.to_csv(source, index=False)
         command = [sys.executable, "-m", "nearspace", "search", source, "--threads", str(threads)]
 
         def ours() -> Path:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from nearspace._jit import on_progress
-from nearspace.io import cells as io_cells
 from nearspace.io import read
+from nearspace.io import text as io_text
 from nearspace.tables import Table
 
 HEADER = ["id", "km", "spent", "plan", "joined"]
@@ -92,8 +92,7 @@ def test_every_way_of_saving_gives_the_same_table(read_text, way):
 
 
 @pytest.mark.parametrize("way", ["clean", "padded cells", "title", "empty rows", "remark below"])
-def test_text_that_duckdb_groups_is_the_same(read_text, way, monkeypatch):
-    monkeypatch.setattr(io_cells, "_WORTH_GROUPING", 0)
+def test_labels_are_in_order_of_appearance(read_text, way):
     assert_is_the_table(table := read_text(SAVED[way]))
     assert table.column("plan").labels == ("plus", "family", "basic")
 
@@ -170,7 +169,7 @@ def test_a_header_over_words_is_announced_and_can_be_denied(read_text, caplog):
         ("a,b\n", "no rows"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "row 1 has 2 cells where the header has 3"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 1 has 3 cells"),
-        ("a,b\n" + "1,2\n" * 300 + "1,2,3,4,5,6\n", "more cells"),
+        ("a,b\n" + "1,2\n" * 300 + "1,2,3,4,5,6\n", "row 300 has 6 cells"),
         ('a,b\n1,"x\n2,y\n', "quote"),
         ("a,b\n1,caf\xe9\n".encode("cp1252"), "--encoding"),
     ],
@@ -214,13 +213,13 @@ def test_a_late_cell_is_not_guessed_at(read_text):
     assert read_text("n,a\n" + "1,\n" * 300 + "2,None\n")["a"][-1] == "None"
 
 
-def test_a_long_file_is_fetched_in_blocks_and_reports_its_progress(read_text, monkeypatch):
-    monkeypatch.setattr(io_cells, "CELLS_AT_A_TIME", 5)
+def test_a_long_file_is_read_in_blocks_and_reports_its_progress(read_text, monkeypatch):
+    monkeypatch.setattr(io_text, "_BLOCK", 500)
     values, seen = np.arange(600.0).reshape(-1, 3), []
     with on_progress(lambda *report: seen.append(report)):
         table = read_text("a,b,c\n" + "".join(f"{a},{b},{c}\n" for a, b, c in values))
     np.testing.assert_array_equal(table, values)
-    assert seen[-1] == ("Reading", 100, 100)
+    assert seen[-1] == ("Reading", 3, 3)
 
 
 @pytest.mark.parametrize("late", ["007", " 007", "1_000"])

@@ -15,14 +15,14 @@ from nearspace.io.options import Contents
 from nearspace.limits import memory_budget
 from nearspace.metrics import Metric
 from nearspace.points.captions import Captions
-from nearspace.tables.frames import as_table
+from nearspace.tables.frames import as_table, is_table
 
 
 def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> None:
     stream = Stream(rows_in(data, source.format), memory_budget(engine.memory or 0))
 
     def typed(piece: Any) -> Any:
-        return as_table(piece, text=[source.id or ""]) if isinstance(piece, dict) else piece
+        return as_table(piece, text=[source.id or ""]) if is_table(piece) else piece
 
     def fit(sample: Any, rows: Array) -> Metric:
         sample = typed(sample)

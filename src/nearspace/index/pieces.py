@@ -36,6 +36,8 @@ def rows_of(piece: Any, rows: Array) -> Any:
         return {name: cells[rows] for name, cells in piece.items()}
     if isinstance(piece, list):
         return [piece[row] for row in rows.tolist()]
+    if _is_arrow(piece):
+        return piece.take(rows)
     return piece.iloc[rows] if hasattr(piece, "iloc") else piece[rows]
 
 
@@ -52,11 +54,17 @@ def concatenated(pieces: Sequence[Any]) -> Any:
         import pandas
 
         return pandas.concat(pieces)
+    if _is_arrow(first):
+        return sys.modules["pyarrow"].concat_tables(pieces)
     if is_sparse(first):
         from scipy import sparse
 
         return sparse.vstack(pieces, format="csr")
     return with_masks(pieces) if np.ma.isMA(first) else np.concatenate(pieces)
+
+
+def _is_arrow(piece: Any) -> bool:
+    return type(piece).__module__.startswith("pyarrow")
 
 
 def joined(spaces: Sequence[Space]) -> Space:

@@ -1,100 +1,160 @@
-"""CSV and its relatives. DuckDB finds the separator and splits the cells; we say what they are."""
+"""CSV and its relatives. Arrow splits the lines and converts the cells that are plainly numbers."""
 
 import itertools
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import Any
 
-from nearspace.io.cells import DIALECT, LONGEST_LINE, Cells, read_cells
-from nearspace.io.database import database, first_line
+import numpy as np
+
+from nearspace._jit import Array, run_chunks, thread_count
+from nearspace.io.layout import Row, Sheet, assemble, find_layout, glance
 from nearspace.io.options import Contents, ReadOptions
-from nearspace.tables.numbers import read_number
+from nearspace.io.separators import (
+    SPACES,
+    find_separator,
+    first_lines,
+    first_rows,
+    rows_in,
+    spaces_to_tabs,
+)
+from nearspace.io.text import blocks_of, suffix_of
+from nearspace.tables.numbers import NO_VALUE, is_code, read_number
+from nearspace.tables.parsing import Spelling, shown_mark
+from nearspace.tables.table import Column, DecimalMark
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-_CELL = re.compile(r"[^;\t\n]+")
+_SEPARATOR_OF_NAME = {"csv": ",", "tsv": "\t", "tab": "\t"}
+_LONGEST_QUOTE = 2_000_000  # characters, in a cell of several lines
 
 
-def read_delimited(head: Sequence[str], rest: IO[str], options: ReadOptions) -> Contents:
-    """The table in a text whose first lines have been read as `head`."""
-    import duckdb
+def read_csv(path: Path, options: ReadOptions) -> Contents:
+    named = _SEPARATOR_OF_NAME.get(suffix_of(path)) or _SEPARATOR_OF_NAME.get(options.format or "")
+    return read_delimited(blocks_of(path, options.encoding), options, named)
 
-    if not any(line.strip() for line in head):
+
+def read_delimited(
+    blocks: Iterator[str], options: ReadOptions, named: str | None = None
+) -> Contents:
+    """The table in a text. `named` is the separator that the name of its file stands for."""
+    blocks = _ending_outside_quotes(blocks)
+    first = next(blocks)
+    if not first.strip():
         raise ValueError("the file is empty")
-    with database() as (connection, folder):
-        separator = options.separator or _sniffed(head, connection, folder / "head.csv")
-        separator = separator or _among_numbers(head, options)
-        pieces: Iterable[str] = itertools.chain(head, iter(lambda: rest.read(1 << 20), ""))
-        if separator == " ":
-            head, separator = list(map(_spaces_to_tabs, head)), "\t"
-            pieces = itertools.chain(head, map(_spaces_to_tabs, rest))
-        has_quotes = _copy(pieces, folder / "all.csv")
-        width = max(line.count(separator) for line in head) + 2
-        try:
-            cells = Cells(connection, folder / "all.csv", separator, width, has_quotes)
-            return read_cells(cells, options)
-        except duckdb.InvalidInputException as error:
-            raise ValueError(_malformed(error)) from None
+    separator = options.separator or find_separator(first, named)
+    separator = separator or _of_one_column(first, named, options.spelling.decimal)
+    if separator == SPACES:
+        first, blocks, separator = spaces_to_tabs(first), map(spaces_to_tabs, blocks), "\t"
+    head, ends = first_rows(first, separator)
+    layout = find_layout(head, options.header)
+    start = ends[layout.first_row - 1] if layout.first_row else 0
+    body = itertools.chain([first[start:]], blocks)
+    cells, lengths = _split(body, separator, len(layout.names), first.count("\n", 0, start) + 1)
+    tops = glance(head[layout.first_row :])
+    marks = [shown_mark(filter(None, map(read_number, top))) for top in tops]
+    options = replace(options, spelling=_spelling(options.spelling, marks, separator))
+    return assemble(_sheet(layout.names, cells, lengths, tops, marks, options), layout, options)
 
 
-def _sniffed(head: Sequence[str], connection: "DuckDBPyConnection", scratch: Path) -> str | None:
-    """The separator that DuckDB finds, or None if it sees one column."""
-    import duckdb
-
-    # The sniffer would split 1,5;2,5 at its decimal commas, so it sees every number as 0.
-    body = _CELL.sub(lambda c: "0" if read_number(c[0].strip()) else c[0], "".join(_body(head)))
-    scratch.write_text(body, encoding="utf-8")
-    query = f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, {DIALECT}, ignore_errors=true)"
-    try:
-        [(separator, columns)] = connection.execute(query, [str(scratch)]).fetchall()
-    except duckdb.InvalidInputException:
-        return None
-    return str(separator) if columns > 1 else None
-
-
-def _body(head: Sequence[str]) -> list[str]:
-    """The later half of the lines, where no title misleads."""
-    lines = [line for line in head if line.strip() and not line.startswith("#")]
-    return lines[len(lines) // 2 :]
+def _ending_outside_quotes(blocks: Iterator[str]) -> Iterator[str]:
+    """The same text in blocks that do not end within a quoted cell of several lines."""
+    text = next(blocks, "")
+    for following in blocks:
+        end, odd = len(text), '"' in text and text.count('"') % 2
+        while odd and end > len(text) - _LONGEST_QUOTE:
+            start = text.rfind("\n", 0, end - 1) + 1
+            end, odd = start, (odd + text.count('"', start, end)) % 2
+        end = len(text) if odd or not end else end
+        yield text[:end]
+        text = text[end:] + following
+    yield text
 
 
-def _among_numbers(head: Sequence[str], options: ReadOptions) -> str:
-    """The separator where the sniffer sees one column: spaces, commas, or none at all."""
-    body = [line.strip() for line in _body(head)]
-    rows = [line.split() for line in body[:20]]
-    aligned = len(set(map(len, rows))) == 1 and len(rows[0]) > 1
-    if aligned and all(read_number(cell) and cell[-1] != "," for row in rows for cell in row):
-        return " "
-    run = itertools.takewhile(str.strip, reversed("".join(head).strip().splitlines()))
-    pairs = all("," in line or line.startswith("#") for line in run)
-    decimals = (options.spelling.decimal == "," or not pairs) and any("," in x for x in body)
-    return ";" if decimals and all(map(read_number, body)) else ","
+def _of_one_column(text: str, named: str | None, decimal: DecimalMark | None) -> str:
+    """The separator for lines that no mark splits. Lines that are all like 1,5 are pairs."""
+    lines = [line.strip() for line in first_lines(text) if not line.startswith("#")]
+    run = list(itertools.takewhile(bool, reversed("\n".join(lines).strip().split("\n"))))
+    later = run[: (len(run) + 1) // 2]
+    if any("," in line for line in later) and all(map(read_number, later)):
+        return "," if decimal != "," and all("," in line for line in run) else ";"
+    return named or ","
 
 
-def _spaces_to_tabs(line: str) -> str:
-    return line if line.startswith("#") else "\t".join(line.split()) + "\n"
+def _split(blocks: Iterable[str], separator: str, width: int, line: int) -> tuple[list[Any], Array]:
+    """The text of each column from this line on, and how many cells each row has."""
+    from nearspace.io import arrow
+
+    def split(text: str, line: int) -> tuple[Any, Array]:
+        if (table := arrow.split(text, separator, width)) is not None:
+            return table, np.full(len(table), width, np.int32)
+        rows = [_trimmed(row, separator, width) for row, _ in rows_in(text, separator, width, line)]
+        return arrow.table_of(rows, width), np.array(list(map(len, rows)), np.int32)
+
+    with ThreadPoolExecutor(thread_count(None)) as pool:
+        tasks = []
+        for text in blocks:
+            tasks.append(pool.submit(split, text, line))
+            line += text.count("\n")
+        tables, lengths = zip(*(task.result() for task in tasks), strict=True)
+    return arrow.stacked(tables), np.concatenate(lengths)
 
 
-def _copy(pieces: Iterable[str], path: Path) -> bool:
-    """Write the text where DuckDB can read it twice, and say whether it has a quote."""
-    has_quotes = False
-    with path.open("w", encoding="utf-8", newline="") as copy:
-        for text in pieces:
-            has_quotes = has_quotes or '"' in text
-            copy.write(text)
-    return has_quotes
+def _trimmed(row: list[str], separator: str, width: int) -> list[str]:
+    """A row without the empty cells that reach past the table. A comment is one cell."""
+    if len(row) != width and row[0].startswith("#"):
+        return [separator.join(row)]
+    while len(row) > width and not row[-1].strip():
+        row.pop()
+    return row
 
 
-def _malformed(error: Exception) -> str:
-    text = str(error)
-    line = re.search(r"Line: (\d+)", text)
-    where = f"line {line[1]}" if line else "a line"
-    if "Expected Number of Columns" in text:
-        return f"{where} has more cells than the lines above it; check its separators and quotes"
-    if "Maximum line size" in text:
-        return f"{where} is longer than the limit of {LONGEST_LINE:,} bytes"
-    if "quote" in text.partition("Possible")[0]:
-        return f"{where} has a quote that is not closed at the end of its cell"
-    return f"this cannot be read as a table ({first_line(error)}); give --separator or --format"
+def _spelling(given: Spelling, marks: Iterable[DecimalMark | None], separator: str) -> Spelling:
+    """With the decimal mark that the columns show. Decimal commas need another separator."""
+    shown = set(marks) - {None}
+    usual = "." if separator == "," else given.usual_decimal
+    return replace(given, usual_decimal=shown.pop() if len(shown) == 1 else usual)
+
+
+def _sheet(
+    names: Sequence[str],
+    cells: list[Any],
+    lengths: Array,
+    tops: Sequence[Row],
+    marks: Sequence[DecimalMark | None],
+    options: ReadOptions,
+) -> Sheet:
+    """Columns that start with plain numbers are converted here, which is far faster than later."""
+    from nearspace.io import arrow
+
+    written = arrow.stored(dict(zip(names, cells, strict=True))) if options.keep_written else None
+    columns: list[Any] = [None] * len(names)
+    filled = np.empty((len(names), len(lengths)), bool)
+
+    def convert(start: int, stop: int) -> None:
+        for i in range(start, stop):
+            values = None
+            if i < len(tops) and _holds_numbers(tops[i]) and not options.keeps_as_text(names[i]):
+                mark = options.spelling.decimal or marks[i] or options.spelling.usual_decimal
+                values = arrow.as_numbers(cells[i], mark, any(tops[i]))
+            if values is None:
+                columns[i] = arrow.as_text(names[i], cells[i])
+                filled[i] = ~columns[i].blank
+            else:
+                columns[i] = Column(names[i], "number", values)
+                filled[i] = arrow.is_filled(cells[i], values)
+            cells[i] = None
+
+    long = len(lengths) > 10_000  # threads would only wait for one another on short columns
+    run_chunks(convert, len(names), thread_count(None) if long else 1, label="Reading")
+    return Sheet(columns, filled, lengths, written)
+
+
+def _holds_numbers(top: Row) -> bool:
+    stated = [cell for cell in top if cell.lower() not in NO_VALUE]
+    return all(map(_is_plain, stated)) and (bool(stated) or not any(top))
+
+
+def _is_plain(cell: str) -> bool:
+    number = read_number(cell)
+    return number is not None and not number.symbol and not is_code(cell)

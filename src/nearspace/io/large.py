@@ -2,12 +2,10 @@
 
 import mmap
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,14 +16,13 @@ from nearspace.index.manifest import check_target, needed_again
 from nearspace.index.pieces import fitted_to
 from nearspace.index.storage import load
 from nearspace.index.streaming import Rows, Stream
-from nearspace.io.database import database, fetchable, parquet_file
 from nearspace.io.reading import format_of, naming_file
+from nearspace.io.tabular import parquet_errors, parquet_file, with_distinct_names
 from nearspace.limits import memory_budget
 from nearspace.metrics import MetricLike
 from nearspace.tables import Scale
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyRelation
+_BATCH_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -39,34 +36,46 @@ class ArrayRows:
 
     def piece(self, start: int, stop: int) -> Array:
         rows = np.array(self.array[start:stop], order="C", subok=np.ma.isMA(self.array))
-        if isinstance(self.array, np.memmap) and self.array.mode != "c":  # "c" would lose its edits
-            self.array._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]
+        # A copy of a mapped array is a memmap that has no map, and mode "c" would lose its edits.
+        if (mapped := getattr(self.array, "_mmap", None)) is not None and self.array.mode != "c":
+            mapped.madvise(mmap.MADV_DONTNEED)
         return rows.reshape(len(rows), -1) if rows.ndim > 2 else rows
 
 
 class ParquetRows:
-    overhead = 32 * 10**6  # DuckDB's buffers
+    """Pieces are Arrow tables. Asking for them in order costs one pass over the file."""
+
+    overhead = 32 * 10**6  # Arrow's buffers
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with self._opened() as file:
-            self._count = len(file)
+        with naming_file(path), parquet_errors():
+            self._file = parquet_file(path.resolve(strict=True), buffer_size=1 << 16)
+        self._rewind()
 
     def __len__(self) -> int:
-        return self._count
+        return int(self._file.metadata.num_rows)
 
-    def piece(self, start: int, stop: int) -> dict[str, Any]:
-        with self._opened() as file:
-            wanted = map(fetchable, file.columns, (kind.id for kind in file.types))
-            return dict(file.limit(stop - start, start).project(", ".join(wanted)).fetchnumpy())
+    def _rewind(self) -> None:
+        size = self._path.stat().st_size / (len(self) + 1) + 8 * self._file.metadata.num_columns
+        self._batches = self._file.iter_batches(int(_BATCH_BYTES / size) + 1, use_threads=False)
+        self._held: list[Any] = []
+        self._first = self._end = 0  # the rows that are held
 
-    @contextmanager
-    def _opened(self) -> Iterator["DuckDBPyRelation"]:
-        with database() as (connection, _):
-            connection.execute("SET threads = 1; SET enable_external_file_cache = false")
-            connection.execute("SET disable_parquet_prefetching = true")  # of whole row groups
-            with naming_file(self._path), parquet_file(connection, self._path) as file:
-                yield file
+    def piece(self, start: int, stop: int) -> Any:
+        import pyarrow as pa
+
+        if start < self._first:
+            self._rewind()
+        with naming_file(self._path), parquet_errors():
+            while self._end < stop:
+                self._held.append(batch := next(self._batches))
+                self._end += len(batch)
+        rows = pa.Table.from_batches(self._held).slice(start - self._first, stop - start)
+        while self._held and self._first + len(self._held[0]) <= stop:
+            self._first += len(self._held.pop(0))
+        # Taking copies the rows, so that the piece is no larger than it seems.
+        return with_distinct_names(rows.take(np.arange(len(rows))))
 
 
 def rows_in(data: Any, format: str | None = None) -> Rows:

@@ -1,23 +1,31 @@
-"""`ns.read`: a file as data that the rest of the library accepts."""
+"""`ns.read`: a file as data that the rest of the library accepts.
+
+A new format is a function that gives `Contents`, and a line in `FORMATS`.
+"""
 
 from __future__ import annotations
 
-import gzip
+import itertools
 import logging
 import os
-import zlib
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from nearspace.io.formats import FORMAT_OF_SUFFIX, READERS
-from nearspace.io.options import Contents, ReadOptions
-from nearspace.io.text import name_of, suffix_of
+import numpy as np
+
+from nearspace.io import arrays, clouds, molecules, tabular
+from nearspace.io.delimited import read_csv, read_delimited
+from nearspace.io.layout import is_value
+from nearspace.io.options import Contents, ReadOptions, written_from
+from nearspace.io.separators import find_separator, first_lines, is_even
+from nearspace.io.text import STANDARD_INPUT, NotText, blocks_of, lines_in, name_of, suffix_of
+from nearspace.tables.numbers import is_code
 from nearspace.tables.parsing import Spelling
-from nearspace.tables.table import DateOrder, DecimalMark, as_tuple
-
-_NOT_READ = frozenset({"json", "jsonl", "ndjson", "zip", "h5", "hdf5", "pkl", "feather", "sdf"})
+from nearspace.tables.table import DateOrder, DecimalMark, as_tuple, distinct_names
 
 
 def read(
@@ -40,9 +48,9 @@ def read(
     contents allow two readings, using that column raises a ValueError that names the option which
     settles it. Time and memory are linear in the size of the file.
 
-    `format` is one of csv, lines, excel, parquet, numpy, xyz, ply, smiles and bits. `missing` lists
-    codes that mean "no value", `text` lists columns to keep exactly as written, and `part` chooses
-    a sheet of a workbook or an array of an .npz file.
+    `format` overrides the name, as in "csv", "lines" or "smiles"; docs/files.md lists them all.
+    `missing` lists codes that mean "no value", `text` lists columns to keep exactly as written, and
+    `part` chooses a sheet of a workbook, an array of an .npz file or a list in a JSON object.
 
     >>> file = getfixture("tmp_path") / "shops.csv"
     >>> _ = file.write_text("id;opened;area\\n007;31.01.2024;80,5\\n008;01.02.2024;-200\\n")
@@ -62,13 +70,19 @@ def read(
 
 def read_contents(path: Path, options: ReadOptions) -> Contents:
     """The data of a file with its labels. Its notes are logged, and every error names it."""
-    reader = READERS[format_of(path, options.format)]
+    reader = FORMATS[format_of(path, options.format)].reader
     with naming_file(path):
         contents = reader(path, options)
         if len(contents.data) == 0:
             raise ValueError("the file has no rows")
     for note in contents.notes:
         logging.getLogger("nearspace").warning("%s: %s", name_of(path), note)
+    if not options.keep_written:
+        return replace(contents, written=None)
+    if contents.written is None and isinstance(contents.data, np.ndarray):
+        columns = contents.data.reshape(len(contents.data), -1).T
+        cells = dict(zip(distinct_names([""] * len(columns)), columns, strict=True))
+        return replace(contents, written=written_from(cells))
     return contents
 
 
@@ -77,8 +91,6 @@ def naming_file(path: Path) -> Iterator[None]:
     """An error about the contents of this file says which it is."""
     try:
         yield
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise ValueError(f"{name_of(path)}: this is not a whole gzip file") from None
     except ValueError as error:
         raise ValueError(f"{name_of(path)}: {error}") from None
 
@@ -86,13 +98,115 @@ def naming_file(path: Path) -> Iterator[None]:
 def format_of(path: Path, given: str | None) -> str:
     """The format that was asked for, by name or suffix, or else the one the name implies."""
     if given is not None:
-        chosen = FORMAT_OF_SUFFIX.get(given.lower(), given.lower())
-        if chosen not in READERS:
-            raise ValueError(f"there is no format {given!r}; choose from {', '.join(READERS)}")
+        chosen = _FORMAT_OF_SUFFIX.get(given.lower(), given.lower())
+        if chosen not in FORMATS:
+            raise ValueError(f"there is no format {given!r}; choose from {', '.join(FORMATS)}")
         return chosen
-    suffix = suffix_of(path)
-    if suffix == "nsi":
+    if suffix_of(path) == "nsi":
         raise ValueError(f"{path} is a saved index, which only search and index accept")
-    if suffix in _NOT_READ:
-        raise ValueError(f"{path}: .{suffix} files are not read; save it as CSV, Parquet or .npy")
-    return FORMAT_OF_SUFFIX.get(suffix, "text")
+    return _FORMAT_OF_SUFFIX.get(suffix_of(path), "text")
+
+
+def _read_lines(path: Path, options: ReadOptions) -> Contents:
+    return _of_lines(blocks_of(path, options.encoding))
+
+
+def _of_lines(blocks: Iterable[str]) -> Contents:
+    if lines := list(filter(None, lines_in(blocks))):
+        return Contents(lines)
+    raise ValueError("the file is empty")
+
+
+def _read_text(path: Path, options: ReadOptions) -> Contents:
+    """A file whose name tells no format. Only plain text may turn out to be one item a line."""
+    plain = suffix_of(path) in ("", "txt") or options.format is not None
+    blocks = blocks_of(path, options.encoding)
+    try:
+        first = next(blocks, "\n")
+    except NotText:
+        if plain:
+            raise
+        raise _unknown(path, f"it is not {options.encoding} text (see --encoding)") from None
+    lines, blocks = first_lines(first.lstrip("\n") or "\n"), itertools.chain([first], blocks)
+    if options.separator or options.header:
+        return read_delimited(blocks, options)
+    if lines[0].startswith("#FPS1"):
+        return molecules.of_fps(blocks)
+    if re.match(r">.*\n[A-Za-z*-]{10,}\n", first):
+        return molecules.of_fasta(blocks)
+    if tabular.is_json(lines[0]) or (lines[0].strip() in ("[", "{") and len(lines) > 1):
+        return tabular.of_json("".join(blocks), options)
+    if arrays.are_word_vectors(lines):
+        return arrays.of_word_vectors(blocks)
+    if _is_table(first, plain, path == STANDARD_INPUT):
+        return read_delimited(blocks, options)
+    if plain:
+        return _of_lines(blocks)
+    raise _unknown(path, "it is not plainly one table")
+
+
+def _is_table(text: str, titles: bool, piped: bool) -> bool:
+    """Whether the lines are numbers or have equally many cells, if need be below some `titles`."""
+    lines = [line.strip() for line in first_lines(text) if line.strip() and line[0] != "#"]
+    later = lines[len(lines) // 2 :]
+    separator = find_separator(text, None)
+    if separator is None:
+        judged = later if titles else lines[1:] or lines
+        return bool(judged) and all(is_value(line) and not is_code(line) for line in judged)
+    if not titles:
+        return is_even(text, separator, 1)
+    if separator in ",;|" and not piped:
+        cells = [cell.strip() for line in later for cell in line.split(separator)[:100]]
+        prose = all(line.count(separator) == line.count(f"{separator} ") for line in later)
+        if prose and 2 * sum(map(is_value, cells)) < len(later):  # as in "Smith, John"
+            return False
+    return 4 * sum(separator in line for line in later) >= 3 * len(later) and is_even(
+        text, separator, 0.5
+    )
+
+
+def _unknown(path: Path, why: str) -> ValueError:
+    return ValueError(
+        f"the suffix .{suffix_of(path)} names no format that is read, and {why}; "
+        f"give --format (format= in ns.read) as one of {', '.join(FORMATS)}"
+    )
+
+
+def _read_smiles(path: Path, options: ReadOptions) -> Contents:
+    kind = format_of(path, None)
+    if kind not in ("csv", "excel", "parquet", "json", "jsonl"):
+        return molecules.read_smiles(path, options)
+    return molecules.of_smiles_column(FORMATS[kind].reader(path, replace(options, header=True)))
+
+
+class Format(NamedTuple):
+    reader: Callable[[Path, ReadOptions], Contents]
+    suffixes: str
+
+
+FORMATS = {
+    "csv": Format(read_csv, "csv tsv tab"),
+    "text": Format(_read_text, "txt"),
+    "lines": Format(_read_lines, ""),
+    "excel": Format(tabular.read_excel, "xlsx xlsm xlsb xls ods"),
+    "parquet": Format(tabular.read_parquet, "parquet pq"),
+    "json": Format(tabular.read_json, "json geojson"),
+    "jsonl": Format(tabular.read_jsonl, "jsonl ndjson"),
+    "numpy": Format(arrays.read_numpy, "npy npz"),
+    "bits": Format(arrays.read_bits, ""),
+    "word2vec": Format(arrays.read_word_vectors, "vec glove"),
+    "fvecs": Format(arrays.read_fvecs, "fvecs"),
+    "bvecs": Format(arrays.read_bvecs, "bvecs"),
+    "xyz": Format(clouds.read_xyz, "xyz pts"),
+    "ply": Format(clouds.read_ply, "ply"),
+    "obj": Format(clouds.read_obj, "obj"),
+    "off": Format(clouds.read_off, "off"),
+    "stl": Format(clouds.read_stl, "stl"),
+    "las": Format(clouds.read_las, "las laz"),
+    "pcd": Format(clouds.read_pcd, "pcd"),
+    "smiles": Format(_read_smiles, "smi smiles"),
+    "sdf": Format(molecules.read_sdf, "sdf sd mol"),
+    "fps": Format(molecules.read_fps, "fps"),
+    "fasta": Format(molecules.read_fasta, "fasta fa fas faa fna"),
+}
+_FORMAT_OF_SUFFIX = {suffix: name for name, x in FORMATS.items() for suffix in x.suffixes.split()}

@@ -6,12 +6,19 @@ import codecs
 import gzip
 import io
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 STANDARD_INPUT = Path("-")
+LONGEST_LINE = 10_000_000  # characters
+_BLOCK = 1 << 22  # characters; less than the longest line, so that only a block's last can pass it
+
+
+class NotText(ValueError):
+    """Bytes that are no text in the encoding that was expected."""
 
 
 def name_of(path: Path) -> str:
@@ -32,8 +39,19 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         opened = nullcontext(sys.stdin.buffer)
     else:
         opened = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
-    with opened as stream:
-        yield stream
+    try:
+        with opened as stream:
+            yield stream
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise ValueError("this is not a whole gzip file") from None
+
+
+def open_seekable(path: Path) -> IO[bytes]:
+    """The bytes of a file, for a library that jumps about in them."""
+    if path != STANDARD_INPUT and path.is_file() and path.suffix.lower() != ".gz":
+        return path.open("rb")
+    with open_bytes(path) as stream:
+        return io.BytesIO(stream.read())
 
 
 @contextmanager
@@ -48,7 +66,7 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
         try:
             yield text
         except UnicodeError:
-            raise ValueError(
+            raise NotText(
                 f"this is not {encoding} text; give its --encoding (such as cp1252 or utf-16), "
                 "or its --format if it is not text"
             ) from None
@@ -56,8 +74,30 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
             text.detach()
 
 
-def stated_lines(text: Iterable[str]) -> list[str]:
-    """Each line that is not blank, without its padding."""
-    if lines := list(filter(None, map(str.strip, text))):
-        return lines
-    raise ValueError("the file is empty")
+def blocks_of(path: Path, encoding: str) -> Iterator[str]:
+    """The text of a file in pieces of whole lines, each with its line end."""
+    lines = 0
+    with open_text(path, encoding) as text:
+        while block := text.read(_BLOCK):
+            if not block.endswith("\n"):
+                block = (block + text.readline(LONGEST_LINE)).removesuffix("\n") + "\n"
+            lines += block.count("\n")
+            if len(block) - block.rfind("\n", 0, -1) - 2 > LONGEST_LINE:
+                raise ValueError(
+                    f"line {lines:,} is longer than the limit of {LONGEST_LINE:,} characters"
+                )
+            if "\0" in block[:100]:  # as in UTF-16 without a byte-order mark
+                raise UnicodeError
+            yield block
+
+
+def lines_in(blocks: Iterable[str]) -> Iterator[str]:
+    """Every line, without its padding."""
+    for block in blocks:
+        yield from map(str.strip, block[:-1].split("\n"))
+
+
+def stated_lines(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each line that is neither blank nor a comment, after its number."""
+    numbered = enumerate(lines_in(blocks), start=1)
+    return ((number, line) for number, line in numbered if line and line[0] != "#")

@@ -37,7 +37,7 @@ def _grouped(thousands: str, decimal: str) -> re.Pattern[str]:
     return re.compile(rf"({whole})(?:[{decimal}](\d*))?")
 
 
-_WITH_POINT, _WITH_COMMA = _grouped(",", "."), _grouped(".", ",")
+WITH_POINT, WITH_COMMA = _grouped(",", "."), _grouped(".", ",")
 
 
 class Reading(NamedTuple):
@@ -67,8 +67,8 @@ def read_number(text: str) -> Reading | None:
     if parts is None:
         return None
     reading = Reading(
-        _value(parts, _WITH_POINT),
-        _value(parts, _WITH_COMMA),
+        _value(parts, WITH_POINT),
+        _value(parts, WITH_COMMA),
         parts["before"] or parts["after"] or "",
     )
     return None if reading.with_point is None and reading.with_comma is None else reading

@@ -1,0 +1,138 @@
+"""Arrays: NumPy's files, word vectors, and the fvecs and bvecs of search benchmarks."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.io.options import Contents, ReadOptions, chosen_part, written_from
+from nearspace.io.text import blocks_of, open_bytes, open_seekable
+from nearspace.points import Bits
+from nearspace.tables.frames import as_table
+from nearspace.tables.numbers import read_number
+from nearspace.tables.table import counted, distinct_names
+
+_COUNTS = re.compile(r"(\d+) (\d+)", re.ASCII)  # of words and of dimensions, in word2vec's files
+
+
+def read_numpy(path: Path, options: ReadOptions) -> Contents:
+    loaded, name = load_array(path, options.part)
+    if name == "bits" and loaded.dtype == np.uint8 and loaded.max(initial=0) > 1:
+        return Contents(Bits(loaded), notes=("took the array 'bits' as packed bits",))
+    if fields := loaded.dtype.names:
+        cells = (np.atleast_1d(loaded[field]) for field in fields)
+        written = written_from(dict(zip(distinct_names(fields), cells, strict=True)))
+        return Contents(as_table(loaded, options.spelling, options.text), written=written)
+    if loaded.dtype.kind in "US":
+        if loaded.ndim > 1 and loaded.size != len(loaded):
+            raise ValueError(
+                f"this holds strings in the shape {loaded.shape}; save one string for each item, "
+                "or save the table as CSV"
+            )
+        return Contents(loaded.astype(str).ravel().tolist())
+    if loaded.ndim > 2:
+        note = f"flattened each item of shape {loaded.shape[1:]} into a row"
+        return Contents(loaded.reshape(len(loaded), -1), notes=(note,))
+    return Contents(np.atleast_1d(loaded))
+
+
+def load_array(path: Path, part: str | None) -> tuple[Any, str]:
+    """An array, and its name if it came from an .npz file."""
+    with open_seekable(path) as stream:
+        try:
+            loaded = np.load(stream, allow_pickle=False)
+            names = [] if isinstance(loaded, np.ndarray) else loaded.files
+            name = part if part in names else names[0] if len(names) == 1 and not part else ""
+            array = np.asarray(loaded[name]) if name else loaded
+        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError):
+            raise ValueError("this is not a whole .npy or .npz file of plain values") from None
+    return array, "" if isinstance(loaded, np.ndarray) else chosen_part(names, part, "array")
+
+
+def read_bits(path: Path, options: ReadOptions) -> Contents:
+    return Contents(Bits(load_array(path, options.part)[0]))
+
+
+def read_fvecs(path: Path, options: ReadOptions) -> Contents:
+    return _vecs(path, np.dtype("<f4"))
+
+
+def read_bvecs(path: Path, options: ReadOptions) -> Contents:
+    return _vecs(path, np.dtype("u1"))
+
+
+def _vecs(path: Path, dtype: np.dtype[Any]) -> Contents:
+    """Each vector follows its own length, which is a 32-bit integer."""
+    with open_bytes(path) as stream:
+        data = stream.read()
+    width = int.from_bytes(data[:4], "little")
+    if width and len(data) % (4 + width * dtype.itemsize) == 0:
+        rows = np.frombuffer(data, [("width", "<u4"), ("vector", dtype, (width,))])
+        if np.all(rows["width"] == width):
+            return Contents(rows["vector"].copy())
+    raise ValueError("this is not a whole file of equally long vectors")
+
+
+def read_word_vectors(path: Path, options: ReadOptions) -> Contents:
+    return of_word_vectors(blocks_of(path, options.encoding))
+
+
+def are_word_vectors(lines: Sequence[str]) -> bool:
+    """Whether these lines are distinct words, each before equally many fractions and spaces."""
+    rows = [line.rstrip().split(" ") for line in lines if line.strip()]
+    counts = _COUNTS.fullmatch(" ".join(rows[0])) if rows else None
+    rows = rows[bool(counts) :]
+    words, values = {row[0] for row in rows}, [cell for row in rows for cell in row[1:6]]
+    if len(set(map(len, rows))) != 1 or len(rows[0]) < 3 or not all(map(read_number, values)):
+        return False
+    if counts:
+        return int(counts[2]) == len(rows[0]) - 1
+    mostly_words = 2 * sum(read_number(word) is None for word in words) > len(rows)
+    return len(words) == len(rows) and mostly_words and any("." in cell for cell in values)
+
+
+def of_word_vectors(blocks: Iterable[str]) -> Contents:
+    """The text format of word2vec and fastText, which starts with two counts, or of GloVe."""
+    # A word may itself be a space of some other kind, so only plain ones are stripped.
+    lines = (line.rstrip(" ") for block in blocks for line in block.split("\n") if line.strip(" "))
+    first = next(lines, "")
+    counts = _COUNTS.fullmatch(first)
+    width = int(counts[2]) if counts else first.count(" ")
+    words: list[str] = []
+
+    def numbers_in(line: str) -> str:
+        extra_spaces = line.count(" ") - width  # some of GloVe's words have spaces in them
+        *word, numbers = line.split(" ", max(extra_spaces, 0) + 1)
+        words.append(" ".join(word))
+        if extra_spaces < 0 or (extra_spaces and read_number(word[-1])):
+            raise ValueError
+        return numbers
+
+    try:
+        rows = map(numbers_in, lines if counts else itertools.chain([first], lines))
+        vectors = matrix_of(rows)
+    except ValueError as error:
+        if type(error) is not ValueError or not words:
+            raise
+        expected = f"a word and {counted(width, 'number')}"
+        raise ValueError(f"row {len(words) - 1} ({words[-1][:40]!r}) is not {expected}") from None
+    if counts and int(counts[1]) != len(words):
+        raise ValueError(f"this declares {int(counts[1]):,} words, but has {len(words):,}")
+    return Contents(vectors, words)
+
+
+def matrix_of(lines: Iterable[str], columns: Sequence[int] | None = None) -> Array:
+    """The numbers in lines that spaces separate."""
+    lines = iter(lines)
+    if not (first := next(lines, "")):
+        raise ValueError("the file has no rows")
+    return np.loadtxt(itertools.chain([first], lines), comments=None, usecols=columns, ndmin=2)

@@ -1,0 +1,153 @@
+"""Splitting lines into cells, and finding the separator at which to do it."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from nearspace.io.layout import HEAD_ROWS, Row, find_layout, value_columns
+from nearspace.tables.numbers import is_code, read_number
+
+MOST_COLUMNS = 100_000
+SPACES = " "  # as a separator, any run of spaces and tabs
+
+_MARKS = "\t,;|"
+_SAMPLE = 100_000  # characters
+_SHORT_CELL = re.compile(r"(?<![^;\t\n|])[^;\t\n|,]{0,20},[^;\t\n|]{0,20}(?![^;\t\n|])")
+_WORD = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S+')
+
+
+def rows_in(
+    text: str, separator: str, width: int, first_line: int | None = None
+) -> Iterator[tuple[list[str], int]]:
+    """The cells of each row of some whole lines, and the position at which the row ends.
+
+    Quotes are taken off a cell that they enclose. Anywhere else they are ordinary characters, as
+    they are where they would swallow whole rows of a tab-separated table that is `width` wide.
+    Given the number of the `first_line`, a quote left open in any other table is an error.
+    """
+    strict = separator != "\t"
+    end = f"({re.escape(separator)}|\n)"
+    quoted, plain = re.compile(f' *"((?:[^"]++|"")*+)" *?{end}'), re.compile(f"(.*?){end}")
+    at = 0
+    while at < len(text):
+        line = text[at : text.index("\n", at)]
+        if '"' not in line:
+            at += len(line) + 1
+            yield line.split(separator), at
+            continue
+        cells: list[str] = []
+        while not cells or text[at - 1] != "\n":
+            found = quoted.match(text, at)
+            if found and not (separator == "\t" and _holds_rows(found[1], width)):
+                cells.append(found[1].replace('""', '"'))
+            elif found := plain.match(text, at):
+                cells.append(found[1])
+                if first_line and strict and _is_left_open(found[1]):
+                    number = first_line + text.count("\n", 0, at)
+                    raise ValueError(
+                        f"line {number:,} has a quote that is not closed at the end of its cell"
+                    )
+            at = found.end() if found else len(text)
+        yield cells, at
+
+
+def _is_left_open(cell: str) -> bool:
+    return cell.lstrip().startswith('"') and cell.count('"') % 2 == 1
+
+
+def _holds_rows(cell: str, width: int) -> bool:
+    return "\n" in cell and cell.count("\t") == (width - 1) * cell.count("\n")
+
+
+def _words(line: str) -> list[str]:
+    return _WORD.findall(line) if '"' in line else line.split()
+
+
+def spaces_to_tabs(text: str) -> str:
+    lines = text[:-1].split("\n")
+    return "\n".join([x if x[:1] == "#" else "\t".join(_words(x)) for x in lines]) + "\n"
+
+
+def first_lines(text: str) -> list[str]:
+    """Enough lines to judge a text by: fewer where they are long."""
+    count = min(HEAD_ROWS, text.count("\n", 0, _SAMPLE) + 8)
+    return text.split("\n", count)[:-1]
+
+
+def first_rows(text: str, separator: str) -> tuple[list[Row], list[int]]:
+    """The rows at the start of a text without their padding, and where each of them ends."""
+    lines = first_lines(text)
+    width = 1 + _commonest([line.count(separator) for line in lines if line])
+    if (widest := 1 + max(line.count(separator) for line in lines)) > MOST_COLUMNS:
+        raise ValueError(f"there are {widest:,} columns, over the limit of {MOST_COLUMNS:,}")
+    rows = list(itertools.islice(rows_in(text, separator, width), len(lines)))
+    return [list(map(str.strip, row)) for row, _ in rows], [end for _, end in rows]
+
+
+def _commonest(counts: Sequence[int]) -> int:
+    tally = Counter(counts)
+    return max(tally, key=lambda count: (tally[count], count), default=0)
+
+
+def _stated(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if any(row) and not row[0].startswith("#")]
+
+
+def find_separator(text: str, named: str | None) -> str | None:
+    """The mark that splits the most lines, the header among them, into equally many cells.
+
+    Of marks that do equally well a tab wins, and then the one that the file's name stands for.
+    There is None if the text has one column.
+    """
+    sample = "".join(line + "\n" for line in first_lines(text))
+    # Numbers are seen as 0, or 1,5;2,5 would be split at its decimal commas.
+    masked = _SHORT_CELL.sub(lambda c: "0" if read_number(c[0].strip()) else c[0], sample)
+    scores = {}
+    for mark in filter(masked.__contains__, _MARKS):
+        rows = first_rows(masked, mark)[0]
+        alike, width = _agreement(rows)
+        if alike and (mark == named or not _leaves_out_the_header(rows)):
+            scores[mark] = (alike, mark == "\t", mark == named, width)
+    if scores:
+        return max(scores, key=scores.__getitem__)
+    return SPACES if _is_aligned(sample) else None
+
+
+def _agreement(rows: Sequence[Row]) -> tuple[int, int]:
+    """How many rows have the usual number of cells, and that number, if a table is seen at all."""
+    lengths = list(map(len, _stated(rows)))
+    later = lengths[len(lengths) // 2 :]  # where no title misleads
+    width = _commonest(later)
+    if width < 2 or 2 * sum(length > 1 for length in later) < len(later):
+        return 0, 0
+    return lengths.count(width), width
+
+
+def _leaves_out_the_header(rows: Sequence[Row]) -> bool:
+    """Whether the first line stays whole, above rows of words that have no header of their own."""
+    rows = _stated(rows)
+    if len(rows[0]) > 1 or value_columns(rows[1:]):
+        return False
+    return find_layout(rows, None).header is None
+
+
+def _is_aligned(sample: str) -> bool:
+    """Whether spaces split the lines into equally many cells, of which most are numbers."""
+    rows = _stated([_words(line) for line in sample.split("\n")])
+    later = rows[len(rows) // 2 :][:20]
+    cells = [cell for row in later for cell in row[:100]]
+    numbers = sum(
+        bool(read_number(cell)) and not is_code(cell) and cell[-1] != "," for cell in cells
+    )
+    lengths = {len(row) for row in later}
+    even = len(lengths) == 1 and lengths != {1}
+    return even and 2 * numbers > len(cells)
+
+
+def is_even(text: str, separator: str, share: float) -> bool:
+    """Whether this share of the first rows at least has the same number of cells."""
+    if separator == SPACES:
+        text, separator = spaces_to_tabs("\n".join(first_lines(text)) + "\n"), "\t"
+    rows = first_rows(text, separator)[0]
+    return _agreement(rows)[0] >= share * len(_stated(rows))
