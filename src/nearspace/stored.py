@@ -93,7 +93,9 @@ def restore(name: str, version: int, fields: Mapping[str, Any]) -> Any:
 def _reduce(self: Any, protocol: int) -> Any:
     if (tag := TAGS.get(type(self))) is None:  # a user's subclass
         return object.__reduce_ex__(self, protocol)
-    return restore, (tag.name, tag.version, fields_of(self))
+    fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+    unsaved = {field.name: getattr(self, field.name) for field in fields if not field.init}
+    return restore, (tag.name, tag.version, fields_of(self)), unsaved or None
 
 
 def take_attributes(self: Any, attributes: dict[str, Any], name: str | None = None) -> None:

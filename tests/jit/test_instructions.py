@@ -26,18 +26,18 @@ print(host.instructions(), *compiler._dispatchers[-1].inspect_asm().values())
 
 IMITATED = """
 import numpy as np, nearspace as ns
-from nearspace._jit import byte_lowering, host
+from nearspace._jit import lowering, host
 
 def halved(form):
     def emit(e, *values):
         halves = [[e.shuffle(v, v, range(at, at + 8)) for v in values] for at in (0, 8)]
-        return byte_lowering._concatenate(e, [form(e, *half) for half in halves])
+        return lowering._concatenate(e, [form(e, *half) for half in halves])
     return emit
 
 host.instructions = lambda: {name!r}
-byte_lowering._vnni = byte_lowering._portable
-byte_lowering._avx = halved(byte_lowering._avx)
-byte_lowering._avx_difference = halved(byte_lowering._avx_difference)
+lowering._vnni = lowering._portable
+lowering._avx = halved(lowering._avx)
+lowering._avx_difference = halved(lowering._avx_difference)
 sites, queries = np.split(np.random.default_rng(0).normal(size=(1500, 400)).cumsum(axis=0), [1470])
 expected = np.linalg.norm(queries[:, None] - sites, axis=2).argsort()[:, :10]
 found = ns.Index(sites, method="filter").knn(queries)

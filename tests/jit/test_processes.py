@@ -54,18 +54,52 @@ def test_it_runs_with_nowhere_to_write(install, tmp_path):
     (blocked := tmp_path / "cache").touch()
     environment = install | {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
     assert output(start(PROGRAM, **environment))[-1] == "5.0"
-    assert not list(tmp_path.glob("**/*.nbi"))
+    assert not list(tmp_path.glob("**/*.nbc"))
 
 
 def test_a_damaged_cache_is_compiled_again(install, tmp_path):
     output(start(PROGRAM, **install))
-    for pattern in ("**/*.nbc", "**/*.nbi"):
-        files = list(tmp_path.glob(pattern))
+    for spoil in (lambda code: code[:40], lambda code: code[:512] + bytes(4096) + code[4608:]):
+        files = list(tmp_path.glob("**/*.nbc"))
         assert files
         for file in files:
-            file.write_bytes(file.read_bytes()[:40])
-        assert output(start(PROGRAM, **install))[-1] == "5.0"
+            file.write_bytes(spoil(file.read_bytes()))
+        assert output(start(PROGRAM, **install))[-2:] == ["compiling", "5.0"]
     assert output(start(PROGRAM, **install)) == ["5.0"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+def test_it_runs_on_a_full_disk(install):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert output(start(limit + PROGRAM, PYTHONDONTWRITEBYTECODE="1", **install))[-1] == "5.0"
+
+
+def test_it_runs_with_the_compiler_disabled():
+    program = """
+import numpy as np, nearspace as ns
+print(*ns.Index(np.arange(600.0).reshape(-1, 2), method="kdtree").knn([[5, 6]], k=2).indices[0])
+print(*ns.greedy([1, 2, 9], metric=ns.metrics.declare(lambda a, b: abs(a - b))).indices)
+"""
+    assert output(start(program, NUMBA_DISABLE_JIT="1")) == ["2", "3", "0", "2", "1"]
+
+
+@pytest.mark.parametrize("place", ["_object_compiled_hook", "_optimize_final_module"])
+def test_an_interrupt_while_compiling_stops_it_and_spoils_nothing(install, place):
+    """The first place is a callback from LLVM, where an exception would be lost."""
+    program = f"""
+import signal, sys, nearspace as ns
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt(frame, event, _):
+    if frame.f_code.co_name == {place!r}:
+        sys.settrace(None)
+        signal.raise_signal(signal.SIGINT)
+sys.settrace(interrupt)
+try:
+    ns.distance([0, 0, 0, 0], [3, 4, 0, 0])
+except KeyboardInterrupt:
+    print("stopped", ns.distance([0, 0, 0, 0], [3, 4, 0, 0]))
+"""
+    assert output(start(program, **install)) == ["stopped", "5.0"]
 
 
 def test_the_portable_kernels_agree_under_bounds_checks():

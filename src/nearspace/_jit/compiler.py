@@ -1,9 +1,8 @@
-"""Compile one kernel for one mix of argument types, through Numba's cache on disk."""
+"""Compile one kernel for one mix of argument types, or find it in the cache on disk."""
 
 import contextlib
 import functools
 import hashlib
-import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -14,21 +13,23 @@ import numba
 import numpy as np
 from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.runtime import rtsys
 
-from nearspace._jit import byte_lowering, emit, fragments, host, inlining, lowering, vectors
+from nearspace._jit import host, internals, lowering, vectors
 
-_PARTS = byte_lowering, emit, fragments, inlining, lowering, vectors
-_ALWAYS_USED = {__name__, *(part.__name__ for part in _PARTS)}
+_ALWAYS_USED = {__name__, internals.__name__, lowering.__name__, vectors.__name__}
 _dispatchers: list[object] = []  # an entry point lives only as long as its dispatcher
 
 
 def entry_point(
-    function: Any, args: tuple[Any, ...], allocates: bool, listeners: Sequence[Callable[[], None]]
+    function: Any,
+    args: tuple[Any, ...],
+    allocates: bool,
+    listeners: Sequence[Callable[[], None]],
+    between_passes: Callable[[], None],
 ) -> Callable[..., Any]:
     """Machine code for these arguments. It checks no types: the caller keeps them the same."""
-    with global_compiler_lock, event.install_listener("numba:compile", _Notice(listeners)):
-        inlining.declare_new()
+    with global_compiler_lock:
+        internals.declare_new()
         signature = tuple(map(_type_of, args))
         digest = _digest(function, signature)
         clone = FunctionType(function.__code__, function.__globals__, function.__name__)
@@ -36,42 +37,30 @@ def entry_point(
         dispatcher = numba.njit(
             nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates
         )(clone)
-        if digest:
-            with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
-                dispatcher.enable_caching()
         _dispatchers.append(dispatcher)
-        if digest and (cached := _from_cache(dispatcher, signature)):
+        cache = None
+        with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
+            cache = internals.CacheFile(dispatcher) if digest else None
+        if cache and (cached := cache.load()):
             return cached
-        try:
-            return dispatcher.compile(signature)  # type: ignore[no-any-return]
-        except (EOFError, pickle.UnpicklingError):  # a crash or a full disk cut a cached file short
-            dispatcher.recompile()
-            return dispatcher.compile(signature)  # type: ignore[no-any-return]
+        for listener in listeners:
+            listener()
+        with event.install_listener("numba:run_pass", _AtStart(between_passes)):
+            entry: Callable[..., Any] = dispatcher.compile(signature)
+        if cache:
+            cache.save()
+        return entry
 
 
-def _from_cache(dispatcher: Any, signature: tuple[Any, ...]) -> Callable[..., Any] | None:
-    """Numba would first import all that it needs to compile, which is a quarter of a short run.
-
-    Whatever fails here is left to its usual way.
-    """
-    with contextlib.suppress(Exception):
-        rtsys.initialize(dispatcher.targetctx)
-        found = dispatcher._cache._load_overload(signature, dispatcher.targetctx)
-        dispatcher.add_overload(found)
-        return found.entry_point  # type: ignore[no-any-return]
-    return None
-
-
-class _Notice(event.Listener):  # type: ignore[misc]
-    def __init__(self, listeners: Sequence[Callable[[], None]]) -> None:
-        self._waiting = list(listeners)
+class _AtStart(event.Listener):  # type: ignore[misc]
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
 
     def on_start(self, _: object) -> None:
-        while self._waiting:
-            self._waiting.pop()()
+        self._action()
 
     def on_end(self, _: object) -> None:
-        """Only the start is announced."""
+        """Only the start matters."""
 
 
 def _type_of(value: Any) -> Any:
@@ -85,7 +74,7 @@ def _type_of(value: Any) -> Any:
 def _digest(function: Any, signature: tuple[Any, ...]) -> str | None:
     """Names all that the machine code depends on; None if that includes a user's code.
 
-    Numba watches only the kernel's own file, so it would serve stale code when a callee changes.
+    A change to any callee must count, and not only one to the kernel's own file.
     """
     parts = list(_parts(signature))
     modules = {function.__module__}
@@ -113,7 +102,7 @@ def _with_callees(modules: set[str]) -> set[str]:
         value.__module__
         for name in modules
         for value in vars(sys.modules[name]).values()
-        if isinstance(value, type | FunctionType) and value in inlining.DECLARED
+        if isinstance(value, type | FunctionType) and value in internals.DECLARED
     }
     return modules if callees <= modules else _with_callees(modules | callees)
 

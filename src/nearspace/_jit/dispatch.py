@@ -1,27 +1,71 @@
-"""Kernels: find the machine code for these argument types, or interpret the source."""
+"""The decorators of compiled code, and the call of a kernel. Numba is imported when one first runs.
+
+A call finds the machine code for its argument types, or else interprets the source.
+"""
 
 import contextlib
 import functools
+import math
+import os
+import signal
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterator
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from collections.abc import Callable, Hashable, Iterator, Sized
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, overload
 
 import numpy as np
 
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = TypeVar("Record", bound=type)
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
+INLINED: list[Callable[..., Any]] = []
+RECORDS: list[type] = []
 _COMPILE_LISTENERS: list[Callable[[], None]] = []
 _PLAIN = frozenset([int, float, bool, type(None)])
 _SCALARS = (int, float, np.number, np.bool_, type(None))
 
 
 class _Mode(threading.local):
-    interpret = False
+    interpret = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
 
 _MODE = _Mode()
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call this function. It stays an ordinary function for Python."""
+    INLINED.append(function)
+    return function
+
+
+def record(cls: Record) -> Record:
+    """Let kernels call the methods of this NamedTuple, chosen by its class at compile time."""
+    if not getattr(cls, "_fields", ()):
+        raise TypeError(f"{cls.__name__} must be a NamedTuple with at least one field")
+    RECORDS.append(cls)
+    return cls
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Zeros that begin on a cache line, so that no row touches more lines than it must."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    start = -room.__array_interface__["data"][0] % 64
+    return np.ndarray(shape, dtype, room, start)
+
+
+def unrolled(columns: int) -> Sized:
+    """Something of this length. For 1 to 3 it is a tuple, whose length the compiler knows."""
+    return (0,) * columns if 1 <= columns <= 3 else np.empty(columns, np.uint8)
+
+
+@inline
+def scramble(number: int) -> int:
+    """A pivot's place that repeats, and follows no pattern of the data."""
+    return (int(number) * 1_640_531_527) >> 13
 
 
 def is_jitted(function: object) -> bool:
@@ -64,6 +108,35 @@ def _shape(values: tuple[Any, ...]) -> Hashable:
     return tuple(key)
 
 
+@contextlib.contextmanager
+def _signals_deferred() -> Iterator[Callable[[], None]]:
+    """Hold back Ctrl-C and its like until the block ends, or calls the function that it is given.
+
+    An exception in one of LLVM's callbacks would be lost, and leave the compiler half way.
+    """
+    thread, received = threading.current_thread(), []
+    numbers = [
+        getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if name in vars(signal)
+    ]
+    handlers = {n: handler for n in numbers if callable(handler := signal.getsignal(n))}
+    if thread is not threading.main_thread():  # which alone runs handlers
+        handlers = {}
+
+    def handle_signals() -> None:
+        while received and threading.current_thread() is thread:
+            number = received.pop()
+            handlers[number](number, None)
+
+    try:
+        for number in handlers:
+            signal.signal(number, lambda number, _: received.append(number))
+        yield handle_signals
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        handle_signals()
+
+
 class Kernel(Generic[Parameters, Result]):
     """A function that is compiled on first use for each mix of argument types, without the GIL."""
 
@@ -89,9 +162,11 @@ class Kernel(Generic[Parameters, Result]):
         return entry
 
     def _compile(self, args: tuple[Any, ...]) -> Callable[..., Result]:
-        from nearspace._jit import compiler
+        with _signals_deferred() as handle_signals:
+            from nearspace._jit.compiler import entry_point
 
-        return compiler.entry_point(self._function, args, self._allocates, _COMPILE_LISTENERS)
+            hooks = list(_COMPILE_LISTENERS), handle_signals
+            return entry_point(self._function, args, self._allocates, *hooks)
 
     def _interpret(self, *args: Any) -> Result:
         with np.errstate(all="ignore"):  # machine code overflows silently too

@@ -1,25 +1,135 @@
-"""Machine forms of the operations in `vectors`, as portable LLVM vector code."""
+"""The machine form of each operation in `vectors`.
+
+It is portable LLVM vector code, but for the byte dot product, which has a form for each instruction
+set that `host` can pick.
+"""
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, types
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import lower_builtin, models, register_model
 from numba.np.arrayobj import populate_array
 
-from nearspace._jit import vectors
-from nearspace._jit.emit import (
-    INT32,
-    Emitter,
-    Form,
-    VectorType,
-    common_type,
-    lane_type,
-    like,
-    lowers,
-    shaped,
-)
+from nearspace._jit import host, vectors
+
+# Given argument types: the result type and a function (Emitter, *values) that emits the code.
+Form: TypeAlias = tuple[Any, Callable[..., Any]] | None
+Definition: TypeAlias = Callable[..., Form]
+INT32 = ir.IntType(32)
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype} x {lanes})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+
+
+def lane_type(value_type: Any) -> Any:
+    return value_type.dtype if isinstance(value_type, VectorType) else types.unliteral(value_type)
+
+
+def shaped(dtype: Any, lanes: Any) -> Any:
+    """The type with this kind of lane and as many lanes as the type `lanes` stands for."""
+    if isinstance(lanes, types.IntegerLiteral):
+        return VectorType(dtype, lanes.literal_value)
+    if isinstance(lanes, types.BaseTuple):
+        return VectorType(dtype, len(lanes))
+    return like(dtype, lanes)
+
+
+def like(dtype: Any, other: Any) -> Any:
+    return VectorType(dtype, other.lanes) if isinstance(other, VectorType) else dtype
+
+
+def common_type(*operands: Any) -> Any:
+    """The first vector among the operands, or else the first operand."""
+    vectors = (operand for operand in operands if isinstance(operand, VectorType))
+    return next(vectors, types.unliteral(operands[0]))
+
+
+class Emitter:
+    """An LLVM builder, with the steps that vector operations share."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.builder = context, builder
+
+    def machine_type(self, value_type: Any) -> Any:
+        return self.context.get_value_type(value_type)
+
+    def shuffle(self, first: Any, second: Any, picks: Sequence[int]) -> Any:
+        mask = ir.Constant(ir.VectorType(INT32, len(picks)), list(picks))
+        return self.builder.shuffle_vector(first, second, mask)
+
+    def coerce(self, value: Any, source: Any, target: Any) -> Any:
+        """A scalar as the target type, repeated in every lane if that is a vector."""
+        if isinstance(source, VectorType):
+            return value
+        value = self.context.cast(self.builder, value, source, lane_type(target))
+        if not isinstance(target, VectorType):
+            return value
+        blank = ir.Constant(self.machine_type(target), None)
+        first = self.builder.insert_element(blank, value, INT32(0))
+        return self.shuffle(first, blank, [0] * target.lanes)
+
+    def call(self, name: str, result: Any, *args: Any) -> Any:
+        function_type = ir.FunctionType(result, [arg.type for arg in args])
+        function = cgutils.get_or_insert_function(self.builder.module, function_type, name)
+        return self.builder.call(function, args)
+
+    def generic(self, name: str, *args: Any) -> Any:
+        """Call an LLVM intrinsic that is overloaded on, and returns, its first argument's type."""
+        result = args[0].type
+        is_vector = isinstance(result, ir.VectorType)
+        lane = (result.element if is_vector else result).intrinsic_name
+        width = f"v{result.count}" if is_vector else ""
+        return self.call(f"llvm.{name}.{width}{lane}", result, *args)
+
+    def address(self, array_type: Any, array: Any, offset: Any, lanes: int) -> Any:
+        """A pointer to an element. Under NUMBA_BOUNDSCHECK, `lanes` elements must lie inside."""
+        fields = self.context.make_array(array_type)(self.context, self.builder, array)
+        if self.context.enable_boundscheck and lanes:
+            for position in (offset, self.builder.add(offset, offset.type(lanes - 1))):
+                cgutils.do_boundscheck(self.context, self.builder, position, fields.nitems)
+        return self.builder.gep(fields.data, [offset], inbounds=bool(lanes))
+
+
+def lowers(function: Any, *patterns: tuple[Any, ...]) -> Callable[[Definition], Definition]:
+    """Register the machine form of `function`, for any arguments or only for these patterns."""
+
+    def register(define: Definition) -> Definition:
+        class Template(AbstractTemplate):  # type: ignore[misc]
+            key = function
+            prefer_literal = True
+
+            def generic(self, args: tuple[Any, ...], _: object) -> Any:
+                ours = not patterns or any(isinstance(arg, VectorType) for arg in args)
+                form = define(*args) if ours else None
+                return form and signature(form[0], *args)
+
+        def lower(context: Any, builder: Any, called: Any, values: Any) -> Any:
+            form = define(*called.args)
+            assert form is not None
+            result = form[1](Emitter(context, builder), *values)
+            return context.get_dummy_value() if form[0] == types.none else result
+
+        infer_global(function, types.Function(Template))
+        for pattern in patterns or [(types.VarArg(types.Any),)]:
+            lower_builtin(function, *pattern)(lower)
+        return define
+
+    return register
+
 
 _BINARY = ((VectorType, types.Any), (types.Number, VectorType))
 _ARITHMETIC = {  # the builder's method for floats, signed and unsigned integers
@@ -134,6 +244,13 @@ def _load(array: Any, offset: Any, lanes: Any) -> Form:
     result = shaped(array.dtype, lanes)
     return result, lambda e, a, o, _: e.builder.load(
         _pointer(e, array, offset, result, (a, o)), typ=e.machine_type(result), align=1
+    )
+
+
+@lowers(vectors.at)
+def _at(array: Any, offset: Any) -> Form:
+    return array.dtype, lambda e, a, o: e.builder.load(
+        _pointer(e, array, offset, array.dtype, (a, o)), typ=e.machine_type(array.dtype), align=1
     )
 
 
@@ -258,3 +375,79 @@ def _row(array: Any, number: Any) -> Form:
         return view._getvalue()
 
     return result, emit
+
+
+def _as(e: Emitter, value: Any, width: int) -> Any:
+    lanes = value.type.count * value.type.element.width // width
+    return e.builder.bitcast(value, ir.VectorType(ir.IntType(width), lanes))
+
+
+def _vnni(e: Emitter, tally: Any, *operands: Any) -> Any:
+    name = f"llvm.x86.avx512.vpdpbusd.{32 * tally.type.count}"
+    width = 8 if binding.llvm_version_info[0] >= 22 else 32  # the declared operand type changed
+    return e.call(name, tally.type, tally, *(_as(e, operand, width) for operand in operands))
+
+
+def _avx(e: Emitter, tally: Any, *operands: Any) -> Any:
+    name = {8: "llvm.x86.avx2.pmadd.ub.sw", 16: "llvm.x86.avx512.pmaddubs.w.512"}[tally.type.count]
+    halves = _as(e, tally, 16)
+    pairs = e.call(name, halves.type, *(_as(e, operand, 8) for operand in operands))
+    return _as(e, e.builder.add(halves, pairs), 32)
+
+
+def _avx_difference(e: Emitter, tally: Any, baseline: Any) -> Any:
+    name = {8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}[tally.type.count]
+    halves = e.builder.sub(_as(e, tally, 16), _as(e, baseline, 16))
+    return e.call(name, tally.type, halves, ir.Constant(halves.type, [1] * halves.type.count))
+
+
+def _arm(e: Emitter, tally: Any, *operands: Any) -> Any:
+    name = "llvm.aarch64.neon.sdot.v4i32.v16i8"
+    return e.call(name, tally.type, tally, *(_as(e, operand, 8) for operand in operands))
+
+
+def _portable(e: Emitter, tally: Any, unsigned: Any, signed: Any) -> Any:
+    wide = ir.VectorType(INT32, 4 * tally.type.count)
+    products = e.builder.mul(
+        e.builder.zext(_as(e, unsigned, 8), wide), e.builder.sext(_as(e, signed, 8), wide)
+    )
+    for byte in range(4):
+        tally = e.builder.add(tally, e.shuffle(products, products, range(byte, wide.count, 4)))
+    return tally
+
+
+def _concatenate(e: Emitter, parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    low, high = _concatenate(e, parts[: len(parts) // 2]), _concatenate(e, parts[len(parts) // 2 :])
+    return e.shuffle(low, high, range(2 * low.type.count))
+
+
+def _by_register(form: Any, vector: Any) -> Form:
+    step = host.register_lanes()
+
+    def emit(e: Emitter, *values: Any) -> Any:
+        registers = [range(start, start + step) for start in range(0, vector.lanes, step)]
+        parts = [form(e, *(e.shuffle(v, v, lanes) for v in values)) for lanes in registers]
+        return _concatenate(e, parts)
+
+    return vector, emit
+
+
+@lowers(vectors.add_products)
+def _add_products(tally: Any, *_: Any) -> Form:
+    form = {"vnn": _vnni, "avx": _avx, "dot": _arm, "por": _portable}[host.instructions()[:3]]
+    return _by_register(form, tally)
+
+
+@lowers(vectors.tallied)
+def _tallied(tally: Any, _: Any) -> Form:
+    if host.instructions().startswith("avx"):
+        return _by_register(_avx_difference, tally)
+    return tally, lambda e, value, baseline: e.builder.sub(value, baseline)
+
+
+@lowers(vectors.tile_zeros)
+def _tile_zeros() -> Form:
+    result = VectorType(types.int32, len(vectors.tile_zeros()))
+    return result, lambda e: ir.Constant(e.machine_type(result), None)

@@ -12,13 +12,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nearspace._jit import host
-from nearspace._jit.registry import Array
+from nearspace._jit.dispatch import Array
 
 Vector: TypeAlias = Any
 
 
 def _length(lanes: Any) -> int:
     return lanes if isinstance(lanes, int) else len(lanes)
+
+
+def at(array: Array, offset: int) -> Any:
+    """One element, with no check for a negative offset."""
+    return array.flat[offset]
 
 
 def load(array: Array, offset: int, lanes: Any) -> Vector:

@@ -50,8 +50,8 @@ def _encode_segment(encoder: Encoder, segment: Segment) -> dict[str, Any]:
 
 def _encode_facts(encoder: Encoder, contents: Contents) -> dict[str, Any]:
     """Everything but the segments."""
-    facts = fields_of(contents) | {"plan": fields_of(contents.plan)}
-    blank, _ = facts.pop("blank"), facts.pop("segments")
+    facts, blank = fields_of(contents) | {"plan": fields_of(contents.plan)}, contents.blank
+    del facts["blank"], facts["segments"]
     return {
         "written_by": f"nearspace {nearspace.__version__}",
         **encoder.encode_fields({"metric": blank.metric, "blank": blank.points.trimmed()}),
