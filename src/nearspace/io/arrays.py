@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import re
 import tokenize
@@ -9,23 +10,26 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from nearspace._jit import Array
 from nearspace.io.options import Contents, ReadOptions, chosen_part, written_from
-from nearspace.io.text import blocks_of, open_bytes, open_seekable
+from nearspace.io.text import blocks_of, decoded, open_bytes, open_seekable, stated_lines
 from nearspace.points import Bits
 from nearspace.tables.frames import as_table
 from nearspace.tables.numbers import read_number
 from nearspace.tables.table import counted, distinct_names
 
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,19}")
+_HASH = re.compile(rf"(0[xX])?[0-9a-fA-F]+|{_WHOLE.pattern}")
 _COUNTS = re.compile(r"(\d+) (\d+)", re.ASCII)  # of words and of dimensions, in word2vec's files
 
 
 def read_numpy(path: Path, options: ReadOptions) -> Contents:
-    loaded, name = load_array(path, options.part)
+    with open_seekable(path) as stream:
+        loaded, name = _loaded(stream, options.part)
     if name == "bits" and loaded.dtype == np.uint8 and loaded.max(initial=0) > 1:
         return Contents(Bits(loaded), notes=("took the array 'bits' as packed bits",))
     if fields := loaded.dtype.names:
@@ -45,21 +49,39 @@ def read_numpy(path: Path, options: ReadOptions) -> Contents:
     return Contents(np.atleast_1d(loaded))
 
 
-def load_array(path: Path, part: str | None) -> tuple[Any, str]:
+def _loaded(stream: IO[bytes], part: str | None) -> tuple[Any, str]:
     """An array, and its name if it came from an .npz file."""
-    with open_seekable(path) as stream:
-        try:
-            loaded = np.load(stream, allow_pickle=False)
-            names = [] if isinstance(loaded, np.ndarray) else loaded.files
-            name = part if part in names else names[0] if len(names) == 1 and not part else ""
-            array = np.asarray(loaded[name]) if name else loaded
-        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError):
-            raise ValueError("this is not a whole .npy or .npz file of plain values") from None
+    try:
+        loaded = np.load(stream, allow_pickle=False)
+        names = [] if isinstance(loaded, np.ndarray) else loaded.files
+        name = part if part in names else names[0] if len(names) == 1 and not part else ""
+        array = np.asarray(loaded[name]) if name else loaded
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError):
+        raise ValueError("this is not a whole .npy or .npz file of plain values") from None
     return array, "" if isinstance(loaded, np.ndarray) else chosen_part(names, part, "array")
 
 
 def read_bits(path: Path, options: ReadOptions) -> Contents:
-    return Contents(Bits(load_array(path, options.part)[0]))
+    """Packed bits in one of NumPy's files, or else a hash on each line, which labels it.
+
+    The hashes are in hexadecimal, unless all are whole numbers and none has a leading zero.
+    """
+    with open_seekable(path) as stream:
+        data = stream.read()
+    if data.startswith((b"\x93NUMPY", b"PK\x03\x04")):
+        return Contents(Bits(_loaded(io.BytesIO(data), options.part)[0]))
+    with decoded(io.BytesIO(data), options.encoding) as text:
+        lines = list(stated_lines([text.read() + "\n"]))
+    lines = lines[1:] if lines and not _HASH.fullmatch(lines[0][1]) else lines  # a header
+    if not lines:
+        raise ValueError("the file has no rows")
+    for number, line in lines:
+        if not _HASH.fullmatch(line):
+            raise ValueError(f"line {number}: {line[:40]!r} is not a whole number or hexadecimal")
+    hashes = [line for _, line in lines]
+    if all(map(_WHOLE.fullmatch, hashes)):
+        return Contents(Bits(list(map(int, hashes))), hashes, ("read the hashes as decimal",))
+    return Contents(Bits(hashes), hashes)
 
 
 def read_fvecs(path: Path, options: ReadOptions) -> Contents:

@@ -40,6 +40,9 @@ def read_xyz(path: Path, options: ReadOptions) -> Contents:
     last = next((line for line in reversed(lines) if line.strip()), "")
     if not options.separator and len(last.replace(", ", ",").replace("; ", ";").split()) > 1:
         options = replace(options, separator=SPACES)
+    titles = lines[0].lstrip("#/ ")
+    if {"x", "y"} <= set(titles.lower().split()) and len(titles.split()) == len(last.split()):
+        first = first.lstrip("#/ ")  # a header that is written as a comment
     first = first if declared is None else first.replace(lines[0], "", 1)
     contents = read_delimited(itertools.chain([first], blocks), options)
     table = contents.data if isinstance(contents.data, Table) else Table.of_array(contents.data)
@@ -126,12 +129,10 @@ class _Element:
     count: int
     types: dict[str, str | None] = field(default_factory=dict)
 
-    def dtype(self, order: str) -> np.dtype[Any]:
+    def dtype(self, order: Any) -> np.dtype[Any]:
         if None in self.types.values():
             raise ValueError("lists before the end of the vertices are not read; save it as text")
-        return np.dtype(
-            [(name, np.dtype(kind).newbyteorder(order)) for name, kind in self.types.items()]
-        )
+        return np.dtype(list(self.types.items())).newbyteorder(order)
 
 
 def read_ply(path: Path, options: ReadOptions) -> Contents:

@@ -14,6 +14,7 @@ from nearspace.io.layout import Row, Sheet, assemble, find_layout, glance
 from nearspace.io.options import Contents, ReadOptions
 from nearspace.io.separators import (
     SPACES,
+    after_preamble,
     find_separator,
     first_lines,
     first_rows,
@@ -39,7 +40,7 @@ def read_delimited(
 ) -> Contents:
     """The table in a text. `named` is the separator that the name of its file stands for."""
     blocks = _ending_outside_quotes(blocks)
-    first = next(blocks)
+    first, comments = after_preamble(next(blocks))
     if not first.strip():
         raise ValueError("the file is empty")
     separator = options.separator or find_separator(first, named)
@@ -48,9 +49,12 @@ def read_delimited(
         first, blocks, separator = spaces_to_tabs(first), map(spaces_to_tabs, blocks), "\t"
     head, ends = first_rows(first, separator)
     layout = find_layout(head, options.header)
+    if comments:
+        layout = replace(layout, notes=(f"skipped {comments:,} lines of comments", *layout.notes))
     start = ends[layout.first_row - 1] if layout.first_row else 0
     body = itertools.chain([first[start:]], blocks)
-    cells, lengths = _split(body, separator, len(layout.names), first.count("\n", 0, start) + 1)
+    line = comments + first.count("\n", 0, start) + 1
+    cells, lengths = _split(body, separator, len(layout.names), line)
     tops = glance(head[layout.first_row :])
     marks = [shown_mark(filter(None, map(read_number, top))) for top in tops]
     options = replace(options, spelling=_spelling(options.spelling, marks, separator))

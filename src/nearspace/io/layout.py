@@ -26,6 +26,7 @@ HEAD_ROWS = 200  # how many rows the layout is judged from
 _MOST_TITLE_ROWS = 50
 _MOST_FOOTER_ROWS = 10
 _STORED_INDEX = "Unnamed: 0"  # what pandas calls a first column that has no name
+_SERIAL = re.compile(r"\d{3,}")  # cells that differ only in this are of one kind
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 
@@ -183,12 +184,26 @@ def _is_word(cell: str) -> bool:
 
 
 def _names_columns(row: Row, below: Sequence[Row]) -> bool:
+    if _heads_row_names(row, below):
+        return True
     above_values = [row[i] for i in value_columns(below) if i < len(row)]
     if not above_values:
-        recurs = any(a == b != "" for other in below for a, b in zip(row, other, strict=False))
+        pairs = (pair for other in below for pair in zip(row, other, strict=False))
+        recurs = any(a and _SERIAL.sub("0", a) == _SERIAL.sub("0", b) for a, b in pairs)
         return not recurs and not any(map(is_value, row))
     words = sum(map(_is_word, above_values))
     return 2 * words >= len(above_values) or _numbers_columns(row, below)
+
+
+def _heads_row_names(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row lacks only its first cell, above distinct names or whole numbers."""
+    if row[0] or len(row) < 2 or not all(row[1:]):
+        return False
+    names = [other[0] for other in below]
+    distinct = len(set(names) - {""}) == len(names) > 1
+    counted_off = names[:3] in (["0", "1", "2"], ["1", "2", "3"])
+    words = not any(map(is_value, row)) or not any(map(is_value, names))
+    return distinct and (counted_off or words)
 
 
 def _numbers_columns(row: Row, below: Sequence[Row]) -> bool:

@@ -25,15 +25,20 @@ def read_smiles(path: Path, options: ReadOptions) -> Contents:
     lines = list(stated_lines(blocks))
     if not lines:
         raise ValueError("the file is empty")
-    titles = ["smiles" in words_of(title) for title in _AFTER_SMILES.split(lines[0][1])]
-    if any(titles[1:]) and not titles[0] and fingerprints(_cells(lines[0][1])[:1])[1]:
-        separator = options.separator or next((x for x in "\t,;" if x in lines[0][1]), " ")
+    header = lines[0][1]
+    titles = ["smiles" in words_of(title) for title in _AFTER_SMILES.split(header)]
+    if any(titles[1:]) and not titles[0] and fingerprints(_cells(header)[:1])[1]:
+        separator = options.separator or next((mark for mark in "\t,;" if mark in header), " ")
         options = replace(options, header=True, separator=separator)
         return of_smiles_column(read_delimited(iter(blocks), options))
-    numbers, rows = [n for n, _ in lines[titles[0] :]], [_cells(x) for _, x in lines[titles[0] :]]
+    lines = lines[titles[0] :]
+    rows = [_cells(line) for _, line in lines]
+    firsts, lasts = ([row[i] for row in rows[:10]] for i in (0, -1))
+    if len(fingerprints(firsts)[1]) == len(firsts) > len(fingerprints(lasts)[1]):
+        rows = [row[::-1] for row in rows]  # the names come first
     smiles = [row[0] for row in rows]
     bits, invalid = fingerprints(smiles)
-    reasons = {row: f"line {numbers[row]}: {reason}" for row, reason in invalid.items()}
+    reasons = {row: f"line {lines[row][0]}: {reason}" for row, reason in invalid.items()}
     cells = {"smiles": np.array(smiles, object)}
     if any(len(row) > 1 for row in rows):
         cells["name"] = np.array([[*row, None][1] for row in rows], object)

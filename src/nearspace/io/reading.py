@@ -21,7 +21,7 @@ from nearspace.io import arrays, clouds, molecules, tabular
 from nearspace.io.delimited import read_csv, read_delimited
 from nearspace.io.layout import is_value
 from nearspace.io.options import Contents, ReadOptions, written_from
-from nearspace.io.separators import find_separator, first_lines, is_even
+from nearspace.io.separators import after_preamble, find_separator, first_lines, is_even
 from nearspace.io.text import STANDARD_INPUT, NotText, blocks_of, lines_in, name_of, suffix_of
 from nearspace.tables.numbers import is_code
 from nearspace.tables.parsing import Spelling
@@ -138,7 +138,7 @@ def _read_text(path: Path, options: ReadOptions) -> Contents:
         return tabular.of_json("".join(blocks), options)
     if arrays.are_word_vectors(lines):
         return arrays.of_word_vectors(blocks)
-    if _is_table(first, plain, path == STANDARD_INPUT):
+    if _is_table(after_preamble(first)[0], plain, path == STANDARD_INPUT):
         return read_delimited(blocks, options)
     if plain:
         return _of_lines(blocks)
@@ -153,6 +153,8 @@ def _is_table(text: str, titles: bool, piped: bool) -> bool:
     if separator is None:
         judged = later if titles else lines[1:] or lines
         return bool(judged) and all(is_value(line) and not is_code(line) for line in judged)
+    if len(lines) == 1:
+        return all(map(is_value, lines[0].replace(separator, " ").split()))
     if not titles:
         return is_even(text, separator, 1)
     if separator in ",;|" and not piped:

@@ -13,6 +13,8 @@ SPACES = " "  # as a separator, any run of spaces and tabs
 
 _MARKS = "\t,;|"
 _SAMPLE = 100_000  # characters
+_SHORT_PREAMBLE = 10  # lines, which are passed over as any title is
+_COMMENT = re.compile(r"#(?:[#\s]|$)")
 _SHORT_CELL = re.compile(r"(?<![^;\t\n|])[^;\t\n|,]{0,20},[^;\t\n|]{0,20}(?![^;\t\n|])")
 _WORD = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S+')
 
@@ -91,7 +93,18 @@ def _commonest(counts: Sequence[int]) -> int:
 
 
 def _stated(rows: Sequence[Row]) -> list[Row]:
-    return [row for row in rows if any(row) and not row[0].startswith("#")]
+    """The rows that are neither empty nor comments, unless # starts the values, as in #ff0000."""
+    filled = [row for row in rows if any(row)]
+    stated = [row for row in filled if not row[0].startswith("#")]
+    return stated if len(stated) > 1 else [row for row in filled if not _COMMENT.match(row[0])]
+
+
+def after_preamble(text: str) -> tuple[str, int]:
+    """A text without a long run of comments at its start, but for the last, and their number."""
+    end = count = 0
+    while _COMMENT.match(text, end) and _COMMENT.match(text, following := text.find("\n", end) + 1):
+        end, count = following, count + 1
+    return (text[end:], count) if count > _SHORT_PREAMBLE else (text, 0)
 
 
 def find_separator(text: str, named: str | None) -> str | None:
@@ -109,9 +122,9 @@ def find_separator(text: str, named: str | None) -> str | None:
         alike, width = _agreement(rows)
         if alike and (mark == named or not _leaves_out_the_header(rows)):
             scores[mark] = (alike, mark == "\t", mark == named, width)
-    if scores:
-        return max(scores, key=scores.__getitem__)
-    return SPACES if _is_aligned(sample) else None
+    best = max(scores, key=scores.__getitem__, default=None)
+    ragged_tabs = best == "\t" and not is_even(sample, best, 0.9)  # they may only be padding
+    return SPACES if (best is None or ragged_tabs) and _is_aligned(sample) else best
 
 
 def _agreement(rows: Sequence[Row]) -> tuple[int, int]:
@@ -149,5 +162,7 @@ def is_even(text: str, separator: str, share: float) -> bool:
     """Whether this share of the first rows at least has the same number of cells."""
     if separator == SPACES:
         text, separator = spaces_to_tabs("\n".join(first_lines(text)) + "\n"), "\t"
-    rows = first_rows(text, separator)[0]
-    return _agreement(rows)[0] >= share * len(_stated(rows))
+    rows = _stated(first_rows(text, separator)[0])
+    alike, width = _agreement(rows)
+    short_header = alike > 0 and len(rows[0]) == width - 1
+    return alike > 0 and alike + short_header >= share * len(rows)

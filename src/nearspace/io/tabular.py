@@ -16,7 +16,7 @@ from nearspace._jit import Array
 from nearspace.extras import extra
 from nearspace.io.layout import HEAD_ROWS, Sheet, assemble, find_layout
 from nearspace.io.options import Contents, ReadOptions, Written, chosen_part, written_from
-from nearspace.io.text import blocks_of, open_seekable, open_text, stated_lines
+from nearspace.io.text import blocks_of, decoded, open_bytes, open_seekable, stated_lines
 from nearspace.tables.frames import as_table, cell_text, column_of
 from nearspace.tables.table import LARGEST_EXACT_INTEGER, counted, distinct_names
 
@@ -135,7 +135,7 @@ def with_distinct_names(table: Any) -> Any:
 
 
 def read_json(path: Path, options: ReadOptions) -> Contents:
-    with open_text(path, options.encoding) as text:
+    with open_bytes(path) as stream, decoded(stream, options.encoding) as text:
         whole = text.read()
     return of_json(whole, options)
 

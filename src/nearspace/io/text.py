@@ -55,29 +55,28 @@ def open_seekable(path: Path) -> IO[bytes]:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """The text of a file, without a byte-order mark and with every kind of line end as one."""
+def decoded(stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
+    """The text in some bytes, without a byte-order mark and with every kind of line end as one."""
     try:
         name = codecs.lookup(encoding).name
     except LookupError:
         raise ValueError(f"there is no encoding called {encoding!r}") from None
-    with open_bytes(path) as stream:
-        text = io.TextIOWrapper(stream, "utf-8-sig" if name == "utf-8" else name)
-        try:
-            yield text
-        except UnicodeError:
-            raise NotText(
-                f"this is not {encoding} text; give its --encoding (such as cp1252 or utf-16), "
-                "or its --format if it is not text"
-            ) from None
-        finally:
-            text.detach()
+    text = io.TextIOWrapper(stream, "utf-8-sig" if name == "utf-8" else name)
+    try:
+        yield text
+    except UnicodeError:
+        raise NotText(
+            f"this is not {encoding} text; give its --encoding (such as cp1252 or utf-16), "
+            "or its --format if it is not text"
+        ) from None
+    finally:
+        text.detach()
 
 
 def blocks_of(path: Path, encoding: str) -> Iterator[str]:
     """The text of a file in pieces of whole lines, each with its line end."""
     lines = 0
-    with open_text(path, encoding) as text:
+    with open_bytes(path) as stream, decoded(stream, encoding) as text:
         while block := text.read(_BLOCK):
             if not block.endswith("\n"):
                 block = (block + text.readline(LONGEST_LINE)).removesuffix("\n") + "\n"
