@@ -1,6 +1,8 @@
 """A file as people save it reads as the clean one does, or says why it cannot."""
 
+import csv
 import gzip
+import io
 
 import numpy as np
 import pytest
@@ -225,3 +227,94 @@ def test_a_long_file_is_read_in_blocks_and_reports_its_progress(read_text, monke
 @pytest.mark.parametrize("late", ["007", " 007", "1_000"])
 def test_a_late_cell_that_only_looks_like_a_number_stays_text(read_text, late):
     assert read_text("a,b\n" + "1.5,1\n" * 400 + f"{late},2\n")["a"][-1] == late.strip()
+
+
+def rows_of(table):
+    return [list(table.names), *map(list, zip(*table.to_dict().values(), strict=True))]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "rows"),
+    [
+        (
+            "quotes.tsv",
+            'title\tn\n"Weird Al\t1\nplain\t2\nvinyl 12"\t3\n"Help" me\t4\n',
+            [["title", "n"], ['"Weird Al', 1], ["plain", 2], ['vinyl 12"', 3], ['"Help" me', 4]],
+        ),
+        ("lines.tsv", 'a\tn\n"x\ny ""z"""\t1\nw\t2\n', [["a", "n"], ['x\ny "z"', 1], ["w", 2]]),
+        ("padded.csv", 'a, n\n "x, y" , 1\n5" nail, 2\n', [["a", "n"], ["x, y", 1], ['5" nail', 2]]),
+        (
+            "commas.tsv",
+            "id\tat\nn0\t0 Main St, Ayr, IL\nn1\t1 Main St, Ayr, IL\n",
+            [["id", "at"], ["n0", "0 Main St, Ayr, IL"], ["n1", "1 Main St, Ayr, IL"]],
+        ),
+        (
+            "bars.csv",
+            "film,genres\nF0,Drama|Comedy|War\nF1,Drama|Comedy|War\n",
+            [["film", "genres"], ["F0", "Drama|Comedy|War"], ["F1", "Drama|Comedy|War"]],
+        ),
+        ("one.csv", "genres\nWar|Crime\nWar|Drama\n", [["genres"], ["War|Crime"], ["War|Drama"]]),
+        ("pandas.csv", ",kg\n3,70\n9,80\n", [["Unnamed: 0", "kg"], [3, 70], [9, 80]]),
+        ("words.csv", ",a\n1,x\n2,y\n3,x\n", [["Unnamed: 0", "a"], [1, "x"], [2, "y"], [3, "x"]]),
+        ("r.tsv", "kg\tcm\nAl\t7\t1\nBo\t8\t2\n", [["Unnamed: 0", "kg", "cm"], ["Al", 7, 1], ["Bo", 8, 2]]),
+        ("r.dat", '"a" "b"\n"A l" 7 1\n"Bo" 8 2\n', [["Unnamed: 0", "a", "b"], ["A l", 7, 1], ["Bo", 8, 2]]),
+        ("mixed.dat", "a  b\tc\n1\t\t2 3\n4\t5\t6\n7\t\t\t8 9\n", [list("abc"), [1, 2, 3], [4, 5, 6], [7, 8, 9]]),
+        ("table.txt", "name,city\nAnn,Ayr\nBo,Ely\n", [["name", "city"], ["Ann", "Ayr"], ["Bo", "Ely"]]),
+        ("colors.csv", "hex;n\n#ff0000;1\n#00ff00;2\n", [["hex", "n"], ["#ff0000", 1], ["#00ff00", 2]]),
+        (
+            "serials.csv",
+            "CCO,W-0039\nCCN,W-0051\n",
+            [["column1", "column2"], ["CCO", "W-0039"], ["CCN", "W-0051"]],
+        ),
+    ],
+)  # fmt: skip
+def test_the_name_and_the_header_show_how_to_split(read_text, name, content, rows):
+    assert rows_of(read_text(content, name)) == rows
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Customers,north,by Ann,draft,\n",
+        "Made by,Ann,on,2024-01-01,\nChecked by,Bo,on,2024-01-02,\n",
+        "Made by,Ann,for,sales,north\n\n",
+        ",Distance,Money,Contract,\n",
+        "# a remark, with commas\n" * 300,
+    ],
+)
+def test_notes_above_the_header_may_fill_most_cells(read_text, above):
+    assert_is_the_table(read_text(above + text()))
+
+
+def test_a_first_row_with_a_stray_word_is_not_the_header(read_text):
+    table = read_text("name,age\nAl,unknown\nBo,3\nCy,4\nDi,5\n", missing="unknown")
+    assert table["name"].tolist() == ["Al", "Bo", "Cy", "Di"]
+
+
+def test_a_last_row_that_was_cut_short_is_no_remark(read_text):
+    with pytest.raises(ValueError, match="row 2 has 1 cell"):
+        read_text("a,b\n1,2\n3,4\n5")
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";"])
+def test_any_cells_that_pythons_writer_quotes_come_back(read_text, monkeypatch, separator):
+    monkeypatch.setattr(io_text, "_BLOCK", 3000)
+    random = np.random.default_rng(0)
+    words = ["x" + "".join(random.choice(list('ab ,;|"\né'), 6)) + "y" for _ in range(1800)]
+    rows = [["n", "a", "b"], *([i, *words[2 * i : 2 * i + 2]] for i in range(900))]
+    csv.writer(content := io.StringIO(), delimiter=separator).writerows(rows)
+    assert rows_of(read_text(content.getvalue())) == rows
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.txt"])
+def test_a_line_past_the_limit_is_refused_even_if_it_is_the_last(read_text, name):
+    with pytest.raises(ValueError, match="line 1,001 is longer than the limit of 10,000,000"):
+        read_text("a,b\n" + "1,x\n" * 999 + "2," + "x" * io_text.LONGEST_LINE, name)
+
+
+def test_thousands_of_columns_are_read_up_to_the_limit(read_text):
+    values = np.random.default_rng(0).integers(0, 99, (5, 3000))
+    content = "".join(",".join(map(str, row)) + "\n" for row in values)
+    np.testing.assert_array_equal(read_text(content), values)
+    with pytest.raises(ValueError, match="100,001 columns, over the limit of 100,000"):
+        read_text(("1," * 100_000 + "1\n") * 2)

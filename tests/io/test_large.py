@@ -8,6 +8,7 @@ from oracle import check_index
 
 import nearspace as ns
 from nearspace.index import streaming
+from nearspace.io import large
 from nearspace.limits import memory_budget
 
 POINTS = np.random.default_rng(0).integers(0, 9, (400, 3)).astype(float)
@@ -86,3 +87,21 @@ def test_budgets_are_read_as_people_write_them():
     for wrong in ("lots", "-1GB", 512):
         with pytest.raises(ValueError, match="memory budget"):
             memory_budget(wrong)
+
+
+def test_a_copy_of_a_mapped_array_is_built_and_a_masked_value_is_refused(path):
+    np.save(path.with_suffix(".npy"), POINTS)
+    copy = np.load(path.with_suffix(".npy"), mmap_mode="r").astype("f4")
+    check_index(ns.build(copy, path, memory="32MB"), POINTS, POINTS[:9] + 0.5, own=False)
+    masked = np.ma.array(POINTS)
+    masked[170, 1] = np.ma.masked
+    with pytest.raises(ValueError, match="row 170"):
+        ns.build(masked, path, memory="32MB")
+
+
+def test_pieces_of_a_parquet_file_in_any_order(path, monkeypatch):
+    monkeypatch.setattr(large, "_BATCH_BYTES", 300)
+    pd.DataFrame({"row": range(400)}).to_parquet(path, row_group_size=70)
+    rows = large.rows_in(path, "parquet")
+    for start, stop in [(0, 256), (0, 1), (1, 100), (100, 400), (390, 400), (5, 6), (300, 301)]:
+        assert rows.piece(start, stop)["row"].to_pylist() == list(range(start, stop))

@@ -126,7 +126,8 @@ def of_word_vectors(blocks: Iterable[str]) -> Contents:
     """The text format of word2vec and fastText, which starts with two counts, or of GloVe."""
     # A word may itself be a space of some other kind, so only plain ones are stripped.
     lines = (line.rstrip(" ") for block in blocks for line in block.split("\n") if line.strip(" "))
-    first = next(lines, "")
+    if not (first := next(lines, "")):
+        raise ValueError("the file is empty")
     counts = _COUNTS.fullmatch(first)
     width = int(counts[2]) if counts else first.count(" ")
     words: list[str] = []

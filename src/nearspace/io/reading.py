@@ -12,6 +12,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from unicodedata import normalize
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -112,7 +114,8 @@ def _read_lines(path: Path, options: ReadOptions) -> Contents:
 
 
 def _of_lines(blocks: Iterable[str]) -> Contents:
-    if lines := list(filter(None, lines_in(blocks))):
+    """Accents are composed, as they are in a table's cells."""
+    if lines := list(filter(None, lines_in(map(partial(normalize, "NFC"), blocks)))):
         return Contents(lines)
     raise ValueError("the file is empty")
 
@@ -134,7 +137,7 @@ def _read_text(path: Path, options: ReadOptions) -> Contents:
         return molecules.of_fps(blocks)
     if re.match(r">.*\n[A-Za-z*-]{10,}\n", first):
         return molecules.of_fasta(blocks)
-    if tabular.is_json(lines[0]) or (lines[0].strip() in ("[", "{") and len(lines) > 1):
+    if tabular.starts_json(lines[0]):
         return tabular.of_json("".join(blocks), options)
     if arrays.are_word_vectors(lines):
         return arrays.of_word_vectors(blocks)

@@ -141,30 +141,34 @@ def read_json(path: Path, options: ReadOptions) -> Contents:
 
 
 def read_jsonl(path: Path, options: ReadOptions) -> Contents:
-    lines = stated_lines(blocks_of(path, options.encoding))
-    return _of_items([_parsed(line, number) for number, line in lines], options)
+    return of_json("".join(blocks_of(path, options.encoding)), options, in_lines=True)
 
 
-def of_json(text: str, options: ReadOptions) -> Contents:
-    """The items of a JSON document, or of one on each line."""
+def of_json(text: str, options: ReadOptions, in_lines: bool = False) -> Contents:
+    """The items of a JSON document, or of one on each line, as is expected if `in_lines`."""
     first, _, rest = text.strip().partition("\n")
     if not first:
         raise ValueError("the file is empty")
-    if rest and is_json(first):
-        lines = stated_lines([text + "\n"])
-        return _of_items([_parsed(line, number) for number, line in lines], options)
+    if (rest or (in_lines and first[:2] != "[{")) and _is_whole(first):
+        lines = enumerate(text.split("\n"), start=1)
+        return _of_items([_parsed(line, n) for n, line in lines if line.strip()], options)
     document = _parsed(text, 1)
     if isinstance(document, dict):
         return _of_object(document, options)
     return _of_items(document if isinstance(document, list) else [document], options)
 
 
-def is_json(line: str) -> bool:
-    """Whether a line is a whole JSON object or array."""
+def starts_json(line: str) -> bool:
+    """Whether the first line of a text is a whole JSON object or array, or only opens one."""
+    return line.strip() in ("[", "{") or (line.lstrip()[:1] in ("[", "{") and _is_whole(line))
+
+
+def _is_whole(line: str) -> bool:
     try:
-        return isinstance(_parsed(line, 1), dict | list)
+        _parsed(line, 1)
     except ValueError:
         return False
+    return True
 
 
 def _parsed(text: str, first_line: int) -> Any:
@@ -178,7 +182,7 @@ def _parsed(text: str, first_line: int) -> Any:
 
 
 def _of_object(document: dict[str, Any], options: ReadOptions) -> Contents:
-    """An object holds a list of rows under some key, or its values are the columns or the rows."""
+    """An object holds a list of rows under some key, or is columns, named rows, or one row."""
     if document.get("type") == "Topology":
         raise ValueError("TopoJSON is not read; convert its points to GeoJSON")
     if all(isinstance(document.get(key), list) for key in ("columns", "data")):  # pandas' "split"
@@ -186,17 +190,16 @@ def _of_object(document: dict[str, Any], options: ReadOptions) -> Contents:
         return _of_items([dict(zip(names, row, strict=False)) for row in document["data"]], options)
     values = list(document.values())
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
-    of_records = [key for key, value in lists.items() if isinstance(value[0], dict)]
+    of_rows = [key for key, value in lists.items() if isinstance(value[0], dict | list)]
+    of_records = any(isinstance(value[0], dict) for value in lists.values())
     columns = len(lists) == len(values) and len(set(map(len, values))) == 1
-    if columns and not of_records and not options.part:
+    if columns and not of_records and not options.part and (len(values) > 1 or not of_rows):
         return _of_columns(document, options)
-    if lists or options.part:
-        key = chosen_part(
-            list(lists) if options.part else of_records or list(lists), options.part, "list"
-        )
+    if options.part or (of_rows and "geometry" not in document):
+        key = chosen_part(list(lists) if options.part else of_rows, options.part, "list")
         return _of_items(lists[key], options)
     if not values or not all(isinstance(value, dict) for value in values):
-        raise ValueError("this JSON holds no list of rows, and no columns")
+        return _of_items([document] if document else [], options)
     keys = list(values[0])
     aligned = all(list(value) == keys for value in values)
     if aligned and (all(map(str.isdigit, keys)) or len(keys) > len(values) > 0):  # as pandas writes

@@ -85,7 +85,7 @@ def blocks_of(path: Path, encoding: str) -> Iterator[str]:
                 raise ValueError(
                     f"line {lines:,} is longer than the limit of {LONGEST_LINE:,} characters"
                 )
-            if "\0" in block[:100]:  # as in UTF-16 without a byte-order mark
+            if block.count("\0", 0, 100) > 4:  # as in UTF-16 without a byte-order mark
                 raise UnicodeError
             yield block
 
