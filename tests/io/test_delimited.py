@@ -242,7 +242,11 @@ def rows_of(table):
             [["title", "n"], ['"Weird Al', 1], ["plain", 2], ['vinyl 12"', 3], ['"Help" me', 4]],
         ),
         ("lines.tsv", 'a\tn\n"x\ny ""z"""\t1\nw\t2\n', [["a", "n"], ['x\ny "z"', 1], ["w", 2]]),
-        ("padded.csv", 'a, n\n "x, y" , 1\n5" nail, 2\n', [["a", "n"], ["x, y", 1], ['5" nail', 2]]),
+        (
+            "padded.csv",
+            'a, n\n "x, y" , 1\n5" nail, 2\n',
+            [["a", "n"], ["x, y", 1], ['5" nail', 2]],
+        ),
         (
             "commas.tsv",
             "id\tat\nn0\t0 Main St, Ayr, IL\nn1\t1 Main St, Ayr, IL\n",
@@ -256,18 +260,38 @@ def rows_of(table):
         ("one.csv", "genres\nWar|Crime\nWar|Drama\n", [["genres"], ["War|Crime"], ["War|Drama"]]),
         ("pandas.csv", ",kg\n3,70\n9,80\n", [["Unnamed: 0", "kg"], [3, 70], [9, 80]]),
         ("words.csv", ",a\n1,x\n2,y\n3,x\n", [["Unnamed: 0", "a"], [1, "x"], [2, "y"], [3, "x"]]),
-        ("r.tsv", "kg\tcm\nAl\t7\t1\nBo\t8\t2\n", [["Unnamed: 0", "kg", "cm"], ["Al", 7, 1], ["Bo", 8, 2]]),
-        ("r.dat", '"a" "b"\n"A l" 7 1\n"Bo" 8 2\n', [["Unnamed: 0", "a", "b"], ["A l", 7, 1], ["Bo", 8, 2]]),
-        ("mixed.dat", "a  b\tc\n1\t\t2 3\n4\t5\t6\n7\t\t\t8 9\n", [list("abc"), [1, 2, 3], [4, 5, 6], [7, 8, 9]]),
-        ("table.txt", "name,city\nAnn,Ayr\nBo,Ely\n", [["name", "city"], ["Ann", "Ayr"], ["Bo", "Ely"]]),
-        ("colors.csv", "hex;n\n#ff0000;1\n#00ff00;2\n", [["hex", "n"], ["#ff0000", 1], ["#00ff00", 2]]),
+        (
+            "r.tsv",
+            "kg\tcm\nAl\t7\t1\nBo\t8\t2\n",
+            [["Unnamed: 0", "kg", "cm"], ["Al", 7, 1], ["Bo", 8, 2]],
+        ),
+        (
+            "r.dat",
+            '"a" "b"\n"A l" 7 1\n"Bo" 8 2\n',
+            [["Unnamed: 0", "a", "b"], ["A l", 7, 1], ["Bo", 8, 2]],
+        ),
+        (
+            "mixed.dat",
+            "a  b\tc\n1\t\t2 3\n4\t5\t6\n7\t\t\t8 9\n",
+            [list("abc"), [1, 2, 3], [4, 5, 6], [7, 8, 9]],
+        ),
+        (
+            "table.txt",
+            "name,city\nAnn,Ayr\nBo,Ely\n",
+            [["name", "city"], ["Ann", "Ayr"], ["Bo", "Ely"]],
+        ),
+        (
+            "colors.csv",
+            "hex;n\n#ff0000;1\n#00ff00;2\n",
+            [["hex", "n"], ["#ff0000", 1], ["#00ff00", 2]],
+        ),
         (
             "serials.csv",
             "CCO,W-0039\nCCN,W-0051\n",
             [["column1", "column2"], ["CCO", "W-0039"], ["CCN", "W-0051"]],
         ),
     ],
-)  # fmt: skip
+)
 def test_the_name_and_the_header_show_how_to_split(read_text, name, content, rows):
     assert rows_of(read_text(content, name)) == rows
 

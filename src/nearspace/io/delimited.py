@@ -76,12 +76,14 @@ def _ending_outside_quotes(blocks: Iterator[str]) -> Iterator[str]:
 
 
 def _of_one_column(text: str, named: str | None, decimal: DecimalMark | None) -> str:
-    """The separator for lines that no mark splits. Lines that are all like 1,5 are pairs."""
+    """The separator for lines that no mark splits. Numbers such as 1,5 are pairs if every line,
+    or the header, has a comma."""
     lines = [line.strip() for line in first_lines(text) if not line.startswith("#")]
     run = list(itertools.takewhile(bool, reversed("\n".join(lines).strip().split("\n"))))
     later = run[: (len(run) + 1) // 2]
     if any("," in line for line in later) and all(map(read_number, later)):
-        return "," if decimal != "," and all("," in line for line in run) else ";"
+        two_names = "," in run[-1] and ", " not in run[-1] and not read_number(run[-1])
+        return "," if two_names or (decimal != "," and all("," in x for x in run)) else ";"
     return named or ","
 
 

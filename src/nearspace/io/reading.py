@@ -12,8 +12,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
-from unicodedata import normalize
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,8 +112,7 @@ def _read_lines(path: Path, options: ReadOptions) -> Contents:
 
 
 def _of_lines(blocks: Iterable[str]) -> Contents:
-    """Accents are composed, as they are in a table's cells."""
-    if lines := list(filter(None, lines_in(map(partial(normalize, "NFC"), blocks)))):
+    if lines := list(filter(None, lines_in(blocks))):
         return Contents(lines)
     raise ValueError("the file is empty")
 
