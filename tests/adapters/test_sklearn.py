@@ -92,6 +92,34 @@ def test_a_row_of_zeros_has_the_peers_cosine_distance():
     assert model.fit(np.zeros((1, 3))).kneighbors(X[:1])[0] == 1
 
 
+def one_minus_cosine(a, b):
+    return 1 - a @ b / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+def test_a_function_that_rounds_below_zero_gives_the_peers_answer():
+    assert min(one_minus_cosine(row, row) for row in X[:30]) < 0
+    mine, peer = (each.NearestNeighbors(metric=one_minus_cosine) for each in (ours, theirs))
+    mine.fit(X[:30]), peer.set_params(algorithm="brute").fit(X[:30])
+    assert_same_neighbors(mine, peer, X[:30])
+    graphs = (model.radius_neighbors_graph(X[:30], 0.1).toarray() for model in (mine, peer))
+    assert_array_equal(*graphs)
+
+
+@pytest.mark.parametrize("constant", ["site", "query"])
+def test_a_constant_row_has_the_peers_correlation_distance(constant):
+    data, queries = X[:30].copy(), QUERIES.copy()
+    (data if constant == "site" else queries)[3] = 2
+    mine, peer = (each.NearestNeighbors(metric="correlation").fit(data) for each in (ours, theirs))
+    with interpreted():
+        assert_same_neighbors(mine, peer, queries)
+
+
+@pytest.mark.parametrize("fitted", [theirs.KDTree, theirs.BallTree, theirs.NearestNeighbors().fit])
+def test_a_tree_or_an_estimator_can_stand_for_the_rows(fitted):
+    mine, peer = (each.NearestNeighbors().fit(fitted(X)) for each in (ours, theirs))
+    assert_array_equal(mine.kneighbors(QUERIES), peer.kneighbors(QUERIES))
+
+
 def test_our_own_metrics_are_accepted():
     model = ours.KNeighborsRegressor(1, metric=ns.metrics.euclidean(box=10))
     with interpreted():

@@ -1,25 +1,73 @@
 """Subclasses of scikit-learn's estimators that replace only the search.
 
-Parameters, checks on input, voting, weighting and graphs are all inherited.
+Parameters, checks on input, voting, weighting and graphs are all inherited. Whatever our index
+refuses, such as a row of zeros under cosine or a negative distance, is left to scikit-learn.
 """
 
+import contextlib
 import copy
+import functools
 import itertools
 import os
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
+from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn import config_context, neighbors
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearspace._jit import Array
-from nearspace.index import Index
-from nearspace.metrics import Metric
-from nearspace.sklearn.metrics import readable, translated
+from nearspace import Index, metrics
+from nearspace.metrics import Metric, MetricLike
+
+_ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": np.inf}
+_FITTED = neighbors.KDTree, neighbors.BallTree, BaseEstimator  # which `fit` takes in place of rows
+_FOR_SPARSE_TOO = {"cosine"}
+_ALIKE = {"sqeuclidean", "correlation", "haversine", "canberra", "jaccard", "dice"}
+
+
+def _translated(metric: Any, p: Any, params: Any, sparse: bool) -> MetricLike:
+    """Our metric with the same values, or None if there is none."""
+    params = dict(params or {})
+    if isinstance(metric, Metric) or callable(metric):
+        return functools.partial(metric, **params) if params else metric
+    if not isinstance(metric, str):
+        return None
+    if metric == "minkowski":
+        p, weights = params.pop("p", p), params.pop("w", None)
+        usable = isinstance(p, int | float | np.number) and p >= 1 and not params
+        return (
+            metrics.minkowski(p, weights)
+            if usable and not (sparse and weights is not None)
+            else None
+        )
+    match metric, *params:
+        case (name,) if name in _ORDERS:
+            return metrics.minkowski(_ORDERS[name])
+        case (name,) if name in _FOR_SPARSE_TOO or (name in _ALIKE and not sparse):
+            return str(name)
+        case "seuclidean", "V" if not sparse:
+            return metrics.euclidean(weights=1 / np.asarray(params["V"], float))
+        case "mahalanobis", "V" | "VI" if not sparse:
+            with contextlib.suppress(ValueError):  # scikit-learn takes a singular matrix too
+                return metrics.mahalanobis(params.get("V"), params.get("VI"))
+    return None
+
+
+def _readable(metric: Any, rows: Any, sparse: bool) -> Any:
+    """Checked rows in the form of the sites."""
+    if not sparse and hasattr(rows, "toarray"):
+        rows = rows.toarray()
+    if metric in ("jaccard", "dice"):
+        return rows != 0
+    if rows.dtype.kind == "f":
+        return rows
+    narrow = rows.dtype.itemsize <= 2 and not callable(metric)
+    return rows.astype(np.float32 if narrow else np.float64)  # a - b of bytes would wrap around
 
 
 class _Searching(BaseEstimator):
@@ -32,15 +80,20 @@ class _Searching(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the data as scikit-learn does, and index it."""
         self.index_ = None
-        metric = translated(self.metric, self.p, self.metric_params, issparse(X))
-        if metric is None:
+        metric = _translated(self.metric, self.p, self.metric_params, issparse(X))
+        if metric is None or isinstance(X, _FITTED):
             return super().fit(X, y)  # type: ignore[no-any-return]
         self._fit_without_tree(X, y)
         self._sparse = issparse(X)
         rows = check_array(X, accept_sparse="csr", ensure_all_finite=False)
-        if (rows := readable(self.metric, rows, self._sparse)) is not None:
+        rows = _readable(self.metric, rows, self._sparse)
+        with self._unless_refused():
             self.index_ = Index(rows, metric, threads=self._threads())
         return self
+
+    def _unless_refused(self) -> contextlib.suppress:
+        """With a metric of ours the error stands, since scikit-learn could not take over."""
+        return contextlib.suppress(*() if isinstance(self.metric, Metric) else (ValueError,))
 
     def _fit_without_tree(self, X: Any, y: Any) -> None:
         given: tuple[Any, Any] = self.algorithm, self.metric
@@ -60,18 +113,19 @@ class _Searching(BaseEstimator):
         limit = os.environ.get("OMP_NUM_THREADS", "")
         return int(limit) or None if limit.isdecimal() else None
 
-    def _prepared(self, X: Any) -> tuple[Index, Any] | None:
-        """The index and the queries for it, unless the search is scikit-learn's."""
+    def _search(self, X: Any, ask: Callable[[Index, Any], Any]) -> Any:
+        """`ask(index, queries)`, or None if the search is scikit-learn's."""
         check_is_fitted(self, "n_samples_fit_")
         if self.index_ is None:
             return None
         index = copy.copy(self.index_)
         index.threads = self._threads()
-        if X is None:
-            return index, None
-        rows = validate_data(self, X, accept_sparse="csr", reset=False)
-        rows = readable(self.metric, rows, self._sparse)
-        return None if rows is None else (index, rows)
+        if X is not None:
+            X = validate_data(self, X, accept_sparse="csr", reset=False)
+            X = _readable(self.metric, X, self._sparse)
+        with self._unless_refused():
+            return ask(index, X)
+        return None
 
 
 class _Nearest(_Searching):
@@ -79,11 +133,13 @@ class _Nearest(_Searching):
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """The nearest samples of each row of `X`, or of each sample with itself left out."""
-        k, prepared = self.n_neighbors if n_neighbors is None else n_neighbors, self._prepared(X)
+        check_is_fitted(self, "n_samples_fit_")
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
         possible = isinstance(k, int | np.integer) and 0 < k <= self.n_samples_fit_ - (X is None)
-        if prepared is None or not possible:  # scikit-learn words the error
+        found = self._search(X, lambda index, rows: index.knn(rows, k=k)) if possible else None
+        if found is None:  # scikit-learn also words the error for an impossible k
             return super().kneighbors(X, n_neighbors, return_distance)
-        distances, indices = prepared[0].knn(prepared[1], k=k)
+        distances, indices = found
         return (distances, indices) if return_distance else indices
 
 
@@ -95,15 +151,15 @@ class _Within(_Searching):
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> Any:
-        """The samples within a radius of each row of `X`. They always come nearest first."""
-        if (prepared := self._prepared(X)) is None:
+        """The samples within a radius of each row of `X`. Our search always sorts them."""
+        radius = self.radius if radius is None else radius
+        if (found := self._search(X, lambda index, rows: index.within(rows, radius))) is None:
             return super().radius_neighbors(X, radius, return_distance, sort_results)
-        found = prepared[0].within(prepared[1], self.radius if radius is None else radius)
         indices = _by_row(found.indices, found.offsets)
         return (_by_row(found.distances, found.offsets), indices) if return_distance else indices
 
 
-def _by_row(values: Array, offsets: Array) -> Array:
+def _by_row(values: NDArray[Any], offsets: NDArray[Any]) -> NDArray[Any]:
     rows = (values[start:stop] for start, stop in itertools.pairwise(offsets.tolist()))
     return np.fromiter(rows, object, len(offsets) - 1)
 

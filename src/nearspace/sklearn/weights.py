@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearspace.tables import learn_weights
-from nearspace.tables.scaling import spread_of
 
 
 class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -32,7 +32,7 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             self.weights_ = learn_weights(X, y[:, 0] if y.shape[1:] == (1,) else y, seed=self.seed)
         except ValueError as error:
             warnings.warn(f"{error}; the columns are only standardized", stacklevel=2)
-            self.weights_ = np.array([spread_of(x[:, None], "standard") for x in X.T]) ** -2.0
+            self.weights_ = StandardScaler().fit(X).scale_ ** -2.0
         return self
 
     def transform(self, X: Any) -> Any:
