@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -30,15 +30,20 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def holding(folder: Path) -> Iterator[None]:
-    """Keep other holders waiting. Files renamed in the block are on disk when it ends."""
-    import fcntl
+def holding(path: Path) -> Iterator[None]:
+    """Keep other holders of this path waiting. A rename to it is on disk when the block ends."""
+    from filelock import FileLock
 
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-        os.fsync(handle)
-    finally:
-        fcntl.flock(handle, fcntl.LOCK_UN)  # closing would leave it with a forked child
-        os.close(handle)
+    lock = path.with_name(f".{path.name:.50}.lock")
+    with FileLock(lock):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # on Windows the library deletes it
+                lock.unlink()  # a waiter sees that it is gone, and locks a new one
+    with suppress(PermissionError):  # Windows cannot open a folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

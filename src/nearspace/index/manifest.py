@@ -134,7 +134,7 @@ def drafting(path: Path, known: bytes | None = None, overwrite: bool = False) ->
     with ExitStack() as until_renamed, replacing(path) as scratch:
         with scratch.open("wb") as file:
             yield Draft(Writer(file))
-        until_renamed.enter_context(holding(scratch.parent))
+        until_renamed.enter_context(holding(path.resolve()))
         check_target(path, known, overwrite)
 
 

@@ -37,7 +37,8 @@ class ArrayRows:
     def piece(self, start: int, stop: int) -> Array:
         rows = np.array(self.array[start:stop], order="C", subok=np.ma.isMA(self.array))
         # A copy of a mapped array is a memmap that has no map, and mode "c" would lose its edits.
-        if (mapped := getattr(self.array, "_mmap", None)) is not None and self.array.mode != "c":
+        mapped = getattr(self.array, "_mmap", None)
+        if mapped is not None and self.array.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
             mapped.madvise(mmap.MADV_DONTNEED)
         return rows.reshape(len(rows), -1) if rows.ndim > 2 else rows
 
