@@ -12,7 +12,6 @@ from nearspace.errors import naming
 from nearspace.metrics.base import Embedding, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, choose
 from nearspace.metrics.matrix import distance_matrix, fault
-from nearspace.metrics.small import small_distance, small_matrix
 from nearspace.points import Points
 from nearspace.points.kinds import gathered
 from nearspace.stored import stored
@@ -138,10 +137,7 @@ def pairwise(
     array([[0., 5.],
            [5., 0.]])
     """
-    sites = x if y is None else y
-    if threads in (None, 1) and (distances := small_matrix(x, sites, metric)) is not None:
-        return distances
-    space = Space.of(sites, metric)
+    space = Space.of(x if y is None else y, metric)
     return space.matrix(space.points if y is None else space.read(x), threads)
 
 
@@ -151,8 +147,6 @@ def distance(a: Any, b: Any, metric: MetricLike = None) -> float:
     >>> distance([10, 20], [40, 60]), distance([10, 20], [40, 60], "manhattan")
     (50.0, 70.0)
     """
-    if (distances := small_distance(a, b, metric)) is not None:
-        return distances.item()  # type: ignore[no-any-return]
     if metric is None and has_names([a, b]):
         _require_numbers(as_table([a, b]))
     return float(pairwise([a], [b], metric, threads=1)[0, 0])

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from nearspace.metrics import Metric
-from nearspace.metrics.names import FACTORIES, parse
+from nearspace.metrics.choice import FACTORIES, parse
 
 VALUES = [
     *("0", "1", "-1", "2.5", "1e999", "-1e999", "1e-320", "9" * 400, "1j", "True", "None", "..."),

@@ -1,3 +1,6 @@
+import signal
+import traceback
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -173,3 +176,33 @@ def test_rows_of_one_column_are_their_text():
         assert ns.pairwise(rows, rows, "levenshtein").tolist() == [[0, 2], [2, 0]]
     with pytest.raises(ns.InvalidRowsError, match=r"row 1 is .* not text"):
         ns.pairwise([["pear"], ["peach", "plum"]], None, "levenshtein")
+
+
+@pytest.mark.parametrize("name", ["levenshtein", "indel"])
+def test_very_long_pairs_are_measured_a_wave_at_a_time(monkeypatch, name):
+    random = np.random.default_rng(0)
+    texts = ["".join(random.choice(list("acgt"), size)) for size in (5000, 9, 2600, 0)]
+    expected = ns.pairwise(texts, None, name)
+    monkeypatch.setattr(metrics.strings, "_MOST_CELLS", 1e6)
+    assert (ns.pairwise(texts, None, name) == expected).all()
+
+
+def test_ctrl_c_stops_a_distance_between_very_long_strings():
+    """Left alone it takes most of a minute, and the alarm would be seen only after that."""
+    a, b = ("".join(np.random.default_rng(seed).choice(list("acgt"), 1_500_000)) for seed in (0, 1))
+    ns.distance(a[:300_000], a[:300_000])  # compiles
+    stopped_in = []
+
+    def interrupt(number, frame):
+        stopped_in.extend(each.name for each in traceback.extract_stack(frame))
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ns.distance(a, b)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+    assert "in_band" in stopped_in  # in the middle of the table

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.axioms.checking import AXIOMS, check
+from nearspace.axioms import AXIOMS, check
 from nearspace.diagnose.columns import column_count
 from nearspace.diagnose.study import PER_ROW, Finding, NotMeasurableError, Options, Study, amount
 from nearspace.metrics import MetricLike

@@ -26,7 +26,6 @@ from nearspace.diagnose.forecasts import SearchCosts, search_costs
 from nearspace.diagnose.neighborhoods import Copies, Dimensions, Hubs, dimensions, duplicates, hubs
 from nearspace.diagnose.relevance import Relevance, irrelevant_features
 from nearspace.diagnose.study import Finding, NotMeasurableError, Study
-from nearspace.metrics import Metric
 from nearspace.metrics.declared import Declared
 from nearspace.metrics.function import Function
 from nearspace.metrics.minkowski import Minkowski
@@ -115,7 +114,7 @@ def _run(
     return found, skipped
 
 
-def _name_of(metric: Metric) -> str:
+def _name_of(metric: object) -> str:
     if isinstance(metric, Mixed):
         return "mixed-column"
     if isinstance(metric, Function):

@@ -7,7 +7,7 @@ from nearspace.metrics.base import Axioms, Metric
 from nearspace.metrics.choice import MetricLike
 from nearspace.metrics.columnwise import braycurtis, canberra, weighted_jaccard
 from nearspace.metrics.combination import maximum, product, weighted_sum
-from nearspace.metrics.declared import declare
+from nearspace.metrics.declared import Witness, declare
 from nearspace.metrics.distributions import hellinger, jensenshannon
 from nearspace.metrics.graph import shortest_path
 from nearspace.metrics.groups import edit, hausdorff
@@ -18,10 +18,15 @@ from nearspace.metrics.sets import dice, hamming, jaccard, qgram, symmetric_diff
 from nearspace.metrics.sphere import angular, correlation, cosine, great_circle, haversine
 from nearspace.metrics.steinhaus import steinhaus
 from nearspace.metrics.strings import damerau, indel, levenshtein, osa
-from nearspace.metrics.symmetrized import symmetrize
-from nearspace.metrics.transforms import bounded, scaled, schoenberg, snowflake, transform
+from nearspace.metrics.transforms import (
+    bounded,
+    scaled,
+    schoenberg,
+    snowflake,
+    symmetrize,
+    transform,
+)
 from nearspace.metrics.uniform import uniform
-from nearspace.metrics.witnesses import Witness
 
 if TYPE_CHECKING:
     from nearspace.axioms import Classes, Report, check, closure, snowflake_power, zero_classes

@@ -2,14 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from nearspace._jit import Array
 from nearspace.points import Points
 from nearspace.stored import stored
 
 SLACK = 1 + 1e-9  # a bound is widened by this factor, far beyond any rounding, before it prunes
+FEW_ROUNDINGS = 1e-15  # the relative error of nine operations in float64, at 1.1e-16 each
 
 
 @stored("metrics.Axioms")
@@ -71,6 +73,24 @@ class Embedding:
         return self.nearly_equal or self.most < math.inf
 
 
+class Tile(NamedTuple):
+    """The queries from `top` up to `bottom`, against the sites from `left` up to `right`."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+
+class Filler(NamedTuple):
+    """`fill` gives the ruler's own numbers, or NaN, and says whether it left any NaN."""
+
+    fill: Callable[[Tile, Array], bool] | None  # None leaves every pair to the ruler
+    rows: int  # of a tile
+    columns: int
+    mirrors: bool = False  # whether copying a distance across the diagonal is exact, and quicker
+
+
 class Metric(ABC):
     """A distance. Subclasses are frozen dataclasses of plain values, arrays and other metrics."""
 
@@ -91,14 +111,10 @@ class Metric(ABC):
         return False
 
     def __add__(self, other: Any) -> "Metric":
-        from nearspace.metrics.combination import weighted_sum
-
-        return self if other == 0 else weighted_sum([self, other])  # `sum` starts from 0
+        return self if other == 0 else FACTORIES["weighted_sum"]([self, other])  # `sum` adds to 0
 
     def __mul__(self, factor: float) -> "Metric":
-        from nearspace.metrics.transforms import scaled
-
-        return scaled(self, factor)
+        return FACTORIES["scaled"](self, factor)
 
     def __truediv__(self, divisor: float) -> "Metric":
         return self * (1 / divisor)
@@ -120,9 +136,37 @@ class Metric(ABC):
         """Roughly the nanoseconds that one distance takes, from the sizes of the items."""
         return 50.0
 
+    def filler(self, ruler: Any, sites: Any, queries: Any) -> Filler | None:
+        """A quicker way to all the distances of this ruler than one at a time, if there is one."""
+        return None
+
+    @property
+    def scans_in_tiles(self) -> bool:
+        """Whether the filler saves a scan more than a cutoff on each distance does."""
+        return False
+
+    @property
+    def exactly_symmetric(self) -> bool:
+        """Whether a distance is known to be the same both ways, to the last bit."""
+        return False
+
     def embedding(self, sites: Any) -> Embedding | None:
         return None
 
     def coordinates(self, points: Any) -> Array:
         """A C-ordered float row for each item. Needed only with an `embedding`."""
         raise NotImplementedError
+
+
+Factory = TypeVar("Factory", bound=Callable[..., Metric])
+FACTORIES: dict[str, Callable[..., Metric]] = {}
+
+
+def named(*aliases: str) -> Callable[[Factory], Factory]:
+    """Register a function that makes a metric, under its own name and these others."""
+
+    def register(factory: Factory) -> Factory:
+        FACTORIES.update(dict.fromkeys((factory.__name__, *aliases), factory))
+        return factory
+
+    return register

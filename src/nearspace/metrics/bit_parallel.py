@@ -1,4 +1,4 @@
-"""Edit-distance recurrences that advance 64 cells of a column at once.
+"""Edit distances by recurrences that advance 64 cells of a column at once.
 
 The query is cut into stripes of 64 characters. A state holds the bits where the stripe's column
 steps up and where it steps down; `match` has the bits whose character is the site's next one; and
@@ -6,14 +6,43 @@ steps up and where it steps down; `match` has the bits whose character is the si
 each lane. With no match and no carry, a step leaves the first state as it is.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nearspace._jit import inline, record
-from nearspace._jit.vectors import popcount
+from nearspace._jit import Array, aligned, inline, record
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    lane_numbers,
+    load,
+    popcount,
+    shift_in,
+    splat,
+    store,
+    where,
+)
+from nearspace.points.ragged import Ragged, Runs
 
 STRIPE = 64
+WAVE = 8  # stripes that advance together
+_LONG = 3 * WAVE * STRIPE  # characters, beyond which a narrow band is worth a try
+_NARROW = 128  # edits
+_PLACES = 32  # that are compared at once
+
+
+class Recurrence(Protocol):
+    @property
+    def substitutes(self) -> bool: ...
+
+    def begin(self, zero: Any) -> Any:
+        """The state before the site's first character, and the carry into the first stripe."""
+
+    def step(self, state: Any, match: int, carry: int) -> Any:
+        """The state after one more character, and the carry into the next stripe."""
+
+    def score(self, rise: int, query_size: int, site_size: int) -> int:
+        """The distance, from how much the last column rises."""
 
 
 @inline
@@ -40,7 +69,7 @@ def diagonals(size: int, length: int, edits: int) -> tuple[int, int]:
 
 
 @inline
-def farthest(rule: Any, size: int, length: int) -> int:
+def farthest(rule: Recurrence, size: int, length: int) -> int:
     """The most edits between strings of these sizes."""
     return max(size, length) if rule.substitutes else size + length
 
@@ -67,7 +96,6 @@ class Edits(NamedTuple):
     substitutes: bool = True
 
     def begin(self, zero: Any) -> Any:
-        """The state before the site's first character, and the carry into the first stripe."""
         return (zero - 1, zero), 1
 
     def step(self, state: Any, match: int, carry: int) -> Any:
@@ -143,3 +171,157 @@ class GappedSwaps(NamedTuple):
 
     def score(self, rise: int, query_size: int, site_size: int) -> int:
         return site_size + rise
+
+
+@inline
+def pair_cost(aligns: bool, size: float, length: float) -> float:
+    """The nanoseconds from a query of this size to a site of this length, with no cutoff."""
+    if not aligns:
+        return 8 + 0.08 * length
+    return 8 + length * (2.5 if size <= STRIPE else 9.0 * (size // (WAVE * STRIPE) + 1))
+
+
+@record
+class Pattern(NamedTuple):
+    """For each character, the bits of the places where a query has it. Each query has a lane."""
+
+    queries: Runs
+    slots: Array  # each character's row of `masks`; 0, which is empty, if the queries lack it
+    masks: Array  # a column for each stripe and lane
+    held: Array  # for each lane its query, or -1
+
+    def hold(self, query: int) -> None:
+        if self.held[0] != query:
+            self.release()
+            self.held[0] = query
+            self.mark()
+
+    def slot(self, position: int) -> int:
+        return min(self.queries.at(position), len(self.slots) - 1)  # no site has the last character
+
+    def release(self) -> None:
+        for query in self.held:
+            if query >= 0:
+                for position in range(self.queries.start(query), self.queries.start(query + 1)):
+                    store(self.slots, self.slot(position), np.int32(0))
+
+    def mark(self) -> None:
+        """Set the bits of the held queries, of which the last is longest."""
+        lanes, used = len(self.held), 0
+        stripes = (self.queries.size(self.held[lanes - 1]) + STRIPE - 1) >> 6
+        for lane in range(lanes):
+            start = self.queries.start(self.held[lane])
+            for place in range(self.queries.size(self.held[lane])):
+                code = self.slot(start + place)
+                if load(self.slots, code, 0.0) == 0:
+                    used += 1
+                    store(self.slots, code, np.int32(used))
+                    for column in range(stripes * lanes):
+                        store(self.masks, self.row(code) + column, np.int64(0))
+                cell = self.row(code) + (place >> 6) * lanes + lane
+                store(self.masks, cell, load(self.masks, cell, 0.0) | np.int64(1) << (place & 63))
+
+    def row(self, code: int) -> int:
+        return load(self.slots, code, 0.0) * self.masks.shape[1]  # type: ignore[no-any-return]
+
+    def staggered(self, rows: tuple[int, ...], first: int) -> Vector:
+        """In lane i, the match of stripe `first + i` from the row of that lane."""
+        match = splat(np.int64(0), WAVE)
+        for lane in range(WAVE):
+            match = where(
+                lane_numbers(WAVE) == lane, load(self.masks, rows[lane] + first, WAVE), match
+            )
+        return match
+
+
+def new_pattern(sites: Ragged, queries: Runs, longest: int, lanes: int = 1) -> Pattern:
+    slots, columns = np.zeros(sites.code_limit + 1, np.int32), (longest // STRIPE + 1) * lanes
+    shape = min(longest * lanes, len(slots)) + 1, columns + -columns % WAVE
+    return Pattern(queries, slots, aligned(shape, np.int64), np.full(lanes, -1))
+
+
+@record
+class AlignmentRuler(NamedTuple):
+    rule: Recurrence
+    sites: Runs
+    pattern: Pattern
+    carries: Array  # one for each character of a site, after WAVE spare ones
+
+    def focus(self, query: int) -> int:
+        self.pattern.hold(query)
+        return self.pattern.queries.size(query)
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, size: int, site: int, cutoff: float) -> float:
+        start, length = self.sites.start(site), self.sites.size(site)
+        if size == 0 or length == 0 or abs(size - length) > cutoff:
+            return float(abs(size - length))
+        if size <= STRIPE:
+            state, edge = self.rule.begin(np.int64(0))
+            for position in range(start, start + length):
+                match = load(self.pattern.masks, self.pattern.row(self.sites.at(position)), 0.0)
+                state = self.rule.step(state, match, edge)[0]
+            return float(self.rule.score(climb(state[0], state[1], size), size, length))
+        most = int(min(cutoff, farthest(self.rule, size, length)))
+        edits = min(most, abs(size - length) + _NARROW) if size > _LONG else most
+        while True:
+            found = self.in_band(size, site, edits)
+            if found <= edits or edits == most:
+                return float(found)
+            edits = most = min(most, found)
+
+    def in_band(self, size: int, site: int, edits: int) -> int:
+        """The distance if it is at most `edits`, and otherwise no less than the distance."""
+        length, rise, known = self.sites.size(site), 0, 0
+        low, high = diagonals(size, length, edits)
+        for top in range(0, size, WAVE * STRIPE):
+            left, right = max(top + low, 0), min(top + WAVE * STRIPE + high, length)
+            rise += self.wave(size, self.sites.start(site), top, (left, right), known)
+            known = right
+        return self.rule.score(rise, size, length)
+
+    def wave(self, size: int, start: int, top: int, places: tuple[int, int], known: int) -> int:
+        """How much the last of these columns rises in the stripes from row `top` on.
+
+        Each stripe runs one place behind the one above, whose carry it needs. The carries into
+        the first are `known` up to that place.
+        """
+        (left, right), carry = places, splat(np.int64(0), WAVE)
+        state, edge = self.rule.begin(carry)
+        rise, rows = 0, (0, 0, 0, 0, 0, 0, 0, 0)
+        for place in range(left, right + min(WAVE - 1, (size - top - 1) >> 6)):
+            row = self.pattern.row(self.sites.at(start + place)) if place < right else 0
+            rows = (row,) + rows[:-1]  # noqa: RUF005
+            entering = load(self.carries, place + WAVE, 0.0) if place < known else edge
+            carry = shift_in(carry, splat(np.int64(entering), WAVE))
+            state, carry = self.rule.step(state, self.pattern.staggered(rows, top >> 6), carry)
+            store(self.carries, place + 1, carry[WAVE - 1])
+            done = place + 1 - right
+            if done >= 0:
+                rise += climb(state[0][done], state[1][done], size - top - done * STRIPE)
+        return rise
+
+
+@record
+class MismatchRuler(NamedTuple):
+    sites: Runs
+    queries: Runs
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        size, length = self.queries.size(query), self.sites.size(site)
+        ours, theirs, same = self.queries.start(query), self.sites.start(site), 0
+        shared = min(size, length)
+        for place in range(0, shared - _PLACES + 1, _PLACES):
+            letters = load(self.queries.codes, ours + place, _PLACES)
+            same += popcount(bits(letters == load(self.sites.codes, theirs + place, _PLACES)))
+        for place in range(shared - shared % _PLACES, shared):
+            same += self.queries.at(ours + place) == self.sites.at(theirs + place)
+        return float(max(size, length) - same)

@@ -9,13 +9,18 @@ import numpy as np
 from nearspace._jit import inline, record
 from nearspace._jit.vectors import Vector, maximum, splat, sum_lanes, where
 from nearspace.errors import refuse_cells
-from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
-from nearspace.metrics.names import named
-from nearspace.metrics.norms import LANES, Rows
+from nearspace.metrics.base import METRIC, Axioms, Filler, Metric, Ruler, named
+from nearspace.metrics.bulk.panels import formula_filler
+from nearspace.metrics.norms import LANES, LARGEST_TERM, Formula, Rows
+from nearspace.metrics.sparse import (
+    OnSparse,
+    SparseColumnRuler,
+    merge_of,
+)
 from nearspace.points import Dense, read_dense
+from nearspace.points.kinds import holds_sparse_rows
+from nearspace.points.sparse import Sparse
 from nearspace.stored import stored
-
-_LARGEST = 1e290  # sums of smaller numbers cannot overflow
 
 
 @inline
@@ -46,7 +51,11 @@ class Canberra(NamedTuple):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return abs(a - b) / maximum(abs(a) + abs(b), 5e-324), a
 
-    value, divides = Mismatches.value, Mismatches.divides  # type: ignore[misc]
+    def value(self, top: float, bottom: float) -> float:
+        return top
+
+    def divides(self) -> bool:
+        return False
 
 
 @record
@@ -70,10 +79,14 @@ class WeightedJaccard(NamedTuple):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return abs(a - b), maximum(a, b)
 
-    value, divides = BrayCurtis.value, BrayCurtis.divides  # type: ignore[misc]
+    def value(self, top: float, bottom: float) -> float:
+        return ratio(top, bottom)
+
+    def divides(self) -> bool:
+        return True
 
 
-FORMULAS = {
+FORMULAS: dict[str, Formula] = {
     "hamming": Mismatches(),
     "canberra": Canberra(),
     "braycurtis": BrayCurtis(),
@@ -83,7 +96,7 @@ FORMULAS = {
 
 @record
 class ColumnRuler(NamedTuple):
-    formula: Any
+    formula: Formula
     sites: Rows
     queries: Rows
 
@@ -93,7 +106,7 @@ class ColumnRuler(NamedTuple):
     def span(self, distance: float) -> float:
         return distance
 
-    def terms(self, query: int, site: int, column: int, lanes: Any) -> Any:
+    def terms(self, query: int, site: int, column: int, lanes: Any) -> tuple[Vector, Vector]:
         width = self.sites.values.shape[1]
         ours = self.queries.at(query, query * width + column, lanes)
         return self.formula.terms(ours, self.sites.at(site, site * width + column, lanes))
@@ -111,7 +124,7 @@ class ColumnRuler(NamedTuple):
         for column in range(whole, width):
             more, also = self.terms(query, site, column, 0.0)
             top, bottom = top + more, bottom + also
-        return self.formula.value(top, bottom)  # type: ignore[no-any-return]
+        return self.formula.value(top, bottom)
 
 
 @stored("metrics.Columnwise")
@@ -120,17 +133,22 @@ class Columnwise(Metric):
     form: str
 
     fault = "is undefined: the rows' sum is zero"
+    scans_in_tiles = True
+    by_product = False
 
     @property
     def axioms(self) -> Axioms:
         return METRIC._replace(triangle=self.form != "braycurtis")
 
+    def fit(self, data: Any) -> Metric:
+        return OnSparse(self) if holds_sparse_rows(data) else self
+
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         points = read_dense(data, like)
         values = points.values
         wide = self.form != "hamming" and values.dtype == np.float64
-        if wide and max(values.max(initial=0), -values.min(initial=0)) > _LARGEST:
-            refuse_cells(values, np.abs(values) > _LARGEST, "rescale the data")
+        if wide and max(values.max(initial=0), -values.min(initial=0)) > LARGEST_TERM:
+            refuse_cells(values, np.abs(values) > LARGEST_TERM, "rescale the data")
         if self.form == "weighted_jaccard":
             refuse_cells(values, values < 0, "amounts cannot be negative")
         return points
@@ -138,8 +156,18 @@ class Columnwise(Metric):
     def ruler(self, sites: Dense, queries: Dense) -> Ruler:
         return ColumnRuler(FORMULAS[self.form], Rows(sites.values), Rows(queries.values))
 
+    def filler(self, ruler: ColumnRuler, sites: Dense, queries: Dense) -> Filler | None:
+        return formula_filler(*ruler)
+
     def cost(self, sites: Dense) -> float:
         return 5 + sites.columns * (0.4 if self.form == "canberra" else 0.2)
+
+    def prepare_sparse(self, rows: Sparse) -> None:
+        if self.form == "weighted_jaccard":
+            rows.refuse(rows.amounts < 0, "amounts cannot be negative")
+
+    def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
+        return SparseColumnRuler(merge_of(sites, queries), FORMULAS[self.form])
 
 
 @named()

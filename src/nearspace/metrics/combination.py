@@ -3,23 +3,102 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array
+from nearspace._jit import Array, record
+from nearspace._jit.vectors import power
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.base import FEW_ROUNDINGS, SLACK, Axioms, Embedding, Metric, Ruler, named
 from nearspace.metrics.choice import MetricLike, as_metric, choose
-from nearspace.metrics.joins import joined
 from nearspace.metrics.minkowski import nearest_norm
-from nearspace.metrics.names import named
-from nearspace.metrics.transforms import Curved
+from nearspace.metrics.transforms import Curved, CurveRuler, Scale
 from nearspace.points import Points
-from nearspace.points.fields import Field, as_field, as_records, record_depth, select_field
-from nearspace.points.records import Records
+from nearspace.points.records import (
+    Field,
+    Records,
+    as_field,
+    as_records,
+    record_depth,
+    select_field,
+)
 from nearspace.stored import stored
+
+
+@record
+class Join(NamedTuple):
+    p: float
+
+    def of(self, a: float, b: float) -> float:
+        if self.p == 1:
+            return a + b
+        if self.p == 2 and 1e-140 < a + b < 1e140:  # the squares stay within float64's range
+            return math.sqrt(a * a + b * b)
+        small, large = min(a, b), max(a, b)
+        if self.p == math.inf or small == 0 or large == math.inf:
+            return large
+        return large * power(1 + power(small / large, self.p), 1 / self.p)  # type: ignore[no-any-return]
+
+    def room(self, cutoff: float, used: float) -> float:
+        """Beyond this, a second distance takes the total past `cutoff`."""
+        return cutoff * SLACK - used if self.p == 1 and used < math.inf else cutoff
+
+
+@record
+class JoinedRuler(NamedTuple):
+    first: Ruler
+    second: Ruler
+    join: Join
+
+    def focus(self, query: int) -> Any:
+        return self.first.focus(query), self.second.focus(query)
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+        first = self.first.distance(probe[0], site, cutoff)
+        if not first <= cutoff:
+            return first
+        second = self.second.distance(probe[1], site, self.join.room(cutoff, first))
+        total = self.join.of(first, second)
+        overflowed = total == math.inf and max(first, second) < math.inf
+        return math.nan if overflowed or second != second else total
+
+
+@record
+class TermRuler(NamedTuple):
+    """One part times its factor. It is its own base, whatever the part's is."""
+
+    scaled: CurveRuler
+
+    def focus(self, query: int) -> Any:
+        return self.scaled.focus(query)
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+        return self.scaled.distance(probe, site, cutoff)
+
+
+def joined(rulers: Sequence[Ruler], factors: Sequence[float], p: float) -> Ruler:
+    """A balanced tree, so that many parts nest only a few levels deep."""
+    terms = [
+        CurveRuler(ruler, Scale(factor)) for ruler, factor in zip(rulers, factors, strict=True)
+    ]
+    return TermRuler(terms[0]) if len(terms) == 1 else _tree(terms, Join(p))
+
+
+def _tree(terms: Sequence[Ruler], join: Join) -> Ruler:
+    half = len(terms) // 2
+    return (
+        JoinedRuler(_tree(terms[:half], join), _tree(terms[half:], join), join)
+        if half
+        else terms[0]
+    )
 
 
 @stored("metrics.Part")
@@ -120,7 +199,7 @@ class Combination(Metric):
         if not (embedded := self._embedded(sites)):
             return None
         least = min(len(embedded) ** (1 / self.p - 1 / self._norm), 1.0)
-        noise = 1e-15 + sum(embedding.noise for *_, embedding in embedded)
+        noise = FEW_ROUNDINGS + sum(embedding.noise for *_, embedding in embedded)
         return Embedding(self._norm, least, math.inf, noise)
 
     def coordinates(self, points: Records) -> Array:

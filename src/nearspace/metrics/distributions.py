@@ -9,19 +9,27 @@ import numpy as np
 from nearspace._jit import Array, inline, record
 from nearspace._jit.vectors import Vector, convert, maximum, reinterpret, where
 from nearspace.errors import InvalidRowsError, refuse_cells
-from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.base import (
+    FEW_ROUNDINGS,
+    PSEUDOMETRIC,
+    Axioms,
+    Embedding,
+    Filler,
+    Metric,
+    Ruler,
+    named,
+)
+from nearspace.metrics.bulk.panels import formula_filler
 from nearspace.metrics.columnwise import ColumnRuler
-from nearspace.metrics.curves import CurveRuler, Scale
-from nearspace.metrics.names import named
-from nearspace.metrics.norms import Rows
+from nearspace.metrics.norms import LARGEST_TERM, Rows
 from nearspace.metrics.sphere import OnUnitVectors
+from nearspace.metrics.transforms import CurveRuler, Scale
 from nearspace.points import Dense
 from nearspace.points.dense import read_vectors
 from nearspace.stored import stored
 
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _LOG_2 = math.log(2)
-_LARGEST = 1e290  # sums of smaller numbers cannot overflow
 
 
 @inline
@@ -72,7 +80,7 @@ def _shares(data: Any, like: Dense | None) -> Array:
     values = read_vectors(data, like).values.astype(np.float64, copy=False)
     if values.min(initial=0) < 0:
         refuse_cells(values, values < 0, "a distribution has no negative share")
-    if values.max(initial=0) > _LARGEST:  # a power of two divides without rounding
+    if values.max(initial=0) > LARGEST_TERM:  # a power of two divides without rounding
         values = np.ldexp(values, -np.frexp(values.max(axis=1, keepdims=True))[1])
     totals = values.sum(axis=1, keepdims=True)
     if len(rows := np.flatnonzero(totals == 0)):
@@ -100,6 +108,8 @@ class Hellinger(OnUnitVectors):
 class JensenShannon(Metric):
     unit: float = 1.0  # the natural logarithm of the base
 
+    scans_in_tiles = True
+
     @property
     def axioms(self) -> Axioms:
         return PSEUDOMETRIC
@@ -110,13 +120,16 @@ class JensenShannon(Metric):
     def ruler(self, sites: Dense, queries: Dense) -> Ruler:
         return ColumnRuler(Divergence(0.25 / self.unit), Rows(sites.values), Rows(queries.values))
 
+    def filler(self, ruler: ColumnRuler, sites: Dense, queries: Dense) -> Filler | None:
+        return formula_filler(*ruler)
+
     def cost(self, sites: Dense) -> float:
         return 10 + 3.0 * sites.columns
 
     def embedding(self, sites: Dense) -> Embedding:
         """Term by term, the divergence is from log 2 to 1 times the squared Hellinger distance."""
         most = math.sqrt(0.5 / self.unit)
-        return Embedding(2.0, most * math.sqrt(_LOG_2), most, 1e-15)
+        return Embedding(2.0, most * math.sqrt(_LOG_2), most, FEW_ROUNDINGS)
 
     def coordinates(self, points: Dense) -> Array:
         return np.asarray(np.sqrt(points.values))

@@ -1,20 +1,24 @@
-"""The user's own function as a distance."""
+"""The user's own function as a distance, and how compiled searches call back into Python."""
 
+import contextlib
 import functools
 import inspect
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, compile_for, is_jitted, record
+from nearspace._jit import Array, compile_for, compiles, is_jitted, record
 from nearspace.errors import refuse_cells
-from nearspace.metrics.base import Axioms, Metric, Ruler
+from nearspace.metrics.base import Axioms, Filler, Metric, Ruler, Tile
 from nearspace.points.objects import Objects, Tensors, holds_numbers, read_objects, read_tensors
 from nearspace.stored import stored
+
+_TOO_FEW_TO_COMPILE = 64  # sites
+_SPAN = -1  # in the place of a query
 
 
 @record
@@ -77,6 +81,14 @@ class Function(Metric):
         function = functools.partial(self.function) if threaded else self.function
         return FunctionRuler(function, sites.items, queries.items)
 
+    def filler(self, ruler: FunctionRuler, sites: Any, queries: Any) -> Filler | None:
+        def fill(tile: Tile, distances: Array) -> bool:
+            for query in range(tile.top, tile.bottom):
+                distances[query] = call_on_each(ruler, query, ruler.sites)
+            return bool(np.isnan(distances[tile.top : tile.bottom]).any())
+
+        return None if compiles(ruler) else Filler(fill, 1, len(sites))
+
     def cost(self, sites: Any) -> float:
         return 5.0 + math.prod(sites.items.shape[1:]) if self.compiled else 2000.0
 
@@ -118,3 +130,52 @@ def _starts_threads(function: Any, seen: set[Any]) -> bool:
     callees = (*names.globals.values(), *names.nonlocals.values())
     parallel = bool(function.targetoptions.get("parallel"))
     return parallel or any(_starts_threads(callee, seen) for callee in callees)
+
+
+@record
+class Relay(NamedTuple):
+    """Once the ruler has raised an exception, every distance is NaN."""
+
+    callback: Any
+    request: Array  # a query and a site
+    number: Array  # the cutoff, and then the answer
+    own_base: bool  # whether a distance is its own span
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return distance if self.own_base else self.distance(_SPAN, 0, distance)
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        self.request[0], self.request[1], self.number[0] = query, site, cutoff
+        return float(self.number[0]) if self.callback.resume() else math.nan
+
+
+@contextlib.contextmanager
+def relayed(ruler: Ruler, sites: int, own_base: bool) -> Iterator[Ruler]:
+    """The ruler itself if it compiles or is for few sites, and otherwise a relay to it."""
+    if compiles(ruler) or not compiles(0) or sites <= _TOO_FEW_TO_COMPILE:
+        yield ruler
+        return
+    from nearspace._jit.callback import resumable
+
+    request, number = np.zeros(2, np.int64), np.zeros(1)
+    with (
+        resumable(_answers(ruler, request.data, number.data)) as callback,
+        np.errstate(all="ignore"),
+    ):
+        yield Relay(callback, request, number, own_base)
+
+
+def _answers(ruler: Ruler, request: Any, number: Any) -> Iterator[None]:
+    focused, probe, distance = _SPAN, None, ruler.distance
+    while True:
+        query = request[0]
+        if query == _SPAN:
+            number[0] = ruler.span(number[0])
+        else:
+            if query != focused:
+                focused, probe = query, ruler.focus(query)
+            number[0] = distance(probe, request[1], number[0])
+        yield

@@ -8,8 +8,9 @@ import numpy as np
 
 from nearspace._jit import Array, record
 from nearspace.metrics.base import Axioms, Metric, Ruler
+from nearspace.metrics.norms import LARGEST_TERM
 from nearspace.points import Dense
-from nearspace.points.ids import read_ids
+from nearspace.points.dense import read_ids
 from nearspace.points.kinds import is_sparse
 from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Sparse, read_sparse
@@ -149,7 +150,7 @@ def shortest_path(graph: Any, *, directed: bool = False) -> ShortestPath:
         raise ValueError(f"a graph is a square matrix of edge lengths, not of shape {graph.shape}")
     checked = read_sparse(coo_array(graph))
     checked.refuse(checked.amounts < 0, "an edge's length cannot be negative")
-    checked.refuse(checked.amounts > 1e290, "rescale the lengths")
+    checked.refuse(checked.amounts > LARGEST_TERM, "rescale the lengths")
     links = coo_array(graph).tocsr().tocoo()
     tails, heads, lengths = links.row, links.col, links.data.astype(np.float64)
     if not directed:

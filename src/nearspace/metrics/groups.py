@@ -8,9 +8,8 @@ import numpy as np
 
 from nearspace._jit import Array, inline, record
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import Axioms, Metric, Ruler
+from nearspace.metrics.base import Axioms, Metric, Ruler, named
 from nearspace.metrics.choice import MetricLike, as_metric, choose
-from nearspace.metrics.names import named
 from nearspace.metrics.transforms import positive
 from nearspace.metrics.uniform import TokenEdits, Uniform
 from nearspace.points.kinds import depth_of, items_of

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, aligned, record, unrolled
 from nearspace._jit.vectors import load, splat, store
-from nearspace.metrics.base import METRIC, Axioms, Embedding, Metric, Ruler
-from nearspace.metrics.names import named
+from nearspace.metrics.base import FEW_ROUNDINGS, METRIC, Axioms, Embedding, Metric, Ruler, named
 from nearspace.metrics.norms import Length, NormRuler, Rows, Squares
 from nearspace.points import Dense, read_dense
 from nearspace.stored import stored
@@ -94,7 +93,9 @@ class Mahalanobis(Metric):
     def embedding(self, sites: Dense) -> Embedding:
         assert self.whitening is not None
         rows = self.whitening / np.abs(self.whitening).max(axis=1, keepdims=True)
-        noise = 1e-15 * len(rows) ** 1.5 * float(np.linalg.cond(rows))
+        # A coordinate is a sum of n products. It errs by n roundings of the sum of their sizes,
+        # which is at most the result's length times the root of n times the condition number.
+        noise = FEW_ROUNDINGS * len(rows) ** 1.5 * float(np.linalg.cond(rows))
         return Embedding(2.0, noise=noise)
 
     def coordinates(self, points: Dense) -> Array:

@@ -1,7 +1,6 @@
 """All the distances between two sets of points."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,27 +8,12 @@ from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
 from nearspace._jit.vectors import load, store
 from nearspace.errors import DistanceError
 from nearspace.limits import require_room
-from nearspace.metrics.base import Metric, Ruler
-from nearspace.metrics.bulk.alignment import alignment_cost, alignment_filler
-from nearspace.metrics.bulk.convoys import convoy_cost, convoy_filler
+from nearspace.metrics.base import Filler, Metric, Ruler, Tile
 from nearspace.metrics.bulk.counters import BLOCK
-from nearspace.metrics.bulk.panels import panel_filler
-from nearspace.metrics.bulk.products import product_filler
-from nearspace.metrics.bulk.tiles import Filler, Tile
-from nearspace.metrics.columnwise import ColumnRuler
-from nearspace.metrics.function import Function, call_on_each
-from nearspace.metrics.norms import NormRuler
-from nearspace.metrics.sparse import OnSparse
-from nearspace.metrics.sparse_rulers import ProductRuler
-from nearspace.metrics.string_rulers import AlignmentRuler, pair_cost
-from nearspace.metrics.strings import EditCount
 from nearspace.points import Points
-from nearspace.points.ragged import Ragged
 
 _TILE_NANOSECONDS = 5e5
-_WORTH_BULK_NANOSECONDS = 8e4
-_FEWEST_QUERIES, _FEWEST_SITES = 4, 12
-_SYMMETRIC = EditCount, OnSparse  # to the last bit
+_WORTH_BULK_NANOSECONDS = 8e4  # a smaller job is not made to wait for a filler to compile
 
 
 def fault(metric: Metric, query: int, site: int) -> ValueError:
@@ -52,7 +36,7 @@ def raw_matrix(
 ) -> tuple[Array, bool]:
     """The distances, with NaN for each fault, and whether there is any."""
     # Preparing a query, or a block of sites, pays only for many sites.
-    if isinstance(metric, _SYMMETRIC) and 4 * len(sites) < min(len(queries), BLOCK):
+    if metric.exactly_symmetric and 4 * len(sites) < min(len(queries), BLOCK):
         distances, faulty = _tiled_matrix(metric, queries, sites, threads)
         return np.ascontiguousarray(distances.T), faulty
     return _tiled_matrix(metric, sites, queries, threads)
@@ -66,7 +50,6 @@ def _tiled_matrix(
     spare = [metric.ruler(sites, queries)]  # making one may take as long as a tile
     bulk, rows, columns, mirrors = _filler(metric, spare[0], sites, queries)
     mirrored = mirrors and sites is queries
-    fill = _call if isinstance(metric, Function) and not metric.compiled else _fill
     across = -(-len(sites) // columns)
 
     def work(start: int, stop: int) -> None:
@@ -79,7 +62,7 @@ def _tiled_matrix(
             right = min(left + columns, len(sites))
             tile = Tile(top, min(top + rows, right if mirrored else len(queries)), left, right)
             if tile.top < tile.bottom and (bulk is None or bulk(tile, distances)):
-                faults.append(fill(ruler, tile, bulk is None, distances))
+                faults.append(_fill(ruler, tile, bulk is None, distances))
             if mirrored:
                 _mirror(tile, distances)
         spare.append(ruler)
@@ -92,39 +75,13 @@ def _tiled_matrix(
 
 def _filler(metric: Metric, ruler: Ruler, sites: Points, queries: Points) -> Filler:
     cost = metric.cost(sites)
-    worth_bulk = cost * len(sites) * len(queries) > _WORTH_BULK_NANOSECONDS and compiles(ruler)
-    if worth_bulk and (filler := _bulk_filler(metric, ruler, sites, queries)):
+    worth_bulk = cost * len(sites) * len(queries) > _WORTH_BULK_NANOSECONDS and compiles(0)
+    if worth_bulk and (filler := metric.filler(ruler, sites, queries)):
         return filler
-    if sites is queries and isinstance(metric, _SYMMETRIC):
+    if sites is queries and metric.exactly_symmetric:
         side = int(math.sqrt(_TILE_NANOSECONDS / cost)) + 1
         return Filler(None, side, side, mirrors=len(sites) > side)
     return Filler(None, int(_TILE_NANOSECONDS / (cost * len(sites) + 1)) + 1, len(sites) or 1)
-
-
-def _bulk_filler(metric: Metric, ruler: Any, sites: Any, queries: Any) -> Filler | None:
-    if isinstance(metric, EditCount):
-        return _edit_filler(metric, ruler, sites, queries.coded_like(sites))
-    if len(queries) < _FEWEST_QUERIES or len(sites) < _FEWEST_SITES:
-        return None
-    if isinstance(ruler, ProductRuler):
-        return product_filler(ruler)
-    plain = isinstance(ruler, ColumnRuler) or (isinstance(ruler, NormRuler) and ruler.box is None)
-    return panel_filler(ruler) if plain and len(queries) >= _FEWEST_SITES else None
-
-
-def _edit_filler(metric: EditCount, ruler: Any, sites: Ragged, queries: Ragged) -> Filler | None:
-    aligns = isinstance(ruler, AlignmentRuler)
-    singly = len(sites) * len(queries) * pair_cost(aligns, queries.mean_size, sites.mean_size)
-    in_blocks = alignment_cost(metric.form, sites, queries)
-    if aligns and convoy_cost(sites, queries) < min(singly, in_blocks):
-        return convoy_filler(ruler, sites, queries)
-    return alignment_filler(metric.form, sites, queries) if in_blocks < singly else None
-
-
-def _call(ruler: Any, tile: Tile, everything: bool, distances: Array) -> bool:
-    for query in range(tile.top, tile.bottom):
-        distances[query] = call_on_each(ruler, query, ruler.sites)
-    return bool(np.isnan(distances[tile.top : tile.bottom]).any())
 
 
 @kernel

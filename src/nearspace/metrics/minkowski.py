@@ -2,17 +2,33 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, unrolled
-from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
-from nearspace.metrics.names import named
-from nearspace.metrics.norms import NORMS, Length, NormRuler, Powers, Rows, Square
+from nearspace.metrics.base import FEW_ROUNDINGS, Axioms, Embedding, Filler, Metric, Ruler, named
+from nearspace.metrics.bulk.panels import norm_filler
+from nearspace.metrics.norms import (
+    NORMS,
+    Curve,
+    Length,
+    Norm,
+    NormRuler,
+    Powers,
+    Rows,
+    Square,
+)
+from nearspace.metrics.sparse import (
+    OnSparse,
+    SparseNormRuler,
+    merge_of,
+    product_ruler,
+)
 from nearspace.points import Dense, read_dense
+from nearspace.points.kinds import holds_sparse_rows
+from nearspace.points.sparse import Sparse
 from nearspace.stored import stored
 
 
@@ -33,6 +49,13 @@ class Minkowski(Metric):
     def base(self) -> Metric:
         return replace(self, squared=False) if self.squared else self
 
+    def fit(self, data: Any) -> Metric:
+        if not holds_sparse_rows(data):
+            return self
+        if self.weights or self.box:
+            raise ValueError("sparse rows take no weights or box: scale the columns instead")
+        return OnSparse(self)
+
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         points = read_dense(data, like)
         for name, given in (("weights", self.weights), ("box sides", self.box)):
@@ -45,38 +68,48 @@ class Minkowski(Metric):
         values[values == box] = 0.0  # the remainder of -1e-20 rounds to the whole side
         return Dense(values)
 
-    @cached_property
-    def _arrays(self) -> dict[int, list[Array | None]]:
-        return {}
-
-    def _weights_and_box(self, columns: int) -> list[Array | None]:
-        if columns not in self._arrays:
-            parts = (self.weights, self.box)
-            self._arrays[columns] = [None if p is None else np.resize(p, columns) for p in parts]
-        return self._arrays[columns]
+    def _norm_and_curve(self) -> tuple[Norm, Curve]:
+        curve = Square(1.0, math.nan) if self.squared else Length()
+        return NORMS.get(self.p) or Powers(self.p), curve
 
     def ruler(self, sites: Dense, queries: Dense) -> Ruler:
         return NormRuler(
             Rows(sites.values),
             Rows(queries.values),
             unrolled(sites.columns),
-            NORMS.get(self.p) or Powers(self.p),
-            Square(1.0, math.nan) if self.squared else Length(),
-            *self._weights_and_box(sites.columns),
+            *self._norm_and_curve(),
+            _per_column(self.weights, sites.columns),
+            _per_column(self.box, sites.columns),
         )
+
+    def filler(self, ruler: NormRuler, sites: Dense, queries: Dense) -> Filler | None:
+        return norm_filler(ruler)
 
     def cost(self, sites: Dense) -> float:
         return 3 + sites.columns * (0.12 if self.p in NORMS else 8.0)
 
+    def prepare_sparse(self, rows: Sparse) -> None:
+        """Any finite amounts will do."""
+
+    def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
+        direct = SparseNormRuler(merge_of(sites, queries), *self._norm_and_curve())
+        if not self.by_product:
+            return direct
+        return product_ruler(direct, sites, queries, (sites.squares, queries.squares))
+
+    @property
+    def by_product(self) -> bool:
+        return self.p == 2
+
     def embedding(self, sites: Dense) -> Embedding:
         norm = nearest_norm(self.p)
         stretch = sites.columns ** (1 / self.p - 1 / norm)
-        box = self._weights_and_box(sites.columns)[1]
+        box = _per_column(self.box, sites.columns)
         if box is not None and self.weights is not None:
             factors = self._factors(sites.columns)
             box = np.where(factors > 0, box, math.inf) * np.where(factors > 0, factors, 1.0)
         periods = None if box is None else tuple(box.tolist())
-        noise = 0.0 if self.weights is None else 1e-15
+        noise = 0.0 if self.weights is None else FEW_ROUNDINGS  # of a factor, and of its product
         return Embedding(norm, min(stretch, 1.0), max(stretch, 1.0), noise, periods)
 
     def coordinates(self, points: Dense) -> Array:
@@ -88,6 +121,10 @@ class Minkowski(Metric):
     def _factors(self, columns: int) -> Array:
         weights = np.resize(self.weights or 1.0, columns)
         return np.where(weights > 0, weights ** (1 / self.p), 0.0)
+
+
+def _per_column(values: tuple[float, ...] | None, columns: int) -> Array | None:
+    return None if values is None else np.full(columns, values)
 
 
 def nearest_norm(p: float) -> float:

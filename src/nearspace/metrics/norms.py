@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sized
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,6 +24,60 @@ from nearspace._jit.vectors import (
 LANES = 8
 _STRETCH = 32
 SMALLEST_SAFE, LARGEST_SAFE = 1e-280, 1e300  # sums between these lost nothing to range
+LARGEST_TERM = 1e290  # no array holds enough smaller numbers for their sum to overflow
+
+
+class RowReader(Protocol):
+    """Reads as many numbers as `lanes` has, from an offset into the flattened `values`."""
+
+    @property
+    def values(self) -> Array: ...
+
+    def at(self, row: int, offset: int, lanes: Any) -> Vector: ...
+
+    def roughly(self, row: int, offset: int, lanes: Any) -> Vector:
+        """The same in float32."""
+
+    def roughness(self, row: int, width: int) -> float:
+        """How far `roughly` can move a row of float32 values, in the Euclidean norm."""
+
+
+class Norm(Protocol):
+    """An Lp norm, as a running total of the gaps in each lane."""
+
+    @property
+    def p(self) -> float: ...
+
+    def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector: ...
+
+    def merge(self, a: Vector, b: Vector) -> Vector:
+        """Two totals as one, lane by lane."""
+
+    def join(self, totals: Vector) -> float:
+        """The total of all the lanes."""
+
+    def root(self, total: float) -> float: ...
+
+
+class Curve(Protocol):
+    """A distance as a function of a norm."""
+
+    def value(self, total: float, length: float) -> float:
+        """From the norm's total, and from its root `length`."""
+
+    def span(self, distance: float) -> float:
+        """The length that gives this distance."""
+
+
+class Formula(Protocol):
+    """A distance that is a sum over the columns, or a ratio of two such sums."""
+
+    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]: ...
+
+    def value(self, top: float, bottom: float) -> float: ...
+
+    def divides(self) -> bool:
+        """Whether the second sum is used."""
 
 
 @record
@@ -37,7 +91,6 @@ class Rows(NamedTuple):
         return convert(load(self.values, offset, lanes), np.float32)
 
     def roughness(self, row: int, width: int) -> float:
-        """How far `roughly` can move a row of float32 values."""
         return 0.0
 
 
@@ -58,6 +111,9 @@ class UnitRows(NamedTuple):
         return multiply_add(values, np.float32(factor), np.float32(-shift * factor))
 
     def roughness(self, row: int, width: int) -> float:
+        """The factor, the shift and the result are each rounded by u = 6e-8. That moves a unit row
+        by at most 2 u (1 + |shift| factor sqrt(width)), if the factor is a normal float32.
+        """
         shift, factor = load(self.shapes, 2 * row, 0.0), load(self.shapes, 2 * row + 1, 0.0)
         return 3e-7 * (1 + abs(shift) * factor * width) if factor > 1e-37 else math.inf
 
@@ -96,7 +152,11 @@ class Squares(NamedTuple):
     def add_roughly(self, total: Vector, gap: Vector) -> Vector:
         return multiply_add(gap, gap, total)
 
-    join, merge = Sums.join, Sums.merge  # type: ignore[misc]
+    def join(self, totals: Vector) -> float:
+        return float(sum_lanes(totals))
+
+    def merge(self, a: Vector, b: Vector) -> Vector:
+        return a + b
 
     def root(self, total: float) -> float:
         return math.sqrt(total)
@@ -114,7 +174,11 @@ class Powers(NamedTuple):
             term = term * gap
         return total + term
 
-    join, merge = Sums.join, Sums.merge  # type: ignore[misc]
+    def join(self, totals: Vector) -> float:
+        return float(sum_lanes(totals))
+
+    def merge(self, a: Vector, b: Vector) -> Vector:
+        return a + b
 
     def root(self, total: float) -> float:
         return power(total, 1 / self.p)  # type: ignore[no-any-return]
@@ -143,7 +207,7 @@ class Maxima(NamedTuple):
         return False
 
 
-NORMS = {1.0: Sums(), 2.0: Squares(), math.inf: Maxima()}
+NORMS: dict[float, Any] = {1.0: Sums(), 2.0: Squares(), math.inf: Maxima()}
 
 
 @record
@@ -170,7 +234,7 @@ class Square(NamedTuple):
         return self.lost if total < 1e-307 and length > 0 else self.factor * total
 
     def span(self, distance: float) -> float:
-        return math.sqrt(distance / self.factor) + 1e-153
+        return math.sqrt(distance / self.factor) + 1e-153  # the root of what `value` may lose
 
 
 @record
@@ -188,6 +252,15 @@ class Arc(NamedTuple):
             square = half_angle * half_angle
             return 2 * half_angle * (1 - square * (1 / 6 - square * (1 / 120)))
         return 2 * math.sin(half_angle) if half_angle < math.pi / 2 else math.inf
+
+
+@inline
+def unit_for(largest: float, p: float) -> float:
+    """A unit in which the p-th powers of gaps up to `largest` are in range.
+
+    A power of two divides without rounding, but leaves gaps up to 2, which a large p overflows.
+    """
+    return math.ldexp(0.5, math.frexp(largest)[1]) if p <= 2 and largest < math.inf else largest
 
 
 @inline
@@ -211,11 +284,11 @@ def _around(gap: Vector, box: Array | None, column: int, lanes: Any) -> Vector:
 
 @record
 class NormRuler(NamedTuple):
-    sites: Any  # Rows or UnitRows
-    queries: Any
+    sites: RowReader
+    queries: RowReader
     columns: Sized
-    norm: Any  # Sums, Squares, Powers or Maxima
-    curve: Any  # Length, Square or Arc
+    norm: Norm
+    curve: Curve
     weights: Array | None = None
     box: Array | None = None
 
@@ -223,7 +296,7 @@ class NormRuler(NamedTuple):
         return query
 
     def span(self, distance: float) -> float:
-        return self.curve.span(distance)  # type: ignore[no-any-return]
+        return self.curve.span(distance)
 
     def gap(self, query: int, site: int, column: int, lanes: Any) -> Vector:
         width = len(self.columns)
@@ -246,7 +319,7 @@ class NormRuler(NamedTuple):
             gap = self.gap(query, site, column, 0.0)
             total = self.norm.add(total, gap, weight_of(self.weights, column, 0.0))
         if SMALLEST_SAFE < total < LARGEST_SAFE:
-            return self.curve.value(total, self.norm.root(total))  # type: ignore[no-any-return]
+            return self.curve.value(total, self.norm.root(total))
         return self.rescaled(query, site)
 
     def surely_beyond(self, query: int, site: int, cutoff: float) -> bool:
@@ -258,6 +331,8 @@ class NormRuler(NamedTuple):
         width, totals = len(self.columns), splat(np.float32(0), _STRETCH)
         reach = self.span(cutoff) + self.queries.roughness(query, width)
         reach += self.sites.roughness(site, width)
+        # Each float32 operation errs by 6e-8. A lane adds width / 32 squares, and under ten more
+        # roundings come from the gaps and from joining the lanes. The last term covers underflow.
         limit = reach * reach * (1 + 1e-6 + 4e-9 * width) + 1e-30
         for column in range(0, width - _STRETCH + 1, _STRETCH):
             gaps = self.queries.roughly(query, query * width + column, totals)
@@ -278,8 +353,7 @@ class NormRuler(NamedTuple):
             largest = max(largest, self.weighted_gap(query, site, column))
         if largest == 0:
             return 0.0
-        if self.norm.p <= 2 and largest < math.inf:  # a power of two divides without rounding
-            largest = math.ldexp(0.5, math.frexp(largest)[1])
+        largest = unit_for(largest, self.norm.p)
         for column in range(len(self.columns)):
             total = self.norm.add(total, self.weighted_gap(query, site, column) / largest, 1.0)
         length = self.norm.root(total) * largest

@@ -10,11 +10,9 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array, record
 from nearspace._jit.vectors import load
 from nearspace.errors import refuse_cells
-from nearspace.metrics.base import Axioms, Metric, Ruler
-from nearspace.metrics.names import named
+from nearspace.metrics.base import Axioms, Metric, Ruler, named
 from nearspace.points import Dense, Points
-from nearspace.points.dense import unmasked
-from nearspace.points.ids import read_ids
+from nearspace.points.dense import read_ids, unmasked
 from nearspace.points.kinds import is_sparse
 from nearspace.stored import stored
 

@@ -2,24 +2,25 @@
 
 import operator
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
+from nearspace._jit import Array, record
+from nearspace._jit.vectors import Vector, load, popcount, store
+from nearspace.errors import InvalidRowsError
+from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler, named
 from nearspace.metrics.columnwise import Columnwise
-from nearspace.metrics.measured import Measured, measured
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.names import named
-from nearspace.metrics.overlap import FORMULAS, BitRuler, SetRuler
 from nearspace.metrics.sparse import OnSparse
 from nearspace.metrics.strings import Spelling, StringEdits
 from nearspace.points.bits import BitRows, read_bits
-from nearspace.points.kinds import first_item, is_sparse, kind_of
-from nearspace.points.sets import Sets, read_sets, sets_of_columns, sets_of_grams
-from nearspace.points.sparse import read_sparse
+from nearspace.points.kinds import first_item, holds_sparse_rows, is_sparse, kind_of
+from nearspace.points.ragged import Runs, rows_at
+from nearspace.points.sets import Sets, Vocabulary, read_sets, sets_of_columns, sets_of_grams
+from nearspace.points.sparse import Sparse, read_sparse
 from nearspace.stored import stored
 
 Weights = Mapping[Hashable, float] | ArrayLike | None
@@ -31,6 +32,106 @@ _ON_COUNTS: dict[str, Minkowski | Columnwise] = {
     "dice": Columnwise("braycurtis"),
     "hamming": Minkowski(1.0),
 }
+
+
+class Overlap(Protocol):
+    """A distance that depends only on two sizes and on how much the items have in common."""
+
+    def value(self, common: int, sizes: int) -> float:
+        """From the size of the intersection, and the sum of the two sizes."""
+
+    def needed(self, a: float, b: Vector, span: float) -> Vector:
+        """The least overlap that puts items of these sizes within `span`. It grows with b."""
+
+
+@record
+class Difference(NamedTuple):
+    """What either item has and the other lacks."""
+
+    unused: int = 0
+
+    def value(self, common: int, sizes: int) -> float:
+        return float(sizes - 2 * common)
+
+    def needed(self, a: float, b: Vector, span: float) -> Vector:
+        return (b + (a - span)) * 0.5
+
+
+@record
+class Jaccard(NamedTuple):
+    unused: int = 0
+
+    def value(self, common: int, sizes: int) -> float:
+        return (sizes - 2 * common) / max(sizes - common, 1)
+
+    def needed(self, a: float, b: Vector, span: float) -> Vector:
+        similarity = max(1 - span, 0.0)
+        return (b + a) * (similarity / (1 + similarity))
+
+
+@record
+class Dice(NamedTuple):
+    unused: int = 0
+
+    def value(self, common: int, sizes: int) -> float:
+        return (sizes - 2 * common) / max(sizes, 1)
+
+    def needed(self, a: float, b: Vector, span: float) -> Vector:
+        return (b + a) * (0.5 * max(1 - span, 0.0))
+
+
+FORMULAS: dict[str, Overlap] = {"hamming": Difference(), "jaccard": Jaccard(), "dice": Dice()}
+
+
+@record
+class BitRuler(NamedTuple):
+    formula: Overlap
+    sites: Array
+    site_sizes: Array
+    queries: Array
+    query_sizes: Array
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        width, common = self.sites.shape[1], 0
+        for word in range(width):
+            ours = load(self.queries, query * width + word, 0.0)
+            common += popcount(ours & load(self.sites, site * width + word, 0.0))
+        sizes = np.int64(load(self.query_sizes, query, 0.0)) + load(self.site_sizes, site, 0.0)
+        return self.formula.value(common, sizes)
+
+
+@record
+class SetRuler(NamedTuple):
+    formula: Overlap
+    sites: Runs
+    queries: Runs
+    marks: Array  # 1 for each element of the query
+    held: Array  # one number: that query
+
+    def mark(self, query: int, value: int) -> None:
+        for position in range(self.queries.start(query), self.queries.start(query + 1)):
+            store(self.marks, self.queries.at(position), np.uint8(value))
+
+    def focus(self, query: int) -> int:
+        self.mark(self.held[0], 0)
+        self.mark(query, 1)
+        self.held[0] = query
+        return self.queries.size(query)
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, size: int, site: int, cutoff: float) -> float:
+        common = np.int64(0)
+        for position in range(self.sites.start(site), self.sites.start(site + 1)):
+            common += np.int64(load(self.marks, self.sites.at(position), 0.0))
+        return self.formula.value(int(common), size + self.sites.size(site))
 
 
 @stored("metrics.OnBits")
@@ -84,7 +185,7 @@ class OnSets(Metric):
         return OnBits(self.form).axioms
 
     def read(self, data: Any, like: Sets | None = None) -> Sets:
-        return read_sets(data, like is not None)
+        return read_sets(data, like)
 
     def ruler(self, sites: Sets, queries: Sets) -> Ruler:
         marks = np.zeros(sites.width + 1, np.uint8)
@@ -103,7 +204,7 @@ class OnSparseSets(OnSets):
     columns: int
 
     def read(self, data: Any, like: Sets | None = None) -> Sets:
-        return sets_of_columns(read_sparse(data, self.columns))
+        return sets_of_columns(read_sparse(data, columns=self.columns))
 
 
 @stored("metrics.OnGrams")
@@ -118,7 +219,7 @@ class OnGrams(OnSets):
         return METRIC._replace(isolation=False)
 
     def read(self, data: Any, like: Sets | None = None) -> Sets:
-        return sets_of_grams(self.spelling.read(data, like is not None), self.q, self.pad)
+        return sets_of_grams(self.spelling.read(data, like), self.q, self.pad)
 
 
 @stored("metrics.Hamming")
@@ -132,9 +233,69 @@ class Hamming(OnBits):
         kind = kind_of(data)
         if kind == "text":
             return StringEdits("hamming", self.spelling)
-        if kind in ("sparse", "counts"):
-            return OnSparse(Columnwise("hamming"))
-        return Columnwise("hamming") if kind == "numbers" else OnBits(self.form).fit(data)
+        return (OnBits(self.form) if kind in ("bits", "sets") else Columnwise(self.form)).fit(data)
+
+
+@stored("metrics.Measured")
+@dataclass(frozen=True, eq=False)
+class Measured(Metric):
+    """Sets whose elements have weights. A set becomes the sparse row that holds them."""
+
+    form: str
+    vocabulary: Vocabulary
+    weights: Array
+    of_sets: bool = False  # whether the items list their elements, or have a column for each
+
+    @property
+    def axioms(self) -> Axioms:
+        return self.base.axioms._replace(isolation=bool(self.weights.all()))
+
+    @property
+    def base(self) -> Metric:
+        return OnSparse(_ON_COUNTS[self.form])
+
+    def fit(self, data: Any) -> Metric:
+        return replace(self, of_sets=True) if kind_of(data) == "sets" else self
+
+    def read(self, data: Any, like: Sparse | None = None) -> Sparse:
+        rows = self._listed(data, like) if self.of_sets else self._flagged(data)
+        return replace(rows, amounts=self.weights[rows.codes])
+
+    def _listed(self, data: Any, like: Sparse | None) -> Sparse:
+        sets = read_sets(data, like)
+        coded = sets.coded_by(self.vocabulary)
+        if len(unknown := np.flatnonzero(coded.codes == len(self.weights))):
+            element = sets.vocabulary.elements[sets.codes[unknown[0]]]
+            rows = rows_at(sets.offsets, unknown)
+            raise InvalidRowsError(rows, f"holds {element!r:.40}, which has no weight")
+        return Sparse(coded.ascending(), sets.offsets, np.empty(0), len(self.weights))
+
+    def _flagged(self, data: Any) -> Sparse:
+        columns = len(self.weights)
+        if holds_sparse_rows(data):
+            return read_sparse(data, columns=columns)
+        blank = BitRows(np.empty((0, 0), np.uint64), np.empty(0, np.int32), columns)
+        flags = read_bits(data, blank).flags()
+        if flags[:, columns:].any():
+            raise ValueError(f"these rows have bits beyond the {columns} that have weights")
+        owners, codes = np.nonzero(flags)
+        offsets = np.searchsorted(owners, np.arange(len(flags) + 1))
+        return Sparse(np.ascontiguousarray(codes), offsets, np.empty(0), columns)
+
+    def ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
+        return self.base.ruler(sites, queries)
+
+    def cost(self, sites: Sparse) -> float:
+        return self.base.cost(sites)
+
+
+def measured(form: str, weights: Any) -> Measured:
+    named = isinstance(weights, Mapping)
+    amounts = np.array(list(weights.values()) if named else weights, np.float64)
+    if amounts.ndim != 1 or not ((amounts >= 0).all() and 0 < amounts.sum() < 1e300):
+        raise ValueError("weights must be finite numbers, none negative and at least one positive")
+    elements = tuple(weights if named else range(len(amounts)))
+    return Measured(form, Vocabulary(elements), amounts, of_sets=named)
 
 
 @named()

@@ -1,31 +1,229 @@
-"""Distances between sparse rows. Nothing is ever densified."""
+"""Distances between sparse rows, which are never made dense."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nearspace._jit import Array, kernel
-from nearspace._jit.vectors import load, store
-from nearspace.metrics.base import Axioms, Metric, Ruler
-from nearspace.metrics.columnwise import FORMULAS, Columnwise
-from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.norms import NORMS, Length, Powers, Square, Squares
-from nearspace.metrics.sparse_rulers import Merge, ProductRuler, SparseColumnRuler, SparseNormRuler
-from nearspace.metrics.sphere import CURVES, Angle
-from nearspace.points.directions import no_direction
+from nearspace._jit import Array, inline, kernel, record
+from nearspace._jit.vectors import load, reinterpret, store
+from nearspace.metrics.base import Axioms, Filler, Metric, Ruler, Tile
+from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE, Curve, Formula, Norm, unit_for
 from nearspace.points.ragged import Runs
-from nearspace.points.sparse import Sparse, read_sparse
+from nearspace.points.sparse import Columns, Sparse, by_column, read_sparse
 from nearspace.stored import stored
+
+_CANCELLED = 1 / 16  # a difference of sums that is smaller than this share has lost too many bits
+_LOPSIDED = 32  # times a query's columns: a site with more, such as a centroid, is searched
+_FEWEST_QUERIES, _FEWEST_SITES = 4, 12  # with fewer, listing the sites by column does not pay
+
+
+@inline
+def _unless_negative(sign: int, amount: float) -> float:
+    """The amount or 0. Any plainer form is compiled to a branch, which is hard to predict."""
+    return amount * (0.5 + math.copysign(0.5, float(sign)))
+
+
+@record
+class Merge(NamedTuple):
+    sites: Runs
+    site_amounts: Array
+    queries: Runs
+    query_amounts: Array
+
+    def fold(
+        self, query: int, site: int, folder: "_Gaps | SparseColumnRuler"
+    ) -> tuple[float, float]:
+        """Two totals, which `folder.add` updates for each column that either row uses."""
+        ours, our_end = self.queries.start(query), self.queries.start(query + 1)
+        theirs, their_end = self.sites.start(site), self.sites.start(site + 1)
+        totals = 0.0, 0.0
+        while ours < our_end and theirs < their_end:
+            lead = self.sites.at(theirs) - self.queries.at(ours)
+            a = _unless_negative(lead, load(self.query_amounts, ours, 0.0))
+            b = _unless_negative(-lead, load(self.site_amounts, theirs, 0.0))
+            totals = folder.add(totals, a, b)
+            ours, theirs = ours + int(lead >= 0), theirs + int(lead <= 0)
+        for position in range(ours, our_end):
+            totals = folder.add(totals, load(self.query_amounts, position, 0.0), 0.0)
+        for position in range(theirs, their_end):
+            totals = folder.add(totals, 0.0, load(self.site_amounts, position, 0.0))
+        return totals
+
+    def product_by_search(self, query: int, site: int) -> float:
+        """Each of the query's columns is looked up in the site, which is not empty."""
+        product = 0.0
+        for ours in range(self.queries.start(query), self.queries.start(query + 1)):
+            column, theirs = self.queries.at(ours), self.sites.start(site)
+            left = self.sites.size(site)
+            while left > 1:
+                theirs += (left >> 1) * int(self.sites.at(theirs + (left >> 1)) <= column)
+                left -= left >> 1
+            amount = load(self.query_amounts, ours, 0.0) * int(self.sites.at(theirs) == column)
+            product += amount * load(self.site_amounts, theirs, 0.0)
+        return product
+
+
+def merge_of(sites: Sparse, queries: Sparse) -> Merge:
+    return Merge(sites.runs, sites.amounts, queries.runs, queries.amounts)
+
+
+@record
+class _Gaps(NamedTuple):
+    """Totals a norm in some unit, and finds the largest gap."""
+
+    norm: Norm
+    unit: float
+
+    def add(self, totals: tuple[float, float], a: float, b: float) -> tuple[float, float]:
+        gap = abs(a - b)
+        return self.norm.add(totals[0], gap / self.unit, 1.0), max(totals[1], gap)
+
+
+@record
+class SparseNormRuler(NamedTuple):
+    rows: Merge
+    norm: Norm
+    curve: Curve
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return self.curve.span(distance)
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        total, largest = self.rows.fold(query, site, _Gaps(self.norm, 1.0))
+        unit = 1.0
+        if largest > 0 and not SMALLEST_SAFE < total < LARGEST_SAFE:
+            unit = unit_for(largest, self.norm.p)
+            total = self.rows.fold(query, site, _Gaps(self.norm, unit))[0]
+        distance = self.curve.value(total * unit * unit, self.norm.root(total) * unit)
+        return distance if distance < math.inf and largest < math.inf else math.nan
+
+
+@record
+class SparseColumnRuler(NamedTuple):
+    rows: Merge
+    formula: Formula
+
+    def focus(self, query: int) -> int:
+        return query
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def add(self, totals: tuple[float, float], a: float, b: float) -> tuple[float, float]:
+        top, bottom = self.formula.terms(a, b)
+        return totals[0] + top, totals[1] + bottom
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        top, bottom = self.rows.fold(query, site, self)
+        return self.formula.value(top, bottom)
+
+
+@record
+class ProductRuler(NamedTuple):
+    """Far rows are measured from their product, which needs no merge, and near ones directly."""
+
+    direct: SparseNormRuler
+    sites: Runs  # in compact columns
+    queries: Runs
+    site_squares: Array
+    query_squares: Array
+    spread: Array  # one query as a dense row
+    held: Array  # one number: that query
+
+    def focus(self, query: int) -> int:
+        queries, last = self.queries, self.held[0]
+        for position in range(queries.start(last), queries.start(last + 1)):
+            store(self.spread, queries.at(position), 0.0)
+        for position in range(queries.start(query), queries.start(query + 1)):
+            store(self.spread, queries.at(position), self.direct.rows.query_amounts[position])
+        self.held[0] = query
+        return query
+
+    def span(self, distance: float) -> float:
+        return self.direct.span(distance)
+
+    def from_product(self, query: int, site: int, product: float) -> float:
+        """NaN if the rows must be measured directly. The product is summed in order of column."""
+        squares = load(self.query_squares, query, 0.0) + load(self.site_squares, site, 0.0)
+        total = squares - 2 * product
+        safe = (total > _CANCELLED * squares) & (total > SMALLEST_SAFE) & (squares < LARGEST_SAFE)
+        return self.direct.curve.value(total, math.sqrt(abs(total))) if safe else math.nan
+
+    def product(self, query: int, site: int) -> float:
+        if self.sites.size(site) > _LOPSIDED * self.queries.size(query):
+            return self.direct.rows.product_by_search(query, site)
+        product, amounts = 0.0, self.direct.rows.site_amounts
+        for position in range(self.sites.start(site), self.sites.start(site + 1)):
+            ours = load(self.spread, self.sites.at(position), 0.0)
+            product += ours * load(amounts, position, 0.0)
+        return product
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        distance = self.from_product(query, site, self.product(query, site))
+        return distance if distance == distance else self.direct.distance(query, site, cutoff)
+
+
+def product_ruler(
+    direct: SparseNormRuler, sites: Sparse, queries: Sparse, squares: tuple[Array, Array]
+) -> ProductRuler:
+    compact = sites.compact_as(sites), queries.compact_as(sites)
+    return ProductRuler(
+        direct, *compact, *squares, np.zeros(sites.width + 1), np.zeros(1, np.int64)
+    )
+
+
+@kernel
+def _fill(ruler: ProductRuler, columns: Columns, tile: Tile, distances: Array) -> bool:
+    """Sum each query's products with all the sites, from the columns that they share."""
+    gaps, queries = 0, ruler.queries
+    for query in range(tile.top, tile.bottom):
+        start = query * distances.shape[1]
+        for site in range(tile.right):
+            store(distances, start + site, 0.0)
+        for term in range(queries.start(query), queries.start(query + 1)):
+            column, ours = queries.at(term), ruler.direct.rows.query_amounts[term]
+            for place in range(columns.start(column), columns.start(column + 1)):
+                at = start + columns.row(place)
+                theirs = reinterpret(columns.bits(place), np.float64)
+                store(distances, at, load(distances, at, 0.0) + ours * theirs)
+        for site in range(tile.right):
+            distance = ruler.from_product(query, site, load(distances, start + site, 0.0))
+            store(distances, start + site, distance)
+            gaps |= np.int64(distance != distance)  # type: ignore[assignment]
+    return gaps != 0
+
+
+class Sparsable(Protocol):
+    """A metric on rows of numbers that can measure sparse rows too."""
+
+    @property
+    def axioms(self) -> Axioms: ...
+
+    @property
+    def base(self) -> Any: ...
+
+    @property
+    def by_product(self) -> bool:
+        """Whether its sparse ruler is a `ProductRuler`."""
+
+    def prepare_sparse(self, rows: Sparse) -> None:
+        """Refuse the rows that it cannot measure, and normalize the others in place."""
+
+    def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler: ...
 
 
 @stored("metrics.OnSparse")
 @dataclass(frozen=True)
 class OnSparse(Metric):
-    """A metric on rows of numbers, for sparse rows. Under an `Angle` they are stored as units."""
+    dense: Sparsable
 
-    dense: Minkowski | Angle | Columnwise
+    exactly_symmetric = True
 
     @property
     def axioms(self) -> Axioms:
@@ -33,42 +231,36 @@ class OnSparse(Metric):
 
     @property
     def base(self) -> Metric:
-        return replace(self, dense=self.dense.base)  # type: ignore[arg-type]
+        return replace(self, dense=self.dense.base)
 
     def read(self, data: Any, like: Sparse | None = None) -> Sparse:
-        points = read_sparse(data, None if like is None else like.columns)
-        if isinstance(self.dense, Angle):
-            if len(empty := np.flatnonzero(points.sizes == 0)):
-                raise no_direction(empty, False, self.dense.form)
-            _make_units(points.runs, points.amounts)
-        if self.dense == Columnwise("weighted_jaccard"):
-            points.refuse(points.amounts < 0, "amounts cannot be negative")
-        return points
+        rows = read_sparse(data, like)
+        self.dense.prepare_sparse(rows)
+        return rows
 
     def ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
-        rows, dense = Merge(sites.runs, sites.amounts, queries.runs, queries.amounts), self.dense
-        if isinstance(dense, Columnwise):
-            return SparseColumnRuler(rows, FORMULAS[dense.form])
-        if isinstance(dense, Angle):  # with lengths of exactly 1, unrelated rows tie exactly
-            direct = SparseNormRuler(rows, Squares(), CURVES[dense.form])
-            squares = sites.ones, queries.ones
-        else:
-            curve = Square(1.0, math.nan) if dense.squared else Length()
-            direct = SparseNormRuler(rows, NORMS.get(dense.p) or Powers(dense.p), curve)
-            if dense.p != 2:
-                return direct
-            squares = sites.squares, queries.squares
-        scratch = np.zeros(sites.width + 1), np.zeros(1, np.int64)
-        compact = sites.compact_as(sites), queries.compact_as(sites)
-        return ProductRuler(direct, *compact, *squares, *scratch)
+        return self.dense.sparse_ruler(sites, queries)
+
+    def filler(self, ruler: ProductRuler, sites: Sparse, queries: Sparse) -> Filler | None:
+        if (
+            not self.dense.by_product
+            or len(queries) < _FEWEST_QUERIES
+            or len(sites) < _FEWEST_SITES
+        ):
+            return None
+        columns = by_column(ruler.sites, sites.amounts, len(ruler.spread))
+        return Filler(partial(_fill, ruler, columns), 200_000 // len(sites) + 1, len(sites))
+
+    @property
+    def scans_in_tiles(self) -> bool:
+        return self.dense.by_product
 
     def cost(self, sites: Sparse) -> float:
-        by_product = isinstance(self.dense, Angle) or getattr(self.dense, "p", 0) == 2
-        return 15 + (1 if by_product else 5) * sites.mean_size
+        return 15 + (1 if self.dense.by_product else 5) * sites.mean_size
 
 
 @kernel
-def _make_units(rows: Runs, amounts: Array) -> None:
+def make_units(rows: Runs, amounts: Array) -> None:
     """Divide each row by its length, in place."""
     for row in range(len(rows.offsets) - 1):
         positions = range(rows.start(row), rows.start(row + 1))
@@ -76,20 +268,11 @@ def _make_units(rows: Runs, amounts: Array) -> None:
         for position in positions:
             amount = abs(load(amounts, position, 0.0))
             largest, total = max(largest, amount), total + amount * amount
-        if not 1e-100 < largest < 1e100:  # a power of two divides without rounding
-            unit, total = math.ldexp(0.5, math.frexp(largest)[1]), 0.0
+        if not 1e-100 < largest < 1e100:  # the squares may have left float64's range
+            unit, total = unit_for(largest, 2.0), 0.0
             for position in positions:
                 amounts[position] /= unit
                 total += amounts[position] * amounts[position]
         length = math.sqrt(total)
         for position in positions:
             store(amounts, position, load(amounts, position, 0.0) / length)
-
-
-def sparse_form(metric: Metric) -> Metric:
-    """The form of a vector metric that reads sparse rows. Other metrics are returned unchanged."""
-    if isinstance(metric, Minkowski) and (metric.weights or metric.box):
-        raise ValueError("sparse rows take no weights or box: scale the columns instead")
-    if isinstance(metric, Angle) and metric.centered:
-        raise ValueError("correlation would fill in the zeros of sparse rows: use cosine")
-    return OnSparse(metric) if isinstance(metric, Minkowski | Angle | Columnwise) else metric

@@ -8,17 +8,34 @@ import numpy as np
 
 from nearspace._jit import Array, unrolled
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Filler, Metric, Ruler, named
+from nearspace.metrics.bulk.panels import norm_filler
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.names import named
-from nearspace.metrics.norms import Arc, Length, NormRuler, Rows, Square, Squares, UnitRows
+from nearspace.metrics.norms import (
+    Arc,
+    Curve,
+    Length,
+    NormRuler,
+    Rows,
+    Square,
+    Squares,
+    UnitRows,
+)
+from nearspace.metrics.sparse import (
+    OnSparse,
+    SparseNormRuler,
+    make_units,
+    merge_of,
+    product_ruler,
+)
 from nearspace.points import Dense, read_dense
-from nearspace.points.dense import read_vectors
-from nearspace.points.directions import Directions, as_directions
+from nearspace.points.dense import Directions, as_directions, no_direction, read_vectors
+from nearspace.points.kinds import holds_sparse_rows
+from nearspace.points.sparse import Sparse
 from nearspace.stored import stored
 
 EARTH_RADIUS_KM = 6371.0088
-CURVES = {
+CURVES: dict[str, Curve] = {
     "chord": Length(),
     "cosine": Square(0.5, 0.0),
     "correlation": Square(0.5, 0.0),
@@ -33,6 +50,8 @@ class Angle(Metric):
     form: str
     centered: bool = False
 
+    by_product = True
+
     @property
     def axioms(self) -> Axioms:
         return PSEUDOMETRIC._replace(triangle=self.form in ("chord", "angular"))
@@ -41,6 +60,13 @@ class Angle(Metric):
     def base(self) -> Metric:
         return replace(self, form="chord")
 
+    def fit(self, data: Any) -> Metric:
+        if not holds_sparse_rows(data):
+            return self
+        if self.centered:
+            raise ValueError("correlation would fill in the zeros of sparse rows: use cosine")
+        return OnSparse(self)
+
     def read(self, data: Any, like: Directions | None = None) -> Directions:
         return as_directions(read_vectors(data, like), self.centered, self.form)
 
@@ -48,8 +74,21 @@ class Angle(Metric):
         rows = UnitRows(sites.values, sites.shapes), UnitRows(queries.values, queries.shapes)
         return NormRuler(*rows, unrolled(sites.columns), Squares(), CURVES[self.form])
 
+    def filler(self, ruler: NormRuler, sites: Dense, queries: Dense) -> Filler | None:
+        return norm_filler(ruler)
+
     def cost(self, sites: Directions) -> float:
         return 4 + 0.16 * sites.columns
+
+    def prepare_sparse(self, rows: Sparse) -> None:
+        if len(empty := np.flatnonzero(rows.sizes == 0)):
+            raise no_direction(empty, False, self.form)
+        make_units(rows.runs, rows.amounts)
+
+    def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
+        """The lengths are taken as exactly 1, so that rows with nothing in common tie exactly."""
+        direct = SparseNormRuler(merge_of(sites, queries), Squares(), CURVES[self.form])
+        return product_ruler(direct, sites, queries, (sites.ones, queries.ones))
 
     def embedding(self, sites: Directions) -> Embedding:
         return Embedding(2.0)
@@ -92,7 +131,8 @@ class GreatCircle(OnUnitVectors):
                 f"places need 2 columns, latitude then longitude, not {places.shape[1]}"
             )
         pole, unit = (90.0, "degrees") if self.degrees else (math.pi / 2, "radians")
-        if len(rows := np.flatnonzero(np.abs(places[:, 0]) > pole * (1 + 1e-7))):
+        limit = pole * (1 + 1e-7)  # in float32, pi / 2 rounds up by 3e-8 of itself
+        if len(rows := np.flatnonzero(np.abs(places[:, 0]) > limit)):
             raise InvalidRowsError(
                 rows,
                 f"has latitude {places[rows[0], 0]:g}, beyond {pole:g} {unit}: "
@@ -109,6 +149,9 @@ class GreatCircle(OnUnitVectors):
     def ruler(self, sites: Dense, queries: Dense) -> Ruler:
         rows = Rows(sites.values), Rows(queries.values)
         return NormRuler(*rows, unrolled(3), Squares(), Arc(2 * self.radius))
+
+    def filler(self, ruler: NormRuler, sites: Dense, queries: Dense) -> Filler | None:
+        return norm_filler(ruler)
 
     def cost(self, sites: Dense) -> float:
         return 12.0

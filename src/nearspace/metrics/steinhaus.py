@@ -8,10 +8,9 @@ import numpy as np
 
 from nearspace._jit import Array, record
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import SLACK, Axioms, Metric, Ruler
+from nearspace.metrics.base import SLACK, Axioms, Metric, Ruler, named
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.matrix import distance_matrix
-from nearspace.metrics.names import named
 from nearspace.metrics.transforms import Derived
 from nearspace.points import Dense, Points
 from nearspace.points.records import Records
@@ -36,6 +35,7 @@ class SteinhausRuler(NamedTuple):
             detour = min(
                 detour, 0.5 * self.queries[probe[0], anchor] + 0.5 * self.sites[site, anchor]
             )
+        # The formula solved for the direct distance. The last term covers a product's underflow.
         reach = 2 * detour * cutoff / (2 - cutoff) * SLACK + 1e-307 if cutoff < 1 else math.inf
         direct = self.inner.distance(probe[1], site, reach)
         if direct > reach:

@@ -1,26 +1,39 @@
 """Distances between strings of any length and script."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array
-from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler
-from nearspace.metrics.bit_parallel import Edits, GappedSwaps, Indels, Swaps
-from nearspace.metrics.names import named
-from nearspace.metrics.string_rulers import (
+from nearspace._jit import Array, kernel
+from nearspace.metrics.base import METRIC, Axioms, Filler, Metric, Ruler, Tile, named
+from nearspace.metrics.bit_parallel import (
     WAVE,
     AlignmentRuler,
+    Edits,
+    GappedSwaps,
+    Indels,
     MismatchRuler,
+    Recurrence,
+    Swaps,
     new_pattern,
     pair_cost,
 )
+from nearspace.metrics.bulk.alignment import alignment_cost, alignment_filler
+from nearspace.metrics.bulk.convoys import convoy_cost, convoy_filler
+from nearspace.points import Points
 from nearspace.points.ragged import Ragged
 from nearspace.points.strings import FORMS, Strings, code_points, read_strings, respelled
 from nearspace.stored import stored
 
-_RULES = {"levenshtein": Edits(), "osa": Swaps(), "indel": Indels(), "damerau": GappedSwaps()}
+_RULES: dict[str, Recurrence] = {
+    "levenshtein": Edits(),
+    "osa": Swaps(),
+    "indel": Indels(),
+    "damerau": GappedSwaps(),
+}
+_MOST_CELLS = 5e10  # of an edit table that one call may fill, which takes about a second
 
 
 @stored("metrics.Spelling")
@@ -35,8 +48,8 @@ class Spelling:
         if self.normalize not in (*FORMS, None):
             raise ValueError(f"normalize must be one of {FORMS} or None, not {self.normalize!r}")
 
-    def read(self, data: Any, lone: bool) -> Strings:
-        return read_strings(data, lone, self.normalize, self.casefold)
+    def read(self, data: Any, like: Points | None) -> Strings:
+        return read_strings(data, like, self.normalize, self.casefold)
 
     def codes(self, text: str) -> Array:
         return code_points(respelled(text, self.normalize, self.casefold))
@@ -48,6 +61,8 @@ class EditCount(Metric):
     """A count of edits between sequences of codes."""
 
     form: str
+
+    exactly_symmetric = True
 
     @property
     def axioms(self) -> Axioms:
@@ -61,8 +76,51 @@ class EditCount(Metric):
         pattern = new_pattern(sites, queries.runs, queries.longest)
         return AlignmentRuler(_RULES[self.form], sites.runs, pattern, carries)
 
+    def filler(self, ruler: Any, sites: Ragged, queries: Ragged) -> Filler | None:
+        queries, aligns = queries.coded_like(sites), self.form != "hamming"
+        if aligns and sites.longest * queries.longest > _MOST_CELLS:
+            return Filler(partial(_fill_long_pairs, self, sites, queries), 1, len(sites))
+        singly = len(sites) * len(queries) * pair_cost(aligns, queries.mean_size, sites.mean_size)
+        in_blocks = alignment_cost(self.form, sites, queries)
+        if aligns and convoy_cost(sites, queries) < min(singly, in_blocks):
+            return convoy_filler(ruler, sites, queries)
+        return alignment_filler(self.form, sites, queries) if in_blocks < singly else None
+
+    @property
+    def scans_in_tiles(self) -> bool:
+        return self.form != "hamming"
+
     def cost(self, sites: Ragged) -> float:
         return pair_cost(self.form != "hamming", sites.mean_size, sites.mean_size)
+
+
+class _Interruptible(AlignmentRuler):
+    """A ruler that returns to Python after each wave, where Ctrl-C can stop it."""
+
+    def wave(self, size: int, start: int, top: int, places: tuple[int, int], known: int) -> int:
+        return _wave(AlignmentRuler(*self), size, start, top, places, known)
+
+
+@kernel
+def _wave(ruler: AlignmentRuler, size: int, start: int, top: int, places: Any, known: int) -> int:
+    return ruler.wave(size, start, top, places, known)
+
+
+@kernel
+def _focus(ruler: AlignmentRuler, query: int) -> int:
+    return ruler.focus(query)
+
+
+def _fill_long_pairs(
+    metric: EditCount, sites: Ragged, queries: Ragged, tile: Tile, distances: Array
+) -> bool:
+    """For a tile of one query. The pairs that are quick to measure are left as NaN."""
+    distances[tile.top] = np.nan
+    query = queries.part(tile.top, tile.bottom)
+    for site in np.flatnonzero(query.longest * sites.sizes > _MOST_CELLS).tolist():
+        ruler: Any = metric.ruler(sites, query)
+        distances[tile.top, site] = _Interruptible(*ruler).distance(_focus(ruler, 0), site, np.inf)
+    return True
 
 
 @stored("metrics.StringEdits")
@@ -75,7 +133,7 @@ class StringEdits(EditCount):
         return super().axioms._replace(isolation=not self.spelling.casefold)
 
     def read(self, data: Any, like: Strings | None = None) -> Strings:
-        return self.spelling.read(data, like is not None)
+        return self.spelling.read(data, like)
 
 
 @named()

@@ -1,27 +1,121 @@
-"""New metrics from old, by a concave function of the distance."""
+"""New metrics from one other: a concave function of its distance, or both of its directions."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from nearspace._jit import Array
-from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
+from nearspace._jit import Array, record
+from nearspace._jit.vectors import power
+from nearspace.metrics.base import FEW_ROUNDINGS, SLACK, Axioms, Embedding, Metric, Ruler, named
 from nearspace.metrics.choice import MetricLike, as_metric, choose
-from nearspace.metrics.curves import (
-    Bounded,
-    CurveRuler,
-    Scale,
-    Schoenberg,
-    Snowflake,
-    UserCurveRuler,
-)
-from nearspace.metrics.names import named
 from nearspace.points import Points
 from nearspace.stored import stored
+
+_UP = 1 + FEW_ROUNDINGS  # undoes the rounding of a curve's value
+_TINY = 5e-324  # and its underflow
+
+
+class Transform(Protocol):
+    """An increasing function of a distance."""
+
+    def value(self, distance: float) -> float: ...
+
+    def inverse(self, value: float) -> float:
+        """It is rounded up, so that it may prune."""
+
+
+@stored("metrics.Scale")
+@record
+class Scale(NamedTuple):
+    factor: float
+
+    def value(self, distance: float) -> float:
+        scaled = distance * self.factor
+        return math.nan if scaled == math.inf and distance < math.inf else scaled
+
+    def inverse(self, value: float) -> float:
+        return (value + _TINY) * _UP / self.factor
+
+
+@stored("metrics.Snowflake")
+@record
+class Snowflake(NamedTuple):
+    exponent: float
+
+    def value(self, distance: float) -> float:
+        return math.sqrt(distance) if self.exponent == 0.5 else power(distance, self.exponent)
+
+    def inverse(self, value: float) -> float:
+        value *= _UP
+        return value * value if self.exponent == 0.5 else power(value, 1 / self.exponent)
+
+
+@stored("metrics.Bounded")
+@record
+class Bounded(NamedTuple):
+    scale: float
+
+    def value(self, distance: float) -> float:
+        half = 0.5 * distance  # halves cannot overflow when added
+        return 1.0 if distance == math.inf else half / (0.5 * self.scale + half)
+
+    def inverse(self, value: float) -> float:
+        value = (value + _TINY) * _UP
+        return self.scale * value / (1 - value) if value < 1 else math.inf
+
+
+@stored("metrics.Schoenberg")
+@record
+class Schoenberg(NamedTuple):
+    rate: float
+
+    def value(self, distance: float) -> float:
+        return -math.expm1(-self.rate * distance)
+
+    def inverse(self, value: float) -> float:
+        value = (value + _TINY) * _UP
+        return -math.log1p(-value) / self.rate if value < 1 else math.inf
+
+
+@record
+class CurveRuler(NamedTuple):
+    inner: Ruler
+    curve: Transform
+
+    def focus(self, query: int) -> Any:
+        return self.inner.focus(query)
+
+    def inverse(self, distance: float) -> float:
+        return distance if distance == math.inf else self.curve.inverse(max(distance, 0.0))
+
+    def span(self, distance: float) -> float:
+        return self.inner.span(self.inverse(distance))
+
+    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+        reach = self.inverse(cutoff) * SLACK + _TINY
+        distance = self.inner.distance(probe, site, reach)
+        return math.inf if distance > reach else self.curve.value(distance)
+
+
+@record
+class UserCurveRuler(NamedTuple):
+    inner: Ruler
+    function: Any
+
+    def focus(self, query: int) -> Any:
+        return self.inner.focus(query)
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+        distance = self.inner.distance(probe, site, math.inf)
+        value = float(self.function(distance)) if distance == distance else distance
+        return value if value >= 0 else math.nan
 
 
 @dataclass(frozen=True)
@@ -186,3 +280,51 @@ def _require_concave(function: Callable[[float], float]) -> None:
             near = slice(broken.argmax(), broken.argmax() + 3)
             values = ", ".join(f"f({a:g}) = {b:g}" for a, b in zip(z[near], f[near], strict=True))
             raise ValueError(f"a transform must be {quality}, but {values}")
+
+
+@record
+class BothWaysRuler(NamedTuple):
+    forward: Ruler
+    backward: Ruler
+    mean: bool
+
+    def focus(self, query: int) -> Any:
+        return query, self.forward.focus(query)
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+        there = self.forward.distance(probe[1], site, math.inf)
+        back = self.backward.distance(self.backward.focus(site), probe[0], math.inf)
+        mean = 0.5 * there + 0.5 * back
+        return mean if self.mean or mean != mean else max(there, back)
+
+
+@stored("metrics.Symmetrized")
+@dataclass(frozen=True)
+class Symmetrized(Derived):
+    by: str
+
+    @property
+    def axioms(self) -> Axioms:
+        return self.inner.axioms._replace(symmetry=True)
+
+    def ruler(self, sites: Any, queries: Any) -> Ruler:
+        rulers = self.inner.ruler(sites, queries), self.inner.ruler(queries, sites)
+        return BothWaysRuler(*rulers, self.by == "mean")
+
+    def cost(self, sites: Any) -> float:
+        return 2 * self.inner.cost(sites)
+
+
+def symmetrize(metric: MetricLike, by: Literal["mean", "max"] = "mean") -> Symmetrized:
+    """The mean, or the larger, of the distances there and back. The other axioms carry over.
+
+    >>> import nearspace as ns
+    >>> ns.distance(1, 5, symmetrize(lambda a, b: max(b - a, 0)))
+    2.0
+    """
+    if by not in ("mean", "max"):
+        raise ValueError(f"by must be 'mean' or 'max', not {by!r}: the minimum breaks triangles")
+    return Symmetrized(as_metric(metric), by)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
-from nearspace.metrics.base import Metric
-from nearspace.metrics.names import named
+from nearspace.metrics.base import Metric, named
 from nearspace.metrics.sets import OnSets
 from nearspace.metrics.strings import EditCount
 from nearspace.points import Bits

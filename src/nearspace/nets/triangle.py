@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from nearspace._jit import Array, inline
 from nearspace.metrics.base import Ruler
-from nearspace.metrics.relay import relayed
+from nearspace.metrics.function import relayed
 from nearspace.space import Space
 
 Lengths = TypeVar("Lengths", float, Array)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.points.ragged import offsets_of
-from nearspace.points.strings import Strings, as_strings
+from nearspace.points.strings import Strings, as_strings, text_of
 from nearspace.stored import stored
 
 
@@ -26,8 +26,7 @@ class Captions:
         for (_, strings), places, rows in self._located(ids):
             distinct, repeats = np.unique(rows, return_inverse=True)
             chosen = strings.take(distinct)
-            joined = chosen.codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
-            ends = chosen.offsets.tolist()
+            joined, ends = text_of(chosen.codes), chosen.offsets.tolist()
             cut = map(joined.__getitem__, map(slice, ends[:-1], ends[1:]))
             texts[places] = np.fromiter(cut, object)[repeats]
         return texts

@@ -52,6 +52,10 @@ def kind_of(data: Any) -> Kind:
     return "bits" if flags or isinstance(first, Bits) or is_bit_vector(first) else "numbers"
 
 
+def holds_sparse_rows(data: Any) -> bool:
+    return kind_of(data) in ("sparse", "counts")
+
+
 def first_item(data: Any) -> Any:
     return next(iter(data) if type(data) in (list, tuple) else _head(data), None)
 

@@ -1,9 +1,11 @@
-"""Items made of other items."""
+"""Items made of other items: records with fields, and groups of members."""
 
 import itertools
-from collections.abc import Callable, Collection, Mapping, Sequence
+import operator
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Number
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +13,15 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
 from nearspace.points.base import Points
+from nearspace.points.bits import Bits
+from nearspace.points.dense import unmasked
+from nearspace.points.kinds import depth_of, first_item, items_of
 from nearspace.points.ragged import offsets_for, offsets_of, rows_at, scrambled, select_runs
 from nearspace.stored import stored
+
+Field = int | str | tuple[int | str, ...] | None  # None is the whole item
+
+_VALUES = (str, bytes, Number, np.bool_, list, tuple, Set, np.ndarray, Bits)
 
 
 @stored("points.Records")
@@ -101,3 +110,92 @@ def read_members(items: list[Any], read: Callable[[Any], Any]) -> tuple[Any, Arr
         error.parts = f"member {error.rows[0] - offsets[owners[0]]}", *error.parts
         error.rows = np.unique(owners)
         raise
+
+
+def as_field(field: Any) -> Field:
+    if isinstance(field, slice):
+        if field.stop is None or field.stop < 0:
+            raise ValueError(f"a slice of fields must say where it stops, counting from 0: {field}")
+        field = range(field.stop)[field]
+    if isinstance(field, tuple | list | range) and len(field):
+        return tuple(map(_as_name, field))
+    return _as_name(field)
+
+
+def _as_name(field: Any) -> int | str:
+    try:
+        return field if isinstance(field, str) else operator.index(field)
+    except TypeError:
+        raise TypeError(f"a field is a position, a name or several, not {field!r:.40}") from None
+
+
+def record_depth(records: Any) -> int:
+    """The nesting of a record if it is a sequence of fields, by its first field."""
+    return max(depth_of(records) - 1, 1) if _column_names(records) is None else 1
+
+
+def as_records(data: Any, depth: int | None = None) -> Any:
+    """A table, an array or a list. Given the `depth` of a record, `data` may be a lone one."""
+    if _column_names(data) is not None:
+        return np.atleast_1d(data) if isinstance(data, np.ndarray) else data
+    if depth is not None and _is_one_record(data, depth):
+        return [data]
+    if isinstance(data, Mapping):
+        return _records_of_columns(data)
+    return data if isinstance(data, np.ndarray) else items_of(data)
+
+
+def _is_one_record(data: Any, depth: int) -> bool:
+    if hasattr(data, "keys") or hasattr(data, "_fields") or isinstance(data, np.void):
+        return True
+    if not isinstance(data, list | tuple | np.ndarray):
+        return not isinstance(data, Iterable)
+    return isinstance(first_item(data), _VALUES) and depth_of(data) <= depth
+
+
+def _records_of_columns(columns: Mapping[Any, Any]) -> list[dict[Any, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def select_field(records: Any, field: Field) -> Any:
+    """One field of every record, or a row of several."""
+    if field is None:
+        return records
+    if not isinstance(field, tuple):
+        return _column(records, field)
+    columns = [_column(records, name) for name in field]
+    if all(isinstance(c, np.ndarray) and c.ndim == 1 and c.dtype.kind in "biuf" for c in columns):
+        return np.column_stack(columns)
+    return list(zip(*columns, strict=True))
+
+
+def _column(records: Any, field: int | str) -> Any:
+    if (names := _column_names(records)) is not None:
+        if field not in names and not (isinstance(field, int) and abs(field + 0.5) < len(names)):
+            raise ValueError(f"there is no field {field!r} among {names}")
+        column = np.asarray(unmasked(records[field if field in names else names[int(field)]]))
+    elif isinstance(records, np.ndarray) and records.ndim > 1 and isinstance(field, int):
+        if abs(field + 0.5) > records.shape[1]:
+            raise ValueError(f"there is no column {field} in rows of {records.shape[1]}")
+        column = np.asarray(unmasked(records[:, field]))
+    else:
+        return convert_each(lambda record, row: _field(record, field, row), records)
+    return column.tolist() if column.dtype.hasobject else column
+
+
+def _column_names(data: Any) -> list[Any] | None:
+    if isinstance(data, np.ndarray):
+        return None if data.dtype.names is None else list(data.dtype.names)
+    for attribute in ("column_names", "names", "columns"):
+        if hasattr(type(data), attribute):
+            return list(getattr(data, attribute))
+    return None
+
+
+def _field(record: Any, field: int | str, row: int) -> Any:
+    try:
+        if isinstance(field, str) and not hasattr(record, "keys") and hasattr(record, field):
+            return getattr(record, field)
+        return record[field]
+    except (LookupError, TypeError, ValueError):
+        raise InvalidRowsError(row, f"has no field {field!r}") from None

@@ -11,9 +11,17 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
+from nearspace.points.base import Points
 from nearspace.points.kinds import items_of
-from nearspace.points.numbering import numbered
-from nearspace.points.ragged import Ragged, Runs, offsets_for, offsets_of, row_keys, rows_at
+from nearspace.points.ragged import (
+    Ragged,
+    Runs,
+    numbered,
+    offsets_for,
+    offsets_of,
+    row_keys,
+    rows_at,
+)
 from nearspace.points.sparse import Sparse
 from nearspace.points.strings import Strings, text_of
 from nearspace.stored import stored
@@ -99,9 +107,9 @@ class Sets(Tokens):
         return np.asarray(np.sort(self.owners << 32 | self.codes) & (2**32 - 1))
 
 
-def read_sets(data: Any, lone: bool) -> Sets:
+def read_sets(data: Any, like: Points | None = None) -> Sets:
     """From sets, or from lists and tuples, whose order and repeats are ignored."""
-    items = items_of(data, 1 if lone else None)
+    items = items_of(data, None if like is None else 1)
     return as_sets(items if set(map(type, items)) == {set} else convert_each(_as_set, items))
 
 

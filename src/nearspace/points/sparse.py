@@ -5,26 +5,32 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel
-from nearspace._jit.vectors import load
+from nearspace._jit import Array, kernel, record
+from nearspace._jit.vectors import load, prefetch, store
 from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
 from nearspace.points.dense import Dense, read_dense
 from nearspace.points.kinds import is_count_vector, is_sparse, kind_of
-from nearspace.points.numbering import Numbering, numbered, numbers_in
 from nearspace.points.ragged import (
+    Numbering,
     Ragged,
     Runs,
+    numbered,
+    numbers_in,
+    occurrences,
     offsets_for,
+    offsets_of,
     row_keys,
     rows_at,
     scrambled,
     take_runs,
 )
 from nearspace.stored import stored
+
+_AHEAD = 16  # positions: the writes are scattered, so their places are fetched early
 
 
 @stored("points.Sparse")
@@ -94,10 +100,11 @@ class Sparse(Ragged):
             raise InvalidRowsError(rows, f"is {amount:g}: {cause}", f"column {column}")
 
 
-def read_sparse(data: Any, columns: int | None = None) -> Sparse:
+def read_sparse(data: Any, like: Sparse | None = None, *, columns: int | None = None) -> Sparse:
     """From a SciPy matrix, a list of its rows, RDKit's count vectors or dense rows."""
     from scipy import sparse
 
+    columns = columns if like is None else like.columns
     if (kind := kind_of(data)) == "counts":
         data = _matrix_of_counts([data] if is_count_vector(data) else list(data))
     elif kind != "sparse":
@@ -169,3 +176,43 @@ def _sum_squares(rows: Runs, amounts: Array, squares: Array) -> None:
         for position in range(rows.start(row), rows.start(row + 1)):
             total += load(amounts, position, 0.0) ** 2
         squares[row] = total
+
+
+@record
+class Columns(NamedTuple):
+    """Sparse rows turned on their side: for each column, the rows that use it.
+
+    An entry is two integers that share a line of the cache: a row, and its amount's bits.
+    """
+
+    entries: Array  # by column, then by row
+    offsets: Array
+
+    def start(self, column: int) -> int:
+        return load(self.offsets, column, 0.0)  # type: ignore[no-any-return]
+
+    def row(self, place: int) -> int:
+        return load(self.entries, 2 * place, 0.0)  # type: ignore[no-any-return]
+
+    def bits(self, place: int) -> int:
+        return load(self.entries, 2 * place + 1, 0.0)  # type: ignore[no-any-return]
+
+
+def by_column(rows: Runs, amounts: Array, columns: int) -> Columns:
+    offsets = offsets_of(occurrences(rows.codes, columns))
+    bits = amounts.view(f"i{amounts.itemsize}")
+    entries = np.empty((len(bits), 2), bits.dtype)
+    _distribute(rows, bits, offsets.copy(), entries)
+    return Columns(entries, offsets)
+
+
+@kernel
+def _distribute(rows: Runs, bits: Array, following: Array, entries: Array) -> None:
+    last = len(rows.codes) - 1
+    for row in range(len(rows.offsets) - 1):
+        for position in range(rows.start(row), rows.start(row + 1)):
+            prefetch(following, rows.at(min(position + 2 * _AHEAD, last)))
+            prefetch(entries, 2 * load(following, rows.at(min(position + _AHEAD, last)), 0.0))
+            place = load(following, rows.at(position), 0.0)
+            store(following, rows.at(position), place + 1)
+            entries[place, 0], entries[place, 1] = row, load(bits, position, 0.0)

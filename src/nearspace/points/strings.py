@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel
+from nearspace._jit import Array, kernel
 from nearspace._jit.vectors import bits, convert, load, lowest_bit, store
 from nearspace.errors import RowTypeError, convert_each
+from nearspace.points.base import Points
 from nearspace.points.kinds import items_of
 from nearspace.points.ragged import Ragged, Runs, offsets_for
 from nearspace.stored import stored
@@ -24,11 +25,13 @@ class Strings(Ragged):
     """The codes are uint32 code points."""
 
 
-def read_strings(data: Any, lone: bool, form: Any, casefold: bool) -> Strings:
+def read_strings(
+    data: Any, like: Points | None = None, form: Any = "NFC", casefold: bool = False
+) -> Strings:
     """Checked and normalized text. In `bytes`, each byte is a character."""
     texts = data.tolist() if isinstance(data, np.ndarray) else data
-    if lone or type(texts) is not list:
-        texts = items_of(texts, 0 if lone else None)
+    if like is not None or type(texts) is not list:
+        texts = items_of(texts, None if like is None else 0)
     try:
         joined = END.join(texts)
     except TypeError:
@@ -67,9 +70,9 @@ def respelled(text: str, form: Any, casefold: bool) -> str:
     return text if form is None else unicodedata.normalize(form, text)
 
 
-@inline
-def split_at_ends(codes: Array, rows: Runs) -> int:
-    """Returns the number of rows. Their codes need room for a vector more."""
+@kernel
+def _split(codes: Array, rows: Runs) -> None:
+    """Cut text into rows at each `END`. The rows' codes need room for a vector more."""
     row = done = rows.offsets[0] = 0
     while done + _LANES <= len(codes):
         letters = load(codes, done, _LANES)
@@ -83,10 +86,6 @@ def split_at_ends(codes: Array, rows: Runs) -> int:
         store(rows.offsets, row + 1, position - row)
         row += int(codes[position] == 0)
     rows.offsets[row + 1] = len(codes) - row
-    return row + 1
-
-
-_split = kernel(split_at_ends)
 
 
 def _as_text(item: Any, row: int) -> str:

@@ -9,13 +9,10 @@ import numpy as np
 from nearspace._jit import Array, compiles, kernel, on_progress
 from nearspace._jit.vectors import load
 from nearspace.metrics.bulk.counters import BLOCK
-from nearspace.metrics.columnwise import ColumnRuler, Columnwise
 from nearspace.metrics.function import FunctionRuler, call_on_each
 from nearspace.metrics.matrix import raw_matrix
 from nearspace.metrics.precomputed import LookupRuler
-from nearspace.metrics.sparse_rulers import ProductRuler
-from nearspace.metrics.string_rulers import AlignmentRuler
-from nearspace.metrics.strings import EditCount
+from nearspace.metrics.sparse import ProductRuler
 from nearspace.points import Points
 from nearspace.points.sets import Sets
 from nearspace.points.sparse import Sparse
@@ -28,7 +25,6 @@ from nearspace.stored import stored
 
 _TOO_FEW_TO_INDEX = 128
 _BRIEF_NANOSECONDS, _LONGEST_NANOSECONDS = 2000, 5e8  # a query, and a wait for Ctrl-C
-_QUICKER_IN_BULK = AlignmentRuler, ColumnRuler, ProductRuler  # by more than a cutoff saves
 _FEWEST_IN_BULK, _BULK_NANOSECONDS = 12, 2e5
 _TILE_ENTRIES = 1 << 19
 _MOST_QUERIES = 4000  # the rows of a tile that is 4,096 wide fight over the cache
@@ -42,7 +38,7 @@ class Scan(Method):
     @property
     def batch(self) -> tuple[int, int]:  # type: ignore[override]
         """Tiles need many queries. Other metrics share even a few among threads."""
-        tiled = isinstance(self.space.metric, Columnwise | EditCount)
+        tiled = self.space.metric.scans_in_tiles
         fewest = min(int(_LONGEST_NANOSECONDS / (self.query_cost + 1)), 63) if tiled else 0
         return fewest + 1, min(_TILE_ENTRIES // min(len(self.space) + 1, BLOCK), _MOST_QUERIES)
 
@@ -67,7 +63,7 @@ class Scan(Method):
         cost = self.space.metric.cost(sites)
         if isinstance(ruler, FunctionRuler) and not compiles(ruler):
             _call_each(seeker, ruler)
-        elif isinstance(ruler, _QUICKER_IN_BULK) and _is_bulky(len(queries), len(sites), cost):
+        elif self.space.metric.scans_in_tiles and _is_bulky(len(queries), len(sites), cost):
             self._scan_tiles(seeker, queries)
         else:
             _scan(seeker, 0, len(sites), int(30_000 / cost) + 1024)

@@ -8,9 +8,9 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.metrics.base import Ruler
+from nearspace.metrics.bit_parallel import AlignmentRuler
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.sets import OnBits
-from nearspace.metrics.string_rulers import AlignmentRuler
 from nearspace.metrics.strings import StringEdits
 from nearspace.points import Bits, Dense, Points
 from nearspace.points.bits import BitRows

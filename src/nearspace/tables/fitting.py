@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
-from nearspace.metrics.choice import MetricLike, as_metric
+from nearspace.metrics.choice import MetricLike, as_metric, parse
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.names import parse
 from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sphere import GreatCircle, great_circle
 from nearspace.points.kinds import kind_of

@@ -6,9 +6,15 @@ import numpy as np
 
 from nearspace._jit import Array, aligned, inline, kernel
 from nearspace._jit.vectors import load, splat, store
-from nearspace.metrics.bit_parallel import STRIPE, climb, diagonals, farthest
-from nearspace.metrics.bulk.tiles import Filler, Tile
-from nearspace.metrics.string_rulers import AlignmentRuler, new_pattern
+from nearspace.metrics.base import Filler, Tile
+from nearspace.metrics.bit_parallel import (
+    STRIPE,
+    AlignmentRuler,
+    climb,
+    diagonals,
+    farthest,
+    new_pattern,
+)
 from nearspace.points.ragged import Ragged
 
 _LANES = 8

@@ -5,25 +5,35 @@ Every lane adds its terms in the order that the ruler does, so the results agree
 
 import math
 from collections.abc import Sized
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from nearspace._jit import Array, aligned, inline, kernel, record, unrolled
 from nearspace._jit.vectors import Vector, load, prefetch, splat, store
-from nearspace.metrics.bulk.tiles import Filler, Tile
-from nearspace.metrics.columnwise import ColumnRuler
-from nearspace.metrics.norms import LANES, LARGEST_SAFE, SMALLEST_SAFE, NormRuler, weight_of
+from nearspace.metrics.base import Filler, Tile
+from nearspace.metrics.norms import (
+    LANES,
+    LARGEST_SAFE,
+    SMALLEST_SAFE,
+    Curve,
+    Formula,
+    Norm,
+    NormRuler,
+    RowReader,
+    weight_of,
+)
 
 _FEW, _MANY = 8, 16  # sites in a vector: narrow rows need only one running total
+_FEWEST = 12  # with fewer queries or sites, copying them into a panel does not pay
 _PANEL_NUMBERS = 4096  # they stay in cache
 _Totals = tuple[Vector, Vector]
 
 
 @record
 class _Norm(NamedTuple):
-    norm: Any
-    curve: Any
+    norm: Norm
+    curve: Curve
     weights: Array | None
 
     def add(self, totals: _Totals, ours: Vector, theirs: Vector, column: int) -> _Totals:
@@ -43,7 +53,7 @@ class _Norm(NamedTuple):
 
 @record
 class _Sums(NamedTuple):
-    formula: Any
+    formula: Formula
 
     def add(self, totals: _Totals, ours: Vector, theirs: Vector, column: int) -> _Totals:
         return self.merge(totals, self.formula.terms(ours, theirs))
@@ -52,17 +62,17 @@ class _Sums(NamedTuple):
         return a[0] + b[0], a[1] + b[1] if self.divides() else a[1]
 
     def divides(self) -> bool:
-        return self.formula.divides()  # type: ignore[no-any-return]
+        return self.formula.divides()
 
     def value(self, top: float, bottom: float) -> float:
-        return self.formula.value(top, bottom)  # type: ignore[no-any-return]
+        return self.formula.value(top, bottom)
 
 
 @record
 class _Panel(NamedTuple):
     """Some sites and one query, as float64."""
 
-    fold: Any  # _Norm or _Sums
+    fold: _Norm | _Sums
     lanes: tuple[int, ...]  # one for each site of a vector
     columns: Sized
     turns: Array  # when each column is added
@@ -71,7 +81,7 @@ class _Panel(NamedTuple):
     tops: Array
     bottoms: Array
 
-    def hold_sites(self, rows: Any, first: int, count: int) -> None:
+    def hold_sites(self, rows: RowReader, first: int, count: int) -> None:
         width, lanes = len(self.columns), len(self.lanes)
         for place in range(count + -count % lanes):
             site, lane = first + min(place, count - 1), place % lanes
@@ -79,14 +89,14 @@ class _Panel(NamedTuple):
                 at = (place - lane) * width + load(self.turns, column, 0.0) * lanes + lane
                 store(self.sites, at, rows.at(site, site * width + column, 0.0))
 
-    def hold_query(self, rows: Any, query: int) -> None:
+    def hold_query(self, rows: RowReader, query: int) -> None:
         for column in range(len(self.columns)):
             store(self.query, column, rows.at(query, query * len(self.columns) + column, 0.0))
 
     def add(self, totals: _Totals, start: int, turn: int, column: int) -> _Totals:
         ours = splat(load(self.query, column, 0.0), self.lanes)
         theirs = load(self.sites, start + turn * len(self.lanes), self.lanes)
-        return self.fold.add(totals, ours, theirs, column)  # type: ignore[no-any-return]
+        return self.fold.add(totals, ours, theirs, column)
 
     def totals(self, start: int) -> _Totals:
         width, fold = len(self.columns), self.fold
@@ -116,7 +126,9 @@ def _finish(panel: _Panel, count: int, distances: Array, start: int) -> bool:
 
 
 @kernel
-def _fill(panel: _Panel, sites: Any, queries: Any, tile: Tile, distances: Array) -> bool:
+def _fill(
+    panel: _Panel, sites: RowReader, queries: RowReader, tile: Tile, distances: Array
+) -> bool:
     gaps = False
     for first in range(tile.left, tile.right, len(panel.tops)):
         count = min(len(panel.tops), tile.right - first)
@@ -135,10 +147,19 @@ def _fill(panel: _Panel, sites: Any, queries: Any, tile: Tile, distances: Array)
     return gaps
 
 
-def panel_filler(ruler: NormRuler | ColumnRuler) -> Filler:
-    width = ruler.sites.values.shape[1]
-    plain = isinstance(ruler, ColumnRuler)
-    fold = _Sums(ruler.formula) if plain else _Norm(ruler.norm, ruler.curve, ruler.weights)  # type: ignore[union-attr]
+def norm_filler(ruler: NormRuler) -> Filler | None:
+    fold = _Norm(ruler.norm, ruler.curve, ruler.weights)
+    return _filler(fold, ruler.sites, ruler.queries) if ruler.box is None else None
+
+
+def formula_filler(formula: Formula, sites: RowReader, queries: RowReader) -> Filler | None:
+    return _filler(_Sums(formula), sites, queries)
+
+
+def _filler(fold: _Norm | _Sums, sites: RowReader, queries: RowReader) -> Filler | None:
+    if min(len(sites.values), len(queries.values)) < _FEWEST:
+        return None
+    width = sites.values.shape[1]
     lanes = (0,) * (_MANY if width < LANES else _FEW)
     held = max(_PANEL_NUMBERS // (width + 2) // 32, 1) * 32
     turns, whole = np.arange(width), width - width % LANES
@@ -154,6 +175,6 @@ def panel_filler(ruler: NormRuler | ColumnRuler) -> Filler:
             np.empty(width),
             *aligned((2, held), float),
         )
-        return _fill(panel, ruler.sites, ruler.queries, tile, distances)
+        return _fill(panel, sites, queries, tile, distances)
 
     return Filler(fill, 512, 4 * held, mirrors=width >= 32)

@@ -9,8 +9,7 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, load, lowest_bit, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
-from nearspace.metrics.overlap import FORMULAS, BitRuler
-from nearspace.metrics.sets import OnBits
+from nearspace.metrics.sets import FORMULAS, BitRuler, OnBits
 from nearspace.search.discrete.bitmap import Terms, by_size, empty_bitmap, empty_terms
 from nearspace.search.discrete.walk import Walker, walk_outward
 from nearspace.search.seeker import Seeker

@@ -11,13 +11,11 @@ from nearspace._jit.vectors import load, store
 from nearspace.metrics.base import Metric
 from nearspace.metrics.columnwise import Columnwise
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.overlap import FORMULAS, Difference, SetRuler
-from nearspace.metrics.sets import OnSets
-from nearspace.metrics.sparse import OnSparse
-from nearspace.metrics.sparse_rulers import ProductRuler
+from nearspace.metrics.sets import FORMULAS, Difference, OnSets, SetRuler
+from nearspace.metrics.sparse import OnSparse, ProductRuler
 from nearspace.metrics.sphere import Angle
-from nearspace.points.columns import by_column
 from nearspace.points.ragged import Runs
+from nearspace.points.sparse import by_column
 from nearspace.search.discrete.postings import (
     Postings,
     Probes,

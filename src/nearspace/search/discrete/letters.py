@@ -12,9 +12,9 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, bits, load, max_lane, popcount, store, sum_lanes
+from nearspace.metrics.bit_parallel import AlignmentRuler, MismatchRuler, pair_cost
 from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, planes_of
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, Counts
-from nearspace.metrics.string_rulers import AlignmentRuler, MismatchRuler, pair_cost
 from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms

@@ -16,8 +16,8 @@ from nearspace._jit.vectors import (
     splat,
     store,
 )
-from nearspace.points.columns import Columns
 from nearspace.points.ragged import Runs
+from nearspace.points.sparse import Columns
 from nearspace.search.collectors import EMPTY
 from nearspace.search.labels import Labels, members_of
 from nearspace.search.seeker import Seeker
