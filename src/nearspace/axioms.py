@@ -19,7 +19,7 @@ from nearspace.metrics.choice import MetricLike
 from nearspace.metrics.declared import (
     Declared,
     Witness,
-    find_witnesses,
+    find_counterexamples,
     relax,
     sample_matrices,
     shortest_detours,
@@ -85,7 +85,7 @@ def check(
     witnesses: dict[str, Witness] = {}
     tested: set[int] = set()
     for rows, matrix in sample_matrices(space.metric, space.points, size, seed):
-        found = find_witnesses(matrix, rows, threads) + _against_isolation(
+        found = find_counterexamples(matrix, rows, threads) + _against_isolation(
             matrix, rows, data, space
         )
         witnesses = {witness.axiom: witness for witness in found} | witnesses

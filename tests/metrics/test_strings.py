@@ -65,7 +65,7 @@ def test_long_strings_whose_alignment_strays_from_the_diagonal(name):
             assert_array_equal(index.count(texts, radii), (expected <= radii[:, None]).sum(axis=1))
 
 
-def test_queries_in_convoys_of_mixed_lengths_over_several_tiles():
+def test_queries_in_packets_of_mixed_lengths_over_several_tiles():
     texts = samples.strings(45, [0, 1, 64, 65, 700, 1500], "ab語") + samples.strings(2, [4097])
     expected = cdist(texts, texts, scorer=fuzz.Levenshtein.distance)
     assert_array_equal(ns.pairwise(texts), expected)

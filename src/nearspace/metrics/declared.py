@@ -42,7 +42,7 @@ class Witness:
         return sentence.format(*self.rows, d=values)
 
 
-def find_witnesses(matrix: Array, rows: Array, threads: int | None = None) -> list[Witness]:
+def find_counterexamples(matrix: Array, rows: Array, threads: int | None = None) -> list[Witness]:
     """One for each broken axiom but isolation. `rows` names the items of the square matrix."""
     found = (
         _against_sign(matrix, rows),
@@ -160,7 +160,7 @@ def _distances(metric: Metric, points: Points, left: Array, right: Array) -> Arr
 
 
 def require(claimed: Axioms, matrix: Array, rows: Array) -> None:
-    for witness in find_witnesses(matrix, rows, 1):
+    for witness in find_counterexamples(matrix, rows, 1):
         if getattr(claimed, witness.axiom, True):
             raise ValueError(
                 f"this distance is not what it was declared to be: {witness.axiom} fails on "

@@ -133,8 +133,11 @@ def _starts_threads(function: Any, seen: set[Any]) -> bool:
 
 
 @record
-class Relay(NamedTuple):
-    """Once the ruler has raised an exception, every distance is NaN."""
+class CallbackRuler(NamedTuple):
+    """Lets a compiled kernel use a ruler that runs in Python, so that only the distance is slow.
+
+    Once the ruler has raised an exception, every distance is NaN.
+    """
 
     callback: Any
     request: Array  # a query and a site
@@ -153,8 +156,8 @@ class Relay(NamedTuple):
 
 
 @contextlib.contextmanager
-def relayed(ruler: Ruler, sites: int, own_base: bool) -> Iterator[Ruler]:
-    """The ruler itself if it compiles or is for few sites, and otherwise a relay to it."""
+def compilable(ruler: Ruler, sites: int, own_base: bool) -> Iterator[Ruler]:
+    """The ruler itself if it compiles or is for few sites, and otherwise a callback to it."""
     if compiles(ruler) or not compiles(0) or sites <= _TOO_FEW_TO_COMPILE:
         yield ruler
         return
@@ -165,7 +168,7 @@ def relayed(ruler: Ruler, sites: int, own_base: bool) -> Iterator[Ruler]:
         resumable(_answers(ruler, request.data, number.data)) as callback,
         np.errstate(all="ignore"),
     ):
-        yield Relay(callback, request, number, own_base)
+        yield CallbackRuler(callback, request, number, own_base)
 
 
 def _answers(ruler: Ruler, request: Any, number: Any) -> Iterator[None]:

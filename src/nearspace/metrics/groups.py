@@ -18,7 +18,7 @@ from nearspace.stored import stored
 
 
 @inline
-def _reach(
+def _directed_hausdorff(
     ruler: Ruler, ours: tuple[int, int], theirs: tuple[int, int], worst: float, cutoff: float
 ) -> float:
     """The larger of `worst` and the distance from one of our members to its nearest of theirs."""
@@ -53,8 +53,8 @@ class HausdorffRuler(NamedTuple):
     def distance(self, query: int, site: int, cutoff: float) -> float:
         ours = self.queries[query], self.queries[query + 1]
         theirs = self.sites[site], self.sites[site + 1]
-        worst = _reach(self.forward, ours, theirs, 0.0, cutoff)
-        return _reach(self.backward, theirs, ours, worst, cutoff)
+        worst = _directed_hausdorff(self.forward, ours, theirs, 0.0, cutoff)
+        return _directed_hausdorff(self.backward, theirs, ours, worst, cutoff)
 
 
 @record

@@ -21,7 +21,7 @@ from nearspace.metrics.bit_parallel import (
     pair_cost,
 )
 from nearspace.metrics.bulk.alignment import alignment_cost, alignment_filler
-from nearspace.metrics.bulk.convoys import convoy_cost, convoy_filler
+from nearspace.metrics.bulk.lanes import lane_cost, lane_filler
 from nearspace.points import Points
 from nearspace.points.ragged import Ragged
 from nearspace.points.strings import FORMS, Strings, code_points, read_strings, respelled
@@ -82,8 +82,8 @@ class EditCount(Metric):
             return Filler(partial(_fill_long_pairs, self, sites, queries), 1, len(sites))
         singly = len(sites) * len(queries) * pair_cost(aligns, queries.mean_size, sites.mean_size)
         in_blocks = alignment_cost(self.form, sites, queries)
-        if aligns and convoy_cost(sites, queries) < min(singly, in_blocks):
-            return convoy_filler(ruler, sites, queries)
+        if aligns and lane_cost(sites, queries) < min(singly, in_blocks):
+            return lane_filler(ruler, sites, queries)
         return alignment_filler(self.form, sites, queries) if in_blocks < singly else None
 
     @property

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from nearspace._jit import Array, inline
 from nearspace.metrics.base import Ruler
-from nearspace.metrics.function import relayed
+from nearspace.metrics.function import compilable
 from nearspace.space import Space
 
 Lengths = TypeVar("Lengths", float, Array)
@@ -50,4 +50,4 @@ def in_lengths(space: Space) -> Space:
 
 def for_kernels(space: Space, ruler: Ruler) -> AbstractContextManager[Ruler]:
     """A ruler of this space, in a form that leaves the kernel around it compiled."""
-    return relayed(ruler, len(space), space.metric.base is space.metric)
+    return compilable(ruler, len(space), space.metric.base is space.metric)

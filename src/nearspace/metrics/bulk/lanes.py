@@ -67,25 +67,25 @@ def _fill(ruler: AlignmentRuler, order: Array, tile: Tile, scratch: Array, out: 
                 store(out, pattern.held[lane] * out.shape[1] + site, float(distance))
 
 
-def convoy_cost(sites: Ragged, queries: Ragged) -> float:
+def lane_cost(sites: Ragged, queries: Ragged) -> float:
     """The nanoseconds that all the pairs take."""
     each = 40 + 4.3 * sites.mean_size * (queries.mean_size // STRIPE + 1)
     return 2e4 + 5 * len(queries.codes) + -(-len(queries) // _LANES) * len(sites) * each
 
 
-def convoy_filler(ruler: AlignmentRuler, sites: Ragged, queries: Ragged) -> Filler:
+def lane_filler(ruler: AlignmentRuler, sites: Ragged, queries: Ragged) -> Filler:
     sizes = queries.sizes
 
     def fill(tile: Tile, distances: Array) -> bool:
-        order = tile.top + sizes[tile.top : tile.bottom].argsort()  # a convoy waits for its longest
+        order = tile.top + sizes[tile.top : tile.bottom].argsort()  # all lanes wait for the longest
         short = np.count_nonzero(sizes[order] <= _LONGEST)
         distances[order[short:], tile.left : tile.right] = np.nan
         pattern = new_pattern(sites, queries.runs, min(queries.longest, _LONGEST), _LANES)
         carries = aligned((sites.longest, _LANES), np.int64)
-        convoy = ruler._replace(pattern=pattern, carries=carries)
-        _fill(convoy, order[:short], tile, np.empty((2, _LANES), np.int64), distances)
+        packet = ruler._replace(pattern=pattern, carries=carries)
+        _fill(packet, order[:short], tile, np.empty((2, _LANES), np.int64), distances)
         return bool(short < len(order))
 
-    pairs = 5e6 * len(sites) * len(queries) / convoy_cost(sites, queries)
+    pairs = 5e6 * len(sites) * len(queries) / lane_cost(sites, queries)
     side = (int(pairs**0.5) // _LANES + 1) * _LANES
     return Filler(fill, side, side, mirrors=True)
