@@ -5,19 +5,14 @@ and the same source runs interpreted when an argument holds Python objects.
 """
 
 from nearspace._jit.dispatch import (
-    Array,
-    aligned,
     compile_for,
     compiles,
-    inline,
     interpreted,
     is_jitted,
     kernel,
     on_compile,
-    record,
-    scramble,
-    unrolled,
 )
+from nearspace._jit.registry import Array, aligned, inline, record, scramble, unrolled
 from nearspace._jit.threads import on_progress, report_progress, run_chunks, thread_count
 
 __all__ = [

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from nearspace._jit.dispatch import Array, record
+from nearspace._jit.registry import Array, record
 
 _PROCEDURE = ctypes.CFUNCTYPE(None)
 

@@ -23,7 +23,6 @@ _dispatchers: list[object] = []  # an entry point lives only as long as its disp
 def entry_point(
     function: Any,
     args: tuple[Any, ...],
-    allocates: bool,
     listeners: Sequence[Callable[[], None]],
     between_passes: Callable[[], None],
 ) -> Callable[..., Any]:
@@ -34,9 +33,9 @@ def entry_point(
         digest = _digest(function, signature)
         clone = FunctionType(function.__code__, function.__globals__, function.__name__)
         clone.__qualname__ = f"{function.__name__}_{digest or len(_dispatchers)}"
-        dispatcher = numba.njit(
-            nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates
-        )(clone)
+        dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(
+            clone
+        )
         _dispatchers.append(dispatcher)
         cache = None
         with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process

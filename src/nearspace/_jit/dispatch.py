@@ -1,28 +1,19 @@
-"""The decorators of compiled code, and the call of a kernel. Numba is imported when one first runs.
-
-A call finds the machine code for its argument types, or else interprets the source.
-"""
+"""Kernels: find the machine code for these argument types, or interpret the source."""
 
 import contextlib
 import functools
-import math
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sized
-from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, overload
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
-Function = TypeVar("Function", bound=Callable[..., Any])
-Record = TypeVar("Record", bound=type)
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-INLINED: list[Callable[..., Any]] = []
-RECORDS: list[type] = []
 _COMPILE_LISTENERS: list[Callable[[], None]] = []
 _PLAIN = frozenset([int, float, bool, type(None)])
 _SCALARS = (int, float, np.number, np.bool_, type(None))
@@ -33,39 +24,6 @@ class _Mode(threading.local):
 
 
 _MODE = _Mode()
-
-
-def inline(function: Function) -> Function:
-    """Let kernels call this function. It stays an ordinary function for Python."""
-    INLINED.append(function)
-    return function
-
-
-def record(cls: Record) -> Record:
-    """Let kernels call the methods of this NamedTuple, chosen by its class at compile time."""
-    if not getattr(cls, "_fields", ()):
-        raise TypeError(f"{cls.__name__} must be a NamedTuple with at least one field")
-    RECORDS.append(cls)
-    return cls
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Zeros that begin on a cache line, so that no row touches more lines than it must."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + 64, np.uint8)
-    start = -room.__array_interface__["data"][0] % 64
-    return np.ndarray(shape, dtype, room, start)
-
-
-def unrolled(columns: int) -> Sized:
-    """Something of this length. For 1 to 3 it is a tuple, whose length the compiler knows."""
-    return (0,) * columns if 1 <= columns <= 3 else np.empty(columns, np.uint8)
-
-
-@inline
-def scramble(number: int) -> int:
-    """A pivot's place that repeats, and follows no pattern of the data."""
-    return (int(number) * 1_640_531_527) >> 13
 
 
 def is_jitted(function: object) -> bool:
@@ -140,10 +98,9 @@ def _signals_deferred() -> Iterator[Callable[[], None]]:
 class Kernel(Generic[Parameters, Result]):
     """A function that is compiled on first use for each mix of argument types, without the GIL."""
 
-    def __init__(self, function: Callable[Parameters, Result], allocates: bool) -> None:
+    def __init__(self, function: Callable[Parameters, Result]) -> None:
         functools.update_wrapper(self, function)
         self._function = function
-        self._allocates = allocates
         self._entries: dict[Hashable, Callable[..., Result]] = {}
 
     def __call__(self, *args: Parameters.args, **_: Parameters.kwargs) -> Result:
@@ -165,28 +122,19 @@ class Kernel(Generic[Parameters, Result]):
         with _signals_deferred() as handle_signals:
             from nearspace._jit.compiler import entry_point
 
-            hooks = list(_COMPILE_LISTENERS), handle_signals
-            return entry_point(self._function, args, self._allocates, *hooks)
+            return entry_point(self._function, args, list(_COMPILE_LISTENERS), handle_signals)
 
     def _interpret(self, *args: Any) -> Result:
         with np.errstate(all="ignore"):  # machine code overflows silently too
             return self._function(*args)  # type: ignore[call-arg]
 
 
-@overload
-def kernel(function: Callable[Parameters, Result], /) -> Kernel[Parameters, Result]: ...
-@overload
-def kernel(
-    *, allocates: bool
-) -> Callable[[Callable[Parameters, Result]], Kernel[Parameters, Result]]: ...
-def kernel(function: Any = None, /, *, allocates: bool = False) -> Any:
+def kernel(function: Callable[Parameters, Result]) -> Kernel[Parameters, Result]:
     """Make a kernel. It takes positional arguments only.
 
-    Unless it `allocates`, it cannot create or return arrays, and pays for no reference counts.
+    It cannot create or return arrays, and so pays for no reference counts.
     """
-    if function is None:
-        return lambda function: Kernel(function, allocates)
-    return Kernel(function, allocates)
+    return Kernel(function)
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import lower_builtin, overload
 
-from nearspace._jit.dispatch import INLINED, RECORDS
+from nearspace._jit.registry import INLINED, RECORDS
 
 DECLARED: set[Any] = set()
 

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nearspace._jit import host
-from nearspace._jit.dispatch import Array
+from nearspace._jit.registry import Array
 
 Vector: TypeAlias = Any
 
