@@ -342,3 +342,9 @@ def test_thousands_of_columns_are_read_up_to_the_limit(read_text):
     np.testing.assert_array_equal(read_text(content), values)
     with pytest.raises(ValueError, match="100,001 columns, over the limit of 100,000"):
         read_text(("1," * 100_000 + "1\n") * 2)
+
+
+def test_one_column_is_not_split_at_its_spaces(read_text):
+    assert read_text("people\n1 234\n2 500\n")["people"].tolist() == [1234, 2500]
+    days = read_text("first day\n31 Jan 2024\n1 Feb 2024\n")["first day"]
+    assert days[1] == np.datetime64("2024-02-01")

@@ -241,6 +241,7 @@ BROKEN = {
     "frames.xyz": (2 * SAVED_POINTS["molecule.xyz"], "several molecules"),
     "strings.npy": (saved(np.save, [["a", "b"], ["c", "d"]]), r"shape \(2, 2\)"),
     "damaged.npz": (NPZ[:70] + bytes(40) + NPZ[110:], "not a whole .npy or .npz"),
+    "uneven.txt": ("1 2 3\n4 5 6\n7 8\n9 1 2\n3 4 5\n", "row 2 has 2 cells"),
     "uneven.json": ("[[1, 2], [3]]", "row 1 has 1 value where row 0 has 2"),
     "cut.jsonl": ('{"a": 1}\n\n{"a": ', "line 3, column 7 is not valid JSON"),
     "deep.json": ("[" * 100_000, "nested too deeply"),

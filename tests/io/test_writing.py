@@ -52,3 +52,29 @@ def test_an_input_is_recognized_under_another_name(tmp_path):
     (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
     with pytest.raises(ValueError, match="will not write over the input"):
         check_destination(tmp_path / "link.csv", [tmp_path / "in.csv"])
+
+
+@pytest.mark.parametrize("format", ["csv", "tsv", "jsonl"])
+def test_any_text_and_float_comes_back_from_a_long_batch(format):
+    random = np.random.default_rng(0)
+    words = ["a" + "".join(row) for row in random.choice(list('b ,\t"\\\n\r\0é字'), (50, 3))]
+    texts = random.choice(np.array([*words, None], object), 40_000)
+    floats = (random.normal(size=40_000) * 10.0 ** random.integers(-9, 25, 40_000)).round(7)
+    stream = io.BytesIO()
+    write_rows([{"t": texts[:0], "x": floats[:0]}, {"t": texts, "x": floats}], stream.write, format)
+    lines = io.StringIO(stream.getvalue().decode(), newline="")
+    if format == "jsonl":
+        rows = list(map(json.loads, lines))
+    else:
+        rows = list(csv.DictReader(lines, delimiter="," if format == "csv" else "\t"))
+    assert [row["t"] or None for row in rows] == texts.tolist()
+    assert [float(row["x"]) for row in rows] == floats.tolist()
+
+
+def test_only_what_is_plainly_a_number_goes_without_a_guard():
+    numbers = ["-5", "+44 20 7946 0900", "-1,234.50", "-3%", "-$5", "-1e-3", "-"]
+    formulas = ["-1+1", "+1-555-0100", "-A1", " =1", "\u3000＝1", "\t5", "-5\n=1"]
+    stream = io.BytesIO()
+    write_rows([{"=": np.array(numbers + formulas, object)}], stream.write, "csv")
+    cells = [cell for [cell] in csv.reader(io.StringIO(stream.getvalue().decode()))]
+    assert cells == ["'=", *numbers, *("'" + cell for cell in formulas)]

@@ -137,17 +137,11 @@ def of_word_vectors(blocks: Iterable[str]) -> Contents:
         *word, numbers = line.split(" ", max(extra_spaces, 0) + 1)
         words.append(" ".join(word))
         if extra_spaces < 0 or (extra_spaces and read_number(word[-1])):
-            raise ValueError
+            expected = f"a word and {counted(width, 'number')}"
+            raise ValueError(f"row {len(words) - 1} ({words[-1][:40]!r}) is not {expected}")
         return numbers
 
-    try:
-        rows = map(numbers_in, lines if counts else itertools.chain([first], lines))
-        vectors = matrix_of(rows)
-    except ValueError as error:
-        if type(error) is not ValueError or not words:
-            raise
-        expected = f"a word and {counted(width, 'number')}"
-        raise ValueError(f"row {len(words) - 1} ({words[-1][:40]!r}) is not {expected}") from None
+    vectors = matrix_of(map(numbers_in, lines if counts else itertools.chain([first], lines)))
     if counts and int(counts[1]) != len(words):
         raise ValueError(f"this declares {int(counts[1]):,} words, but has {len(words):,}")
     return Contents(vectors, words)

@@ -29,17 +29,26 @@ def of_numbers(values: Array, blank: Array | None = None) -> Cells:
     return pa.Array.from_buffers(kind, len(values), [stated, data])
 
 
-def of_texts(texts: Sequence[str | None]) -> Cells:
-    encoded = [text.encode(errors="backslashreplace") if text else b"" for text in texts]
-    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    stated = _bitmap(np.array([text is not None for text in texts], bool))
-    buffers = [stated, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+def of_texts(texts: Sequence[Any]) -> Cells:
+    """Strings, or None for a blank. Any other value raises a TypeError."""
+    try:
+        stated, joined = None, "\0".join(texts)
+    except TypeError:
+        stated = _bitmap(np.array([text is not None for text in texts], bool))
+        texts = ["" if text is None else text for text in texts]
+        joined = "\0".join(texts)
+    data = np.frombuffer(joined.encode(errors="backslashreplace"), np.uint8)
+    gaps = np.flatnonzero(data == 0)
+    if len(gaps) >= len(texts) > 0:  # some hold a NUL of their own
+        gaps = gaps[np.cumsum([text.count("\0") + 1 for text in texts[:-1]], dtype=np.intp) - 1]
+    ends = np.concatenate([[0], gaps - np.arange(len(gaps)), [len(data) - len(gaps)]])
+    buffers = [stated, pa.py_buffer(ends.astype(np.int64)), pa.py_buffer(np.delete(data, gaps))]
     return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
 @cache
-def constant(text: str | None) -> Any:
-    return of_texts([text])[0]
+def constant(text: str | None, large: bool = True) -> Any:
+    return of_texts([text]).cast(pa.large_string() if large else pa.string())[0]
 
 
 def to_numpy(cells: Cells, dtype: Any) -> Array:
@@ -115,11 +124,11 @@ def as_numbers(cells: Cells, mark: DecimalMark | None, some_known: bool) -> Arra
     if values is None and (some_known or cells.null_count == len(cells)):
         cells = pc.ascii_trim_whitespace(cells)
         absent = pc.is_in(pc.ascii_lower(cells), _no_value())
-        cells = pc.if_else(absent, constant(None).cast(pa.string()), cells)
+        cells = pc.if_else(absent, constant(None, large=False), cells)
         values = _cast(_with_point(cells, mark))
     if values is None or np.any(np.abs(values) >= LARGEST_EXACT_INTEGER):
         return None
-    low, high = (constant(text).cast(pa.string()) for text in ("00", "0:"))
+    low, high = (constant(text, large=False) for text in ("00", "0:"))
     leading_zero = pc.and_(pc.greater_equal(cells, low), pc.less(cells, high))  # a code, as 007
     return None if pc.any(leading_zero).as_py() else values
 

@@ -30,7 +30,7 @@ def delimited(batch: Mapping[str, Array], separator: str) -> tuple[bytes, int]:
     def spelled(values: Array) -> Cells:
         if values.dtype.kind in "biuf" and values.ndim == 1:
             return _digits(values)
-        cells = of_texts(_texts(values, _spelled))
+        cells = _texts(values)
         risky = pc.match_substring_regex(cells, _FORMULA)
         if pc.any(risky).as_py():
             risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))
@@ -48,10 +48,15 @@ def delimited(batch: Mapping[str, Array], separator: str) -> tuple[bytes, int]:
 
 def json_lines(batch: Mapping[str, Array]) -> bytes:
     """A strict JSON object on each line, in which NaN and infinity are null."""
+    quote = constant('"')
 
     def spelled(values: Array) -> Cells:
         if values.dtype.kind in "biuf" and values.ndim == 1:
             return _digits(np.ma.masked_where(np.isinf(values), values))
+        with suppress(TypeError):
+            cells = of_texts(_objects(values))
+            if not pc.any(pc.match_substring_regex(cells, r'["\\\x00-\x1f]')).as_py():
+                return pc.binary_join_element_wise(quote, cells, quote, constant(""))
         return of_texts([None if cell is None else _json(cell) for cell in _objects(values)])
 
     before = [f"{',' if i else '{'}{_json(name)}:" for i, name in enumerate(batch)]
@@ -111,11 +116,16 @@ def _objects(values: Array) -> list[Any]:
     if values.dtype.kind in "Mm":  # whose nanoseconds `tolist` would turn into integers
         blank = np.ma.getmaskarray(values) | np.isnat(np.ma.getdata(values))
         return [None if skip else x for skip, x in zip(blank, np.ma.getdata(values), strict=True)]
-    return list(values.tolist())
+    cells: list[Any] = values.tolist()
+    return cells
 
 
-def _texts(values: Array, spelled: Callable[[Any], str]) -> list[str | None]:
-    return [x if x is None or type(x) is str else spelled(x) for x in _objects(values)]
+def _texts(values: Array) -> Cells:
+    cells = _objects(values)
+    try:
+        return of_texts(cells)
+    except TypeError:
+        return of_texts([None if cell is None else _spelled(cell) for cell in cells])
 
 
 def _spelled(cell: Any) -> str:
@@ -124,7 +134,8 @@ def _spelled(cell: Any) -> str:
     if isinstance(cell, decimal.Decimal):
         return f"{cell:f}"
     if isinstance(cell, np.datetime64):
-        return str(np.datetime_as_string(cell, unit="auto"))
+        seconds = cell.astype("datetime64[s]")
+        return str(seconds if seconds == cell else cell)
     return cell_text(cell) if isinstance(cell, bytes | dt.timedelta) else str(cell)
 
 
@@ -164,11 +175,14 @@ def _typed(values: Array) -> Cells:
     if values.dtype.kind in "Mm":
         return pa.array(values)
     cells = _objects(values)
+    with suppress(TypeError):
+        texts = of_texts(cells)
+        return pa.nulls(len(texts)) if texts.null_count == len(texts) else texts.cast(pa.string())
     kinds = set(map(type, cells)) - {type(None)}
-    if kinds != {str} and (len(kinds) < 2 or kinds == {int, float}):
+    if len(kinds) == 1 or kinds == {int, float}:
         with suppress(pa.ArrowException, OverflowError):
             return pa.array(cells)
-    return of_texts(_texts(values, _spelled)).cast(pa.string())
+    return _texts(values).cast(pa.string())
 
 
 def _common_field(fields: Sequence[Any]) -> Any:

@@ -23,6 +23,7 @@ from nearspace.tables.table import Column, counted, distinct_names
 Row = Sequence[str]
 
 HEAD_ROWS = 200  # how many rows the layout is judged from
+_JUDGED_COLUMNS = 300
 _MOST_TITLE_ROWS = 50
 _MOST_FOOTER_ROWS = 10
 _STORED_INDEX = "Unnamed: 0"  # what pandas calls a first column that has no name
@@ -174,8 +175,9 @@ def _spans(row: Row, width: int) -> bool:
 
 
 def value_columns(rows: Sequence[Row]) -> list[int]:
-    """The columns that mostly hold numbers, dates or times."""
-    stated = [[cell for cell in column if cell.lower() not in NO_VALUE] for column in glance(rows)]
+    """Those of the first columns that mostly hold numbers, dates or times."""
+    tops = glance([row[:_JUDGED_COLUMNS] for row in rows[:30]])
+    stated = [[cell for cell in column if cell.lower() not in NO_VALUE] for column in tops]
     return [i for i, cells in enumerate(stated) if 2 * sum(map(is_value, cells)) > len(cells)]
 
 
@@ -220,7 +222,7 @@ def _numbers_columns(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _gives_units(row: Row, below: Sequence[Row]) -> bool:
-    places = value_columns(below)
+    row, places = row[:_JUDGED_COLUMNS], value_columns(below)
     units = [cell for i, cell in enumerate(row) if i in places and cell]
     if not units or any(map(is_value, row)):
         return False

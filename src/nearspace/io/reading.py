@@ -21,7 +21,7 @@ from nearspace.io import arrays, clouds, molecules, tabular
 from nearspace.io.delimited import read_csv, read_delimited
 from nearspace.io.layout import is_value
 from nearspace.io.options import Contents, ReadOptions, written_from
-from nearspace.io.separators import after_preamble, find_separator, first_lines, is_even
+from nearspace.io.separators import SPACES, after_preamble, find_separator, first_lines, is_even
 from nearspace.io.text import STANDARD_INPUT, NotText, blocks_of, lines_in, name_of, suffix_of
 from nearspace.tables.numbers import is_code
 from nearspace.tables.parsing import Spelling
@@ -153,8 +153,10 @@ def _is_table(text: str, titles: bool, piped: bool) -> bool:
     if separator is None:
         judged = later if titles else lines[1:] or lines
         return bool(judged) and all(is_value(line) and not is_code(line) for line in judged)
-    if len(lines) == 1:
-        return all(map(is_value, lines[0].replace(separator, " ").split()))
+    if len(lines) == 1 and not any(map(is_value, lines[0].split(separator)[:100])):
+        return False
+    if separator == SPACES and titles:
+        return True
     if not titles:
         return is_even(text, separator, 1)
     if separator in ",;|" and not piped:

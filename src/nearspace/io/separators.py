@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from nearspace.io.layout import HEAD_ROWS, Row, find_layout, value_columns
+from nearspace.tables.dates import read_date
 from nearspace.tables.numbers import is_code, read_number
 
 MOST_COLUMNS = 100_000
@@ -124,7 +125,7 @@ def find_separator(text: str, named: str | None) -> str | None:
             scores[mark] = (alike, mark == "\t", mark == named, width)
     best = max(scores, key=scores.__getitem__, default=None)
     ragged_tabs = best == "\t" and not is_even(sample, best, 0.9)  # they may only be padding
-    return SPACES if (best is None or ragged_tabs) and _is_aligned(sample) else best
+    return SPACES if (best is None or ragged_tabs) and _is_aligned(sample, bool(named)) else best
 
 
 def _agreement(rows: Sequence[Row]) -> tuple[int, int]:
@@ -145,17 +146,19 @@ def _leaves_out_the_header(rows: Sequence[Row]) -> bool:
     return find_layout(rows, None).header is None
 
 
-def _is_aligned(sample: str) -> bool:
-    """Whether spaces split the lines into equally many cells, of which most are numbers."""
-    rows = _stated([_words(line) for line in sample.split("\n")])
+def _is_aligned(sample: str, named: bool) -> bool:
+    """Whether spaces split the lines into numbers, or into equally many cells that mostly are."""
+    rows = _stated(list(map(_words, sample.split("\n"))))
     later = rows[len(rows) // 2 :][:20]
+    lengths = list(map(len, later))
+    if _commonest(lengths) < 2 or (named and len(rows[0]) == 1) or read_date(" ".join(later[0])):
+        return False
     cells = [cell for row in later for cell in row[:100]]
-    numbers = sum(
-        bool(read_number(cell)) and not is_code(cell) and cell[-1] != "," for cell in cells
-    )
-    lengths = {len(row) for row in later}
-    even = len(lengths) == 1 and lengths != {1}
-    return even and 2 * numbers > len(cells)
+    numbers = [
+        cell for cell in cells if read_number(cell) and not is_code(cell) and cell[-1] != ","
+    ]
+    share = len(numbers) / len(cells)
+    return share >= 0.9 or (share > 0.5 and len(set(lengths)) == 1)
 
 
 def is_even(text: str, separator: str, share: float) -> bool:

@@ -20,6 +20,7 @@ from nearspace.io.text import blocks_of, decoded, open_bytes, open_seekable
 from nearspace.tables.frames import as_table, cell_text, column_of
 from nearspace.tables.table import LARGEST_EXACT_INTEGER, counted, distinct_names
 
+_NUMBERS = {int, float, type(None)}
 _NOTES_RATIO = 8  # a sheet this many times smaller than another holds notes
 
 
@@ -227,8 +228,13 @@ def _of_items(items: list[Any], options: ReadOptions) -> Contents:
         if len(array) != len(arrays[0]):
             count = counted(len(array), "value")
             raise ValueError(f"row {row} has {count} where row 0 has {len(arrays[0])}")
-    named = any(isinstance(value, str) for value in arrays[0])
-    return _of_rows(arrays, options if named else replace(options, header=bool(options.header)))
+    if options.header or not all(set(map(type, array)) <= _NUMBERS for array in arrays):
+        return _of_rows(arrays, options)
+    names = distinct_names([""] * len(arrays[0]))
+    written = None
+    if options.keep_written:
+        written = _written(dict(zip(names, zip(*arrays, strict=True), strict=True)))
+    return Contents(np.array(arrays, np.float64), written=written)
 
 
 def _of_columns(cells: Mapping[str, list[Any]], options: ReadOptions) -> Contents:
