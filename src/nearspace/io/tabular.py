@@ -230,10 +230,10 @@ def _of_items(items: list[Any], options: ReadOptions) -> Contents:
             raise ValueError(f"row {row} has {count} where row 0 has {len(arrays[0])}")
     if options.header or not all(set(map(type, array)) <= _NUMBERS for array in arrays):
         return _of_rows(arrays, options)
-    names = distinct_names([""] * len(arrays[0]))
     written = None
     if options.keep_written:
-        written = _written(dict(zip(names, zip(*arrays, strict=True), strict=True)))
+        columns = list(zip(*arrays, strict=True))
+        written = _written(dict(zip(distinct_names([""] * len(columns)), columns, strict=True)))
     return Contents(np.array(arrays, np.float64), written=written)
 
 
