@@ -180,3 +180,9 @@ def test_count_vectors_agree_with_rdkit(kind):
         expected = 1 - np.array([similarity(vector, vectors) for vector in vectors])
         assert np.allclose(ns.pairwise(vectors, None, metric), expected)
         assert np.allclose(ns.pairwise(vectors[1], vectors, metric), expected[1])
+
+
+def test_an_inverted_index_is_saved_with_its_columns(tmp_path):
+    sets = [{number, number + 1} for number in range(20)]
+    ns.Index(sets, method="inverted").save(tmp_path / "sets.nsi")
+    assert ns.load(tmp_path / "sets.nsi").knn([{7, 8}], k=1).indices.tolist() == [[7]]

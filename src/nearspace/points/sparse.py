@@ -178,6 +178,7 @@ def _sum_squares(rows: Runs, amounts: Array, squares: Array) -> None:
         squares[row] = total
 
 
+@stored("points.Columns")
 @record
 class Columns(NamedTuple):
     """Sparse rows turned on their side: for each column, the rows that use it.
