@@ -8,7 +8,6 @@ import samples
 from numpy.testing import assert_array_equal
 
 import nearspace as ns
-from nearspace.search.kdtree import tree
 
 VECTOR = ["kdtree", "filter", "stripes"]
 GENERAL = ["greedy_tree", "clarkson", "karger_ruhl", "navigating_net"]
@@ -62,11 +61,11 @@ CASES = [
 ]
 
 
-def check(index, queries, matrix, ids, random):
+def check(index, queries, matrix, ids, random, k=None):
     """Each kind of query, once for each row of the matrix. Infinity there hides a site."""
     order = np.argsort(matrix, axis=1, kind="stable")
     ranked, ranked_ids = np.take_along_axis(matrix, order, 1), ids[order]
-    k = min(random.choice([1, 2, 10, 33, 90]), len(ids) - 1)
+    k = min(k or random.choice([1, 2, 10, 33, 90]), len(ids) - 1)
     found = index.knn(queries, k=k)
     assert_array_equal(found.indices, ranked_ids[:, :k])
     assert_array_equal(found.distances, ranked[:, :k])
@@ -80,25 +79,30 @@ def check(index, queries, matrix, ids, random):
     assert_array_equal(matches.indices, ranked_ids[inside])
     assert_array_equal(matches.distances, ranked[inside])
     assert_array_equal(index.count(queries, radii), inside.sum(axis=1))
-    if queries is not None:
-        check_a_few(index, queries[:7], ranked[:7], ranked_ids[:7], k)
+    for row in range(0 if queries is None else 3):
+        check_one(index, queries[row : row + 1], ranked[row], ranked_ids[row], k)
     return 4 * len(matrix)
 
 
-def check_a_few(index, queries, ranked, ranked_ids, k):
-    """With one radius for all, these take the path that stays set up between calls."""
-    radius = float(ranked[0, k])
-    assert_array_equal(index.knn(queries, k=k).indices, ranked_ids[:, :k])
-    assert_array_equal(index.within(queries, radius).indices, ranked_ids[ranked <= radius])
-    assert_array_equal(index.count(queries, radius), (ranked <= radius).sum(axis=1))
+def check_one(index, query, ranked, ranked_ids, k):
+    """One query a call takes the search that stays set up between calls."""
+    radius = float(ranked[k])
+    query = query[0] if isinstance(query, np.ndarray) and query.dtype == object else query
+    assert_array_equal(index.knn(query, k=k).indices[0], ranked_ids[:k])
+    assert_array_equal(index.within(query, radius).indices, ranked_ids[ranked <= radius])
+    assert_array_equal(index.count(query, radius), [(ranked <= radius).sum()])
 
 
-def one_round(case, random):
+def one_round(case, random, method=None, count=None, k=None):
     """Build, perhaps change, and check. Returns the number of queries."""
     metric, make, methods = case
-    count, method = random.choice([40, 300, 1100, 4500]), str(random.choice(methods))
+    count = count or random.choice([40, 300, 1100, 4500])
+    method = method or str(random.choice(methods))
     items, first = make(count + 200, random), random.choice([count, count * 2 // 3])
-    index = ns.Index(items[:first], metric, method, threads=random.choice([1, 3]))
+    options = (
+        {"packets": True} if method == "kdtree" else {}
+    )  # by default only a large tree has them
+    index = ns.Index(items[:first], metric, method, threads=random.choice([1, 3]), **options)
     if first < count:
         index.add(items[first:count])
         index.remove(random.choice(count, count // 8, replace=False))
@@ -110,7 +114,7 @@ def one_round(case, random):
         radius = np.quantile(matrix, 0.1, method="lower")
         close = np.triu(matrix <= radius, 1).sum()
         assert len(index.pairs(radius)) == index.pair_counts([radius])[0] == close
-        done += check(index, None, matrix, ids, random)
+        done += check(index, None, matrix, ids, random, k)
     return done
 
 
@@ -128,5 +132,4 @@ def run(queries, seed=0, cases=CASES):
 
 
 if __name__ == "__main__":
-    tree._WORTH_CONVOYS = 0
     print(f"{run(*map(int, sys.argv[1:])):,} queries, no mismatch")

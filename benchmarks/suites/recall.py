@@ -8,7 +8,6 @@ import nearspace as ns
 from benchmarks import data
 from benchmarks.harness import Race, suite
 from benchmarks.suites.sweep import shapes
-from nearspace.index.questions import without_self
 from nearspace.space import Space
 
 K = 10
@@ -140,7 +139,9 @@ def own_race(name, sites, threads, k=K, metric="euclidean", target=0.95):
     def descent(size):
         found = NNDescent(sites, metric, n_neighbors=size, n_jobs=threads, random_state=0)
         ids = found.neighbor_graph[0][:, : k + 1]
-        return without_self(ids, ids, np.arange(len(ids)))[1]
+        kept = ids != np.arange(len(ids))[:, None]  # each row loses itself, or else its last
+        kept[kept.all(axis=1), -1] = False
+        return ids[kept].reshape(-1, k)
 
     @functools.cache
     def least_size():

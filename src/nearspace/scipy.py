@@ -11,17 +11,11 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.index import Index
-from nearspace.index.arguments import checked_radii, radius_for_each
-from nearspace.index.questions import Block, Total
 from nearspace.metrics import Metric, minkowski
-from nearspace.search import queries as ask
-from nearspace.search.batch import Batch
-from nearspace.space import Space
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
 _FEW_NUMBERS = 32  # which Python checks more quickly than NumPy
-_TOTALS_AT_A_TIME = 1 << 21
-_LOW_BITS = 2**32 - 1
+_TOTALS_AT_A_TIME = 1 << 19
 _COUNTED_BY_TREE = range(5, 33)  # columns: only a tree counts in bulk, and it may not be planned
 
 
@@ -108,14 +102,14 @@ class KDTree:
             return index.count(rows, radii).reshape(shape)[()]
         if not shape:
             return sorted(index.within(rows, radii).indices.tolist())
-        lists = _lists(_batch(index, rows), radii)
+        lists = _lists(index, rows, radii)
         return np.fromiter(lists, object, len(lists)).reshape(shape)
 
     def query_ball_tree(
         self, other: "KDTree", r: float, p: float = 2.0, eps: float = 0.0
     ) -> list[list[int]]:
         """For each point, the list of the other tree's points within `r`."""
-        return _lists(_batch(self._index_of(other, p), self.data), _eased(r, eps))
+        return _lists(self._index_of(other, p), self.data, _eased(r, eps))
 
     def query_pairs(
         self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set"
@@ -123,14 +117,10 @@ class KDTree:
         """The pairs (i, j) within `r`, where i < j, as a "set" or an "ndarray"."""
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"Invalid output type {output_type!r}")
-        radii = radius_for_each(float(_eased(r, eps)), self.n)
-        links = ask.links(_batch(self._index(p), None), radii, later_only=True)
-        pairs = np.empty((len(links), 2), np.intp)
-        left = np.right_shift(links, 32, out=pairs[:, 0])
-        right = np.bitwise_and(links, _LOW_BITS, out=pairs[:, 1])
+        pairs = self._index(p).edges(radius=float(_eased(r, eps)))
         if output_type == "ndarray":
             return pairs
-        return set(zip(left.tolist(), right.tolist(), strict=True))
+        return set(zip(pairs[:, 0].tolist(), pairs[:, 1].tolist(), strict=True))
 
     def count_neighbors(
         self,
@@ -148,13 +138,19 @@ class KDTree:
         if not cumulative and (np.diff(radii.ravel()) < 0).any():
             raise ValueError("r must be non-decreasing for non-cumulative counting")
         steps, places = np.unique(radii.ravel(), return_inverse=True)
+        totals: Any
         if weights is not None:
-            totals = _weighted(index, self.data, steps, *self._weights(other, weights))
+            ours, theirs = self._weights(other, weights)
+            totals = sum(
+                ours[rows] @ index.weighted_counts(self.data[rows], steps, theirs)
+                for rows in _slices(self.n, len(steps))
+            )
         elif other is self:
             totals = 2 * index.pair_counts(steps) + self.n
         else:
-            totals = Total(0, tuple(steps)).ask(
-                index, Block.of(Space.of(self.data, index.metric), 0)
+            totals = sum(
+                index.count_curves(self.data[rows], steps).sum(axis=0)
+                for rows in _slices(self.n, len(steps))
             )
         totals = totals[places] if cumulative else np.diff(totals[places], prepend=0)
         return totals if radii.ndim else totals.item()
@@ -261,27 +257,19 @@ def _eased(r: ArrayLike, eps: float) -> Array | float:
     return r * factor if isinstance(r, (float, int)) else np.asarray(r, np.float64) * factor
 
 
-def _batch(index: Index, points: Array | None) -> Batch:
-    return index._batch(index._contents, points)
-
-
-def _lists(batch: Batch, radii: Array | float) -> list[list[int]]:
-    """For each query, the ascending ids within its radius."""
-    links = ask.links(batch, radius_for_each(radii, len(batch)))
-    ends = links.searchsorted(np.arange(len(batch) + 1) << 32).tolist()
+def _lists(index: Index, points: Array, radii: Array | float) -> list[list[int]]:
+    """For each point, the ascending ids within its radius."""
+    edges = index.edges(points, radii)
+    ends = np.bincount(edges[:, 0] + 1, minlength=len(points) + 1).cumsum().tolist()
     # Made empty and filled afterwards, they give the garbage collector nothing to walk through.
-    lists: list[list[int]] = [[] for _ in range(len(batch))]
-    flat = np.bitwise_and(links, _LOW_BITS, out=links).tolist()
+    lists: list[list[int]] = [[] for _ in range(len(points))]
+    flat = edges[:, 1].tolist()
     for row, start, stop in zip(lists, ends, ends[1:], strict=False):
         row += flat[start:stop]
     return lists
 
 
-def _weighted(index: Index, points: Array, radii: Array, ours: Array, theirs: Array) -> Array:
-    """The products of weights, summed over the pairs within each of these ascending radii."""
-    checked_radii(radii.max(initial=0))
-    totals, step = np.zeros(len(radii)), _TOTALS_AT_A_TIME // (len(radii) + 1) + 1
-    for start in range(0, len(points) if len(radii) else 0, step):
-        rows = slice(start, start + step)
-        totals += ours[rows] @ ask.weighted_counts(_batch(index, points[rows]), radii, theirs)
-    return totals
+def _slices(points: int, radii: int) -> list[slice]:
+    """One or more runs of the points, whose counts at every radius take little memory."""
+    step = _TOTALS_AT_A_TIME // (radii + 1) + 1
+    return [slice(start, start + step) for start in range(0, max(points, 1), step)]

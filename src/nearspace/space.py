@@ -42,11 +42,6 @@ class Space:
     def __len__(self) -> int:
         return len(self.points)
 
-    @property
-    def population(self) -> int:
-        """The number of sites to plan for. A sample that stands for more says so here."""
-        return len(self)
-
     def take(self, rows: Array) -> "Space":
         """These points as new data, numbered from 0."""
         return Space(self.points.take(rows), self.metric)

@@ -11,7 +11,8 @@ from nearspace.approximate.own import search
 from nearspace.approximate.own.codes import encode
 from nearspace.approximate.own.measuring import Sieve
 from nearspace.approximate.own.task import Task
-from nearspace.cli import main, questions
+from nearspace.cli import main
+from nearspace.index import matching
 from nearspace.search.labels import plain_labels
 from nearspace.search.results import Neighbors
 from nearspace.space import Space
@@ -196,7 +197,7 @@ def test_epsilon_stays_a_guarantee():
 def test_the_command_line_joins_and_says_what_it_measured(tmp_path, capsys, monkeypatch):
     np.save(tmp_path / "sites.npy", SITES)
     monkeypatch.setattr(Graph, "build", None)
-    monkeypatch.setattr(questions, "_ENTRIES", 10_000)
+    monkeypatch.setattr(matching, "_ENTRIES", 10_000)
     assert main(["search", str(tmp_path / "sites.npy"), "--recall", "0.95", "-k", "5"]) == 0
     out, err = capsys.readouterr()
     rows = np.loadtxt(out.splitlines()[1:], delimiter=",", usecols=(0, 2, 3)).reshape(COUNT, 5, 3)

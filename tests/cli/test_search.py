@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.spatial.distance import cdist
 
-from nearspace.cli import questions
+from nearspace.index import matching
 
 SHOPS = "shop_id,km,plan\n007,1,basic\n008,2,basic\n009,9,plus\n010,7,basic\n"
 LATTICE = np.random.default_rng(0).integers(0, 4, (18, 2))  # full of ties and copies
@@ -39,7 +39,7 @@ def lattice(request, tmp_path):
 
 @pytest.mark.parametrize("entries", [10, 10_000], ids=["streamed", "whole"])
 def test_nearest_with_ties_marked(run, lattice, monkeypatch, entries):
-    monkeypatch.setattr(questions, "_ENTRIES", entries)
+    monkeypatch.setattr(matching, "_ENTRIES", entries)
     files, truth = lattice
     assert matches(run(f"search {files} -k 2")) == [
         (query, rank, site, d, d == hits[2][0])
@@ -49,7 +49,7 @@ def test_nearest_with_ties_marked(run, lattice, monkeypatch, entries):
 
 
 def test_within_a_radius_in_several_batches(run, lattice, monkeypatch):
-    monkeypatch.setattr(questions, "_FIRST_ROWS", 2)
+    monkeypatch.setattr(matching, "_FIRST_ROWS", 2)
     files, truth = lattice
     assert matches(run(f"search {files} --radius 2")) == [
         (query, rank, site, d, False)

@@ -16,8 +16,8 @@ import nearspace as ns
 from nearspace import stored
 from nearspace._jit import interpreted
 from nearspace.index.container import Reader
-from nearspace.index.planner import METHODS
 from nearspace.points import Points
+from nearspace.search.planner import METHODS
 
 DAMAGED = [
     "captions",

@@ -6,8 +6,6 @@ from net_cases import Counted, matrix_of, naive_tree, shapes, spaces, uneven
 
 import nearspace as ns
 from nearspace._jit import interpreted
-from nearspace.index.planner import METHODS
-from nearspace.nets import spanning
 from nearspace.nets.spanning import strangers
 from nearspace.search.seeker import new_tally
 from nearspace.space import Space
@@ -20,40 +18,34 @@ def check(space, **options):
     )
 
 
-def use(monkeypatch, method):
-    monkeypatch.setattr(spanning, "_is_worth_searching", lambda space: len(space) > 1)
-    monkeypatch.setattr(spanning, "best_method", lambda space, threads: METHODS[method])
-
-
 @pytest.mark.parametrize("method", ["scan", "kdtree", "greedy_tree"])
 @pytest.mark.parametrize("shape", shapes(24))
-def test_each_method_gives_kruskals_tree(monkeypatch, method, shape):
-    use(monkeypatch, method)
-    check(Space.of(shapes(500)[shape]), threads=2)
+def test_each_method_gives_kruskals_tree(method, shape):
+    check(Space.of(shapes(500)[shape]), threads=2, method=method)
 
 
 @pytest.mark.parametrize("method", ["scan", "greedy_tree"])
 @pytest.mark.parametrize("name", spaces(24))
-def test_other_metrics(monkeypatch, method, name):
-    use(monkeypatch, method)
+def test_other_metrics(method, name):
     with interpreted():
-        check(spaces(50)[name])
+        check(spaces(50)[name], method=method)
 
 
-def test_clusters_larger_than_the_neighbor_lists_under_the_filter(monkeypatch):
-    use(monkeypatch, "filter")
+def test_clusters_larger_than_the_neighbor_lists_under_the_filter():
     random = np.random.default_rng(0)
     with interpreted():
-        check(Space.of(random.random((90, 8)) + 9 * random.random((3, 8)).repeat(30, axis=0)))
+        check(
+            Space.of(random.random((90, 8)) + 9 * random.random((3, 8)).repeat(30, axis=0)),
+            method="filter",
+        )
 
 
 def test_the_filter_takes_over_where_boxes_cannot_part_wide_clusters(monkeypatch):
-    use(monkeypatch, "kdtree")
     built, build = [], strangers.build_segment
     monkeypatch.setattr(strangers, "build_segment", lambda *how: built.append(1) or build(*how))
     random = np.random.default_rng(0)
     centers = random.normal(size=(60, 70)).repeat(12, axis=0)
-    check(Space.of(centers + 0.1 * random.normal(size=centers.shape)))
+    check(Space.of(centers + 0.1 * random.normal(size=centers.shape)), method="kdtree")
     assert built
 
 
@@ -83,9 +75,8 @@ def tiny_clusters(size, width):
 
 @pytest.mark.parametrize("method", ["kdtree", "greedy_tree"])
 @pytest.mark.parametrize("width", [1e-6, 1e-9, 1e-12, 1e-15])
-def test_tiny_clusters_give_kruskals_tree(monkeypatch, method, width):
-    use(monkeypatch, method)
-    check(Space.of(tiny_clusters(700, width)))
+def test_tiny_clusters_give_kruskals_tree(method, width):
+    check(Space.of(tiny_clusters(700, width)), method=method)
 
 
 @pytest.mark.parametrize(
@@ -98,9 +89,8 @@ def test_tiny_clusters_are_linked_in_few_distances(monkeypatch, method, width):
         tallies.append(new_tally(size))
         return tallies[-1]
 
-    use(monkeypatch, method)
     monkeypatch.setattr(strangers, "new_tally", kept_tally)
-    ns.spanning_tree(tiny_clusters(100_000, width))
+    ns.spanning_tree(tiny_clusters(100_000, width), method=method)
     assert 0 < sum(tally.evaluations.sum() for tally in tallies) < 60 * 100_000
 
 

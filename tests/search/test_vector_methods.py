@@ -9,7 +9,6 @@ from scipy.spatial import cKDTree
 
 import nearspace as ns
 from nearspace._jit import interpreted
-from nearspace.search.kdtree import tree
 
 METHODS = ["kdtree", "filter", "stripes"]
 
@@ -105,10 +104,9 @@ def test_a_guessed_reach_saves_work_and_one_that_falls_short_is_made_good():
     ("shape", "metric"),
     [(shape, "euclidean") for shape in awkward.SHAPES] + [("heavy tails", "manhattan")],
 )
-def test_queries_in_convoy_find_what_each_finds_alone(shape, metric, monkeypatch):
-    monkeypatch.setattr(tree, "_WORTH_CONVOYS", 0)
+def test_queries_in_convoy_find_what_each_finds_alone(shape, metric):
     data, queries = awkward.sites_and_queries(shape, 1500, 1500, 3, seed=11)
-    index, scan = ns.Index(data, metric, "kdtree"), ns.Index(data, metric, "scan")
+    index, scan = ns.Index(data, metric, "kdtree", packets=True), ns.Index(data, metric, "scan")
     for each in index, scan:
         each.remove(np.arange(0, 1500, 7))
     radii = scan.knn(queries, k=4).distances[:, -1]
@@ -126,7 +124,11 @@ def test_a_convoy_measures_little_more_than_the_neighbors():
 @pytest.mark.parametrize("shape", ["normal", "far clusters", "sorted"])
 def test_the_filter_skips_whole_branches_of_blocks(shape):
     data, queries = awkward.sites_and_queries(shape, 150_000, 40, 5, seed=10)
-    assert_same_as_scan(ns.Index(data, method="filter"), data, queries, 10)
+    index = ns.Index(data, method="filter")
+    assert_same_as_scan(index, data, queries, 10)
+    method = index._contents.segments[0].method
+    every_block = len(data) * 0.3  # the counted work of reading all the codes is more than this
+    assert method.trial() < every_block / 5
 
 
 @pytest.mark.parametrize("shape", ["normal", "lattice", "far clusters", "outliers"])

@@ -5,5 +5,8 @@ New queries walk a navigable graph: start at `method`. The sites' own neighbors 
 
 from nearspace.approximate.method import Graph
 from nearspace.approximate.recall import Recall
+from nearspace.search.planner import register
+
+register(Graph)
 
 __all__ = ["Graph", "Recall"]

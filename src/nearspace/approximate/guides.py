@@ -24,6 +24,8 @@ from nearspace.metrics.base import Ruler
 from nearspace.points import Dense, Points
 from nearspace.search.geometry.axes import survey
 from nearspace.search.geometry.frame import Frame
+from nearspace.search.geometry.method import refreshing
+from nearspace.search.method import Step, Workload
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -116,6 +118,14 @@ class Sketch:
         run_chunks(work, len(points), threads, smallest=192, largest=192)
         return codes
 
+    def encoding(self, space: Space, points: Points) -> tuple[Array, list[Step]]:
+        """Room for these points' codes, and the calls that fill it from what they are by then."""
+        codes = aligned((len(points), self.width), np.int8)
+        values = space.metric.coordinates(points)
+        placed, steps = self.frame.placing(values)
+        last = _encode.bind(placed.values, self.center, 1 / self.step, codes)
+        return codes, [*refreshing(space, values, points), *steps, last]
+
     def guide(self, sites: Array, queries: Array) -> Guide:
         ruler = ByteRuler(sites, queries, self.frame.p == 2)
         return Guide(ruler, sites, self.frame.p, False, _STEP_NANOSECONDS + 0.04 * self.width)
@@ -129,13 +139,13 @@ def _encode(values: Array, center: Array, factor: float, codes: Array) -> None:
             codes[point, column] = np.int8(maximum(minimum(code, _LARGEST), -_LARGEST))
 
 
-def choose_sketch(space: Space, queries: Points, near: Array) -> Sketch | None:
+def choose_sketch(work: Workload, queries: Points, near: Array) -> Sketch | None:
     """The shortest sketch that ranks nearly all of the ten nearest among its twenty.
 
     `near` has the positions of each query's nearest sites, in order.
     """
-    sites = space.points.take(near.ravel())
-    for frame in _frames(space):
+    space, sites = work.space, work.space.points.take(near.ravel())
+    for frame in _frames(work):
         sketch = Sketch.of(frame, space)
         theirs = sketch.encode(space, sites).reshape(*near.shape, -1).astype(np.int16)
         gaps = np.abs(theirs - sketch.encode(space, queries)[:, None]) ** int(frame.p)
@@ -146,11 +156,11 @@ def choose_sketch(space: Space, queries: Points, near: Array) -> Sketch | None:
     return None
 
 
-def _frames(space: Space) -> Iterator[Frame]:
-    embedding = space.embedding
+def _frames(work: Workload) -> Iterator[Frame]:
+    embedding = work.space.embedding
     if not embedding or embedding.box or embedding.norm > 2:
         return
-    facts = survey(space)
+    facts = survey(work)
     columns = facts.cloud.sample.shape[1]
     for width in _WIDTHS if facts.may_project else ():
         if width < columns and width <= facts.cloud.principal[0].shape[1]:

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from nearspace import nets
 from nearspace._jit import Array
 from nearspace.approximate.beam import Links, new_beam, new_links
 from nearspace.approximate.guides import Guide, Sketch, choose_sketch, plain_guide
@@ -19,22 +18,16 @@ from nearspace.approximate.tuning import REPORTED_K, RUNGS, Exam
 from nearspace.approximate.walk import WIDENING, walk
 from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
-from nearspace.search import planner
 from nearspace.search.collectors import Nearest
-from nearspace.search.labels import REMOVED, Labels, members_of
-from nearspace.search.method import Method
+from nearspace.search.labels import Labels
+from nearspace.search.method import Method, Step, Workload
+from nearspace.search.planner import best_method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
-EXACT: dict[str, type[Method]] = {kind.name: kind for kind in (*planner.METHODS, *nets.METHODS)}
-
 _NONE = np.zeros(0, np.int64)
 _LEAST_STEPS = 300  # that a walk takes, even on easy data
-
-
-def exact_kind(space: Space, threads: int) -> type[Method]:
-    return EXACT[planner.best_plan(space, EXACT.values(), threads).method]
 
 
 @stored("approximate.method.Graph", version=16)
@@ -61,7 +54,8 @@ class Graph(Method):
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Any, Array]:
         """The exact method alone if a graph is no faster, unless the options `insist`."""
-        exact, order = exact_kind(space, threads).build(space, threads)
+        work = Workload(space, threads)
+        exact, order = best_method(work).build_for(space, work)
         return cls.over(exact, threads, **options) or exact, order
 
     @classmethod
@@ -82,13 +76,13 @@ class Graph(Method):
         exam = Exam.held_back(exact, threads) if sample is None else Exam.of(exact, sample, threads)
         if len(exam.queries) < queries_needed(recall):
             return None
-        sketch = choose_sketch(space, *exam.glance())
+        sketch = choose_sketch(Workload(space), *exam.glance())
         codes = sketch.encode(space, space.points, threads) if sketch else None
         return cls(space, exact, new_links(len(space)), sketch, codes).linked(exam, recall, insist)
 
     def linked(self, exam: Exam, recall: float, insist: bool) -> "Graph | None":
         """Link the sites, tune, and only then link those that the exam held back."""
-        held = exam.labels.ids == REMOVED
+        held = exam.labels.sizes() == 0
         first, last, count = np.flatnonzero(~held), np.flatnonzero(held), len(held)
         link_levels(self.site_guide, self.links, first, exam.threads)
         adopt_orphans(self.links, np.zeros(count, np.int32))
@@ -135,22 +129,34 @@ class Graph(Method):
         projected = self.sketch and self.sketch.query_cost  # then it costs more than it saves
         return None if projected else self.exact.homes(queries)
 
+    def _width(self, collector: Any) -> int | None:
+        """None if the answer must be exact, as it must under an epsilon, which is a guarantee."""
+        loose = isinstance(collector, Nearest) and collector.shrink == 1
+        return self.width_for(collector.k) if loose else None
+
     def search(self, seeker: Seeker, queries: Points) -> None:
-        collector = seeker.collector
-        loose = isinstance(collector, Nearest) and collector.shrink == 1  # epsilon is a guarantee
-        width = self.width_for(collector.k) if loose else None
-        if width is None:
+        if (width := self._width(seeker.collector)) is None:
             self.exact.search(seeker, queries)
             return
         with for_kernels(self.space, seeker.ruler) as ruler:
             guide, homes = plain_guide(self.space.points, ruler), _NONE
             if self.sketch is not None and self.codes is not None:
-                homes = self._sites_of(seeker.own, seeker.labels)
+                homes = self._sites_of(seeker.allowed.own, seeker.labels)
                 codes = self.codes if len(homes) else self.sketch.encode(self.space, queries)
                 guide = self.sketch.guide(self.codes, codes)
                 seeker.tally.work[0] += len(queries) * self.sketch.query_cost
-            beam = new_beam(width, WIDENING * width)
-            walk(guide, self.links, beam, seeker._replace(ruler=ruler), width, homes)
+            self._walk(guide, seeker._replace(ruler=ruler), width, homes)()
+
+    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Step]:
+        if (width := self._width(seeker.collector)) is None:
+            return self.exact.steps(seeker, queries, counting)
+        if self.sketch is None or self.codes is None:
+            return super().steps(seeker, queries, counting)
+        codes, steps = self.sketch.encoding(self.space, queries)
+        return [*steps, self._walk(self.sketch.guide(self.codes, codes), seeker, width, _NONE)]
+
+    def _walk(self, guide: Guide, seeker: Seeker, width: int, homes: Array) -> Step:
+        return walk.bind(guide, self.links, new_beam(width, WIDENING * width), seeker, width, homes)
 
     def _sites_of(self, own: Array, labels: Labels) -> Array:
         """The positions of these ids, or none unless all are here."""
@@ -165,6 +171,6 @@ class Graph(Method):
 
 
 def _members_by_id(labels: Labels) -> tuple[Array, Array]:
-    sites, ids = members_of(labels)
+    sites, ids = labels.members()
     order = np.argsort(ids)
     return sites[order], ids[order]

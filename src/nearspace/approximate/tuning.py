@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.approximate.recall import Recall
 from nearspace.points import Points
-from nearspace.search.batch import Batch
-from nearspace.search.labels import REMOVED, Labels, plain_labels
+from nearspace.search.labels import Labels, plain_labels
 from nearspace.search.method import Method
-from nearspace.search.queries import nearest, within
 from nearspace.search.results import Neighbors
+from nearspace.search.searcher import Searcher
 from nearspace.search.segment import Segment
+from nearspace.space import Space
 
 RUNGS = 1, 10, 100  # the values of k that are tuned
 REPORTED_K = 10
@@ -34,8 +34,7 @@ class Exam:
 
     @classmethod
     def of(cls, exact: Method, queries: Points, threads: int, held: ArrayLike = ()) -> Self:
-        labels = plain_labels(np.arange(len(exact.space)))
-        labels.ids[np.asarray(held, np.int64)] = REMOVED
+        labels = plain_labels(np.arange(len(exact.space))).without(np.asarray(held, np.int64))[0]
         queries = queries.take(np.random.default_rng(0).permutation(len(queries)))
         return cls(queries, labels, _knn(exact, labels, queries, RUNGS[-1], threads), threads)
 
@@ -47,9 +46,8 @@ class Exam:
         exam = cls.of(exact, points.take(rows), threads, rows)
         if exam.truth.distances[:, 0].all():
             return exam
-        everything = Segment(exact, plain_labels(np.arange(len(points))))
-        batch = Batch.of_queries([everything], points.take(rows), threads)
-        copies = within(batch, np.zeros(len(rows)), len(points))
+        everything = _searcher(exact, plain_labels(np.arange(len(points))), threads)
+        copies = everything.within(exact.space.take(rows), 0.0)
         count = max(int(np.searchsorted(copies.offsets, most, "right")) - 1, 0)
         held = np.union1d(rows[:count], copies.indices[: copies.offsets[count]])
         return cls.of(exact, points.take(rows[:count]), threads, held[held > 0])
@@ -82,6 +80,10 @@ class Exam:
         return best if method_of(best).trial(k) < budget else 0
 
 
+def _searcher(method: Method, labels: Labels, threads: int) -> Searcher:
+    return Searcher.over(Segment(method, labels), labels.sites(), threads)
+
+
 def _knn(method: Method, labels: Labels, queries: Points, k: int, threads: int) -> Neighbors:
-    batch = Batch.of_queries([Segment(method, labels)], queries, threads)
-    return nearest(batch, k, np.full(len(queries), math.inf), 0.0, len(labels.ids))
+    asked = Space(queries, method.space.metric)
+    return _searcher(method, labels, threads).knn(asked, k=k, radius=math.inf)

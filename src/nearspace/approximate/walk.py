@@ -18,9 +18,7 @@ def _living(beam: Beam, seeker: Seeker, query: int, width: int) -> int:
     for place in range(width):
         if beam.distance(place) < math.inf:
             site = beam.site(place)
-            count += int(
-                seeker.labels.size(site) > 0 and seeker.labels.ids[site] != seeker.own[query]
-            )
+            count += int(seeker.labels.size(site) > 0 and seeker.admits(query, site))
     return count
 
 
@@ -51,8 +49,8 @@ def _fill(guide: Guide, links: Links, beam: Beam, query: int, width: int, homes:
 @kernel
 def walk(guide: Guide, links: Links, beam: Beam, seeker: Seeker, wanted: int, homes: Array) -> None:
     """`homes` is empty, or the sites that the queries are: the guide then measures from sites."""
-    for query in range(len(seeker.own)):
-        width = wanted + int(seeker.own[query] >= 0)
+    for query in range(seeker.size()):
+        width = wanted + int(seeker.allowed.own[query] >= 0)
         while True:
             steps = _fill(guide, links, beam, query, width, homes)
             seeker.tally.work[0] += steps * guide.cost
@@ -66,5 +64,5 @@ def walk(guide: Guide, links: Links, beam: Beam, seeker: Seeker, wanted: int, ho
             seeker.tally.doubts[query] = True
             _measure(guide, beam, seeker, query, probe, width)
         else:  # the links lead to too few sites
-            for site in range(len(seeker.labels.ids)):
+            for site in range(seeker.labels.sites()):
                 seeker.visit(query, probe, site)

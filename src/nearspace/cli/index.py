@@ -1,6 +1,5 @@
 """`nearspace index`: build a saved index, look at it, and change it."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ from nearspace.cli.groups import with_groups
 from nearspace.cli.items import schema_of
 from nearspace.cli.large import build_in_pieces
 from nearspace.cli.output import AsJson, report
-from nearspace.cli.sites import SUFFIX, Engine, Names, Sites
+from nearspace.cli.sites import SUFFIX, Engine, Sites
 from nearspace.cli.source import DataFile, Source
 from nearspace.index import Index
 from nearspace.index.manifest import check_target
@@ -59,7 +58,7 @@ def build(
         items = source.load(data)
         index = engine.index(items.space, source)
         if items.labels is not None:
-            _caption(index, Captions(items.label, source.id).plus(0, items.labels))
+            index.captions = Captions(items.label, source.id).plus(0, items.labels)
         index.save(output)
     _describe(output, load(output, verify=False), as_json)
 
@@ -78,10 +77,10 @@ def add(index: IndexFile, data: DataFile, source: Source, as_json: AsJson = Fals
     """
 
     def change(current: Index) -> tuple[Array, int]:
-        items, captions = Sites.of_saved(current, source).read(data), current._contents.captions
+        items, captions = Sites.of_saved(current, source).read(data), current.captions
         ids = current.add(items.space)
         if captions and items.labels is not None:
-            _caption(current, captions.plus(int(ids[0]), items.labels))
+            current.captions = captions.plus(int(ids[0]), items.labels)
         return ids, len(current)
 
     ids, size = update(index, change)
@@ -114,7 +113,7 @@ def remove(
     def change(current: Index) -> tuple[int, int]:
         before, doomed = len(current), list(ids or ())
         for name in named or ():
-            if not len(found := Names(current).ids_of(name)):
+            if not len(found := (current.captions or Captions()).ids_of(name)):
                 raise ValueError(f"no item is named {name!r}, so nothing was removed")
             doomed += found.tolist()
         current.remove(doomed)
@@ -125,21 +124,17 @@ def remove(
     report(text, {"removed": removed, "items": size}, as_json)
 
 
-def _caption(index: Index, captions: Captions) -> None:
-    index._contents = replace(index._contents, captions=captions)
-
-
 def _describe(path: Path, index: Index, as_json: bool) -> None:
-    contents, schema = index._contents, schema_of(index.metric)
+    schema = schema_of(index.metric)
     facts: dict[str, Any] = {
         "file": str(path),
         "bytes": path.stat().st_size,
         "items": len(index),
-        "next_id": contents.next_id,
+        "next_id": index.next_id,
         "method": index.plan.method,
         "reason": index.plan.reason,
-        "segments": len(contents.segments),
-        "memory": contents.memory,
+        "segments": len(index.segment_sizes),
+        "memory": index.memory,
         "metric": f"{getattr(index.metric, 'inner', 'table') if schema else index.metric}",
         "columns": str(schema).split("\n") if schema else None,
     }

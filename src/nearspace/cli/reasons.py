@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.cli.questions import NOTHING, Found, Questions
+from nearspace.index import NOTHING, Found, MatchStream
 from nearspace.index.explanation import Rival, in_words, rivals_of
 from nearspace.space import Space
 from nearspace.tables.terms import terms_of
@@ -15,7 +15,9 @@ class Reasons:
     """A match survives a scaling if it would still be listed: among as many neighbors of its
     query, or among as many `closest` pairs."""
 
-    def __init__(self, questions: Questions, sites: Space, ids: Array, closest: int | None) -> None:
+    def __init__(
+        self, questions: MatchStream, sites: Space, ids: Array, closest: int | None
+    ) -> None:
         self.questions, self.sites, self.ids, self.closest = questions, sites, ids, closest
         self.terms = terms_of(sites.metric, sites.points)
         method = "scan" if questions.index.plan.method == "scan" else "auto"

@@ -10,7 +10,7 @@ from nearspace import nets
 from nearspace.cli.output import Output, Threads, WithColumns
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
-from nearspace.index.arguments import checked_radii
+from nearspace.search.arguments import checked_radii
 from nearspace.tables.table import counted
 
 

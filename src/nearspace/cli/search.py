@@ -13,12 +13,12 @@ from typer import Option
 from nearspace._jit import Array
 from nearspace.cli.items import Items
 from nearspace.cli.output import Output
-from nearspace.cli.questions import NOTHING, Found, Questions, likeliest
 from nearspace.cli.reasons import Reasons
 from nearspace.cli.sites import Engine, Scheduler, Sites, opened
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
-from nearspace.index.arguments import checked_epsilon, checked_k, checked_radii
+from nearspace.index import NOTHING, Found, MatchStream, likeliest
+from nearspace.search.arguments import checked_epsilon, checked_k, checked_radii
 from nearspace.tables.table import counted
 
 _USUAL_K = 10
@@ -78,7 +78,7 @@ def search(
             raise ValueError("--explain needs all the rows in memory, on one machine")
         blocks = _questions(sites, asked, checked_epsilon(epsilon))
 
-        def rows_for(questions: Questions) -> Iterator[dict[str, Array]]:
+        def rows_for(questions: MatchStream) -> Iterator[dict[str, Array]]:
             reasons = Reasons(questions, *next(sites.parts()), closest) if explain else None
             for found in _tallied(_answers(questions, k, radius, closest), tally):
                 rows = _rows(found, questions, asked or sites.items, sites.items)
@@ -95,14 +95,14 @@ def search(
         say(f"{counted(tally['unmatched'], 'query', 'queries')} had no match")
 
 
-def _questions(sites: Sites, asked: Items | None, epsilon: float) -> Iterator[Questions]:
+def _questions(sites: Sites, asked: Items | None, epsilon: float) -> Iterator[MatchStream]:
     parts = sites.parts() if asked is None else [(asked.space, np.arange(len(asked.space)))]
     for space, ids in parts:
-        yield Questions(sites.index, space, ids, asked is None, epsilon, sites.memory)
+        yield MatchStream(sites.index, space, ids, asked is None, epsilon, say)
 
 
 def _answers(
-    questions: Questions, k: int | None, radius: float | None, closest: int | None
+    questions: MatchStream, k: int | None, radius: float | None, closest: int | None
 ) -> Iterable[Found]:
     if questions.available < 1:
         raise ValueError("there is no row to compare with: give more rows, or --queries")
@@ -122,7 +122,7 @@ def _tallied(answers: Iterable[Found], tally: Counter[str]) -> Iterator[Found]:
         yield found
 
 
-def _rows(found: Found, questions: Questions, asked: Items, sites: Items) -> dict[str, Array]:
+def _rows(found: Found, questions: MatchStream, asked: Items, sites: Items) -> dict[str, Array]:
     unmatched = found.neighbors == NOTHING
 
     def if_matched(values: Array) -> Array:

@@ -16,10 +16,8 @@ from nearspace.cli.source import Source
 from nearspace.cli.terminal import say
 from nearspace.extras import extra
 from nearspace.index import Index
-from nearspace.index.changes import in_order
 from nearspace.index.container import is_index_file
 from nearspace.index.storage import load
-from nearspace.points.captions import Captions
 from nearspace.space import Space
 
 SUFFIX = ".nsi"
@@ -27,7 +25,6 @@ Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Search on the Dask cluster of this scheduler."),
 ]
-_QUICK_SCAN = 2e8  # nanoseconds
 _ABOUT_READING = "id missing format header separator decimal dates encoding part"
 
 
@@ -56,36 +53,16 @@ class Engine:
         if self.sample_queries and self.recall is None:
             raise ValueError("--sample-queries are for tuning to a target, such as --recall 0.95")
 
-    def index(self, space: Space, source: Source, announce: bool = True) -> Index:
+    def index(
+        self, space: Space, source: Source, announce: bool = True, queries: int | None = None
+    ) -> Index:
+        """`queries` is their number, if the index is for one search."""
         sample = source.load_like(self.sample_queries, space).space if self.sample_queries else None
         options: dict[str, Any] = {"recall": self.recall, "sample_queries": sample}
-        index = Index(space, method=self.method, threads=self.threads, **options)
+        index = Index(space, None, self.method, self.threads, expected_queries=queries, **options)
         if self.recall is not None and announce:
             say(str(index.plan))
         return index
-
-    def for_one_search(self, sites: Space, queries: int) -> "Engine":
-        """What a scan does at once is not worth a plan, nor compiling the other methods."""
-        nanoseconds = len(sites) * queries * sites.metric.cost(sites.points)
-        free = self.method == "auto" and self.recall is None
-        return replace(self, method="scan") if free and nanoseconds < _QUICK_SCAN else self
-
-
-@dataclass(frozen=True)
-class Names:
-    """A saved index's captions. Under a budget, each run is let go before the next is read."""
-
-    index: Index
-
-    def __getitem__(self, ids: Array) -> Array:
-        return self._once()[ids]
-
-    def ids_of(self, text: str) -> Array:
-        return self._once().ids_of(text)
-
-    def _once(self) -> Captions:
-        runs: Any = self.index._each((self.index._contents.captions or Captions()).runs)
-        return Captions(runs=runs)
 
 
 @dataclass(frozen=True)
@@ -100,15 +77,15 @@ class Sites:
         for field in fields(source):
             if field.name not in _ABOUT_READING.split() and getattr(source, field.name):
                 raise ValueError(_settled(field.name))
-        blank, captions = index._contents.blank, index._contents.captions
+        blank, captions = index.prototype, index.captions
         if captions is None:
             return cls(index, Items(None, blank), source, saved=True)
-        items = Items(None, blank, Names(index), captions.heading)  # type: ignore[arg-type]
+        items = Items(None, blank, captions, captions.heading)  # type: ignore[arg-type]
         return cls(index, items, replace(source, id=source.id or captions.column), saved=True)
 
     @property
     def memory(self) -> int | None:
-        return self.index._contents.memory if self.saved else None
+        return self.index.memory if self.saved else None
 
     def read(self, path: Path) -> Items:
         return self.source.load_like(path, self.items.space)
@@ -117,10 +94,8 @@ class Sites:
         """The sites and their ascending ids: all at once, unless there is a memory budget."""
         if not self.saved:
             yield self.items.space, np.arange(len(self.items.space))
-        elif self.memory:
-            yield from self.index._parts().items()
         else:
-            yield in_order([segment.items() for segment in self.index._contents.segments])
+            yield from self.index.members()
 
 
 @contextmanager
@@ -155,9 +130,9 @@ def opened(
     else:
         items = source.load(path, joined=bool(queries))
         asked = source.load_like(queries, items.space) if queries else None
-        engine = engine.for_one_search(items.space, len((asked or items).space))
         # To state its plan an index builds its graph, which own neighbors may not need.
-        yield Sites(engine.index(items.space, source, asked is not None), items, source), asked
+        index = engine.index(items.space, source, asked is not None, len((asked or items).space))
+        yield Sites(index, items, source), asked
 
 
 def _settled(option: str) -> str:

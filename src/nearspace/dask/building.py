@@ -13,10 +13,10 @@ from nearspace.dask.copies import Copies, fits_each
 from nearspace.dask.partitions import Pieces
 from nearspace.dask.shard import Shard
 from nearspace.dask.tasks import Task, Worker, finished, held, preferring, started, task, workers
-from nearspace.index.changes import Part as Items
 from nearspace.index.pieces import bytes_of, read_piece
-from nearspace.index.planner import Plan
 from nearspace.points.ragged import offsets_of
+from nearspace.search.planner import Plan
+from nearspace.search.segment import Members
 from nearspace.space import Space
 
 Partition = Literal["auto", "cells", "given"]
@@ -70,16 +70,16 @@ class Builder:
         return Cluster(self._blank, shards, edges, cells, started([held(cells)])[0])
 
 
-def _read(blank: Space, start: int, piece: Any) -> Items:
+def _read(blank: Space, start: int, piece: Any) -> Members:
     space = read_piece(blank, piece, start)
-    return space, np.arange(start, start + len(space))
+    return Members(space, np.arange(start, start + len(space)))
 
 
-def _split(shards: int, items: Items, cells: Cells) -> list[Any]:
+def _split(shards: int, items: Members, cells: Cells) -> list[Any]:
     """The items for each shard, and then how far they reach in each cell."""
-    (space, ids), (homes, lengths) = items, cells.locate(items[0])
+    homes, lengths = cells.locate(items.space)
     rows = rows_by_shard(cells.shards[homes], shards)
-    return [*((space.take(own), ids[own]) for own in rows), cells.radii_of(homes, lengths)]
+    return [*map(items.take, rows), cells.radii_of(homes, lengths)]
 
 
 def _size(shard: Shard) -> int:

@@ -9,11 +9,11 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace.index import Index
-from nearspace.index.pieces import sampled_rows
-from nearspace.index.questions import Block
 from nearspace.metrics.base import Ruler
 from nearspace.nets import greedy
 from nearspace.nets.triangle import in_lengths, objection, widened
+from nearspace.search.batch import Queries
+from nearspace.search.labels import spaced
 from nearspace.space import Space
 
 CELLS_A_SHARD = 16
@@ -49,16 +49,16 @@ class Cells:
         np.maximum.at(radii, cells, lengths)
         return radii
 
-    def reached(self, block: Block, cells: Array) -> tuple[Array, Array]:
+    def reached(self, queries: Queries, cells: Array) -> tuple[Array, Array]:
         """Pairs of a query's position and a shard, not its cell's, that may hold a match for it."""
         used = np.bincount(cells, minlength=len(self.shards)) > 0
         homes, rows_of_homes = np.flatnonzero(used), (used.cumsum() - 1)[cells]
         gaps = self.centers.matrix(self.centers.points.take(homes), threads=1)
         gaps[self.shards[homes, None] == self.shards] = np.nan  # sorted last, and never near
         around = _Around(homes, np.argsort(gaps), np.sort(gaps), self.shards, self.radii)
-        spans, count, pairs = _spans(block), int(self.shards.max()) + 1, [np.zeros(0, np.int64)]
+        spans, count, pairs = _spans(queries), int(self.shards.max()) + 1, [np.zeros(0, np.int64)]
         for rows in _runs(len(spans), count):
-            ruler = self.centers.ruler(block.queries.points.part(rows.start, rows.stop))
+            ruler = self.centers.ruler(queries.space.points.part(rows.start, rows.stop))
             reached = np.zeros((rows.stop - rows.start, count), bool)
             _reach(ruler, around, rows_of_homes[rows], spans[rows], reached)
             pairs.append(rows.start * count + np.flatnonzero(reached))
@@ -116,7 +116,7 @@ def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, s
         return None, why
     lengths, count = in_lengths(sample), min(CELLS_A_SHARD * shards, len(sample))
     # Half of the centers follow the mass, to even out the shards; the rest reach the outskirts.
-    picks = greedy(lengths, count, start=sampled_rows(len(sample), (count + 1) // 2)).indices
+    picks = greedy(lengths, count, start=spaced(len(sample), (count + 1) // 2)).indices
     centers, unset = lengths.take(picks), np.zeros(count, np.int64)
     cells = Cells(centers, Index(centers, threads=1) if count > _FEW_CELLS else None, unset, unset)
     homes, offsets = cells.locate(sample)
@@ -132,10 +132,10 @@ def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, s
 
 
 def _visited(cells: Cells, sample: Space, homes: Array) -> float:
-    rows = sampled_rows(len(sample), _TRIALS)
+    rows = spaced(len(sample), _TRIALS)
     queries = sample.take(rows)
     radii = Index(sample).knn(queries, k=min(3, len(sample))).distances[:, -1]
-    return 1 + len(cells.reached(Block.of(queries, radii), homes[rows])[0]) / len(rows)
+    return 1 + len(cells.reached(Queries.of(queries, radii), homes[rows])[0]) / len(rows)
 
 
 def _grouped(centers: Space, masses: Array, shards: int) -> Array:
@@ -156,11 +156,11 @@ def _grouped(centers: Space, masses: Array, shards: int) -> Array:
     return grouped
 
 
-def _spans(block: Block) -> Array:
+def _spans(queries: Queries) -> Array:
     """The radii as lengths."""
-    spans = np.array(block.radii)
-    if in_lengths(block.queries) is not block.queries:
-        _to_spans(block.queries.ruler(), spans)
+    spans = np.array(queries.radii)
+    if in_lengths(queries.space) is not queries.space:
+        _to_spans(queries.space.ruler(), spans)
     return spans
 
 

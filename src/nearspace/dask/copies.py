@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from nearspace.dask.cluster import Cluster, batches
 from nearspace.dask.own import as_queries, compact
 from nearspace.dask.shard import Shard
 from nearspace.dask.tasks import Task, Worker, copied, finished, held, in_turn, started, task
-from nearspace.index.questions import Block, Part, Question, Total
+from nearspace.search.batch import Queries
+from nearspace.search.requests import CountPairs, Part, Request
 from nearspace.space import Space
 
 MOST_BYTES = 10**9  # one core builds the shard, and the network carries it to every worker
@@ -38,26 +39,27 @@ class Copies(Cluster):
         seats = [copy for turn in turns for copy, host in pairs if turn < host.threads]
         return cls(blank, copies[:1], np.array([0, size]), None, held(None), seats)
 
-    def parts(self, question: Question, block: Block) -> Iterator[Part]:
+    def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
         rows, running = [], []
-        shares = batches(block, _BATCHES_A_THREAD * len(self.seats))
+        shares = batches(queries, _BATCHES_A_THREAD * len(self.seats))
         for batch, seat in zip(shares, itertools.cycle(self.seats)):
             rows.append(batch.rows)
-            running += started([task(_answer, question, batch.queries, compact(batch.radii))(seat)])
+            ask = task(_answer, request, batch.space, compact(batch.radii), batch.own)
+            running += started([ask(seat)])
         yield from zip(rows, in_turn(running), strict=True)
 
-    def answer_own(self, question: Question, radii: Array) -> Any:
+    def answer_own(self, request: Request, radii: Array) -> Any:
         shared, edges = held(compact(radii)), self._edges()
         shares = zip(self.seats, edges, edges[1:], strict=False)
-        answers = [task(_answer_own, question, *ends)(seat, shared) for seat, *ends in shares]
-        return self._lazy(question, answers, edges)
+        answers = [task(_answer_own, request, *ends)(seat, shared) for seat, *ends in shares]
+        return self._lazy(request, answers, edges)
 
-    def pair_counts(self, question: Total) -> Array:
+    def pair_counts(self, request: CountPairs) -> Array:
         axioms, edges = self.blank.metric.axioms, self._edges()
         if not (axioms.identity and axioms.symmetry):
-            return super().pair_counts(question)
+            return super().pair_counts(request)
         shares = zip(self.seats, edges, edges[1:], strict=False)
-        totals = finished(task(_total, question, *ends)(seat) for seat, *ends in shares)
+        totals = finished(task(_total, request, *ends)(seat) for seat, *ends in shares)
         return np.asarray((np.sum(totals, axis=0) - self.size) // 2)  # each was met from both ends
 
     def _edges(self) -> Array:
@@ -66,17 +68,13 @@ class Copies(Cluster):
         return np.arange(count + 1) * self.size // count
 
 
-def _answer(question: Question, queries: Space, radii: Array | float, shard: Shard) -> Any:
-    answer = question.ask(shard.index, Block.of(queries, radii))
-    if isinstance(answer, np.ndarray):
-        return answer
-    return replace(answer, indices=answer.indices.astype(shard.ids.dtype))
+def _answer(request: Request, space: Space, radii: Any, own: Array | None, shard: Shard) -> Any:
+    return shard.ask(request, Queries.of(space, radii, own))[1]
 
 
-def _answer_own(question: Question, start: int, stop: int, shard: Shard, radii: Any) -> Any:
-    block, ids = as_queries(shard, radii, start, stop)
-    return question.own(block, ids, question.ask(shard.index, block))
+def _answer_own(request: Request, start: int, stop: int, shard: Shard, radii: Any) -> Any:
+    return shard.index.answer(request, as_queries(shard, radii, start, stop))
 
 
-def _total(question: Total, start: int, stop: int, shard: Shard) -> Array:
-    return question.ask(shard.index, as_queries(shard, np.inf, start, stop)[0])
+def _total(request: CountPairs, start: int, stop: int, shard: Shard) -> Any:
+    return shard.index.answer(request, Queries.of(shard.members(start, stop).space, np.inf))

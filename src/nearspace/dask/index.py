@@ -1,6 +1,7 @@
 """The index over a cluster."""
 
 import math
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -16,20 +17,20 @@ from nearspace.dask.learning import fitted_sample
 from nearspace.dask.partitions import Pieces, partitions_of
 from nearspace.dask.shard import Shard
 from nearspace.dask.tasks import finished, task
-from nearspace.index.arguments import checked_k, refuse_recall
-from nearspace.index.parted import Parted, block_of
-from nearspace.index.pieces import joined, sampled_rows
-from nearspace.index.questions import Nearest
 from nearspace.metrics import Metric, MetricLike
-from nearspace.nets.arguments import checked_count, checked_radius
-from nearspace.search.results import Pairs
+from nearspace.nets.arguments import checked_radius
+from nearspace.search.arguments import checked_count, checked_k, radius_for_each, refuse_recall
+from nearspace.search.labels import spaced
+from nearspace.search.requests import CountPairs, FindNearest, Request
+from nearspace.search.searcher import Searchable, read_items, read_queries
+from nearspace.search.segment import Members, all_members
 from nearspace.space import Space
 from nearspace.tables import Scale
 
 _PROBES, _RANKS, _RADII = 4096, 64, 24
 
 
-class Index(Parted):
+class Index(Searchable):
     """Exact search over a Dask array, bag or DataFrame, with the answers of `nearspace.Index`.
 
     It runs on the current `distributed` client, or else on Dask's local scheduler. An id is a
@@ -72,9 +73,6 @@ class Index(Parted):
         builder = Builder(pieces, fitted_sample(pieces, metric, scale), method, threads)
         self._cluster, self.plan = builder.build(partition, shards)
 
-    def __len__(self) -> int:
-        return self._cluster.size
-
     def __repr__(self) -> str:
         return f"Index({len(self):,} items, {len(self.shard_sizes)} shards, {self.plan.method})"
 
@@ -86,17 +84,22 @@ class Index(Parted):
     def shard_sizes(self) -> Array:
         return np.diff(self._cluster.edges)
 
-    def _parts(self) -> Cluster:
+    def _sites(self) -> Cluster:
         return self._cluster
 
-    def pairs(self, radius: float) -> Pairs:
-        """As `nearspace.Index.pairs`. They are gathered here, unlike those of `within`."""
-        return Pairs.of(self._later_within(radius).compute())
+    def _answer(self, sites: Cluster, request: Request, queries: Any, radius: Any) -> Any:
+        if queries is not None:
+            asked = read_queries(partial(read_items, sites.blank), queries, radius)
+            return request.for_ids(sites.answer(request, asked), asked.own)
+        if isinstance(request, CountPairs):
+            return sites.pair_counts(request)
+        return sites.answer_own(request, radius_for_each(radius, sites.size))
 
     def visits(self, queries: Any, *, k: int = 10) -> Array:
         """How many shards `knn` asks for each query, counted by running it."""
         cluster, k = self._cluster, checked_k(k, len(self), own=False)
-        return cluster.visits(Nearest(len(self), k), block_of(cluster.blank, queries, math.inf))
+        asked = read_queries(partial(read_items, cluster.blank), queries, math.inf)
+        return cluster.visits(FindNearest(len(self), k), asked)
 
     def cover(self, n: int | None = None, radius: float | None = None) -> Cover:
         """`n` sites that spread over the data, or enough to have every site within `radius`.
@@ -132,16 +135,15 @@ class Index(Parted):
 
     def _probes(self) -> Space:
         """The same sites, however they are sharded."""
-        pick = task(_sites_among, sampled_rows(len(self), _PROBES))
-        spaces, ids = zip(*finished(map(pick, self._cluster.shards)), strict=True)
-        return joined(spaces).take(np.argsort(np.concatenate(ids)))
+        pick = task(_sites_among, spaced(len(self), _PROBES))
+        space, ids = all_members(finished(map(pick, self._cluster.shards)))
+        return space.take(np.argsort(ids))
 
     def _neighbors(self, probes: Space) -> Array:
         distances: Array = self.knn(probes, k=min(_RANKS + 1, len(self))).distances
         return distances[:, 1:]
 
 
-def _sites_among(wanted: Array, shard: Shard) -> tuple[Space, Array]:
-    space, ids = shard.items()
-    rows = np.flatnonzero(np.isin(ids, wanted))
-    return space.take(rows), ids[rows]
+def _sites_among(wanted: Array, shard: Shard) -> Members:
+    members = shard.members()
+    return members.take(np.flatnonzero(np.isin(members.ids, wanted)))

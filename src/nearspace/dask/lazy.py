@@ -10,7 +10,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.dask.tasks import Task, in_turn, started, task
-from nearspace.index.questions import Count, Nearest, Question
+from nearspace.search.requests import Count, FindNearest, Request
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +20,7 @@ class Lazy:
     Those of `knn` unpack to two Dask arrays, distances and indices.
     """
 
-    question: Question
+    request: Request
     parts: Sequence[Task]  # an ordinary result for each range of ids
     edges: Array
 
@@ -34,7 +34,8 @@ class Lazy:
         """The `Neighbors` or `Matches` that one machine would give."""
         rows = map(np.arange, self.edges[:-1], self.edges[1:])
         parts = zip(rows, in_turn(started(self.parts)), strict=True)
-        return self.question.joined(np.arange(self.edges[-1]), parts)
+        ids = np.arange(self.edges[-1])
+        return self.request.for_ids(self.request.merged(len(ids), parts), ids)
 
     def persist(self) -> "Lazy":
         """Start the search now, and keep its result on the workers."""
@@ -50,9 +51,9 @@ class Lazy:
 
     def counts(self) -> Any:
         """A Dask array of how many sites each query found."""
-        if not isinstance(self.question, Count):
+        if not isinstance(self.request, Count):
             return self._array(_found, (), np.int64)
-        steps = self.question.steps
+        steps = self.request.steps
         return self._array(np.asarray, () if steps is None else (len(steps),), np.int64)
 
     def to_frame(self) -> Any:
@@ -60,13 +61,13 @@ class Lazy:
         import dask.dataframe
 
         frames = list(map(task(_frame), self.parts))
-        return dask.dataframe.from_delayed(frames, _frame(self.question.merged(0, [])))
+        return dask.dataframe.from_delayed(frames, _frame(self.request.merged(0, [])))
 
     @property
     def _k(self) -> int:
-        if not isinstance(self.question, Nearest):
+        if not isinstance(self.request, FindNearest):
             raise AttributeError("matches have no fixed shape: use to_frame() or compute()")
-        return self.question.k
+        return self.request.k
 
     def _array(self, column: Callable[[Any], Array], width: tuple[int, ...], dtype: type) -> Any:
         blocks = [

@@ -11,9 +11,10 @@ from nearspace._jit import Array
 from nearspace.dask.cells import CELLS_A_SHARD
 from nearspace.dask.partitions import Pieces
 from nearspace.dask.tasks import finished, task
-from nearspace.index.pieces import fitted_to, rows_among, rows_from, sampled_rows
+from nearspace.index.pieces import fitted_to, rows_among, rows_from
 from nearspace.metrics import Metric, MetricLike
 from nearspace.metrics.choice import as_metric
+from nearspace.search.labels import spaced
 from nearspace.space import Space
 from nearspace.tables import Scale, by_columns
 from nearspace.tables.features import WRITTEN, Feature
@@ -31,14 +32,14 @@ Band = tuple[Feature, Array]  # some of a feature's coordinates
 def fitted_sample(pieces: Pieces, metric: MetricLike, scale: Scale | None) -> Space:
     """Enough of the data to draw cells from, under the metric as learned from all of it."""
     wanted = max(_FEWEST_SAMPLED, _SAMPLED_A_CELL * CELLS_A_SHARD * len(pieces.tasks))
-    ids = training_ids = sampled_rows(pieces.size, wanted)
+    ids = training_ids = spaced(pieces.size, wanted)
     sample = training = pieces.rows(ids)
     if isinstance(sample, Space):
         return Space.of(sample, metric, scale)
     has_fit = metric is not None and type(as_metric(metric)).fit is not Metric.fit
     if len(ids) < pieces.size and (scale or has_fit or has_names(sample)):
         most = max(pieces.size * LEARNING_BYTES // int(pieces.bytes.sum()), wanted)
-        training_ids = sampled_rows(pieces.size, most)
+        training_ids = spaced(pieces.size, most)
         with rows_among(ids):
             recipe = by_columns(sample, metric, scale)[1]
         if most < pieces.size and isinstance(recipe, Recipe):

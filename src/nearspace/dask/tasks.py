@@ -31,7 +31,7 @@ def workers() -> list[Worker]:
     client = getattr(get_scheduler(), "__self__", None)
     if not isinstance(client, Client):
         return []
-    known = client.scheduler_info()["workers"]
+    known = client.scheduler_info(n_workers=-1)["workers"]  # some versions list five by default
     return [Worker(name, it["nthreads"], it["memory_limit"] or 0) for name, it in known.items()]
 
 

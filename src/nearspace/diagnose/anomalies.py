@@ -16,7 +16,7 @@ from nearspace.diagnose.study import (
     amount,
 )
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_count
+from nearspace.search.arguments import checked_count
 
 _SUSPECTS = 64  # rows from outside the sample
 _FENCE = 3.0  # interquartile ranges above the third quartile, in log distance

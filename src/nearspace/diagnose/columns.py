@@ -14,8 +14,8 @@ from nearspace.metrics import Metric, MetricLike, euclidean
 from nearspace.metrics.base import SLACK
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.sphere import Angle, GreatCircle
-from nearspace.nets.arguments import checked_count
 from nearspace.points import Dense
+from nearspace.search.arguments import checked_count
 from nearspace.space import Space
 from nearspace.tables import Scale
 from nearspace.tables.applied import Applied

@@ -11,7 +11,7 @@ from nearspace.axioms import AXIOMS, check
 from nearspace.diagnose.columns import column_count
 from nearspace.diagnose.study import PER_ROW, Finding, NotMeasurableError, Options, Study, amount
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_count
+from nearspace.search.arguments import checked_count
 from nearspace.space import Space
 
 _HELD = 1 << 21  # distances in memory at one time

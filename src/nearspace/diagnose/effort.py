@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearspace.diagnose.study import Study
-from nearspace.index.planner import METHODS, plan
-from nearspace.nets.lookup import Lookup
 from nearspace.search.geometry.axes import borrow_survey
-from nearspace.search.method import Method
+from nearspace.search.method import Method, Workload
+from nearspace.search.planner import best_method
 from nearspace.search.scan import Scan
+from nearspace.search.searcher import Searcher
 from nearspace.search.segment import Segment, distinct
-from nearspace.space import Space
 
 _MOST_QUERIES = 128
 _MOST_SITES = 65_536
@@ -28,17 +27,6 @@ class Effort:
     evaluations: float
 
 
-@dataclass(frozen=True, eq=False)
-class _StandIn(Space):
-    """A sample for which the planner chooses as it would for `rows` sites."""
-
-    rows: int
-
-    @property
-    def population(self) -> int:
-        return self.rows
-
-
 class Rehearsal:
     """A sample, split into sites and queries, on which searches of any size can be tried."""
 
@@ -48,8 +36,8 @@ class Rehearsal:
         sample = study.at_least(min(wanted, _MOST_SITES))
         held_out = min(len(sample) // 8, _MOST_QUERIES)
         self.queries = sample.take(np.arange(len(sample) - held_out, len(sample)))
-        sites = sample.take(np.arange(min(len(sample) - held_out, _MOST_SITES)))
-        self.sites = _StandIn(sites.points, sites.metric, _VERY_MANY)
+        self.sites = sample.take(np.arange(min(len(sample) - held_out, _MOST_SITES)))
+        self.largest = Workload(self.sites, population=_VERY_MANY)
         self.threads = sample.usable(study.threads)
 
     def effort(self, rows: int, k: int) -> Effort:
@@ -61,10 +49,10 @@ class Rehearsal:
         size, scan = min(len(self.sites), rows), Effort(rows, Scan.name, float(rows))
         if size < 4 * k or not len(self.queries):
             return scan  # too few to learn from, and no method does more
-        whole = _StandIn(self.sites.sample(size).points, self.sites.metric, rows)
-        if whole.embedding:
-            borrow_survey(whole, self.sites)
-        kind = METHODS[plan(whole, "auto", self.threads).method]
+        whole = Workload(self.sites.sample(size), self.threads, population=rows)
+        if self.sites.embedding:
+            borrow_survey(whole, self.largest)
+        kind = best_method(whole)
         if kind is Scan:
             return scan
         fewer = max(size // (4 if size > 16_000 else 8), 2 * k)  # small counts need a long base
@@ -72,9 +60,9 @@ class Rehearsal:
         growth = min(max(math.log(large / small, size / fewer), 0.0), 1.0)
         return Effort(rows, kind.name, min(large * (rows / size) ** growth, float(rows)))
 
-    def _evaluations(self, kind: type[Method], whole: Space, size: int, k: int) -> float:
-        sites, labels = distinct(whole.take(np.arange(size)), np.arange(size, dtype=np.int32))
-        method, order = kind.build_like(sites, whole, self.threads)
-        segment = Segment(method, labels._replace(ids=labels.ids.take(order)))
-        found = Lookup(segment, size, self.threads).nearest(self.queries, k)
+    def _evaluations(self, kind: type[Method], whole: Workload, size: int, k: int) -> float:
+        sites, labels = distinct(whole.space.take(np.arange(size)))
+        method, order = kind.build_for(sites, whole)
+        segment = Segment(method, labels.take(order))
+        found = Searcher.over(segment, size, self.threads).knn(self.queries, k=k)
         return max(float(found.evaluations.mean()), 1.0)

@@ -21,10 +21,9 @@ from nearspace.diagnose.study import (
     amount,
     row_count,
 )
-from nearspace.index.arguments import checked_radii, radius_for_each
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_count
+from nearspace.search.arguments import checked_count, checked_radii, radius_for_each
 from nearspace.space import Space
 
 _ENOUGH_PAIRS = 50  # below this many in the sample, a power law beats the count

@@ -14,9 +14,9 @@ from nearspace.dimension.scaling import steepest_shown
 from nearspace.dimension.survey import FEWEST_POINTS
 from nearspace.metrics import MetricLike
 from nearspace.nets import greedy
-from nearspace.nets.arguments import checked_count
 from nearspace.nets.valley import radius_among
 from nearspace.points.copies import first_copies
+from nearspace.search.arguments import checked_count
 
 _HUB = 5  # a hub is in this many times its fair number of lists
 _LOCAL_POINTS = 500

@@ -16,7 +16,7 @@ from nearspace.dimension.neighbors import Table
 from nearspace.dimension.scaling import Z95
 from nearspace.dimension.survey import Options, Survey
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_count
+from nearspace.search.arguments import checked_count
 
 _KEPT = 0.9  # TwoNN fits this share of the ratios, since the largest come from uneven density
 _UNEVEN = 0.007  # the relative error that corners and gaps leave at any sample size

@@ -17,7 +17,7 @@ from nearspace.dimension.neighbors import Table
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_count
+from nearspace.search.arguments import checked_count
 
 NAME = "pointwise dimension"
 

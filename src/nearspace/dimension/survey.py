@@ -15,14 +15,14 @@ from nearspace.dimension.estimate import Estimate, Floats, Range, Rows
 from nearspace.dimension.scaling import Law, checked_range, fit, within_reach
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_count
-from nearspace.nets.lookup import is_tiny
 from nearspace.points.copies import first_copies
-from nearspace.search.geometry.axes import FEW_SITES
+from nearspace.search.arguments import checked_count
+from nearspace.search.method import Workload
 from nearspace.space import Space
 from nearspace.tables import Scale
 
 FEWEST_POINTS = 20
+_USUAL_QUERIES = 2048  # that the estimates put to one index
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -232,16 +232,5 @@ def shared(
 @shared
 def _index(survey: Survey, size: int) -> Index:
     sample = survey.sample(size)
-    if is_tiny(survey.space):
-        return Index(sample, method="scan", threads=survey.threads)
-    if survey.has_coordinates and survey.columns > 16 and size * max(survey.columns, 768) < 2.5e7:
-        sample = _BrieflySearched(sample.points, sample.metric)
-    return Index(sample, threads=survey.threads)
-
-
-class _BrieflySearched(Space):
-    """Sites that get too few queries to repay principal axes or a trial of methods."""
-
-    @property
-    def population(self) -> int:
-        return min(len(self), FEW_SITES)
+    threads = sample.usable(survey.threads)
+    return Index.for_workload(Workload(sample, threads, queries=min(size, _USUAL_QUERIES)))

@@ -15,7 +15,7 @@ from nearspace.dimension.delays import checked_series, choose_lag, choose_theile
 from nearspace.dimension.estimate import Estimate
 from nearspace.dimension.mass import correlation
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_count
+from nearspace.search.arguments import checked_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,18 +1,29 @@
 """What an index holds at one moment. It never changes: a change makes a new one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from nearspace.index.planner import METHODS, Plan, plan, plan_for_recall
+from nearspace.approximate import Graph
+from nearspace.index.locks import lock_of
 from nearspace.limits import MOST_ITEMS
+from nearspace.points import Dense
+from nearspace.points.bits import BitRows
 from nearspace.points.captions import Captions
-from nearspace.search.lone import LoneQueries
+from nearspace.search.labels import Labels
+from nearspace.search.method import Workload
+from nearspace.search.planner import METHODS, Plan, plan, scan_suffices
+from nearspace.search.prepared import PreparedSearches
+from nearspace.search.scan import Scan
+from nearspace.search.searcher import Searcher, read_items
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.space import Space
 from nearspace.stored import stored
+
+_MOST_DEFERRED = 16_384  # sites: a larger index is built at once, and spared a copy of its data
+_CALL_NANOSECONDS = 60_000  # which a prepared search spares a single query
 
 
 @stored("index.Contents")
@@ -32,14 +43,33 @@ class Contents:
     @property
     def outcome(self) -> Plan:
         """The plan as it turned out for the largest segment."""
-        if "recall" in self.options and self.segments:
-            return plan_for_recall(self.segments[0].method, self.options["recall"])
-        return self.plan
+        if (recall := self.options.get("recall")) is None or not self.segments:
+            return self.plan
+        if isinstance(built := self.segments[0].method, Graph):
+            return Plan(built.name, f"asked for recall {recall}, it measured {built.recall}")
+        return Plan(built.name, f"it is exact, and no graph is faster here at recall {recall}")
 
     @cached_property
-    def lone(self) -> LoneQueries:
-        resident = self.segments if self.memory is None else ()
-        return LoneQueries(self.blank, resident, self.next_id)
+    def prepared(self) -> PreparedSearches:
+        return PreparedSearches(self.blank, self.segments)
+
+    def searcher(self, threads: int | None) -> Searcher:
+        usable = self.blank.usable(threads)
+        return Searcher(self.blank, self.segments, self.size, self.next_id, usable)
+
+    def read(self, items: Any) -> Space:
+        """Items or queries, in the form of the sites. If there never were any, any form will do."""
+        if isinstance(items, list | tuple) and not items:
+            return self.blank
+        if self.next_id or isinstance(items, Space) or not _has_one_column(self.blank):
+            return read_items(self.blank, items)
+        space = Space.of(items, self.blank.metric)
+        if len(space) > 1 and _has_one_column(space) and np.ndim(items) == 1:
+            raise ValueError(
+                f"an empty index cannot tell whether these are {len(space):,} items or one: "
+                "pass [vector] for one, or a column such as values[:, None] for many"
+            )
+        return space
 
     def serves(self, queries: int) -> bool:
         """Whether this many more queries are best answered without `built`."""
@@ -50,14 +80,66 @@ class Contents:
         return self
 
 
-def build_contents(space: Space, method: str, options: dict[str, Any], threads: int) -> Contents:
-    if len(space) > MOST_ITEMS:
-        raise ValueError(f"an index holds at most {MOST_ITEMS:,} items, not {len(space):,}")
-    if options and method == "auto":
-        raise TypeError(f"unexpected option {next(iter(options))!r}: options need a named method")
-    sites, labels = distinct(space, np.arange(len(space), dtype=np.int32))
-    chosen = plan(sites, method, threads)
-    kind = METHODS[chosen.method]
-    segments = (build_segment(kind, sites, labels, threads, **options),) if len(space) else ()
-    blank = space.take(np.arange(0))
-    return Contents(blank, segments, chosen, len(space), len(space), method, options)
+def _has_one_column(space: Space) -> bool:
+    """An empty list does not say what its items are like, and is read as one column."""
+    if isinstance(space.points, BitRows):
+        return space.points.length == 1
+    return isinstance(space.points, Dense) and space.points.columns == 1
+
+
+def build_contents(work: Workload, method: str | Plan, options: dict[str, Any]) -> Contents:
+    size = len(work.space)
+    if size > MOST_ITEMS:
+        raise ValueError(f"an index holds at most {MOST_ITEMS:,} items, not {size:,}")
+    sites, labels = distinct(work.space)
+    return _built(replace(work, space=sites), labels, size, method, options)
+
+
+def _built(
+    work: Workload, labels: Labels, size: int, method: str | Plan, options: dict[str, Any]
+) -> Contents:
+    chosen, blank = plan(work, method), work.space.take(np.arange(0))
+    segments = (build_segment(METHODS[chosen.method], work, labels, **options),) if size else ()
+    asked = chosen.method if isinstance(method, Plan) else method
+    return Contents(blank, segments, chosen, size, size, asked, options)
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred(Contents):
+    """Items in one plain scan, until their structure is first needed.
+
+    The own neighbors of an index with a recall target need no graph. A small index that is asked
+    little needs no structure, and its program then compiles no kernel but the scan.
+    """
+
+    @classmethod
+    def of(cls, space: Space, method: str, options: dict[str, Any]) -> "Deferred":
+        scan = build_contents(Workload(space), Scan.name, {})
+        return cls(scan.blank, scan.segments, scan.plan, scan.size, scan.size, method, options)
+
+    @staticmethod
+    def is_small(space: Space) -> bool:
+        """False too if the metric has code of its own, which would then be compiled twice."""
+        few = 0 < len(space) <= _MOST_DEFERRED and scan_suffices(Workload(space, queries=3))
+        return few and bool(space.embedding or space.metric.slot(space.points))
+
+    @cached_property
+    def prepared(self) -> PreparedSearches:
+        """It answers nothing, so that every query gets to `serves`."""
+        return PreparedSearches(self.blank, ())
+
+    def serves(self, queries: int) -> bool:
+        """A race between threads can lose a count, which only delays the build."""
+        calls, asked = vars(self).get("asked", (0, 0))
+        calls, asked = vars(self)["asked"] = calls + 1, asked + queries
+        work = Workload(self.segments[0].method.space, queries=asked)
+        return not self.options and scan_suffices(work, calls * _CALL_NANOSECONDS)
+
+    def built(self, threads: int | None) -> Contents:
+        with lock_of(self):  # first queries from several threads share one build
+            if "result" not in vars(self):
+                [scan] = self.segments
+                work = Workload(scan.method.space, self.blank.usable(threads))
+                built = _built(work, scan.labels, self.size, self.method, self.options)
+                vars(self)["result"] = replace(built, captions=self.captions)
+        return cast(Contents, vars(self)["result"])

@@ -1,6 +1,5 @@
 """The index: every kind of query, over any data and metric."""
 
-import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -13,37 +12,35 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.approximate import Graph, Recall
 from nearspace.index import changes
-from nearspace.index.arguments import (
-    checked_epsilon,
-    checked_k,
-    checked_radii,
-    checked_threads,
-    radius_for_each,
-)
-from nearspace.index.contents import Contents, build_contents
+from nearspace.index.contents import Contents, Deferred, build_contents
 from nearspace.index.locks import lock_of
 from nearspace.index.manifest import drafting, from_pickle, to_pickle
-from nearspace.index.planner import Plan, with_recall
-from nearspace.index.provisional import Provisional
-from nearspace.index.recalled import Deferred, own_neighbors
+from nearspace.index.pieces import bytes_of
+from nearspace.index.recalled import graph_options, joins, own_neighbors
+from nearspace.limits import MOST_ITEMS
 from nearspace.metrics import Metric, MetricLike
-from nearspace.search import queries as ask
-from nearspace.search.batch import Batch, ascending_ids
-from nearspace.search.labels import members_of
-from nearspace.search.results import Matches, Neighbors, Pairs
-from nearspace.search.segment import Segment
+from nearspace.points.captions import Captions
+from nearspace.search.arguments import checked_count, checked_threads
+from nearspace.search.batch import Queries, ascending_ids
+from nearspace.search.method import Workload
+from nearspace.search.planner import Plan
+from nearspace.search.requests import Count, FindEdges, FindNearest, Request
+from nearspace.search.searcher import Searchable, read_queries
+from nearspace.search.segment import Members, Segment, all_members
 from nearspace.space import Space
 from nearspace.tables import Scale
 
 Part = TypeVar("Part")
 
 
-class Index:
+class Index(Searchable):
     """Exact search: every answer is what a scan with `distance` gives, ordered by (distance, id).
 
-    The index copies `data`. An item's id is its row number. `method` is "auto" or the name of one,
-    to which `options` are passed. `threads` defaults to all cores. `scale` is "standard", "robust",
-    "range" or "none"; without it tables are scaled by column and coordinates stay raw.
+    The index copies `data`. An item's id is its row number. `method` is "auto", the `plan` of
+    another index, or the name of a method, to which `options` are passed. `threads` defaults to all
+    cores. `scale` is "standard", "robust", "range" or "none"; without it tables are scaled by
+    column and coordinates stay raw. A program that makes one search and ends can give its
+    `expected_queries`, and nothing is then built or compiled that so few would not repay.
 
     With a `recall` such as 0.95, `knn` may miss the rest of the true neighbors. The index tunes a
     graph on sites that it holds back, or on `sample_queries`, and stays exact if that is as fast.
@@ -61,25 +58,43 @@ class Index:
         self,
         data: Any,
         metric: MetricLike = None,
-        method: str = "auto",
+        method: str | Plan = "auto",
         threads: int | None = None,
         *,
         scale: Scale | None = None,
         recall: float | None = None,
         sample_queries: Any = None,
+        expected_queries: int | None = None,
         **options: Any,
     ) -> None:
         space = Space.of(data, metric, scale)
-        if options and recall is not None:
-            raise TypeError(f"unexpected option {next(iter(options))!r}: a recall needs no other")
-        method, tuning = with_recall(space, method, recall, sample_queries)
-        options |= tuning
+        name = method.method if isinstance(method, Plan) else method
+        if options and (recall is not None or name == "auto"):
+            why = "options need a named method" if recall is None else "a recall needs no other"
+            raise TypeError(f"unexpected option {next(iter(options))!r}: {why}")
+        if recall is not None and isinstance(method, Plan):
+            raise TypeError("a recall target makes its own plan, so pass no other")
+        if tuning := graph_options(space, name, recall, sample_queries):
+            method, options = Graph.name, tuning
+        elif recall == 1:
+            method = "auto"
         self.threads = checked_threads(threads)
-        plain = method == "auto" and not options
-        start = Provisional.of(space) if plain else Deferred.of(space, options)
-        self._contents: Contents = start or build_contents(
-            space, method, options, space.usable(threads)
-        )
+        work = Workload(space, space.usable(threads))
+        if expected_queries is not None:
+            queries = checked_count(expected_queries, "expected_queries", 0)
+            work = replace(work, queries=queries, cold=True)
+        self._contents: Contents
+        if sample_queries is None and joins(space, len(space), options):
+            self._contents = Deferred.of(space, Graph.name, options)
+        elif method == "auto" and not work.cold and Deferred.is_small(space):
+            self._contents = Deferred.of(space, "auto", options)
+        else:
+            self._contents = build_contents(work, method, options)
+
+    @classmethod
+    def for_workload(cls, work: Workload) -> Self:
+        """An index that is planned and built for just this work."""
+        return cls._of(build_contents(work, "auto", {}), work.threads)
 
     @classmethod
     def _of(cls, contents: Contents, threads: int | None) -> Self:
@@ -99,9 +114,6 @@ class Index:
         index = type(self).__new__(type(self))
         vars(index).update(vars(self))
         return index
-
-    def __len__(self) -> int:
-        return self._contents.size
 
     def __repr__(self) -> str:
         return f"Index({len(self):,} items, {self.plan.method})"
@@ -125,7 +137,64 @@ class Index:
     @property
     def ids(self) -> Array:
         """The ids of the items, ascending."""
-        return ascending_ids([members_of(part.labels)[1] for part in self._contents.segments])
+        return ascending_ids([part.labels.members()[1] for part in self._contents.segments])
+
+    @property
+    def recall_target(self) -> float | None:
+        """The recall that was asked for, or None."""
+        return self._contents.options.get("recall")
+
+    @property
+    def next_id(self) -> int:
+        """The id that the next item will get."""
+        return self._contents.next_id
+
+    @property
+    def memory(self) -> int | None:
+        """The budget in bytes that it is searched under, or None."""
+        return self._contents.memory
+
+    @property
+    def segment_sizes(self) -> Array:
+        """How many items each of its separately built parts holds."""
+        parts = self._each(self._contents.segments)
+        return np.array([part.labels.total() for part in parts], np.int64)
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly the bytes that its items and structures take."""
+        return bytes_of(self._contents.segments)
+
+    @property
+    def prototype(self) -> Space:
+        """No items, but their form and the fitted metric: it reads other items as these were."""
+        return self._contents.blank
+
+    @property
+    def captions(self) -> Captions | None:
+        """A line of text for each id. It is saved with the index, and results do not use it."""
+        return self._contents.captions
+
+    @captions.setter
+    def captions(self, captions: Captions | None) -> None:
+        with lock_of(self):
+            self._contents = replace(self._contents, captions=captions)
+
+    def members(self, start: int = 0, stop: int = MOST_ITEMS) -> Iterator[Members]:
+        """The items and ids from `start` to `stop`, ascending: at once, or under a budget in parts.
+
+        Passed as the queries, they are left out of their own answers.
+
+        >>> index = Index([0, 1, 5])
+        >>> [index.knn(part, k=1).indices for part in index.members(1)]
+        [array([[0],
+               [1]])]
+        """
+        segments = self._contents.segments
+        for group in self._each([(each,) for each in segments] if self.memory else [segments]):
+            parts = [segment.members(start, stop) for segment in group]
+            if any(len(part.ids) for part in parts):
+                yield all_members(parts).in_order()
 
     def add(self, items: Any) -> Array:
         """Add items, or one, and return their new ids. If it fails, nothing has changed.
@@ -193,97 +262,45 @@ class Index:
                     self._contents = built
         return built
 
-    def _batch(self, contents: Contents, queries: Any) -> Batch:
-        threads = contents.blank.usable(self.threads)
-        points = None if queries is None else contents.blank.read(queries)
-        if not contents.serves(contents.size if points is None else len(points)):
-            contents = self._built(contents)
-        if points is None:
-            return Batch.of_sites(contents.segments, threads)
-        return Batch.of_queries(contents.segments, points, threads)
+    def edges(self, queries: Any = None, radius: ArrayLike | None = None) -> Array:
+        """The matches of `within` as ascending rows of a query and an id, with no distances.
 
-    def knn(
-        self,
-        queries: Any = None,
-        *,
-        k: int = 10,
-        radius: ArrayLike | None = None,
-        epsilon: float = 0.0,
-    ) -> Neighbors:
-        """The k nearest sites to each query, or to each site with itself left out.
+        With no queries they are the `pairs`. It is quicker than either.
 
-        With a `radius`, rows are padded with -1 and infinity. With `epsilon`, the i-th distance is
-        at most 1 + epsilon times the true i-th, and the search may be faster.
-
-        >>> Index([0, 1, 5]).knn(k=1).indices.ravel()
-        array([1, 0, 1])
+        >>> Index([0, 1, 5]).edges(radius=4)
+        array([[0, 1],
+               [1, 2]])
         """
-        contents, own = self._contents, queries is None
-        k = checked_k(k, contents.size - own if radius is None else math.inf, own)
-        radius = math.inf if radius is None else radius
-        if epsilon == 0 and (found := contents.lone.nearest(queries, k, radius)) is not None:
+        sites = self._contents
+        request = FindEdges(sites.next_id, later_only=queries is None)
+        return self._answer(sites, request, queries, radius)  # type: ignore[no-any-return]
+
+    def weighted_counts(self, queries: Any, radii: ArrayLike, weights: ArrayLike) -> Array:
+        """`count_curves`, in which the item of id i counts for `weights[i]`.
+
+        >>> Index([0, 1, 5]).weighted_counts([0], [0.5, 9], [2, 0.5, 1])
+        array([[2. , 3.5]])
+        """
+        if np.shape(weights) != (self.next_id,):
+            raise ValueError(f"there are {self.next_id:,} ids, so give that many weights")
+        return self._counts(Count, queries, radii, np.ascontiguousarray(weights, float))
+
+    def answer(self, request: Request, queries: Queries) -> Any:
+        """For code that holds several indexes as the parts of one, and merges their answers."""
+        return self._answer(self._contents, request, queries, None)
+
+    def _sites(self) -> Contents:
+        return self._contents
+
+    def _answer(self, sites: Contents, request: Request, queries: Any, radius: Any) -> Any:
+        if (found := sites.prepared.answer(request, queries, radius)) is not None:
             return found
-        epsilon = checked_epsilon(epsilon)
-        if own and not epsilon and (found := own_neighbors(contents, k, radius, self.threads)):
-            return found
-        batch = self._batch(self._built(contents) if epsilon else contents, queries)
-        radii = radius_for_each(radius, len(batch))
-        return ask.nearest(batch, k, radii, epsilon, contents.next_id)
-
-    def within(self, queries: Any = None, radius: ArrayLike | None = None) -> Matches:
-        """Every site within a closed radius of each query. `radius` is one number, or one each.
-
-        >>> Index([0, 1, 5]).within([0.75], 1)[0]
-        (array([0.25, 0.75]), array([1, 0]))
-        """
-        contents = self._contents
-        if (found := contents.lone.within(queries, radius)) is not None:
-            return found
-        batch = self._batch(contents, queries)
-        return ask.within(batch, radius_for_each(radius, len(batch)), contents.next_id)
-
-    def count(self, queries: Any = None, radius: ArrayLike | None = None) -> Array:
-        """How many sites `within` would return for each query, without listing them.
-
-        >>> Index([0, 1, 5]).count(radius=4)
-        array([1, 2, 1])
-        """
-        contents = self._contents
-        if (found := contents.lone.count(queries, radius)) is not None:
-            return found
-        batch = self._batch(contents, queries)
-        return ask.counts(batch, radius_for_each(radius, len(batch))[:, None])[:, 0]
-
-    def count_curves(self, queries: Any = None, radii: ArrayLike | None = None) -> Array:
-        """`count` at each of several radii, in one pass: a row for each query.
-
-        >>> Index([0, 1, 5]).count_curves([0], [0.5, 1, 9])
-        array([[1, 2, 3]])
-        """
-        steps, places = np.unique(checked_radii(radii).ravel(), return_inverse=True)
-        batch = self._batch(self._contents, queries)
-        if not len(steps):
-            return np.zeros((len(batch), 0), np.int64)
-        return ask.counts(batch, np.broadcast_to(steps, (len(batch), len(steps))))[:, places]
-
-    def pairs(self, radius: float) -> Pairs:
-        """Every pair of sites within a closed radius, ordered by (left, distance, right).
-
-        >>> Index([0, 1, 5]).pairs(4)
-        Pairs(left=[0 1], right=[1 2], distances=[1. 4.])
-        """
-        contents = self._contents
-        batch = self._batch(contents, None)
-        radii = radius_for_each(float(radius), len(batch))
-        return Pairs.of(ask.within(batch, radii, contents.next_id, later_only=True))
-
-    def pair_counts(self, radii: ArrayLike) -> Array:
-        """How many `pairs` there are at each radius, in one pass and in linear memory.
-
-        >>> Index([0, 1, 5]).pair_counts([1, 4, 5])
-        array([1, 2, 3])
-        """
-        steps, places = np.unique(checked_radii(radii).ravel(), return_inverse=True)
-        if not len(steps):
-            return np.zeros(0, np.int64)
-        return ask.pair_counts(self._batch(self._contents, None), steps)[places]
+        if isinstance(request, FindNearest):
+            if request.epsilon:  # such answers differ between methods, and must repeat
+                sites = self._built(sites)
+            elif queries is None and (found := own_neighbors(sites, request, radius, self.threads)):
+                return found
+        asked = None if queries is None else read_queries(sites.read, queries, radius)
+        if not sites.serves(sites.size if asked is None else len(asked.rows)):
+            sites = self._built(sites)
+        return sites.searcher(self.threads).ask(request, asked, radius)

@@ -21,10 +21,11 @@ from nearspace.index.changes import Unbuilt, completed
 from nearspace.index.codec import Decoder, Encoded, Encoder, user_code_in
 from nearspace.index.container import Reader, Writer, is_index_file, stamp_of
 from nearspace.index.contents import Contents
-from nearspace.index.planner import METHODS, plan
 from nearspace.metrics import Metric, MetricLike
 from nearspace.old_pickles import Remnant
 from nearspace.points import Points
+from nearspace.search.method import Workload
+from nearspace.search.planner import METHODS, plan
 from nearspace.search.segment import Segment
 from nearspace.space import Space
 from nearspace.stored import TAGS, UnknownTagError, fields_of, restore
@@ -186,9 +187,9 @@ def _adds_up(contents: Contents) -> bool:
         and blank.ruler() is not None
         and all(part.method.space.ruler() is not None for part in parts)
         and 0 <= contents.size <= contents.next_id
-        and sum(len(part.labels.ids) for part in parts) <= contents.next_id
+        and sum(part.labels.sites() for part in parts) <= contents.next_id
         and all(type(part.method.space.points) is type(blank.points) for part in parts)
-        and all(len(part.method.space) == len(part.labels.ids) for part in parts)
+        and all(len(part.method.space) == part.labels.sites() for part in parts)
     )
 
 
@@ -258,5 +259,5 @@ def from_old_pickle(old: Any) -> Contents:
     facts = {name: facts[name] for name in names.split() if name in facts}
     facts["plan"] = {name: vars(facts["plan"])[name] for name in ("method", "reason")}
     if type(old).__name__ == "Provisional":  # it had put off planning
-        facts["plan"] = fields_of(plan(segments[0].method.space, "auto", 1))
+        facts["plan"] = fields_of(plan(Workload(segments[0].method.space)))
     return _contents_of(facts, space_of(facts["blank"]), segments)

@@ -13,15 +13,16 @@ from nearspace.index.container import Reader
 from nearspace.index.contents import Contents
 from nearspace.index.index import Index, Part
 from nearspace.index.manifest import needed_again
-from nearspace.index.parted import Parted
-from nearspace.index.questions import Block, Question, Total
-from nearspace.search.results import Pairs
+from nearspace.points.captions import Captions
+from nearspace.search.arguments import radius_for_each
+from nearspace.search.batch import Queries
+from nearspace.search.requests import CountPairs, Request
+from nearspace.search.searcher import Searcher, read_queries
 from nearspace.search.segment import Segment
-from nearspace.space import Space
 from nearspace.stored import restore
 
 
-class PagedIndex(Parted, Index):
+class PagedIndex(Index):
     """What `load` returns under a memory budget. It answers exactly as any `Index` does.
 
     Queries and their results, and changes that are not saved yet, are held on top of the budget.
@@ -49,11 +50,10 @@ class PagedIndex(Parted, Index):
         }
         return restore, ("index._reopened", 1, fields)
 
-    def pairs(self, radius: float) -> Pairs:
-        return Pairs.of(self._later_within(radius))
-
-    def _parts(self) -> "Pages":
-        return Pages(self._contents, self)
+    @Index.captions.getter  # type: ignore[attr-defined, untyped-decorator]
+    def captions(self) -> Captions | None:
+        captions = self._contents.captions
+        return captions and replace(captions, runs=_Paged(captions.runs, self))  # type: ignore[arg-type]
 
     def _each(self, parts: Iterable[Part]) -> Iterator[Part]:
         for part in parts:
@@ -65,61 +65,52 @@ class PagedIndex(Parted, Index):
         for segment in self._each(contents.segments):
             yield changes.completed(contents, changes.purged(contents, segment, threads), threads)
 
-
-@dataclass(frozen=True)
-class Pages:
-    """The segments of an index on disk, each asked in turn."""
-
-    contents: Contents
-    owner: PagedIndex
-
-    @property
-    def blank(self) -> Space:
-        return self.contents.blank
-
-    @property
-    def size(self) -> int:
-        return self.contents.size
-
-    @property
-    def next_id(self) -> int:
-        return self.contents.next_id
-
-    def items(self) -> Iterator[tuple[Space, Array]]:
-        for segment in self.owner._each(self.contents.segments):
-            yield changes.in_order([segment.items()])
-
-    def answer(self, question: Question, block: Block) -> Any:
-        answer = question.merged(len(block.rows), [])
-        for part in self._indexes():
-            found = question.ask(part, question.narrowed(block, answer))
-            answer = question.merged(len(block.rows), [(block.rows, answer), (block.rows, found)])
-        return answer
-
-    def answer_own(self, question: Question, radii: Array) -> Any:
-        parts, every, start = [], [np.zeros(0, np.int64)], 0
-        for space, ids in self.items():
-            block = Block.of(space, radii[start : start + len(ids)])
-            parts.append(
-                (start + block.rows, question.own(block, ids, self.answer(question, block)))
-            )
+    def _answer(self, sites: Contents, request: Request, queries: Any, radius: Any) -> Any:
+        if queries is not None:
+            asked = read_queries(sites.read, queries, radius)
+            return request.for_ids(self._pass(sites, request, asked), asked.own)
+        if isinstance(request, CountPairs):
+            return self._pair_counts(sites, request)
+        radii, parts, every, start = radius_for_each(radius, sites.size), [], [], 0
+        for segment in self._each(sites.segments):
+            space, ids = segment.members().in_order()
+            asked = Queries.of(space, radii[start : start + len(ids)], ids)
+            parts.append((start + asked.rows, self._pass(sites, request, asked)))
             every.append(ids)
             start += len(ids)
-        return question.joined(np.concatenate(every), parts)
+        ids = np.concatenate([np.zeros(0, np.int64), *every])
+        return request.for_ids(request.merged(len(ids), parts), ids)
 
-    def pair_counts(self, question: Total) -> Array:
-        total, contents = question.merged(0, []), self.contents
-        for number, part in enumerate(self._indexes()):
-            total += part.pair_counts(question.steps)
-            later = Pages(replace(contents, segments=contents.segments[number + 1 :]), self.owner)
-            total += later.answer(
-                question, Block.of(part._contents.segments[0].items()[0], math.inf)
-            )
+    def _pass(self, sites: Contents, request: Request, queries: Queries) -> Any:
+        rows, answer = queries.rows, request.merged(len(queries.rows), [])
+        for part in self._searchers(sites):
+            found = part.answer(request, request.narrowed(queries, answer))
+            answer = request.merged(len(rows), [(rows, answer), (rows, found)])
+        return answer
+
+    def _pair_counts(self, sites: Contents, request: CountPairs) -> Array:
+        """The pairs in each segment, and those with each later one."""
+        total = request.merged(0, [])
+        for number, part in enumerate(self._searchers(sites)):
+            later = replace(sites, segments=sites.segments[number + 1 :])
+            queries = Queries.of(part.segments[0].members().space, math.inf)
+            total += part.ask(request, None) + self._pass(later, request, queries)
         return total
 
-    def _indexes(self) -> Iterator[Index]:
-        contents, threads = self.contents, self.owner.threads
-        for segment in self.owner._each(contents.segments):
+    def _searchers(self, sites: Contents) -> Iterator[Searcher]:
+        threads = sites.blank.usable(self.threads)
+        for segment in self._each(sites.segments):
             segment = Segment(replace(segment.method), segment.labels)  # its caches go when it does
-            segment = changes.completed(contents, segment, self.blank.usable(threads))
-            yield Index._of(replace(contents, segments=(segment,)), threads)
+            segment = changes.completed(sites, segment, threads)
+            yield Searcher(sites.blank, [segment], segment.labels.total(), sites.next_id, threads)
+
+
+@dataclass(frozen=True)
+class _Paged:
+    """Parts of the file, each of which is let go before the next is read."""
+
+    parts: Iterable[Any]
+    owner: PagedIndex
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.owner._each(self.parts)

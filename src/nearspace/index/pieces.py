@@ -14,19 +14,12 @@ from nearspace.errors import InvalidRowsError
 from nearspace.metrics import Metric, MetricLike
 from nearspace.metrics.choice import choose
 from nearspace.points.kinds import is_sparse
+from nearspace.search.segment import joined
 from nearspace.space import Space
 from nearspace.tables import Scale, Table, by_columns
 from nearspace.tables.ids import is_id
 
 _OBJECT_BYTES = 100
-
-
-def sampled_rows(count: int, size: int) -> Array:
-    """`size` ascending rows, one from each of as many equal stretches; or all, if that is fewer."""
-    if size >= count:
-        return np.arange(count)
-    edges = np.arange(size + 1) * count // size
-    return np.asarray(edges[:-1] + np.random.default_rng(0).integers(np.diff(edges)))
 
 
 def rows_of(piece: Any, rows: Array) -> Any:
@@ -65,13 +58,6 @@ def concatenated(pieces: Sequence[Any]) -> Any:
 
 def _is_arrow(piece: Any) -> bool:
     return type(piece).__module__.startswith("pyarrow")
-
-
-def joined(spaces: Sequence[Space]) -> Space:
-    first, *others = spaces
-    if not others:
-        return first
-    return Space(first.points.join([other.points for other in others]), first.metric)
 
 
 def fitted_to(sample: Any, rows: Array, metric: MetricLike, scale: Scale | None) -> Metric:

@@ -1,62 +1,70 @@
-"""An index with a recall target. Its own neighbors need no graph, so that waits for a query."""
+"""What a recall target changes in an index: its method, and how it finds its own neighbors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace.approximate import Graph, own
-from nearspace.index.arguments import radius_for_each
-from nearspace.index.changes import in_order
-from nearspace.index.contents import Contents, build_contents
-from nearspace.index.pending import Pending
-from nearspace.index.planner import plan
+from nearspace.approximate.recall import queries_needed
+from nearspace.index.contents import Contents, Deferred
+from nearspace.search.arguments import radius_for_each
+from nearspace.search.requests import FindNearest
 from nearspace.search.results import Neighbors
-from nearspace.search.scan import Scan
-from nearspace.search.segment import Segment, build_segment, distinct
+from nearspace.search.segment import all_members, distinct
 from nearspace.space import Space
 
 
-@dataclass(frozen=True, eq=False)
-class Deferred(Pending):
-    @classmethod
-    def of(cls, space: Space, options: dict[str, Any]) -> "Deferred | None":
-        """None unless there is a use for the items without a graph, and no sign of queries."""
-        if not _joins(space, len(space), options) or options["sample"] is not None:
-            return None
-        scan, chosen = build_contents(space, Scan.name, {}, 1), plan(space, Graph.name, 1)
-        return cls(scan.blank, scan.segments, chosen, scan.size, scan.size, Graph.name, options)
+def graph_options(
+    space: Space, method: str, recall: float | None, sample_queries: Any
+) -> dict[str, Any]:
+    """The options of the graph that serves this target, or none if search is to be exact."""
+    if recall is None:
+        if method == Graph.name or sample_queries is not None:
+            raise ValueError("a graph and sample queries need a target, such as recall=0.95")
+        return {}
+    if not 0 < recall <= 1:
+        raise ValueError(f"recall must be above 0 and at most 1, such as 0.95, not {recall}")
+    if method not in ("auto", Graph.name):
+        raise ValueError(f"method {method!r} is exact, so it takes no recall")
+    if recall == 1:
+        return {}
+    sample = None
+    if sample_queries is not None:
+        queries = Space(space.read(sample_queries), space.metric)
+        if len(queries) < (needed := queries_needed(recall)):
+            raise ValueError(
+                f"{len(queries)} sample queries cannot show a recall of {recall}: "
+                f"pass at least {needed}, and 1,000 if you can"
+            )
+        sample = queries.take(np.arange(len(queries))).sample(2000).points
+    return {"recall": float(recall), "sample": sample, "insist": method == Graph.name}
 
-    def serves(self, queries: int) -> bool:
-        return False
 
-    def build(self, scan: Segment, threads: int) -> Contents:
-        segment = build_segment(Graph, scan.method.space, scan.labels, threads, **self.options)
-        facts = self.plan, self.size, self.next_id, self.method, self.options
-        return Contents(self.blank, (segment,), *facts)
-
-
-def _joins(like: Space, size: int, options: dict[str, Any]) -> bool:
+def joins(like: Space, size: int, options: dict[str, Any]) -> bool:
+    """Whether the own neighbors of this many items come from a join, with no graph."""
     free = "recall" in options and not options["insist"]
     return free and size >= own.FEWEST_SITES and own.suits(like)
 
 
 def own_neighbors(
-    contents: Contents, k: int, radius: ArrayLike, threads: int | None
+    contents: Contents, request: FindNearest, radius: ArrayLike, threads: int | None
 ) -> Neighbors | None:
     """None if they are best found like those of any other queries.
 
     The answer depends on the items alone, so it is the same before and after a graph is built.
     """
-    if k >= contents.size or not _joins(contents.blank, contents.size, contents.options):
+    if (k := request.k) >= contents.size or not joins(
+        contents.blank, contents.size, contents.options
+    ):
         return None
-    radii, ids = radius_for_each(radius, contents.size), np.arange(contents.size, dtype=np.int32)
+    radii, names = radius_for_each(radius, contents.size), np.arange(contents.size)
     if isinstance(contents, Deferred):
-        sites, labels, names = contents.segments[0].method.space, contents.segments[0].labels, ids
+        sites, labels = contents.segments[0].method.space, contents.segments[0].labels
     else:
-        items, names = in_order([segment.items() for segment in contents.segments])
-        sites, labels = distinct(items, ids)
+        items, names = all_members([part.members() for part in contents.segments]).in_order()
+        sites, labels = distinct(items)
     found = own.neighbors(sites, labels, k, contents.options["recall"], sites.usable(threads))
     if found is None:
         return None

@@ -18,12 +18,13 @@ from nearspace.index.pieces import (
     read_piece,
     rows_among,
     rows_of,
-    sampled_rows,
 )
-from nearspace.index.planner import plan
 from nearspace.limits import LEAST_MEMORY, MOST_ITEMS
 from nearspace.metrics import Metric
 from nearspace.points.captions import Captions
+from nearspace.search.labels import spaced
+from nearspace.search.method import Workload
+from nearspace.search.planner import plan
 from nearspace.search.segment import distinct
 from nearspace.space import Space
 
@@ -75,7 +76,7 @@ class Stream:
         """As many rows as one segment could hold, from all over the data, and their numbers."""
         glance = min(len(self.rows), _GLANCE)
         size = items_within(self._room, bytes_of(self.rows.piece(0, glance)) / glance)
-        chosen, parts = sampled_rows(len(self.rows), size), []
+        chosen, parts = spaced(len(self.rows), size), []
         for start, piece in self._pieces(size, "Sampling"):
             low, high = chosen.searchsorted([start, start + size])
             parts.append(rows_of(piece, chosen[low:high] - start))
@@ -88,7 +89,7 @@ class Stream:
         sample, rows = self._sample()
         with rows_among(rows):
             metric = fit(sample, rows)
-        glance = rows_of(sample, few := sampled_rows(len(rows), _GLANCE))
+        glance = rows_of(sample, few := spaced(len(rows), _GLANCE))
         del sample
         with rows_among(rows[few]):
             points = metric.read(glance)
@@ -97,7 +98,7 @@ class Stream:
         limit = math.ceil(count / math.ceil(count / limit)) if count > limit else limit
         blank = Space(points.take(np.arange(0)), metric)
         first = read_piece(blank, self.rows.piece(0, min(limit, count)), 0)
-        chosen = plan(first, method, first.usable(threads))
+        chosen = plan(Workload(first, first.usable(threads)), method)
         return Contents(blank, (), chosen, count, count, method, {}, self.memory, limit)
 
     def write(
@@ -113,11 +114,12 @@ class Stream:
             for start, piece in self._pieces(contents.segment_limit, "Indexing"):
                 space = read_piece(contents.blank, piece, start)
                 ids = np.arange(start, start + len(space), dtype=np.int32)
+                space, labels = distinct(space, ids)
                 with on_progress(None):
-                    draft.add(segment_like(contents, *distinct(space, ids), threads))
+                    draft.add(segment_like(contents, Workload(space, threads), labels))
                 if captions and texts_of:
                     runs.append(draft.stored(Captions().plus(start, texts_of(piece)).runs[0]))
-                del piece, space
+                del piece, space, labels
             draft.finish(
                 replace(contents, captions=captions and replace(captions, runs=tuple(runs)))
             )

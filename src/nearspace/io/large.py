@@ -11,7 +11,6 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.index import Index
-from nearspace.index.arguments import refuse_recall
 from nearspace.index.manifest import check_target, needed_again
 from nearspace.index.pieces import fitted_to
 from nearspace.index.storage import load
@@ -20,6 +19,7 @@ from nearspace.io.reading import format_of, naming_file
 from nearspace.io.tabular import parquet_errors, parquet_file, with_distinct_names
 from nearspace.limits import memory_budget
 from nearspace.metrics import MetricLike
+from nearspace.search.arguments import refuse_recall
 from nearspace.tables import Scale
 
 _BATCH_BYTES = 1 << 18

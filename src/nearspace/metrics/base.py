@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from nearspace._jit import Array
+from nearspace.metrics.slots import Slot
 from nearspace.points import Points
 from nearspace.stored import stored
 
@@ -149,6 +150,10 @@ class Metric(ABC):
     def exactly_symmetric(self) -> bool:
         """Whether a distance is known to be the same both ways, to the last bit."""
         return False
+
+    def slot(self, sites: Any) -> Slot | None:
+        """Room for one query, if this metric takes a query nearly as it is given."""
+        return None
 
     def embedding(self, sites: Any) -> Embedding | None:
         return None

@@ -26,6 +26,7 @@ from nearspace.metrics.sparse import (
     merge_of,
     product_ruler,
 )
+from nearspace.metrics.slots import RowSlot
 from nearspace.points import Dense, read_dense
 from nearspace.points.kinds import holds_sparse_rows
 from nearspace.points.sparse import Sparse
@@ -100,6 +101,8 @@ class Minkowski(Metric):
     @property
     def by_product(self) -> bool:
         return self.p == 2
+    def slot(self, sites: Dense) -> RowSlot | None:
+        return RowSlot(self, sites) if self.box is None and type(sites) is Dense else None
 
     def embedding(self, sites: Dense) -> Embedding:
         norm = nearest_norm(self.p)

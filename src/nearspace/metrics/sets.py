@@ -14,6 +14,7 @@ from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler, named
 from nearspace.metrics.columnwise import Columnwise
 from nearspace.metrics.minkowski import Minkowski
+from nearspace.metrics.slots import BitSlot
 from nearspace.metrics.sparse import OnSparse
 from nearspace.metrics.strings import Spelling, StringEdits
 from nearspace.points.bits import BitRows, read_bits
@@ -164,6 +165,9 @@ class OnBits(Metric):
 
     def ruler(self, sites: BitRows, queries: BitRows) -> Ruler:
         return BitRuler(FORMULAS[self.form], sites.words, sites.sizes, queries.words, queries.sizes)
+
+    def slot(self, sites: BitRows) -> BitSlot:
+        return BitSlot(self, sites)
 
     def cost(self, sites: BitRows) -> float:
         return 3 + 0.4 * sites.words.shape[1]  # type: ignore[no-any-return]

@@ -28,6 +28,7 @@ from nearspace.metrics.sparse import (
     merge_of,
     product_ruler,
 )
+from nearspace.metrics.slots import DirectionSlot
 from nearspace.points import Dense, read_dense
 from nearspace.points.dense import Directions, as_directions, no_direction, read_vectors
 from nearspace.points.kinds import holds_sparse_rows
@@ -89,6 +90,8 @@ class Angle(Metric):
         """The lengths are taken as exactly 1, so that rows with nothing in common tie exactly."""
         direct = SparseNormRuler(merge_of(sites, queries), Squares(), CURVES[self.form])
         return product_ruler(direct, sites, queries, (sites.ones, queries.ones))
+    def slot(self, sites: Directions) -> DirectionSlot:
+        return DirectionSlot(self, sites)
 
     def embedding(self, sites: Directions) -> Embedding:
         return Embedding(2.0)

@@ -22,6 +22,7 @@ from nearspace.metrics.bit_parallel import (
 )
 from nearspace.metrics.bulk.alignment import alignment_cost, alignment_filler
 from nearspace.metrics.bulk.lanes import lane_cost, lane_filler
+from nearspace.metrics.slots import TextSlot
 from nearspace.points import Points
 from nearspace.points.ragged import Ragged
 from nearspace.points.strings import FORMS, Strings, code_points, read_strings, respelled
@@ -134,6 +135,9 @@ class StringEdits(EditCount):
 
     def read(self, data: Any, like: Strings | None = None) -> Strings:
         return self.spelling.read(data, like)
+
+    def slot(self, sites: Strings) -> TextSlot:
+        return TextSlot(self, sites)
 
 
 @named()

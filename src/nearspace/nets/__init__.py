@@ -7,7 +7,7 @@ from nearspace.nets.indexes.random_pivots import Clarkson, KargerRuhl
 from nearspace.nets.order import GreedyOrder, greedy
 from nearspace.nets.spanning import spanning_tree
 from nearspace.nets.verify import Centers, Check, is_covering, is_net, is_packing, k_center
-from nearspace.search.method import Method
+from nearspace.search.planner import register
 
 __all__ = [
     "Centers",
@@ -24,4 +24,4 @@ __all__ = [
     "suggest_radius",
 ]
 
-METHODS: tuple[type[Method], ...] = (GreedyTree, Clarkson, KargerRuhl, NavigatingNet)
+register(GreedyTree, Clarkson, KargerRuhl, NavigatingNet)

@@ -1,7 +1,5 @@
 """Checks on the arguments that several net functions share."""
 
-import operator
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,16 +14,6 @@ def checked_radius(radius: float, name: str = "radius") -> float:
     if not value >= 0:
         raise ValueError(f"{name} must be at least 0, not {radius}")
     return value
-
-
-def checked_count(count: int, name: str, least: int = 1) -> int:
-    try:
-        count = operator.index(count)
-    except TypeError:
-        raise TypeError(f"{name} must be a whole number, not {count!r:.40}") from None
-    if count < least:
-        raise ValueError(f"{name} must be at least {least}, not {count}")
-    return count
 
 
 def checked_rows(rows: ArrayLike, size: int, name: str) -> Array:

@@ -9,12 +9,14 @@ import numpy as np
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics import MetricLike
 from nearspace.nets.arguments import checked_radius
-from nearspace.nets.lookup import Lookup, is_tiny
 from nearspace.nets.sieve import crowded
 from nearspace.nets.valley import radius_in_valley
 from nearspace.points.copies import first_copies
 from nearspace.search.kdtree import KDTree
 from nearspace.search.labels import spaced
+from nearspace.search.method import Workload
+from nearspace.search.planner import scan_suffices
+from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
 from nearspace.tables import Scale
@@ -104,16 +106,11 @@ def suggest_radius(
 def _group(space: Space, radius: float, threads: int) -> Duplicates:
     size = len(space)
     found = Duplicates(np.full(size, NOBODY), np.full(size, math.inf), radius)
-    if is_tiny(space):
-        matrix = space.matrix(space.points, threads)
-        rows, hits = np.divmod(np.flatnonzero(matrix <= radius), size)
-        offsets, gaps = rows.searchsorted(np.arange(size + 1)), matrix[rows, hits]
-        _claim(np.arange(size), offsets, hits, gaps, found.assignment, found.distances)
-        return found
-    lookup = Lookup.of(space, threads, kind=KDTree if _is_pinpoint(space, radius) else None)
+    pinpoint = not scan_suffices(Workload(space, queries=size)) and _is_pinpoint(space, radius)
+    searcher = Searcher.build(space, threads, KDTree.name if pinpoint else "auto", queries=size)
 
     def work(start: int, stop: int) -> None:
-        _group_rows(space, lookup, found, np.arange(start, stop))
+        _group_rows(space, searcher, found, np.arange(start, stop))
 
     run_chunks(work, size, 1, smallest=16, largest=_MOST_ROWS, label="Grouping")
     return found
@@ -123,7 +120,7 @@ def _is_pinpoint(space: Space, radius: float) -> bool:
     """Whether balls are so small that a k-d tree is best in any number of dimensions."""
     if not (space.embedding and space.embedding.tight):
         return False
-    if KDTree.claim(space):
+    if KDTree.claim(Workload(space)):
         return True
     sample = space.take(spaced(len(space), 4096))
     matrix = sample.matrix(sample.points.take(spaced(len(sample), 11)), 1)
@@ -131,17 +128,17 @@ def _is_pinpoint(space: Space, radius: float) -> bool:
     return bool(_PINPOINT * space.ruler().span(radius) < space.ruler().span(ordinary))
 
 
-def _group_rows(space: Space, lookup: Lookup, found: Duplicates, rows: Array) -> None:
+def _group_rows(space: Space, searcher: Searcher, found: Duplicates, rows: Array) -> None:
     """Settle these ascending rows, given that all before them are settled."""
     rows = rows[found.assignment[rows] == NOBODY]
-    counts = lookup.count(space.subset(rows), found.radius)
+    counts = searcher.count(space.subset(rows), found.radius)
     if space.metric.axioms.identity:
         alone = counts == 1
         found.assignment[rows[alone]], found.distances[rows[alone]] = rows[alone], 0.0
         rows, counts = rows[~alone], counts[~alone]
     while len(rows):
         some = rows[: max(int(counts.cumsum().searchsorted(_MOST_HITS)), 1)]
-        hits = lookup.within(space.subset(some), found.radius)
+        hits = searcher.within(space.subset(some), found.radius)
         _claim(some, hits.offsets, hits.indices, hits.distances, found.assignment, found.distances)
         unsettled = found.assignment[rows] == NOBODY
         rows, counts = rows[unsettled], counts[unsettled]

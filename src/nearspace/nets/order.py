@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_count, checked_radius, checked_rows
+from nearspace.nets.arguments import checked_radius, checked_rows
 from nearspace.nets.farthest import traverse
 from nearspace.nets.farthest.picks import Cells, add_copies
-from nearspace.nets.lookup import Lookup
-from nearspace.search.labels import members_of
+from nearspace.search.arguments import checked_count
+from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import NOBODY
 from nearspace.search.segment import distinct
 from nearspace.space import Space
@@ -36,9 +36,9 @@ class _Assignment:
         return Cells(labels, distances)
 
     def _search(self, space: Space) -> Cells:
-        different, twins = distinct(space, np.arange(len(space)))
-        lookup, (places, rows) = Lookup.of(space, self.threads, self.centers), members_of(twins)
-        found = lookup.nearest(different)
+        different, twins = distinct(space)
+        found = Searcher.build(space.subset(self.centers), self.threads).knn(different, k=1)
+        places, rows = twins.members()
         return Cells(found.indices[places, 0], found.distances[places, 0], rows)
 
 

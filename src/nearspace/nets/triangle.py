@@ -48,6 +48,11 @@ def in_lengths(space: Space) -> Space:
     return space.with_metric(base) if base is not space.metric and base.axioms.prunable else space
 
 
+def steps_in_a_moment(space: Space, distances: int) -> int:
+    """How many steps, each of at most so many distances, are too brief to be worth splitting."""
+    return int(1e6 / (distances * space.metric.cost(space.points))) + 1
+
+
 def for_kernels(space: Space, ruler: Ruler) -> AbstractContextManager[Ruler]:
     """A ruler of this space, in a form that leaves the kernel around it compiled."""
     return compilable(ruler, len(space), space.metric.base is space.metric)

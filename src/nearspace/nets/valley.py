@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.nets.lookup import Lookup, is_tiny
 from nearspace.points.copies import first_copies
+from nearspace.search.searcher import Searcher
 from nearspace.space import Space
 
 _SAMPLE, _NEIGHBORS = 4096, 32
@@ -23,11 +23,8 @@ def radius_in_valley(space: Space, threads: int) -> float:
     sites = space if len(rows) == len(space) else space.subset(rows)
     sample = np.random.default_rng(0).choice(len(rows), min(len(rows), _SAMPLE), replace=False)
     queries, k = sites.subset(sample), min(_NEIGHBORS + 1, len(rows))
-    if is_tiny(sites):
-        matrix = sites.matrix(queries, threads)
-        others = np.argsort(matrix, kind="stable")[:, :k]
-        return radius_among(sample, np.take_along_axis(matrix, others, 1), others)
-    return radius_among(sample, *Lookup.of(sites, threads).nearest(queries, k))
+    searcher = Searcher.build(sites, threads, queries=len(sample))
+    return radius_among(sample, *searcher.knn(queries, k=k))
 
 
 def radius_among(sample: Array, rows: Array, others: Array) -> float:

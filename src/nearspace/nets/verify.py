@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_count, checked_radius, checked_rows
-from nearspace.nets.lookup import Lookup
+from nearspace.nets.arguments import checked_radius, checked_rows
 from nearspace.nets.order import greedy
 from nearspace.nets.triangle import in_lengths
+from nearspace.search.arguments import checked_count
+from nearspace.search.searcher import Searcher
 from nearspace.space import Space
 from nearspace.tables import Scale
 
@@ -47,7 +48,7 @@ def is_covering(
     rows = np.sort(checked_rows(subset, len(space), "subset"))
     if not len(rows):
         return Check(False, (0,), math.inf) if len(space) else Check(True, (), 0.0)
-    distances, nearest = Lookup.of(space, space.usable(threads), rows).nearest(space)
+    distances, nearest = Searcher.build(space.subset(rows), space.usable(threads)).knn(space, k=1)
     worst = int(distances.argmax())
     distance = float(distances[worst, 0])
     return Check(distance <= epsilon, (worst, int(rows[nearest[worst, 0]])), distance)
@@ -96,7 +97,7 @@ def _is_separated(space: Space, subset: ArrayLike, least: float, threads: int | 
     rows = np.sort(checked_rows(subset, len(space), "subset"))
     if len(rows) < 2:
         return Check(True, (), math.inf)
-    distances, nearest = Lookup.of(space, space.usable(threads), rows).nearest(None)
+    distances, nearest = Searcher.build(space.subset(rows), space.usable(threads)).knn(k=1)
     worst = int(distances.argmin())
     distance = float(distances[worst, 0])
     return Check(distance >= least, (int(rows[worst]), int(rows[nearest[worst, 0]])), distance)

@@ -8,24 +8,51 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
-from nearspace.metrics.matrix import fault
+from nearspace.errors import DistanceError
 from nearspace.points import Points
-from nearspace.search.labels import members_of
-from nearspace.search.seeker import NOBODY, Seeker, Tally, new_tally
+from nearspace.search.method import Workload
+from nearspace.search.seeker import NOBODY, IdFilter, Seeker, Tally, allow_all, new_tally
 from nearspace.search.segment import Segment
+from nearspace.space import Space
 
 _WORTH_ORDERING = 64
 _BRIEF_NANOSECONDS = 500_000  # work that is not worth splitting
 _LONGEST_NANOSECONDS = 1.2e10  # of plain scans, which a method does before Ctrl-C seems slow
+_NEGATIVE = "is negative, so no site can be ruled out: use method='scan', or declare no axioms"
+
+
+class Queries(NamedTuple):
+    """Some queries, each with its radius, its row in the answer, and perhaps its own id."""
+
+    space: Space
+    radii: Array
+    rows: Array
+    own: Array | None = None
+
+    @classmethod
+    def of(cls, space: Space, radii: Array | float, own: Array | None = None) -> "Queries":
+        return cls(space, np.broadcast_to(radii, len(space)), np.arange(len(space)), own)
+
+    def take(self, chosen: Array) -> "Queries":
+        own = None if self.own is None else self.own[chosen]
+        return Queries(self.space.take(chosen), self.radii[chosen], self.rows[chosen], own)
+
+    def part(self, start: int, stop: int) -> "Queries":
+        space = Space(self.space.points.part(start, stop), self.space.metric)
+        own = None if self.own is None else self.own[start:stop]
+        return Queries(space, self.radii[start:stop], self.rows[start:stop], own)
 
 
 class Chunk(NamedTuple):
+    """The queries of one call of a method."""
+
     points: Points
     rows: Array  # where the answers go
-    own: Array
+    allowed: IdFilter
 
     def take(self, chosen: Array) -> "Chunk":
-        return Chunk(self.points.take(chosen), self.rows[chosen], self.own[chosen])
+        allowed = self.allowed._replace(own=self.allowed.own[chosen])
+        return Chunk(self.points.take(chosen), self.rows[chosen], allowed)
 
 
 class Source(NamedTuple):
@@ -36,72 +63,84 @@ class Source(NamedTuple):
     rows: Array
     own: Array | None
 
-    def run(self, work: Callable[[Chunk], None], start: int, stop: int) -> None:
-        own = np.full(stop - start, NOBODY, np.int32) if self.own is None else self.own[start:stop]
+    def run(self, work: Callable[[Chunk], None], later_only: bool, start: int, stop: int) -> None:
+        allowed = allow_all(stop - start)
+        if self.own is not None:
+            allowed = IdFilter(self.own[start:stop].astype(np.int32, copy=False), later_only)
         rows = self.rows[start:stop].astype(np.int64, copy=False)
         if self.positions is None:
-            work(Chunk(self.points.part(start, stop), rows, own))
+            work(Chunk(self.points.part(start, stop), rows, allowed))
         else:
-            work(Chunk(self.points.take(self.positions[start:stop]), rows, own))
+            work(Chunk(self.points.take(self.positions[start:stop]), rows, allowed))
 
 
 @dataclass(frozen=True)
 class Batch:
     segments: Sequence[Segment]
     sources: Sequence[Source]
+    radii: Array  # by row
     threads: int
-    ids: Array | None = None  # of the queries by row, when they are the sites themselves
+    ids: Array | None = None  # of the queries by row, when they are all the sites themselves
+    query_rows: Array | None = None  # what an error calls each query, if not its position
+    site_rows: Array | None = None  # and each id
 
     @classmethod
-    def of_queries(cls, segments: Sequence[Segment], queries: Points, threads: int) -> "Batch":
-        order = _search_order(segments, queries, threads)
-        rows = np.arange(len(queries)) if order is None else order
-        return cls(segments, [Source(queries, order, rows, None)], threads)
+    def of_queries(cls, segments: Sequence[Segment], queries: Queries, threads: int) -> "Batch":
+        points, own = queries.space.points, queries.own
+        order = _search_order(segments, points, threads)
+        rows = np.arange(len(points)) if order is None else order
+        source = Source(points, order, rows, None if own is None else own[rows])
+        named = own if queries.space.row_numbers is None else queries.space.row_numbers
+        return cls(segments, [source], queries.radii, threads, query_rows=named)
 
     @classmethod
-    def of_sites(cls, segments: Sequence[Segment], threads: int) -> "Batch":
+    def of_sites(cls, segments: Sequence[Segment], radii: Array, threads: int) -> "Batch":
         """Every item as a query. Rows follow ascending ids."""
-        members = [members_of(segment.labels) for segment in segments]
+        members = [segment.labels.members() for segment in segments]
         ids = ascending_ids([ids for _, ids in members])
         gapless = len(ids) == 0 or ids[-1] == len(ids) - 1
         sources = [
             Source(part.method.space.points, sites, own if gapless else ids.searchsorted(own), own)
             for part, (sites, own) in zip(segments, members, strict=True)
         ]
-        return cls(segments, sources, threads, ids)
+        return cls(segments, sources, radii, threads, ids, query_rows=ids)
 
     def __len__(self) -> int:
-        return sum(len(source.rows) for source in self.sources)
+        return len(self.radii)
 
-    def run(self, work: Callable[[Chunk], None], largest: int = 1 << 30) -> None:
+    def run(
+        self, work: Callable[[Chunk], None], largest: int = 1 << 30, later_only: bool = False
+    ) -> None:
         """Call `work` on chunks of at most `largest` queries that together cover the batch."""
         fewest, most = self.segments[0].method.batch if self.segments else (1, 4096)
-        spaces = (segment.method.space for segment in self.segments)
-        scan = sum(len(space) * space.metric.cost(space.points) for space in spaces)
+        scan = sum(Workload(segment.method.space).scan_cost for segment in self.segments)
         brief = int(_BRIEF_NANOSECONDS / (scan + 100))
         fewest = min(fewest, int(_LONGEST_NANOSECONDS / (scan + 100)) + 1)
         largest = max(min(largest, most), 1)
         for source in self.sources:
-            count = len(source.rows)
+            count, run = len(source.rows), partial(source.run, work, later_only)
             smallest = min(max(min(fewest, max(count // self.threads, 16)), brief), largest)
             limits = {"smallest": smallest, "largest": largest}
-            run_chunks(partial(source.run, work), count, self.threads, label="Searching", **limits)
+            run_chunks(run, count, self.threads, label="Searching", **limits)
 
-    def search(
-        self, chunk: Chunk, collector: Any, *, counting: bool = False, later_only: bool = False
-    ) -> Tally:
+    def search(self, chunk: Chunk, collector: Any, *, counting: bool = False) -> Tally:
         """Fill the collector from every segment."""
         tally = new_tally(len(chunk.rows))
         for segment in self.segments:
             method = segment.method
             ruler = method.space.ruler(chunk.points)
-            seeker = Seeker(ruler, segment.labels, collector, chunk.own, later_only, tally)
+            seeker = Seeker(ruler, segment.labels, collector, chunk.allowed, tally)
             (method.count if counting else method.search)(seeker, chunk.points)
             if tally.fault[0] != NOBODY:
-                row = chunk.rows[tally.fault[0]]
-                query = row if self.ids is None else self.ids[row]
-                raise fault(method.space.metric, query, segment.first_id(tally.fault[1]))
+                raise self._error(segment, chunk.rows[tally.fault[0]], *tally.fault[1:])
         return tally
+
+    def _error(self, segment: Segment, row: int, site: int, negative: int) -> DistanceError:
+        query = row if self.query_rows is None else self.query_rows[row]
+        other = segment.first_id(site)
+        other = other if self.site_rows is None else self.site_rows[other]
+        cause = _NEGATIVE if negative > 0 else segment.method.space.metric.fault
+        return DistanceError(int(query), int(other), cause)
 
 
 def ascending_ids(parts: Sequence[Array]) -> Array:
@@ -112,7 +151,7 @@ def ascending_ids(parts: Sequence[Array]) -> Array:
 
 
 def _search_order(segments: Sequence[Segment], queries: Points, threads: int) -> Array | None:
-    if len(queries) < _WORTH_ORDERING or not segments or len(segments[0].labels.ids) <= 1024:
+    if len(queries) < _WORTH_ORDERING or not segments or segments[0].labels.sites() <= 1024:
         return None
     method = segments[0].method
     if method.homes(queries.part(0, 1)) is None:

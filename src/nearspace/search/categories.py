@@ -8,8 +8,8 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel
 from nearspace.search.collectors import EMPTY
-from nearspace.search.labels import Labels, members_of
-from nearspace.search.method import Method
+from nearspace.search.labels import Labels
+from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -44,8 +44,8 @@ class Categories(Method):
         return "each category has an axis of its own" if few else None
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
-        points: Any = space.points
+    def claim(cls, work: Workload) -> str | None:
+        points: Any = work.space.points
         return "a query reads the list of its category" if points.values.shape[1] == 1 else None
 
     @classmethod
@@ -70,7 +70,7 @@ class Categories(Method):
 
 
 def _lists_of(points: Any, labels: Labels) -> _Lists:
-    sites, ids = members_of(labels)
+    sites, ids = labels.members()
     lowest = np.full(len(points), EMPTY, np.int32)
     np.minimum.at(lowest, sites, ids)
     by_id = np.argsort(lowest, kind="stable").astype(np.int32)
@@ -84,7 +84,7 @@ def _search(
     seeker: Seeker, lists: _Lists, starts: Array, stops: Array, turns: Array, done: Array
 ) -> None:
     ruler: Any = seeker.ruler
-    for query in range(len(seeker.own)):
+    for query in range(seeker.size()):
         probe = ruler.focus(query)
         for column in range(len(done)):
             done[column] = False

@@ -150,7 +150,7 @@ class Nearest(NamedTuple):
     def insert(self, query: int, label: int, distance: float) -> bool:
         """Insertion with no branch that depends on where the hit belongs, unless it is tied."""
         start, ahead = query * self.ids.shape[1], 0
-        below, below_ids = splat(-1.0, _LANES), splat(np.int32(0), _LANES)
+        below, below_ids = splat(-math.inf, _LANES), splat(np.int32(0), _LANES)
         for rank in range(0, self.ids.shape[1], _LANES):
             held = load(self.distances, start + rank, _LANES)
             ids, ranks = load(self.ids, start + rank, _LANES), lane_numbers(_LANES) + rank

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
+from nearspace._jit.vectors import bits, load
 from nearspace.points import Points
 from nearspace.points.copies import first_copies, grouped
 from nearspace.points.ragged import offsets_of
 from nearspace.stored import stored
 
 REMOVED = -1
+_LANES = 32
 _WORTH_MERGING = 8  # the copies that a typical item must have
 
 
@@ -20,51 +22,99 @@ class Labels(NamedTuple):
     """`ids[site]` is an id, or REMOVED, or -2 - g where the site stands for the twins of group g.
 
     Group g has the ids `twins[starts[g]:starts[g + 1]]`, ascending. A group may be empty.
+    Only this class reads that encoding.
     """
 
     ids: Array
     starts: Array
     twins: Array
 
+    def sites(self) -> int:
+        return len(self.ids)
+
     def size(self, site: int) -> int:
-        label = self.ids[site]
-        if label >= REMOVED:
-            return int(label >= 0)
-        return int(self.starts[-1 - label] - self.starts[-2 - label])
+        start, stop = self.group(site)
+        return stop - start + int(self.sole(site) >= 0)
+
+    def sole(self, site: int) -> int:
+        """The site's one id, or a negative number if it has a `group` or none."""
+        return load(self.ids, site, 0.0)  # type: ignore[no-any-return]
+
+    def is_group(self, sole: int) -> bool:
+        return sole < REMOVED
+
+    def group(self, site: int) -> tuple[int, int]:
+        """The range of `twins` that holds the ids of a repeated site. It is empty for any other."""
+        sole = self.sole(site)
+        if self.is_group(sole):
+            return int(self.starts[-2 - sole]), int(self.starts[-1 - sole])
+        return 0, 0
+
+    def first_above(self, floor: int, start: int, stop: int) -> int:
+        """Where the ids above `floor` begin in a group."""
+        while start < stop:
+            middle = (start + stop) // 2
+            start, stop = (middle + 1, stop) if self.twins[middle] <= floor else (start, middle)
+        return start
+
+    def singles(self, first: int) -> int:
+        """A bit for each of 32 sites, set if it has exactly one id."""
+        return bits(load(self.ids, first, _LANES) >= 0)
+
+    def may_exceed(self, first: int, floor: int) -> int:
+        """A bit for each of 32 sites, set if it may have an id above `floor`."""
+        ids = load(self.ids, first, _LANES)
+        return bits((ids > floor) | (ids < REMOVED))
+
+    def total(self) -> int:
+        """The number of ids."""
+        return int(self.sizes().sum() if self.has_twins() else np.count_nonzero(self.ids >= 0))
+
+    def has_twins(self) -> bool:
+        return len(self.twins) > 0
+
+    def sizes(self) -> Array:
+        """How many ids each site stands for."""
+        sizes = (self.ids >= 0).astype(np.int32)
+        shared = np.flatnonzero(self.ids < REMOVED)
+        sizes[shared] = np.diff(self.starts)[-2 - self.ids[shared]]
+        return sizes
+
+    def members(self) -> tuple[Array, Array]:
+        """The site and the id of every item, in order of site."""
+        if len(self.starts) == 1:
+            sites = np.flatnonzero(self.ids >= 0)
+            return sites, self.ids if len(sites) == len(self.ids) else self.ids[sites]
+        sizes = self.sizes()
+        sites = np.repeat(np.arange(len(sizes)), sizes)
+        ids = self.ids[sites]
+        shared = np.flatnonzero(ids < REMOVED)
+        rank = shared - (np.cumsum(sizes) - sizes)[sites[shared]]
+        ids[shared] = self.twins[self.starts[-2 - ids[shared]] + rank]
+        return sites, ids
+
+    def highest(self, block: int) -> Array:
+        """For each run of this many sites, a number that no id in it exceeds."""
+        unsigned = self.ids.view(np.uint32)  # a group then counts as higher than any id
+        return np.maximum.reduceat(unsigned, np.arange(0, len(self.ids), block))
+
+    def take(self, sites: Array) -> "Labels":
+        return self._replace(ids=self.ids.take(sites))
+
+    def without(self, ids: Array) -> tuple["Labels", Array]:
+        """The map without these ids, and those of them that it had."""
+        ids = ids[ids >= 0]
+        alone, shared = np.isin(self.ids, ids), np.isin(self.twins, ids)
+        removed = np.concatenate([self.ids[alone], self.twins[shared]])
+        if not len(removed):
+            return self, removed
+        starts = self.starts - np.flatnonzero(shared).searchsorted(self.starts)
+        kept = np.where(alone, np.int32(REMOVED), self.ids)
+        return Labels(kept, starts.astype(np.int32), self.twins[~shared]), removed
 
 
 def plain_labels(ids: Array) -> Labels:
     return Labels(ids.astype(np.int32), np.zeros(1, np.int32), np.zeros(0, np.int32))
-
-
-def sizes_of(labels: Labels) -> Array:
-    """How many ids each site stands for."""
-    sizes = (labels.ids >= 0).astype(np.int32)
-    shared = np.flatnonzero(labels.ids < REMOVED)
-    sizes[shared] = np.diff(labels.starts)[-2 - labels.ids[shared]]
-    return sizes
-
-
-def members_of(labels: Labels) -> tuple[Array, Array]:
-    """The site and the id of every item, in order of site."""
-    if len(labels.starts) == 1:
-        sites = np.flatnonzero(labels.ids >= 0)
-        return sites, labels.ids if len(sites) == len(labels.ids) else labels.ids[sites]
-    sizes = sizes_of(labels)
-    sites = np.repeat(np.arange(len(sizes)), sizes)
-    ids = labels.ids[sites]
-    shared = np.flatnonzero(ids < REMOVED)
-    rank = shared - (np.cumsum(sizes) - sizes)[sites[shared]]
-    ids[shared] = labels.twins[labels.starts[-2 - ids[shared]] + rank]
-    return sites, ids
-
-
-def first_ids(labels: Labels) -> Array:
-    """The lowest id at each site. None may have been removed."""
-    if len(labels.starts) == 1:
-        return labels.ids
-    leaders = labels.twins.take(labels.starts.take(-2 - labels.ids, mode="clip"), mode="clip")
-    return np.where(labels.ids < REMOVED, leaders, labels.ids)
 
 
 def merge_twins(points: Points, ids: Array) -> tuple[Array | None, Labels]:
@@ -72,7 +122,7 @@ def merge_twins(points: Points, ids: Array) -> tuple[Array | None, Labels]:
 
     Ties go to the lowest id, so without this every copy of an item would have to be measured.
     """
-    if not _much_repeated(points):
+    if not much_repeated(points):
         return None, plain_labels(ids)
     first = first_copies(points).view(np.uint64)
     order, sizes = grouped(first << np.uint64(32), np.arange(len(first)), len(first))
@@ -82,24 +132,24 @@ def merge_twins(points: Points, ids: Array) -> tuple[Array | None, Labels]:
     return rows, Labels(*(part.astype(np.int32) for part in (labels, starts, twins)))
 
 
-def draws(count: int) -> Array:
+def _draws(count: int) -> Array:
     """Numbers from 0 to 1 that are spaced as random ones are, with no generator to set up."""
     return np.arange(count) ** 2 * 0.6180339887498949 % 1
 
 
 def spaced(count: int, size: int) -> Array:
-    """Up to `size` different positions that follow no period of the data."""
+    """Up to `size` ascending positions, one in each equal stretch, that follow no period."""
     if count <= size:
         return np.arange(count)
-    return np.arange(size) * count // size + (draws(size) * (count // size)).astype(np.int64)
+    return np.arange(size) * count // size + (_draws(size) * (count // size)).astype(np.int64)
 
 
-def _much_repeated(points: Points) -> bool:
+def much_repeated(points: Points) -> bool:
     """Whether a sample has the matching pairs that items with many copies would give it."""
     count = len(points)
     if count < 256:
         return False
-    rows = np.sort((draws(int(4 * count**0.5)) * count).astype(np.int64))
+    rows = np.sort((_draws(int(4 * count**0.5)) * count).astype(np.int64))
     keys = points.take(rows[1:][rows[1:] > rows[:-1]]).keys()
     if keys is None:
         return False

@@ -3,7 +3,7 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -13,13 +13,33 @@ from nearspace._jit import Array
 from nearspace.points import Points
 from nearspace.search.collectors import new_nearest
 from nearspace.search.labels import Labels, plain_labels, spaced
-from nearspace.search.seeker import NOBODY, Seeker, new_tally
+from nearspace.search.seeker import IdFilter, Seeker, allow_all, new_tally
 from nearspace.space import Space
 
 Step = Callable[[], object]
 Derived = TypeVar("Derived")
 
 TRIAL_QUERIES, TRIAL_K = 32, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """The work that a structure is chosen and built for."""
+
+    space: Space  # the sites, or a sample of them
+    threads: int = 1
+    queries: float = math.inf  # over the structure's whole life
+    population: int = 0  # the number of sites, if `space` is a sample
+    cold: bool = False  # whether this is all that the process will ask, so no kernel is loaded yet
+
+    @property
+    def sites(self) -> int:
+        return self.population or len(self.space)
+
+    @property
+    def scan_cost(self) -> float:
+        """The nanoseconds that one query takes if it measures every site."""
+        return self.sites * self.space.metric.cost(self.space.points)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,51 +72,45 @@ class Method(ABC):
         return None
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
-        """Why this method is the best for the space with no need of a trial, if it is."""
+    def claim(cls, work: Workload) -> str | None:
+        """Why this method is the best for the work with no need of a trial, if it is."""
         return None
 
     @classmethod
-    def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
+    def forecast(cls, work: Workload, to_beat: float) -> float:
         """The modelled nanoseconds for one query, from trials on two samples.
 
         Infinity will do for any figure above `to_beat`.
         """
 
         def trial_on(count: int) -> float:
-            sample = space.subset(spaced(len(space), count))
-            return cls.build_like(sample, space, threads)[0].trial()
+            return cls.build_for(work.space.subset(spaced(len(work.space), count)), work)[0].trial()
 
-        size = min(len(space), max(2048, space.population // 16))
-        if size == space.population:
+        size = min(len(work.space), max(2048, work.sites // 16))
+        if size == work.sites:
             return trial_on(size)
         if (small := trial_on(size // 8)) > to_beat or (large := trial_on(size)) > to_beat:
             return math.inf
         growth = min(max(math.log(large / small, 8), 0.0), 1.0)
-        return float(large * (space.population / size) ** growth)
+        return float(large * (work.sites / size) ** growth)
 
     def trial(self, k: int = TRIAL_K) -> float:
         """The mean counted work of some sites' searches for their own neighbors."""
         space = self.space
         own = np.unique(np.linspace(0, len(space) - 1, TRIAL_QUERIES).astype(np.int32))
-        tally = self.probe(space.points.take(own), k, own).tally
+        tally = self.probe(space.points.take(own), k, IdFilter(own)).tally
         each = space.metric.cost(space.points) + self.visit_cost
         spent = tally.work[0] + tally.evaluations.sum() * each
         return float(spent / len(own) + 1)
 
-    def probe(self, queries: Points, k: int, own: Array | None = None) -> Seeker:
+    def probe(self, queries: Points, k: int, allowed: IdFilter | None = None) -> Seeker:
         """A finished search for the k nearest, in which a site's id is its position."""
         count, labels = len(queries), plain_labels(np.arange(len(self.space)))
         nearest = new_nearest(count, k, np.full(count, math.inf), 0.0)
-        own = np.full(count, NOBODY, np.int32) if own is None else own
-        seeker = Seeker(self.space.ruler(queries), labels, nearest, own, False, new_tally(count))
+        allowed = allowed or allow_all(count)
+        seeker = Seeker(self.space.ruler(queries), labels, nearest, allowed, new_tally(count))
         self.search(seeker, queries)
         return seeker
-
-    @property
-    def query_cost(self) -> float:
-        """Nanoseconds that a query for a few sites will seldom exceed."""
-        return len(self.space) * self.space.metric.cost(self.space.points)
 
     def thinned(self, factor: int, threads: int) -> "Method | None":
         """This method over one in `factor` of its sites, if knowing its reach ahead would help."""
@@ -108,9 +122,9 @@ class Method(ABC):
         """The structure over `space.take(order)`, and that order. The space is not empty."""
 
     @classmethod
-    def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
-        """`build`, making the choices that suit `whole`, of which `space` is a sample."""
-        return cls.build(space, threads)
+    def build_for(cls, space: Space, work: Workload, **options: Any) -> tuple[Self, Array]:
+        """`build`, making the choices that suit the work. `space` may be a sample of its sites."""
+        return cls.build(space, work.threads, **options)
 
     def homes(self, queries: Points) -> Array | None:
         """A site position near each query, if searching in that order is faster."""
@@ -120,13 +134,18 @@ class Method(ABC):
     def search(self, seeker: Seeker, queries: Points) -> None:
         """For each query, offer every site within the seeker's horizon."""
 
+    def count(self, seeker: Seeker, queries: Points) -> None:
+        """`search` for a `Counter` and no filter, so `take_many` may take unmeasured sites."""
+        self.search(seeker, queries)
+
     def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Step]:
-        """Calls that `search` or `count`, and can again when the queries have changed in place."""
+        """Calls that `search` or `count`, and can again when the queries have changed in place.
+
+        A method overrides this to allocate once for all the calls of a prepared search.
+        """
         return [functools.partial(self.count if counting else self.search, seeker, queries)]
 
-    def count(self, seeker: Seeker, queries: Points) -> None:
-        """`search` for a `Counter`, whose `take_many` accepts sites that were not measured.
 
-        If the method `counts_in_bulk`, no query has an own id to leave out.
-        """
-        self.search(seeker, queries)
+def run(steps: Iterable[Step]) -> None:
+    for step in steps:
+        step()

@@ -1,10 +1,15 @@
-"""Sorting hits by distance, then id, with no branch that depends on them."""
+"""Sorting, storing and merging hits by distance, then id, with few branches that depend on them."""
 
 import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from nearspace._jit import Array, inline
-from nearspace._jit.vectors import bits, load, maximum, minimum, popcount, store
-from nearspace.search.collectors import precedes
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel
+from nearspace._jit.vectors import bits, load, maximum, minimum, popcount, prefetch, store
+from nearspace.search.collectors import Nearest, Within, precedes
+from nearspace.search.seeker import Tally
 
 PADDING = 8  # the arrays must reach this far past the part being sorted
 _RUN = 32
@@ -80,7 +85,7 @@ def sort_many(
     distances: Array, ids: Array, start: int, stop: int, spare: Array, spare_ids: Array, ends: Array
 ) -> None:
     """`sort_hits`, after dealing the hits into as many bins of distance as `ends` has room for."""
-    bins, low, high = min((stop - start) // 2, len(ends) - 1), math.inf, 0.0
+    bins, low, high = min((stop - start) // 2, len(ends) - 1), math.inf, -math.inf
     if stop - start <= _RUN:
         sort_hits(distances, ids, start, stop, spare, spare_ids)
         return
@@ -113,3 +118,139 @@ def sort_many(
                 distances[hit], ids[hit] = spare[hit], spare_ids[hit]
             sort_hits(distances, ids, start, ends[bin_], spare, spare_ids)
         start = ends[bin_]
+
+
+@kernel
+def sort_piles(found: Nearest, spare: Array, spare_ids: Array, ends: Array) -> None:
+    for query, size in enumerate(found.sizes):
+        sort_many(found.distances[query], found.ids[query], 0, size, spare, spare_ids, ends)
+
+
+@kernel
+def store_nearest(
+    found: Nearest,
+    tally: Tally,
+    rows: Array,
+    distances: Array,
+    indices: Array,
+    evaluations: Array,
+    certified: Array,
+) -> None:
+    k, width = found.k, found.ids.shape[1]
+    for query, row in enumerate(rows):
+        soon = rows[min(query + 8, len(rows) - 1)] * k  # rows are scattered
+        for offset in (soon, soon + k - 1):
+            prefetch(distances, offset)
+            prefetch(indices, offset)
+        evaluations[row], certified[row] = tally.evaluations[query], not tally.doubts[query]
+        size = min(int(found.sizes[query]), k)
+        for rank in range(k):
+            distance, label = found.at(query * width + rank)
+            store(indices, row * k + rank, np.int64(label if rank < size else -1))
+            store(distances, row * k + rank, distance if rank < size else math.inf)
+
+
+@kernel
+def group_hits(found: Within, starts: Array, distances: Array, ids: Array) -> None:
+    """A counting sort by query, after which `starts[query]` is where its hits begin."""
+    starts.fill(0)
+    for hit in range(found.size[0]):
+        place = load(found.queries, hit, 0.0) + 2
+        store(starts, place, load(starts, place, 0.0) + 1)
+    for place in range(2, len(starts)):
+        starts[place] += starts[place - 1]
+    for hit in range(found.size[0]):
+        query = load(found.queries, hit, 0.0)
+        place = load(starts, query + 1, 0.0)
+        store(starts, query + 1, place + 1)
+        store(distances, place, load(found.distances, hit, 0.0))
+        store(ids, place, load(found.ids, hit, 0.0))
+    for query in range(len(starts) - 2):
+        start, stop = starts[query], starts[query + 1]
+        sort_many(distances, ids, start, stop, found.distances, found.ids, found.queries)
+
+
+@kernel
+def store_hits(
+    rows: Array,
+    starts: Array,
+    found: Array,
+    ids: Array,
+    offsets: Array,
+    distances: Array,
+    indices: Array,
+) -> None:
+    for query, row in enumerate(rows):
+        shift = offsets[row] - starts[query]
+        for hit in range(starts[query], starts[query + 1]):
+            store(distances, shift + hit, load(found, hit, 0.0))
+            store(indices, shift + hit, np.int64(load(ids, hit, 0.0)))
+
+
+class Merged(NamedTuple):
+    """Row i has the matches from `offsets[i]` to `offsets[i + 1]`."""
+
+    offsets: Array
+    distances: Array
+    ids: Array
+    evaluations: Array
+    certified: Array
+
+
+def merge(offsets: Array, runs: Iterable[tuple[Array, Array, Any]]) -> Merged:
+    """Each row keeps the best that fit, and is padded with -1 at infinity.
+
+    A run is some rows, the offsets of their matches, and the result that holds those.
+    """
+    size, total = len(offsets) - 1, offsets[-1]
+    filled, evaluations = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    best = Merged(
+        offsets, np.empty(total), np.empty(total, np.int64), evaluations, np.ones(size, bool)
+    )
+    for rows, starts, found in runs:
+        matches = found.distances.ravel(), found.indices.ravel()
+        _merge_run(best, filled, rows, Merged(starts, *matches, found.evaluations, found.certified))
+    _pad(best, filled)
+    return best
+
+
+@kernel
+def _merge_run(best: Merged, filled: Array, rows: Array, new: Merged) -> None:
+    for query, row in enumerate(rows):
+        best.evaluations[row] += new.evaluations[query]
+        best.certified[row] &= new.certified[query]
+        first, last = new.offsets[query], new.offsets[query + 1] - 1
+        while last >= first and load(new.ids, last, 0.0) < 0:
+            last -= 1
+        start, end, held = best.offsets[row], best.offsets[row + 1], filled[row]
+        filled[row] = min(held + last - first + 1, end - start)
+        if held:
+            _interleave(best, start, start + held - 1, end, new, first, last)
+            continue
+        for rank in range(filled[row]):
+            store(best.distances, start + rank, load(new.distances, first + rank, 0.0))
+            store(best.ids, start + rank, np.int64(load(new.ids, first + rank, 0.0)))
+
+
+@inline
+def _interleave(
+    best: Merged, start: int, ours: int, end: int, new: Merged, first: int, theirs: int
+) -> None:
+    """Merge from the last of ours and of theirs, in place. What lands past `end` is dropped."""
+    place = ours + theirs - first + 1
+    while theirs >= first:
+        distance, label = new.distances[theirs], new.ids[theirs]
+        if ours >= start and precedes(distance, label, best.distances[ours], best.ids[ours]):
+            distance, label, ours = best.distances[ours], best.ids[ours], ours - 1
+        else:
+            theirs -= 1
+        if place < end:
+            best.distances[place], best.ids[place] = distance, label
+        place -= 1
+
+
+@kernel
+def _pad(best: Merged, filled: Array) -> None:
+    for row in range(len(filled)):
+        for place in range(best.offsets[row] + filled[row], best.offsets[row + 1]):
+            best.distances[place], best.ids[place] = math.inf, -1

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, on_progress
-from nearspace._jit.vectors import load
 from nearspace.metrics.bulk.counters import BLOCK
 from nearspace.metrics.function import FunctionRuler, call_on_each
 from nearspace.metrics.matrix import raw_matrix
@@ -17,8 +16,7 @@ from nearspace.points import Points
 from nearspace.points.sets import Sets
 from nearspace.points.sparse import Sparse
 from nearspace.search.collectors import precedes
-from nearspace.search.labels import REMOVED
-from nearspace.search.method import Method
+from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -38,21 +36,21 @@ class Scan(Method):
     @property
     def batch(self) -> tuple[int, int]:  # type: ignore[override]
         """Tiles need many queries. Other metrics share even a few among threads."""
-        tiled = self.space.metric.scans_in_tiles
-        fewest = min(int(_LONGEST_NANOSECONDS / (self.query_cost + 1)), 63) if tiled else 0
+        tiled, scan = self.space.metric.scans_in_tiles, Workload(self.space).scan_cost
+        fewest = min(int(_LONGEST_NANOSECONDS / (scan + 1)), 63) if tiled else 0
         return fewest + 1, min(_TILE_ENTRIES // min(len(self.space) + 1, BLOCK), _MOST_QUERIES)
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
-        few = space.population <= _TOO_FEW_TO_INDEX
-        if few and isinstance(space.points, Sets | Sparse):  # a pair reads all of a long row
-            brief = space.population * space.metric.cost(space.points) < _BRIEF_NANOSECONDS
-            few = brief or isinstance(space.ruler(), ProductRuler)
+    def claim(cls, work: Workload) -> str | None:
+        few = work.sites <= _TOO_FEW_TO_INDEX
+        if few and isinstance(work.space.points, Sets | Sparse):  # a pair reads all of a long row
+            brief = work.scan_cost < _BRIEF_NANOSECONDS
+            few = brief or isinstance(work.space.ruler(), ProductRuler)
         return "there are too few sites to index" if few else None
 
     @classmethod
-    def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
-        return space.population * space.metric.cost(space.points)
+    def forecast(cls, work: Workload, to_beat: float) -> float:
+        return work.scan_cost
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
@@ -86,19 +84,18 @@ def _is_bulky(queries: int, sites: int, cost: float) -> bool:
 
 @kernel
 def _scan(seeker: Seeker, start: int, stop: int, block: int) -> None:
-    ids = seeker.labels.ids
     for first in range(start, stop, block):  # a block stays in cache for all the queries
-        for query in range(len(seeker.own)):
-            probe, own = seeker.ruler.focus(query), seeker.own[query]
-            lowest, measured = -1 if seeker.later_only else own, 0
+        for query in range(seeker.size()):
+            probe, measured = seeker.ruler.focus(query), 0
             reach, latest = seeker.collector.reach(query), seeker.collector.latest(query)
             for site in range(first, min(first + block, stop)):
-                label = load(ids, site, 0.0)
-                if (label == REMOVED) | ((lowest <= label) & (label <= own)):
+                if not seeker.admits(query, site):
                     continue
                 distance, measured = seeker.ruler.distance(probe, site, reach), measured + 1
-                if not precedes(reach, latest, distance, label):  # a whole visit would cost more
-                    seeker.check(query, site, distance)
+                # A whole visit would cost more, and a scan may meet negative distances.
+                if not precedes(reach, latest, distance, seeker.labels.sole(site)):
+                    if distance != distance:
+                        seeker.report(query, site, distance)
                     seeker.offer(query, site, distance)
                     reach, latest = seeker.collector.reach(query), seeker.collector.latest(query)
             seeker.tally.evaluations[query] += measured
@@ -106,16 +103,24 @@ def _scan(seeker: Seeker, start: int, stop: int, block: int) -> None:
 
 def _call_each(seeker: Seeker, ruler: FunctionRuler) -> None:
     """`_scan` for a function in Python, where a visit would cost many times more than a call."""
-    ids = seeker.labels.ids
-    for query, own in enumerate(seeker.own):
-        wanted = (ids != -1) & ((ids > own) | (ids < (-1 if seeker.later_only else own)))
+    wanted = np.empty(seeker.labels.sites(), bool)
+    unused: Any = None
+    bare = seeker._replace(ruler=unused, collector=unused)  # so that its kernel is compiled
+    for query in range(seeker.size()):
+        _admitted(bare, query, wanted)
         sites = np.flatnonzero(wanted)
         distances = call_on_each(ruler, query, itertools.compress(ruler.sites, wanted.tolist()))
         seeker.tally.evaluations[query] += len(sites)
         if len(faults := sites[np.isnan(distances)]):
-            seeker.tally.fault[:] = query, faults[0]
+            seeker.report(query, faults[0], np.nan)
             return
         for place in np.argsort(distances, kind="stable"):
             if distances[place] > seeker.collector.reach(query):
                 break
             seeker.offer(query, sites[place], distances[place])
+
+
+@kernel
+def _admitted(seeker: Seeker, query: int, wanted: Array) -> None:
+    for site in range(len(wanted)):
+        wanted[site] = seeker.admits(query, site)

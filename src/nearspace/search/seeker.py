@@ -7,7 +7,7 @@ import numpy as np
 from nearspace._jit import Array, record
 from nearspace._jit.vectors import load
 from nearspace.metrics.base import SLACK, Ruler
-from nearspace.search.labels import REMOVED, Labels
+from nearspace.search.labels import Labels
 
 NOBODY = -1
 
@@ -18,13 +18,36 @@ class Tally(NamedTuple):
     evaluations: Array
     doubts: Array  # true where the method cannot vouch for the answer
     work: Array  # one number: modelled nanoseconds spent on anything but distances
-    fault: Array  # a query and a label whose distance is NaN, or NOBODY
+    fault: Array  # a query or NOBODY, a site, and whether their distance is negative or NaN
 
 
 def new_tally(queries: int) -> Tally:
     return Tally(
-        np.zeros(queries, np.int64), np.zeros(queries, bool), np.zeros(1), np.full(2, NOBODY)
+        np.zeros(queries, np.int64), np.zeros(queries, bool), np.zeros(1), np.full(3, NOBODY)
     )
+
+
+@record
+class IdFilter(NamedTuple):
+    """Which ids each query may find. No method knows the rules: it asks the seeker.
+
+    A rule that is the same for all queries, as a removal is, needs no place here: the ids that it
+    excludes are left out of the labels.
+    """
+
+    own: Array  # each query's own id, which it never finds, or NOBODY
+    later_only: bool = False  # whether it finds no lower id either
+
+    def floor(self, query: int) -> int:
+        """Every id that the query may find is higher."""
+        return int(load(self.own, query, 0.0)) if self.later_only else NOBODY
+
+    def allows(self, query: int, id_: int) -> bool:
+        return (id_ > self.floor(query)) & (id_ != load(self.own, query, 0.0))  # type: ignore[no-any-return]
+
+
+def allow_all(queries: int) -> IdFilter:
+    return IdFilter(np.full(queries, NOBODY, np.int32))
 
 
 @record
@@ -37,60 +60,59 @@ class Seeker(NamedTuple):
     ruler: Ruler
     labels: Labels
     collector: Any
-    own: Array  # each query's own id, which it never finds, or NOBODY
-    later_only: bool  # whether it finds no lower id either
+    allowed: IdFilter
     tally: Tally
+
+    def size(self) -> int:
+        """The number of queries."""
+        return len(self.tally.evaluations)
 
     def wanted(self) -> int:
         """How many nearest sites a search must reach, since a site as a query meets itself."""
-        return int(self.collector.k + (self.own[0] != NOBODY))
+        return int(self.collector.k + (self.allowed.own.max() != NOBODY))
 
     def horizon(self, query: int) -> float:
         """The distance beyond which sites may be skipped. Compare it with bounds on distances."""
         return self.collector.horizon(query)  # type: ignore[no-any-return]
 
     def span(self, query: int) -> float:
-        """The horizon in the base metric, rounded outward."""
+        """The horizon in the base metric, rounded outward. The term covers subnormal numbers."""
         return self.ruler.span(self.collector.horizon(query)) * SLACK + 1e-307
 
     def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
-        """One counted distance. It is exact up to `cutoff`."""
+        """One counted distance. It is exact up to `cutoff`. No pruning holds for a negative one."""
         distance = self.ruler.distance(probe, site, cutoff)
         self.tally.evaluations[query] += 1
-        self.check(query, site, distance)
+        if not distance >= 0:
+            self.report(query, site, distance)
         return distance
 
-    def check(self, query: int, site: int, distance: float) -> None:
-        if distance != distance:
-            self.tally.fault[0], self.tally.fault[1] = query, site
+    def report(self, query: int, site: int, distance: float) -> None:
+        self.tally.fault[0], self.tally.fault[1], self.tally.fault[2] = query, site, distance < 0
+
+    def admits(self, query: int, site: int) -> bool:
+        """False if the query may find none of the site's ids."""
+        sole = self.labels.sole(site)
+        return self.allowed.allows(query, sole) | self.labels.is_group(sole)
 
     def offer(self, query: int, site: int, distance: float) -> None:
-        """Hand a measured site to the collector, under each of its ids."""
+        """Hand a measured site to the collector, under each of its ids that is allowed."""
         if not distance <= self.collector.reach(query):
             return
-        label, own = load(self.labels.ids, site, 0.0), load(self.own, query, 0.0)
-        twin = last = 0
-        if label < REMOVED:
-            twin, last = int(self.labels.starts[-2 - label]), int(self.labels.starts[-1 - label])
-            if self.later_only:
-                twin = self.first_after(own, twin, last)
+        id_, twin, last = self.labels.sole(site), 0, 0
+        if self.labels.is_group(id_):
+            twin, last = self.labels.group(site)
+            twin = self.labels.first_above(self.allowed.floor(query), twin, last)
             if twin == last:
                 return
-            label = self.labels.twins[twin]
-        while True:
-            wanted = label > own or (label != own and label >= 0 and not self.later_only)
+            id_ = self.labels.twins[twin]
+        while True:  # one call of `take`, which is inlined
             twin += 1
-            if wanted and not self.collector.take(query, label, distance):
+            if self.allowed.allows(query, id_) and not self.collector.take(query, id_, distance):
                 return
             if twin >= last:
                 return
-            label = self.labels.twins[twin]
-
-    def first_after(self, label: int, low: int, high: int) -> int:
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if self.labels.twins[middle] <= label else (low, middle)
-        return low
+            id_ = self.labels.twins[twin]
 
     def visit(self, query: int, probe: Any, site: int) -> None:
         """Measure a site and offer it."""
@@ -98,8 +120,7 @@ class Seeker(NamedTuple):
 
     def wants(self, query: int, site: int, least: float) -> bool:
         """Whether a site that is at least this far could be taken, given its id."""
-        label, own = load(self.labels.ids, site, 0.0), load(self.own, query, 0.0)
-        if label == own or REMOVED <= label < own * self.later_only:
+        if not self.admits(query, site):
             return False
-        reach = self.collector.reach(query)
-        return least < reach or (least == reach and label <= self.collector.latest(query))  # type: ignore[no-any-return]
+        reach, sole = self.collector.reach(query), self.labels.sole(site)
+        return least < reach or (least == reach and sole <= self.collector.latest(query))  # type: ignore[no-any-return]

@@ -1,14 +1,47 @@
 """A built method with the ids of its sites. An index is one or more of these."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.search.labels import Labels, members_of, merge_twins
-from nearspace.search.method import Method
+from nearspace.limits import MOST_ITEMS
+from nearspace.search.labels import Labels, merge_twins
+from nearspace.search.method import Method, Workload
 from nearspace.space import Space
+
+
+class Members(NamedTuple):
+    """Items of an index, with their ids. Asked as queries, none of them finds itself."""
+
+    space: Space
+    ids: Array
+
+    def take(self, rows: Array) -> "Members":
+        return Members(self.space.take(rows), self.ids[rows])
+
+    def in_order(self) -> "Members":
+        """With ascending ids. There must be at least one."""
+        lowest = self.ids.min()
+        places = np.full(self.ids.max() - lowest + 1, -1, np.int32)  # distinct ids need no sort
+        places[self.ids - lowest] = np.arange(len(self.ids), dtype=np.int32)
+        space, ids = self.take(places[places >= 0].astype(np.int64))
+        return Members(Space(space.points.trimmed(), space.metric), ids)
+
+
+def joined(spaces: Sequence[Space]) -> Space:
+    first, *others = spaces
+    if not others:
+        return first
+    return Space(first.points.join([other.points for other in others]), first.metric)
+
+
+def all_members(parts: Sequence[Members]) -> Members:
+    spaces, ids = zip(*parts, strict=True)
+    return Members(joined(spaces), np.concatenate(ids))
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,24 +49,33 @@ class Segment:
     method: Method
     labels: Labels
 
-    def items(self) -> tuple[Space, Array]:
-        """Every item and its id, in the method's order."""
-        sites, ids = members_of(self.labels)
-        return self.method.space.take(sites), ids
+    def members(self, start: int = 0, stop: int = MOST_ITEMS) -> Members:
+        """The items with ids in this range, in the method's order. They may share its memory."""
+        sites, ids = self.labels.members()
+        if start > 0 or stop < MOST_ITEMS:
+            wanted = (start <= ids) & (ids < stop)
+            sites, ids = sites[wanted], ids[wanted]
+        whole = len(sites) == self.labels.sites() and not self.labels.has_twins()
+        return Members(self.method.space if whole else self.method.space.take(sites), ids)
+
+    @cached_property
+    def id_range(self) -> tuple[int, int]:
+        """The lowest and the highest id. No other segment has any between them."""
+        ids = self.labels.members()[1]
+        return int(ids.min()), int(ids.max())
 
     def first_id(self, site: int) -> int:
-        sites, ids = members_of(self.labels)
+        sites, ids = self.labels.members()
         return int(ids[min(int(np.searchsorted(sites, site)), len(ids) - 1)])
 
 
-def distinct(space: Space, ids: Array) -> tuple[Space, Labels]:
-    """The sites to store for these items, whose ids ascend."""
+def distinct(space: Space, ids: Array | None = None) -> tuple[Space, Labels]:
+    """The sites to store for these items. Their ids ascend, and by default count from 0."""
+    ids = np.arange(len(space), dtype=np.int32) if ids is None else ids
     rows, labels = merge_twins(space.points, ids)
     return space if rows is None else space.subset(rows), labels
 
 
-def build_segment(
-    kind: type[Method], sites: Space, labels: Labels, threads: int, **options: Any
-) -> Segment:
-    method, order = kind.build(sites, threads, **options)
-    return Segment(method, labels._replace(ids=labels.ids.take(order)))
+def build_segment(kind: type[Method], work: Workload, labels: Labels, **options: Any) -> Segment:
+    method, order = kind.build_for(work.space, work, **options)
+    return Segment(method, labels.take(order))

@@ -44,7 +44,7 @@ class Sieve(Method):
         return np.asarray(sites[sites < len(self.space)])
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        sites, panel = self.site_by_id[seeker.own], new_panel(self.coded, _PANEL)
+        sites, panel = self.site_by_id[seeker.allowed.own], new_panel(self.coded, _PANEL)
         for start in range(0, len(self.space), 32 * _PANEL):
             members = self.shuffled[start : start + 32 * _PANEL]
             _sift(panel, self.coded, members, sites, seeker)
@@ -82,7 +82,7 @@ class Shortlisted(Sieve):
 
     def search(self, seeker: Seeker, queries: Points) -> None:
         rows = bytes_of(self.space.points)
-        _measure(self.entries, self.coded, self.site_by_id[seeker.own], rows, seeker)
+        _measure(self.entries, self.coded, self.site_by_id[seeker.allowed.own], rows, seeker)
 
 
 @kernel

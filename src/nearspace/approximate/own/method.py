@@ -17,6 +17,7 @@ from nearspace.search.filter import FilterScan
 from nearspace.search.geometry.axes import NANOSECONDS_PER_CODE, coordinate_count
 from nearspace.search.kdtree import KDTree
 from nearspace.search.labels import Labels
+from nearspace.search.method import Workload
 from nearspace.search.results import Neighbors
 from nearspace.space import Space
 
@@ -53,7 +54,7 @@ def neighbors(
     if found := _joined(task, recall):
         return found
     index = task.exact_index()
-    return task.exactly(index) if index.method.trial(k) < _GRAPH_NANOSECONDS else None
+    return task.exactly(index) if index.segments[0].method.trial(k) < _GRAPH_NANOSECONDS else None
 
 
 def _width(task: Task) -> int:
@@ -73,7 +74,8 @@ def _index_is_as_fast(task: Task) -> bool:
     if len(space) < max(_WORTH_A_FORECAST, 1000 * columns):
         return False
     least = 3 * _cell_count(task) * (0.3 + NANOSECONDS_PER_CODE * columns)
-    return any(kind.forecast(space, task.threads, least) < least for kind in (FilterScan, KDTree))
+    work = Workload(space, task.threads)
+    return any(kind.forecast(work, least) < least for kind in (FilterScan, KDTree))
 
 
 def _joined(task: Task, recall: float) -> Neighbors | None:

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.approximate.method import exact_kind
 from nearspace.search.batch import Batch, Source
-from nearspace.search.labels import Labels, members_of
-from nearspace.search.method import Method
-from nearspace.search.queries import nearest
+from nearspace.search.labels import Labels
+from nearspace.search.method import Method, Workload
+from nearspace.search.planner import best_method
+from nearspace.search.requests import FindNearest
 from nearspace.search.results import Neighbors
+from nearspace.search.searcher import Searcher
 from nearspace.search.segment import Segment, build_segment
 from nearspace.space import Space
 
@@ -28,7 +29,7 @@ class Task:
 
     @cached_property
     def site_by_id(self) -> Array:
-        sites, ids = members_of(self.labels)
+        sites, ids = self.labels.members()
         table = np.empty(len(ids), np.int32)
         table[ids] = sites
         return table
@@ -41,17 +42,20 @@ class Task:
         """A row for each of these ids. `order` is the one to search them in."""
         rows = np.arange(len(ids)) if order is None else order
         source = Source(self.space.points, self.site_by_id[ids[rows]], rows, ids[rows])
-        return self._answer(Batch([Segment(method, self.labels)], [source], self.threads, ids))
+        radii = np.broadcast_to(math.inf, len(ids))
+        batch = Batch([Segment(method, self.labels)], [source], radii, self.threads, query_rows=ids)
+        request = FindNearest(len(self.ids), self.k)
+        return request.for_ids(request.run(batch), ids)  # type: ignore[no-any-return]
 
-    def exact_index(self, sites: Array | None = None) -> Segment:
+    def exact_index(self, sites: Array | None = None) -> Searcher:
+        """Of all sites, or of these."""
         space, labels = self.space, self.labels
         if sites is not None:
-            space, labels = space.take(sites), labels._replace(ids=labels.ids[sites])
-        return build_segment(exact_kind(space, self.threads), space, labels, self.threads)
+            space, labels = space.subset(sites), labels.take(sites)
+        work = Workload(space, self.threads)
+        segment = build_segment(best_method(work), work, labels)
+        return Searcher(space, [segment], labels.total(), len(self.ids), self.threads)
 
-    def exactly(self, index: Segment | None = None) -> Neighbors:
+    def exactly(self, index: Searcher | None = None) -> Neighbors:
         """The neighbors among all sites, or among those of an `exact_index`."""
-        return self._answer(Batch.of_sites([index or self.exact_index()], self.threads))
-
-    def _answer(self, batch: Batch) -> Neighbors:
-        return nearest(batch, self.k, np.full(len(batch), math.inf), 0.0, len(self.ids))
+        return (index or self.exact_index()).knn(k=self.k, radius=math.inf)

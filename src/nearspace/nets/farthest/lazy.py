@@ -10,9 +10,11 @@ from nearspace._jit.vectors import load, minimum, store
 from nearspace.metrics.base import Ruler
 from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
 from nearspace.nets.indexes.greedy_tree import GreedyTree
-from nearspace.nets.lookup import Lookup, best_method, steps_in_a_moment
-from nearspace.nets.triangle import for_kernels
+from nearspace.nets.triangle import for_kernels, steps_in_a_moment
+from nearspace.search.method import Workload
+from nearspace.search.planner import best_method
 from nearspace.search.scan import Scan
+from nearspace.search.searcher import Searcher
 from nearspace.space import Space
 
 _SHARE, _FEWEST = 16, 64  # a round looks at this fraction of the waiting points, or this many
@@ -79,14 +81,14 @@ class LazyTraversal:
 
     def _meet_batch(self) -> None:
         (distances, labels, seen), size = self.bounds, self.picks.size()
-        newer = self.picks.rows[self.met : size]
-        kind = best_method(self.space.subset(newer), self.threads)
+        newer = self.space.subset(self.picks.rows[self.met : size])
+        kind = best_method(Workload(newer, self.threads))
         # A tree skips too few pairs to beat laziness, unless no point has met any pick.
         self.indexable = kind is not Scan and (kind is not GreedyTree or size == self.picks.given)
         if self.indexable:
             rows = np.flatnonzero(distances > 0)
-            lookup = Lookup.of(self.space, self.threads, newer, kind)
-            found = lookup.nearest(self.space.subset(rows), 1, distances[rows])
+            searcher = Searcher.build(newer, self.threads, kind.name)
+            found = searcher.knn(self.space.subset(rows), k=1, radius=distances[rows])
             nearer = found.distances[:, 0] < distances[rows]
             distances[rows[nearer]] = found.distances[nearer, 0]
             labels[rows[nearer]] = self.met + found.indices[nearer, 0]

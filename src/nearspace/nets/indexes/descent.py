@@ -41,7 +41,7 @@ def descend_all(
     layers: Layers, family: Family, gauge: Remembering, pending: Pending, certify: bool
 ) -> None:
     """Without `certify`, a search is finished only if it has too few sites to fill its answer."""
-    for query in range(len(gauge.seeker.own)):
+    for query in range(gauge.seeker.size()):
         probe = gauge.seeker.ruler.focus(query)
         if not _descend(layers, gauge, query, probe):
             if certify or gauge.seeker.collector.reach(query) == math.inf:

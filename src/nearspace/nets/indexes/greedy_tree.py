@@ -12,8 +12,9 @@ from nearspace.nets.indexes.gauges import gauging
 from nearspace.nets.indexes.walk import InBulk, Thorough, new_pending, walk_all
 from nearspace.nets.triangle import in_lengths, objection
 from nearspace.points import Points
-from nearspace.search.labels import Labels, sizes_of
-from nearspace.search.method import Method
+from nearspace.search.geometry.axes import is_tight
+from nearspace.search.labels import Labels
+from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -35,10 +36,10 @@ class GreedyTree(Method):
         return objection(space)
 
     @classmethod
-    def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
-        if space.embedding and space.embedding.tight:
+    def forecast(cls, work: Workload, to_beat: float) -> float:
+        if is_tight(work.space):
             return math.inf  # boxes around the coordinates rule out more, for less
-        return _WORTH_BUILDING * super().forecast(space, threads, to_beat)
+        return _WORTH_BUILDING * super().forecast(work, to_beat)
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
@@ -61,4 +62,4 @@ class GreedyTree(Method):
 
 
 def _ids_before(labels: Labels) -> Array:
-    return np.cumsum(np.append(0, sizes_of(labels)))
+    return np.cumsum(np.append(0, labels.sizes()))

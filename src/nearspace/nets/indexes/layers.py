@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
-from nearspace.nets.lookup import Lookup
 from nearspace.search.labels import spaced
 from nearspace.search.results import Matches
+from nearspace.search.searcher import Searcher
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -75,13 +75,13 @@ class Draft:
                 "linear, or raise the option memory"
             )
 
-    def search(self, lookup: Lookup, centers: Space, radii: Array) -> Matches:
+    def search(self, searcher: Searcher, centers: Space, radii: Array) -> Matches:
         """The members of these balls, unless a count of a few says that they would not fit."""
-        if self.size_with(len(centers) * lookup.size) > self.memory:
+        if self.size_with(len(centers) * searcher.size) > self.memory:
             some = spaced(len(centers), _SAMPLE)
-            counts = lookup.count(centers.subset(some), radii[some])
+            counts = searcher.count(centers.subset(some), radii[some])
             self.require_room(counts.sum() * len(centers) / max(len(some), 1))
-        return lookup.within(centers, radii)
+        return searcher.within(centers, radii)
 
     def add(self, balls: Balls) -> None:
         self.require_room(len(balls.members))

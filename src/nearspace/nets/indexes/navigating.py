@@ -16,10 +16,10 @@ from nearspace._jit import Array, inline, kernel
 from nearspace.nets.indexes.gauges import Remembering, gauging, limits, remembering
 from nearspace.nets.indexes.layered import Layered, Rule
 from nearspace.nets.indexes.layers import Balls, Draft, Layers
-from nearspace.nets.lookup import Lookup
 from nearspace.nets.order import greedy
 from nearspace.nets.triangle import differ, widened
 from nearspace.points import Points
+from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -58,7 +58,7 @@ def _link(
     """Add the balls of these consecutive levels, found by searching around each new pivot."""
     new = np.arange(sizes[levels[0]], sizes[levels[-1] + 1])
     above = np.repeat(levels, np.diff(sizes)[levels])
-    pivots = Lookup.of(ranked.subset(np.arange(sizes[levels[-1]])), threads)
+    pivots = Searcher.build(ranked.subset(np.arange(sizes[levels[-1]])), threads)
     with np.errstate(over="ignore"):
         radii = widened(covers[above] + covers[above + 1])
     found = draft.search(pivots, ranked.subset(new), radii)
@@ -118,7 +118,7 @@ def _expand(
 
 @kernel
 def _navigate_all(layers: Layers, gauge: Remembering, kept: Array) -> None:
-    for query in range(len(gauge.seeker.own)):
+    for query in range(gauge.seeker.size()):
         probe, level, size, kept[0] = gauge.seeker.ruler.focus(query), 0, 1, 0
         gauge.measure(query, probe, 0, math.inf)
         while size and level < len(layers.covers) - 1:

@@ -12,16 +12,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.nets.arguments import checked_count
 from nearspace.nets.indexes.descent import descend_all
 from nearspace.nets.indexes.family import Family, grow_family
 from nearspace.nets.indexes.gauges import gauging, remembering
 from nearspace.nets.indexes.layered import Layered, Rule
 from nearspace.nets.indexes.layers import Balls, Draft, Layers
 from nearspace.nets.indexes.walk import new_pending
-from nearspace.nets.lookup import Lookup
 from nearspace.nets.triangle import in_lengths, widened
 from nearspace.points import Points
+from nearspace.search.arguments import checked_count
+from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -87,11 +87,11 @@ class LearnedBalls(RandomRule):
         if self.queries is not None:
             source = self.queries
             training = source.sample_rows(self.confidence * pivots, self.seed)
-        centers, radii = Lookup.of(space, threads, rows[:pivots]), np.zeros(pivots)
-        lengths, cells = centers.nearest(source.subset(training))
+        centers, radii = Searcher.build(space.subset(rows[:pivots]), threads), np.zeros(pivots)
+        lengths, cells = centers.knn(source.subset(training), k=1)
         np.maximum.at(radii, cells[:, 0], widened(2 * lengths[:, 0]))
         trained, sizes = np.flatnonzero(radii), np.zeros(pivots, np.int64)
-        sites = Lookup.of(space, threads, rows)
+        sites = Searcher.build(space.subset(rows), threads)
         found = draft.search(sites, space.subset(rows[trained]), radii[trained])
         sizes[trained] = found.counts
         return sizes, radii, found.indices, found.distances
@@ -119,8 +119,8 @@ class CountedBalls(RandomRule):
         count = len(rows)
         size = min(math.ceil(self.confidence * count * math.log(count) / pivots), count)
         draft.require_room(pivots * size)
-        sites = Lookup.of(space, threads, rows)
-        lengths, members = sites.nearest(space.subset(rows[:pivots]), size + 1)
+        sites = Searcher.build(space.subset(rows), threads)
+        lengths, members = sites.knn(space.subset(rows[:pivots]), k=size + 1, radius=math.inf)
         gaps = lengths[:, size].copy()  # infinity where nothing is left out
         return np.full(pivots, size), gaps, members[:, :size].ravel(), lengths[:, :size].ravel()
 

@@ -109,5 +109,5 @@ def walk(
 
 @kernel
 def walk_all(family: Family, gauge: Gauge, pending: Pending, shortcut: Any) -> None:
-    for query in range(len(gauge.seeker.own)):
+    for query in range(gauge.seeker.size()):
         walk(family, gauge, pending, shortcut, query, gauge.seeker.ruler.focus(query))

@@ -24,8 +24,8 @@ from nearspace.nets.spanning.forest import (
 from nearspace.nets.spanning.hiding import list_length
 from nearspace.nets.spanning.strangers import StrangerFinder
 from nearspace.nets.triangle import for_kernels, narrowed
-from nearspace.search import queries
 from nearspace.search.batch import Batch, Source
+from nearspace.search.requests import FindNearest
 from nearspace.search.segment import Segment
 
 _CROWD, _PARTY = 512, 16  # consecutive askers who share a scout, in a first and a second wave
@@ -41,13 +41,13 @@ class Lists(NamedTuple):
 
 def boruvka(segment: Segment, threads: int) -> Edges:
     """The tree of a segment that has the ids 0 to n - 1, each at one site."""
-    ids, size = segment.labels.ids, len(segment.labels.ids)
+    ids, size = segment.labels.ids, segment.labels.sites()
     sites = np.arange(size, dtype=np.int32)
     forest = Forest(sites.copy(), ids, np.empty(size, np.int32), np.ones(size, np.int32))
     forest.sites[ids] = sites
-    batch = Batch([segment], [Source(segment.method.space.points, sites, sites, ids)], threads, ids)
-    k = min(list_length(segment.method), size - 1)
-    found = queries.nearest(batch, k, np.broadcast_to(np.inf, size), 0.0, size)
+    source = Source(segment.method.space.points, sites, sites, ids)
+    batch = Batch([segment], [source], np.broadcast_to(np.inf, size), threads, query_rows=ids)
+    found = FindNearest(size, min(list_length(segment.method), size - 1)).run(batch)
     others = forest.sites.take(found.indices)
     lists = Lists(found.distances, others, np.zeros(size, np.uint8), np.full(size, math.nan))
     edges = Edges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))

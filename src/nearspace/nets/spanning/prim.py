@@ -6,9 +6,8 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics.base import Ruler
-from nearspace.nets.lookup import steps_in_a_moment
 from nearspace.nets.spanning.edges import Edges, edge_name
-from nearspace.nets.triangle import for_kernels
+from nearspace.nets.triangle import for_kernels, steps_in_a_moment
 from nearspace.search.collectors import precedes
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space

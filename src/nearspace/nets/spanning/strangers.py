@@ -1,6 +1,6 @@
 """Search for the nearest site of another tree."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from nearspace.search.filter import FilterScan
 from nearspace.search.geometry.axes import coordinate_count, narrow_frame
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.geometry.method import VectorMethod
-from nearspace.search.seeker import NOBODY, Seeker, new_tally
+from nearspace.search.method import Workload
+from nearspace.search.seeker import NOBODY, IdFilter, Seeker, new_tally
 from nearspace.search.segment import Segment, build_segment
 from nearspace.space import Space
 
@@ -23,8 +24,8 @@ class _WholeFilter(FilterScan):
     """A filter that drops no coordinate."""
 
     @classmethod
-    def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
-        return cls._in_frames(space, narrow_frame(whole), Frame.of(whole), threads)
+    def build_for(cls, space: Space, work: Workload, **options: Any) -> tuple[Self, Array]:
+        return cls._in_frames(space, narrow_frame(work), Frame.of(space), work.threads)
 
 
 class StrangerFinder:
@@ -50,9 +51,8 @@ class StrangerFinder:
         fewest, most = self.segment.method.batch
         run_chunks(work, len(askers), self.threads, smallest=fewest, largest=most, label="Linking")
         if self._filter_beats(askers, sum(spent)):
-            self.segment = build_segment(
-                _WholeFilter, self.space, self.segment.labels, self.threads
-            )
+            whole = Workload(self.space, self.threads)
+            self.segment = build_segment(_WholeFilter, whole, self.segment.labels)
             self.begin_round()
         return found
 
@@ -62,7 +62,7 @@ class StrangerFinder:
         own, tally, labels = forest.ids[askers], new_tally(len(askers)), self.segment.labels
         strangers = Strangers(forest, exits, askers, forest.trees[askers])
         ruler = self.segment.method.space.ruler(points)
-        self._search(Seeker(ruler, labels, strangers, own, False, tally), points)
+        self._search(Seeker(ruler, labels, strangers, IdFilter(own), tally), points)
         if tally.fault[0] != NOBODY:
             raise self.space.fault(own[tally.fault[0]], labels.ids[tally.fault[1]])
         return int(tally.evaluations.sum())

@@ -4,6 +4,5 @@ from nearspace.search.discrete.expansion import Expansion
 from nearspace.search.discrete.fingerprints import BitSlices
 from nearspace.search.discrete.inverted import Inverted
 from nearspace.search.discrete.letters import LetterCounts
-from nearspace.search.method import Method
 
-METHODS: tuple[type[Method], ...] = (LetterCounts, BitSlices, Inverted, Expansion)
+__all__ = ["BitSlices", "Expansion", "Inverted", "LetterCounts"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace.metrics.graph import Frontier, ShortestPath
-from nearspace.search.method import Method
+from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -27,7 +27,7 @@ class Expansion(Method):
         return None if isinstance(space.metric.base, ShortestPath) else "the items are not nodes"
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
+    def claim(cls, work: Workload) -> str | None:
         return "the graph itself leads from a query to its nearest nodes"
 
     @classmethod

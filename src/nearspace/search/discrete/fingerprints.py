@@ -1,6 +1,5 @@
 """Search among rows of bits."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -12,6 +11,7 @@ from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.sets import FORMULAS, BitRuler, OnBits
 from nearspace.search.discrete.bitmap import Terms, by_size, empty_bitmap, empty_terms
 from nearspace.search.discrete.walk import Walker, walk_outward
+from nearspace.search.method import Step, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -49,7 +49,7 @@ class BitSlices(Walker):
         return None if isinstance(space.metric.base, OnBits) else "the items are not rows of bits"
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
+    def claim(cls, work: Workload) -> str | None:
         return f"shared bits are counted for {BLOCK} sites at a time"
 
     @classmethod
@@ -67,7 +67,7 @@ class BitSlices(Walker):
         run_chunks(fill, len(bitmap.lines), threads, smallest=16)
         return cls(space, bitmap), order
 
-    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]:
+    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Step]:
         base: Any = self.space.metric.base
         terms = empty_terms(queries.sizes, self.bitmap.features)
         judge, plain = SharedBits(FORMULAS[base.form]), isinstance(seeker.ruler, BitRuler)

@@ -24,7 +24,7 @@ from nearspace.search.discrete.postings import (
     postings_of,
     search_postings,
 )
-from nearspace.search.method import Method
+from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -63,7 +63,7 @@ class Inverted(Method):
         return None if bounded else "no overlap of sets or sparse rows bounds it"
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
+    def claim(cls, work: Workload) -> str | None:
         return "a query reads only the lists of the sites that share a column with it"
 
     @classmethod

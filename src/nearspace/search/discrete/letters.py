@@ -4,7 +4,6 @@ A string's features are its first "e", its second "e", and so on. An edit change
 feature on each side, so the features that two strings do not share bound their distance.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -19,6 +18,7 @@ from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms
 from nearspace.search.discrete.walk import Walker, walk_outward
+from nearspace.search.method import Step, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -143,7 +143,7 @@ class LetterCounts(Walker):
         return None if isinstance(space.metric.base, EditCount) else "it is no count of edits"
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
+    def claim(cls, work: Workload) -> str | None:
         return f"lengths and shared characters bound the distance to {BLOCK} strings at a time"
 
     @classmethod
@@ -163,7 +163,7 @@ class LetterCounts(Walker):
         run_chunks(fill, len(bitmap.lines), threads, smallest=32)
         return cls(space, bitmap, alphabet, planes_of(strings)), order
 
-    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]:
+    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Step]:
         base: Any = self.space.metric.base
         queries = queries.coded_like(self.space.points)
         aligner = new_aligner(base.form, self.planes, queries)

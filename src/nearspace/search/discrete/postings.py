@@ -19,7 +19,7 @@ from nearspace._jit.vectors import (
 from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Columns
 from nearspace.search.collectors import EMPTY
-from nearspace.search.labels import Labels, members_of
+from nearspace.search.labels import Labels
 from nearspace.search.seeker import Seeker
 from nearspace.stored import stored
 
@@ -163,7 +163,7 @@ class Sweep(NamedTuple):
             while passing:
                 lane, passing = lowest_bit(passing), passing & (passing - 1)
                 site, least = first + lane, apart * (strangers >> lane & 1)
-                if site < len(seeker.labels.ids) and seeker.wants(query, site, least):
+                if site < seeker.labels.sites() and seeker.wants(query, site, least):
                     seeker.visit(query, probe, site)
                     span = self.probes.span(seeker, query)
                     if passing and seeker.collector.shrinks():
@@ -173,9 +173,9 @@ class Sweep(NamedTuple):
 
 def lowest_ids(labels: Labels) -> Array:
     """For each vector of sites, the lowest id in it or after it."""
-    sites, ids = members_of(labels)
+    sites, ids = labels.members()
     floors = np.append(np.minimum.accumulate(ids[::-1])[::-1], np.int32(EMPTY))
-    return np.asarray(floors[sites.searchsorted(np.arange(0, len(labels.ids), _LANES))])
+    return np.asarray(floors[sites.searchsorted(np.arange(0, labels.sites(), _LANES))])
 
 
 def new_sweep(postings: Postings, probes: Probes, floors: Array) -> Sweep:
@@ -187,7 +187,7 @@ def new_sweep(postings: Postings, probes: Probes, floors: Array) -> Sweep:
 @kernel
 def search_postings(seeker: Seeker, sweep: Sweep) -> None:
     postings, probes, overlaps = sweep.postings, sweep.probes, sweep.overlaps
-    for query in range(len(seeker.own)):
+    for query in range(seeker.size()):
         steps, probe = 0, seeker.ruler.focus(query)
         for term in range(probes.columns.start(query), probes.columns.start(query + 1)):
             steps += postings.add(

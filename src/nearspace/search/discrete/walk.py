@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +12,7 @@ from nearspace._jit.vectors import Vector, bits, load, lowest_bit, prefetch, sto
 from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, is_empty, new_counts
 from nearspace.search.discrete.bitmap import Bitmap, Terms
 from nearspace.search.labels import Labels
-from nearspace.search.method import Method
+from nearspace.search.method import Method, Step, run
 from nearspace.search.seeker import Seeker
 
 _SMALLER, _LARGER = 1, 2  # the directions in which a query may still find sites
@@ -57,7 +56,7 @@ class Walk(NamedTuple):
         if not self.may_reach(query, block, min(span, ceiling)):
             too_large = load(self.bitmap.smallest, block, 0.0) > load(terms.sizes, query, 0.0)
             return _SMALLER if too_large else _LARGER
-        earlier = seeker.later_only and self.highest[block] <= seeker.own[query]
+        earlier = self.highest[block] <= seeker.allowed.floor(query)
         if earlier or load(self.finished, block, 0.0) == query:
             return _SMALLER | _LARGER
         lines, count = self.bitmap.lines, load(terms.counts, query, 0.0)
@@ -123,8 +122,8 @@ def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> 
     blocks = len(walk.bitmap.lines)
     for block in range(blocks):
         walk.finished[block] = -1
-    for first in range(0, len(seeker.own), together):
-        last, floor = min(first + together, len(seeker.own)), -1.0
+    for first in range(0, seeker.size(), together):
+        last, floor = min(first + together, seeker.size()), -1.0
         home = walk.bitmap.home(walk.terms.sizes[(first + last) // 2])
         for ceiling in ceilings:
             above, below, side = home, home - 1, _LARGER
@@ -146,8 +145,7 @@ def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> 
 
 
 def _highest_ids(labels: Labels) -> Array:
-    """Read without its sign, the label of twins is higher than any id."""
-    return np.maximum.reduceat(labels.ids.view(np.uint32), np.arange(0, len(labels.ids), BLOCK))
+    return labels.highest(BLOCK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +166,7 @@ class Walker(Method):
         return Walk(self.bitmap, terms, judge, plain, highest, *scratch)
 
     def search(self, seeker: Seeker, queries: Any) -> None:
-        for step in self.steps(seeker, queries, False):
-            step()
+        run(self.steps(seeker, queries, False))
 
     @abstractmethod
-    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Callable[[], object]]: ...
+    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Step]: ...

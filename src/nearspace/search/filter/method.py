@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,16 +13,17 @@ from nearspace.search.filter.itinerary import new_itinerary
 from nearspace.search.filter.sweep import Sweep, sweep
 from nearspace.search.filter.tile import Blocks, new_tile
 from nearspace.search.geometry.axes import (
-    FEW_SITES,
     NANOSECONDS_PER_CODE,
     coordinate_count,
+    is_brief,
+    is_tight,
     narrow_frame,
     survey,
 )
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.geometry.method import VectorMethod, arrange
 from nearspace.search.labels import spaced
-from nearspace.search.method import Step
+from nearspace.search.method import Step, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -51,15 +52,14 @@ class FilterScan(VectorMethod):
         return f"it has over {_MOST_COLUMNS:,} columns" if too_wide else None
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
-        assert space.embedding is not None
-        if space.population <= FEW_SITES and space.embedding.tight:
-            return "the sites are few, and have several columns"
-        return None
+    def claim(cls, work: Workload) -> str | None:
+        brief = is_tight(work.space) and is_brief(work)
+        return "there is little to search, and it has several columns" if brief else None
 
     @classmethod
-    def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
-        return cls._in_frames(space, narrow_frame(whole), survey(whole).wide, threads)
+    def build_for(cls, space: Space, work: Workload, **options: Any) -> tuple[Self, Array]:
+        cls.refuse_options(options)
+        return cls._in_frames(space, narrow_frame(work), survey(work).wide, work.threads)
 
     def thinned(self, factor: int, threads: int) -> Self:
         sample = self.space.take(spaced(len(self.space), len(self.space) // factor))

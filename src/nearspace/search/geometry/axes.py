@@ -11,37 +11,53 @@ from nearspace._jit import Array
 from nearspace.search.geometry.cloud import MOST_AXES, Cloud
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.labels import spaced
+from nearspace.search.method import Workload
 from nearspace.space import Space
 
 FEW_COLUMNS = 4
 FEW_SITES = 2048  # a trial would cost more than any choice can save
 NANOSECONDS_PER_CODE = 0.0075
 _NARROW = 32
-_SURVEYS: weakref.WeakKeyDictionary[Space, "Survey"] = weakref.WeakKeyDictionary()
+_BRIEF_CODES = 5e10  # a scan of so many takes 0.4 s, as axes do for rows of MOST_AXES columns
+_SURVEYS: weakref.WeakKeyDictionary[Workload, "Survey"] = weakref.WeakKeyDictionary()
 
 
 def coordinate_count(space: Space) -> int:
     return int(space.metric.coordinates(space.points.take(np.arange(0))).shape[1])
 
 
-def survey(space: Space) -> "Survey":
-    """Made once for a space, however many methods the planner tries on it."""
-    if space not in _SURVEYS:
-        frame = Frame.of(space)
-        size = min(max(4 * coordinate_count(space), 1024, space.population // 16), 4096)
-        cloud = Cloud(frame.place(space, space.points.take(spaced(len(space), size))).values)
-        _SURVEYS[space] = Survey(frame, cloud, space.population, space.metric.cost(space.points))
-    return _SURVEYS[space]
+def is_tight(space: Space) -> bool:
+    """Whether the metric has coordinates that rule out nearly all that it would itself."""
+    return space.embedding is not None and space.embedding.tight
 
 
-def borrow_survey(space: Space, alike: Space) -> None:
-    """Let `space` use the axes of another sample of the same source, and find none of its own."""
-    _SURVEYS[space] = replace(survey(alike), sites=space.population)
+def is_brief(work: Workload) -> bool:
+    """Whether the sites or the queries are too few to repay a trial of methods, or axes."""
+    columns = coordinate_count(work.space)
+    codes = work.queries * work.sites * max(columns, MOST_AXES)
+    return work.sites <= FEW_SITES or (columns > _NARROW // 2 and codes < _BRIEF_CODES)
 
 
-def narrow_frame(space: Space) -> Frame:
+def survey(work: Workload) -> "Survey":
+    """Made once for a workload, however many methods the planner tries on it."""
+    if work not in _SURVEYS:
+        space, sites = work.space, min(work.sites, FEW_SITES) if is_brief(work) else work.sites
+        frame, size = Frame.of(space), max(4 * coordinate_count(space), 1024, sites // 16)
+        sample = space.points.take(spaced(len(space), min(size, 4096)))
+        cloud = Cloud(frame.place(space, sample).values)
+        _SURVEYS[work] = Survey(frame, cloud, sites, space.metric.cost(space.points))
+    return _SURVEYS[work]
+
+
+def borrow_survey(work: Workload, alike: Workload) -> None:
+    """Let `work` use the axes of another sample of the same source, and find none of its own."""
+    _SURVEYS[work] = replace(survey(alike), sites=work.sites)
+
+
+def narrow_frame(work: Workload) -> Frame:
     """At most 32 coordinates, which carry as much of the distance as so few can."""
-    return Frame.of(space) if coordinate_count(space) <= FEW_COLUMNS else survey(space).narrow
+    few = coordinate_count(work.space) <= FEW_COLUMNS
+    return Frame.of(work.space) if few else survey(work).narrow
 
 
 @dataclass(frozen=True, eq=False)

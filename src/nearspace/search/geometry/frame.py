@@ -20,7 +20,7 @@ from nearspace.metrics.norms import NORMS
 from nearspace.points import Points
 from nearspace.search.geometry.projection import PANEL, project
 from nearspace.search.labels import spaced
-from nearspace.search.method import Step
+from nearspace.search.method import Step, run
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -103,8 +103,7 @@ class Frame:
     def place(self, space: Space, points: Points, multiple: int = 1) -> Placed:
         """Zeros are added up to a `multiple` of coordinates."""
         placed, steps = self.placing(space.metric.coordinates(points), multiple)
-        for step in steps:
-            step()
+        run(steps)
         return placed
 
     def placing(self, values: Array, multiple: int = 1) -> tuple[Placed, list[Step]]:

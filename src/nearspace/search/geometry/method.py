@@ -12,7 +12,7 @@ from nearspace.points import Dense, Points
 from nearspace.search.geometry.boxes import Boxes, nested_boxes
 from nearspace.search.geometry.frame import Frame, Placed
 from nearspace.search.geometry.partition import Cuts, cells_of, partition
-from nearspace.search.method import Method, Step
+from nearspace.search.method import Method, Step, Workload, run
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -42,6 +42,13 @@ def arrange(space: Space, frame: Frame, size: int, threads: int) -> tuple[Cells,
     return cells, rows[:, -1].astype(np.int32), rows
 
 
+def refreshing(space: Space, values: Array, queries: Points) -> list[Step]:
+    """The calls that keep `values` the coordinates of queries that change in place."""
+    if isinstance(queries, Dense) and values is queries.values:
+        return []
+    return [lambda: np.copyto(values, space.metric.coordinates(queries))]
+
+
 @dataclass(frozen=True, eq=False)
 class FramedMethod(Method):
     """One that searches in a metric's coordinates."""
@@ -56,17 +63,14 @@ class FramedMethod(Method):
 
     def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Step]:
         values = self.space.metric.coordinates(queries)
-        if isinstance(queries, Dense) and values is queries.values:
-            return self.steps_from(values, seeker, counting)
-        return super().steps(seeker, queries, counting)
+        steps = self.steps_from(values, seeker, counting)
+        return [*refreshing(self.space, values, queries), *steps]
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        for step in self.steps_from(self.space.metric.coordinates(queries), seeker, False):
-            step()
+        run(self.steps_from(self.space.metric.coordinates(queries), seeker, False))
 
     def count(self, seeker: Seeker, queries: Points) -> None:
-        for step in self.steps_from(self.space.metric.coordinates(queries), seeker, True):
-            step()
+        run(self.steps_from(self.space.metric.coordinates(queries), seeker, True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +81,7 @@ class VectorMethod(FramedMethod):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
-        cls.refuse_options(options)
-        return cls.build_like(space, space, threads)
+        return cls.build_for(space, Workload(space, threads), **options)
 
     def place(self, queries: Points) -> Placed:
         return self.cells.frame.place(self.space, queries)

@@ -26,7 +26,7 @@ from nearspace._jit.vectors import (
 )
 from nearspace.search.kdtree.leaves import LEAF, Leaves
 from nearspace.search.kdtree.walk import SETTLED, Walker, climb
-from nearspace.search.labels import REMOVED
+from nearspace.search.labels import Labels
 
 LANES = 16
 _SPARE = 3  # places in a list beyond those that are wanted, for near ties
@@ -47,7 +47,7 @@ class Convoy(NamedTuple):
     """Keys measure from the queries' center, in about the code unit of their own leaf."""
 
     leaves: Leaves
-    ids: Array
+    labels: Labels
     wanted: int
     center: Array
     exact: Array  # the lanes of one axis
@@ -125,13 +125,13 @@ class Convoy(NamedTuple):
 
     def hopeful(self, leaf: int, lanes: int) -> int:
         """The leaf's sites that are within the limit of one of these lanes."""
-        sites, size = 0, len(self.ids) - leaf * LEAF
+        sites, size = 0, self.labels.sites() - leaf * LEAF
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
             sites |= bits(self.keys(lane, 0.0, 0, _LEAF_LANES) <= load(self.limits, lane, 0.0))
         if size < LEAF:
             return sites & ((1 << size) - 1)
-        return sites & bits(load(self.ids, leaf * LEAF, LEAF) != REMOVED)
+        return sites & self.labels.singles(leaf * LEAF)
 
     def next_keys(self, sites: int, first: int) -> tuple[Vector, int]:
         """The numbered keys of the first of these sites, if there is one, and the others."""
@@ -198,14 +198,14 @@ class Convoy(NamedTuple):
         return False
 
 
-def new_convoy(leaves: Leaves, ids: Array, wanted: int) -> Convoy:
+def new_convoy(leaves: Leaves, labels: Labels, wanted: int) -> Convoy:
     width = len(leaves.boxes.axes)
     queries, sites = aligned((width + 1, LANES), np.float32), aligned((width, _ROW), np.float32)
     sites.fill(math.inf)
     lists = aligned((wanted + _SPARE, LANES), np.int32)
     origin = np.empty((1, width)), np.empty(LANES)
     state = np.empty(_PLACES // LEAF, np.int64), np.empty(3), np.empty(2, np.int64)
-    return Convoy(leaves, ids, wanted, *origin, queries[1:], queries[0], lists, sites, *state)
+    return Convoy(leaves, labels, wanted, *origin, queries[1:], queries[0], lists, sites, *state)
 
 
 @kernel

@@ -44,9 +44,9 @@ def _count_leaf(
     leaf: int,
     shell: int,
 ) -> None:
-    first, ids = leaf * LEAF, seeker.labels.ids
-    keys, size = leaves.keys(leaf, placed.values, query), min(LEAF, len(ids) - first)
-    plain = bits(load(ids, first, LEAF) >= 0) if size == LEAF else 0
+    first, labels = leaf * LEAF, seeker.labels
+    keys, size = leaves.keys(leaf, placed.values, query), min(LEAF, labels.sites() - first)
+    plain = labels.singles(first) if size == LEAF else 0
     waiting, doubtful = (1 << size) - 1, 0
     while waiting and shell < len(shells.inner):
         reached = waiting & bits(keys <= leaves.above(leaf, load(shells.outer, shell, 0.0)))

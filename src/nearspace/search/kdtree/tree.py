@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from nearspace._jit import Array
 from nearspace.search.collectors import MOST_IN_ORDER, Nearest
-from nearspace.search.geometry.axes import FEW_COLUMNS, FEW_SITES, coordinate_count, narrow_frame
+from nearspace.search.geometry.axes import (
+    FEW_COLUMNS,
+    FEW_SITES,
+    coordinate_count,
+    is_tight,
+    narrow_frame,
+)
 from nearspace.search.geometry.boxes import FAN
 from nearspace.search.geometry.frame import Placed
 from nearspace.search.geometry.method import VectorMethod, arrange
@@ -17,13 +23,12 @@ from nearspace.search.kdtree.convoy import new_convoy, travel
 from nearspace.search.kdtree.counting import count, new_shells
 from nearspace.search.kdtree.leaves import LEAF, Leaves, encode_leaves
 from nearspace.search.kdtree.walk import Walker, walk
-from nearspace.search.labels import Labels, sizes_of
-from nearspace.search.method import Step
+from nearspace.search.labels import Labels
+from nearspace.search.method import Step, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
-_NARROW_WALK = 1500.0  # nanoseconds
 _FEWEST_IN_CONVOYS = 256  # queries
 _WORTH_CONVOYS = 20_000  # sites: with fewer, compiling them would take longer than they ever save
 
@@ -33,6 +38,7 @@ _WORTH_CONVOYS = 20_000  # sites: with fewer, compiling them would take longer t
 class KDTree(VectorMethod):
     codes: Array
     units: Array
+    packets: bool | None = None  # whether dense queries walk together; by default, in a large tree
 
     name: ClassVar[str] = "kdtree"
     counts_in_bulk: ClassVar[bool] = True
@@ -40,37 +46,32 @@ class KDTree(VectorMethod):
     batch: ClassVar[tuple[int, int]] = (1024, 8192)
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
-        assert space.embedding is not None
-        few = FEW_COLUMNS + 2 * (space.population <= FEW_SITES)
-        if coordinate_count(space) <= few and space.embedding.tight:
+    def claim(cls, work: Workload) -> str | None:
+        few = FEW_COLUMNS + 2 * (work.sites <= FEW_SITES)
+        if coordinate_count(work.space) <= few and is_tight(work.space):
             return f"the data has at most {few} dimensions"
         return None
 
     @classmethod
-    def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
+    def forecast(cls, work: Workload, to_beat: float) -> float:
         """A long walk outruns the cache, and the filter copes better with odd wide queries."""
-        forecast = super().forecast(space, threads, to_beat)
-        return forecast * (
-            2.0 if forecast > 20_000 else 1.3 if coordinate_count(space) > 32 else 1.0
-        )
+        forecast, wide = super().forecast(work, to_beat), coordinate_count(work.space) > 32
+        return forecast * (2.0 if forecast > 20_000 else 1.3 if wide else 1.0)
 
     @classmethod
-    def build_like(cls, space: Space, whole: Space, threads: int) -> tuple[Self, Array]:
-        cells, order, rows = arrange(space, narrow_frame(whole), LEAF, threads)
-        codes, units = encode_leaves(rows, cells.nodes, threads)
+    def build_for(
+        cls, space: Space, work: Workload, packets: bool | None = None, **options: Any
+    ) -> tuple[Self, Array]:
+        cls.refuse_options(options)
+        cells, order, rows = arrange(space, narrow_frame(work), LEAF, work.threads)
+        codes, units = encode_leaves(rows, cells.nodes, work.threads)
         del rows
-        return cls(space.take(order), cells, codes, units), order
+        return cls(space.take(order), cells, codes, units, packets), order
 
     @cached_property
     def leaves(self) -> Leaves:
         blur = 0.52 * self.codes.shape[1] ** (1 / self.cells.frame.p)
         return Leaves(self.cells.boxes, self.codes, self.units, blur)
-
-    @property
-    def query_cost(self) -> float:
-        narrow = self.codes.shape[1] <= FEW_COLUMNS and self.cells.frame.inward > 0
-        return _NARROW_WALK if narrow else super().query_cost
 
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
         placed, steps = self.cells.frame.placing(values)
@@ -87,7 +88,7 @@ class KDTree(VectorMethod):
             homes = cells_of(cuts, placed.values)
             dense = np.count_nonzero(homes[1:] != homes[:-1]) <= 2.5 * len(homes) / LEAF
             if dense:
-                convoy = new_convoy(self.leaves, seeker.labels.ids, seeker.wanted())
+                convoy = new_convoy(self.leaves, seeker.labels, seeker.wanted())
                 travel(convoy, walker, levels, homes, pending)
             walk(walker, cuts, levels, homes, True, pending)
 
@@ -95,12 +96,13 @@ class KDTree(VectorMethod):
 
     def _suits_convoys(self, seeker: Seeker) -> bool:
         found, frame = seeker.collector, self.cells.frame
-        if len(seeker.own) < _FEWEST_IN_CONVOYS or len(self.space) < _WORTH_CONVOYS:
+        wanted = len(self.space) >= _WORTH_CONVOYS if self.packets is None else self.packets
+        if seeker.size() < _FEWEST_IN_CONVOYS or not wanted:
             return False
         plain = isinstance(found, Nearest) and 5 <= found.k <= MOST_IN_ORDER and found.shrink == 1
         tight = frame.periods is None and frame.outward < 1.001 * frame.inward
         narrow = self.codes.shape[1] <= FEW_COLUMNS
-        return plain and tight and narrow and not (len(seeker.labels.twins) or found.sizes.any())
+        return plain and tight and narrow and not (seeker.labels.has_twins() or found.sizes.any())
 
     def _count(self, seeker: Seeker, placed: Placed) -> Step:
         shells = new_shells(seeker.collector.radii.shape[1])
@@ -110,5 +112,5 @@ class KDTree(VectorMethod):
 
 
 def _ids_before_leaves(labels: Labels) -> Array:
-    sizes = np.add.reduceat(sizes_of(labels), np.arange(0, len(labels.ids), LEAF))
+    sizes = np.add.reduceat(labels.sizes(), np.arange(0, labels.sites(), LEAF))
     return np.cumsum(np.append(0, sizes))

@@ -47,9 +47,9 @@ def search_leaf(
     """Offer the leaf's sites that may be within `reach`, and return the reach after that."""
     probe, keys = seeker.ruler.focus(query), leaves.keys(leaf, placed.values, query)
     waiting, order = bits(keys <= leaves.above(leaf, reach)), _numbered(keys)
-    if seeker.later_only and (leaf + 1) * LEAF <= len(seeker.labels.ids):
-        ids = load(seeker.labels.ids, leaf * LEAF, LEAF)
-        waiting &= bits((ids > seeker.own[query]) | (ids < 0))
+    floor = seeker.allowed.floor(query)
+    if floor >= 0 and (leaf + 1) * LEAF <= seeker.labels.sites():
+        waiting &= seeker.labels.may_exceed(leaf * LEAF, floor)
     while True:
         if seeker.collector.shrinks():
             best = min_lane(order)
@@ -61,7 +61,7 @@ def search_leaf(
             lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
         else:
             return reach
-        if leaf * LEAF + lane < len(seeker.labels.ids):
+        if leaf * LEAF + lane < seeker.labels.sites():
             seeker.visit(query, probe, leaf * LEAF + lane)
             if seeker.collector.shrinks():
                 reach = placed.outer(query, seeker.span(query))

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, aligned
-from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
+from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count, is_tight
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.geometry.method import FramedMethod
-from nearspace.search.method import Step
+from nearspace.search.method import Step, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.search.stripes.scan import LANES, lay_out, new_pass, search
 from nearspace.space import Space
@@ -37,20 +37,19 @@ class Stripes(FramedMethod):
         return "the space is periodic" if periodic else super().objection(space)
 
     @classmethod
-    def claim(cls, space: Space) -> str | None:
-        assert space.embedding is not None
-        columns = coordinate_count(space)
+    def claim(cls, work: Workload) -> str | None:
+        columns = coordinate_count(work.space)
         most = 64 if columns <= FEW_COLUMNS else _BRIEF_SCAN / _site_cost(columns)
-        few = 12 < space.population <= max(most, 64) and space.embedding.tight
+        few = 12 < work.sites <= max(most, 64) and is_tight(work.space)
         return "the sites are too few for a structure to pay" if few else None
 
     @classmethod
-    def forecast(cls, space: Space, threads: int, to_beat: float) -> float:
-        assert space.embedding is not None
-        if space.population > _MOST_SITES or not space.embedding.tight:
+    def forecast(cls, work: Workload, to_beat: float) -> float:
+        space = work.space
+        if work.sites > _MOST_SITES or not is_tight(space):
             return math.inf
         measuring = 14 * (space.metric.cost(space.points) + cls.visit_cost)
-        return 300 + measuring + space.population * _site_cost(coordinate_count(space))
+        return 300 + measuring + work.sites * _site_cost(coordinate_count(space))
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
@@ -64,17 +63,14 @@ class Stripes(FramedMethod):
         lay_out(values, center, stripes)
         return cls(space.take(order), frame, center, stripes), order
 
-    @property
-    def query_cost(self) -> float:
-        return 300 + len(self.space) * _site_cost(len(self.center))
-
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
         placed, steps = self.frame.placing(values)
         run = search.bind(new_pass(self.stripes, self.center, self.frame, placed, seeker))
+        each = 300 + len(self.space) * _site_cost(len(self.center))
 
         def finish() -> None:
             run()
-            seeker.tally.work[0] += len(values) * self.query_cost
+            seeker.tally.work[0] += len(values) * each
 
         return [*steps, finish]
 

@@ -139,7 +139,7 @@ class _Pass(NamedTuple):
 
 
 def new_pass(stripes: Array, center: Array, frame: Frame, placed: Placed, seeker: Seeker) -> _Pass:
-    found, sites = seeker.collector, len(seeker.labels.ids)
+    found, sites = seeker.collector, seeker.labels.sites()
     wanted = seeker.wanted() if isinstance(found, Nearest) else 0
     keys = aligned((4, min(sites + -sites % _WORD, _BLOCK)), np.float32)
     minima = np.empty((min(wanted, _BLOCK) // 5 + 1, LANES), np.float32)
@@ -149,7 +149,7 @@ def new_pass(stripes: Array, center: Array, frame: Frame, placed: Placed, seeker
 
 @kernel
 def search(scan: _Pass) -> None:
-    queries, sites = len(scan.placed.values), len(scan.seeker.labels.ids)
+    queries, sites = len(scan.placed.values), scan.seeker.labels.sites()
     for leader in range(0, queries, 4):
         slots = min(4, queries - leader)
         for slot in range(slots):

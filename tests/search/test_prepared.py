@@ -1,4 +1,4 @@
-"""One query a call, or a few, takes its own path, and must give what a batch gives."""
+"""One query a call takes its own path, and must give what a batch gives."""
 
 import awkward
 import numpy as np
@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nearspace as ns
+from nearspace.search.batch import Batch
 
 
 @pytest.mark.parametrize(("method", "columns"), [("kdtree", 3), ("filter", 40)])
@@ -26,29 +27,26 @@ def test_it_agrees_with_a_matrix_of_distances(shape, method, columns):
             assert_array_equal(padded.indices[padded.valid], inside[:5])
 
 
-@pytest.mark.parametrize(
-    ("method", "columns"), [("kdtree", 1), ("kdtree", 3), ("filter", 40), ("stripes", 9)]
-)
-def test_a_few_queries_agree_with_a_matrix_of_distances_each_time(method, columns):
+@pytest.mark.parametrize(("method", "columns"), [("kdtree", 1), ("stripes", 9), ("scan", 9)])
+def test_each_query_forgets_the_last(method, columns):
     data, queries = awkward.sites_and_queries("lattice", 600, 40, columns, seed=2)
-    index = ns.Index(data[:500], method=method)
-    index.add(data[500:])
-    for some in (queries[:2], queries[2:9], queries[9:16], queries[16:37:3], queries[:0]):
-        matrix = ns.pairwise(some, data)
-        order = np.argsort(matrix, kind="stable")
-        for k in (1, 5):
-            assert_array_equal(index.knn(some, k=k).indices, order[:, :k])
-        for radius in (0.0, float(np.sort(matrix[:1].ravel())[:30].max(initial=0)), np.inf):
-            inside = np.take_along_axis(matrix, order, 1) <= radius
-            assert_array_equal(index.count(some, radius), inside.sum(axis=1))
-            assert_array_equal(index.within(some, radius).counts, inside.sum(axis=1))
-            assert_array_equal(index.within(some, radius).indices, order[inside])
+    index = ns.Index(data, method=method)
+    found = np.vstack([index.knn(query, k=5).indices for query in queries])
+    assert_array_equal(found, np.argsort(ns.pairwise(queries, data), kind="stable")[:, :5])
 
 
-def test_a_bad_row_among_a_few_is_named():
-    index = ns.Index(np.arange(900.0).reshape(-1, 3), method="kdtree")
-    with pytest.raises(ValueError, match="row 2, column 1 is NaN"):
-        index.knn(np.array([[0, 0, 0], [1, 1, 1], [2, np.nan, 2]]))
+@pytest.mark.parametrize("recall", [None, 0.9])
+def test_cosine_and_recall_targets_give_what_a_batch_gives(recall, monkeypatch):
+    data, queries = np.random.default_rng(0).normal(size=(2, 2000, 40)).astype("f4")
+    index = ns.Index(data, "cosine", "graph" if recall else "filter", recall=recall)
+    batch = index.knn(queries[:20], k=10)
+    with pytest.raises(ValueError, match="row 0 is all zeros"):
+        index.knn(np.zeros(40, "f4"))
+    monkeypatch.setattr(Batch, "run", None)  # no batch is set up for one query
+    for row, query in enumerate(queries[:20]):
+        found = index.knn(query, k=10)
+        assert_array_equal(list(found), [batch.distances[[row]], batch.indices[[row]]])
+        assert found.certified == (recall is None)
 
 
 def test_an_answer_is_not_overwritten_by_the_next():

@@ -23,13 +23,18 @@ def checked_threads(threads: int | None) -> int | None:
     return threads
 
 
-def checked_k(k: int, available: float, own: bool) -> int:
+def checked_count(count: int, name: str, least: int = 1) -> int:
     try:
-        k = operator.index(k)
+        count = operator.index(count)
     except TypeError:
-        raise TypeError(f"k must be a whole number, not {k!r}") from None
-    if k < 1:
-        raise ValueError(f"k must be at least 1, not {k}")
+        raise TypeError(f"{name} must be a whole number, not {count!r:.40}") from None
+    if count < least:
+        raise ValueError(f"{name} must be at least {least}, not {count}")
+    return count
+
+
+def checked_k(k: int, available: float, own: bool) -> int:
+    k = checked_count(k, "k")
     if k > available:
         raise ValueError(
             f"k is {k} but there are only {max(available, 0)} {'other ' * own}sites: "

@@ -1,18 +1,18 @@
 """A search as a stream of matches, so that no result has to fit in memory."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from contextvars import copy_context
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, on_progress
-from nearspace.cli.terminal import progress, say
-from nearspace.index import Index
-from nearspace.index.questions import without_self
+from nearspace._jit import Array, on_progress, report_progress
+from nearspace.index.index import Index
 from nearspace.search.results import Neighbors
+from nearspace.search.segment import Members, all_members
 from nearspace.space import Space
 
 NOTHING = -1  # the neighbor of a query that found none
@@ -38,59 +38,75 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Questions:
-    """Queries for an index. If they are its `own` sites, none may find itself."""
+class MatchStream:
+    """The matches of some queries, in batches that fit the index's memory budget if it has one.
 
-    index: Index
+    The queries go by `ids`, which ascend. If they are the index's `own` items, none finds itself.
+    `note` is told how a recall target was met.
+
+    >>> index = Index([0, 1, 5, 7])
+    >>> [items] = index.members()
+    >>> best = MatchStream(index, *items, own=True).closest(2)
+    >>> best.rows, best.neighbors, best.distances
+    (array([0, 2]), array([1, 3]), array([1., 2.]))
+    """
+
+    index: Any  # an `Index`, here or on a cluster
     queries: Space
     ids: Array
     own: bool
     epsilon: float = 0.0
-    memory: int | None = None  # the budget in bytes
+    note: Callable[[str], object] | None = None
+
+    @property
+    def _memory(self) -> int | None:
+        return self.index.memory if isinstance(self.index, Index) else None
 
     @property
     def _entries(self) -> int:
-        return min(_ENTRIES, (self.memory or 2**62) // _BYTES_AN_ENTRY)
+        return min(_ENTRIES, (self._memory or 2**62) // _BYTES_AN_ENTRY)
 
     @property
     def _approximate(self) -> bool:
-        return isinstance(self.index, Index) and "recall" in self.index._contents.options
+        return isinstance(self.index, Index) and self.index.recall_target is not None
 
     @property
     def available(self) -> int:
+        """How many items a query could find."""
         return len(self.index) - self.own
 
-    def knn(self, rows: Array, k: int, radius: float = math.inf) -> tuple[Array, Array]:
-        """The distances and ids of k neighbors for these queries, padded with infinity and -1."""
+    def _asked(self, rows: Array) -> Members | Space:
+        members = Members(self.queries, self.ids).take(rows)
+        return members if self.own else members.space
+
+    def _knn(self, rows: Array, k: int, radius: float = math.inf) -> Neighbors:
         whole = len(rows) == len(self.queries) and bool(np.all(rows[1:] > rows[:-1]))
-        if self.own and whole and isinstance(self.index, Index) and not self.memory:
+        if self.own and whole and isinstance(self.index, Index) and not self._memory:
             found = self.index.knn(k=k, radius=radius, epsilon=self.epsilon)
-            if self._approximate:
-                say(_assurance(self.index, found))
-            return found.distances, found.indices
-        queries = self.queries if whole else self.queries.take(rows)
-        distances, ids = self.index.knn(
-            queries, k=k + self.own, radius=radius, epsilon=self.epsilon
-        )
-        return without_self(distances, ids, self.ids[rows]) if self.own else (distances, ids)
+            if self._approximate and self.note:
+                self.note(_assurance(self.index, found))
+            return found
+        asked = self.queries if whole and not self.own else self._asked(rows)
+        return self.index.knn(asked, k=k, radius=radius, epsilon=self.epsilon)  # type: ignore[no-any-return]
 
     def _blocks(self, k: int, radius: float) -> Iterator[tuple[Array, Array, Array]]:
-        """Rows with their `knn`. To a recall, own neighbors are far quicker to find all at once."""
+        """Rows with their neighbors. Under a recall target, own neighbors are found all at once."""
         count, start = len(self.queries), 0
         step, written = (max(min(self._entries, most) // k, 1) for most in (_ENTRIES, _WRITTEN))
         # Queries that are a fixed share of the sites find as much in the cache at any size.
-        longest = step if self.memory else max(step, _ENTRIES_A_SITE * len(self.index) // k)
-        if self.own and self._approximate and not self.memory and count * k <= _ENTRIES_AT_ONCE:
+        longest = step if self._memory else max(step, _ENTRIES_A_SITE * len(self.index) // k)
+        if self.own and self._approximate and not self._memory and count * k <= _ENTRIES_AT_ONCE:
             step = count
         while start < count:
             rows = np.arange(start, min(start + step, count))
             with self._progress(rows):
-                distances, ids = self.knn(rows, k, radius)
+                distances, ids = self._knn(rows, k, radius)
             for part in (slice(first, first + written) for first in range(0, len(rows), written)):
                 yield rows[part], distances[part], ids[part]
             start, step = start + step, longest
 
     def nearest(self, k: int, radius: float = math.inf) -> Iterator[Found]:
+        """Each query's k nearest. One with none has a match with NOTHING."""
         for rows, distances, ids in self._blocks(k + 1, radius):
             tied = (distances[:, :k] == distances[:, k:]) & (ids[:, k:] != NOTHING)
             ranks = np.tile(np.arange(1, k + 1), len(rows))
@@ -100,14 +116,14 @@ class Questions:
             yield found if listed.all() else found.take(listed)
 
     def within(self, radius: float) -> Iterator[Found]:
+        """All within the radius of each query. One with none has a match with NOTHING."""
         start, step = 0, min(_FIRST_ROWS, self._entries * 16 // len(self.index) + 1)
         while start < len(self.queries):
             rows = np.arange(start, min(start + step, len(self.queries)))
             with self._progress(rows):
-                matches = self.index.within(self.queries.take(rows), radius)
+                matches = self.index.within(self._asked(rows), radius)
             owners = np.repeat(rows, matches.counts)
-            kept = matches.indices != (self.ids[owners] if self.own else NOTHING)
-            yield _ranked(rows, owners[kept], matches.indices[kept], matches.distances[kept])
+            yield _ranked(rows, owners, matches.indices, matches.distances)
             start += step
             step = min(4 * step, step * self._entries // (len(owners) + step) + 1, 1 << 16)
 
@@ -121,7 +137,7 @@ class Questions:
         best, k = self._pairs(rows[:0], np.zeros((0, 1)), np.zeros((0, 1), int)).ravel(), 2
         while len(rows):
             radius = best["distance"][count] if len(best) > count else math.inf
-            pairs = self._pairs(rows, *self.knn(rows, k, radius))
+            pairs = self._pairs(rows, *self._knn(rows, k, radius))
             best = np.union1d(best, pairs[pairs["distance"] < math.inf])[: count + 1]
             rows, k = rows[np.isin(pairs[:, -1], best)], 4 * k
         beyond, best = best["distance"][count:], best[:count]
@@ -131,7 +147,7 @@ class Questions:
 
     def best_matched(self, count: int) -> Array:
         """The rows among which the `count` closest pairs lie."""
-        nearest = self.knn(np.arange(len(self.queries)), 1)[0][:, 0]
+        nearest = self._knn(np.arange(len(self.queries)), 1)[0][:, 0]
         return np.argsort(nearest, kind="stable")[: 2 * count + 2]
 
     def _pairs(self, rows: Array, distances: Array, ids: Array) -> Array:
@@ -140,8 +156,11 @@ class Questions:
         return np.rec.fromarrays([distances, *ends], _PAIR)
 
     def _progress(self, rows: Array) -> AbstractContextManager[None]:
+        """The progress of these rows, reported as that of all the queries."""
+        outside, count = copy_context(), len(self.queries)
+
         def advance(label: str, done: int, total: int) -> None:
-            progress(label, int(rows[0]) + len(rows) * done // total, len(self.queries))
+            outside.run(report_progress, label, int(rows[0]) + len(rows) * done // total, count)
 
         return on_progress(advance)
 
@@ -154,15 +173,13 @@ def _assurance(index: Index, found: Neighbors) -> str:
     )
 
 
-def likeliest(blocks: Iterable[Questions], count: int) -> Questions:
-    """Those of all the blocks' queries that can be in the `count` closest pairs."""
-    points, ids = [], []
-    for block in blocks:
-        rows = np.sort(block.best_matched(count))
-        points.append(block.queries.points.take(rows))
-        ids.append(block.ids[rows])
-    queries = Space(points[0].join(points[1:]), block.queries.metric)
-    return replace(block, queries=queries, ids=np.concatenate(ids))
+def likeliest(streams: Iterable[MatchStream], count: int) -> MatchStream:
+    """One stream of those of all their queries that can be in the `count` closest pairs."""
+    parts = []
+    for stream in streams:
+        parts.append(Members(stream.queries, stream.ids).take(np.sort(stream.best_matched(count))))
+    queries, ids = all_members(parts)
+    return replace(stream, queries=queries, ids=ids)
 
 
 def _ranked(rows: Array, owners: Array, neighbors: Array, distances: Array) -> Found:

@@ -1,0 +1,134 @@
+"""One query a call. Setting a search up would cost more than doing it, so it stays set up."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array, kernel
+from nearspace.metrics.slots import Slot
+from nearspace.search.collectors import MOST_IN_ORDER, new_counter, new_nearest, new_within
+from nearspace.search.method import Step
+from nearspace.search.ordering import PADDING, group_hits, store_nearest
+from nearspace.search.requests import Count, FindNearest, FindWithin, Request
+from nearspace.search.results import Matches, Neighbors
+from nearspace.search.seeker import NOBODY, Seeker, Tally, allow_all, new_tally
+from nearspace.search.segment import Segment
+from nearspace.space import Space
+
+_MOST_HITS = 8192
+_MOST_KINDS = 32  # of searches that are kept
+
+
+class PreparedSearches:
+    """The searches of some segments that no thread is using."""
+
+    def __init__(self, blank: Space, segments: Sequence[Segment]) -> None:
+        self._slot = blank.metric.slot(blank.points) if segments else None
+        self._segments = segments
+        self._idle: dict[tuple[Any, ...], list[_Search]] = {}
+
+    def answer(self, request: Request, query: Any, radius: Any) -> Any:
+        """None unless this is one plain, sound query. The general path deals with any other."""
+        if self._slot is None or not (isinstance(radius, (float, int)) and radius >= 0):
+            return None
+        if type(request) is FindNearest and request.k <= MOST_IN_ORDER and not request.epsilon:
+            kind: type[_Search] = _Nearest
+        elif type(request) is FindWithin:
+            kind = _Within
+        elif type(request) is Count and request.steps is None:
+            kind = _Count
+        else:
+            return None
+        if (item := self._slot.accept(query)) is None:
+            return None
+        key = kind, getattr(request, "k", 0), item.dtype.char
+        try:
+            search = self._idle[key].pop()  # one step, so that no two threads get the same
+        except LookupError:
+            if len(self._idle) > _MOST_KINDS:
+                self._idle.clear()
+            search = kind(self._slot.like(item), self._segments, request)
+        found = search(item, radius)
+        self._idle.setdefault(key, []).append(search)
+        return found
+
+
+class _Search(ABC):
+    def __init__(self, slot: Slot, segments: Sequence[Segment], request: Request) -> None:
+        self.slot, self.sites, self.tally = slot, request.sites, new_tally(1)
+        self.radii, self.rows, self.certified = np.ones(1), np.arange(1), np.ones(1, bool)
+        collector, last_steps = self.prepare(request)
+        self.reset = _reset.bind(collector, self.radii, self.tally, slot.numbers)
+        self.steps: list[Step] = []
+        for segment in segments:
+            ruler = segment.method.space.ruler(slot.points)
+            seeker = Seeker(ruler, segment.labels, collector, allow_all(1), self.tally)
+            self.steps += slot.refreshes(ruler)
+            self.steps += segment.method.steps(seeker, slot.points, type(request) is Count)
+        self.steps += last_steps
+
+    def __call__(self, item: Array, radius: float) -> Any:
+        self.radii[0] = radius
+        if not (self.slot.put(item) and self.reset()):
+            return None
+        for step in self.steps:
+            step()
+        return self.answer() if self.tally.fault[0] == NOBODY else None
+
+    def facts(self) -> tuple[Array, Array, Array, int]:
+        return self.rows.copy(), self.tally.evaluations.copy(), self.certified.copy(), self.sites
+
+    @abstractmethod
+    def prepare(self, request: Any) -> tuple[Any, list[Step]]:
+        """The collector, and the steps that follow the search."""
+
+    @abstractmethod
+    def answer(self) -> Any: ...
+
+
+class _Nearest(_Search):
+    def prepare(self, request: FindNearest) -> tuple[Any, list[Step]]:
+        found = new_nearest(1, request.k, self.radii, 0.0)
+        self.distances, self.indices = np.empty((1, request.k)), np.empty((1, request.k), np.int64)
+        outputs = self.distances, self.indices, self.tally.evaluations, self.certified
+        return found, [store_nearest.bind(found, self.tally, self.rows, *outputs)]
+
+    def answer(self) -> Neighbors:
+        return Neighbors(self.distances.copy(), self.indices.copy(), *self.facts())
+
+
+class _Within(_Search):
+    def prepare(self, request: FindWithin) -> tuple[Any, list[Step]]:
+        self.found = found = new_within(self.radii, _MOST_HITS + PADDING)
+        self.starts = np.empty(3, np.int64)
+        self.distances, self.ids = np.empty_like(found.distances), np.empty_like(found.ids)
+        self.group = group_hits.bind(found, self.starts, self.distances, self.ids)
+        return found, []
+
+    def answer(self) -> Matches | None:
+        if (size := self.found.size.item()) > _MOST_HITS or self.tally.doubts[0]:
+            return None
+        self.group()
+        ids, distances = self.ids[:size].astype(np.int64), self.distances[:size].copy()
+        return Matches(self.starts[:-1].copy(), ids, distances, *self.facts())
+
+
+class _Count(_Search):
+    def prepare(self, request: Count) -> tuple[Any, list[Step]]:
+        self.found = new_counter(self.radii[:, None])
+        return self.found, []
+
+    def answer(self) -> Array:
+        return self.found.counts.flatten()
+
+
+@kernel
+def _reset(collector: Any, radii: Array, tally: Tally, numbers: Array) -> bool:
+    """Forget the last query, and say whether the numbers of this one are finite."""
+    collector.restart(0, radii[0])
+    tally.evaluations[0], tally.doubts[0], tally.fault[0], finite = 0, False, NOBODY, True
+    for column in range(numbers.shape[1]):
+        finite &= abs(numbers[0, column]) < np.inf
+    return finite
