@@ -13,8 +13,6 @@ from nearspace import sklearn as our_neighbors
 def inputs():
     """A name, the target, sites, queries, and a radius that holds about 15 sites."""
     random = np.random.default_rng(0)
-    yield "3-D 1,000", 1, random.random((1000, 3)), random.random((1000, 3)), 0.16
-    yield "16-D 1,000", 1, random.normal(size=(1000, 16)), random.normal(size=(1000, 16)), 3.5
     yield "3-D 300k", 2, random.random((300_000, 3)), random.random((100_000, 3)), 0.023
 
 

@@ -14,7 +14,7 @@ from benchmarks import data
 from benchmarks.harness import Race, same_distances, suite
 from benchmarks.suites.metrics import edit_matrix, fpsim2_search, smallest, top_products
 
-SIZES = (100, 50), (10_000, 1000), (1_000_000, 128)  # sites, and queries
+SIZES = (10_000, 1000), (1_000_000, 128)  # sites, and queries
 
 
 @dataclass

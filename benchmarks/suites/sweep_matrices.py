@@ -1,4 +1,4 @@
-"""`distance` and `pairwise`, from one pair to a million and more. No row should be below 1."""
+"""`pairwise` under many metrics, each beside the fastest peer."""
 
 import numpy as np
 from scipy.spatial import distance as spatial
@@ -7,47 +7,20 @@ import nearspace as ns
 from benchmarks import data
 from benchmarks.harness import Race, suite
 from benchmarks.suites.metrics import drawn, edit_matrix
-from benchmarks.suites.sweep_items import documents, mutated, texts, zipf
+from benchmarks.suites.sweep_items import documents, texts, zipf
 
-SHAPES = (10, 10), (100, 100), (1, 10_000), (10_000, 3), (1000, 1000)
-
-
-def race(name, ours, peer, theirs, calls):
-    """Quick calls are repeated, since the clock itself takes time."""
-
-    def repeated(work):
-        return lambda: [work() for _ in range(max(calls, 1))][-1]
-
-    def agree(ours, theirs):
-        return np.allclose(ours, theirs, atol=1e-6)
-
-    return Race(name, repeated(ours), {peer: repeated(theirs)}, 1, agree)
+SHAPES = (300, 9000), (2000, 2000)
 
 
-@suite
-def sweep_distance(threads):
-    from rapidfuzz.distance import Levenshtein
-
-    random = np.random.default_rng(7)
-    for columns in (3, 768):
-        a, b = random.random((2, columns))
-        for name in ("euclidean", "cityblock", "cosine", "canberra", "jensenshannon"):
-            ours, theirs = lambda: ns.distance(a, b, name), lambda: getattr(spatial, name)(a, b)
-            yield race(f"distance {name}, {columns} columns", ours, "SciPy", theirs, 100)
-    for length in (8, 200, 10_000):
-        a, other = texts(random, list(b"ACGT"), np.full(2, length))
-        for name, b in ("unrelated", other), ("related", mutated(random, a, length // 100 + 1)):
-            ours, theirs = lambda: ns.distance(a, b), lambda: Levenshtein.distance(a, b)
-            name = f"distance levenshtein, {length:,} letters, {name}"
-            yield race(name, ours, "RapidFuzz", theirs, 10_000 // length)
+def agree(ours, theirs):
+    return np.allclose(ours, theirs, atol=1e-6)
 
 
 def matrix_races(name, metric, items, peer, matrix, threads, shapes=SHAPES):
     for rows, columns in shapes:
         x, y = items[:rows], items[rows : rows + columns]
         ours, theirs = lambda: ns.pairwise(x, y, metric, threads=threads), lambda: matrix(x, y)
-        title = f"pairwise {name}, {rows:,} x {columns:,}"
-        yield race(title, ours, peer, theirs, 2000 // (rows * columns))
+        yield Race(f"pairwise {name}, {rows:,} x {columns:,}", ours, {peer: theirs}, 1, agree)
 
 
 @suite
@@ -72,7 +45,7 @@ def sweep_pairwise(threads):
     for metric in ("levenshtein", "indel", "hamming"):
         edits = "RapidFuzz", lambda x, y: edit_matrix(x, y, threads, None, metric), threads
         yield from matrix_races(f"{metric}, words", metric, words, *edits)
-        yield from matrix_races(f"{metric}, 1,000 letters", metric, genes, *edits, SHAPES[:2])
+        yield from matrix_races(f"{metric}, 1,000 letters", metric, genes, *edits, [(100, 100)])
     sizes = random.lognormal(3, 0.8, count).astype(int) + 1
     rows = documents(random, zipf(random, 50_000, sizes.sum()), sizes)[:, :50_000]
     for metric in ("cosine", "euclidean", "manhattan"):

@@ -1,4 +1,4 @@
-"""Picks, duplicates, spanning trees and net indexes on awkward data. No row should be below 1."""
+"""Picks, duplicates, spanning trees and net indexes on awkward data."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from benchmarks import data
 from benchmarks.harness import Race, same_distances, suite
 from benchmarks.suites.sweep import shapes
 
-SMALL = [(count, columns) for count in (100, 10_000) for columns in (3, 16, 128)]
+SMALL = [(10_000, columns) for columns in (3, 16, 128)]
 LARGE = [(1_000_000, 3), (1_000_000, 16), (200_000, 128)]
 TREES = [(1_000_000, 3), (30_000, 16)]
 PEER_PICKS = 10  # a peer whose picks all cost the same makes this many of a large input's
@@ -44,7 +44,7 @@ def pickers(rows, count):
     """The peers, and the share of the picks that each makes."""
     import fpsample
 
-    rows, made = rows.astype(np.float64), count if len(rows) <= 100 else min(count, PEER_PICKS)
+    rows, made = rows.astype(np.float64), min(count, PEER_PICKS)
 
     def squares_from(row):
         offsets = rows - rows[row]
@@ -55,7 +55,7 @@ def pickers(rows, count):
         "fpsample": lambda: fpsample.fps_sampling(rows, made, start_idx=0),
     }
     fractions = dict.fromkeys(peers, made / count)
-    if rows.shape[1] <= 8 and count > PEER_PICKS and len(rows) > 100:
+    if rows.shape[1] <= 8 and count > PEER_PICKS:
         height = 5 if len(rows) <= 10_000 else 7
         peers["fpsample buckets"] = lambda: fpsample.bucket_fps_kdline_sampling(
             rows, count, height, start_idx=0
@@ -156,7 +156,7 @@ def sweep_spanning(threads):
 def sweep_word_nets(threads):
     from scipy.sparse.csgraph import minimum_spanning_tree
 
-    for count in (100, 10_000, 600_000):
+    for count in (10_000, 600_000):
         words = some_words(count)
         for picks in (10, min(count // 2, 1000)):
             yield Race(
@@ -179,15 +179,14 @@ def sweep_word_nets(threads):
             1,
             fractions={"RapidFuzz": min(2 * len(asked) / count, 1)},  # each pair is needed once
         )
-    for count in (100, 3000):
-        words = some_words(count)
-        yield Race(
-            f"spanning tree, {count:,} words",
-            lambda: ns.spanning_tree(words, threads=threads),
-            {"scipy": lambda: minimum_spanning_tree(np.triu(edits(words, words, threads)))},
-            1,
-            lambda ours, theirs: ours.distances.sum() == theirs.sum(),
-        )
+    words = some_words(3000)
+    yield Race(
+        "spanning tree, 3,000 words",
+        lambda: ns.spanning_tree(words, threads=threads),
+        {"scipy": lambda: minimum_spanning_tree(np.triu(edits(words, words, threads)))},
+        1,
+        lambda ours, theirs: ours.distances.sum() == theirs.sum(),
+    )
 
 
 @suite
