@@ -20,13 +20,13 @@ from nearspace.metrics.norms import (
     Rows,
     Square,
 )
+from nearspace.metrics.slots import RowSlot
 from nearspace.metrics.sparse import (
     OnSparse,
     SparseNormRuler,
     merge_of,
     product_ruler,
 )
-from nearspace.metrics.slots import RowSlot
 from nearspace.points import Dense, read_dense
 from nearspace.points.kinds import holds_sparse_rows
 from nearspace.points.sparse import Sparse
@@ -101,6 +101,7 @@ class Minkowski(Metric):
     @property
     def by_product(self) -> bool:
         return self.p == 2
+
     def slot(self, sites: Dense) -> RowSlot | None:
         return RowSlot(self, sites) if self.box is None and type(sites) is Dense else None
 

@@ -6,14 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel
+from nearspace._jit import Array
 from nearspace.points import Bits, Points
 from nearspace.points.bits import BitRows
-from nearspace.points.directions import find_shapes
+from nearspace.points.dense import find_shapes
 from nearspace.points.strings import Strings
 
 _LONGEST_TEXT = 256
-_find_shapes = kernel(find_shapes)
 
 
 class Slot(ABC):
@@ -70,7 +69,7 @@ class DirectionSlot(RowSlot):
 
     def allocate(self, item: Array) -> None:
         super().allocate(item)
-        self.failures = _find_shapes.bind(self.numbers, self.metric.centered, self.points.shapes)
+        self.failures = find_shapes.bind(self.numbers, self.metric.centered, self.points.shapes)
 
     def put(self, item: Array) -> bool:
         return super().put(item) and not self.failures()

@@ -21,6 +21,7 @@ from nearspace.metrics.norms import (
     Squares,
     UnitRows,
 )
+from nearspace.metrics.slots import DirectionSlot
 from nearspace.metrics.sparse import (
     OnSparse,
     SparseNormRuler,
@@ -28,7 +29,6 @@ from nearspace.metrics.sparse import (
     merge_of,
     product_ruler,
 )
-from nearspace.metrics.slots import DirectionSlot
 from nearspace.points import Dense, read_dense
 from nearspace.points.dense import Directions, as_directions, no_direction, read_vectors
 from nearspace.points.kinds import holds_sparse_rows
@@ -90,6 +90,7 @@ class Angle(Metric):
         """The lengths are taken as exactly 1, so that rows with nothing in common tie exactly."""
         direct = SparseNormRuler(merge_of(sites, queries), Squares(), CURVES[self.form])
         return product_ruler(direct, sites, queries, (sites.ones, queries.ones))
+
     def slot(self, sites: Directions) -> DirectionSlot:
         return DirectionSlot(self, sites)
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel
+from nearspace._jit import Array, kernel
 from nearspace._jit.vectors import convert, load, splat, sum_lanes
 from nearspace.errors import InvalidRowsError, RowTypeError
 from nearspace.points.base import Points
@@ -199,12 +199,12 @@ class Directions(Dense):
 
 def as_directions(points: Dense, centered: bool, metric: str) -> Directions:
     values, shapes = points.values, np.empty((len(points), 2))
-    if _find_shapes(values, centered, shapes):
+    if find_shapes(values, centered, shapes):
         extreme = shapes[:, 1] == 0
         exponents = np.frexp(np.abs(values[extreme]).max(axis=1, keepdims=True))[1]
         values = values.copy()
         values[extreme] = np.ldexp(values[extreme], -exponents)
-        if _find_shapes(values, centered, shapes):
+        if find_shapes(values, centered, shapes):
             raise no_direction(np.flatnonzero(shapes[:, 1] == 0), centered, metric)
     return Directions(values, shapes)
 
@@ -214,7 +214,7 @@ def no_direction(rows: Array, centered: bool, metric: str) -> ValueError:
     return InvalidRowsError(rows, f"is {what}, so its {metric} distance is undefined")
 
 
-@inline
+@kernel
 def find_shapes(values: Array, centered: bool, shapes: Array) -> int:
     """Counts, and gives factor 0 to, the rows whose squares sum to nothing or out of range."""
     width, failures = values.shape[1], 0
@@ -237,6 +237,3 @@ def find_shapes(values: Array, centered: bool, shapes: Array) -> int:
         shapes[row, 0], shapes[row, 1] = shift, 1 / math.sqrt(total) if usable else 0.0
         failures += not usable
     return failures
-
-
-_find_shapes = kernel(find_shapes)
