@@ -4,7 +4,16 @@ import importlib
 import inspect
 from collections.abc import Iterator
 
-MODULES = ["", ".metrics", ".tables", ".nets", ".dimension", ".datasets", ".diagnose"]
+MODULES = [
+    "",
+    ".metrics",
+    ".metrics.custom",
+    ".tables",
+    ".nets",
+    ".dimension",
+    ".datasets",
+    ".diagnose",
+]
 MODULES += [".sklearn", ".scipy", ".dask"]
 RESULTS = {"search.results": ["Neighbors", "Matches", "Pairs"], "approximate": ["Recall"]}
 

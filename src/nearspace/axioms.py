@@ -47,7 +47,7 @@ class Report:
 
     @property
     def axioms(self) -> Axioms:
-        """Those that held."""
+        """The axioms that were not broken."""
         return Axioms(*(name not in self.witnesses for name in Axioms._fields))
 
     def __bool__(self) -> bool:
@@ -122,9 +122,10 @@ class Classes:
 
 
 def zero_classes(data: Any, metric: MetricLike = None, *, threads: int | None = None) -> Classes:
-    """Merge the items that distances of 0 link. On the representatives, isolation holds.
+    """Group the items that are joined by distances of 0, and pick one from each group.
 
-    It costs one search at radius 0, in memory linear in the items if the metric has triangles.
+    No two representatives are at distance 0. It takes one search at radius 0, in memory that is
+    linear in the items if the metric has the triangle inequality.
 
     >>> zero_classes([[1, 0], [0, 1], [2, 0]], "angular").labels
     array([0, 1, 0])
@@ -175,9 +176,9 @@ def closure(data: Any, metric: MetricLike = None, *, threads: int | None = None)
 
 
 def snowflake_power(data: Any, metric: MetricLike = None, *, threads: int | None = None) -> float:
-    """The largest power, at most 1, under which every triangle of the items holds.
+    """The largest power of the distance, at most 1, under which the triangle inequality holds.
 
-    Pass it to `snowflake`. It takes cubic time, and is rounded down by about 1e-12.
+    You can pass it to `snowflake`. It takes cubic time, and is rounded down by about 1e-12.
 
     >>> round(snowflake_power([0, 1, 2], "sqeuclidean"), 9)
     0.5

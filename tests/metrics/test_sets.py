@@ -1,6 +1,7 @@
 """Bits, sets and sparse rows, against RDKit, SciPy and Python's own sets."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import samples
 from numpy.testing import assert_allclose, assert_array_equal
@@ -154,6 +155,8 @@ def test_long_and_negative_hashes():
     with pytest.raises(ns.InvalidRowsError, match="row 1 is '', not a hash") as caught:
         ns.Bits(["ff", "", "0f", None, "fg"])
     assert caught.value.rows.tolist() == [1, 3, 4]
+    with pytest.raises(ns.InvalidRowsError, match="row 1 is <NA>, not a hash"):
+        ns.Bits(pd.Series([1, None], dtype="Int64"))
 
 
 def test_one_row_of_wide_words_is_still_one_item():

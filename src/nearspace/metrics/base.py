@@ -17,16 +17,21 @@ FEW_ROUNDINGS = 1e-15  # the relative error of nine operations in float64, at 1.
 
 @stored("metrics.Axioms")
 class Axioms(NamedTuple):
-    """What is known to hold. Search relies on nothing else."""
+    """The properties that a distance is known to have. A search relies on no others.
 
-    identity: bool = False  # D(x, x) = 0
-    isolation: bool = False  # D(x, y) > 0 for different x and y
+    `identity` says that an item is at 0 from itself, and `isolation` that different items are not.
+    `symmetry` says that the distance is the same in both directions, and `triangle` that no detour
+    is shorter than the direct distance.
+    """
+
+    identity: bool = False
+    isolation: bool = False
     symmetry: bool = False
     triangle: bool = False
 
     @property
     def prunable(self) -> bool:
-        """Whether the triangle inequality may rule sites out."""
+        """Whether a search may use the triangle inequality to skip items."""
         return self.identity and self.symmetry and self.triangle
 
 
@@ -35,21 +40,23 @@ PSEUDOMETRIC = METRIC._replace(isolation=False)
 
 
 class Ruler(Protocol):
-    """A `@record` that measures from queries to sites, both given by position.
+    """A `@record` that measures from queries to stored items (sites), both given by position.
 
-    It may hold scratch space, so each thread makes its own, and only the last probe is valid.
+    It may hold scratch space. So each thread makes its own, and only the query that was prepared
+    last can be measured from.
     """
 
     def focus(self, query: int) -> Any:
-        """Prepare one query. The result is the `probe` of `distance`."""
+        """Prepare one query, and return what `distance` will get as its `probe`."""
 
     def distance(self, probe: Any, site: int, cutoff: float) -> float:
-        """The distance, or any larger number if it exceeds `cutoff`. NaN reports a fault."""
+        """The distance, or NaN if it is undefined. Past `cutoff`, any number above that will do."""
 
     def span(self, distance: float) -> float:
-        """The inverse of this metric as a function of `Metric.base`, up to `SLACK`.
+        """Convert a distance to `Metric.base`. Most metrics are their own base, and return it.
 
-        No pair within `distance` is farther apart than this in the base metric.
+        Two items within `distance` must be no farther apart than the result in the base metric, to
+        within a relative error of 1e-9.
         """
 
 
@@ -93,22 +100,26 @@ class Filler(NamedTuple):
 
 
 class Metric(ABC):
-    """A distance. Subclasses are frozen dataclasses of plain values, arrays and other metrics."""
+    """The base class of all distances. `nearspace.metrics.custom` helps you to write your own.
+
+    A subclass is a frozen dataclass whose fields are plain values, arrays and other metrics.
+    """
 
     fault: ClassVar[str] = "cannot be represented in float64: rescale the data"
 
     @property
     @abstractmethod
-    def axioms(self) -> Axioms: ...
+    def axioms(self) -> Axioms:
+        """The properties that this distance is known to have."""
 
     @property
     def base(self) -> "Metric":
-        """The metric, on the same points, of which this one is a non-decreasing function."""
+        """A simpler metric on the same items, of which this one is a non-decreasing function."""
         return self
 
     @property
     def reads_tables(self) -> bool:
-        """Whether it picks its own columns, so that a table must reach it as it is."""
+        """Whether the metric picks columns itself, and so must be given a table unchanged."""
         return False
 
     def __add__(self, other: Any) -> "Metric":
@@ -123,27 +134,31 @@ class Metric(ABC):
     __radd__, __rmul__ = __add__, __mul__
 
     def fit(self, data: Any) -> "Metric":
-        """The form of this metric that suits `data`, with anything it learns from it."""
+        """Return the form of this metric that suits `data`, with whatever it learns from it."""
         return self
 
     @abstractmethod
     def read(self, data: Any, like: Any = None) -> Points:
-        """Check and store items. As queries for the sites `like`, a lone item is accepted too."""
+        """Check the items, and return them in the form that `ruler` takes.
+
+        For queries, `like` holds the items that are searched, and `data` may then be one item.
+        """
 
     @abstractmethod
-    def ruler(self, sites: Any, queries: Any) -> Ruler: ...
+    def ruler(self, sites: Any, queries: Any) -> Ruler:
+        """Make the record that measures from these queries to these items, both from `read`."""
 
     def cost(self, sites: Any) -> float:
         """Roughly the nanoseconds that one distance takes, from the sizes of the items."""
         return 50.0
 
     def filler(self, ruler: Any, sites: Any, queries: Any) -> Filler | None:
-        """A quicker way to all the distances of this ruler than one at a time, if there is one."""
+        """A way to measure many pairs at once that gives the ruler's numbers, or None."""
         return None
 
     @property
     def scans_in_tiles(self) -> bool:
-        """Whether the filler saves a scan more than a cutoff on each distance does."""
+        """Whether a scan is quicker with the `filler` than with a cutoff on each distance."""
         return False
 
     @property
@@ -156,10 +171,11 @@ class Metric(ABC):
         return None
 
     def embedding(self, sites: Any) -> Embedding | None:
+        """How distances between `coordinates` bound this metric, or None if it has none."""
         return None
 
     def coordinates(self, points: Any) -> Array:
-        """A C-ordered float row for each item. Needed only with an `embedding`."""
+        """Return a C-ordered row of floats for each item. Only an `embedding` needs this."""
         raise NotImplementedError
 
 

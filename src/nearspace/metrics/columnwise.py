@@ -194,7 +194,9 @@ def braycurtis() -> Columnwise:
 
 @named("ruzicka")
 def weighted_jaccard() -> Columnwise:
-    """1 - (sum of minima) / (sum of maxima), for dense or sparse rows of amounts. A metric.
+    """1 minus the sum of the columns' minima over the sum of their maxima.
+
+    It compares dense or sparse rows of amounts, which cannot be negative. It is a metric.
 
     >>> import nearspace as ns
     >>> ns.distance([1, 2, 0], [1, 1, 1], "weighted_jaccard")

@@ -243,11 +243,13 @@ def product(
     p: float = 2.0,
     weights: ArrayLike | None = None,
 ) -> Combination:
-    """(sum of w D^p)^(1/p) over the fields of a record, each with a metric D of its own.
+    """Compare records field by field, with a metric of its own for each field.
 
-    A field is a position, a name, or a tuple, range or slice of them, which makes a row of
-    numbers. Records are rows, tuples, mappings or objects with attributes, or a table.
-    With infinite p, the result is the largest w D.
+    The fields' distances D and `weights` w are combined as (sum of w D^p)^(1/p). If p is infinite,
+    the result is the largest w D.
+
+    A field is a position or a name. A tuple, range or slice of them makes one row of numbers. The
+    records may be rows, tuples, mappings, objects with attributes, or a table.
 
     >>> import nearspace as ns
     >>> people = product({"name": "levenshtein", ("x", "y"): "euclidean"}, p=1)

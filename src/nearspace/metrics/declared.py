@@ -201,10 +201,11 @@ class Declared(Monotone):
 
 
 def declare(metric: MetricLike, axioms: Axioms = PSEUDOMETRIC) -> Declared:
-    """Vouch that a function or metric has these axioms, so that search may skip sites.
+    """Promise that a function or metric has these axioms, so that a search may skip items.
 
-    The claim is spot-checked on the data, with under 2,000 distances, and refused with a witness
-    if it fails. A false claim that passes gives wrong neighbors. This works as a decorator.
+    By default you promise identity, symmetry and the triangle inequality. The claim is tested on
+    the data with under 2,000 distances, and if it fails, the error names the rows that break it. A
+    false claim that passes the test gives wrong neighbors. This also works as a decorator.
 
     >>> import nearspace as ns
     >>> gap = declare(lambda a, b: abs(len(a) - len(b)))

@@ -137,7 +137,10 @@ class JensenShannon(Metric):
 
 @named()
 def hellinger() -> Hellinger:
-    """The Euclidean distance between the roots of the shares, over root 2: from 0 to 1.
+    """The Hellinger distance between two distributions, which runs from 0 to 1.
+
+    Each row is divided by its sum. The result is the Euclidean distance between the square roots of
+    those shares, divided by the square root of 2.
 
     >>> import nearspace as ns
     >>> round(ns.distance([1, 0], [0, 7], "hellinger"), 12)
@@ -148,7 +151,9 @@ def hellinger() -> Hellinger:
 
 @named()
 def jensenshannon(base: float = math.e) -> JensenShannon:
-    """The root of the Jensen-Shannon divergence, as in SciPy. In `base` 2 it is at most 1.
+    """The square root of the Jensen-Shannon divergence, as in SciPy.
+
+    Each row is first divided by its sum. With logarithms in `base` 2, the result is at most 1.
 
     >>> import nearspace as ns
     >>> round(ns.distance([1, 0], [0, 7], jensenshannon(base=2)), 12)

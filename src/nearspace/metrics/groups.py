@@ -147,9 +147,10 @@ class OnGroups(Metric):
 
 @named()
 def hausdorff(metric: MetricLike = None) -> OnGroups:
-    """Between sets of points: the farthest that a member of either lies from the other set.
+    """The farthest that a member of one set of points lies from the other set.
 
-    Sets of m and n members cost at most 2 m n distances, and usually far fewer.
+    `metric` is the distance between members. Sets of m and n members take at most 2 m n such
+    distances, and usually far fewer.
 
     >>> import nearspace as ns
     >>> ns.distance([[0, 0], [1, 0]], [[0, 0], [1, 0], [1, 3]], hausdorff("euclidean"))
@@ -160,10 +161,11 @@ def hausdorff(metric: MetricLike = None) -> OnGroups:
 
 @named()
 def edit(metric: MetricLike = "uniform", gap: float = 1.0) -> OnGroups:
-    """Between sequences: the cheapest edits, where a substitution costs the members' distance.
+    """The cost of the cheapest edits that turn one sequence into the other.
 
-    An insertion or deletion costs `gap`. Lengths m and n cost m n distances. With the
-    defaults it is `levenshtein` on any hashable members, and is searched as fast.
+    A substitution costs the distance between the two members under `metric`, and an insertion or a
+    deletion costs `gap`. Sequences of lengths m and n take m n distances. With the defaults this is
+    `levenshtein` on any hashable members, and it is searched as fast.
 
     >>> import nearspace as ns
     >>> ns.distance(["the", "red", "fox"], ["the", "fox"], edit())

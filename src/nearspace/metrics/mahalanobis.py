@@ -127,7 +127,11 @@ def _whitening(covariance: ArrayLike) -> Array:
 def mahalanobis(
     covariance: ArrayLike | None = None, inverse: ArrayLike | None = None
 ) -> Mahalanobis:
-    """Give the `covariance`, its `inverse` (SciPy's VI), or neither to learn it from the sites."""
+    """Euclidean distance after the scales and correlations of the columns are undone.
+
+    You may give the `covariance` or its `inverse`, which SciPy calls VI. If you give neither, the
+    covariance is learned from the items that are indexed.
+    """
     if covariance is not None and inverse is not None:
         raise ValueError("give the covariance or its inverse, not both")
     if inverse is not None:

@@ -147,10 +147,11 @@ def _numbers(name: str, values: ArrayLike) -> Array:
 def minkowski(
     p: float = 2.0, weights: ArrayLike | None = None, box: ArrayLike | None = None
 ) -> Minkowski:
-    """(sum of w |a - b|^p)^(1/p), for p from 1 to infinity.
+    """The distance (sum of w |a - b|^p)^(1/p) between rows of numbers, for p from 1 to infinity.
 
-    `weights` multiply the terms, as in SciPy. `box` makes space periodic: one side, or one for
-    each column, where 0 or infinity leaves a column unwrapped.
+    `weights` gives the factor w of each column, as in SciPy. `box` makes the columns wrap around,
+    as the hours of a clock do. It is one period for all columns or one for each, and a period of 0
+    or infinity leaves its column unwrapped.
 
     >>> import nearspace as ns
     >>> ns.distance([0.5, 0], [9.5, 2], minkowski(1, box=10))
@@ -172,7 +173,7 @@ def minkowski(
 
 @named("l2")
 def euclidean(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
-    """The straight-line distance: `minkowski` with p = 2."""
+    """The straight-line distance. It is `minkowski` with p = 2, and takes the same options."""
     return minkowski(2, weights, box)
 
 
@@ -184,7 +185,7 @@ def sqeuclidean(weights: ArrayLike | None = None, box: ArrayLike | None = None) 
 
 @named("l1", "cityblock")
 def manhattan(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
-    """The sum of absolute differences: `minkowski` with p = 1."""
+    """The sum of the absolute differences. It is `minkowski` with p = 1."""
     return minkowski(1, weights, box)
 
 

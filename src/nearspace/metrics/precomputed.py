@@ -117,10 +117,11 @@ def _distances(values: Any) -> Array:
 
 @named()
 def precomputed(matrix: ArrayLike | None = None) -> Precomputed:
-    """Items are the numbers of the rows of a square or condensed `matrix`, which is copied.
+    """Distances that are looked up in a square or condensed `matrix`, which is copied.
 
-    With no argument the data itself is the matrix, as in scikit-learn. A query is an item's number,
-    or a row of a 2-D array of distances to all the items. The triangle inequality is not assumed.
+    The items are the numbers of its rows. With no argument, the data itself is the matrix, as in
+    scikit-learn. A query is an item's number, or a row of a 2-D array of distances to all the
+    items. The triangle inequality is not assumed.
 
     >>> import nearspace as ns
     >>> ns.Index([[0, 4, 1], [4, 0, 2], [1, 2, 0]], "precomputed").knn(k=1).indices.ravel()

@@ -304,9 +304,11 @@ def measured(form: str, weights: Any) -> Measured:
 
 @named()
 def hamming(*, normalize: str | None = "NFC", casefold: bool = False) -> Hamming:
-    """The count of places that differ, in bits, rows of numbers, sets or strings.
+    """The number of places that differ, in bits, rows of numbers, sets or strings.
 
-    The places beyond the end of the shorter string all differ. The options are `levenshtein`'s.
+    Strings are compared by character, and every place beyond the end of the shorter one differs. To
+    count the bits of hexadecimal hashes instead, wrap them in `Bits`. The options are those of
+    `levenshtein`.
 
     >>> import nearspace as ns
     >>> ns.distance("karolin", "kathrin", "hamming"), ns.distance([1, 5], [1, 7], "hamming")
@@ -317,9 +319,10 @@ def hamming(*, normalize: str | None = "NFC", casefold: bool = False) -> Hamming
 
 @named()
 def jaccard(weights: Weights = None) -> OnBits | Measured:
-    """The share of the union that is not in the intersection. Two empty sets are at 0.
+    """The share of two sets' elements that only one of them has. Two empty sets are at 0.
 
-    `weights` measure the elements: a mapping, or a number for each column.
+    `weights` makes some elements count for more. It maps each element to its weight, or has a
+    number for each column. A sparse row stands for the set of its columns that are not zero.
 
     >>> import nearspace as ns
     >>> ns.distance({"a", "b", "c"}, {"b", "c", "d"})
@@ -342,7 +345,9 @@ def tanimoto(weights: Weights = None) -> OnBits | Measured:
 
 @named()
 def dice(weights: Weights = None) -> OnBits | Measured:
-    """The symmetric difference over the sum of the sizes. It has no triangle inequality.
+    """The number of elements that only one of two sets has, over the sum of their sizes.
+
+    It has no triangle inequality. `weights` is as for `jaccard`.
 
     >>> import nearspace as ns
     >>> ns.distance({1, 2}, {2, 3}, "dice")
@@ -366,9 +371,10 @@ def symmetric_difference(weights: Weights = None) -> OnBits | Measured:
 def qgram(
     q: int = 3, *, pad: bool = True, normalize: str | None = "NFC", casefold: bool = False
 ) -> OnGrams:
-    """`jaccard` between two strings' sets of substrings of length q.
+    """The `jaccard` distance between two strings' sets of substrings of length q.
 
-    With `pad`, each end gets q - 1 blanks, so that every character lies in q substrings.
+    With `pad`, each end of a string gets q - 1 blanks, so that every character lies in q
+    substrings. The other options are those of `levenshtein`.
 
     >>> import nearspace as ns
     >>> ns.distance("abcd", "bcde", qgram(2, pad=False))

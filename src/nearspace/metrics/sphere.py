@@ -163,13 +163,17 @@ class GreatCircle(OnUnitVectors):
 
 @named()
 def cosine() -> Angle:
-    """1 minus the cosine similarity, from 0 to 2. A copy of a row is at exactly 0."""
+    """1 minus the cosine similarity of two rows, which runs from 0 to 2.
+
+    Only the direction of a row counts, so a row of zeros is refused. A copy of a row is at exactly
+    0.
+    """
     return Angle("cosine")
 
 
 @named()
 def correlation() -> Angle:
-    """1 minus Pearson's correlation between two rows."""
+    """1 minus Pearson's correlation between two rows. A constant row is refused."""
     return Angle("correlation", centered=True)
 
 

@@ -78,10 +78,11 @@ class Steinhaus(Derived):
 
 @named("biotope")
 def steinhaus(metric: MetricLike, about: Any) -> Steinhaus:
-    """2 D(x, y) / (D(x, a) + D(y, a) + D(x, y)), from 0 to 1, for the anchor item a.
+    """A distance from 0 to 1 that is relative to how far two items are from an anchor item.
 
-    `about` may be a list of anchors: the one with the least D(x, a) + D(y, a) is used.
-    About the empty set, the symmetric difference becomes Jaccard distance:
+    For the anchor a, it is 2 D(x, y) / (D(x, a) + D(y, a) + D(x, y)). `about` may be a list of
+    anchors, of which the one with the least D(x, a) + D(y, a) is used. About the empty set, the
+    symmetric difference becomes the Jaccard distance:
 
     >>> import nearspace as ns
     >>> ns.distance({1, 2, 3}, {2, 3, 4}, steinhaus("symmetric_difference", about=set()))

@@ -144,8 +144,8 @@ class StringEdits(EditCount):
 def levenshtein(*, normalize: str | None = "NFC", casefold: bool = False) -> StringEdits:
     """The fewest insertions, deletions and substitutions that turn one string into the other.
 
-    Characters are code points after Unicode normalization, which None turns off. `casefold`
-    ignores case. Lengths m and n cost m n / 64 steps.
+    A character is a code point after Unicode normalization, which `normalize=None` turns off. With
+    `casefold`, case is ignored. Strings of lengths m and n take about m n / 64 steps.
 
     >>> import nearspace as ns
     >>> ns.distance("kitten", "sitting")

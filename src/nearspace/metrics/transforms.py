@@ -205,7 +205,7 @@ def positive(name: str, value: float) -> float:
 
 @named()
 def scaled(metric: MetricLike, factor: float) -> Curved:
-    """`factor` times the metric, as `factor * metric` gives.
+    """The metric multiplied by `factor`. You can also write `factor * metric`.
 
     >>> import nearspace as ns
     >>> ns.distance(1, 4, scaled("euclidean", 2))
@@ -216,7 +216,9 @@ def scaled(metric: MetricLike, factor: float) -> Curved:
 
 @named()
 def snowflake(metric: MetricLike = "euclidean", power: float = 0.5) -> Curved:
-    """The metric to a power above 0 and at most 1. Dimensions are divided by the power.
+    """The metric raised to a power above 0 and at most 1, which shrinks large distances most.
+
+    The order of neighbors is kept, and the dimension of the data is divided by the power.
 
     >>> import nearspace as ns
     >>> ns.distance(0, 9, snowflake("euclidean", 0.5))
@@ -232,7 +234,7 @@ def snowflake(metric: MetricLike = "euclidean", power: float = 0.5) -> Curved:
 
 @named()
 def bounded(metric: MetricLike = "euclidean", scale: float = 1.0) -> Curved:
-    """z / (scale + z) of the distance z, which is at most 1.
+    """Turn each distance z into z / (scale + z), which is at most 1.
 
     >>> import nearspace as ns
     >>> ns.distance(0, 3, bounded("euclidean"))
@@ -243,7 +245,7 @@ def bounded(metric: MetricLike = "euclidean", scale: float = 1.0) -> Curved:
 
 @named()
 def schoenberg(metric: MetricLike = "euclidean", rate: float = 1.0) -> Curved:
-    """1 - exp(-rate z) of the distance z, which is at most 1.
+    """Turn each distance z into 1 - exp(-rate z), which is at most 1.
 
     >>> import nearspace as ns
     >>> round(ns.distance(0, 1, schoenberg("euclidean")), 3)
@@ -253,10 +255,10 @@ def schoenberg(metric: MetricLike = "euclidean", rate: float = 1.0) -> Curved:
 
 
 def transform(metric: MetricLike, function: Callable[[float], float]) -> UserCurved:
-    """function(z) of the distance z. A Numba function is compiled in.
+    """Turn each distance z into function(z). A Numba function is compiled into the search.
 
     The axioms carry over if the function is 0 at 0, positive elsewhere, never decreasing and
-    concave. That is spot-checked from 1e-6 to 1e9, and a function that fails is refused.
+    concave. That is tested at points from 1e-6 to 1e9, and a function that fails is refused.
 
     >>> import nearspace as ns
     >>> ns.distance(0, 9, transform("euclidean", lambda z: min(z, 5)))

@@ -56,12 +56,13 @@ def _as_words(data: Any) -> Array:
     """A flat array with one element for each hash, or else a matrix with a row for each item."""
     items = [data] if isinstance(data, bytes | str | int) else data
     if getattr(items, "ndim", 1) == 1 and hasattr(items, "dtype"):
-        items = np.asarray(items)
-        items = items.tolist() if items.dtype.kind in "OUT" else items
+        array = np.asarray(items)  # a column of integers with a blank has become floats
+        listed = array.dtype.kind in "OUT" or (array.dtype.kind == "f" and array is not items)
+        items = list(items) if listed else array
     if isinstance(items, list | tuple) and items:
         if isinstance(items[0], bytes):
             return _stacked([np.frombuffer(row, np.uint8) for row in items])
-        if np.ndim(items[0]) == 0:
+        if np.ndim(items[0]) == 0 and not isinstance(items[0], np.uint8):
             return _hash_array(convert_each(_as_hash, items))
     words = np.atleast_1d(items)
     if words.dtype.kind not in "iu" or words.ndim > 2:
@@ -133,7 +134,10 @@ def is_bit_vector(item: Any) -> bool:
 
 
 def read_bits(data: Any, like: BitRows | None = None) -> BitRows:
-    """From `Bits`, RDKit bit vectors, or rows of bool or of 0 and 1. It may share memory."""
+    """Read `Bits`, RDKit bit vectors, or rows of bool or of 0 and 1.
+
+    In the result, `words` has a row of uint64 for each item, and `sizes` counts its set bits.
+    """
     if is_bit_vector(data):
         data = [data]
     elif getattr(data, "dtype", None) == np.dtype(object) and data.ndim == 1:

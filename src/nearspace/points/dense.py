@@ -55,9 +55,9 @@ class Dense(Points):
 
 
 def read_dense(data: Any, like: Dense | None = None) -> Dense:
-    """Check `data` and store it as rows. The result may share memory with it.
+    """Check rows of finite numbers. The result's `values` is a matrix, and may share memory.
 
-    One-dimensional data is a column of scalars, unless it is one query for the sites `like`.
+    One-dimensional data is a column of numbers, unless it is one query for the items `like`.
     """
     values = _as_rows(_as_numbers(data), like.columns if like is not None else None)
     fits_single = values.dtype.itemsize <= (4 if values.dtype.kind == "f" else 2)

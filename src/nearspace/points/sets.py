@@ -108,7 +108,11 @@ class Sets(Tokens):
 
 
 def read_sets(data: Any, like: Points | None = None) -> Sets:
-    """From sets, or from lists and tuples, whose order and repeats are ignored."""
+    """Read sets, or lists and tuples whose order and repeats are ignored.
+
+    Set i is `codes[offsets[i]:offsets[i + 1]]`. Each batch numbers its elements in its own way, so
+    call `queries.coded_like(sites)` before you compare codes.
+    """
     items = items_of(data, None if like is None else 1)
     return as_sets(items if set(map(type, items)) == {set} else convert_each(_as_set, items))
 

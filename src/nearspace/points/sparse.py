@@ -101,7 +101,11 @@ class Sparse(Ragged):
 
 
 def read_sparse(data: Any, like: Sparse | None = None, *, columns: int | None = None) -> Sparse:
-    """From a SciPy matrix, a list of its rows, RDKit's count vectors or dense rows."""
+    """Read a SciPy matrix, a list of its rows, RDKit's count vectors or dense rows.
+
+    Row i lies from `offsets[i]` up to `offsets[i + 1]`, in the ascending columns `codes` and in
+    `amounts`. No amount is zero.
+    """
     from scipy import sparse
 
     columns = columns if like is None else like.columns

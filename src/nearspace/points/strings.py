@@ -28,7 +28,10 @@ class Strings(Ragged):
 def read_strings(
     data: Any, like: Points | None = None, form: Any = "NFC", casefold: bool = False
 ) -> Strings:
-    """Checked and normalized text. In `bytes`, each byte is a character."""
+    """Read and normalize text. In `bytes`, each byte is a character.
+
+    The code points of string i are `codes[offsets[i]:offsets[i + 1]]`.
+    """
     texts = data.tolist() if isinstance(data, np.ndarray) else data
     if like is not None or type(texts) is not list:
         texts = items_of(texts, None if like is None else 0)
