@@ -136,3 +136,14 @@ def test_sparse_rows_give_the_same_bits_either_way_round(name):
     assert_allclose(expected, cdist(dense, dense, name), rtol=1e-13)
     assert_array_equal(ns.pairwise(x, None, name), expected)
     assert_array_equal(ns.pairwise(x, x[:20], name), expected[:, :20])
+
+
+def test_a_table_and_a_declaration_keep_the_bulk_path_of_their_metric():
+    x = rows(50, 3)
+    for data, metric in (
+        (dict(zip("abc", x.T, strict=True)), "canberra"),
+        (x, metrics.declare("canberra")),
+    ):
+        space = Space.of(data, metric)
+        assert space.metric.scans_in_tiles
+        assert space.metric.filler(space.ruler(), space.points, space.points)

@@ -8,7 +8,7 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.errors import InvalidRowsError
 from nearspace.limits import require_room
-from nearspace.metrics.base import Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.base import Axioms, Embedding, Filler, Metric, Ruler
 from nearspace.metrics.function import Function
 from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sets import Hamming
@@ -56,6 +56,13 @@ class Applied(Metric):
 
     def ruler(self, sites: Any, queries: Any) -> Ruler:
         return self.inner.ruler(sites, queries)
+
+    def filler(self, ruler: Ruler, sites: Any, queries: Any) -> Filler | None:
+        return self.inner.filler(ruler, sites, queries)
+
+    @property
+    def scans_in_tiles(self) -> bool:
+        return self.inner.scans_in_tiles
 
     def cost(self, sites: Any) -> float:
         return self.inner.cost(sites)
