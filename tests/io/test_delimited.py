@@ -313,6 +313,8 @@ def test_notes_above_the_header_may_fill_most_cells(read_text, above):
 def test_a_first_row_with_a_stray_word_is_not_the_header(read_text):
     table = read_text("name,age\nAl,unknown\nBo,3\nCy,4\nDi,5\n", missing="unknown")
     assert table["name"].tolist() == ["Al", "Bo", "Cy", "Di"]
+    assert len(read_text("name,a,b\nAl,unknown,unknown\nBo,3,1\nCy,4,2\n")) == 3
+    assert len(read_text("rooms,area\n5+,\n3,70\n2,40\n")) == 3
 
 
 def test_a_last_row_that_was_cut_short_is_no_remark(read_text):
@@ -344,7 +346,9 @@ def test_thousands_of_columns_are_read_up_to_the_limit(read_text):
         read_text(("1," * 100_000 + "1\n") * 2)
 
 
-def test_one_column_is_not_split_at_its_spaces(read_text):
+def test_one_column_is_not_split_at_its_spaces_and_punctuation(read_text):
     assert read_text("people\n1 234\n2 500\n")["people"].tolist() == [1234, 2500]
+    names = ["Smith, Jo", "Doe, Al"]
+    assert read_text("name\n" + "\n".join(names))["name"].tolist() == names
     days = read_text("first day\n31 Jan 2024\n1 Feb 2024\n")["first day"]
     assert days[1] == np.datetime64("2024-02-01")

@@ -18,6 +18,7 @@ from nearspace.io.separators import (
     find_separator,
     first_lines,
     first_rows,
+    is_punctuation,
     rows_in,
     spaces_to_tabs,
 )
@@ -27,6 +28,7 @@ from nearspace.tables.parsing import Spelling, shown_mark
 from nearspace.tables.table import Column, DecimalMark
 
 _SEPARATOR_OF_NAME = {"csv": ",", "tsv": "\t", "tab": "\t"}
+_NO_SEPARATOR = "\x1f"  # a control character that texts do not hold
 _LONGEST_QUOTE = 2_000_000  # characters, in a cell of several lines
 
 
@@ -84,7 +86,9 @@ def _of_one_column(text: str, named: str | None, decimal: DecimalMark | None) ->
     if any("," in line for line in later) and all(map(read_number, later)):
         two_names = "," in run[-1] and ", " not in run[-1] and not read_number(run[-1])
         return "," if two_names or (decimal != "," and all("," in x for x in run)) else ";"
-    return named or ","
+    rows = "\n".join(run)
+    prose = ", " in rows and is_punctuation(",", rows) and "," not in run[-1]
+    return _NO_SEPARATOR if prose else named or ","
 
 
 def _split(blocks: Iterable[str], separator: str, width: int, line: int) -> tuple[list[Any], Array]:

@@ -190,11 +190,20 @@ def _names_columns(row: Row, below: Sequence[Row]) -> bool:
         return True
     above_values = [row[i] for i in value_columns(below) if i < len(row)]
     if not above_values:
-        pairs = (pair for other in below for pair in zip(row, other, strict=False))
-        recurs = any(a and _SERIAL.sub("0", a) == _SERIAL.sub("0", b) for a, b in pairs)
-        return not recurs and not any(map(is_value, row))
+        return not _recurs(row, below) and not any(map(is_value, row))
     words = sum(map(_is_word, above_values))
     return 2 * words >= len(above_values) or _numbers_columns(row, below)
+
+
+def _recurs(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a word of this row comes again in its column, as no name or unit does."""
+    words = {i: _SERIAL.sub("0", cell) for i, cell in enumerate(row[:_JUDGED_COLUMNS]) if cell}
+    return any(
+        _SERIAL.sub("0", other[i]) == word
+        for other in below
+        for i, word in words.items()
+        if i < len(other)
+    )
 
 
 def _heads_row_names(row: Row, below: Sequence[Row]) -> bool:
@@ -224,12 +233,17 @@ def _numbers_columns(row: Row, below: Sequence[Row]) -> bool:
 def _gives_units(row: Row, below: Sequence[Row]) -> bool:
     row, places = row[:_JUDGED_COLUMNS], value_columns(below)
     units = [cell for i, cell in enumerate(row) if i in places and cell]
-    if not units or any(map(is_value, row)):
+    if not units or any(map(is_value, row)) or _recurs(row, below):
+        return False
+    if any(cell[0].isdigit() and "/" not in cell for cell in units):  # a stray value, as 5+ is
         return False
     others = [cell for i, cell in enumerate(row) if i not in places and cell not in "-"]
-    words = sum(map(_is_word, units))
+    words = set(filter(_is_word, units))
     bracketed = all(cell[0] in "[(" for cell in units)
-    return bracketed or words >= 2 or (not others and (words > 0 or set(units) == {"-"}))
+    known = sum(read_number(f"1 {cell}") is not None for cell in units)
+    if others:
+        return bracketed or len(words) > 1 or known > 1
+    return bracketed or len(words) > 1 or known > 0 or set(units) == {"-"}
 
 
 def _quote(row: Row) -> str:

@@ -103,19 +103,20 @@ def read_fps(path: Path, options: ReadOptions) -> Contents:
 def of_fps(blocks: Iterable[str]) -> Contents:
     """chemfp's format: on each line a fingerprint in hex, a tab and an id."""
     prints: list[bytes] = []
-    labels = []
+    labels, lines = [], []
     for number, line in stated_lines(blocks):
         digits, label, *_ = *line.split("\t"), ""
         if not re.fullmatch(r"(?:[0-9a-fA-F]{2})+", digits):
             raise ValueError(f"line {number} does not start with a fingerprint in hex")
         prints.append(bytes.fromhex(digits))
         labels.append(label)
+        lines.append(line)
         if len(prints[-1]) != len(prints[0]):
             raise ValueError(f"line {number} has a fingerprint of another length than the first")
     if not prints:
         raise ValueError("the file has no rows")
     packed = np.frombuffer(b"".join(prints), np.uint8).reshape(len(prints), -1)
-    return Contents(from_lowest_bit(packed), labels, originals=labels)
+    return Contents(from_lowest_bit(packed), labels, originals=lines)
 
 
 def read_fasta(path: Path, options: ReadOptions) -> Contents:

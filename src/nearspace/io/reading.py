@@ -21,7 +21,14 @@ from nearspace.io import arrays, clouds, molecules, tabular
 from nearspace.io.delimited import read_csv, read_delimited
 from nearspace.io.layout import is_value
 from nearspace.io.options import Contents, ReadOptions, written_from
-from nearspace.io.separators import SPACES, after_preamble, find_separator, first_lines, is_even
+from nearspace.io.separators import (
+    SPACES,
+    after_preamble,
+    find_separator,
+    first_lines,
+    is_even,
+    is_punctuation,
+)
 from nearspace.io.text import STANDARD_INPUT, NotText, blocks_of, lines_in, name_of, suffix_of
 from nearspace.tables.numbers import is_code
 from nearspace.tables.parsing import Spelling
@@ -148,25 +155,21 @@ def _read_text(path: Path, options: ReadOptions) -> Contents:
 def _is_table(text: str, titles: bool, piped: bool) -> bool:
     """Whether the lines are numbers or have equally many cells, if need be below some `titles`."""
     lines = [line.strip() for line in first_lines(text) if line.strip() and line[0] != "#"]
-    later = lines[len(lines) // 2 :]
-    separator = find_separator(text, None)
-    if separator is None:
-        judged = later if titles else lines[1:] or lines
-        return bool(judged) and all(is_value(line) and not is_code(line) for line in judged)
-    if len(lines) == 1 and not any(map(is_value, lines[0].split(separator)[:100])):
+    if not lines:
         return False
-    if separator == SPACES and titles:
-        return True
-    if not titles:
-        return is_even(text, separator, 1)
-    if separator in ",;|" and not piped:
-        cells = [cell.strip() for line in later for cell in line.split(separator)[:100]]
-        prose = all(line.count(separator) == line.count(f"{separator} ") for line in later)
-        if prose and 2 * sum(map(is_value, cells)) < len(later):  # as in "Smith, John"
-            return False
-    return 4 * sum(separator in line for line in later) >= 3 * len(later) and is_even(
-        text, separator, 0.5
-    )
+    later, separator = lines[len(lines) // 2 :], find_separator(text, None)
+    if separator is None:
+        values = later if titles else lines[1:] or lines
+        return all(is_value(line) and not is_code(line) for line in values)
+    if not titles or separator == SPACES:
+        return titles or is_even(text, separator, 1)
+    cells = [cell.strip() for line in later for cell in line.split(separator)[:100]]
+    only_words = 2 * sum(map(is_value, cells)) < len(later)
+    prose = not piped and is_punctuation(separator, "\n".join(later))
+    if only_words and (prose or len(lines) == 1):
+        return False
+    split = sum(separator in line for line in later)
+    return 4 * split >= 3 * len(later) and is_even(text, separator, 0.5)
 
 
 def _unknown(path: Path, why: str) -> ValueError:

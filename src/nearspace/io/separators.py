@@ -121,7 +121,8 @@ def find_separator(text: str, named: str | None) -> str | None:
     for mark in filter(masked.__contains__, _MARKS):
         rows = first_rows(masked, mark)[0]
         alike, width = _agreement(rows)
-        if alike and (mark == named or not _leaves_out_the_header(rows)):
+        punctuation = is_punctuation(mark, masked)
+        if alike and not ((punctuation or mark != named) and _is_one_column(rows, punctuation)):
             scores[mark] = (alike, mark == "\t", mark == named, width)
     best = max(scores, key=scores.__getitem__, default=None)
     ragged_tabs = best == "\t" and not is_even(sample, best, 0.9)  # they may only be padding
@@ -138,12 +139,21 @@ def _agreement(rows: Sequence[Row]) -> tuple[int, int]:
     return lengths.count(width), width
 
 
-def _leaves_out_the_header(rows: Sequence[Row]) -> bool:
-    """Whether the first line stays whole, above rows of words that have no header of their own."""
+def is_punctuation(mark: str, text: str) -> bool:
+    """Whether a space follows this mark wherever it occurs, as in "Smith, John"."""
+    return mark != "\t" and text.count(mark) == text.count(f"{mark} ")
+
+
+def _is_one_column(rows: Sequence[Row], punctuation: bool) -> bool:
+    """Whether a first line that stays whole is the only header, and not a title above a table."""
+    set_apart = len(rows) > 1 and any(rows[0]) and not any(rows[1])
     rows = _stated(rows)
-    if len(rows[0]) > 1 or value_columns(rows[1:]):
+    if len(rows[0]) > 1 or set_apart:
         return False
-    return find_layout(rows, None).header is None
+    values, header = value_columns(rows[1:]), find_layout(rows, None).header
+    if punctuation:
+        return not values or (not header and len(values) < len(rows[-1]))
+    return not values and not header
 
 
 def _is_aligned(sample: str, named: bool) -> bool:
