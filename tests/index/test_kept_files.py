@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xxhash
-from kept_files import FOLDER, K, gap, queries_for
+from kept_files import FOLDER, KINDS, K, gap, queries_for
 from numpy.testing import assert_allclose
 
 import nearspace as ns
@@ -95,9 +95,18 @@ def test_a_kept_pickle_gives_its_answers_and_can_be_changed(path, tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_kept_file_holds_each_method(method):
-    (segment,) = Reader(FOLDER / ns.__version__ / f"method_{method}.nsi").manifest["segments"]
-    assert segment["method"] == method
+def test_a_kept_file_holds_each_method_which_is_used_and_saved_again(method, tmp_path):
+    path = FOLDER / ns.__version__ / f"method_{method}.nsi"
+    (kept,) = Reader(path).manifest["segments"]
+    assert kept["method"] == method
+    if kept["layout"] == stored.TAGS[METHODS[method]].version:
+        index = ns.load(path)
+    else:
+        items, options = KINDS[f"method_{method}"]
+        index = ns.Index(items, **options)
+    pickle.loads(pickle.dumps(index)).save(tmp_path / "again.nsi")
+    (again,) = Reader(tmp_path / "again.nsi").manifest["segments"]
+    assert again["method"] == method  # so few items, if built again, would be left to a scan
 
 
 @pytest.mark.parametrize("listing", sorted(FOLDER.glob("*/fields.json")), ids=name)

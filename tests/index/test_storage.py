@@ -9,6 +9,8 @@ import resource
 import signal
 import stat
 import struct
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import joblib
@@ -44,7 +46,7 @@ def rewrite_manifest(path, edit):
     path.write_bytes(content[:24] + ending + content[64:start] + text)
 
 
-def test_a_read_only_file_is_mapped_searched_and_changed_in_memory(path):
+def test_a_read_only_file_is_searched_and_changed_in_memory(path):
     path.chmod(0o444)
     before, index = path.read_bytes(), ns.load(path)
     assert index.plan == ns.Index(POINTS).plan
@@ -55,10 +57,83 @@ def test_a_read_only_file_is_mapped_searched_and_changed_in_memory(path):
     assert path.read_bytes() == before
 
 
-def test_an_open_index_outlives_its_file(path):
-    index = ns.load(path)
+@pytest.mark.parametrize("memory", [None, "64MB"])
+def test_an_open_index_outlives_its_file(path, memory):
+    index = ns.load(path, memory=memory)
     ns.Index([1, 2]).save(path)
     check_index(index, POINTS, QUERIES, own=False)
+
+
+def overwritings(path):
+    """As `cp` does with an index of the same size and a smaller one, and as `dd` does in part."""
+    sound, other = path.read_bytes(), path.with_name("other.nsi")
+    for points in (POINTS[::-1], POINTS[:2]):
+        ns.Index(points).save(other)
+        yield other.read_bytes()
+    yield b""
+    yield sound[:2000] + bytes(len(sound) - 2000)
+
+
+@pytest.mark.parametrize("verify", [True, False])
+def test_an_open_index_is_not_changed_when_its_file_is_overwritten(path, verify):
+    index = ns.load(path, verify=verify)
+    for content in overwritings(path):
+        path.write_bytes(content)
+        check_index(index, POINTS, QUERIES, own=False)
+
+
+def test_an_index_on_disk_refuses_a_file_that_was_overwritten(path):
+    index = ns.load(path)
+    index.add(QUERIES + 5)  # a second segment, so that the first must be read again
+    index.save(path)
+    index, sound = ns.load(path, memory="64MB", verify=False), path.read_bytes()
+    for content in overwritings(path):
+        path.write_bytes(content)
+        with pytest.raises(ns.IndexFileError, match=r"has changed|is damaged"):
+            index.knn(QUERIES)
+    path.write_bytes(sound)
+    check_index(index, np.concatenate([POINTS, QUERIES + 5]), QUERIES, own=False)
+
+
+AS_ON_WINDOWS = """
+import mmap, os, pathlib, sys
+import numpy as np, nearspace as ns
+
+sys.modules["fcntl"] = None
+del mmap.MADV_DONTNEED, os.preadv
+plain_open, plain_replace = os.open, pathlib.Path.replace
+
+def no_folders(path, *args, **options):
+    if os.path.isdir(path):
+        raise PermissionError(path)
+    return plain_open(path, *args, **options)
+
+def unless_in_use(self, target):
+    held = [os.path.realpath(link) for link in pathlib.Path("/proc/self/fd").iterdir()]
+    if str(target) in held or str(target) in pathlib.Path("/proc/self/maps").read_text():
+        raise PermissionError(target)
+    return plain_replace(self, target)
+
+os.open, pathlib.Path.replace = no_folders, unless_in_use
+np.save("rows.npy", np.arange(40.0))
+ns.Index(np.arange(40.0)).save("plain.nsi")
+for name, index in {
+    "plain.nsi": ns.load("plain.nsi"), "built.nsi": ns.build("rows.npy", "built.nsi", memory="64MB")
+}.items():
+    for item in (50, 60):
+        index.add(item)
+        index.remove(item // 10)
+        index.save(name)
+    print(*index.knn([6], k=1).indices[0], *ns.load(name).knn([59], k=1).indices[0])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it looks for open files in /proc")
+def test_it_builds_loads_and_saves_with_only_what_windows_has(tmp_path):
+    command, environment = [sys.executable, "-c", AS_ON_WINDOWS], {"NUMBA_DISABLE_JIT": "1"}
+    printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | environment)
+    assert printed.split() == [b"7", b"41"] * 2
+    assert {file.name for file in tmp_path.iterdir()} == {"rows.npy", "plain.nsi", "built.nsi"}
 
 
 def test_removed_items_are_not_in_the_file(path):

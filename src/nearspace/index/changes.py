@@ -5,7 +5,7 @@ is merged into the one before it once their sizes are alike, so there are only a
 item is only marked until its segment is rebuilt. Segments hold ascending ranges of ids.
 """
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -58,19 +58,17 @@ def _with_space(contents: Contents, space: Space, threads: int) -> Contents:
     return replace(contents, segments=segments, size=contents.size + len(space), next_id=next_id)
 
 
-def with_removed(
-    contents: Contents, segments: Iterable[Segment], ids: ArrayLike, threads: int
-) -> Contents:
+def with_removed(contents: Contents, ids: ArrayLike, threads: int) -> Contents:
     """These contents without the items of these ids, all of which must be there."""
     doomed = _checked_ids(ids)
     kept, found = [], [np.zeros(0, np.int32)]
-    for segment in segments:
+    for segment in contents.segments:
         labels, removed = segment.labels.without(doomed)
         found.append(removed)
         if not len(removed):
             kept.append(segment)
         elif (living := np.count_nonzero(labels.sizes())) > 0:
-            segment = Segment(segment.method, labels)
+            segment = segment.with_labels(labels)
             worn = living < (1 - _MOST_REMOVED) * labels.sites() and contents.memory is None
             kept.append(rebuilt(contents, segment, threads) if worn else segment)
     if sum(map(len, found)) < len(doomed):

@@ -4,6 +4,7 @@ Whatever is not JSON itself becomes an object whose one key says what it is. The
 left as a numbered hole, to be filled from the metric that is passed on loading.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,6 +36,19 @@ class Encoded(NamedTuple):
     body: Any
 
 
+class OnDisk:
+    """Stands for a value that is read from the file whenever it is used."""
+
+    def __init__(self, read: Callable[[], Any]) -> None:
+        self.read, self._length = read, len(read())
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.read(), name)
+
+
 class Encoder:
     """`put` stores an array and returns its number. An array met twice is stored once.
 
@@ -54,6 +68,8 @@ class Encoder:
             return value
         if kind is Encoded:
             return value.body
+        if kind is OnDisk:
+            return self.encode(value.read())
         if kind is float:
             return value if math.isfinite(value) else {"float": repr(value)}
         if kind is list:
@@ -100,7 +116,7 @@ class Decoder:
     """`array` gives the array of a number, and `holes` are the user's code."""
 
     def __init__(self, array: Callable[[int], Array], holes: Sequence[Any] = ()) -> None:
-        self._array = array
+        self._array = functools.cache(array)  # several objects may share one
         self._holes = holes
 
     def decode(self, value: Any) -> Any:

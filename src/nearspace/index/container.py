@@ -1,13 +1,13 @@
-"""The index file as bytes: a preamble, arrays that can be mapped, and a JSON manifest.
+"""The index file as bytes: a preamble, arrays, and a JSON manifest.
 
 Every byte is under a checksum or must have one exact value. docs/saving.md gives the layout.
 """
 
 import json
 import math
-import mmap
 import os
 import struct
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,14 +15,14 @@ from typing import IO, Any
 
 import numpy as np
 
-from nearspace._jit import Array, run_chunks, thread_count
+from nearspace._jit import Array, aligned, run_chunks
 
 MAGIC = b"\x89NEARSP\n"
 VERSION = 1
 
 _PREAMBLE = struct.Struct("<8sQQQ32s")  # magic, version, manifest's start, file size, checksum
 _ALIGNMENT = 64
-_STEP = 1 << 22  # the bytes checked between two releases of pages
+_STEP = 1 << 21  # the bytes that one thread reads at a time
 
 
 class IndexFileError(ValueError):
@@ -85,15 +85,24 @@ class Writer:
 
 
 class Reader:
-    """A mapped file whose preamble and manifest are sound."""
+    """A file whose preamble and manifest are sound.
 
-    def __init__(self, path: Path) -> None:
+    Its arrays are copied into memory and checked, and never mapped: another program could change
+    mapped bytes during a search, or cut them off, which kills the process.
+    """
+
+    def __init__(self, path: Path, threads: int = 1) -> None:
         self.path, self.place = path, path.resolve()
+        self.threads, self.checks_floats = threads, True
         with path.open("rb") as file:
-            self.stamp = file.read(_PREAMBLE.size)
-            start, checksum = self._read_preamble(os.fstat(file.fileno()).st_size)
-            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        text = self._map[start:]
+            self.stamp, self._size = file.read(_PREAMBLE.size), os.fstat(file.fileno()).st_size
+            start, checksum = self._read_preamble(self._size)
+            file.seek(start)
+            text = file.read()
+            self.stays_open = hasattr(os, "preadv")  # on Windows it could then not be replaced
+            if self.stays_open:  # so that it outlives a rename or a deletion
+                self._handle = os.dup(file.fileno())
+                weakref.finalize(self, os.close, self._handle)
         if _checksum([text]).encode() != checksum:
             raise self.damaged("its manifest fails its checksum")
         with self.parsing():
@@ -129,33 +138,31 @@ class Reader:
         return IndexFileError(f"{self.path} needs a newer nearspace: {why}")
 
     def array(self, number: int) -> Array:
-        """A read-only view of the file."""
+        """A read-only copy. All but floats can steer a kernel, and so are always checked."""
         entry = self.manifest["arrays"][number]
-        count = math.prod(entry["shape"])
-        flat = np.frombuffer(self._map, np.dtype(entry["dtype"]), count, entry["start"])
-        return flat.reshape(entry["shape"])
+        dtype, start, count = np.dtype(entry["dtype"]), entry["start"], math.prod(entry["shape"])
+        size = count * dtype.itemsize + -count * dtype.itemsize % _ALIGNMENT
+        if not 0 <= start <= start + size <= self._size:
+            raise self.damaged("an array lies outside it")
+        content = aligned((size,), np.uint8).data
 
-    def verify(self, *, floats: bool, release: bool) -> None:
-        """Check the arrays. Those that are not `floats` can steer a kernel, and always are."""
-        entries = [e for e in self.manifest["arrays"] if floats or np.dtype(e["dtype"]).kind != "f"]
+        def read(low: int, high: int) -> None:
+            if self._read_into(content[low:high], start + low) < high - low:
+                raise self._spoiled("it is truncated")
 
-        def check(first: int, last: int) -> None:
-            for entry in entries[first:last]:
-                size = math.prod(entry["shape"]) * np.dtype(entry["dtype"]).itemsize
-                stop = entry["start"] + size + -size % _ALIGNMENT
-                if not 0 <= entry["start"] <= stop <= len(self._map):
-                    raise self.damaged("an array lies outside it")
-                if _checksum(self._steps(entry["start"], stop, release)) != entry["checksum"]:
-                    raise self.damaged(f"bytes {entry['start']:,} to {stop:,} fail their checksum")
+        run_chunks(read, size, self.threads, smallest=_STEP, largest=_STEP)
+        if (self.checks_floats or dtype.kind != "f") and _checksum([content]) != entry["checksum"]:
+            raise self._spoiled(f"bytes {start:,} to {start + size:,} fail their checksum")
+        return np.frombuffer(content.toreadonly(), dtype, count).reshape(entry["shape"])
 
-        run_chunks(check, len(entries), 1 if release else thread_count(None), largest=1)
+    def _read_into(self, buffer: memoryview, start: int) -> int:
+        if self.stays_open:
+            return os.preadv(self._handle, [buffer], start)
+        with self.place.open("rb") as file:
+            file.seek(start)
+            return file.readinto(buffer)
 
-    def _steps(self, start: int, stop: int, release: bool) -> Iterator[memoryview]:
-        for place in range(start, stop, _STEP):
-            yield memoryview(self._map)[place : min(place + _STEP, stop)]
-            if release:
-                self.release()
-
-    def release(self) -> None:
-        """Give back the pages read so far. Views stay valid, and read the file again when used."""
-        self._map.madvise(mmap.MADV_DONTNEED)
+    def _spoiled(self, why: str) -> IndexFileError:
+        if stamp_of(self.place) == self.stamp:
+            return self.damaged(why)
+        return IndexFileError(f"{self.path} has changed since it was opened: load it again")

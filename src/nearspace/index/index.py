@@ -1,10 +1,10 @@
 """The index: every kind of query, over any data and metric."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,8 +29,6 @@ from nearspace.search.searcher import Searchable, read_queries
 from nearspace.search.segment import Members, Segment, all_members
 from nearspace.space import Space
 from nearspace.tables import Scale
-
-Part = TypeVar("Part")
 
 
 class Index(Searchable):
@@ -157,8 +155,7 @@ class Index(Searchable):
     @property
     def segment_sizes(self) -> Array:
         """How many items each of its separately built parts holds."""
-        parts = self._each(self._contents.segments)
-        return np.array([part.labels.total() for part in parts], np.int64)
+        return np.array([part.labels.total() for part in self._contents.segments], np.int64)
 
     @property
     def nbytes(self) -> int:
@@ -191,7 +188,7 @@ class Index(Searchable):
                [1]])]
         """
         segments = self._contents.segments
-        for group in self._each([(each,) for each in segments] if self.memory else [segments]):
+        for group in [(each,) for each in segments] if self.memory else [segments]:
             parts = [segment.members(start, stop) for segment in group]
             if any(len(part.ids) for part in parts):
                 yield all_members(parts).in_order()
@@ -223,8 +220,7 @@ class Index(Searchable):
         """
         with lock_of(self):
             before = self._contents.built(self.threads)
-            segments, threads = self._each(before.segments), before.blank.usable(self.threads)
-            self._contents = changes.with_removed(before, segments, ids, threads)
+            self._contents = changes.with_removed(before, ids, before.blank.usable(self.threads))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one file for `load`. Whatever goes wrong, an older file stays whole.
@@ -240,14 +236,10 @@ class Index(Searchable):
                     draft.add(segment)
                 contents = self._contents
                 if captions := contents.captions:
-                    runs = tuple(map(draft.stored, self._each(captions.runs)))
+                    runs = tuple(map(draft.stored, captions.runs))
                     contents = replace(contents, captions=replace(captions, runs=runs))
                 draft.finish(contents)
             self._stamps = {**self._stamps, place: draft.stamp}
-
-    def _each(self, parts: Iterable[Part]) -> Iterator[Part]:
-        """Parts of the contents in turn. An index on disk lets go of each before the next."""
-        return iter(parts)
 
     def _segments_to_save(self) -> Iterator[Segment]:
         contents, threads = self._contents, self._contents.blank.usable(self.threads)

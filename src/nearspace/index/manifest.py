@@ -5,8 +5,9 @@ Data, ids and metric are permanent. A search structure that this version cannot 
 
 import contextlib
 import errno
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,7 @@ import nearspace
 from nearspace._jit import Array
 from nearspace.files import holding, replacing
 from nearspace.index.changes import Unbuilt, completed
-from nearspace.index.codec import Decoder, Encoded, Encoder, user_code_in
+from nearspace.index.codec import Decoder, Encoded, Encoder, OnDisk, user_code_in
 from nearspace.index.container import Reader, Writer, is_index_file, stamp_of
 from nearspace.index.contents import Contents
 from nearspace.metrics import Metric, MetricLike
@@ -61,19 +62,29 @@ def _encode_facts(encoder: Encoder, contents: Contents) -> dict[str, Any]:
 
 
 def _decode(decoder: Decoder, manifest: dict[str, Any]) -> Contents:
-    blank = Space(decoder.decode(manifest["blank"]), decoder.decode(manifest["metric"]))
-    segments = [_decode_segment(decoder, stored, blank.metric) for stored in manifest["segments"]]
+    blank = _decode_blank(decoder, manifest)
+    segments = [
+        Segment(_decode_method(decoder, stored, blank.metric), _decode_labels(decoder, stored))
+        for stored in manifest["segments"]
+    ]
     return _contents_of(decoder.decode_fields(manifest["index"]), blank, segments)
 
 
-def _decode_segment(decoder: Decoder, stored: dict[str, Any], metric: Metric) -> Segment:
+def _decode_blank(decoder: Decoder, manifest: dict[str, Any]) -> Space:
+    return Space(decoder.decode(manifest["blank"]), decoder.decode(manifest["metric"]))
+
+
+def _decode_method(decoder: Decoder, stored: dict[str, Any], metric: Metric) -> Any:
     sites = Space(decoder.decode(stored["points"]), metric)
-    labels = _labels_of([decoder.decode(stored[name]) for name in _ID_FIELDS])
     if kind := METHODS.get(stored["method"]):
         with contextlib.suppress(UnknownTagError):
             fields = decoder.decode_fields(stored["structure"]) | {"space": sites}
-            return Segment(restore(TAGS[kind].name, stored["layout"], fields), labels)
-    return Segment(Unbuilt(sites), labels)
+            return restore(TAGS[kind].name, stored["layout"], fields)
+    return Unbuilt(sites)
+
+
+def _decode_labels(decoder: Decoder, stored: dict[str, Any]) -> Any:
+    return _labels_of([decoder.decode(stored[name]) for name in _ID_FIELDS])
 
 
 def _labels_of(arrays: Any) -> Any:
@@ -158,20 +169,58 @@ def check_target(path: Path, known: bytes | None = None, overwrite: bool = False
         raise FileExistsError(f"{path} is not an index: choose another name, or delete it first")
 
 
-def read(file: Reader, metric: MetricLike) -> Contents:
-    """The contents of a verified file. `metric` supplies the user's own code, if it had any."""
+class _SegmentOnDisk(Segment):
+    """Reads its method or its ids whenever they are asked for."""
+
+    _readers: tuple[Callable[[], Any], ...]
+
+    def __init__(self, *readers: Callable[[], Any]) -> None:
+        vars(self)["_readers"] = readers
+
+    method = property(lambda self: self._readers[0]())  # type: ignore[assignment]
+    labels = property(lambda self: self._readers[1]())  # type: ignore[assignment]
+
+    def with_labels(self, labels: Any) -> Segment:
+        return _SegmentOnDisk(self._readers[0], lambda: labels)
+
+
+def _decode_lazily(file: Reader, holes: list[Any]) -> Contents:
+    """Contents that keep in memory only the method, the ids and the run of captions last used."""
+    manifest, decoder = file.manifest, functools.partial(Decoder, file.array, holes)
+    blank, segments = _decode_blank(decoder(), manifest), manifest["segments"]
+    captions = manifest["index"].get("captions")
+    runs = captions["object"][1].pop("runs")["tuple"] if captions else []
+
+    def readers(count: int, read: Callable[[int], Any]) -> list[Callable[[], Any]]:
+        last = functools.lru_cache(maxsize=1)(read)
+        return [functools.partial(last, number) for number in range(count)]
+
+    methods = readers(len(segments), lambda n: _decode_method(decoder(), segments[n], blank.metric))
+    labels = readers(len(segments), lambda n: _decode_labels(decoder(), segments[n]))
+    texts = readers(len(runs), lambda n: decoder().decode(runs[n])[1])
+    facts = decoder().decode_fields(manifest["index"])
+    if captions:
+        firsts = (run["tuple"][0] for run in runs)
+        lazy_runs = tuple(zip(firsts, map(OnDisk, texts), strict=True))
+        facts["captions"] = replace(facts["captions"], runs=lazy_runs)
+    return _contents_of(facts, blank, list(map(_SegmentOnDisk, methods, labels)))
+
+
+def read(file: Reader, metric: MetricLike, lazily: bool) -> Contents:
+    """The contents of a file. `metric` supplies the user's own code, if it had any."""
     manifest = file.manifest
     with file.parsing():
         if not isinstance(wanted := manifest["custom"], list) or set(map(type, wanted)) - {str}:
             raise TypeError
-    decoder = Decoder(file.array, _code_for(file.path, wanted, metric))
+    holes = _code_for(file.path, wanted, metric)
+    decoder = Decoder(file.array, holes)
     with file.parsing():
         try:
-            contents = _decode(decoder, manifest)
-            pairs = decoder.decode(manifest["probes"])
+            contents = _decode_lazily(file, holes) if lazily else _decode(decoder, manifest)
+            pairs, is_sound = decoder.decode(manifest["probes"]), _adds_up(contents)
         except UnknownTagError as error:
             raise file.newer(f"this version does not know {str(error)!r:.200}") from None
-        if not _adds_up(contents):
+        if not is_sound:
             raise file.damaged("its parts do not fit together")
     if pairs and wanted and contents.segments:
         _check_distances(file.path, contents.segments[0].method.space, *pairs)
@@ -179,17 +228,20 @@ def read(file: Reader, metric: MetricLike) -> Contents:
 
 
 def _adds_up(contents: Contents) -> bool:
-    """What can be checked without a pass over the data."""
-    blank, parts = contents.blank, contents.segments
+    """What can be checked without a look at each item."""
+    blank, sites = contents.blank, 0
+    for part in contents.segments:
+        space, count = part.method.space, part.labels.sites()
+        alike = type(space.points) is type(blank.points) and space.ruler() is not None
+        if not alike or len(space) != count:
+            return False
+        sites += count
     return (
         isinstance(blank.metric, Metric)
         and isinstance(blank.points, Points)
         and blank.ruler() is not None
-        and all(part.method.space.ruler() is not None for part in parts)
         and 0 <= contents.size <= contents.next_id
-        and sum(part.labels.sites() for part in parts) <= contents.next_id
-        and all(type(part.method.space.points) is type(blank.points) for part in parts)
-        and all(len(part.method.space) == part.labels.sites() for part in parts)
+        and sites <= contents.next_id
     )
 
 

@@ -1,8 +1,10 @@
 """An index larger than memory. A call passes over its file once, one segment at a time."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +13,9 @@ from nearspace._jit import Array
 from nearspace.index import changes
 from nearspace.index.container import Reader
 from nearspace.index.contents import Contents
-from nearspace.index.index import Index, Part
-from nearspace.index.manifest import needed_again
-from nearspace.points.captions import Captions
+from nearspace.index.index import Index
+from nearspace.index.locks import lock_of
+from nearspace.index.manifest import needed_again, read
 from nearspace.search.arguments import radius_for_each
 from nearspace.search.batch import Queries
 from nearspace.search.requests import CountPairs, Request
@@ -50,19 +52,20 @@ class PagedIndex(Index):
         }
         return restore, ("index._reopened", 1, fields)
 
-    @Index.captions.getter  # type: ignore[attr-defined, untyped-decorator]
-    def captions(self) -> Captions | None:
-        captions = self._contents.captions
-        return captions and replace(captions, runs=_Paged(captions.runs, self))  # type: ignore[arg-type]
-
-    def _each(self, parts: Iterable[Part]) -> Iterator[Part]:
-        for part in parts:
-            yield part
-            self._file.release()
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        saved = self._contents
+        super().save(path, overwrite=overwrite)
+        if self._file.stays_open or Path(path).resolve() != self._file.place:
+            return
+        file = Reader(Path(path), self._file.threads)  # the parts that it had read from are gone
+        contents = read(file, needed_again(self.metric), lazily=True)
+        with lock_of(self):
+            if self._contents is saved and file.stamp == self._stamps[file.place]:
+                self._file, self._contents, self._opened_with = file, contents, contents
 
     def _segments_to_save(self) -> Iterator[Segment]:
         contents, threads = self._contents, self._contents.blank.usable(self.threads)
-        for segment in self._each(contents.segments):
+        for segment in contents.segments:
             yield changes.completed(contents, changes.purged(contents, segment, threads), threads)
 
     def _answer(self, sites: Contents, request: Request, queries: Any, radius: Any) -> Any:
@@ -72,7 +75,7 @@ class PagedIndex(Index):
         if isinstance(request, CountPairs):
             return self._pair_counts(sites, request)
         radii, parts, every, start = radius_for_each(radius, sites.size), [], [], 0
-        for segment in self._each(sites.segments):
+        for segment in sites.segments:
             space, ids = segment.members().in_order()
             asked = Queries.of(space, radii[start : start + len(ids)], ids)
             parts.append((start + asked.rows, self._pass(sites, request, asked)))
@@ -99,18 +102,7 @@ class PagedIndex(Index):
 
     def _searchers(self, sites: Contents) -> Iterator[Searcher]:
         threads = sites.blank.usable(self.threads)
-        for segment in self._each(sites.segments):
+        for segment in sites.segments:
             segment = Segment(replace(segment.method), segment.labels)  # its caches go when it does
             segment = changes.completed(sites, segment, threads)
             yield Searcher(sites.blank, [segment], segment.labels.total(), sites.next_id, threads)
-
-
-@dataclass(frozen=True)
-class _Paged:
-    """Parts of the file, each of which is let go before the next is read."""
-
-    parts: Iterable[Any]
-    owner: PagedIndex
-
-    def __iter__(self) -> Iterator[Any]:
-        return self.owner._each(self.parts)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from nearspace._jit import thread_count
 from nearspace.index.container import Reader
 from nearspace.index.contents import Contents
 from nearspace.index.index import Index
@@ -30,25 +31,25 @@ def load(
     verify: bool = True,
     threads: int | None = None,
 ) -> Index:
-    """Open a file that `Index.save` wrote. It is mapped, not copied, and no code in it is run.
+    """Open a file that `Index.save` wrote. No code in it is run.
 
     `metric` is only for an index that was saved with your own function: pass it again, and it is
-    checked against stored distances. Checksums cost one pass over the file; `verify=False` skips
-    those of floating-point arrays. A file that cannot be used raises `IndexFileError`.
-    A file from `build` is searched under the budget it was built for, or else under `memory`.
+    checked against stored distances. The file is read into memory and checked; `verify=False` skips
+    the checksums of floating-point arrays. A file that cannot be used raises `IndexFileError`.
+    Under a `memory` budget, or the one that `build` was given, each search reads the file anew.
 
     >>> path = getfixture("tmp_path") / "line.nsi"
     >>> Index([0, 1, 5]).save(path)
     >>> load(path).knn([4], k=1).indices
     array([[2]])
     """
-    file = Reader(Path(path))
+    file = Reader(Path(path), thread_count(threads))
     budget = None if memory is None else memory_budget(memory)
     with file.parsing():
         if built_for := file.manifest["index"]["memory"]:
             budget = budget or memory_budget(built_for)
-        file.verify(floats=verify, release=budget is not None)
-    contents = read(file, metric)
+    file.checks_floats = verify or budget is not None  # a file that is read again may have changed
+    contents = read(file, metric, lazily=budget is not None)
     if budget is None:
         with file.parsing():  # a rebuild is the first to read some of the facts
             index = Index._of(with_structures(contents, threads), threads)

@@ -49,6 +49,9 @@ class Segment:
     method: Method
     labels: Labels
 
+    def with_labels(self, labels: Labels) -> "Segment":
+        return Segment(self.method, labels)
+
     def members(self, start: int = 0, stop: int = MOST_ITEMS) -> Members:
         """The items with ids in this range, in the method's order. They may share its memory."""
         sites, ids = self.labels.members()
