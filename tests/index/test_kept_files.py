@@ -1,5 +1,6 @@
 """Files of every release still open, and spoiled copies of them are refused."""
 
+import contextlib
 import json
 import pickle
 import struct
@@ -61,8 +62,9 @@ def load(path, kind):
 
 
 @pytest.fixture(autouse=True)
-def uncompiled():
-    with interpreted():
+def uncompiled(request):
+    """Interpreting is quicker than compiling for every kind, except where a graph is built."""
+    with contextlib.nullcontext() if "method_graph" in request.node.name else interpreted():
         yield
 
 
