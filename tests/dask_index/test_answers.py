@@ -86,6 +86,13 @@ def test_a_table_is_scaled_once_over_all_partitions(uncompiled, monkeypatch):
         assert_array_equal(ours, theirs)
 
 
+def test_categories_that_differ_by_partition_stay_categories(uncompiled):
+    frame = pd.DataFrame({"bin": ["10"] * 9 + ["20"] * 9 + ["900", "10"], "km": LATTICE[:20, 0]})
+    parts = dd.from_pandas(frame, npartitions=2).astype({"bin": "category"})
+    whole = ns.Index(frame.astype({"bin": "category"}))
+    assert_array_equal(tuple(Index(parts).knn(frame, k=12)), tuple(whole.knn(frame, k=12)))
+
+
 @pytest.fixture
 def too_large_to_gather(monkeypatch):
     for name, value in (("_FEWEST_SAMPLED", 30), ("_SAMPLED_A_CELL", 0), ("LEARNING_BYTES", 1)):

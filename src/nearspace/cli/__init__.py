@@ -9,7 +9,7 @@ import typer
 
 import nearspace
 from nearspace.cli import dimension, dupes, index, profile, sample, search
-from nearspace.cli.groups import with_groups
+from nearspace.cli.groups import add_command
 from nearspace.cli.terminal import reporting, say
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
@@ -20,14 +20,11 @@ def application() -> typer.Typer:
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_overview)
-    app.command()(with_groups(search.search))
-    app.command()(with_groups(dupes.dupes))
-    app.command()(with_groups(sample.sample))
-    app.command()(with_groups(dimension.dimension))
-    app.command()(with_groups(profile.profile))
+    for command in search.search, dupes.dupes, sample.sample, dimension.dimension, profile.profile:
+        add_command(app, command)
     app.add_typer(index.commands(), name="index")
     return app
 

@@ -11,6 +11,7 @@ from typer import Option
 
 import nearspace as ns
 from nearspace._jit import Array
+from nearspace.cli.items import load
 from nearspace.cli.output import Output, Threads
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
@@ -93,7 +94,7 @@ def dimension(
     if delays.wanted:
         result = _of_series(source.series(data), source.metric, delays, estimate, options)
     else:
-        items = source.load(data)
+        items = load(source, data)
         if getattr(items.space.points, "columns", 0) == 1:
             say("this is one column; if it is a time series, add --series")
         result = estimate(items.space, theiler=delays.theiler or 0, **options)

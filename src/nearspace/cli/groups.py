@@ -1,4 +1,4 @@
-"""Options that several commands share, declared once as the fields of a dataclass."""
+"""Groups of options: declared once as the fields of a dataclass, and listed together in --help."""
 
 import dataclasses
 import functools
@@ -6,8 +6,28 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from typer import Typer
+from typer.core import TyperCommand
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+
+def add_command(app: Typer, command: Callable[..., None]) -> None:
+    app.command(cls=_GroupedHelp)(_with_groups(command))
+
+
+class _GroupedHelp(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            if line := parameter.get_help_record(ctx):
+                heading = getattr(parameter, "rich_help_panel", None) or usual
+                sections.setdefault(heading, []).append(line)
+        for heading, lines in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(lines, col_max=24)
+
+
+def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer should see it: each dataclass parameter spread out into its fields."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {

@@ -6,16 +6,17 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+import nearspace
 from nearspace._jit import Array
-from nearspace.cli.groups import with_groups
-from nearspace.cli.items import schema_of
+from nearspace.cli.groups import add_command
+from nearspace.cli.items import contents_like, load, load_like, schema_of
 from nearspace.cli.large import build_in_pieces
 from nearspace.cli.output import AsJson, report
-from nearspace.cli.sites import SUFFIX, Engine, Sites
+from nearspace.cli.sites import SUFFIX, Engine, source_for
 from nearspace.cli.source import DataFile, Source
 from nearspace.index import Index
 from nearspace.index.manifest import check_target
-from nearspace.index.storage import load, update
+from nearspace.index.storage import update
 from nearspace.io.text import STANDARD_INPUT
 from nearspace.points.captions import Captions
 from nearspace.tables.table import counted
@@ -26,7 +27,7 @@ IndexFile = Annotated[Path, Argument(metavar="INDEX", help="A saved index.")]
 def commands() -> typer.Typer:
     app = typer.Typer(help="Build, inspect and change a saved index, which search accepts as DATA.")
     for command in (build, info, add, remove):
-        app.command()(with_groups(command))
+        add_command(app, command)
     return app
 
 
@@ -55,17 +56,19 @@ def build(
     if engine.memory:
         build_in_pieces(data, output, source, engine)
     else:
-        items = source.load(data)
-        index = engine.index(items.space, source)
-        if items.labels is not None:
-            index.captions = Captions(items.label, source.id).plus(0, items.labels)
+        items = load(source, data)
+        index = engine.index(items.filled, source)
+        if names := items.names.first:
+            index.captions = Captions(names[0], source.id).plus(0, names[1])
+        if len(items.skipped):  # so that the other rows' ids are their row numbers
+            index.remove(items.skipped)
         index.save(output)
-    _describe(output, load(output, verify=False), as_json)
+    _describe(output, nearspace.load(output, verify=False), as_json)
 
 
 def info(index: IndexFile, as_json: AsJson = False) -> None:
     """Verify a saved index, and say what it holds."""
-    _describe(index, load(index), as_json)
+    _describe(index, nearspace.load(index), as_json)
 
 
 def add(index: IndexFile, data: DataFile, source: Source, as_json: AsJson = False) -> None:
@@ -76,12 +79,20 @@ def add(index: IndexFile, data: DataFile, source: Source, as_json: AsJson = Fals
       nearspace index add customers.nsi new.csv
     """
 
+    contents = None
+
     def change(current: Index) -> tuple[Array, int]:
-        items, captions = Sites.of_saved(current, source).read(data), current.captions
-        ids = current.add(items.space)
-        if captions and items.labels is not None:
-            current.captions = captions.plus(int(ids[0]), items.labels)
-        return ids, len(current)
+        nonlocal contents  # if another writer comes first this runs again, and a pipe is spent
+        own, indexed, captions = source_for(current, source), current.prototype, current.captions
+        contents = contents or contents_like(own, data, indexed)
+        items = load_like(own, data, indexed, contents, add=True)
+        ids, names = current.add(items.filled), items.names
+        if captions and names.first:
+            texts = names.columns.get(captions.heading, names.first[1])
+            current.captions = captions.plus(int(ids[0]), texts)
+        if len(items.skipped):
+            current.remove(ids[items.skipped])
+        return ids[items.rows], len(current)
 
     ids, size = update(index, change)
     first, last = int(ids[0]), int(ids[-1])

@@ -1,68 +1,288 @@
-"""A file's items, and what to call them in a result."""
+"""A file's items under their metric, and what to call them in a result."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from nearspace import InvalidRowsError
 from nearspace._jit import Array
-from nearspace.io.options import Contents
+from nearspace.cli.source import Source
+from nearspace.cli.terminal import say
+from nearspace.io import Contents, name_of
 from nearspace.metrics import Metric
 from nearspace.space import Space
-from nearspace.tables import Table
+from nearspace.tables import Recipe, Spelling, Table, as_table
+from nearspace.tables.ids import is_id, is_stored_index
+from nearspace.tables.inner import item_kinds
+from nearspace.tables.molecules import fingerprints
+from nearspace.tables.pairing import candidates
+from nearspace.tables.parsing import as_measure
 from nearspace.tables.schema import Schema
-from nearspace.tables.table import LARGEST_EXACT_INTEGER, Column, distinct_names
+from nearspace.tables.table import counted, distinct_names, listed
+
+
+@dataclass(frozen=True)
+class Names:
+    """What to call each row of a file: its id, or the text that is compared, or both."""
+
+    columns: dict[str, Any]  # "id" or "text", with a string for each row
+
+    @classmethod
+    def of(cls, contents: Contents, id: str | None, schema: Schema | None = None) -> "Names":
+        data = contents.data
+        columns = {} if contents.labels is None else {"id": np.array(contents.labels, object)}
+        if isinstance(data, list):
+            return cls(columns | {"text": np.array(data, dtype=object)})
+        if id or isinstance(data, Table):
+            table = data if isinstance(data, Table) else Table.of_array(data)
+            for heading, name in _naming_columns(table, id, schema).items():
+                columns[heading] = table.column(name).as_text().to_numpy()
+        return cls(columns)
+
+    def at(self, rows: Array, prefix: str = "") -> dict[str, Array]:
+        return {prefix + heading: names[rows] for heading, names in self.columns.items()}
+
+    @property
+    def first(self) -> tuple[str, Array] | None:
+        """The heading and the strings that name the rows best."""
+        return next(iter(self.columns.items()), None)
+
+
+def _naming_columns(table: Table, id: str | None, schema: Schema | None) -> dict[str, str]:
+    features, used = (schema.features, schema.used) if schema else ((), ())
+    texts = [f.name for f in features if f.role in ("text", "molecule") and table.has(f.name)]
+    ids = list(filter(table.has, schema.ids)) if schema else []
+    if not (id or ids or table.is_matrix or (schema and table.names == schema.names)):
+        ids = [c.name for c in table.columns if is_id(c, c is table.columns[0])]
+    # A stored index says less than any other name, unless it is text.
+    columns = [table.column(name) for name in ids if name not in used]
+    columns.sort(key=lambda column: is_stored_index(table, column) and column.kind != "text")
+    named = {"id": id or (columns and columns[0].name), "text": texts and texts[0]}
+    return {heading: str(name) for heading, name in named.items() if name}
 
 
 @dataclass(frozen=True)
 class Items:
-    data: Any
+    """The rows of a file that can be used. Results name them by `rows`."""
+
+    contents: Contents  # of the whole file
     space: Space
-    labels: Array | None = None  # a string for each item
-    label: str = "id"  # what the labels are: "id", or "text" for the items themselves
+    rows: Array  # the row of the file that each point of the space is
+    id: str | None = None
 
-    @classmethod
-    def of(cls, contents: Contents, space: Space, id: str | None) -> "Items":
-        """Items named by the column `id`, or else by the first column that can name them."""
-        data, schema = contents.data, schema_of(space.metric)
-        if isinstance(data, list):
-            return cls(data, space, np.array(data, dtype=object), "text")
-        if contents.labels is not None:
-            return cls(data, space, np.array(contents.labels, dtype=object))
-        if id:
-            table = data if isinstance(data, Table) else Table.of_array(data)
-            return cls(data, space, table.column(id).as_text().to_numpy())
-        if schema and isinstance(data, Table):
-            wording = [feature.name for feature in schema.features if feature.role == "text"]
-            for name in filter(data.has, [*schema.ids, *wording]):
-                labels = data.column(name).as_text().to_numpy()
-                return cls(data, space, labels, "text" if name in wording else "id")
-        return cls(data, space)
+    @property
+    def data(self) -> Any:
+        """The usable rows, as they were read."""
+        return _take(self.contents.data, self.rows)
 
-    def named(self, rows: Array, prefix: str = "") -> dict[str, Array]:
-        """The column of these rows' labels, if there are any."""
-        return {} if self.labels is None else {prefix + self.label: self.labels[rows]}
+    @property
+    def labels(self) -> Array | None:
+        """A string for each usable row, if anything names them."""
+        return self.names.first[1][self.rows] if self.names.first else None
 
-    def beside(self, columns: dict[str, Array], rows: Array) -> dict[str, Array]:
-        """`columns`, followed by the file's own for these rows."""
-        if not isinstance(self.data, Table | np.ndarray):
-            return columns
-        table = self.data[rows] if isinstance(self.data, Table) else Table.of_array(self.data[rows])
-        own = [column for column in table.columns if column.kind != "vector"]
-        columns = {name: values for name, values in columns.items() if name != self.label}
-        names = distinct_names([*columns, *(column.name for column in own)])
-        return dict(zip(names, [*columns.values(), *map(_cells, own)], strict=True))
+    @cached_property
+    def skipped(self) -> Array:
+        return np.setdiff1d(np.arange(len(self.contents.data)), self.rows, assume_unique=True)
+
+    @property
+    def filled(self) -> Space:
+        """A point for every row of the file. A row that was skipped has a copy of another."""
+        every_row = np.arange(len(self.contents.data))
+        nearby = self.rows.searchsorted(every_row).clip(max=len(self.rows) - 1)
+        return self.space.take(nearby) if len(self.skipped) else self.space
+
+    @cached_property
+    def names(self) -> Names:
+        return Names.of(self.contents, self.id, schema_of(self.space.metric))
 
 
-def _cells(column: Column) -> Array:
-    """A column as it is written out, with whole numbers still whole."""
-    if column.kind != "number":
-        return np.ma.array(column.as_text().to_numpy(), mask=column.blank)
-    values = np.where(column.blank, 0, column.values)
-    whole = np.all((values == values.round()) & (np.abs(values) < LARGEST_EXACT_INTEGER))
-    return np.ma.array(values.astype(np.int64) if whole else values, mask=column.blank)
+def with_cells(columns: dict[str, Array], contents: Contents, rows: Array) -> dict[str, Array]:
+    """`columns`, followed by the file's own cells for these rows, as they are written there."""
+    if contents.written is None or isinstance(contents.data, list):
+        return columns
+    cells = contents.written(rows)
+    own = {name: values for name, values in columns.items() if name not in ("id", "text")}
+    return dict(zip(distinct_names([*own, *cells]), [*own.values(), *cells.values()], strict=True))
 
 
 def schema_of(metric: Metric) -> Schema | None:
     """What a metric decided about the columns of a table, if it was fitted to one."""
     return getattr(metric, "schema", None)
+
+
+def explain_radius(metric: Metric, radius: float | None) -> None:
+    """Say so if a radius is not in kilometers although a place counts."""
+    schema = schema_of(metric)
+    places = [f for f in schema.features if f.role == "place"] if schema else []
+    if radius and schema and places and len(places) < len(schema.features):
+        say(
+            f"the radius {radius:g} is not in kilometers, since other columns count too; "
+            f"for kilometers, give --columns {','.join(places[0].columns)}"
+        )
+
+
+def load(
+    source: Source,
+    path: Path,
+    contents: Contents | None = None,
+    *,
+    adapt: Callable[[Recipe], Recipe] = lambda recipe: recipe,
+) -> Items:
+    """A file as the data that the metric learns from. `adapt` may change a table's choices."""
+    contents = contents or source.contents(path)
+    whole, metric = contents.data, source.metric_for(contents.data)
+    recipe = adapt(metric) if isinstance(metric, Recipe) else None
+
+    def measured(data: Any) -> Space:
+        if recipe is None:
+            return Space.of(data, metric)
+        own = recipe if data is whole else recipe.for_part_of(whole)
+        return Space.of(data, own.fit_quietly(data))
+
+    items = _usable(path, contents, whole, measured, source.skip_invalid, "passed over")
+    if schema := schema_of(items.space.metric):
+        for line in str(schema).split("\n"):
+            say(line)
+    return replace(items, id=source.id)
+
+
+def contents_like(source: Source, path: Path, indexed: Space) -> Contents:
+    """A file, read the way that the indexed data was."""
+    schema = schema_of(indexed.metric)
+    if schema is None:
+        return source.contents(path)
+    return source.contents(path, [*schema.text, *schema.ids], schema.spelling)
+
+
+def load_like(
+    source: Source, path: Path, indexed: Space, contents: Contents | None = None, add: bool = False
+) -> Items:
+    """A file as queries for, or as rows to `add` to, data whose metric is already fitted."""
+    schema, contents = schema_of(indexed.metric), contents or contents_like(source, path, indexed)
+    data = contents.data
+    id = source.id if source.id and isinstance(data, Table) and data.has(source.id) else None
+    try:
+        if schema and (isinstance(data, Table) or len(schema.used) > 1):
+            data = _with_header(data)
+            data = replace(schema, pair=(*schema.pair, *source.pairs.items())).table_of(data)
+            contents = replace(contents, data=data) if contents.data is not data else contents
+        elif isinstance(data, Table):
+            contents, id = _without_names(source, contents, indexed.metric, id), None
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{name_of(path)}: {error}") from None
+
+    def measured(rows: Any) -> Space:
+        return Space(indexed.read(rows), indexed.metric)
+
+    skip, fate = (source.skip_invalid, "passed over") if add else (True, "cannot match")
+    return replace(_usable(path, contents, contents.data, measured, skip, fate), id=id)
+
+
+def load_both(source: Source, path: Path, queries: Path) -> tuple[Items, Items]:
+    """The two files of a join. The columns that count are those that both have."""
+    contents = source.contents(path)
+    data = contents.data
+    if not isinstance(data, Table):  # so any names of columns are the queries'
+        own = (
+            replace(source, columns=None, ignore=None, id=None)
+            if isinstance(data, list)
+            else source
+        )
+        items = load(own, path, contents)
+        return items, load_like(source, queries, items.space)
+    text = [column.name for column in data.columns if column.kind == "text" and not column.doubt]
+    asked = source.contents(queries, text, Spelling(None, None, (), data.decimal, data.dates))
+    named = _with_header(asked.data)
+
+    def adapt(recipe: Recipe) -> Recipe:
+        has_header = isinstance(named, Table) and named.has_header
+        return recipe.for_queries(data, named) if has_header else recipe
+
+    items = load(source, path, contents, adapt=adapt)
+    return items, load_like(replace(source, pair=None), queries, items.space, asked)
+
+
+def _with_header(data: Any) -> Any:
+    return as_table({"text": data}, text=["text"]) if isinstance(data, list) else data
+
+
+def _without_names(source: Source, contents: Contents, metric: Metric, id: str | None) -> Contents:
+    """A table as the strings, molecules or vectors that go with data that has no columns."""
+    table, kinds = contents.data, item_kinds(metric)
+    columns = [column for column in source.chosen(table) if not is_stored_index(table, column)]
+    names = Names.of(contents, id).first
+    contents = replace(contents, labels=list(names[1]) if names else None)
+    if "bits" in kinds and len(found := candidates("molecule", columns, True)) == 1:
+        bits, invalid = fingerprints(table[found[0][0]].tolist())
+        return replace(
+            contents, data=bits, invalid={r: f"row {r}: {x}" for r, x in invalid.items()}
+        )
+    if "numbers" in kinds and len(found := candidates("vector", columns, True)) == 1:
+        return replace(contents, data=table[found[0][0]])
+    if "text" in kinds:
+        found = (
+            [(c.name,) for c in columns] if source.columns else candidates("text", columns, True)
+        )
+        if len(found) == 1 or len(columns) == 1:
+            column = table.column(found[0][0]) if found else columns[0]
+            strings = column.as_text().to_numpy().tolist()
+            blank = {row: f"row {row} is blank" for row in np.flatnonzero(column.blank).tolist()}
+            labels = None if contents.labels == strings else contents.labels
+            return replace(contents, data=strings, labels=labels, invalid=blank)
+    if "numbers" not in kinds or any(c.kind != "number" and not c.doubt for c in columns):
+        raise ValueError(
+            f"the data has no columns to match {listed(table.names)} with: "
+            "say which to compare with --columns"
+        )
+    return replace(contents, data=np.asarray(Table(tuple(map(as_measure, columns)))))
+
+
+def _usable(
+    path: Path,
+    contents: Contents,
+    data: Any,
+    measured: Callable[[Any], Space],
+    skip: bool,
+    fate: str,
+) -> Items:
+    """The rows that can be measured. Others are an error, or are counted if they may be skipped."""
+    rows = np.arange(len(data))
+
+    def leave_out(bad: Array, reason: str) -> Array:
+        if len(bad) == len(rows):
+            raise ValueError(f"{name_of(path)}: {reason}")
+        if not skip:
+            advice = f"--skip-invalid passes over {counted(len(bad), 'such row')}"
+            raise ValueError(f"{name_of(path)}: {reason} ({advice})")
+        say(f"{name_of(path)}: {fate} {counted(len(bad), 'row')}: {reason}")
+        return np.setdiff1d(rows, bad, assume_unique=True)
+
+    if contents.invalid:
+        rows = leave_out(
+            np.array(sorted(contents.invalid)), contents.invalid[min(contents.invalid)]
+        )
+    while True:
+        try:
+            space = measured(usable := _take(data, rows))
+            break
+        except InvalidRowsError as error:
+            error.rows = rows[error.rows]
+            rows = leave_out(error.rows, str(error))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{name_of(path)}: {error}") from None
+    schema = schema_of(space.metric)
+    if schema and isinstance(usable, Table) and (blank := schema.blank_rows(usable)).any():
+        skip, kept = True, np.flatnonzero(~blank)
+        reason = f"row {rows[blank][0]} is blank in {listed(schema.used)}, so it matches nothing"
+        space, rows = space.take(kept), leave_out(rows[blank], reason)
+    return Items(contents, space, rows)
+
+
+def _take(data: Any, rows: Array) -> Any:
+    if len(rows) == len(data):
+        return data
+    return [data[row] for row in rows.tolist()] if isinstance(data, list) else data[rows]

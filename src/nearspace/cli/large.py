@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nearspace._jit import Array
-from nearspace.cli.items import Items
+from nearspace.cli.items import Names, schema_of
 from nearspace.cli.sites import Engine
 from nearspace.cli.source import Source
 from nearspace.index.pieces import fitted_to
@@ -19,6 +19,8 @@ from nearspace.tables.frames import as_table, is_table
 
 
 def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> None:
+    if source.skip_invalid:
+        raise ValueError("--skip-invalid needs the whole file in memory, so it takes no --memory")
     stream = Stream(rows_in(data, source.format), memory_budget(engine.memory or 0))
 
     def typed(piece: Any) -> Any:
@@ -28,11 +30,10 @@ def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> N
         sample = typed(sample)
         return fitted_to(sample, rows, source.metric_for(sample), None)
 
-    def named(piece: Any) -> Items:
-        return Items.of(Contents(typed(piece)), contents.blank, source.id)
+    def named(piece: Any) -> Any:
+        return Names.of(Contents(typed(piece)), source.id, schema_of(contents.blank.metric)).first
 
     contents = stream.contents(fit, engine.method, engine.threads)
-    first = named(stream.rows.piece(0, 1))
-    if first.labels is not None:
-        contents = replace(contents, captions=Captions(first.label, source.id))
-    stream.write(path, contents, engine.threads, lambda piece: named(piece).labels)
+    if first := named(stream.rows.piece(0, 1)):
+        contents = replace(contents, captions=Captions(first[0], source.id))
+    stream.write(path, contents, engine.threads, lambda piece: named(piece)[1])

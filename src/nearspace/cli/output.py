@@ -19,12 +19,18 @@ from nearspace.tables.table import counted
 from nearspace.text import printable
 
 _SHOWN_ROWS = 200
+SPEED = "Speed and memory"
 
-AsJson = Annotated[bool, Option("--json", help="Write JSON.")]
+_OUTPUT = "Output"
+AsJson = Annotated[bool, Option("--json", help="Write JSON.", rich_help_panel=_OUTPUT)]
 WithColumns = Annotated[
-    bool, Option("--with-columns", help="Add the columns of the table to each row.")
+    bool,
+    Option("--with-columns", help="Add the file's own cells to each row.", rich_help_panel=_OUTPUT),
 ]
-Threads = Annotated[int | None, Option(metavar="N", min=1, help="Use N cores, not all of them.")]
+Threads = Annotated[
+    int | None,
+    Option(metavar="N", min=1, help="Use N cores, not all of them.", rich_help_panel=SPEED),
+]
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Output:
             "-o",
             metavar="FILE",
             help="Write to a .csv, .tsv, .json, .jsonl or .parquet file.",
+            rich_help_panel=_OUTPUT,
         ),
     ] = None
     as_json: AsJson = False
@@ -99,7 +106,7 @@ def _print_bytes(piece: bytes) -> None:
 
 
 def _defused(batch: Batch) -> Batch:
-    spelled = np.frompyfunc(lambda cell: cell and printable(cell), 1, 1)
+    spelled = np.frompyfunc(lambda cell: printable(cell) if isinstance(cell, str) else cell, 1, 1)
     return {printable(name): spelled(x) if x.dtype == object else x for name, x in batch.items()}
 
 

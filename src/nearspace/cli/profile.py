@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from nearspace.cli.items import load
 from nearspace.cli.output import AsJson, Threads, as_json, report, write_text
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
@@ -46,7 +47,7 @@ def profile(
         if suffix not in _SUFFIXES:
             raise ValueError(f"cannot write a profile as {output}: use .html, .json or .txt")
         check_destination(output, [data])
-    items = source.load(data)
+    items = load(source, data)
     study = diagnose.Study(
         items.data, items.space.metric, sample=sample, seed=seed, threads=threads
     )

@@ -7,6 +7,7 @@ import numpy as np
 from typer import Option
 
 from nearspace import nets
+from nearspace.cli.items import explain_radius, load, with_cells
 from nearspace.cli.output import Output, Threads, WithColumns
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
@@ -51,18 +52,23 @@ def sample(
     second.check(data)
     if assignments and assignments.resolve() == (output.output or Path("-")).resolve():
         raise ValueError("the picks and the assignments each need a file of their own")
-    items = source.load(data)
-    order = nets.greedy(items.space, count, radius, start=start, threads=threads)
-    picks, rows = order.indices, np.arange(len(items.space))
+    contents = source.contents(data, written=with_columns)
+    items = load(source.for_radius(radius), data, contents)
+    explain_radius(items.space.metric, radius)
+    if start < len(contents.data) and start not in items.rows and start:
+        raise ValueError(f"--start {start} is a row that was passed over")
+    first = int(items.rows.searchsorted(start)) if start < len(contents.data) else start
+    order = nets.greedy(items.space, count, radius, start=first, threads=threads)
+    picks, owners, names = items.rows[order.indices], items.rows[order.assignment], items.names
     say(f"every row is within {order.covering_radius:.6g} of {counted(len(picks), 'pick')}")
     if assignments:
-        columns = {"row": rows, "pick": order.assignment, "distance": order.distances}
-        second.write([columns | items.named(rows) | items.named(order.assignment, "pick_")])
+        columns = {"row": items.rows, "pick": owners, "distance": order.distances}
+        second.write([columns | names.at(items.rows) | names.at(owners, "pick_")])
     columns = {
         "rank": np.arange(1, len(picks) + 1),
         "row": picks,
-        **items.named(picks),
+        **names.at(picks),
         "radius": np.ma.masked_invalid(order.radii),
-        "members": np.bincount(order.assignment, minlength=len(rows))[picks],
+        "members": np.bincount(owners, minlength=len(contents.data))[picks],
     }
-    output.write([items.beside(columns, picks) if with_columns else columns])
+    output.write([with_cells(columns, contents, picks) if with_columns else columns])

@@ -11,7 +11,7 @@ import numpy as np
 from typer import Option
 
 from nearspace._jit import Array
-from nearspace.cli.items import Items
+from nearspace.cli.items import Items, explain_radius
 from nearspace.cli.output import Output
 from nearspace.cli.reasons import Reasons
 from nearspace.cli.sites import Engine, Scheduler, Sites, opened
@@ -73,16 +73,19 @@ def search(
     checked_radii(radius or 0)
     output.check(data, queries, engine.sample_queries)
     tally: Counter[str] = Counter()
-    with opened(data, queries, source, engine, scheduler) as (sites, asked):
+    with opened(data, queries, source.for_radius(radius), engine, scheduler) as (sites, asked):
+        explain_radius((sites.items.space if sites.items else sites.index).metric, radius)
         if explain and (sites.memory or scheduler):
             raise ValueError("--explain needs all the rows in memory, on one machine")
-        blocks = _questions(sites, asked, checked_epsilon(epsilon))
+        blocks, items = _questions(sites, asked, checked_epsilon(epsilon)), asked or sites.items
+        tally["unmatched"] = 0 if closest or not items else len(items.skipped)
 
         def rows_for(questions: MatchStream) -> Iterator[dict[str, Array]]:
             reasons = Reasons(questions, *next(sites.parts()), closest) if explain else None
             for found in _tallied(_answers(questions, k, radius, closest), tally):
-                rows = _rows(found, questions, asked or sites.items, sites.items)
-                yield rows | (reasons.columns(found, not output.to_terminal) if reasons else {})
+                rows = _rows(found, questions, asked, sites)
+                rows |= reasons.columns(found, not output.to_terminal) if reasons else {}
+                yield rows if closest or not items else _with_skipped(rows, items)
 
         if closest and sites.memory:
             blocks = iter([likeliest(blocks, closest)])
@@ -122,18 +125,38 @@ def _tallied(answers: Iterable[Found], tally: Counter[str]) -> Iterator[Found]:
         yield found
 
 
-def _rows(found: Found, questions: MatchStream, asked: Items, sites: Items) -> dict[str, Array]:
-    unmatched = found.neighbors == NOTHING
+def _rows(
+    found: Found, questions: MatchStream, asked: Items | None, sites: Sites
+) -> dict[str, Array]:
+    unmatched, positions = found.neighbors == NOTHING, questions.ids[found.rows]
+    queries = asked.rows[positions] if asked else sites.rows_of(positions)
+    neighbors = sites.rows_of(found.neighbors)
 
     def if_matched(values: Array) -> Array:
         return np.ma.array(values, mask=unmatched) if unmatched.any() else values
 
-    rows = {
-        "query": questions.ids[found.rows],
+    return {
+        "query": queries,
         "rank": if_matched(found.ranks),
-        "neighbor": if_matched(found.neighbors),
+        "neighbor": if_matched(neighbors),
         "distance": if_matched(found.distances),
+        **(asked or sites).names.at(queries, "query_"),
+        **{name: if_matched(x) for name, x in sites.names.at(neighbors, "neighbor_").items()},
+        "tied": found.tied,
     }
-    rows |= asked.named(rows["query"], "query_")
-    rows |= {name: if_matched(x) for name, x in sites.named(found.neighbors, "neighbor_").items()}
-    return rows | {"tied": found.tied}
+
+
+def _with_skipped(rows: dict[str, Array], queries: Items) -> dict[str, Array]:
+    """Results, with an empty match in its place for each query that could not be used."""
+    listed, skipped = rows["query"], queries.skipped
+    if not len(skipped):
+        return rows
+    # A skipped row goes with the batch that has the next usable one, or with the last batch.
+    following = queries.rows[queries.rows.searchsorted(skipped).clip(max=len(queries.rows) - 1)]
+    skipped = skipped[(following >= listed[0]) & (following <= listed[-1])]
+    places = listed.searchsorted(skipped)
+    sources = np.insert(np.arange(len(listed)), places, -1)
+    numbers = np.insert(listed, places, skipped)
+    merged = {name: np.ma.masked_where(sources < 0, x[sources]) for name, x in rows.items()}
+    own = {"query": numbers, "tied": rows["tied"][sources] & (sources >= 0)}
+    return merged | own | queries.names.at(numbers, "query_")

@@ -2,48 +2,65 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from typer import Option
 
+import nearspace
 from nearspace._jit import Array
-from nearspace.cli.items import Items
-from nearspace.cli.output import Threads
+from nearspace.cli.items import Items, Names, load, load_both, load_like
+from nearspace.cli.output import SPEED, Threads
 from nearspace.cli.source import Source
 from nearspace.cli.terminal import say
 from nearspace.extras import extra
 from nearspace.index import Index
 from nearspace.index.container import is_index_file
-from nearspace.index.storage import load
 from nearspace.space import Space
 
 SUFFIX = ".nsi"
 Scheduler = Annotated[
     str | None,
-    Option(metavar="ADDRESS", help="Search on the Dask cluster of this scheduler."),
+    Option(
+        metavar="ADDRESS",
+        help="Search on the Dask cluster of this scheduler.",
+        rich_help_panel=SPEED,
+    ),
 ]
-_ABOUT_READING = "id missing format header separator decimal dates encoding part"
 
 
 @dataclass(frozen=True)
 class Engine:
     """The options that say how to index."""
 
-    method: Annotated[str, Option(metavar="NAME", help="The search method.")] = "auto"
+    method: Annotated[
+        str, Option(metavar="NAME", help="The search method.", rich_help_panel=SPEED)
+    ] = "auto"
     recall: Annotated[
         float | None,
-        Option(metavar="R", help="Accept finding this share of the true neighbors, for speed."),
+        Option(
+            metavar="R",
+            help="Accept finding this share of the true neighbors, for speed.",
+            rich_help_panel=SPEED,
+        ),
     ] = None
     sample_queries: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Tune --recall on these queries, not on rows of the data."),
+        Option(
+            metavar="FILE",
+            help="Tune --recall on these queries, not on rows of the data.",
+            rich_help_panel=SPEED,
+        ),
     ] = None
     memory: Annotated[
         str | None,
-        Option(metavar="SIZE", help="Build or search a saved index within this much, such as 2GB."),
+        Option(
+            metavar="SIZE",
+            help="Build or search a saved index within this much, such as 2GB.",
+            rich_help_panel=SPEED,
+        ),
     ] = None
     threads: Threads = None
 
@@ -57,7 +74,8 @@ class Engine:
         self, space: Space, source: Source, announce: bool = True, queries: int | None = None
     ) -> Index:
         """`queries` is their number, if the index is for one search."""
-        sample = source.load_like(self.sample_queries, space).space if self.sample_queries else None
+        path = self.sample_queries
+        sample = load_like(source, path, space).space if path else None
         options: dict[str, Any] = {"recall": self.recall, "sample_queries": sample}
         index = Index(space, None, self.method, self.threads, expected_queries=queries, **options)
         if self.recall is not None and announce:
@@ -67,35 +85,39 @@ class Engine:
 
 @dataclass(frozen=True)
 class Sites:
-    index: Any  # an Index, here or on a cluster
-    items: Items  # those of a saved index have labels by id, and no points
-    source: Source  # for the files that are matched against them
-    saved: bool = False
+    """An index, and the items of the file that it was just made of, unless it is a saved one."""
 
-    @classmethod
-    def of_saved(cls, index: Index, source: Source) -> "Sites":
-        for field in fields(source):
-            if field.name not in _ABOUT_READING.split() and getattr(source, field.name):
-                raise ValueError(_settled(field.name))
-        blank, captions = index.prototype, index.captions
-        if captions is None:
-            return cls(index, Items(None, blank), source, saved=True)
-        items = Items(None, blank, captions, captions.heading)  # type: ignore[arg-type]
-        return cls(index, items, replace(source, id=source.id or captions.column), saved=True)
+    index: Any  # an Index, here or on a cluster
+    items: Items | None = None
 
     @property
     def memory(self) -> int | None:
-        return self.index.memory if self.saved else None
+        return None if self.items else self.index.memory
 
-    def read(self, path: Path) -> Items:
-        return self.source.load_like(path, self.items.space)
+    @property
+    def names(self) -> Names:
+        if self.items:
+            return self.items.names
+        captions = self.index.captions
+        return Names({} if captions is None else {captions.heading: captions})
+
+    def rows_of(self, ids: Array) -> Array:
+        """The row numbers that results give for these ids."""
+        return self.items.rows[ids] if self.items and len(self.items.skipped) else ids
 
     def parts(self) -> Iterator[tuple[Space, Array]]:
         """The sites and their ascending ids: all at once, unless there is a memory budget."""
-        if not self.saved:
+        if self.items:
             yield self.items.space, np.arange(len(self.items.space))
         else:
             yield from self.index.members()
+
+
+def source_for(index: Index, source: Source) -> Source:
+    """The options for a file that goes with a saved index, whose metric they cannot change."""
+    for option in source.comparing:
+        raise ValueError(_settled(option))
+    return replace(source, id=source.id or (index.captions and index.captions.column) or None)
 
 
 @contextmanager
@@ -108,31 +130,29 @@ def opened(
             raise ValueError("--scheduler takes a data file, not a saved index")
         if engine.method != "auto" or engine.recall is not None:
             raise ValueError(_settled("method" if engine.recall is None else "recall"))
-        index = load(path, memory=engine.memory, threads=engine.threads)
+        index = nearspace.load(path, memory=engine.memory, threads=engine.threads)
         if not len(index):
             raise ValueError(f"{path} holds no items")
-        sites = Sites.of_saved(index, source)
-        yield sites, sites.read(queries) if queries else None
-    elif engine.memory:
+        source = source_for(index, source)
+        yield Sites(index), load_like(source, queries, index.prototype) if queries else None
+        return
+    if engine.memory:
         raise ValueError("--memory takes a saved index: make one with index build --memory")
-    elif scheduler:
-        if engine.recall is not None:
-            raise ValueError("search on a cluster is exact, so it takes no --recall")
+    if scheduler and engine.recall is not None:
+        raise ValueError("search on a cluster is exact, so it takes no --recall")
+    items, asked = load_both(source, path, queries) if queries else (load(source, path), None)
+    if scheduler:
         with extra("distributed", "dask").Client(scheduler) as client:
             from nearspace import dask
 
-            items, cores = source.load(path), sum(client.nthreads().values())
-            if not cores:
+            if not sum(client.nthreads().values()):
                 raise ValueError(f"the scheduler at {scheduler} has no workers")
             remote = dask.Index(items.space, None, engine.method, engine.threads or 1)
-            sites = Sites(remote, items, source)
-            yield sites, sites.read(queries) if queries else None
+            yield Sites(remote, items), asked
     else:
-        items = source.load(path, joined=bool(queries))
-        asked = source.load_like(queries, items.space) if queries else None
         # To state its plan an index builds its graph, which own neighbors may not need.
         index = engine.index(items.space, source, asked is not None, len((asked or items).space))
-        yield Sites(index, items, source), asked
+        yield Sites(index, items), asked
 
 
 def _settled(option: str) -> str:

@@ -1,130 +1,133 @@
 """The options that say how to read a file and how to measure its rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from typer import Argument, Option
 
 from nearspace import tables
 from nearspace._jit import Array
-from nearspace.cli.items import Items, schema_of
-from nearspace.io.options import Contents, ReadOptions
-from nearspace.io.reading import format_of, read_contents
-from nearspace.io.text import name_of
+from nearspace.io import FORMATS, Contents, ReadOptions, format_of, name_of, read_contents
 from nearspace.metrics import MetricLike
-from nearspace.space import Space
-from nearspace.tables import Column, Scale, Table
-from nearspace.tables.choices import Choices
-from nearspace.tables.ids import is_wording
-from nearspace.tables.parsing import Spelling, as_measure, without_codes
-from nearspace.tables.schema import Schema
+from nearspace.tables import Column, Recipe, Scale, Spelling, Table
+from nearspace.tables.inner import item_kinds
+from nearspace.tables.parsing import as_measure, without_codes
 from nearspace.tables.table import listed
 
 DataFile = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help="CSV, TSV, xlsx, Parquet, npy, npz, text, xyz, ply or SMILES; - for standard input.",
+        help="A table, vectors, points, molecules or lines of text; - for standard input.",
     ),
 ]
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+_COMPARING, _READING = "What to compare", "How to read the file"
 
 
-def _names(help: str, *flags: str, metavar: str = "NAMES") -> Any:
-    return Option(*flags, metavar=metavar, help=help)
+def _comparing(help: str, metavar: str | None = "NAMES") -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel=_COMPARING)
+
+
+def _reading(help: str, metavar: str | None = None, *flags: str) -> Any:
+    return Option(*flags, metavar=metavar, help=help, rich_help_panel=_READING)
+
+
+Names = list[str] | None
 
 
 @dataclass(frozen=True)
 class Source:
     metric: Annotated[
         str | None,
-        Option(
-            metavar="NAME",
-            help="Such as cosine, levenshtein or 'minkowski(p=3)'. The default suits the data.",
-        ),
+        _comparing("Such as cosine or 'minkowski(p=3)'. The default suits the data.", "NAME"),
     ] = None
     scale: Annotated[
-        Scale | None, Option(help="By default tables are standardized and coordinates stay raw.")
+        Scale | None,
+        _comparing("standard (a table's default), robust, range or none.", "HOW"),
     ] = None
-    id: Annotated[str | None, _names("The column that names each row.", metavar="NAME")] = None
-    columns: Annotated[list[str] | None, _names("Compare only these columns: a,b,c.")] = None
-    ignore: Annotated[list[str] | None, _names("Leave these columns out.")] = None
-    weight: Annotated[
-        list[str] | None, _names("Multiply a column's squared differences.", metavar="NAME=W")
-    ] = None
-    unit: Annotated[
-        list[str] | None, _names("The difference in a column that counts as 1.", metavar="NAME=U")
-    ] = None
-    target: Annotated[
-        str | None, _names("Learn weights that help to predict this column.", metavar="NAME")
-    ] = None
-    category: Annotated[list[str] | None, _names("Match these columns as categories.")] = None
-    number: Annotated[list[str] | None, _names("Compare these columns as numbers.")] = None
-    text: Annotated[list[str] | None, _names("Compare these columns by spelling.")] = None
-    place: Annotated[str | None, _names("Two columns of degrees.", metavar="LAT,LON")] = None
-    missing: Annotated[
-        list[str] | None, _names("A value that means there is none, such as -200.", metavar="CODE")
-    ] = None
-    format: Annotated[
-        str | None,
-        Option(metavar="NAME", help="csv, lines, excel, parquet, numpy, xyz, ply, smiles or bits."),
-    ] = None
-    header: Annotated[bool | None, Option(help="Whether the first row names the columns.")] = None
-    separator: Annotated[str | None, Option(metavar="MARK", help="Such as ';', tab or space.")] = (
+    columns: Annotated[Names, _comparing("Compare only these columns: a,b,c.")] = None
+    ignore: Annotated[Names, _comparing("Leave these columns out.")] = None
+    weight: Annotated[Names, _comparing("Multiply a column's squared differences.", "NAME=W")] = (
         None
     )
-    decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
+    unit: Annotated[Names, _comparing("The difference that counts as 1.", "NAME=U")] = None
+    target: Annotated[
+        str | None, _comparing("Learn weights that help to predict this column.", "NAME")
+    ] = None
+    category: Annotated[Names, _comparing("Match these columns as categories.")] = None
+    number: Annotated[Names, _comparing("Compare these columns as numbers.")] = None
+    text: Annotated[Names, _comparing("Compare these columns by spelling.")] = None
+    place: Annotated[str | None, _comparing("Two columns of degrees.", "LAT,LON")] = None
+    id: Annotated[str | None, _reading("The column that names each row.", "NAME")] = None
+    pair: Annotated[
+        Names, _reading("A column of DATA, and its name in the other file.", "LEFT=RIGHT")
+    ] = None
+    missing: Annotated[Names, _reading("A value that means none, such as -200.", "CODE")] = None
+    skip_invalid: Annotated[
+        bool, _reading("Pass over rows that cannot be used.", None, "--skip-invalid")
+    ] = False
+    format: Annotated[str | None, _reading(f"One of {', '.join(FORMATS)}.", "NAME")] = None
+    header: Annotated[bool | None, _reading("Whether the first row names the columns.")] = None
+    separator: Annotated[str | None, _reading("Such as ';', tab or space.", "MARK")] = None
+    decimal: Annotated[Literal[".", ","] | None, _reading("The decimal mark.")] = None
     dates: Annotated[
-        Literal["day-first", "month-first"] | None, Option(help="How to read 01/02/2024.")
+        Literal["day-first", "month-first"] | None,
+        _reading("How to read 01/02/2024: day-first or month-first.", "ORDER"),
     ] = None
-    encoding: Annotated[str, Option(metavar="NAME", help="Such as cp1252 or utf-16.")] = "utf-8"
-    part: Annotated[
-        str | None, _names("A workbook's sheet, or an npz's array.", metavar="NAME")
-    ] = None
+    encoding: Annotated[str, _reading("Such as cp1252 or utf-16.", "NAME")] = "utf-8"
+    part: Annotated[str | None, _reading("A workbook's sheet, or an npz's array.", "NAME")] = None
 
-    def contents(self, path: Path, schema: Schema | None = None) -> Contents:
-        """The file's data. Given a `schema`, it is read the way that the indexed data was."""
-        text = _split([*(self.text or ()), *(self.category or ()), self.id])
-        text += [*schema.text, *schema.ids] if schema else []
-        usual = schema.spelling if schema else Spelling()
+    @property
+    def comparing(self) -> list[str]:
+        """The options that were given about what to compare, as opposed to how to read."""
+        names = [field.name for field in fields(self)]
+        return [name for name in names[: names.index("id")] if getattr(self, name)]
+
+    def for_radius(self, radius: float | None) -> Self:
+        """With a radius, a --place is all that counts, so that the radius is in kilometers."""
+        only_place = radius is not None and self.comparing == ["place"]
+        return replace(self, columns=[self.place or ""]) if only_place else self
+
+    def contents(
+        self,
+        path: Path,
+        text: Iterable[str] = (),
+        spelling: Spelling | None = None,
+        written: bool = False,
+    ) -> Contents:
+        """The file's data. `text` and `spelling` say how the file that it goes with was read."""
+        own = _split([*(self.text or ()), *(self.category or ()), self.id])
+        usual = spelling or Spelling()
         missing = (*usual.missing, *(self.missing or ()))
-        spelling = replace(usual, decimal=self.decimal, dates=self.dates, missing=missing)
-        separator = _SEPARATORS.get(self.separator or "", self.separator)
-        options = ReadOptions(self._format(path), self.header, separator, self.encoding, self.part)
-        return read_contents(path, replace(options, text=tuple(text), spelling=spelling))
+        options = ReadOptions(
+            self._format(path),
+            self.header,
+            _SEPARATORS.get(self.separator or "", self.separator),
+            self.encoding,
+            self.part,
+            text=(*own, *text, *(b for a, b in self.pairs.items() if a in {*own, *text})),
+            spelling=replace(usual, decimal=self.decimal, dates=self.dates, missing=missing),
+            keep_written=written or self._reads_text,
+        )
+        contents = read_contents(path, options)
+        return _as_written(contents) if self._reads_text else contents
+
+    @property
+    def _reads_text(self) -> bool:
+        return bool(self.metric) and item_kinds(tables.metric(self.metric).inner) == {"text"}
 
     def _format(self, path: Path) -> str | None:
         """Under the chemists' name for Jaccard, a text file holds molecules."""
         molecules = self.metric == "tanimoto" and format_of(path, self.format) == "text"
         return "smiles" if molecules else self.format
 
-    def load(self, path: Path, wording: bool = False, joined: bool = False) -> Items:
-        """A file as the data that the metric learns from. With `wording`, free text counts too.
-
-        If it is a plain list that another file is `joined` to, columns can only be that file's.
-        """
-        contents = self.contents(path)
-        if joined and isinstance(contents.data, list):
-            self = replace(self, columns=None, ignore=None, id=None)
-        space = Space.of(contents.data, self.metric_for(contents.data, wording))
-        return Items.of(contents, space, self.id)
-
-    def load_like(self, path: Path, sites: Space) -> Items:
-        """A file as queries for, or additions to, sites whose metric is already fitted."""
-        schema = schema_of(sites.metric)
-        contents = self.contents(path, schema)
-        data, id = contents.data, None
-        if isinstance(data, Table):
-            id = self.id if self.id and data.has(self.id) else None
-            data = data if schema else self._unnamed(data)
-            contents = Contents(data) if isinstance(data, list) and not id else contents
-        try:
-            return Items.of(contents, Space(sites.read(data), sites.metric), id)
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"{name_of(path)}: {error}") from None
+    @property
+    def pairs(self) -> dict[str, str]:
+        return dict(_assignments("--pair", "LEFT=RIGHT", self.pair))
 
     def series(self, path: Path) -> Array:
         """A file's one column of numbers, or the one that --columns names."""
@@ -132,63 +135,54 @@ class Source:
         if not isinstance(data, Table | np.ndarray):
             raise ValueError(f"{name_of(path)} holds no numbers, so it is no time series")
         table = data if isinstance(data, Table) else Table.of_array(data)
-        names = [c.name for c in self._chosen(table) if self.columns or c.kind == "number"]
+        names = [c.name for c in self.chosen(table) if self.columns or c.kind == "number"]
         if len(names) != 1:
             raise ValueError(
                 f"a series is one column: choose from {listed(names or table.names)} with --columns"
             )
         return as_measure(without_codes(table.column(names[0]), self.missing or ())).values
 
-    def metric_for(self, data: Any, wording: bool = False) -> MetricLike:
-        names = data.names if isinstance(data, Table) else ()
-        columns, text = _split(self.columns, names), _split(self.text, names)
-        ignore, categories = _split(self.ignore, names), _split(self.category, names)
-        if self.id and self.id not in (*columns, *text):
-            ignore.append(self.id)
-        if wording and names and not columns and not self.metric:
-            decided = [data.column(name) for name in (*ignore, *categories)]
-            text += [c.name for c in data.columns if c not in decided and is_wording(c)]
-        recipe = tables.metric(
+    def metric_for(self, data: Any) -> MetricLike:
+        """A table metric for a table, or for an array whose columns the options speak of."""
+        about_columns = {*self.comparing} - {"metric", *(["scale"] * (self.scale == "none"))}
+        if not (isinstance(data, Table) or about_columns or self.id or self.missing):
+            return self.metric
+        if not isinstance(data, Table | np.ndarray):
+            raise ValueError("this file has no columns to choose, scale or weigh")
+        return self._recipe(data.names if isinstance(data, Table) else ())
+
+    def _recipe(self, names: Sequence[str]) -> Recipe:
+        return tables.metric(
             self.metric,
             scale=self.scale,
-            columns=columns,
-            ignore=ignore,
-            categories=categories,
+            columns=_split(self.columns, names),
+            ignore=_split(self.ignore, names),
+            categories=_split(self.category, names),
             numbers=_split(self.number, names),
-            text=text,
+            text=_split(self.text, names),
             place=_split([self.place], names),
             weights=_amounts("--weight", self.weight),
             units=_amounts("--unit", self.unit),
             missing=self.missing or (),
             target=self.target,
+            id=self.id,
+            pair=self.pairs,
         )
-        if (
-            names
-            or replace(recipe.choices, scale=None) != Choices()
-            or self.scale not in (None, "none")
-        ):
-            if not isinstance(data, Table | np.ndarray):
-                raise ValueError("this file has no columns to choose, scale or weigh")
-            return recipe
-        return self.metric
 
-    def _chosen(self, table: Table) -> list[Column]:
+    def chosen(self, table: Table) -> list[Column]:
         """The columns that --columns, --ignore and --id leave."""
         passed_over = _split([*(self.ignore or ()), self.id], table.names)
         names = _split(self.columns, table.names) or table.names
         return [table.column(name) for name in names if name not in passed_over]
 
-    def _unnamed(self, table: Table) -> Any:
-        """The columns of a table, for data that has no names to match them by."""
-        columns = self._chosen(table)
-        if len(columns) == 1 and columns[0].kind == "text":
-            return columns[0].to_numpy().tolist()
-        if any(column.kind != "number" for column in columns):
-            raise ValueError(
-                f"the data has no columns to match {listed(table.names)} with: "
-                "say which to compare with --columns"
-            )
-        return np.asarray(Table(tuple(columns)))
+
+def _as_written(contents: Contents) -> Contents:
+    """For a metric on strings, numbers such as postal codes are the text that the file has."""
+    data = contents.data
+    if not (contents.written and isinstance(data, np.ndarray) and data.size == len(data)):
+        return contents
+    [cells] = contents.written(np.arange(len(data))).values()
+    return replace(contents, data=[str(cell).strip() for cell in cells.tolist()])
 
 
 def _split(given: Sequence[str | None] | None, names: Sequence[str] = ()) -> list[str]:
@@ -197,13 +191,22 @@ def _split(given: Sequence[str | None] | None, names: Sequence[str] = ()) -> lis
     return [name.strip() for part in parts for name in part if name.strip()]
 
 
-def _amounts(flag: str, given: Sequence[str] | None) -> dict[str, float]:
-    amounts = {}
+def _assignments(flag: str, form: str, given: Sequence[str] | None) -> list[tuple[str, str]]:
+    found = []
     for item in given or ():
         for part in item.split(",") if item.count("=") > 1 else [item]:
-            name, _, amount = part.rpartition("=")
-            try:
-                amounts[name.strip()] = float(amount if name else "")
-            except ValueError:
-                raise ValueError(f"write {flag} as NAME=NUMBER, not {part!r}") from None
+            name, _, value = part.rpartition("=")
+            if not (name.strip() and value.strip()):
+                raise ValueError(f"write {flag} as {form}, not {part!r}")
+            found.append((name.strip(), value.strip()))
+    return found
+
+
+def _amounts(flag: str, given: Sequence[str] | None) -> dict[str, float]:
+    amounts = {}
+    for name, amount in _assignments(flag, "NAME=NUMBER", given):
+        try:
+            amounts[name] = float(amount)
+        except ValueError:
+            raise ValueError(f"write {flag} as NAME=NUMBER, not '{name}={amount}'") from None
     return amounts

@@ -2,8 +2,11 @@
 
 import contextlib
 import functools
+import itertools
 import logging
+import shutil
 import sys
+import textwrap
 import time
 import warnings
 from collections.abc import Iterator
@@ -13,17 +16,25 @@ import numpy as np
 
 from nearspace._jit import on_compile, on_progress
 from nearspace.io.writing import Batch
+from nearspace.tables.table import listed
 from nearspace.text import printable
 
 _QUIET_SECONDS = 0.7  # quicker work shows no progress
 _LOG_SECONDS = 10.0  # between lines of progress where there is no terminal to redraw
-_WIDEST_CELL = 80
+_NARROWEST_TEXT, _MOST_LINES = 13, 3  # of a cell; the first holds the heading neighbor_text
 
 
 def say(note: str) -> None:
-    """One line on standard error."""
+    """One line on standard error, which a terminal gets folded between words."""
     _BAR.close()
-    print(printable(note), file=sys.stderr, flush=True)
+    text = printable(note)
+    if sys.stderr.isatty():
+        text = textwrap.fill(text, _width(), subsequent_indent="  ", break_on_hyphens=False)
+    print(text, file=sys.stderr, flush=True)
+
+
+def _width() -> int:
+    return max(shutil.get_terminal_size().columns, 2 * _NARROWEST_TEXT)
 
 
 def show(text: str) -> None:
@@ -33,26 +44,58 @@ def show(text: str) -> None:
 
 
 def show_table(rows: Batch) -> None:
-    """Aligned columns, with numbers to the right. A column that is empty throughout is hidden."""
+    """Aligned columns that fit the terminal, with numbers to the right and long text folded.
+
+    A column that is empty throughout is hidden, and so are the last ones if there is no room.
+    """
     from rich.cells import cell_len
 
-    columns = []
-    for name, values in rows.items():
-        cells = [printable(name), *map(_cell, values.tolist())]
-        if any(cells[1:]) or len(cells) == 1:
-            width = max(map(cell_len, cells))
-            cells.insert(1, "-" * width)
-            padded = [(cell, " " * (width - cell_len(cell))) for cell in cells]
-            numeric = np.issubdtype(values.dtype, np.number)
-            columns.append([gap + cell if numeric else cell + gap for cell, gap in padded])
-    show("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
+    columns = {name: [printable(name), *map(_cell, rows[name].tolist())] for name in rows}
+    columns = {name: cells for name, cells in columns.items() if any(cells[1:]) or not cells[1:]}
+    numeric = {name for name in columns if np.issubdtype(rows[name].dtype, np.number)}
+    natural = {name: max(map(cell_len, cells)) for name, cells in columns.items()}
+    widths = _fitted(natural, numeric)
+    table = zip(*(columns[name] for name in widths), strict=True)
+    lines = []
+    for row in [next(table), ["-" * width for width in widths.values()], *table]:
+        for parts in itertools.zip_longest(*map(_folded, row, widths.values()), fillvalue=""):
+            gaps = (
+                " " * (widths[name] - cell_len(x)) for name, x in zip(widths, parts, strict=True)
+            )
+            sides = zip(widths, parts, gaps, strict=True)
+            padded = [gap + part if name in numeric else part + gap for name, part, gap in sides]
+            lines.append("  ".join(padded).rstrip())
+    show("\n".join(lines))
+    if hidden := [name for name in columns if name not in widths]:
+        say(f"there is no room for {listed(hidden)}; for all columns use -o FILE, or -o -")
+
+
+def _fitted(natural: dict[str, int], numeric: set[str]) -> dict[str, int]:
+    """The width of each column that is shown. The widest text gives way first."""
+    names = list(natural)
+    while True:
+        for limit in range(_width(), _NARROWEST_TEXT - 1, -1):
+            widths = {n: natural[n] if n in numeric else min(natural[n], limit) for n in names}
+            if sum(widths.values()) + 2 * (len(names) - 1) <= _width() or len(names) == 1:
+                return widths
+        names.pop()
+
+
+def _folded(text: str, width: int) -> list[str]:
+    from rich.cells import cell_len, chop_cells
+
+    if cell_len(text) <= width:
+        return [text]
+    lines = [part for line in textwrap.wrap(text, width) for part in chop_cells(line, width)]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES - 1 :] = [chop_cells(lines[_MOST_LINES - 1], width - 3)[0] + "..."]
+    return lines
 
 
 def _cell(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return "yes" if value else ""
-    text = f"{value:.6g}" if isinstance(value, float) else printable(str(value))
-    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
+    return f"{value:.6g}" if isinstance(value, float) else printable(str(value)[:1000])
 
 
 class _Bar:

@@ -46,7 +46,10 @@ def concatenated(pieces: Sequence[Any]) -> Any:
     if hasattr(first, "iloc"):
         import pandas
 
-        return pandas.concat(pieces)
+        whole = pandas.concat(pieces)  # which forgets categories that differ from piece to piece
+        kinds = first.dtypes.items() if first.ndim > 1 else ()
+        lost = {name: "category" for name, kind in kinds if kind == "category"}
+        return whole.astype(lost) if lost else whole
     if _is_arrow(first):
         return sys.modules["pyarrow"].concat_tables(pieces)
     if is_sparse(first):

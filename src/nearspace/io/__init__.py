@@ -1,5 +1,7 @@
 """Files in, tables out."""
 
-from nearspace.io.reading import read
+from nearspace.io.options import Contents, ReadOptions
+from nearspace.io.reading import FORMATS, format_of, read, read_contents
+from nearspace.io.text import name_of
 
-__all__ = ["read"]
+__all__ = ["FORMATS", "Contents", "ReadOptions", "format_of", "name_of", "read", "read_contents"]

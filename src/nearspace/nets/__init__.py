@@ -1,6 +1,6 @@
 """The greedy order, nets, spanning trees, and the search structures built on them."""
 
-from nearspace.nets.duplicates import Duplicates, duplicates, suggest_radius
+from nearspace.nets.duplicates import Duplicates, duplicates, exact_copies, suggest_radius
 from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.nets.indexes.navigating import NavigatingNet
 from nearspace.nets.indexes.random_pivots import Clarkson, KargerRuhl
@@ -15,6 +15,7 @@ __all__ = [
     "Duplicates",
     "GreedyOrder",
     "duplicates",
+    "exact_copies",
     "greedy",
     "is_covering",
     "is_net",

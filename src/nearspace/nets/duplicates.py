@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from nearspace import tables
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics import MetricLike
 from nearspace.nets.arguments import checked_radius
 from nearspace.nets.sieve import crowded
 from nearspace.nets.valley import radius_in_valley
 from nearspace.points.copies import first_copies
+from nearspace.points.kinds import gathered
 from nearspace.search.kdtree import KDTree
 from nearspace.search.labels import spaced
 from nearspace.search.method import Workload
@@ -19,7 +21,8 @@ from nearspace.search.planner import scan_suffices
 from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
-from nearspace.tables import Scale
+from nearspace.tables import Recipe, Scale, Table, by_columns, is_table
+from nearspace.tables.ids import first_exact_rows
 
 _MOST_HITS = 1 << 18  # held at one time, unless one row has more
 _MOST_ROWS = 8192  # searched at one time
@@ -48,6 +51,12 @@ class Duplicates:
         ordered = rows[np.lexsort((rows != centers, centers))]
         return np.split(ordered, np.cumsum(sizes[sizes > 1]))[:-1]
 
+    def among(self, rows: Array, count: int) -> "Duplicates":
+        """The same groups in data of `count` rows, of which these were the ascending `rows`."""
+        assignment, distances = np.arange(count), np.zeros(count)
+        assignment[rows], distances[rows] = rows[self.assignment], self.distances
+        return Duplicates(assignment, distances, self.radius)
+
     def __repr__(self) -> str:
         groups = np.count_nonzero(np.bincount(self.assignment) > 1)
         spare = len(self.assignment) - len(self.keep)
@@ -68,10 +77,53 @@ def duplicates(
     The default radius is that of `suggest_radius`. The cost is at most about one search for each
     kept row, and memory is linear however large the groups are.
 
+    In a table, free text always counts, and a row with nothing to compare is in no group. With a
+    radius of 0 and no metric, a table's groups are its `exact_copies`.
+
     >>> duplicates([0, 1, 2, 3, 50], radius=1).groups
     [array([0, 1]), array([2, 3])]
     """
-    whole = Space.of(data, metric, scale)
+    if is_table(data) and radius == 0 and metric is None:
+        first = exact_copies(data)
+        return Duplicates(first, np.zeros(len(first)), 0.0)
+    space, rows, count = _comparable(data, metric, scale)
+    found = _duplicates(space, radius, threads)
+    return found if rows is None else found.among(rows, count)
+
+
+def exact_copies(data: Any, id: str | None = None) -> Array:
+    """For each row, the first row that is exactly the same, which may be the row itself.
+
+    Two rows of a table are the same if all their cells are equal, apart from ids: the column `id`,
+    one that is called an id and differs from row to row, and any that counts the rows. A row that
+    is blank but for its ids is a copy of no other. The cost is that of hashing each row.
+
+    >>> exact_copies({"id": [1, 2, 3], "name": ["Ada", "ADA", "Ada"]})
+    array([0, 1, 0])
+    """
+    if is_table(data) or id:
+        return first_exact_rows(tables.metric().table_of(data), id)
+    if isinstance(data, np.ndarray) and data.dtype.kind == "f" and not np.isfinite(data).all():
+        return first_exact_rows(Table.of_array(data))
+    return first_copies(Space.of(data).points)
+
+
+def _comparable(
+    data: Any, metric: MetricLike, scale: Scale | None
+) -> tuple[Space, Array | None, int]:
+    """The items that have something to compare, their rows in a table, and the number of all."""
+    if not isinstance(data, Space):
+        data, metric = by_columns(gathered(data), metric, scale)
+        scale = None
+    if not isinstance(metric, Recipe):
+        space = Space.of(data, metric, scale)
+        return space, None, len(space)
+    fitted = metric.with_all_text().fit(data)
+    rows = np.flatnonzero(~fitted.schema.blank_rows(data))
+    return Space.of(data, fitted).subset(rows), rows, len(data)
+
+
+def _duplicates(whole: Space, radius: float | None, threads: int | None) -> Duplicates:
     threads, rows = whole.usable(threads), np.arange(len(whole))
     radius = radius_in_valley(whole, threads) if radius is None else checked_radius(radius)
     if not whole.metric.axioms.identity:  # even a copy may be far away
@@ -80,12 +132,10 @@ def duplicates(
     different = np.flatnonzero(first == rows)
     space = whole if len(different) == len(whole) else whole.subset(different)
     unsettled = different[crowded(space, radius)]
-    if not len(unsettled):
-        return Duplicates(first, np.zeros(len(rows)), radius)
-    found = _group(whole.subset(unsettled), radius, threads)
-    distances = np.zeros(len(rows))
-    rows[unsettled], distances[unsettled] = unsettled[found.assignment], found.distances
-    return Duplicates(rows[first], distances[first], radius)
+    found = Duplicates(rows, np.zeros(len(rows)), radius)
+    if len(unsettled):
+        found = _group(whole.subset(unsettled), radius, threads).among(unsettled, len(rows))
+    return Duplicates(found.assignment[first], found.distances[first], radius)
 
 
 def suggest_radius(
@@ -99,7 +149,7 @@ def suggest_radius(
     >>> suggest_radius(points), 1e-3 < suggest_radius([*points, *(points[:9] + 1e-4)]) < 0.1
     (0.0, True)
     """
-    space = Space.of(data, metric, scale)
+    space = _comparable(data, metric, scale)[0]
     return radius_in_valley(space, space.usable(threads))
 
 

@@ -1,5 +1,6 @@
 """A metric that the user named, applied to the columns of a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,15 +13,17 @@ from nearspace.metrics.base import Axioms, Embedding, Filler, Metric, Ruler
 from nearspace.metrics.function import Function
 from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sets import Hamming
-from nearspace.points import Points
+from nearspace.points import Bits, Points
 from nearspace.stored import stored
 from nearspace.tables.features import SECONDS_IN, Feature
 from nearspace.tables.frames import has_names
+from nearspace.tables.inner import holds, item_kinds
+from nearspace.tables.molecules import fingerprints
 from nearspace.tables.parsing import as_measure
 from nearspace.tables.schema import Schema
-from nearspace.tables.table import Table
+from nearspace.tables.table import Column, Table
 
-Form = Literal["numbers", "text", "place", "codes", "rows"]
+Form = Literal["numbers", "text", "place", "codes", "rows", "molecule", "hash"]
 
 _BLANK_CODE = -1e300  # equal to another blank, and to no value
 
@@ -50,8 +53,8 @@ class Applied(Metric):
         return self.inner.base
 
     def read(self, data: Any, like: Any = None) -> Points:
-        if isinstance(self.inner, Precomputed) and not has_names(data):
-            return self.inner.read(data, like)  # the numbers of items, or unnamed distances
+        if isinstance(data, Bits) or (isinstance(self.inner, Precomputed) and not has_names(data)):
+            return self.inner.read(data, like)  # they are in the inner metric's form already
         return self.inner.read(self.items(self.schema.table_of(data)), like)
 
     def ruler(self, sites: Any, queries: Any) -> Ruler:
@@ -76,7 +79,11 @@ class Applied(Metric):
     def items(self, table: Table) -> Any:
         features = self.schema.features
         if self.form == "text":
-            return table.column(features[0].name).as_text().to_numpy().tolist()
+            first, *more = (table.column(f.name).as_text().to_numpy().tolist() for f in features)
+            rows = zip(first, *more, strict=True)
+            return [" ".join(filter(None, cells)) for cells in rows] if more else first
+        if self.form in ("molecule", "hash"):
+            return _bits(features[0], table.column(features[0].name).as_text())
         if self.form == "place":
             _require_values(features[0], features[0].encode(table))
             return np.column_stack(
@@ -95,25 +102,46 @@ class Applied(Metric):
 def applied(schema: Schema, inner: Metric, table: Table) -> Applied:
     """`inner` on the columns of `schema`, fitted to the table that they were learned from."""
     unfitted = Applied(schema, inner, _form(schema, inner))
+    if unfitted.form == "molecule":  # a metric on bits learns nothing from them, and they are slow
+        return replace(unfitted, inner=inner.fit(fingerprints(["C"])[0]))
     return replace(unfitted, inner=inner.fit(unfitted.items(table)))
 
 
 def _form(schema: Schema, inner: Metric) -> Form:
     roles = [feature.role for feature in schema.features]
-    if roles in (["text"], ["place"]):
-        return "text" if roles == ["text"] else "place"
+    match roles:
+        case ["text" | "place" | "molecule" | "hash" as role]:
+            return role
+    if set(roles) == {"text"} and item_kinds(inner) == {"text"}:
+        return "text"
     if isinstance(inner, Hamming):
         return "codes"
     return "rows" if holds(inner, Function) and set(roles) - {"number", "vector"} else "numbers"
 
 
-def holds(metric: Any, kind: Any) -> bool:
-    """Whether a metric is of this kind, or is built on one that is."""
-    if isinstance(metric, tuple):
-        return any(holds(part, kind) for part in metric)
-    if not isinstance(metric, Metric):
-        return False
-    return isinstance(metric, kind) or holds(tuple(vars(metric).values()), kind)
+def _bits(feature: Feature, column: Column) -> Bits:
+    """The fingerprint or the hash in each row. Each distinct cell is converted once."""
+    if feature.role == "molecule":
+        bits, problems = fingerprints(column.labels)
+    else:
+        bits, problems = _hashes(column.labels, feature.hex_digits)
+    if len(rows := np.flatnonzero(np.isin(column.values, list(problems)))):
+        problem = problems[int(column.values[rows[0]])]
+        raise InvalidRowsError(rows, f"of column {column.name!r}: {problem}")
+    return bits[column.values]
+
+
+def _hashes(labels: Sequence[str], hex_digits: int) -> tuple[Bits, dict[int, str]]:
+    size, base = ((hex_digits + 1) // 2, 16) if hex_digits else (8, 10)
+    packed, problems = bytearray(), {}
+    for code, label in enumerate(labels):
+        try:
+            number = int(label, base)
+            packed += number.to_bytes(size, "little", signed=number < 0)
+        except (ValueError, OverflowError):
+            packed += bytes(size)
+            problems[code] = f"{label[:80]!r} is not a hash of {8 * size} bits"
+    return Bits(np.frombuffer(packed, np.uint8).reshape(-1, size)), problems
 
 
 def block_width(feature: Feature) -> int:

@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from nearspace.metrics.base import Metric
+from nearspace.metrics.choice import parse
+from nearspace.metrics.minkowski import Minkowski
+from nearspace.metrics.precomputed import Precomputed
+from nearspace.metrics.sphere import GreatCircle, great_circle
 from nearspace.stored import stored
-from nearspace.tables.ids import ROWS_TO_TELL, is_id, is_wording, words_of
+from nearspace.tables import ids
+from nearspace.tables.inner import holds, item_kinds
+from nearspace.tables.pairing import paired
+from nearspace.tables.parsing import holds_flags
+from nearspace.tables.places import places_in, points_in
+from nearspace.tables.roles import Role, Use, holds_hashes, is_flag, item_role, reread, role_of
 from nearspace.tables.scaling import Scale
-from nearspace.tables.table import Column, Table, counted, folded, listed
-
-Role = Literal["number", "date", "time", "category", "text", "place", "vector"]
+from nearspace.tables.table import Column, Table, counted, listed
 
 AN_ID, FREE_TEXT = "an id", "free text, which --text compares"
-_POSTAL_WORDS = frozenset({"zip", "zipcode", "postal", "postcode", "plz"})
-_LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
+
+# Both weights are from joins of product catalogs: see "When text counts" in docs/tables.md.
+_WEIGHT_OF_A_LONE_NUMBER = 0.02
+_WEIGHT_OF_A_DESCRIPTION = 0.1
+_LONGEST_TITLE = 100  # letters, on average
+_METRIC_OF_ROLE = {
+    "vector": "euclidean",
+    "text": "levenshtein",
+    "molecule": "tanimoto",
+    "hash": "hamming",
+}
 
 
 @stored("tables.Choices")
@@ -37,138 +54,328 @@ class Choices:
     missing: tuple[str | float, ...] = ()
     target: str | None = None
     seed: int = 0
+    id: str | None = None
+    pair: tuple[tuple[str, str], ...] = ()
+    all_text: bool = False  # whether free text counts even where other columns tell rows apart
+    lacking: tuple[str, ...] = ()  # the columns that the queries do not have
+    counters: tuple[str, ...] = ()  # the ids of a table of which this is a part
+
+    @property
+    def scales(self) -> bool:
+        """Whether the user asked for something that only the scaled distance has."""
+        return bool(self.scale or self.target or self.units)
 
 
-class Use(NamedTuple):
-    """A column that counts, or a latitude and a longitude that count together."""
+class Selection(NamedTuple):
+    uses: list[Use]  # in the table's order
+    left_out: dict[str, str]  # each with its reason
+    inner: Metric | None  # the metric to apply to the columns, or None for the scaled distance
 
-    role: Role
-    columns: tuple[str, ...]
 
-
-def choose(
-    table: Table, choices: Choices, keep_constants: bool = False
-) -> tuple[list[Use], dict[str, str]]:
-    """The columns that count, in the table's order, and the reason why each other one does not."""
-    declared = _declared_roles(table, choices)
-    with_unit = _names(table, dict(choices.units))
-    asked_for = _names(table, [*choices.columns, *dict(choices.weights), *declared]) | with_unit
-    left_out = _excluded(table, choices, declared)
-    candidates = [column for column in table.columns if column.name not in left_out]
-    for name in (name for name, why in left_out.items() if why == "not chosen"):
-        if not table.is_matrix and is_id(table.column(name), name == table.names[0]):
-            left_out[name] = AN_ID  # and so still labels the rows
-    may_be_id = len(candidates) > 1 and not table.is_matrix
-    for column in candidates:
-        name, first = column.name, column is table.columns[0]
-        may_be_constant = keep_constants or name in with_unit or _is_coordinate(name, declared)
-        if column.blank.all():
-            left_out[name] = "empty"
-        elif may_be_id and name not in asked_for and is_id(column, first):
-            left_out[name] = FREE_TEXT if is_wording(column) else AN_ID
-        elif not may_be_constant and _is_constant(column):
-            left_out[name] = "constant"
-    used = [column for column in candidates if column.name not in left_out]
-    used = used or list(filter(is_wording, candidates))  # a list of names has nothing else
-    if not used:
-        reasons = listed([f"{name} ({why})" for name, why in left_out.items()])
+def select(table: Table, choices: Choices, inner: Metric | None) -> Selection:
+    """The columns that count under the metric `inner`, or under the one that suits them."""
+    selector = _Selector(table, choices, inner)
+    if isinstance(inner, Precomputed) and inner.matrix is None:
+        return selector.matrix_of_distances()
+    uses = selector.item_itself() or selector.traits()
+    if not uses:
+        reasons = listed([f"{name} ({why})" for name, why in selector.left_out.items()])
         raise ValueError(f"no column is left to compare: {reasons}; name some as columns or text")
-    for column in used:
-        named = column.name in asked_for and len(table) >= ROWS_TO_TELL
-        if (left_out.pop(column.name, None) or named or len(used) == 1) and is_wording(column):
-            declared.setdefault(column.name, "text")
-    place = tuple(table.column(name).name for name in choices.place) or _place_in(used, declared)
-    return _uses(used, declared, place), left_out
+    if inner is None and not choices.scales:
+        inner = selector.implied_metric(uses)
+    uses = uses if inner is None else selector.for_metric(uses, inner)
+    used = {name for use in uses for name in use.columns}
+    others = f"{'+'.join(uses[0].columns)} is compared instead"
+    left_out = {n: selector.left_out.get(n, others) for n in table.names if n not in used}
+    return Selection(uses, left_out, inner)
+
+
+def for_queries(table: Table, choices: Choices, inner: Metric | None, queries: Table) -> Choices:
+    """The choices for a join: the columns that the queries lack, even by other names, are left out.
+
+    They stay in, to be asked about, if the queries have others that they might be, unless the
+    shared columns include the data's position or, where it has none, its text.
+    """
+    uses = select(table, replace(choices, all_text=True), inner).uses
+    queries = queries.renamed(paired(table.names, uses, choices.pair, queries))
+    shared = [use for use in uses if all(map(queries.has, use.columns))]
+    unknown = [
+        column
+        for column in queries.columns
+        if not table.has(column.name)
+        and not (ids.is_called_id(column) or ids.is_stored_index(queries, column))
+    ]
+    positions = [use for use in uses if use.role in ("place", "point")]
+    telling = any(use in positions or (use.role == "text" and not positions) for use in shared)
+    if choices.columns or not shared or (unknown and not telling):
+        return choices
+    return replace(choices, lacking=tuple(name for name in table.names if not queries.has(name)))
 
 
 def rows_are_alike(table: Table) -> bool:
-    """Whether there is only one row, or copies of it."""
-    return all(_is_constant(column) or column.blank.all() for column in table.columns)
+    """Whether there is only one row, or copies of it with other ids."""
+    own = ids.own_ids(table)
+    return all(_is_constant(c) or c.blank.all() for c in table.columns if c.name not in own)
+
+
+def _all_differ(column: Column) -> bool:
+    return column.kind == "text" and ids.distinct_count(column) == len(column)
 
 
 def _is_constant(column: Column) -> bool:
     return bool(np.all(column.values == column.values[0]))
 
 
-def matrix_columns(table: Table, choices: Choices) -> tuple[list[Use], dict[str, str]]:
-    """`choose` for a square matrix of distances: all columns count but the rows' names."""
-    left_out = _excluded(table, choices, {})
-    words = [column.name for column in table.columns if column.kind == "text" and not column.doubt]
-    left_out = dict.fromkeys(words, AN_ID) | left_out
-    used = [name for name in table.names if name not in left_out]
-    if len(used) == len(table) + 1:
-        left_out[used.pop(0)] = AN_ID
-    if len(used) != len(table):
-        shape = f"{counted(len(table), 'row')} and {counted(len(used), 'column')} of numbers"
-        raise ValueError(f"a matrix of distances is square, but this has {shape}")
-    return [Use("number", (name,)) for name in used], left_out
+class _Selector:
+    """It holds the columns that the user's choices allow, and why each other one is left out."""
+
+    def __init__(self, table: Table, choices: Choices, inner: Metric | None) -> None:
+        self.table, self.choices, self.inner = table, choices, inner
+        self.reads = item_kinds(inner)
+        self.declared = self._declared_roles()
+        self.raw = inner is not None or choices.scale == "none" or table.is_matrix
+        self.with_unit = self._names(dict(choices.units))
+        self.tuned = self._names(dict(choices.weights)) | self.with_unit
+        in_pairs = (name for pair in choices.pair for name in pair if table.has(name))
+        self.asked_for = self._names([*choices.columns, *self.declared, *in_pairs]) | self.tuned
+        self.left_out = self._excluded()
+        self.allowed = [
+            column if column.name in self.declared else reread(column)
+            for column in table.columns
+            if column.name not in self.left_out
+        ]
+
+    def _names(self, names: Iterable[str | None]) -> set[str]:
+        return {self.table.column(name).name for name in names if name}
+
+    def _declared_roles(self) -> dict[str, Role]:
+        roles: dict[str, Role] = {}
+        lists: dict[Role, tuple[str, ...]] = {
+            "category": self.choices.categories,
+            "number": self.choices.numbers,
+            "text": self.choices.text,
+            "place": self.choices.place,
+        }
+        for role, names in lists.items():
+            for name in self._names(names):
+                if roles.setdefault(name, role) != role:
+                    raise ValueError(f"column {name!r} cannot be both {roles[name]} and {role}")
+        return roles
+
+    def _excluded(self) -> dict[str, str]:
+        table, choices = self.table, self.choices
+        chosen = self._names([*choices.columns, *self.declared] if choices.columns else table.names)
+        unchosen = [table.column(name) for name in table.names if name not in chosen]
+        unused = [*unchosen, *(table.column(n) for n in choices.lacking if n not in self.asked_for)]
+        labels = [c.name for c in unused if ids.is_id(c, c is table.columns[0])]
+        reasons = {
+            "empty": {column.name for column in table.columns if column.blank.all()},
+            "not chosen": {column.name for column in unchosen},
+            AN_ID: (self._names([choices.id, *choices.counters]) - self.asked_for)
+            | set(() if table.is_matrix else labels),
+            "not in the queries": set(choices.lacking) - self.asked_for - set(labels),
+            "weight 0": self._names(name for name, weight in choices.weights if weight == 0),
+            "ignored": self._names(choices.ignore),
+            "the target": self._names([choices.target]),
+        }
+        return {name: why for why, names in reasons.items() for name in names}
+
+    def matrix_of_distances(self) -> Selection:
+        """All the columns of a square matrix count, but not the one that names its rows."""
+        table, choices = self.table, self.choices
+        if choices.scale not in (None, "none") or self.tuned or choices.target:
+            raise ValueError("a matrix of distances cannot be scaled or weighted")
+        words = [c.name for c in table.columns if c.kind == "text" and not c.doubt]
+        left_out = dict.fromkeys([*words, *table.index], AN_ID) | self.left_out
+        used = [name for name in table.names if name not in left_out]
+        if len(used) == len(table) + 1:
+            left_out[used.pop(0)] = AN_ID
+        if len(used) != len(table):
+            shape = f"{counted(len(table), 'row')} and {counted(len(used), 'column')} of numbers"
+            raise ValueError(f"a matrix of distances is square, but this has {shape}")
+        return Selection([Use("number", (name,)) for name in used], left_out, self.inner)
+
+    def item_itself(self) -> list[Use]:
+        """A molecule, a hash or an embedding, if the user has asked for no other column."""
+        found = [(role, c.name) for c in self.allowed if (role := self._item_role(c))]
+        roles = [role for role, _ in found]
+        if not found or self.choices.scales or (roles[0] == "vector" and len(found) > 1):
+            return []
+        role, name = next((item for item in found if item[1] in self.asked_for), found[0])
+        if self.asked_for - {name} or name in self.declared:
+            return []
+        self._set_aside([column for column in self.allowed if column.name != name])
+        return [Use(role, (name,))]
+
+    def _item_role(self, column: Column) -> Role | None:
+        if self.inner is None:
+            return item_role(column)
+        if column.kind == "vector":
+            return "vector" if "numbers" in self.reads else None
+        if "bits" not in self.reads:
+            return None
+        called_hash = ids.words_of(column.name)[-1].endswith(("hash", "fingerprint"))
+        return "hash" if called_hash and holds_hashes(column) else item_role(column)
+
+    def traits(self) -> list[Use]:
+        """The columns that describe the rows, and their text too where those cannot tell."""
+        used = self._set_aside(self.allowed)
+        if self.reads == {"text"}:
+            return self._text_only(used)
+        uses = self._uses(used)
+        if self.inner is None or not uses:
+            uses = self._with_text(uses)
+        places = {name: place for place, name in enumerate(self.table.names)}
+        return sorted(uses, key=lambda use: min(places[name] for name in use.columns))
+
+    def _set_aside(self, columns: Sequence[Column]) -> list[Column]:
+        """These columns without those that name the rows, which are noted as left out."""
+        if len(self.allowed) == 1 or self.table.is_matrix:
+            return list(columns)
+        leading = next((c for c in self.table.columns if not self._is_index(c)), None)
+        placed = bool(self.choices.place or places_in(columns))
+        for column in (column for column in columns if column.name not in self.asked_for):
+            first = leading is not None and column.name == leading.name
+            # Later ids that repeat, such as store_id, refer to other things: they are categories.
+            refers = self.inner is None and not first
+            own_id = ids.is_called_id(column) and not (refers and ids.mostly_repeats(column))
+            if own_id or self._is_index(column) or ids.numbers_rows(column, first):
+                self.left_out[column.name] = AN_ID
+            elif ids.is_distinct_text(column, first) or (placed and first and _all_differ(column)):
+                self.left_out[column.name] = FREE_TEXT if ids.is_wording(column) else AN_ID
+        return [column for column in columns if column.name not in self.left_out]
+
+    def _is_index(self, column: Column) -> bool:
+        return ids.is_stored_index(self.table, column)
+
+    def _text_only(self, used: list[Column]) -> list[Use]:
+        """A metric for strings takes the columns that were named, or else the free text."""
+        wording = [] if self.choices.columns else list(filter(ids.is_wording, self.allowed))
+        named = [column for column in self.allowed if column.name in self.asked_for]
+        words = [column for column in self.allowed if column.kind == "text"]
+        chosen = named or wording or [c for c in words if c in used] or words or used
+        return [Use("text", (column.name,)) for column in chosen]
+
+    def _uses(self, used: list[Column]) -> list[Use]:
+        groups = self._positions([c for c in used if c.name not in self.declared])
+        singles = [c for c in used if not any(c.name in use.columns for use in groups)]
+        if not self.raw and not rows_are_alike(self.table):
+            constant = {c.name for c in self.allowed if _is_constant(c)} - self.with_unit
+            groups = [use for use in groups if not constant.issuperset(use.columns)]
+            singles = [column for column in singles if column.name not in constant]
+            self.left_out |= dict.fromkeys(constant, "constant")
+        lone = len(singles) == 1 and not groups and FREE_TEXT not in self.left_out.values()
+        return [*groups, *(Use(self._role(column, lone), (column.name,)) for column in singles)]
+
+    def _role(self, column: Column, lone: bool) -> Role:
+        name = column.name
+        if name in self.declared:
+            return self.declared[name]
+        if self.table.is_matrix:
+            return "number"
+        named = name in self.asked_for and self._is_free_text(column)
+        if named or (lone and ids.is_wording(column)):
+            return "text"
+        refers = ids.is_called_id(column) and not column.doubt and self.inner is None
+        is_category = refers or (not self.raw and is_flag(column))
+        return "category" if is_category and name not in self.with_unit else role_of(column)
+
+    def _positions(self, columns: list[Column]) -> list[Use]:
+        """The columns that count together. A flat cloud so keeps its constant axis."""
+        if self.choices.place:
+            given = tuple(self.table.column(name).name for name in self.choices.place)
+            return [Use("place", given)]
+        places = places_in(columns)
+        rest = [c for c in columns if not any(c.name in place for place in places)]
+        points = points_in(rest, alone=True)
+        if holds(self.inner, GreatCircle) and not places:
+            return [Use("place", (point[1], point[0])) for point in points]  # x is the longitude
+        if len(points) != 1 or len(points[0]) < len(columns):
+            points = [p for p in points_in(rest) if not self.tuned.intersection(p)]
+        elif self.choices.scales:
+            points = []
+        points = [] if self.choices.target else points
+        return [*(Use("place", p) for p in places), *(Use("point", p) for p in points)]
+
+    def _with_text(self, uses: list[Use]) -> list[Use]:
+        """`uses`, and the free text too if they cannot tell the rows apart."""
+        choices = self.choices
+        spare = [c for c in self.allowed if not self._is_index(c) and c.name not in self.declared]
+        wording = [c for c in spare if self._is_free_text(c)]
+        rest = [use for use in uses if use.columns[0] not in {c.name for c in wording}]
+        if choices.target or (choices.columns and rest):
+            return uses
+        numbers = [use for use in rest if use.role not in ("category", "rank")]
+        few = len(numbers) <= 1 and len(rest) <= 3 and all(u.role == "number" for u in numbers)
+        titled = few and any(map(ids.is_title, wording))
+        if wording and (titled or choices.all_text or self._has_many_ties(rest, wording)):
+            slight = _WEIGHT_OF_A_LONE_NUMBER if titled and not choices.all_text else 1.0
+            rest = [use._replace(weight=slight) if use in numbers else use for use in rest]
+            return [*rest, *self._as_text(wording)]
+        aside = [c for c in spare if self.left_out.get(c.name) == AN_ID]
+        own = ids.own_ids(self.table, choices.id)
+        others = [c for c in aside if c.name not in own and (len(rest) <= 1 or ids.is_called_id(c))]
+        if not others or not self._has_many_ties(rest, others):
+            return uses
+        called = list(map(ids.is_called_id, others))
+        added = zip(called, others, strict=True)
+        return [*uses, *(Use("category" if is_id else "text", (c.name,)) for is_id, c in added)]
+
+    def _is_free_text(self, column: Column) -> bool:
+        enough = len(column) >= ids.ROWS_TO_TELL or column.name in self.left_out
+        return ids.is_title(column) or (enough and ids.is_wording(column))
+
+    def _has_many_ties(self, uses: list[Use], others: list[Column]) -> bool:
+        """Whether rows that agree in `uses` come, on average, in two versions of the `others`."""
+        if not uses:
+            return True
+        if any(use.role in ("text", "vector") for use in uses):
+            return False
+        columns = [self.table.column(name) for use in uses for name in use.columns]
+        return ids.different_rows([*columns, *others]) >= 2 * ids.different_rows(columns)
+
+    def _as_text(self, columns: list[Column]) -> list[Use]:
+        """Names and titles come before text that is long or often blank, such as a description."""
+        brief = [self.choices.all_text or _is_brief(column) for column in columns]
+        return [
+            Use("text", (c.name,), 1.0 if is_brief or not any(brief) else _WEIGHT_OF_A_DESCRIPTION)
+            for c, is_brief in zip(columns, brief, strict=True)
+        ]
+
+    def implied_metric(self, uses: list[Use]) -> Metric | None:
+        """The usual metric for a table that is only coordinates, or only one kind of item."""
+        role = uses[0].role
+        if self.table.is_matrix and all(use.role == "number" for use in uses):
+            return parse("euclidean")
+        if len(uses) > 1:
+            return None
+        if role == "place":
+            return None if self.choices.weights else great_circle()
+        name = "euclidean" if role == "point" else _METRIC_OF_ROLE.get(role)
+        return parse(name) if name else None
+
+    def for_metric(self, uses: list[Use], inner: Metric) -> list[Use]:
+        """A metric on the globe takes only the place. Others take degrees and flags as numbers."""
+        places = [use for use in uses if use.role == "place"]
+        if holds(inner, GreatCircle) and len(places) > 1:
+            names = listed([",".join(place.columns) for place in places])
+            raise ValueError(f"there are {len(places)} places, so choose one with --place: {names}")
+        if holds(inner, GreatCircle) and places:
+            return places
+        written = uses[0].role in ("category", "rank")
+        if len(uses) == 1 and written and not isinstance(inner, Minkowski):
+            return [Use("text", uses[0].columns)]
+        return [
+            Use(self._role_for_metric(use.role, name), (name,))
+            for use in uses
+            for name in use.columns
+        ]
+
+    def _role_for_metric(self, role: Role, name: str) -> Role:
+        as_number = role in ("place", "point") or holds_flags(self.table.column(name))
+        return "number" if as_number and role != "text" else role
 
 
-def _names(table: Table, names: Iterable[str]) -> set[str]:
-    return {table.column(name).name for name in names}
-
-
-def _declared_roles(table: Table, choices: Choices) -> dict[str, Role]:
-    roles: dict[str, Role] = {}
-    lists: dict[Role, tuple[str, ...]] = {
-        "category": choices.categories,
-        "number": choices.numbers,
-        "text": choices.text,
-        "place": choices.place,
-    }
-    for role, names in lists.items():
-        for name in _names(table, names):
-            if roles.setdefault(name, role) != role:
-                raise ValueError(f"column {name!r} cannot be both {roles[name]} and {role}")
-    return roles
-
-
-def _excluded(table: Table, choices: Choices, declared: Mapping[str, Role]) -> dict[str, str]:
-    chosen = _names(table, choices.columns) | set(declared) if choices.columns else set(table.names)
-    reasons = {
-        "not chosen": set(table.names) - chosen,
-        "weight 0": _names(table, (name for name, weight in choices.weights if weight == 0)),
-        "ignored": _names(table, choices.ignore),
-        "the target": _names(table, [choices.target] if choices.target else []),
-    }
-    return {name: why for name in table.names for why, names in reasons.items() if name in names}
-
-
-def _is_coordinate(name: str, declared: Mapping[str, Role]) -> bool:
-    """A flat cloud keeps its constant axis, so that a query off its plane is that far away."""
-    return declared.get(name) == "place" or folded(name) in {"x", "y", "z", *_LATITUDE, *_LONGITUDE}
-
-
-def _place_in(columns: Iterable[Column], declared: Mapping[str, Role]) -> tuple[str, ...]:
-    """The latitude and the longitude, if exactly one column is called each and holds degrees."""
-    numbers = [c for c in columns if c.kind == "number" and c.name not in declared]
-    found = [
-        [c.name for c in numbers if words & set(words_of(c.name)) and _within(c, limit)]
-        for words, limit in ((_LATITUDE, 90), (_LONGITUDE, 360))
-    ]
-    return (found[0][0], found[1][0]) if [len(names) for names in found] == [1, 1] else ()
-
-
-def _within(column: Column, limit: float) -> bool:
-    return not np.any(np.abs(column.values) > limit)
-
-
-def _is_postal(column: Column) -> bool:
-    words = [word for word in words_of(column.name) if word != "code"]
-    return column.kind == "number" and bool(words) and words[-1] in _POSTAL_WORDS
-
-
-def _uses(used: list[Column], declared: Mapping[str, Role], place: tuple[str, ...]) -> list[Use]:
-    uses = []
-    for column in used:
-        if column.name in place:
-            uses += [Use("place", place)] if Use("place", place) not in uses else []
-        elif column.name in declared:
-            uses.append(Use(declared[column.name], (column.name,)))
-        elif column.doubt:
-            raise ValueError(column.doubt)
-        elif column.kind == "text" or _is_postal(column):
-            uses.append(Use("category", (column.name,)))
-        else:
-            uses.append(Use(column.kind, (column.name,)))
-    return uses
+def _is_brief(column: Column) -> bool:
+    letters = np.mean([len(label) for label in column.labels[:1000]])
+    return bool(letters <= _LONGEST_TITLE and column.blank.mean() < 0.1)

@@ -6,6 +6,9 @@ import re
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+import numpy as np
+
+from nearspace._jit import Array
 from nearspace.tables.table import DateOrder
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -18,8 +21,10 @@ _TIME = re.compile(
     r"(\d{1,3})(?::([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?|\.([0-5]\d)\.([0-5]\d))\s?(?:([ap])\.?m\.?)?",
     re.IGNORECASE | re.ASCII,
 )
-_ISO = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
-_YEAR_AND_MONTH = re.compile(r"((?:19|20)\d\d)[-/](\d\d)", re.ASCII)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T\d{4}", re.ASCII)
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_YEAR_AND_MONTH = re.compile(rf"{_YEAR}[-/ ](?P<month>(?<! )\d\d|[a-zA-Z]{{3,9}})", re.ASCII)
+_MONTH_AND_YEAR = re.compile(rf"(?P<month>[a-zA-Z]{{3,9}})\.?[- ]{_YEAR}", re.ASCII)
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:\.? |[-/.])"
@@ -59,8 +64,8 @@ def read_date(text: str) -> Moment | None:
     """Both readings of a date, or None if it is no date. One without a zone counts as UTC."""
     if _ISO.match(text) and (seconds := _iso_seconds(text)) is not None:
         return Moment(seconds, seconds)
-    if month := _YEAR_AND_MONTH.fullmatch(text):
-        seconds = _seconds(month[1], month[2], "1", 0)
+    if month := _YEAR_AND_MONTH.fullmatch(text) or _MONTH_AND_YEAR.fullmatch(text):
+        seconds = _seconds(month["year"], month["month"], "1", 0)
         return None if seconds is None else Moment(seconds, seconds)
     parts = _DATE.fullmatch(text)
     time = None if parts is None else read_time(parts[4]) if parts[4] else 0.0
@@ -68,6 +73,26 @@ def read_date(text: str) -> Moment | None:
         return None
     moment = _orders(parts[1], parts[2], parts[3], time)
     return None if moment == (None, None) else moment
+
+
+def compact_seconds(numbers: Array) -> Array:
+    """The dates of numbers such as 19991231. A day or month past the last runs on into the next.
+
+    >>> compact_seconds(np.array([19700102.0, np.nan]))
+    array([86400.,    nan])
+    """
+    plausible = (numbers > 1e7) & (numbers < 1e8)
+    whole = np.where(plausible, numbers, 19700101).astype(np.int64)
+    months = ((whole // 10_000 - 1970) * 12 + whole // 100 % 100 - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]").astype(np.int64) + whole % 100 - 1
+    return np.where(plausible, days * 86_400.0, np.nan)
+
+
+def are_compact_dates(numbers: Array) -> Array:
+    """Which numbers could be a date from 1800 to 2199, written like 19991231."""
+    month, day = numbers // 100 % 100, numbers % 100
+    parts = (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31) & (day == day.round())
+    return np.asarray(parts & (numbers > 18e6) & (numbers < 22e6))
 
 
 def _orders(first: str, second: str, third: str, time: float) -> Moment:

@@ -19,15 +19,17 @@ from numpy.typing import NDArray
 from nearspace.errors import InvalidRowsError
 from nearspace.metrics.sphere import EARTH_RADIUS_KM
 from nearspace.stored import stored
-from nearspace.tables.choices import Role, Use
+from nearspace.tables.dates import compact_seconds
 from nearspace.tables.ngrams import TEXT_WIDTH, text_vectors
-from nearspace.tables.parsing import as_measure
+from nearspace.tables.parsing import FLAGS, as_measure, as_vectors
+from nearspace.tables.roles import Role, Use, hex_digits, order_of
 from nearspace.tables.scaling import Scale, Summary, mismatch_of
 from nearspace.tables.table import Column, Table, folded
 
 Floats = NDArray[np.float64]
 
-WRITTEN = ("category", "text")  # the roles that compare what is written, not what it measures
+WRITTEN = ("category", "text", "molecule", "hash")  # what is written counts, not what it measures
+_FLAG_SPELLINGS = [[f"{flag}", *(word for word in FLAGS if FLAGS[word] == flag)] for flag in (0, 1)]
 SECONDS_IN = {"date": 86_400.0, "time": 3_600.0}  # dates count in days, and times in hours
 
 
@@ -46,6 +48,8 @@ class Feature:
     levels: tuple[str, ...] = ()  # the categories, commonest first
     blanks: int = 0
     own_unit: bool = False  # whether the user gave the unit
+    order: tuple[str, ...] = ()  # of a rank: its categories, lowest first
+    hex_digits: int = 0  # of a hash, unless it is a decimal number
 
     @property
     def name(self) -> str:
@@ -84,7 +88,7 @@ class Feature:
     def tally(self, table: Table) -> Counter[str]:
         """The rows of each category, where "" is the blank. Of text, only the blanks."""
         column = table.column(self.name).as_text()
-        if self.role == "text":
+        if self.role != "category":
             return Counter({"": int(column.blank.sum())})
         rows: Counter[str] = Counter()
         counts = np.bincount(column.values, minlength=len(column.labels)).tolist()
@@ -101,7 +105,7 @@ class Feature:
         columns = [table.column(name) for name in self.columns]
         if self.role == "category":
             return self._category_codes(columns[0].as_text())[:, None]
-        measures = measures_of(self.role, columns)
+        measures = self.measures(columns)
         if measures.shape[1] == 1 == self.width:
             return measures
         blank = np.isnan(measures).any(axis=1, keepdims=True)
@@ -111,6 +115,25 @@ class Feature:
                 f"but {self.width} in the indexed data"
             )
         return np.where(blank, np.nan, np.zeros(self.width) if blank.all() else measures)
+
+    def measures(self, columns: Sequence[Column]) -> Floats:
+        """The coordinates of each row in the columns' own units, NaN where it is blank."""
+        if self.role in ("text", "rank"):
+            text = columns[0].as_text()
+            return self._of_labels(text.labels).take(text.values, axis=0)
+        kind = "number" if self.role in ("place", "point") else self.role
+        values = [_finite(column, kind) for column in columns]
+        if self.role == "place":
+            return _on_the_globe(columns[0].name, *values)
+        return np.column_stack(values) if values[1:] else values[0].reshape(len(values[0]), -1)
+
+    def _of_labels(self, labels: Sequence[str]) -> Floats:
+        if self.role == "rank":  # a category that has no place in the order counts as a blank
+            ranks = {category_key(level): rank for rank, level in enumerate(self.order)}
+            return np.array([ranks.get(category_key(x), np.nan) for x in labels], float)[:, None]
+        vectors = text_vectors(labels)
+        vectors[[not label for label in labels]] = np.nan
+        return vectors
 
     def squares(self, left: Floats, right: Floats) -> Floats:
         """This feature's part of the squared distance between encoded rows, pair by pair."""
@@ -141,6 +164,10 @@ class Feature:
 
     def _category_codes(self, column: Column) -> Floats:
         known = {level: float(code) for code, level in enumerate(self.levels)}
+        if len(known) <= 3:  # a flag may be 1 in one file, and yes or true in another
+            for spellings in _FLAG_SPELLINGS:
+                if len(codes := [known[key] for key in spellings if key in known]) == 1:
+                    known |= dict.fromkeys(spellings, codes[0])
         keys = map(category_key, column.labels)
         codes = [known[key] if key in known else _unseen_code(key) for key in keys]
         return np.array(codes, dtype=np.float64).take(column.values)
@@ -169,28 +196,29 @@ def learn_feature(
     if role in WRITTEN:
         if unit is not None:
             raise ValueError(f"column {feature.name!r} holds text, which has a weight but no unit")
-        feature = replace(feature, center=(0.0,) * TEXT_WIDTH if role == "text" else ())
+        feature = replace(
+            feature,
+            center=(0.0,) * TEXT_WIDTH if role == "text" else (),
+            hex_digits=hex_digits(columns[0]) if role == "hash" else 0,
+        )
         return feature.counted(feature.tally(table)).scaled(scale)
+    if role == "rank":
+        feature = replace(feature, order=order_of(columns[0]))
     if unit is not None:
         feature = replace(feature, unit=unit * SECONDS_IN.get(role, 1.0), own_unit=True)
-    return feature.scaled(scale, measures_of(role, columns))
-
-
-def measures_of(role: Role, columns: Sequence[Column]) -> Floats:
-    """The coordinates of each row in the columns' own units, NaN where it is blank."""
-    if role == "text":
-        text = columns[0].as_text()
-        vectors = text_vectors(text.labels)
-        vectors[[not label for label in text.labels]] = np.nan
-        return vectors.take(text.values, axis=0)
-    values = [_finite(column, "number" if role == "place" else role) for column in columns]
-    if role == "place":
-        return _on_the_globe(columns[0].name, *values)
-    return values[0] if values[0].ndim == 2 else values[0][:, None]
+    return feature.scaled(scale, feature.measures(columns))
 
 
 def _finite(column: Column, kind: str) -> Floats:
-    column = as_measure(column)
+    """The values of a column that has to be of this kind."""
+    column = as_measure(as_vectors(column) if (kind, column.kind) == ("vector", "text") else column)
+    if (kind, column.kind) == ("date", "number"):
+        seconds = compact_seconds(column.values)
+        if len(rows := np.flatnonzero(np.isnan(seconds) & ~column.blank)):
+            problem = f"is {column.values[rows[0]]:.15g}, which is not a date like the rest"
+            advice = "correct it, or declare it --missing"
+            raise InvalidRowsError(rows, f"of column {column.name!r} {problem}; {advice}")
+        return seconds
     if column.kind != kind and not column.blank.all():
         raise ValueError(f"column {column.name!r} holds {column.kind}s where {kind}s are expected")
     if len(rows := np.nonzero(np.isinf(column.values))[0]):

@@ -4,28 +4,26 @@ import logging
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
-from nearspace.metrics.choice import MetricLike, as_metric, parse
-from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.precomputed import Precomputed
-from nearspace.metrics.sphere import GreatCircle, great_circle
+from nearspace.metrics.choice import MetricLike, as_metric
+from nearspace.metrics.sphere import great_circle
 from nearspace.points.kinds import kind_of
 from nearspace.stored import stored
-from nearspace.tables.applied import Applied, applied, holds
-from nearspace.tables.choices import Choices, Use, choose, matrix_columns, rows_are_alike
+from nearspace.tables.applied import Applied, applied
+from nearspace.tables.choices import Choices, for_queries, rows_are_alike, select
 from nearspace.tables.frames import as_table, has_names, is_table
+from nearspace.tables.ids import own_ids
+from nearspace.tables.inner import holds
 from nearspace.tables.learning import weighted
 from nearspace.tables.mixed import Mixed
-from nearspace.tables.parsing import Spelling, holds_flags, settled
+from nearspace.tables.parsing import Spelling, settled
 from nearspace.tables.scaling import Scale, checked_scale
 from nearspace.tables.schema import Schema, learn_schema, table_of_rows
-from nearspace.tables.table import Table, as_tuple, folded
+from nearspace.tables.table import Table, as_tuple
 
 Names = str | Iterable[str]
-
-_LOG = logging.getLogger("nearspace")
 
 
 @stored("tables.Recipe")
@@ -48,81 +46,52 @@ class Recipe(Metric):
 
     def table_of(self, data: Any) -> Table:
         spelling = Spelling(missing=self.choices.missing)
-        text = self.choices.text + self.choices.categories
+        text = [*self.choices.text, *self.choices.categories, *filter(None, [self.choices.id])]
         table = as_table(data, spelling, text) if has_names(data) else table_of_rows(data)
         return settled(table, spelling, text)
 
     def fit(self, data: Any) -> Mixed | Applied:
         """The metric learned from `data`. Its decisions are logged, and it prints as them."""
-        table, choices = self.table_of(data), self.choices
+        fitted = self.fit_quietly(data)
+        logging.getLogger("nearspace").warning("%s", fitted)
+        return fitted
+
+    def fit_quietly(self, data: Any) -> Mixed | Applied:
+        table, choices, notes = self.table_of(data), self.choices, []
         if len(table) == 0:
             raise ValueError("the table has no rows to learn its columns from")
-        uses, left_out, inner = self._columns(table)
+        uses, left_out, inner = select(table, choices, self.inner)
         scale = choices.scale or ("standard" if inner is None or choices.target else "none")
-        notes = []
         if inner is None and rows_are_alike(table):
             scale = choices.scale or "none"
             notes.append("no two rows differ, so there is no spread to scale by")
+        only_places = {use.role for use in uses} == {"place"} and not choices.scales
+        if only_places and (inner is None or inner == great_circle()):
+            scale = "none"
+            notes.append("distances are kilometers on the globe")
         schema = self.completed(learn_schema(table, uses, left_out, choices, scale))
         if choices.target:
             schema = weighted(schema, table, table.column(choices.target), choices.seed)
-        if isinstance(inner, GreatCircle) and inner == great_circle():
-            notes.append("distances are kilometers on the globe")
         schema = replace(schema, notes=(*schema.notes, *notes))
-        fitted = Mixed(schema) if inner is None else applied(schema, inner, table)
-        _LOG.warning("%s", fitted)
-        return fitted
+        return Mixed(schema) if inner is None else applied(schema, inner, table)
+
+    def for_queries(self, data: Any, queries: Table) -> Self:
+        """The same, limited to the columns that `queries` have too."""
+        choices = for_queries(self.table_of(data), self.choices, self.inner, queries)
+        return replace(self, choices=choices)
+
+    def for_part_of(self, data: Any) -> Self:
+        """The same for some rows of `data`, among which a column that counts its rows has gaps."""
+        counters = tuple(own_ids(self.table_of(data)))
+        return replace(self, choices=replace(self.choices, counters=counters))
+
+    def with_all_text(self) -> Self:
+        """The same, except that free text counts even where other columns tell the rows apart."""
+        return replace(self, choices=replace(self.choices, all_text=True))
 
     def completed(self, schema: Schema) -> Schema:
         """Where `fit` is given only a sample, this is the place to learn from the other rows."""
         return schema
-
-    def _columns(self, table: Table) -> tuple[list[Use], dict[str, str], Metric | None]:
-        """The columns that count, why the others do not, and the metric to apply if any."""
-        choices, inner = self.choices, self.inner
-        if isinstance(inner, Precomputed) and inner.matrix is None:
-            if (
-                choices.scale not in (None, "none")
-                or choices.weights
-                or choices.units
-                or choices.target
-            ):
-                raise ValueError("a matrix of distances cannot be scaled or weighted")
-            return *matrix_columns(table, choices), inner
-        raw = inner is not None or choices.scale == "none" or table.is_matrix
-        uses, left_out = choose(table, choices, keep_constants=raw or rows_are_alike(table))
-        if inner is None and not (choices.scale or choices.target or choices.units):
-            inner = _implied(table, uses, choices)
-        return uses if inner is None else _uses_for(inner, table, uses, left_out), left_out, inner
-
-
-def _implied(table: Table, uses: list[Use], choices: Choices) -> Metric | None:
-    """The metric for a table that is only coordinates or only a place."""
-    names = {folded(use.columns[0]) for use in uses}
-    roles = {use.role for use in uses}
-    if roles == {"number"} and (table.is_matrix or names in ({"x", "y"}, {"x", "y", "z"})):
-        return parse("euclidean")
-    if len(uses) == 1 and roles <= {"vector", "text"}:
-        return parse("euclidean" if roles == {"vector"} else "levenshtein")
-    return great_circle() if roles == {"place"} and not choices.weights else None
-
-
-def _uses_for(inner: Metric, table: Table, uses: list[Use], left_out: dict[str, str]) -> list[Use]:
-    """A metric on the globe takes only the place. Others take degrees, yes and no as numbers."""
-    places = [use for use in uses if use.role == "place"]
-    if places and holds(inner, GreatCircle):
-        left_out |= {use.columns[0]: "not a place" for use in uses if use not in places}
-        return places
-    if len(uses) == 1 and uses[0].role == "category" and not isinstance(inner, Minkowski):
-        return [Use("text", uses[0].columns)]
-    return [
-        Use(
-            "number" if use.role == "place" or holds_flags(table.column(name)) else use.role,
-            (name,),
-        )
-        for use in uses
-        for name in use.columns
-    ]
 
 
 def metric(
@@ -140,6 +109,8 @@ def metric(
     missing: str | float | Iterable[str | float] = (),
     target: str | None = None,
     seed: int = 0,
+    id: str | None = None,
+    pair: Mapping[str, str] | None = None,
 ) -> Recipe:
     """A distance between rows that is learned from the indexed table, with your overrides.
 
@@ -149,6 +120,8 @@ def metric(
     unit (days for dates, hours for times, kilometers for a place). `missing` lists codes for "no
     value". With a `target` column, weights are learned so that near rows have like targets.
     `inner` is another metric to apply to the columns, which then stay raw unless `scale` is given.
+    `id` is the column that names the rows. `pair` gives the queries' name for each column that
+    they call otherwise, as in {"company": "vendor"}.
 
     >>> import nearspace as ns
     >>> shops = {"km": [1.0, 4.0, 2.0], "plan": ["basic", "basic", "plus"]}
@@ -168,6 +141,8 @@ def metric(
         missing=tuple(x if isinstance(x, str) else float(x) for x in as_tuple(missing)),
         target=None if target is None else str(target),
         seed=seed,
+        id=None if id is None else str(id),
+        pair=tuple((str(ours), str(theirs)) for ours, theirs in dict(pair or {}).items()),
     )
     if len(choices.place) not in (0, 2):
         raise ValueError(f"a place is two columns, latitude then longitude, not {choices.place}")

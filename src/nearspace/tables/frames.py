@@ -8,6 +8,7 @@ import functools
 import numbers
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ _SECOND = np.timedelta64(1, "s")
 
 class _Levels(list[Any]):
     """The cells of a column that its library holds as categories, even if they are numbers."""
+
+    order: Sequence[Any] = ()
 
 
 def is_table(data: object) -> bool:
@@ -57,7 +60,18 @@ def as_table(data: Any, spelling: Spelling | None = None, text: Collection[str] 
                 f"column {column.name!r} has {len(column)} values, "
                 f"but {columns[0].name!r} has {len(columns[0])}"
             )
-    return typed(columns, spelling or Spelling(), text)
+    return replace(typed(columns, spelling or Spelling(), text), index=_stored_index(data))
+
+
+def _stored_index(data: Any) -> tuple[str, ...]:
+    """The columns of an Arrow table that were the index of the pandas frame that it came from."""
+    about = getattr(data.schema, "pandas_metadata", None) if _is_arrow(data) else None
+    return tuple(name for name in (about or {}).get("index_columns", ()) if isinstance(name, str))
+
+
+def _is_arrow(data: object) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and isinstance(data, arrow.Table | arrow.RecordBatch)
 
 
 def has_names(data: object) -> bool:
@@ -80,6 +94,8 @@ def _is_frame(data: object) -> bool:
     foreign = type(data).__module__.partition(".")[0] not in ("builtins", "scipy", "nearspace")
     if not (foreign and any(sys.modules.get(library) for library in _FRAME_LIBRARIES)):
         return False
+    if _is_arrow(data):
+        return True
     from narwhals import dependencies
 
     return dependencies.is_into_dataframe(data) or dependencies.is_polars_lazyframe(data)
@@ -88,6 +104,9 @@ def _is_frame(data: object) -> bool:
 def _named_columns(data: Any) -> Mapping[Any, Any]:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: np.atleast_1d(data[name]) for name in data.dtype.names}
+    if _is_arrow(data):
+        cells = map(_arrow_cells, data.columns)
+        return dict(zip(distinct_names(data.schema.names), cells, strict=True))
     if _is_frame(data):
         return _frame_columns(data)
     if isinstance(data, Mapping) or _is_pandas_series(data):
@@ -129,18 +148,50 @@ def _cells_of(series: Any) -> Any:
     if series.dtype.is_float() or series.dtype in (nw.Datetime, nw.Duration):
         return series.to_numpy()
     blank = series.is_null().to_numpy()
-    if series.dtype.is_integer():  # filled first, or the library would round them to floats
+    if series.dtype.is_integer() and series.dtype not in (nw.Int128, nw.UInt128):
+        # Filled first, or the library would round them to floats.
         return np.ma.array(series.fill_null(0).to_numpy(), mask=blank)
     cells = series.to_list()
     for row in np.flatnonzero(blank).tolist():
         cells[row] = None
-    return _Levels(cells) if series.dtype in (nw.Categorical, nw.Enum) else cells
+    if series.dtype not in (nw.Categorical, nw.Enum):
+        return cells
+    return _levels(cells, series.dtype.categories if series.dtype == nw.Enum else ())
+
+
+def _levels(cells: list[Any], order: Sequence[Any]) -> _Levels:
+    levels = _Levels(cells)
+    levels.order = order
+    return levels
+
+
+def _arrow_cells(array: Any) -> Any:
+    import pyarrow as pa
+
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    kind, types = array.type, pa.types
+    if types.is_dictionary(kind):
+        labels = np.array([*array.dictionary.to_pylist(), None], dtype=object)
+        codes = array.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        return _levels(labels[codes].tolist(), labels[:-1].tolist() if kind.ordered else ())
+    if types.is_integer(kind):
+        blank = array.is_null().to_numpy(zero_copy_only=False)
+        return np.ma.array(array.fill_null(0).to_numpy(), mask=blank)
+    if types.is_floating(kind) or (types.is_temporal(kind) and not types.is_time(kind)):
+        return array.to_numpy(zero_copy_only=False)
+    element = getattr(kind, "value_type", pa.null())
+    if not types.is_map(kind) and types.is_floating(element) and len(array):
+        lengths = array.value_lengths().fill_null(0).to_numpy()
+        if lengths.min() == lengths.max() > 0:  # without a Python object for each number
+            return array.flatten().to_numpy(zero_copy_only=False).reshape(len(array), -1)
+    return array.to_pylist()
 
 
 def column_of(name: str, cells: Any) -> Column:
     """A column of the kind that the values' own type says. Masked values are blank."""
     if isinstance(cells, _Levels):
-        return Column.of_text(name, list(map(functools.cache(cell_text), cells)))
+        column = Column.of_text(name, list(map(functools.cache(cell_text), cells)))
+        return replace(column, order=tuple(map(cell_text, cells.order)))
     if not hasattr(cells, "__array__"):
         return _column_of_objects(name, list(cells))
     cells = np.asanyarray(cells)
@@ -165,6 +216,9 @@ def _column_of_objects(name: str, cells: list[Any]) -> Column:
     types = set(map(type, cells)) - {type(None)}
     if types <= {str}:
         return Column.of_text(name, cells)
+    if float in types and types & {list, tuple, np.ndarray}:  # pandas marks a missing list as NaN
+        cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
+        types = set(map(type, cells)) - {type(None)}
     if all(issubclass(kind, list | tuple | np.ndarray) for kind in types):
         return _column_of_lists(name, cells)
     if types <= {float, np.float64}:
@@ -173,14 +227,13 @@ def _column_of_objects(name: str, cells: list[Any]) -> Column:
 
 
 def _column_of_lists(name: str, cells: Sequence[Any]) -> Column:
-    width = next(len(cell) for cell in cells if cell is not None)
-    lists = [np.full(width, np.nan) if cell is None else cell for cell in cells]
+    width = next((len(cell) for cell in cells if cell is not None and len(cell)), 1)
+    lists = [cell if cell is not None and len(cell) else np.full(width, np.nan) for cell in cells]
     try:
         vectors = np.array(lists, dtype=np.float64)
     except (TypeError, ValueError):
-        doubt = f"column {name!r} holds lists that are not all {width} numbers; --ignore it"
-        texts = Column.of_text(name, [cell_text(cell) for cell in cells])
-        return Column(name, "text", texts.values, texts.labels, doubt)
+        plain = (cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells)
+        return Column.of_text(name, list(map(cell_text, plain)))  # as a CSV file would hold them
     return Column(name, "vector", vectors.reshape(len(cells), -1))
 
 
@@ -190,6 +243,8 @@ def cell_text(cell: object) -> str:
         return cell or ""
     if isinstance(cell, bool | np.bool_ | numbers.Integral):
         return str(cell)
+    if isinstance(cell, decimal.Decimal) and cell.is_finite() and cell == int(cell):
+        return str(int(cell))
     if isinstance(cell, numbers.Real | decimal.Decimal):
         value = float(cell)
         if value.is_integer() and abs(value) < LARGEST_EXACT_INTEGER:

@@ -1,63 +1,170 @@
-"""Telling a column that names its rows from one that describes them."""
+"""Telling the columns that name rows from those that describe them, and which rows are copies."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from nearspace.tables.table import Column
+from nearspace._jit import Array
+from nearspace.points import Dense
+from nearspace.points.copies import first_copies
+from nearspace.tables.table import Column, Table
 
-_ID_WORDS = frozenset({"id", "uuid", "guid"})
-_COUNTER_WORDS = frozenset({"index", "idx", "key", "no", "nr", "number", "row", "code", "name"})
-_AXIS_WORDS = frozenset({"time", "step", "second", "minute", "hour", "day", "week", "month", "age"})
 ROWS_TO_TELL = 10  # with fewer rows, any column may have no repeats by chance
+
 _DISTINCT = 0.9  # of an id's values at least: a file may well repeat some rows
-_CODE = re.compile(r"[^\s@]*\d[^\s@]*")
+_GLANCE = 100  # distinct values that show what a column of text is like
+_PROSE_WORDS = 4  # text this long is a title or a sentence, even where it repeats
+_ID_WORDS = frozenset({"id", "uuid", "guid"})
+_ENDS_IN_ID = re.compile(
+    r"(?!(?:.*(?:aid|acid|[^e]oid|brid|valid)|bid|grid|kid|lid|mid|covid|fluid|humid|lipid|liquid"
+    r"|rapid|resid|solid|vivid)$).+id"
+)
+_STORED_INDEX = re.compile(r"unnamed: ?0(\.\d+)?|__index_level_\d+__|row[._ ]?names|\.\.\.1")
+_SERIAL_WORDS = frozenset({"key", "no", "nr", "number"})
+_COUNTER_WORDS = _SERIAL_WORDS | {"index", "idx", "row", "code", "name", "column", "unnamed", "#"}
+_AXIS_WORDS = frozenset({"time", "step", "second", "minute", "hour", "day", "week", "month", "age"})
+_TEXT_WORDS = frozenset(
+    {"name", "title", "text", "description", "address", "email", "url", "comment", "company"}
+)
+_CODE = re.compile(r"(?!.*://)[^\s@]*\d[^\s@]*")
 
 
 def words_of(name: str) -> list[str]:
-    """The words of customerID, customer_id and Customer Id."""
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#", name)]
+    """The words of customerID, customer_id and Customer Id, or one empty word."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#", name)] or [""]
 
 
-def _is_called_id(column: Column) -> bool:
-    words = words_of(column.name) or [""]
-    return words[-1] in _ID_WORDS or words[0] in _ID_WORDS
+def is_called_id(column: Column) -> bool:
+    """Whether its name says so, as with `id`, `Order ID` and `userid`, and its values allow it."""
+    words = words_of(column.name)
+    called = {words[0], words[-1]} & _ID_WORDS or _ENDS_IN_ID.fullmatch(words[-1])
+    return bool(called) and (column.kind == "text" or is_whole(column))
+
+
+def is_stored_index(table: Table, column: Column) -> bool:
+    """Whether a column is the index that pandas or R saved beside a frame's own columns."""
+    name = column.name.lower()
+    if name in ("index", "level_0"):  # what `reset_index` calls it
+        return is_whole(column) and hardly_repeats(column)
+    return column.name in table.index or bool(_STORED_INDEX.fullmatch(name))
+
+
+def numbers_rows(column: Column, first: bool) -> bool:
+    """Whether a column counts the rows, or is a first one such as "Order No"."""
+    values, words = column.values, words_of(column.name)
+    if first and len(words) > 1 and words[-1] in _SERIAL_WORDS and is_whole(column):
+        return hardly_repeats(column)
+    if column.kind != "number" or values[0] not in (0, 1) or np.any(np.diff(values) != 1):
+        return False
+    is_axis = len(words[-1]) == 1 or words[-1].removesuffix("s") in _AXIS_WORDS
+    return words[-1] in _COUNTER_WORDS or (first and len(values) >= ROWS_TO_TELL and not is_axis)
 
 
 def is_id(column: Column, first: bool) -> bool:
-    """Whether a column is called an id, or is text that hardly repeats, or counts the rows."""
-    if column.kind == "number":
-        whole = np.array_equal(column.values, column.values.round(), equal_nan=True)
-        return whole and (_is_called_id(column) or _is_counter(column, first))
-    if column.kind != "text" or _is_called_id(column):
-        return column.kind == "text"
-    stated = len(column) - int(column.blank.sum())
-    last_word = (words_of(column.name) or [""])[-1]
-    numbered = first and len(column) > 1 and all(map(_CODE.fullmatch, column.labels[:ROWS_TO_TELL]))
-    telling = len(column) >= ROWS_TO_TELL or numbered or last_word in _COUNTER_WORDS
-    distinct = 2 * stated >= len(column) and _distinct(column) >= _DISTINCT * stated
-    return telling and distinct and not column.doubt
+    """Whether a column could name the rows: by its own name, or since it hardly repeats."""
+    return is_called_id(column) or numbers_rows(column, first) or is_distinct_text(column, first)
 
 
-def _is_counter(column: Column, first: bool) -> bool:
-    values, words = column.values, words_of(column.name) or [""]
-    if first and len(words) > 1 and words[-1] in _COUNTER_WORDS - {"index"}:  # "Order No"
-        return len(np.unique(values)) >= _DISTINCT * len(values)
-    unnamed = words in (["column"], ["unnamed"], ["#"]) or words[-1] in _COUNTER_WORDS
-    counts_rows = values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
-    is_axis = len(words[-1]) == 1 or words[-1].removesuffix("s") in _AXIS_WORDS
-    return counts_rows and (unnamed or (first and len(values) >= ROWS_TO_TELL and not is_axis))
+def is_distinct_text(column: Column, first: bool) -> bool:
+    """Whether a column is text that hardly repeats, and too surely so to be categories."""
+    if column.kind != "text" or column.doubt or column.order or not hardly_repeats(column):
+        return False
+    if stated_count(column) >= ROWS_TO_TELL or is_title(column):
+        return True
+    codes = first and len(column) > 1 and all(map(_CODE.fullmatch, column.labels))
+    return codes or words_of(column.name)[-1] in _COUNTER_WORDS
 
 
 def is_wording(column: Column) -> bool:
     """Whether a column holds free text, such as names or addresses, and not codes or categories."""
-    if column.kind != "text" or column.doubt or _is_called_id(column):
+    if column.kind != "text" or column.doubt or column.order or is_called_id(column):
         return False
-    glance = column.labels[:100]
-    codes = sum(bool(_CODE.fullmatch(label)) for label in glance)
-    stated = len(column) - int(column.blank.sum())
-    return 2 * _distinct(column) > stated > 1 and 2 * codes < len(glance)
+    glance, distinct, stated = column.labels[:_GLANCE], distinct_count(column), stated_count(column)
+    if 2 * sum(bool(_CODE.fullmatch(label)) for label in glance) >= len(glance):
+        return False
+    prose = distinct > max(_GLANCE, stated / 10) and _words_each(column) >= _PROSE_WORDS
+    return prose or 2 * distinct > stated > 1
 
 
-def _distinct(column: Column) -> int:
-    return len(column.labels) - (column.blank_code >= 0)
+def is_title(column: Column) -> bool:
+    """Whether free text is called a name or the like, or has several words in most cells."""
+    called = words_of(column.name)[-1] in _TEXT_WORDS
+    several = _words_each(column) > 1.5 and (len(column) >= ROWS_TO_TELL or hardly_repeats(column))
+    return is_wording(column) and (called or several)
+
+
+def _words_each(column: Column) -> float:
+    glance = [label for label in column.labels[:_GLANCE] if label]
+    return sum(len(re.split(r"[\s@/]+", label)) for label in glance) / max(len(glance), 1)
+
+
+def is_whole(column: Column) -> bool:
+    values = column.values
+    return column.kind == "number" and np.array_equal(values, values.round(), equal_nan=True)
+
+
+def hardly_repeats(column: Column) -> bool:
+    return distinct_count(column) >= _DISTINCT * stated_count(column)
+
+
+def mostly_repeats(column: Column) -> bool:
+    return 2 * distinct_count(column) <= stated_count(column)
+
+
+def stated_count(column: Column) -> int:
+    return len(column) - int(column.blank.sum())
+
+
+def distinct_count(column: Column) -> int:
+    """The different values, not counting the blank."""
+    if column.kind == "text":
+        return len(column.labels) - (column.blank_code >= 0)
+    return len(np.unique(column.values[~column.blank]))
+
+
+def own_ids(table: Table, id: str | None = None) -> list[str]:
+    """The columns that only number or label the rows, and so are no evidence that two differ.
+
+    A table has one id of its own. Any other, and one that different rows share, refers to
+    something else, as `movie_id` does in a table of ratings.
+    """
+    if table.is_matrix or not len(table):
+        return [table.column(id).name] if id else []
+    counters = [
+        column.name
+        for place, column in enumerate(table.columns)
+        if numbers_rows(column, place == 0) or (is_stored_index(table, column) and is_whole(column))
+    ]
+    called = [column for column in table.columns if is_called_id(column)]
+    bare = [column for column in called if column.name.strip("_").lower() in _ID_WORDS]
+    own = [c.name for c in bare or ([] if id else called[:1]) if _tells_rows_apart(c, table)]
+    return [*dict.fromkeys([*([table.column(id).name] if id else []), *own, *counters])]
+
+
+def _tells_rows_apart(column: Column, table: Table) -> bool:
+    return hardly_repeats(column) or (
+        distinct_count(column) >= _DISTINCT * different_rows(table.columns)
+    )
+
+
+def first_exact_rows(table: Table, id: str | None = None) -> Array:
+    """For each row, the first whose cells all equal its own, ids aside. A blank row has no copy."""
+    ids, rows = own_ids(table, id), np.arange(len(table))
+    columns = [column for column in table.columns if column.name not in ids] or table.columns
+    return np.where(blank_rows(columns), rows, first_equal_rows(columns))
+
+
+def blank_rows(columns: Iterable[Column]) -> Array:
+    """Which rows have no value in any of these columns."""
+    return np.asarray(np.logical_and.reduce([column.blank for column in columns]))
+
+
+def first_equal_rows(columns: Sequence[Column]) -> Array:
+    values = np.column_stack([column.values for column in columns]).astype(float) + 0.0  # no -0.0
+    return first_copies(Dense(np.nan_to_num(values, copy=False, nan=np.inf)))
+
+
+def different_rows(columns: Sequence[Column]) -> int:
+    first = first_equal_rows(columns)
+    return int(np.count_nonzero(first == np.arange(len(first))))

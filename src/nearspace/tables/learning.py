@@ -77,7 +77,7 @@ def weighted(schema: Schema, table: Table, target: Column, seed: int) -> Schema:
 def training_rows(target: Column, seed: int) -> NDArray[np.intp]:
     """The rows that have a target, or a sample in which rare classes are kept."""
     if target.doubt:
-        raise ValueError(target.doubt)
+        raise target.error()
     rows = np.flatnonzero(~target.blank)
     if len(rows) < _FEWEST_ROWS:
         raise ValueError(

@@ -1,20 +1,91 @@
-"""The default distance between rows of a table."""
+"""The default distance between rows of a table, and the form in which kernels see the rows."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, record
+from nearspace._jit.vectors import at
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE
+from nearspace.points import Dense, Points
 from nearspace.stored import stored
 from nearspace.tables.features import Feature
-from nearspace.tables.records import RecordRuler, Records
 from nearspace.tables.schema import Schema
 
 MOST_AXES = 32  # for one column of categories
 _BLOCK = 1 << 13  # rows that stay in cache while their columns are gathered
+_BOOST = 2.0**600
+
+
+@stored("tables.Records")
+@dataclass(frozen=True, eq=False)
+class Records(Points):
+    """Each row's measures in their own units, NaN where blank, then a code for each category."""
+
+    values: Array
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, values=self.values.take(rows, axis=0))
+
+    def join(self, others: Sequence[Self]) -> Self:
+        return replace(self, values=np.concatenate([part.values for part in (self, *others)]))
+
+    def keys(self) -> Array:
+        return Dense(self.values).keys()
+
+    def equal(self, other: Self) -> Array:
+        return np.asarray((self.values.view(np.uint64) == other.values.view(np.uint64)).all(axis=1))
+
+
+@record
+class RecordRuler(NamedTuple):
+    """Values are subtracted before they are scaled, so equal differences tie exactly."""
+
+    sites: Array
+    queries: Array
+    factors: Array  # for each measure
+    centers: Array  # for each measure: where a blank stands
+    penalties: Array  # for each column: what a lone blank or another category adds to the square
+
+    def focus(self, query: int) -> int:
+        return query * len(self.penalties)
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def square(self, ours: int, theirs: int, boost: float) -> float:
+        total = penalty = 0.0
+        for column in range(len(self.factors)):
+            a, b = at(self.queries, ours + column), at(self.sites, theirs + column)
+            gap = a - b
+            if gap != gap:
+                gap = 0.0
+                if a == a or b == b:
+                    gap = (a if a == a else b) - at(self.centers, column)
+                    penalty += at(self.penalties, column)
+            gap = gap * at(self.factors, column) * boost
+            total += gap * gap
+        for column in range(len(self.factors), len(self.penalties)):
+            a, b = at(self.queries, ours + column), at(self.sites, theirs + column)
+            penalty += at(self.penalties, column) * (a != b)
+        return total + penalty * boost * boost
+
+    def distance(self, probe: int, site: int, cutoff: float) -> float:
+        boost = 1.0
+        while True:  # twice where the square leaves float64's range
+            total = self.square(probe, site * len(self.penalties), boost)
+            if SMALLEST_SAFE < total < LARGEST_SAFE or boost != 1.0:
+                distance = math.sqrt(total) / boost
+                return distance if distance < math.inf else math.nan
+            boost = _BOOST if total < 1 else 1 / _BOOST
 
 
 @stored("tables.Mixed")
@@ -32,19 +103,19 @@ class Mixed(Metric):
         return PSEUDOMETRIC
 
     @cached_property
-    def _stored(self) -> list[Feature]:
+    def in_record_order(self) -> list[Feature]:
         """The features in the order of `Records`."""
         return sorted(self.schema.features, key=lambda feature: feature.role == "category")
 
     def parts(self, values: Array) -> list[tuple[Feature, Array]]:
         """Each feature with its columns of `Records.values`."""
-        stops = np.cumsum([feature.width for feature in self._stored])
-        return list(zip(self._stored, np.split(values, stops[:-1], axis=1), strict=True))
+        stops = np.cumsum([feature.width for feature in self.in_record_order])
+        return list(zip(self.in_record_order, np.split(values, stops[:-1], axis=1), strict=True))
 
     def read(self, data: Any, like: Records | None = None) -> Records:
         table = self.schema.table_of(data)
-        parts = [feature.encode(table) for feature in self._stored]
-        values = np.empty((len(table), sum(feature.width for feature in self._stored)))
+        parts = [feature.encode(table) for feature in self.in_record_order]
+        values = np.empty((len(table), sum(feature.width for feature in self.in_record_order)))
         for start in range(0, len(values), _BLOCK):
             rows = slice(start, start + _BLOCK)
             np.concatenate([part[rows] for part in parts], axis=1, out=values[rows])
@@ -52,9 +123,11 @@ class Mixed(Metric):
 
     @cached_property
     def _terms(self) -> tuple[Array, Array, Array]:
-        factors = [feature.factor for feature in self._stored for _ in feature.center]
-        centers = [center for feature in self._stored for center in feature.center]
-        penalties = [f.penalty * (axis == 0) for f in self._stored for axis in range(f.width)]
+        factors = [feature.factor for feature in self.in_record_order for _ in feature.center]
+        centers = [center for feature in self.in_record_order for center in feature.center]
+        penalties = [
+            f.penalty * (axis == 0) for f in self.in_record_order for axis in range(f.width)
+        ]
         return np.array(factors), np.array(centers), np.array(penalties)
 
     def ruler(self, sites: Records, queries: Records) -> Ruler:
@@ -64,7 +137,7 @@ class Mixed(Metric):
         return 5.0 + int(sites.values.shape[1])
 
     def embedding(self, sites: Records) -> Embedding:
-        own_axes = all(len(feature.levels) <= MOST_AXES for feature in self._stored)
+        own_axes = all(len(feature.levels) <= MOST_AXES for feature in self.in_record_order)
         # There is no upper bound, since a query may hold a category never seen.
         return Embedding(2.0, most=np.inf, noise=1e-15, nearly_equal=own_axes)
 

@@ -87,6 +87,6 @@ def _value(parts: re.Match[str], convention: re.Pattern[str]) -> float | None:
 
 def is_code(text: str) -> bool:
     """Whether these digits would be damaged as a number: 007, or more than a float holds."""
-    if not (text.isascii() and text.isdigit()):
+    if not (text.isascii() and text.removeprefix("-").isdigit()):
         return False
-    return (len(text) > 1 and text[0] == "0") or float(text) >= LARGEST_EXACT_INTEGER
+    return (len(text) > 1 and text[0] == "0") or abs(float(text)) >= LARGEST_EXACT_INTEGER

@@ -1,4 +1,4 @@
-"""Deciding whether a column of text holds numbers, dates or times.
+"""Deciding whether a column of text holds numbers, dates, times or lists of numbers.
 
 Each distinct value is read once. Where the column allows two readings, nothing is guessed:
 it stays text and carries a doubt, which names the row and the option that settles it.
@@ -7,6 +7,7 @@ it stays text and carries a doubt, which names the row and the option that settl
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -22,7 +23,9 @@ T = TypeVar("T")
 
 _GLANCE = 50  # distinct values to try before reading them all
 _FEW_LEVELS = 10
-_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_LIST = re.compile(r"\[[^][]*\]|\{[^{}]*\}|\([^()]*\)")
+_LIST_MARKS = str.maketrans("[]{}(),;\n", " " * 9)
 
 
 @stored("tables.Spelling")
@@ -69,7 +72,7 @@ def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = (
             return _filled(column, "time", times)
         if column in dates:
             return _as_dates(column, dates[column], spelling.dates, order)
-        return column
+        return as_vectors(column)
 
     done = tuple(without_codes(read(column), spelling.missing) for column in columns)
     return Table(done, decimal=spelling.decimal or mark, dates=spelling.dates or order)
@@ -78,7 +81,8 @@ def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = (
 def settled(table: Table, spelling: Spelling, text: Iterable[str] = ()) -> Table:
     """A typed table again, now that more is known of its missing values, decimals or dates."""
     doubted = [column for column in table.columns if column.doubt]
-    again = dict(zip(doubted, typed(doubted, spelling, text).columns, strict=True))
+    fresh = typed([replace(column, doubt="", strays=()) for column in doubted], spelling, text)
+    again = dict(zip(doubted, fresh.columns, strict=True))
     columns = (without_codes(again.get(c, c), spelling.missing) for c in table.columns)
     return replace(table, columns=tuple(columns))
 
@@ -88,20 +92,50 @@ def as_measure(column: Column) -> Column:
     if column.kind != "text":
         return column
     if column.doubt:
-        raise ValueError(column.doubt)
+        raise column.error()
     if holds_flags(column):
-        return _filled(
-            column, "number", {label: _FLAGS[label.lower()] for label in _stated(column)}
-        )
+        return _filled(column, "number", {label: FLAGS[label.lower()] for label in _stated(column)})
     found = {label: value for label in _stated(column) if (value := read_number(label))}
     measured = _as_numbers(column, found, None, None)
     if measured.doubt:
-        raise ValueError(measured.doubt)
+        raise measured.error()
     return measured
 
 
 def holds_flags(column: Column) -> bool:
-    return column.kind == "text" and all(label.lower() in _FLAGS for label in _stated(column))
+    return column.kind == "text" and all(label.lower() in FLAGS for label in _stated(column))
+
+
+def as_vectors(column: Column) -> Column:
+    """Text such as "[1.0, 0.1]" as lists of numbers. Uneven lists of whole numbers stay text."""
+    glance = list(itertools.islice(_stated(column), _GLANCE))
+    if glance and _LIST.fullmatch(glance[0]) and re.search(r"\d[\s,]+\.\.\.", glance[0]):
+        why = "was cut short at the dots when it was saved; save the table as Parquet instead"
+        return _doubted(column, glance[0], why)
+    lists = [numbers for label in glance if (numbers := _listed_numbers(label))]
+    lengths = list(map(len, lists))
+    width = max(lengths, key=lengths.count, default=0)
+    whole = all(number.is_integer() for numbers in lists for number in numbers)
+    if width < 2 or 2 * len(lists) <= len(glance) or (whole and len(set(lengths)) > 1):
+        return column
+    vectors, strays = np.full((len(column.labels), width), np.nan), []
+    for code, label in enumerate(column.labels):
+        if len(numbers := _listed_numbers(label)) == width:
+            vectors[code] = numbers
+        elif label.lower() not in NO_VALUE and label != "[]":
+            strays.append(label)
+    if strays:
+        why = f"is not a list of {width} numbers like the rest; correct it or --ignore the column"
+        return replace(_doubted(column, strays[0], why), strays=tuple(strays))
+    return Column(column.name, "vector", vectors[column.values])
+
+
+def _listed_numbers(text: str) -> Sequence[float]:
+    try:
+        is_list = _LIST.fullmatch(text)
+        return list(map(float, text.translate(_LIST_MARKS).split())) if is_list else ()
+    except ValueError:
+        return ()
 
 
 def without_codes(column: Column, codes: Sequence[str | float]) -> Column:
@@ -112,7 +146,7 @@ def without_codes(column: Column, codes: Sequence[str | float]) -> Column:
         words = {folded(code if isinstance(code, str) else f"{code:.15g}") for code in codes}
         labels = ["" if folded(label) in words else label for label in column.labels]
         merged = Column.of_text(column.name, labels)
-        return replace(merged, values=merged.values[column.values], doubt=column.doubt)
+        return replace(column, values=merged.values[column.values], labels=merged.labels)
     if column.kind != "number":
         return column
     readings = [reading for code in codes if (reading := read_number(str(code)))]
@@ -202,14 +236,12 @@ def _as_dates(
 
 
 def _filled(column: Column, kind: Kind, values: Mapping[str, float | None]) -> Column:
-    for label in _stated(column):
-        if values.get(label) is None:
-            return _doubted(
-                column,
-                label,
-                f"is not a {kind} like the rest; correct it, declare it --missing, "
-                "or make the column a --category or --ignore it",
-            )
+    if strays := tuple(label for label in _stated(column) if values.get(label) is None):
+        why = (
+            f"is not a {kind} like the rest; correct it, declare it --missing, "
+            "or make the column a --category or --ignore it"
+        )
+        return replace(_doubted(column, strays[0], why), strays=strays)
     by_code = np.array([values.get(label, np.nan) for label in column.labels], dtype=np.float64)
     return Column(column.name, kind, by_code[column.values])
 

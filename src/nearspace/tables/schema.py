@@ -1,16 +1,21 @@
 """What was decided about each column of the indexed data, and how queries are matched to it."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from nearspace._jit import Array
 from nearspace.stored import stored
-from nearspace.tables.choices import AN_ID, FREE_TEXT, Choices, Use
+from nearspace.tables.choices import AN_ID, FREE_TEXT, Choices
 from nearspace.tables.features import SECONDS_IN, WRITTEN, Feature, learn_feature
 from nearspace.tables.frames import as_table, has_names
+from nearspace.tables.ids import blank_rows
+from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import Spelling, settled
+from nearspace.tables.roles import Use
 from nearspace.tables.scaling import Scale, likely_missing_code
 from nearspace.tables.table import Table, counted, distinct_names, listed
 
@@ -20,6 +25,13 @@ _SCALED_BY = {
     "range": "scaled by range",
     "none": "not scaled",
 }
+_TREATMENTS = {
+    "category": "categories, matched",
+    "text": "text, compared by spelling",
+    "molecule": "molecules, compared by Morgan fingerprint",
+    "hash": "hashes, compared bit by bit",
+}
+_PLURALS = {"rank": "ordered categories", "point": "coordinates"}
 _UNIT_NAMES = {"date": " days", "time": " hours", "place": " km"}
 
 
@@ -34,6 +46,7 @@ class Schema:
     left_out: tuple[tuple[str, str], ...] = ()  # each with its reason
     spelling: Spelling = field(default_factory=Spelling)
     notes: tuple[str, ...] = ()
+    pair: tuple[tuple[str, str], ...] = ()  # names that mean one column
 
     @property
     def used(self) -> tuple[str, ...]:
@@ -41,8 +54,9 @@ class Schema:
 
     @property
     def text(self) -> tuple[str, ...]:
-        """The columns that are compared as they are written."""
-        return tuple(f.name for f in self.features if f.role in WRITTEN)
+        """The columns that are compared as they are written, under each of their names."""
+        own = [f.name for f in self.features if f.role in WRITTEN or f.role == "rank"]
+        return (*own, *(name for pair in self.pair if set(pair) & set(own) for name in pair))
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -52,9 +66,32 @@ class Schema:
         """Rows under this schema's names. Columns match by name, or by position if unnamed."""
         if has_names(data):
             table = as_table(data, self.spelling, self.text)
+        elif [feature.role for feature in self.features] == ["vector"]:
+            table = as_table({self.used[0]: np.atleast_2d(np.asarray(data, np.float64))})
         else:
             table = table_of_rows(data, lone=len(self.used) > 1)
-        return settled(table if table.has_header else self._named(table), self.spelling, self.text)
+        table = self.paired(table) if table.has_header else self._named(table)
+        if absent := [name for name in self.used if not table.has(name)]:
+            raise ValueError(
+                f"these rows have no column {absent[0]!r}, but {listed(table.names)}; say which "
+                f"it is with --pair {absent[0]}=NAME (pair= in Python), or leave it out"
+            )
+        return settled(table, self.spelling, self.text)
+
+    def paired(self, table: Table) -> Table:
+        """The table with this schema's names for the columns that it calls otherwise."""
+        if not self.pair and all(map(table.has, self.used)):
+            return table
+        uses = [Use(feature.role, feature.columns) for feature in self.features]
+        names = paired(self.names, uses, self.pair, table)
+        if names:
+            pairs = [f"{ours} with {theirs}" for theirs, ours in names.items()]
+            logging.getLogger("nearspace").warning("paired %s", listed(pairs))
+        return table.renamed(names)
+
+    def blank_rows(self, table: Table) -> Array:
+        """Which rows, under this schema's names, have nothing to compare."""
+        return blank_rows(map(table.column, self.used))
 
     def _named(self, table: Table) -> Table:
         for names in (self.names, tuple(name for name in self.names if name in self.used)):
@@ -79,11 +116,9 @@ class Schema:
         yield from self.notes
 
     def _treatment(self, feature: Feature) -> str:
-        if feature.role == "category":
-            return "categories, matched"
-        if feature.role == "text":
-            return "text, compared by spelling"
-        return f"{feature.role}s, {'in your units' if feature.own_unit else _SCALED_BY[self.scale]}"
+        how = "in your units" if feature.own_unit else _SCALED_BY[self.scale]
+        plural = _PLURALS.get(feature.role, f"{feature.role}s")
+        return _TREATMENTS.get(feature.role, f"{plural}, {how}")
 
 
 def _described(feature: Feature) -> str:
@@ -118,13 +153,13 @@ def learn_schema(
     )
     features = []
     for use in uses:
-        weight = next((weights[name] for name in use.columns if name in weights), 1.0)
+        weight = next((weights[name] for name in use.columns if name in weights), use.weight)
         unit = next((units[name] for name in use.columns if name in units), None)
         features.append(learn_feature(table, use, scale, weight, unit))
     notes = tuple(_suspected_codes(table, features))
     spelling = Spelling(None, None, choices.missing, table.decimal, table.dates)
     reasons = tuple(left_out.items())
-    return Schema(table.names, tuple(features), scale, reasons, spelling, notes)
+    return Schema(table.names, tuple(features), scale, reasons, spelling, notes, choices.pair)
 
 
 def _suspected_codes(table: Table, features: Sequence[Feature]) -> Iterator[str]:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import difflib
 import itertools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from nearspace.errors import InvalidRowsError
 
 Kind = Literal["number", "date", "time", "text", "vector"]
 DecimalMark = Literal[".", ","]
@@ -32,7 +34,8 @@ class Column:
     """One column. Text is held as positions in `labels`; all else as floats, NaN where blank.
 
     Dates are seconds since 1970 and times are seconds since midnight. `doubt` says why text that
-    looks like numbers or dates could not be read as such. It is raised only if the column is used.
+    looks like numbers or dates could not be read as such, and `strays` are the labels to blame. It
+    is raised only if the column is used. `order` lists ordered categories from the lowest.
     """
 
     name: str
@@ -40,6 +43,8 @@ class Column:
     values: NDArray[Any]
     labels: tuple[str, ...] = ()
     doubt: str = ""
+    strays: tuple[str, ...] = ()
+    order: tuple[str, ...] = ()
 
     @classmethod
     def of_text(cls, name: str, cells: Sequence[str | None]) -> Column:
@@ -70,6 +75,15 @@ class Column:
             return np.asarray(self.values == self.blank_code)
         missing: NDArray[np.bool_] = np.isnan(self.values)
         return np.asarray(missing.any(axis=1)) if self.kind == "vector" else missing
+
+    def error(self) -> ValueError:
+        """The doubt as an error, which lists the rows to blame if only some are."""
+        strays = set(self.strays)
+        blamed = np.array([label in strays for label in self.labels])
+        if not blamed.any():
+            return ValueError(self.doubt)
+        problem = self.doubt[self.doubt.index("of column") :]
+        return InvalidRowsError(np.flatnonzero(blamed[self.values]), problem)
 
     def take(self, rows: Rows) -> Column:
         """The given rows, without the labels that they do not use."""
@@ -150,6 +164,7 @@ class Table:
     has_header: bool = True
     decimal: DecimalMark | None = None  # as its text showed, for queries too short to show it
     dates: DateOrder | None = None
+    index: tuple[str, ...] = ()  # the columns that a Parquet file marks as a frame's index
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -189,7 +204,8 @@ class Table:
         return not self.has_header and all(column.kind == "number" for column in self.columns)
 
     def has(self, name: str) -> bool:
-        return folded(name) in map(folded, self.names)
+        """Whether there is a column of this name, in any case."""
+        return name in self._by_name or folded(name) in map(folded, self.names)
 
     def column(self, name: str) -> Column:
         """The column of this name, or failing that the only one that differs from it in case."""
@@ -205,6 +221,12 @@ class Table:
     def take(self, rows: Rows) -> Table:
         """A table of the given rows."""
         return replace(self, columns=tuple(column.take(rows) for column in self.columns))
+
+    def renamed(self, names: Mapping[str, str]) -> Table:
+        """The table with new names for some columns, which replace any that had those names."""
+        kept = (c for c in self.columns if c.name in names or c.name not in names.values())
+        columns = (replace(column, name=names.get(column.name, column.name)) for column in kept)
+        return replace(self, columns=tuple(columns))
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """Arrays by column name, as every DataFrame constructor accepts them."""

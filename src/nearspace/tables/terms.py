@@ -13,8 +13,7 @@ from nearspace.metrics.choice import MetricLike, choose
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.points import Dense
 from nearspace.tables.applied import Applied, block_width
-from nearspace.tables.mixed import Mixed
-from nearspace.tables.records import Records
+from nearspace.tables.mixed import Mixed, Records
 from nearspace.tables.scaling import SCALES, Scale, spread_of
 from nearspace.tables.table import distinct_names
 
