@@ -4,6 +4,7 @@ import json
 import struct
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -344,9 +345,11 @@ def test_parquet_is_read_as_its_frame_is_wherever_it_lies(tmp_path):
 
     frame = pd.DataFrame({"c0": pd.Categorical(["10", "900"]), "list": [[3, None], [1, 2]]})
     frame["took"] = pd.to_timedelta([1, 4000], unit="h")
+    frame["id"] = [Decimal(10**17 + 1), Decimal(10**17 + 2)]
     (tmp_path / "c0=zzz").mkdir()
     frame.to_parquet(tmp_path / "c0=zzz" / "t.parquet")
     table = read(tmp_path / "c0=zzz" / "t.parquet")
     assert table["c0"].tolist() == ["10", "900"]
     np.testing.assert_array_equal(table["list"], [[3, np.nan], [1, 2]])
     np.testing.assert_array_equal(table["took"], frame["took"])
+    assert table["id"].tolist() == [str(10**17 + 1), str(10**17 + 2)]
