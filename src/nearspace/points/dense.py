@@ -84,8 +84,9 @@ def unmasked(data: Any) -> Any:
     """`data`, unless it or one of its rows is a masked array that hides a value."""
     if isinstance(data, np.ma.MaskedArray):
         rows = np.nonzero(np.atleast_1d(np.ma.getmaskarray(data)))[0]
-    elif isinstance(data, list | tuple) and np.ma.MaskedArray in set(map(type, data)):
-        rows = np.flatnonzero([np.ma.is_masked(item) for item in data])
+    elif isinstance(data, list | tuple) and data and isinstance(data[0], np.ndarray):
+        masking = np.ma.MaskedArray in set(map(type, data))
+        rows = np.flatnonzero(list(map(np.ma.is_masked, data)) if masking else [])
     else:
         return data
     if len(rows):
