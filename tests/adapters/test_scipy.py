@@ -32,7 +32,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.fixture(autouse=True)
 def one_kernel_for_every_width(monkeypatch):
     """Kernels for 1, 2 and 3 columns are tested elsewhere, and are slow to compile."""
-    for name in ("metrics.minkowski", "search.geometry.method"):
+    for name in ("metrics.minkowski", "search.geometry"):
         module = importlib.import_module(f"nearspace.{name}")
         monkeypatch.setattr(module, "unrolled", lambda columns: np.empty(columns, np.uint8))
 

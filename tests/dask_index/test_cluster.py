@@ -11,7 +11,8 @@ from numpy.testing import assert_array_equal
 
 import nearspace as ns
 from nearspace.cli import main
-from nearspace.dask import Index, copies
+from nearspace.dask import Index
+from nearspace.dask import cluster as placing
 
 POINTS = np.random.default_rng(0).random((4000, 3)).round(2)
 
@@ -50,7 +51,7 @@ def test_data_is_copied_to_each_worker_only_if_it_fits(client, monkeypatch):
     data = da.from_array(POINTS, chunks=(1000, 3))
     seats = Index(data)._cluster.seats
     assert {client.who_has()[seat.key][0] for seat in seats} == set(client.nthreads())
-    monkeypatch.setattr(copies, "MOST_BYTES", POINTS.nbytes // 2)
+    monkeypatch.setattr(placing, "MOST_BYTES", POINTS.nbytes // 2)
     assert len(Index(data).shard_sizes) == 4
 
 

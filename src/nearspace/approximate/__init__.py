@@ -1,10 +1,10 @@
 """Search to a stated recall, tuned and measured against exact search.
 
-New queries walk a navigable graph: start at `method`. The sites' own neighbors come from `own`.
+New queries walk a navigable graph: start at `graph`. Own neighbors come from `knn_graph`.
 """
 
-from nearspace.approximate.method import Graph
-from nearspace.approximate.recall import Recall
+from nearspace.approximate.graph import Graph
+from nearspace.approximate.tuning import Recall
 from nearspace.search.planner import register
 
 register(Graph)

@@ -1,15 +1,76 @@
-"""The best sites so far, and the walk that improves them by following their links."""
+"""The best sites so far, and the beam search that improves them by following their links.
+
+A list of candidates is sorted, and each entry packs a distance and a site into one float64.
+"""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, record
-from nearspace._jit.vectors import load, prefetch, reinterpret, store
-from nearspace.approximate.entries import LANES, ROUNDING, distance_of, entry_of, insert, site_of
+from nearspace._jit import Array, aligned, inline, record
+from nearspace._jit.vectors import (
+    bits,
+    load,
+    maximum,
+    minimum,
+    popcount,
+    prefetch,
+    reinterpret,
+    shift_in,
+    splat,
+    store,
+)
 from nearspace.approximate.guides import Guide
 from nearspace.stored import stored
+
+LIST_LANES = 8  # a list has room up to a multiple of this
+ROUNDING = 1.00001  # no distance is more than this many times its entry
+_SITE_BITS = 2**32 - 1
+
+
+@inline
+def entry_of(distance: float, site: int) -> float:
+    """One number that sorts by distance, to 20 bits, and then by site. Its last bit is free."""
+    high = (
+        reinterpret(minimum(maximum(np.float64(distance), 1e-300), 1e300), np.int64) & ~_SITE_BITS
+    )
+    return reinterpret(high | int(site) << 1, np.float64)  # type: ignore[no-any-return]
+
+
+@inline
+def site_of(entry: float) -> int:
+    return int((reinterpret(entry, np.int64) & _SITE_BITS) >> 1)
+
+
+@inline
+def distance_of(entry: float) -> float:
+    """A free place holds infinity, and stays so."""
+    return reinterpret(reinterpret(entry, np.int64) & ~_SITE_BITS, np.float64)  # type: ignore[no-any-return]
+
+
+@inline
+def insert(entries: Array, entry: float, width: int) -> int:
+    """Returns the entry's place among the first `width`, or `width` if it was there already."""
+    place = 0
+    for first in range(0, width, LIST_LANES):
+        place += popcount(bits(load(entries, first, LIST_LANES) < entry))
+    held = load(entries, place, 0.0)
+    if reinterpret(held, np.int64) >> 1 == reinterpret(entry, np.int64) >> 1:
+        return width
+    shift(entries, entry, place & -LIST_LANES, width)
+    return place
+
+
+@inline
+def shift(entries: Array, entry: float, start: int, width: int) -> None:
+    """Put a new entry in its place, which is not before `start`, with no branch."""
+    below = splat(0.0, LIST_LANES)
+    for first in range(start, width, LIST_LANES):
+        held = load(entries, first, LIST_LANES)
+        store(entries, first, maximum(minimum(held, entry), shift_in(held, below)))
+        below = held
+
 
 DEGREE = 32  # the most links from a site
 THINNING = 5  # level l holds the sites whose position is a multiple of 2 ** (THINNING * l)
@@ -58,7 +119,7 @@ class Beam(NamedTuple):
         for place in range(count):
             word = reinterpret(load(self.entries, place, 0.0), np.int64) & -2
             store(self.entries, place, reinterpret(word, np.float64))
-        for place in range(count, width + LANES):
+        for place in range(count, width + LIST_LANES):
             store(self.entries, place, math.inf)
 
     def unseen(self, links: Links, row: int) -> int:
@@ -126,4 +187,6 @@ def new_beam(width: int, room: int) -> Beam:
     """For searches of about this width, and of at most `room`."""
     seen = np.zeros(1 << max(48 * width, 1024).bit_length(), np.int32)
     lists = np.empty(DEGREE, np.int32), np.empty(DEGREE)
-    return Beam(np.empty(max(room, DEGREE + 1) + 2 * LANES), seen, np.zeros(1, np.int64), *lists)
+    return Beam(
+        np.empty(max(room, DEGREE + 1) + 2 * LIST_LANES), seen, np.zeros(1, np.int64), *lists
+    )

@@ -22,9 +22,9 @@ from nearspace._jit.vectors import (
 )
 from nearspace.metrics.base import Ruler
 from nearspace.points import Dense, Points
+from nearspace.search.geometry import refreshing
 from nearspace.search.geometry.axes import survey
 from nearspace.search.geometry.frame import Frame
-from nearspace.search.geometry.method import refreshing
 from nearspace.search.method import Step, Workload
 from nearspace.space import Space
 from nearspace.stored import stored

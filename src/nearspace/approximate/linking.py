@@ -12,8 +12,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, report_progress, run_chunks
 from nearspace._jit.vectors import bits, load, lowest_bit
-from nearspace.approximate.beam import DEGREE, THINNING, Beam, Links, new_beam
-from nearspace.approximate.entries import entry_of, insert
+from nearspace.approximate.beam import DEGREE, THINNING, Beam, Links, entry_of, insert, new_beam
 from nearspace.approximate.guides import Guide
 
 Guides = Callable[[], AbstractContextManager[Guide]]  # makes one for each thread

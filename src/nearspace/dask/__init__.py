@@ -4,8 +4,7 @@ from nearspace.extras import extra
 
 extra("distributed", "dask")
 
-from nearspace.dask.covering import Cover
-from nearspace.dask.index import Index
-from nearspace.dask.lazy import Lazy
+from nearspace.dask.cluster import Lazy
+from nearspace.dask.index import Cover, Index
 
 __all__ = ["Cover", "Index", "Lazy"]

@@ -1,22 +1,106 @@
-"""Questions put to resident shards: to each query's home first, then to the others it can reach."""
+"""Requests put to resident shards: to each query's home first, then to the others it can reach."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import itertools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
+import dask.array
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dask import own
 from nearspace.dask.cells import Cells, rows_by_shard
-from nearspace.dask.lazy import Lazy
-from nearspace.dask.shard import Leaving, Shard
-from nearspace.dask.tasks import Task, finished, in_turn, started, task
+from nearspace.dask.shard import (
+    Leaving,
+    Shard,
+    answer_of,
+    as_queries,
+    compact,
+    in_order_of_id,
+    own_answers,
+    own_pair_counts,
+    receive,
+)
+from nearspace.dask.tasks import Task, Worker, copied, finished, held, in_turn, started, task
 from nearspace.index.pieces import bytes_of
 from nearspace.search.batch import Queries
-from nearspace.search.requests import Count, CountPairs, Part, Request
+from nearspace.search.requests import Count, CountPairs, FindNearest, Part, Request
 from nearspace.space import Space
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lazy:
+    """Neighbors or matches that are not computed yet. Rows are in order of id.
+
+    Those of `knn` unpack to two Dask arrays, distances and indices.
+    """
+
+    request: Request
+    parts: Sequence[Task]  # an ordinary result for each range of ids
+    edges: Array
+
+    def __repr__(self) -> str:
+        return f"Lazy({self.edges[-1]:,} queries in {len(self.parts)} parts)"
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.distances, self.indices))
+
+    def compute(self) -> Any:
+        """The `Neighbors` or `Matches` that one machine would give."""
+        rows = map(np.arange, self.edges[:-1], self.edges[1:])
+        parts = zip(rows, in_turn(started(self.parts)), strict=True)
+        ids = np.arange(self.edges[-1])
+        return self.request.for_ids(self.request.merged(len(ids), parts), ids)
+
+    def persist(self) -> "Lazy":
+        """Start the search now, and keep its result on the workers."""
+        return replace(self, parts=started(self.parts))
+
+    @property
+    def distances(self) -> Any:
+        return self._array(operator.attrgetter("distances"), (self._k,), np.float64)
+
+    @property
+    def indices(self) -> Any:
+        return self._array(operator.attrgetter("indices"), (self._k,), np.int64)
+
+    def counts(self) -> Any:
+        """A Dask array of how many sites each query found."""
+        if not isinstance(self.request, Count):
+            return self._array(_found, (), np.int64)
+        steps = self.request.steps
+        return self._array(np.asarray, () if steps is None else (len(steps),), np.int64)
+
+    def to_frame(self) -> Any:
+        """A Dask DataFrame of query, rank, neighbor and distance, as for `to_parquet`."""
+        import dask.dataframe
+
+        frames = list(map(task(_frame), self.parts))
+        return dask.dataframe.from_delayed(frames, _frame(self.request.merged(0, [])))
+
+    @property
+    def _k(self) -> int:
+        if not isinstance(self.request, FindNearest):
+            raise AttributeError("matches have no fixed shape: use to_frame() or compute()")
+        return self.request.k
+
+    def _array(self, column: Callable[[Any], Array], width: tuple[int, ...], dtype: type) -> Any:
+        blocks = [
+            dask.array.from_delayed(task(column)(part), (size, *width), dtype)
+            for part, size in zip(self.parts, np.diff(self.edges).tolist(), strict=True)
+        ]
+        return dask.array.concatenate(blocks)
+
+
+def _found(answer: Any) -> Array:
+    return np.asarray(answer.valid.sum(axis=1) if hasattr(answer, "valid") else answer.counts)
+
+
+def _frame(answer: Any) -> Any:
+    return answer.to_frame()
+
 
 _BATCH_BYTES = 32 * 10**6  # a large batch visits neighboring sites while they are in the cache
 _FEWEST_ROWS = 16
@@ -57,7 +141,7 @@ class Cluster:
         else:
             homes = list(self._at_homes(request, batch))
         leaving = task(Leaving.together)([leaving for _, leaving in homes])
-        visits = [task(own.receive, request)(shard, leaving) for shard in away]
+        visits = [task(receive, request)(shard, leaving) for shard in away]
         return [*(part for part, _ in homes), task(_combined, request)(visits)]
 
     def _at_homes(self, request: Request, batch: Queries) -> Iterator[Task]:
@@ -80,17 +164,17 @@ class Cluster:
         return counts
 
     def answer_own(self, request: Request, radii: Array) -> Any:
-        parts = own.answers(request, radii, self.shards, self.shared_cells)
+        parts = own_answers(request, radii, self.shards, self.shared_cells)
         if self.cells is not None:
-            parts = own.in_order_of_id(request, parts, self.edges)
-        return self._lazy(request, [task(own.answer_of)(part) for part in parts], self.edges)
+            parts = in_order_of_id(request, parts, self.edges)
+        return self._lazy(request, [task(answer_of)(part) for part in parts], self.edges)
 
     def _lazy(self, request: Request, answers: Sequence[Task], edges: Array) -> Any:
         lazy = Lazy(request, answers, edges)
         return lazy.counts() if isinstance(request, Count) else lazy
 
     def pair_counts(self, request: CountPairs) -> Array:
-        totals = finished(own.pair_counts(request, self.shards, self.shared_cells))
+        totals = finished(own_pair_counts(request, self.shards, self.shared_cells))
         return reduce(np.add, totals)  # type: ignore[no-any-return]
 
 
@@ -114,3 +198,69 @@ def _combined(request: Request, visits: Sequence[Part | None]) -> Part:
         return parts[0]
     rows = np.unique(np.concatenate([np.zeros(0, np.int64), *(rows for rows, _ in parts)]))
     return rows, request.merged(len(rows), [(rows.searchsorted(own), it) for own, it in parts])
+
+
+MOST_BYTES = 10**9  # one core builds the shard, and the network carries it to every worker
+_SHARE_OF_MEMORY = 1 / 8
+_BATCHES_A_THREAD = 2  # so that one is searched while another travels
+
+
+def fits_each(hosts: Sequence[Worker], size: int) -> bool:
+    limits = [host.memory * _SHARE_OF_MEMORY for host in hosts if host.memory]
+    return size <= min([MOST_BYTES, *limits])
+
+
+@dataclass(frozen=True, eq=False)
+class Copies(Cluster):
+    """One shard with a copy on every worker, so a query is searched once and nothing is merged."""
+
+    seats: Sequence[Task]  # for each thread, its worker's copy
+
+    @classmethod
+    def of(cls, blank: Space, shard: Task, size: int, hosts: Sequence[Worker]) -> "Copies":
+        copies = started(copied(shard, host) for host in hosts)
+        finished(map(task(bool), copies))  # an error in the data is raised now
+        turns = range(max(host.threads for host in hosts))
+        pairs = list(zip(copies, hosts, strict=True))
+        seats = [copy for turn in turns for copy, host in pairs if turn < host.threads]
+        return cls(blank, copies[:1], np.array([0, size]), None, held(None), seats)
+
+    def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
+        rows, running = [], []
+        shares = batches(queries, _BATCHES_A_THREAD * len(self.seats))
+        for batch, seat in zip(shares, itertools.cycle(self.seats)):
+            rows.append(batch.rows)
+            ask = task(_answer, request, batch.space, compact(batch.radii), batch.own)
+            running += started([ask(seat)])
+        yield from zip(rows, in_turn(running), strict=True)
+
+    def answer_own(self, request: Request, radii: Array) -> Any:
+        shared, edges = held(compact(radii)), self._edges()
+        shares = zip(self.seats, edges, edges[1:], strict=False)
+        answers = [task(_answer_own, request, *ends)(seat, shared) for seat, *ends in shares]
+        return self._lazy(request, answers, edges)
+
+    def pair_counts(self, request: CountPairs) -> Array:
+        axioms, edges = self.blank.metric.axioms, self._edges()
+        if not (axioms.identity and axioms.symmetry):
+            return super().pair_counts(request)
+        shares = zip(self.seats, edges, edges[1:], strict=False)
+        totals = finished(task(_total, request, *ends)(seat) for seat, *ends in shares)
+        return np.asarray((np.sum(totals, axis=0) - self.size) // 2)  # each was met from both ends
+
+    def _edges(self) -> Array:
+        """The ids, shared out among the seats."""
+        count = min(len(self.seats), self.size)
+        return np.arange(count + 1) * self.size // count
+
+
+def _answer(request: Request, space: Space, radii: Any, own: Array | None, shard: Shard) -> Any:
+    return shard.ask(request, Queries.of(space, radii, own))[1]
+
+
+def _answer_own(request: Request, start: int, stop: int, shard: Shard, radii: Any) -> Any:
+    return shard.index.answer(request, as_queries(shard, radii, start, stop))
+
+
+def _total(request: CountPairs, start: int, stop: int, shard: Shard) -> Any:
+    return shard.index.answer(request, Queries.of(shard.members(start, stop).space, np.inf))

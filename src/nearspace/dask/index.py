@@ -1,8 +1,9 @@
 """The index over a cluster."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from dask.base import is_dask_collection
@@ -10,24 +11,28 @@ from numpy.typing import ArrayLike
 
 from nearspace import dimension
 from nearspace._jit import Array
-from nearspace.dask.building import Builder, Partition
+from nearspace.dask.building import Builder, Partition, Pieces, partitions_of
 from nearspace.dask.cluster import Cluster
-from nearspace.dask.covering import Cover, cover
 from nearspace.dask.learning import fitted_sample
-from nearspace.dask.partitions import Pieces, partitions_of
 from nearspace.dask.shard import Shard
-from nearspace.dask.tasks import finished, task
+from nearspace.dask.tasks import Task, finished, held, task
 from nearspace.metrics import Metric, MetricLike
+from nearspace.nets import greedy
 from nearspace.nets.arguments import checked_radius
 from nearspace.search.arguments import checked_count, checked_k, radius_for_each, refuse_recall
 from nearspace.search.labels import spaced
 from nearspace.search.requests import CountPairs, FindNearest, Request
 from nearspace.search.searcher import Searchable, read_items, read_queries
-from nearspace.search.segment import Members, all_members
+from nearspace.search.segment import Members, all_members, joined
 from nearspace.space import Space
 from nearspace.tables import Scale
 
 _PROBES, _RANKS, _RADII = 4096, 64, 24
+
+
+class Cover(NamedTuple):
+    indices: Array
+    covering_radius: float  # measured: no site is farther than this from the picks
 
 
 class Index(Searchable):
@@ -115,7 +120,7 @@ class Index(Searchable):
         if n is not None and checked_count(n, "n", 1) > len(self):
             raise ValueError(f"n is {n} but there are only {len(self)} rows")
         radius = None if radius is None else checked_radius(radius)
-        return cover(self._cluster.blank, self._cluster.shards, n, radius)
+        return _cover(self._cluster.blank, self._cluster.shards, n, radius)
 
     def intrinsic_dimension(self) -> dimension.Estimate:
         """`dimension.from_neighbors`, for a few thousand sites' neighbors among all the others."""
@@ -147,3 +152,34 @@ class Index(Searchable):
 def _sites_among(wanted: Array, shard: Shard) -> Members:
     members = shard.members()
     return members.take(np.flatnonzero(np.isin(members.ids, wanted)))
+
+
+def _cover(blank: Space, shards: Sequence[Task], n: int | None, radius: float | None) -> Cover:
+    """The greedy picks among each shard's own greedy picks, in rounds until all is covered."""
+    picks, ids = blank, np.zeros(0, np.int64)
+    while True:
+        wanted = None if n is None else n - len(ids)
+        shared, offer = held(picks), task(_offer, wanted, radius)
+        offers, reaches = zip(*finished(offer(shard, shared) for shard in shards), strict=True)
+        pool = all_members(offers)
+        if not len(pool.ids):
+            return Cover(ids, max(reaches))
+        (more, more_ids), _ = _picked(pool.take(np.argsort(pool.ids)), wanted, radius, picks)
+        picks, ids = joined([picks, more]), np.concatenate([ids, more_ids])
+
+
+def _offer(
+    n: int | None, radius: float | None, shard: Shard, owned: Space
+) -> tuple[Members, float]:
+    return _picked(shard.members(), n, radius, owned, shard.index.threads)
+
+
+def _picked(
+    items: Members, n: int | None, radius: float | None, owned: Space, threads: int | None = None
+) -> tuple[Members, float]:
+    space = items.space
+    if not len(space):
+        return items, -math.inf
+    most = None if n is None else min(n, len(space))
+    order = greedy(space, most, radius, owned=owned, threads=threads)
+    return items.take(order.indices), order.covering_radius

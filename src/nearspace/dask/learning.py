@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.dask.building import Pieces
 from nearspace.dask.cells import CELLS_A_SHARD
-from nearspace.dask.partitions import Pieces
 from nearspace.dask.tasks import finished, task
 from nearspace.index.pieces import fitted_to, rows_among, rows_from
 from nearspace.metrics import Metric, MetricLike

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace.approximate import Graph, own
-from nearspace.approximate.recall import queries_needed
+from nearspace.approximate import Graph, knn_graph
+from nearspace.approximate.tuning import queries_needed
 from nearspace.index.contents import Contents, Deferred
 from nearspace.search.arguments import radius_for_each
 from nearspace.search.requests import FindNearest
@@ -45,7 +45,7 @@ def graph_options(
 def joins(like: Space, size: int, options: dict[str, Any]) -> bool:
     """Whether the own neighbors of this many items come from a join, with no graph."""
     free = "recall" in options and not options["insist"]
-    return free and size >= own.FEWEST_SITES and own.suits(like)
+    return free and size >= knn_graph.FEWEST_SITES and knn_graph.suits(like)
 
 
 def own_neighbors(
@@ -65,7 +65,7 @@ def own_neighbors(
     else:
         items, names = all_members([part.members() for part in contents.segments]).in_order()
         sites, labels = distinct(items)
-    found = own.neighbors(sites, labels, k, contents.options["recall"], sites.usable(threads))
+    found = knn_graph.neighbors(sites, labels, k, contents.options["recall"], sites.usable(threads))
     if found is None:
         return None
     if contents.size < contents.next_id:

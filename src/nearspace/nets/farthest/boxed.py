@@ -20,7 +20,7 @@ from nearspace.nets.farthest.contest import (
 from nearspace.nets.farthest.picks import Cells, Picks, require_sound
 from nearspace.nets.triangle import for_kernels, objection
 from nearspace.search.kdtree import KDTree
-from nearspace.search.kdtree.leaves import LEAF
+from nearspace.search.kdtree.walk import LEAF
 from nearspace.space import Space
 
 _STRAY = 4.0  # a site is a stray if it is measured from this many covering radii away

@@ -9,10 +9,10 @@ from nearspace._jit import Array, inline, record
 from nearspace._jit.vectors import Vector, bits, load, lowest_bit, max_lane, maximum, store
 from nearspace.metrics.base import SLACK
 from nearspace.nets.farthest.picks import NOTHING, Picks
-from nearspace.search.geometry.boxes import FAN, NEAREST
+from nearspace.search.geometry.cells import FAN, NEAREST
 from nearspace.search.geometry.frame import Placed
 from nearspace.search.kdtree import KDTree
-from nearspace.search.kdtree.leaves import LEAF, Leaves
+from nearspace.search.kdtree.walk import LEAF, Leaves
 
 
 class Sites(NamedTuple):

@@ -25,11 +25,10 @@ from nearspace.metrics.minkowski import Minkowski
 from nearspace.nets.indexes.family import Family
 from nearspace.nets.indexes.greedy_tree import GreedyTree
 from nearspace.points import Points
-from nearspace.search.geometry.boxes import FAN, NEAREST
+from nearspace.search.geometry.cells import FAN, NEAREST
 from nearspace.search.geometry.frame import Placed
 from nearspace.search.kdtree import KDTree
-from nearspace.search.kdtree.leaves import LEAF, Leaves
-from nearspace.search.kdtree.walk import search_leaf
+from nearspace.search.kdtree.walk import LEAF, Leaves, search_leaf
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 

@@ -8,9 +8,9 @@ from nearspace._jit import Array, run_chunks
 from nearspace.nets.spanning.forest import Exits, Forest, Strangers, new_exits
 from nearspace.nets.spanning.hiding import hiding_own_tree
 from nearspace.search.filter import FilterScan
+from nearspace.search.geometry import VectorMethod
 from nearspace.search.geometry.axes import coordinate_count, narrow_frame
 from nearspace.search.geometry.frame import Frame
-from nearspace.search.geometry.method import VectorMethod
 from nearspace.search.method import Workload
 from nearspace.search.seeker import NOBODY, IdFilter, Seeker, new_tally
 from nearspace.search.segment import Segment, build_segment

@@ -1,11 +1,21 @@
-"""Sites sorted by size and stored by feature, and queries as lists of those features."""
+"""Sites sorted by size and stored by feature, and queries as lists of those features.
 
-from typing import NamedTuple
+A walk through the bitmap's blocks finds the sites that share enough features with a query.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, record
-from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP
+from nearspace._jit import Array, aligned, kernel, record
+from nearspace._jit.vectors import Vector, bits, load, lowest_bit, prefetch, store
+from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, is_empty, new_counts
+from nearspace.search.labels import Labels
+from nearspace.search.method import Method, Step, run
+from nearspace.search.seeker import Seeker
 from nearspace.stored import stored
 
 
@@ -70,3 +80,160 @@ def empty_terms(sizes: Array, features: int) -> Terms:
         np.empty((3, len(sizes)), np.int64),
     )
     return Terms(lines, counts, sizes, unchecked, features * LANES)
+
+
+_SMALLER, _LARGER = 1, 2  # the directions in which a query may still find sites
+_NANOSECONDS_A_LINE = 1.5
+_ROUNDING = 1e-6  # far more than an overlap's formula can be off
+
+
+@record
+class Walk(NamedTuple):
+    """A pass takes the sites whose lower bound is above its floor and at most its ceiling.
+
+    `judge.needed(a, b, span)` is the overlap that sizes a and b need, and `judge.least(common, a,
+    b)` the lower bound, which may be `exact()`. `judge.refine` may replace a block's counts by
+    what each distance lacks of some total: it returns the digits used, or 0, and that total.
+    """
+
+    bitmap: Bitmap
+    terms: Terms
+    judge: Any
+    plain: bool  # whether the metric is its own base, so that a known distance is final
+    highest: Array  # for each block, no id in it is higher
+    counts: Counts
+    found: Array  # a line
+    finished: Array  # for each block, the last query that has no more use for it
+
+    def needed(self, query: int, block: int, span: float) -> int:
+        """The checked features that a site of this block must share to be within `span`."""
+        size = float(load(self.terms.sizes, query, 0.0))
+        overlap = self.judge.needed(size, float(load(self.bitmap.smallest, block, 0.0)), span)
+        return math.ceil(max(overlap - _ROUNDING - load(self.terms.unchecked, query, 0.0), 0.0))
+
+    def may_reach(self, query: int, block: int, span: float) -> bool:
+        """Whether sizes alone leave room for a site of this block within `span`."""
+        size, bitmap = load(self.terms.sizes, query, 0.0), self.bitmap
+        other = min(max(size, load(bitmap.smallest, block, 0.0)), load(bitmap.largest, block, 0.0))
+        return self.judge.needed(float(size), float(other), span) - _ROUNDING <= min(size, other)  # type: ignore[no-any-return]
+
+    def search(self, seeker: Seeker, query: int, block: int, floor: float, ceiling: float) -> int:
+        """Offer this block's candidates, best first. Returns the directions that remain open."""
+        span, terms, counts = seeker.span(query), self.terms, self.counts
+        if not self.may_reach(query, block, min(span, ceiling)):
+            too_large = load(self.bitmap.smallest, block, 0.0) > load(terms.sizes, query, 0.0)
+            return _SMALLER if too_large else _LARGER
+        earlier = self.highest[block] <= seeker.allowed.floor(query)
+        if earlier or load(self.finished, block, 0.0) == query:
+            return _SMALLER | _LARGER
+        lines, count = self.bitmap.lines, load(terms.counts, query, 0.0)
+        start, stride = block * lines.shape[1] * LANES, lines.shape[1] * LANES
+        used = counts.tally(lines, start, terms.lines, query * terms.lines.shape[1], count)
+        seeker.tally.work[0] += (count + STEP) * _NANOSECONDS_A_LINE
+        fresh = load(lines, start + stride - LANES, LANES)
+        sites = counts.at_least(fresh, used, self.needed(query, block, min(span, ceiling)))
+        if is_empty(sites):
+            return _SMALLER | _LARGER
+        if floor >= 0 and self.may_reach(query, block, floor):
+            fresh = fresh ^ counts.at_least(fresh, used, self.needed(query, block, floor))
+        sites = sites & fresh
+        refined, total = self.judge.refine(counts, query, block, sites, span)
+        if refined:
+            sites, self.finished[block] = fresh, query
+        while not is_empty(sites):
+            best, shared = counts.highest(sites, refined or used)
+            span = seeker.span(query)
+            if shared < (total - span if refined else self.needed(query, block, span)):
+                break
+            self.offer(seeker, query, block, best, shared, total)
+            sites = sites ^ best
+        return _SMALLER | _LARGER
+
+    def fetch(self, query: int, block: int) -> None:
+        """Hint at the lines that this query will soon read. The block need not exist."""
+        terms, start = self.terms, block * self.bitmap.lines.shape[1] * LANES
+        for term in range(load(terms.counts, query, 0.0)):
+            line = load(terms.lines, query * terms.lines.shape[1] + term, 0.0)
+            prefetch(self.bitmap.lines, start + line)
+
+    def offer(
+        self, seeker: Seeker, query: int, block: int, sites: Vector, shared: int, total: int
+    ) -> None:
+        """Sites with one count: of shared features, or else of what a distance lacks of `total`."""
+        store(self.found, 0, sites)
+        lanes, size = bits(sites != 0), load(self.terms.sizes, query, 0.0)
+        common = shared + load(self.terms.unchecked, query, 0.0)
+        known = self.plain and (total > 0 or self.judge.exact())
+        while lanes:
+            lane = lowest_bit(lanes)
+            word, lanes = load(self.found, lane, 0.0), lanes & (lanes - 1)
+            while word:
+                site, word = block * BLOCK + 64 * lane + lowest_bit(word), word & (word - 1)
+                other = np.int64(load(self.bitmap.sizes, site, 0.0))
+                least = float(total - shared) if total else self.judge.least(common, size, other)
+                if seeker.wants(query, site, least if self.plain else 0.0):
+                    if known:
+                        seeker.tally.evaluations[query] += 1
+                    else:
+                        probe, reach = seeker.ruler.focus(query), seeker.collector.reach(query)
+                        least = seeker.measure(query, probe, site, reach)
+                    seeker.offer(query, site, least)
+
+
+@kernel
+def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> None:
+    """Each group of `together` queries goes through the blocks from its middle query's home.
+
+    There is a pass for each ceiling. Only lone queries may have more than one.
+    """
+    blocks = len(walk.bitmap.lines)
+    for block in range(blocks):
+        walk.finished[block] = -1
+    for first in range(0, seeker.size(), together):
+        last, floor = min(first + together, seeker.size()), -1.0
+        home = walk.bitmap.home(walk.terms.sizes[(first + last) // 2])
+        for ceiling in ceilings:
+            above, below, side = home, home - 1, _LARGER
+            while below >= 0 or above < blocks:
+                side = _LARGER if below < 0 else _SMALLER if above >= blocks else side
+                block, ahead = above if side == _LARGER else below, 0
+                if last == first + 1 and walk.judge.exact():  # other walks skip too many blocks
+                    walk.fetch(first, block + 1 if side == _LARGER else block - 1)
+                for query in range(first, last):
+                    ahead |= walk.search(seeker, query, block, floor, ceiling)
+                if side == _LARGER:
+                    above = above + 1 if ahead & side else blocks
+                else:
+                    below = below - 1 if ahead & side else -1
+                side ^= _SMALLER | _LARGER
+            floor = ceiling
+            if seeker.span(first) < floor + 0.5:
+                break
+
+
+def _highest_ids(labels: Labels) -> Array:
+    return labels.highest(BLOCK)
+
+
+@dataclass(frozen=True, eq=False)
+class Walker(Method):
+    """A method whose sites are in a bitmap, and whose queries have `sizes`."""
+
+    bitmap: Bitmap
+
+    def homes(self, queries: Any) -> Array:
+        return np.asarray(self.bitmap.homes.take(queries.sizes, mode="clip") * BLOCK)
+
+    def thinned(self, factor: int, threads: int) -> Self:
+        return self.build(self.space.take(np.arange(0, len(self.space), factor)), threads)[0]
+
+    def walk(self, seeker: Seeker, terms: Terms, judge: Any, plain: bool) -> Walk:
+        highest = self.derived(seeker.labels, _highest_ids)
+        scratch = new_counts(), np.empty(LANES, np.int64), np.empty(len(highest), np.int64)
+        return Walk(self.bitmap, terms, judge, plain, highest, *scratch)
+
+    def search(self, seeker: Seeker, queries: Any) -> None:
+        run(self.steps(seeker, queries, False))
+
+    @abstractmethod
+    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Step]: ...

@@ -9,8 +9,14 @@ from nearspace._jit import Array, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, load, lowest_bit, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.sets import FORMULAS, BitRuler, OnBits
-from nearspace.search.discrete.bitmap import Terms, by_size, empty_bitmap, empty_terms
-from nearspace.search.discrete.walk import Walker, walk_outward
+from nearspace.search.discrete.bitmap import (
+    Terms,
+    Walker,
+    by_size,
+    empty_bitmap,
+    empty_terms,
+    walk_outward,
+)
 from nearspace.search.method import Step, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space

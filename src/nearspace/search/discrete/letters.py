@@ -16,8 +16,15 @@ from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, plane
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, Counts
 from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
-from nearspace.search.discrete.bitmap import Bitmap, Terms, by_size, empty_bitmap, empty_terms
-from nearspace.search.discrete.walk import Walker, walk_outward
+from nearspace.search.discrete.bitmap import (
+    Bitmap,
+    Terms,
+    Walker,
+    by_size,
+    empty_bitmap,
+    empty_terms,
+    walk_outward,
+)
 from nearspace.search.method import Step, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space

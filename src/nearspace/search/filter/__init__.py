@@ -1,5 +1,120 @@
-"""Filter, then measure: a scan over byte codes, for data of high dimension."""
+"""Blocks of nearby sites, each with a box that may rule it out, and byte codes for when not."""
 
-from nearspace.search.filter.method import FilterScan
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
-__all__ = ["FilterScan"]
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.points import Dense
+from nearspace.search.filter.blocks import (
+    CODE_LANES,
+    Blocks,
+    code_form,
+    encode_blocks,
+    new_tile,
+    width_of,
+)
+from nearspace.search.filter.scan import Sweep, new_itinerary, sweep
+from nearspace.search.geometry import VectorMethod, arrange
+from nearspace.search.geometry.axes import (
+    NANOSECONDS_PER_CODE,
+    coordinate_count,
+    is_brief,
+    is_tight,
+    narrow_frame,
+    survey,
+)
+from nearspace.search.geometry.frame import Frame
+from nearspace.search.labels import spaced
+from nearspace.search.method import Step, Workload
+from nearspace.search.seeker import Seeker
+from nearspace.space import Space
+from nearspace.stored import stored
+
+_MOST_COLUMNS = 60_000  # sums of byte products must fit 32 bits
+
+
+@stored("search.filter.method.FilterScan")
+@dataclass(frozen=True, eq=False)
+class FilterScan(VectorMethod):
+    frame: Frame
+    stored: Blocks
+    instructions: str  # the `code_form` of the stored blocks
+
+    name: ClassVar[str] = "filter"
+    visit_cost: ClassVar[float] = 30.0
+    batch: ClassVar[tuple[int, int]] = (128, 1024)
+
+    @classmethod
+    def objection(cls, space: Space) -> str | None:
+        if not space.embedding:
+            return super().objection(space)
+        if space.embedding.box:
+            return "the space is periodic"
+        too_wide = coordinate_count(space) > _MOST_COLUMNS
+        return f"it has over {_MOST_COLUMNS:,} columns" if too_wide else None
+
+    @classmethod
+    def claim(cls, work: Workload) -> str | None:
+        brief = is_tight(work.space) and is_brief(work)
+        return "there is little to search, and it has several columns" if brief else None
+
+    @classmethod
+    def build_for(cls, space: Space, work: Workload, **options: Any) -> tuple[Self, Array]:
+        cls.refuse_options(options)
+        return cls._in_frames(space, narrow_frame(work), survey(work).wide, work.threads)
+
+    def thinned(self, factor: int, threads: int) -> Self:
+        sample = self.space.take(spaced(len(self.space), len(self.space) // factor))
+        return self._in_frames(sample, self.cells.frame, self.frame, threads)[0]
+
+    @classmethod
+    def _in_frames(
+        cls, space: Space, narrow: Frame, frame: Frame, threads: int
+    ) -> tuple[Self, Array]:
+        width = width_of(frame, space)
+        size = min(256 if width <= 16 else 512 if width <= 32 else 1024, -(-len(space) // 64) * 64)
+        cells, order = arrange(space, narrow, size, threads)[:2]
+        sites = space.take(order)
+        blocks = encode_blocks(frame, sites, size, threads)
+        return cls(sites, cells, frame, blocks, code_form(frame)), order
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        """Codes from another kind of processor, or in another form, are made again."""
+        if self.instructions == code_form(self.frame):
+            return self.stored
+        return encode_blocks(self.frame, self.space, self.cells.size, 1)
+
+    @cached_property
+    def row_bytes(self) -> Array:
+        points = self.space.points
+        return (
+            points.values.view(np.uint8)
+            if isinstance(points, Dense)
+            else np.zeros((0, 0), np.uint8)
+        )
+
+    def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
+        narrow, first = self.cells.frame.placing(values)
+        wide, second = self.frame.placing(values, CODE_LANES)
+        size, width = self.cells.size, wide.values.shape[1]
+        scan = Sweep(
+            self.blocks,
+            wide,
+            seeker,
+            new_tile(width, size),
+            np.empty(size, np.int64),
+            self.row_bytes,
+        )
+        run = sweep.bind(scan, new_itinerary(self.cells, narrow))
+        each_meeting = 90 + 0.7 * width + size * (0.3 + width * NANOSECONDS_PER_CODE)
+        each_test = 12 + 1.2 * narrow.values.shape[1]
+
+        def finish() -> None:
+            meetings, tests = run()
+            seeker.tally.work[0] += meetings * each_meeting + tests * each_test + 400 * len(values)
+
+        return [*first, *second, finish]

@@ -1,26 +1,102 @@
-"""Search from the query's own leaf upward, always into the nearest box that is left."""
+"""The leaves of the tree, and the two walks that reach them.
 
+A leaf holds 32 sites, as 16-bit offsets from the center of their box. A search starts at the
+query's own leaf and goes upward, always into the nearest box that is left. A count goes from the
+root down, and takes whole any box that lies between two of the radii.
+"""
+
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel, record
+from nearspace._jit import Array, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import (
     Vector,
     bits,
+    convert,
     lane_numbers,
     load,
     lowest_bit,
     min_lane,
+    popcount,
     reinterpret,
+    rounded,
+    splat,
     store,
     where,
 )
-from nearspace.search.geometry.boxes import FAN, NEAREST
+from nearspace.metrics.base import SLACK
+from nearspace.search.geometry.cells import FAN, FARTHEST, NEAREST, Boxes, Cuts, wrapped
 from nearspace.search.geometry.frame import Placed
-from nearspace.search.geometry.partition import Cuts
-from nearspace.search.kdtree.leaves import LEAF, Leaves
 from nearspace.search.seeker import Seeker
+
+LEAF = 32
+_LARGEST_CODE = 32_000
+_KEY_ERROR = 2e-5  # covers float32 sums of 32 terms, and low bits that are used to number lanes
+
+
+@inline
+def _nearest_image(offset: float, periods: Array | None, axis: int) -> float:
+    if periods is None:
+        return offset
+    period = load(periods, axis, 0.0)
+    return offset - math.copysign(period, offset) if abs(offset) > 0.5 * period else offset
+
+
+@record
+class Leaves(NamedTuple):
+    boxes: Boxes
+    codes: Array  # leaf, axis, site
+    units: Array  # each leaf's codes per unit of length
+    blur: float  # how far a site can be from its code
+
+    def keys(self, leaf: int, points: Array, query: int) -> Vector:
+        """From a query to each site, in the leaf's own unit."""
+        boxes, unit = self.boxes, load(self.units, leaf, 0.0)
+        width, total = len(boxes.axes), splat(np.float32(0), LEAF)
+        for axis in range(width):
+            offset = load(points, query * width + axis, 0.0) - boxes.center(leaf, axis)
+            offset = np.float32(_nearest_image(offset, boxes.periods, axis) * unit)
+            codes = convert(load(self.codes, (leaf * width + axis) * LEAF, LEAF), np.float32)
+            gap = wrapped(abs(codes - offset), boxes.periods, axis, unit)
+            total = boxes.norm.add_roughly(total, gap)
+        return convert(total, np.float32)
+
+    def above(self, leaf: int, length: Vector) -> Any:
+        total = self.boxes.norm.add(0.0, length * load(self.units, leaf, 0.0) + self.blur, 1.0)
+        return convert(total * (1 + _KEY_ERROR), np.float32)
+
+    def below(self, leaf: int, length: float) -> Any:
+        codes = max(length * load(self.units, leaf, 0.0) - self.blur, 0.0)
+        return np.float32(min(self.boxes.norm.add(0.0, codes, 1.0) * (1 - _KEY_ERROR), 1e37))
+
+
+def encode_leaves(rows: Array, nodes: Array, threads: int) -> tuple[Array, Array]:
+    count = -(-len(rows) // LEAF)
+    codes, units = np.zeros((count, nodes.shape[1], LEAF), np.int16), np.empty(count)
+
+    def work(start: int, stop: int) -> None:
+        _encode(rows, nodes, codes, units, start, stop)
+
+    run_chunks(work, count, threads, smallest=1024)
+    return codes, units
+
+
+@kernel
+def _encode(rows: Array, nodes: Array, codes: Array, units: Array, start: int, stop: int) -> None:
+    width, stride = codes.shape[1], rows.shape[1]
+    for leaf in range(start, stop):
+        widest = 1e-140
+        for axis in range(width):
+            widest = max(widest, nodes[leaf >> 3, axis, 1, leaf & 7])
+        units[leaf] = unit = _LARGEST_CODE / widest
+        for axis in range(width):
+            center = nodes[leaf >> 3, axis, 0, leaf & 7]
+            for lane in range(min(LEAF, len(rows) - leaf * LEAF)):
+                offset = load(rows, (leaf * LEAF + lane) * stride + axis, 0.0) - center
+                store(codes, (leaf * width + axis) * LEAF + lane, np.int16(rounded(offset * unit)))
+
 
 SETTLED = -1
 _DONE = np.uint32(2**32 - 1)
@@ -124,3 +200,90 @@ def walk(
             reach = walker.placed.outer(query, seeker.span(query))
             steps += climb(walker, levels, pending, points, query, homes[query], reach)
     seeker.tally.work[0] += steps * (22 + 3 * len(boxes.axes))
+
+
+@record
+class Shells(NamedTuple):
+    """One query's radii in the frame. A site is surely in below `inner`, and out above `outer`."""
+
+    inner: Array
+    outer: Array
+    inner_keys: Array
+    outer_keys: Array  # padded with NaN
+
+    def first_reaching(self, key: float) -> int:
+        first = 0
+        for offset in range(0, len(self.inner), 8):
+            first += popcount(bits(load(self.outer_keys, offset, 8) < key))
+        return first
+
+
+def new_shells(radii: int) -> Shells:
+    keys = np.full((2, radii + 8), np.nan, np.float32)
+    return Shells(np.empty(radii), np.empty(radii), keys[0], keys[1])
+
+
+@inline
+def _count_leaf(
+    leaves: Leaves,
+    placed: Placed,
+    seeker: Seeker,
+    shells: Shells,
+    query: int,
+    leaf: int,
+    shell: int,
+) -> None:
+    first, labels = leaf * LEAF, seeker.labels
+    keys, size = leaves.keys(leaf, placed.values, query), min(LEAF, labels.sites() - first)
+    plain = labels.singles(first) if size == LEAF else 0
+    waiting, doubtful = (1 << size) - 1, 0
+    while waiting and shell < len(shells.inner):
+        reached = waiting & bits(keys <= leaves.above(leaf, load(shells.outer, shell, 0.0)))
+        sure = reached & plain & bits(keys < leaves.below(leaf, load(shells.inner, shell, 0.0)))
+        seeker.collector.take_many(query, shell, popcount(sure))
+        waiting, doubtful, shell = waiting ^ reached, doubtful | reached ^ sure, shell + 1
+    while doubtful:
+        seeker.visit(query, seeker.ruler.focus(query), first + lowest_bit(doubtful))
+        doubtful &= doubtful - 1
+
+
+@kernel
+def count(
+    leaves: Leaves,
+    levels: Array,
+    placed: Placed,
+    seeker: Seeker,
+    shells: Shells,
+    before: Array,
+    stack: Array,
+) -> None:
+    """`before[leaf]` is the number of ids in all earlier leaves."""
+    boxes, radii, last = leaves.boxes, seeker.collector.radii, len(before) - 1
+    for query in range(len(radii)):
+        for shell in range(radii.shape[1]):
+            span = seeker.ruler.span(radii[query, shell])
+            shells.inner[shell] = inner = placed.inner(query, span)
+            shells.outer[shell] = outer = placed.outer(query, span * SLACK + 1e-307)
+            shells.inner_keys[shell], shells.outer_keys[shell] = (
+                boxes.below(inner),
+                boxes.above(outer),
+            )
+        reach = shells.outer_keys[radii.shape[1] - 1]
+        stack[0, 0], stack[0, 1], depth = len(levels) - 1, 0, 1
+        while depth:
+            depth -= 1
+            level, node = stack[depth, 0], stack[depth, 1]
+            near = boxes.keys(levels[level] + node, placed.values, query, NEAREST)
+            far = boxes.keys(levels[level] + node, placed.values, query, FARTHEST)
+            waiting = bits(near <= reach)
+            while waiting:
+                lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
+                child, shell = node * FAN + lane, shells.first_reaching(near[lane])
+                if far[lane] < load(shells.inner_keys, shell, 0.0):
+                    start, stop = child << 3 * level, min((child + 1) << 3 * level, last)
+                    seeker.collector.take_many(query, shell, before[stop] - before[start])
+                elif level:
+                    stack[depth, 0], stack[depth, 1] = level - 1, child
+                    depth += 1
+                else:
+                    _count_leaf(leaves, placed, seeker, shells, query, child, shell)

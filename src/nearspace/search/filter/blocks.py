@@ -1,12 +1,28 @@
-"""The inner loop: keys from four queries to a block's sites, with every sum in a register."""
+"""Blocks of byte codes, laid out as this processor reads them, and the inner loop over one.
 
+That loop gives keys from four queries to all of a block's sites, with every sum in a register.
+"""
+
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, inline, record
+from nearspace._jit import Array, aligned, host, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, bits, load, minimum, splat, store, tile_zeros
-from nearspace.search.filter.coders import SECTION, Codes, Pair, new_codes
+from nearspace.search.filter.coders import (
+    GAUGED,
+    SECTION,
+    Codes,
+    Gaps,
+    Origins,
+    Pair,
+    Products,
+    SummedGaps,
+    new_codes,
+)
+from nearspace.search.geometry.frame import Frame
+from nearspace.space import Space
 from nearspace.stored import stored
 
 _SECTION_WORDS = SECTION // 4
@@ -94,3 +110,59 @@ def _repeated(codes: Codes, word: int, lanes: Vector) -> Pair:
 def _note(tile: Tile, place: int, slot: int, keys: Vector, excess: Vector) -> Vector:
     store(tile.keys, slot * tile.keys.shape[1] + place, keys)
     return minimum(keys - load(tile.limits, slot, 0.0), excess)
+
+
+CODE_LANES = 8  # coders take this many coordinates at a time
+
+
+def width_of(frame: Frame, space: Space) -> int:
+    return int(frame.place(space, space.points.part(0, 1), CODE_LANES).values.shape[1])
+
+
+def code_form(frame: Frame) -> str:
+    """Differs wherever the same sites would get other codes."""
+    return host.instructions() if frame.p == 2 else f"{host.instructions()}, clamped"
+
+
+def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks:
+    count, width, stripe = -(-len(space) // size), width_of(frame, space), len(tile_zeros())
+    coder = blank_coder(frame, count, size, width)
+    words = aligned((count * size // stripe + 1, width // 4, stripe), np.int32)
+    words[-1].view(np.uint8).fill(host.largest_code())
+    by_site = words[:-1].reshape(count, -1, width // 4, stripe).swapaxes(2, 3)
+
+    def work(start: int, stop: int) -> None:
+        sites = space.points.part(start * size, min(stop * size, len(space)))
+        points = frame.place(space, sites, CODE_LANES).values
+        if missing := -len(points) % size:
+            points = np.concatenate([points, points[-1:].repeat(missing, axis=0)])
+        codes = new_codes(len(points), width)
+        _encode(coder, points, start, size, codes, np.empty(GAUGED))
+        kept = coder.keep(codes, slice(start, stop), slice(start * size, stop * size))
+        by_site[start:stop] = kept.reshape(-1, *by_site.shape[1:])
+
+    slab = int(20_000 / (size * space.metric.cost(space.points))) + 1  # stays in cache
+    run_chunks(work, count, threads, smallest=slab, largest=slab, label="Indexing")
+    coder.sites[:, len(space) :] = math.nan  # places that hold no site never pass
+    return Blocks(coder, words, size)
+
+
+def blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
+    origins = Origins(np.empty((blocks, width)), np.empty(blocks))
+    terms = aligned((1 + (frame.p <= 2), blocks * size), np.float32)
+    if frame.p != 2:
+        return (SummedGaps if frame.p == 1 else Gaps)(origins, terms, frame.norm)
+    longest = math.sqrt(host.largest_tally()) - 0.5 * math.sqrt(min(width, SECTION) / 2)
+    return Products(origins, terms, np.empty(blocks), host.largest_code(), longest)
+
+
+@kernel
+def _encode(coder: Any, points: Array, start: int, size: int, codes: Codes, spare: Array) -> None:
+    for first in range(0, len(points), size):
+        block = start + first // size
+        sites = points[first : first + size]
+        coder.origins.settle(sites, block, coder.top(), coder.strays(), spare)
+        for site in range(first, first + size):
+            coder.size_up(points, site, block, codes, site)
+        for site in range(first, first + size):
+            coder.encode(points, site, block, codes, site)

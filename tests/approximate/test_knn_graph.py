@@ -6,11 +6,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import nearspace as ns
-from nearspace.approximate import Graph
-from nearspace.approximate.own import search
-from nearspace.approximate.own.codes import encode
-from nearspace.approximate.own.measuring import Sieve
-from nearspace.approximate.own.task import Task
+from nearspace.approximate import Graph, knn_graph
+from nearspace.approximate.knn_graph import Task
+from nearspace.approximate.knn_graph.codes import encode
+from nearspace.approximate.knn_graph.rerank import Sieve
 from nearspace.cli import main
 from nearspace.index import matching
 from nearspace.search.labels import plain_labels
@@ -151,7 +150,7 @@ def test_answers_repeat_for_any_threads_waves_and_history(tmp_path, monkeypatch)
     grown = ns.Index(SITES[:100], recall=0.9, threads=7)
     grown.add(SITES[100:5000])
     grown.add(SITES[5000:])
-    monkeypatch.setattr(search, "_VISITS_HELD", (2, 1))
+    monkeypatch.setattr(knn_graph, "_VISITS_HELD", (2, 1))
     for other in (index, unbuilt, grown, ns.load(tmp_path / "own.nsi")):
         again = other.knn(k=10)
         assert (again.indices == found.indices).all()

@@ -1,4 +1,8 @@
-"""Fill the shortlists from the pairs that meet in cells. A pair serves both of its sites."""
+"""Fill each site's shortlist from the pairs that meet in clusters. A pair serves both of its sites.
+
+Any thread may add to any list. A list ends as the least entries that were offered, in whatever
+order, so threads change nothing.
+"""
 
 import itertools
 import math
@@ -8,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel, run_chunks
+from nearspace._jit import Array, aligned, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import (
     bits,
+    exchange,
     load,
     lowest_bit,
     max_lane,
@@ -24,11 +29,54 @@ from nearspace._jit.vectors import (
     store,
     where,
 )
-from nearspace.approximate.entries import ROUNDING, entry_of
-from nearspace.approximate.own.cells import Groups
-from nearspace.approximate.own.codes import Coded
-from nearspace.approximate.own.panel import LANES, SLOTS, Panel, new_panel
-from nearspace.approximate.own.shortlists import Shortlists, new_shortlists
+from nearspace.approximate.beam import LIST_LANES, ROUNDING, entry_of, shift
+from nearspace.approximate.knn_graph.clusters import Groups
+from nearspace.approximate.knn_graph.codes import LANES, SLOTS, Coded, Panel, new_panel
+
+_OPEN = 3e38  # the limit of a list that is not full
+_LOCKED = math.inf
+
+
+@record
+class Shortlists(NamedTuple):
+    entries: Array  # a sorted row for each site, which has the site itself too
+    limits: Array  # no key above this can enter the row; a stale limit is only higher
+
+    def clear(self, owner: int) -> None:
+        row(self.entries, owner).fill(math.inf)
+
+    def add(self, owner: int, entry: float) -> None:
+        """By the only thread that has this list."""
+        entries, known = row(self.entries, owner), 0
+        for place in range(0, len(entries), LIST_LANES):
+            known |= bits(load(entries, place, LIST_LANES) == entry)
+        shift(entries, where(known == 0, entry, math.inf), 0, len(entries))
+
+    def lock(self, owner: int) -> None:
+        while exchange(self.limits, owner, np.float32(_LOCKED)) == _LOCKED:
+            continue
+
+    def release(self, owner: int) -> None:
+        worst = load(self.entries, (owner + 1) * self.entries.shape[1] - 1, 0.0)
+        exchange(self.limits, owner, np.float32(minimum(worst * ROUNDING, _OPEN)))
+
+    def file(self, owners: Array, entries: Array, count: int) -> None:
+        """Add the first `count` entries, each to its owner's list."""
+        width = self.entries.shape[1]
+        for number in range(count):
+            soon = load(owners, min(number + 8, count - 1), 0.0)
+            for place in range(0, width, LIST_LANES):
+                prefetch(self.entries, soon * width + place)
+            owner, entry = load(owners, number, 0.0), load(entries, number, 0.0)
+            self.lock(owner)
+            self.add(owner, entry)
+            self.release(owner)
+
+
+def new_shortlists(sites: int, width: int) -> Shortlists:
+    """`width` is a multiple of 8. Each list must be cleared first, and released when started."""
+    return Shortlists(aligned((sites, width), np.float64), np.empty(sites, np.float32))
+
 
 _OFFERS = 256  # that are filed together, so that their lists can be fetched ahead
 _MOST_CODES = 1 << 35  # multiplied in one call of a kernel, which takes under a second

@@ -22,8 +22,7 @@ from nearspace._jit.vectors import (
     store,
     where,
 )
-from nearspace.approximate.own.codes import STEP, Coded
-from nearspace.approximate.own.panel import LANES, SLOTS, Panel, new_panel
+from nearspace.approximate.knn_graph.codes import LANES, SLOTS, STEP, Coded, Panel, new_panel
 from nearspace.search.labels import spaced
 
 _NO_NEARNESS = np.zeros((0, 0), np.float32)  # finding homes needs none

@@ -24,8 +24,7 @@ from nearspace._jit.vectors import (
     splat,
     store,
 )
-from nearspace.search.kdtree.leaves import LEAF, Leaves
-from nearspace.search.kdtree.walk import SETTLED, Walker, climb
+from nearspace.search.kdtree.walk import LEAF, SETTLED, Leaves, Walker, climb
 from nearspace.search.labels import Labels
 
 LANES = 16

@@ -9,10 +9,9 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel
 from nearspace._jit.vectors import bits, load, lowest_bit, prefetch, row
-from nearspace.approximate.entries import distance_of, site_of
+from nearspace.approximate.beam import distance_of, site_of
 from nearspace.approximate.guides import bytes_of
-from nearspace.approximate.own.codes import ERROR, Coded
-from nearspace.approximate.own.panel import LANES, SLOTS, Panel, new_panel
+from nearspace.approximate.knn_graph.codes import ERROR, LANES, SLOTS, Coded, Panel, new_panel
 from nearspace.points import Points
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker

@@ -1,0 +1,212 @@
+"""Which queries visit which blocks, and the scan that measures the sites whose codes pass.
+
+Blocks are passed three times: for each query's own, for those nearest to it, and for the rest. Near
+sites thus shorten the reach early, while all the queries that want a block still meet it together.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearspace._jit import Array, kernel, record
+from nearspace._jit.vectors import (
+    Vector,
+    bits,
+    load,
+    lowest_bit,
+    minimum,
+    popcount,
+    prefetch,
+    splat,
+    store,
+    tile_zeros,
+    where,
+)
+from nearspace.search.filter.blocks import Blocks, Tile
+from nearspace.search.geometry import Cells
+from nearspace.search.geometry.cells import FAN, NEAREST, Boxes, Cuts
+from nearspace.search.geometry.frame import Placed
+from nearspace.search.seeker import Seeker
+
+TURNS = 3
+_CORE = -0.4  # this part of a box says best how near its sites are
+_NEARBY_LEVELS = 2  # the nearest blocks are sought this far up from the query's own
+_ALL = (1 << FAN) - 1
+
+
+@record
+class Itinerary(NamedTuple):
+    cuts: Cuts
+    boxes: Boxes
+    levels: Array
+    placed: Placed
+    homes: Array
+    nearest: Array  # for each query and lane, the node whose block in that lane is nearest
+    limits: Array  # the highest key of a box that each query can reach
+    visitors: Array  # level, lane: a count, then the queries that can reach that box
+
+    def nodes(self) -> int:
+        """How many there are on the lowest level."""
+        return int(self.levels[1]) if len(self.levels) > 1 else 1
+
+    def begin(self) -> int:
+        """Returns how many times it tested a query on a node, as `spread` does."""
+        points, everyone = self.placed.values, self.visitors[len(self.levels), 0]
+        self.cuts.route(points, self.homes)
+        everyone[0], nearby = len(points), 1 << 3 * _NEARBY_LEVELS
+        for query in range(len(points)):
+            least, nodes = splat(np.float32(math.inf), FAN), splat(np.int32(-1), FAN)
+            first = self.homes[query] >> 3 & -nearby
+            for node in range(first, min(first + nearby, self.nodes())):
+                keys = self.boxes.keys(node, points, query, _CORE)
+                least, nodes = minimum(keys, least), where(keys < least, node, nodes)
+            store(self.nearest, query * FAN, nodes)
+            everyone[query + 1] = query
+        return len(points) * min(nearby, self.nodes())
+
+    def narrow(self, query: int, span: float) -> None:
+        self.limits[query] = self.boxes.above(self.placed.outer(query, span))
+
+    def due(self, turn: int, level: int, node: int, query: int) -> int:
+        """The lanes of a node that may hold a block for this turn."""
+        home = load(self.homes, query, 0.0) >> 3 * level
+        own: int = (home >> 3 == node) << (home & 7)
+        if turn == 0 or (turn == 1 and level > _NEARBY_LEVELS):
+            return own
+        if level:
+            return _ALL
+        near = bits(load(self.nearest, query * FAN, FAN) == node)
+        return (near if turn == 1 else _ALL ^ near) & ~own
+
+    def spread(self, turn: int, level: int, node: int) -> int:
+        """Pass a node's visitors on to its boxes."""
+        coming, going, tested = self.visitors[level + 1, node & 7], self.visitors[level], 0
+        for lane in range(FAN):
+            going[lane, 0] = 0
+        for number in range(coming[0]):
+            query = load(coming, number + 1, 0.0)
+            lanes = self.due(turn, level, node, query)
+            if lanes:
+                keys = self.boxes.keys(
+                    self.levels[level] + node, self.placed.values, query, NEAREST
+                )
+                lanes, tested = lanes & bits(keys <= load(self.limits, query, 0.0)), tested + 1
+                for lane in range(FAN):
+                    place = lane * going.shape[1]
+                    count = load(going, place, 0.0)
+                    store(going, place + count + 1, query)
+                    store(going, place, count + (lanes >> lane & 1))
+        return tested
+
+    def advance(self, turn: int, node: int) -> tuple[int, int]:
+        """The first node from here on that has visitors, and the tests that it took to find it."""
+        tested = 0
+        while node < self.nodes():
+            level = min(lowest_bit(node | 1 << 60) // 3, len(self.levels) - 1)
+            while level >= 0 and self.visitors[level + 1, node >> 3 * level & 7, 0]:
+                tested += self.spread(turn, level, node >> 3 * level)
+                level -= 1
+            if level < 0:
+                break
+            node += 1 << 3 * level
+        return node, tested
+
+
+def new_itinerary(cells: Cells, placed: Placed) -> Itinerary:
+    count = len(placed.values)
+    homes, nearest = np.empty(count, np.int64), np.empty((count, FAN), np.int32)
+    visitors = np.empty((len(cells.levels) + 1, FAN, count + 1), np.int64)
+    limits = np.empty(count, np.float32)
+    return Itinerary(
+        cells.cuts, cells.boxes, cells.levels, placed, homes, nearest, limits, visitors
+    )
+
+
+@record
+class Sweep(NamedTuple):
+    blocks: Blocks
+    placed: Placed
+    seeker: Seeker
+    tile: Tile
+    survivors: Array
+    rows: Array  # the bytes that the ruler will read for each site, where that is known
+
+    def limit(self, block: int, slot: int, query: int) -> Any:
+        reach = self.placed.outer(query, self.seeker.span(query))
+        return self.blocks.coder.limit(block, self.tile.codes, slot, reach)
+
+    def meet(self, block: int, queries: Array, itinerary: Itinerary) -> None:
+        """For up to four queries."""
+        coder, tile = self.blocks.coder, self.tile
+        for slot in range(len(queries)):
+            coder.size_up(self.placed.values, queries[slot], block, tile.codes, slot)
+        store(tile.limits, 0, splat(np.float32(math.nan), 4))
+        for slot in range(len(queries)):
+            coder.encode(self.placed.values, queries[slot], block, tile.codes, slot)
+            tile.limits[slot] = self.limit(block, slot, queries[slot])
+        stripes = self.blocks.fill(block, tile)
+        for slot in range(len(queries) if stripes else 0):
+            if self.measure(block, stripes, slot, queries[slot]):
+                itinerary.narrow(queries[slot], self.seeker.span(queries[slot]))
+
+    def passing(self, stripes: int, slot: int, limits: Vector) -> int:
+        keys, count = self.tile.keys, 0
+        while stripes:
+            place, stripes = lowest_bit(stripes) * len(limits), stripes & (stripes - 1)
+            found = bits(load(keys, slot * keys.shape[1] + place, limits) <= limits)
+            while found:
+                store(self.survivors, count, place + lowest_bit(found))
+                found, count = found & (found - 1), count + 1
+        return count
+
+    def least(self, stripes: int, slot: int) -> Vector:
+        keys, least = self.tile.keys, splat(np.float32(math.inf), tile_zeros())
+        while stripes:
+            place, stripes = lowest_bit(stripes) * len(least), stripes & (stripes - 1)
+            least = minimum(load(keys, slot * keys.shape[1] + place, least), least)
+        return least
+
+    def expect(self, site: int) -> None:
+        for line in range(0, min(self.rows.shape[1], 2048), 64):
+            prefetch(self.rows, site * self.rows.shape[1] + line)
+
+    def measure(self, block: int, stripes: int, slot: int, query: int) -> int:
+        """If many sites pass, each lane's best go first, and shorten the reach for the others."""
+        keys, seeker, limit = self.tile.keys, self.seeker, self.tile.limits[slot]
+        least, first = self.least(stripes, slot), block * self.blocks.size
+        hopeful = popcount(bits(least <= limit))
+        rounds = min(hopeful, 1) + int(seeker.collector.shrinks() and hopeful == len(least))
+        for round_ in range(rounds, 0, -1):
+            probe = seeker.ruler.focus(query)
+            count = self.passing(stripes, slot, least if round_ == 2 else splat(limit, least))
+            for number in range(count):
+                place = load(self.survivors, number, 0.0)
+                self.expect(first + load(self.survivors, min(number + 1, count - 1), 0.0))
+                if keys[slot, place] <= limit:
+                    keys[slot, place] = math.nan
+                    seeker.visit(query, probe, first + place)
+                    limit = self.limit(block, slot, query)
+        return rounds
+
+
+@kernel
+def sweep(scan: Sweep, itinerary: Itinerary) -> tuple[int, int]:
+    """Returns how many times a query met a block, and how many times a node of boxes."""
+    meetings, tests = 0, itinerary.begin()
+    for query in range(len(itinerary.homes)):
+        itinerary.narrow(query, scan.seeker.span(query))
+    for turn in range(TURNS):
+        node = -1
+        while True:
+            node, tested = itinerary.advance(turn, node + 1)
+            tests += tested
+            if node >= itinerary.nodes():
+                break
+            for lane in range(FAN):
+                visitors = itinerary.visitors[0, lane]
+                for first in range(1, visitors[0] + 1, 4):
+                    group = visitors[first : min(first + 4, visitors[0] + 1)]
+                    scan.meet(node * FAN + lane, group, itinerary)
+                meetings += visitors[0]
+    return meetings, tests
