@@ -9,10 +9,10 @@ import nearspace as ns
 from nearspace.approximate import Graph, knn_graph
 from nearspace.approximate.knn_graph import Task
 from nearspace.approximate.knn_graph.codes import encode
-from nearspace.approximate.knn_graph.rerank import Sieve
+from nearspace.approximate.knn_graph.rerank import CodeScan
 from nearspace.cli import main
 from nearspace.index import matching
-from nearspace.search.labels import plain_labels
+from nearspace.search.ids import plain_id_map
 from nearspace.search.results import Neighbors
 from nearspace.space import Space
 
@@ -100,9 +100,9 @@ def test_awkward_data_is_joined(name):
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
 def test_the_truth_that_recall_is_measured_against_is_exact(name, metric):
     space = Space.of(sites := awkward(name)[:2100], metric)
-    task = Task(space, plain_labels(np.arange(len(space))), 10, 2)
-    sieve = Sieve(space, encode(space, 2), task.site_by_id)
-    assert recall_of(task.ask(sieve, task.ids), sites, metric) == 1
+    task = Task(space, plain_id_map(np.arange(len(space))), 10, 2)
+    exact_scan = CodeScan(space, encode(space, 2), task.site_by_id)
+    assert recall_of(task.ask(exact_scan, task.ids), sites, metric) == 1
 
 
 @pytest.mark.parametrize("metric", ["cosine", "cityblock"])

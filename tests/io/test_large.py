@@ -29,7 +29,7 @@ def test_every_query_answers_as_a_scan_before_and_after_changes(path):
     index.remove(np.arange(0, 400, 3))
     index.save(path)
     index, kept = ns.load(path), np.flatnonzero(np.arange(400) % 3)
-    assert max(len(segment.labels.ids) for segment in index._contents.segments) <= 106
+    assert max(len(segment.id_map.ids) for segment in index._contents.segments) <= 106
     check_index(index, POINTS[kept], POINTS[:9] + 0.5, ids=kept)
     whole = ns.Index(POINTS[kept])
     assert_array_equal(index.count_curves(radii=[2, 0]), whole.count_curves(radii=[2, 0]))

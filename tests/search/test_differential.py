@@ -20,8 +20,8 @@ def test_random_indexes_agree_with_a_full_matrix():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_it_reaches_query_packets(seed, monkeypatch):
-    walks, travel = [], kdtree.travel
-    monkeypatch.setattr(kdtree, "travel", lambda *how: walks.append(travel(*how)))
+    walks, walk_packets = [], kdtree.walk_packets
+    monkeypatch.setattr(kdtree, "walk_packets", lambda *how: walks.append(walk_packets(*how)))
     case = "euclidean", differential.vectors([3], ["normal", "heavy tails"]), ["kdtree"]
     differential.one_round(case, np.random.default_rng(seed), count=1100, k=10)
     assert walks

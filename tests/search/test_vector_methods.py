@@ -104,7 +104,7 @@ def test_a_guessed_reach_saves_work_and_one_that_falls_short_is_made_good():
     ("shape", "metric"),
     [(shape, "euclidean") for shape in awkward.SHAPES] + [("heavy tails", "manhattan")],
 )
-def test_queries_in_convoy_find_what_each_finds_alone(shape, metric):
+def test_queries_in_packets_find_what_each_finds_alone(shape, metric):
     data, queries = awkward.sites_and_queries(shape, 1500, 1500, 3, seed=11)
     index, scan = ns.Index(data, metric, "kdtree", packets=True), ns.Index(data, metric, "scan")
     for each in index, scan:
@@ -114,7 +114,7 @@ def test_queries_in_convoy_find_what_each_finds_alone(shape, metric):
         assert_array_equal(list(index.knn(asked, **options)), list(scan.knn(asked, **options)))
 
 
-def test_a_convoy_measures_little_more_than_the_neighbors():
+def test_a_packet_measures_little_more_than_the_neighbors():
     data = np.random.default_rng(12).random((30_000, 3))
     found = ns.Index(data).knn(k=10)
     assert found.evaluations.mean() < 12
@@ -171,7 +171,7 @@ def test_heavy_tails_do_not_blind_codes_that_share_a_step(metric):
     assert np.median(index.knn(data[:20]).evaluations) < 2000
 
 
-def test_one_wild_row_does_not_blind_the_filter():
+def test_one_outlier_does_not_blind_the_filter():
     data, queries = awkward.sites_and_queries("normal", 3000, 20, 40, seed=14)
     data[7] = 1e9
     index = ns.Index(data, method="filter")
@@ -179,10 +179,10 @@ def test_one_wild_row_does_not_blind_the_filter():
     assert np.median(index.knn(queries).evaluations) < 100
 
 
-@pytest.mark.parametrize("wild", [[7], slice(0, None, 100)])
-def test_wild_rows_do_not_blind_the_filter(wild):
+@pytest.mark.parametrize("outliers", [[7], slice(0, None, 100)])
+def test_outliers_do_not_blind_the_filter(outliers):
     data, queries = awkward.sites_and_queries("normal", 3000, 20, 20, seed=14)
-    data[wild] *= 1e9
+    data[outliers] *= 1e9
     index = ns.Index(data, method="filter")
     assert_same_as_scan(index, data, queries, 10)
     assert np.median(index.knn(queries).evaluations) < 100

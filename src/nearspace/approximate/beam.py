@@ -25,7 +25,7 @@ from nearspace.approximate.guides import Guide
 from nearspace.stored import stored
 
 LIST_LANES = 8  # a list has room up to a multiple of this
-ROUNDING = 1.00001  # no distance is more than this many times its entry
+ROUNDING = 1.00001  # an entry keeps 20 bits of its distance, and so loses at most 1e-6 of it
 _SITE_BITS = 2**32 - 1
 
 

@@ -16,11 +16,11 @@ from nearspace._jit import Array, inline, kernel
 from nearspace.approximate.beam import Beam, Links, new_beam, new_links
 from nearspace.approximate.guides import Guide, Sketch, choose_sketch, plain_guide
 from nearspace.approximate.linking import adopt_orphans, link, link_levels
-from nearspace.approximate.tuning import REPORTED_K, RUNGS, Exam, Recall, queries_needed
+from nearspace.approximate.tuning import REPORTED_K, RUNGS, Recall, ValidationSet, queries_needed
 from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
 from nearspace.search.collectors import Nearest
-from nearspace.search.labels import Labels
+from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Step, Workload
 from nearspace.search.planner import best_method
 from nearspace.search.seeker import Seeker
@@ -74,37 +74,45 @@ class Graph(Method):
             return None
         if len(space) < 3 * RUNGS[-1]:
             return None
-        exam = Exam.held_back(exact, threads) if sample is None else Exam.of(exact, sample, threads)
-        if len(exam.queries) < queries_needed(recall):
+        validation = (
+            ValidationSet.held_back(exact, threads)
+            if sample is None
+            else ValidationSet.of(exact, sample, threads)
+        )
+        if len(validation.queries) < queries_needed(recall):
             return None
-        sketch = choose_sketch(Workload(space), *exam.glance())
+        sketch = choose_sketch(Workload(space), *validation.first_few())
         codes = sketch.encode(space, space.points, threads) if sketch else None
-        return cls(space, exact, new_links(len(space)), sketch, codes).linked(exam, recall, insist)
+        return cls(space, exact, new_links(len(space)), sketch, codes).linked(
+            validation, recall, insist
+        )
 
-    def linked(self, exam: Exam, recall: float, insist: bool) -> "Graph | None":
-        """Link the sites, tune, and only then link those that the exam held back."""
-        held = exam.labels.sizes() == 0
+    def linked(self, validation: ValidationSet, recall: float, insist: bool) -> "Graph | None":
+        """Link the sites, tune, and only then link those that were held back for validation."""
+        held = validation.id_map.sizes() == 0
         first, last, count = np.flatnonzero(~held), np.flatnonzero(held), len(held)
-        link_levels(self.site_guide, self.links, first, exam.threads)
+        link_levels(self.site_guide, self.links, first, validation.threads)
         adopt_orphans(self.links, np.zeros(count, np.int32))
         growth = math.sqrt(count / len(first))  # a larger graph needs a wider beam than was tuned
-        graph = self.tuned(exam, recall, insist, growth)
+        graph = self.tuned(validation, recall, insist, growth)
         if graph.recall is None:
             return None
-        link(self.site_guide, self.links, 0, last, len(first), exam.threads)
+        link(self.site_guide, self.links, 0, last, len(first), validation.threads)
         adopt_orphans(self.links, np.zeros(count, np.int32))
         return graph
 
-    def tuned(self, exam: Exam, recall: float, insist: bool, growth: float) -> "Graph":
+    def tuned(
+        self, validation: ValidationSet, recall: float, insist: bool, growth: float
+    ) -> "Graph":
         graph = self
         for k in RUNGS:
             budget = math.inf if insist else self.exact.trial(k)
-            width = exam.least_width(graph.with_rung, k, recall, budget)
+            width = validation.least_width(graph.with_rung, k, recall, budget)
             graph = graph.with_rung(round(width * growth))
             if k == REPORTED_K:
                 if not width:
                     break
-                graph = replace(graph, recall=exam.recall(graph, k))
+                graph = replace(graph, recall=validation.recall(graph, k))
         return graph
 
     def with_rung(self, width: int) -> "Graph":
@@ -142,7 +150,7 @@ class Graph(Method):
         with for_kernels(self.space, seeker.ruler) as ruler:
             guide, homes = plain_guide(self.space.points, ruler), _NONE
             if self.sketch is not None and self.codes is not None:
-                homes = self._sites_of(seeker.allowed.own, seeker.labels)
+                homes = self._sites_of(seeker.allowed.own, seeker.id_map)
                 codes = self.codes if len(homes) else self.sketch.encode(self.space, queries)
                 guide = self.sketch.guide(self.codes, codes)
                 seeker.tally.work[0] += len(queries) * self.sketch.query_cost
@@ -159,11 +167,11 @@ class Graph(Method):
     def _walk(self, guide: Guide, seeker: Seeker, width: int, homes: Array) -> Step:
         return walk.bind(guide, self.links, new_beam(width, WIDENING * width), seeker, width, homes)
 
-    def _sites_of(self, own: Array, labels: Labels) -> Array:
+    def _sites_of(self, own: Array, id_map: IdMap) -> Array:
         """The positions of these ids, or none unless all are here."""
         if own.min() < 0:
             return _NONE
-        sites, ids = self.derived(labels, _members_by_id)
+        sites, ids = self.derived(id_map, _members_by_id)
         places = ids.searchsorted(own).clip(max=len(ids) - 1)
         return np.asarray(sites[places]) if (ids[places] == own).all() else _NONE
 
@@ -171,8 +179,8 @@ class Graph(Method):
         self.exact.count(seeker, queries)
 
 
-def _members_by_id(labels: Labels) -> tuple[Array, Array]:
-    sites, ids = labels.members()
+def _members_by_id(id_map: IdMap) -> tuple[Array, Array]:
+    sites, ids = id_map.members()
     order = np.argsort(ids)
     return sites[order], ids[order]
 
@@ -187,7 +195,7 @@ def _living(beam: Beam, seeker: Seeker, query: int, width: int) -> int:
     for place in range(width):
         if beam.distance(place) < math.inf:
             site = beam.site(place)
-            count += int(seeker.labels.size(site) > 0 and seeker.admits(query, site))
+            count += int(seeker.id_map.size(site) > 0 and seeker.admits(query, site))
     return count
 
 
@@ -233,5 +241,5 @@ def walk(guide: Guide, links: Links, beam: Beam, seeker: Seeker, wanted: int, ho
             seeker.tally.doubts[query] = True
             _measure(guide, beam, seeker, query, probe, width)
         else:  # the links lead to too few sites
-            for site in range(seeker.labels.sites()):
+            for site in range(seeker.id_map.sites()):
                 seeker.visit(query, probe, site)

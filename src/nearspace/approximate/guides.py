@@ -21,9 +21,9 @@ from nearspace._jit.vectors import (
     tallied,
 )
 from nearspace.metrics.base import Ruler
-from nearspace.points import Dense, Points
-from nearspace.search.geometry import refreshing
-from nearspace.search.geometry.axes import survey
+from nearspace.points import Points
+from nearspace.search.geometry import refreshing, row_bytes
+from nearspace.search.geometry.axes import frame_choice
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.method import Step, Workload
 from nearspace.space import Space
@@ -49,13 +49,8 @@ class Guide(NamedTuple):
             prefetch(self.rows, site * width + offset)
 
 
-def bytes_of(points: Points) -> Array:
-    """A row for each point to prefetch, or none if it is not known what a ruler reads."""
-    return points.values.view(np.int8) if isinstance(points, Dense) else np.zeros((0, 0), np.int8)
-
-
 def plain_guide(points: Points, ruler: Ruler) -> Guide:
-    return Guide(ruler, bytes_of(points), 1.0, True, _STEP_NANOSECONDS)
+    return Guide(ruler, row_bytes(points), 1.0, True, _STEP_NANOSECONDS)
 
 
 @record
@@ -160,7 +155,7 @@ def _frames(work: Workload) -> Iterator[Frame]:
     embedding = work.space.embedding
     if not embedding or embedding.box or embedding.norm > 2:
         return
-    facts = survey(work)
+    facts = frame_choice(work)
     columns = facts.cloud.sample.shape[1]
     for width in _WIDTHS if facts.may_project else ():
         if width < columns and width <= facts.cloud.principal[0].shape[1]:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.points import Points
-from nearspace.search.labels import Labels, plain_labels
+from nearspace.search.ids import IdMap, plain_id_map
 from nearspace.search.method import Method
 from nearspace.search.results import Neighbors
 from nearspace.search.searcher import Searcher
@@ -75,40 +75,40 @@ _WIDEST = 8192
 
 
 @dataclass(frozen=True, eq=False)
-class Exam:
+class ValidationSet:
     queries: Points
-    labels: Labels  # positions as ids, but for the sites that are held back
+    id_map: IdMap  # positions as ids, but for the sites that are held back
     truth: Neighbors
     threads: int
 
     @classmethod
     def of(cls, exact: Method, queries: Points, threads: int, held: ArrayLike = ()) -> Self:
-        labels = plain_labels(np.arange(len(exact.space))).without(np.asarray(held, np.int64))[0]
+        id_map = plain_id_map(np.arange(len(exact.space))).without(np.asarray(held, np.int64))[0]
         queries = queries.take(np.random.default_rng(0).permutation(len(queries)))
-        return cls(queries, labels, _knn(exact, labels, queries, RUNGS[-1], threads), threads)
+        return cls(queries, id_map, _knn(exact, id_map, queries, RUNGS[-1], threads), threads)
 
     @classmethod
     def held_back(cls, exact: Method, threads: int) -> Self:
         """Random sites as queries. Their copies are held back too: they would give the way away."""
         points, most = exact.space.points, len(exact.space) // 8
         rows = np.random.default_rng(0).choice(len(points) - 1, min(most, _HELD_BACK), False) + 1
-        exam = cls.of(exact, points.take(rows), threads, rows)
-        if exam.truth.distances[:, 0].all():
-            return exam
-        everything = _searcher(exact, plain_labels(np.arange(len(points))), threads)
+        validation = cls.of(exact, points.take(rows), threads, rows)
+        if validation.truth.distances[:, 0].all():
+            return validation
+        everything = _searcher(exact, plain_id_map(np.arange(len(points))), threads)
         copies = everything.within(exact.space.take(rows), 0.0)
         count = max(int(np.searchsorted(copies.offsets, most, "right")) - 1, 0)
         held = np.union1d(rows[:count], copies.indices[: copies.offsets[count]])
         return cls.of(exact, points.take(rows[:count]), threads, held[held > 0])
 
-    def glance(self) -> tuple[Points, Array]:
+    def first_few(self) -> tuple[Points, Array]:
         """Some of the queries, and the positions of their nearest sites."""
         near = self.truth.indices[:96, :48]
         return self.queries.take(np.arange(len(near))), near
 
     def recall(self, method: Method, k: int) -> Recall:
         rows = np.arange(min(len(self.queries), _MOST_QUERIES[k]))
-        found = _knn(method, self.labels, self.queries.take(rows), k, self.threads)
+        found = _knn(method, self.id_map, self.queries.take(rows), k, self.threads)
         return Recall.of(found.distances, self.truth.distances[rows])
 
     def least_width(
@@ -129,10 +129,10 @@ class Exam:
         return best if method_of(best).trial(k) < budget else 0
 
 
-def _searcher(method: Method, labels: Labels, threads: int) -> Searcher:
-    return Searcher.over(Segment(method, labels), labels.sites(), threads)
+def _searcher(method: Method, id_map: IdMap, threads: int) -> Searcher:
+    return Searcher.over(Segment(method, id_map), id_map.sites(), threads)
 
 
-def _knn(method: Method, labels: Labels, queries: Points, k: int, threads: int) -> Neighbors:
+def _knn(method: Method, id_map: IdMap, queries: Points, k: int, threads: int) -> Neighbors:
     asked = Space(queries, method.space.metric)
-    return _searcher(method, labels, threads).knn(asked, k=k, radius=math.inf)
+    return _searcher(method, id_map, threads).knn(asked, k=k, radius=math.inf)

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dask.cells import Cells, cells_for, rows_by_shard
+from nearspace.dask.cells import VoronoiCells, cells_for, rows_by_shard
 from nearspace.dask.cluster import Cluster, Copies, fits_each
 from nearspace.dask.shard import Shard
 from nearspace.dask.tasks import Task, Worker, finished, held, preferring, started, task, workers
@@ -107,7 +107,9 @@ class Builder:
     def _shard(self, number: int, parts: Sequence[Task]) -> Task:
         return task(Shard.of, number, self.method, self.threads)(list(parts))
 
-    def _regrouped(self, read: Sequence[Task], cells: Cells, hosts: Sequence[Worker]) -> Cluster:
+    def _regrouped(
+        self, read: Sequence[Task], cells: VoronoiCells, hosts: Sequence[Worker]
+    ) -> Cluster:
         count, shared, shards = len(read), held(cells), []
         split = task(_split, count, outputs=count + 1)
         *parts, extents = zip(*(split(items, shared) for items in read), strict=True)
@@ -118,7 +120,7 @@ class Builder:
         radii = np.max(finished(running[count:]), axis=0)
         return self._cluster(running[:count], replace(cells, radii=radii))
 
-    def _cluster(self, shards: Sequence[Task], cells: Cells | None) -> Cluster:
+    def _cluster(self, shards: Sequence[Task], cells: VoronoiCells | None) -> Cluster:
         edges = offsets_of(np.array(finished(map(task(_size), shards))))
         return Cluster(self._blank, shards, edges, cells, started([held(cells)])[0])
 
@@ -128,7 +130,7 @@ def _read(blank: Space, start: int, piece: Any) -> Members:
     return Members(space, np.arange(start, start + len(space)))
 
 
-def _split(shards: int, items: Members, cells: Cells) -> list[Any]:
+def _split(shards: int, items: Members, cells: VoronoiCells) -> list[Any]:
     """The items for each shard, and then how far they reach in each cell."""
     homes, lengths = cells.locate(items.space)
     rows = rows_by_shard(cells.shards[homes], shards)

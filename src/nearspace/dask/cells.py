@@ -13,7 +13,8 @@ from nearspace.metrics.base import Ruler
 from nearspace.nets import greedy
 from nearspace.nets.triangle import in_lengths, objection, widened
 from nearspace.search.batch import Queries
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
+from nearspace.search.seeker import spans_of
 from nearspace.space import Space
 
 CELLS_A_SHARD = 16
@@ -25,7 +26,7 @@ _MOST_UNEVEN = 3  # the largest shard against the mean
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class VoronoiCells:
     """A site is in the cell of its nearest center. Lengths are in the metric to prune with."""
 
     centers: Space
@@ -108,7 +109,7 @@ def _runs(count: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, str]:
+def cells_for(sample: Space, shards: int, insist: bool) -> tuple[VoronoiCells | None, str]:
     """Cells learned from a sample of the data, unless they would not prune; and the reason."""
     if why := objection(sample):
         if insist:
@@ -118,7 +119,9 @@ def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, s
     # Half of the centers follow the mass, to even out the shards; the rest reach the outskirts.
     picks = greedy(lengths, count, start=spaced(len(sample), (count + 1) // 2)).indices
     centers, unset = lengths.take(picks), np.zeros(count, np.int64)
-    cells = Cells(centers, Index(centers, threads=1) if count > _FEW_CELLS else None, unset, unset)
+    cells = VoronoiCells(
+        centers, Index(centers, threads=1) if count > _FEW_CELLS else None, unset, unset
+    )
     homes, offsets = cells.locate(sample)
     grouped = _grouped(centers, np.bincount(homes, minlength=count), shards)
     cells = replace(cells, shards=grouped, radii=cells.radii_of(homes, offsets))
@@ -131,7 +134,7 @@ def cells_for(sample: Space, shards: int, insist: bool) -> tuple[Cells | None, s
     return (cells if insist or narrow or visited <= (shards + 1) / 2 else None), found
 
 
-def _visited(cells: Cells, sample: Space, homes: Array) -> float:
+def _visited(cells: VoronoiCells, sample: Space, homes: Array) -> float:
     rows = spaced(len(sample), _TRIALS)
     queries = sample.take(rows)
     radii = Index(sample).knn(queries, k=min(3, len(sample))).distances[:, -1]
@@ -158,16 +161,8 @@ def _grouped(centers: Space, masses: Array, shards: int) -> Array:
 
 def _spans(queries: Queries) -> Array:
     """The radii as lengths."""
-    spans = np.array(queries.radii)
-    if in_lengths(queries.space) is not queries.space:
-        _to_spans(queries.space.ruler(), spans)
-    return spans
-
-
-@kernel
-def _to_spans(ruler: Ruler, radii: Array) -> None:
-    for query in range(len(radii)):
-        radii[query] = ruler.span(radii[query])
+    own = in_lengths(queries.space) is queries.space
+    return np.array(queries.radii) if own else spans_of(queries.space, queries.radii)
 
 
 def rows_by_shard(homes: Array, shards: int) -> list[Array]:

@@ -11,9 +11,9 @@ import dask.array
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dask.cells import Cells, rows_by_shard
+from nearspace.dask.cells import VoronoiCells, rows_by_shard
 from nearspace.dask.shard import (
-    Leaving,
+    Forwarded,
     Shard,
     answer_of,
     as_queries,
@@ -112,7 +112,7 @@ class Cluster:
     blank: Space
     shards: Sequence[Task]
     edges: Array  # the sites before each shard, and in all
-    cells: Cells | None
+    cells: VoronoiCells | None
     shared_cells: Task
 
     @property
@@ -140,8 +140,8 @@ class Cluster:
             homes = [task(_at_home, request, batch, None, outputs=2)(home, None)]
         else:
             homes = list(self._at_homes(request, batch))
-        leaving = task(Leaving.together)([leaving for _, leaving in homes])
-        visits = [task(receive, request)(shard, leaving) for shard in away]
+        forwarded = task(Forwarded.together)([forwarded for _, forwarded in homes])
+        visits = [task(receive, request)(shard, forwarded) for shard in away]
         return [*(part for part, _ in homes), task(_combined, request)(visits)]
 
     def _at_homes(self, request: Request, batch: Queries) -> Iterator[Task]:
@@ -159,8 +159,8 @@ class Cluster:
             return np.full(len(queries.rows), len(self.shards))
         counts = np.ones(len(queries.rows), np.int64)
         for batch in batches(queries, 1):
-            for leaving in in_turn(started(part[1] for part in self._at_homes(request, batch))):
-                np.add.at(counts, leaving.queries.rows[leaving.positions], 1)
+            for forwarded in in_turn(started(part[1] for part in self._at_homes(request, batch))):
+                np.add.at(counts, forwarded.queries.rows[forwarded.positions], 1)
         return counts
 
     def answer_own(self, request: Request, radii: Array) -> Any:
@@ -187,8 +187,12 @@ def batches(queries: Queries, count: int) -> Iterator[Queries]:
 
 
 def _at_home(
-    request: Request, queries: Queries, homes: Array | None, shard: Shard, cells: Cells | None
-) -> tuple[Part, Leaving]:
+    request: Request,
+    queries: Queries,
+    homes: Array | None,
+    shard: Shard,
+    cells: VoronoiCells | None,
+) -> tuple[Part, Forwarded]:
     return shard.at_home(request, queries, cells, homes)
 
 
@@ -214,7 +218,7 @@ def fits_each(hosts: Sequence[Worker], size: int) -> bool:
 class Copies(Cluster):
     """One shard with a copy on every worker, so a query is searched once and nothing is merged."""
 
-    seats: Sequence[Task]  # for each thread, its worker's copy
+    replicas: Sequence[Task]  # for each thread, its worker's copy
 
     @classmethod
     def of(cls, blank: Space, shard: Task, size: int, hosts: Sequence[Worker]) -> "Copies":
@@ -222,35 +226,35 @@ class Copies(Cluster):
         finished(map(task(bool), copies))  # an error in the data is raised now
         turns = range(max(host.threads for host in hosts))
         pairs = list(zip(copies, hosts, strict=True))
-        seats = [copy for turn in turns for copy, host in pairs if turn < host.threads]
-        return cls(blank, copies[:1], np.array([0, size]), None, held(None), seats)
+        replicas = [copy for turn in turns for copy, host in pairs if turn < host.threads]
+        return cls(blank, copies[:1], np.array([0, size]), None, held(None), replicas)
 
     def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
         rows, running = [], []
-        shares = batches(queries, _BATCHES_A_THREAD * len(self.seats))
-        for batch, seat in zip(shares, itertools.cycle(self.seats)):
+        shares = batches(queries, _BATCHES_A_THREAD * len(self.replicas))
+        for batch, replica in zip(shares, itertools.cycle(self.replicas)):
             rows.append(batch.rows)
             ask = task(_answer, request, batch.space, compact(batch.radii), batch.own)
-            running += started([ask(seat)])
+            running += started([ask(replica)])
         yield from zip(rows, in_turn(running), strict=True)
 
     def answer_own(self, request: Request, radii: Array) -> Any:
         shared, edges = held(compact(radii)), self._edges()
-        shares = zip(self.seats, edges, edges[1:], strict=False)
-        answers = [task(_answer_own, request, *ends)(seat, shared) for seat, *ends in shares]
+        shares = zip(self.replicas, edges, edges[1:], strict=False)
+        answers = [task(_answer_own, request, *ends)(replica, shared) for replica, *ends in shares]
         return self._lazy(request, answers, edges)
 
     def pair_counts(self, request: CountPairs) -> Array:
         axioms, edges = self.blank.metric.axioms, self._edges()
         if not (axioms.identity and axioms.symmetry):
             return super().pair_counts(request)
-        shares = zip(self.seats, edges, edges[1:], strict=False)
-        totals = finished(task(_total, request, *ends)(seat) for seat, *ends in shares)
+        shares = zip(self.replicas, edges, edges[1:], strict=False)
+        totals = finished(task(_total, request, *ends)(replica) for replica, *ends in shares)
         return np.asarray((np.sum(totals, axis=0) - self.size) // 2)  # each was met from both ends
 
     def _edges(self) -> Array:
-        """The ids, shared out among the seats."""
-        count = min(len(self.seats), self.size)
+        """The ids, shared out among the replicas."""
+        count = min(len(self.replicas), self.size)
         return np.arange(count + 1) * self.size // count
 
 

@@ -20,7 +20,7 @@ from nearspace.metrics import Metric, MetricLike
 from nearspace.nets import greedy
 from nearspace.nets.arguments import checked_radius
 from nearspace.search.arguments import checked_count, checked_k, radius_for_each, refuse_recall
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 from nearspace.search.requests import CountPairs, FindNearest, Request
 from nearspace.search.searcher import Searchable, read_items, read_queries
 from nearspace.search.segment import Members, all_members, joined

@@ -14,7 +14,7 @@ from nearspace.dask.tasks import finished, task
 from nearspace.index.pieces import fitted_to, rows_among, rows_from
 from nearspace.metrics import Metric, MetricLike
 from nearspace.metrics.choice import as_metric
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 from nearspace.space import Space
 from nearspace.tables import Scale, by_columns
 from nearspace.tables.features import WRITTEN, Feature

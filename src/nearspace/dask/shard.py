@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dask.cells import Cells
+from nearspace.dask.cells import VoronoiCells
 from nearspace.dask.tasks import Task, held, task
 from nearspace.index import Index
 from nearspace.limits import MOST_ITEMS
@@ -21,7 +21,7 @@ from nearspace.search.seeker import NOBODY
 from nearspace.search.segment import Members, all_members, joined
 
 
-class Leaving(NamedTuple):
+class Forwarded(NamedTuple):
     """Queries that their home cannot settle. Number `positions[i]` must visit `shards[i]`."""
 
     queries: Queries
@@ -29,7 +29,9 @@ class Leaving(NamedTuple):
     shards: Array | None = None
 
     @classmethod
-    def of(cls, queries: Queries, cells: Cells | None, homes: Array | None = None) -> "Leaving":
+    def of(
+        cls, queries: Queries, cells: VoronoiCells | None, homes: Array | None = None
+    ) -> "Forwarded":
         """`homes` are the cells of the queries, if those are known."""
         if cells is None:
             return cls(queries)
@@ -39,7 +41,7 @@ class Leaving(NamedTuple):
         return cls(queries.take(rows), positions, shards)
 
     @classmethod
-    def together(cls, groups: Sequence[Any]) -> "Leaving":
+    def together(cls, groups: Sequence[Any]) -> "Forwarded":
         if len(groups) == 1:
             return cls(*groups[0])
         parts, positions, shards = zip(*groups, strict=True)
@@ -92,14 +94,18 @@ class Shard:
         return queries.rows, answer
 
     def at_home(
-        self, request: Request, queries: Queries, cells: Cells | None, homes: Array | None = None
-    ) -> tuple[Part, Leaving]:
+        self,
+        request: Request,
+        queries: Queries,
+        cells: VoronoiCells | None,
+        homes: Array | None = None,
+    ) -> tuple[Part, Forwarded]:
         """The answer from here, and the queries that other shards may add to."""
         part = self.ask(request, queries)
-        return part, Leaving.of(request.narrowed(queries, part[1]), cells, homes)
+        return part, Forwarded.of(request.narrowed(queries, part[1]), cells, homes)
 
-    def receive(self, request: Request, leaving: Leaving) -> Part | None:
-        queries = leaving.bound_for(self.number)
+    def receive(self, request: Request, forwarded: Forwarded) -> Part | None:
+        queries = forwarded.bound_for(self.number)
         return self.ask(request, queries) if len(queries.rows) else None
 
 
@@ -113,8 +119,8 @@ def own_answers(request: Request, radii: Array, shards: Sequence[Task], cells: T
     start, visit = task(_start, request, outputs=2), task(receive, request)
     parts = []
     for number, shard in enumerate(shards):
-        first, leaving = start(shard, shared, cells)
-        visits = [visit(other, leaving) for other in (*shards[:number], *shards[number + 1 :])]
+        first, forwarded = start(shard, shared, cells)
+        visits = [visit(other, forwarded) for other in (*shards[:number], *shards[number + 1 :])]
         parts.append(task(_finish, request)(shard, [first, *visits]))
     return parts
 
@@ -134,8 +140,8 @@ def own_pair_counts(request: CountPairs, shards: Sequence[Task], cells: Task) ->
     """Terms that add up to the count: the pairs in each shard, and those with each later one."""
     terms = []
     for number, shard in enumerate(shards):
-        leaving = task(_reaching_out, request)(shard, cells)
-        visits = [task(receive, request)(later, leaving) for later in shards[number + 1 :]]
+        forwarded = task(_reaching_out, request)(shard, cells)
+        visits = [task(receive, request)(later, forwarded) for later in shards[number + 1 :]]
         terms += [task(_inner_pairs, request)(shard), task(merged, request, 0)(visits)]
     return terms
 
@@ -151,12 +157,12 @@ def as_queries(shard: Shard, radii: Array | float, *ends: int) -> Queries:
     return Queries.of(space, radii[ids] if isinstance(radii, np.ndarray) else radii, ids)
 
 
-def _start(request: Request, shard: Shard, radii: Any, cells: Cells | None) -> Any:
+def _start(request: Request, shard: Shard, radii: Any, cells: VoronoiCells | None) -> Any:
     return shard.at_home(request, as_queries(shard, radii), cells)
 
 
-def receive(request: Request, shard: Shard, leaving: Leaving) -> Part | None:
-    return shard.receive(request, leaving)
+def receive(request: Request, shard: Shard, forwarded: Forwarded) -> Part | None:
+    return shard.receive(request, forwarded)
 
 
 def _finish(request: Request, shard: Shard, parts: Sequence[Part | None]) -> Part:
@@ -185,8 +191,8 @@ def _gather(request: Request, start: int, stop: int, parts: Sequence[Part]) -> P
     return ids, request.for_ids(request.merged(len(ids), shares), ids)
 
 
-def _reaching_out(request: CountPairs, shard: Shard, cells: Cells | None) -> Leaving:
-    return Leaving.of(Queries.of(shard.members().space, np.max(request.steps, initial=0)), cells)
+def _reaching_out(request: CountPairs, shard: Shard, cells: VoronoiCells | None) -> Forwarded:
+    return Forwarded.of(Queries.of(shard.members().space, np.max(request.steps, initial=0)), cells)
 
 
 def _inner_pairs(request: CountPairs, shard: Shard) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearspace.diagnose.study import Study
-from nearspace.search.geometry.axes import borrow_survey
+from nearspace.search.geometry.axes import borrow_axes
 from nearspace.search.method import Method, Workload
 from nearspace.search.planner import best_method
 from nearspace.search.scan import Scan
@@ -51,7 +51,7 @@ class Rehearsal:
             return scan  # too few to learn from, and no method does more
         whole = Workload(self.sites.sample(size), self.threads, population=rows)
         if self.sites.embedding:
-            borrow_survey(whole, self.largest)
+            borrow_axes(whole, self.largest)
         kind = best_method(whole)
         if kind is Scan:
             return scan

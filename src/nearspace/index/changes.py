@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.index.contents import Contents
 from nearspace.limits import MOST_ITEMS
-from nearspace.search.labels import Labels, much_repeated, plain_labels
+from nearspace.search.ids import IdMap, much_repeated, plain_id_map
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, plan
 from nearspace.search.scan import Scan
@@ -49,12 +49,12 @@ def _with_space(contents: Contents, space: Space, threads: int) -> Contents:
         size += _weight(kept.pop())
     parts = [segment.members() for segment in contents.segments[len(kept) :]]
     parts.append(Members(space, np.arange(contents.next_id, next_id, dtype=np.int32)))
-    sites, labels = _sites_of(parts)
+    sites, id_map = _sites_of(parts)
     work = Workload(sites, threads)
     if not kept:  # the method is planned anew whenever everything is rebuilt
         blank = contents.blank if contents.next_id else space.take(np.arange(0))
         contents = replace(contents, blank=blank, plan=plan(work, contents.method))
-    segments = *kept, segment_like(contents, work, labels)
+    segments = *kept, segment_like(contents, work, id_map)
     return replace(contents, segments=segments, size=contents.size + len(space), next_id=next_id)
 
 
@@ -63,13 +63,13 @@ def with_removed(contents: Contents, ids: ArrayLike, threads: int) -> Contents:
     doomed = _checked_ids(ids)
     kept, found = [], [np.zeros(0, np.int32)]
     for segment in contents.segments:
-        labels, removed = segment.labels.without(doomed)
+        id_map, removed = segment.id_map.without(doomed)
         found.append(removed)
         if not len(removed):
             kept.append(segment)
-        elif (living := np.count_nonzero(labels.sizes())) > 0:
-            segment = segment.with_labels(labels)
-            worn = living < (1 - _MOST_REMOVED) * labels.sites() and contents.memory is None
+        elif (living := np.count_nonzero(id_map.sizes())) > 0:
+            segment = segment.with_id_map(id_map)
+            worn = living < (1 - _MOST_REMOVED) * id_map.sites() and contents.memory is None
             kept.append(rebuilt(contents, segment, threads) if worn else segment)
     if sum(map(len, found)) < len(doomed):
         absent = np.setdiff1d(doomed, np.concatenate(found))[0]
@@ -82,7 +82,7 @@ def with_removed(contents: Contents, ids: ArrayLike, threads: int) -> Contents:
 
 def purged(contents: Contents, segment: Segment, threads: int) -> Segment:
     """The segment without its removed sites."""
-    return segment if segment.labels.sizes().all() else rebuilt(contents, segment, threads)
+    return segment if segment.id_map.sizes().all() else rebuilt(contents, segment, threads)
 
 
 def completed(contents: Contents, segment: Segment, threads: int) -> Segment:
@@ -90,30 +90,30 @@ def completed(contents: Contents, segment: Segment, threads: int) -> Segment:
 
 
 def rebuilt(contents: Contents, segment: Segment, threads: int) -> Segment:
-    sites, labels = _sites_of([segment.members()])
-    return segment_like(contents, Workload(sites, threads), labels)
+    sites, id_map = _sites_of([segment.members()])
+    return segment_like(contents, Workload(sites, threads), id_map)
 
 
-def segment_like(contents: Contents, work: Workload, labels: Labels) -> Segment:
+def segment_like(contents: Contents, work: Workload, id_map: IdMap) -> Segment:
     """A segment of the planned method, unless the sites are too few for it or do not suit it."""
     if Scan.claim(work):
-        return build_segment(Scan, work, labels)
+        return build_segment(Scan, work, id_map)
     kind = METHODS.get(contents.plan.method)
     if kind is None or kind.objection(work.space):
         kind = METHODS[plan(work, contents.method).method]
-    return build_segment(kind, work, labels, **contents.options)
+    return build_segment(kind, work, id_map, **contents.options)
 
 
-def _sites_of(parts: Sequence[Members]) -> tuple[Space, Labels]:
+def _sites_of(parts: Sequence[Members]) -> tuple[Space, IdMap]:
     """The parts as one. They are put in order of id only if there are twins, which need that."""
     space, ids = members = all_members(parts)
     if len(ids) >= _FEW_COPIES and much_repeated(space.points):
         return distinct(*members.in_order())
-    return Space(space.points.trimmed(), space.metric), plain_labels(ids)
+    return Space(space.points.trimmed(), space.metric), plain_id_map(ids)
 
 
 def _weight(segment: Segment) -> int:
-    return segment.labels.sites() + len(segment.labels.twins)
+    return segment.id_map.sites() + len(segment.id_map.twins)
 
 
 def _checked_ids(ids: Any) -> Array:

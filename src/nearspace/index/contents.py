@@ -12,7 +12,7 @@ from nearspace.limits import MOST_ITEMS
 from nearspace.points import Dense
 from nearspace.points.bits import BitRows
 from nearspace.points.captions import Captions
-from nearspace.search.labels import Labels
+from nearspace.search.ids import IdMap
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, Plan, plan, scan_suffices
 from nearspace.search.prepared import PreparedSearches
@@ -91,15 +91,15 @@ def build_contents(work: Workload, method: str | Plan, options: dict[str, Any]) 
     size = len(work.space)
     if size > MOST_ITEMS:
         raise ValueError(f"an index holds at most {MOST_ITEMS:,} items, not {size:,}")
-    sites, labels = distinct(work.space)
-    return _built(replace(work, space=sites), labels, size, method, options)
+    sites, id_map = distinct(work.space)
+    return _built(replace(work, space=sites), id_map, size, method, options)
 
 
 def _built(
-    work: Workload, labels: Labels, size: int, method: str | Plan, options: dict[str, Any]
+    work: Workload, id_map: IdMap, size: int, method: str | Plan, options: dict[str, Any]
 ) -> Contents:
     chosen, blank = plan(work, method), work.space.take(np.arange(0))
-    segments = (build_segment(METHODS[chosen.method], work, labels, **options),) if size else ()
+    segments = (build_segment(METHODS[chosen.method], work, id_map, **options),) if size else ()
     asked = chosen.method if isinstance(method, Plan) else method
     return Contents(blank, segments, chosen, size, size, asked, options)
 
@@ -140,6 +140,6 @@ class Deferred(Contents):
             if "result" not in vars(self):
                 [scan] = self.segments
                 work = Workload(scan.method.space, self.blank.usable(threads))
-                built = _built(work, scan.labels, self.size, self.method, self.options)
+                built = _built(work, scan.id_map, self.size, self.method, self.options)
                 vars(self)["result"] = replace(built, captions=self.captions)
         return cast(Contents, vars(self)["result"])

@@ -135,7 +135,7 @@ class Index(Searchable):
     @property
     def ids(self) -> Array:
         """The ids of the items, ascending."""
-        return ascending_ids([part.labels.members()[1] for part in self._contents.segments])
+        return ascending_ids([part.id_map.members()[1] for part in self._contents.segments])
 
     @property
     def recall_target(self) -> float | None:
@@ -155,7 +155,7 @@ class Index(Searchable):
     @property
     def segment_sizes(self) -> Array:
         """How many items each of its separately built parts holds."""
-        return np.array([part.labels.total() for part in self._contents.segments], np.int64)
+        return np.array([part.id_map.total() for part in self._contents.segments], np.int64)
 
     @property
     def nbytes(self) -> int:

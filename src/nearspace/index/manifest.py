@@ -42,7 +42,7 @@ class ConflictError(OSError):
 
 def _encode_segment(encoder: Encoder, segment: Segment) -> dict[str, Any]:
     method, structure = segment.method, fields_of(segment.method)
-    items = {"points": structure.pop("space").points, **fields_of(segment.labels)}
+    items = {"points": structure.pop("space").points, **fields_of(segment.id_map)}
     return encoder.encode_fields(items) | {
         "method": method.name,
         "layout": TAGS[type(method)].version,
@@ -84,10 +84,10 @@ def _decode_method(decoder: Decoder, stored: dict[str, Any], metric: Metric) -> 
 
 
 def _decode_labels(decoder: Decoder, stored: dict[str, Any]) -> Any:
-    return _labels_of([decoder.decode(stored[name]) for name in _ID_FIELDS])
+    return _id_map_of([decoder.decode(stored[name]) for name in _ID_FIELDS])
 
 
-def _labels_of(arrays: Any) -> Any:
+def _id_map_of(arrays: Any) -> Any:
     return restore("search.labels.Labels", 1, dict(zip(_ID_FIELDS, arrays, strict=True)))
 
 
@@ -178,10 +178,10 @@ class _SegmentOnDisk(Segment):
         vars(self)["_readers"] = readers
 
     method = property(lambda self: self._readers[0]())  # type: ignore[assignment]
-    labels = property(lambda self: self._readers[1]())  # type: ignore[assignment]
+    id_map = property(lambda self: self._readers[1]())  # type: ignore[assignment]
 
-    def with_labels(self, labels: Any) -> Segment:
-        return _SegmentOnDisk(self._readers[0], lambda: labels)
+    def with_id_map(self, id_map: Any) -> Segment:
+        return _SegmentOnDisk(self._readers[0], lambda: id_map)
 
 
 def _decode_lazily(file: Reader, holes: list[Any]) -> Contents:
@@ -196,14 +196,14 @@ def _decode_lazily(file: Reader, holes: list[Any]) -> Contents:
         return [functools.partial(last, number) for number in range(count)]
 
     methods = readers(len(segments), lambda n: _decode_method(decoder(), segments[n], blank.metric))
-    labels = readers(len(segments), lambda n: _decode_labels(decoder(), segments[n]))
+    id_map = readers(len(segments), lambda n: _decode_labels(decoder(), segments[n]))
     texts = readers(len(runs), lambda n: decoder().decode(runs[n])[1])
     facts = decoder().decode_fields(manifest["index"])
     if captions:
         firsts = (run["tuple"][0] for run in runs)
         lazy_runs = tuple(zip(firsts, map(OnDisk, texts), strict=True))
         facts["captions"] = replace(facts["captions"], runs=lazy_runs)
-    return _contents_of(facts, blank, list(map(_SegmentOnDisk, methods, labels)))
+    return _contents_of(facts, blank, list(map(_SegmentOnDisk, methods, id_map)))
 
 
 def read(file: Reader, metric: MetricLike, lazily: bool) -> Contents:
@@ -231,7 +231,7 @@ def _adds_up(contents: Contents) -> bool:
     """What can be checked without a look at each item."""
     blank, sites = contents.blank, 0
     for part in contents.segments:
-        space, count = part.method.space, part.labels.sites()
+        space, count = part.method.space, part.id_map.sites()
         alike = type(space.points) is type(blank.points) and space.ruler() is not None
         if not alike or len(space) != count:
             return False
@@ -306,8 +306,8 @@ def from_old_pickle(old: Any) -> Contents:
 
     segments = []
     for part in map(vars, facts["segments"]):
-        labels = _labels_of(getattr(part["labels"], "arguments", part["labels"]))
-        segments.append(Segment(Unbuilt(space_of(vars(part["method"])["space"])), labels))
+        id_map = _id_map_of(getattr(part["labels"], "arguments", part["labels"]))
+        segments.append(Segment(Unbuilt(space_of(vars(part["method"])["space"])), id_map))
     facts = {name: facts[name] for name in names.split() if name in facts}
     facts["plan"] = {name: vars(facts["plan"])[name] for name in ("method", "reason")}
     if type(old).__name__ == "Provisional":  # it had put off planning

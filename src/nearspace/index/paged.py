@@ -103,6 +103,6 @@ class PagedIndex(Index):
     def _searchers(self, sites: Contents) -> Iterator[Searcher]:
         threads = sites.blank.usable(self.threads)
         for segment in sites.segments:
-            segment = Segment(replace(segment.method), segment.labels)  # its caches go when it does
+            segment = Segment(replace(segment.method), segment.id_map)  # its caches go when it does
             segment = changes.completed(sites, segment, threads)
-            yield Searcher(sites.blank, [segment], segment.labels.total(), sites.next_id, threads)
+            yield Searcher(sites.blank, [segment], segment.id_map.total(), sites.next_id, threads)

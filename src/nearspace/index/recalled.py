@@ -61,11 +61,11 @@ def own_neighbors(
         return None
     radii, names = radius_for_each(radius, contents.size), np.arange(contents.size)
     if isinstance(contents, Deferred):
-        sites, labels = contents.segments[0].method.space, contents.segments[0].labels
+        sites, id_map = contents.segments[0].method.space, contents.segments[0].id_map
     else:
         items, names = all_members([part.members() for part in contents.segments]).in_order()
-        sites, labels = distinct(items)
-    found = knn_graph.neighbors(sites, labels, k, contents.options["recall"], sites.usable(threads))
+        sites, id_map = distinct(items)
+    found = knn_graph.neighbors(sites, id_map, k, contents.options["recall"], sites.usable(threads))
     if found is None:
         return None
     if contents.size < contents.next_id:

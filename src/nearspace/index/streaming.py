@@ -22,7 +22,7 @@ from nearspace.index.pieces import (
 from nearspace.limits import LEAST_MEMORY, MOST_ITEMS
 from nearspace.metrics import Metric
 from nearspace.points.captions import Captions
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 from nearspace.search.method import Workload
 from nearspace.search.planner import plan
 from nearspace.search.segment import distinct
@@ -114,12 +114,12 @@ class Stream:
             for start, piece in self._pieces(contents.segment_limit, "Indexing"):
                 space = read_piece(contents.blank, piece, start)
                 ids = np.arange(start, start + len(space), dtype=np.int32)
-                space, labels = distinct(space, ids)
+                space, id_map = distinct(space, ids)
                 with on_progress(None):
-                    draft.add(segment_like(contents, Workload(space, threads), labels))
+                    draft.add(segment_like(contents, Workload(space, threads), id_map))
                 if captions and texts_of:
                     runs.append(draft.stored(Captions().plus(start, texts_of(piece)).runs[0]))
-                del piece, space, labels
+                del piece, space, id_map
             draft.finish(
                 replace(contents, captions=captions and replace(captions, runs=tuple(runs)))
             )

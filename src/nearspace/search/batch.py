@@ -96,7 +96,7 @@ class Batch:
     @classmethod
     def of_sites(cls, segments: Sequence[Segment], radii: Array, threads: int) -> "Batch":
         """Every item as a query. Rows follow ascending ids."""
-        members = [segment.labels.members() for segment in segments]
+        members = [segment.id_map.members() for segment in segments]
         ids = ascending_ids([ids for _, ids in members])
         gapless = len(ids) == 0 or ids[-1] == len(ids) - 1
         sources = [
@@ -129,7 +129,7 @@ class Batch:
         for segment in self.segments:
             method = segment.method
             ruler = method.space.ruler(chunk.points)
-            seeker = Seeker(ruler, segment.labels, collector, chunk.allowed, tally)
+            seeker = Seeker(ruler, segment.id_map, collector, chunk.allowed, tally)
             (method.count if counting else method.search)(seeker, chunk.points)
             if tally.fault[0] != NOBODY:
                 raise self._error(segment, chunk.rows[tally.fault[0]], *tally.fault[1:])
@@ -151,7 +151,7 @@ def ascending_ids(parts: Sequence[Array]) -> Array:
 
 
 def _search_order(segments: Sequence[Segment], queries: Points, threads: int) -> Array | None:
-    if len(queries) < _WORTH_ORDERING or not segments or segments[0].labels.sites() <= 1024:
+    if len(queries) < _WORTH_ORDERING or not segments or segments[0].id_map.sites() <= 1024:
         return None
     method = segments[0].method
     if method.homes(queries.part(0, 1)) is None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
 from nearspace.search.collectors import EMPTY, precedes
-from nearspace.search.labels import Labels
+from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -104,12 +104,12 @@ class Categories(Method):
     def search(self, seeker: Seeker, queries: Any) -> None:
         groups, categories, lows, highs = self._grouped
 
-        def lowest_ids(labels: Labels) -> Array:
+        def lowest_ids(id_map: IdMap) -> Array:
             lowest = np.full(len(self.space), EMPTY, np.int32)
-            np.minimum.at(lowest, *labels.members())
+            np.minimum.at(lowest, *id_map.members())
             return _tree(np.minimum, lowest[groups.members])
 
-        boxes = _Boxes(lows, highs, self.derived(seeker.labels, lowest_ids))
+        boxes = _Boxes(lows, highs, self.derived(seeker.id_map, lowest_ids))
         codes = np.column_stack(list(map(_codes, categories, queries.values.T[groups.columns])))
         ruler: Any = seeker.ruler
         to_corner = ruler._replace(sites=np.empty((1, lows.shape[1])))

@@ -3,7 +3,7 @@
 Each has `reach(query)`, the largest distance that it would take; `horizon(query)`, beyond which a
 method may skip sites; and `take(query, id, distance)`, which returns whether a higher id at the
 same distance could still be wanted. If it `shrinks()`, near sites are best offered first.
-One that serves a lone query can `restart(query, radius)`.
+One that serves a single query can `restart(query, radius)`.
 `latest(query)` is the highest id that it would take at exactly its reach.
 """
 
@@ -34,9 +34,9 @@ _SAMPLE = 9
 
 
 @inline
-def precedes(distance: Vector, label: Vector, other: Vector, other_label: Vector) -> Vector:
+def precedes(distance: Vector, id_: Vector, other: Vector, other_id: Vector) -> Vector:
     """The one order of results: by distance, then by id."""
-    return (distance < other) | ((distance == other) & (label < other_label))
+    return (distance < other) | ((distance == other) & (id_ < other_id))
 
 
 @record
@@ -70,21 +70,21 @@ class Nearest(NamedTuple):
             return reach
         return reach * self.shrink
 
-    def take(self, query: int, label: int, distance: float) -> bool:
+    def take(self, query: int, id_: int, distance: float) -> bool:
         if self.k > MOST_IN_ORDER:
-            return self.pile(query, label, distance)
+            return self.pile(query, id_, distance)
         size = int(load(self.sizes, query, 0.0))
         if size == self.k > 1:
-            return self.insert(query, label, distance)
+            return self.insert(query, id_, distance)
         start = query * self.ids.shape[1]
         place = start + size
         while place > start:  # the first hits tend to come in order
             before = self.at(place - 1)
-            if precedes(before[0], before[1], distance, label):
+            if precedes(before[0], before[1], distance, id_):
                 break
             self.put(place, before)
             place -= 1
-        self.put(place, (distance, label))
+        self.put(place, (distance, id_))
         store(self.sizes, query, np.int32(min(size + 1, self.k)))
         return bool(place < start + self.k - 1)
 
@@ -100,13 +100,13 @@ class Nearest(NamedTuple):
         store(self.distances, place, hit[0])
         store(self.ids, place, np.int32(hit[1]))
 
-    def pile(self, query: int, label: int, distance: float) -> bool:
+    def pile(self, query: int, id_: int, distance: float) -> bool:
         start = query * self.ids.shape[1]
         worst, worst_id = self.at(start + self.last)
         size = int(self.sizes[query])
-        if not precedes(distance, label, worst, worst_id):
+        if not precedes(distance, id_, worst, worst_id):
             return False
-        self.put(start + size, (distance, label))
+        self.put(start + size, (distance, id_))
         size += 1
         if size == (self.k if worst_id == EMPTY else self.k + self.k // 2):
             self.select(start, start + self.k - 1, start + size)
@@ -147,7 +147,7 @@ class Nearest(NamedTuple):
                 return
             low, high = (middle + 1, high) if middle < target else (low, middle)
 
-    def insert(self, query: int, label: int, distance: float) -> bool:
+    def insert(self, query: int, id_: int, distance: float) -> bool:
         """Insertion with no branch that depends on where the hit belongs, unless it is tied."""
         start, ahead = query * self.ids.shape[1], 0
         below, below_ids = splat(-math.inf, _LANES), splat(np.int32(0), _LANES)
@@ -157,10 +157,10 @@ class Nearest(NamedTuple):
             ahead += popcount(bits(held < distance))
             tied = bits(held == distance)
             if tied:
-                ahead += popcount(tied & bits(ids < label))
+                ahead += popcount(tied & bits(ids < id_))
             moved, moved_ids = shift_in(held, below), shift_in(ids, below_ids)
             store(self.distances, start + rank, maximum(minimum(held, distance), moved))
-            moved_ids = where(ranks == ahead, label, moved_ids)
+            moved_ids = where(ranks == ahead, id_, moved_ids)
             store(self.ids, start + rank, where(ranks < ahead, ids, moved_ids))
             below, below_ids = held, ids
         return ahead < self.k - 1
@@ -200,12 +200,12 @@ class Within(NamedTuple):
     def latest(self, query: int) -> int:
         return EMPTY
 
-    def take(self, query: int, label: int, distance: float) -> bool:
+    def take(self, query: int, id_: int, distance: float) -> bool:
         place = self.size[0]
         self.size[0] = place + 1
         if place < len(self.ids):
             store(self.queries, place, np.int32(query))
-            store(self.ids, place, np.int32(label))
+            store(self.ids, place, np.int32(id_))
             store(self.distances, place, distance)
         return True
 
@@ -219,10 +219,10 @@ def new_within(radii: Array, capacity: int) -> Within:
 
 
 @inline
-def _weight(weights: Array | None, label: int) -> float:
+def _weight(weights: Array | None, id_: int) -> float:
     if weights is None:
         return 1
-    return load(weights, label, 0.0)  # type: ignore[no-any-return]
+    return load(weights, id_, 0.0)  # type: ignore[no-any-return]
 
 
 @record
@@ -255,8 +255,8 @@ class Counter(NamedTuple):
             size -= half
         return low - start + int(load(self.radii, low, 0.0) < distance)
 
-    def take(self, query: int, label: int, distance: float) -> bool:
-        self.take_many(query, self.bin(query, distance), _weight(self.weights, label))
+    def take(self, query: int, id_: int, distance: float) -> bool:
+        self.take_many(query, self.bin(query, distance), _weight(self.weights, id_))
         return True
 
     def take_many(self, query: int, bin: int, sites: float) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.points import Points
 from nearspace.search.collectors import new_nearest
-from nearspace.search.labels import Labels, plain_labels, spaced
+from nearspace.search.ids import IdMap, plain_id_map, spaced
 from nearspace.search.seeker import IdFilter, Seeker, allow_all, new_tally
 from nearspace.space import Space
 
@@ -54,11 +54,11 @@ class Method(ABC):
     visit_cost: ClassVar[float] = 0.0  # nanoseconds for each site measured, beyond its distance
     batch: ClassVar[tuple[int, int]] = (16, 4096)  # the fewest and most queries for one `search`
 
-    def derived(self, labels: Labels, derive: Callable[[Labels], Derived]) -> Derived:
-        """`derive(labels)`, kept for the last labels: they change only when the index does."""
-        known: tuple[Labels, Derived] | None = self.__dict__.get(derive.__name__)
-        if known is None or known[0] is not labels:
-            known = self.__dict__[derive.__name__] = labels, derive(labels)
+    def derived(self, id_map: IdMap, derive: Callable[[IdMap], Derived]) -> Derived:
+        """`derive(labels)`, kept for the last id map, which changes only when the index does."""
+        known: tuple[IdMap, Derived] | None = self.__dict__.get(derive.__name__)
+        if known is None or known[0] is not id_map:
+            known = self.__dict__[derive.__name__] = id_map, derive(id_map)
         return known[1]
 
     @classmethod
@@ -105,10 +105,10 @@ class Method(ABC):
 
     def probe(self, queries: Points, k: int, allowed: IdFilter | None = None) -> Seeker:
         """A finished search for the k nearest, in which a site's id is its position."""
-        count, labels = len(queries), plain_labels(np.arange(len(self.space)))
+        count, id_map = len(queries), plain_id_map(np.arange(len(self.space)))
         nearest = new_nearest(count, k, np.full(count, math.inf), 0.0)
         allowed = allowed or allow_all(count)
-        seeker = Seeker(self.space.ruler(queries), labels, nearest, allowed, new_tally(count))
+        seeker = Seeker(self.space.ruler(queries), id_map, nearest, allowed, new_tally(count))
         self.search(seeker, queries)
         return seeker
 

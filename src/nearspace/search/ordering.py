@@ -21,13 +21,13 @@ def _rank_run(
 ) -> None:
     """Move each hit to the place given by how many precede it."""
     for hit in range(start, stop):
-        distance, label, place = load(distances, hit, 0.0), load(ids, hit, 0.0), start
+        distance, id_, place = load(distances, hit, 0.0), load(ids, hit, 0.0), start
         for offset in range(start, stop, 8):
             others, lanes = load(distances, offset, 8), (1 << min(stop - offset, 8)) - 1
-            tied = bits(others == distance) & bits(load(ids, offset, 8) < label)
+            tied = bits(others == distance) & bits(load(ids, offset, 8) < id_)
             place += popcount((bits(others < distance) | tied) & lanes)
         store(to_distances, place, distance)
-        store(to_ids, place, label)
+        store(to_ids, place, id_)
 
 
 @inline
@@ -145,8 +145,8 @@ def store_nearest(
         evaluations[row], certified[row] = tally.evaluations[query], not tally.doubts[query]
         size = min(int(found.sizes[query]), k)
         for rank in range(k):
-            distance, label = found.at(query * width + rank)
-            store(indices, row * k + rank, np.int64(label if rank < size else -1))
+            distance, id_ = found.at(query * width + rank)
+            store(indices, row * k + rank, np.int64(id_ if rank < size else -1))
             store(distances, row * k + rank, distance if rank < size else math.inf)
 
 
@@ -239,13 +239,13 @@ def _interleave(
     """Merge from the last of ours and of theirs, in place. What lands past `end` is dropped."""
     place = ours + theirs - first + 1
     while theirs >= first:
-        distance, label = new.distances[theirs], new.ids[theirs]
-        if ours >= start and precedes(distance, label, best.distances[ours], best.ids[ours]):
-            distance, label, ours = best.distances[ours], best.ids[ours], ours - 1
+        distance, id_ = new.distances[theirs], new.ids[theirs]
+        if ours >= start and precedes(distance, id_, best.distances[ours], best.ids[ours]):
+            distance, id_, ours = best.distances[ours], best.ids[ours], ours - 1
         else:
             theirs -= 1
         if place < end:
-            best.distances[place], best.ids[place] = distance, label
+            best.distances[place], best.ids[place] = distance, id_
         place -= 1
 
 

@@ -64,7 +64,7 @@ class _Search(ABC):
         self.steps: list[Step] = []
         for segment in segments:
             ruler = segment.method.space.ruler(slot.points)
-            seeker = Seeker(ruler, segment.labels, collector, allow_all(1), self.tally)
+            seeker = Seeker(ruler, segment.id_map, collector, allow_all(1), self.tally)
             self.steps += slot.refreshes(ruler)
             self.steps += segment.method.steps(seeker, slot.points, type(request) is Count)
         self.steps += last_steps

@@ -93,7 +93,7 @@ def _scan(seeker: Seeker, start: int, stop: int, block: int) -> None:
                     continue
                 distance, measured = seeker.ruler.distance(probe, site, reach), measured + 1
                 # A whole visit would cost more, and a scan may meet negative distances.
-                if not precedes(reach, latest, distance, seeker.labels.sole(site)):
+                if not precedes(reach, latest, distance, seeker.id_map.sole(site)):
                     if distance != distance:
                         seeker.report(query, site, distance)
                     seeker.offer(query, site, distance)
@@ -103,7 +103,7 @@ def _scan(seeker: Seeker, start: int, stop: int, block: int) -> None:
 
 def _call_each(seeker: Seeker, ruler: FunctionRuler) -> None:
     """`_scan` for a function in Python, where a visit would cost many times more than a call."""
-    wanted = np.empty(seeker.labels.sites(), bool)
+    wanted = np.empty(seeker.id_map.sites(), bool)
     unused: Any = None
     bare = seeker._replace(ruler=unused, collector=unused)  # so that its kernel is compiled
     for query in range(seeker.size()):

@@ -156,9 +156,9 @@ class Searcher(Searchable):
         cls, space: Space, threads: int, method: str | Plan = "auto", queries: float = math.inf
     ) -> Self:
         """Plan and build for this many queries. An id is a position in `space`, which has some."""
-        sites, labels = distinct(space)
+        sites, id_map = distinct(space)
         work = Workload(sites, threads, queries)
-        segment = build_segment(METHODS[plan(work, method).method], work, labels)
+        segment = build_segment(METHODS[plan(work, method).method], work, id_map)
         return replace(cls.over(segment, len(space), threads), rows=space.row_numbers)
 
     @classmethod

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, record
+from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import load
 from nearspace.metrics.base import SLACK, Ruler
-from nearspace.search.labels import Labels
+from nearspace.search.ids import IdMap
+from nearspace.space import Space
 
 NOBODY = -1
 
@@ -32,7 +33,7 @@ class IdFilter(NamedTuple):
     """Which ids each query may find. No method knows the rules: it asks the seeker.
 
     A rule that is the same for all queries, as a removal is, needs no place here: the ids that it
-    excludes are left out of the labels.
+    excludes are left out of the id map.
     """
 
     own: Array  # each query's own id, which it never finds, or NOBODY
@@ -58,7 +59,7 @@ class Seeker(NamedTuple):
     """
 
     ruler: Ruler
-    labels: Labels
+    id_map: IdMap
     collector: Any
     allowed: IdFilter
     tally: Tally
@@ -92,27 +93,27 @@ class Seeker(NamedTuple):
 
     def admits(self, query: int, site: int) -> bool:
         """False if the query may find none of the site's ids."""
-        sole = self.labels.sole(site)
-        return self.allowed.allows(query, sole) | self.labels.is_group(sole)
+        sole = self.id_map.sole(site)
+        return self.allowed.allows(query, sole) | self.id_map.is_group(sole)
 
     def offer(self, query: int, site: int, distance: float) -> None:
         """Hand a measured site to the collector, under each of its ids that is allowed."""
         if not distance <= self.collector.reach(query):
             return
-        id_, twin, last = self.labels.sole(site), 0, 0
-        if self.labels.is_group(id_):
-            twin, last = self.labels.group(site)
-            twin = self.labels.first_above(self.allowed.floor(query), twin, last)
+        id_, twin, last = self.id_map.sole(site), 0, 0
+        if self.id_map.is_group(id_):
+            twin, last = self.id_map.group(site)
+            twin = self.id_map.first_above(self.allowed.floor(query), twin, last)
             if twin == last:
                 return
-            id_ = self.labels.twins[twin]
+            id_ = self.id_map.twins[twin]
         while True:  # one call of `take`, which is inlined
             twin += 1
             if self.allowed.allows(query, id_) and not self.collector.take(query, id_, distance):
                 return
             if twin >= last:
                 return
-            id_ = self.labels.twins[twin]
+            id_ = self.id_map.twins[twin]
 
     def visit(self, query: int, probe: Any, site: int) -> None:
         """Measure a site and offer it."""
@@ -122,5 +123,18 @@ class Seeker(NamedTuple):
         """Whether a site that is at least this far could be taken, given its id."""
         if not self.admits(query, site):
             return False
-        reach, sole = self.collector.reach(query), self.labels.sole(site)
+        reach, sole = self.collector.reach(query), self.id_map.sole(site)
         return least < reach or (least == reach and sole <= self.collector.latest(query))  # type: ignore[no-any-return]
+
+
+def spans_of(space: Space, distances: Array) -> Array:
+    """Each of these distances in the base metric."""
+    spans = np.array(distances)
+    _to_spans(space.ruler(), spans)
+    return spans
+
+
+@kernel
+def _to_spans(ruler: Ruler, distances: Array) -> None:
+    for place in range(len(distances)):
+        distances[place] = ruler.span(distances[place])

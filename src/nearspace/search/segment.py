@@ -9,7 +9,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.limits import MOST_ITEMS
-from nearspace.search.labels import Labels, merge_twins
+from nearspace.search.ids import IdMap, merge_twins
 from nearspace.search.method import Method, Workload
 from nearspace.space import Space
 
@@ -47,38 +47,38 @@ def all_members(parts: Sequence[Members]) -> Members:
 @dataclass(frozen=True, eq=False)
 class Segment:
     method: Method
-    labels: Labels
+    id_map: IdMap
 
-    def with_labels(self, labels: Labels) -> "Segment":
-        return Segment(self.method, labels)
+    def with_id_map(self, id_map: IdMap) -> "Segment":
+        return Segment(self.method, id_map)
 
     def members(self, start: int = 0, stop: int = MOST_ITEMS) -> Members:
         """The items with ids in this range, in the method's order. They may share its memory."""
-        sites, ids = self.labels.members()
+        sites, ids = self.id_map.members()
         if start > 0 or stop < MOST_ITEMS:
             wanted = (start <= ids) & (ids < stop)
             sites, ids = sites[wanted], ids[wanted]
-        whole = len(sites) == self.labels.sites() and not self.labels.has_twins()
+        whole = len(sites) == self.id_map.sites() and not self.id_map.has_twins()
         return Members(self.method.space if whole else self.method.space.take(sites), ids)
 
     @cached_property
     def id_range(self) -> tuple[int, int]:
         """The lowest and the highest id. No other segment has any between them."""
-        ids = self.labels.members()[1]
+        ids = self.id_map.members()[1]
         return int(ids.min()), int(ids.max())
 
     def first_id(self, site: int) -> int:
-        sites, ids = self.labels.members()
+        sites, ids = self.id_map.members()
         return int(ids[min(int(np.searchsorted(sites, site)), len(ids) - 1)])
 
 
-def distinct(space: Space, ids: Array | None = None) -> tuple[Space, Labels]:
+def distinct(space: Space, ids: Array | None = None) -> tuple[Space, IdMap]:
     """The sites to store for these items. Their ids ascend, and by default count from 0."""
     ids = np.arange(len(space), dtype=np.int32) if ids is None else ids
-    rows, labels = merge_twins(space.points, ids)
-    return space if rows is None else space.subset(rows), labels
+    rows, id_map = merge_twins(space.points, ids)
+    return space if rows is None else space.subset(rows), id_map
 
 
-def build_segment(kind: type[Method], work: Workload, labels: Labels, **options: Any) -> Segment:
+def build_segment(kind: type[Method], work: Workload, id_map: IdMap, **options: Any) -> Segment:
     method, order = kind.build_for(work.space, work, **options)
-    return Segment(method, labels.take(order))
+    return Segment(method, id_map.take(order))

@@ -83,7 +83,7 @@ class Stripes(FramedMethod):
 
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
         placed, steps = self.frame.placing(values)
-        run = search.bind(new_pass(self.stripes, self.center, self.frame, placed, seeker))
+        run = _scan_stripes.bind(_new_scan(self.stripes, self.center, self.frame, placed, seeker))
         each = 300 + len(self.space) * _site_cost(len(self.center))
 
         def finish() -> None:
@@ -118,7 +118,7 @@ def lay_out(points: Array, center: Array, stripes: Array) -> None:
 
 
 @record
-class _Pass(NamedTuple):
+class _StripeScan(NamedTuple):
     """Four queries at a time, each in a slot."""
 
     stripes: Array
@@ -128,7 +128,9 @@ class _Pass(NamedTuple):
     seeker: Seeker
     wanted: int  # how many sites a query will keep, if it keeps the nearest
     queries: Array
-    blurs: Array  # how far rounding can have moved each query from any site, beside a relative part
+    errors: (
+        Array  # how far rounding can have moved each query from any site, beside a relative part
+    )
     guesses: Array
     keys: Array
     minima: Array  # the least key in each of these many groups of sites
@@ -139,7 +141,7 @@ class _Pass(NamedTuple):
             value = _rough(self.placed.values, query, self.center, axis)
             store(self.queries, slot * width + axis, value)
             largest = max(largest, reinterpret(abs(value), np.int32))  # ordered as their bits are
-        self.blurs[slot] = _ROUNDING * width * reinterpret(np.int32(largest), np.float32) + 1e-18
+        self.errors[slot] = _ROUNDING * width * reinterpret(np.int32(largest), np.float32) + 1e-18
 
     def add(self, total: Vector, sites: Vector, slot: int, axis: int) -> Vector:
         gaps = sites - load(self.queries, slot * len(self.center) + axis, 0.0)
@@ -163,7 +165,7 @@ class _Pass(NamedTuple):
 
     def above(self, slot: int, length: float) -> Any:
         """No site within this length has a higher key."""
-        length = (length + load(self.blurs, slot, 0.0)) * (1 + _ROUNDING * (len(self.center) + 4))
+        length = (length + load(self.errors, slot, 0.0)) * (1 + _ROUNDING * (len(self.center) + 4))
         return np.float32(minimum(self.norm.add(0.0, length, 1.0), math.inf))
 
     def limit(self, slot: int, query: int) -> Any:
@@ -172,15 +174,15 @@ class _Pass(NamedTuple):
     def guess(self, slot: int, count: int) -> Any:
         """A key that a few more sites than are wanted lie below: that many groups' minima do."""
         start, step = slot * self.keys.shape[1], min(self.minima.size, count + -count % LANES)
-        lowest = blank = splat(np.float32(math.inf), LANES)
+        lowest = empty = splat(np.float32(math.inf), LANES)
         highest = splat(np.float32(0), LANES)
         for group in range(0, step, LANES):
-            least = blank
+            least = empty
             for place in range(start + group, start + count, step):
                 least = minimum(load(self.keys, place, LANES), least)
             store(self.minima, group, least)
             lowest = minimum(least, lowest)
-            highest = maximum(where(least < blank, least, 0.0), highest)
+            highest = maximum(where(least < empty, least, 0.0), highest)
         low, high = min_lane(lowest), max_lane(highest)
         if self.wanted == 1:
             high = low
@@ -190,7 +192,7 @@ class _Pass(NamedTuple):
                 below += popcount(bits(load(self.minima, group, LANES) <= middle))
             short = below < self.wanted
             low, high = where(short, middle, low), where(short, high, middle)
-        return self.above(slot, self.norm.root(float(high)) * 1.001 + self.blurs[slot])
+        return self.above(slot, self.norm.root(float(high)) * 1.001 + self.errors[slot])
 
     def measure(self, slot: int, query: int, first: int, count: int) -> None:
         """First the sites below the guess, and then any others that are still within reach."""
@@ -210,18 +212,20 @@ class _Pass(NamedTuple):
             low, high = high, limit
 
 
-def new_pass(stripes: Array, center: Array, frame: Frame, placed: Placed, seeker: Seeker) -> _Pass:
-    found, sites = seeker.collector, seeker.labels.sites()
+def _new_scan(
+    stripes: Array, center: Array, frame: Frame, placed: Placed, seeker: Seeker
+) -> _StripeScan:
+    found, sites = seeker.collector, seeker.id_map.sites()
     wanted = seeker.wanted() if isinstance(found, Nearest) else 0
     keys = aligned((4, min(sites + -sites % _WORD, _BLOCK)), np.float32)
     minima = np.empty((min(wanted, _BLOCK) // 5 + 1, LANES), np.float32)
     queries = np.zeros((4, len(center)), np.float32), np.empty(4), np.empty(4, np.float32)
-    return _Pass(stripes, center, frame.norm, placed, seeker, wanted, *queries, keys, minima)
+    return _StripeScan(stripes, center, frame.norm, placed, seeker, wanted, *queries, keys, minima)
 
 
 @kernel
-def search(scan: _Pass) -> None:
-    queries, sites = len(scan.placed.values), scan.seeker.labels.sites()
+def _scan_stripes(scan: _StripeScan) -> None:
+    queries, sites = len(scan.placed.values), scan.seeker.id_map.sites()
     for leader in range(0, queries, 4):
         slots = min(4, queries - leader)
         for slot in range(slots):

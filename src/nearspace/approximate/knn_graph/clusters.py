@@ -1,4 +1,4 @@
-"""Cells of k-means, and which of them a site should visit besides its own."""
+"""Clusters of k-means, and which of them a site should visit besides its own."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from nearspace._jit.vectors import (
     where,
 )
 from nearspace.approximate.knn_graph.codes import LANES, SLOTS, STEP, Coded, Panel, new_panel
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 
 _NO_NEARNESS = np.zeros((0, 0), np.float32)  # finding homes needs none
 _ROUNDS = 2
@@ -31,33 +31,33 @@ _SITES_A_CENTER = 16  # in each round
 
 
 class Groups(NamedTuple):
-    """Cell c has `sites[starts[c]:starts[c + 1]]`."""
+    """Cluster c has `sites[starts[c]:starts[c + 1]]`."""
 
     starts: Array
     sites: Array
 
     @classmethod
-    def of(cls, cells: Array, sites: Array, count: int) -> "Groups":
+    def of(cls, clusters: Array, sites: Array, count: int) -> "Groups":
         groups = cls(np.zeros(count + 2, np.int64), np.empty(len(sites), np.int32))
-        _group(cells, sites, groups)
+        _group(clusters, sites, groups)
         return groups
 
 
 @kernel
-def _group(cells: Array, sites: Array, groups: Groups) -> None:
-    for cell in cells:
-        groups.starts[cell + 2] += 1
-    for cell in range(2, len(groups.starts)):
-        groups.starts[cell] += groups.starts[cell - 1]
-    for number, cell in enumerate(cells):
-        groups.sites[groups.starts[cell + 1]] = sites[number]
-        groups.starts[cell + 1] += 1
+def _group(clusters: Array, sites: Array, groups: Groups) -> None:
+    for cluster in clusters:
+        groups.starts[cluster + 2] += 1
+    for cluster in range(2, len(groups.starts)):
+        groups.starts[cluster] += groups.starts[cluster - 1]
+    for number, cluster in enumerate(clusters):
+        groups.sites[groups.starts[cluster + 1]] = sites[number]
+        groups.starts[cluster + 1] += 1
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """A site's detour to a cell is its distance to the plane between that cell and its own, in
-    units of its distance to the centers around it.
+class Clusters:
+    """A site's detour to a cluster is its distance to the plane between that cluster and its own,
+    in units of its distance to the centers around it.
     """
 
     sites: Coded
@@ -88,9 +88,9 @@ class Cells:
         return len(self.sizes)
 
     def route(self, sites: Array, take: Callable[[int, Array], None] | None = None) -> Array:
-        """The cell of each site. `take(start, detours)` gets runs of them, from any thread.
+        """The cluster of each site. `take(start, detours)` gets runs of them, from any thread.
 
-        A site's detour to its own cell is infinite, since it never visits there.
+        A site's detour to its own cluster is infinite, since it never visits there.
         """
         homes, slab = np.empty(len(sites), np.int32), 262_144 // len(self) // SLOTS * SLOTS + SLOTS
 
@@ -107,20 +107,20 @@ class Cells:
         return homes
 
     def visits(self, sites: Array, longest: float) -> tuple[Array, Groups]:
-        """The cell of each site; and for each cell, those whose detour is at most `longest`."""
+        """Each site's cluster; and for each cluster, the sites whose detour is at most `longest`."""
         runs = {}
 
         def take(start: int, detours: Array) -> None:
             places = np.flatnonzero(detours <= np.float32(longest)).astype(np.int32)
-            rows, cells = np.divmod(places, detours.shape[1])
-            runs[start] = cells, sites[start:][rows]
+            rows, clusters = np.divmod(places, detours.shape[1])
+            runs[start] = clusters, sites[start:][rows]
 
         homes = self.route(sites, take)
-        cells, visitors = zip(*(runs.pop(start) for start in sorted(runs)), strict=True)
-        return homes, Groups.of(np.concatenate(cells), np.concatenate(visitors), len(self))
+        clusters, visitors = zip(*(runs.pop(start) for start in sorted(runs)), strict=True)
+        return homes, Groups.of(np.concatenate(clusters), np.concatenate(visitors), len(self))
 
     def detours(self, sites: Array, near: Array) -> tuple[Array, Array]:
-        """Each site's detour to each cell, and the least at which it meets each of its `near`."""
+        """Each site's detour to each cluster, and the least at which it meets each of `near`."""
         own = np.empty((len(sites), self.nearness.shape[1]), np.float32)
         theirs = np.empty(near.size)
 
@@ -140,13 +140,13 @@ class Cells:
 
 def _panel_of(centers: Coded) -> Panel:
     panel = new_panel(centers, len(centers.words))
-    _seat(panel, centers, np.arange(len(centers.words), dtype=np.int32))
+    _hold(panel, centers, np.arange(len(centers.words), dtype=np.int32))
     return panel
 
 
 @kernel
-def _seat(panel: Panel, coded: Coded, members: Array) -> None:
-    panel.seat(coded, members)
+def _hold(panel: Panel, coded: Coded, members: Array) -> None:
+    panel.hold(coded, members)
 
 
 @kernel
@@ -164,9 +164,9 @@ def _add_up(sites: Coded, sample: Array, homes: Array, sums: Array) -> None:
 def _fill_nearness(panel: Panel, centers: Coded, nearness: Array) -> None:
     for first in range(0, len(nearness), SLOTS):
         for slot in range(panel.meet(centers, panel.members, first)):
-            for cell in range(nearness.shape[1]):
-                square = maximum(panel.keys[slot, cell], np.float32(1e-30))
-                nearness[first + slot, cell] = np.float32(1) / np.sqrt(square)
+            for cluster in range(nearness.shape[1]):
+                square = maximum(panel.keys[slot, cluster], np.float32(1e-30))
+                nearness[first + slot, cluster] = np.float32(1) / np.sqrt(square)
 
 
 @inline
@@ -197,8 +197,8 @@ def _route(
             homes[first + slot] = home
             if len(detours):
                 factor = np.float32(1 / math.sqrt(max(later, 1e-30)))
-                for cell in range(0, room, LANES):
-                    excess = load(keys, cell, LANES) - least
-                    detour = excess * load(nearness, home * room + cell, LANES) * factor
-                    store(detours, (first + slot) * room + cell, detour)
+                for cluster in range(0, room, LANES):
+                    excess = load(keys, cluster, LANES) - least
+                    detour = excess * load(nearness, home * room + cluster, LANES) * factor
+                    store(detours, (first + slot) * room + cluster, detour)
                 detours[first + slot, home] = math.inf

@@ -24,14 +24,16 @@ from nearspace._jit.vectors import (
     tallied,
     tile_zeros,
 )
-from nearspace.search.filter.blocks import CODE_LANES, Blocks, blank_coder
+from nearspace.search.filter.blocks import CODE_LANES, Blocks, new_coder
 from nearspace.search.filter.coders import SECTION, Codes, Pair, Products, SummedGaps, new_codes
 from nearspace.search.geometry.axes import Cloud
 from nearspace.search.geometry.frame import Frame
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 from nearspace.space import Space
 
-_FLOAT32_ERROR = 1e-3  # of a short distance that comes from squares, relative to the lengths
+# A key is a difference of squared lengths, off by 16 float32 roundings of them: 1e-6. Its root is
+# then off by at most 1e-3 of the lengths.
+_FLOAT32_ERROR = 1e-3
 
 
 @record
@@ -79,7 +81,7 @@ class Manhattan(NamedTuple):
 
 def norm_for(frame: Frame, sample: Array) -> Any:
     """With an origin and a unit that suit these coordinates."""
-    coder = blank_coder(frame, 1, 0, sample.shape[1])
+    coder = new_coder(frame, 1, 0, sample.shape[1])
     if frame.p == 2:
         coder.origins.centers[0], coder.origins.units[0] = Cloud(sample).center, 1.0
         return Euclidean(coder)
@@ -109,7 +111,10 @@ class Coded(NamedTuple):
 
     def at(self, offsets: Array) -> "Coded":
         """Other points, in the same code."""
-        coder, others = self.norm.coder, _blank(self.norm, len(offsets), self.width, self.outward)
+        coder, others = (
+            self.norm.coder,
+            _new_codes(self.norm, len(offsets), self.width, self.outward),
+        )
         values = coder.origins.centers + (offsets + coder.top() / 2) / coder.origins.units
         _encode(others, 0, values, np.zeros(len(values)), new_codes(1, self.width))
         return others
@@ -121,7 +126,7 @@ def encode(space: Space, threads: int) -> Coded:
     sample = frame.place(space, space.points.take(spaced(len(space), 256)), CODE_LANES).values
     norm = norm_for(frame, sample)
     unit = float(norm.coder.origins.units[0])
-    coded = _blank(norm, len(space), sample.shape[1], frame.outward * unit)
+    coded = _new_codes(norm, len(space), sample.shape[1], frame.outward * unit)
 
     def work(start: int, stop: int) -> None:
         placed = frame.place(space, space.points.part(start, stop), CODE_LANES)
@@ -132,7 +137,7 @@ def encode(space: Space, threads: int) -> Coded:
     return coded
 
 
-def _blank(norm: Any, count: int, width: int, outward: float) -> Coded:
+def _new_codes(norm: Any, count: int, width: int, outward: float) -> Coded:
     words, terms = aligned((count, width // 4), np.int32), np.zeros((count, 4), np.float32)
     return Coded(norm, words, terms, outward)
 
@@ -171,7 +176,7 @@ class Panel(NamedTuple):
         """The members, rounded up to whole stripes."""
         return int(self.stripes[0] * len(tile_zeros()))
 
-    def seat(self, coded: Coded, members: Array) -> None:
+    def hold(self, coded: Coded, members: Array) -> None:
         words, lanes = self.blocks.words, len(tile_zeros())
         width = words.shape[1]
         self.stripes[0] = -(-len(members) // lanes)

@@ -117,15 +117,15 @@ def _join(
     lists: Shortlists,
     offers: _Offers,
 ) -> None:
-    for cell in range(len(members.starts) - 2):
-        hosts = members.sites[members.starts[cell] : members.starts[cell + 1]]
-        guests = visitors.sites[visitors.starts[cell] : visitors.starts[cell + 1]]
-        if len(hosts) and len(guests):
-            panel.seat(coded, hosts)
+    for cluster in range(len(members.starts) - 2):
+        own = members.sites[members.starts[cluster] : members.starts[cluster + 1]]
+        others = visitors.sites[visitors.starts[cluster] : visitors.starts[cluster + 1]]
+        if len(own) and len(others):
+            panel.hold(coded, own)
             if at_home:
-                _start_lists(panel, coded, guests, lists)
+                _start_lists(panel, coded, others, lists)
             else:
-                _receive(panel, coded, hosts, guests, lists, offers)
+                _receive(panel, coded, own, others, lists, offers)
 
 
 @inline

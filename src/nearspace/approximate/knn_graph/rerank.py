@@ -10,9 +10,9 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel
 from nearspace._jit.vectors import bits, load, lowest_bit, prefetch, row
 from nearspace.approximate.beam import distance_of, site_of
-from nearspace.approximate.guides import bytes_of
 from nearspace.approximate.knn_graph.codes import ERROR, LANES, SLOTS, Coded, Panel, new_panel
 from nearspace.points import Points
+from nearspace.search.geometry import row_bytes
 from nearspace.search.method import Method
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -23,7 +23,7 @@ _DEVIATIONS = 2.0  # of an estimate, within which a site is worth measuring
 
 
 @dataclass(frozen=True, eq=False)
-class Sieve(Method):
+class CodeScan(Method):
     """Exact, for queries that are sites: a scan of the codes, with their errors as margins."""
 
     coded: Coded
@@ -46,13 +46,13 @@ class Sieve(Method):
         sites, panel = self.site_by_id[seeker.allowed.own], new_panel(self.coded, _PANEL)
         for start in range(0, len(self.space), 32 * _PANEL):
             members = self.shuffled[start : start + 32 * _PANEL]
-            _sift(panel, self.coded, members, sites, seeker)
+            _scan_codes(panel, self.coded, members, sites, seeker)
 
 
 @kernel
-def _sift(panel: Panel, coded: Coded, members: Array, sites: Array, seeker: Seeker) -> None:
+def _scan_codes(panel: Panel, coded: Coded, members: Array, sites: Array, seeker: Seeker) -> None:
     for start in range(0, len(members), _PANEL):
-        panel.seat(coded, members[start : start + _PANEL])
+        panel.hold(coded, members[start : start + _PANEL])
         for first in range(0, len(sites), SLOTS):
             for slot in range(panel.meet(coded, sites, first)):
                 _visit_all_in_reach(panel, slot, coded, sites[first + slot], seeker, first + slot)
@@ -74,19 +74,19 @@ def _visit_all_in_reach(
 
 
 @dataclass(frozen=True, eq=False)
-class Shortlisted(Sieve):
+class Rerank(CodeScan):
     entries: Array
 
     batch: ClassVar[tuple[int, int]] = (256, 1024)
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        rows = bytes_of(self.space.points)
+        rows = row_bytes(self.space.points)
         _measure(self.entries, self.coded, self.site_by_id[seeker.allowed.own], rows, seeker)
 
 
 @kernel
 def _measure(entries: Array, coded: Coded, sites: Array, rows: Array, seeker: Seeker) -> None:
-    blur = _DEVIATIONS / math.sqrt(4 * coded.words.shape[1])
+    spread = _DEVIATIONS / math.sqrt(4 * coded.words.shape[1])
     for query, own in enumerate(sites):
         probe, error = seeker.ruler.focus(query), coded.terms[own, ERROR]
         seeker.tally.doubts[query] = True
@@ -95,7 +95,7 @@ def _measure(entries: Array, coded: Coded, sites: Array, rows: Array, seeker: Se
                 prefetch(rows, site_of(entry) * rows.shape[1] + offset)
         for entry in entries[own]:
             site = site_of(entry)
-            reach = seeker.span(query) * coded.outward + blur * (error + coded.terms[site, ERROR])
+            reach = seeker.span(query) * coded.outward + spread * (error + coded.terms[site, ERROR])
             if entry == math.inf or distance_of(entry) > reach * reach:
                 break
             if seeker.wants(query, site, 0.0):

@@ -13,7 +13,7 @@ from nearspace.nets.farthest.picks import Cells, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
 from nearspace.nets.triangle import in_lengths, objection, steps_in_a_moment
 from nearspace.search.geometry.axes import coordinate_count
-from nearspace.search.labels import merge_twins
+from nearspace.search.ids import merge_twins
 from nearspace.space import Space
 
 __all__ = ["traverse"]

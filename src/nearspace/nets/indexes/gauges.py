@@ -100,5 +100,5 @@ def gauging(space: Space, seeker: Seeker, queries: Points) -> Iterator[Gauge]:
 
 
 def remembering(gauge: Gauge) -> Remembering:
-    sites = gauge.seeker.labels.sites()
+    sites = gauge.seeker.id_map.sites()
     return Remembering(gauge.seeker, gauge, np.zeros(sites, np.int32), np.empty(sites))

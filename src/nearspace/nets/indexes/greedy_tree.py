@@ -13,7 +13,7 @@ from nearspace.nets.indexes.walk import InBulk, Thorough, new_pending, walk_all
 from nearspace.nets.triangle import in_lengths, objection
 from nearspace.points import Points
 from nearspace.search.geometry.axes import is_tight
-from nearspace.search.labels import Labels
+from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -52,7 +52,7 @@ class GreedyTree(Method):
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         if in_lengths(self.space) is self.space:  # the radii are lengths
-            self.walk(seeker, queries, InBulk(self.derived(seeker.labels, _ids_before)))
+            self.walk(seeker, queries, InBulk(self.derived(seeker.id_map, _ids_before)))
         else:
             self.search(seeker, queries)
 
@@ -61,5 +61,5 @@ class GreedyTree(Method):
             walk_all(self.family, gauge, new_pending(len(self.space)), shortcut)
 
 
-def _ids_before(labels: Labels) -> Array:
-    return np.cumsum(np.append(0, labels.sizes()))
+def _ids_before(id_map: IdMap) -> Array:
+    return np.cumsum(np.append(0, id_map.sizes()))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 from nearspace.search.results import Matches
 from nearspace.search.searcher import Searcher
 from nearspace.space import Space

@@ -12,7 +12,7 @@ from nearspace.nets.spanning.boruvka import boruvka
 from nearspace.nets.spanning.edges import Edges, in_order
 from nearspace.nets.spanning.prim import prim
 from nearspace.points.copies import first_copies
-from nearspace.search.labels import plain_labels
+from nearspace.search.ids import plain_id_map
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, plan, scan_suffices
 from nearspace.search.results import Pairs
@@ -59,7 +59,7 @@ def _edges(space: Space, threads: int, method: str) -> Edges:
         return prim(space)
     if (kind := METHODS[plan(work, method).method]) is Scan:
         return prim(space)
-    segment = build_segment(kind, work, plain_labels(np.arange(size)))
+    segment = build_segment(kind, work, plain_id_map(np.arange(size)))
     with naming(space.row_numbers, space.row_numbers):
         return boruvka(segment, threads)
 

@@ -52,14 +52,14 @@ class StrangerFinder:
         run_chunks(work, len(askers), self.threads, smallest=fewest, largest=most, label="Linking")
         if self._filter_beats(askers, sum(spent)):
             whole = Workload(self.space, self.threads)
-            self.segment = build_segment(_WholeFilter, whole, self.segment.labels)
+            self.segment = build_segment(_WholeFilter, whole, self.segment.id_map)
             self.begin_round()
         return found
 
     def _fill(self, askers: Array, exits: Exits) -> int:
         """Returns the number of distances that it took."""
         forest, points = self.forest, self.space.points.take(askers)
-        own, tally, labels = forest.ids[askers], new_tally(len(askers)), self.segment.labels
+        own, tally, labels = forest.ids[askers], new_tally(len(askers)), self.segment.id_map
         strangers = Strangers(forest, exits, askers, forest.trees[askers])
         ruler = self.segment.method.space.ruler(points)
         self._search(Seeker(ruler, labels, strangers, IdFilter(own), tally), points)

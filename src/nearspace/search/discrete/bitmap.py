@@ -13,7 +13,7 @@ import numpy as np
 from nearspace._jit import Array, aligned, kernel, record
 from nearspace._jit.vectors import Vector, bits, load, lowest_bit, prefetch, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, is_empty, new_counts
-from nearspace.search.labels import Labels
+from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Step, run
 from nearspace.search.seeker import Seeker
 from nearspace.stored import stored
@@ -184,7 +184,7 @@ class Walk(NamedTuple):
 def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> None:
     """Each group of `together` queries goes through the blocks from its middle query's home.
 
-    There is a pass for each ceiling. Only lone queries may have more than one.
+    There is a pass for each ceiling. Only single queries may have more than one.
     """
     blocks = len(walk.bitmap.lines)
     for block in range(blocks):
@@ -211,12 +211,12 @@ def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> 
                 break
 
 
-def _highest_ids(labels: Labels) -> Array:
-    return labels.highest(BLOCK)
+def _highest_ids(id_map: IdMap) -> Array:
+    return id_map.highest(BLOCK)
 
 
 @dataclass(frozen=True, eq=False)
-class Walker(Method):
+class BitmapMethod(Method):
     """A method whose sites are in a bitmap, and whose queries have `sizes`."""
 
     bitmap: Bitmap
@@ -228,7 +228,7 @@ class Walker(Method):
         return self.build(self.space.take(np.arange(0, len(self.space), factor)), threads)[0]
 
     def walk(self, seeker: Seeker, terms: Terms, judge: Any, plain: bool) -> Walk:
-        highest = self.derived(seeker.labels, _highest_ids)
+        highest = self.derived(seeker.id_map, _highest_ids)
         scratch = new_counts(), np.empty(LANES, np.int64), np.empty(len(highest), np.int64)
         return Walk(self.bitmap, terms, judge, plain, highest, *scratch)
 

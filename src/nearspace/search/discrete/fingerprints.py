@@ -10,8 +10,8 @@ from nearspace._jit.vectors import Vector, load, lowest_bit, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.sets import FORMULAS, BitRuler, OnBits
 from nearspace.search.discrete.bitmap import (
+    BitmapMethod,
     Terms,
-    Walker,
     by_size,
     empty_bitmap,
     empty_terms,
@@ -44,7 +44,7 @@ class SharedBits(NamedTuple):
 
 @stored("search.discrete.fingerprints.BitSlices")
 @dataclass(frozen=True, eq=False)
-class BitSlices(Walker):
+class BitSlices(BitmapMethod):
     """The bits are stored by column, so that a query reads only the columns that it has set."""
 
     name: ClassVar[str] = "bitslices"

@@ -26,7 +26,7 @@ from nearspace.metrics.sphere import Angle
 from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Columns, by_column
 from nearspace.search.collectors import EMPTY
-from nearspace.search.labels import Labels
+from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -90,7 +90,7 @@ def _spread(lists: Columns, common: Array, crowded: Array) -> None:
 
 
 @record
-class Probes(NamedTuple):
+class QueryTerms(NamedTuple):
     """The queries in the terms of the postings."""
 
     columns: Runs
@@ -112,9 +112,9 @@ class Probes(NamedTuple):
 
 
 @record
-class Sweep(NamedTuple):
+class Accumulator(NamedTuple):
     postings: Postings
-    probes: Probes
+    terms: QueryTerms
     floors: Array  # `lowest_ids`
     overlaps: Array  # zeros between queries
     passing: Array  # the sites in a query's lists, if they are few
@@ -122,7 +122,7 @@ class Sweep(NamedTuple):
 
     def retrace(self, query: int, overlap: float) -> int:
         """Give the sites in the query's lists this overlap, and list those that were not taken."""
-        count, columns, lists = 0, self.probes.columns, self.postings.lists
+        count, columns, lists = 0, self.terms.columns, self.postings.lists
         for term in range(columns.start(query), columns.start(query + 1)):
             for place in range(lists.start(columns.at(term)), lists.start(columns.at(term) + 1)):
                 site = lists.row(place)
@@ -133,13 +133,13 @@ class Sweep(NamedTuple):
         return count
 
     def visit_touched(self, seeker: Seeker, query: int, probe: Any) -> None:
-        span = self.probes.span(seeker, query)
+        span = self.terms.span(seeker, query)
         for place in range(self.retrace(query, _TAKEN)):
             site = np.int64(self.passing[place])
-            needed = self.probes.needed(query, float(self.postings.sizes[site]), span)
+            needed = self.terms.needed(query, float(self.postings.sizes[site]), span)
             if not self.shares[place] < needed:
                 seeker.visit(query, probe, site)  # type: ignore[arg-type]
-                span = self.probes.span(seeker, query)
+                span = self.terms.span(seeker, query)
 
     def ties_are_lost(self, seeker: Seeker, query: int, apart: float, first: int) -> bool:
         """Whether no site from this vector on could be taken if it shared nothing."""
@@ -150,14 +150,14 @@ class Sweep(NamedTuple):
 
     def hopeful(self, query: int, first: int, overlaps: Vector, span: float) -> int:
         """The sites of this vector whose overlap may put them within `span`. NaN may."""
-        needed = self.probes.needed(query, load(self.postings.sizes, first, _LANES), span)
+        needed = self.terms.needed(query, load(self.postings.sizes, first, _LANES), span)
         passing: int = bits(overlaps < needed) ^ (2**_LANES - 1)
         return passing
 
-    def visit_all(self, seeker: Seeker, query: int, probe: Any, only_strangers: bool) -> int:
-        """Returns how many sites it swept and cleared: with `only_strangers`, maybe not all."""
-        span, lost = self.probes.span(seeker, query), False
-        apart = self.probes.apart if self.probes.columns.size(query) else 0.0
+    def visit_all(self, seeker: Seeker, query: int, probe: Any, only_disjoint: bool) -> int:
+        """Returns how many sites it swept and cleared: with `only_disjoint`, maybe not all."""
+        span, lost = self.terms.span(seeker, query), False
+        apart = self.terms.apart if self.terms.columns.size(query) else 0.0
         for first in range(0, len(self.overlaps), _LANES):
             overlaps = load(self.overlaps, first, _LANES)
             passing = self.hopeful(query, first, overlaps, span)
@@ -165,51 +165,51 @@ class Sweep(NamedTuple):
             if not passing:
                 continue
             lost = lost or self.ties_are_lost(seeker, query, apart, first)
-            if lost and only_strangers:
+            if lost and only_disjoint:
                 return first
-            strangers = bits(overlaps == 0)
-            passing &= ~(bits(overlaps == _TAKEN) | strangers * lost)
+            disjoint = bits(overlaps == 0)
+            passing &= ~(bits(overlaps == _TAKEN) | disjoint * lost)
             while passing:
                 lane, passing = lowest_bit(passing), passing & (passing - 1)
-                site, least = first + lane, apart * (strangers >> lane & 1)
-                if site < seeker.labels.sites() and seeker.wants(query, site, least):
+                site, least = first + lane, apart * (disjoint >> lane & 1)
+                if site < seeker.id_map.sites() and seeker.wants(query, site, least):
                     seeker.visit(query, probe, site)
-                    span = self.probes.span(seeker, query)
+                    span = self.terms.span(seeker, query)
                     if passing and seeker.collector.shrinks():
                         passing &= self.hopeful(query, first, overlaps, span)
         return len(self.overlaps)
 
 
-def lowest_ids(labels: Labels) -> Array:
+def lowest_ids(id_map: IdMap) -> Array:
     """For each vector of sites, the lowest id in it or after it."""
-    sites, ids = labels.members()
+    sites, ids = id_map.members()
     floors = np.append(np.minimum.accumulate(ids[::-1])[::-1], np.int32(EMPTY))
-    return np.asarray(floors[sites.searchsorted(np.arange(0, labels.sites(), _LANES))])
+    return np.asarray(floors[sites.searchsorted(np.arange(0, id_map.sites(), _LANES))])
 
 
-def new_sweep(postings: Postings, probes: Probes, floors: Array) -> Sweep:
+def new_accumulator(postings: Postings, terms: QueryTerms, floors: Array) -> Accumulator:
     room = len(postings.sizes) // _RARE + 1
     scratch = np.empty(room, np.int32), np.empty(room, np.float32)
-    return Sweep(postings, probes, floors, np.zeros(len(postings.sizes), np.float32), *scratch)
+    return Accumulator(postings, terms, floors, np.zeros(len(postings.sizes), np.float32), *scratch)
 
 
 @kernel
-def search_postings(seeker: Seeker, sweep: Sweep) -> None:
-    postings, probes, overlaps = sweep.postings, sweep.probes, sweep.overlaps
+def search_postings(seeker: Seeker, sums: Accumulator) -> None:
+    postings, terms, overlaps = sums.postings, sums.terms, sums.overlaps
     for query in range(seeker.size()):
         steps, probe = 0, seeker.ruler.focus(query)
-        for term in range(probes.columns.start(query), probes.columns.start(query + 1)):
+        for term in range(terms.columns.start(query), terms.columns.start(query + 1)):
             steps += postings.add(
-                probes.columns.at(term), probes.amounts[term], probes.products, overlaps
+                terms.columns.at(term), terms.amounts[term], terms.products, overlaps
             )
         seeker.tally.work[0] += steps
         rare = steps < len(overlaps) // _RARE
         if rare:
-            sweep.visit_touched(seeker, query, probe)
-        if not (rare and probes.needed(query, postings.smallest, probes.span(seeker, query)) > 0):
-            seeker.tally.work[0] += sweep.visit_all(seeker, query, probe, rare) // _CROWDED
+            sums.visit_touched(seeker, query, probe)
+        if not (rare and terms.needed(query, postings.smallest, terms.span(seeker, query)) > 0):
+            seeker.tally.work[0] += sums.visit_all(seeker, query, probe, rare) // _CROWDED
         if rare:
-            sweep.retrace(query, 0.0)
+            sums.retrace(query, 0.0)
 
 
 # A formula of overlap that bounds the metric from below, and the power of the amounts in it:
@@ -268,13 +268,13 @@ class Inverted(Method):
         amounts, sizes = _weigh(queries, power, self.postings.unit)
         margins = np.maximum(1 - (queries.sizes + 16) * 2e-7, 0)
         sizes = np.where(sizes < 1e30, np.minimum(sizes, 1e30) * margins - 1e-30, -math.inf)
-        terms = queries.compact_as(self.space.points), amounts, sizes, margins.astype(np.float32)
+        fields = queries.compact_as(self.space.points), amounts, sizes, margins.astype(np.float32)
         unit = self.postings.unit if form == "hamming" else 1.0
-        probes = Probes(
-            *terms, FORMULAS[form], unit, power == 2, self._apart(seeker.ruler, amounts)
+        terms = QueryTerms(
+            *fields, FORMULAS[form], unit, power == 2, self._apart(seeker.ruler, amounts)
         )
-        floors = self.derived(seeker.labels, lowest_ids)
-        search_postings(seeker, new_sweep(self.postings, probes, floors))
+        floors = self.derived(seeker.id_map, lowest_ids)
+        search_postings(seeker, new_accumulator(self.postings, terms, floors))
 
     def _apart(self, ruler: Any, amounts: Array) -> float:
         """The distance at which an overlap of 0 puts a site, if that is the same for all."""

@@ -18,8 +18,8 @@ from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.search.discrete.bitmap import (
     Bitmap,
+    BitmapMethod,
     Terms,
-    Walker,
     by_size,
     empty_bitmap,
     empty_terms,
@@ -136,7 +136,7 @@ def _set_features(alphabet: Alphabet, sites: Runs, repeats: Array, halves: Array
 
 @stored("search.discrete.letters.LetterCounts")
 @dataclass(frozen=True, eq=False)
-class LetterCounts(Walker):
+class LetterCounts(BitmapMethod):
     """It needs no triangle inequality, so it serves optimal string alignment too."""
 
     alphabet: Alphabet

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.points import Dense
 from nearspace.search.filter.blocks import (
     CODE_LANES,
     Blocks,
@@ -16,18 +15,18 @@ from nearspace.search.filter.blocks import (
     new_tile,
     width_of,
 )
-from nearspace.search.filter.scan import Sweep, new_itinerary, sweep
-from nearspace.search.geometry import VectorMethod, arrange
+from nearspace.search.filter.scan import BlockScan, new_schedule, scan_blocks
+from nearspace.search.geometry import VectorMethod, arrange, row_bytes
 from nearspace.search.geometry.axes import (
     NANOSECONDS_PER_CODE,
     coordinate_count,
+    frame_choice,
     is_brief,
     is_tight,
     narrow_frame,
-    survey,
 )
 from nearspace.search.geometry.frame import Frame
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 from nearspace.search.method import Step, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -64,7 +63,7 @@ class FilterScan(VectorMethod):
     @classmethod
     def build_for(cls, space: Space, work: Workload, **options: Any) -> tuple[Self, Array]:
         cls.refuse_options(options)
-        return cls._in_frames(space, narrow_frame(work), survey(work).wide, work.threads)
+        return cls._in_frames(space, narrow_frame(work), frame_choice(work).wide, work.threads)
 
     def thinned(self, factor: int, threads: int) -> Self:
         sample = self.space.take(spaced(len(self.space), len(self.space) // factor))
@@ -88,28 +87,19 @@ class FilterScan(VectorMethod):
             return self.stored
         return encode_blocks(self.frame, self.space, self.cells.size, 1)
 
-    @cached_property
-    def row_bytes(self) -> Array:
-        points = self.space.points
-        return (
-            points.values.view(np.uint8)
-            if isinstance(points, Dense)
-            else np.zeros((0, 0), np.uint8)
-        )
-
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
         narrow, first = self.cells.frame.placing(values)
         wide, second = self.frame.placing(values, CODE_LANES)
         size, width = self.cells.size, wide.values.shape[1]
-        scan = Sweep(
+        scan = BlockScan(
             self.blocks,
             wide,
             seeker,
             new_tile(width, size),
             np.empty(size, np.int64),
-            self.row_bytes,
+            row_bytes(self.space.points),
         )
-        run = sweep.bind(scan, new_itinerary(self.cells, narrow))
+        run = scan_blocks.bind(scan, new_schedule(self.cells, narrow))
         each_meeting = 90 + 0.7 * width + size * (0.3 + width * NANOSECONDS_PER_CODE)
         each_test = 12 + 1.2 * narrow.values.shape[1]
 

@@ -11,7 +11,7 @@ import numpy as np
 from nearspace._jit import Array, aligned, host, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, bits, load, minimum, splat, store, tile_zeros
 from nearspace.search.filter.coders import (
-    GAUGED,
+    SAMPLED,
     SECTION,
     Codes,
     Gaps,
@@ -126,7 +126,7 @@ def code_form(frame: Frame) -> str:
 
 def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks:
     count, width, stripe = -(-len(space) // size), width_of(frame, space), len(tile_zeros())
-    coder = blank_coder(frame, count, size, width)
+    coder = new_coder(frame, count, size, width)
     words = aligned((count * size // stripe + 1, width // 4, stripe), np.int32)
     words[-1].view(np.uint8).fill(host.largest_code())
     by_site = words[:-1].reshape(count, -1, width // 4, stripe).swapaxes(2, 3)
@@ -137,7 +137,7 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
         if missing := -len(points) % size:
             points = np.concatenate([points, points[-1:].repeat(missing, axis=0)])
         codes = new_codes(len(points), width)
-        _encode(coder, points, start, size, codes, np.empty(GAUGED))
+        _encode(coder, points, start, size, codes, np.empty(SAMPLED))
         kept = coder.keep(codes, slice(start, stop), slice(start * size, stop * size))
         by_site[start:stop] = kept.reshape(-1, *by_site.shape[1:])
 
@@ -147,7 +147,7 @@ def encode_blocks(frame: Frame, space: Space, size: int, threads: int) -> Blocks
     return Blocks(coder, words, size)
 
 
-def blank_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
+def new_coder(frame: Frame, blocks: int, size: int, width: int) -> Any:
     origins = Origins(np.empty((blocks, width)), np.empty(blocks))
     terms = aligned((1 + (frame.p <= 2), blocks * size), np.float32)
     if frame.p != 2:
@@ -161,7 +161,7 @@ def _encode(coder: Any, points: Array, start: int, size: int, codes: Codes, spar
     for first in range(0, len(points), size):
         block = start + first // size
         sites = points[first : first + size]
-        coder.origins.settle(sites, block, coder.top(), coder.strays(), spare)
+        coder.origins.settle(sites, block, coder.top(), coder.outliers(), spare)
         for site in range(first, first + size):
             coder.size_up(points, site, block, codes, site)
         for site in range(first, first + size):

@@ -31,7 +31,7 @@ from nearspace._jit.vectors import (
 )
 from nearspace.stored import stored
 
-GAUGED = 64  # sites of a block
+SAMPLED = 64  # sites of a block
 _LEAST_REACH = 1e-140
 _SHRINKING, _MOST_SHRINKS = 0.8, 200
 
@@ -42,7 +42,7 @@ def _median(a: Vector, b: Vector, c: Vector) -> Vector:
 
 
 @inline
-def _holding_most(lengths: Array, strays: float) -> float:
+def _holding_most(lengths: Array, outliers: float) -> float:
     """A length that at most this share of them exceed. Copies of the center have no say."""
     length, away = 0.0, 0
     for each in lengths:
@@ -53,7 +53,7 @@ def _holding_most(lengths: Array, strays: float) -> float:
         outside = 0
         for place in range(len(lengths)):
             outside += int(load(lengths, place, 0.0) > _SHRINKING * length)
-        if outside > strays * away:
+        if outside > outliers * away:
             break
         length *= _SHRINKING
     return length
@@ -72,8 +72,8 @@ class Origins(NamedTuple):
         center = load(self.centers, block * width + column, 8)
         return (load(points, point * width + column, 8) - center) * load(self.units, block, 0.0)
 
-    def gauge(self, points: Array, block: int, strays: float, spare: Array) -> float:
-        """Center on a usual point, and return how far all but the `strays` lie from it on any axis.
+    def typical_radius(self, points: Array, block: int, outliers: float, spare: Array) -> float:
+        """Center on a usual point, and say how far all but the `outliers` lie from it on any axis.
 
         That is judged from as many of them as `spare` has places.
         """
@@ -87,12 +87,12 @@ class Origins(NamedTuple):
             for column in range(0, width, 8):
                 peaks = maximum(abs(self.offsets(points, point, block, column)), peaks)
             spare[pick] = max_lane(peaks)
-        return _holding_most(spare, strays)
+        return _holding_most(spare, outliers)
 
-    def settle(self, points: Array, block: int, top: float, strays: float, spare: Array) -> None:
+    def settle(self, points: Array, block: int, top: float, outliers: float, spare: Array) -> None:
         """Put most offsets from 0 to `top`; or, if that is 0, all within 1 of most points' mean."""
         (size, width), reach = points.shape, splat(_LEAST_REACH, 8)
-        radius = self.gauge(points, block, strays, spare)
+        radius = self.typical_radius(points, block, outliers, spare)
         for column in range(0, width, 8):
             low = high = middle = load(self.centers, block * width + column, 8)
             floor, ceiling, total = middle - radius, middle + radius, splat(0.0, 8)
@@ -109,9 +109,9 @@ class Origins(NamedTuple):
 
 
 SECTION = 192  # coordinates in one tally
-_ROUNDING = 4e-6  # of a few float32 operations
+_ROUNDING = 4e-6  # 64 float32 roundings of 6e-8 each; a key and its limit take about ten
 _TOP = 126.0  # the sum or difference of two codes in a range this long fits a signed byte
-_FEW_STRAYS, _MANY_STRAYS = 0.15, 0.4
+_FEW_OUTLIERS, _MANY_OUTLIERS = 0.15, 0.4
 _ONES = np.int32(0x01010101)
 
 Pair = tuple[Vector, Vector]  # two words of codes
@@ -132,7 +132,7 @@ def _store_bytes(codes: Codes, slot: int, column: int, values: Vector) -> None:
     store(codes.words, slot * codes.words.shape[1] + column // 4, words)
 
 
-@stored("search.filter.coders.Products")
+@stored("search.filter.coders.Products", stored_as={"relative_errors": "blurs"})
 @record
 class Products(NamedTuple):
     """For Euclidean length: |q - x|^2 = |q|^2 + |x|^2 - 2 q.x, with q.x known to within an error.
@@ -142,16 +142,18 @@ class Products(NamedTuple):
 
     origins: Origins
     sites: Array  # a row of lengths and a row of steps
-    blurs: Array  # for each block, the largest error of a site's code relative to its length
+    relative_errors: (
+        Array  # for each block, the largest error of a site's code relative to its length
+    )
     largest: int  # of a code; sites' codes are stored with it added
     longest: float  # of half a section of codes, before rounding
 
     def top(self) -> float:
         return 0.0
 
-    def strays(self) -> float:
+    def outliers(self) -> float:
         """The share of a block's sites that may lie too far out to set its origin and unit."""
-        return _FEW_STRAYS
+        return _FEW_OUTLIERS
 
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The terms are the step, the length, the error that `encode` finds, and 1 / step.
@@ -185,8 +187,8 @@ class Products(NamedTuple):
         """Note the terms of some blocks' sites, and return their words as they are to be stored."""
         steps, lengths, errors = codes.terms.T[:3]
         self.sites[:, sites] = lengths * (1 - _ROUNDING), steps
-        blurs = errors / (lengths + 1e-12)
-        self.blurs[blocks] = blurs.reshape(blocks.stop - blocks.start, -1).max(axis=1)
+        shares = errors / (lengths + 1e-12)
+        self.relative_errors[blocks] = shares.reshape(blocks.stop - blocks.start, -1).max(axis=1)
         return (codes.words.view(np.uint8) + np.uint8(self.largest)).view(np.int32)
 
     def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any]:
@@ -194,7 +196,9 @@ class Products(NamedTuple):
         length, error, scale = codes.terms[slot, 1], codes.terms[slot, 2], codes.terms[slot, 3]
         if length != length:
             return np.float32(0), np.float32(0)
-        doubt = (self.blurs[block] + _ROUNDING) * (length + error) + error  # per site's length
+        doubt = (self.relative_errors[block] + _ROUNDING) * (
+            length + error
+        ) + error  # per site's length
         return np.float32(0.5 * scale), np.float32(-1.0001 * scale * doubt)
 
     def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
@@ -256,8 +260,8 @@ class Gaps(NamedTuple):
     def top(self) -> float:
         return _TOP
 
-    def strays(self) -> float:
-        return _FEW_STRAYS
+    def outliers(self) -> float:
+        return _FEW_OUTLIERS
 
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The block's one step serves all."""
@@ -303,9 +307,9 @@ class SummedGaps(NamedTuple):
 
     top, size_up, encode = Gaps.top, Gaps.size_up, Gaps.encode  # type: ignore[misc]
 
-    def strays(self) -> float:
+    def outliers(self) -> float:
         """Many, since what is cut off them still counts in a key."""
-        return _MANY_STRAYS
+        return _MANY_OUTLIERS
 
     def keep(self, codes: Codes, blocks: slice, sites: slice) -> Array:
         errors, moves, totals = codes.terms.T[:3]

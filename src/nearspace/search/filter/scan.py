@@ -24,7 +24,7 @@ from nearspace._jit.vectors import (
     where,
 )
 from nearspace.search.filter.blocks import Blocks, Tile
-from nearspace.search.geometry import Cells
+from nearspace.search.geometry import BoxedCells
 from nearspace.search.geometry.cells import FAN, NEAREST, Boxes, Cuts
 from nearspace.search.geometry.frame import Placed
 from nearspace.search.seeker import Seeker
@@ -36,7 +36,7 @@ _ALL = (1 << FAN) - 1
 
 
 @record
-class Itinerary(NamedTuple):
+class BlockSchedule(NamedTuple):
     cuts: Cuts
     boxes: Boxes
     levels: Array
@@ -113,18 +113,18 @@ class Itinerary(NamedTuple):
         return node, tested
 
 
-def new_itinerary(cells: Cells, placed: Placed) -> Itinerary:
+def new_schedule(cells: BoxedCells, placed: Placed) -> BlockSchedule:
     count = len(placed.values)
     homes, nearest = np.empty(count, np.int64), np.empty((count, FAN), np.int32)
     visitors = np.empty((len(cells.levels) + 1, FAN, count + 1), np.int64)
     limits = np.empty(count, np.float32)
-    return Itinerary(
+    return BlockSchedule(
         cells.cuts, cells.boxes, cells.levels, placed, homes, nearest, limits, visitors
     )
 
 
 @record
-class Sweep(NamedTuple):
+class BlockScan(NamedTuple):
     blocks: Blocks
     placed: Placed
     seeker: Seeker
@@ -136,7 +136,7 @@ class Sweep(NamedTuple):
         reach = self.placed.outer(query, self.seeker.span(query))
         return self.blocks.coder.limit(block, self.tile.codes, slot, reach)
 
-    def meet(self, block: int, queries: Array, itinerary: Itinerary) -> None:
+    def meet(self, block: int, queries: Array, schedule: BlockSchedule) -> None:
         """For up to four queries."""
         coder, tile = self.blocks.coder, self.tile
         for slot in range(len(queries)):
@@ -148,7 +148,7 @@ class Sweep(NamedTuple):
         stripes = self.blocks.fill(block, tile)
         for slot in range(len(queries) if stripes else 0):
             if self.measure(block, stripes, slot, queries[slot]):
-                itinerary.narrow(queries[slot], self.seeker.span(queries[slot]))
+                schedule.narrow(queries[slot], self.seeker.span(queries[slot]))
 
     def passing(self, stripes: int, slot: int, limits: Vector) -> int:
         keys, count = self.tile.keys, 0
@@ -191,22 +191,22 @@ class Sweep(NamedTuple):
 
 
 @kernel
-def sweep(scan: Sweep, itinerary: Itinerary) -> tuple[int, int]:
+def scan_blocks(scan: BlockScan, schedule: BlockSchedule) -> tuple[int, int]:
     """Returns how many times a query met a block, and how many times a node of boxes."""
-    meetings, tests = 0, itinerary.begin()
-    for query in range(len(itinerary.homes)):
-        itinerary.narrow(query, scan.seeker.span(query))
+    meetings, tests = 0, schedule.begin()
+    for query in range(len(schedule.homes)):
+        schedule.narrow(query, scan.seeker.span(query))
     for turn in range(TURNS):
         node = -1
         while True:
-            node, tested = itinerary.advance(turn, node + 1)
+            node, tested = schedule.advance(turn, node + 1)
             tests += tested
-            if node >= itinerary.nodes():
+            if node >= schedule.nodes():
                 break
             for lane in range(FAN):
-                visitors = itinerary.visitors[0, lane]
+                visitors = schedule.visitors[0, lane]
                 for first in range(1, visitors[0] + 1, 4):
                     group = visitors[first : min(first + 4, visitors[0] + 1)]
-                    scan.meet(node * FAN + lane, group, itinerary)
+                    scan.meet(node * FAN + lane, group, schedule)
                 meetings += visitors[0]
     return meetings, tests

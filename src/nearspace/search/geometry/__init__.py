@@ -19,7 +19,7 @@ from nearspace.stored import stored
 
 @stored("search.geometry.method.Cells")
 @dataclass(frozen=True, eq=False)
-class Cells:
+class BoxedCells:
     """Cell c holds the sites from c * size to (c + 1) * size."""
 
     size: int
@@ -33,12 +33,17 @@ class Cells:
         return Boxes(self.nodes, unrolled(self.nodes.shape[1]), self.frame.norm, self.frame.periods)
 
 
-def arrange(space: Space, frame: Frame, size: int, threads: int) -> tuple[Cells, Array, Array]:
+def arrange(space: Space, frame: Frame, size: int, threads: int) -> tuple[BoxedCells, Array, Array]:
     """Cells of this size, the order of the sites in them, and their coordinates in that order."""
     rows, width = frame.numbered_rows(space, threads)
     cuts = partition(rows, width, size, threads)
-    cells = Cells(size, frame, cuts, *nested_boxes(rows, width, size, threads))
+    cells = BoxedCells(size, frame, cuts, *nested_boxes(rows, width, size, threads))
     return cells, rows[:, -1].astype(np.int32), rows
+
+
+def row_bytes(points: Points) -> Array:
+    """A row for each point to prefetch, or none if it is not known what a ruler reads."""
+    return points.values.view(np.int8) if isinstance(points, Dense) else np.zeros((0, 0), np.int8)
 
 
 def refreshing(space: Space, values: Array, queries: Points) -> list[Step]:
@@ -76,7 +81,7 @@ class FramedMethod(Method):
 class VectorMethod(FramedMethod):
     """One that splits them into boxed cells."""
 
-    cells: Cells
+    cells: BoxedCells
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:

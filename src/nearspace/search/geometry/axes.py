@@ -9,7 +9,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.search.geometry.frame import Frame
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 from nearspace.search.method import Workload
 from nearspace.space import Space
 
@@ -31,7 +31,7 @@ class Cloud:
         return center
 
     @cached_property
-    def tamed(self) -> Array:
+    def clipped(self) -> Array:
         """The centered sample with its outliers pulled in, so that they choose no axis.
 
         It only guides choices, so it is scaled to fit float32, whose products take half the time.
@@ -45,13 +45,13 @@ class Cloud:
     @cached_property
     def principal(self) -> tuple[Array, Array]:
         """Principal axes as columns, and the share of variance that each prefix leaves out."""
-        rows, basis = self.tamed, None
+        rows, basis = self.clipped, None
         if rows.shape[1] > 4 * MOST_AXES // 3:  # one step of power iteration finds their span
             span = rows.T @ (rows @ rows[spaced(len(rows), MOST_AXES)].T)
             basis = np.linalg.qr(span.astype(float))[0]
             rows = rows @ basis.astype(np.float32)
         variances, axes = np.linalg.eigh((rows.T @ rows).astype(float))
-        total = np.einsum("ij,ij->i", self.tamed, self.tamed).sum(dtype=float) + 1e-300
+        total = np.einsum("ij,ij->i", self.clipped, self.clipped).sum(dtype=float) + 1e-300
         left_out = 1 - np.cumsum(variances[::-1]) / total
         return (axes if basis is None else basis @ axes)[:, ::-1], left_out
 
@@ -71,11 +71,11 @@ class Cloud:
 
     def _surviving(self, rank: int) -> Array:
         widths = self.widths
-        rows = self.tamed @ self.principal[0][:, : widths[-1]].astype(np.float32)
+        rows = self.clipped @ self.principal[0][:, : widths[-1]].astype(np.float32)
         picks = spaced(len(rows), 48)
-        squares = np.einsum("ij,ij->i", self.tamed, self.tamed)
+        squares = np.einsum("ij,ij->i", self.clipped, self.clipped)
         sums = squares[picks, None] + squares
-        reach = np.partition(sums - 2 * self.tamed[picks] @ self.tamed.T, rank)[:, rank, None]
+        reach = np.partition(sums - 2 * self.clipped[picks] @ self.clipped.T, rank)[:, rank, None]
         survivors, left = [], squares.copy()
         for start, stop in zip([0, *widths], widths, strict=False):
             part = rows[:, start:stop]
@@ -91,7 +91,7 @@ FEW_SITES = 2048  # a trial would cost more than any choice can save
 NANOSECONDS_PER_CODE = 0.0075
 _NARROW = 32
 _BRIEF_CODES = 5e10  # a scan of so many takes 0.4 s, as axes do for rows of MOST_AXES columns
-_SURVEYS: weakref.WeakKeyDictionary[Workload, "Survey"] = weakref.WeakKeyDictionary()
+_CHOICES: weakref.WeakKeyDictionary[Workload, "FrameChoice"] = weakref.WeakKeyDictionary()
 
 
 def coordinate_count(space: Space) -> int:
@@ -110,30 +110,30 @@ def is_brief(work: Workload) -> bool:
     return work.sites <= FEW_SITES or (columns > _NARROW // 2 and codes < _BRIEF_CODES)
 
 
-def survey(work: Workload) -> "Survey":
+def frame_choice(work: Workload) -> "FrameChoice":
     """Made once for a workload, however many methods the planner tries on it."""
-    if work not in _SURVEYS:
+    if work not in _CHOICES:
         space, sites = work.space, min(work.sites, FEW_SITES) if is_brief(work) else work.sites
         frame, size = Frame.of(space), max(4 * coordinate_count(space), 1024, sites // 16)
         sample = space.points.take(spaced(len(space), min(size, 4096)))
         cloud = Cloud(frame.place(space, sample).values)
-        _SURVEYS[work] = Survey(frame, cloud, sites, space.metric.cost(space.points))
-    return _SURVEYS[work]
+        _CHOICES[work] = FrameChoice(frame, cloud, sites, space.metric.cost(space.points))
+    return _CHOICES[work]
 
 
-def borrow_survey(work: Workload, alike: Workload) -> None:
+def borrow_axes(work: Workload, alike: Workload) -> None:
     """Let `work` use the axes of another sample of the same source, and find none of its own."""
-    _SURVEYS[work] = replace(survey(alike), sites=work.sites)
+    _CHOICES[work] = replace(frame_choice(alike), sites=work.sites)
 
 
 def narrow_frame(work: Workload) -> Frame:
     """At most 32 coordinates, which carry as much of the distance as so few can."""
     few = coordinate_count(work.space) <= FEW_COLUMNS
-    return Frame.of(work.space) if few else survey(work).narrow
+    return Frame.of(work.space) if few else frame_choice(work).narrow
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class FrameChoice:
     frame: Frame
     cloud: Cloud
     sites: int
@@ -151,13 +151,13 @@ class Survey:
         if self.may_project:
             axes, left_out = self.cloud.principal
             needed = int(np.count_nonzero(left_out > 1e-4)) + 1
-            spreads = np.sort(np.einsum("ij,ij->j", self.cloud.tamed, self.cloud.tamed))
+            spreads = np.sort(np.einsum("ij,ij->j", self.cloud.clipped, self.cloud.clipped))
             askew = 1 - left_out[0] > 1.8 * spreads[-1] / (spreads.sum() + 1e-30)
             if columns > _NARROW or needed < 0.75 * columns or askew:
                 return self.frame.projecting(self.cloud.center, axes[:, : min(needed, _NARROW - 1)])
         if columns <= _NARROW:
             return self.frame
-        spreads = np.abs(self.cloud.tamed).sum(axis=0)
+        spreads = np.abs(self.cloud.clipped).sum(axis=0)
         return self.frame.keeping(np.sort(np.argsort(-spreads, kind="stable")[:_NARROW]))
 
     @cached_property
@@ -174,8 +174,8 @@ class Survey:
         costs = survivors * per_distance + (widths + 1) * scanned * per_coordinate
         width = int(widths[costs.argmin()])
         if costs.min() > columns * scanned * per_coordinate + 20 * per_distance:
-            peaks = np.abs(self.cloud.tamed).max(axis=1) * math.sqrt(columns)
-            spiky = peaks.sum() > 6 * np.linalg.norm(self.cloud.tamed, axis=1).sum()
+            peaks = np.abs(self.cloud.clipped).max(axis=1) * math.sqrt(columns)
+            spiky = peaks.sum() > 6 * np.linalg.norm(self.cloud.clipped, axis=1).sum()
             if not spiky or axes.shape[1] < columns:
                 return self.frame
             width = columns - 1

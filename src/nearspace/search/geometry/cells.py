@@ -188,7 +188,7 @@ def _split_nodes(
 
 FAN = 8
 NEAREST, FARTHEST = -1.0, 1.0
-_SUM_ERROR = 1e-12
+_SUM_ERROR = 1e-12  # 32 float64 terms, each rounded a few times by 1.1e-16, lose under 2e-14
 
 
 @inline
@@ -273,6 +273,7 @@ def nested_boxes(rows: Array, width: int, cell: int, threads: int) -> tuple[Arra
 @inline
 def _set_box(nodes: Array, box: int, axis: int, low: float, high: float) -> None:
     nodes[box >> 3, axis, 0, box & 7] = center = 0.5 * (low + high)
+    # The subtraction is rounded once, so the half-width is rounded outward.
     nodes[box >> 3, axis, 1, box & 7] = maximum(high - center, center - low) * (1 + 1e-14)
 
 
@@ -297,6 +298,6 @@ def _enclose_nodes(nodes: Array, levels: Array) -> None:
                 low, high = math.inf, -math.inf
                 for lane in range(FAN):
                     center, half = nodes[node, axis, 0, lane], nodes[node, axis, 1, lane]
-                    half += 3e-16 * (half + abs(center))
+                    half += 3e-16 * (half + abs(center))  # each sum below is off by 1.1e-16 of this
                     low, high = minimum(center - half, low), maximum(center + half, high)
                 _set_box(nodes, FAN * levels[level + 1] + node - levels[level], axis, low, high)

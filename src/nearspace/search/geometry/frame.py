@@ -25,7 +25,7 @@ from nearspace._jit.vectors import (
 from nearspace.metrics.base import SLACK
 from nearspace.metrics.norms import NORMS
 from nearspace.points import Points
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 from nearspace.search.method import Step, run
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -103,7 +103,9 @@ class Frame:
         """Onto the orthonormal columns of `axes`, about `center`. For the Euclidean norm only."""
         padded = np.pad(axes, [(0, 0), (0, -axes.shape[1] % PANEL)])
         panels = np.ascontiguousarray(padded.reshape(len(axes), -1, PANEL).swapaxes(0, 1))
-        wider = replace(self, outward=self.outward * (1 + 1e-4), inward=0.0)  # the site's margin
+        # A site has a margin too, at most 2.5e-5 of its length from the center (see `project`).
+        # That length exceeds the query's, whose margin is known, by at most their distance.
+        wider = replace(self, outward=self.outward * (1 + 1e-4), inward=0.0)
         return replace(wider, center=center, panels=panels, axes=axes.shape[1])
 
     def place(self, space: Space, points: Points, multiple: int = 1) -> Placed:
@@ -130,6 +132,7 @@ class Frame:
         return Placed(rows, margins, self.outward, self.inward), steps
 
     def _least_margin(self) -> float:
+        """It covers underflow, and a gap that is taken from a period and rounded as that is."""
         if self.periods is None:
             return 1e-300
         return 1e-300 + 1e-15 * float(self.periods[self.periods < math.inf].sum())

@@ -18,24 +18,24 @@ from nearspace.search.geometry.axes import (
 )
 from nearspace.search.geometry.cells import FAN, cells_of
 from nearspace.search.geometry.frame import Placed
-from nearspace.search.kdtree.packets import new_convoy, travel
+from nearspace.search.ids import IdMap
+from nearspace.search.kdtree.packets import new_packet, walk_packets
 from nearspace.search.kdtree.walk import (
     LEAF,
+    LeafSearch,
     Leaves,
-    Walker,
     count,
     encode_leaves,
     new_shells,
     walk,
 )
-from nearspace.search.labels import Labels
 from nearspace.search.method import Step, Workload
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
-_FEWEST_IN_CONVOYS = 256  # queries
-_WORTH_CONVOYS = 20_000  # sites: with fewer, compiling them would take longer than they ever save
+_FEWEST_IN_PACKETS = 256  # queries
+_WORTH_PACKETS = 20_000  # sites: with fewer, compiling them would take longer than they ever save
 
 
 @stored("search.kdtree.tree.KDTree")
@@ -75,8 +75,9 @@ class KDTree(VectorMethod):
 
     @cached_property
     def leaves(self) -> Leaves:
-        blur = 0.52 * self.codes.shape[1] ** (1 / self.cells.frame.p)
-        return Leaves(self.cells.boxes, self.codes, self.units, blur)
+        # On each axis a code is off by at most a half, and a float32 offset near 2**15 by 0.004.
+        error = 0.52 * self.codes.shape[1] ** (1 / self.cells.frame.p)
+        return Leaves(self.cells.boxes, self.codes, self.units, error)
 
     def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
         placed, steps = self.cells.frame.placing(values)
@@ -84,38 +85,38 @@ class KDTree(VectorMethod):
 
     def _walk(self, seeker: Seeker, placed: Placed) -> Step:
         homes, pending = np.empty(len(placed.values), np.int64), np.empty((16, FAN), np.uint32)
-        walker = Walker(self.leaves, placed, seeker)
+        search = LeafSearch(self.leaves, placed, seeker)
         cuts, levels = self.cells.cuts, self.cells.levels
-        if not self._suits_convoys(seeker):
-            return walk.bind(walker, cuts, levels, homes, False, pending)
+        if not self._suits_packets(seeker):
+            return walk.bind(search, cuts, levels, homes, False, pending)
 
-        def in_convoys() -> None:
+        def in_packets() -> None:
             homes = cells_of(cuts, placed.values)
             dense = np.count_nonzero(homes[1:] != homes[:-1]) <= 2.5 * len(homes) / LEAF
             if dense:
-                convoy = new_convoy(self.leaves, seeker.labels, seeker.wanted())
-                travel(convoy, walker, levels, homes, pending)
-            walk(walker, cuts, levels, homes, True, pending)
+                packet = new_packet(self.leaves, seeker.id_map, seeker.wanted())
+                walk_packets(packet, search, levels, homes, pending)
+            walk(search, cuts, levels, homes, True, pending)
 
-        return in_convoys
+        return in_packets
 
-    def _suits_convoys(self, seeker: Seeker) -> bool:
+    def _suits_packets(self, seeker: Seeker) -> bool:
         found, frame = seeker.collector, self.cells.frame
-        wanted = len(self.space) >= _WORTH_CONVOYS if self.packets is None else self.packets
-        if seeker.size() < _FEWEST_IN_CONVOYS or not wanted:
+        wanted = len(self.space) >= _WORTH_PACKETS if self.packets is None else self.packets
+        if seeker.size() < _FEWEST_IN_PACKETS or not wanted:
             return False
         plain = isinstance(found, Nearest) and 5 <= found.k <= MOST_IN_ORDER and found.shrink == 1
         tight = frame.periods is None and frame.outward < 1.001 * frame.inward
         narrow = self.codes.shape[1] <= FEW_COLUMNS
-        return plain and tight and narrow and not (seeker.labels.has_twins() or found.sizes.any())
+        return plain and tight and narrow and not (seeker.id_map.has_twins() or found.sizes.any())
 
     def _count(self, seeker: Seeker, placed: Placed) -> Step:
         shells = new_shells(seeker.collector.radii.shape[1])
         stack = np.empty((16 * FAN, 2), np.int64)
-        before = self.derived(seeker.labels, _ids_before_leaves)
+        before = self.derived(seeker.id_map, _ids_before_leaves)
         return count.bind(self.leaves, self.cells.levels, placed, seeker, shells, before, stack)
 
 
-def _ids_before_leaves(labels: Labels) -> Array:
-    sizes = np.add.reduceat(labels.sizes(), np.arange(0, labels.sites(), LEAF))
+def _ids_before_leaves(id_map: IdMap) -> Array:
+    sizes = np.add.reduceat(id_map.sizes(), np.arange(0, id_map.sites(), LEAF))
     return np.cumsum(np.append(0, sizes))

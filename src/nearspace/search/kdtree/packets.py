@@ -1,7 +1,8 @@
-"""Sixteen nearby queries walk as one, each in its own lane, with hardly a branch to mispredict.
+"""A query packet: sixteen nearby queries walk the tree together, one in each vector lane.
 
 Every lane keeps a list of its nearest sites by a float32 key. Afterwards the first few of each
-list are measured. A query is settled if that proves all other sites too far, and else walks alone.
+list are measured. If that proves all other sites too far, the query is settled. Otherwise it is
+searched again by itself.
 """
 
 import math
@@ -24,8 +25,8 @@ from nearspace._jit.vectors import (
     splat,
     store,
 )
-from nearspace.search.kdtree.walk import LEAF, SETTLED, Leaves, Walker, climb
-from nearspace.search.labels import Labels
+from nearspace.search.ids import IdMap
+from nearspace.search.kdtree.walk import LEAF, SETTLED, LeafSearch, Leaves, climb
 
 LANES = 16
 _SPARE = 3  # places in a list beyond those that are wanted, for near ties
@@ -35,18 +36,18 @@ _ROW = LEAF + 8
 _ALL_LANES, _LEAF_LANES = (0,) * LANES, (0,) * LEAF
 _EMPTY = np.int32(0x7F800000)  # infinity
 _FARTHEST = 1e30
-_ROUNDING = 1e-6  # of a few float32 operations
+_ROUNDING = 1e-6  # 16 float32 roundings of 6e-8 each; a key of at most 4 axes takes fewer
 _STRETCH, _MARGIN = 1.002, 200.0  # a lane looks this far past its k-th site, for the proof's sake
-_UNIT, _RADIUS, _BLUR = range(3)
+_UNIT, _RADIUS, _ERROR = range(3)
 _ENTERED, _TESTED = range(2)
 
 
 @record
-class Convoy(NamedTuple):
+class Packet(NamedTuple):
     """Keys measure from the queries' center, in about the code unit of their own leaf."""
 
     leaves: Leaves
-    labels: Labels
+    id_map: IdMap
     wanted: int
     center: Array
     exact: Array  # the lanes of one axis
@@ -55,30 +56,30 @@ class Convoy(NamedTuple):
     lists: Array  # rank, lane
     sites: Array  # axis, site: the leaf that is being entered, then infinity for no site
     entered: Array
-    lengths: Array  # the UNIT; the queries' RADIUS; the BLUR of any site that was given a key
+    lengths: Array  # the UNIT; the queries' RADIUS; the ERROR of any site that was given a key
     counts: Array  # the leaves ENTERED and TESTED
 
     def key(self, length: float) -> float:
         key: float = self.leaves.boxes.norm.add(0.0, length, 1.0)
         return key
 
-    def gather(self, walker: Walker, first: int, count: int, unit: float) -> None:
+    def gather(self, search: LeafSearch, first: int, count: int, unit: float) -> None:
         """Take these queries on. The last one fills the lanes that are left."""
         boxes, totals = self.leaves.boxes, splat(0.0, LANES)
         for axis in range(len(boxes.axes)):
             for lane in range(LANES):
-                self.exact[lane] = walker.placed.values[first + min(lane, count - 1), axis]
+                self.exact[lane] = search.placed.values[first + min(lane, count - 1), axis]
             values = load(self.exact, 0, LANES)
             self.center[0, axis] = middle = 0.5 * (min_lane(values) + max_lane(values))
             store(self.queries, axis * LANES, convert((values - middle) * unit, np.float32))
             totals = boxes.norm.add(totals, abs(values - middle) * unit, 1.0)
         for lane in range(LANES):
             query = first + min(lane, count - 1)
-            reach = walker.placed.outer(query, walker.seeker.span(query)) * unit
+            reach = search.placed.outer(query, search.seeker.span(query)) * unit
             self.limits[lane] = minimum(self.key(reach * _STRETCH + _MARGIN), _FARTHEST)
         for rank in range(len(self.lists)):
             store(self.lists, rank * LANES, splat(_EMPTY, LANES))
-        self.lengths[_UNIT], self.lengths[_BLUR] = unit, 0.0
+        self.lengths[_UNIT], self.lengths[_ERROR] = unit, 0.0
         self.lengths[_RADIUS] = boxes.norm.root(max_lane(totals))
         self.counts[_ENTERED] = self.counts[_TESTED] = 0
 
@@ -105,12 +106,12 @@ class Convoy(NamedTuple):
     def unpack(self, leaf: int) -> None:
         leaves, width = self.leaves, len(self.leaves.boxes.axes)
         step = self.lengths[_UNIT] / leaves.units[leaf]
-        blur = step * (leaves.blur + _ROUNDING * width * 2**15)
+        error = step * (leaves.error + _ROUNDING * width * 2**15)
         for axis in range(width):
             codes = convert(load(leaves.codes, (leaf * width + axis) * LEAF, LEAF), np.float32)
             store(self.sites, axis * _ROW, codes * step + self.offset(leaf, axis))
-            blur += _ROUNDING * abs(self.offset(leaf, axis))
-        self.lengths[_BLUR] = maximum(self.lengths[_BLUR], blur)
+            error += _ROUNDING * abs(self.offset(leaf, axis))
+        self.lengths[_ERROR] = maximum(self.lengths[_ERROR], error)
 
     def keys(self, lane: int, lanes: Any, site: int, sites: Any) -> Vector:
         """From all the lanes to one site, or from one lane to all the sites."""
@@ -124,13 +125,13 @@ class Convoy(NamedTuple):
 
     def hopeful(self, leaf: int, lanes: int) -> int:
         """The leaf's sites that are within the limit of one of these lanes."""
-        sites, size = 0, self.labels.sites() - leaf * LEAF
+        sites, size = 0, self.id_map.sites() - leaf * LEAF
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
             sites |= bits(self.keys(lane, 0.0, 0, _LEAF_LANES) <= load(self.limits, lane, 0.0))
         if size < LEAF:
             return sites & ((1 << size) - 1)
-        return sites & self.labels.singles(leaf * LEAF)
+        return sites & self.id_map.singles(leaf * LEAF)
 
     def next_keys(self, sites: int, first: int) -> tuple[Vector, int]:
         """The numbered keys of the first of these sites, if there is one, and the others."""
@@ -161,7 +162,7 @@ class Convoy(NamedTuple):
         entered = self.counts[_ENTERED]
         full = entered == len(self.entered) or self.counts[_TESTED] > _MOST_TESTED
         if full or self.lengths[_RADIUS] > _FARTHEST:
-            self.lengths[_BLUR] = math.inf  # give up
+            self.lengths[_ERROR] = math.inf  # give up
             return 0.0
         lanes = self.reaching(leaf)
         if not lanes:
@@ -174,20 +175,21 @@ class Convoy(NamedTuple):
         self.admit(sites, entered * LEAF)
         return self.reach()
 
-    def bound(self, walker: Walker, query: int) -> float:
+    def bound(self, search: LeafSearch, query: int) -> float:
         """No site that the query can still take has a higher key."""
-        reach = walker.placed.outer(query, walker.seeker.span(query)) * self.lengths[_UNIT]
-        return self.key((reach + self.lengths[_BLUR]) * (1 + _PLACES * 2e-7))
+        reach = search.placed.outer(query, search.seeker.span(query)) * self.lengths[_UNIT]
+        # A site's place overwrites the low bits of its key, each step of which is 1.2e-7 of it.
+        return self.key((reach + self.lengths[_ERROR]) * (1 + _PLACES * 2e-7))
 
-    def settles(self, walker: Walker, query: int, lane: int) -> bool:
+    def settles(self, search: LeafSearch, query: int, lane: int) -> bool:
         """Offer a lane's list. If the lane may have missed a site, take it all back."""
-        seeker = walker.seeker
+        seeker = search.seeker
         probe, radius = seeker.ruler.focus(query), seeker.collector.reach(query)
         for rank in range(len(self.lists)):
             numbered = load(self.lists, rank * LANES + lane, 0.0)
             key: Any = minimum(reinterpret(numbered, np.float32), self.limits[lane])
             exhausted = key == self.limits[lane]
-            if (exhausted or rank >= self.wanted) and key > self.bound(walker, query):
+            if (exhausted or rank >= self.wanted) and key > self.bound(search, query):
                 return True
             if exhausted:
                 break
@@ -197,29 +199,31 @@ class Convoy(NamedTuple):
         return False
 
 
-def new_convoy(leaves: Leaves, labels: Labels, wanted: int) -> Convoy:
+def new_packet(leaves: Leaves, id_map: IdMap, wanted: int) -> Packet:
     width = len(leaves.boxes.axes)
     queries, sites = aligned((width + 1, LANES), np.float32), aligned((width, _ROW), np.float32)
     sites.fill(math.inf)
     lists = aligned((wanted + _SPARE, LANES), np.int32)
     origin = np.empty((1, width)), np.empty(LANES)
     state = np.empty(_PLACES // LEAF, np.int64), np.empty(3), np.empty(2, np.int64)
-    return Convoy(leaves, labels, wanted, *origin, queries[1:], queries[0], lists, sites, *state)
+    return Packet(leaves, id_map, wanted, *origin, queries[1:], queries[0], lists, sites, *state)
 
 
 @kernel
-def travel(convoy: Convoy, walker: Walker, levels: Array, homes: Array, pending: Array) -> None:
+def walk_packets(
+    packet: Packet, search: LeafSearch, levels: Array, homes: Array, pending: Array
+) -> None:
     """For queries that have found nothing yet. The homes of those it answers become SETTLED."""
-    leaves, first, credit = walker.leaves, 0, 8 * LANES
+    leaves, first, credit = search.leaves, 0, 8 * LANES
     while first < len(homes) and credit > 0:  # ties can defeat most lanes
         home, count, unit = homes[first], 1, leaves.units[homes[first]]
         while count < min(LANES, len(homes) - first) and homes[first + count] >> 1 == home >> 1:
             unit, count = min(leaves.units[homes[first + count]], unit), count + 1
         if count >= LANES // 2:
-            convoy.gather(walker, first, count, unit)
-            climb(convoy, levels, pending, convoy.center, 0, home, convoy.reach())
+            packet.gather(search, first, count, unit)
+            climb(packet, levels, pending, packet.center, 0, home, packet.reach())
             for query in range(first, first + count):
-                settled = convoy.settles(walker, query, query - first)
+                settled = packet.settles(search, query, query - first)
                 homes[query] = SETTLED if settled else homes[query]
                 credit += 3 * settled - 2
         first += count

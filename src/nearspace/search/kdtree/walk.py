@@ -33,7 +33,9 @@ from nearspace.search.seeker import Seeker
 
 LEAF = 32
 _LARGEST_CODE = 32_000
-_KEY_ERROR = 2e-5  # covers float32 sums of 32 terms, and low bits that are used to number lanes
+# A float32 key has up to 32 terms, each rounded three times by 6e-8: 6e-6 in all. The lane number
+# then overwrites its five low bits: 32 * 1.2e-7 more.
+_KEY_ERROR = 2e-5
 
 
 @inline
@@ -49,7 +51,7 @@ class Leaves(NamedTuple):
     boxes: Boxes
     codes: Array  # leaf, axis, site
     units: Array  # each leaf's codes per unit of length
-    blur: float  # how far a site can be from its code
+    error: float  # the quantization error: how far a site can be from its code
 
     def keys(self, leaf: int, points: Array, query: int) -> Vector:
         """From a query to each site, in the leaf's own unit."""
@@ -64,11 +66,11 @@ class Leaves(NamedTuple):
         return convert(total, np.float32)
 
     def above(self, leaf: int, length: Vector) -> Any:
-        total = self.boxes.norm.add(0.0, length * load(self.units, leaf, 0.0) + self.blur, 1.0)
+        total = self.boxes.norm.add(0.0, length * load(self.units, leaf, 0.0) + self.error, 1.0)
         return convert(total * (1 + _KEY_ERROR), np.float32)
 
     def below(self, leaf: int, length: float) -> Any:
-        codes = max(length * load(self.units, leaf, 0.0) - self.blur, 0.0)
+        codes = max(length * load(self.units, leaf, 0.0) - self.error, 0.0)
         return np.float32(min(self.boxes.norm.add(0.0, codes, 1.0) * (1 - _KEY_ERROR), 1e37))
 
 
@@ -124,8 +126,8 @@ def search_leaf(
     probe, keys = seeker.ruler.focus(query), leaves.keys(leaf, placed.values, query)
     waiting, order = bits(keys <= leaves.above(leaf, reach)), _numbered(keys)
     floor = seeker.allowed.floor(query)
-    if floor >= 0 and (leaf + 1) * LEAF <= seeker.labels.sites():
-        waiting &= seeker.labels.may_exceed(leaf * LEAF, floor)
+    if floor >= 0 and (leaf + 1) * LEAF <= seeker.id_map.sites():
+        waiting &= seeker.id_map.may_exceed(leaf * LEAF, floor)
     while True:
         if seeker.collector.shrinks():
             best = min_lane(order)
@@ -137,7 +139,7 @@ def search_leaf(
             lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
         else:
             return reach
-        if leaf * LEAF + lane < seeker.labels.sites():
+        if leaf * LEAF + lane < seeker.id_map.sites():
             seeker.visit(query, probe, leaf * LEAF + lane)
             if seeker.collector.shrinks():
                 reach = placed.outer(query, seeker.span(query))
@@ -145,13 +147,13 @@ def search_leaf(
 
 @inline
 def climb(
-    guest: Any, levels: Array, pending: Array, points: Array, query: int, home: int, reach: float
+    visitor: Any, levels: Array, pending: Array, points: Array, query: int, home: int, reach: float
 ) -> int:
-    """Let the guest `enter` every leaf within reach of a point. Returns the steps taken.
+    """Let the visitor `enter` every leaf within reach of a point. Returns the steps taken.
 
     `pending` holds, for each level on the path, the keys of the boxes not yet entered.
     """
-    boxes = guest.leaves.boxes
+    boxes = visitor.leaves.boxes
     limit, steps = _as_limit(boxes.above(reach)), 0
     level, highest, node, known, fresh = 0, 0, home >> 3, FAN, True
     while level < len(levels):
@@ -172,13 +174,13 @@ def climb(
             level, node, known = level - 1, child, FAN
         else:
             steps += 1
-            reach = guest.enter(query, child, reach)
+            reach = visitor.enter(query, child, reach)
             limit = _as_limit(boxes.above(reach))
     return steps
 
 
 @record
-class Walker(NamedTuple):
+class LeafSearch(NamedTuple):
     leaves: Leaves
     placed: Placed
     seeker: Seeker
@@ -189,16 +191,16 @@ class Walker(NamedTuple):
 
 @kernel
 def walk(
-    walker: Walker, cuts: Cuts, levels: Array, homes: Array, routed: bool, pending: Array
+    search: LeafSearch, cuts: Cuts, levels: Array, homes: Array, routed: bool, pending: Array
 ) -> None:
     """If the queries are `routed` already, those whose home is SETTLED are left out."""
-    points, boxes, seeker, steps = walker.placed.values, walker.leaves.boxes, walker.seeker, 0
+    points, boxes, seeker, steps = search.placed.values, search.leaves.boxes, search.seeker, 0
     if not routed:
         cuts.route(points, homes)
     for query in range(len(homes)):
         if homes[query] != SETTLED:
-            reach = walker.placed.outer(query, seeker.span(query))
-            steps += climb(walker, levels, pending, points, query, homes[query], reach)
+            reach = search.placed.outer(query, seeker.span(query))
+            steps += climb(search, levels, pending, points, query, homes[query], reach)
     seeker.tally.work[0] += steps * (22 + 3 * len(boxes.axes))
 
 
@@ -233,9 +235,9 @@ def _count_leaf(
     leaf: int,
     shell: int,
 ) -> None:
-    first, labels = leaf * LEAF, seeker.labels
-    keys, size = leaves.keys(leaf, placed.values, query), min(LEAF, labels.sites() - first)
-    plain = labels.singles(first) if size == LEAF else 0
+    first, id_map = leaf * LEAF, seeker.id_map
+    keys, size = leaves.keys(leaf, placed.values, query), min(LEAF, id_map.sites() - first)
+    plain = id_map.singles(first) if size == LEAF else 0
     waiting, doubtful = (1 << size) - 1, 0
     while waiting and shell < len(shells.inner):
         reached = waiting & bits(keys <= leaves.above(leaf, load(shells.outer, shell, 0.0)))

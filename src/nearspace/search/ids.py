@@ -18,7 +18,7 @@ _WORTH_MERGING = 8  # the copies that a typical item must have
 
 @stored("search.labels.Labels")
 @record
-class Labels(NamedTuple):
+class IdMap(NamedTuple):
     """`ids[site]` is an id, or REMOVED, or -2 - g where the site stands for the twins of group g.
 
     Group g has the ids `twins[starts[g]:starts[g + 1]]`, ascending. A group may be empty.
@@ -98,10 +98,10 @@ class Labels(NamedTuple):
         unsigned = self.ids.view(np.uint32)  # a group then counts as higher than any id
         return np.maximum.reduceat(unsigned, np.arange(0, len(self.ids), block))
 
-    def take(self, sites: Array) -> "Labels":
+    def take(self, sites: Array) -> "IdMap":
         return self._replace(ids=self.ids.take(sites))
 
-    def without(self, ids: Array) -> tuple["Labels", Array]:
+    def without(self, ids: Array) -> tuple["IdMap", Array]:
         """The map without these ids, and those of them that it had."""
         ids = ids[ids >= 0]
         alone, shared = np.isin(self.ids, ids), np.isin(self.twins, ids)
@@ -110,26 +110,26 @@ class Labels(NamedTuple):
             return self, removed
         starts = self.starts - np.flatnonzero(shared).searchsorted(self.starts)
         kept = np.where(alone, np.int32(REMOVED), self.ids)
-        return Labels(kept, starts.astype(np.int32), self.twins[~shared]), removed
+        return IdMap(kept, starts.astype(np.int32), self.twins[~shared]), removed
 
 
-def plain_labels(ids: Array) -> Labels:
-    return Labels(ids.astype(np.int32), np.zeros(1, np.int32), np.zeros(0, np.int32))
+def plain_id_map(ids: Array) -> IdMap:
+    return IdMap(ids.astype(np.int32), np.zeros(1, np.int32), np.zeros(0, np.int32))
 
 
-def merge_twins(points: Points, ids: Array) -> tuple[Array | None, Labels]:
-    """The rows to store, or None for all, and their labels. `ids` must ascend.
+def merge_twins(points: Points, ids: Array) -> tuple[Array | None, IdMap]:
+    """The rows to store, or None for all, and their id map. `ids` must ascend.
 
     Ties go to the lowest id, so without this every copy of an item would have to be measured.
     """
     if not much_repeated(points):
-        return None, plain_labels(ids)
+        return None, plain_id_map(ids)
     first = first_copies(points).view(np.uint64)
     order, sizes = grouped(first << np.uint64(32), np.arange(len(first)), len(first))
     rows, several = order[sizes.cumsum() - sizes], sizes > 1
-    labels = np.where(several, -1 - np.cumsum(several), ids[rows])
+    soles = np.where(several, -1 - np.cumsum(several), ids[rows])
     starts, twins = offsets_of(sizes[several]), ids[order[np.repeat(several, sizes)]]
-    return rows, Labels(*(part.astype(np.int32) for part in (labels, starts, twins)))
+    return rows, IdMap(*(part.astype(np.int32) for part in (soles, starts, twins)))
 
 
 def _draws(count: int) -> Array:
