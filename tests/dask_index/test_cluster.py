@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import nearspace as ns
 from nearspace.cli import main
-from nearspace.dask import Index
+from nearspace.dask import Index, tasks
 from nearspace.dask import cluster as placing
 
 POINTS = np.random.default_rng(0).random((4000, 3)).round(2)
@@ -49,8 +49,8 @@ def test_answers_are_one_machines_and_shards_stay_resident(client, partition):
 
 def test_data_is_copied_to_each_worker_only_if_it_fits(client, monkeypatch):
     data = da.from_array(POINTS, chunks=(1000, 3))
-    seats = Index(data)._cluster.seats
-    assert {client.who_has()[seat.key][0] for seat in seats} == set(client.nthreads())
+    replicas = Index(data)._cluster.replicas
+    assert {client.who_has()[replica.key][0] for replica in replicas} == set(client.nthreads())
     monkeypatch.setattr(placing, "MOST_BYTES", POINTS.nbytes // 2)
     assert len(Index(data).shard_sizes) == 4
 
@@ -84,3 +84,11 @@ def test_a_worker_killed_in_the_middle_of_a_query_changes_nothing(client, tmp_pa
     fuse.touch()
     assert_array_equal(tuple(index.knn(queries, k=7)), tuple(ns.Index(data, gap).knn(queries, k=7)))
     assert len(workers - set(client.run(os.getpid).values())) == 1
+
+
+def test_every_worker_is_used_where_dask_lists_only_some(client, monkeypatch):
+    listed = type(client).scheduler_info
+    monkeypatch.setattr(
+        type(client), "scheduler_info", lambda self, n_workers=1: listed(self, n_workers)
+    )
+    assert len(tasks.workers()) == len(client.nthreads()) > 1

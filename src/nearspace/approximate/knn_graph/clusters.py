@@ -107,7 +107,7 @@ class Clusters:
         return homes
 
     def visits(self, sites: Array, longest: float) -> tuple[Array, Groups]:
-        """Each site's cluster; and for each cluster, the sites whose detour is at most `longest`."""
+        """Each site's cluster; and for each cluster, those whose detour is at most `longest`."""
         runs = {}
 
         def take(start: int, detours: Array) -> None:
