@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import nearspace as ns
-from nearspace.index import streaming
+from nearspace.index import pieces
 
 SHOPS = "shop,km,plan\nA1,1,basic\nA2,2,basic\nA3,9,plus\nA4,7,basic\n007,4,plus\n"
 MORE = "plan,shop,km\nplus,B1,8.5\nnew,B2,1\n"
@@ -84,7 +84,7 @@ def test_a_mistake_is_named_and_changes_nothing(run, command, message):
     "question", ["-k 2", "--radius 1", "--closest 7", "-q points.parquet -k 1"]
 )
 def test_a_file_built_in_pieces_answers_as_the_whole(run, monkeypatch, question):
-    monkeypatch.setattr(streaming, "_BOOKKEEPING", 2_000_000)
+    monkeypatch.setattr(pieces, "_BOOKKEEPING", 2_000_000)
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (40, 2)), columns=["a", "b"])
     frame.assign(key=[f"{n:03}" for n in range(40)]).to_parquet("points.parquet")
     choices = "points.parquet --id key --scale none"

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from oracle import check_index
 
 import nearspace as ns
-from nearspace.index import streaming
+from nearspace.index import pieces
 from nearspace.io import large
 from nearspace.limits import memory_budget
 
@@ -17,7 +17,7 @@ POINTS = np.random.default_rng(0).integers(0, 9, (400, 3)).astype(float)
 @pytest.fixture
 def path(tmp_path, monkeypatch):
     """Where to build, with segments of about 100 items."""
-    monkeypatch.setattr(streaming, "_BOOKKEEPING", 300_000)
+    monkeypatch.setattr(pieces, "_BOOKKEEPING", 300_000)
     return tmp_path / "large.nsi"
 
 

@@ -8,8 +8,7 @@ from nearspace._jit import Array
 from nearspace.cli.items import Names, schema_of
 from nearspace.cli.sites import Engine
 from nearspace.cli.source import Source
-from nearspace.index.pieces import fitted_to
-from nearspace.index.streaming import Stream
+from nearspace.index.pieces import Stream, fitted_to
 from nearspace.io.large import rows_in
 from nearspace.io.options import Contents
 from nearspace.limits import memory_budget

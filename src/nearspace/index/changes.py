@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
-from nearspace.index.contents import Contents
+from nearspace.index.snapshot import Contents
 from nearspace.limits import MOST_ITEMS
 from nearspace.search.ids import IdMap, much_repeated, plain_id_map
 from nearspace.search.method import Workload

@@ -12,11 +12,17 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.approximate import Graph, Recall
 from nearspace.index import changes
-from nearspace.index.contents import Contents, Deferred, build_contents
 from nearspace.index.locks import lock_of
 from nearspace.index.manifest import drafting, from_pickle, to_pickle
 from nearspace.index.pieces import bytes_of
-from nearspace.index.recalled import graph_options, joins, own_neighbors
+from nearspace.index.snapshot import (
+    Contents,
+    Deferred,
+    build_contents,
+    graph_options,
+    joins,
+    own_neighbors,
+)
 from nearspace.limits import MOST_ITEMS
 from nearspace.metrics import Metric, MetricLike
 from nearspace.points.captions import Captions

@@ -21,7 +21,7 @@ from nearspace.files import holding, replacing
 from nearspace.index.changes import Unbuilt, completed
 from nearspace.index.codec import Decoder, Encoded, Encoder, OnDisk, user_code_in
 from nearspace.index.container import Reader, Writer, is_index_file, stamp_of
-from nearspace.index.contents import Contents
+from nearspace.index.snapshot import Contents
 from nearspace.metrics import Metric, MetricLike
 from nearspace.old_pickles import Remnant
 from nearspace.points import Points
@@ -64,7 +64,7 @@ def _encode_facts(encoder: Encoder, contents: Contents) -> dict[str, Any]:
 def _decode(decoder: Decoder, manifest: dict[str, Any]) -> Contents:
     blank = _decode_blank(decoder, manifest)
     segments = [
-        Segment(_decode_method(decoder, stored, blank.metric), _decode_labels(decoder, stored))
+        Segment(_decode_method(decoder, stored, blank.metric), _decode_id_map(decoder, stored))
         for stored in manifest["segments"]
     ]
     return _contents_of(decoder.decode_fields(manifest["index"]), blank, segments)
@@ -83,7 +83,7 @@ def _decode_method(decoder: Decoder, stored: dict[str, Any], metric: Metric) -> 
     return Unbuilt(sites)
 
 
-def _decode_labels(decoder: Decoder, stored: dict[str, Any]) -> Any:
+def _decode_id_map(decoder: Decoder, stored: dict[str, Any]) -> Any:
     return _id_map_of([decoder.decode(stored[name]) for name in _ID_FIELDS])
 
 
@@ -177,8 +177,8 @@ class _SegmentOnDisk(Segment):
     def __init__(self, *readers: Callable[[], Any]) -> None:
         vars(self)["_readers"] = readers
 
-    method = property(lambda self: self._readers[0]())  # type: ignore[assignment]
-    id_map = property(lambda self: self._readers[1]())  # type: ignore[assignment]
+    method = property(lambda self: self._readers[0]())
+    id_map = property(lambda self: self._readers[1]())
 
     def with_id_map(self, id_map: Any) -> Segment:
         return _SegmentOnDisk(self._readers[0], lambda: id_map)
@@ -196,14 +196,14 @@ def _decode_lazily(file: Reader, holes: list[Any]) -> Contents:
         return [functools.partial(last, number) for number in range(count)]
 
     methods = readers(len(segments), lambda n: _decode_method(decoder(), segments[n], blank.metric))
-    id_map = readers(len(segments), lambda n: _decode_labels(decoder(), segments[n]))
+    id_maps = readers(len(segments), lambda n: _decode_id_map(decoder(), segments[n]))
     texts = readers(len(runs), lambda n: decoder().decode(runs[n])[1])
     facts = decoder().decode_fields(manifest["index"])
     if captions:
         firsts = (run["tuple"][0] for run in runs)
         lazy_runs = tuple(zip(firsts, map(OnDisk, texts), strict=True))
         facts["captions"] = replace(facts["captions"], runs=lazy_runs)
-    return _contents_of(facts, blank, list(map(_SegmentOnDisk, methods, id_map)))
+    return _contents_of(facts, blank, list(map(_SegmentOnDisk, methods, id_maps)))
 
 
 def read(file: Reader, metric: MetricLike, lazily: bool) -> Contents:

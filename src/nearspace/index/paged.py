@@ -12,10 +12,10 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.index import changes
 from nearspace.index.container import Reader
-from nearspace.index.contents import Contents
 from nearspace.index.index import Index
 from nearspace.index.locks import lock_of
 from nearspace.index.manifest import needed_again, read
+from nearspace.index.snapshot import Contents
 from nearspace.search.arguments import radius_for_each
 from nearspace.search.batch import Queries
 from nearspace.search.requests import CountPairs, Request

@@ -8,12 +8,11 @@ from typing import Any, TypeVar
 
 from nearspace._jit import thread_count
 from nearspace.index.container import Reader
-from nearspace.index.contents import Contents
 from nearspace.index.index import Index
 from nearspace.index.manifest import ConflictError, read, with_structures
 from nearspace.index.paged import PagedIndex
-from nearspace.index.pieces import bytes_of
-from nearspace.index.streaming import items_within
+from nearspace.index.pieces import bytes_of, items_within
+from nearspace.index.snapshot import Contents
 from nearspace.limits import memory_budget
 from nearspace.metrics import MetricLike
 from nearspace.stored import stored

@@ -12,9 +12,8 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.index import Index
 from nearspace.index.manifest import check_target, needed_again
-from nearspace.index.pieces import fitted_to
+from nearspace.index.pieces import Rows, Stream, fitted_to
 from nearspace.index.storage import load
-from nearspace.index.streaming import Rows, Stream
 from nearspace.io.reading import format_of, naming_file
 from nearspace.io.tabular import parquet_errors, parquet_file, with_distinct_names
 from nearspace.limits import memory_budget
