@@ -32,7 +32,7 @@ def whole_process(frame):
 def blocks_within_reach(rows, queries):
     """How many blocks' boxes touch a query's true ball: no search can leave those unopened."""
     index = ns.Index(rows, method="filter")
-    cells = index._contents.segments[0].method.cells
+    cells = index._snapshot.segments[0].method.cells
     centers, halves = cells.nodes[: cells.levels[1]].transpose(2, 0, 3, 1) / cells.frame.scale
     reaches = index.knn(queries, k=11).distances[:, -1]
     gaps = (np.maximum(abs(centers - query) - halves, 0) for query in queries)

@@ -84,7 +84,7 @@ def test_segments_stay_few():
     index = ns.Index(np.empty((0, 3)))
     for seed in range(200):
         index.add(np.random.default_rng(seed).random((5, 3)))
-        assert len(index._contents.segments) <= 8
+        assert len(index._snapshot.segments) <= 8
 
 
 def test_ids_are_never_used_again():

@@ -50,7 +50,7 @@ def test_a_read_only_file_is_searched_and_changed_in_memory(path):
     path.chmod(0o444)
     before, index = path.read_bytes(), ns.load(path)
     assert index.plan == ns.Index(POINTS).plan
-    assert not index._contents.segments[0].method.space.points.values.flags.writeable
+    assert not index._snapshot.segments[0].method.space.points.values.flags.writeable
     index.add(QUERIES)
     index.remove([0])
     check_index(index, np.concatenate([POINTS[1:], QUERIES]), QUERIES, ids=range(1, 306))
@@ -196,7 +196,7 @@ def test_a_file_can_name_only_known_classes_and_fields(path, metric):
 def test_a_structure_of_another_version_is_rebuilt(path, change):
     rewrite_manifest(path, lambda manifest: manifest["segments"][0].update(change))
     index = ns.load(path)
-    assert index._contents.segments[0].method.name == "kdtree"
+    assert index._snapshot.segments[0].method.name == "kdtree"
     check_index(index, POINTS, QUERIES)
 
 
@@ -355,7 +355,7 @@ def test_a_pickled_structure_of_another_version_is_built_again():
     state["_contents"]["manifest"]["segments"][0].update(layout=-1, structure={})
     index = ns.Index.__new__(ns.Index)
     index.__setstate__(state)
-    assert index._contents.segments[0].method.name == "kdtree"
+    assert index._snapshot.segments[0].method.name == "kdtree"
     check_index(index, POINTS, QUERIES, own=False)
 
 

@@ -23,13 +23,13 @@ def path(tmp_path, monkeypatch):
 
 def test_every_query_answers_as_a_scan_before_and_after_changes(path):
     index = ns.build(POINTS[:250], path, memory="32MB")
-    assert len(index._contents.segments) == 3
+    assert len(index._snapshot.segments) == 3
     check_index(index, POINTS[:250], POINTS[:9] + 0.5)
     index.add(POINTS[250:])
     index.remove(np.arange(0, 400, 3))
     index.save(path)
     index, kept = ns.load(path), np.flatnonzero(np.arange(400) % 3)
-    assert max(len(segment.id_map.ids) for segment in index._contents.segments) <= 106
+    assert max(len(segment.id_map.ids) for segment in index._snapshot.segments) <= 106
     check_index(index, POINTS[kept], POINTS[:9] + 0.5, ids=kept)
     whole = ns.Index(POINTS[kept])
     assert_array_equal(index.count_curves(radii=[2, 0]), whole.count_curves(radii=[2, 0]))

@@ -126,7 +126,7 @@ def test_the_filter_skips_whole_branches_of_blocks(shape):
     data, queries = awkward.sites_and_queries(shape, 150_000, 40, 5, seed=10)
     index = ns.Index(data, method="filter")
     assert_same_as_scan(index, data, queries, 10)
-    method = index._contents.segments[0].method
+    method = index._snapshot.segments[0].method
     every_block = len(data) * 0.3  # the counted work of reading all the codes is more than this
     assert method.trial() < every_block / 5
 
@@ -191,7 +191,7 @@ def test_outliers_do_not_blind_the_filter(outliers):
 def test_codes_from_another_processor_are_made_again():
     data, queries = awkward.sites_and_queries("normal", 500, 5, 40, seed=8)
     index = ns.Index(data, method="filter")
-    method = index._contents.segments[0].method
+    method = index._snapshot.segments[0].method
     method.stored.words[...] = 0
     object.__setattr__(method, "instructions", "another")
     assert_same_as_scan(index, data, queries, 5)

@@ -30,9 +30,9 @@ def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> N
         return fitted_to(sample, rows, source.metric_for(sample), None)
 
     def named(piece: Any) -> Any:
-        return Names.of(Contents(typed(piece)), source.id, schema_of(contents.blank.metric)).first
+        return Names.of(Contents(typed(piece)), source.id, schema_of(snapshot.prototype.metric)).first
 
-    contents = stream.contents(fit, engine.method, engine.threads)
+    snapshot = stream.snapshot(fit, engine.method, engine.threads)
     if first := named(stream.rows.piece(0, 1)):
-        contents = replace(contents, captions=Captions(first[0], source.id))
-    stream.write(path, contents, engine.threads, lambda piece: named(piece)[1])
+        snapshot = replace(snapshot, captions=Captions(first[0], source.id))
+    stream.write(path, snapshot, engine.threads, lambda piece: named(piece)[1])

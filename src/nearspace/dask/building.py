@@ -83,19 +83,19 @@ class Builder:
     threads: int | None
 
     @property
-    def _blank(self) -> Space:
+    def _prototype(self) -> Space:
         return Space(self.sample.points.take(np.arange(0)).trimmed(), self.sample.metric)
 
     def build(self, partition: Partition, shards: int | None) -> tuple[Cluster, Plan]:
         count, hosts = len(self.pieces.tasks), workers()
-        read = self.pieces.each(partial(task(_read), held(self._blank)))
+        read = self.pieces.each(partial(task(_read), held(self._prototype)))
         size = bytes_of(self.sample.points) * self.pieces.size // len(self.sample)
         fits = partition == "auto" and shards is None and fits_each(hosts, size)
         cells, why = None, "there is one shard" if count == 1 else "it was asked for"
         if hosts and (fits or count == 1):
             [whole] = started([self._shard(0, read)])
             why = why if count == 1 else "each worker has room for all the data"
-            return Copies.of(self._blank, whole, self.pieces.size, hosts), Plan("copies", why)
+            return Copies.of(self._prototype, whole, self.pieces.size, hosts), Plan("copies", why)
         if partition != "given" and count > 1:
             cells, trial = cells_for(self.sample, count, insist=partition == "cells")
             why = trial if partition == "auto" else why
@@ -122,11 +122,11 @@ class Builder:
 
     def _cluster(self, shards: Sequence[Task], cells: VoronoiCells | None) -> Cluster:
         edges = offsets_of(np.array(finished(map(task(_size), shards))))
-        return Cluster(self._blank, shards, edges, cells, started([held(cells)])[0])
+        return Cluster(self._prototype, shards, edges, cells, started([held(cells)])[0])
 
 
-def _read(blank: Space, start: int, piece: Any) -> Members:
-    space = read_piece(blank, piece, start)
+def _read(prototype: Space, start: int, piece: Any) -> Members:
+    space = read_piece(prototype, piece, start)
     return Members(space, np.arange(start, start + len(space)))
 
 

@@ -109,7 +109,7 @@ _BATCHES = 4  # at least, so that some are searched while others travel
 
 @dataclass(frozen=True, eq=False)
 class Cluster:
-    blank: Space
+    prototype: Space
     shards: Sequence[Task]
     edges: Array  # the sites before each shard, and in all
     cells: VoronoiCells | None
@@ -221,13 +221,13 @@ class Copies(Cluster):
     replicas: Sequence[Task]  # for each thread, its worker's copy
 
     @classmethod
-    def of(cls, blank: Space, shard: Task, size: int, hosts: Sequence[Worker]) -> "Copies":
+    def of(cls, prototype: Space, shard: Task, size: int, hosts: Sequence[Worker]) -> "Copies":
         copies = started(copied(shard, host) for host in hosts)
         finished(map(task(bool), copies))  # an error in the data is raised now
         turns = range(max(host.threads for host in hosts))
         pairs = list(zip(copies, hosts, strict=True))
         replicas = [copy for turn in turns for copy, host in pairs if turn < host.threads]
-        return cls(blank, copies[:1], np.array([0, size]), None, held(None), replicas)
+        return cls(prototype, copies[:1], np.array([0, size]), None, held(None), replicas)
 
     def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
         rows, running = [], []
@@ -245,7 +245,7 @@ class Copies(Cluster):
         return self._lazy(request, answers, edges)
 
     def pair_counts(self, request: CountPairs) -> Array:
-        axioms, edges = self.blank.metric.axioms, self._edges()
+        axioms, edges = self.prototype.metric.axioms, self._edges()
         if not (axioms.identity and axioms.symmetry):
             return super().pair_counts(request)
         shares = zip(self.replicas, edges, edges[1:], strict=False)

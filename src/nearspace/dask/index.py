@@ -83,7 +83,7 @@ class Index(Searchable):
 
     @property
     def metric(self) -> Metric:
-        return self._cluster.blank.metric
+        return self._cluster.prototype.metric
 
     @property
     def shard_sizes(self) -> Array:
@@ -94,7 +94,7 @@ class Index(Searchable):
 
     def _answer(self, sites: Cluster, request: Request, queries: Any, radius: Any) -> Any:
         if queries is not None:
-            asked = read_queries(partial(read_items, sites.blank), queries, radius)
+            asked = read_queries(partial(read_items, sites.prototype), queries, radius)
             return request.for_ids(sites.answer(request, asked), asked.own)
         if isinstance(request, CountPairs):
             return sites.pair_counts(request)
@@ -103,7 +103,7 @@ class Index(Searchable):
     def visits(self, queries: Any, *, k: int = 10) -> Array:
         """How many shards `knn` asks for each query, counted by running it."""
         cluster, k = self._cluster, checked_k(k, len(self), own=False)
-        asked = read_queries(partial(read_items, cluster.blank), queries, math.inf)
+        asked = read_queries(partial(read_items, cluster.prototype), queries, math.inf)
         return cluster.visits(FindNearest(len(self), k), asked)
 
     def cover(self, n: int | None = None, radius: float | None = None) -> Cover:
@@ -120,7 +120,7 @@ class Index(Searchable):
         if n is not None and checked_count(n, "n", 1) > len(self):
             raise ValueError(f"n is {n} but there are only {len(self)} rows")
         radius = None if radius is None else checked_radius(radius)
-        return _cover(self._cluster.blank, self._cluster.shards, n, radius)
+        return _cover(self._cluster.prototype, self._cluster.shards, n, radius)
 
     def intrinsic_dimension(self) -> dimension.Estimate:
         """`dimension.from_neighbors`, for a few thousand sites' neighbors among all the others."""
@@ -154,9 +154,9 @@ def _sites_among(wanted: Array, shard: Shard) -> Members:
     return members.take(np.flatnonzero(np.isin(members.ids, wanted)))
 
 
-def _cover(blank: Space, shards: Sequence[Task], n: int | None, radius: float | None) -> Cover:
+def _cover(prototype: Space, shards: Sequence[Task], n: int | None, radius: float | None) -> Cover:
     """The greedy picks among each shard's own greedy picks, in rounds until all is covered."""
-    picks, ids = blank, np.zeros(0, np.int64)
+    picks, ids = prototype, np.zeros(0, np.int64)
     while True:
         wanted = None if n is None else n - len(ids)
         shared, offer = held(picks), task(_offer, wanted, radius)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
-from nearspace.index.snapshot import Contents
+from nearspace.index.snapshot import Snapshot
 from nearspace.limits import MOST_ITEMS
 from nearspace.search.ids import IdMap, much_repeated, plain_id_map
 from nearspace.search.method import Workload
@@ -31,77 +31,77 @@ class Unbuilt(Scan):
     """Stands in for a saved structure that this version cannot use."""
 
 
-def with_added(contents: Contents, items: Any, threads: int) -> Contents:
-    """These contents and the items, which take the next ids."""
-    space = contents.read(items)
-    if contents.next_id + len(space) > MOST_ITEMS:
+def with_added(snapshot: Snapshot, items: Any, threads: int) -> Snapshot:
+    """This snapshot and the items, which take the next ids."""
+    space = snapshot.read(items)
+    if snapshot.next_id + len(space) > MOST_ITEMS:
         raise ValueError(f"an index gives out at most {MOST_ITEMS:,} ids: build a new one")
-    for start in range(0, len(space), limit := contents.segment_limit):
+    for start in range(0, len(space), limit := snapshot.segment_limit):
         rows = np.arange(start, min(start + limit, len(space)))
-        contents = _with_space(contents, space.take(rows) if len(space) > limit else space, threads)
-    return contents
+        snapshot = _with_space(snapshot, space.take(rows) if len(space) > limit else space, threads)
+    return snapshot
 
 
-def _with_space(contents: Contents, space: Space, threads: int) -> Contents:
-    next_id = contents.next_id + len(space)
-    kept, size = list(contents.segments), len(space)
-    while kept and _weight(kept[-1]) <= min(_GROWTH * size, contents.segment_limit - size):
+def _with_space(snapshot: Snapshot, space: Space, threads: int) -> Snapshot:
+    next_id = snapshot.next_id + len(space)
+    kept, size = list(snapshot.segments), len(space)
+    while kept and _weight(kept[-1]) <= min(_GROWTH * size, snapshot.segment_limit - size):
         size += _weight(kept.pop())
-    parts = [segment.members() for segment in contents.segments[len(kept) :]]
-    parts.append(Members(space, np.arange(contents.next_id, next_id, dtype=np.int32)))
+    parts = [segment.members() for segment in snapshot.segments[len(kept) :]]
+    parts.append(Members(space, np.arange(snapshot.next_id, next_id, dtype=np.int32)))
     sites, id_map = _sites_of(parts)
     work = Workload(sites, threads)
     if not kept:  # the method is planned anew whenever everything is rebuilt
-        blank = contents.blank if contents.next_id else space.take(np.arange(0))
-        contents = replace(contents, blank=blank, plan=plan(work, contents.method))
-    segments = *kept, segment_like(contents, work, id_map)
-    return replace(contents, segments=segments, size=contents.size + len(space), next_id=next_id)
+        prototype = snapshot.prototype if snapshot.next_id else space.take(np.arange(0))
+        snapshot = replace(snapshot, prototype=prototype, plan=plan(work, snapshot.method))
+    segments = *kept, segment_like(snapshot, work, id_map)
+    return replace(snapshot, segments=segments, size=snapshot.size + len(space), next_id=next_id)
 
 
-def with_removed(contents: Contents, ids: ArrayLike, threads: int) -> Contents:
-    """These contents without the items of these ids, all of which must be there."""
+def with_removed(snapshot: Snapshot, ids: ArrayLike, threads: int) -> Snapshot:
+    """This snapshot without the items of these ids, all of which must be there."""
     doomed = _checked_ids(ids)
     kept, found = [], [np.zeros(0, np.int32)]
-    for segment in contents.segments:
+    for segment in snapshot.segments:
         id_map, removed = segment.id_map.without(doomed)
         found.append(removed)
         if not len(removed):
             kept.append(segment)
         elif (living := np.count_nonzero(id_map.sizes())) > 0:
             segment = segment.with_id_map(id_map)
-            worn = living < (1 - _MOST_REMOVED) * id_map.sites() and contents.memory is None
-            kept.append(rebuilt(contents, segment, threads) if worn else segment)
+            worn = living < (1 - _MOST_REMOVED) * id_map.sites() and snapshot.memory is None
+            kept.append(rebuilt(snapshot, segment, threads) if worn else segment)
     if sum(map(len, found)) < len(doomed):
         absent = np.setdiff1d(doomed, np.concatenate(found))[0]
-        why = "it was removed already" if 0 <= absent < contents.next_id else "there never was"
+        why = "it was removed already" if 0 <= absent < snapshot.next_id else "there never was"
         raise ValueError(f"there is no item with id {absent} ({why}), so nothing was removed")
-    size = contents.size - len(doomed)
-    captions = contents.captions and contents.captions.without(doomed)
-    return replace(contents, segments=tuple(kept), size=size, captions=captions)
+    size = snapshot.size - len(doomed)
+    captions = snapshot.captions and snapshot.captions.without(doomed)
+    return replace(snapshot, segments=tuple(kept), size=size, captions=captions)
 
 
-def purged(contents: Contents, segment: Segment, threads: int) -> Segment:
+def purged(snapshot: Snapshot, segment: Segment, threads: int) -> Segment:
     """The segment without its removed sites."""
-    return segment if segment.id_map.sizes().all() else rebuilt(contents, segment, threads)
+    return segment if segment.id_map.sizes().all() else rebuilt(snapshot, segment, threads)
 
 
-def completed(contents: Contents, segment: Segment, threads: int) -> Segment:
-    return rebuilt(contents, segment, threads) if isinstance(segment.method, Unbuilt) else segment
+def completed(snapshot: Snapshot, segment: Segment, threads: int) -> Segment:
+    return rebuilt(snapshot, segment, threads) if isinstance(segment.method, Unbuilt) else segment
 
 
-def rebuilt(contents: Contents, segment: Segment, threads: int) -> Segment:
+def rebuilt(snapshot: Snapshot, segment: Segment, threads: int) -> Segment:
     sites, id_map = _sites_of([segment.members()])
-    return segment_like(contents, Workload(sites, threads), id_map)
+    return segment_like(snapshot, Workload(sites, threads), id_map)
 
 
-def segment_like(contents: Contents, work: Workload, id_map: IdMap) -> Segment:
+def segment_like(snapshot: Snapshot, work: Workload, id_map: IdMap) -> Segment:
     """A segment of the planned method, unless the sites are too few for it or do not suit it."""
     if Scan.claim(work):
         return build_segment(Scan, work, id_map)
-    kind = METHODS.get(contents.plan.method)
+    kind = METHODS.get(snapshot.plan.method)
     if kind is None or kind.objection(work.space):
-        kind = METHODS[plan(work, contents.method).method]
-    return build_segment(kind, work, id_map, **contents.options)
+        kind = METHODS[plan(work, snapshot.method).method]
+    return build_segment(kind, work, id_map, **snapshot.options)
 
 
 def _sites_of(parts: Sequence[Members]) -> tuple[Space, IdMap]:

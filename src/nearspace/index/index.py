@@ -16,9 +16,9 @@ from nearspace.index.locks import lock_of
 from nearspace.index.manifest import drafting, from_pickle, to_pickle
 from nearspace.index.pieces import bytes_of
 from nearspace.index.snapshot import (
-    Contents,
     Deferred,
-    build_contents,
+    Snapshot,
+    build_snapshot,
     graph_options,
     joins,
     own_neighbors,
@@ -87,34 +87,36 @@ class Index(Searchable):
         if expected_queries is not None:
             queries = checked_count(expected_queries, "expected_queries", 0)
             work = replace(work, queries=queries, cold=True)
-        self._contents: Contents
+        self._snapshot: Snapshot
         if sample_queries is None and joins(space, len(space), options):
-            self._contents = Deferred.of(space, Graph.name, options)
+            self._snapshot = Deferred.of(space, Graph.name, options)
         elif method == "auto" and not work.cold and Deferred.is_small(space):
-            self._contents = Deferred.of(space, "auto", options)
+            self._snapshot = Deferred.of(space, "auto", options)
         else:
-            self._contents = build_contents(work, method, options)
+            self._snapshot = build_snapshot(work, method, options)
 
     @classmethod
     def for_workload(cls, work: Workload) -> Self:
         """An index that is planned and built for just this work."""
-        return cls._of(build_contents(work, "auto", {}), work.threads)
+        return cls._of(build_snapshot(work, "auto", {}), work.threads)
 
     @classmethod
-    def _of(cls, contents: Contents, threads: int | None) -> Self:
+    def _of(cls, snapshot: Snapshot, threads: int | None) -> Self:
         index = cls.__new__(cls)
-        index.threads, index._contents = threads, contents
+        index.threads, index._snapshot = threads, snapshot
         return index
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_contents": to_pickle(self._built(self._contents))}
+        state = vars(self) | {"_contents": to_pickle(self._built(self._snapshot))}
+        del state["_snapshot"]
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._contents = from_pickle(state["_contents"], state["threads"])
+        self._snapshot = from_pickle(vars(self).pop("_contents"), state["threads"])
 
     def __copy__(self) -> Self:
-        """A copy shares the contents, which never change."""
+        """A copy shares the snapshot, which never changes."""
         index = type(self).__new__(type(self))
         vars(index).update(vars(self))
         return index
@@ -124,64 +126,64 @@ class Index(Searchable):
 
     @property
     def metric(self) -> Metric:
-        return self._contents.blank.metric
+        return self._snapshot.prototype.metric
 
     @property
     def plan(self) -> Plan:
         """Which method runs, and why."""
-        return self._built(self._contents).outcome
+        return self._built(self._snapshot).outcome
 
     @property
     def recall(self) -> Recall | None:
         """For new queries: the lowest recall measured at k = 10 in any part, or None if exact."""
-        methods = (segment.method for segment in self._built(self._contents).segments)
+        methods = (segment.method for segment in self._built(self._snapshot).segments)
         measured = (method.recall for method in methods if isinstance(method, Graph))
         return min(filter(None, measured), key=lambda recall: recall.value, default=None)
 
     @property
     def ids(self) -> Array:
         """The ids of the items, ascending."""
-        return ascending_ids([part.id_map.members()[1] for part in self._contents.segments])
+        return ascending_ids([part.id_map.members()[1] for part in self._snapshot.segments])
 
     @property
     def recall_target(self) -> float | None:
         """The recall that was asked for, or None."""
-        return self._contents.options.get("recall")
+        return self._snapshot.options.get("recall")
 
     @property
     def next_id(self) -> int:
         """The id that the next item will get."""
-        return self._contents.next_id
+        return self._snapshot.next_id
 
     @property
     def memory(self) -> int | None:
         """The budget in bytes that it is searched under, or None."""
-        return self._contents.memory
+        return self._snapshot.memory
 
     @property
     def segment_sizes(self) -> Array:
         """How many items each of its separately built parts holds."""
-        return np.array([part.id_map.total() for part in self._contents.segments], np.int64)
+        return np.array([part.id_map.total() for part in self._snapshot.segments], np.int64)
 
     @property
     def nbytes(self) -> int:
         """Roughly the bytes that its items and structures take."""
-        return bytes_of(self._contents.segments)
+        return bytes_of(self._snapshot.segments)
 
     @property
     def prototype(self) -> Space:
         """No items, but their form and the fitted metric: it reads other items as these were."""
-        return self._contents.blank
+        return self._snapshot.prototype
 
     @property
     def captions(self) -> Captions | None:
         """A line of text for each id. It is saved with the index, and results do not use it."""
-        return self._contents.captions
+        return self._snapshot.captions
 
     @captions.setter
     def captions(self, captions: Captions | None) -> None:
         with lock_of(self):
-            self._contents = replace(self._contents, captions=captions)
+            self._snapshot = replace(self._snapshot, captions=captions)
 
     def members(self, start: int = 0, stop: int = MOST_ITEMS) -> Iterator[Members]:
         """The items and ids from `start` to `stop`, ascending: at once, or under a budget in parts.
@@ -193,7 +195,7 @@ class Index(Searchable):
         [array([[0],
                [1]])]
         """
-        segments = self._contents.segments
+        segments = self._snapshot.segments
         for group in [(each,) for each in segments] if self.memory else [segments]:
             parts = [segment.members(start, stop) for segment in group]
             if any(len(part.ids) for part in parts):
@@ -210,9 +212,11 @@ class Index(Searchable):
         (array([3, 4]), array([[4, 2]]))
         """
         with lock_of(self):
-            before = self._contents.built(self.threads)
-            self._contents = changes.with_added(before, items, before.blank.usable(self.threads))
-            return np.arange(before.next_id, self._contents.next_id)
+            before = self._snapshot.built(self.threads)
+            self._snapshot = changes.with_added(
+                before, items, before.prototype.usable(self.threads)
+            )
+            return np.arange(before.next_id, self._snapshot.next_id)
 
     def remove(self, ids: ArrayLike) -> None:
         """Remove the items of these ids, or none if one is not there. No id is ever used again.
@@ -225,8 +229,10 @@ class Index(Searchable):
         (array([0, 2]), array([[0]]))
         """
         with lock_of(self):
-            before = self._contents.built(self.threads)
-            self._contents = changes.with_removed(before, ids, before.blank.usable(self.threads))
+            before = self._snapshot.built(self.threads)
+            self._snapshot = changes.with_removed(
+                before, ids, before.prototype.usable(self.threads)
+            )
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one file for `load`. Whatever goes wrong, an older file stays whole.
@@ -236,28 +242,28 @@ class Index(Searchable):
         written, which costs a rebuild of the segments that held them.
         """
         with lock_of(self):
-            place, self._contents = Path(path).resolve(), self._contents.built(self.threads)
+            place, self._snapshot = Path(path).resolve(), self._snapshot.built(self.threads)
             with drafting(Path(path), self._stamps.get(place), overwrite) as draft:
                 for segment in self._segments_to_save():
                     draft.add(segment)
-                contents = self._contents
-                if captions := contents.captions:
+                snapshot = self._snapshot
+                if captions := snapshot.captions:
                     runs = tuple(map(draft.stored, captions.runs))
-                    contents = replace(contents, captions=replace(captions, runs=runs))
-                draft.finish(contents)
+                    snapshot = replace(snapshot, captions=replace(captions, runs=runs))
+                draft.finish(snapshot)
             self._stamps = {**self._stamps, place: draft.stamp}
 
     def _segments_to_save(self) -> Iterator[Segment]:
-        contents, threads = self._contents, self._contents.blank.usable(self.threads)
-        segments = tuple(changes.purged(contents, part, threads) for part in contents.segments)
-        self._contents = replace(contents, segments=segments)
+        snapshot, threads = self._snapshot, self._snapshot.prototype.usable(self.threads)
+        segments = tuple(changes.purged(snapshot, part, threads) for part in snapshot.segments)
+        self._snapshot = replace(snapshot, segments=segments)
         yield from segments
 
-    def _built(self, contents: Contents) -> Contents:
-        if (built := contents.built(self.threads)) is not contents:
+    def _built(self, snapshot: Snapshot) -> Snapshot:
+        if (built := snapshot.built(self.threads)) is not snapshot:
             with lock_of(self):
-                if self._contents is contents:
-                    self._contents = built
+                if self._snapshot is snapshot:
+                    self._snapshot = built
         return built
 
     def edges(self, queries: Any = None, radius: ArrayLike | None = None) -> Array:
@@ -269,7 +275,7 @@ class Index(Searchable):
         array([[0, 1],
                [1, 2]])
         """
-        sites = self._contents
+        sites = self._snapshot
         request = FindEdges(sites.next_id, later_only=queries is None)
         return self._answer(sites, request, queries, radius)  # type: ignore[no-any-return]
 
@@ -285,12 +291,12 @@ class Index(Searchable):
 
     def answer(self, request: Request, queries: Queries) -> Any:
         """For code that holds several indexes as the parts of one, and merges their answers."""
-        return self._answer(self._contents, request, queries, None)
+        return self._answer(self._snapshot, request, queries, None)
 
-    def _sites(self) -> Contents:
-        return self._contents
+    def _sites(self) -> Snapshot:
+        return self._snapshot
 
-    def _answer(self, sites: Contents, request: Request, queries: Any, radius: Any) -> Any:
+    def _answer(self, sites: Snapshot, request: Request, queries: Any, radius: Any) -> Any:
         if (found := sites.prepared.answer(request, queries, radius)) is not None:
             return found
         if isinstance(request, FindNearest):

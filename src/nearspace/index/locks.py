@@ -1,4 +1,4 @@
-"""Writers of one index take turns. Readers need no lock, since contents never change.
+"""Writers of one index take turns. Readers need no lock, since a snapshot never changes.
 
 The locks are kept apart from the indexes, so that pickles and forked children start with free ones.
 """

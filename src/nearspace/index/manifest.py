@@ -21,7 +21,7 @@ from nearspace.files import holding, replacing
 from nearspace.index.changes import Unbuilt, completed
 from nearspace.index.codec import Decoder, Encoded, Encoder, OnDisk, user_code_in
 from nearspace.index.container import Reader, Writer, is_index_file, stamp_of
-from nearspace.index.snapshot import Contents
+from nearspace.index.snapshot import Snapshot
 from nearspace.metrics import Metric, MetricLike
 from nearspace.old_pickles import Remnant
 from nearspace.points import Points
@@ -50,27 +50,27 @@ def _encode_segment(encoder: Encoder, segment: Segment) -> dict[str, Any]:
     }
 
 
-def _encode_facts(encoder: Encoder, contents: Contents) -> dict[str, Any]:
+def _encode_facts(encoder: Encoder, snapshot: Snapshot) -> dict[str, Any]:
     """Everything but the segments."""
-    facts, blank = fields_of(contents) | {"plan": fields_of(contents.plan)}, contents.blank
+    facts, prototype = fields_of(snapshot) | {"plan": fields_of(snapshot.plan)}, snapshot.prototype
     del facts["blank"], facts["segments"]
     return {
         "written_by": f"nearspace {nearspace.__version__}",
-        **encoder.encode_fields({"metric": blank.metric, "blank": blank.points.trimmed()}),
+        **encoder.encode_fields({"metric": prototype.metric, "blank": prototype.points.trimmed()}),
         "index": encoder.encode_fields(facts),
     }
 
 
-def _decode(decoder: Decoder, manifest: dict[str, Any]) -> Contents:
-    blank = _decode_blank(decoder, manifest)
+def _decode(decoder: Decoder, manifest: dict[str, Any]) -> Snapshot:
+    prototype = _decode_prototype(decoder, manifest)
     segments = [
-        Segment(_decode_method(decoder, stored, blank.metric), _decode_id_map(decoder, stored))
+        Segment(_decode_method(decoder, stored, prototype.metric), _decode_id_map(decoder, stored))
         for stored in manifest["segments"]
     ]
-    return _contents_of(decoder.decode_fields(manifest["index"]), blank, segments)
+    return _snapshot_of(decoder.decode_fields(manifest["index"]), prototype, segments)
 
 
-def _decode_blank(decoder: Decoder, manifest: dict[str, Any]) -> Space:
+def _decode_prototype(decoder: Decoder, manifest: dict[str, Any]) -> Space:
     return Space(decoder.decode(manifest["blank"]), decoder.decode(manifest["metric"]))
 
 
@@ -91,20 +91,20 @@ def _id_map_of(arrays: Any) -> Any:
     return restore("search.labels.Labels", 1, dict(zip(_ID_FIELDS, arrays, strict=True)))
 
 
-def _contents_of(facts: dict[str, Any], blank: Space, segments: list[Segment]) -> Contents:
+def _snapshot_of(facts: dict[str, Any], prototype: Space, segments: list[Segment]) -> Snapshot:
     if facts.get("method") not in METHODS:
         facts |= {"method": "auto", "options": {}}
     chosen = restore("search.planner.Plan", 1, facts["plan"])
-    parts = {"blank": blank, "segments": tuple(segments), "plan": chosen}
-    contents: Contents = restore("index.Contents", 1, facts | parts)
-    return contents
+    parts = {"blank": prototype, "segments": tuple(segments), "plan": chosen}
+    snapshot: Snapshot = restore("index.Contents", 1, facts | parts)
+    return snapshot
 
 
-def with_structures(contents: Contents, threads: int | None) -> Contents:
-    """The contents, with every structure that could not be read built again."""
-    usable = contents.blank.usable(threads)
-    segments = tuple(completed(contents, segment, usable) for segment in contents.segments)
-    return replace(contents, segments=segments)
+def with_structures(snapshot: Snapshot, threads: int | None) -> Snapshot:
+    """The snapshot, with every structure that could not be read built again."""
+    usable = snapshot.prototype.usable(threads)
+    segments = tuple(completed(snapshot, segment, usable) for segment in snapshot.segments)
+    return replace(snapshot, segments=segments)
 
 
 class Draft:
@@ -127,14 +127,14 @@ class Draft:
         self._segments.append(_encode_segment(encoder, segment))
 
     def stored(self, value: Any) -> Any:
-        """Write the value's arrays now. The result stands for it in the contents."""
+        """Write the value's arrays now. The result stands for it in the snapshot."""
         return Encoded(Encoder(self._writer.put).encode(value))
 
-    def finish(self, contents: Contents) -> None:
-        """Write everything of the contents but their segments."""
-        code = list(user_code_in(contents.blank.metric))
+    def finish(self, snapshot: Snapshot) -> None:
+        """Write everything of the snapshot but its segments."""
+        code = list(user_code_in(snapshot.prototype.metric))
         names = [str(getattr(part, "__name__", type(part).__name__)) for part in code]
-        manifest = _encode_facts(Encoder(self._writer.put, code), contents)
+        manifest = _encode_facts(Encoder(self._writer.put, code), snapshot)
         manifest |= {"custom": names, "probes": self._pairs, "segments": self._segments}
         self.stamp = self._writer.finish(manifest)
 
@@ -184,10 +184,10 @@ class _SegmentOnDisk(Segment):
         return _SegmentOnDisk(self._readers[0], lambda: id_map)
 
 
-def _decode_lazily(file: Reader, holes: list[Any]) -> Contents:
-    """Contents that keep in memory only the method, the ids and the run of captions last used."""
+def _decode_lazily(file: Reader, holes: list[Any]) -> Snapshot:
+    """A snapshot that holds only the method, the ids and the run of captions last used."""
     manifest, decoder = file.manifest, functools.partial(Decoder, file.array, holes)
-    blank, segments = _decode_blank(decoder(), manifest), manifest["segments"]
+    prototype, segments = _decode_prototype(decoder(), manifest), manifest["segments"]
     captions = manifest["index"].get("captions")
     runs = captions["object"][1].pop("runs")["tuple"] if captions else []
 
@@ -195,7 +195,9 @@ def _decode_lazily(file: Reader, holes: list[Any]) -> Contents:
         last = functools.lru_cache(maxsize=1)(read)
         return [functools.partial(last, number) for number in range(count)]
 
-    methods = readers(len(segments), lambda n: _decode_method(decoder(), segments[n], blank.metric))
+    methods = readers(
+        len(segments), lambda n: _decode_method(decoder(), segments[n], prototype.metric)
+    )
     id_maps = readers(len(segments), lambda n: _decode_id_map(decoder(), segments[n]))
     texts = readers(len(runs), lambda n: decoder().decode(runs[n])[1])
     facts = decoder().decode_fields(manifest["index"])
@@ -203,11 +205,11 @@ def _decode_lazily(file: Reader, holes: list[Any]) -> Contents:
         firsts = (run["tuple"][0] for run in runs)
         lazy_runs = tuple(zip(firsts, map(OnDisk, texts), strict=True))
         facts["captions"] = replace(facts["captions"], runs=lazy_runs)
-    return _contents_of(facts, blank, list(map(_SegmentOnDisk, methods, id_maps)))
+    return _snapshot_of(facts, prototype, list(map(_SegmentOnDisk, methods, id_maps)))
 
 
-def read(file: Reader, metric: MetricLike, lazily: bool) -> Contents:
-    """The contents of a file. `metric` supplies the user's own code, if it had any."""
+def read(file: Reader, metric: MetricLike, lazily: bool) -> Snapshot:
+    """The snapshot of a file. `metric` supplies the user's own code, if it had any."""
     manifest = file.manifest
     with file.parsing():
         if not isinstance(wanted := manifest["custom"], list) or set(map(type, wanted)) - {str}:
@@ -216,32 +218,32 @@ def read(file: Reader, metric: MetricLike, lazily: bool) -> Contents:
     decoder = Decoder(file.array, holes)
     with file.parsing():
         try:
-            contents = _decode_lazily(file, holes) if lazily else _decode(decoder, manifest)
-            pairs, is_sound = decoder.decode(manifest["probes"]), _adds_up(contents)
+            snapshot = _decode_lazily(file, holes) if lazily else _decode(decoder, manifest)
+            pairs, is_sound = decoder.decode(manifest["probes"]), _adds_up(snapshot)
         except UnknownTagError as error:
             raise file.newer(f"this version does not know {str(error)!r:.200}") from None
         if not is_sound:
             raise file.damaged("its parts do not fit together")
-    if pairs and wanted and contents.segments:
-        _check_distances(file.path, contents.segments[0].method.space, *pairs)
-    return contents
+    if pairs and wanted and snapshot.segments:
+        _check_distances(file.path, snapshot.segments[0].method.space, *pairs)
+    return snapshot
 
 
-def _adds_up(contents: Contents) -> bool:
+def _adds_up(snapshot: Snapshot) -> bool:
     """What can be checked without a look at each item."""
-    blank, sites = contents.blank, 0
-    for part in contents.segments:
+    prototype, sites = snapshot.prototype, 0
+    for part in snapshot.segments:
         space, count = part.method.space, part.id_map.sites()
-        alike = type(space.points) is type(blank.points) and space.ruler() is not None
+        alike = type(space.points) is type(prototype.points) and space.ruler() is not None
         if not alike or len(space) != count:
             return False
         sites += count
     return (
-        isinstance(blank.metric, Metric)
-        and isinstance(blank.points, Points)
-        and blank.ruler() is not None
-        and 0 <= contents.size <= contents.next_id
-        and sites <= contents.next_id
+        isinstance(prototype.metric, Metric)
+        and isinstance(prototype.points, Points)
+        and prototype.ruler() is not None
+        and 0 <= snapshot.size <= snapshot.next_id
+        and sites <= snapshot.next_id
     )
 
 
@@ -274,7 +276,7 @@ def _check_distances(path: Path, sites: Space, left: Array, right: Array, stored
             )
 
 
-def to_pickle(contents: Contents) -> dict[str, Any]:
+def to_pickle(snapshot: Snapshot) -> dict[str, Any]:
     """A file's manifest and arrays, and the objects that a file could not hold."""
     arrays: list[Array] = []
 
@@ -283,20 +285,20 @@ def to_pickle(contents: Contents) -> dict[str, Any]:
         return len(arrays) - 1
 
     encoder = Encoder(put, takes_anything=True)
-    segments = [_encode_segment(encoder, segment) for segment in contents.segments]
-    manifest = _encode_facts(encoder, contents) | {"segments": segments}
+    segments = [_encode_segment(encoder, segment) for segment in snapshot.segments]
+    manifest = _encode_facts(encoder, snapshot) | {"segments": segments}
     return {"manifest": manifest, "arrays": arrays, "holes": encoder.holes}
 
 
-def from_pickle(pickled: Any, threads: int | None) -> Contents:
+def from_pickle(pickled: Any, threads: int | None) -> Snapshot:
     if not isinstance(pickled, dict):
         return with_structures(from_old_pickle(pickled), threads)
     decoder = Decoder(pickled["arrays"].__getitem__, pickled["holes"])
     return with_structures(_decode(decoder, pickled["manifest"]), threads)
 
 
-def from_old_pickle(old: Any) -> Contents:
-    """The items of contents that 0.3.0 or an earlier release pickled, with no structures."""
+def from_old_pickle(old: Any) -> Snapshot:
+    """The items of a snapshot that 0.3.0 or an earlier release pickled, with no structures."""
     names = "blank segments plan size next_id method options memory segment_limit captions"
     by_position = isinstance(old, Remnant) and old.arguments
     facts = dict(zip(names.split(), by_position, strict=False)) if by_position else vars(old)
@@ -312,4 +314,4 @@ def from_old_pickle(old: Any) -> Contents:
     facts["plan"] = {name: vars(facts["plan"])[name] for name in ("method", "reason")}
     if type(old).__name__ == "Provisional":  # it had put off planning
         facts["plan"] = fields_of(plan(Workload(segments[0].method.space)))
-    return _contents_of(facts, space_of(facts["blank"]), segments)
+    return _snapshot_of(facts, space_of(facts["blank"]), segments)

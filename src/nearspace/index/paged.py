@@ -15,7 +15,7 @@ from nearspace.index.container import Reader
 from nearspace.index.index import Index
 from nearspace.index.locks import lock_of
 from nearspace.index.manifest import needed_again, read
-from nearspace.index.snapshot import Contents
+from nearspace.index.snapshot import Snapshot
 from nearspace.search.arguments import radius_for_each
 from nearspace.search.batch import Queries
 from nearspace.search.requests import CountPairs, Request
@@ -31,44 +31,44 @@ class PagedIndex(Index):
     """
 
     _file: Reader
-    _opened_with: Contents
+    _opened_with: Snapshot
 
     @classmethod
-    def _over(cls, file: Reader, contents: Contents, threads: int | None) -> Self:
-        index = cls._of(contents, threads)
-        index._file, index._opened_with = file, contents
+    def _over(cls, file: Reader, snapshot: Snapshot, threads: int | None) -> Self:
+        index = cls._of(snapshot, threads)
+        index._file, index._opened_with = file, snapshot
         return index
 
     def __reduce__(self) -> Any:
         """It travels as the name of its file."""
-        if self._contents is not self._opened_with:
+        if self._snapshot is not self._opened_with:
             raise TypeError("to pickle a changed index that is on disk, save it and load it again")
         fields = {
             "path": self._file.place,
             "stamp": self._file.stamp,
             "metric": needed_again(self.metric),
-            "memory": self._contents.memory,
+            "memory": self._snapshot.memory,
             "threads": self.threads,
         }
         return restore, ("index._reopened", 1, fields)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        saved = self._contents
+        saved = self._snapshot
         super().save(path, overwrite=overwrite)
         if self._file.stays_open or Path(path).resolve() != self._file.place:
             return
         file = Reader(Path(path), self._file.threads)  # the parts that it had read from are gone
-        contents = read(file, needed_again(self.metric), lazily=True)
+        snapshot = read(file, needed_again(self.metric), lazily=True)
         with lock_of(self):
-            if self._contents is saved and file.stamp == self._stamps[file.place]:
-                self._file, self._contents, self._opened_with = file, contents, contents
+            if self._snapshot is saved and file.stamp == self._stamps[file.place]:
+                self._file, self._snapshot, self._opened_with = file, snapshot, snapshot
 
     def _segments_to_save(self) -> Iterator[Segment]:
-        contents, threads = self._contents, self._contents.blank.usable(self.threads)
-        for segment in contents.segments:
-            yield changes.completed(contents, changes.purged(contents, segment, threads), threads)
+        snapshot, threads = self._snapshot, self._snapshot.prototype.usable(self.threads)
+        for segment in snapshot.segments:
+            yield changes.completed(snapshot, changes.purged(snapshot, segment, threads), threads)
 
-    def _answer(self, sites: Contents, request: Request, queries: Any, radius: Any) -> Any:
+    def _answer(self, sites: Snapshot, request: Request, queries: Any, radius: Any) -> Any:
         if queries is not None:
             asked = read_queries(sites.read, queries, radius)
             return request.for_ids(self._pass(sites, request, asked), asked.own)
@@ -84,14 +84,14 @@ class PagedIndex(Index):
         ids = np.concatenate([np.zeros(0, np.int64), *every])
         return request.for_ids(request.merged(len(ids), parts), ids)
 
-    def _pass(self, sites: Contents, request: Request, queries: Queries) -> Any:
+    def _pass(self, sites: Snapshot, request: Request, queries: Queries) -> Any:
         rows, answer = queries.rows, request.merged(len(queries.rows), [])
         for part in self._searchers(sites):
             found = part.answer(request, request.narrowed(queries, answer))
             answer = request.merged(len(rows), [(rows, answer), (rows, found)])
         return answer
 
-    def _pair_counts(self, sites: Contents, request: CountPairs) -> Array:
+    def _pair_counts(self, sites: Snapshot, request: CountPairs) -> Array:
         """The pairs in each segment, and those with each later one."""
         total = request.merged(0, [])
         for number, part in enumerate(self._searchers(sites)):
@@ -100,9 +100,11 @@ class PagedIndex(Index):
             total += part.ask(request, None) + self._pass(later, request, queries)
         return total
 
-    def _searchers(self, sites: Contents) -> Iterator[Searcher]:
-        threads = sites.blank.usable(self.threads)
+    def _searchers(self, sites: Snapshot) -> Iterator[Searcher]:
+        threads = sites.prototype.usable(self.threads)
         for segment in sites.segments:
             segment = Segment(replace(segment.method), segment.id_map)  # its caches go when it does
             segment = changes.completed(sites, segment, threads)
-            yield Searcher(sites.blank, [segment], segment.id_map.total(), sites.next_id, threads)
+            yield Searcher(
+                sites.prototype, [segment], segment.id_map.total(), sites.next_id, threads
+            )

@@ -18,7 +18,7 @@ from nearspace._jit import Array, on_progress, report_progress
 from nearspace.errors import InvalidRowsError
 from nearspace.index.changes import segment_like
 from nearspace.index.manifest import drafting
-from nearspace.index.snapshot import Contents
+from nearspace.index.snapshot import Snapshot
 from nearspace.limits import LEAST_MEMORY, MOST_ITEMS
 from nearspace.metrics import Metric, MetricLike
 from nearspace.metrics.choice import choose
@@ -94,9 +94,9 @@ def _with_counters_whole(sample: Table, rows: Array) -> Table:
     return replace(sample, columns=tuple(columns))
 
 
-def read_piece(blank: Space, piece: Any, start: int) -> Space:
+def read_piece(prototype: Space, piece: Any, start: int) -> Space:
     with rows_from(start):
-        return Space(blank.read(piece), blank.metric)
+        return Space(prototype.read(piece), prototype.metric)
 
 
 def rows_from(start: int) -> AbstractContextManager[None]:
@@ -185,9 +185,9 @@ class Stream:
             parts.append(rows_of(piece, chosen[low:high] - start))
         return concatenated(parts), chosen
 
-    def contents(
+    def snapshot(
         self, fit: Callable[[Any, Array], Metric], method: str, threads: int | None
-    ) -> Contents:
+    ) -> Snapshot:
         """Everything about the index but its segments. `fit` learns from a sample and its rows."""
         sample, rows = self._sample()
         with rows_among(rows):
@@ -199,30 +199,30 @@ class Stream:
         each = max(bytes_of(glance), bytes_of(points)) / len(points)
         limit, count = items_within(self._room, each), len(self.rows)
         limit = math.ceil(count / math.ceil(count / limit)) if count > limit else limit
-        blank = Space(points.take(np.arange(0)), metric)
-        first = read_piece(blank, self.rows.piece(0, min(limit, count)), 0)
+        prototype = Space(points.take(np.arange(0)), metric)
+        first = read_piece(prototype, self.rows.piece(0, min(limit, count)), 0)
         chosen = plan(Workload(first, first.usable(threads)), method)
-        return Contents(blank, (), chosen, count, count, method, {}, self.memory, limit)
+        return Snapshot(prototype, (), chosen, count, count, method, {}, self.memory, limit)
 
     def write(
         self,
         path: Path,
-        contents: Contents,
+        snapshot: Snapshot,
         threads: int | None,
         texts_of: Callable[[Any], Any] | None = None,
     ) -> None:
-        """Save the rows as these contents. If they have captions, `texts_of` gives a piece's."""
-        threads, captions, runs = contents.blank.usable(threads), contents.captions, []
+        """Save the rows as this snapshot. If it has captions, `texts_of` gives a piece's."""
+        threads, captions, runs = snapshot.prototype.usable(threads), snapshot.captions, []
         with drafting(path) as draft:
-            for start, piece in self._pieces(contents.segment_limit, "Indexing"):
-                space = read_piece(contents.blank, piece, start)
+            for start, piece in self._pieces(snapshot.segment_limit, "Indexing"):
+                space = read_piece(snapshot.prototype, piece, start)
                 ids = np.arange(start, start + len(space), dtype=np.int32)
                 space, id_map = distinct(space, ids)
                 with on_progress(None):
-                    draft.add(segment_like(contents, Workload(space, threads), id_map))
+                    draft.add(segment_like(snapshot, Workload(space, threads), id_map))
                 if captions and texts_of:
                     runs.append(draft.stored(Captions().plus(start, texts_of(piece)).runs[0]))
                 del piece, space, id_map
             draft.finish(
-                replace(contents, captions=captions and replace(captions, runs=tuple(runs)))
+                replace(snapshot, captions=captions and replace(captions, runs=tuple(runs)))
             )

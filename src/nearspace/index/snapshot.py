@@ -34,10 +34,10 @@ _MOST_DEFERRED = 16_384  # sites: a larger index is built at once, and spared a 
 _CALL_NANOSECONDS = 60_000  # which a prepared search spares a single query
 
 
-@stored("index.Contents")
+@stored("index.Contents", stored_as={"prototype": "blank"})
 @dataclass(frozen=True, eq=False)
-class Contents:
-    blank: Space  # no points, but their form and the fitted metric
+class Snapshot:
+    prototype: Space  # no points, but their form and the fitted metric
     segments: tuple[Segment, ...]  # largest first
     plan: Plan
     size: int
@@ -59,19 +59,19 @@ class Contents:
 
     @cached_property
     def prepared(self) -> PreparedSearches:
-        return PreparedSearches(self.blank, self.segments)
+        return PreparedSearches(self.prototype, self.segments)
 
     def searcher(self, threads: int | None) -> Searcher:
-        usable = self.blank.usable(threads)
-        return Searcher(self.blank, self.segments, self.size, self.next_id, usable)
+        usable = self.prototype.usable(threads)
+        return Searcher(self.prototype, self.segments, self.size, self.next_id, usable)
 
     def read(self, items: Any) -> Space:
         """Items or queries, in the form of the sites. If there never were any, any form will do."""
         if isinstance(items, list | tuple) and not items:
-            return self.blank
-        if self.next_id or isinstance(items, Space) or not _has_one_column(self.blank):
-            return read_items(self.blank, items)
-        space = Space.of(items, self.blank.metric)
+            return self.prototype
+        if self.next_id or isinstance(items, Space) or not _has_one_column(self.prototype):
+            return read_items(self.prototype, items)
+        space = Space.of(items, self.prototype.metric)
         if len(space) > 1 and _has_one_column(space) and np.ndim(items) == 1:
             raise ValueError(
                 f"an empty index cannot tell whether these are {len(space):,} items or one: "
@@ -83,7 +83,7 @@ class Contents:
         """Whether this many more queries are best answered without `built`."""
         return True
 
-    def built(self, threads: int | None) -> "Contents":
+    def built(self, threads: int | None) -> "Snapshot":
         """The same items in their planned structure."""
         return self
 
@@ -95,7 +95,7 @@ def _has_one_column(space: Space) -> bool:
     return isinstance(space.points, Dense) and space.points.columns == 1
 
 
-def build_contents(work: Workload, method: str | Plan, options: dict[str, Any]) -> Contents:
+def build_snapshot(work: Workload, method: str | Plan, options: dict[str, Any]) -> Snapshot:
     size = len(work.space)
     if size > MOST_ITEMS:
         raise ValueError(f"an index holds at most {MOST_ITEMS:,} items, not {size:,}")
@@ -105,15 +105,15 @@ def build_contents(work: Workload, method: str | Plan, options: dict[str, Any]) 
 
 def _built(
     work: Workload, id_map: IdMap, size: int, method: str | Plan, options: dict[str, Any]
-) -> Contents:
-    chosen, blank = plan(work, method), work.space.take(np.arange(0))
+) -> Snapshot:
+    chosen, prototype = plan(work, method), work.space.take(np.arange(0))
     segments = (build_segment(METHODS[chosen.method], work, id_map, **options),) if size else ()
     asked = chosen.method if isinstance(method, Plan) else method
-    return Contents(blank, segments, chosen, size, size, asked, options)
+    return Snapshot(prototype, segments, chosen, size, size, asked, options)
 
 
 @dataclass(frozen=True, eq=False)
-class Deferred(Contents):
+class Deferred(Snapshot):
     """Items in one plain scan, until their structure is first needed.
 
     The own neighbors of an index with a recall target need no graph. A small index that is asked
@@ -122,8 +122,8 @@ class Deferred(Contents):
 
     @classmethod
     def of(cls, space: Space, method: str, options: dict[str, Any]) -> "Deferred":
-        scan = build_contents(Workload(space), Scan.name, {})
-        return cls(scan.blank, scan.segments, scan.plan, scan.size, scan.size, method, options)
+        scan = build_snapshot(Workload(space), Scan.name, {})
+        return cls(scan.prototype, scan.segments, scan.plan, scan.size, scan.size, method, options)
 
     @staticmethod
     def is_small(space: Space) -> bool:
@@ -134,7 +134,7 @@ class Deferred(Contents):
     @cached_property
     def prepared(self) -> PreparedSearches:
         """It answers nothing, so that every query gets to `serves`."""
-        return PreparedSearches(self.blank, ())
+        return PreparedSearches(self.prototype, ())
 
     def serves(self, queries: int) -> bool:
         """A race between threads can lose a count, which only delays the build."""
@@ -143,14 +143,14 @@ class Deferred(Contents):
         work = Workload(self.segments[0].method.space, queries=asked)
         return not self.options and scan_suffices(work, calls * _CALL_NANOSECONDS)
 
-    def built(self, threads: int | None) -> Contents:
+    def built(self, threads: int | None) -> Snapshot:
         with lock_of(self):  # first queries from several threads share one build
             if "result" not in vars(self):
                 [scan] = self.segments
-                work = Workload(scan.method.space, self.blank.usable(threads))
+                work = Workload(scan.method.space, self.prototype.usable(threads))
                 built = _built(work, scan.id_map, self.size, self.method, self.options)
                 vars(self)["result"] = replace(built, captions=self.captions)
-        return cast(Contents, vars(self)["result"])
+        return cast(Snapshot, vars(self)["result"])
 
 
 def graph_options(
@@ -186,28 +186,28 @@ def joins(like: Space, size: int, options: dict[str, Any]) -> bool:
 
 
 def own_neighbors(
-    contents: Contents, request: FindNearest, radius: ArrayLike, threads: int | None
+    snapshot: Snapshot, request: FindNearest, radius: ArrayLike, threads: int | None
 ) -> Neighbors | None:
     """None if they are best found like those of any other queries.
 
     The answer depends on the items alone, so it is the same before and after a graph is built.
     """
-    if (k := request.k) >= contents.size or not joins(
-        contents.blank, contents.size, contents.options
+    if (k := request.k) >= snapshot.size or not joins(
+        snapshot.prototype, snapshot.size, snapshot.options
     ):
         return None
-    radii, names = radius_for_each(radius, contents.size), np.arange(contents.size)
-    if isinstance(contents, Deferred):
-        sites, id_map = contents.segments[0].method.space, contents.segments[0].id_map
+    radii, names = radius_for_each(radius, snapshot.size), np.arange(snapshot.size)
+    if isinstance(snapshot, Deferred):
+        sites, id_map = snapshot.segments[0].method.space, snapshot.segments[0].id_map
     else:
-        items, names = all_members([part.members() for part in contents.segments]).in_order()
+        items, names = all_members([part.members() for part in snapshot.segments]).in_order()
         sites, id_map = distinct(items)
-    found = knn_graph.neighbors(sites, id_map, k, contents.options["recall"], sites.usable(threads))
+    found = knn_graph.neighbors(sites, id_map, k, snapshot.options["recall"], sites.usable(threads))
     if found is None:
         return None
-    if contents.size < contents.next_id:
+    if snapshot.size < snapshot.next_id:
         found.indices[:] = names[found.indices]
     if radii.min() < np.inf:
         beyond = found.distances > radii[:, None]
         found.distances[beyond], found.indices[beyond] = np.inf, -1
-    return replace(found, query_ids=names.astype(np.int64), sites=contents.next_id)
+    return replace(found, query_ids=names.astype(np.int64), sites=snapshot.next_id)

@@ -12,7 +12,7 @@ from nearspace.index.index import Index
 from nearspace.index.manifest import ConflictError, read, with_structures
 from nearspace.index.paged import PagedIndex
 from nearspace.index.pieces import bytes_of, items_within
-from nearspace.index.snapshot import Contents
+from nearspace.index.snapshot import Snapshot
 from nearspace.limits import memory_budget
 from nearspace.metrics import MetricLike
 from nearspace.stored import stored
@@ -48,27 +48,27 @@ def load(
         if built_for := file.manifest["index"]["memory"]:
             budget = budget or memory_budget(built_for)
     file.checks_floats = verify or budget is not None  # a file that is read again may have changed
-    contents = read(file, metric, lazily=budget is not None)
+    snapshot = read(file, metric, lazily=budget is not None)
     if budget is None:
         with file.parsing():  # a rebuild is the first to read some of the facts
-            index = Index._of(with_structures(contents, threads), threads)
+            index = Index._of(with_structures(snapshot, threads), threads)
     else:
-        index = PagedIndex._over(file, _under(budget, contents, file.path), threads)
+        index = PagedIndex._over(file, _under(budget, snapshot, file.path), threads)
     index._stamps = {file.place: file.stamp}
     return index
 
 
-def _under(budget: int, contents: Contents, path: Path) -> Contents:
-    if budget == contents.memory:
-        return contents
-    sizes = [bytes_of(segment) for segment in contents.segments]
+def _under(budget: int, snapshot: Snapshot, path: Path) -> Snapshot:
+    if budget == snapshot.memory:
+        return snapshot
+    sizes = [bytes_of(segment) for segment in snapshot.segments]
     if (needed := _SEARCH_COPIES * max(sizes, default=0)) > budget:
         raise ValueError(
             f"searching {path} takes {needed / 1e6:,.0f}MB, "
             f"over the budget of {budget / 1e6:,.0f}MB: build it again under that budget"
         )
-    limit = items_within(budget, sum(sizes) / max(contents.size, 1))
-    return replace(contents, memory=budget, segment_limit=limit)
+    limit = items_within(budget, sum(sizes) / max(snapshot.size, 1))
+    return replace(snapshot, memory=budget, segment_limit=limit)
 
 
 @stored("index._reopened")

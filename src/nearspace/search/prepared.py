@@ -24,8 +24,8 @@ _MOST_KINDS = 32  # of searches that are kept
 class PreparedSearches:
     """The searches of some segments that no thread is using."""
 
-    def __init__(self, blank: Space, segments: Sequence[Segment]) -> None:
-        self._slot = blank.metric.slot(blank.points) if segments else None
+    def __init__(self, prototype: Space, segments: Sequence[Segment]) -> None:
+        self._slot = prototype.metric.slot(prototype.points) if segments else None
         self._segments = segments
         self._idle: dict[tuple[Any, ...], list[_Search]] = {}
 

@@ -134,17 +134,17 @@ def read_queries(read: Callable[[Any], Space], queries: Any, radius: ArrayLike |
     return Queries.of(space, radius_for_each(radius, len(space)), own)
 
 
-def read_items(blank: Space, items: Any) -> Space:
+def read_items(prototype: Space, items: Any) -> Space:
     if isinstance(items, Space):
-        return items.with_metric(blank.metric)
-    return Space(blank.read(items), blank.metric)
+        return items.with_metric(prototype.metric)
+    return Space(prototype.read(items), prototype.metric)
 
 
 @dataclass(frozen=True, eq=False)
 class Searcher(Searchable):
     """Segments in memory. `Index`, nets, the join, and the parts of a large index all ask one."""
 
-    blank: Space  # it reads the queries
+    prototype: Space  # it reads the queries
     segments: Sequence[Segment]
     size: int
     next_id: int
@@ -171,7 +171,7 @@ class Searcher(Searchable):
 
     def _answer(self, sites: Self, request: Request, queries: Any, radius: Any) -> Any:
         if queries is not None:
-            queries = read_queries(partial(read_items, self.blank), queries, radius)
+            queries = read_queries(partial(read_items, self.prototype), queries, radius)
         return self.ask(request, queries, radius)
 
     def ask(self, request: Request, queries: Queries | None, radius: Any = math.inf) -> Any:
