@@ -87,6 +87,7 @@ def test_a_worker_killed_in_the_middle_of_a_query_changes_nothing(client, tmp_pa
 
 
 def test_every_worker_is_used_where_dask_lists_only_some(client, monkeypatch):
+    client.wait_for_workers(2, timeout=60)  # an earlier test kills one
     listed = type(client).scheduler_info
     monkeypatch.setattr(
         type(client), "scheduler_info", lambda self, n_workers=1: listed(self, n_workers)

@@ -30,7 +30,9 @@ def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> N
         return fitted_to(sample, rows, source.metric_for(sample), None)
 
     def named(piece: Any) -> Any:
-        return Names.of(Contents(typed(piece)), source.id, schema_of(snapshot.prototype.metric)).first
+        return Names.of(
+            Contents(typed(piece)), source.id, schema_of(snapshot.prototype.metric)
+        ).first
 
     snapshot = stream.snapshot(fit, engine.method, engine.threads)
     if first := named(stream.rows.piece(0, 1)):

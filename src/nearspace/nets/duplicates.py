@@ -14,8 +14,8 @@ from nearspace.nets.sieve import crowded
 from nearspace.nets.valley import radius_in_valley
 from nearspace.points.copies import first_copies
 from nearspace.points.kinds import gathered
-from nearspace.search.kdtree import KDTree
 from nearspace.search.ids import spaced
+from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Workload
 from nearspace.search.planner import scan_suffices
 from nearspace.search.searcher import Searcher
