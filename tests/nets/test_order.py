@@ -10,8 +10,7 @@ from nearspace._jit import interpreted
 from nearspace.nets import farthest
 from nearspace.nets import order as order_module
 from nearspace.nets.farthest import boxed, lazy
-from nearspace.nets.farthest.bearings import bearings
-from nearspace.nets.farthest.boxed import BoxTraversal
+from nearspace.nets.farthest.boxed import BoxTraversal, bearings
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal

@@ -9,7 +9,7 @@ import numpy as np
 from nearspace import tables
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_radius
+from nearspace.search.arguments import checked_radius
 from nearspace.nets.sieve import crowded
 from nearspace.nets.valley import radius_in_valley
 from nearspace.points.copies import first_copies

@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_radius, checked_rows
 from nearspace.nets.farthest import traverse
 from nearspace.nets.farthest.picks import Cells, add_copies
-from nearspace.search.arguments import checked_count
+from nearspace.search.arguments import checked_count, checked_radius, checked_rows
 from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import NOBODY
 from nearspace.search.segment import distinct

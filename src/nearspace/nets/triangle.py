@@ -1,17 +1,26 @@
-"""When the triangle inequality may rule something out, and in which metric."""
+"""When the triangle inequality may rule something out, and in which metric.
 
+A distance such as cosine lacks the inequality, but rises with a base metric that has it. Searches
+prune in whichever of the two has it, and its distances are called lengths here.
+"""
+
+import contextlib
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from nearspace._jit import Array, inline
+from nearspace._jit import Array, inline, record
 from nearspace.metrics.base import Ruler
 from nearspace.metrics.function import compilable
+from nearspace.points import Points
+from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 Lengths = TypeVar("Lengths", float, Array)
 
 # Wider than the rounding of arcs, and of a user's function that computes in float32.
 _SLACK = 1 + 1e-6
+Gauge = Any  # Direct, Based or Remembering
 
 
 @inline
@@ -56,3 +65,57 @@ def steps_in_a_moment(space: Space, distances: int) -> int:
 def for_kernels(space: Space, ruler: Ruler) -> AbstractContextManager[Ruler]:
     """A ruler of this space, in a form that leaves the kernel around it compiled."""
     return compilable(ruler, len(space), space.metric.base is space.metric)
+
+
+@record
+class Direct(NamedTuple):
+    """Lengths are the metric's own distances."""
+
+    seeker: Seeker
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
+        return self.seeker.measure(query, probe, site, cutoff)
+
+    def offer(self, query: int, site: int, length: float) -> None:
+        """Hand over a site whose length is exact."""
+        self.seeker.offer(query, site, length)
+
+
+@record
+class Based(NamedTuple):
+    """Lengths are in the base metric. A site that is near enough in it is measured again."""
+
+    seeker: Seeker  # with the base's ruler
+    final: Seeker
+
+    def span(self, distance: float) -> float:
+        return self.final.ruler.span(distance)
+
+    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
+        return self.seeker.measure(query, probe, site, cutoff)
+
+    def offer(self, query: int, site: int, length: float) -> None:
+        self.final.visit(query, self.final.ruler.focus(query), site)
+
+
+@inline
+def limits(gauge: Gauge, query: int) -> tuple[float, float]:
+    """The collector's reach and horizon, as lengths."""
+    collector = gauge.seeker.collector
+    reach, horizon = gauge.span(collector.reach(query)), gauge.span(collector.horizon(query))
+    return float(widened(reach)), float(horizon)
+
+
+@contextlib.contextmanager
+def gauging(space: Space, seeker: Seeker, queries: Points) -> Iterator[Gauge]:
+    pruning = in_lengths(space)
+    with for_kernels(space, seeker.ruler) as own:
+        final = seeker._replace(ruler=own)
+        if pruning is space:
+            yield Direct(final)
+        else:
+            with for_kernels(pruning, pruning.ruler(queries)) as base:
+                yield Based(seeker._replace(ruler=base), final)

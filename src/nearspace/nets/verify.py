@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
-from nearspace.nets.arguments import checked_radius, checked_rows
 from nearspace.nets.order import greedy
 from nearspace.nets.triangle import in_lengths
-from nearspace.search.arguments import checked_count
+from nearspace.search.arguments import checked_count, checked_radius, checked_rows
 from nearspace.search.searcher import Searcher
 from nearspace.space import Space
 from nearspace.tables import Scale

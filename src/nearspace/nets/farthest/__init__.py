@@ -6,14 +6,13 @@ from typing import Protocol
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
-from nearspace.nets.farthest.bearings import bearings, sample_of
-from nearspace.nets.farthest.boxed import BoxTraversal
+from nearspace.nets.farthest.boxed import BoxTraversal, bearings, sample_of
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import Cells, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
 from nearspace.nets.triangle import in_lengths, objection, steps_in_a_moment
 from nearspace.search.geometry.axes import coordinate_count
-from nearspace.search.ids import merge_twins
+from nearspace.search.labels import merge_twins
 from nearspace.space import Space
 
 __all__ = ["traverse"]

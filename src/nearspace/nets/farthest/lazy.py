@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, run_chunks
-from nearspace._jit.vectors import load, minimum, store
+from nearspace._jit.vectors import at, minimum, store
 from nearspace.metrics.base import Ruler
 from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
-from nearspace.nets.indexes.greedy_tree import GreedyTree
+from nearspace.nets.greedy_tree import GreedyTree
 from nearspace.nets.triangle import for_kernels, steps_in_a_moment
 from nearspace.search.method import Workload
 from nearspace.search.planner import best_method
@@ -130,10 +130,10 @@ def _meet_all(ruler: Ruler, picks: Picks, bounds: Bounds, pick: int) -> int:
     (distances, labels, _), center = bounds, picks.rows[pick]
     probe, farthest, radius = ruler.focus(center), 0, NOTHING
     for row in range(len(distances)):
-        held = load(distances, row, 0.0)
+        held = at(distances, row)
         distance = picks.checked(ruler.distance(probe, row, max(held, 0.0)), row, center)
         # Labels only rise. A choice between old and new would compile to a mispredicted branch.
-        store(labels, row, np.int32(max(load(labels, row, 0.0), pick * (distance < held))))
+        store(labels, row, np.int32(max(at(labels, row), pick * (distance < held))))
         held = minimum(distance, held)
         store(distances, row, held)
         if held > radius:

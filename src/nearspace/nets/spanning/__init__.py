@@ -1,22 +1,26 @@
-"""The exact minimum spanning tree, in linear memory."""
+"""The exact minimum spanning tree in linear memory, by Boruvka's algorithm or by Prim's."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, kernel, run_chunks
 from nearspace.errors import naming
 from nearspace.metrics import MetricLike
+from nearspace.metrics.base import Ruler
 from nearspace.nets.spanning.boruvka import boruvka
-from nearspace.nets.spanning.edges import Edges, in_order
-from nearspace.nets.spanning.prim import prim
+from nearspace.nets.spanning.forest import Edges, edge_name, in_order
+from nearspace.nets.triangle import for_kernels, steps_in_a_moment
 from nearspace.points.copies import first_copies
-from nearspace.search.ids import plain_id_map
+from nearspace.search.collectors import precedes
+from nearspace.search.labels import plain_labels
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, plan, scan_suffices
 from nearspace.search.results import Pairs
 from nearspace.search.scan import Scan
+from nearspace.search.seeker import NOBODY
 from nearspace.search.segment import build_segment
 from nearspace.space import Space
 from nearspace.tables import Scale
@@ -56,10 +60,10 @@ def _edges(space: Space, threads: int, method: str) -> Edges:
     work, size = Workload(space, threads), len(space)
     few = size <= _TOO_FEW_TO_SEARCH or scan_suffices(replace(work, queries=size))
     if size < 2 or not space.metric.axioms.symmetry or (few and method == "auto"):
-        return prim(space)
+        return _prim(space)
     if (kind := METHODS[plan(work, method).method]) is Scan:
-        return prim(space)
-    segment = build_segment(kind, work, plain_id_map(np.arange(size)))
+        return _prim(space)
+    segment = build_segment(kind, work, plain_labels(np.arange(size)))
     with naming(space.row_numbers, space.row_numbers):
         return boruvka(segment, threads)
 
@@ -72,3 +76,44 @@ def _with_copies(edges: Edges, first: Array) -> Edges:
     np.minimum.at(hubs, edges.others[flat], edges.ends[flat])
     spokes = Edges(hubs[first[copies]], copies, np.zeros(len(copies)))
     return Edges(*map(np.concatenate, zip(edges, spokes, strict=True)))
+
+
+def _prim(space: Space) -> Edges:
+    size, ruler, fault = len(space), space.ruler(), np.full(2, NOBODY)
+    edges = Edges(np.arange(size), np.zeros(size, np.int64), np.full(size, math.inf))
+
+    def work(start: int, stop: int) -> None:
+        with for_kernels(space, ruler) as usable:
+            _grow(usable, edges, start, stop, space.metric.axioms.symmetry, fault)
+        if fault[0] != NOBODY:
+            raise space.fault(*fault)
+
+    brief = steps_in_a_moment(space, size + 1)
+    run_chunks(work, max(size - 1, 0), 1, smallest=brief, label="Linking")
+    return Edges(*(part[1:] for part in edges))
+
+
+@kernel
+def _grow(ruler: Ruler, edges: Edges, start: int, stop: int, symmetric: bool, fault: Array) -> None:
+    """`edges` lists the points of the tree, then each other point's shortest edge to it."""
+    ends, others, distances = edges
+    for last in range(start, stop):
+        newest = ends[last]
+        probe, best, shortest, first = ruler.focus(newest), last + 1, math.inf, 2**62
+        for place in range(last + 1, len(ends)):
+            row = ends[place]
+            if not symmetric:  # an edge is as long as the distance from its lower row
+                probe, row = ruler.focus(min(newest, row)), max(newest, row)
+            distance = ruler.distance(probe, row, distances[place])
+            if not distance > distances[place]:
+                if distance != distance:
+                    fault[0], fault[1] = newest + ends[place] - row, row
+                elif precedes(distance, newest, distances[place], others[place]):
+                    distances[place], others[place] = distance, newest
+            if distances[place] <= shortest:
+                name = edge_name(ends[place], others[place])
+                if precedes(distances[place], name, shortest, first):
+                    best, shortest, first = place, distances[place], name
+        ends[best], ends[last + 1] = ends[last + 1], ends[best]
+        others[best], others[last + 1] = others[last + 1], others[best]
+        distances[best], distances[last + 1] = distances[last + 1], distances[best]

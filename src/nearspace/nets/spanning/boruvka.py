@@ -11,18 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, kernel
-from nearspace._jit.vectors import load, store
+from nearspace._jit.vectors import at, store
 from nearspace.metrics.base import Ruler
-from nearspace.nets.spanning.edges import Edges
+from nearspace.nets.spanning.foreign import StrangerFinder, list_length
 from nearspace.nets.spanning.forest import (
+    Edges,
     Exits,
     Forest,
     join_trees,
     new_exits,
     pool_exits,
 )
-from nearspace.nets.spanning.hiding import list_length
-from nearspace.nets.spanning.strangers import StrangerFinder
 from nearspace.nets.triangle import for_kernels, narrowed
 from nearspace.search.batch import Batch, Source
 from nearspace.search.requests import FindNearest
@@ -41,7 +40,7 @@ class Lists(NamedTuple):
 
 def boruvka(segment: Segment, threads: int) -> Edges:
     """The tree of a segment that has the ids 0 to n - 1, each at one site."""
-    ids, size = segment.id_map.ids, segment.id_map.sites()
+    ids, size = segment.labels.ids, segment.labels.sites()
     sites = np.arange(size, dtype=np.int32)
     forest = Forest(sites.copy(), ids, np.empty(size, np.int32), np.ones(size, np.int32))
     forest.sites[ids] = sites
@@ -68,10 +67,10 @@ def _read_lists(forest: Forest, lists: Lists, exits: Exits, readers: Array) -> i
     """The sites whose lists still hold a stranger move to the front, and are counted."""
     k, count = lists.others.shape[1], 0
     for site in readers:
-        tree, rank = forest.tree_of(site), np.int64(load(lists.passed, site, 0.0))
-        while rank < k and forest.tree_of(load(lists.others, site * k + rank, 0.0)) == tree:
+        tree, rank = forest.tree_of(site), np.int64(at(lists.passed, site))
+        while rank < k and forest.tree_of(at(lists.others, site * k + rank)) == tree:
             rank += 1
-        distance = load(lists.distances, site * k + min(rank, k - 1), 0.0)
+        distance = at(lists.distances, site * k + min(rank, k - 1))
         if rank == k:
             store(lists.floors, site, distance)
         else:
@@ -85,8 +84,8 @@ def _list_askers(forest: Forest, lists: Lists, exits: Exits, askers: Array) -> i
     count = 0
     for site in range(len(askers)):
         store(askers, count, np.int32(site))
-        shortest = load(exits.distances, forest.tree_of(site), 0.0)
-        count += int(load(lists.floors, site, 0.0) <= shortest)
+        shortest = at(exits.distances, forest.tree_of(site))
+        count += int(at(lists.floors, site) <= shortest)
     return count
 
 

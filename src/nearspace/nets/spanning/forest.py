@@ -1,14 +1,37 @@
-"""A growing forest, and the shortest edge known to leave each of its trees."""
+"""A growing forest, its edges, and the shortest edge known to leave each of its trees."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
-from nearspace._jit.vectors import load
+from nearspace._jit.vectors import at
 from nearspace.limits import MOST_ITEMS
-from nearspace.nets.spanning.edges import Edges, edge_name
 from nearspace.search.seeker import NOBODY
+
+
+class Edges(NamedTuple):
+    ends: Array
+    others: Array
+    distances: Array
+
+
+@inline
+def edge_name(end: int, other: int) -> int:
+    """A number that orders edges of equal length by their lower end, then their higher."""
+    return int(min(end, other)) * 2**31 + int(max(end, other))
+
+
+def in_order(edges: Edges) -> Edges:
+    """The same edges, each with its lower end first, by length and then by name."""
+    order = np.argsort(edges.distances)
+    ends, others, distances = (part.take(order) for part in edges)
+    left, right = np.minimum(ends, others, dtype=np.int64), np.maximum(ends, others, dtype=np.int64)
+    same = distances[1:] == distances[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))[: len(order)]
+    settled = tied[np.lexsort((right[tied], left[tied], distances[tied]))]
+    left[tied], right[tied] = left[settled], right[settled]
+    return Edges(left, right, distances)
 
 
 @record
@@ -19,7 +42,7 @@ class Forest(NamedTuple):
     sizes: Array  # by tree
 
     def tree_of(self, site: int) -> int:
-        tree: int = load(self.trees, site, 0.0)
+        tree: int = at(self.trees, site)
         return tree
 
 
@@ -56,7 +79,7 @@ class Strangers(NamedTuple):
     trees: Array
 
     def reach(self, query: int) -> float:
-        reach: float = load(self.exits.distances, query, 0.0)
+        reach: float = at(self.exits.distances, query)
         return reach
 
     def horizon(self, query: int) -> float:
@@ -99,7 +122,7 @@ def join_trees(forest: Forest, exits: Exits, edges: Edges, parents: Array) -> in
     edge = len(trees) - len(parents)
     for tree, site in enumerate(exits.ends):
         if site >= 0:
-            other = load(exits.others, tree, 0.0)
+            other = at(exits.others, tree)
             ours, theirs = _root(parents, tree), _root(parents, forest.tree_of(other))
             if ours != theirs:
                 parents[max(ours, theirs)] = min(ours, theirs)
@@ -110,5 +133,5 @@ def join_trees(forest: Forest, exits: Exits, edges: Edges, parents: Array) -> in
         sizes[number] = sizes[tree] + (0 if parent == tree else sizes[number])
         count += int(parent == tree)
     for site, tree in enumerate(trees):
-        trees[site] = load(parents, tree, 0.0)
+        trees[site] = at(parents, tree)
     return count

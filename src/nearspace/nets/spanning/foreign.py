@@ -1,15 +1,19 @@
-"""Searches in which a query does not see the parts of an index that lie wholly in its own tree."""
+"""The nearest foreign neighbor of a site: the nearest that is in another tree of the forest.
+
+The search skips the parts of an index that lie wholly in the site's own tree.
+"""
 
 import math
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, record
+from nearspace._jit import Array, kernel, record, run_chunks
 from nearspace._jit.vectors import (
     Vector,
+    at,
     bits,
     lane_numbers,
     load,
@@ -22,19 +26,27 @@ from nearspace._jit.vectors import (
 )
 from nearspace.metrics.base import SLACK
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.nets.indexes.family import Family
-from nearspace.nets.indexes.greedy_tree import GreedyTree
+from nearspace.nets.greedy_tree import Family, GreedyTree
+from nearspace.nets.spanning.forest import Exits, Forest, Strangers, new_exits
 from nearspace.points import Points
-from nearspace.search.geometry.cells import FAN, NEAREST
-from nearspace.search.geometry.frame import Placed
+from nearspace.search.filter import FilterScan
+from nearspace.search.geometry.axes import coordinate_count, narrow_frame
+from nearspace.search.geometry.boxes import FAN, NEAREST
+from nearspace.search.geometry.frame import Frame, Placed
+from nearspace.search.geometry.method import VectorMethod
 from nearspace.search.kdtree import KDTree
-from nearspace.search.kdtree.walk import LEAF, Leaves, search_leaf
-from nearspace.search.method import Method
-from nearspace.search.seeker import Seeker
+from nearspace.search.kdtree.leaves import LEAF, Leaves
+from nearspace.search.kdtree.walk import search_leaf
+from nearspace.search.method import Method, Workload
+from nearspace.search.seeker import NOBODY, IdFilter, Seeker, new_tally
+from nearspace.search.segment import Segment, build_segment
+from nearspace.space import Space
 
 Search = Callable[[Seeker, Points], None]
 _MIXED = -1  # the owner of a part with sites of several trees
 _LARGEST = sys.float_info.max
+_WIDE = 32  # columns, of which boxes keep only some
+_FILTER_GAIN = 16  # it rules out this many sites in the time of one distance
 
 
 def list_length(method: Method) -> int:
@@ -85,7 +97,7 @@ class StrangeLeaves(NamedTuple):
     trees: Array  # by query
 
     def keys(self, leaf: int, points: Array, query: int) -> Vector:
-        own = load(self.owners, leaf * LEAF, LEAF) == load(self.trees, query, 0.0)
+        own = load(self.owners, leaf * LEAF, LEAF) == at(self.trees, query)
         return where(own, math.nan, self.leaves.keys(leaf, points, query))
 
     def above(self, leaf: int, length: float) -> Any:
@@ -93,7 +105,7 @@ class StrangeLeaves(NamedTuple):
 
     def totals(self, node: int, points: Array, query: int) -> Vector:
         """To the node's boxes, or infinity for those that hold no stranger."""
-        own = load(self.box_owners, node * FAN, FAN) == load(self.trees, query, 0.0)
+        own = load(self.box_owners, node * FAN, FAN) == at(self.trees, query)
         totals = self.leaves.boxes.totals(node, points, query, NEAREST)
         return where(own, math.inf, minimum(minimum(splat(_LARGEST, FAN), totals), math.inf))
 
@@ -147,3 +159,60 @@ def _common(owners: Array, group: int) -> Array:
     starts = np.arange(0, len(owners), group)
     lowest, highest = np.minimum.reduceat(owners, starts), np.maximum.reduceat(owners, starts)
     return np.where(lowest == highest, lowest, _MIXED)
+
+
+class _WholeFilter(FilterScan):
+    """A filter that drops no coordinate."""
+
+    @classmethod
+    def build_for(cls, space: Space, work: Workload, **options: Any) -> tuple[Self, Array]:
+        return cls._in_frames(space, narrow_frame(work), Frame.of(space), work.threads)
+
+
+class StrangerFinder:
+    """The few coordinates that find the neighbors within wide clusters may not tell which cluster
+    is next. A filter on all of them then takes over, although it measures the asker's own tree.
+    """
+
+    def __init__(self, segment: Segment, forest: Forest, threads: int) -> None:
+        self.space, self.segment = segment.method.space, segment
+        self.forest, self.threads = forest, threads
+
+    def begin_round(self) -> None:
+        self._search = hiding_own_tree(self.segment.method, self.forest.trees)
+
+    def nearest(self, askers: Array, reaches: Array) -> Exits:
+        """For each of these sites, the shortest edge out of its tree that is within its reach."""
+        found, spent = new_exits(reaches), [0]
+
+        def work(start: int, stop: int) -> None:
+            exits = Exits(*(part[start:stop] for part in found))
+            spent.append(self._fill(askers[start:stop], exits))
+
+        fewest, most = self.segment.method.batch
+        run_chunks(work, len(askers), self.threads, smallest=fewest, largest=most, label="Linking")
+        if self._filter_beats(askers, sum(spent)):
+            whole = Workload(self.space, self.threads)
+            self.segment = build_segment(_WholeFilter, whole, self.segment.labels)
+            self.begin_round()
+        return found
+
+    def _fill(self, askers: Array, exits: Exits) -> int:
+        """Returns the number of distances that it took."""
+        forest, points = self.forest, self.space.points.take(askers)
+        own, tally, labels = forest.ids[askers], new_tally(len(askers)), self.segment.labels
+        strangers = Strangers(forest, exits, askers, forest.trees[askers])
+        ruler = self.segment.method.space.ruler(points)
+        self._search(Seeker(ruler, labels, strangers, IdFilter(own), tally), points)
+        if tally.fault[0] != NOBODY:
+            raise self.space.fault(own[tally.fault[0]], labels.ids[tally.fault[1]])
+        return int(tally.evaluations.sum())
+
+    def _filter_beats(self, askers: Array, distances: int) -> bool:
+        method = self.segment.method
+        reduced = isinstance(method, VectorMethod) and not isinstance(method, _WholeFilter)
+        if not reduced or coordinate_count(self.space) <= _WIDE:
+            return False
+        own = self.forest.sizes[self.forest.trees[askers]].sum(dtype=np.int64)
+        slower = distances > own + len(askers) * len(self.space) // _FILTER_GAIN
+        return bool(slower) and not FilterScan.objection(self.space)

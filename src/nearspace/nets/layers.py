@@ -5,20 +5,26 @@ its pivots, and each pivot has a ball: a list of nearby pivots of level i + 1. L
 and the last level is all of them. The three methods differ in the order and in the balls.
 """
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from nearspace._jit import Array, record
-from nearspace.search.ids import spaced
+from nearspace.nets.triangle import Gauge, in_lengths, limits, objection
+from nearspace.search.labels import spaced
+from nearspace.search.method import Method
 from nearspace.search.results import Matches
 from nearspace.search.searcher import Searcher
+from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
 _BYTES_EACH = 12
 _SAMPLE = 64
+_TRIAL_SHARE, _SMALLEST_TRIAL = 8, 512
 
 
 @stored("nets.indexes.layers.Layers")
@@ -97,3 +103,91 @@ class Draft:
         firsts = np.searchsorted(pivots[order], np.arange(len(sites) + 1))
         by_ball = levels[order].astype(np.int32), (stops - sizes)[order], stops[order], gaps[order]
         return Layers(sites, covers, firsts, *by_ball, members, lengths)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How to order the sites and draw the balls. The fields are the method's options."""
+
+    memory: float = 0.5  # GiB
+
+    def __post_init__(self) -> None:
+        if not self.memory > 0:
+            raise ValueError(f"memory must be a positive number of GiB, not {self.memory}")
+
+    @abstractmethod
+    def draw(self, space: Space, draft: Draft, threads: int) -> tuple[Array, Array]:
+        """Add the balls to the draft. Returns the rows by rank, and each level's cover."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layered(Method):
+    rule: ClassVar[type[Rule]]
+    automatic: ClassVar[bool] = False
+    batch: ClassVar[tuple[int, int]] = (1, 4096)
+
+    @classmethod
+    def objection(cls, space: Space) -> str | None:
+        return objection(space)
+
+    @classmethod
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        known = [option.name for option in fields(cls.rule)]
+        if unknown := sorted(options.keys() - known):
+            raise TypeError(
+                f"method {cls.name!r} has no option {unknown[0]!r}: it takes {', '.join(known)}"
+            )
+        if options.get("queries") is not None:
+            options["queries"] = Space(space.read(options["queries"]), space.metric)
+        rule, lengths = cls.rule(**options), in_lengths(space)
+        for size in _trial_sizes(len(space)):  # the lists per site only grow with the sites
+            trial = Draft(cls.name, rule.memory, size / len(space))
+            rule.draw(lengths.sample(size), trial, threads)
+        draft = Draft(cls.name, rule.memory)
+        return cls.assemble(space, rule, draft, *rule.draw(lengths, draft, threads))
+
+    @classmethod
+    @abstractmethod
+    def assemble(
+        cls, space: Space, rule: Rule, draft: Draft, rows: Array, covers: Array
+    ) -> tuple[Self, Array]:
+        """`build`, once the rule has drawn the balls."""
+
+
+def _trial_sizes(size: int) -> list[int]:
+    smaller = size // _TRIAL_SHARE
+    return [*_trial_sizes(smaller), smaller] if smaller >= _SMALLEST_TRIAL else []
+
+
+@record
+class Remembering(NamedTuple):
+    """For searches that meet a site more than once. It is offered when it is first measured."""
+
+    seeker: Seeker
+    gauge: Gauge
+    askers: Array  # by site: one more than the last query that measured it
+    lengths: Array
+
+    def span(self, distance: float) -> float:
+        span: float = self.gauge.span(distance)
+        return span
+
+    def knows(self, query: int, site: int) -> bool:
+        return bool(self.askers[site] == query + 1)
+
+    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
+        if not self.knows(query, site):
+            self.askers[site] = query + 1
+            self.lengths[site] = self.gauge.measure(query, probe, site, math.inf)
+            if self.lengths[site] <= limits(self.gauge, query)[0]:
+                self.gauge.offer(query, site, self.lengths[site])
+        length: float = self.lengths[site]
+        return length
+
+    def offer(self, query: int, site: int, length: float) -> None:
+        """It has been offered."""
+
+
+def remembering(gauge: Gauge) -> Remembering:
+    sites = gauge.seeker.labels.sites()
+    return Remembering(gauge.seeker, gauge, np.zeros(sites, np.int32), np.empty(sites))

@@ -13,11 +13,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
-from nearspace.nets.indexes.gauges import Remembering, gauging, limits, remembering
-from nearspace.nets.indexes.layered import Layered, Rule
-from nearspace.nets.indexes.layers import Balls, Draft, Layers
+from nearspace.nets.layers import Balls, Draft, Layered, Layers, Remembering, Rule, remembering
 from nearspace.nets.order import greedy
-from nearspace.nets.triangle import differ, widened
+from nearspace.nets.triangle import differ, gauging, limits, widened
 from nearspace.points import Points
 from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import Seeker

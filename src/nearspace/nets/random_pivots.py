@@ -1,6 +1,7 @@
 """Random pivots, with balls learned from queries (Clarkson) or set by count (Karger and Ruhl).
 
-Both rest on one fact: the nearest site to q is within 2 D(q, p) of any site p.
+Both rest on one fact: the nearest site to q is within 2 D(q, p) of any site p. A search takes one
+path down the levels, always to the nearest pivot, and then checks whether that proves its answer.
 """
 
 import math
@@ -11,16 +12,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nearspace._jit import Array
-from nearspace.nets.indexes.descent import descend_all
-from nearspace.nets.indexes.family import Family, grow_family
-from nearspace.nets.indexes.gauges import gauging, remembering
-from nearspace.nets.indexes.layered import Layered, Rule
-from nearspace.nets.indexes.layers import Balls, Draft, Layers
-from nearspace.nets.indexes.walk import new_pending
-from nearspace.nets.triangle import in_lengths, widened
+from nearspace._jit import Array, inline, kernel
+from nearspace.nets.greedy_tree import Family, Pending, Thorough, grow_family, new_pending, walk
+from nearspace.nets.layers import Balls, Draft, Layered, Layers, Remembering, Rule, remembering
+from nearspace.nets.triangle import differ, gauging, in_lengths, limits, widened
 from nearspace.points import Points
 from nearspace.search.arguments import checked_count
+from nearspace.search.collectors import precedes
 from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import Seeker
 from nearspace.space import Space
@@ -143,7 +141,7 @@ class RandomPivots(Layered):
     def search(self, seeker: Seeker, queries: Points) -> None:
         pending = new_pending(len(self.space))
         with gauging(self.space, seeker, queries) as gauge:
-            descend_all(self.layers, self.family, remembering(gauge), pending, self.certify)
+            _descend_all(self.layers, self.family, remembering(gauge), pending, self.certify)
 
 
 @stored("nets.indexes.random_pivots.Clarkson")
@@ -158,3 +156,41 @@ class Clarkson(RandomPivots):
 class KargerRuhl(RandomPivots):
     name: ClassVar[str] = "karger_ruhl"
     rule: ClassVar[type[Rule]] = CountedBalls
+
+
+@inline
+def _descend(layers: Layers, gauge: Remembering, query: int, probe: Any) -> bool:
+    """Whether every site within the horizon is known to have been offered.
+
+    A site that the last ball leaves out is at least `gap - length` from the query. The levels above
+    need no check: they only chose where to look.
+    """
+    nearest, least = 0, gauge.measure(query, probe, layers.sites[0], math.inf)
+    last = len(layers.covers) - 2
+    for level in range(last + 1):
+        ball, length = layers.ball(nearest, level), least
+        wanted = limits(gauge, query)[1] if level == last else least
+        for entry in range(layers.starts[ball], layers.stops[ball]):
+            if not differ(layers.lengths[entry], length, wanted):
+                member = layers.members[entry]
+                found = gauge.measure(query, probe, layers.sites[member], math.inf)
+                if precedes(found, member, least, nearest):
+                    nearest, least = member, found
+                if found <= wanted:
+                    wanted = limits(gauge, query)[1] if level == last else least
+    gap: float = layers.gaps[ball]
+    return gap > widened(length + limits(gauge, query)[1])
+
+
+@kernel
+def _descend_all(
+    layers: Layers, family: Family, gauge: Remembering, pending: Pending, certify: bool
+) -> None:
+    """Without `certify`, a search is finished only if it has too few sites to fill its answer."""
+    for query in range(gauge.seeker.size()):
+        probe = gauge.seeker.ruler.focus(query)
+        if not _descend(layers, gauge, query, probe):
+            if certify or gauge.seeker.collector.reach(query) == math.inf:
+                walk(family, gauge, pending, Thorough(0), query, probe)
+            else:
+                gauge.seeker.tally.doubts[query] = True

@@ -1,0 +1,292 @@
+"""The greedy tree: linear space, exact in any metric, and fast in low intrinsic dimension.
+
+A cell's farthest point becomes a child, and takes the points of that cell that are nearer to it.
+Taking them from the cells around as well would follow the global greedy order, but builds far more
+slowly and gives wider branches. A search is branch and bound: depth first, and into a nearer site
+as soon as it is met.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from nearspace._jit import Array, inline, kernel, record, report_progress
+from nearspace.metrics.base import Ruler
+from nearspace.nets.triangle import (
+    Gauge,
+    for_kernels,
+    gauging,
+    in_lengths,
+    limits,
+    objection,
+    widened,
+)
+from nearspace.points import Points
+from nearspace.search.geometry.axes import is_tight
+from nearspace.search.labels import Labels
+from nearspace.search.method import Method, Workload
+from nearspace.search.seeker import NOBODY, Seeker
+from nearspace.space import Space
+from nearspace.stored import stored
+
+_PATIENCE = 128  # distances for each point of a cell, after which splitting it is given up
+_BUILD_STEP_NANOSECONDS = 1e7  # between two chances for Ctrl-C
+_STEP_NANOSECONDS = 20.0  # of a search
+_WORTH_BUILDING = 1.25  # a tree must save cursor least this factor on a scan
+
+Cursor = tuple[int, int, int, int, int]  # a site, and what `_open_cell` returns, as it is by now
+
+
+@stored("nets.indexes.family.Family")
+@record
+class Family(NamedTuple):
+    """Site 0 is the root. The children of site s are the sites `firsts[s]:stops[s]`, eldest first,
+    and all its descendants are `firsts[s]:ends[s]`. A site's branch is itself and its descendants.
+
+    A branch lies nearer to its own site than to any ancestor, or to any elder sibling (its own or
+    an ancestor's) that has children.
+    """
+
+    firsts: Array
+    stops: Array
+    ends: Array
+    radii: Array  # from the site to its farthest descendant
+    inner: Array  # bounds on the distance from its parent to its branch
+    outer: Array  # this one holds for the younger siblings too
+
+
+class Waiting(NamedTuple):
+    """By site: a row, and until the site is settled, its distance to the center of its cell."""
+
+    rows: Array
+    distances: Array
+    fault: Array
+
+
+def grow_family(space: Space) -> tuple[Family, Array]:
+    """The tree, and the row that each of its sites comes from. The metric must be prunable."""
+    size, ruler = len(space), space.ruler()
+    rows = np.arange(size)
+    waiting = Waiting(rows, space.between(np.zeros_like(rows), rows, 1), np.full(2, NOBODY))
+    family = Family(*np.zeros((3, size), np.int32), *np.zeros((3, size)))
+    family.firsts[0], family.ends[0] = 1, size
+    family.radii[0] = waiting.distances[1:].max(initial=0)
+    farthest = 1 + int(waiting.distances[1:].argmax()) if size > 1 else 1
+    cursor: Cursor = 0, 1, size, farthest, _PATIENCE * (size - 1)
+    work = int(_BUILD_STEP_NANOSECONDS / space.metric.cost(space.points)) + 1
+    while cursor[0] < size:  # the first cell alone may take a minute, so a step can end within one
+        with for_kernels(space, ruler) as usable:
+            cursor = _split_cells(usable, family, waiting, cursor, work)
+        if waiting.fault[0] != NOBODY:
+            raise space.fault(*waiting.fault)
+        report_progress("Indexing", cursor[0], size)
+    return family, rows
+
+
+@inline
+def _take_branch(
+    ruler: Ruler, family: Family, waiting: Waiting, child: int, end: int
+) -> tuple[int, int]:
+    """Move the points up to `end` that are nearer to the child to the back, as its descendants.
+
+    Returns the place of the farthest point that stays, and how many distances were measured.
+    """
+    rows, distances, fault = waiting
+    probe, gap = ruler.focus(rows[child]), distances[child]
+    place, first, inner, farthest, reach, measured = child + 1, end, gap, 0, -1.0, 0
+    while place < first:
+        row, held, distance = rows[place], distances[place], math.inf
+        if gap <= widened(2 * held):
+            distance, measured = ruler.distance(probe, row, held), measured + 1
+        if distance < held:
+            first, inner = first - 1, min(inner, held)
+            rows[place], distances[place] = rows[first], distances[first]
+            rows[first], distances[first] = row, distance
+            continue
+        if distance != distance:
+            fault[0], fault[1] = rows[child], row
+        if held > reach:
+            farthest, reach = place, held
+        place += 1
+    family.firsts[child], family.ends[child] = first, end
+    family.inner[child], family.outer[child] = inner, gap
+    return farthest, measured
+
+
+@inline
+def _open_cell(family: Family, distances: Array, site: int) -> tuple[int, int, int, int]:
+    """Its first child's place, its end, its farthest point, and the patience that it is due."""
+    first, end = int(family.firsts[site]), int(family.ends[site])
+    farthest = first
+    for place in range(first, end):
+        if distances[place] > distances[farthest]:
+            farthest = place
+    family.radii[site] = distances[farthest] if first < end else 0.0
+    return first, end, farthest, _PATIENCE * (end - first)
+
+
+@kernel
+def _split_cells(
+    ruler: Ruler, family: Family, waiting: Waiting, cursor: Cursor, work: int
+) -> Cursor:
+    """Go on for about `work` distances. Parents come first, so each site finds its cell waiting."""
+    (rows, distances, _), (site, child, end, farthest, patience) = waiting, cursor
+    while work > 0 and site < len(rows):
+        if child < end and distances[farthest] > 0 and patience > 0:
+            rows[child], rows[farthest] = rows[farthest], rows[child]
+            distances[child], distances[farthest] = distances[farthest], distances[child]
+            farthest, measured = _take_branch(ruler, family, waiting, child, end)
+            child, end = child + 1, int(family.firsts[child])
+            patience, work = patience - measured, work - measured
+            continue
+        for leaf in range(child, end):  # copies of the site, or points that no child draws away
+            family.inner[leaf], family.outer[leaf] = distances[leaf], distances[farthest]
+        family.stops[site], site = end, site + 1
+        if site < len(rows):
+            child, end, farthest, patience = _open_cell(family, distances, site)
+    return site, child, end, farthest, patience
+
+
+@record
+class Pending(NamedTuple):
+    """A stack of runs of siblings. Each has the lengths from the query to their parent, and to the
+    nearest site that their points turned down for them."""
+
+    firsts: Array
+    stops: Array
+    parents: Array
+    rivals: Array
+
+    def put(self, depth: int, first: int, stop: int, parent: float, rival: float) -> None:
+        self.firsts[depth], self.stops[depth] = first, stop
+        self.parents[depth], self.rivals[depth] = parent, rival
+
+    def get(self, depth: int) -> tuple[int, int, float, float]:
+        return self.firsts[depth], self.stops[depth], self.parents[depth], self.rivals[depth]
+
+
+def new_pending(sites: int) -> Pending:
+    return Pending(*np.empty((2, sites), np.int32), *np.empty((2, sites)))
+
+
+@record
+class Thorough(NamedTuple):
+    """A shortcut may ignore a site's branch, or settle its descendants. This one does neither."""
+
+    unused: int = 0
+
+    def ignores(self, query: int, site: int) -> bool:
+        return False
+
+    def absorbs(self, collector: Any, family: Family, query: int, site: int, length: float) -> bool:
+        return False
+
+
+@record
+class _InBulk(NamedTuple):
+    """Counts a site's descendants unmeasured, if they all lie between the same two radii."""
+
+    before: Array  # by site: the number of ids cursor all earlier sites
+
+    def ignores(self, query: int, site: int) -> bool:
+        return False
+
+    def absorbs(self, collector: Any, family: Family, query: int, site: int, length: float) -> bool:
+        radius = family.radii[site]
+        shell = collector.bin(query, widened(length + radius))
+        if shell == collector.radii.shape[1]:
+            return False
+        if shell and not length > widened(collector.radii[query, shell - 1] + radius):
+            return False
+        ids = self.before[family.ends[site]] - self.before[family.firsts[site]]
+        collector.take_many(query, shell, ids)
+        return True
+
+
+@inline
+def walk(
+    family: Family, gauge: Gauge, pending: Pending, shortcut: Any, query: int, probe: Any
+) -> None:
+    firsts, stops, _, radii, inner, outer = family
+    reach, horizon = limits(gauge, query)
+    site, stop, parent, rival, depth, steps = 0, 1, 0.0, math.inf, 0, 0
+    while True:
+        # Points that are nearer to their parent than to a rival lie beyond the two's bisector.
+        if site == stop or parent > widened(min(outer[site], rival + horizon) + horizon):
+            if depth == 0:
+                break
+            depth -= 1
+            site, stop, parent, rival = pending.get(depth)
+            continue
+        child, site, steps = site, site + 1, steps + 1
+        if inner[child] > widened(parent + horizon) or shortcut.ignores(query, child):
+            continue
+        length = gauge.measure(query, probe, child, widened(radii[child] + reach))
+        if length <= reach:
+            gauge.offer(query, child, length)
+            reach, horizon = limits(gauge, query)
+        if firsts[child] == stops[child]:
+            continue
+        if length > widened(min(radii[child], rival + horizon) + horizon):
+            continue
+        rival = min(rival, length)
+        if shortcut.absorbs(gauge.seeker.collector, family, query, child, length):
+            continue
+        if length < parent:
+            pending.put(depth, site, stop, parent, rival)
+            site, stop, parent = firsts[child], stops[child], length
+        else:
+            pending.put(depth, firsts[child], stops[child], length, rival)
+        depth += 1
+    gauge.seeker.tally.work[0] += steps * _STEP_NANOSECONDS
+
+
+@kernel
+def _walk_all(family: Family, gauge: Gauge, pending: Pending, shortcut: Any) -> None:
+    for query in range(gauge.seeker.size()):
+        walk(family, gauge, pending, shortcut, query, gauge.seeker.ruler.focus(query))
+
+
+@stored("nets.indexes.greedy_tree.GreedyTree")
+@dataclass(frozen=True, eq=False)
+class GreedyTree(Method):
+    family: Family
+
+    name: ClassVar[str] = "greedy_tree"
+    counts_in_bulk: ClassVar[bool] = True
+    batch: ClassVar[tuple[int, int]] = (1, 4096)
+
+    @classmethod
+    def objection(cls, space: Space) -> str | None:
+        return objection(space)
+
+    @classmethod
+    def forecast(cls, work: Workload, to_beat: float) -> float:
+        if is_tight(work.space):
+            return math.inf  # boxes around the coordinates rule out more, for less
+        return _WORTH_BUILDING * super().forecast(work, to_beat)
+
+    @classmethod
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        cls.refuse_options(options)
+        family, order = grow_family(in_lengths(space))
+        return cls(space.take(order), family), order
+
+    def search(self, seeker: Seeker, queries: Points) -> None:
+        self.walk(seeker, queries, Thorough())
+
+    def count(self, seeker: Seeker, queries: Points) -> None:
+        if in_lengths(self.space) is self.space:  # the radii are lengths
+            self.walk(seeker, queries, _InBulk(self.derived(seeker.labels, _ids_before)))
+        else:
+            self.search(seeker, queries)
+
+    def walk(self, seeker: Seeker, queries: Points, shortcut: Any) -> None:
+        with gauging(self.space, seeker, queries) as gauge:
+            _walk_all(self.family, gauge, new_pending(len(self.space)), shortcut)
+
+
+def _ids_before(labels: Labels) -> Array:
+    return np.cumsum(np.append(0, labels.sizes()))

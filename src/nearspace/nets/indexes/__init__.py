@@ -1,1 +1,0 @@
-"""Search structures that need only the triangle inequality."""
