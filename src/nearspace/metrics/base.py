@@ -106,6 +106,7 @@ class Metric(ABC):
     """
 
     fault: ClassVar[str] = "cannot be represented in float64: rescale the data"
+    slack: ClassVar[float] = SLACK  # a factor that covers the rounding of `span` and `embedding`
 
     @property
     @abstractmethod

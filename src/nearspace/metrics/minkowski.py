@@ -41,6 +41,8 @@ class Minkowski(Metric):
     box: tuple[float, ...] | None = None
     squared: bool = False
 
+    slack = 1 + 5e-13  # a sum of thousands of terms, each rounded by 1.1e-16
+
     @property
     def axioms(self) -> Axioms:
         isolation = self.box is None and (self.weights is None or min(self.weights) > 0)

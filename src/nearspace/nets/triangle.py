@@ -18,21 +18,24 @@ from nearspace.space import Space
 
 Lengths = TypeVar("Lengths", float, Array)
 
-# Wider than the rounding of arcs, and of a user's function that computes in float32.
+# A user's function may compute in float32, where each step is off by up to 6e-8 of its result, and
+# an arc near the antipode is off by 1.5e-8. This factor allows the three sides 16 such steps.
 _SLACK = 1 + 1e-6
+_TINY = 1e-307  # floats below 2.2e-308 lose digits, so no factor covers their rounding
+
 Gauge = Any  # Direct, Based or Remembering
 
 
 @inline
 def widened(bound: Lengths) -> Lengths:
     """A sum of distances, rounded up: whatever is above this is truly above the sum."""
-    return bound * _SLACK + 1e-307
+    return bound * _SLACK + _TINY
 
 
 @inline
 def narrowed(bound: float) -> float:
     """A distance to subtract another from, rounded down."""
-    return (bound - 1e-307) / _SLACK
+    return (bound - _TINY) / _SLACK
 
 
 @inline

@@ -26,7 +26,7 @@ from nearspace.space import Space
 
 _LANDMARKS = 11  # with a row's number, they fill three vectors while the tree is built
 _SAMPLE = 128  # few enough to miss rare outliers, whose bearings would be all rounding
-_NOISE = 1e-7  # a function may compute in float32
+_NOISE = 1e-7  # a function may compute in float32, which rounds by up to 6e-8 of a distance
 _STRAY = 4.0  # a site is a stray if it is measured from this many covering radii away
 _MOST_STRAYS = 64  # for each site
 _SHARPER = 32.0  # a new chart must be sharper than the covering radius by this factor
@@ -59,7 +59,11 @@ def bearings(space: Space, threads: int, rows: Array | None = None) -> Space | N
 
 
 def blur(chart: Space | None) -> float:
-    """The length below which, for fear of rounding, a chart cannot tell typical points apart."""
+    """The length below which, for fear of rounding, a chart cannot tell typical points apart.
+
+    This is the margin that a `Frame` gives a point: twice the noise, for each coordinate, times the
+    point's largest.
+    """
     if chart is None:
         return math.inf
     values = chart.metric.coordinates(chart.points)[sample_of(len(chart))]
@@ -107,7 +111,11 @@ class Contest(NamedTuple):
     starts: Array  # the sites that the caller chose
 
     def length(self, pick: int, spans: Vector) -> Vector:
-        """A site farther than this from the pick in the frame is beyond its span."""
+        """A site farther than this from the pick in the frame is beyond its span.
+
+        The margin is that of `Seeker.span`: `SLACK` for the span's rounding, and a floor for
+        subnormal numbers, whose rounding is not relative.
+        """
         return self.placed.outer(pick, maximum(spans, 0.0) * SLACK + 1e-307)
 
     def leader(self, sites: Array | None, first: int, tied: int) -> int:

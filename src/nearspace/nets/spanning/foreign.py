@@ -25,7 +25,6 @@ from nearspace._jit.vectors import (
     where,
 )
 from nearspace.metrics.base import SLACK
-from nearspace.metrics.minkowski import Minkowski
 from nearspace.nets.greedy_tree import Family, GreedyTree
 from nearspace.nets.spanning.forest import Exits, Forest, Strangers, new_exits
 from nearspace.points import Points
@@ -140,8 +139,9 @@ def _hiding_boxes(method: KDTree, trees: Array) -> Search:
     while len(levels[-1]) > FAN:
         levels.append(_padded(_common(levels[-1], FAN), FAN))
     owners = np.concatenate(levels)
-    # A reach has SLACK in it twice, which spans a tiny cluster. Plain norms round far less.
-    trim = (1 + 1e-12) / SLACK**2 if type(method.space.metric) is Minkowski else 1.0
+    # A reach is widened by SLACK for the span and again for the frame, which can take in all of a
+    # tiny cluster. A metric that rounds less gets that back.
+    trim = (method.space.metric.slack / SLACK) ** 2
 
     def search(seeker: Seeker, queries: Points) -> None:
         view = StrangeLeaves(method.leaves, sites, owners, seeker.collector.trees)
