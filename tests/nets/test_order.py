@@ -10,7 +10,7 @@ from nearspace._jit import interpreted
 from nearspace.nets import farthest
 from nearspace.nets import order as order_module
 from nearspace.nets.farthest import boxed, lazy
-from nearspace.nets.farthest.boxed import BoxTraversal, bearings
+from nearspace.nets.farthest.boxed import BoxTraversal, pivot_embedding
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
@@ -21,12 +21,14 @@ TRAVERSALS = {
     "eager": lambda space, picks: LazyTraversal(space, picks, 2),
     "voronoi": VoronoiTraversal,
     "boxed": lambda space, picks: BoxTraversal(space, picks, 2),
-    "bearings": lambda space, picks: BoxTraversal(space, picks, 2, bearings(space, 2)),
+    "pivot_embedding": lambda space, picks: BoxTraversal(
+        space, picks, 2, pivot_embedding(space, 2)
+    ),
 }
 
 
 def use(monkeypatch, name):
-    monkeypatch.setattr(boxed, "_MOST_STRAYS", math.inf)
+    monkeypatch.setattr(boxed, "_MOST_WASTED", math.inf)
     monkeypatch.setattr(lazy, "_eager_picks", lambda space: len(space) // 3 * (name == "eager"))
 
     def traverse(space, starts, most, floor, threads):
@@ -111,7 +113,7 @@ def test_a_declared_metric_takes_near_linear_work():
     assert calls[1] < 150 * 2000
 
 
-def test_bearings_save_calls_of_a_python_function():
+def test_pivots_save_calls_of_a_python_function():
     metric, data = Counted(), np.random.default_rng(0).random((2500, 3))
     order = ns.greedy(data.tolist(), metric=ns.metrics.declare(metric))
     assert metric.calls < 100 * len(data)
@@ -125,7 +127,7 @@ def many_scales(size, decades):
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
 def test_new_charts_on_the_way_down_the_scales_keep_the_order(monkeypatch, metric):
-    use(monkeypatch, "bearings")
+    use(monkeypatch, "pivot_embedding")
     data = many_scales(1200, 30)
     check_every_stop(Space.of(np.vstack([data, data[::6]]), metric))
 
@@ -136,10 +138,10 @@ def test_many_scales_take_a_few_times_the_work_of_one():
         metric = Counted()
         ns.greedy(many_scales(20_000, decades).tolist(), metric=ns.metrics.declare(metric))
         calls.append(metric.calls)
-    assert calls[1] < 5 * calls[0]  # a chart costs 11 calls a point, and serves about 4 decades
+    assert calls[1] < 5 * calls[0]  # a embedded costs 11 calls a point, and serves about 4 decades
 
 
-def test_work_stays_near_linear_where_bearings_are_blind():
+def test_work_stays_near_linear_where_pivots_rule_out_nothing():
     calls = []
 
     def ancestry(a, b):

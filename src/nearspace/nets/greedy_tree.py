@@ -15,9 +15,9 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, record, report_progress
 from nearspace.metrics.base import Ruler
 from nearspace.nets.triangle import (
-    Gauge,
+    Adapter,
+    base_metric_adapter,
     for_kernels,
-    gauging,
     in_lengths,
     limits,
     objection,
@@ -31,7 +31,7 @@ from nearspace.search.seeker import NOBODY, Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
-_PATIENCE = 128  # distances for each point of a cell, after which splitting it is given up
+_MOST_DISTANCES = 128  # distances for each point of a cell, after which splitting it is given up
 _BUILD_STEP_NANOSECONDS = 1e7  # between two chances for Ctrl-C
 _STEP_NANOSECONDS = 20.0  # of a search
 _WORTH_BUILDING = 1.25  # a tree must save cursor least this factor on a scan
@@ -41,7 +41,7 @@ Cursor = tuple[int, int, int, int, int]  # a site, and what `_open_cell` returns
 
 @stored("nets.indexes.family.Family")
 @record
-class Family(NamedTuple):
+class Branches(NamedTuple):
     """Site 0 is the root. The children of site s are the sites `firsts[s]:stops[s]`, eldest first,
     and all its descendants are `firsts[s]:ends[s]`. A site's branch is itself and its descendants.
 
@@ -65,29 +65,29 @@ class Waiting(NamedTuple):
     fault: Array
 
 
-def grow_family(space: Space) -> tuple[Family, Array]:
+def grow_branches(space: Space) -> tuple[Branches, Array]:
     """The tree, and the row that each of its sites comes from. The metric must be prunable."""
     size, ruler = len(space), space.ruler()
     rows = np.arange(size)
     waiting = Waiting(rows, space.between(np.zeros_like(rows), rows, 1), np.full(2, NOBODY))
-    family = Family(*np.zeros((3, size), np.int32), *np.zeros((3, size)))
-    family.firsts[0], family.ends[0] = 1, size
-    family.radii[0] = waiting.distances[1:].max(initial=0)
+    branches = Branches(*np.zeros((3, size), np.int32), *np.zeros((3, size)))
+    branches.firsts[0], branches.ends[0] = 1, size
+    branches.radii[0] = waiting.distances[1:].max(initial=0)
     farthest = 1 + int(waiting.distances[1:].argmax()) if size > 1 else 1
-    cursor: Cursor = 0, 1, size, farthest, _PATIENCE * (size - 1)
+    cursor: Cursor = 0, 1, size, farthest, _MOST_DISTANCES * (size - 1)
     work = int(_BUILD_STEP_NANOSECONDS / space.metric.cost(space.points)) + 1
     while cursor[0] < size:  # the first cell alone may take a minute, so a step can end within one
         with for_kernels(space, ruler) as usable:
-            cursor = _split_cells(usable, family, waiting, cursor, work)
+            cursor = _split_cells(usable, branches, waiting, cursor, work)
         if waiting.fault[0] != NOBODY:
             raise space.fault(*waiting.fault)
         report_progress("Indexing", cursor[0], size)
-    return family, rows
+    return branches, rows
 
 
 @inline
 def _take_branch(
-    ruler: Ruler, family: Family, waiting: Waiting, child: int, end: int
+    ruler: Ruler, branches: Branches, waiting: Waiting, child: int, end: int
 ) -> tuple[int, int]:
     """Move the points up to `end` that are nearer to the child to the back, as its descendants.
 
@@ -110,47 +110,47 @@ def _take_branch(
         if held > reach:
             farthest, reach = place, held
         place += 1
-    family.firsts[child], family.ends[child] = first, end
-    family.inner[child], family.outer[child] = inner, gap
+    branches.firsts[child], branches.ends[child] = first, end
+    branches.inner[child], branches.outer[child] = inner, gap
     return farthest, measured
 
 
 @inline
-def _open_cell(family: Family, distances: Array, site: int) -> tuple[int, int, int, int]:
-    """Its first child's place, its end, its farthest point, and the patience that it is due."""
-    first, end = int(family.firsts[site]), int(family.ends[site])
+def _open_cell(branches: Branches, distances: Array, site: int) -> tuple[int, int, int, int]:
+    """Its first child's place, its end, its farthest point, and its budget of distances."""
+    first, end = int(branches.firsts[site]), int(branches.ends[site])
     farthest = first
     for place in range(first, end):
         if distances[place] > distances[farthest]:
             farthest = place
-    family.radii[site] = distances[farthest] if first < end else 0.0
-    return first, end, farthest, _PATIENCE * (end - first)
+    branches.radii[site] = distances[farthest] if first < end else 0.0
+    return first, end, farthest, _MOST_DISTANCES * (end - first)
 
 
 @kernel
 def _split_cells(
-    ruler: Ruler, family: Family, waiting: Waiting, cursor: Cursor, work: int
+    ruler: Ruler, branches: Branches, waiting: Waiting, cursor: Cursor, work: int
 ) -> Cursor:
     """Go on for about `work` distances. Parents come first, so each site finds its cell waiting."""
-    (rows, distances, _), (site, child, end, farthest, patience) = waiting, cursor
+    (rows, distances, _), (site, child, end, farthest, budget) = waiting, cursor
     while work > 0 and site < len(rows):
-        if child < end and distances[farthest] > 0 and patience > 0:
+        if child < end and distances[farthest] > 0 and budget > 0:
             rows[child], rows[farthest] = rows[farthest], rows[child]
             distances[child], distances[farthest] = distances[farthest], distances[child]
-            farthest, measured = _take_branch(ruler, family, waiting, child, end)
-            child, end = child + 1, int(family.firsts[child])
-            patience, work = patience - measured, work - measured
+            farthest, measured = _take_branch(ruler, branches, waiting, child, end)
+            child, end = child + 1, int(branches.firsts[child])
+            budget, work = budget - measured, work - measured
             continue
         for leaf in range(child, end):  # copies of the site, or points that no child draws away
-            family.inner[leaf], family.outer[leaf] = distances[leaf], distances[farthest]
-        family.stops[site], site = end, site + 1
+            branches.inner[leaf], branches.outer[leaf] = distances[leaf], distances[farthest]
+        branches.stops[site], site = end, site + 1
         if site < len(rows):
-            child, end, farthest, patience = _open_cell(family, distances, site)
-    return site, child, end, farthest, patience
+            child, end, farthest, budget = _open_cell(branches, distances, site)
+    return site, child, end, farthest, budget
 
 
 @record
-class Pending(NamedTuple):
+class SiblingStack(NamedTuple):
     """A stack of runs of siblings. Each has the lengths from the query to their parent, and to the
     nearest site that their points turned down for them."""
 
@@ -167,12 +167,12 @@ class Pending(NamedTuple):
         return self.firsts[depth], self.stops[depth], self.parents[depth], self.rivals[depth]
 
 
-def new_pending(sites: int) -> Pending:
-    return Pending(*np.empty((2, sites), np.int32), *np.empty((2, sites)))
+def new_sibling_stack(sites: int) -> SiblingStack:
+    return SiblingStack(*np.empty((2, sites), np.int32), *np.empty((2, sites)))
 
 
 @record
-class Thorough(NamedTuple):
+class NoShortcut(NamedTuple):
     """A shortcut may ignore a site's branch, or settle its descendants. This one does neither."""
 
     unused: int = 0
@@ -180,7 +180,9 @@ class Thorough(NamedTuple):
     def ignores(self, query: int, site: int) -> bool:
         return False
 
-    def absorbs(self, collector: Any, family: Family, query: int, site: int, length: float) -> bool:
+    def absorbs(
+        self, collector: Any, branches: Branches, query: int, site: int, length: float
+    ) -> bool:
         return False
 
 
@@ -193,24 +195,31 @@ class _InBulk(NamedTuple):
     def ignores(self, query: int, site: int) -> bool:
         return False
 
-    def absorbs(self, collector: Any, family: Family, query: int, site: int, length: float) -> bool:
-        radius = family.radii[site]
+    def absorbs(
+        self, collector: Any, branches: Branches, query: int, site: int, length: float
+    ) -> bool:
+        radius = branches.radii[site]
         shell = collector.bin(query, widened(length + radius))
         if shell == collector.radii.shape[1]:
             return False
         if shell and not length > widened(collector.radii[query, shell - 1] + radius):
             return False
-        ids = self.before[family.ends[site]] - self.before[family.firsts[site]]
+        ids = self.before[branches.ends[site]] - self.before[branches.firsts[site]]
         collector.take_many(query, shell, ids)
         return True
 
 
 @inline
 def walk(
-    family: Family, gauge: Gauge, pending: Pending, shortcut: Any, query: int, probe: Any
+    branches: Branches,
+    adapter: Adapter,
+    pending: SiblingStack,
+    shortcut: Any,
+    query: int,
+    probe: Any,
 ) -> None:
-    firsts, stops, _, radii, inner, outer = family
-    reach, horizon = limits(gauge, query)
+    firsts, stops, _, radii, inner, outer = branches
+    reach, horizon = limits(adapter, query)
     site, stop, parent, rival, depth, steps = 0, 1, 0.0, math.inf, 0, 0
     while True:
         # Points that are nearer to their parent than to a rival lie beyond the two's bisector.
@@ -223,16 +232,16 @@ def walk(
         child, site, steps = site, site + 1, steps + 1
         if inner[child] > widened(parent + horizon) or shortcut.ignores(query, child):
             continue
-        length = gauge.measure(query, probe, child, widened(radii[child] + reach))
+        length = adapter.measure(query, probe, child, widened(radii[child] + reach))
         if length <= reach:
-            gauge.offer(query, child, length)
-            reach, horizon = limits(gauge, query)
+            adapter.offer(query, child, length)
+            reach, horizon = limits(adapter, query)
         if firsts[child] == stops[child]:
             continue
         if length > widened(min(radii[child], rival + horizon) + horizon):
             continue
         rival = min(rival, length)
-        if shortcut.absorbs(gauge.seeker.collector, family, query, child, length):
+        if shortcut.absorbs(adapter.seeker.collector, branches, query, child, length):
             continue
         if length < parent:
             pending.put(depth, site, stop, parent, rival)
@@ -240,19 +249,19 @@ def walk(
         else:
             pending.put(depth, firsts[child], stops[child], length, rival)
         depth += 1
-    gauge.seeker.tally.work[0] += steps * _STEP_NANOSECONDS
+    adapter.seeker.tally.work[0] += steps * _STEP_NANOSECONDS
 
 
 @kernel
-def _walk_all(family: Family, gauge: Gauge, pending: Pending, shortcut: Any) -> None:
-    for query in range(gauge.seeker.size()):
-        walk(family, gauge, pending, shortcut, query, gauge.seeker.ruler.focus(query))
+def _walk_all(branches: Branches, adapter: Adapter, pending: SiblingStack, shortcut: Any) -> None:
+    for query in range(adapter.seeker.size()):
+        walk(branches, adapter, pending, shortcut, query, adapter.seeker.ruler.focus(query))
 
 
-@stored("nets.indexes.greedy_tree.GreedyTree")
+@stored("nets.indexes.greedy_tree.GreedyTree", stored_as={"branches": "family"})
 @dataclass(frozen=True, eq=False)
 class GreedyTree(Method):
-    family: Family
+    branches: Branches
 
     name: ClassVar[str] = "greedy_tree"
     counts_in_bulk: ClassVar[bool] = True
@@ -271,11 +280,11 @@ class GreedyTree(Method):
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
         cls.refuse_options(options)
-        family, order = grow_family(in_lengths(space))
-        return cls(space.take(order), family), order
+        branches, order = grow_branches(in_lengths(space))
+        return cls(space.take(order), branches), order
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        self.walk(seeker, queries, Thorough())
+        self.walk(seeker, queries, NoShortcut())
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         if in_lengths(self.space) is self.space:  # the radii are lengths
@@ -284,8 +293,8 @@ class GreedyTree(Method):
             self.search(seeker, queries)
 
     def walk(self, seeker: Seeker, queries: Points, shortcut: Any) -> None:
-        with gauging(self.space, seeker, queries) as gauge:
-            _walk_all(self.family, gauge, new_pending(len(self.space)), shortcut)
+        with base_metric_adapter(self.space, seeker, queries) as adapter:
+            _walk_all(self.branches, adapter, new_sibling_stack(len(self.space)), shortcut)
 
 
 def _ids_before(labels: Labels) -> Array:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, record
-from nearspace.nets.triangle import Gauge, in_lengths, limits, objection
+from nearspace.nets.triangle import Adapter, in_lengths, limits, objection
 from nearspace.search.labels import spaced
 from nearspace.search.method import Method
 from nearspace.search.results import Matches
@@ -60,7 +60,7 @@ class Balls(NamedTuple):
 
 
 @dataclass
-class Draft:
+class LayerBuilder:
     """Layers being built, within a budget of memory."""
 
     method: str
@@ -116,8 +116,8 @@ class Rule:
             raise ValueError(f"memory must be a positive number of GiB, not {self.memory}")
 
     @abstractmethod
-    def draw(self, space: Space, draft: Draft, threads: int) -> tuple[Array, Array]:
-        """Add the balls to the draft. Returns the rows by rank, and each level's cover."""
+    def draw(self, space: Space, builder: LayerBuilder, threads: int) -> tuple[Array, Array]:
+        """Add the balls to the builder. Returns the rows by rank, and each level's cover."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,15 +141,15 @@ class Layered(Method):
             options["queries"] = Space(space.read(options["queries"]), space.metric)
         rule, lengths = cls.rule(**options), in_lengths(space)
         for size in _trial_sizes(len(space)):  # the lists per site only grow with the sites
-            trial = Draft(cls.name, rule.memory, size / len(space))
+            trial = LayerBuilder(cls.name, rule.memory, size / len(space))
             rule.draw(lengths.sample(size), trial, threads)
-        draft = Draft(cls.name, rule.memory)
-        return cls.assemble(space, rule, draft, *rule.draw(lengths, draft, threads))
+        builder = LayerBuilder(cls.name, rule.memory)
+        return cls.assemble(space, rule, builder, *rule.draw(lengths, builder, threads))
 
     @classmethod
     @abstractmethod
     def assemble(
-        cls, space: Space, rule: Rule, draft: Draft, rows: Array, covers: Array
+        cls, space: Space, rule: Rule, builder: LayerBuilder, rows: Array, covers: Array
     ) -> tuple[Self, Array]:
         """`build`, once the rule has drawn the balls."""
 
@@ -160,27 +160,27 @@ def _trial_sizes(size: int) -> list[int]:
 
 
 @record
-class Remembering(NamedTuple):
+class Memoized(NamedTuple):
     """For searches that meet a site more than once. It is offered when it is first measured."""
 
     seeker: Seeker
-    gauge: Gauge
-    askers: Array  # by site: one more than the last query that measured it
+    adapter: Adapter
+    last_queries: Array  # by site: one more than the last query that measured it
     lengths: Array
 
     def span(self, distance: float) -> float:
-        span: float = self.gauge.span(distance)
+        span: float = self.adapter.span(distance)
         return span
 
     def knows(self, query: int, site: int) -> bool:
-        return bool(self.askers[site] == query + 1)
+        return bool(self.last_queries[site] == query + 1)
 
     def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
         if not self.knows(query, site):
-            self.askers[site] = query + 1
-            self.lengths[site] = self.gauge.measure(query, probe, site, math.inf)
-            if self.lengths[site] <= limits(self.gauge, query)[0]:
-                self.gauge.offer(query, site, self.lengths[site])
+            self.last_queries[site] = query + 1
+            self.lengths[site] = self.adapter.measure(query, probe, site, math.inf)
+            if self.lengths[site] <= limits(self.adapter, query)[0]:
+                self.adapter.offer(query, site, self.lengths[site])
         length: float = self.lengths[site]
         return length
 
@@ -188,6 +188,6 @@ class Remembering(NamedTuple):
         """It has been offered."""
 
 
-def remembering(gauge: Gauge) -> Remembering:
-    sites = gauge.seeker.labels.sites()
-    return Remembering(gauge.seeker, gauge, np.zeros(sites, np.int32), np.empty(sites))
+def memoized(adapter: Adapter) -> Memoized:
+    sites = adapter.seeker.labels.sites()
+    return Memoized(adapter.seeker, adapter, np.zeros(sites, np.int32), np.empty(sites))

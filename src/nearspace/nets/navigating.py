@@ -13,9 +13,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
-from nearspace.nets.layers import Balls, Draft, Layered, Layers, Remembering, Rule, remembering
+from nearspace.nets.layers import Balls, LayerBuilder, Layered, Layers, Memoized, Rule, memoized
 from nearspace.nets.order import greedy
-from nearspace.nets.triangle import differ, gauging, limits, widened
+from nearspace.nets.triangle import base_metric_adapter, differ, limits, widened
 from nearspace.points import Points
 from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import Seeker
@@ -27,18 +27,18 @@ _GROWTH = 1.25  # levels that add fewer pivots than this are linked together, wi
 
 @dataclass(frozen=True)
 class NetBalls(Rule):
-    def draw(self, space: Space, draft: Draft, threads: int) -> tuple[Array, Array]:
+    def draw(self, space: Space, builder: LayerBuilder, threads: int) -> tuple[Array, Array]:
         order = greedy(space, threads=threads)
         ranked, radii = space.subset(order.indices), np.append(order.radii, 0.0)
         sizes = _level_sizes(radii)
         covers, low = radii[sizes], 0
         while low < len(sizes) - 1:
             high = max(int(np.searchsorted(sizes, _GROWTH * sizes[low])) - 1, low + 1)
-            _link(ranked, sizes, covers, np.arange(low, high), draft, threads)
+            _link(ranked, sizes, covers, np.arange(low, high), builder, threads)
             low = high
         copies = np.arange(sizes[-1], len(space))  # a last level, each under the pivot it copies
         pivots = np.argsort(order.indices)[order.predecessors[copies]]
-        draft.add(_grouped(pivots, np.full_like(copies, low), copies, np.zeros(len(copies))))
+        builder.add(_grouped(pivots, np.full_like(copies, low), copies, np.zeros(len(copies))))
         return order.indices, np.append(covers, 0.0)
 
 
@@ -51,7 +51,7 @@ def _level_sizes(radii: Array) -> Array:
 
 
 def _link(
-    ranked: Space, sizes: Array, covers: Array, levels: Array, draft: Draft, threads: int
+    ranked: Space, sizes: Array, covers: Array, levels: Array, builder: LayerBuilder, threads: int
 ) -> None:
     """Add the balls of these consecutive levels, found by searching around each new pivot."""
     new = np.arange(sizes[levels[0]], sizes[levels[-1] + 1])
@@ -59,10 +59,12 @@ def _link(
     pivots = Searcher.build(ranked.subset(np.arange(sizes[levels[-1]])), threads)
     with np.errstate(over="ignore"):
         radii = widened(covers[above] + covers[above + 1])
-    found = draft.search(pivots, ranked.subset(new), radii)
+    found = builder.search(pivots, ranked.subset(new), radii)
     members, above = np.repeat(new, found.counts), np.repeat(above, found.counts)
     older = found.indices < sizes[above]
-    draft.add(_grouped(found.indices[older], above[older], members[older], found.distances[older]))
+    builder.add(
+        _grouped(found.indices[older], above[older], members[older], found.distances[older])
+    )
 
 
 def _grouped(pivots: Array, levels: Array, members: Array, lengths: Array) -> Balls:
@@ -84,45 +86,47 @@ class NavigatingNet(Layered):
 
     @classmethod
     def assemble(
-        cls, space: Space, rule: Rule, draft: Draft, rows: Array, covers: Array
+        cls, space: Space, rule: Rule, builder: LayerBuilder, rows: Array, covers: Array
     ) -> tuple[Self, Array]:
-        layers = draft.layers(np.arange(len(rows), dtype=np.int32), covers)
+        layers = builder.layers(np.arange(len(rows), dtype=np.int32), covers)
         return cls(space.take(rows), layers), rows
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        with gauging(self.space, seeker, queries) as gauge:
-            _navigate_all(self.layers, remembering(gauge), np.empty(len(self.space), np.int32))
+        with base_metric_adapter(self.space, seeker, queries) as adapter:
+            _navigate_all(self.layers, memoized(adapter), np.empty(len(self.space), np.int32))
 
 
 @inline
 def _expand(
-    layers: Layers, gauge: Remembering, kept: Array, size: int, level: int, query: int, probe: Any
+    layers: Layers, adapter: Memoized, kept: Array, size: int, level: int, query: int, probe: Any
 ) -> int:
     """Add to the kept pivots the members of their balls that may be wanted, and count them all."""
-    cover, horizon = layers.covers[level + 1], limits(gauge, query)[1]
+    cover, horizon = layers.covers[level + 1], limits(adapter, query)[1]
     for pivot in kept[:size]:
-        ball, length = layers.ball(pivot, level), gauge.lengths[pivot]
+        ball, length = layers.ball(pivot, level), adapter.lengths[pivot]
         if ball < 0:
             continue
         for entry in range(layers.starts[ball], layers.stops[ball]):
             member = layers.members[entry]
-            if gauge.knows(query, member) or differ(layers.lengths[entry], length, horizon + cover):
+            if adapter.knows(query, member) or differ(
+                layers.lengths[entry], length, horizon + cover
+            ):
                 continue
             kept[size], size = member, size + 1
-            if gauge.measure(query, probe, member, math.inf) <= horizon:
-                horizon = limits(gauge, query)[1]
+            if adapter.measure(query, probe, member, math.inf) <= horizon:
+                horizon = limits(adapter, query)[1]
     return size
 
 
 @kernel
-def _navigate_all(layers: Layers, gauge: Remembering, kept: Array) -> None:
-    for query in range(gauge.seeker.size()):
-        probe, level, size, kept[0] = gauge.seeker.ruler.focus(query), 0, 1, 0
-        gauge.measure(query, probe, 0, math.inf)
+def _navigate_all(layers: Layers, adapter: Memoized, kept: Array) -> None:
+    for query in range(adapter.seeker.size()):
+        probe, level, size, kept[0] = adapter.seeker.ruler.focus(query), 0, 1, 0
+        adapter.measure(query, probe, 0, math.inf)
         while size and level < len(layers.covers) - 1:
-            candidates = kept[: _expand(layers, gauge, kept, size, level, query, probe)]
+            candidates = kept[: _expand(layers, adapter, kept, size, level, query, probe)]
             level, size = level + 1, 0
-            limit = widened(limits(gauge, query)[1] + layers.covers[level])
+            limit = widened(limits(adapter, query)[1] + layers.covers[level])
             for pivot in candidates:
                 kept[size] = pivot
-                size += int(gauge.lengths[pivot] <= limit)
+                size += int(adapter.lengths[pivot] <= limit)

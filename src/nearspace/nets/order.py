@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
 from nearspace.nets.farthest import traverse
-from nearspace.nets.farthest.picks import Cells, add_copies
+from nearspace.nets.farthest.picks import Assignment, add_copies
 from nearspace.search.arguments import checked_count, checked_radius, checked_rows
 from nearspace.search.searcher import Searcher
 from nearspace.search.seeker import NOBODY
@@ -20,25 +20,25 @@ from nearspace.tables import Scale
 
 
 @dataclass(frozen=True, eq=False)
-class _Assignment:
+class _LazyAssignment:
     """Each point's nearest pick. Picking need not find all, so the rest wait until asked for."""
 
     centers: Array
-    known: Cells | Space  # the cells, or a private copy of the points to find them from
+    known: Assignment | Space  # the cells, or a private copy of the points to find them from
     threads: int
 
     @cached_property
-    def cells(self) -> Cells:
+    def cells(self) -> Assignment:
         cells = self._search(self.known) if isinstance(self.known, Space) else self.known
         labels, distances, _ = cells.by_row()
         labels[self.centers], distances[self.centers] = np.arange(len(self.centers)), 0.0
-        return Cells(labels, distances)
+        return Assignment(labels, distances)
 
-    def _search(self, space: Space) -> Cells:
+    def _search(self, space: Space) -> Assignment:
         different, twins = distinct(space)
         found = Searcher.build(space.subset(self.centers), self.threads).knn(different, k=1)
         places, rows = twins.members()
-        return Cells(found.indices[places, 0], found.distances[places, 0], rows)
+        return Assignment(found.indices[places, 0], found.distances[places, 0], rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class GreedyOrder:
     radii: Array  # each pick's distance from all before it: never rising, infinite for a start
     predecessors: Array  # the nearest of those before it, or -1 for a start
     covering_radius: float  # no point is farther than this from the picks
-    _assignment: _Assignment = field(repr=False)
+    _assignment: _LazyAssignment = field(repr=False)
     _rows: int = field(repr=False)
 
     def __len__(self) -> int:
@@ -121,11 +121,11 @@ def greedy(
     picks, cells = traverse(space, starts, most + hidden, floor, threads)
     known = space.take(np.arange(len(space))) if cells is None else cells
     size = picks.size()
-    assignment = _Assignment(picks.rows[:size].copy(), known, threads)
+    assignment = _LazyAssignment(picks.rows[:size].copy(), known, threads)
     if radius is None and size < most + hidden:
         size = most + hidden
         add_copies(picks, assignment.cells.labels, size)
-        assignment = _Assignment(picks.rows[:size].copy(), assignment.cells, threads)
+        assignment = _LazyAssignment(picks.rows[:size].copy(), assignment.cells, threads)
     earlier = picks.predecessors[hidden:size]
     predecessors = np.where(earlier == NOBODY, NOBODY, picks.rows[earlier])
     indices, radii = picks.rows[hidden:size], picks.radii[hidden:size]

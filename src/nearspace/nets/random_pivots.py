@@ -13,9 +13,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
-from nearspace.nets.greedy_tree import Family, Pending, Thorough, grow_family, new_pending, walk
-from nearspace.nets.layers import Balls, Draft, Layered, Layers, Remembering, Rule, remembering
-from nearspace.nets.triangle import differ, gauging, in_lengths, limits, widened
+from nearspace.nets.greedy_tree import (
+    Branches,
+    NoShortcut,
+    SiblingStack,
+    grow_branches,
+    new_sibling_stack,
+    walk,
+)
+from nearspace.nets.layers import Balls, LayerBuilder, Layered, Layers, Memoized, Rule, memoized
+from nearspace.nets.triangle import base_metric_adapter, differ, in_lengths, limits, widened
 from nearspace.points import Points
 from nearspace.search.arguments import checked_count
 from nearspace.search.collectors import precedes
@@ -38,20 +45,20 @@ class RandomRule(Rule):
 
     @abstractmethod
     def balls(
-        self, space: Space, rows: Array, pivots: int, draft: Draft, threads: int
+        self, space: Space, rows: Array, pivots: int, builder: LayerBuilder, threads: int
     ) -> tuple[Array, Array, Array, Array]:
         """The sizes, gaps, members and lengths of the balls around the first of these rows."""
 
-    def draw(self, space: Space, draft: Draft, threads: int) -> tuple[Array, Array]:
+    def draw(self, space: Space, builder: LayerBuilder, threads: int) -> tuple[Array, Array]:
         rows, sizes = np.random.default_rng(self.seed).permutation(len(space)), [len(space)]
         while (size := self.pivots_for(sizes[-1])) >= _FEWEST_PIVOTS:
             sizes.append(size)
         for depth, (sites, pivots) in enumerate(pairwise(sizes)):  # the largest level fails first
-            balls = self.balls(space, rows[:sites], pivots, draft, threads)
-            draft.add(Balls(np.arange(pivots), np.full(pivots, len(sizes) - 1 - depth), *balls))
+            balls = self.balls(space, rows[:sites], pivots, builder, threads)
+            builder.add(Balls(np.arange(pivots), np.full(pivots, len(sizes) - 1 - depth), *balls))
         top, root = np.arange(sizes[-1]), np.zeros(1, np.int64)
         lengths = space.between(np.full_like(top, rows[0]), rows[top], threads)
-        draft.add(Balls(root, root, root + len(top), root + math.inf, top, lengths))
+        builder.add(Balls(root, root, root + len(top), root + math.inf, top, lengths))
         return rows, np.full(len(sizes) + 1, math.inf)
 
 
@@ -79,7 +86,7 @@ class LearnedBalls(RandomRule):
         return min(sites // (self.confidence + 1), most)
 
     def balls(
-        self, space: Space, rows: Array, pivots: int, draft: Draft, threads: int
+        self, space: Space, rows: Array, pivots: int, builder: LayerBuilder, threads: int
     ) -> tuple[Array, Array, Array, Array]:
         source, training = space, rows[pivots:]
         if self.queries is not None:
@@ -90,7 +97,7 @@ class LearnedBalls(RandomRule):
         np.maximum.at(radii, cells[:, 0], widened(2 * lengths[:, 0]))
         trained, sizes = np.flatnonzero(radii), np.zeros(pivots, np.int64)
         sites = Searcher.build(space.subset(rows), threads)
-        found = draft.search(sites, space.subset(rows[trained]), radii[trained])
+        found = builder.search(sites, space.subset(rows[trained]), radii[trained])
         sizes[trained] = found.counts
         return sizes, radii, found.indices, found.distances
 
@@ -112,11 +119,11 @@ class CountedBalls(RandomRule):
         return sites // 4
 
     def balls(
-        self, space: Space, rows: Array, pivots: int, draft: Draft, threads: int
+        self, space: Space, rows: Array, pivots: int, builder: LayerBuilder, threads: int
     ) -> tuple[Array, Array, Array, Array]:
         count = len(rows)
         size = min(math.ceil(self.confidence * count * math.log(count) / pivots), count)
-        draft.require_room(pivots * size)
+        builder.require_room(pivots * size)
         sites = Searcher.build(space.subset(rows), threads)
         lengths, members = sites.knn(space.subset(rows[:pivots]), k=size + 1, radius=math.inf)
         gaps = lengths[:, size].copy()  # infinity where nothing is left out
@@ -126,32 +133,32 @@ class CountedBalls(RandomRule):
 @dataclass(frozen=True, eq=False)
 class RandomPivots(Layered):
     layers: Layers
-    family: Family  # finishes the searches that the descent cannot certify
+    branches: Branches  # finishes the searches that the descent cannot certify
     certify: bool
 
     @classmethod
     def assemble(
-        cls, space: Space, rule: Rule, draft: Draft, rows: Array, covers: Array
+        cls, space: Space, rule: Rule, builder: LayerBuilder, rows: Array, covers: Array
     ) -> tuple[Self, Array]:
         assert isinstance(rule, RandomRule)
-        family, order = grow_family(in_lengths(space))
-        layers = draft.layers(np.argsort(order)[rows].astype(np.int32), covers)
-        return cls(space.take(order), layers, family, bool(rule.certify)), order
+        branches, order = grow_branches(in_lengths(space))
+        layers = builder.layers(np.argsort(order)[rows].astype(np.int32), covers)
+        return cls(space.take(order), layers, branches, bool(rule.certify)), order
 
     def search(self, seeker: Seeker, queries: Points) -> None:
-        pending = new_pending(len(self.space))
-        with gauging(self.space, seeker, queries) as gauge:
-            _descend_all(self.layers, self.family, remembering(gauge), pending, self.certify)
+        pending = new_sibling_stack(len(self.space))
+        with base_metric_adapter(self.space, seeker, queries) as adapter:
+            _descend_all(self.layers, self.branches, memoized(adapter), pending, self.certify)
 
 
-@stored("nets.indexes.random_pivots.Clarkson")
+@stored("nets.indexes.random_pivots.Clarkson", stored_as={"branches": "family"})
 @dataclass(frozen=True, eq=False)
 class Clarkson(RandomPivots):
     name: ClassVar[str] = "clarkson"
     rule: ClassVar[type[Rule]] = LearnedBalls
 
 
-@stored("nets.indexes.random_pivots.KargerRuhl")
+@stored("nets.indexes.random_pivots.KargerRuhl", stored_as={"branches": "family"})
 @dataclass(frozen=True, eq=False)
 class KargerRuhl(RandomPivots):
     name: ClassVar[str] = "karger_ruhl"
@@ -159,38 +166,38 @@ class KargerRuhl(RandomPivots):
 
 
 @inline
-def _descend(layers: Layers, gauge: Remembering, query: int, probe: Any) -> bool:
+def _descend(layers: Layers, adapter: Memoized, query: int, probe: Any) -> bool:
     """Whether every site within the horizon is known to have been offered.
 
     A site that the last ball leaves out is at least `gap - length` from the query. The levels above
     need no check: they only chose where to look.
     """
-    nearest, least = 0, gauge.measure(query, probe, layers.sites[0], math.inf)
+    nearest, least = 0, adapter.measure(query, probe, layers.sites[0], math.inf)
     last = len(layers.covers) - 2
     for level in range(last + 1):
         ball, length = layers.ball(nearest, level), least
-        wanted = limits(gauge, query)[1] if level == last else least
+        wanted = limits(adapter, query)[1] if level == last else least
         for entry in range(layers.starts[ball], layers.stops[ball]):
             if not differ(layers.lengths[entry], length, wanted):
                 member = layers.members[entry]
-                found = gauge.measure(query, probe, layers.sites[member], math.inf)
+                found = adapter.measure(query, probe, layers.sites[member], math.inf)
                 if precedes(found, member, least, nearest):
                     nearest, least = member, found
                 if found <= wanted:
-                    wanted = limits(gauge, query)[1] if level == last else least
+                    wanted = limits(adapter, query)[1] if level == last else least
     gap: float = layers.gaps[ball]
-    return gap > widened(length + limits(gauge, query)[1])
+    return gap > widened(length + limits(adapter, query)[1])
 
 
 @kernel
 def _descend_all(
-    layers: Layers, family: Family, gauge: Remembering, pending: Pending, certify: bool
+    layers: Layers, branches: Branches, adapter: Memoized, pending: SiblingStack, certify: bool
 ) -> None:
     """Without `certify`, a search is finished only if it has too few sites to fill its answer."""
-    for query in range(gauge.seeker.size()):
-        probe = gauge.seeker.ruler.focus(query)
-        if not _descend(layers, gauge, query, probe):
-            if certify or gauge.seeker.collector.reach(query) == math.inf:
-                walk(family, gauge, pending, Thorough(0), query, probe)
+    for query in range(adapter.seeker.size()):
+        probe = adapter.seeker.ruler.focus(query)
+        if not _descend(layers, adapter, query, probe):
+            if certify or adapter.seeker.collector.reach(query) == math.inf:
+                walk(branches, adapter, pending, NoShortcut(0), query, probe)
             else:
-                gauge.seeker.tally.doubts[query] = True
+                adapter.seeker.tally.doubts[query] = True

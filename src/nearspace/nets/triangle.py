@@ -23,7 +23,7 @@ Lengths = TypeVar("Lengths", float, Array)
 _SLACK = 1 + 1e-6
 _TINY = 1e-307  # floats below 2.2e-308 lose digits, so no factor covers their rounding
 
-Gauge = Any  # Direct, Based or Remembering
+Adapter = Any  # a seeker that works in lengths: OwnMetric, BaseMetric or layers.Memoized
 
 
 @inline
@@ -60,8 +60,8 @@ def in_lengths(space: Space) -> Space:
     return space.with_metric(base) if base is not space.metric and base.axioms.prunable else space
 
 
-def steps_in_a_moment(space: Space, distances: int) -> int:
-    """How many steps, each of at most so many distances, are too brief to be worth splitting."""
+def steps_per_millisecond(space: Space, distances: int) -> int:
+    """For steps of at most so many distances. Less work than this is not worth splitting."""
     return int(1e6 / (distances * space.metric.cost(space.points))) + 1
 
 
@@ -71,7 +71,7 @@ def for_kernels(space: Space, ruler: Ruler) -> AbstractContextManager[Ruler]:
 
 
 @record
-class Direct(NamedTuple):
+class OwnMetric(NamedTuple):
     """Lengths are the metric's own distances."""
 
     seeker: Seeker
@@ -88,7 +88,7 @@ class Direct(NamedTuple):
 
 
 @record
-class Based(NamedTuple):
+class BaseMetric(NamedTuple):
     """Lengths are in the base metric. A site that is near enough in it is measured again."""
 
     seeker: Seeker  # with the base's ruler
@@ -105,20 +105,20 @@ class Based(NamedTuple):
 
 
 @inline
-def limits(gauge: Gauge, query: int) -> tuple[float, float]:
+def limits(adapter: Adapter, query: int) -> tuple[float, float]:
     """The collector's reach and horizon, as lengths."""
-    collector = gauge.seeker.collector
-    reach, horizon = gauge.span(collector.reach(query)), gauge.span(collector.horizon(query))
+    collector = adapter.seeker.collector
+    reach, horizon = adapter.span(collector.reach(query)), adapter.span(collector.horizon(query))
     return float(widened(reach)), float(horizon)
 
 
 @contextlib.contextmanager
-def gauging(space: Space, seeker: Seeker, queries: Points) -> Iterator[Gauge]:
+def base_metric_adapter(space: Space, seeker: Seeker, queries: Points) -> Iterator[Adapter]:
     pruning = in_lengths(space)
     with for_kernels(space, seeker.ruler) as own:
         final = seeker._replace(ruler=own)
         if pruning is space:
-            yield Direct(final)
+            yield OwnMetric(final)
         else:
             with for_kernels(pruning, pruning.ruler(queries)) as base:
-                yield Based(seeker._replace(ruler=base), final)
+                yield BaseMetric(seeker._replace(ruler=base), final)

@@ -6,11 +6,11 @@ from typing import Protocol
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
-from nearspace.nets.farthest.boxed import BoxTraversal, bearings, sample_of
+from nearspace.nets.farthest.boxed import BoxTraversal, pivot_embedding, sample_of
 from nearspace.nets.farthest.lazy import LazyTraversal
-from nearspace.nets.farthest.picks import Cells, Picks, new_picks
+from nearspace.nets.farthest.picks import Assignment, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
-from nearspace.nets.triangle import in_lengths, objection, steps_in_a_moment
+from nearspace.nets.triangle import in_lengths, objection, steps_per_millisecond
 from nearspace.search.geometry.axes import coordinate_count
 from nearspace.search.labels import merge_twins
 from nearspace.space import Space
@@ -21,7 +21,7 @@ _FIRST_LOOK = 32  # picks, after which cells are first considered
 _FEW_POINTS = 128
 _PAIRS = 128
 _MOST_COLUMNS = 32
-_SHARE_BY_CELLS, _SHARE_BY_BEARINGS = 0.15, 0.4  # of the points, that a pick may endanger
+_SHARE_BY_CELLS, _SHARE_BY_PIVOTS = 0.15, 0.4  # of the points, that a pick may affect
 
 
 class Traversal(Protocol):
@@ -31,22 +31,22 @@ class Traversal(Protocol):
     def advance(self, stop: int) -> None:
         """Pick until there are `stop` picks, or no more are wanted."""
 
-    def cells(self) -> Cells | None:
+    def cells(self) -> Assignment | None:
         """Every waiting point's nearest pick, if the traversal came to know it."""
 
 
 def traverse(
     space: Space, starts: Array, most: int, floor: float, threads: int
-) -> tuple[Picks, Cells | None]:
+) -> tuple[Picks, Assignment | None]:
     """Pick from `starts` on, until there are `most` picks or all points are within `floor`."""
-    rows = _contenders(space, starts, most)
+    rows = _candidate_rows(space, starts, most)
     if rows is None:
         return _traverse(space, starts, most, floor, threads)
     picks, _ = _traverse(space.subset(rows), rows.searchsorted(starts), most, floor, threads)
     return picks._replace(rows=rows[picks.rows]), None
 
 
-def _contenders(space: Space, starts: Array, most: int) -> Array | None:
+def _candidate_rows(space: Space, starts: Array, most: int) -> Array | None:
     """The rows that may be picked, if copies make that far fewer: a copy loses every tie."""
     if most <= _FIRST_LOOK or not space.metric.axioms.identity:
         return None
@@ -56,27 +56,29 @@ def _contenders(space: Space, starts: Array, most: int) -> Array | None:
 
 def _traverse(
     space: Space, starts: Array, most: int, floor: float, threads: int
-) -> tuple[Picks, Cells | None]:
+) -> tuple[Picks, Assignment | None]:
     if not _boxes_pay(space, most):
         lazy = LazyTraversal(space, new_picks(starts, most, floor), threads)
         if not _cells_pay(lazy):
             return _finish(lazy)
     boxable = _is_boxable(space)
-    chart = None if boxable else bearings(space, threads)
-    if boxable or chart:
-        picks, cells = _finish(BoxTraversal(space, new_picks(starts, most, floor), threads, chart))
+    embedded = None if boxable else pivot_embedding(space, threads)
+    if boxable or embedded:
+        picks, cells = _finish(
+            BoxTraversal(space, new_picks(starts, most, floor), threads, embedded)
+        )
         if picks.complete():
             return picks, cells
     return _finish(VoronoiTraversal(space, new_picks(starts, most, floor)))
 
 
-def _finish(traversal: Traversal) -> tuple[Picks, Cells | None]:
+def _finish(traversal: Traversal) -> tuple[Picks, Assignment | None]:
     _advance(traversal, len(traversal.picks.rows), "Picking")
     return traversal.picks, traversal.cells()
 
 
 def _advance(traversal: Traversal, size: int, label: str = "") -> None:
-    brief = steps_in_a_moment(traversal.space, len(traversal.space))
+    brief = steps_per_millisecond(traversal.space, len(traversal.space))
     run_chunks(lambda _, stop: traversal.advance(stop), size, 1, smallest=brief, label=label)
 
 
@@ -112,21 +114,21 @@ def _cells_pay(lazy: LazyTraversal) -> bool:
 
 
 def _radius_to_prune_by(space: Space) -> float:
-    """The length below which a pick endangers few points, by their cells or by their bearings."""
+    """The length below which a pick affects few points, by their cells or by pivots."""
     rows = sample_of(len(space))
     left, right = np.random.default_rng(0).integers(len(rows), size=(2, _PAIRS))
     lengths = in_lengths(space).between(rows[left], rows[right], 1)
     if not (apart := lengths > 0).any():
         return 0.0
     radius = np.quantile(lengths[apart], _SHARE_BY_CELLS, method="lower") / 2
-    if chart := bearings(space, 1, rows):
-        gaps = chart.between(left[apart], right[apart], 1)
-        radius = max(radius, np.quantile(gaps, _SHARE_BY_BEARINGS, method="lower"))
+    if embedded := pivot_embedding(space, 1, rows):
+        gaps = embedded.between(left[apart], right[apart], 1)
+        radius = max(radius, np.quantile(gaps, _SHARE_BY_PIVOTS, method="lower"))
     return float(radius)
 
 
 def _are_remote(space: Space, picked: Array, radius: float) -> bool:
-    """Whether the latest picks endanger few points: where density varies, they are not typical."""
+    """Whether the latest picks affect few points: where density varies, they are not typical."""
     rows = sample_of(len(space))
     lengths = in_lengths(space).between(picked[-len(rows) :], rows, 1)
     return bool(radius < np.quantile(lengths, _SHARE_BY_CELLS, method="lower") / 2)

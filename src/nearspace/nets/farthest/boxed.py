@@ -15,7 +15,7 @@ from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import Vector, at, bits, load, lowest_bit, max_lane, maximum, store
 from nearspace.metrics.base import SLACK, Embedding, Ruler
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
+from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, require_sound
 from nearspace.nets.triangle import for_kernels, objection
 from nearspace.points import Dense
 from nearspace.search.geometry.boxes import FAN, NEAREST
@@ -24,13 +24,13 @@ from nearspace.search.kdtree import KDTree
 from nearspace.search.kdtree.leaves import LEAF, Leaves
 from nearspace.space import Space
 
-_LANDMARKS = 11  # with a row's number, they fill three vectors while the tree is built
-_SAMPLE = 128  # few enough to miss rare outliers, whose bearings would be all rounding
+_PIVOTS = 11  # with a row's number, they fill three vectors while the tree is built
+_SAMPLE = 128  # few enough to miss rare outliers, from which all points look alike
 _NOISE = 1e-7  # a function may compute in float32, which rounds by up to 6e-8 of a distance
-_STRAY = 4.0  # a site is a stray if it is measured from this many covering radii away
-_MOST_STRAYS = 64  # for each site
-_SHARPER = 32.0  # a new chart must be sharper than the covering radius by this factor
-_WORTH_CHARTING = 256  # sites
+_WASTED_BEYOND = 4.0  # a distance of more than this many covering radii was not worth measuring
+_MOST_WASTED = 64  # such distances, for each site
+_SHARPER = 32.0  # new pivots must resolve lengths this much below the covering radius
+_WORTH_EMBEDDING = 256  # sites
 
 
 @dataclass(frozen=True)
@@ -41,33 +41,33 @@ class _LargestGap(Minkowski):
         return Embedding(math.inf, noise=_NOISE)
 
 
-def bearings(space: Space, threads: int, rows: Array | None = None) -> Space | None:
-    """A chart of these rows, or of all. None if the base metric cannot prune or is infinite."""
+def pivot_embedding(space: Space, threads: int, rows: Array | None = None) -> Space | None:
+    """The distances from these rows, or all, to some pivots. None if they rule nothing out."""
     base = Space(space.points, space.metric.base)
     if not base.metric.axioms.prunable:
         return None
     rows = np.arange(len(space)) if rows is None else rows
-    values, sample = np.empty((len(rows), _LANDMARKS)), sample_of(len(rows))
+    values, sample = np.empty((len(rows), _PIVOTS)), sample_of(len(rows))
     gaps = base.between(np.full_like(sample, rows[sample[0]]), rows[sample], threads)
-    for column in range(_LANDMARKS):  # in farthest-first order within the sample
-        landmark = rows[sample[gaps.argmax()]]
-        values[:, column] = found = base.between(np.full_like(rows, landmark), rows, threads)
+    for column in range(_PIVOTS):  # in farthest-first order within the sample
+        pivot = rows[sample[gaps.argmax()]]
+        values[:, column] = found = base.between(np.full_like(rows, pivot), rows, threads)
         if found.max() == math.inf:
             return None
         gaps = np.minimum(gaps, found[sample]) if column else found[sample]
     return Space(Dense(values), _LargestGap())
 
 
-def blur(chart: Space | None) -> float:
-    """The length below which, for fear of rounding, a chart cannot tell typical points apart.
+def resolution(embedded: Space | None) -> float:
+    """The length below which, for fear of rounding, the pivots cannot tell points apart.
 
     This is the margin that a `Frame` gives a point: twice the noise, for each coordinate, times the
     point's largest.
     """
-    if chart is None:
+    if embedded is None:
         return math.inf
-    values = chart.metric.coordinates(chart.points)[sample_of(len(chart))]
-    return 2 * _NOISE * _LANDMARKS * float(np.quantile(values.max(axis=1), 0.5, method="lower"))
+    values = embedded.metric.coordinates(embedded.points)[sample_of(len(embedded))]
+    return 2 * _NOISE * _PIVOTS * float(np.quantile(values.max(axis=1), 0.5, method="lower"))
 
 
 def sample_of(size: int) -> Array:
@@ -83,7 +83,7 @@ class Sites(NamedTuple):
     spans: Array  # the same in the base metric
 
 
-class Standings(NamedTuple):
+class SubtreeMaxima(NamedTuple):
     """For each box, its farthest site. The last entry is for the whole tree."""
 
     sites: Array
@@ -96,17 +96,17 @@ class Visit(NamedTuple):
 
     nodes: Array  # from the root down: a level and a number
     leaves: Array
-    endangered: Array  # for each of those leaves, a bit for each site that must be measured
+    affected: Array  # for each of those leaves, a bit for each site that must be measured
     counts: Array  # of the nodes and of the leaves
 
 
 @record
-class Contest(NamedTuple):
+class Tournament(NamedTuple):
     leaves: Leaves
     levels: Array
     placed: Placed
     sites: Sites
-    standings: Standings
+    maxima: SubtreeMaxima
     visit: Visit
     starts: Array  # the sites that the caller chose
 
@@ -118,38 +118,39 @@ class Contest(NamedTuple):
         """
         return self.placed.outer(pick, maximum(spans, 0.0) * SLACK + 1e-307)
 
-    def leader(self, sites: Array | None, first: int, tied: int) -> int:
+    def winner(self, sites: Array | None, first: int, tied: int) -> int:
         """The one with the lowest row among the sites whose bits are set."""
-        leader, rows = _entry(sites, first + lowest_bit(tied)), self.sites.rows
+        winner, rows = _entry(sites, first + lowest_bit(tied)), self.sites.rows
         while tied & (tied - 1):
             tied &= tied - 1
             site = _entry(sites, first + lowest_bit(tied))
-            leader = site if at(rows, site) < at(rows, leader) else leader
-        return leader
+            winner = site if at(rows, site) < at(rows, winner) else winner
+        return winner
 
-    def crown(self, box: int, site: int, distance: float) -> None:
-        store(self.standings.sites, box, np.int32(site))
-        store(self.standings.distances, box, distance)
-        store(self.standings.spans, box, at(self.sites.spans, site))
+    def set_maximum(self, box: int, site: int, distance: float) -> None:
+        store(self.maxima.sites, box, np.int32(site))
+        store(self.maxima.distances, box, distance)
+        store(self.maxima.spans, box, at(self.sites.spans, site))
 
     def replay(self) -> None:
         """Bring up to date all that the last pick visited, from the leaves to the root."""
-        standings, visit, top = self.standings, self.visit, len(self.levels) - 1
+        maxima, visit, top = self.maxima, self.visit, len(self.levels) - 1
         for leaf in visit.leaves[: visit.counts[1]]:
             distances = load(self.sites.distances, leaf * LEAF, LEAF)
             farthest = max_lane(distances)
             tied = bits(distances == farthest) if farthest >= 0 else 1
-            self.crown(leaf, self.leader(None, leaf * LEAF, tied), farthest)
+            self.set_maximum(leaf, self.winner(None, leaf * LEAF, tied), farthest)
         for entry in range(visit.counts[0] - 1, -1, -1):
             level, number = at(visit.nodes, 2 * entry), at(visit.nodes, 2 * entry + 1)
             first = (self.levels[level] + number) * FAN
-            parts = load(standings.distances, first, FAN)
+            parts = load(maxima.distances, first, FAN)
             farthest = max_lane(parts)
-            box = self.levels[level + 1] * FAN + number if level < top else len(standings.sites) - 1
-            self.crown(box, self.leader(standings.sites, first, bits(parts == farthest)), farthest)
+            box = self.levels[level + 1] * FAN + number if level < top else len(maxima.sites) - 1
+            winner = self.winner(maxima.sites, first, bits(parts == farthest))
+            self.set_maximum(box, winner, farthest)
         visit.counts[0] = visit.counts[1] = 0
 
-    def endangered(self, pick: int, leaf: int) -> int:
+    def affected(self, pick: int, leaf: int) -> int:
         limits = self.leaves.above(
             leaf, self.length(pick, load(self.sites.spans, leaf * LEAF, LEAF))
         )
@@ -158,13 +159,13 @@ class Contest(NamedTuple):
 
     def explore(self, pick: int) -> None:
         """List the boxes that hold the pick, or a site that it may be nearest to."""
-        nodes, leaves, endangered, counts = self.visit
+        nodes, leaves, affected, counts = self.visit
         boxes, done, size, found = self.leaves.boxes, 0, 1, 0
         nodes[0, 0], nodes[0, 1] = len(self.levels) - 1, 0
         while done < size:
             level, number = at(nodes, 2 * done), at(nodes, 2 * done + 1)
             node, done = self.levels[level] + number, done + 1
-            limits = boxes.above(self.length(pick, load(self.standings.spans, node * FAN, FAN)))
+            limits = boxes.above(self.length(pick, load(self.maxima.spans, node * FAN, FAN)))
             waiting = bits(boxes.keys(node, self.placed.values, pick, NEAREST) <= limits)
             while waiting:
                 child, waiting = number * FAN + lowest_bit(waiting), waiting & (waiting - 1)
@@ -173,9 +174,9 @@ class Contest(NamedTuple):
                     store(nodes, 2 * size + 1, child)
                     size += 1
                 else:
-                    sites = self.endangered(pick, child)
+                    sites = self.affected(pick, child)
                     store(leaves, found, child)
-                    store(endangered, found, sites)
+                    store(affected, found, sites)
                     found += int((sites != 0) | (child == pick // LEAF))
         counts[0], counts[1] = size, found
 
@@ -188,129 +189,130 @@ def _entry(sites: Array | None, place: int) -> int:
 
 
 @inline
-def next_pick(contest: Contest, picks: Picks, stop: int) -> int:
+def _next_pick(tournament: Tournament, picks: Picks, stop: int) -> int:
     """Make a pick and plan its visit. Returns its site, or -1 if no more are wanted for now."""
-    contest.replay()
+    tournament.replay()
     if not picks.wanted(stop):
         return -1
-    sites, standings = contest.sites, contest.standings
-    pick = contest.starts[picks.size()] if picks.size() < picks.given else standings.sites[-1]
-    if not picks.propose(sites.rows[pick], standings.distances[-1], sites.labels[pick]):
+    sites, maxima = tournament.sites, tournament.maxima
+    pick = tournament.starts[picks.size()] if picks.size() < picks.given else maxima.sites[-1]
+    if not picks.propose(sites.rows[pick], maxima.distances[-1], sites.labels[pick]):
         return -1
     sites.distances[pick] = sites.spans[pick] = NOTHING
-    contest.explore(pick)
+    tournament.explore(pick)
     return int(pick)
 
 
-def new_contest(tree: KDTree, rows: Array, starts: Array, in_base: bool) -> Contest:
+def _new_tournament(tree: KDTree, rows: Array, starts: Array, in_base: bool) -> Tournament:
     """`in_base` says that distances are their own spans."""
     size, nodes, leaves = len(rows), len(tree.cells.nodes), len(tree.codes)
     distances = np.full(leaves * LEAF, math.inf)
     distances[size:] = NOTHING
     spans = distances if in_base else distances.copy()
     sites = Sites(rows, np.zeros(size, np.int32), distances, spans)
-    standings = Standings(np.zeros(nodes * FAN + 1, np.int32), *np.empty((2, nodes * FAN + 1)))
-    standings.distances[:], standings.spans[:] = NOTHING, math.inf
+    maxima = SubtreeMaxima(np.zeros(nodes * FAN + 1, np.int32), *np.empty((2, nodes * FAN + 1)))
+    maxima.distances[:], maxima.spans[:] = NOTHING, math.inf
     lists = np.empty((2, leaves + 1), np.int64)
     visit = Visit(np.empty((nodes, 2), np.int64), lists[0], lists[1], np.zeros(2, np.int64))
     found = np.flatnonzero(np.isin(rows, starts))
     chosen = found[np.argsort(rows[found])][np.argsort(np.argsort(starts))]
     placed = tree.place(tree.space.points)
-    return Contest(tree.leaves, tree.cells.levels, placed, sites, standings, visit, chosen)
+    return Tournament(tree.leaves, tree.cells.levels, placed, sites, maxima, visit, chosen)
 
 
-def carry_over(contest: Contest, earlier: Sites, places: Array) -> None:
-    """Begin in mid-traversal: these are the places that the sites had in an earlier contest."""
-    for ours, theirs in zip(contest.sites[1:], earlier[1:], strict=True):
+def _carry_over(tournament: Tournament, earlier: Sites, places: Array) -> None:
+    """Begin in mid-traversal: these are the places that the sites had in an earlier tree."""
+    for ours, theirs in zip(tournament.sites[1:], earlier[1:], strict=True):
         ours[: len(places)] = theirs[places]
-    visit, firsts = contest.visit, contest.levels
-    nodes, leaves = np.arange(len(visit.nodes))[::-1], np.arange(len(contest.leaves.codes))
+    visit, firsts = tournament.visit, tournament.levels
+    nodes, leaves = np.arange(len(visit.nodes))[::-1], np.arange(len(tournament.leaves.codes))
     levels = firsts.searchsorted(nodes, "right") - 1
     visit.nodes[:, 0], visit.nodes[:, 1] = levels, nodes - firsts[levels]
     visit.leaves[:-1], visit.counts[:] = leaves, (len(nodes), len(leaves))
 
 
-class Watch(NamedTuple):
-    """Only a few picks of each scale come near a site, so work is near-linear but for strays."""
+class Limits(NamedTuple):
+    """Only a few picks of each scale come near a site, so few distances should be wasted."""
 
-    thorough: bool  # whether to measure in full, with no cutoff
+    in_full: bool  # whether to measure in full, with no cutoff
     radius: Array  # one number: the covering radius, as a span
-    patience: Array  # one number: how many more strays to put up with
-    blur: float  # pause at this radius, below which the coordinates are blunt
+    budget: Array  # one number: how many more distances may be wasted
+    resolution: float  # pause at this radius, below which the coordinates tell nothing apart
 
 
 class BoxTraversal:
-    """The coordinates are the space's own, or those of a `chart` whose distances never exceed
-    the base metric's. When the radius falls to a chart's blur, the waiting points get a new one.
-    If the coordinates prove too blunt all the same, the traversal stops short of complete.
+    """The coordinates are the space's own, or a pivot embedding. When the radius falls to the
+    embedding's resolution, the waiting points get new pivots. If the coordinates rule out too
+    little all the same, the traversal stops short.
     """
 
     def __init__(
-        self, space: Space, picks: Picks, threads: int, chart: Space | None = None
+        self, space: Space, picks: Picks, threads: int, embedded: Space | None = None
     ) -> None:
         self.space, self.picks, self.threads = space, picks, threads
-        self.patience = np.array(
-            [math.inf if objection(space) else 1.0 * _MOST_STRAYS * len(space)]
-        )
+        self.budget = np.array([math.inf if objection(space) else 1.0 * _MOST_WASTED * len(space)])
         self.settled: list[tuple[Array, ...]] = []  # the cells of points that no longer wait
-        tree, rows = KDTree.build(space if chart is None else chart, threads)
-        self._enter(tree, rows, picks.rows[: picks.given], chart)
+        tree, rows = KDTree.build(space if embedded is None else embedded, threads)
+        self._enter(tree, rows, picks.rows[: picks.given], embedded)
 
-    def _enter(self, tree: KDTree, rows: Array, starts: Array, chart: Space | None) -> None:
-        space, charted = self.space, chart is not None
-        self.ruler = (space.take(rows) if charted else tree.space).ruler()
-        self.contest = new_contest(tree, rows, starts, space.metric.base is space.metric)
-        radius = self.contest.standings.spans[-1:]
-        self.watch = Watch(charted, radius, self.patience, blur(chart) if charted else -math.inf)
+    def _enter(self, tree: KDTree, rows: Array, starts: Array, embedded: Space | None) -> None:
+        space, by_pivots = self.space, embedded is not None
+        self.ruler = (space.take(rows) if by_pivots else tree.space).ruler()
+        self.tournament = _new_tournament(tree, rows, starts, space.metric.base is space.metric)
+        radius = self.tournament.maxima.spans[-1:]
+        self.limits = Limits(
+            by_pivots, radius, self.budget, resolution(embedded) if by_pivots else -math.inf
+        )
 
     def advance(self, stop: int) -> None:
         while True:
             with for_kernels(self.space, self.ruler) as ruler:
-                _pick(ruler, self.contest, self.picks, self.watch, stop)
+                _pick(ruler, self.tournament, self.picks, self.limits, stop)
             require_sound(self.picks, self.space)
-            if not self.picks.wanted(stop) or self.patience[0] < 0:
+            if not self.picks.wanted(stop) or self.budget[0] < 0:
                 return
-            self._chart_again()
+            self._embed_again()
 
-    def _chart_again(self) -> None:
-        """Take landmarks among the waiting points, if those lie close enough together to gain."""
-        self.watch, sites = self.watch._replace(blur=-math.inf), self.contest.sites
+    def _embed_again(self) -> None:
+        """Take pivots among the waiting points, if those lie close enough together to gain."""
+        self.limits, sites = self.limits._replace(resolution=-math.inf), self.tournament.sites
         waits = sites.distances[: len(sites.rows)] > 0
         places = np.flatnonzero(waits)
         rows = sites.rows[places]
-        if len(rows) < _WORTH_CHARTING:
+        if len(rows) < _WORTH_EMBEDDING:
             return
-        trial = bearings(self.space, 1, rows[sample_of(len(rows))])
-        if _SHARPER * blur(trial) >= self.watch.radius[0]:
+        trial = pivot_embedding(self.space, 1, rows[sample_of(len(rows))])
+        if _SHARPER * resolution(trial) >= self.limits.radius[0]:
             return
-        if chart := bearings(self.space, self.threads, rows):
-            self.settled.append(tuple(part[~waits] for part in self._own_cells()))
-            tree, order = KDTree.build(chart, self.threads)
-            self._enter(tree, rows[order], rows[:0], chart)
-            carry_over(self.contest, sites, places[order])
+        if embedded := pivot_embedding(self.space, self.threads, rows):
+            self.settled.append(tuple(part[~waits] for part in self._own_assignment()))
+            tree, order = KDTree.build(embedded, self.threads)
+            self._enter(tree, rows[order], rows[:0], embedded)
+            _carry_over(self.tournament, sites, places[order])
 
-    def _own_cells(self) -> tuple[Array, Array, Array]:
-        sites = self.contest.sites
+    def _own_assignment(self) -> tuple[Array, Array, Array]:
+        sites = self.tournament.sites
         return sites.labels, sites.distances[: len(sites.rows)], sites.rows
 
-    def cells(self) -> Cells:
+    def cells(self) -> Assignment:
         if not self.settled:
-            return Cells(*self._own_cells())
-        return Cells(*map(np.concatenate, zip(self._own_cells(), *self.settled, strict=True)))
+            return Assignment(*self._own_assignment())
+        parts = zip(self._own_assignment(), *self.settled, strict=True)
+        return Assignment(*map(np.concatenate, parts))
 
 
 @inline
 def _measure(
-    ruler: Ruler, sites: Sites, visit: Visit, picks: Picks, watch: Watch, pick: int
+    ruler: Ruler, sites: Sites, visit: Visit, picks: Picks, limits: Limits, pick: int
 ) -> None:
     rows, labels, distances, spans = sites
-    probe, label, strays = ruler.focus(pick), np.int32(picks.size() - 1), 0
+    probe, label, wasted = ruler.focus(pick), np.int32(picks.size() - 1), 0
     for entry in range(visit.counts[1]):
-        first, waiting = visit.leaves[entry] * LEAF, visit.endangered[entry]
+        first, waiting = visit.leaves[entry] * LEAF, visit.affected[entry]
         while waiting:
             site, waiting = first + lowest_bit(waiting), waiting & (waiting - 1)
             held = at(distances, site)
-            distance = ruler.distance(probe, site, math.inf if watch.thorough else held)
+            distance = ruler.distance(probe, site, math.inf if limits.in_full else held)
             if distance < held:
                 store(distances, site, distance)
                 store(spans, site, ruler.span(distance))
@@ -318,16 +320,16 @@ def _measure(
             elif distance != distance:
                 picks.checked(distance, rows[pick], rows[site])
             elif distance < math.inf:
-                strays += int(ruler.span(distance) > _STRAY * watch.radius[0])
-    watch.patience[0] -= strays
+                wasted += int(ruler.span(distance) > _WASTED_BEYOND * limits.radius[0])
+    limits.budget[0] -= wasted
 
 
 @kernel
-def _pick(ruler: Ruler, contest: Contest, picks: Picks, watch: Watch, stop: int) -> None:
-    while watch.patience[0] >= 0:
-        pick = next_pick(contest, picks, stop)
+def _pick(ruler: Ruler, tournament: Tournament, picks: Picks, limits: Limits, stop: int) -> None:
+    while limits.budget[0] >= 0:
+        pick = _next_pick(tournament, picks, stop)
         if pick < 0:
             return
-        _measure(ruler, contest.sites, contest.visit, picks, watch, pick)
-        if watch.radius[0] < watch.blur and picks.size() > picks.given:
+        _measure(ruler, tournament.sites, tournament.visit, picks, limits, pick)
+        if limits.radius[0] < limits.resolution and picks.size() > picks.given:
             return

@@ -8,9 +8,9 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, run_chunks
 from nearspace._jit.vectors import at, minimum, store
 from nearspace.metrics.base import Ruler
-from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, require_sound
+from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, require_sound
 from nearspace.nets.greedy_tree import GreedyTree
-from nearspace.nets.triangle import for_kernels, steps_in_a_moment
+from nearspace.nets.triangle import for_kernels, steps_per_millisecond
 from nearspace.search.method import Workload
 from nearspace.search.planner import best_method
 from nearspace.search.scan import Scan
@@ -105,16 +105,16 @@ class LazyTraversal:
             with for_kernels(self.space, self.space.ruler()) as ruler:
                 _refresh_all(ruler, self.picks, self.bounds, rows[start:stop], self.threshold)
 
-        brief = steps_in_a_moment(self.space, self.picks.size())
+        brief = steps_per_millisecond(self.space, self.picks.size())
         run_chunks(work, len(rows), self.threads, smallest=max(brief, _FEWEST))
         self.candidates = rows[distances[rows] >= self.threshold]
 
-    def cells(self) -> Cells | None:
+    def cells(self) -> Assignment | None:
         """None unless every bound happens to be exact: a search finishes them faster."""
         distances, labels, seen = self.bounds
         if self.met < self.picks.size() and ((distances > 0) & (seen < self.picks.size())).any():
             return None
-        return Cells(labels, distances)
+        return Assignment(labels, distances)
 
 
 def _eager_picks(space: Space) -> int:

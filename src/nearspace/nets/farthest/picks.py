@@ -72,18 +72,18 @@ def require_sound(picks: Picks, space: Space) -> None:
         raise space.fault(*picks.fault)
 
 
-class Cells(NamedTuple):
+class Assignment(NamedTuple):
     """For each point, the position of its nearest pick and the distance to it."""
 
     labels: Array
     distances: Array
     rows: Array | None = None  # the points' order, unless it is that of the data
 
-    def by_row(self) -> "Cells":
+    def by_row(self) -> "Assignment":
         labels, distances = np.empty(len(self.labels), np.int64), np.empty(len(self.labels))
         rows = slice(None) if self.rows is None else self.rows
         labels[rows], distances[rows] = self.labels, self.distances
-        return Cells(labels, distances)
+        return Assignment(labels, distances)
 
 
 def add_copies(picks: Picks, labels: Array, size: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
 from nearspace.metrics.base import Ruler
-from nearspace.nets.farthest.picks import NOTHING, Cells, Picks, outranks, require_sound
+from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, outranks, require_sound
 from nearspace.nets.triangle import for_kernels, in_lengths, widened
 from nearspace.space import Space
 
@@ -19,9 +19,10 @@ ROOT = 1
 
 
 @record
-class Splits(NamedTuple):
-    """Pick j makes node 2j, which keeps its predecessor as center, and node 2j + 1, around itself.
+class GrowingTree(NamedTuple):
+    """The greedy tree as it grows: each pick splits the leaf of its predecessor in two.
 
+    Pick j makes node 2j, which keeps its predecessor as center, and node 2j + 1, around itself.
     The nodes are also a tournament: each knows the farthest waiting point in the cells below it.
     """
 
@@ -55,16 +56,16 @@ class Splits(NamedTuple):
             node = self.parents[node >> 1]
 
 
-def new_splits(picks: int) -> Splits:
+def _new_tree(picks: int) -> GrowingTree:
     centers, splitters, farthest = np.zeros((3, 2 * picks), np.int32)
     radii, reaches = np.zeros(2 * picks), np.full(2 * picks, NOTHING)
     leaves, parents = np.full((2, picks), ROOT, np.int32)
     inner, outer = np.full(picks, math.inf), np.zeros(picks)
-    return Splits(centers, splitters, radii, farthest, reaches, leaves, parents, inner, outer)
+    return GrowingTree(centers, splitters, radii, farthest, reaches, leaves, parents, inner, outer)
 
 
 @record
-class Pool(NamedTuple):
+class Members(NamedTuple):
     """The cells' members in order of pick. A cell only shrinks, and a new one goes at the end."""
 
     rows: Array
@@ -93,7 +94,7 @@ class Rulers(NamedTuple):
     pruning: Ruler  # gives lengths: distances that obey the triangle inequality
     same: bool
 
-    def danger(self, distance: float) -> float:
+    def safe_length(self, distance: float) -> float:
         """A new pick beyond this length from a center takes no point within `distance` of it."""
         return 2 * (distance if self.same else self.own.span(distance))
 
@@ -107,21 +108,21 @@ class VoronoiTraversal:
     def __init__(self, space: Space, picks: Picks) -> None:
         size, most = len(space), len(picks.rows)
         self.space, self.picks = space, picks
-        self.splits = new_splits(most)
+        self.tree = _new_tree(most)
         self.stack = Stack(np.empty(most + 2, np.int32), np.empty(most + 2))
-        members = np.empty(3 * size, np.int32), np.empty(3 * size)
+        room = np.empty(3 * size, np.int32), np.empty(3 * size)
         starts, stops = np.zeros((2, most), np.int64)
-        self.pool = Pool(*members, starts, stops, np.zeros(size, np.int32))
+        self.members = Members(*room, starts, stops, np.zeros(size, np.int32))
         self._fill_first_cell()
 
     def _fill_first_cell(self) -> None:
         first, size = self.picks.rows[0], len(self.space) - 1
         rows = np.delete(np.arange(size + 1), first)
         distances = self.space.between(np.full(size, first), rows, 1)
-        self.pool.rows[:size], self.pool.distances[:size] = rows, distances
-        self.pool.stops[0] = size
+        self.members.rows[:size], self.members.distances[:size] = rows, distances
+        self.members.stops[0] = size
         if size:
-            self.splits.report(0, rows[distances.argmax()], distances.max())
+            self.tree.report(0, rows[distances.argmax()], distances.max())
         self.picks.state[0] = 1
 
     def advance(self, stop: int) -> None:
@@ -131,45 +132,53 @@ class VoronoiTraversal:
             for_kernels(pruning, pruning.ruler()) as base,
         ):
             rulers = Rulers(own, base, pruning is space)
-            _pick(rulers, self.picks, self.splits, self.pool, self.stack, stop)
+            _pick(rulers, self.picks, self.tree, self.members, self.stack, stop)
         require_sound(self.picks, self.space)
 
-    def cells(self) -> Cells:
-        pool, size = self.pool, self.picks.size()
-        counts = (pool.stops - pool.starts)[:size]
-        places = np.arange(counts.sum()) + np.repeat(pool.stops[:size] - counts.cumsum(), counts)
+    def cells(self) -> Assignment:
+        members, size = self.members, self.picks.size()
+        counts = (members.stops - members.starts)[:size]
+        places = np.arange(counts.sum()) + np.repeat(members.stops[:size] - counts.cumsum(), counts)
         distances = np.zeros(len(self.space))
-        distances[pool.rows[places]] = pool.distances[places]
-        return Cells(pool.labels, distances)
+        distances[members.rows[places]] = members.distances[places]
+        return Assignment(members.labels, distances)
 
 
 @inline
-def _raid(
-    rulers: Rulers, picks: Picks, splits: Splits, pool: Pool, probe: Any, cell: int, length: float
+def _reassign(
+    rulers: Rulers,
+    picks: Picks,
+    tree: GrowingTree,
+    members: Members,
+    probe: Any,
+    cell: int,
+    length: float,
 ) -> None:
     """Move to the newest pick the points of this cell that are nearer to it."""
-    pick, rows, distances = picks.size() - 1, pool.rows, pool.distances
-    newest, kept, end = picks.rows[pick], pool.starts[cell], pool.stops[pick]
+    pick, rows, distances = picks.size() - 1, members.rows, members.distances
+    newest, kept, end = picks.rows[pick], members.starts[cell], members.stops[pick]
     farthest, reach = 0, NOTHING
-    for place in range(pool.starts[cell], pool.stops[cell]):
+    for place in range(members.starts[cell], members.stops[cell]):
         row, held = rows[place], distances[place]
         if row == newest:
             continue
-        if length <= widened(rulers.danger(held)):
+        if length <= widened(rulers.safe_length(held)):
             distance = rulers.own.distance(probe, row, held)
             if not distance >= held:
                 rows[end], distances[end] = row, picks.checked(distance, newest, row)
-                pool.labels[row], end = pick, end + 1
+                members.labels[row], end = pick, end + 1
                 continue
         rows[kept], distances[kept], kept = row, held, kept + 1
         if held >= reach and outranks(held, row, reach, farthest):
             farthest, reach = row, held
-    pool.stops[cell], pool.stops[pick] = kept, end
-    splits.report(cell, farthest, reach)
+    members.stops[cell], members.stops[pick] = kept, end
+    tree.report(cell, farthest, reach)
 
 
 @inline
-def _insert(rulers: Rulers, picks: Picks, splits: Splits, pool: Pool, stack: Stack) -> None:
+def _insert(
+    rulers: Rulers, picks: Picks, tree: GrowingTree, members: Members, stack: Stack
+) -> None:
     """Climb from the newest pick to the root, searching each node's other branch on the way."""
     pick, (nodes, lengths) = picks.size() - 1, stack
     newest, node, climbed = picks.rows[pick], 2 * pick + 1, 0.0
@@ -177,50 +186,50 @@ def _insert(rulers: Rulers, picks: Picks, splits: Splits, pool: Pool, stack: Sta
     while node != ROOT:
         fork = node >> 1
         if node & 1:
-            row = picks.rows[splits.centers[node ^ 1]]
+            row = picks.rows[tree.centers[node ^ 1]]
             climbed = rulers.pruning.distance(pruning_probe, row, math.inf)
-            splits.inner[fork] = min(splits.inner[fork], picks.checked(climbed, newest, row))
-            splits.outer[fork] = max(splits.outer[fork], climbed)
+            tree.inner[fork] = min(tree.inner[fork], picks.checked(climbed, newest, row))
+            tree.outer[fork] = max(tree.outer[fork], climbed)
         nodes[0], lengths[0], depth = node ^ 1, climbed, 1
         while depth:
             depth -= 1
             branch, length = nodes[depth], lengths[depth]
-            if splits.reaches[branch] <= 0 and branch != 2 * pick:
+            if tree.reaches[branch] <= 0 and branch != 2 * pick:
                 continue
-            danger = rulers.danger(splits.reaches[branch])
-            limit = widened(splits.radii[branch] + danger)
+            safe_length = rulers.safe_length(tree.reaches[branch])
+            limit = widened(tree.radii[branch] + safe_length)
             if branch & 1:
-                inner, outer = splits.inner[branch >> 1], splits.outer[branch >> 1]
-                if length > widened(outer + danger) or inner > widened(length + danger):
+                inner, outer = tree.inner[branch >> 1], tree.outer[branch >> 1]
+                if length > widened(outer + safe_length) or inner > widened(length + safe_length):
                     continue
                 row = picks.rows[branch >> 1]
                 length = rulers.pruning.distance(pruning_probe, row, limit)
                 picks.checked(length, newest, row)
             if length > limit:
                 continue
-            splitter = splits.splitters[branch]
+            splitter = tree.splitters[branch]
             if splitter:
                 nodes[depth], nodes[depth + 1] = 2 * splitter, 2 * splitter + 1
                 lengths[depth] = lengths[depth + 1] = length
                 depth += 2
             else:
-                _raid(rulers, picks, splits, pool, probe, splits.centers[branch], length)
-        node = splits.parents[fork]
-        splits.radii[node] = max(splits.radii[node], climbed)
+                _reassign(rulers, picks, tree, members, probe, tree.centers[branch], length)
+        node = tree.parents[fork]
+        tree.radii[node] = max(tree.radii[node], climbed)
 
 
 @kernel
 def _pick(
-    rulers: Rulers, picks: Picks, splits: Splits, pool: Pool, stack: Stack, stop: int
+    rulers: Rulers, picks: Picks, tree: GrowingTree, members: Members, stack: Stack, stop: int
 ) -> None:
     while picks.wanted(stop):
-        pick, row = picks.size(), splits.farthest[ROOT]
-        if picks.propose(row, splits.reaches[ROOT], pool.labels[row]):
-            splits.split(pool.labels[picks.rows[pick]], pick)
-            pool.open_cell(pick)
-            _insert(rulers, picks, splits, pool, stack)
+        pick, row = picks.size(), tree.farthest[ROOT]
+        if picks.propose(row, tree.reaches[ROOT], members.labels[row]):
+            tree.split(members.labels[picks.rows[pick]], pick)
+            members.open_cell(pick)
+            _insert(rulers, picks, tree, members, stack)
             farthest, reach = 0, NOTHING
-            for place in range(pool.starts[pick], pool.stops[pick]):
-                if outranks(pool.distances[place], pool.rows[place], reach, farthest):
-                    farthest, reach = pool.rows[place], pool.distances[place]
-            splits.report(pick, farthest, reach)
+            for place in range(members.starts[pick], members.stops[pick]):
+                if outranks(members.distances[place], members.rows[place], reach, farthest):
+                    farthest, reach = members.rows[place], members.distances[place]
+            tree.report(pick, farthest, reach)

@@ -12,7 +12,7 @@ from nearspace.metrics import MetricLike
 from nearspace.metrics.base import Ruler
 from nearspace.nets.spanning.boruvka import boruvka
 from nearspace.nets.spanning.forest import Edges, edge_name, in_order
-from nearspace.nets.triangle import for_kernels, steps_in_a_moment
+from nearspace.nets.triangle import for_kernels, steps_per_millisecond
 from nearspace.points.copies import first_copies
 from nearspace.search.collectors import precedes
 from nearspace.search.labels import plain_labels
@@ -88,7 +88,7 @@ def _prim(space: Space) -> Edges:
         if fault[0] != NOBODY:
             raise space.fault(*fault)
 
-    brief = steps_in_a_moment(space, size + 1)
+    brief = steps_per_millisecond(space, size + 1)
     run_chunks(work, max(size - 1, 0), 1, smallest=brief, label="Linking")
     return Edges(*(part[1:] for part in edges))
 

@@ -1,8 +1,8 @@
 """Boruvka's tree: in each round, every tree of the forest takes the shortest edge that leaves it.
 
 Lists of near neighbors hold most of those edges. A site is searched again only if its whole list
-lies in its own tree, and a stranger might be as near to it as that tree's best exit. A few scouts
-search first: a site near a scout is about as far from strangers as the scout is.
+lies in its own tree, and a site of another tree might be as near as that tree's best edge. One
+representative of each group searches first, and bounds that distance for the sites around it.
 """
 
 import math
@@ -13,29 +13,29 @@ import numpy as np
 from nearspace._jit import Array, kernel
 from nearspace._jit.vectors import at, store
 from nearspace.metrics.base import Ruler
-from nearspace.nets.spanning.foreign import StrangerFinder, list_length
+from nearspace.nets.spanning.foreign import ForeignSearch, list_length
 from nearspace.nets.spanning.forest import (
     Edges,
-    Exits,
     Forest,
+    Outgoing,
     join_trees,
-    new_exits,
-    pool_exits,
+    new_outgoing,
+    pool_outgoing,
 )
 from nearspace.nets.triangle import for_kernels, narrowed
 from nearspace.search.batch import Batch, Source
 from nearspace.search.requests import FindNearest
 from nearspace.search.segment import Segment
 
-_CROWD, _PARTY = 512, 16  # consecutive askers who share a scout, in a first and a second wave
-_ONWARD = 2.0  # times its party's radius: how far a scout looks past its tree's best exit
+_LARGE_GROUP, _SMALL_GROUP = 512, 16  # consecutive queries that share a representative
+_ONWARD = 2.0  # times its group's radius: how far that one looks past its tree's best edge
 
 
 class Lists(NamedTuple):
     distances: Array  # a row for each site
     others: Array
     passed: Array  # how many of them are in its own tree
-    floors: Array  # NaN until they all are; then no stranger is nearer than this
+    bounds: Array  # NaN until they all are; then no other tree is nearer than this
 
 
 def boruvka(segment: Segment, threads: int) -> Edges:
@@ -50,21 +50,21 @@ def boruvka(segment: Segment, threads: int) -> Edges:
     others = forest.sites.take(found.indices)
     lists = Lists(found.distances, others, np.zeros(size, np.uint8), np.full(size, math.nan))
     edges = Edges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))
-    count, readers, askers = size, sites.copy(), np.empty(size, np.int32)
-    finder = StrangerFinder(segment, forest, threads)
+    count, readers, query_sites = size, sites.copy(), np.empty(size, np.int32)
+    search = ForeignSearch(segment, forest, threads)
     while count > 1:
-        exits = new_exits(np.full(count, math.inf))
-        exits.distances[forest.sizes[:count].argmax()] = -1.0  # the others' exits will reach it
-        readers = readers[: _read_lists(forest, lists, exits, readers)]
-        if asking := _list_askers(forest, lists, exits, askers):
-            _settle_exits(finder, lists, exits, askers[:asking])
-        count = join_trees(forest, exits, edges, sites[:count].copy())
+        outgoing = new_outgoing(np.full(count, math.inf))
+        outgoing.distances[forest.sizes[:count].argmax()] = -1.0  # the others' edges will reach it
+        readers = readers[: _read_lists(forest, lists, outgoing, readers)]
+        if wanted := _list_queries(forest, lists, outgoing, query_sites):
+            _complete_edges(search, lists, outgoing, query_sites[:wanted])
+        count = join_trees(forest, outgoing, edges, sites[:count].copy())
     return edges
 
 
 @kernel
-def _read_lists(forest: Forest, lists: Lists, exits: Exits, readers: Array) -> int:
-    """The sites whose lists still hold a stranger move to the front, and are counted."""
+def _read_lists(forest: Forest, lists: Lists, outgoing: Outgoing, readers: Array) -> int:
+    """The sites whose lists still leave their tree move to the front, and are counted."""
     k, count = lists.others.shape[1], 0
     for site in readers:
         tree, rank = forest.tree_of(site), np.int64(at(lists.passed, site))
@@ -72,73 +72,77 @@ def _read_lists(forest: Forest, lists: Lists, exits: Exits, readers: Array) -> i
             rank += 1
         distance = at(lists.distances, site * k + min(rank, k - 1))
         if rank == k:
-            store(lists.floors, site, distance)
+            store(lists.bounds, site, distance)
         else:
-            exits.consider(forest.ids, tree, site, lists.others[site, rank], distance)
+            outgoing.consider(forest.ids, tree, site, lists.others[site, rank], distance)
             lists.passed[site], readers[count], count = rank, site, count + 1
     return count
 
 
 @kernel
-def _list_askers(forest: Forest, lists: Lists, exits: Exits, askers: Array) -> int:
+def _list_queries(forest: Forest, lists: Lists, outgoing: Outgoing, query_sites: Array) -> int:
     count = 0
-    for site in range(len(askers)):
-        store(askers, count, np.int32(site))
-        shortest = at(exits.distances, forest.tree_of(site))
-        count += int(at(lists.floors, site) <= shortest)
+    for site in range(len(query_sites)):
+        store(query_sites, count, np.int32(site))
+        shortest = at(outgoing.distances, forest.tree_of(site))
+        count += int(at(lists.bounds, site) <= shortest)
     return count
 
 
-def _settle_exits(finder: StrangerFinder, lists: Lists, exits: Exits, askers: Array) -> None:
-    space, forest = finder.space, finder.forest
-    finder.begin_round()
+def _complete_edges(
+    search: ForeignSearch, lists: Lists, outgoing: Outgoing, query_sites: Array
+) -> None:
+    space, forest = search.space, search.forest
+    search.begin_round()
 
     def ask(sites: Array, reaches: Array) -> None:
-        found = finder.nearest(sites, reaches)
-        lists.floors[sites] = found.distances
-        pool_exits(forest, exits, found)
+        found = search.nearest(sites, reaches)
+        lists.bounds[sites] = found.distances
+        pool_outgoing(forest, outgoing, found)
 
-    few_trees = len(askers) > _PARTY * len(exits.distances)
-    for party in (_CROWD, _PARTY) if few_trees else (_PARTY,):
-        middles = np.s_[party // 2 :: party]
-        scouts, gaps = askers[middles].copy(), np.full(len(askers), math.inf)
-        reaches = exits.distances[forest.trees[scouts]]
+    few_trees = len(query_sites) > _SMALL_GROUP * len(outgoing.distances)
+    for group in (_LARGE_GROUP, _SMALL_GROUP) if few_trees else (_SMALL_GROUP,):
+        middles = np.s_[group // 2 :: group]
+        representatives, gaps = query_sites[middles].copy(), np.full(len(query_sites), math.inf)
+        reaches = outgoing.distances[forest.trees[representatives]]
         if space.metric.axioms.prunable:
             with for_kernels(space, space.ruler()) as ruler:
-                _measure_parties(ruler, forest.trees, askers, party, gaps, reaches)
-        ask(scouts, reaches)
-        askers = askers[: _raise_floors(forest, lists, exits, askers, party, gaps)]
-    ask(askers, exits.distances[forest.trees[askers]])
+                _measure_groups(ruler, forest.trees, query_sites, group, gaps, reaches)
+        ask(representatives, reaches)
+        query_sites = query_sites[
+            : _raise_bounds(forest, lists, outgoing, query_sites, group, gaps)
+        ]
+    ask(query_sites, outgoing.distances[forest.trees[query_sites]])
 
 
 @kernel
-def _measure_parties(
-    ruler: Ruler, trees: Array, askers: Array, party: int, gaps: Array, reaches: Array
+def _measure_groups(
+    ruler: Ruler, trees: Array, query_sites: Array, group: int, gaps: Array, reaches: Array
 ) -> None:
-    """Find the gaps to each scout from its own tree, and extend its reach enough to clear them."""
-    for number, middle in enumerate(range(party // 2, len(askers), party)):
-        scout, widest = askers[middle], 0.0
-        probe = ruler.focus(scout)
-        for place in range(middle - party // 2, min(middle + party // 2, len(askers))):
-            if trees[askers[place]] == trees[scout] and place != middle:
-                gaps[place] = gap = ruler.distance(probe, askers[place], math.inf)
+    """Measure from each representative to its group's sites in its tree, and extend its reach."""
+    for number, middle in enumerate(range(group // 2, len(query_sites), group)):
+        representative, widest = query_sites[middle], 0.0
+        probe = ruler.focus(representative)
+        for place in range(middle - group // 2, min(middle + group // 2, len(query_sites))):
+            if trees[query_sites[place]] == trees[representative] and place != middle:
+                gaps[place] = gap = ruler.distance(probe, query_sites[place], math.inf)
                 widest = gap if gap > widest else widest
         reaches[number] += _ONWARD * widest
 
 
 @kernel
-def _raise_floors(
-    forest: Forest, lists: Lists, exits: Exits, askers: Array, party: int, gaps: Array
+def _raise_bounds(
+    forest: Forest, lists: Lists, outgoing: Outgoing, query_sites: Array, group: int, gaps: Array
 ) -> int:
-    """Pass on what the scouts found. Those still asking move to the front, and are counted."""
+    """Bound each group by its representative. Those that must still search move to the front."""
     count = 0
-    for first in range(0, len(askers), party):
-        middle = first + party // 2
-        clear = narrowed(lists.floors[askers[middle]]) if middle < len(askers) else 0.0
-        for place in range(first, min(first + party, len(askers))):
-            site = askers[count] = askers[place]
-            if gaps[place] < clear and clear - gaps[place] > lists.floors[site]:
-                lists.floors[site] = clear - gaps[place]
-            asks = lists.floors[site] <= exits.distances[forest.tree_of(site)]
-            count += int(asks and place != middle)
+    for first in range(0, len(query_sites), group):
+        middle = first + group // 2
+        clear = narrowed(lists.bounds[query_sites[middle]]) if middle < len(query_sites) else 0.0
+        for place in range(first, min(first + group, len(query_sites))):
+            site = query_sites[count] = query_sites[place]
+            if gaps[place] < clear and clear - gaps[place] > lists.bounds[site]:
+                lists.bounds[site] = clear - gaps[place]
+            must_search = lists.bounds[site] <= outgoing.distances[forest.tree_of(site)]
+            count += int(must_search and place != middle)
     return count

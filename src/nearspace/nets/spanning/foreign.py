@@ -25,8 +25,8 @@ from nearspace._jit.vectors import (
     where,
 )
 from nearspace.metrics.base import SLACK
-from nearspace.nets.greedy_tree import Family, GreedyTree
-from nearspace.nets.spanning.forest import Exits, Forest, Strangers, new_exits
+from nearspace.nets.greedy_tree import Branches, GreedyTree
+from nearspace.nets.spanning.forest import Forest, NearestForeign, Outgoing, new_outgoing
 from nearspace.points import Points
 from nearspace.search.filter import FilterScan
 from nearspace.search.geometry.axes import coordinate_count, narrow_frame
@@ -53,13 +53,13 @@ def list_length(method: Method) -> int:
     return 4 if isinstance(method, KDTree | GreedyTree) else 24
 
 
-def hiding_own_tree(method: Method, trees: Array) -> Search:
-    """The method's search for a `Strangers` collector, given each site's tree."""
+def _pruned_search(method: Method, trees: Array) -> Search:
+    """The method's search for a `NearestForeign` collector, given each site's tree."""
     if isinstance(method, KDTree):
-        return _hiding_boxes(method, trees)
+        return _pruned_kdtree_search(method, trees)
     if isinstance(method, GreedyTree):
         owners = trees.copy()
-        _own_branches(method.family, owners)
+        _own_branches(method.branches, owners)
         return lambda seeker, queries: method.walk(
             seeker, queries, OwnBranches(owners, seeker.collector.trees)
         )
@@ -74,20 +74,22 @@ class OwnBranches(NamedTuple):
     def ignores(self, query: int, site: int) -> bool:
         return bool(self.owners[site] == self.trees[query])
 
-    def absorbs(self, collector: Any, family: Family, query: int, site: int, length: float) -> bool:
+    def absorbs(
+        self, collector: Any, branches: Branches, query: int, site: int, length: float
+    ) -> bool:
         return False
 
 
 @kernel
-def _own_branches(family: Family, owners: Array) -> None:
+def _own_branches(branches: Branches, owners: Array) -> None:
     for site in range(len(owners) - 1, -1, -1):
-        for child in range(family.firsts[site], family.stops[site]):
+        for child in range(branches.firsts[site], branches.stops[site]):
             if owners[child] != owners[site]:
                 owners[site] = _MIXED
 
 
 @record
-class StrangeLeaves(NamedTuple):
+class ForeignLeaves(NamedTuple):
     """`Leaves` whose keys are NaN, as for no site, where they belong to the query's tree."""
 
     leaves: Leaves
@@ -103,7 +105,7 @@ class StrangeLeaves(NamedTuple):
         return self.leaves.above(leaf, length)
 
     def totals(self, node: int, points: Array, query: int) -> Vector:
-        """To the node's boxes, or infinity for those that hold no stranger."""
+        """To the node's boxes, or infinity for those that hold no other tree."""
         own = load(self.box_owners, node * FAN, FAN) == at(self.trees, query)
         totals = self.leaves.boxes.totals(node, points, query, NEAREST)
         return where(own, math.inf, minimum(minimum(splat(_LARGEST, FAN), totals), math.inf))
@@ -111,7 +113,7 @@ class StrangeLeaves(NamedTuple):
 
 @kernel
 def _descend(
-    view: StrangeLeaves, levels: Array, placed: Placed, seeker: Seeker, trim: float, pending: Array
+    view: ForeignLeaves, levels: Array, placed: Placed, seeker: Seeker, trim: float, pending: Array
 ) -> None:
     """Nearest box first, in float64: from afar, all the boxes of a small cluster have one key."""
     boxes, top = view.leaves.boxes, len(levels) - 1
@@ -133,7 +135,7 @@ def _descend(
                 reach = search_leaf(view, placed, seeker, query, node * FAN + lane, reach)  # type: ignore[arg-type]
 
 
-def _hiding_boxes(method: KDTree, trees: Array) -> Search:
+def _pruned_kdtree_search(method: KDTree, trees: Array) -> Search:
     sites = _padded(trees, LEAF)
     levels = [_padded(_common(sites, LEAF), FAN)]
     while len(levels[-1]) > FAN:
@@ -144,7 +146,7 @@ def _hiding_boxes(method: KDTree, trees: Array) -> Search:
     trim = (method.space.metric.slack / SLACK) ** 2
 
     def search(seeker: Seeker, queries: Points) -> None:
-        view = StrangeLeaves(method.leaves, sites, owners, seeker.collector.trees)
+        view = ForeignLeaves(method.leaves, sites, owners, seeker.collector.trees)
         pending = np.empty((len(levels), FAN))
         _descend(view, method.cells.levels, method.place(queries), seeker, trim, pending)
 
@@ -169,9 +171,9 @@ class _WholeFilter(FilterScan):
         return cls._in_frames(space, narrow_frame(work), Frame.of(space), work.threads)
 
 
-class StrangerFinder:
+class ForeignSearch:
     """The few coordinates that find the neighbors within wide clusters may not tell which cluster
-    is next. A filter on all of them then takes over, although it measures the asker's own tree.
+    is next. A filter on all of them then takes over, although it measures the query's own tree.
     """
 
     def __init__(self, segment: Segment, forest: Forest, threads: int) -> None:
@@ -179,40 +181,46 @@ class StrangerFinder:
         self.forest, self.threads = forest, threads
 
     def begin_round(self) -> None:
-        self._search = hiding_own_tree(self.segment.method, self.forest.trees)
+        self._search = _pruned_search(self.segment.method, self.forest.trees)
 
-    def nearest(self, askers: Array, reaches: Array) -> Exits:
+    def nearest(self, query_sites: Array, reaches: Array) -> Outgoing:
         """For each of these sites, the shortest edge out of its tree that is within its reach."""
-        found, spent = new_exits(reaches), [0]
+        found, spent = new_outgoing(reaches), [0]
 
         def work(start: int, stop: int) -> None:
-            exits = Exits(*(part[start:stop] for part in found))
-            spent.append(self._fill(askers[start:stop], exits))
+            outgoing = Outgoing(*(part[start:stop] for part in found))
+            spent.append(self._fill(query_sites[start:stop], outgoing))
 
         fewest, most = self.segment.method.batch
-        run_chunks(work, len(askers), self.threads, smallest=fewest, largest=most, label="Linking")
-        if self._filter_beats(askers, sum(spent)):
+        run_chunks(
+            work, len(query_sites), self.threads, smallest=fewest, largest=most, label="Linking"
+        )
+        if self._filter_beats(query_sites, sum(spent)):
             whole = Workload(self.space, self.threads)
             self.segment = build_segment(_WholeFilter, whole, self.segment.labels)
             self.begin_round()
         return found
 
-    def _fill(self, askers: Array, exits: Exits) -> int:
+    def _fill(self, query_sites: Array, outgoing: Outgoing) -> int:
         """Returns the number of distances that it took."""
-        forest, points = self.forest, self.space.points.take(askers)
-        own, tally, labels = forest.ids[askers], new_tally(len(askers)), self.segment.labels
-        strangers = Strangers(forest, exits, askers, forest.trees[askers])
+        forest, points = self.forest, self.space.points.take(query_sites)
+        own, tally, labels = (
+            forest.ids[query_sites],
+            new_tally(len(query_sites)),
+            self.segment.labels,
+        )
+        collector = NearestForeign(forest, outgoing, query_sites, forest.trees[query_sites])
         ruler = self.segment.method.space.ruler(points)
-        self._search(Seeker(ruler, labels, strangers, IdFilter(own), tally), points)
+        self._search(Seeker(ruler, labels, collector, IdFilter(own), tally), points)
         if tally.fault[0] != NOBODY:
             raise self.space.fault(own[tally.fault[0]], labels.ids[tally.fault[1]])
         return int(tally.evaluations.sum())
 
-    def _filter_beats(self, askers: Array, distances: int) -> bool:
+    def _filter_beats(self, query_sites: Array, distances: int) -> bool:
         method = self.segment.method
         reduced = isinstance(method, VectorMethod) and not isinstance(method, _WholeFilter)
         if not reduced or coordinate_count(self.space) <= _WIDE:
             return False
-        own = self.forest.sizes[self.forest.trees[askers]].sum(dtype=np.int64)
-        slower = distances > own + len(askers) * len(self.space) // _FILTER_GAIN
+        own = self.forest.sizes[self.forest.trees[query_sites]].sum(dtype=np.int64)
+        slower = distances > own + len(query_sites) * len(self.space) // _FILTER_GAIN
         return bool(slower) and not FilterScan.objection(self.space)

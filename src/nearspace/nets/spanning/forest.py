@@ -47,7 +47,7 @@ class Forest(NamedTuple):
 
 
 @record
-class Exits(NamedTuple):
+class Outgoing(NamedTuple):
     """For each tree, or for each of some sites: the best edge so far from it to another tree."""
 
     distances: Array
@@ -64,22 +64,22 @@ class Exits(NamedTuple):
         self.distances[place], self.ends[place], self.others[place] = distance, site, other
 
 
-def new_exits(reaches: Array) -> Exits:
+def new_outgoing(reaches: Array) -> Outgoing:
     """None yet, and none wanted beyond these distances."""
-    return Exits(reaches, *np.full((2, len(reaches)), NOBODY, np.int32))
+    return Outgoing(reaches, *np.full((2, len(reaches)), NOBODY, np.int32))
 
 
 @record
-class Strangers(NamedTuple):
+class NearestForeign(NamedTuple):
     """A collector that finds the nearest site in another tree than the query's."""
 
     forest: Forest
-    exits: Exits  # by query, like the rest
-    askers: Array
+    outgoing: Outgoing  # by query, like the rest
+    query_sites: Array
     trees: Array
 
     def reach(self, query: int) -> float:
-        reach: float = at(self.exits.distances, query)
+        reach: float = at(self.outgoing.distances, query)
         return reach
 
     def horizon(self, query: int) -> float:
@@ -94,17 +94,17 @@ class Strangers(NamedTuple):
     def take(self, query: int, label: int, distance: float) -> bool:
         other = self.forest.sites[label]
         if self.forest.trees[other] != self.trees[query]:
-            self.exits.consider(self.forest.ids, query, self.askers[query], other, distance)
+            self.outgoing.consider(self.forest.ids, query, self.query_sites[query], other, distance)
         return True
 
 
 @kernel
-def pool_exits(forest: Forest, exits: Exits, found: Exits) -> None:
-    """Give the trees the best of their sites' exits."""
+def pool_outgoing(forest: Forest, outgoing: Outgoing, found: Outgoing) -> None:
+    """Give the trees the best of their sites' edges."""
     for place, site in enumerate(found.ends):
         if site >= 0:
             other, distance = found.others[place], found.distances[place]
-            exits.consider(forest.ids, forest.trees[site], site, other, distance)
+            outgoing.consider(forest.ids, forest.trees[site], site, other, distance)
 
 
 @inline
@@ -116,18 +116,18 @@ def _root(parents: Array, tree: int) -> int:
 
 
 @kernel
-def join_trees(forest: Forest, exits: Exits, edges: Edges, parents: Array) -> int:
-    """Add each exit to the edges, number the trees afresh, and count them."""
+def join_trees(forest: Forest, outgoing: Outgoing, edges: Edges, parents: Array) -> int:
+    """Add each tree's edge to the others, number the trees afresh, and count them."""
     (trees, ids, _, sizes), count = forest, 0
     edge = len(trees) - len(parents)
-    for tree, site in enumerate(exits.ends):
+    for tree, site in enumerate(outgoing.ends):
         if site >= 0:
-            other = at(exits.others, tree)
+            other = at(outgoing.others, tree)
             ours, theirs = _root(parents, tree), _root(parents, forest.tree_of(other))
             if ours != theirs:
                 parents[max(ours, theirs)] = min(ours, theirs)
                 edges.ends[edge], edges.others[edge] = ids[site], ids[other]
-                edges.distances[edge], edge = exits.distances[tree], edge + 1
+                edges.distances[edge], edge = outgoing.distances[tree], edge + 1
     for tree, parent in enumerate(parents):  # a parent is lower, so it holds its new number by now
         parents[tree] = number = count if parent == tree else parents[parent]
         sizes[number] = sizes[tree] + (0 if parent == tree else sizes[number])
