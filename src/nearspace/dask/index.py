@@ -18,8 +18,13 @@ from nearspace.dask.shard import Shard
 from nearspace.dask.tasks import Task, finished, held, task
 from nearspace.metrics import Metric, MetricLike
 from nearspace.nets import greedy
-from nearspace.search.arguments import checked_radius
-from nearspace.search.arguments import checked_count, checked_k, radius_for_each, refuse_recall
+from nearspace.search.arguments import (
+    checked_count,
+    checked_k,
+    checked_radius,
+    radius_for_each,
+    refuse_recall,
+)
 from nearspace.search.ids import spaced
 from nearspace.search.requests import CountPairs, FindNearest, Request
 from nearspace.search.searcher import Searchable, read_items, read_queries

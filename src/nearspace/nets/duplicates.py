@@ -9,11 +9,11 @@ import numpy as np
 from nearspace import tables
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics import MetricLike
-from nearspace.search.arguments import checked_radius
 from nearspace.nets.sieve import crowded
 from nearspace.nets.valley import radius_in_valley
 from nearspace.points.copies import first_copies
 from nearspace.points.kinds import gathered
+from nearspace.search.arguments import checked_radius
 from nearspace.search.ids import spaced
 from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Workload

@@ -25,7 +25,7 @@ from nearspace.nets.triangle import (
 )
 from nearspace.points import Points
 from nearspace.search.geometry.axes import is_tight
-from nearspace.search.labels import Labels
+from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import NOBODY, Seeker
 from nearspace.space import Space
@@ -288,7 +288,7 @@ class GreedyTree(Method):
 
     def count(self, seeker: Seeker, queries: Points) -> None:
         if in_lengths(self.space) is self.space:  # the radii are lengths
-            self.walk(seeker, queries, _InBulk(self.derived(seeker.labels, _ids_before)))
+            self.walk(seeker, queries, _InBulk(self.derived(seeker.id_map, _ids_before)))
         else:
             self.search(seeker, queries)
 
@@ -297,5 +297,5 @@ class GreedyTree(Method):
             _walk_all(self.branches, adapter, new_sibling_stack(len(self.space)), shortcut)
 
 
-def _ids_before(labels: Labels) -> Array:
-    return np.cumsum(np.append(0, labels.sizes()))
+def _ids_before(id_map: IdMap) -> Array:
+    return np.cumsum(np.append(0, id_map.sizes()))

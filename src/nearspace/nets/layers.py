@@ -14,7 +14,7 @@ import numpy as np
 
 from nearspace._jit import Array, record
 from nearspace.nets.triangle import Adapter, in_lengths, limits, objection
-from nearspace.search.labels import spaced
+from nearspace.search.ids import spaced
 from nearspace.search.method import Method
 from nearspace.search.results import Matches
 from nearspace.search.searcher import Searcher
@@ -189,5 +189,5 @@ class Memoized(NamedTuple):
 
 
 def memoized(adapter: Adapter) -> Memoized:
-    sites = adapter.seeker.labels.sites()
+    sites = adapter.seeker.id_map.sites()
     return Memoized(adapter.seeker, adapter, np.zeros(sites, np.int32), np.empty(sites))

@@ -12,7 +12,7 @@ from nearspace.nets.farthest.picks import Assignment, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
 from nearspace.nets.triangle import in_lengths, objection, steps_per_millisecond
 from nearspace.search.geometry.axes import coordinate_count
-from nearspace.search.labels import merge_twins
+from nearspace.search.ids import merge_twins
 from nearspace.space import Space
 
 __all__ = ["traverse"]

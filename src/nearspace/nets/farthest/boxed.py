@@ -18,10 +18,10 @@ from nearspace.metrics.minkowski import Minkowski
 from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, require_sound
 from nearspace.nets.triangle import for_kernels, objection
 from nearspace.points import Dense
-from nearspace.search.geometry.boxes import FAN, NEAREST
+from nearspace.search.geometry.cells import FAN, NEAREST
 from nearspace.search.geometry.frame import Placed
 from nearspace.search.kdtree import KDTree
-from nearspace.search.kdtree.leaves import LEAF, Leaves
+from nearspace.search.kdtree.walk import LEAF, Leaves
 from nearspace.space import Space
 
 _PIVOTS = 11  # with a row's number, they fill three vectors while the tree is built

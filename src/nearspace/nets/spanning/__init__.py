@@ -15,7 +15,7 @@ from nearspace.nets.spanning.forest import Edges, edge_name, in_order
 from nearspace.nets.triangle import for_kernels, steps_per_millisecond
 from nearspace.points.copies import first_copies
 from nearspace.search.collectors import precedes
-from nearspace.search.labels import plain_labels
+from nearspace.search.ids import plain_id_map
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, plan, scan_suffices
 from nearspace.search.results import Pairs
@@ -63,7 +63,7 @@ def _edges(space: Space, threads: int, method: str) -> Edges:
         return _prim(space)
     if (kind := METHODS[plan(work, method).method]) is Scan:
         return _prim(space)
-    segment = build_segment(kind, work, plain_labels(np.arange(size)))
+    segment = build_segment(kind, work, plain_id_map(np.arange(size)))
     with naming(space.row_numbers, space.row_numbers):
         return boruvka(segment, threads)
 

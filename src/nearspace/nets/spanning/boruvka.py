@@ -40,7 +40,7 @@ class Lists(NamedTuple):
 
 def boruvka(segment: Segment, threads: int) -> Edges:
     """The tree of a segment that has the ids 0 to n - 1, each at one site."""
-    ids, size = segment.labels.ids, segment.labels.sites()
+    ids, size = segment.id_map.ids, segment.id_map.sites()
     sites = np.arange(size, dtype=np.int32)
     forest = Forest(sites.copy(), ids, np.empty(size, np.int32), np.ones(size, np.int32))
     forest.sites[ids] = sites

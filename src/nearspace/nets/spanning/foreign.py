@@ -29,13 +29,12 @@ from nearspace.nets.greedy_tree import Branches, GreedyTree
 from nearspace.nets.spanning.forest import Forest, NearestForeign, Outgoing, new_outgoing
 from nearspace.points import Points
 from nearspace.search.filter import FilterScan
+from nearspace.search.geometry import VectorMethod
 from nearspace.search.geometry.axes import coordinate_count, narrow_frame
-from nearspace.search.geometry.boxes import FAN, NEAREST
+from nearspace.search.geometry.cells import FAN, NEAREST
 from nearspace.search.geometry.frame import Frame, Placed
-from nearspace.search.geometry.method import VectorMethod
 from nearspace.search.kdtree import KDTree
-from nearspace.search.kdtree.leaves import LEAF, Leaves
-from nearspace.search.kdtree.walk import search_leaf
+from nearspace.search.kdtree.walk import LEAF, Leaves, search_leaf
 from nearspace.search.method import Method, Workload
 from nearspace.search.seeker import NOBODY, IdFilter, Seeker, new_tally
 from nearspace.search.segment import Segment, build_segment
@@ -197,7 +196,7 @@ class ForeignSearch:
         )
         if self._filter_beats(query_sites, sum(spent)):
             whole = Workload(self.space, self.threads)
-            self.segment = build_segment(_WholeFilter, whole, self.segment.labels)
+            self.segment = build_segment(_WholeFilter, whole, self.segment.id_map)
             self.begin_round()
         return found
 
@@ -207,7 +206,7 @@ class ForeignSearch:
         own, tally, labels = (
             forest.ids[query_sites],
             new_tally(len(query_sites)),
-            self.segment.labels,
+            self.segment.id_map,
         )
         collector = NearestForeign(forest, outgoing, query_sites, forest.trees[query_sites])
         ruler = self.segment.method.space.ruler(points)
