@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from nearspace.index import matching
@@ -158,3 +159,41 @@ def test_a_file_of_one_row_can_be_searched(run):
     assert (found.column("neighbor_id"), found.column("distance", float)) == (["C1"], [3])
     assert run("sample one.csv -n 1").column("id") == ["C1"]
     assert run("dupes one.csv --unique").column("id") == ["C1"]
+
+
+def test_too_many_closest_pairs_are_refused_at_once(run):
+    np.save("many.npy", np.arange(50_000.0))
+    assert "ask for fewer pairs" in run("search many.npy --closest 1000000000 --method scan").err
+
+
+def test_counts_within_a_radius(run, lattice):
+    files, truth = lattice
+    counts = run(f"search {files} --radius 1.5 --count").column("count", int)
+    assert counts == [sum(d <= 1.5 for d, _ in hits) for hits in truth]
+
+
+@pytest.mark.parametrize("radius", [np.inf, 0.2])
+def test_one_to_one_has_the_least_total_distance(run, radius):
+    controls, treated = np.split(np.random.default_rng(1).random((34, 2)) ** 2, [20])
+    np.save("controls.npy", controls)
+    np.save("treated.npy", treated)
+    rows = run(f"search controls.npy -q treated.npy --one-to-one -r {radius}").rows
+    costs = cdist(treated, controls)
+    best = costs[linear_sum_assignment(np.where(costs > radius, 1e3, costs))]
+    matched = {row["neighbor"]: float(row["distance"]) for row in rows if row["neighbor"]}
+    assert (len(rows), len(matched)) == (14, np.sum(best <= radius))
+    assert sum(matched.values()) == pytest.approx(best[best <= radius].sum())
+
+
+def test_both_sides_cells_are_written_as_they_were(run):
+    files = {"a_csv": "shop,km\n007,1.50\n008,9\n", "b_csv": "home,km\nH1,1.0\nH2,40\nH3,far\n"}
+    rows = run("search a.csv -q b.csv --columns km --scale none -r 1 --with-columns", **files).rows
+    cells = [(row["query_km"], row["neighbor_shop"], row["neighbor_km"]) for row in rows]
+    assert cells == [("1.0", "007", "1.50"), ("40", "", ""), ("far", "", "")]
+
+
+@pytest.mark.parametrize(("radius", "count"), [("1km", 0), ("1200m", 1), ("2mi", 2)])
+def test_a_radius_with_a_unit_compares_places_alone(run, radius, count):
+    shops = "lat,lon,price\n0,0,5\n0.01,0,900\n0,0.02,5\n"  # 1.11 and 2.22 km from the first
+    assert run(f"search t.csv -r {radius} --count", t_csv=shops).column("count", int)[0] == count
+    assert "between places" in run(f"search u.csv -r {radius}", u_csv="age,kg\n5,20\n9,30\n").err

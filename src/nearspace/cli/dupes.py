@@ -7,13 +7,13 @@ from typer import Option
 
 from nearspace import nets
 from nearspace._jit import Array
-from nearspace.cli.items import Items, Names, explain_radius, load, with_cells
+from nearspace.cli.items import Items, Names, load, with_cells
 from nearspace.cli.output import Output, Threads, WithColumns
+from nearspace.cli.radius import check_radius, for_radius, radius_option
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
 from nearspace.io import Contents
 from nearspace.nets import Duplicates
-from nearspace.search.arguments import checked_radii
 from nearspace.tables import Column, Recipe, Table
 from nearspace.tables.ids import first_equal_rows, own_ids
 from nearspace.tables.table import counted, listed
@@ -31,11 +31,8 @@ def dupes(
     source: Source,
     radius: Annotated[
         float | None,
-        Option(
-            "--radius",
-            "-r",
-            metavar="R",
-            help="How near a duplicate is; 0 for exact ones. By default it is found from the data.",
+        radius_option(
+            "How near a duplicate is; 0 for exact ones. By default it is found from the data."
         ),
     ] = None,
     unique: Annotated[bool, Option("--unique", help="List the rows to keep.")] = False,
@@ -55,9 +52,8 @@ def dupes(
       nearspace dupes customers.csv --unique --with-columns -o clean.csv
       nearspace dupes names.txt --radius 2 -o groups.csv
     """
-    checked_radii(radius or 0)
     output.check(data)
-    source = source.for_radius(radius)
+    source = for_radius(source, radius)
     contents = source.contents(data, written=True)
     # Without a radius, only vectors are surely compared in all that they hold.
     vectors = isinstance(contents.data, np.ndarray) and not (source.columns or source.ignore)
@@ -68,7 +64,7 @@ def dupes(
         found, names = Duplicates(first, np.zeros(len(first)), 0.0), Names.of(contents, source.id)
     else:
         items = load(source, data, contents, adapt=Recipe.with_all_text)
-        explain_radius(items.space.metric, radius)
+        check_radius(items.space.metric, radius)
         found, names = _near_duplicates(items, first, radius, threads), items.names
     kept, count = found.keep, len(first)
     rows = np.flatnonzero(np.bincount(found.assignment)[found.assignment] > 1)

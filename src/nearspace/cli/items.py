@@ -100,29 +100,21 @@ class Items:
         return Names.of(self.contents, self.id, schema_of(self.space.metric))
 
 
+def cells_of(contents: Contents, rows: Array) -> dict[str, Array]:
+    """The file's own cells in these rows, as they are written there, if it has columns."""
+    return contents.written(rows) if contents.written else {}
+
+
 def with_cells(columns: dict[str, Array], contents: Contents, rows: Array) -> dict[str, Array]:
-    """`columns`, followed by the file's own cells for these rows, as they are written there."""
-    if contents.written is None or isinstance(contents.data, list):
-        return columns
-    cells = contents.written(rows)
-    own = {name: values for name, values in columns.items() if name not in ("id", "text")}
+    """`columns`, followed by the file's own cells, which take the place of the rows' names."""
+    cells = cells_of(contents, rows)
+    own = {name: x for name, x in columns.items() if not cells or name not in ("id", "text")}
     return dict(zip(distinct_names([*own, *cells]), [*own.values(), *cells.values()], strict=True))
 
 
 def schema_of(metric: Metric) -> Schema | None:
     """What a metric decided about the columns of a table, if it was fitted to one."""
     return getattr(metric, "schema", None)
-
-
-def explain_radius(metric: Metric, radius: float | None) -> None:
-    """Say so if a radius is not in kilometers although a place counts."""
-    schema = schema_of(metric)
-    places = [f for f in schema.features if f.role == "place"] if schema else []
-    if radius and schema and places and len(places) < len(schema.features):
-        say(
-            f"the radius {radius:g} is not in kilometers, since other columns count too; "
-            f"for kilometers, give --columns {','.join(places[0].columns)}"
-        )
 
 
 def load(
@@ -150,12 +142,12 @@ def load(
     return replace(items, id=source.id)
 
 
-def contents_like(source: Source, path: Path, indexed: Space) -> Contents:
+def contents_like(source: Source, path: Path, indexed: Space, written: bool = False) -> Contents:
     """A file, read the way that the indexed data was."""
     schema = schema_of(indexed.metric)
     if schema is None:
-        return source.contents(path)
-    return source.contents(path, [*schema.text, *schema.ids], schema.spelling)
+        return source.contents(path, written=written)
+    return source.contents(path, [*schema.text, *schema.ids], schema.spelling, written)
 
 
 def load_like(
@@ -182,9 +174,11 @@ def load_like(
     return replace(_usable(path, contents, contents.data, measured, skip, fate), id=id)
 
 
-def load_both(source: Source, path: Path, queries: Path) -> tuple[Items, Items]:
+def load_both(
+    source: Source, path: Path, queries: Path, written: bool = False
+) -> tuple[Items, Items]:
     """The two files of a join. The columns that count are those that both have."""
-    contents = source.contents(path)
+    contents = source.contents(path, written=written)
     data = contents.data
     if not isinstance(data, Table):  # so any names of columns are the queries'
         own = (
@@ -193,9 +187,11 @@ def load_both(source: Source, path: Path, queries: Path) -> tuple[Items, Items]:
             else source
         )
         items = load(own, path, contents)
-        return items, load_like(source, queries, items.space)
+        asked = contents_like(source, queries, items.space, written)
+        return items, load_like(source, queries, items.space, asked)
     text = [column.name for column in data.columns if column.kind == "text" and not column.doubt]
-    asked = source.contents(queries, text, Spelling(None, None, (), data.decimal, data.dates))
+    spelling = Spelling(usual_decimal=data.decimal, usual_dates=data.dates)
+    asked = source.contents(queries, text, spelling, written)
     named = _with_header(asked.data)
 
     def adapt(recipe: Recipe) -> Recipe:

@@ -7,11 +7,11 @@ import numpy as np
 from typer import Option
 
 from nearspace import nets
-from nearspace.cli.items import explain_radius, load, with_cells
+from nearspace.cli.items import load, with_cells
 from nearspace.cli.output import Output, Threads, WithColumns
+from nearspace.cli.radius import check_radius, for_radius, radius_option
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
-from nearspace.search.arguments import checked_radii
 from nearspace.tables.table import counted
 
 
@@ -23,8 +23,7 @@ def sample(
         int | None, Option("--count", "-n", metavar="N", min=1, help="Pick N rows.")
     ] = None,
     radius: Annotated[
-        float | None,
-        Option("--radius", "-r", metavar="R", help="Pick until every row is within R of a pick."),
+        float | None, radius_option("Pick until every row is within R of a pick.")
     ] = None,
     start: Annotated[int, Option(metavar="ROW", min=0, help="The first pick.")] = 0,
     assignments: Annotated[
@@ -46,15 +45,14 @@ def sample(
     """
     if count is None and radius is None:
         raise ValueError("say how many rows to pick, with -n or --radius")
-    checked_radii(radius or 0)
     second = Output(assignments)
     output.check(data)
     second.check(data)
     if assignments and assignments.resolve() == (output.output or Path("-")).resolve():
         raise ValueError("the picks and the assignments each need a file of their own")
     contents = source.contents(data, written=with_columns)
-    items = load(source.for_radius(radius), data, contents)
-    explain_radius(items.space.metric, radius)
+    items = load(for_radius(source, radius), data, contents)
+    check_radius(items.space.metric, radius)
     if start < len(contents.data) and start not in items.rows and start:
         raise ValueError(f"--start {start} is a row that was passed over")
     first = int(items.rows.searchsorted(start)) if start < len(contents.data) else start

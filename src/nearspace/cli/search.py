@@ -11,15 +11,18 @@ import numpy as np
 from typer import Option
 
 from nearspace._jit import Array
-from nearspace.cli.items import Items, explain_radius
-from nearspace.cli.output import Output
+from nearspace.cli.items import Items, cells_of
+from nearspace.cli.output import SPEED, Output, WithColumns
+from nearspace.cli.radius import radius_option
 from nearspace.cli.reasons import Reasons
 from nearspace.cli.sites import Engine, Scheduler, Sites, opened
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
 from nearspace.index import NOTHING, Found, MatchStream, likeliest
-from nearspace.search.arguments import checked_epsilon, checked_k, checked_radii
-from nearspace.tables.table import counted
+from nearspace.search.arguments import checked_epsilon, checked_k
+from nearspace.tables.table import counted, distinct_names
+
+Batch = dict[str, Array]
 
 _USUAL_K = 10
 
@@ -37,12 +40,20 @@ def search(
         int | None,
         Option("-k", metavar="N", min=1, help="Neighbors for each query: 10 by default."),
     ] = None,
-    radius: Annotated[
-        float | None, Option("--radius", "-r", metavar="R", help="List what lies within R.")
-    ] = None,
+    radius: Annotated[float | None, radius_option("List what lies within R.")] = None,
     closest: Annotated[
         int | None, Option(metavar="N", min=1, help="List the N most alike pairs of all.")
     ] = None,
+    count: Annotated[
+        bool, Option("--count", help="Count the rows within the radius, and list none.")
+    ] = False,
+    one_to_one: Annotated[
+        bool,
+        Option(
+            "--one-to-one", help="Give each query a row of its own, at the least total distance."
+        ),
+    ] = False,
+    with_columns: WithColumns = False,
     explain: Annotated[
         bool,
         Option(
@@ -51,7 +62,10 @@ def search(
         ),
     ] = False,
     epsilon: Annotated[
-        float, Option(metavar="E", help="Accept neighbors up to 1 + E times too far, for speed.")
+        float,
+        Option(
+            metavar="E", help="Accept neighbors up to 1 + E times too far.", rich_help_panel=SPEED
+        ),
     ] = 0.0,
     scheduler: Scheduler = None,
 ) -> None:
@@ -66,30 +80,39 @@ def search(
       nearspace search customers.csv --closest 5 --explain
       nearspace search customers.csv -k 3 --ignore left --weight plan=2 -o alike.csv
       nearspace search words.txt --queries typos.txt -k 1 --radius 2
+      nearspace search shops.csv --queries homes.csv --radius 2km --count
       nearspace search embeddings.npy --metric cosine -o neighbors.parquet
     """
     if closest and (k or radius is not None):
         raise ValueError("--closest takes the place of -k and --radius, so give only it")
-    checked_radii(radius or 0)
+    if count and (radius is None or k or closest or one_to_one or explain):
+        raise ValueError("--count takes a --radius, and no option about the rows to list")
+    if one_to_one and (not queries or k or closest):
+        raise ValueError("--one-to-one takes --queries, and neither -k nor --closest")
     output.check(data, queries, engine.sample_queries)
     tally: Counter[str] = Counter()
-    with opened(data, queries, source.for_radius(radius), engine, scheduler) as (sites, asked):
-        explain_radius((sites.items.space if sites.items else sites.index).metric, radius)
+    with opened(data, queries, source, engine, scheduler, radius, with_columns) as (sites, asked):
         if explain and (sites.memory or scheduler):
             raise ValueError("--explain needs all the rows in memory, on one machine")
-        blocks, items = _questions(sites, asked, checked_epsilon(epsilon)), asked or sites.items
+        streams, items = _streams(sites, asked, checked_epsilon(epsilon)), asked or sites.items
         tally["unmatched"] = 0 if closest or not items else len(items.skipped)
 
-        def rows_for(questions: MatchStream) -> Iterator[dict[str, Array]]:
-            reasons = Reasons(questions, *next(sites.parts()), closest) if explain else None
-            for found in _tallied(_answers(questions, k, radius, closest), tally):
-                rows = _rows(found, questions, asked, sites)
-                rows |= reasons.columns(found, not output.to_terminal) if reasons else {}
-                yield rows if closest or not items else _with_skipped(rows, items)
+        def batches(stream: MatchStream) -> Iterator[Batch]:
+            if count:
+                yield _counts(stream, radius or 0, asked, sites)
+                return
+            reasons = Reasons(stream, *next(sites.parts()), closest) if explain else None
+            for found in _tallied(_answers(stream, k, radius, closest, one_to_one), tally):
+                rows = _rows(found, stream, asked, sites)
+                yield rows | (reasons.columns(found, not output.to_terminal) if reasons else {})
+
+        def finished(rows: Batch) -> Batch:
+            rows = rows if closest or not items else _with_skipped(rows, items)
+            return _with_cells(rows, items, sites.items) if with_columns else rows
 
         if closest and sites.memory:
-            blocks = iter([likeliest(blocks, closest)])
-        output.write(itertools.chain.from_iterable(map(rows_for, blocks)))
+            streams = iter([likeliest(streams, closest)])
+        output.write(map(finished, itertools.chain.from_iterable(map(batches, streams))))
     if tally["tied"] and closest:
         say("more pairs are just as near as the last one; ask for more to see them")
     elif tally["tied"]:
@@ -98,24 +121,26 @@ def search(
         say(f"{counted(tally['unmatched'], 'query', 'queries')} had no match")
 
 
-def _questions(sites: Sites, asked: Items | None, epsilon: float) -> Iterator[MatchStream]:
+def _streams(sites: Sites, asked: Items | None, epsilon: float) -> Iterator[MatchStream]:
     parts = sites.parts() if asked is None else [(asked.space, np.arange(len(asked.space)))]
     for space, ids in parts:
         yield MatchStream(sites.index, space, ids, asked is None, epsilon, say)
 
 
 def _answers(
-    questions: MatchStream, k: int | None, radius: float | None, closest: int | None
+    stream: MatchStream, k: int | None, radius: float | None, closest: int | None, one_to_one: bool
 ) -> Iterable[Found]:
-    if questions.available < 1:
+    if stream.available < 1:
         raise ValueError("there is no row to compare with: give more rows, or --queries")
     if closest:
-        return [questions.closest(closest)]
+        return [stream.closest(closest)]
+    if one_to_one:
+        return [stream.one_to_one(math.inf if radius is None else radius)]
     if radius is None:
-        k = checked_k(k or min(_USUAL_K, questions.available), questions.available, questions.own)
+        k = checked_k(k or min(_USUAL_K, stream.available), stream.available, stream.own)
     elif k is None:
-        return questions.within(radius)
-    return questions.nearest(min(k, questions.available), math.inf if radius is None else radius)
+        return stream.within(radius)
+    return stream.nearest(min(k, stream.available), math.inf if radius is None else radius)
 
 
 def _tallied(answers: Iterable[Found], tally: Counter[str]) -> Iterator[Found]:
@@ -125,10 +150,14 @@ def _tallied(answers: Iterable[Found], tally: Counter[str]) -> Iterator[Found]:
         yield found
 
 
-def _rows(
-    found: Found, questions: MatchStream, asked: Items | None, sites: Sites
-) -> dict[str, Array]:
-    unmatched, positions = found.neighbors == NOTHING, questions.ids[found.rows]
+def _counts(stream: MatchStream, radius: float, asked: Items | None, sites: Sites) -> Batch:
+    queries = asked.rows if asked else sites.rows_of(stream.ids)
+    names = (asked or sites).names.at(queries, "query_")
+    return {"query": queries, **names, "count": stream.counts(radius)}
+
+
+def _rows(found: Found, stream: MatchStream, asked: Items | None, sites: Sites) -> Batch:
+    unmatched, positions = found.neighbors == NOTHING, stream.ids[found.rows]
     queries = asked.rows[positions] if asked else sites.rows_of(positions)
     neighbors = sites.rows_of(found.neighbors)
 
@@ -146,7 +175,7 @@ def _rows(
     }
 
 
-def _with_skipped(rows: dict[str, Array], queries: Items) -> dict[str, Array]:
+def _with_skipped(rows: Batch, queries: Items) -> Batch:
     """Results, with an empty match in its place for each query that could not be used."""
     listed, skipped = rows["query"], queries.skipped
     if not len(skipped):
@@ -158,5 +187,22 @@ def _with_skipped(rows: dict[str, Array], queries: Items) -> dict[str, Array]:
     sources = np.insert(np.arange(len(listed)), places, -1)
     numbers = np.insert(listed, places, skipped)
     merged = {name: np.ma.masked_where(sources < 0, x[sources]) for name, x in rows.items()}
-    own = {"query": numbers, "tied": rows["tied"][sources] & (sources >= 0)}
-    return merged | own | queries.names.at(numbers, "query_")
+    untied = {"tied": merged["tied"].filled(False)} if "tied" in rows else {}
+    return merged | {"query": numbers} | queries.names.at(numbers, "query_") | untied
+
+
+def _with_cells(rows: Batch, queries: Items | None, indexed: Items | None) -> Batch:
+    """Results with both files' own cells, which take the place of that side's names."""
+    names, columns = [], []
+    for side, items in (("query", queries), ("neighbor", indexed)):
+        if (
+            items
+            and side in rows
+            and (cells := cells_of(items.contents, np.ma.filled(rows[side], 0)))
+        ):
+            rows = {n: x for n, x in rows.items() if n not in (f"{side}_id", f"{side}_text")}
+            names += [f"{side}_{name}" for name in cells]
+            columns += [
+                np.ma.masked_where(np.ma.getmaskarray(rows[side]), x) for x in cells.values()
+            ]
+    return dict(zip(distinct_names([*rows, *names]), [*rows.values(), *columns], strict=True))

@@ -11,8 +11,9 @@ from typer import Option
 
 import nearspace
 from nearspace._jit import Array
-from nearspace.cli.items import Items, Names, load, load_both, load_like
+from nearspace.cli.items import Items, Names, contents_like, load, load_both, load_like
 from nearspace.cli.output import SPEED, Threads
+from nearspace.cli.radius import check_radius, for_radius
 from nearspace.cli.source import Source
 from nearspace.cli.terminal import say
 from nearspace.extras import extra
@@ -122,9 +123,15 @@ def source_for(index: Index, source: Source) -> Source:
 
 @contextmanager
 def opened(
-    path: Path, queries: Path | None, source: Source, engine: Engine, scheduler: str | None
+    path: Path,
+    queries: Path | None,
+    source: Source,
+    engine: Engine,
+    scheduler: str | None,
+    radius: float | None,
+    written: bool,
 ) -> Iterator[tuple[Sites, Items | None]]:
-    """The sites, and the queries if there is a file of them."""
+    """The sites, and the queries if there is a file of them. `written` keeps the files' cells."""
     if is_index_file(path) or path.suffix == SUFFIX:
         if scheduler:
             raise ValueError("--scheduler takes a data file, not a saved index")
@@ -134,13 +141,23 @@ def opened(
         if not len(index):
             raise ValueError(f"{path} holds no items")
         source = source_for(index, source)
-        yield Sites(index), load_like(source, queries, index.prototype) if queries else None
+        check_radius(index.metric, radius)
+        asked = None
+        if queries:
+            contents = contents_like(source, queries, index.prototype, written)
+            asked = load_like(source, queries, index.prototype, contents)
+        yield Sites(index), asked
         return
     if engine.memory:
         raise ValueError("--memory takes a saved index: make one with index build --memory")
     if scheduler and engine.recall is not None:
         raise ValueError("search on a cluster is exact, so it takes no --recall")
-    items, asked = load_both(source, path, queries) if queries else (load(source, path), None)
+    source, asked = for_radius(source, radius), None
+    if queries:
+        items, asked = load_both(source, path, queries, written)
+    else:
+        items = load(source, path, source.contents(path, written=written))
+    check_radius(items.space.metric, radius)
     if scheduler:
         with extra("distributed", "dask").Client(scheduler) as client:
             from nearspace import dask

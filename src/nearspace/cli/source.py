@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from typer import Argument, Option
@@ -86,11 +86,6 @@ class Source:
         """The options that were given about what to compare, as opposed to how to read."""
         names = [field.name for field in fields(self)]
         return [name for name in names[: names.index("id")] if getattr(self, name)]
-
-    def for_radius(self, radius: float | None) -> Self:
-        """With a radius, a --place is all that counts, so that the radius is in kilometers."""
-        only_place = radius is not None and self.comparing == ["place"]
-        return replace(self, columns=[self.place or ""]) if only_place else self
 
     def contents(
         self,

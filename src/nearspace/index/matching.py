@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, on_progress, report_progress
+from nearspace.index.assignment import least_total
 from nearspace.index.index import Index
+from nearspace.limits import require_room
 from nearspace.search.results import Neighbors
 from nearspace.search.segment import Members, all_members
 from nearspace.space import Space
@@ -20,6 +22,8 @@ _ENTRIES, _WRITTEN = 1 << 21, 1 << 19  # matches that are found at a time, and w
 _ENTRIES_A_SITE = 2
 _ENTRIES_AT_ONCE = 1 << 27
 _BYTES_AN_ENTRY = 800  # of a budget: writing a match takes several copies, and the index its share
+_BYTES_A_PAIR = 200  # while the closest are sorted out from their rivals
+_FEWEST_CANDIDATES = 32
 _FIRST_ROWS = 256
 _PAIR = np.dtype([("distance", float), ("query", np.int64), ("neighbor", np.int64)])
 
@@ -127,12 +131,34 @@ class MatchStream:
             start += step
             step = min(4 * step, step * self._entries // (len(owners) + step) + 1, 1 << 16)
 
+    def counts(self, radius: float) -> Array:
+        """How many items are within the radius of each query."""
+        return np.asarray(self.index.count(self._asked(np.arange(len(self.queries))), radius))
+
+    def one_to_one(self, radius: float = math.inf) -> Found:
+        """At most one item for each query, and none twice, at the least total distance.
+
+        As many queries as possible get one. Among m queries none needs more than its m nearest, so
+        the answer is the best of all up to about 1,400 queries. More have fewer candidates each.
+        """
+        rows = np.arange(len(self.queries))
+        k = min(len(rows), self.available, max(self._entries // len(rows), _FEWEST_CANDIDATES))
+        distances, ids = self._knn(rows, k, radius)
+        owners, ranks = np.nonzero(ids != NOTHING)
+        chosen = least_total(owners, ids[owners, ranks], distances[owners, ranks])
+        owners, ranks = owners[chosen], ranks[chosen]
+        found = _ranked(rows, owners, ids[owners, ranks], distances[owners, ranks])
+        found.ranks[owners] = ranks + 1
+        return found
+
     def closest(self, count: int) -> Found:
         """The nearest pairs of all, ordered by (distance, query, neighbor).
 
         They lie among the first 2 * count queries in order of their nearest neighbor. Those are
         asked for ever more neighbors, until each one's last falls outside the best pairs.
         """
+        possible = len(self.queries) * self.available // (1 + self.own)
+        require_room(min(count, possible), _BYTES_A_PAIR, "ask for fewer pairs")
         rows = self.best_matched(count)
         best, k = self._pairs(rows[:0], np.zeros((0, 1)), np.zeros((0, 1), int)).ravel(), 2
         while len(rows):
