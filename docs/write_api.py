@@ -4,6 +4,9 @@ import importlib
 import inspect
 from collections.abc import Iterator
 
+import nearspace
+from nearspace.search.searcher import Searchable
+
 MODULES = [
     "",
     ".metrics",
@@ -16,6 +19,7 @@ MODULES = [
 ]
 MODULES += [".sklearn", ".scipy", ".dask"]
 RESULTS = {"search.results": ["Neighbors", "Matches", "Pairs"], "approximate": ["Recall"]}
+RESULTS |= {"index": ["MatchStream", "Found"]}
 
 
 def brief(default):
@@ -43,7 +47,10 @@ def entry(name: str, value) -> Iterator[str]:
     yield f"### `{name}{'' if plain else signature(value)}`"
     if value.__doc__ and not value.__doc__.startswith(f"{name}("):
         yield prose(value)
-    for member_name, member in vars(value).items() if inspect.isclass(value) else ():
+    members = dict(vars(value)) if inspect.isclass(value) else {}
+    if value is nearspace.Index:
+        members = dict(vars(Searchable)) | members  # every other index has the same queries
+    for member_name, member in members.items():
         is_property = isinstance(member, property)
         if member_name[0] != "_" and (is_property or inspect.isfunction(member)):
             yield f"#### `{name}.{member_name}{'' if is_property else signature(member)}`"
