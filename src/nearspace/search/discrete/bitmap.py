@@ -123,7 +123,8 @@ class Walk(NamedTuple):
         if not self.may_reach(query, block, min(span, ceiling)):
             too_large = load(self.bitmap.smallest, block, 0.0) > load(terms.sizes, query, 0.0)
             return _SMALLER if too_large else _LARGER
-        earlier = self.highest[block] <= seeker.allowed.floor(query)
+        lowest = seeker.allowed.floor(query)
+        earlier = lowest >= 0 and self.highest[block] <= lowest
         if earlier or load(self.finished, block, 0.0) == query:
             return _SMALLER | _LARGER
         lines, count = self.bitmap.lines, load(terms.counts, query, 0.0)
