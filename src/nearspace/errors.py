@@ -1,7 +1,6 @@
 """Errors about particular rows. They hold the row numbers as data, so a caller can act on them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -72,15 +71,3 @@ class DistanceError(ValueError):
 
     def __str__(self) -> str:
         return "the distance from row {} to row {} {}".format(*self.args)
-
-
-@contextmanager
-def naming(queries: Array | None, sites: Array | None) -> Iterator[None]:
-    """Around a search of subsets, which knows only positions: an error gets their row numbers."""
-    try:
-        yield
-    except DistanceError as error:
-        query, site, cause = error.args
-        query = query if queries is None else int(queries[query])
-        error.args = query, site if sites is None else int(sites[site]), cause
-        raise

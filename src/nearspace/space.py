@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
-from nearspace.errors import naming
 from nearspace.metrics.base import Embedding, Metric, Ruler
 from nearspace.metrics.choice import MetricLike, choose
 from nearspace.metrics.matrix import distance_matrix, fault
@@ -106,8 +105,8 @@ class Space:
         """The distance from each query (rows) to each point (columns)."""
         if isinstance(queries, Points):
             queries = self if queries is self.points else Space(queries, self.metric)
-        with naming(queries.row_numbers, self.row_numbers):
-            return distance_matrix(self.metric, self.points, queries.points, threads)
+        rows = queries.row_of, self.row_of
+        return distance_matrix(self.metric, self.points, queries.points, threads, rows)
 
     def usable(self, threads: int | None) -> int:
         """The threads to run: one for a metric in Python, which holds the interpreter."""

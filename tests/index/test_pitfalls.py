@@ -117,7 +117,7 @@ def test_a_bad_row_is_named(row, metric, cause):
 
 def test_k_beyond_the_sites_names_both_unless_there_is_a_radius():
     index = ns.Index([0.0, 1.0, 5.0])
-    with pytest.raises(ValueError, match=r"k is 4 .* only 3 sites"):
+    with pytest.raises(ValueError, match=r"k is 4 .* only 3 items"):
         index.knn([0], k=4)
     assert index.knn([0], k=4, radius=2).indices.tolist() == [[0, 1, -1, -1]]
 

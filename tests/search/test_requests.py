@@ -103,3 +103,12 @@ def test_members_as_queries_edges_and_weights(method, memory, tmp_path):
     )
     counts = np.concatenate([index.count(part, 0.2) for part in parts])
     assert_array_equal(counts, near[rows].sum(axis=1) - 1)
+
+
+def test_a_member_that_was_removed_since_is_counted_like_any_query():
+    index = ns.Index(SITES, method="kdtree")
+    [members] = index.members(10, 20)
+    index.remove([12])
+    near = ns.pairwise(SITES[10:20], SITES) <= 0.1
+    near[:, 12] = near[np.arange(10), np.arange(10, 20)] = False
+    assert_array_equal(index.count(members, 0.1), near.sum(axis=1))

@@ -112,10 +112,10 @@ class Index(Searchable):
         return cluster.visits(FindNearest(len(self), k), asked)
 
     def cover(self, n: int | None = None, radius: float | None = None) -> Cover:
-        """`n` sites that spread over the data, or enough to have every site within `radius`.
+        """`n` items that spread over the data, or enough to have every item within `radius`.
 
         Picks for a radius are farther apart than it. With `n`, the covering radius in a metric is
-        at most 4 times the best possible. Which sites are picked depends on the shards.
+        at most 4 times the best possible. Which items are picked depends on the shards.
 
         >>> Index([0, 1, 4, 10], shards=2).cover(radius=2)
         Cover(indices=array([0, 3, 2]), covering_radius=1.0)
@@ -128,7 +128,7 @@ class Index(Searchable):
         return _cover(self._cluster.prototype, self._cluster.shards, n, radius)
 
     def intrinsic_dimension(self) -> dimension.Estimate:
-        """`dimension.from_neighbors`, for a few thousand sites' neighbors among all the others."""
+        """`dimension.from_neighbors`, for a few thousand items' neighbors among all the others."""
         probes = self._probes()
         root = dimension.Survey(probes).root
         return dimension.from_neighbors(self._neighbors(probes), len(self), root=root)
@@ -144,7 +144,7 @@ class Index(Searchable):
         return dimension.from_pair_counts(steps, self.pair_counts(steps), len(self), root=root)
 
     def _probes(self) -> Space:
-        """The same sites, however they are sharded."""
+        """The same items, however they are sharded."""
         pick = task(_sites_among, spaced(len(self), _PROBES))
         space, ids = all_members(finished(map(pick, self._cluster.shards)))
         return space.take(np.argsort(ids))

@@ -20,7 +20,7 @@ _ROUNDING = 1 + 1e-12  # a tie stays a tie under another scaling
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """The k nearest sites of each query, with the reasons. Arrays have a row for each query."""
+    """The k nearest items of each query, with the reasons. Arrays have a row for each query."""
 
     distances: Array
     indices: Array
@@ -52,7 +52,7 @@ def in_words(columns: tuple[str, ...], shares: Array) -> str:
 
 
 class Rival:
-    """The same sites under another scaling."""
+    """The same items under another scaling."""
 
     def __init__(self, sites: Space, threads: int | None, method: str) -> None:
         self.sites = sites

@@ -1,6 +1,7 @@
 """All the distances between two sets of points."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -21,13 +22,18 @@ def fault(metric: Metric, query: int, site: int) -> ValueError:
 
 
 def distance_matrix(
-    metric: Metric, sites: Points, queries: Points, threads: int | None = None
+    metric: Metric,
+    sites: Points,
+    queries: Points,
+    threads: int | None = None,
+    row_of: tuple[Callable[[int], int], Callable[[int], int]] = (int, int),
 ) -> Array:
-    """The distance from each query (rows) to each site (columns)."""
+    """The distance from each query to each site. An error names the `row_of` both."""
     require_room(len(queries) * len(sites), 8, "use Index.knn or Index.within")
     distances, faulty = raw_matrix(metric, sites, queries, threads)
     if faulty:
-        raise fault(metric, *divmod(int(np.isnan(distances).argmax()), len(sites)))
+        query, site = divmod(int(np.isnan(distances).argmax()), len(sites))
+        raise fault(metric, row_of[0](query), row_of[1](site))
     return distances
 
 

@@ -37,7 +37,7 @@ def checked_k(k: int, available: float, own: bool) -> int:
     k = checked_count(k, "k")
     if k > available:
         raise ValueError(
-            f"k is {k} but there are only {max(available, 0)} {'other ' * own}sites: "
+            f"k is {k} but there are only {max(available, 0)} {'other ' * own}items: "
             "lower k, or give a radius (infinity will do) to get padded rows"
         )
     return k
@@ -51,7 +51,7 @@ def checked_epsilon(epsilon: float) -> float:
 
 def checked_radii(radius: ArrayLike | None) -> Array:
     if radius is None:
-        raise TypeError("a radius is needed: write radius=... when the sites are the queries")
+        raise TypeError("a radius is needed: write radius=... when the items are the queries")
     radii = np.asarray(radius, dtype=np.float64)
     if radii.ndim > 1:
         raise ValueError(f"radii must be a number or a list of numbers, not of shape {radii.shape}")

@@ -18,7 +18,7 @@ from nearspace.space import Space
 _WORTH_ORDERING = 64
 _BRIEF_NANOSECONDS = 500_000  # work that is not worth splitting
 _LONGEST_NANOSECONDS = 1.2e10  # of plain scans, which a method does before Ctrl-C seems slow
-_NEGATIVE = "is negative, so no site can be ruled out: use method='scan', or declare no axioms"
+_NEGATIVE = "is negative, so no item can be ruled out: use method='scan', or declare no axioms"
 
 
 class Queries(NamedTuple):

@@ -71,7 +71,7 @@ def _best_plan(work: Workload) -> Plan:
             if reason := kind.claim(work):
                 return Plan(kind.name, reason)
     if len(able) == 1:
-        return Plan(able[0].name, "nothing known of this metric can rule a site out")
+        return Plan(able[0].name, "nothing known of this metric can rule an item out")
     costs: dict[str, float] = {}
     for kind in able:
         costs[kind.name] = kind.forecast(work, min(costs.values(), default=math.inf))

@@ -260,8 +260,8 @@ class Count(Request):
         counter, own = new_counter(radii, self.weights), chunk.allowed.own
         in_bulk = self.weights is None and not chunk.allowed.later_only and _counts_in_bulk(batch)
         if in_bulk and own.max() >= 0:  # bulk takes no filter, so a query counts itself, at 0
-            for lowest, highest in (segment.id_range for segment in batch.segments):
-                counter.counts[:, 0] -= (lowest <= own) & (own <= highest)
+            for segment in batch.segments:
+                counter.counts[:, 0] -= segment.holds(own)
             chunk = chunk._replace(allowed=allow_all(len(own)))
         batch.search(chunk, counter, counting=in_bulk)
         return np.asarray(counter.counts.cumsum(axis=1)[:, places])

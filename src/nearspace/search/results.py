@@ -92,9 +92,9 @@ class Matches:
         return np.diff(self.offsets)
 
     def to_sparse(self) -> Any:
-        """A `csr_array` whose entry (query id, site id) is their distance. A 0 is stored too.
+        """A `csr_array` whose entry (query id, item id) is their distance. A 0 is stored too.
 
-        It is square when the sites are the queries, with empty rows for ids that were removed.
+        It is square when the items are the queries, with empty rows for ids that were removed.
         """
         from scipy.sparse import csr_array
 
@@ -133,7 +133,7 @@ class Pairs:
 
     @classmethod
     def of(cls, found: Matches) -> "Pairs":
-        """From the matches of each site among those of higher id."""
+        """From the matches of each item among those of higher id."""
         left = np.repeat(found.query_ids, found.counts)
         return cls(left, found.indices, found.distances, found.sites)
 
@@ -141,7 +141,7 @@ class Pairs:
         return len(self.left)
 
     def to_sparse(self) -> Any:
-        """A symmetric sites x sites `csr_array` of distances. A 0 is stored too."""
+        """A symmetric square `csr_array` of distances. A 0 is stored too."""
         from scipy.sparse import csr_array
 
         ends = np.concatenate([self.left, self.right]), np.concatenate([self.right, self.left])

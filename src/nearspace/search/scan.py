@@ -46,7 +46,7 @@ class Scan(Method):
         if few and isinstance(work.space.points, Sets | Sparse):  # a pair reads all of a long row
             brief = work.scan_cost < _BRIEF_NANOSECONDS
             few = brief or isinstance(work.space.ruler(), ProductRuler)
-        return "there are too few sites to index" if few else None
+        return "there are too few items to index" if few else None
 
     @classmethod
     def forecast(cls, work: Workload, to_beat: float) -> float:

@@ -61,11 +61,19 @@ class Segment:
         whole = len(sites) == self.id_map.sites() and not self.id_map.has_twins()
         return Members(self.method.space if whole else self.method.space.take(sites), ids)
 
+    def holds(self, ids: Array) -> Array:
+        """Which of these ids are here."""
+        below, present = self._presence
+        return present.take(ids - below, mode="clip")
+
     @cached_property
-    def id_range(self) -> tuple[int, int]:
-        """The lowest and the highest id. No other segment has any between them."""
+    def _presence(self) -> tuple[int, Array]:
+        """A flag for each id from just below the lowest to just above the highest."""
         ids = self.id_map.members()[1]
-        return int(ids.min()), int(ids.max())
+        below = int(ids.min()) - 1
+        present = np.zeros(int(ids.max()) - below + 2, bool)
+        present[ids - below] = True
+        return below, present
 
     def first_id(self, site: int) -> int:
         sites, ids = self.id_map.members()

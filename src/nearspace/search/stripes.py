@@ -59,7 +59,7 @@ class Stripes(FramedMethod):
         columns = coordinate_count(work.space)
         most = 64 if columns <= FEW_COLUMNS else _BRIEF_SCAN / _site_cost(columns)
         few = 12 < work.sites <= max(most, 64) and is_tight(work.space)
-        return "the sites are too few for a structure to pay" if few else None
+        return "the items are too few for a structure to pay" if few else None
 
     @classmethod
     def forecast(cls, work: Workload, to_beat: float) -> float:

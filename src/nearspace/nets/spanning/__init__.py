@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array, kernel, run_chunks
-from nearspace.errors import naming
 from nearspace.metrics import MetricLike
 from nearspace.metrics.base import Ruler
 from nearspace.nets.spanning.boruvka import boruvka
@@ -64,8 +63,7 @@ def _edges(space: Space, threads: int, method: str) -> Edges:
     if (kind := METHODS[plan(work, method).method]) is Scan:
         return _prim(space)
     segment = build_segment(kind, work, plain_id_map(np.arange(size)))
-    with naming(space.row_numbers, space.row_numbers):
-        return boruvka(segment, threads)
+    return boruvka(space, segment, threads)
 
 
 def _with_copies(edges: Edges, first: Array) -> Edges:

@@ -26,6 +26,7 @@ from nearspace.nets.triangle import for_kernels, narrowed
 from nearspace.search.batch import Batch, Source
 from nearspace.search.requests import FindNearest
 from nearspace.search.segment import Segment
+from nearspace.space import Space
 
 _LARGE_GROUP, _SMALL_GROUP = 512, 16  # consecutive queries that share a representative
 _ONWARD = 2.0  # times its group's radius: how far that one looks past its tree's best edge
@@ -38,20 +39,21 @@ class Lists(NamedTuple):
     bounds: Array  # NaN until they all are; then no other tree is nearer than this
 
 
-def boruvka(segment: Segment, threads: int) -> Edges:
-    """The tree of a segment that has the ids 0 to n - 1, each at one site."""
+def boruvka(space: Space, segment: Segment, threads: int) -> Edges:
+    """The tree of a space, from a segment in which each of its points is one site."""
     ids, size = segment.id_map.ids, segment.id_map.sites()
     sites = np.arange(size, dtype=np.int32)
     forest = Forest(sites.copy(), ids, np.empty(size, np.int32), np.ones(size, np.int32))
     forest.sites[ids] = sites
     source = Source(segment.method.space.points, sites, sites, ids)
-    batch = Batch([segment], [source], np.broadcast_to(np.inf, size), threads, query_rows=ids)
+    rows = {"query_rows": space.row_of(ids), "site_rows": space.row_numbers}
+    batch = Batch([segment], [source], np.broadcast_to(np.inf, size), threads, **rows)
     found = FindNearest(size, min(list_length(segment.method), size - 1)).run(batch)
     others = forest.sites.take(found.indices)
     lists = Lists(found.distances, others, np.zeros(size, np.uint8), np.full(size, math.nan))
     edges = Edges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))
     count, readers, query_sites = size, sites.copy(), np.empty(size, np.int32)
-    search = ForeignSearch(segment, forest, threads)
+    search = ForeignSearch(space, segment, forest, threads)
     while count > 1:
         outgoing = new_outgoing(np.full(count, math.inf))
         outgoing.distances[forest.sizes[:count].argmax()] = -1.0  # the others' edges will reach it

@@ -175,8 +175,8 @@ class ForeignSearch:
     is next. A filter on all of them then takes over, although it measures the query's own tree.
     """
 
-    def __init__(self, segment: Segment, forest: Forest, threads: int) -> None:
-        self.space, self.segment = segment.method.space, segment
+    def __init__(self, given: Space, segment: Segment, forest: Forest, threads: int) -> None:
+        self.given, self.space, self.segment = given, segment.method.space, segment
         self.forest, self.threads = forest, threads
 
     def begin_round(self) -> None:
@@ -212,7 +212,7 @@ class ForeignSearch:
         ruler = self.segment.method.space.ruler(points)
         self._search(Seeker(ruler, labels, collector, IdFilter(own), tally), points)
         if tally.fault[0] != NOBODY:
-            raise self.space.fault(own[tally.fault[0]], labels.ids[tally.fault[1]])
+            raise self.given.fault(own[tally.fault[0]], labels.ids[tally.fault[1]])
         return int(tally.evaluations.sum())
 
     def _filter_beats(self, query_sites: Array, distances: int) -> bool:

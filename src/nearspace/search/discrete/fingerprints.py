@@ -56,7 +56,7 @@ class BitSlices(BitmapMethod):
 
     @classmethod
     def claim(cls, work: Workload) -> str | None:
-        return f"shared bits are counted for {BLOCK} sites at a time"
+        return f"shared bits are counted for {BLOCK} items at a time"
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:

@@ -247,7 +247,7 @@ class Inverted(Method):
 
     @classmethod
     def claim(cls, work: Workload) -> str | None:
-        return "a query reads only the lists of the sites that share a column with it"
+        return "a query reads only the lists of the items that share a column with it"
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
