@@ -17,10 +17,11 @@ from numpy.typing import ArrayLike, NDArray
 from nearspace.errors import InvalidRowsError
 from nearspace.tables.features import category_key
 from nearspace.tables.frames import as_table
+from nearspace.tables.leaks import giveaways
 from nearspace.tables.mixed import MOST_AXES
 from nearspace.tables.scaling import center_of, spread_of
 from nearspace.tables.schema import Schema
-from nearspace.tables.table import Column, Table
+from nearspace.tables.table import Column, Table, listed
 
 Floats = NDArray[np.float64]
 
@@ -67,8 +68,11 @@ def weighted(schema: Schema, table: Table, target: Column, seed: int) -> Schema:
     found = relevance(np.hstack(blocks) / spreads[owners], owners, target.take(rows)) / spreads**2
     pairs = list(zip(schema.features, (found / found.max()).tolist(), strict=True))
     reason = f"no help with {target.name}"
+    leaks = [name for name in giveaways(table, target) if name in schema.used]
+    warning = f"{listed(leaks)} all but gives away {target.name}: ignore it if new rows lack it"
     return replace(
         schema,
+        notes=(*schema.notes, *[warning] * bool(leaks)),
         features=tuple(replace(f, weight=f.weight * weight) for f, weight in pairs if weight),
         left_out=(*schema.left_out, *((f.name, reason) for f, weight in pairs if not weight)),
     )
