@@ -1,4 +1,6 @@
+import csv
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -44,3 +46,25 @@ def test_a_bad_destination_is_refused_and_nothing_is_lost(profile, tmp_path, out
     status, out, err = profile(f"-o {output}")
     assert (status, out, err.startswith("error: ")) == (1, "", True)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_advice_is_a_command_that_keeps_the_options_and_runs(profile):
+    verdicts = json.loads(profile("--json --scale none --id id")[1])["verdicts"]
+    commands = [verdict["command"] for verdict in verdicts]
+    assert "nearspace profile people.csv --id id --scale standard" in commands
+    assert [main(shlex.split(command)[1:]) for command in commands] == [0] * len(commands)
+
+
+def test_rows_keep_their_numbers_in_the_file_and_copies_are_those_of_dupes(profile, tmp_path):
+    lines = (tmp_path / "people.csv").read_text().split("\n")
+    lines[1:4] = ["<b>p0,,", "<b>p1,30,1.1", "<b>p2,30,1.10"]
+    lines[6] = "<b>p5," + lines[5].split(",", 1)[1]
+    (tmp_path / "people.csv").write_text("\n".join(lines))
+    facts = json.loads(profile("--json --scores scores.csv")[1])
+    assert facts["outliers"]["flagged"] == [299]
+    assert (facts["duplicates"]["exact"], facts["duplicates"]["indistinct"]) == (1, 1)
+    assert facts["duplicates"]["largest"] == [{"row": 4, "times": 2}]
+    scores = list(csv.DictReader((tmp_path / "scores.csv").read_text().splitlines()))
+    assert [row["row"] for row in scores] == [str(row) for row in range(1, 300)]
+    last = scores[-1]
+    assert (last["id"], last["outlier"], last["column"]) == ("<b>p299", "true", "pay")

@@ -52,7 +52,7 @@ def test_the_users_text_stays_text_and_nothing_is_fetched(report, page, view):
     assert ("html" in parsed.tags) == (view == "page")
     assert not [name for name, _ in parsed.attributes if name.startswith("on")]
     addresses = [value for name, value in parsed.attributes if name in ("src", "href")]
-    assert len(addresses) >= 8
+    assert len(addresses) >= 2
     assert all(address.startswith("data:") for address in addresses)
     for text in (f"{COLUMN} decides", f"#7 {MARKUP}", "größe", "\\x1b[2J"):
         assert text in parsed.text
@@ -61,15 +61,16 @@ def test_the_users_text_stays_text_and_nothing_is_fetched(report, page, view):
 def test_the_terminal_summary_opens_with_verdicts_and_holds_no_control_codes(report):
     text = str(report)
     assert "\x1b" not in text
-    assert text.split("\n")[2].startswith(f"! {MARKUP[:20]}")
-    assert all(finding.title in text for finding in report.findings.values())
+    assert text.split("\n\n")[1].startswith("! ")
+    assert f"\n! {MARKUP[:20]}" in text
+    assert max(map(len, text.split("\n"))) <= 80
 
 
 def test_json_is_strict_and_holds_the_same_numbers(report):
     facts = json.loads(json.dumps(report.to_dict(), allow_nan=False))
     assert (facts["title"], facts["rows"], facts["sampled"]) == (TITLE, 400, 400)
     assert facts["weights"]["shares"] == report.weights.shares
-    assert facts["verdicts"][0]["kind"] == "hidden_weights"
+    assert "hidden_weights" in [verdict["kind"] for verdict in facts["verdicts"]]
     assert facts["duplicates"]["exact"] == 12
     assert [size["rows"] for size in facts["costs"]["sizes"]] == [400, 4000, 40_000]
     expected = report.forecast.effort(n=4000)
@@ -82,8 +83,7 @@ def test_the_text_of_a_small_profile_builds_no_trial_index(monkeypatch, rows):
     effort = ns.diagnose.Effort(rows, "kdtree", 12.0)
     monkeypatch.setattr(ns.diagnose.Forecast, "effort", lambda *_, **n: tried.append(n) or effort)
     text = str(ns.profile(np.random.default_rng(0).random((rows, 2))))
-    assert "pairs within" in text
-    assert bool(tried) == ("12 distances a query (kdtree)" in text) == (rows == 1000)
+    assert bool(tried) == ("measures about 12 of" in text) == (rows == 1000)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_in_a_browser_the_page_fits_and_shows_every_chart(browser, page, width, 
     assert browser.get_log("browser") == []  # a blocked or failed request would be logged
     assert each("html", "e.scrollWidth")[0] <= width
     assert not any(each(".card", "e.scrollWidth > e.clientWidth"))
-    assert each("img", "e.naturalWidth > 0 && e.width > 250") == [True] * 8
+    assert each("img", "e.naturalWidth > 0 && e.width > 250") == [True] * 2
     assert len(set(each(".grid > .card", "e.offsetLeft"))) == abreast
-    assert COLUMN in each(".verdict.warning", "e.innerText")[0]
+    assert any(COLUMN in text for text in each(".verdict.warning h2", "e.innerText"))
     assert each(".verdict", "e.offsetTop")[0] < 800

@@ -30,7 +30,7 @@ def share_lost(before, after):
 )
 def test_shares_are_each_columns_part_of_the_sum(metric, terms):
     sums = np.array([terms(column).sum() for column in range(3)])
-    expected = {f"column{i + 1}": share for i, share in enumerate(sums / sums.sum())}
+    expected = {f"column {i}": share for i, share in enumerate(sums / sums.sum())}
     assert diagnose.feature_shares(ROWS, metric).shares == approx(expected, abs=1e-6)
 
 
@@ -96,6 +96,36 @@ def test_outliers_and_copies_are_found_outside_the_sample():
     assert copies.largest == [{"row": 5, "times": 3}, {"row": 700, "times": 2}]
 
 
+def test_every_row_gets_a_score_and_a_column():
+    rows = np.random.default_rng(0).normal(size=(5000, 3))
+    rows[4321, 1] = 25
+    found = diagnose.outliers(rows, sample=5000)
+    assert found.scores[:50] == approx(np.sort(cdist(rows[:50], rows), axis=1)[:, 10])
+    table = diagnose.outliers(rows, sample=600).to_columns()
+    assert table["row"].tolist() == list(range(5000))
+    assert np.flatnonzero(table["outlier"]).tolist() == [4321] == [table["score"].argmax()]
+    assert (table["column"][4321], table["share"][4321]) == ("column 1", approx(1, abs=0.02))
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3, 60])
+@pytest.mark.parametrize("sample", [None, 500])
+def test_no_normal_row_is_an_outlier(columns, sample):
+    for seed in range(3):
+        rows = np.random.default_rng(seed).normal(size=(4000, columns))
+        assert not len(diagnose.outliers(rows, sample=sample).flagged)
+
+
+@pytest.mark.parametrize("planted", [0, 1, 10])
+def test_noise_is_flagged_among_rows_that_vary_as_widely(planted):
+    random = np.random.default_rng(0)
+    smooth = np.linalg.qr(random.normal(size=(60, 12)))[0].T
+    rows = (random.normal(size=(2000, 12)) * random.uniform(0.3, 1, (2000, 1))) @ smooth
+    noise = random.normal(size=(planted, 60))
+    rows[:planted] = 4.3 * noise / np.linalg.norm(noise, axis=1, keepdims=True)
+    found = diagnose.outliers(rows)
+    assert sorted(found.flagged) == sorted(found.noisy) == list(range(planted))
+
+
 def test_near_duplicates_are_set_apart_by_their_gap():
     random = np.random.default_rng(0)
     rows = random.random((900, 3))
@@ -108,9 +138,9 @@ def test_near_duplicates_are_set_apart_by_their_gap():
 def test_noise_columns_are_unrelated_to_the_rest_or_to_a_target():
     along, *noise = np.random.default_rng(0).random((3, 800))
     rows = np.column_stack([along, (along - 0.5) ** 2, *noise])
-    assert diagnose.irrelevant_features(rows).irrelevant == ("column3", "column4")
+    assert diagnose.irrelevant_features(rows).irrelevant == ("column 2", "column 3")
     found = diagnose.irrelevant_features(rows, target=np.where(noise[0] > 0.5, "yes", "no"))
-    assert found.irrelevant == ("column1", "column2", "column4")
+    assert found.irrelevant == ("column 0", "column 1", "column 3")
     assert diagnose.irrelevant_features(np.column_stack(noise)).irrelevant == ()
 
 

@@ -1,5 +1,7 @@
 """The profile names each planted fault, and keeps quiet where there is none."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -77,11 +79,94 @@ def test_the_diagonal_is_called_a_line():
     assert verdicts[1].headline == "100 columns behave like about 1 dimension"
 
 
+@pytest.mark.parametrize("kind", FAULTY)
+def test_every_call_that_is_advised_runs(kind):
+    data = FAULTY[kind](np.random.default_rng(0))
+    (verdict,) = (verdict for verdict in ns.profile(data).verdicts if verdict.kind == kind)
+    if kind in ("concentration", "hubs") and not verdict.command:  # nothing cures noise
+        return
+    result = eval(verdict.command, {"ns": ns, "np": np, "data": data})
+    if isinstance(result, ns.diagnose.Profile):
+        assert kind not in kinds(result.verdicts)
+
+
+def test_massive_rows_are_named_and_their_column_is_not_blamed():
+    rows = clusters(np.random.default_rng(0))
+    rows[::40, 17] += 5000  # enough of them to be each other's ten nearest
+    assert ns.diagnose.feature_shares(rows).shares["column 17"] > 0.9
+    report = ns.profile(rows)
+    (warning,) = report.warnings
+    assert sorted(report.outliers.flagged) == list(range(0, 1000, 40))
+    assert (warning.kind, "column 17" in warning.evidence) == ("outliers", True)
+    assert report.weights.shares["column 17"] < 0.1
+
+
+def test_an_outlier_that_silences_its_column_is_a_warning():
+    table = people(np.random.default_rng(0)) | {"height": np.linspace(150, 200, 500)}
+    table["pay"][3] = 5e7
+    (warning,) = ns.profile(table).warnings
+    assert "inflates the scale of pay" in warning.evidence
+    assert warning.command == "ns.profile(data, scale='robust')"
+
+
+def test_chance_is_blamed_only_once_the_columns_are_shuffled():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(1000, 30)) @ random.normal(size=(30, 200)) / 8
+    rows += random.normal(size=rows.shape)
+    report = ns.profile(rows)
+    assert report.contrast.typical_over_nearest < 1.3
+    assert "concentration" not in kinds(report.verdicts)
+    shuffled = ns.profile(random.permuted(rows, axis=0))
+    assert shuffled.warnings[0].headline == "The nearest row is no nearer than chance would make it"
+
+
+def test_a_column_that_gives_away_the_target_is_a_warning(caplog):
+    random = np.random.default_rng(0)
+    table = people(random)
+    left = np.sort(table["age"] + random.normal(0, 15, 500) > 50)  # as in a file sorted by it
+    table |= {"left": np.where(left, "yes", "no")}
+    assert ns.profile(table, target="left").warnings == ()
+    table["fee"] = np.where(left, random.uniform(5, 9, 500), np.nan)
+    report = ns.profile(table, ns.tables.metric(target="left"))
+    assert report.warnings[0].headline == "fee all but gives away the target"
+    assert "fee all but gives away left" in caplog.text
+    matrix = np.c_[table["pay"], np.log(table["age"])]
+    assert list(ns.profile(matrix, target=table["age"]).leaks) == ["column 1"]
+
+
+def test_rows_that_the_distance_cannot_tell_apart_are_no_copies():
+    table = people(np.random.default_rng(0))
+    table = {name: np.r_[values, values[:100]] for name, values in table.items()}
+    table["visits"] = np.random.default_rng(1).random(600)
+    table["visits"][500:503] = table["visits"][:3]
+    report = ns.profile(table, ns.tables.metric(ignore="visits"))
+    assert (report.duplicates.exact, report.duplicates.indistinct) == (3, 97)
+    assert kinds(report.warnings) == {"indistinct"}
+
+
+def test_a_profile_shows_one_dimension_and_it_is_that_of_the_underlying_metric():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(1000, 5)) @ np.linalg.qr(random.normal(size=(60, 5)))[0].T
+    report = ns.profile(rows, "cosine")
+    assert re.findall(r"bout ([\d.]+) (?:dim|ind)", str(report)) == ["4", "4"]
+    assert np.median(report.dimension.pointwise.values) == pytest.approx(4, abs=0.5)
+
+
+def test_examples_show_true_neighbors_from_all_rows():
+    rows = np.random.default_rng(0).random((3000, 3))
+    groups = ns.profile(np.r_[rows, rows], sample=300).examples.groups
+    assert len(groups) == 3
+    for group in groups:
+        distances = np.linalg.norm(rows - rows[group.rows[0] % 3000], axis=1)
+        assert [row % 3000 for row in group.rows] == np.argsort(distances)[:4].tolist()
+        assert np.array(group.cells, float) == pytest.approx(rows[np.argsort(distances)[:4]], 1e-3)
+
+
 def test_following_the_advice_clears_the_warning():
     rows = FAULTY["hidden_weights"](np.random.default_rng(0))
     (warning,) = ns.profile(rows).warnings
-    assert warning.headline == "column2 decides >99.99% of the distance"
-    assert "scale='standard'" in warning.advice
+    assert warning.headline == "column 1 decides >99.99% of the distance"
+    assert warning.command == "ns.profile(data, scale='standard')"
     with interpreted():
         assert ns.profile(rows[:30], scale="standard").warnings == ()
         assert kinds(ns.profile(rows[:30]).warnings) == {"hidden_weights"}

@@ -88,7 +88,7 @@ def test_a_smaller_unit_is_a_hidden_weight(uncompiled):
     assert ns.distance(*stretched) == approx(400.011, abs=5e-4)
     assert ns.distance(X, Z, metrics.euclidean(weights=[1, 100**2])) == ns.distance(*stretched)
     shares = diagnose.feature_shares(stretched).shares
-    assert shares == approx({"column2": 160_000 / 160_009, "column1": 9 / 160_009})
+    assert shares == approx({"column 1": 160_000 / 160_009, "column 0": 9 / 160_009})
 
 
 @pytest.mark.parametrize("unit", [1, 100])

@@ -59,7 +59,7 @@ def dupes(
     vectors = isinstance(contents.data, np.ndarray) and not (source.columns or source.ignore)
     cautious = unique and radius is None and not vectors
     exact_only = cautious or (radius == 0 and not source.comparing)
-    first = _exact_copies(contents, source.id)
+    first = first_exact_copies(contents, source.id)
     if exact_only:
         found, names = Duplicates(first, np.zeros(len(first)), 0.0), Names.of(contents, source.id)
     else:
@@ -95,7 +95,7 @@ def dupes(
     output.write([with_cells(columns, contents, rows) if with_columns else columns])
 
 
-def _exact_copies(contents: Contents, id: str | None) -> Array:
+def first_exact_copies(contents: Contents, id: str | None) -> Array:
     """Each row's first exact copy. Equal values count only if they are also written alike."""
     data = contents.originals or contents.data
     table = Table.of_array(data) if isinstance(data, np.ndarray) and id else data

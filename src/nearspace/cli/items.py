@@ -91,9 +91,20 @@ class Items:
     @property
     def filled(self) -> Space:
         """A point for every row of the file. A row that was skipped has a copy of another."""
+        return self.space.take(self._stand_ins) if len(self.skipped) else self.space
+
+    @property
+    def filled_data(self) -> Any:
+        """The rows of `filled`, as they were read."""
+        data, rows = self.contents.data, self.rows[self._stand_ins]
+        if not len(self.skipped):
+            return data
+        return [data[row] for row in rows.tolist()] if isinstance(data, list) else data[rows]
+
+    @property
+    def _stand_ins(self) -> Array:
         every_row = np.arange(len(self.contents.data))
-        nearby = self.rows.searchsorted(every_row).clip(max=len(self.rows) - 1)
-        return self.space.take(nearby) if len(self.skipped) else self.space
+        return self.rows.searchsorted(every_row).clip(max=len(self.rows) - 1)
 
     @cached_property
     def names(self) -> Names:

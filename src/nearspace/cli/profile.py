@@ -1,16 +1,18 @@
 """`nearspace profile`: whether "nearest" means anything in a file, and what search will cost."""
 
+import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from nearspace.cli.dupes import first_exact_copies
 from nearspace.cli.items import load
-from nearspace.cli.output import AsJson, Threads, as_json, report, write_text
+from nearspace.cli.output import AsJson, Output, Threads, as_json, report, write_text
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
-from nearspace.io.text import name_of
-from nearspace.io.writing import check_destination
+from nearspace.io import check_destination, name_of
 
 _SUFFIXES = (".html", ".htm", ".json", ".txt")
 
@@ -22,6 +24,10 @@ def profile(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Also write a .html, .json or .txt file."),
     ] = None,
+    scores: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write every row's outlier score to a .csv or .parquet file."),
+    ] = None,
     in_json: AsJson = False,
     sample: Annotated[
         int | None,
@@ -32,13 +38,15 @@ def profile(
 ) -> None:
     """Check what "nearest" means in your data.
 
-    Starts with a few verdicts, each with its evidence and a next step. Then come hidden weights,
-    concentration, dimension, hubs, outliers, duplicates, and the cost of search as the data grows.
+    Starts with a few verdicts, each with its evidence and the command to run next. Then come some
+    rows beside their nearest neighbors, and the measurements. With --target, it also warns of a
+    column that gives the target away.
 
     \b
     Examples:
       nearspace profile customers.csv
       nearspace profile embeddings.npy --metric cosine -o report.html
+      nearspace profile houses.csv --scores scores.csv
     """
     from nearspace import diagnose
 
@@ -47,14 +55,39 @@ def profile(
         if suffix not in _SUFFIXES:
             raise ValueError(f"cannot write a profile as {output}: use .html, .json or .txt")
         check_destination(output, [data])
-    items = load(source, data)
+    if scores:
+        Output(scores).check(data, output)
+    contents = source.contents(data, written=True)
+    items = load(source, data, contents)
+    copies = first_exact_copies(contents, source.id)
+    file = diagnose.InputFile([str(data), *_flags(source)], items.rows, copies)
     study = diagnose.Study(
-        items.data, items.space.metric, sample=sample, seed=seed, threads=threads
+        items.filled_data, items.space.metric, sample=sample, seed=seed, threads=threads, file=file
     )
-    found = diagnose.profile(study, title=Path(name_of(data)).name, labels=items.labels)
+    labels = items.names.first[1] if items.names.first else None
+    found = diagnose.profile(study, title=Path(name_of(data)).name, labels=labels)
+    if scores:
+        outliers = found.outliers
+        if not outliers or len(outliers.rows) < len(items.rows):  # a slow distance was sampled
+            outliers = diagnose.outliers(study)
+        table = outliers.to_columns()
+        Output(scores).write([{"row": table["row"], **items.names.at(table["row"]), **table}])
     if output and suffix in (".html", ".htm"):
         found.to_html(output)
         say(f"wrote {output}")
     elif output:
         write_text(output, as_json(found.to_dict()) if suffix == ".json" else str(found))
     report(str(found), found.to_dict() if in_json else {}, in_json)
+
+
+def _flags(source: Source) -> Iterator[str]:
+    """The options that the user gave, so that the advice can repeat them."""
+    for field in dataclasses.fields(source):
+        value, name = getattr(source, field.name), field.name.replace("_", "-")
+        if value == field.default:
+            continue
+        if isinstance(value, bool):
+            yield f"--{name}" if value else f"--no-{name}"
+        else:
+            for item in value if isinstance(value, list | tuple) else [value]:
+                yield from (f"--{name}", str(item))

@@ -23,11 +23,12 @@ from nearspace.diagnose.distances import (
     uniform_model,
 )
 from nearspace.diagnose.effort import Effort
+from nearspace.diagnose.examples import Examples
 from nearspace.diagnose.forecasts import Forecast, SearchCosts, forecast, search_costs
 from nearspace.diagnose.neighborhoods import Copies, Dimensions, Hubs, dimensions, duplicates, hubs
 from nearspace.diagnose.relevance import Relevance, irrelevant_features
 from nearspace.diagnose.report import Profile, profile
-from nearspace.diagnose.study import NotMeasurableError, Study
+from nearspace.diagnose.study import InputFile, NotMeasurableError, Study
 from nearspace.diagnose.verdicts import Verdict
 
 __all__ = [
@@ -37,9 +38,11 @@ __all__ = [
     "Copies",
     "Dimensions",
     "Effort",
+    "Examples",
     "FeatureShares",
     "Forecast",
     "Hubs",
+    "InputFile",
     "NeighborChanges",
     "NotMeasurableError",
     "Outliers",

@@ -1,11 +1,20 @@
-"""Rows that are far from even their nearest neighbors."""
+"""Outliers: a score for every row, the rows that stand apart, and the columns that put them there.
 
+The score is the distance to the k-th neighbor. Real data has long tails, so a high score alone
+flags nothing. A row is flagged if it is far out among the scores, or if it is among the most
+isolated and also looks like noise. A small group that lies far from everything else would hide
+behind its own members, so it is found first and kept out of the rows that serve as neighbors.
+"""
+
+import math
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
+from nearspace.diagnose.columns import Columns
 from nearspace.diagnose.study import (
     LISTED,
     PER_ROW,
@@ -15,31 +24,112 @@ from nearspace.diagnose.study import (
     Study,
     amount,
 )
+from nearspace.index import Index
 from nearspace.metrics import MetricLike
+from nearspace.points import Dense
+from nearspace.points.copies import first_copies
 from nearspace.search.arguments import checked_count
 
-_SUSPECTS = 64  # rows from outside the sample
-_FENCE = 3.0  # interquartile ranges above the third quartile, in log distance
+_WORK = 4  # scoring may measure this many times the pairs that the sample's own search does
+FEWEST_REFERENCES = 500
+_BATCH = 1 << 16  # rows whose neighbors are held at one time
+_MOST_TERMS = 1 << 21
+
+# benchmarks/verdicts.py measures what these find, and what they flag in clean data.
+_GROUP = 0.05  # the largest share of the rows that can be a far group
+_FENCE = 3.0  # Tukey's "far out": interquartile ranges above the third quartile, in log distance
 _LONELIER = 8.0  # times the score of a row's own neighbors
+_WHITE = 0.8  # noise has a whiteness of 1
+_FEWEST_COLUMNS, _MOST_COLUMNS = 32, 512  # among fewer, real rows look like noise by luck
+
+
+@dataclass(frozen=True, eq=False)
+class _Reference:
+    """The different rows that serve as neighbors."""
+
+    study: Study
+    rows: Array
+    index: Index
+    k: int
+    coverage: float  # the share of the scored rows that they were drawn from
+
+    def nearest(self, rows: Array) -> tuple[Array, Array]:
+        """The score of each of these rows, and the rows of its k neighbors."""
+        distances, places = self.index.knn(self.study.space.take(rows), k=self.k + 1)
+        own = distances[:, :1] == 0  # the row itself, or a copy of it
+        scores = np.where(own, distances[:, -1:], distances[:, -2:-1])[:, 0]
+        return scores, self.rows[np.where(own, places[:, 1:], places[:, :-1])]
+
+    def shares(self, rows: Array) -> tuple[tuple[str, ...], Array]:
+        """The columns, and their mean shares of the distances from each row to its neighbors."""
+        study, neighbors = self.study, self.nearest(rows)[1]
+        own = Columns.of(study, study.space.take(rows))
+        others = (Columns.of(study, study.space.take(rank)).space for rank in neighbors.T)
+        shares = sum(own.terms.shares(own.space.points, other.points) for other in others)
+        return own.names, np.asarray(shares / self.k)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Outliers(Finding):
-    """For each of `rows`, its distance to its k-th neighbor in the sample; largest first."""
+    """Each row's distance to its k-th neighbor among `among` rows, and the rows that stand apart.
+
+    `scores` is in the order of the data. `rows` and `distances` hold the same, largest first.
+    """
 
     title: ClassVar[str] = "Outliers"
 
     k: int
+    among: int
     median: float
+    flagged: Array  # most isolated first
+    noisy: Array  # those of them that look like noise
+    scores: Array = field(metadata=PER_ROW)
     rows: Array = field(metadata=PER_ROW)
     distances: Array = field(metadata=PER_ROW)
-    flagged: Array  # the rows that stand apart, most isolated first
+    _reference: _Reference = field(metadata=PER_ROW)
 
     @property
     def most_isolated(self) -> list[dict[str, Any]]:
-        """The first few rows, flagged or not."""
-        pairs = zip(self.rows[:LISTED].tolist(), self.distances.tolist(), strict=False)
-        return [{"row": r, "distance": d, "flagged": r in self.flagged} for r, d in pairs]
+        """The first few flagged rows with their columns, or else the highest scores."""
+        flagged = len(self.flagged) > 0
+        rows = (self.flagged if flagged else self.rows)[:LISTED].tolist()
+        return [
+            {"row": row, "distance": self.scores[row], "flagged": flagged, "columns": columns}
+            for row, columns in zip(rows, self.columns(rows), strict=True)
+        ]
+
+    def columns(self, rows: ArrayLike | None = None, most: int = 3) -> list[dict[str, float]]:
+        """For each of `rows`, or each flagged row, the columns that set it apart.
+
+        Each comes with its share of the distance from the row to its neighbors, largest first.
+        There are none where the distance is not a sum over columns, as between strings.
+        """
+        rows = self.flagged if rows is None else np.asarray(rows, np.int64).ravel()
+        study = self._reference.study
+        try:
+            step = _MOST_TERMS // Columns.of(study, study.first(1)).values.size + 1
+        except NotMeasurableError:
+            return [{} for _ in rows]
+        found = []
+        for start in range(0, len(rows), step):
+            names, shares = self._reference.shares(rows[start : start + step])
+            order = np.argsort(-shares, axis=1, kind="stable")[:, :most]
+            largest = np.take_along_axis(shares, order, axis=1)
+            for places, sizes in zip(order.tolist(), largest.tolist(), strict=True):
+                found.append({names[i]: x for i, x in zip(places, sizes, strict=True) if x})
+        return found
+
+    def to_columns(self) -> dict[str, Array]:
+        """Every row's score and flag, and its chief column with that column's share.
+
+        Any DataFrame library accepts the result.
+        """
+        rows = np.sort(self.rows)
+        table = {"row": rows, "score": self.scores[rows], "outlier": np.isin(rows, self.flagged)}
+        if any(chief := self.columns(rows, most=1)):
+            table["column"] = np.array([next(iter(found), "") for found in chief], dtype=object)
+            table["share"] = np.array([sum(found.values()) for found in chief], dtype=float)
+        return table
 
     def facts(self) -> dict[str, str]:
         largest = f"largest {amount(self.distances[0])} at row {self.rows[0]}"
@@ -52,47 +142,132 @@ class Outliers(Finding):
 def outliers(
     data: Any, metric: MetricLike = None, *, k: int = 10, **options: Unpack[Options]
 ) -> Outliers:
-    """Rank rows by the distance to their k-th neighbor, and flag those that stand apart.
+    """Score every row by the distance to its k-th neighbor, and flag those that stand apart.
 
-    A thin tail is not enough. A flagged row is far out among the scores, and also either farther
-    from its neighbors than nine in ten random pairs are apart, or much lonelier than they are.
-    Beside the sample, the 64 rows farthest from its middle are scored, which takes one scan.
+    Where there are many rows, the neighbors come from a sample, so that the work stays near a
+    second. `sample=len(data)` takes them from all rows. Copies of a row are not its neighbors.
 
     >>> rows = np.random.default_rng(0).normal(size=(500, 3))
-    >>> rows[77] = 9
-    >>> outliers(rows).flagged
-    array([77])
+    >>> rows[77, 2] = 15
+    >>> found = outliers(rows)
+    >>> found.flagged, list(found.columns()[0])[0], len(found.scores)
+    (array([77]), 'column 2', 500)
     """
     study, k = Study.of(data, metric, **options), checked_count(k, "k")
-    study.require_distinct(2 * k + 1)
-    distances, indices = study.graph(k)
-    rows, scores, around = study.distinct_rows, distances[:, k - 1], indices[:, :k]
-    pairs = study.pairs.distances[study.pairs.distances > 0]
-    if not (len(pairs) and 0 < np.median(scores) < np.inf):
+    return outliers_among(study, study.usable, k)
+
+
+def outliers_among(study: Study, rows: Array, k: int = 10) -> Outliers:
+    """`outliers` for `rows`, which must include the sample. Other rows score NaN."""
+    far_group = _far_group(study, rows)
+    reference = _reference(study, len(rows), far_group, k)
+    scores = np.full(len(study.space), np.nan)
+    for batch in np.array_split(rows, len(rows) // _BATCH + 1):
+        scores[batch] = reference.nearest(batch)[0]
+    ranked = rows[np.lexsort((rows, -scores[rows]))]
+    median = float(np.quantile(scores[reference.rows], 0.5, method="lower"))
+    if not 0 < median < math.inf:
         raise NotMeasurableError("most neighbors are at a distance of 0 or infinity")
-    low, median, high = np.quantile(scores, [0.25, 0.5, 0.75], method="lower")
-    if len(suspects := _suspects(study)):
-        found = study.survey.index(len(rows)).knn(study.space.take(suspects), k=k)
-        rows, around = np.r_[rows, suspects], np.r_[around, found.indices]
-        scores = np.r_[scores, found.distances[:, -1]]
-    far_out = np.flatnonzero(scores / high > (high / (low or median)) ** _FENCE)
-    typical, wide = np.quantile(pairs, [0.5, 0.9])
-    power = 2 if study.squared else 1
-    lonely = np.median(scores[around[far_out]], axis=1) * _LONELIER**power
-    bar = np.minimum(wide, np.maximum(lonely, typical / 4**power))
-    flagged, order = far_out[scores[far_out] > bar], np.lexsort((rows, -scores))
-    apart = rows[order[np.isin(order, flagged)]]
-    return Outliers(k, float(median), rows[order], scores[order], apart)
+    noisy = _noisy(reference, scores, ranked)
+    apart = np.r_[far_group, noisy, _far_out(reference, scores)]
+    flagged, among = ranked[np.isin(ranked, apart)], len(reference.rows)
+    return Outliers(k, among, median, flagged, noisy, scores, ranked, scores[ranked], reference)
 
 
-def _suspects(study: Study) -> Array:
-    """The rows outside the sample that are farthest from a central one."""
-    size = len(study.space)
-    if size == len(study.sample) or size > study.affordable(0.5):
-        return np.empty(0, np.int64)
-    some = study.first(32)
+def _reference(study: Study, scored: int, far_group: Array, k: int) -> _Reference:
+    sampled = len(study.rows)
+    size = max(_WORK * sampled**2 // scored, min(sampled, FEWEST_REFERENCES))
+    drawn = study.more_rows(size) if scored == len(study.usable) else study.rows
+    rows = np.setdiff1d(drawn, far_group)
+    rows = rows[first_copies(study.space.points.take(rows)) == np.arange(len(rows))]
+    if len(rows) <= 2 * k:
+        raise NotMeasurableError(f"this needs {2 * k + 1} different rows, and has {len(rows)}")
+    index = Index(study.space.take(rows), threads=study.threads)
+    return _Reference(study, rows, index, k, len(drawn) / scored)
+
+
+def _far_group(study: Study, rows: Array) -> Array:
+    """The few rows beyond an empty band around the data, as wide as the rest's own radius."""
+    some = study.first(64)
     middle = np.median(some.matrix(some.points, study.threads), axis=1).argmin()
-    distances = study.space.matrix(some.points.take(np.array([middle])), study.threads)[0]
-    distances[study.rows] = -1
-    count = min(_SUSPECTS, size - len(study.sample))
-    return np.argpartition(-distances, count - 1)[:count]
+    space = study.space if len(rows) == len(study.space) else study.space.take(rows)
+    distances = space.matrix(some.points.take(np.array([middle])), study.threads)[0]
+    radii = np.sqrt(distances) if study.squared else distances
+    tail = np.sort(radii)[int((1 - _GROUP) * len(radii)) - 1 :]
+    # Where most rows are copies of the middle one, any other row would pass for a far one.
+    usual = np.quantile(radii[radii > 0], 0.75, method="lower") if radii.any() else math.inf
+    beyond = tail[1:][(tail[1:] > 2 * tail[:-1]) & (tail[1:] > 4 * usual)]
+    return np.asarray(rows[radii >= beyond[0]] if len(beyond) else rows[:0])
+
+
+def _far_out(reference: _Reference, scores: Array) -> Array:
+    """The rows past Tukey's fence whose neighbors are strangers to them, too.
+
+    That is, the neighbors are farther off than nine in ten random pairs are apart, or the row is
+    far lonelier than they are. The thin edge of a cloud, or a sparse region, meets neither test.
+    """
+    study = reference.study
+    low, median, high = np.quantile(scores[reference.rows], [0.25, 0.5, 0.75], method="lower")
+    rows = np.flatnonzero(scores / high > (high / (low or median)) ** _FENCE)
+    pairs = study.pairs.distances[study.pairs.distances > 0]
+    if not (len(rows) and len(pairs)):
+        return rows[:0]
+    power = 2 if study.squared else 1
+    # The more rows there are to each reference row, the farther out the edge of a cloud reaches.
+    typical, wide = np.quantile(pairs, [0.5, 1 - 0.1 * reference.coverage])
+    rows = rows[scores[rows] > typical / 4**power]
+    # On a line, density falls only as fast as distance grows, so a normal tail is lonely too.
+    factor = _LONELIER ** (2 * power if _is_linear(reference, power) else power)
+    lonely = np.median(scores[reference.nearest(rows)[1]], axis=1) * factor
+    return np.asarray(rows[scores[rows] > np.minimum(wide, lonely)])
+
+
+def _is_linear(reference: _Reference, power: int) -> bool:
+    """Whether twice as many neighbors take nearly twice the radius, as they do in one dimension."""
+    some = reference.study.space.take(reference.rows[:: len(reference.rows) // 200 + 1])
+    distances = reference.index.knn(some, k=2 * reference.k + 1).distances
+    return bool(np.median(distances[:, -1] - 1.6**power * distances[:, reference.k]) > 0)
+
+
+def _noisy(reference: _Reference, scores: Array, ranked: Array) -> Array:
+    """The rows that are more isolated than 99% of the others, and whose residuals are white.
+
+    A residual is a row less the mean of its neighbors. Real rows differ from their neighbors
+    along a few usual directions, and noise differs along all directions alike. Whiteness is the
+    squared Mahalanobis length of a residual's direction, over what a random direction would have.
+    """
+    study, none = reference.study, ranked[:0]
+    suspects = ranked[: min(len(ranked) // 10, 1500)]
+    ordinary = study.random(5).permutation(np.setdiff1d(reference.rows, suspects))[:1500]
+    try:
+        points = Columns.of(study, study.first(1)).space.points
+    except NotMeasurableError:
+        return none
+    width = points.columns if isinstance(points, Dense) else 0  # a rare category is not noise
+    count = min(width, _MOST_COLUMNS, len(ordinary) // 2)
+    if count < _FEWEST_COLUMNS:
+        return none
+    kept = study.random(6).permutation(width)[:count]
+    usual = _residual_directions(reference, ordinary, kept)
+    variances, axes = np.linalg.eigh(usual.T @ usual / len(usual))
+    weights = 1 / (variances + 0.1 / count)  # a tenth of the mean variance keeps this finite
+    whiteness = (_residual_directions(reference, suspects, kept) @ axes) ** 2 @ weights
+    whiteness /= weights.mean()
+    median, high = np.quantile(whiteness, [0.5, 0.75])
+    if median > _WHITE - 0.2:  # real rows are too much like noise to be told from it
+        return none
+    white = suspects[whiteness > max(_WHITE, median + 5 * (high - median))]
+    isolated, extreme = np.quantile(scores[np.setdiff1d(ranked, white)], [0.99, 0.999])
+    # One extreme row shows that there is noise, and the rest of it is then believed more easily.
+    return white[scores[white] > isolated] if (scores[white] > extreme).any() else none
+
+
+def _residual_directions(reference: _Reference, rows: Array, kept: Array) -> Array:
+    def values(rows: Array) -> Array:
+        columns = Columns.of(reference.study, reference.study.space.take(rows))
+        return columns.coordinates[:, kept].astype(np.float64)
+
+    neighbors = reference.nearest(rows)[1]
+    residuals = values(rows) - sum(map(values, neighbors.T)) / reference.k
+    residuals /= np.abs(residuals).max() or 1
+    return np.asarray(residuals / np.linalg.norm(residuals, axis=1, keepdims=True).clip(1e-300))

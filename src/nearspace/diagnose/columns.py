@@ -18,9 +18,9 @@ from nearspace.points import Dense
 from nearspace.search.arguments import checked_count
 from nearspace.space import Space
 from nearspace.tables import Scale
-from nearspace.tables.applied import Applied
+from nearspace.tables.applied import Applied, block_width
 from nearspace.tables.mixed import Mixed
-from nearspace.tables.terms import terms_of
+from nearspace.tables.terms import Terms, terms_of
 
 _MOST_TERMS = 2_000_000  # pairs times columns
 _QUERIES = 128
@@ -31,6 +31,57 @@ _PHRASES = {
     "cosine": "Under cosine",
     "euclidean": "Under Euclidean",
 }
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Rows under a metric that adds up a term for each of the user's columns."""
+
+    space: Space
+    terms: Terms
+    names: tuple[str, ...]
+    owners: Array  # for each stored number of a row, the column that it comes from
+
+    @classmethod
+    def of(cls, study: Study, rows: Space) -> "Columns":
+        """An array's columns are numbered from 0, as its rows are."""
+        space = _as_sum(rows)
+        points: Any = space.points
+        terms = terms_of(space.metric, points)
+        names, places = terms.names, np.arange(len(terms.names))
+        if isinstance(space.metric, Mixed):
+            features = [feature for feature, _ in space.metric.parts(points.values[:0])]
+            owners = np.repeat([names.index(f.name) for f in features], [f.width for f in features])
+        elif isinstance(space.metric, Applied):
+            owners = np.repeat(places, [block_width(f) for f in space.metric.schema.features])
+        else:
+            owners = places
+        return cls(space, terms, tuple(column_name(study, name) for name in names), owners)
+
+    @property
+    def values(self) -> Array:
+        points: Any = self.space.points
+        return np.asarray(points.values)
+
+    @property
+    def coordinates(self) -> Array:
+        """The rows as points of space, with scales applied and an axis for each category."""
+        return self.space.metric.coordinates(self.space.points)
+
+    def only(self, kept: Array) -> Space:
+        """The rows with every stored number made constant, except where `kept` is true."""
+        return self.holding(np.where(kept, self.values, self.values[0]))
+
+    def holding(self, values: Array) -> Space:
+        """Other rows of the same form, under the same metric."""
+        points: Any = self.space.points
+        return Space(replace(points, values=np.ascontiguousarray(values)), self.space.metric)
+
+
+def column_name(study: Study, name: str) -> str:
+    """Tables call an unnamed first column `column1`, but in the user's array it is column 0."""
+    number = name.removeprefix("column")
+    return f"column {int(number) - 1}" if number.isdigit() and not study.named else name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,8 +118,8 @@ def feature_shares(
     {'orders': 0.64, 'km': 0.36}
     """
     study = Study.of(data, metric, **options)
-    sample = as_sum(study.first(20_000))
-    terms = terms_of(sample.metric, sample.points)
+    columns = Columns.of(study, study.first(20_000))
+    sample, terms = columns.space, columns.terms
     left, right, _ = study.pairs
     inside = np.flatnonzero((left < len(sample)) & (right < len(sample)))
     some = inside[: max(_MOST_TERMS // len(terms.names), 100)]
@@ -80,7 +131,7 @@ def feature_shares(
     totals = sums @ terms.shares(sample.points.take(left), sample.points.take(right))
     order = np.argsort(-totals, kind="stable")
     shares = (totals[order] / totals.sum()).round(15).tolist()
-    named = {terms.names[i]: share for i, share in zip(order, shares, strict=True)}
+    named = {columns.names[i]: share for i, share in zip(order, shares, strict=True)}
     in_order = len(order) >= 8 and np.corrcoef(order, np.arange(len(order)))[0, 1] > 0.95
     return FeatureShares(named, bool(in_order and shares[0] < 0.8))
 
@@ -102,7 +153,7 @@ def column_count(space: Space) -> int | None:
     return None
 
 
-def as_sum(space: Space) -> Space:
+def _as_sum(space: Space) -> Space:
     """The same rows under a metric that adds up a term for each column."""
     inner = inner_metric(space)
     if isinstance(inner, Mixed):
@@ -162,18 +213,28 @@ def _rivals(sites: Space) -> Iterator[tuple[str, Space, Space]]:
     inner, points = inner_metric(sites), sites.points
     if isinstance(inner, Angle) and isinstance(points, Dense):
         yield "euclidean", sites, Space.of(points.values, "euclidean")
+        yield from _by_angle("standardized", sites, standardized(points.values))
         return
-    summed = as_sum(sites)
+    summed = _as_sum(sites)
     terms = terms_of(summed.metric, summed.points)
     if summed is sites:
         name = "robust" if terms.scale == "standard" else "standardized"
         yield name, sites, Space(points, terms.rescaled(points, _SCALINGS[name]))
     if isinstance(inner, Minkowski) and isinstance(points, Dense) and points.columns > 1:
-        coordinates = inner.coordinates(points)
-        rows = np.flatnonzero(coordinates.any(axis=1))  # a row of zeros has no direction
-        if 2 * len(rows) > len(sites):
-            ours = sites if len(rows) == len(sites) else sites.take(rows)
-            yield "cosine", ours, Space.of(coordinates[rows], "cosine")
+        yield from _by_angle("cosine", sites, inner.coordinates(points))
+
+
+def _by_angle(name: str, sites: Space, values: Array) -> Iterator[tuple[str, Space, Space]]:
+    rows = np.flatnonzero(values.any(axis=1))  # a row of zeros has no direction
+    if 2 * len(rows) > len(sites):
+        ours = sites if len(rows) == len(sites) else sites.take(rows)
+        yield name, ours, Space.of(values[rows], "cosine")
+
+
+def standardized(values: Array) -> Array:
+    centered = (values - values.mean(axis=0)) / (np.abs(values).max() or 1)
+    spreads = centered.std(axis=0)
+    return np.asarray(centered / np.where(spreads > 0, spreads, 1))
 
 
 def _lost(before: Array, after: Array, k: int) -> float:

@@ -5,11 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from nearspace.diagnose.anomalies import Outliers, outliers
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearspace.diagnose.anomalies import FEWEST_REFERENCES, Outliers, outliers_among
 from nearspace.diagnose.columns import (
     FeatureShares,
     NeighborChanges,
     column_count,
+    column_name,
     feature_shares,
     inner_metric,
     neighbor_changes,
@@ -22,6 +26,7 @@ from nearspace.diagnose.distances import (
     concentration,
     contrast,
 )
+from nearspace.diagnose.examples import Examples, examples
 from nearspace.diagnose.forecasts import SearchCosts, search_costs
 from nearspace.diagnose.neighborhoods import Copies, Dimensions, Hubs, dimensions, duplicates, hubs
 from nearspace.diagnose.relevance import Relevance, irrelevant_features
@@ -31,10 +36,13 @@ from nearspace.metrics.function import Function
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.sparse import OnSparse
 from nearspace.metrics.sphere import GreatCircle
+from nearspace.tables import Table, as_table
+from nearspace.tables.leaks import giveaways
 from nearspace.tables.mixed import Mixed
+from nearspace.tables.table import counted
 
-# By field of Measurements, in the order in which they are shown.
-PARTS: dict[str, Callable[[Study], Finding]] = {
+# By field of Measurements. These see the sample without its outliers.
+_PARTS: dict[str, Callable[[Study], Finding]] = {
     "concentration": concentration,
     "contrast": contrast,
     "weights": feature_shares,
@@ -42,9 +50,9 @@ PARTS: dict[str, Callable[[Study], Finding]] = {
     "relevance": irrelevant_features,
     "dimension": dimensions,
     "hubs": hubs,
-    "outliers": outliers,
     "duplicates": duplicates,
     "costs": search_costs,
+    "examples": examples,
 }
 
 
@@ -72,19 +80,42 @@ class Measurements:
     outliers: Outliers | None = None
     duplicates: Copies | None = None
     costs: SearchCosts | None = None
+    examples: Examples | None = None
+    leaks: dict[str, float] | None = None  # by column, the share of the target that it gives away
+
+    @property
+    def scope(self) -> str:
+        """What was measured, and on how much of it."""
+        columns = f" x {counted(self.columns, 'column')}" if self.columns else ""
+        part = "all rows" if self.sampled == self.rows else f"a sample of {self.sampled:,}"
+        return f"{self.rows:,} rows{columns}, {self.metric} distance, measured on {part}"
 
     @property
     def findings(self) -> dict[str, Finding]:
         """The parts that apply."""
-        return {name: part for name in ("axioms", *PARTS) if (part := getattr(self, name))}
+        names = ("axioms", "outliers", *_PARTS)
+        return {name: part for name in names if (part := getattr(self, name))}
 
 
-def measure(study: Study) -> Measurements:
-    metric = study.space.metric
-    schema, prunable = getattr(metric, "schema", None), metric.base.axioms.prunable
+def measure(study: Study, target: str | ArrayLike | None) -> tuple[Measurements, Study]:
+    """The measurements, and the study without its outliers."""
+    schema, prunable = study.schema, study.space.metric.base.axioms.prunable
+    leaks = _leaks(study, target)
     doubtful = not prunable or isinstance(inner_metric(study.space), Declared)
-    found, skipped = _run({"axioms": axioms, **PARTS} if doubtful else PARTS, study)
-    return Measurements(
+    found: dict[str, Any] = {}
+    skipped, ordinary = {}, study
+    parts = {"outliers": _outliers, **_PARTS}
+    for name, diagnose in ({"axioms": axioms, **parts} if doubtful else parts).items():
+        if "axioms" in found and "nonnegativity" in found["axioms"].broken:
+            skipped[name] = "some distances are negative or NaN"
+            continue
+        try:
+            found[name] = diagnose(ordinary)
+        except NotMeasurableError as reason:
+            skipped[name] = str(reason)
+        if name == "outliers" and name in found:
+            ordinary = study.without(found[name].flagged)
+    measurements = Measurements(
         rows=len(study.space),
         sampled=len(study.sample),
         columns=column_count(study.sample),
@@ -94,24 +125,36 @@ def measure(study: Study) -> Measurements:
         decisions=tuple(str(schema).split("\n")) if schema else (),
         doubts=schema.notes if schema else (),
         skipped=skipped,
+        leaks=leaks,
         **found,
     )
+    return measurements, ordinary
 
 
-def _run(
-    parts: dict[str, Callable[[Study], Finding]], study: Study
-) -> tuple[dict[str, Any], dict[str, str]]:
-    found: dict[str, Any] = {}
-    skipped = {}
-    for name, diagnose in parts.items():
-        if "axioms" in found and "nonnegativity" in found["axioms"].broken:
-            skipped[name] = "some distances are negative or NaN"
-            continue
-        try:
-            found[name] = diagnose(study)
-        except NotMeasurableError as reason:
-            skipped[name] = str(reason)
-    return found, skipped
+def _outliers(study: Study) -> Outliers:
+    """Of every row, unless a slow distance would make that take many seconds."""
+    size = len(study.usable)
+    affordable = study.space.embedding or FEWEST_REFERENCES * size <= study.affordable(10.0)
+    return outliers_among(study, study.usable if affordable else study.rows)
+
+
+def _leaks(study: Study, target: str | ArrayLike | None) -> dict[str, float] | None:
+    schema, table = study.schema, study.table
+    if target is None and schema:
+        target = next((name for name, why in schema.left_out if why == "the target"), None)
+    if target is None:
+        return None
+    if table is None and isinstance(study.data, np.ndarray) and study.data.dtype.kind in "biuf":
+        table = Table.of_array(study.data)
+    if table is None:
+        raise ValueError("a target is compared with columns, so pass a table or a matrix")
+    if isinstance(target, str):
+        goal = table.column(target)
+    elif len(goal := as_table({"the target": target}).columns[0]) != len(table):
+        raise ValueError(f"there are {len(goal):,} targets for {len(table):,} rows")
+    found = giveaways(table, goal)
+    used = schema.used if schema else found
+    return {column_name(study, name): score for name, score in found.items() if name in used}
 
 
 def _name_of(metric: object) -> str:

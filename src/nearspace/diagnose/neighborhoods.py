@@ -1,6 +1,7 @@
 """What the lists of nearest neighbors show: hubs, copies, and the dimension."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
@@ -13,10 +14,11 @@ from nearspace.dimension import Estimate, Pointwise
 from nearspace.dimension.scaling import steepest_shown
 from nearspace.dimension.survey import FEWEST_POINTS
 from nearspace.metrics import MetricLike
-from nearspace.nets import greedy
+from nearspace.nets import exact_copies, greedy
 from nearspace.nets.valley import radius_among
 from nearspace.points.copies import first_copies
 from nearspace.search.arguments import checked_count
+from nearspace.space import Space
 
 _HUB = 5  # a hub is in this many times its fair number of lists
 _LOCAL_POINTS = 500
@@ -93,7 +95,10 @@ def hubs(data: Any, metric: MetricLike = None, *, k: int = 10, **options: Unpack
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Copies(Finding):
-    """Of the `rows` checked, `exact` repeat an earlier one."""
+    """Of the `rows` checked, `exact` repeat an earlier one.
+
+    A further `indistinct` rows are at a distance of 0 from an earlier one, although they differ.
+    """
 
     title: ClassVar[str] = "Duplicates"
 
@@ -103,6 +108,7 @@ class Copies(Finding):
     near_radius: float  # below this lie near duplicates; 0 if none stand out
     near_share: float  # of the sample's different rows, those that near to another in the sample
     nearest: Array = field(metadata=PER_ROW)  # the distance from each of those rows to the next
+    indistinct: int = 0
 
     @property
     def share(self) -> float:
@@ -120,27 +126,36 @@ class Copies(Finding):
 def duplicates(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Copies:
     """Count exact copies, and look in the sample for a gap that sets near duplicates apart.
 
-    Copies are counted in all rows by hashing; for items that cannot be hashed, in the sample by
-    distance. `nets.duplicates` lists the groups.
+    Exact copies are those of `nets.exact_copies`, counted in all rows. Items that cannot be hashed
+    are counted in the sample, by distance. `nets.duplicates` lists the groups.
 
     >>> found = duplicates([5, 1, 5, 2, 5, 1])
     >>> found.exact, found.largest
     (3, [{'row': 0, 'times': 3}, {'row': 1, 'times': 2}])
     """
     study = Study.of(data, metric, **options)
-    if len(study.sample) < len(study.space) and study.first(1).points.keys() is not None:
-        first = first_copies(study.space.points)
-    else:
-        groups = study.survey.for_each_row(np.arange(len(study.survey), dtype=float)).astype(int)
-        earliest = np.full(len(study.survey), len(study.space))
-        np.minimum.at(earliest, groups, study.rows)
-        first = earliest[groups]
+    first, indistinct = _exact_copies(study)
     sizes = np.bincount(first)
     exact = len(first) - int(np.count_nonzero(sizes))
     copied = np.flatnonzero(sizes > 1)
     most = copied[np.argsort(-sizes[copied], kind="stable")[:LISTED]]
     largest = [{"row": int(row), "times": int(sizes[row])} for row in most]
-    return Copies(len(first), exact, largest, *_near(study))
+    return Copies(len(first), exact, largest, *_near(study), indistinct)
+
+
+def _exact_copies(study: Study) -> tuple[Array, int]:
+    """Each row's first copy, and how many more rows repeat an earlier one to the metric alone."""
+    space, usable = study.space, study.usable
+    if study.first(1).points.keys() is None:
+        groups = study.survey.for_each_row(np.arange(len(study.survey), dtype=float)).astype(int)
+        earliest = np.full(len(study.survey), len(space))
+        np.minimum.at(earliest, groups, study.rows)
+        return earliest[groups], 0
+    if isinstance(study.data, Space) or (space.metric.axioms.isolation and not study.file):
+        return first_copies(space.points), 0
+    first = study.file.copies if study.file else exact_copies(study.data)
+    told_apart = np.count_nonzero(np.bincount(first_copies(space.points)[usable]))
+    return first, max(int(np.count_nonzero(np.bincount(first[usable])) - told_apart), 0)
 
 
 def _near(study: Study) -> tuple[float, float, Array]:
@@ -155,16 +170,38 @@ def _near(study: Study) -> tuple[float, float, Array]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dimensions(Finding):
-    """`correlation` is None where the sample is too small to show one so high."""
+    """The sample's `intrinsic` dimension. The other estimates are made when they are first read."""
 
     title: ClassVar[str] = "Dimension"
 
     intrinsic: Estimate
-    correlation: Estimate | None
-    pointwise: Pointwise  # at sampled rows
-    balls: Array  # the covering curve: so many balls of ...
-    radii: Array  # ... this radius cover the sample
     rows: int
+    _study: Study = field(metadata=PER_ROW)
+
+    @cached_property
+    def correlation(self) -> Estimate | None:
+        """None where the sample is too small to show a dimension so high."""
+        survey = self._study.merged
+        too_high = self.intrinsic.value > steepest_shown(len(survey))
+        return None if too_high else dimension.correlation(survey)
+
+    @cached_property
+    def pointwise(self) -> Pointwise:
+        """The dimension around each of some sampled rows."""
+        survey = self._study.merged
+        return dimension.pointwise(survey, queries=survey.sample(_LOCAL_POINTS))
+
+    @cached_property
+    def balls(self) -> Array:
+        """The covering curve: so many balls, of the matching `radii`, cover the sample."""
+        size = len(self._study.survey)
+        most = min(max(self._study.affordable(0.15) // size, 64), _MOST_BALLS, size // 4)
+        return np.unique(np.geomspace(1, most, 40).round().astype(int))
+
+    @cached_property
+    def radii(self) -> Array:
+        order = greedy(self._study.survey.space, n=int(self.balls[-1]), threads=self._study.threads)
+        return np.asarray(np.append(order.radii[1:], order.covering_radius)[self.balls - 1])
 
     def facts(self) -> dict[str, str]:
         return self.overall_facts() | self.local_facts() | self.covering_facts()
@@ -213,17 +250,4 @@ def dimensions(data: Any, metric: MetricLike = None, **options: Unpack[Options])
     """
     study = Study.of(data, metric, **options)
     study.require_distinct(FEWEST_POINTS)
-    survey = study.merged
-    intrinsic = dimension.intrinsic(survey)
-    visible = not intrinsic.value > steepest_shown(len(survey))
-    correlation = dimension.correlation(survey) if visible else None
-    local = dimension.pointwise(survey, queries=survey.sample(_LOCAL_POINTS))
-    return Dimensions(intrinsic, correlation, local, *_covering(study), len(study.space))
-
-
-def _covering(study: Study) -> tuple[Array, Array]:
-    space = study.survey.space
-    most = min(max(study.affordable(0.15) // len(space), 64), _MOST_BALLS, len(space) // 4)
-    order = greedy(space, n=most, threads=study.threads)
-    balls = np.unique(np.geomspace(1, most, 40).round().astype(int))
-    return balls, np.append(order.radii[1:], order.covering_radius)[balls - 1]
+    return Dimensions(dimension.intrinsic(study.merged), len(study.space), study)

@@ -1,41 +1,194 @@
-"""The profile as HTML. The templates escape all text, and no chart holds any of the user's."""
+"""A profile as text for a terminal, and as HTML. Both say the same things in the same words."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import jinja2
+import numpy as np
 
 from nearspace import __version__, plots
-from nearspace.diagnose.study import amount, percent, row_count
+from nearspace._jit import Array
+from nearspace.diagnose.examples import Example
+from nearspace.diagnose.forecasts import WORTH_AN_INDEX
+from nearspace.diagnose.measurements import Measurements
+from nearspace.diagnose.study import WIDTH, amount, labeled, percent, row_count, wrapped
+from nearspace.diagnose.verdicts import Verdict, rounded_dimension
+from nearspace.tables.table import counted
 from nearspace.text import printable
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    import jinja2
 
-    from nearspace._jit import Array
-    from nearspace.diagnose.report import Profile
-
-    Drawing = Callable[[Axes], object]
+_MARKS = {"warning": "!", "good": "+", "note": "-"}
 
 
-class Figure(NamedTuple):
-    """A number for the top of the page."""
+@dataclass(frozen=True)
+class Page:
+    title: str
+    found: Measurements
+    verdicts: Sequence[Verdict]
+    labels: Mapping[int, str]
 
-    value: str
-    meaning: str
+    def text(self) -> str:
+        blocks = [wrapped(f"{self.title}: {self.found.scope}")]
+        blocks += ["\n".join(_verdict_lines(verdict)) for verdict in self.verdicts]
+        if examples := self.found.examples:
+            lines = [line for group in examples.groups for line in self._example_lines(group)]
+            blocks.append("\n".join([examples.title, *lines]))
+        if facts := self.facts():
+            blocks.append("\n".join(["Measurements", *labeled(facts)]))
+        return "\n\n".join(blocks)
+
+    def html(self, template: str) -> str:
+        """The templates escape all text, and no chart holds any of the user's."""
+        page = _templates().get_template(template)
+        return page.render(
+            **vars(self), facts=self.facts(), charts=self._charts(), pictures=self._pictures()
+        )
+
+    def facts(self) -> dict[str, str]:
+        """The figures that a reader can act on, each in a sentence that explains it."""
+        return dict(_facts(self.found))
+
+    def _example_lines(self, group: Example) -> Iterator[str]:
+        """The row, and of each neighbor the cells in which it differs."""
+        header = self.found.examples.header if self.found.examples else ()
+        for row, distance, cells in zip(group.rows, group.distances, group.cells, strict=True):
+            own, label = row == group.rows[0], self.labels.get(row, "")
+            triples = zip(header, cells, group.cells[0], strict=True)
+            shown = [(name, cell) for name, cell, first in triples if own or cell != first]
+            if len(header) > 1:
+                words = ", ".join(f"{name}={cell or 'blank'}" for name, cell in shown)
+                words = words if own or len(shown) == len(header) else f"same but {words}"
+            else:
+                words = "".join(cells)
+            start = f"  row {row}" if own else f"    {amount(distance)} from row {row}"
+            words = f"({label}) {words}" if label and not words.startswith(label[:50]) else words
+            yield _cut(f"{start}: {words}".rstrip(": "))
+
+    def _charts(self) -> dict[str, str]:
+        found, drawings = self.found, {}
+        if found.concentration and found.contrast:
+            series = {
+                "any two rows": found.concentration.distances,
+                "nearest neighbors": found.contrast.nearest,
+            }
+            drawings["Neighbors"] = partial(plots.draw_histograms, series=series, label="distance")
+        if found.outliers:
+            drawings["Outliers"] = partial(
+                plots.draw_tail,
+                values=found.outliers.scores,
+                marked=found.outliers.flagged,
+                label=f"distance to neighbor {found.outliers.k}",
+            )
+        return {name: plots.as_image(draw) for name, draw in drawings.items()}
+
+    def _pictures(self) -> dict[int, str]:
+        """Long rows of numbers, as the pictures that they are or else as bands of color."""
+        vectors = self.found.examples.vectors if self.found.examples else {}
+        if not vectors:
+            return {}
+        values = np.array(list(vectors.values()))
+        values = values / (np.abs(values).max() or 1)
+        if side := _side_of_pictures(values):
+            pictures = (values - values.min()) / np.ptp(values)
+            drawn = [plots.as_picture(row.reshape(side, side), "gray_r") for row in pictures]
+        else:
+            bands = values[:, :48] - values[:, :48].mean(axis=0)
+            bands = 0.5 + bands / (4 * bands.std() or 1)
+            drawn = [plots.as_picture(np.tile(row, (4, 1)), "RdBu_r") for row in bands]
+        return dict(zip(vectors, drawn, strict=True))
 
 
-def render(profile: Profile, template: str) -> str:
-    charts = {name: plots.as_image(draw) for name, draw in _drawings(profile)}
-    page = _templates().get_template(template)
-    return page.render(p=profile, charts=charts, figures=list(_figures(profile)))
+def _side_of_pictures(values: Array) -> int:
+    """The side of the square in which each number is much like the one above it, or 0."""
+    side = math.isqrt(values.shape[1])
+    if side < 8 or side**2 != values.shape[1]:
+        return 0
+    return side if np.var(values[:, side:] - values[:, :-side]) < values.var(axis=1).mean() else 0
+
+
+def _verdict_lines(verdict: Verdict) -> Iterator[str]:
+    yield wrapped(verdict.headline, f"{_MARKS[verdict.level]} ")
+    yield wrapped(verdict.evidence, "  ")
+    yield wrapped(f"Next: {verdict.advice}", "  ")
+    if verdict.command:
+        yield _broken(printable(verdict.command))
+
+
+def _broken(command: str) -> str:
+    """A long command on several lines, broken only where it still runs when it is pasted."""
+    joint, mark = (" ", " \\") if command.startswith("nearspace ") else (", ", ",")
+    lines = ["    "]
+    for word in command.split(joint):
+        quoted = any("".join(lines).count(quote) % 2 for quote in "'\"")
+        if not lines[-1].strip():
+            lines[-1] += word
+        elif quoted or len(lines[-1] + joint + word + mark) <= WIDTH:
+            lines[-1] += joint + word
+        else:
+            lines[-1:] = [lines[-1] + mark, f"      {word}"]
+    return "\n".join(lines)
+
+
+def _cut(line: str) -> str:
+    from rich.cells import cell_len, set_cell_size
+
+    line = printable(line)
+    return line if cell_len(line) <= WIDTH else set_cell_size(line, WIDTH - 3) + "..."
+
+
+def _facts(found: Measurements) -> Iterator[tuple[str, str]]:
+    if contrast := found.contrast:
+        nearest, typical = (amount(np.median(x)) for x in (contrast.nearest, contrast.typical))
+        yield (
+            "Neighbors",
+            f"Among {contrast.sites:,} rows, the nearest is usually {nearest} away and a typical "
+            f"one {typical}.",
+        )
+    if found.weights and len(shares := found.weights.shares) > 1:
+        largest = ", ".join(f"{name} {percent(x)}" for name, x in list(shares.items())[:3])
+        equal = percent(1 / len(shares))
+        yield (
+            "Columns",
+            f"The largest shares of the distance: {largest}. An equal share is {equal}.",
+        )
+    if outliers := found.outliers:
+        count, scored = len(outliers.flagged), len(outliers.rows)
+        stand = f"{count:,} stand{'s' * (count == 1)}" if count else "none stands"
+        yield "Outliers", f"Of the {scored:,} rows scored, {stand} apart."
+    if copies := found.duplicates:
+        repeat = f"{copies.exact:,} repeat{'s' * (copies.exact == 1)}" if copies.exact else ""
+        yield "Copies", f"Of {copies.rows:,} rows, {repeat or 'none repeats'} an earlier one."
+    if hubs := found.hubs:
+        most = counted(round(hubs.occurrences.max()), "list")
+        yield (
+            "Hubs",
+            f"The most popular row is in {most} of {hubs.k} neighbors; the mean is {hubs.k}.",
+        )
+    if found.dimension:
+        estimate = found.dimension.intrinsic
+        size = f"About {rounded_dimension(estimate.value)}" if estimate.reliable else ""
+        meaning = "independent ways for a row to differ from its neighbors."
+        yield "Dimension", f"{size} {meaning}" if size else f"Unclear: {estimate.summary}."
+    if (
+        found.costs and found.rows >= WORTH_AN_INDEX
+    ):  # trial indexes would only take time to compile
+        today, later = found.costs.sizes[:2]
+        yield (
+            "Search",
+            f"An exact search for {found.costs.k} neighbors measures about "
+            f"{amount(today.evaluations)} of the {row_count(today.rows)} rows. With ten times as "
+            f"many rows it would measure {amount(later.evaluations)}.",
+        )
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("nearspace.diagnose"),
         autoescape=True,
@@ -44,61 +197,10 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"amount": amount, "percent": percent, "rows": row_count}
+    templates.filters |= {"amount": amount, "percent": percent}
     templates.globals["version"] = __version__
     return templates
 
 
 def _shown(value: Any) -> Any:
     return printable(value) if type(value) is str else value
-
-
-def _figures(found: Profile) -> Iterator[Figure]:
-    if found.dimension and found.dimension.intrinsic.reliable:
-        yield Figure(f"{found.dimension.intrinsic.value:.3g}", "intrinsic dimension")
-    if found.contrast:
-        yield Figure(
-            f"{amount(found.contrast.typical_over_nearest)}×", "typical distance over nearest"
-        )
-    if found.hubs:
-        yield Figure(percent(found.hubs.orphan_share), "of rows are orphans")
-    if found.costs:
-        yield Figure(
-            amount(found.costs.sizes[0].evaluations), f"distances to find {found.costs.k} neighbors"
-        )
-
-
-def _drawings(found: Profile) -> Iterator[tuple[str, Drawing]]:
-    if found.concentration and found.contrast:
-        series = {"random pairs": found.concentration.distances, "nearest": found.contrast.nearest}
-        yield "distances", partial(plots.draw_histograms, series=series, label="distance")
-    if found.contrast:
-        yield "contrast", partial(_draw_contrast, ratios=found.contrast.ratios)
-    if found.hubs:
-        label = "neighbor lists that a row is in"
-        yield "hubs", partial(plots.draw_tail, values=found.hubs.occurrences.round(), label=label)
-    if found.outliers:
-        label = f"distance to neighbor {found.outliers.k}"
-        yield "outliers", partial(plots.draw_tail, values=found.outliers.distances, label=label)
-    if found.duplicates and found.duplicates.nearest.any():
-        gaps, label = found.duplicates.nearest, "distance to the nearest different row"
-        yield "duplicates", partial(plots.draw_tail, values=gaps, label=label, logarithmic=True)
-    if sizes := found.dimension:
-        if len(sizes.intrinsic.curve.scales):
-            yield "scales", sizes.intrinsic.plot
-        local = {"rows": sizes.pointwise.values}
-        yield "pointwise", partial(plots.draw_histograms, series=local, label="dimension at a row")
-        if (usable := (sizes.radii > 0) & (sizes.radii < float("inf"))).any():
-            radii, balls = sizes.radii[usable], sizes.balls[usable]
-            yield "covering", partial(_draw_covering, radii=radii, balls=balls)
-
-
-def _draw_contrast(ax: Axes, ratios: Array) -> None:
-    label = "farthest / nearest, for each query"
-    plots.draw_histograms(ax, {"queries": ratios}, label=label, logarithmic=True)
-    ax.set_xlim(left=1)
-
-
-def _draw_covering(ax: Axes, radii: Array, balls: Array) -> None:
-    plots.draw_curve(ax, radii, balls, label="balls")
-    ax.set_xlabel("radius")

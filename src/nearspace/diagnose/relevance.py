@@ -1,26 +1,25 @@
-"""Columns that say nothing about any other column, or about a target."""
+"""Whether columns are related: to one another, to the neighbors that others find, to a target."""
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
-from nearspace.diagnose.columns import as_sum
+from nearspace.diagnose.columns import Columns
 from nearspace.diagnose.study import Finding, NotMeasurableError, Options, Study
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
-from nearspace.tables.applied import Applied, block_width
-from nearspace.tables.mixed import Mixed
 from nearspace.tables.table import listed
-from nearspace.tables.terms import terms_of
 
 _BINS = 4
 _FEWEST_ROWS, _MOST_ROWS = 100, 2000
 _MOST_BINNED, _MOST_COLUMNS = 256, 4096  # past the first, only rising or falling ties are sought
 _FALSE_ALARMS = 0.01  # the chance that any two independent columns seem related
+_QUERIES = 128
+BY_CHANCE = 0.1  # `agreement` between unrelated distances
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +65,12 @@ def irrelevant_features(
     study = Study.of(data, metric, **options)
     goal = None if target is None else _target_codes(target, len(study.space))
     study.require_distinct(_FEWEST_ROWS)
-    names, values, owners = _coordinates(study.survey.sample(_MOST_ROWS))
+    columns = Columns.of(study, study.survey.sample(_MOST_ROWS))
+    names, values, owners = (
+        columns.names,
+        np.nan_to_num(columns.values, nan=math.inf),
+        columns.owners,
+    )
     if values.shape[1] > _MOST_COLUMNS:
         raise NotMeasurableError(f"there are over {_MOST_COLUMNS:,} columns")
     varying = (values != values[0]).any(axis=0)
@@ -88,19 +92,6 @@ def _target_codes(target: ArrayLike, rows: int) -> Array:
         raise ValueError(f"target must have one value for each of {rows} rows, not {values.shape}")
     ordered = values if values.dtype.kind in "biuf" else values.astype(str)
     return np.unique(ordered, return_inverse=True)[1]
-
-
-def _coordinates(space: Space) -> tuple[tuple[str, ...], Array, Array]:
-    """The features' names, their columns of numbers, and the feature that each column is from."""
-    summed = as_sum(space)
-    points: Any = summed.points
-    metric, names = summed.metric, terms_of(summed.metric, points).names
-    if isinstance(metric, Mixed):
-        features = [feature for feature, _ in metric.parts(points.values)]
-        owners = np.repeat([names.index(f.name) for f in features], [f.width for f in features])
-        return names, np.nan_to_num(points.values, nan=math.inf), owners
-    widths = [block_width(f) for f in metric.schema.features] if isinstance(metric, Applied) else 1
-    return names, metric.coordinates(points), np.repeat(np.arange(len(names)), widths)
 
 
 def _quartiles(values: Array) -> Array:
@@ -134,3 +125,65 @@ def _scores(bins: Array, binned: bool) -> Array:
         inside = bins.astype(np.float32)
         size = inside.std(axis=0)
     return np.asarray((inside - inside.mean(axis=0)) / np.where(size > 0, size, 1))
+
+
+class ChanceTest(NamedTuple):
+    """Two tests of whether neighbors owe anything to the way that columns vary together."""
+
+    ratio: float  # the distance to a typical row over that to the nearest
+    shuffled: float  # the same after each column is shuffled by itself
+    agreement: float  # between two random halves of the columns
+
+    @property
+    def is_chance(self) -> bool:
+        """Both tests must say so. The margins are about five standard errors of each."""
+        no_better = math.log(self.ratio) < 1.25 * math.log(self.shuffled)
+        return no_better and self.agreement < 1.5 * BY_CHANCE
+
+
+def chance_test(study: Study) -> ChanceTest:
+    """Compare part of the sample with its shuffled self, and its columns with one another."""
+    columns, random = Columns.of(study, study.survey.sample(_MOST_ROWS)), study.random(3)
+    values, owners = columns.values, columns.owners
+    if len(columns.names) == 1:  # one column of vectors
+        owners = np.arange(values.shape[1])
+    if (count := owners.max() + 1) < 2:
+        raise NotMeasurableError("there is only one column")
+    orders = random.permuted(np.tile(np.arange(len(values)), (count, 1)), axis=1)
+    shuffled = columns.holding(np.take_along_axis(values, orders[owners].T, axis=0))
+    half = (random.permutation(count) < count // 2)[owners]
+    return ChanceTest(
+        _typical_over_nearest(columns.space, study),
+        _typical_over_nearest(shuffled, study),
+        agreement(columns, half, study),
+    )
+
+
+def agreement(columns: Columns, some: Array, study: Study) -> float:
+    """Of the neighbors by `some` stored numbers, the share that the rest put in the nearest tenth.
+
+    Ties fall at random, since the sample is in random order and each side breaks them anew.
+    """
+    random, size = study.random(4), len(columns.space)
+    ranked = []
+    for side in (some, ~some):
+        order = random.permutation(size)
+        distances = _from_first_rows(columns.only(side), study)[:, order]
+        ranked.append(order[np.argsort(distances, axis=1, kind="stable")])
+    neighbors, places = ranked[0][:, : min(size // 20, 10)], np.argsort(ranked[1], axis=1)
+    return float(np.mean(np.take_along_axis(places, neighbors, axis=1) < BY_CHANCE * (size - 1)))
+
+
+def _typical_over_nearest(space: Space, study: Study) -> float:
+    distances = _from_first_rows(space, study)
+    distances[distances == 0] = np.inf
+    nearest, typical = distances.min(axis=1), np.median(distances, axis=1)
+    known = np.isfinite(typical)
+    return float(np.median(typical[known] / nearest[known])) if known.any() else 1.0
+
+
+def _from_first_rows(space: Space, study: Study) -> Array:
+    queries = np.arange(min(len(space), _QUERIES))
+    distances = space.matrix(space.points.take(queries), study.threads)
+    distances[queries, queries] = np.inf
+    return distances

@@ -1,28 +1,24 @@
 """The profile: verdicts first, then the evidence, for a terminal, JSON, a notebook or a page."""
 
 import os
-import textwrap
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from nearspace.diagnose.advice import Python, Shell
 from nearspace.diagnose.forecasts import Forecast
 from nearspace.diagnose.measurements import Measurements, measure
+from nearspace.diagnose.page import Page
 from nearspace.diagnose.study import Options, Study
-from nearspace.diagnose.verdicts import Verdict, judge
+from nearspace.diagnose.verdicts import Case, Verdict, judge
 from nearspace.files import replacing
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
-from nearspace.points.kinds import items_at, kind_of
-from nearspace.tables import is_table
-from nearspace.tables.table import counted
-from nearspace.text import printable
-
-_WIDTH = 100
-_MARKS = {"warning": "!", "good": "+", "note": "-"}
+from nearspace.points.kinds import items_at
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,15 +35,6 @@ class Profile(Measurements):
         """The verdicts that say neighbors may mislead. Healthy data has none."""
         return tuple(verdict for verdict in self.verdicts if verdict.level == "warning")
 
-    @property
-    def scope(self) -> str:
-        """What was measured, and on how much of it."""
-        shape = f"{self.rows:,} rows" + (
-            f" x {counted(self.columns, 'column')}" if self.columns else ""
-        )
-        part = "all rows" if self.sampled == self.rows else f"a sample of {self.sampled:,}"
-        return f"{shape}, {self.metric} distance, measured on {part}"
-
     def to_dict(self) -> dict[str, Any]:
         """The profile as JSON-safe data, with None for NaN and infinity."""
         names = [field.name for field in fields(self) if field.name not in ("forecast", "labels")]
@@ -56,35 +43,21 @@ class Profile(Measurements):
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """One page that needs no network and runs no script. It is written to `path`, if given."""
-        from nearspace.diagnose.page import render
-
-        page = render(self, "page.html")
+        page = self._page.html("page.html")
         if path is not None:
             with replacing(Path(path)) as scratch:
                 scratch.write_text(page, encoding="utf-8")
         return page
 
     def _repr_html_(self) -> str:
-        from nearspace.diagnose.page import render
-
-        return render(self, "report.html")
+        return self._page.html("report.html")
 
     def __repr__(self) -> str:
-        blocks = [f"{printable(self.title)}: {printable(self.scope)}"]
-        blocks += ["\n".join(_lines_of(verdict)) for verdict in self.verdicts]
-        return "\n\n".join([*blocks, *map(repr, self.findings.values())])
+        return self._page.text()
 
-
-def _lines_of(verdict: Verdict) -> Iterator[str]:
-    parts = verdict.headline, verdict.evidence, f"Next: {verdict.advice}"
-    for mark, text in zip((_MARKS[verdict.level], " ", " "), parts, strict=True):
-        yield textwrap.fill(
-            printable(text),
-            _WIDTH,
-            initial_indent=f"{mark} ",
-            subsequent_indent="  ",
-            break_on_hyphens=False,
-        )
+    @property
+    def _page(self) -> Page:
+        return Page(self.title, self, self.verdicts, self.labels)
 
 
 def profile(
@@ -93,13 +66,16 @@ def profile(
     *,
     title: str = "Profile",
     labels: Collection[Any] | None = None,
+    target: str | ArrayLike | None = None,
     **options: Unpack[Options],
 ) -> Profile:
     """Does "nearest" mean anything in this data, and what will search cost?
 
     It takes any data and metric, works on a sample whose size it states, and gives the same answer
-    for the same `seed`. `labels` name the rows on the page; strings name themselves. The cost is a
-    few seconds, and a few passes over all rows.
+    for the same `seed`. `labels` name the rows that it shows. The cost is a few seconds.
+
+    With a `target`, which is a column's name or a value for each row, it warns of any column that
+    gives the target away.
 
     >>> random = np.random.default_rng(0)
     >>> people = {"age": random.uniform(20, 70, 500), "pay": random.uniform(2e4, 9e4, 500)}
@@ -109,18 +85,27 @@ def profile(
     ()
     """
     study = Study.of(data, metric, **options)
-    if labels is None and not is_table(study.data) and kind_of(study.data) == "text":
-        labels = study.data
+    labels = _own_labels(study) if labels is None else labels
     if labels is not None and len(labels) != len(study.space):
         raise ValueError(f"there are {len(labels):,} labels for {len(study.space):,} rows")
-    found = measure(study)
+    found, ordinary = measure(study, target)
+    commands = Shell(study, tuple(study.file.arguments)) if study.file else Python(study)
     return Profile(
         **vars(found),
         title=str(title),
-        verdicts=judge(found),
+        verdicts=judge(Case(found, ordinary, commands)),
         labels={} if labels is None else _labels_of(found, labels),
-        forecast=Forecast(study),
+        forecast=Forecast(ordinary),
     )
+
+
+def _own_labels(study: Study) -> Collection[Any] | None:
+    """Strings name themselves, and a table's rows go by their ids."""
+    if study.table is not None and study.schema:
+        ids = study.schema.ids
+        return study.table.column(ids[0]).as_text().to_numpy() if ids else None
+    first = study.items(study.rows[:1])
+    return study.data if first and isinstance(first[0], str) else None
 
 
 def _labels_of(found: Measurements, labels: Collection[Any]) -> dict[int, str]:
@@ -130,4 +115,5 @@ def _labels_of(found: Measurements, labels: Collection[Any]) -> dict[int, str]:
         *(found.outliers.most_isolated if found.outliers else ()),
     ]
     rows = [entry["row"] for entry in listed]
+    rows += [row for group in found.examples.groups for row in group.rows] if found.examples else []
     return dict(zip(rows, map(str, items_at(labels, np.array(rows, np.int64))), strict=True))

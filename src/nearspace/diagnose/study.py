@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import operator
+import textwrap
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypedDict, Unpack
@@ -17,18 +20,22 @@ from nearspace.dimension.cleaning import require_connected
 from nearspace.index import Index
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
+from nearspace.points.kinds import gathered, items_at, kind_of
 from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
 from nearspace.search.results import Neighbors
 from nearspace.space import Space
-from nearspace.tables import Scale
+from nearspace.tables import Scale, Table
+from nearspace.tables.frames import has_names
+from nearspace.tables.schema import Schema
 from nearspace.text import printable
 
 _GRAPH_SECONDS = 0.25
 _FILTER_GAIN = 8  # how many times faster than a scan the vector methods are, at the least
 _FEWEST_SAMPLED, _MOST_SAMPLED, _MOST_IN_A_TREE = 300, 20_000, 100_000
 NEIGHBORS = 20
+WIDTH = 80  # of a terminal
 LISTED = 5  # rows that a finding names
-PER_ROW = {"per_row": True}  # marks a field as long as the sample, which `to_dict` leaves out
+PER_ROW = {"per_row": True}  # marks a long field, which `to_dict` leaves out
 
 
 class NotMeasurableError(ValueError):
@@ -42,6 +49,18 @@ class Options(TypedDict, total=False):
     sample: int | None
     seed: int
     threads: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class InputFile:
+    """What a command knows of the file that the data was read from.
+
+    With it, advice is a shell command, and rows keep the numbers that they have in the file.
+    """
+
+    arguments: Sequence[str]  # the file's name, and the options that say how to read and measure
+    usable: Array  # the rows that count; the data may hold any valid item in place of the others
+    copies: Array  # each row's first exact copy, going by the cells as they are written
 
 
 class RandomPairs(NamedTuple):
@@ -78,15 +97,18 @@ class Study:
         sample: int | None = None,
         seed: int = 0,
         threads: int | None = None,
+        file: InputFile | None = None,
     ) -> None:
         if sample is not None and operator.index(sample) < 2:
             raise ValueError(f"sample must be at least 2 rows, not {sample}")
-        self.data, self.space = data, Space.of(data, metric, scale)
-        if len(self.space) < 2:
-            raise ValueError(f"a distance needs 2 rows, and the data has {len(self.space)}")
+        self.data, self.given = gathered(data), (metric, scale)
+        self.space = Space.of(self.data, metric, scale)
+        self.file, self.usable = file, file.usable if file else np.arange(len(self.space))
+        if len(self.usable) < 2:
+            raise ValueError(f"a distance needs 2 rows, and the data has {len(self.usable)}")
         self.seed, self.threads, self._most = seed, threads, sample or len(self.space)
-        size = min(sample or _sample_size(self.space), len(self.space))
-        self.rows = self.random().choice(len(self.space), size, replace=False)
+        size = min(sample or _sample_size(self.space), len(self.usable))
+        self.rows = self.random().choice(self.usable, size, replace=False)
         self.sample = self.space.take(self.rows)  # shuffled, so that any prefix is a sample too
 
     @classmethod
@@ -108,12 +130,30 @@ class Study:
         """A sample of at most `size` rows."""
         return self.sample if size >= len(self.sample) else self.sample.take(np.arange(size))
 
+    def without(self, rows: Array) -> Study:
+        """The same study, with these rows of the data left out of its sample."""
+        kept = np.flatnonzero(~np.isin(self.rows, rows))
+        if len(kept) == len(self.rows):
+            return self
+        other = copy.copy(self)
+        for name in ("pairs", "survey", "merged", "index", "_graph"):
+            vars(other).pop(name, None)
+        other.rows, other.sample = self.rows[kept], self.sample.take(kept)
+        return other
+
+    def more_rows(self, size: int) -> Array:
+        """`size` random rows, if the data and the caller allow so many. The sample comes first."""
+        size = min(size, self._most, len(self.usable))
+        if size <= len(self.rows):
+            return self.rows[:size]
+        others = np.setdiff1d(self.usable, self.rows, assume_unique=True)
+        more = self.random(2).choice(others, size - len(self.rows), replace=False)
+        return np.concatenate([self.rows, more])
+
     def at_least(self, size: int) -> Space:
         """The sample, or a larger one in random order if the data and the caller allow it."""
-        size = min(size, self._most, len(self.space))
-        if size <= len(self.sample):
-            return self.sample
-        return self.space.take(self.random(2).choice(len(self.space), size, replace=False))
+        rows = self.more_rows(size)
+        return self.sample if len(rows) <= len(self.rows) else self.space.take(rows)
 
     def affordable(self, seconds: float) -> int:
         """How many distances fit in about this much work."""
@@ -124,6 +164,38 @@ class Study:
         """Whether the distance is the square of a metric, as cosine distance is."""
         metric = self.space.metric
         return metric.base.axioms.triangle and not metric.axioms.triangle
+
+    @property
+    def named(self) -> bool:
+        """Whether the columns have names, as a table's do and an array's do not."""
+        return self.schema is not None and (isinstance(self.data, Space) or has_names(self.data))
+
+    @property
+    def schema(self) -> Schema | None:
+        """What the metric decided about the columns, if it was fitted to a table."""
+        return getattr(self.space.metric, "schema", None)
+
+    @cached_property
+    def table(self) -> Table | None:
+        """The data as that metric read it, with the columns that it left out."""
+        if self.schema is None or isinstance(self.data, Space):
+            return None
+        return self.schema.table_of(self.data)
+
+    def items(self, rows: Array) -> list[Any] | None:
+        """These rows as the user gave them, unless they are a table's, bits or sparse."""
+        data = self.data
+        if isinstance(data, Space) or has_names(data) or kind_of(data) in ("bits", "sparse"):
+            return None
+        return items_at(np.asarray(data) if hasattr(data, "__array__") else data, rows)
+
+    def matrix(self, rows: Array) -> Array | None:
+        """These rows as a matrix, if the user gave numbers or equally long rows of them."""
+        try:
+            values = np.array(self.items(rows))
+        except ValueError:  # they differ in length
+            return None
+        return values.reshape(len(rows), -1).astype(float) if values.dtype.kind in "iuf" else None
 
     @cached_property
     def pairs(self) -> RandomPairs:
@@ -201,19 +273,32 @@ class Finding(ABC):
 
     @abstractmethod
     def facts(self) -> dict[str, str]:
-        """The finding in words, by label. The terminal and the page both show these."""
+        """The finding in words, by label."""
 
     def to_dict(self) -> dict[str, Any]:
         """The fields and properties as JSON-safe data, less those with an entry for each row."""
         kept = [field.name for field in fields(self) if not field.metadata.get("per_row")]
-        derived = [name for name, got in vars(type(self)).items() if isinstance(got, property)]
+        members = vars(type(self)).items()
+        derived = [name for name, got in members if isinstance(got, property | cached_property)]
+        derived = [name for name in derived if not name.startswith("_")]
         return {name: plain(getattr(self, name)) for name in (*kept, *derived)}
 
     def __repr__(self) -> str:
-        facts = self.facts()
-        width = max(map(len, facts))
-        lines = [f"  {label:{width}}  {printable(text)}" for label, text in facts.items()]
-        return "\n".join([self.title, *lines])
+        return "\n".join([self.title, *labeled(self.facts())])
+
+
+def wrapped(text: str, first: str = "", rest: str | None = None) -> str:
+    """Text that is safe for a terminal and fits it, with these prefixes to its lines."""
+    rest = " " * len(first) if rest is None else rest
+    return textwrap.fill(
+        printable(text), WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+    )
+
+
+def labeled(facts: dict[str, str]) -> list[str]:
+    """Two columns of text for a terminal."""
+    width = max(map(len, facts), default=0)
+    return [wrapped(text, f"  {label:{width}}  ") for label, text in facts.items()]
 
 
 def percent(share: float) -> str:

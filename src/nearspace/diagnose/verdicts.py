@@ -1,56 +1,95 @@
-"""From measurements to a few plain sentences. Each rule is silent unless it has evidence."""
+"""From measurements to a few plain sentences. A rule names a cause only after it has tested it.
+
+benchmarks/verdicts.py counts how often each threshold here is met rightly and wrongly.
+"""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
+from nearspace.diagnose.advice import Commands
+from nearspace.diagnose.columns import Columns, column_name, standardized
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
-from nearspace.diagnose.study import amount, percent
+from nearspace.diagnose.neighborhoods import hubs
+from nearspace.diagnose.relevance import BY_CHANCE, ChanceTest, agreement, chance_test
+from nearspace.diagnose.study import NotMeasurableError, Study, amount, percent
+from nearspace.tables import Table
+from nearspace.tables.scaling import likely_missing_code
 from nearspace.tables.table import counted, listed
 
 Level = Literal["warning", "good", "note"]
 
+_CLEAR_CONTRAST = 1.5  # typical over nearest: from here on, neighbors stand out whatever the cause
+_TRIAL_ROWS = 2000
+
 
 @dataclass(frozen=True)
 class Verdict:
-    """`kind` names the rule. A warning says that neighbors may mislead; a note is worth knowing."""
+    """`kind` names the rule. A warning says that neighbors may mislead; a note is worth knowing.
+
+    `advice` says what to do next, and `command` is a call or a shell command that does it.
+    """
 
     kind: str
     level: Level
     headline: str
     evidence: str
     advice: str
+    command: str = ""
 
     def __str__(self) -> str:
-        return f"{self.headline}. {self.evidence} {self.advice}"
+        return f"{self.headline}. {self.evidence} {self.advice} {self.command}".rstrip()
 
 
 Verdicts = Iterator[Verdict]
 
 
-def judge(found: Measurements) -> tuple[Verdict, ...]:
+@dataclass(frozen=True)
+class Case:
+    """What the rules work from. `study` is without the outliers, and serves to test causes."""
+
+    found: Measurements
+    study: Study
+    commands: Commands
+
+    @property
+    def contrast(self) -> float:
+        """Typical over nearest. A squared distance, such as cosine, is judged by its root."""
+        ratio = self.found.contrast.typical_over_nearest if self.found.contrast else math.inf
+        return math.sqrt(ratio) if self.found.squared else ratio
+
+    @cached_property
+    def chance(self) -> ChanceTest | None:
+        """The test against chance, if the contrast calls for it and there are columns to test."""
+        if self.contrast >= _CLEAR_CONTRAST or not self.found.dimension:
+            return None
+        try:
+            return chance_test(self.study)
+        except NotMeasurableError:
+            return None
+
+    @property
+    def counts_edits(self) -> bool:
+        return self.found.metric == "levenshtein" and self.study.schema is None
+
+
+def judge(case: Case) -> tuple[Verdict, ...]:
     """Warnings, or else the word that there are none; then notes."""
-    verdicts = [verdict for rule in _RULES for verdict in rule(found)]
+    verdicts = [verdict for rule in _RULES for verdict in rule(case)]
     warnings = [verdict for verdict in verdicts if verdict.level == "warning"]
     notes = [verdict for verdict in verdicts if verdict.level == "note"]
-    return (*(warnings or _all_clear(found)), *notes)
+    in_doubt = warnings or any(verdict.kind == "concentration" for verdict in notes)
+    return (*(warnings if in_doubt else _all_clear(case)), *notes)
 
 
-def _all_clear(found: Measurements) -> Verdicts:
-    if found.contrast and found.dimension:
-        yield Verdict(
-            "healthy",
-            "good",
-            "Nearest neighbors mean something here",
-            f"A typical row is {amount(found.contrast.typical_over_nearest)} times as far as the "
-            "nearest, and no check raised a warning.",
-            "Search with this distance as it is.",
-        )
-    else:
+def _all_clear(case: Case) -> Verdicts:
+    found = case.found
+    if not (found.contrast and found.dimension):
         whole = "data" if found.sampled == found.rows else "sample"
         yield Verdict(
             "too_few",
@@ -59,9 +98,33 @@ def _all_clear(found: Measurements) -> Verdicts:
             f"Most checks need 20 different rows. The {whole} has {counted(found.sampled, 'row')}.",
             "Profile more rows.",
         )
+        return
+    evidence = f"A typical row is {_times(found)} times as far away as the nearest one."
+    if case.chance:
+        evidence += f" That is little, but it is not chance. {_halves(case.chance)}"
+    yield Verdict(
+        "healthy",
+        "good",
+        "Nearest neighbors mean something here",
+        evidence,
+        "If the examples below look right to you, search with this distance.",
+        case.commands.search(),
+    )
 
 
-def _broken_axioms(found: Measurements) -> Verdicts:
+def _times(found: Measurements) -> str:
+    return amount(found.contrast.typical_over_nearest if found.contrast else math.nan)
+
+
+def _halves(chance: ChanceTest) -> str:
+    return (
+        f"Of the neighbors found with half of the columns, {percent(chance.agreement)} are also "
+        f"near by the other half, where chance gives {percent(BY_CHANCE)}."
+    )
+
+
+def _broken_axioms(case: Case) -> Verdicts:
+    found = case.found
     broken = found.axioms.broken if found.axioms else {}
     for name in ("nonnegativity", "identity", "symmetry", "triangle"):
         if name in broken:
@@ -71,95 +134,143 @@ def _broken_axioms(found: Measurements) -> Verdicts:
                 "note" if harmless else "warning",
                 f"This distance breaks {'the triangle inequality' if name == 'triangle' else name}",
                 f"With rows by number, {broken[name]}.",
-                "Do not declare it a metric. To search it faster, repair it first."
+                "Search stays exact if you do not declare it a metric, but it measures every row."
                 if name == "triangle"
-                else "Correct the function, or repair it with `nearspace.metrics`.",
+                else "Correct the distance before you search with it.",
             )
             return
 
 
-def _missing_codes(found: Measurements) -> Verdicts:
-    for doubt in found.doubts:
-        claim, _, advice = doubt.partition("; ")
+def _leaks(case: Case) -> Verdicts:
+    if leaks := case.found.leaks:
+        names = list(leaks)
         yield Verdict(
-            "missing_code",
+            "leak",
             "warning",
-            "A code for missing values may be measured as a number",
-            f"{claim}.",
-            f"{advice[:1].upper()}{advice[1:]}.",
+            f"{listed(names, 4)} all but give{'s' * (len(names) == 1)} away the target",
+            f"Knowing {names[0]} alone removes {percent(min(leaks[names[0]], 1))} of the error in "
+            "guessing the target. That is typical of a copy, or of something recorded afterwards.",
+            "If you will not know it for new rows, leave it out.",
+            case.commands.without(names),
         )
 
 
-def _hidden_weights(found: Measurements) -> Verdicts:
-    shares = {name: x for name, x in found.weights.shares.items() if x} if found.weights else {}
-    changed = found.changes.changed.get("standardized") if found.changes else None
-    if len(shares) < 2 or (changed is not None and changed < 0.1):
+def _missing_codes(case: Case) -> Verdicts:
+    study, found = case.study, dict[float, list[str]]()
+    if study.table is not None and study.schema:
+        numbers = {f.name for f in study.schema.features if f.role == "number"}
+        columns = [c for c in study.table.columns if c.name in numbers and c.kind == "number"]
+    elif isinstance(study.data, np.ndarray) and 0 < (case.found.columns or 0) <= 100:
+        columns = list(Table.of_array(study.data).columns)
+    else:
+        return
+    for column in columns:
+        if (code := likely_missing_code(column.values[~column.blank])) is not None:
+            found.setdefault(code, []).append(column_name(study, column.name))
+    # Only a scaled distance knows how far a blank is from a value.
+    scale = {} if study.schema and study.schema.scale != "none" else {"scale": "standard"}
+    for code, names in found.items():
+        yield Verdict(
+            "missing_code",
+            "warning",
+            f"{code:g} looks like a code for a missing value",
+            f"It lies apart from the other values of {listed(names, 6)}, yet counts as a number.",
+            "If it does mean that there is no value, say so.",
+            case.commands.profile(missing=int(code) if code.is_integer() else code, **scale),
+        )
+
+
+def _hidden_weights(case: Case) -> Verdicts:
+    """The shares are those without the outliers, and scaling must really change the neighbors."""
+    weights, changes = case.found.weights, case.found.changes
+    changed = changes.changed.get("standardized", 0) if changes else 0
+    shares = {name: share for name, share in weights.shares.items() if share} if weights else {}
+    if not weights or len(shares) < 2 or changed < 0.1:
         return
     sizes = sorted(shares.values())
     ordinary = sizes[(len(sizes) - 1) // 2]
-    if len(sizes) <= 30 and sizes[0] < 1e-4 * sizes[-1] and (changed or 0) > 0.5:
+    if len(sizes) <= 30 and sizes[0] < 1e-4 * sizes[-1] and changed > 0.5:
         ordinary = sizes[0]  # among few columns, even one that is drowned out matters
     heavy = [name for name, share in shares.items() if share >= max(25 * ordinary, 0.1)]
     if (total := sum(shares[name] for name in heavy)) >= 0.5:
         rest = counted(len(shares) - len(heavy), "other column")
-        effect = f" Standardizing changes {percent(changed)} of the neighbors." if changed else ""
-        components = found.weights and found.weights.falling
-        effect += " They look like principal components, where this is right." * bool(components)
         yield Verdict(
             "hidden_weights",
-            "note" if components else "warning",
+            "note" if weights.falling else "warning",
             f"{listed(heavy, 4)} decide{'s' * (len(heavy) == 1)} {percent(total)} of the distance",
-            f"That leaves {percent(1 - total)} for {rest}.{effect}",
-            "Unless you mean that, scale the columns: `scale='standard'`, or `--scale standard`.",
+            f"That leaves {percent(1 - total)} for {rest}. Giving each column the same say changes "
+            f"{percent(changed)} of the neighbors."
+            + " The columns look like principal components, where this is right."
+            * weights.falling,
+            "Unless you mean that, scale the columns.",
+            case.commands.profile(scale="standard"),
         )
 
 
-def _concentration(found: Measurements) -> Verdicts:
+def _concentration(case: Case) -> Verdicts:
+    found, chance = case.found, case.chance
     if not (found.contrast and found.concentration and found.dimension):
         return
-    contrast, distances = found.contrast, found.concentration.distances
-    ratio = contrast.typical_over_nearest ** (0.5 if found.squared else 1)
-    # Embeddings concentrate too, but their neighbors are far nearer than the luckiest stranger.
-    unit = distances.max()
-    lead = float(np.median(contrast.typical - contrast.nearest) / unit)
-    by_luck = math.sqrt(2 * math.log(contrast.sites)) * float((distances / unit).std())
-    evidence = (
-        f"A typical row is only {contrast.typical_over_nearest:.2f} times as far as the nearest, "
-        f"and the farthest {contrast.median:.2f} times."
-    )
-    advice = "Select the columns that matter, or learn weights or a smaller representation."
-    if ratio < 1.05 or (ratio < 1.5 and lead <= by_luck):
+    evidence = f"A typical row is only {_times(found)} times as far away as the nearest one."
+    if chance and chance.is_chance:
         yield Verdict(
             "concentration",
             "warning",
-            "Distances concentrate: the nearest row is hardly nearer than any other",
-            f"{evidence} Chance alone gives such a lead.",
-            advice,
+            "The nearest row is no nearer than chance would make it",
+            f"{evidence} It stands out about as much when each column is shuffled by itself. "
+            + _halves(chance),
+            "Check that the rows were not scrambled, and keep only the columns that matter to you.",
         )
-    elif ratio < 1.15:
-        yield Verdict("concentration", "note", "Neighbors stand out only weakly", evidence, advice)
+        return
+    if chance:
+        weak = case.contrast < 1.15 and chance.agreement < 2 * BY_CHANCE
+    else:  # with nothing to shuffle, compare the nearest with the least of so many normal draws
+        distances = found.concentration.distances
+        lead = np.median(found.contrast.typical - found.contrast.nearest) / distances.max()
+        luck = math.sqrt(2 * math.log(found.contrast.sites)) * (distances / distances.max()).std()
+        weak = case.contrast < 1.05 or (case.contrast < _CLEAR_CONTRAST and lead <= luck)
+    if weak:
+        edits = case.counts_edits
+        yield Verdict(
+            "concentration",
+            "warning" if case.contrast < 1.05 else "note",
+            "Neighbors stand out only weakly",
+            evidence,
+            "Read the examples below before you rely on them."
+            + " Long texts are often better compared by the letter triples they share." * edits,
+            case.commands.profile(metric="qgram(3)") if edits else "",
+        )
 
 
-def _noise_columns(found: Measurements) -> Verdicts:
+def _noise_columns(case: Case) -> Verdicts:
+    """The other columns must agree on neighbors among themselves, and these must not join in."""
+    found = case.found
     if not (found.relevance and found.weights):
         return
     loose = found.relevance.irrelevant
     share = sum(found.weights.shares[name] for name in loose)
     ties = [tie for tie in found.relevance.ties.values() if tie]
-    if len(loose) >= 3 and share >= 0.4 and np.median(ties) >= 0.25:
+    if len(loose) < 3 or share < 0.4 or np.median(ties) < 0.25:
+        return
+    columns = Columns.of(case.study, case.study.survey.sample(_TRIAL_ROWS))
+    related = ~np.isin(columns.names, loose)[columns.owners]
+    if agreement(columns, related, case.study) < 1.5 * BY_CHANCE:
         yield Verdict(
             "irrelevant",
             "warning",
-            f"{len(loose):,} columns look like noise, and make {percent(share)} of the distance",
-            f"{listed(loose, 4)} show no relation to any column, while {len(ties):,} others are "
-            "tied to each other.",
-            "If they say nothing about your question, leave them out, or weight by a target.",
+            f"{len(loose):,} columns are unrelated to the rest, yet make {percent(share)} of the "
+            "distance",
+            f"They are {listed(loose, 4)}. Rows that are neighbors by the other {len(ties):,} "
+            "columns are no more alike in these than any two rows.",
+            "If they say nothing about your question, leave them out.",
+            case.commands.without(loose),
         )
 
 
-def _copies(found: Measurements) -> Verdicts:
-    copies = found.duplicates
-    if copies and copies.share >= 0.02:
+def _copies(case: Case) -> Verdicts:
+    if not (copies := case.found.duplicates):
+        return
+    if copies.share >= 0.02:
         first = copies.largest[0]
         yield Verdict(
             "duplicates",
@@ -167,67 +278,135 @@ def _copies(found: Measurements) -> Verdicts:
             f"{percent(copies.share)} of the rows are copies",
             f"{copies.exact:,} of {copies.rows:,} repeat an earlier row. Row {first['row']} "
             f"appears {first['times']:,} times.",
-            "Copies crowd out neighbors and leak into test sets. List them with `nearspace dupes`.",
+            "Copies crowd out other neighbors, and leak into test sets. List them.",
+            case.commands.duplicates(0),
         )
-    if copies and copies.near_radius and copies.near_share < 0.9:
+    if (share := copies.indistinct / copies.rows) >= 0.02:
+        schema = case.study.schema
+        unused = [name for name, _ in schema.left_out] if schema else []
+        yield Verdict(
+            "indistinct",
+            "warning" if share >= 0.1 else "note",
+            f"This distance cannot tell {percent(share)} of the rows from another row",
+            f"{copies.indistinct:,} rows are at a distance of 0 from an earlier row, although they "
+            "are not copies." + f" The distance leaves out {listed(unused, 6)}." * bool(unused),
+            "If their differences matter, choose columns or a metric that can see them.",
+        )
+    if copies.near_radius and 0.005 <= copies.near_share < 0.9:  # fewer come and go with the seed
         yield Verdict(
             "near_duplicates",
             "note",
             "Some rows are nearly copies",
-            f"{percent(copies.near_share)} of the sample lie within {amount(copies.near_radius)} "
-            "of another, and a gap parts those pairs from ordinary neighbors.",
-            f"List them with `nearspace dupes --radius {copies.near_radius:.3g}`.",
+            f"{percent(copies.near_share)} of the rows measured lie within "
+            f"{amount(copies.near_radius)} of another, far closer than ordinary neighbors are.",
+            "List them.",
+            case.commands.duplicates(float(f"{copies.near_radius:.3g}")),
         )
 
 
-def _hubs(found: Measurements) -> Verdicts:
-    hubs = found.hubs
-    if hubs and hubs.skewness > 3 and hubs.hub_share > 0.1:
-        first = hubs.largest[0]
-        yield Verdict(
-            "hubs",
-            "warning",
-            f"Hubs take {percent(hubs.hub_share)} of the places in neighbor lists",
-            f"Row {first['row']} is among the {hubs.k} nearest of {first['lists']:,} rows, while "
-            f"{percent(hubs.orphan_share)} of the rows are among nobody's.",
-            "Center the rows and compare them by cosine, or keep only mutual neighbors.",
-        )
+def _hubs(case: Case) -> Verdicts:
+    found = case.found.hubs
+    if not (found and found.skewness > 3 and found.hub_share > 0.1):
+        return
+    first, cure = found.largest[0], _cure_for_hubs(case)
+    yield Verdict(
+        "hubs",
+        "warning",
+        "A few rows turn up as neighbors of very many others",
+        f"These hubs fill {percent(found.hub_share)} of all the lists of {found.k} neighbors. Row "
+        f"{first['row']} is in {first['lists']:,} lists, while {percent(found.orphan_share)} of "
+        "the rows are in none.",
+        "In a trial, this other distance had under half as many."
+        if cure
+        else f"Look at rows {listed([str(hub['row']) for hub in found.largest])}. If they are "
+        "bland or nearly empty, leave them out.",
+        case.commands.profile(**cure) if cure else "",
+    )
 
 
-def _outliers(found: Measurements) -> Verdicts:
-    if (outliers := found.outliers) and len(rows := outliers.flagged):
-        farthest = outliers.distances[outliers.rows == rows[0]][0]
-        yield Verdict(
-            "outliers",
-            "note",
-            f"{counted(len(rows), 'row')} stand{'s' * (len(rows) == 1)} apart from the rest",
-            f"Row {rows[0]} is {amount(farthest)} from neighbor {outliers.k}, where the median is "
-            f"{amount(outliers.median)}.",
-            f"Check for errors in: {listed([str(row) for row in rows], 6)}.",
-        )
+def _cure_for_hubs(case: Case) -> dict[str, str]:
+    """The first change of distance that halves the hubs' share on part of the sample."""
+    study = case.study
+
+    def hub_share(data: Any, metric: str | None = None) -> float:
+        return hubs(data, metric, sample=_TRIAL_ROWS, threads=study.threads).hub_share
+
+    rows, trials = study.distinct_rows[:_TRIAL_ROWS], list[tuple[Any, dict[str, str]]]()
+    if case.counts_edits and (texts := study.items(rows)):
+        trials = [(texts, {"metric": "qgram(3)"})]
+    elif case.found.weights and (values := study.matrix(rows)) is not None:
+        trials = [(values, {"metric": "cosine"})]
+        trials += [(standardized(values), {"metric": "cosine", "scale": "standard"})]
+        trials = [trial for trial in trials if trial[0].any(axis=1).all()]  # 0 has no direction
+    before = hub_share(study.survey.sample(_TRIAL_ROWS)) if trials else 0
+    cures = (change for data, change in trials if hub_share(data, change["metric"]) < before / 2)
+    return next(cures, {})
 
 
-def _dimension(found: Measurements) -> Verdicts:
+def _outliers(case: Case) -> Verdicts:
+    found = case.found.outliers
+    if not (found and len(rows := found.flagged)):
+        return
+    columns = found.columns(rows[:1])[0]
+    cause = ""
+    if chief := [name for name, share in columns.items() if share >= 0.2]:
+        share = percent(sum(columns[name] for name in chief))
+        cause = f", and {listed(chief)} make{'s' * (len(chief) == 1)} {share} of that"
+    times = found.scores[rows[0]] / found.median
+    noise = f" Of these, {len(found.noisy):,} look like random noise." if len(rows) > 1 else ""
+    noise = (noise or " It looks like random noise.") * bool(len(found.noisy))
+    silenced = _silenced(case, chief)
+    effect = f" It inflates the scale of {listed(silenced)}, which then counts for almost nothing."
+    yield Verdict(
+        "outliers",
+        "warning" if silenced or times > 10 * case.contrast ** (1 + case.found.squared) else "note",
+        f"{counted(len(rows), 'row')} stand{'s' * (len(rows) == 1)} apart from the rest",
+        f"Row {rows[0]} is {amount(times)} times as far from its neighbors as is usual{cause}."
+        f"{noise}{effect * bool(silenced)} The other checks leave "
+        f"{'it' if len(rows) == 1 else 'these rows'} out.",
+        f"Check row{'s' * (len(rows) > 1)} {listed([str(row) for row in rows], 6)} for errors. "
+        + (
+            "A robust scale is not swayed by them." if silenced else "This gives every row's score."
+        ),
+        case.commands.profile(scale="robust") if silenced else case.commands.scores(),
+    )
+
+
+def _silenced(case: Case, columns: list[str]) -> list[str]:
+    """Those of the columns whose scale an outlier has so inflated that other rows are alike."""
+    schema, weights = case.study.schema, case.found.weights
+    if not (schema and weights and schema.scale in ("standard", "range")):
+        return []
+    ordinary = np.median(list(weights.shares.values()))
+    return [name for name in columns if 0 < weights.shares[name] < ordinary / 25]
+
+
+def _dimension(case: Case) -> Verdicts:
+    found = case.found
     if not (found.dimension and found.dimension.intrinsic.reliable):
         return
     estimate, columns = found.dimension.intrinsic, found.columns
     if columns is None or 2 * estimate.value <= columns >= 4:
         subject = f"{columns:,} columns behave" if columns else "The data behaves"
-        size = f"{estimate.value:.0f}" if estimate.value >= 5 else f"{estimate.value:.2g}"
-        low, high = estimate.interval
-        local = found.dimension.pointwise.values
-        closer = np.median(local[known]) if (known := np.isfinite(local)).any() else 0
-        noise = f" Among close neighbors it rises to {closer:.0f}." * int(closer > 2 * high)
+        size, low, high = map(rounded_dimension, (estimate.value, *estimate.interval))
         yield Verdict(
             "dimension",
             "note",
             f"{subject} like about {size} dimension{'s' * (size != '1')}",
-            f"That is how fast neighborhoods grow (95% interval {low:.3g} to {high:.3g}).{noise}",
-            "Judge search cost and sample size by this figure.",
+            "That is how many independent ways a row has to differ from its neighbors"
+            + (f" (between {low} and {high})." if low != high else ".")
+            + " The fewer there are, the faster search is and the fewer rows cover the data.",
+            "See how it changes from near to far.",
+            case.commands.dimension(),
         )
 
 
-def _lengths(found: Measurements) -> Verdicts:
+def rounded_dimension(value: float) -> str:
+    return f"{value:.0f}" if value >= 5 else f"{value:.2g}"
+
+
+def _lengths(case: Case) -> Verdicts:
+    found = case.found
     if not (found.changes and found.dimension and found.dimension.intrinsic.value >= 8):
         return
     ratio, changed = found.changes.length_ratio or 1, found.changes.changed.get("cosine", 0)
@@ -235,43 +414,47 @@ def _lengths(found: Measurements) -> Verdicts:
         yield Verdict(
             "lengths",
             "note",
-            "The lengths of the rows steer their neighbors",
-            f"Long rows are {amount(ratio)} times short ones, and {percent(changed)} of the "
-            "neighbors change under cosine.",
-            "If only the mix in a row matters, use the cosine metric.",
+            "The overall size of a row steers its neighbors",
+            f"Large rows are {amount(ratio)} times the size of small ones, and {percent(changed)} "
+            "of the neighbors change when size is ignored.",
+            "If only the proportions within a row matter, use cosine distance.",
+            case.commands.profile(metric="cosine"),
         )
 
 
-def _slow_search(found: Measurements) -> Verdicts:
+def _slow_search(case: Case) -> Verdicts:
+    found = case.found
     if not (found.costs and found.rows >= WORTH_AN_INDEX):
         return
-    today, later = found.costs.sizes[:2]
-    could_declare = (
-        found.axioms and not found.prunable and set(found.axioms.broken) <= {"isolation"}
-    )
-    if today.evaluations > 0.5 * today.rows:
-        yield Verdict(
-            "scan",
-            "note",
-            "An exact query measures most of the rows",
-            f"Expect {amount(today.evaluations)} distances a query, and "
-            f"{amount(later.evaluations)} with ten times the rows.",
-            "The axioms held, so `metrics.declare` may let an index skip rows."
-            if could_declare
-            else "If that is too slow, allow some error with `epsilon=` or `recall=`.",
-        )
+    today = found.costs.sizes[0]
+    if today.evaluations <= 0.5 * today.rows:
+        return
+    advice, command = "", ""
+    if case.study.sample.embedding:
+        advice = "If that is too slow, settle for 95% of the true neighbors."
+        command = case.commands.search(recall=0.95)
+    elif found.prunable:
+        advice = "If that is too slow, accept neighbors up to 50% farther than the true ones."
+        command = case.commands.search(epsilon=0.5)
+    elif found.axioms and set(found.axioms.broken) <= {"isolation"}:
+        advice = "The axioms of a metric held, so ns.metrics.declare may let an index skip rows."
+    if advice:
+        evidence = f"Expect {amount(today.evaluations)} distances for each query."
+        headline = "An exact query measures most of the rows"
+        yield Verdict("scan", "note", headline, evidence, advice, command)
 
 
-_RULES: tuple[Callable[[Measurements], Verdicts], ...] = (
+_RULES: tuple[Callable[[Case], Verdicts], ...] = (
     _broken_axioms,
+    _leaks,
     _missing_codes,
-    _hidden_weights,
-    _concentration,
-    _noise_columns,
-    _hubs,
-    _dimension,
-    _copies,
     _outliers,
+    _hidden_weights,
+    _noise_columns,
+    _concentration,
+    _hubs,
+    _copies,
     _lengths,
+    _dimension,
     _slow_search,
 )

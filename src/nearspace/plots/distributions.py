@@ -30,38 +30,37 @@ _STYLE: Any = {
 }
 
 
-def draw_histograms(
-    ax: Axes, series: Mapping[str, NDArray[Any]], *, label: str, logarithmic: bool = False
-) -> None:
+def draw_histograms(ax: Axes, series: Mapping[str, NDArray[Any]], *, label: str) -> None:
     """Draw the shape of each named series on common bins, with its tallest bar at 1."""
     finite = {name: values[np.isfinite(values)] for name, values in series.items()}
-    edges = _edges(np.concatenate(list(finite.values())), logarithmic)
+    edges = _edges(np.concatenate(list(finite.values())))
     for (name, values), color in zip(finite.items(), _COLORS, strict=False):
         counts = np.histogram(values, edges)[0]
         ax.stairs(
             counts / counts.max(initial=1), edges, fill=True, alpha=0.7, color=color, label=name
         )
-    ax.set(xlabel=label, yticks=[], xscale="log" if logarithmic else "linear")
+    ax.set(xlabel=label, yticks=[])
     ax.spines["left"].set_visible(False)
     if len(series) > 1:
         ax.set_ylim(0, 1.2)
         ax.legend(frameon=False, ncols=2, loc="upper center", borderaxespad=0)
 
 
-def draw_tail(ax: Axes, values: NDArray[Any], *, label: str, logarithmic: bool = False) -> None:
-    """Draw a histogram with logarithmic counts, on which a lone far value still shows."""
-    values = values[np.isfinite(values)]
-    edges = _edges(values, logarithmic)
-    ax.stairs(np.histogram(values, edges)[0], edges, fill=True, alpha=0.7, color=_COLORS[0])
-    ax.set(xlabel=label, ylabel="rows", xscale="log" if logarithmic else "linear", yscale="log")
+def draw_tail(ax: Axes, values: NDArray[Any], marked: NDArray[Any], *, label: str) -> None:
+    """Draw a histogram with logarithmic counts, on which a lone far value still shows.
+
+    The values at the positions `marked` get a color of their own.
+    """
+    edges = _edges(values[np.isfinite(values)])
+    for part, color in zip((np.delete(values, marked), values[marked]), _COLORS, strict=True):
+        counts = np.histogram(part[np.isfinite(part)], edges)[0]
+        ax.stairs(counts, edges, fill=True, alpha=0.7, color=color)
+    ax.set(xlabel=label, ylabel="rows", yscale="log")
     ax.set_ylim(bottom=0.5)
 
 
-def _edges(values: NDArray[Any], logarithmic: bool) -> NDArray[np.float64]:
+def _edges(values: NDArray[Any]) -> NDArray[np.float64]:
     high = float(values.max(initial=0)) or 1.0
-    if logarithmic:
-        low = float(values[values > 0].min(initial=high))
-        return np.geomspace(low / 1.05, high * 1.05, _BINS)
     if high < 1e6 and (values == values.round()).all():  # whole bins, or they would alternate
         step = high // _BINS + 1
         return np.arange(-0.5, high + step, step)
@@ -81,6 +80,15 @@ def as_image(draw: Callable[[Axes], object]) -> str:
             _plain_numbers(axis)
         ax.figure.figure.savefig(svg, format="svg", transparent=True, metadata=_NO_METADATA)
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def as_picture(values: NDArray[Any], colors: str) -> str:
+    """A `data:` address of a PNG with a pixel for each value, from 0 to 1 on this color map."""
+    from matplotlib.image import imsave
+
+    png = io.BytesIO()
+    imsave(png, values, vmin=0, vmax=1, cmap=colors, format="png")
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
 
 
 def _plain_numbers(axis: Axis) -> None:

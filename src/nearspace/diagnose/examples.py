@@ -1,0 +1,122 @@
+"""A few rows beside their nearest neighbors, so that a reader can judge the distance by eye."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.diagnose.study import PER_ROW, Finding, NotMeasurableError, Study, amount
+from nearspace.points.copies import first_copies
+from nearspace.space import Space
+from nearspace.tables import Column
+
+_CANDIDATES = 32
+_NEIGHBORS = 3
+_MOST_NUMBERS = 12  # a longer row of numbers is drawn, not written
+_LONGEST_CELL = 200
+
+
+@dataclass(frozen=True)
+class Example:
+    """A row and then its nearest neighbors, with the distance to each and each one's cells."""
+
+    rows: list[int]
+    distances: list[float]
+    cells: list[list[str]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Examples(Finding):
+    """Rows whose nearest neighbor is fairly near, middling and fairly far: the three quartiles."""
+
+    title: ClassVar[str] = "Rows beside their nearest neighbors"
+
+    among: int  # the rows that were searched
+    header: tuple[str, ...]  # a name for each cell; one empty name where the cell is the item
+    groups: tuple[Example, ...]
+    vectors: dict[int, Array] = field(metadata=PER_ROW)  # by row, where they are too long to write
+
+    def facts(self) -> dict[str, str]:
+        return {
+            f"Row {group.rows[0]}": ", ".join(
+                f"row {row} at {amount(distance)}"
+                for row, distance in zip(group.rows[1:], group.distances[1:], strict=True)
+            )
+            for group in self.groups
+        }
+
+
+def examples(study: Study) -> Examples:
+    """Copies are passed over. The neighbors come from all rows, if a few scans are cheap."""
+    study.require_distinct(2)
+    candidates = study.survey.sample(_CANDIDATES)
+    distances = study.first(2000).matrix(candidates.points, study.threads)
+    order = np.argsort(np.where(distances > 0, distances, np.inf).min(axis=1), kind="stable")
+    chosen = study.distinct_rows[order[np.unique(len(order) * np.arange(1, 4) // 4)]]
+    whole = len(chosen) * len(study.space) <= study.affordable(0.3)
+    space, rows = (
+        (study.space, np.arange(len(study.space))) if whole else (study.sample, study.rows)
+    )
+    found = space.matrix(study.space.points.take(chosen), study.threads)
+    if whole:
+        found[:, np.delete(rows, study.usable)] = np.inf
+    groups = []
+    for row, distances in zip(chosen.tolist(), found, strict=True):
+        nearest = _nearest_different(space, distances)
+        shown = [row, *rows[nearest].tolist()]
+        groups.append(Example(shown, [0.0, *distances[nearest].tolist()], _cells(study, shown)[1]))
+    if not any(group.distances[1:] for group in groups):
+        raise NotMeasurableError("no sampled pair of rows is a positive, finite distance apart")
+    listed = [row for group in groups for row in group.rows]
+    return Examples(len(space), _cells(study, listed)[0], tuple(groups), _vectors(study, listed))
+
+
+def _nearest_different(space: Space, distances: Array) -> Array:
+    others = np.flatnonzero((distances > 0) & (distances < np.inf))
+    if len(others) > 1000:
+        others = np.sort(others[np.argpartition(distances[others], 1000)[:1000]])
+    others = others[np.argsort(distances[others], kind="stable")]
+    different = first_copies(space.points.take(others)) == np.arange(len(others))
+    return others.compress(different)[:_NEIGHBORS]
+
+
+def _cells(study: Study, rows: list[int]) -> tuple[tuple[str, ...], list[list[str]]]:
+    """The header, and what a person can read of each row."""
+    if study.named and study.table is not None and study.schema:
+        used = [c for c in study.table.columns if c.name in study.schema.used]
+        columns = [column.take(rows) for column in used if column.kind != "vector"]
+        cells = zip(*map(_written, columns), strict=True)
+        return tuple(c.name for c in columns), [list(row) for row in cells] or [[] for _ in rows]
+    nothing: list[list[str]] = [[] for _ in rows]
+    if (items := study.items(np.array(rows))) is None:
+        return (), nothing
+    if (numbers := study.matrix(np.array(rows))) is None:
+        shown = (
+            sorted(map(str, item)) if isinstance(item, set | frozenset) else item for item in items
+        )
+        return ("",), [[str(item)[:_LONGEST_CELL]] for item in shown]
+    if numbers.shape[1] > _MOST_NUMBERS:
+        return (), nothing
+    header = tuple(f"column {i}" for i in range(numbers.shape[1]))
+    return header, [[_number(value) for value in row] for row in numbers.tolist()]
+
+
+def _written(column: Column) -> list[str]:
+    if column.kind == "number":
+        return [_number(value) for value in column.values.tolist()]
+    return [cell[:_LONGEST_CELL] for cell in column.as_text().to_numpy()]
+
+
+def _number(value: float) -> str:
+    """Four decimals or four digits, whichever says more."""
+    return (
+        "" if np.isnan(value) else f"{round(value, 4):.12g}" if abs(value) > 1 else f"{value:.4g}"
+    )
+
+
+def _vectors(study: Study, rows: list[int]) -> dict[int, Array]:
+    numbers = study.matrix(np.array(rows))
+    if numbers is None or numbers.shape[1] <= _MOST_NUMBERS:
+        return {}
+    return dict(zip(rows, numbers, strict=True))
