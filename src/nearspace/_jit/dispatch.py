@@ -72,7 +72,8 @@ def _signals_deferred() -> Iterator[Callable[[], None]]:
 
     An exception in one of LLVM's callbacks would be lost, and leave the compiler half way.
     """
-    thread, received = threading.current_thread(), []
+    thread = threading.current_thread()
+    received: list[int] = []
     numbers = [
         getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if name in vars(signal)
     ]
