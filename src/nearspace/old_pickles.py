@@ -111,11 +111,10 @@ class Remnant:
 
 
 def _successor(module: str, name: str) -> Any:
-    import nearspace
     from nearspace import stored
 
     if name == "Index":
-        return nearspace.Index
+        return sys.modules["nearspace"].Index
     package = module.partition(".")[0]
     if package not in stored.PERMANENT and name != "_reopened":
         return type(name, (Remnant,), {})

@@ -16,7 +16,7 @@ _PACKAGES = (*PERMANENT, "search", "nets", "approximate", "index")
 class Tag(NamedTuple):
     name: str
     version: int
-    stored_as: Mapping[str, str | None]
+    stored_as: Mapping[str, str]
 
 
 class UnknownTagError(Exception):
@@ -28,14 +28,14 @@ _MAKERS: dict[tuple[str, int], Callable[..., Any]] = {}
 
 
 def stored(
-    name: str, version: int = 1, *, stored_as: Mapping[str, str | None] | None = None
+    name: str, version: int = 1, *, stored_as: Mapping[str, str] | None = None
 ) -> Callable[[Maker], Maker]:
     """Let files hold this dataclass or named tuple, under a name that never changes.
 
-    `stored_as` maps a renamed field to the name that files have for it, or to None if it is never
-    saved. A new field needs a default. Any other change needs a new `version`. A search structure
-    of an older version is built again. For data and metrics, which cannot be, decorate a function
-    with the old name and version: it takes the old fields and returns today's object.
+    `stored_as` maps a renamed field to the name that files have for it. A new field needs a
+    default, and one with `init=False` is not saved. Any other change needs a new `version`. A
+    search structure of an older version is built again. For data and metrics, which cannot be, put
+    the old name and version on a function that takes the old fields and returns today's object.
     """
 
     def register(maker: Maker) -> Maker:
@@ -56,13 +56,12 @@ def fields_of(value: Any) -> dict[str, Any]:
     """The fields of a stored object, by the names that files have for them."""
     is_tuple, stored_as = isinstance(value, tuple), TAGS[type(value)].stored_as
     names = value._fields if is_tuple else [f.name for f in dataclasses.fields(value) if f.init]
-    return {key: getattr(value, name) for name in names if (key := stored_as.get(name, name))}
+    return {stored_as.get(name, name): getattr(value, name) for name in names}
 
 
 def field_names(maker: Callable[..., Any]) -> list[str]:
     """The stored names of the fields that a class, or a function that upgrades one, takes."""
-    names, stored_as = inspect.signature(maker).parameters, TAGS[maker].stored_as
-    return [key for name in names if (key := stored_as.get(name, name))]
+    return [TAGS[maker].stored_as.get(name, name) for name in inspect.signature(maker).parameters]
 
 
 def maker_of(name: str, version: int = 1) -> Callable[..., Any]:

@@ -22,7 +22,7 @@ from oracle import check_index
 
 import nearspace as ns
 from nearspace import stored
-from nearspace.index.locks import lock_of
+from nearspace.index.snapshot import lock_of
 from nearspace.index.storage import update
 
 POINTS = np.random.default_rng(0).random((300, 3))

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.approximate import Graph, Recall
 from nearspace.index import changes
-from nearspace.index.locks import lock_of
 from nearspace.index.manifest import drafting, from_pickle, to_pickle
 from nearspace.index.pieces import bytes_of
 from nearspace.index.snapshot import (
@@ -21,6 +20,7 @@ from nearspace.index.snapshot import (
     build_snapshot,
     graph_options,
     joins,
+    lock_of,
     own_neighbors,
 )
 from nearspace.limits import MOST_ITEMS

@@ -3,6 +3,9 @@
 A snapshot never changes: a change to the index makes a new one.
 """
 
+import os
+import threading
+import weakref
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
@@ -12,7 +15,6 @@ from numpy.typing import ArrayLike
 
 from nearspace.approximate import Graph, knn_graph
 from nearspace.approximate.tuning import queries_needed
-from nearspace.index.locks import lock_of
 from nearspace.limits import MOST_ITEMS
 from nearspace.points import Dense
 from nearspace.points.bits import BitRows
@@ -32,6 +34,16 @@ from nearspace.stored import stored
 
 _MOST_DEFERRED = 16_384  # sites: a larger index is built at once, and spared a copy of its data
 _CALL_NANOSECONDS = 60_000  # which a prepared search spares a single query
+
+# Kept apart from the indexes, so that pickles and forked children start with free ones.
+_LOCKS: weakref.WeakKeyDictionary[object, threading.Lock] = weakref.WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_LOCKS.clear)
+
+
+def lock_of(index: object) -> threading.Lock:
+    """Writers of one index take turns. Readers need no lock, since a snapshot never changes."""
+    return _LOCKS.setdefault(index, threading.Lock())
 
 
 @stored("index.Contents", stored_as={"prototype": "blank"})
