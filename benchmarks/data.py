@@ -56,7 +56,7 @@ def places() -> np.ndarray:
     return np.array([(town["latitude"], town["longitude"]) for town in towns])
 
 
-def split(rows: np.ndarray, queries: int) -> tuple[np.ndarray, np.ndarray]:
+def split(rows: np.ndarray, queries: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Sites, and this many rows held out at random."""
-    order = np.random.default_rng(0).permutation(len(rows))
+    order = np.random.default_rng(seed).permutation(len(rows))
     return rows[np.sort(order[queries:])], rows[order[:queries]]

@@ -38,7 +38,7 @@ def test_what_was_done_to_the_data_is_said():
     assert "merged: 1." in str(dimension.correlation(PLANES["one copy"]))
     assert "merged: 1,500" in str(dimension.correlation(PLANES["copied through float32"]))
     assert "steps of about 0.01" in str(dimension.correlation(PLANES["rounded"]))
-    assert "sample of" in str(dimension.information(datasets.cube(10_000)))
+    assert "sample of" in str(dimension.information(datasets.cube(10_000), sample=500))
 
 
 def test_units_and_offsets_change_nothing():
@@ -102,6 +102,7 @@ def test_every_result_prints_plots_and_serializes(data):
     ax = pyplot.figure().subplots()
     for result in results:
         assert "nan" not in str(result)
+        assert max(map(len, str(result).splitlines())) <= 80
         assert json.loads(json.dumps(result.to_dict(), allow_nan=False))
         assert result.plot(ax).lines
         ax.clear()
@@ -119,6 +120,8 @@ def test_every_result_prints_plots_and_serializes(data):
         (lambda: dimension.correlation(SQUARE, theiler=-1), "theiler"),
         (lambda: dimension.information(SQUARE, theiler=2000), "Theiler window"),
         (lambda: dimension.correlation(Survey(SQUARE), seed=1), "options already"),
+        (lambda: dimension.intrinsic(SQUARE, sample=3), "at least 20"),
+        (lambda: dimension.intrinsic(SQUARE, sample="most"), "or 'all'"),
         (lambda: dimension.renyi(SQUARE, np.nan), "q must"),
         (lambda: dimension.pointwise(SQUARE, k=2), "at least 3"),
         (lambda: dimension.extremal(SQUARE, graph="star"), "graph must"),

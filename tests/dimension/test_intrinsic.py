@@ -3,9 +3,10 @@ import math
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
+from sklearn.datasets import load_digits
 
 from nearspace import datasets, dimension, metrics
-from nearspace.dimension import reference
+from nearspace.dimension import manifold, reference, shape, verdict
 
 
 def rng():
@@ -99,6 +100,46 @@ def colors():
 @pytest.mark.parametrize(("make", "least"), [(power_law, 12), (clusters, 30), (colors, 2.7)])
 def test_leading_directions_are_not_taken_for_the_dimension(make, least):
     assert dimension.intrinsic(make()).value >= least
+
+
+def pictures():
+    """Four leading directions over detail that fades slowly, as one kind of garment has."""
+    return rng().normal(size=(1500, 200)) * np.r_[5, 4, 2.6, 2.3, 1.5 * np.arange(1, 197) ** -0.45]
+
+
+@pytest.mark.parametrize("make", [pictures, lambda: load_digits().data])
+def test_an_answer_repeats_with_another_seed_and_on_a_subset(make):
+    rows = make()
+    seeds = [dimension.intrinsic(rows, seed=seed) for seed in range(3)]
+    subsets = [dimension.intrinsic(np.delete(rows, np.s_[skip::4], axis=0)) for skip in range(4)]
+    first = seeds[0]
+    assert first.value > 8
+    assert [each.value for each in seeds] == pytest.approx([first.value] * 3, rel=0.03)
+    for each in subsets:
+        assert each.value == pytest.approx(first.value, rel=0.1)
+        assert each.interval[0] < first.value < each.interval[1]
+
+
+def test_an_interval_covers_two_readings_that_conflict():
+    curved = datasets.sphere(3000).embedded(3, noise=0.1).points
+    solid = datasets.ball(3000, 3).points
+    growth = manifold._growth(dimension.Survey(curved))
+    parts = [shape.spreads(dimension.Survey(points), 3)[0] for points in (curved, solid)]
+    found = verdict.verdict(growth, parts, 3)
+    assert (found.value, found.interval[0]) == (3, 2)
+    assert "covers both" in " ".join(found.notes)
+
+
+def test_every_point_is_measured_unless_a_sample_is_asked_for():
+    points = datasets.gaussian(6000, 4).points
+    ratios = np.log(cKDTree(points).query(points, 6)[0][:, 1:])
+    exact = 1 / (ratios[:, -1:] - ratios[:, :-1]).mean()
+    for sample in (None, "all", 10**6):
+        assert dimension.levina_bickel(points, k=5, sample=sample).value == pytest.approx(exact)
+    some = dimension.levina_bickel(points, k=5, sample=300)
+    assert some.value != pytest.approx(exact)
+    assert some.interval[0] < exact < some.interval[1]
+    assert "300 of the 6,000" in some.notes[0]
 
 
 def test_a_redundant_column_does_not_make_a_thin_cloud_solid():

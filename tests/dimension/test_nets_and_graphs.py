@@ -43,7 +43,7 @@ def test_thin_tails_do_not_lower_the_box_dimension(law):
     survey = dimension.Survey(getattr(np.random.default_rng(7), law)((20_000, 2)))
     found = dimension.box(survey)
     assert found.value == pytest.approx(2, rel=0.04)
-    assert "denser half" in str(found)
+    assert "denser half" in " ".join(found.notes)
     for each in (found, dimension.kozma(survey), dimension.box(survey, grid=True)):
         assert each.interval[0] <= 2 <= each.interval[1]
 

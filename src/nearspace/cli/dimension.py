@@ -70,6 +70,13 @@ def dimension(
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the evidence to a .png, .svg or .pdf file.")
     ] = None,
+    sample: Annotated[
+        str | None,
+        Option(
+            metavar="N|all",
+            help="Measure from N rows, or from all. The default is as many as take a few seconds.",
+        ),
+    ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Fixes the samples of large data.")] = 0,
     threads: Threads = None,
 ) -> None:
@@ -89,7 +96,7 @@ def dimension(
     output.check(data)
     if plot:
         _check_picture(plot, data)
-    options: dict[str, Any] = {"seed": seed, "threads": threads}
+    options: dict[str, Any] = {"sample": _sample_size(sample), "seed": seed, "threads": threads}
     options |= {"scales": scales} if scales else {}
     if delays.wanted:
         result = _of_series(source.series(data), source.metric, delays, estimate, options)
@@ -101,6 +108,14 @@ def dimension(
     output.report(str(result), result.to_dict(), _rows(result))
     if plot:
         _draw(result, plot)
+
+
+def _sample_size(sample: str | None) -> int | str | None:
+    if sample is None or sample == "all":
+        return sample
+    if not sample.isdecimal():
+        raise ValueError(f"--sample takes a number of rows or the word all, not {sample!r}")
+    return int(sample)
 
 
 def _estimator(name: str, q: float | None, sweeping: bool) -> Callable[..., Any]:

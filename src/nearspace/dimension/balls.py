@@ -40,7 +40,7 @@ def ball_masses(survey: Survey, radii: tuple[float, ...] | None, fullness: int) 
     """
     left = spanning_radii(survey) if radii is None else np.array(radii)
     size = min(len(survey), 2048 if survey.space.compiled else 256)
-    most = survey.affordable(16384, fewest=512, seconds=1.0)
+    most = survey.sample_size(survey.affordable(16384, fewest=512, seconds=1.0))
     rungs: list[Balls] = []
     while len(left):
         balls = _measure(survey, size, min(size, most), left)
@@ -56,7 +56,7 @@ def ball_masses(survey: Survey, radii: tuple[float, ...] | None, fullness: int) 
 
 def spanning_radii(survey: Survey) -> Floats:
     """Radii in geometric steps, from that of the closest pairs to that of a third of all pairs."""
-    probes = np.arange(survey.affordable(2048, fewest=64, seconds=0.05))
+    probes = survey.affordable(2048, fewest=64, seconds=0.05)
     closest = nearest(survey, len(survey), probes, 1).distances
     some = survey.sample(64)
     apart = some.matrix(some.points, survey.threads)

@@ -98,7 +98,7 @@ def _over_scales(
         return likelihood_estimate(name, each, radii, found, table.sites, survey.root)
 
     def estimate() -> Estimate:
-        queries = neighbors.query_count(survey)
+        queries = survey.query_count
         tables = neighbors.ladder(survey, queries, k)
         rungs = [on(table) for table in tables]
         shares = [min(k / table.sites, 1) for table in tables]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -21,6 +22,7 @@ Rows = NDArray[np.intp]
 Range = tuple[float, float]
 
 UNKNOWN: Range = (math.nan, math.nan)
+_WIDTH = 80  # columns of a terminal
 
 
 def freeze(result: object, *names: str) -> None:
@@ -131,5 +133,10 @@ class Estimate:
     def __repr__(self) -> str:
         low, high = self.scales
         where = "" if math.isnan(low) else f" at scales {low:.3g} to {high:.3g}"
-        notes = "".join(f"\n  - {note}" for note in self.notes)
-        return f"{self.name}: {self.summary}{where}{notes}"
+        heading = f"{self.name}: {self.summary}{where}"
+        lines = [textwrap.fill(heading, _WIDTH, subsequent_indent="    ")]
+        for note in self.notes:
+            lines.append(
+                textwrap.fill(note, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
+            )
+        return "\n".join(lines)

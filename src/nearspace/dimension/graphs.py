@@ -113,7 +113,7 @@ def _rough_dimension(survey: Survey) -> float:
 
 
 def _sizes(survey: Survey) -> list[int]:
-    most = survey.affordable(20_480, fewest=1000, seconds=1.0)
+    most = survey.sample_size(survey.affordable(20_480, fewest=1000, seconds=1.0))
     return sorted({round(most / 1.5**step) for step in range(int(math.log(most / 12, 1.5)))})
 
 

@@ -12,10 +12,20 @@ import numpy as np
 
 from nearspace.dimension import reference
 from nearspace.dimension.cleaning import RESOLVED
-from nearspace.dimension.estimate import Curve, Floats, Range
+from nearspace.dimension.estimate import Curve, Estimate, Floats, Range
+from nearspace.dimension.scaling import Z95
+
+NAME = "intrinsic dimension"
+PARTS = slice(0, None, 2), slice(1, None, 2)  # the rows of two independent measurements
 
 _OUTLIER = 14  # times the median step; an exponential variable gets this far once in 16,000
-_STEEP_FALL, _RIPPLE = 0.33, 0.13  # in log slope: over four doublings, and within three
+_LEAP = 0.4  # a band with under this share of the next one's slope crosses a gap in the data
+_PAIRED = 0.75  # the first band keeps at least this share of the second's slope
+# A level above noise, in log units. The development sets of benchmarks.accuracy measured these.
+_LEVEL_SPAN = math.log(2.5)  # of distance; three doublings span it in up to 2.3 dimensions
+_LEAST_FALL = 0.2  # in slope, over the four doublings before the level
+_RIPPLE = 0.2  # the most that a fractal's slope varies along its level
+_KNEE = 4  # the fall over the ripple; a steady decline gives 2.5
 
 
 class Band(NamedTuple):
@@ -49,20 +59,29 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True)
 class Growth:
-    """Consecutive bands, from the finest scale to the coarsest."""
+    """Consecutive bands, from the finest scale to the coarsest.
+
+    `parts` holds the same bands as each half of the queries sees them.
+    """
 
     bands: tuple[Band, ...]
+    parts: tuple[Growth, ...] = ()
 
     @classmethod
     def of(cls, tables: Iterable[tuple[Floats, int]], floor: float = 0.0) -> Growth:
         """Join tables of (sorted positive distances, sites searched); earlier ones go first."""
-        bands: list[Band] = []
+        rows: list[tuple[Band, ...]] = []  # a band from all the queries, then from each part
         for distances, sites in tables:
-            reached = bands[-1].high if bands else -math.inf
-            bands += [band for band in _bands(distances, sites, floor) if band.low > reached - 0.3]
-        bands = _past_clumps([band for band in bands if band.stretch > 1e-9])
-        resolved = [band for band in bands if band.inner >= RESOLVED * floor]
-        return cls(tuple(resolved if len(resolved) >= 2 else bands[-2:]))
+            reached = rows[-1][0].high if rows else -math.inf
+            measured = (_bands(distances[part], sites, floor) for part in (slice(None), *PARTS))
+            rows += [row for row in zip(*measured, strict=True) if row[0].low > reached - 0.3]
+        rows = [row for row in rows if min(band.stretch for band in row) > 1e-9]
+        rows = rows[_past_clumps([row[0].slope for row in rows]) :]
+        resolved = [row for row in rows if row[0].inner >= RESOLVED * floor]
+        if not (rows := resolved if len(resolved) >= 2 else rows[-2:]):
+            return cls(())
+        whole, *parts = map(_without_pairs, zip(*rows, strict=True))
+        return cls(whole, tuple(map(cls, parts)))
 
     def within(self, scales: Range) -> Growth:
         """Keep the bands whose middle lies in a range of scales."""
@@ -82,11 +101,6 @@ class Growth:
             run[-1].outer,
         )
 
-    def runs(self, length: int) -> list[Band]:
-        """Return every run of `length` bands, finest first."""
-        starts = range(max(len(self.bands) - length, 0) + 1)
-        return [self.joined(start, start + length) for start in starts]
-
     def edge_strength(self, dimension: float) -> float:
         """How fast the growth declines with scale, as a multiple of its decline on a ball.
 
@@ -101,37 +115,101 @@ class Growth:
         prior = 4 * (fine.error**2 + coarse.error**2)  # where noise hides it, assume a ball
         return max((seen * expected + prior) / (expected**2 + prior), 0.0)
 
-    def plateau(self) -> Band | None:
-        """Return a level stretch that lies well under a noisy start, if there is one."""
-        start = self.joined(0, 2).corrected()
-        levels = np.log([band.corrected() for band in self.runs(2)])
-        for first in range(2, len(levels) - 2):
-            run = self.joined(first, first + 4)
-            if np.ptp(levels[first : first + 3]) < 0.04 and run.corrected() < 0.87 * start:
-                return run
-        return None
+    def finest(self) -> Estimate:
+        """The estimate from the first three bands, and more while they agree and feel no edge."""
+        band = self.joined(0, 3)
+        edges = self.edge_strength(band.corrected())
+        for stop in range(4, len(self.bands) + 1):
+            wider = self.joined(0, stop)
+            felt = wider.shortfall(band.slope) - self.bands[0].shortfall(band.slope)
+            if felt > 0.01 or abs(math.log(wider.slope / band.slope)) > 0.03 + 2 * band.error:
+                break
+            band = wider
+        return self.estimate(band, edges)
 
-    def shelf(self) -> Band | None:
-        """Return the flattest short stretch after a steep fall, as a fractal leaves above noise.
+    def above_noise(self) -> tuple[Estimate, list[float]]:
+        """The estimate where the growth best levels off after a fall, and each part's score for it.
 
-        A fractal's growth ripples, so it is never as level as a surface's. Uneven density lowers
-        the growth too, but slowly, and after a gap between clusters it rises again.
+        A level must hold over three doublings of the count, and over distances far enough apart to
+        be a power law. In many dimensions no sample spans that, and a level is an accident.
+        """
+        runs = []
+        for first in range(2, len(self.bands) - 2):
+            stops = range(first + 3, len(self.bands) + 1)
+            wide = (stop for stop in stops if self.joined(first, stop).stretch >= _LEVEL_SPAN)
+            runs += [(first, stop) for stop in itertools.islice(wide, 1)]
+        if not runs:
+            return Estimate(NAME), [0.0]
+        scores = {run: [part._level_score(*run) for part in self.parts] for run in runs}
+        first, stop = max(runs, key=lambda run: min(scores[run]))
+        # The level's first band still holds a trace of noise, which one more band dilutes.
+        return self.estimate(self.joined(first, stop + 1), 0.0), scores[first, stop]
+
+    def _level_score(self, first: int, stop: int) -> float:
+        """1 or more if the slope falls to these bands, rests there, and never rises again.
+
+        Uneven density lowers the slope too, but steadily, and after a gap between clusters it
+        recovers.
         """
         slopes = np.log([band.slope for band in self.bands])
-        ripples = {
-            first: np.ptp(slopes[first : first + 3])
-            for first in range(2, len(slopes) - 2)
-            if slopes[max(first - 4, 0)] > slopes[first : first + 3].mean() + _STEEP_FALL
-            and slopes[first:].max() < slopes[first : first + 3].mean() + _RIPPLE
-        }
-        first = min(ripples, key=ripples.__getitem__, default=None)
-        return None if first is None or ripples[first] > _RIPPLE else self.joined(first, first + 3)
+        level, error = slopes[first:stop].mean(), self.joined(first, stop).error
+        fall = slopes[max(first - 4, 0) : first].max() - level
+        ripple = max(np.ptp(slopes[first:stop]), slopes[first:].max() - level)
+        ripple = max(ripple - 2 * error, 0.01)
+        return float(min(fall / _LEAST_FALL, fall / (_KNEE * ripple), _RIPPLE / ripple))
 
-    def leaps(self, rank: int) -> bool:
-        """Whether growth stalls well below `rank` and then recovers, as between clusters."""
-        slopes = np.array([run.slope for run in self.runs(2)])
-        least, after = slopes.min(), slopes[slopes.argmin() :]
-        return bool(least < 0.8 * rank and after.max() > 2 * least)
+    def estimate(self, band: Band, edges: float) -> Estimate:
+        """The estimate from one band, where edges are felt `edges` times as much as on a ball."""
+        # A decline weaker than a ball's is partly curvature; a stronger one is more likely noise.
+        strength = min(max(1.6 * edges - 0.6, 0.0), 1.0)
+        value = band.corrected(strength)
+        # How much the answer depends on the range: the scatter of the bands in and just above it.
+        inside = len(self.within((band.inner, band.outer)).bands)
+        near = self.within((band.inner, math.inf)).bands[: inside + 2]
+        scatter = float(np.log([part.corrected(strength) for part in near]).std()) / 2
+        margin = Z95 * math.hypot(band.error, scatter)
+        # Curvature may have inflated the growth, and uneven density may have slowed it further.
+        low = band._replace(stretch=band.stretch * math.exp(margin)).corrected(strength - 1)
+        high = band._replace(stretch=band.stretch * math.exp(-margin)).corrected(strength)
+        high *= math.exp((min(edges, 2) + 0.5 - strength) * band.shortfall(value))
+        details = {"growth": band.slope, "corrected_growth": value}
+        scales = band.inner, band.outer
+        found = Estimate(NAME, value, (low, high), scales, self.curve(strength), (), details)
+        if value < 1.1 * band.slope:
+            return found
+        return found.noting(
+            f"Neighbor counts grow with exponent {band.slope:.1f}. A sample of this size "
+            "understates a dimension this high, and the estimate allows for that."
+        )
+
+    def misfit(self, found: Estimate, rank: float, *, flat: bool) -> float:
+        """How far `rank` lies above an estimate, in units of what a surface of that rank explains.
+
+        Corners cost a flat body up to one more shortfall of a ball. Curvature and uneven density
+        cost up to three, and two hundredths cover the error of the correction itself. Where the
+        finest bands scatter, a rank may also lie as low as the interval does, within reason.
+        """
+        band = self.within(found.scales).joined(0, len(self.bands))
+        finest = band.inner == self.bands[0].inner
+        edges = 3 if finest and not flat else 1
+        allowed = edges * band.shortfall(found.value) + 2 * band.error + 0.02
+        if finest and rank < found.value:
+            allowed = max(allowed, min(math.log(found.value / found.interval[0]), 1 / 3))
+        return math.log(rank / found.value) / allowed
+
+    def falls_toward(self, rank: int) -> bool:
+        """Whether the slope falls with scale at least halfway to `rank`, as it does above noise."""
+        return min(band.slope for band in self.bands) ** 2 < rank * self.joined(0, 2).slope
+
+    def with_drift(self, found: Estimate) -> Estimate:
+        """Say so if the coarsest scales have another dimension."""
+        coarse = float(np.median(found.curve.slopes[-3:]))
+        if abs(math.log(coarse / found.value)) < 0.25:
+            return found
+        return found.noting(
+            f"The dimension depends on scale: it is about {coarse:.1f} at the coarsest scales "
+            "measured. The estimate is for the nearest neighbors."
+        )
 
     def curve(self, strength: float) -> Curve:
         """Return the corrected dimension against scale."""
@@ -151,7 +229,7 @@ def _bands(distances: Floats, sites: int, floor: float) -> list[Band]:
     logs = np.log(distances[:, ranks - 1])
     # A query with a near copy takes one enormous step, which would swamp the mean.
     steps = np.diff(logs, axis=1)
-    regular = (steps <= _OUTLIER * np.median(steps, axis=0)).all(axis=1)
+    regular = (steps <= _OUTLIER * np.median(steps, axis=0).max(initial=0)).all(axis=1)
     regular |= floor > 0 or regular.mean() < 0.4  # ties make the median meaningless
     radii, steps = np.exp(logs[regular].mean(axis=0)), steps[regular]
     stretch = steps.mean(axis=0)
@@ -159,20 +237,25 @@ def _bands(distances: Floats, sites: int, floor: float) -> list[Band]:
     shared = 0.3 / sites + (0.2 * floor / radii[:-1]) ** 2
     variance = steps.var(axis=0) / len(steps) + shared * stretch**2
     columns = masses[:-1], masses[1:], stretch, variance, radii[:-1], radii[1:]
-    bands = [Band(*row) for row in np.column_stack(columns).tolist()]
-    # Points that come in pairs make the first step long, and more varied than an exponential's.
-    paired = len(bands) > 3 and stretch[1] > 0 and steps[:, 0].std() > 1.15 * stretch[0] > 0
-    return bands[1:] if paired and bands[0].slope < 0.8 * bands[1].slope else bands
+    return [Band(*row) for row in np.column_stack(columns).tolist()]
 
 
-def _past_clumps(bands: list[Band]) -> list[Band]:
-    """Drop the finest bands if they measure the leap out of a clump of near copies."""
-    leaps = [
-        place
-        for place, (band, after) in enumerate(itertools.pairwise(bands[:5]))
-        if band.slope < 0.4 * after.slope
-    ]
-    return bands[min(leaps[-1] + 2, len(bands) - 1) :] if leaps else bands
+def _past_clumps(slopes: list[float]) -> int:
+    """The first band beyond the leap out of a clump of near copies, or 0 if there is no leap."""
+    if len(slopes) < 2:
+        return 0
+    leap = int(np.argmin(slopes[:-1][:4]))
+    return min(leap + 2, len(slopes) - 1) if slopes[leap] < _LEAP * slopes[leap + 1] else 0
+
+
+def _without_pairs(bands: tuple[Band, ...]) -> tuple[Band, ...]:
+    """Points that come in pairs make the first step long. Limit it, so that the answer cannot jump
+    as a few more pairs turn the step into a leap."""
+    if len(bands) < 2:
+        return bands
+    first, second = bands[:2]
+    longest = first.stretch * first.slope / (_PAIRED * second.slope)
+    return (first._replace(stretch=min(first.stretch, longest)), *bands[1:])
 
 
 def _middle(band: Band) -> float:

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from nearspace.dimension import cleaning, neighbors, shape
 from nearspace.dimension.estimate import Estimate, Range
-from nearspace.dimension.growth import Growth
+from nearspace.dimension.growth import NAME, Growth
 from nearspace.dimension.scaling import checked_range
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, shared, too_few
-from nearspace.dimension.verdict import NAME, verdict
+from nearspace.dimension.verdict import verdict
 from nearspace.metrics import MetricLike
 
 
@@ -39,13 +39,12 @@ def intrinsic(
         growth, power = _growth(survey), survey.power
         if scales:
             low, high = (end ** (1 / power) for end in scales)
-            found = verdict(growth.within((low, high)), [], whole_range=True)
-            found = replace(found, curve=verdict(growth, []).curve)
+            found = _in_range(growth, (low, high))
         else:
-            found = verdict(growth, _spreads(survey))
+            found = verdict(growth, _spreads(survey), survey.columns)
         if survey.has_coordinates:
             found = _within_coordinates(found, survey.columns)
-        sampled = neighbors.sampling_notes(survey, neighbors.query_count(survey))
+        sampled = neighbors.sampling_notes(survey, survey.query_count)
         return _in_metric(found, power).noting(*sampled)
 
     return survey.report(NAME, estimate)
@@ -67,22 +66,30 @@ def from_neighbors(distances: ArrayLike, n: int, *, root: float = 1.0) -> Estima
         return too_few(NAME, len(table.distances))
     lengths = table.distances ** (1 / root)
     growth = Growth.of([(lengths, table.sites)], cleaning.grid_step(lengths[:512, 0]))
-    return _in_metric(verdict(growth, []), root)
+    return _in_metric(verdict(growth), root)
 
 
 @shared
 def _growth(survey: Survey) -> Growth:
     """The growth in the base metric, where the edge of a ball has its known effect."""
-    tables = neighbors.ladder(survey, neighbors.query_count(survey), neighbors.RANKS)
+    tables = neighbors.ladder(survey, survey.query_count, neighbors.RANKS)
     root = 1 / survey.power
     return Growth.of(((table.distances**root, table.sites) for table in tables), survey.floor**root)
 
 
 @shared
-def _spreads(survey: Survey) -> list[shape.Spread]:
+def _spreads(survey: Survey) -> list[list[shape.Spread]]:
     growth = _growth(survey)
-    found = shape.spreads(survey, growth.joined(0, 3).corrected()) if growth.bands else []
-    return [replace(spread, radius=spread.radius ** (1 / survey.power)) for spread in found]
+    return shape.spreads(survey, growth.joined(0, 3).corrected()) if growth.bands else []
+
+
+def _in_range(growth: Growth, scales: Range) -> Estimate:
+    inside = growth.within(scales)
+    if not inside.bands:
+        return verdict(inside)
+    band = inside.joined(0, len(inside.bands))
+    found = inside.estimate(band, inside.edge_strength(inside.joined(0, 3).corrected()))
+    return replace(found, curve=growth.finest().curve)
 
 
 def _within_coordinates(found: Estimate, columns: int) -> Estimate:

@@ -168,4 +168,4 @@ def _balls(survey: Survey, q: float) -> list[Balls]:
 def _centers(survey: Survey, q: float) -> int:
     if _by_radius(survey, q):
         return len(_balls(survey, q)[0].shares)
-    return neighbors.query_count(survey)
+    return survey.query_count

@@ -14,7 +14,7 @@ from nearspace.space import Space
 
 RANKS = 32
 THINNING = 4  # each rung of the ladder has this many times fewer sites than the last
-_FEWEST_QUERIES = 400
+_LATER_QUERIES = 2500
 
 
 class Table(NamedTuple):
@@ -25,20 +25,40 @@ class Table(NamedTuple):
     sites: int
 
 
-def nearest(survey: Survey, size: int, queries: Rows, k: int) -> Table:
-    """The neighbors in `survey.sample(size)` of the survey's own points at `queries`."""
-    return around(survey, size, survey.space.points.take(queries), survey.rows[queries], k)
+def nearest(survey: Survey, size: int, count: int, k: int) -> Table:
+    """The neighbors of the survey's first `count` points, in a sample of `size`.
+
+    Where there are points enough, the even and the odd rows search disjoint samples, so that they
+    are two independent measurements.
+    """
+
+    def search(queries: Rows, start: int) -> Table:
+        points = survey.space.points.take(queries)
+        return around(survey, size, points, survey.rows[queries], k, start)
+
+    queries = np.arange(min(count, len(survey)))
+    if 2 * size > len(survey):
+        return search(queries, 0)
+    even, odd = search(queries[::2], 0), search(queries[1::2], size)
+    width = min(even.distances.shape[1], odd.distances.shape[1])
+    order = np.argsort(np.r_[queries[::2], queries[1::2]])
+    distances = np.vstack([even.distances[:, :width], odd.distances[:, :width]])[order]
+    indices = np.vstack([even.indices[:, :width], odd.indices[:, :width]])[order]
+    return Table(distances, indices, even.sites)
 
 
-def around(survey: Survey, size: int, queries: Points, rows: Rows | None, k: int) -> Table:
-    """Search `survey.sample(size)`, skipping copies and the sites too near in time to `rows`.
+def around(
+    survey: Survey, size: int, queries: Points, rows: Rows | None, k: int, start: int = 0
+) -> Table:
+    """Search `survey.index(size, start)`, skipping copies and the sites too near in time to `rows`.
 
     Fewer than k columns come back if some query has no more neighbors than that.
     """
     size, probes = min(size, len(survey)), Space(queries, survey.space.metric)
     asked = k + 1 + min(2 * survey.theiler * size // len(survey), k)
     while True:
-        distances, indices = survey.index(size).knn(probes, k=min(asked, size))
+        distances, indices = survey.index(size, start).knn(probes, k=min(asked, size))
+        indices = indices + start
         apart = rows is None or np.abs(survey.rows[indices] - rows[:, None]) > survey.theiler
         usable = apart & (distances > 0)
         found = int(usable.sum(axis=1).min())
@@ -58,15 +78,9 @@ def ladder(survey: Survey, queries: int, k: int) -> list[Table]:
     sizes = [len(survey)]
     while sizes[-1] >= 2 * max(k, RANKS) * THINNING:
         sizes.append(sizes[-1] // THINNING)
-    # The upper rungs add only high ranks, which vary less, so costly queries can be fewer there.
-    later = queries // 3 if queries == _FEWEST_QUERIES < len(survey) else queries
-    counts = [queries] + [later] * (len(sizes) - 1)
-    return [nearest(survey, size, np.arange(n), k) for size, n in zip(sizes, counts, strict=True)]
-
-
-def query_count(survey: Survey) -> int:
-    """How many points to measure from: more than this would hardly narrow an interval."""
-    return survey.affordable(4096, fewest=_FEWEST_QUERIES, seconds=0.3)
+    # The thinned samples add only high ranks, which vary less, so fewer queries will do there.
+    counts = [queries] + [min(queries, max(queries // 8, _LATER_QUERIES))] * (len(sizes) - 1)
+    return [nearest(survey, size, n, k) for size, n in zip(sizes, counts, strict=True)]
 
 
 def sampling_notes(survey: Survey, queries: int) -> list[str]:

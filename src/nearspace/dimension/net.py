@@ -53,7 +53,8 @@ class Nets:
 
 def _net_sample(survey: Survey) -> Space:
     """As much of the data as a few seconds can put in order."""
-    return survey.sample(survey.affordable(6 * _MOST_PICKS, fewest=1000, seconds=10.0))
+    affordable = survey.affordable(6 * _MOST_PICKS, fewest=1000, seconds=10.0)
+    return survey.sample(max(survey.sample_size(affordable), _FEWEST_POINTS))
 
 
 @shared
@@ -118,7 +119,7 @@ class _LocalView(NamedTuple):
 
 @shared
 def _local_view(survey: Survey) -> _LocalView:
-    probes = np.arange(survey.affordable(200, fewest=32, seconds=0.02))
+    probes = survey.affordable(200, fewest=32, seconds=0.02)
     distances = nearest(survey, _MOST_PICKS, probes, 24).distances ** (1 / survey.root)
     dimension = float(np.median(np.nan_to_num(pointwise_from_neighbors(distances))))
     first, second = np.log(distances[:, :2]).T if distances.shape[1] > 1 else (0.0, 0.0)

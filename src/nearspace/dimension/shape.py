@@ -13,13 +13,15 @@ import numpy as np
 
 from nearspace.dimension import neighbors
 from nearspace.dimension.estimate import Floats, Rows
+from nearspace.dimension.growth import PARTS
 from nearspace.dimension.survey import Survey
 from nearspace.space import Space
 
 _ROUNDING = 1e-11  # a share of the variance below this is arithmetic, not data
-_PATCHES = 32
-_MOST_VALUES = 1 << 20  # in the patches of one view; large ones need fewer to agree
-_WHOLE = 2500  # points for the views of the whole data
+_PATCHES = 64  # for each part
+_PLACES = 16  # at which a view of the whole data is examined
+_MOST_VALUES = 1 << 19  # in one part's patches of one view; large ones need fewer to agree
+_WHOLE = 2000  # points for each part's views of the whole data
 _QUADRIC_AXES = 34  # about 600 terms, which _WHOLE points can fit
 _LARGEST_PATCH = 400
 
@@ -60,29 +62,37 @@ class Spread:
         rest: Floats = self.totals - self.variances[:, :rank].sum(axis=1)
         return rest / max(self.size - 1 - rank, 1)
 
-    def whiteness(self, rank: int, span: int) -> float:
-        """How many directions share the variance beyond `rank`, as a share of white noise's."""
+    def whiteness(self, rank: int, span: float) -> float:
+        """How widely the variance beyond `rank` is shared: 0 for one direction, 1 for noise."""
         total = np.median(self.totals - self.variances[:, :rank].sum(axis=1))
         if not total > 0:
             return 0.0
         rest = np.median(self.variances[:, rank:], axis=0) / total
         sharing = 1 / max(float(rest @ rest), 1 / self.size)
-        return float(sharing * (1 / (span - rank) + 1 / (self.size - 1 - rank)))
+        white = 1 / (1 / (span - rank) + 1 / (self.size - 1 - rank))  # Marchenko and Pastur
+        return float((sharing - 1) / (white - 1)) if span - rank > 1 else 1.0
 
 
-def spreads(survey: Survey, pilot: float) -> list[Spread]:
-    """Views from the finest to the whole, sized for about `pilot` dimensions."""
+def spreads(survey: Survey, pilot: float) -> list[list[Spread]]:
+    """For each of two independent parts of the data, views from the finest to the whole.
+
+    The neighborhoods are sized for about `pilot` dimensions.
+    """
     small, large = (min(max(round(f * pilot), 8 * f), _LARGEST_PATCH) for f in (3, 12))
     large = min(large, max(96, 2 * small))
     plan, sites = [(len(survey), min(small, len(survey) // 2))], len(survey)
-    while sites >= 4 * large:
+    while sites >= 3 * large:
         plan.append((sites, large))
         sites //= neighbors.THINNING
-    if not survey.has_coordinates:
-        step = neighbors.nearest(survey, len(survey), np.arange(1), 1).distances.item()
-        return [_patches(survey, *each, step ** (1 / survey.power)) for each in plan]
-    values, extent = _coordinates(survey, np.arange(min(len(survey), _WHOLE)))
-    return [_patches(survey, *each, extent) for each in plan] + _whole(values, pilot)
+    if survey.has_coordinates:
+        positions = np.arange(min(len(survey), 2 * _WHOLE))
+        values, unit = _coordinates(survey, positions)
+        wholes = [_whole(values[part] - values[part].mean(axis=0), pilot) for part in PARTS]
+    else:
+        unit = neighbors.nearest(survey, len(survey), 1, 1).distances.item() ** (1 / survey.power)
+        wholes = [[], []]
+    patches = zip(*(_patches(survey, *each, unit) for each in plan), strict=True)
+    return [[*local, *whole] for local, whole in zip(patches, wholes, strict=True)]
 
 
 def _coordinates(survey: Survey, positions: Rows) -> tuple[Floats, float]:
@@ -96,24 +106,23 @@ def _coordinates(survey: Survey, positions: Rows) -> tuple[Floats, float]:
     return values, unit
 
 
-def _patches(survey: Survey, sites: int, size: int, extent: float) -> Spread:
-    count = _PATCHES if survey.space.compiled else _PATCHES // 4
+def _patches(survey: Survey, sites: int, size: int, extent: float) -> list[Spread]:
+    count = _PATCHES if survey.space.compiled else _PATCHES // 16
     count = min(count, max(_MOST_VALUES // (size * max(survey.columns, 1)), 8))
-    table = neighbors.nearest(survey, sites, np.arange(min(count, len(survey))), size)
+    table = neighbors.nearest(survey, sites, 2 * count, size)
     if survey.has_coordinates:
         values, unit = _coordinates(survey, table.indices)
         narrow = values.mT if values.shape[2] < values.shape[1] else values
         variances = np.linalg.eigvalsh(narrow @ narrow.mT)[:, ::-1] * (unit / extent) ** 2
     else:
         variances = np.array([_from_distances(survey, patch, extent) for patch in table.indices])
-    radius = float(np.median(table.distances[:, -1]))
-    return Spread(
-        table.indices.shape[1],
-        radius,
-        variances,
-        variances.sum(axis=1),
-        _clumped((table.distances / table.distances[:, -1:]) ** (2 / survey.power)),
-    )
+    lengths = table.distances ** (1 / survey.power)
+    radius, squares = float(np.median(lengths[:, -1])), (lengths / lengths[:, -1:]) ** 2
+    size, totals = table.indices.shape[1], variances.sum(axis=1)
+    return [
+        Spread(size, radius, variances[part], totals[part], _clumped(squares[part]))
+        for part in PARTS
+    ]
 
 
 def _clumped(squares: Floats) -> bool:
@@ -143,11 +152,11 @@ def _whole(values: Floats, pilot: float) -> list[Spread]:
         sketch = np.random.default_rng(0).normal(size=(len(values), width))
         scores = values @ np.linalg.qr(values.T @ sketch).Q
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(scores.T @ scores))
-    squares = np.sort(cdist(scores[: _PATCHES // 2], scores[:_LARGEST_PATCH], "sqeuclidean"))
+    squares = np.sort(cdist(scores[:_PLACES], scores[:_LARGEST_PATCH], "sqeuclidean"))
     clumped = _clumped(squares[:, : squares.shape[1] // 2])
     total = np.array([np.vdot(values, values)])
     whole = Spread(len(values), math.inf, variances[None], total, clumped)
-    leading = min(whole.rank, _QUADRIC_AXES, int(math.sqrt(len(values) / 2)))
+    leading = min(whole.rank, _QUADRIC_AXES, int(math.sqrt(len(values))))
     if leading < 2 or variances[:leading].sum() < 0.9 * whole.totals[0]:
         return [whole]
     return [_through_quadrics(scores @ axes[:, :leading], clumped), whole]
@@ -169,7 +178,7 @@ def _through_quadrics(scores: Floats, clumped: bool) -> Spread:
     terms = lifted[:, left] * lifted[:, right]
     terms -= terms.mean(axis=0)
     root = cholesky(terms.T @ terms / size + 1e-10 * np.eye(len(left)), lower=True)
-    steps, places = np.eye(width + 1, width), lifted[: _PATCHES // 2].T[:, :, None]
+    steps, places = np.eye(width + 1, width), lifted[:_PLACES].T[:, :, None]
     gradients = places[left] * steps[right, None] + places[right] * steps[left, None]
     scaled = solve_triangular(root, gradients.reshape(len(left), -1), lower=True)
     each = scaled.reshape(gradients.shape).transpose(1, 2, 0)

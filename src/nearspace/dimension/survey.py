@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable
 from functools import cached_property, wraps
-from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack, cast
+from typing import Any, Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,13 @@ from nearspace.space import Space
 from nearspace.tables import Scale
 
 FEWEST_POINTS = 20
-_USUAL_QUERIES = 2048  # that the estimates put to one index
+_USUAL_QUERIES = 2048  # that the estimates put to the index of a smaller sample
+_MOST_QUERIES = 1 << 19  # their lists of neighbors then take 270 MB
+_SECONDS = 6.0  # of one core, for the neighbors of the points that are measured from
+_WIDE = 20  # columns; with fewer a tree prunes, and with more a search reads every point
+_MATRIX_SPEEDUP = 32  # Euclidean distances in bulk are a matrix product, this much faster each
+
+SampleSize = int | Literal["all"] | None
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -34,6 +40,7 @@ class Options(TypedDict, total=False):
     scale: Scale | None
     weights: ArrayLike | None
     theiler: int
+    sample: SampleSize
     seed: int
     threads: int | None
 
@@ -42,8 +49,9 @@ class Survey:
     """Data prepared for estimates. Pass it as `data`, and neighbors and nets are found only once.
 
     `scale` is as for `Index`. `weights` give each row a mass. Rows at most `theiler` apart are
-    never neighbors, which keeps a trajectory from looking like a line. `seed` fixes the samples
-    that large inputs are cut to.
+    never neighbors, which keeps a trajectory from looking like a line. `sample` is how many points
+    to measure from, or "all"; by default, as many as take a few seconds. Neighbors are sought among
+    all the points in any case. `seed` fixes which are drawn.
 
     >>> from nearspace import datasets, dimension
     >>> survey = Survey(datasets.sierpinski(5000))
@@ -59,11 +67,13 @@ class Survey:
         scale: Scale | None = None,
         weights: ArrayLike | None = None,
         theiler: int = 0,
+        sample: SampleSize = None,
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
         self.theiler = checked_count(theiler, "theiler", 0)
         self.source = Space.of(data, metric, scale)
+        self._wanted = _checked_sample(sample, len(self.source))
         self.seed, self.threads = seed, threads
         self.results: dict[Hashable, Any] = {}
         self._given = (
@@ -120,14 +130,26 @@ class Survey:
         spread[self.rows] = values
         return spread[self._first]
 
-    def index(self, size: int) -> Index:
-        """The index of `sample(size)`."""
-        return _index(self, min(size, len(self)))
+    def index(self, size: int, start: int = 0) -> Index:
+        """The index of `sample(size)`, or of as many points from position `start`."""
+        return _index(self, min(size, len(self)), start)
+
+    def sample_size(self, default: int) -> int:
+        """How many points to measure from: as many as the caller asked for, or else `default`."""
+        return min(self._wanted or default, len(self))
+
+    @property
+    def query_count(self) -> int:
+        """How many points to find neighbors for: by default all, if that takes a few seconds."""
+        embedding = self.space.embedding
+        euclidean = embedding is not None and embedding.tight and embedding.norm == 2
+        seconds = _SECONDS * (_MATRIX_SPEEDUP if euclidean and self.columns >= _WIDE else 1)
+        return self.sample_size(self.affordable(_MOST_QUERIES, fewest=400, seconds=seconds))
 
     def affordable(self, most: int, *, fewest: int, seconds: float) -> int:
         """How many queries fit in about this much work, going by counted costs and no clock."""
         # A tree prunes where there are few columns.
-        reached = min(len(self), 40 * 2**self.columns) if 0 < self.columns < 20 else len(self)
+        reached = min(len(self), 40 * 2**self.columns) if 0 < self.columns < _WIDE else len(self)
         each = reached * self.space.metric.cost(self.space.points) * 1e-9
         return min(max(int(seconds / each), fewest), most, len(self))
 
@@ -208,6 +230,14 @@ class Survey:
         return estimator().noting(*notes)
 
 
+def _checked_sample(sample: SampleSize, rows: int) -> int | None:
+    if not isinstance(sample, str):
+        return None if sample is None else checked_count(sample, "sample", FEWEST_POINTS)
+    if sample != "all":
+        raise ValueError(f"sample must be a number of points or 'all', not {sample!r}")
+    return rows
+
+
 def too_few(name: str, count: int, needed: int = FEWEST_POINTS) -> Estimate:
     """The answer for data too small to have one."""
     note = f"Too few points: {count} distinct, and this estimate needs {needed}."
@@ -230,7 +260,7 @@ def shared(
 
 
 @shared
-def _index(survey: Survey, size: int) -> Index:
-    sample = survey.sample(size)
-    threads = sample.usable(survey.threads)
-    return Index.for_workload(Workload(sample, threads, queries=min(size, _USUAL_QUERIES)))
+def _index(survey: Survey, size: int, start: int) -> Index:
+    sample = survey.space.take(start + np.arange(size)) if start else survey.sample(size)
+    queries = survey.query_count if size == len(survey) else min(size, _USUAL_QUERIES)
+    return Index.for_workload(Workload(sample, sample.usable(survey.threads), queries=queries))

@@ -1,119 +1,111 @@
-"""Weigh the growth and the shape of neighborhoods into one intrinsic dimension."""
+"""Weigh the growth and the shape of neighborhoods into one intrinsic dimension.
+
+The growth at the nearest neighbors is the answer unless another reading repeats in two independent
+parts of the data. A reading that falls just short of that widens the interval.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
+from nearspace.dimension import tangent
 from nearspace.dimension.estimate import Estimate
-from nearspace.dimension.growth import Band, Growth
-from nearspace.dimension.scaling import Z95
+from nearspace.dimension.growth import NAME, Growth
 from nearspace.dimension.shape import Spread
-from nearspace.dimension.tangent import CLEAR_GAP, Tangent, tangent_rank
+from nearspace.dimension.tangent import Rank
 
-NAME = "intrinsic dimension"
+Parts = Sequence[Sequence[Spread]]  # the views of each part of the data
+
+_NO_RANK = Rank(0, 0.0, 0.0)
+_DOUBTFUL = 0.8  # a score that another sample of the same source may lift to 1
+_FADING = 1.5  # out to this many times the tolerance, a whole number still pulls on the value
 
 
-def verdict(growth: Growth, spreads: Sequence[Spread], *, whole_range: bool = False) -> Estimate:
-    """Return the estimate from the growth alone, or the whole number that shape confirms."""
+def verdict(growth: Growth, parts: Parts = (), columns: int = 0) -> Estimate:
+    """Return the estimate from the growth, and from the views of each part if there are any."""
     if not growth.bands:
         return Estimate(NAME).noting("No scaling range: the data shows too few distinct scales.")
-    tangent = tangent_rank(growth, spreads)
-    edges, noise = growth.edge_strength(growth.joined(0, 3).corrected()), None
-    if whole_range:
-        band = growth.joined(0, len(growth.bands))
-    elif noise := growth.plateau():
-        band = noise
-    elif noise := growth.shelf():
-        band, edges = noise, 0.0  # it is level as it stands, so it has no shortfall to undo
-    else:
-        band = _fine_range(growth)
-    estimate = _from_growth(growth, band, edges)
-    if tangent is not None:
-        whole = _from_tangent(estimate, tangent, growth)
-        return whole.noting(*_drift_notes(whole)) if tangent.kind == "solid" else whole
-    if noise is not None:
-        return estimate.noting(_noise_note(growth))
-    return estimate.noting(*_drift_notes(estimate))
+    found = finest = growth.finest()
+    level, scores = growth.above_noise()
+    if min(scores) >= 1:
+        found = level.noting(_noise_note(growth))
+    if parts:
+        span = max(tangent.spanned(views, columns) for views in parts)
+        found = _through_noise(found, growth, parts, span)
+    if min(scores) >= _DOUBTFUL or max(scores) >= 1:
+        found = _covering(found, min(level.value, found.value), "the growth levels off at")
+    return growth.with_drift(found) if found.scales == finest.scales else found
 
 
-def _fine_range(growth: Growth) -> Band:
-    """The finest three bands, and as many more as stay clear of edges and keep the same slope."""
-    band = growth.joined(0, 3)
-    for stop in range(4, len(growth.bands) + 1):
-        wider = growth.joined(0, stop)
-        edges = wider.shortfall(band.slope) - growth.bands[0].shortfall(band.slope)
-        if edges > 0.01 or abs(math.log(wider.slope / band.slope)) > 0.03 + 2 * band.error:
-            break
-        band = wider
-    return band
-
-
-def _from_growth(growth: Growth, band: Band, edges: float) -> Estimate:
-    # A decline weaker than a ball's is partly curvature; a stronger one is more likely noise.
-    strength = min(max(1.6 * edges - 0.6, 0.0), 1.0)
-    value = band.corrected(strength)
-    wobble = _wobble(growth, band, strength)
-    margin = Z95 * math.hypot(band.error, wobble)
-    # Curvature may have inflated the growth, and uneven density may have slowed it further.
-    low = band._replace(stretch=band.stretch * math.exp(margin)).corrected(strength - 1)
-    high = band._replace(stretch=band.stretch * math.exp(-margin)).corrected(strength)
-    high *= math.exp((min(edges, 2) + 0.5 - strength) * band.shortfall(value))
-    details = {"growth": band.slope, "corrected_growth": value}
-    curve = growth.curve(strength)
-    estimate = Estimate(NAME, value, (low, high), (band.inner, band.outer), curve, (), details)
-    if value < 1.1 * band.slope:
-        return estimate
-    return estimate.noting(
-        f"Neighbor counts grow with exponent {band.slope:.1f}. A sample of this size understates "
-        "a dimension this high, and the estimate allows for that."
-    )
-
-
-def _wobble(growth: Growth, band: Band, strength: float) -> float:
-    """How much the answer depends on the range: the scatter of the bands in and just above it."""
-    inside = len(growth.within((band.inner, band.outer)).bands)
-    near = growth.within((band.inner, math.inf)).bands[: inside + 2]
-    return float(np.log([part.corrected(strength) for part in near]).std()) / 2
-
-
-def _from_tangent(estimate: Estimate, tangent: Tangent, growth: Growth) -> Estimate:
-    rank = float(tangent.rank)
-    directions = f"{tangent.rank} direction{'s' * (tangent.rank > 1)}"
-    if tangent.kind == "noisy":
-        scales = (min(tangent.radius, growth.bands[-1].inner), growth.bands[-1].outer)
-        blurred = replace(estimate, value=rank, interval=(rank - 0.5, rank + 0.5), notes=())
-        return replace(blurred, scales=scales).noting(
-            f"Above the noise, neighborhoods spread in {directions}.",
+def _through_noise(found: Estimate, growth: Growth, parts: Parts, span: float) -> Estimate:
+    """The rank of a surface under noise, if one repeats and the growth is too fast for it."""
+    firm, hinted = _agreed(tangent.noisy_surfaces(views, span) for views in parts)
+    rank, _, radius, _ = next((each for each in firm if growth.falls_toward(each.rank)), _NO_RANK)
+    if rank and growth.misfit(found, rank, flat=True) < -1:
+        scales = min(radius, growth.bands[-1].inner), growth.bands[-1].outer
+        found = replace(found, value=float(rank), interval=(rank - 0.5, rank + 0.5), scales=scales)
+        notes = (
+            f"Above the noise, neighborhoods spread in {_directions(rank)}.",
             _noise_note(growth),
         )
-    low, high = min(estimate.interval[0], rank), max(estimate.interval[1], rank)
-    if tangent.kind == "solid":
-        high = rank
-    elif tangent.gap > CLEAR_GAP:
-        low, high = max(low, rank - 0.5), min(high, rank + 0.5)
-    shape = "spread in" if tangent.kind == "surface" else "fill the data's"
-    return replace(estimate, value=rank, interval=(low, high)).noting(
-        f"Neighborhoods {shape} {directions}, and their growth fits that whole number."
+        found = replace(found, notes=notes)
+    else:
+        found = _whole_number(found, growth, parts, span)
+    lowest = min([found.value, *filter(growth.falls_toward, hinted)])
+    return _covering(found, lowest, "some neighborhoods look like noise around a dimension of")
+
+
+def _whole_number(found: Estimate, growth: Growth, parts: Parts, span: float) -> Estimate:
+    """The lowest rank that repeats and fits the growth, or else the span if that fits.
+
+    Past the tolerance the value returns to the growth's by degrees, so that it cannot jump.
+    """
+    firm, _ = _agreed(tangent.surfaces(views, span) for views in parts)
+    solid = [Rank(int(span), math.inf, math.inf, flat=True)] if math.isfinite(span) else []
+    misfits = {r.rank: abs(growth.misfit(found, r.rank, flat=r.flat)) for r in firm + solid}
+    rank = min(misfits, key=lambda rank: max(misfits[rank], 1), default=0)
+    if not rank or (misfit := misfits[rank]) >= _FADING:
+        return found
+    low, high = min(found.interval[0], rank), max(found.interval[1], rank)
+    shape = f"Neighborhoods spread in {_directions(rank)}"
+    if misfit > 1:
+        value = rank * (found.value / rank) ** ((misfit - 1) / (_FADING - 1))
+        return replace(found, value=value, interval=(low, high)).noting(
+            f"{shape}, but their growth says {found.value:.1f}. The interval covers both readings."
+        )
+    # The rank is an upper bound. Only the growth says that the data fills it.
+    interval = low, min(high, rank + 0.5, span)
+    return replace(found, value=float(rank), interval=interval).noting(
+        f"{shape}, and their growth fits that whole number."
     )
+
+
+def _agreed(parts: Iterable[Iterable[Rank]]) -> tuple[list[Rank], list[int]]:
+    """The ranks that every part confirms, and those that any part hints at; the lowest first."""
+    claims = [[claim for claim in part if claim.score >= _DOUBTFUL] for part in parts]
+    firm = [{claim.rank: claim for claim in part[::-1] if claim.score >= 1} for part in claims]
+    everywhere = sorted(claim for rank, claim in firm[0].items() if all(rank in f for f in firm))
+    return everywhere, sorted({claim.rank for part in claims for claim in part})
+
+
+def _covering(found: Estimate, other: float, evidence: str) -> Estimate:
+    low, high = found.interval
+    if low <= other <= high:
+        return found
+    return replace(found, interval=(min(low, other), max(high, other))).noting(
+        f"The evidence conflicts: {evidence} {other:.3g}, but not clearly throughout the data. "
+        "The interval covers both readings."
+    )
+
+
+def _directions(rank: int) -> str:
+    return f"{rank} direction{'s' * (rank > 1)}"
 
 
 def _noise_note(growth: Growth) -> str:
-    start = growth.joined(0, 2).slope
     return (
-        f"At the finest scales the dimension climbs to {start:.1f}, as noise or evenly spaced "
-        "sampling makes it. The estimate is taken above those scales."
+        f"At the finest scales the dimension climbs to {growth.joined(0, 2).slope:.1f}, as noise "
+        "or evenly spaced sampling makes it. The estimate is taken above those scales."
     )
-
-
-def _drift_notes(estimate: Estimate) -> list[str]:
-    coarse = float(np.median(estimate.curve.slopes[-3:]))
-    if abs(math.log(coarse / estimate.value)) < 0.25:
-        return []
-    return [
-        f"The dimension depends on scale: it is about {coarse:.1f} at the coarsest scales "
-        "measured. The estimate is for the nearest neighbors; see the curve."
-    ]
