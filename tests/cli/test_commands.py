@@ -69,6 +69,13 @@ def test_dimension_as_csv_and_as_a_picture(dimension):
     assert Path("curve.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_dimension_from_a_sample_or_from_all(dimension):
+    points = datasets.cube(1000).points
+    some, every = (json.loads(dimension(points, f"--sample {n} --json")) for n in (200, "all"))
+    assert "200 of the 1,000" in " ".join(some["notes"])
+    assert "sample of" not in " ".join(every["notes"])
+
+
 def test_dimension_of_a_series(dimension):
     found = json.loads(dimension(datasets.henon(3000).points[:, 0], "--embed 2 --lag 1 --json"))
     assert found["value"] == pytest.approx(1.21, abs=0.1)

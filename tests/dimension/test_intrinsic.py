@@ -121,12 +121,12 @@ def test_an_answer_repeats_with_another_seed_and_on_a_subset(make):
 
 
 def test_an_interval_covers_two_readings_that_conflict():
-    curved = datasets.sphere(3000).embedded(3, noise=0.1).points
-    solid = datasets.ball(3000, 3).points
-    growth = manifold._growth(dimension.Survey(curved))
-    parts = [shape.spreads(dimension.Survey(points), 3)[0] for points in (curved, solid)]
-    found = verdict.verdict(growth, parts, 3)
-    assert (found.value, found.interval[0]) == (3, 2)
+    noisy = dimension.Survey(datasets.cube(2500, 6).embedded(30, noise=0.03))
+    solid = dimension.Survey(datasets.gaussian(2500, 30))
+    growth, views = manifold._growth(noisy), shape.spreads(noisy, 10)
+    assert verdict.verdict(growth, views, 30).value == 6
+    found = verdict.verdict(growth, [views[0], shape.spreads(solid, 10)[0]], 30)
+    assert found.interval[0] == 6 < 9 < found.value < found.interval[1]
     assert "covers both" in " ".join(found.notes)
 
 
