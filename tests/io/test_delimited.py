@@ -352,3 +352,9 @@ def test_one_column_is_not_split_at_its_spaces_and_punctuation(read_text):
     assert read_text("name\n" + "\n".join(names))["name"].tolist() == names
     days = read_text("first day\n31 Jan 2024\n1 Feb 2024\n")["first day"]
     assert days[1] == np.datetime64("2024-02-01")
+
+
+def test_a_header_may_call_one_column_by_its_year(tmp_path):
+    rows = "".join(f"land {letter},GDP,{ord(letter) * 1000}\n" for letter in "abcdefgh")
+    (tmp_path / "t.csv").write_text(f"Updated,7/8/16,\n,,\nCountry,Indicator,2015\n{rows}")
+    assert read(tmp_path / "t.csv").names == ("Country", "Indicator", "2015")

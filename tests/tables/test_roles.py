@@ -270,3 +270,55 @@ def test_blank_rows_are_no_duplicates():
     assert (
         ns.nets.duplicates({"id": [1, 2, 3, 4], "name": ["", None, "Al", "Edda"]}, 2).groups == []
     )
+
+
+def test_an_embedding_with_a_column_for_each_coordinate_stays_raw():
+    vectors = RANDOM.normal(size=(30, 40)) * np.linspace(1, 5, 40)
+    frame = pd.DataFrame(vectors).add_prefix("dim_").assign(year=KG, label=["a", "b"] * 15)
+    assert_allclose(ns.pairwise(frame), cdist(vectors, vectors))
+    ratings = pd.DataFrame(RANDOM.integers(1, 6, (30, 40))).add_prefix("q").assign(kg=KG)
+    assert "kg" in roles(ratings)
+
+
+def test_a_lone_place_at_zero_is_a_blank():
+    frame = pd.DataFrame({"lat": 40 + KG / 100, "lon": -74 + CM / 100, "hurt": np.arange(30) % 4})
+    zero, blank = (frame.mask(np.outer(frame.index == 3, [1, 1, 0]) > 0, x) for x in (0, np.nan))
+    assert_array_equal(ns.pairwise(zero), ns.pairwise(blank))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Jan-80", "Feb-80"],
+        ["1980 Jan", "February 1980"],
+        ["Tue, 1 Jan 1980 01:00:00 +0100", "Thu, 31 Jan 1980 19:00:00 -0500"],
+    ],
+)
+def test_more_spellings_of_dates(cells):
+    assert ns.pairwise({"month": cells}, None, metric(units={"month": 1}))[0, 1] == 31
+
+
+def test_messy_amounts_are_refused_and_not_taken_for_categories():
+    heights = [*map(str, CM[:24]), "5'4", "5'11", "6'", "5 ft 7", "tall", "5'2"]
+    with pytest.raises(ns.InvalidRowsError, match="is not a number") as refusal:
+        ns.Index({"height": heights, "kg": KG})
+    assert refusal.value.rows.tolist() == list(range(24, 30))
+
+
+def test_names_only_settle_ties_among_several_numbers():
+    medals = {"name": TITLES, "gold": np.arange(30) % 3, "silver": np.arange(30) % 2 * 2}
+    nearest = ns.Index(medals, method="scan").knn(k=4).indices
+    assert (nearest % 6 == np.arange(30)[:, None] % 6).all()
+
+
+def test_rows_that_lack_their_title_are_not_copies():
+    films = {"id": [*range(32), 31], "title": [*TITLES, "", "", ""], "genre": ["drama"] * 33}
+    assert ns.nets.exact_copies(films)[30:].tolist() == [30, 31, 31]
+
+
+def test_rides_of_different_users_are_no_duplicates():
+    rides = {"id": range(30), "user_id": np.arange(30).clip(max=20), "km": [3, 8] * 15}
+    assert [group.tolist() for group in ns.nets.duplicates(rides, 0.1).groups] == [
+        [20, 22, 24, 26, 28],
+        [21, 23, 25, 27, 29],
+    ]

@@ -220,14 +220,24 @@ def _heads_row_names(row: Row, below: Sequence[Row]) -> bool:
 def _numbers_columns(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row names columns by position or by year: `0,1,2` or `country,2019,2020`."""
     numbers = [cell for cell in row if is_value(cell)]
-    if len(numbers) < 2 or not all(cell.isascii() and cell.isdigit() for cell in numbers):
+    if not numbers or not all(cell.isascii() and cell.isdigit() for cell in numbers):
+        return False
+    if len(numbers) == 1 and not _unlike_categories(row, below):
         return False
     steps = {int(b) - int(a) for a, b in itertools.pairwise(numbers)}
     following = [cell for other in below[:30] for cell in other[-len(numbers) :]]
     if steps == {1} and numbers[0] == "0":
         return not row[0] or not all(cell.lstrip("-").isdigit() for cell in following)
     years = [cell.isdigit() and 1900 <= float(cell) <= 2100 for cell in (*numbers, *following)]
-    return min(steps) > 0 and all(years[: len(numbers)]) and 2 * sum(years) < len(years) + 2
+    return (
+        min(steps, default=1) > 0 and all(years[: len(numbers)]) and 2 * sum(years) < len(years) + 2
+    )
+
+
+def _unlike_categories(row: Row, below: Sequence[Row]) -> bool:
+    """Whether no word of a row comes again, although some column below repeats a few words."""
+    repeating = any(4 * len(set(top)) <= len(top) and _is_word(top[0]) for top in glance(below))
+    return repeating and not _recurs([cell * _is_word(cell) for cell in row], below)
 
 
 def _gives_units(row: Row, below: Sequence[Row]) -> bool:

@@ -18,7 +18,7 @@ from nearspace.tables import ids
 from nearspace.tables.inner import holds, item_kinds
 from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import holds_flags
-from nearspace.tables.places import places_in, points_in
+from nearspace.tables.places import numbered_axes, places_in, points_in
 from nearspace.tables.roles import Role, Use, holds_hashes, is_flag, item_role, reread, role_of
 from nearspace.tables.scaling import Scale
 from nearspace.tables.table import Column, Table, counted, listed
@@ -26,7 +26,7 @@ from nearspace.tables.table import Column, Table, counted, listed
 AN_ID, FREE_TEXT = "an id", "free text, which --text compares"
 
 # Both weights are from joins of product catalogs: see "When text counts" in docs/tables.md.
-_WEIGHT_OF_A_LONE_NUMBER = 0.02
+_SLIGHT_WEIGHT = 0.02  # it only settles close calls
 _WEIGHT_OF_A_DESCRIPTION = 0.1
 _LONGEST_TITLE = 100  # letters, on average
 _METRIC_OF_ROLE = {
@@ -85,7 +85,7 @@ def select(table: Table, choices: Choices, inner: Metric | None) -> Selection:
         inner = selector.implied_metric(uses)
     uses = uses if inner is None else selector.for_metric(uses, inner)
     used = {name for use in uses for name in use.columns}
-    others = f"{'+'.join(uses[0].columns)} is compared instead"
+    others = f"{uses[0].columns[0]} is compared instead" if len(used) == 1 else "not a coordinate"
     left_out = {n: selector.left_out.get(n, others) for n in table.names if n not in used}
     return Selection(uses, left_out, inner)
 
@@ -167,7 +167,7 @@ class _Selector:
         chosen = self._names([*choices.columns, *self.declared] if choices.columns else table.names)
         unchosen = [table.column(name) for name in table.names if name not in chosen]
         unused = [*unchosen, *(table.column(n) for n in choices.lacking if n not in self.asked_for)]
-        labels = [c.name for c in unused if ids.is_id(c, c is table.columns[0])]
+        labels = [c.name for c in unused if ids.is_id(c, c is table.columns[0])][:1]
         reasons = {
             "empty": {column.name for column in table.columns if column.blank.all()},
             "not chosen": {column.name for column in unchosen},
@@ -198,14 +198,22 @@ class _Selector:
     def item_itself(self) -> list[Use]:
         """A molecule, a hash or an embedding, if the user has asked for no other column."""
         found = [(role, c.name) for c in self.allowed if (role := self._item_role(c))]
-        roles = [role for role, _ in found]
-        if not found or self.choices.scales or (roles[0] == "vector" and len(found) > 1):
+        if self.choices.scales or (len(found) > 1 and found[0][0] == "vector"):
             return []
+        if not found:
+            return self._spread_embedding()
         role, name = next((item for item in found if item[1] in self.asked_for), found[0])
         if self.asked_for - {name} or name in self.declared:
             return []
         self._set_aside([column for column in self.allowed if column.name != name])
         return [Use(role, (name,))]
+
+    def _spread_embedding(self) -> list[Use]:
+        wanted = not (self.asked_for or self.table.is_matrix) and "numbers" in self.reads
+        if not wanted or not (names := numbered_axes(self.allowed)):
+            return []
+        self._set_aside([column for column in self.allowed if column.name not in names])
+        return [Use("point", tuple(names))]
 
     def _item_role(self, column: Column) -> Role | None:
         if self.inner is None:
@@ -309,9 +317,15 @@ class _Selector:
         few = len(numbers) <= 1 and len(rest) <= 3 and all(u.role == "number" for u in numbers)
         titled = few and any(map(ids.is_title, wording))
         if wording and (titled or choices.all_text or self._has_many_ties(rest, wording)):
-            slight = _WEIGHT_OF_A_LONE_NUMBER if titled and not choices.all_text else 1.0
-            rest = [use._replace(weight=slight) if use in numbers else use for use in rest]
-            return [*rest, *self._as_text(wording)]
+            texts = self._as_text(wording)
+            if choices.all_text:
+                return [*rest, *self._references(), *texts]
+            if titled:
+                return [*(_slight(use) if use in numbers else use for use in rest), *texts]
+            filled = [u for u in numbers if self.table.column(u.columns[0]).blank.mean() < 0.5]
+            return [*rest, *(map(_slight, texts) if len(filled) > 1 else texts)]
+        if choices.all_text and (references := self._references()):
+            return [*uses, *references]
         aside = [c for c in spare if self.left_out.get(c.name) == AN_ID]
         own = ids.own_ids(self.table, choices.id)
         others = [c for c in aside if c.name not in own and (len(rest) <= 1 or ids.is_called_id(c))]
@@ -320,6 +334,15 @@ class _Selector:
         called = list(map(ids.is_called_id, others))
         added = zip(called, others, strict=True)
         return [*uses, *(Use("category" if is_id else "text", (c.name,)) for is_id, c in added)]
+
+    def _references(self) -> list[Use]:
+        """The ids that were left out although they are not the table's own, such as a user_id."""
+        own = ids.own_ids(self.table, self.choices.id)
+        aside = [
+            c for c in self.allowed if self.left_out.get(c.name) == AN_ID and c.name not in own
+        ]
+        shared = [c for c in aside if ids.is_called_id(c) and not ids.hardly_repeats(c)]
+        return [Use("category", (column.name,)) for column in shared]
 
     def _is_free_text(self, column: Column) -> bool:
         enough = len(column) >= ids.ROWS_TO_TELL or column.name in self.left_out
@@ -374,6 +397,10 @@ class _Selector:
     def _role_for_metric(self, role: Role, name: str) -> Role:
         as_number = role in ("place", "point") or holds_flags(self.table.column(name))
         return "number" if as_number and role != "text" else role
+
+
+def _slight(use: Use) -> Use:
+    return use._replace(weight=_SLIGHT_WEIGHT * use.weight)
 
 
 def _is_brief(column: Column) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import UTC, datetime
+from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,10 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T\d{4}", re.ASCII)
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _YEAR_AND_MONTH = re.compile(rf"{_YEAR}[-/ ](?P<month>(?<! )\d\d|[a-zA-Z]{{3,9}})", re.ASCII)
 _MONTH_AND_YEAR = re.compile(rf"(?P<month>[a-zA-Z]{{3,9}})\.?[- ]{_YEAR}", re.ASCII)
+_MONTH_AND_SHORT_YEAR = re.compile(r"(?P<month>[A-Z][a-z]{2})-(?P<year>\d\d)", re.ASCII)  # Excel's
+_IN_MAIL = re.compile(
+    r"(?:\w{3}, )?\d\d? \w{3} \d{4} \d\d:\d\d(?::\d\d)? (?:[-+]\d{4}|GMT)", re.ASCII
+)
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:\.? |[-/.])"
@@ -64,7 +69,10 @@ def read_date(text: str) -> Moment | None:
     """Both readings of a date, or None if it is no date. One without a zone counts as UTC."""
     if _ISO.match(text) and (seconds := _iso_seconds(text)) is not None:
         return Moment(seconds, seconds)
-    if month := _YEAR_AND_MONTH.fullmatch(text) or _MONTH_AND_YEAR.fullmatch(text):
+    if _IN_MAIL.fullmatch(text) and (parsed := parsedate_tz(text)):
+        return Moment(mktime_tz(parsed), mktime_tz(parsed))
+    forms = _YEAR_AND_MONTH, _MONTH_AND_YEAR, _MONTH_AND_SHORT_YEAR
+    if month := next(filter(None, (form.fullmatch(text) for form in forms)), None):
         seconds = _seconds(month["year"], month["month"], "1", 0)
         return None if seconds is None else Moment(seconds, seconds)
     parts = _DATE.fullmatch(text)

@@ -22,6 +22,7 @@ from nearspace.stored import stored
 from nearspace.tables.dates import compact_seconds
 from nearspace.tables.ngrams import TEXT_WIDTH, text_vectors
 from nearspace.tables.parsing import FLAGS, as_measure, as_vectors
+from nearspace.tables.places import unknown_places
 from nearspace.tables.roles import Role, Use, hex_digits, order_of
 from nearspace.tables.scaling import Scale, Summary, mismatch_of
 from nearspace.tables.table import Column, Table, folded
@@ -49,6 +50,7 @@ class Feature:
     blanks: int = 0
     own_unit: bool = False  # whether the user gave the unit
     order: tuple[str, ...] = ()  # of a rank: its categories, lowest first
+    zero_is_blank: bool = False  # of a place: whether (0, 0) stands for none
     hex_digits: int = 0  # of a hash, unless it is a decimal number
 
     @property
@@ -124,7 +126,8 @@ class Feature:
         kind = "number" if self.role in ("place", "point") else self.role
         values = [_finite(column, kind) for column in columns]
         if self.role == "place":
-            return _on_the_globe(columns[0].name, *values)
+            unknown = self.zero_is_blank & (values[0] == 0) & (values[1] == 0)
+            return np.where(unknown[:, None], np.nan, _on_the_globe(columns[0].name, *values))
         return np.column_stack(values) if values[1:] else values[0].reshape(len(values[0]), -1)
 
     def _of_labels(self, labels: Sequence[str]) -> Floats:
@@ -202,6 +205,9 @@ def learn_feature(
             hex_digits=hex_digits(columns[0]) if role == "hash" else 0,
         )
         return feature.counted(feature.tally(table)).scaled(scale)
+    if role == "place" and scale != "none":
+        unknown = unknown_places(*(_finite(column, "number") for column in columns))
+        feature = replace(feature, zero_is_blank=bool(unknown.any()))
     if role == "rank":
         feature = replace(feature, order=order_of(columns[0]))
     if unit is not None:

@@ -51,9 +51,10 @@ def is_stored_index(table: Table, column: Column) -> bool:
 
 
 def numbers_rows(column: Column, first: bool) -> bool:
-    """Whether a column counts the rows, or is a first one such as "Order No"."""
+    """Whether a column counts the rows, or is a key or a first one such as "Order No"."""
     values, words = column.values, words_of(column.name)
-    if first and len(words) > 1 and words[-1] in _SERIAL_WORDS and is_whole(column):
+    serial = words[-1] in _SERIAL_WORDS and (first or words[-1] == "key")
+    if serial and len(words) > 1 and is_whole(column):
         return hardly_repeats(column)
     if column.kind != "number" or values[0] not in (0, 1) or np.any(np.diff(values) != 1):
         return False
@@ -149,10 +150,18 @@ def _tells_rows_apart(column: Column, table: Table) -> bool:
 
 
 def first_exact_rows(table: Table, id: str | None = None) -> Array:
-    """For each row, the first whose cells all equal its own, ids aside. A blank row has no copy."""
+    """For each row, the first whose cells all equal its own, ids aside.
+
+    A blank matches nothing: where a row lacks the name that most have, only its id can tell which
+    it is, and a row that is all blank has no copy.
+    """
     ids, rows = own_ids(table, id), np.arange(len(table))
     columns = [column for column in table.columns if column.name not in ids] or table.columns
-    return np.where(blank_rows(columns), rows, first_equal_rows(columns))
+    first = np.where(blank_rows(columns), rows, first_equal_rows(columns))
+    names = [c for c in columns if is_title(c) and 2 * stated_count(c) > len(c)]
+    if names and len(nameless := np.flatnonzero(blank_rows(names) & ~blank_rows(columns))):
+        first[nameless] = nameless[first_equal_rows(table.take(nameless).columns)]
+    return first
 
 
 def blank_rows(columns: Iterable[Column]) -> Array:

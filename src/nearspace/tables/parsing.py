@@ -176,7 +176,16 @@ def _read(column: Column, reader: Callable[[str], T | None]) -> dict[str, T]:
         return found
     levels = len(labels) <= _FEW_LEVELS and len(column) >= 4 * len(labels)  # 0, 1, 2, 3+
     slips = strays <= max(1, len(labels) // 10) and strays < len(found)
-    return found if slips and not levels else {}
+    return found if (slips or _mostly_amounts(column, found)) and not levels else {}
+
+
+def _mostly_amounts(column: Column, found: Mapping[str, object]) -> bool:
+    """Whether two thirds of the rows hold numbers that are not codes, whatever the rest hold."""
+    rows = np.bincount(column.values, minlength=len(column.labels))
+    read = rows[[label in found for label in column.labels]].sum()
+    codes = sum(len(label) > 3 and label.isdigit() for label in found)
+    many = len(found) > _FEW_LEVELS and 3 * read >= 2 * np.count_nonzero(~column.blank)
+    return bool(many and 2 * codes < len(found))
 
 
 def shown_mark(readings: Iterable[Reading]) -> DecimalMark | None:

@@ -1,10 +1,13 @@
-"""Columns that give a position together: degrees on the globe, or coordinates on a map."""
+"""Columns that give a position together: degrees, map coordinates or an embedding's axes."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
+from nearspace._jit import Array
+from nearspace.tables.ids import ROWS_TO_TELL
+from nearspace.tables.roles import EMBEDDING_WIDTH
 from nearspace.tables.table import Column
 
 _LATITUDE = r"lat(?:itud(?:ine|e)?)?"
@@ -12,7 +15,8 @@ _LONGITUDE = r"lon(?:gitud(?:ine|e)?|g)?|lng"
 _X, _Y = r"(?<![a-z])x(?=coord|[^a-z]|$)", r"(?<![a-z])y(?=coord|[^a-z]|$)"
 _EAST, _NORTH = r"easting|(?<=utm_)e(?:ast)?\b", r"northing|(?<=utm_)n(?:orth)?\b"
 _Z, _HEIGHT = r"(?<![a-z])z(?=coord|[^a-z]|$)", r"elev(?:ation)?\b|altitude|height"
-_SAME_UNIT = 10  # an x and a y whose spreads differ more than this are two unrelated quantities
+_SAME_UNIT = 10  # columns whose spreads differ more than this are unrelated quantities
+_NEAR_ZERO = 4  # degrees; the coast nearest to (0, 0) is five away
 
 
 def places_in(columns: Sequence[Column]) -> list[tuple[str, ...]]:
@@ -45,6 +49,33 @@ def points_in(columns: Sequence[Column], alone: bool = False) -> list[tuple[str,
                 axes = [first, seconds[stem], *([heights.pop(stem)] if stem in heights else [])]
                 points.append(tuple(axis.name for axis in axes))
     return points
+
+
+def numbered_axes(columns: Sequence[Column]) -> list[str]:
+    """The columns of an embedding or an image that was saved with one for each coordinate.
+
+    They are many, numbered in a run, without blanks, alike in spread, and not a survey's ratings.
+    """
+    runs: dict[str, list[Column]] = {}
+    for column in (column for column in columns if column.kind == "number"):
+        if parts := re.fullmatch(r"(\D*)\d+", column.name):
+            runs.setdefault(parts[1], []).append(column)
+    run = max(runs.values(), key=len, default=[])
+    if len(run) < EMBEDDING_WIDTH or 2 * len(run) < len(columns):
+        return []
+    values = np.column_stack([column.values for column in run])
+    with np.errstate(all="ignore"):
+        spreads = values.std(axis=0)
+    ratings = np.array_equal(values, values.round()) and np.ptp(values) <= 10
+    alike = spreads.max() <= _SAME_UNIT * np.median(spreads)  # false if any is blank
+    return [column.name for column in run] if alike and not ratings else []
+
+
+def unknown_places(latitude: Array, longitude: Array) -> Array:
+    """Which rows are at exactly (0, 0), if no other is near: that is how many files say "none"."""
+    zero = (latitude == 0) & (longitude == 0)
+    near = (np.abs(latitude) < _NEAR_ZERO) & (np.abs(longitude) < _NEAR_ZERO)
+    return np.asarray(zero & (len(zero) >= ROWS_TO_TELL and np.array_equal(zero, near)))
 
 
 def _stems(columns: Sequence[Column], word: str, limit: float = np.inf) -> dict[str, Column]:

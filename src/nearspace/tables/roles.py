@@ -24,7 +24,7 @@ class Use(NamedTuple):
     weight: float = 1.0  # unless the user gives one
 
 
-_EMBEDDING_WIDTH = 32  # a shorter list is a few measurements, such as a color or a position
+EMBEDDING_WIDTH = 32  # a shorter list is a few measurements, such as a color or a position
 _LABEL_WORDS = frozenset(
     {"zip", "zipcode", "postal", "postcode", "plz", "code", "fips", "isbn", "ean", "upc", "ssn"}
     | {"phone", "telephone", "tel", "fax"}
@@ -100,7 +100,7 @@ def item_role(column: Column) -> Role | None:
     """The role of a column that is the item itself, and not one of its traits."""
     name = " ".join(words_of(column.name))
     if column.kind == "vector":
-        return "vector" if column.values.shape[1] >= _EMBEDDING_WIDTH else None
+        return "vector" if column.values.shape[1] >= EMBEDDING_WIDTH else None
     if column.kind == "text" and re.search(r"smiles$|^smiles\b", name):
         return "molecule"
     return "hash" if _HASH_FOR_SEARCH.search(name) and holds_hashes(column) else None

@@ -73,8 +73,9 @@ class Schema:
         table = self.paired(table) if table.has_header else self._named(table)
         if absent := [name for name in self.used if not table.has(name)]:
             raise ValueError(
-                f"these rows have no column {absent[0]!r}, but {listed(table.names)}; say which "
-                f"it is with --pair {absent[0]}=NAME (pair= in Python), or leave it out"
+                f"these rows have no column {listed([repr(name) for name in absent])}, but "
+                f"{listed(table.names)}; pair each as in --pair {absent[0]}=NAME (pair= in "
+                "Python), or choose the --columns to compare"
             )
         return settled(table, self.spelling, self.text)
 
