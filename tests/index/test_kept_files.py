@@ -112,6 +112,19 @@ def test_a_kept_file_holds_each_method_which_is_used_and_saved_again(method, tmp
     assert again["method"] == method  # so few items, if built again, would be left to a scan
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_the_codes_of_a_filter_are_saved_for_each_norm(metric, tmp_path):
+    ns.Index(KINDS["gaps"][0], metric, "filter").save(tmp_path / "filter.nsi")
+    assert ns.load(tmp_path / "filter.nsi")._snapshot.segments[0].method.name == "filter"
+
+
+def test_every_tag_in_the_newest_files_is_known():
+    stored.import_stored_classes()
+    manifests = [Reader(path).manifest for path in (FOLDER / ns.__version__).glob("*.nsi")]
+    named = {holder[key][0] for holder, key in places_in(manifests) if key == "object"}
+    assert len(named) > 50 and named <= GONE | {tag.name for tag in stored.TAGS.values()}
+
+
 @pytest.mark.parametrize("listing", sorted(FOLDER.glob("*/fields.json")), ids=name)
 def test_no_tag_or_stored_field_is_lost(listing):
     """A renamed field needs `stored_as`. Only a search structure may take a new version instead."""

@@ -20,6 +20,7 @@ from nearspace._jit.vectors import (
     sum_lanes,
     where,
 )
+from nearspace.stored import stored
 
 LANES = 8
 _STRETCH = 32
@@ -118,6 +119,7 @@ class UnitRows(NamedTuple):
         return 3e-7 * (1 + abs(shift) * factor * width) if factor > 1e-37 else math.inf
 
 
+@stored("metrics.Sums")
 @record
 class Sums(NamedTuple):
     p: float = 1.0
@@ -184,6 +186,7 @@ class Powers(NamedTuple):
         return power(total, 1 / self.p)  # type: ignore[no-any-return]
 
 
+@stored("metrics.Maxima")
 @record
 class Maxima(NamedTuple):
     p: float = math.inf
