@@ -7,7 +7,7 @@ from net_cases import Counted, matrix_of, naive_tree, shapes, spaces, uneven
 import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.nets.spanning import foreign
-from nearspace.search.seeker import new_tally
+from nearspace.search.context import new_statistics
 from nearspace.space import Space
 
 
@@ -86,12 +86,12 @@ def test_tiny_clusters_are_linked_in_few_distances(monkeypatch, method, width):
     tallies = []
 
     def kept_tally(size):
-        tallies.append(new_tally(size))
+        tallies.append(new_statistics(size))
         return tallies[-1]
 
-    monkeypatch.setattr(foreign, "new_tally", kept_tally)
+    monkeypatch.setattr(foreign, "new_statistics", kept_tally)
     ns.spanning_tree(tiny_clusters(100_000, width), method=method)
-    assert 0 < sum(tally.evaluations.sum() for tally in tallies) < 60 * 100_000
+    assert 0 < sum(statistics.evaluations.sum() for statistics in tallies) < 60 * 100_000
 
 
 def test_many_identical_points_make_a_star():

@@ -24,8 +24,8 @@ class Products(NamedTuple):
     def focus(self, query):
         return query
 
-    def distance(self, probe, site, cutoff):
-        return -9 * self.queries[probe, 0] * self.sites[site, 0]
+    def distance(self, prepared, site, cutoff):
+        return -9 * self.queries[prepared, 0] * self.sites[site, 0]
 
     def span(self, distance):
         return distance

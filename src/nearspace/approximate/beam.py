@@ -10,6 +10,7 @@ import numpy as np
 
 from nearspace._jit import Array, aligned, inline, record
 from nearspace._jit.vectors import (
+    at,
     bits,
     load,
     maximum,
@@ -55,7 +56,7 @@ def insert(entries: Array, entry: float, width: int) -> int:
     place = 0
     for first in range(0, width, LIST_LANES):
         place += popcount(bits(load(entries, first, LIST_LANES) < entry))
-    held = load(entries, place, 0.0)
+    held = at(entries, place)
     if reinterpret(held, np.int64) >> 1 == reinterpret(entry, np.int64) >> 1:
         return width
     shift(entries, entry, place & -LIST_LANES, width)
@@ -85,7 +86,7 @@ class Links(NamedTuple):
     levels: Array  # the row at which each begins
 
     def row(self, level: int, site: int) -> int:
-        return int(load(self.levels, level, 0.0) + (site >> THINNING * level))
+        return int(at(self.levels, level) + (site >> THINNING * level))
 
 
 def new_links(count: int) -> Links:
@@ -108,16 +109,16 @@ class Beam(NamedTuple):
     offers: Array
 
     def site(self, place: int) -> int:
-        return site_of(load(self.entries, place, 0.0))
+        return site_of(at(self.entries, place))
 
     def distance(self, place: int) -> float:
         """Infinity for a free place."""
-        return distance_of(load(self.entries, place, 0.0))
+        return distance_of(at(self.entries, place))
 
     def keep(self, count: int, width: int) -> None:
         """Free all but the first `count` places, and let those sites' links be followed again."""
         for place in range(count):
-            word = reinterpret(load(self.entries, place, 0.0), np.int64) & -2
+            word = reinterpret(at(self.entries, place), np.int64) & -2
             store(self.entries, place, reinterpret(word, np.float64))
         for place in range(count, width + LIST_LANES):
             store(self.entries, place, math.inf)
@@ -127,37 +128,37 @@ class Beam(NamedTuple):
         mask, count = len(self.seen) - 1, 0
         number = self.passes[0] & mask
         for slot in range(DEGREE):
-            site = load(links.rows, row * DEGREE + slot, 0.0)
+            site = at(links.rows, row * DEGREE + slot)
             mark = np.int32(site & ~mask | number)
             store(self.fresh, count, site)
-            count += int(load(self.seen, site & mask, 0.0) != mark)
+            count += int(at(self.seen, site & mask) != mark)
             store(self.seen, site & mask, mark)
         return count
 
-    def explore(self, guide: Guide, probe: Any, links: Links, level: int, width: int) -> int:
+    def explore(self, guide: Guide, prepared: Any, links: Links, level: int, width: int) -> int:
         """Follow links until the best `width` sites have none left. Counts the distances."""
         self.passes[0] += 1
         if self.passes[0] & (len(self.seen) - 1) == 0:
             self.seen.fill(0)
             self.passes[0] += 1
         place = steps = 0
-        while place < width and load(self.entries, place, 0.0) < math.inf:
-            word = reinterpret(load(self.entries, place, 0.0), np.int64)
+        while place < width and at(self.entries, place) < math.inf:
+            word = reinterpret(at(self.entries, place), np.int64)
             place += 1
             if word & 1:
                 continue
             store(self.entries, place - 1, reinterpret(word | 1, np.float64))
             count = self.unseen(links, links.row(level, self.site(place - 1)))
             for number in range(count):
-                guide.approach(load(self.fresh, number, 0.0))
-            worst, offers = load(self.entries, width - 1, 0.0), 0
+                guide.approach(at(self.fresh, number))
+            worst, offers = at(self.entries, width - 1), 0
             for number in range(count):
-                site = load(self.fresh, number, 0.0)
-                entry = entry_of(guide.ruler.distance(probe, site, worst * ROUNDING), site)
+                site = at(self.fresh, number)
+                entry = entry_of(guide.ruler.distance(prepared, site, worst * ROUNDING), site)
                 store(self.offers, offers, entry)
                 offers += int(entry < worst)
             for number in range(offers):
-                entry = load(self.offers, number, 0.0)
+                entry = at(self.offers, number)
                 site = site_of(entry)
                 prefetch(links.rows, links.row(level, site) * DEGREE)
                 prefetch(links.rows, links.row(level, site) * DEGREE + DEGREE // 2)
@@ -165,14 +166,14 @@ class Beam(NamedTuple):
             steps += count
         return steps
 
-    def search(self, guide: Guide, probe: Any, links: Links, lowest: int, width: int) -> int:
+    def search(self, guide: Guide, prepared: Any, links: Links, lowest: int, width: int) -> int:
         """Fill `width` places with near sites of level `lowest`, coming down from the top."""
-        self.entries[0] = entry_of(guide.ruler.distance(probe, 0, math.inf), 0)
+        self.entries[0] = entry_of(guide.ruler.distance(prepared, 0, math.inf), 0)
         kept = steps = 1
         for level in range(len(links.levels) - 1, lowest - 1, -1):
             wanted = width if level == lowest else 1 + width // 16
             self.keep(min(kept, wanted), wanted)
-            steps += self.explore(guide, probe, links, level, wanted)
+            steps += self.explore(guide, prepared, links, level, wanted)
             kept = wanted
         return steps
 

@@ -20,10 +20,10 @@ from nearspace.approximate.tuning import REPORTED_K, RUNGS, Recall, ValidationSe
 from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
 from nearspace.search.collectors import Nearest
+from nearspace.search.context import SearchContext
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Step, Workload
 from nearspace.search.planner import best_method
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -143,29 +143,31 @@ class Graph(Method):
         loose = isinstance(collector, Nearest) and collector.shrink == 1
         return self.width_for(collector.k) if loose else None
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
-        if (width := self._width(seeker.collector)) is None:
-            self.exact.search(seeker, queries)
+    def search(self, context: SearchContext, queries: Points) -> None:
+        if (width := self._width(context.collector)) is None:
+            self.exact.search(context, queries)
             return
-        with for_kernels(self.space, seeker.ruler) as ruler:
+        with for_kernels(self.space, context.ruler) as ruler:
             guide, homes = plain_guide(self.space.points, ruler), _NONE
             if self.sketch is not None and self.codes is not None:
-                homes = self._sites_of(seeker.allowed.own, seeker.id_map)
+                homes = self._sites_of(context.allowed.own, context.id_map)
                 codes = self.codes if len(homes) else self.sketch.encode(self.space, queries)
                 guide = self.sketch.guide(self.codes, codes)
-                seeker.tally.work[0] += len(queries) * self.sketch.query_cost
-            self._walk(guide, seeker._replace(ruler=ruler), width, homes)()
+                context.statistics.work[0] += len(queries) * self.sketch.query_cost
+            self._walk(guide, context._replace(ruler=ruler), width, homes)()
 
-    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Step]:
-        if (width := self._width(seeker.collector)) is None:
-            return self.exact.steps(seeker, queries, counting)
+    def steps(self, context: SearchContext, queries: Points, counting: bool) -> list[Step]:
+        if (width := self._width(context.collector)) is None:
+            return self.exact.steps(context, queries, counting)
         if self.sketch is None or self.codes is None:
-            return super().steps(seeker, queries, counting)
+            return super().steps(context, queries, counting)
         codes, steps = self.sketch.encoding(self.space, queries)
-        return [*steps, self._walk(self.sketch.guide(self.codes, codes), seeker, width, _NONE)]
+        return [*steps, self._walk(self.sketch.guide(self.codes, codes), context, width, _NONE)]
 
-    def _walk(self, guide: Guide, seeker: Seeker, width: int, homes: Array) -> Step:
-        return walk.bind(guide, self.links, new_beam(width, WIDENING * width), seeker, width, homes)
+    def _walk(self, guide: Guide, context: SearchContext, width: int, homes: Array) -> Step:
+        return walk.bind(
+            guide, self.links, new_beam(width, WIDENING * width), context, width, homes
+        )
 
     def _sites_of(self, own: Array, id_map: IdMap) -> Array:
         """The positions of these ids, or none unless all are here."""
@@ -175,8 +177,8 @@ class Graph(Method):
         places = ids.searchsorted(own).clip(max=len(ids) - 1)
         return np.asarray(sites[places]) if (ids[places] == own).all() else _NONE
 
-    def count(self, seeker: Seeker, queries: Points) -> None:
-        self.exact.count(seeker, queries)
+    def count(self, context: SearchContext, queries: Points) -> None:
+        self.exact.count(context, queries)
 
 
 def _members_by_id(id_map: IdMap) -> tuple[Array, Array]:
@@ -189,30 +191,32 @@ WIDENING = 16  # how far a beam may grow to get past removed sites
 
 
 @inline
-def _living(beam: Beam, seeker: Seeker, query: int, width: int) -> int:
+def _living(beam: Beam, context: SearchContext, query: int, width: int) -> int:
     """How many of the beam's sites this query may find."""
     count = 0
     for place in range(width):
         if beam.distance(place) < math.inf:
             site = beam.site(place)
-            count += int(seeker.id_map.size(site) > 0 and seeker.admits(query, site))
+            count += int(context.id_map.size(site) > 0 and context.admits(query, site))
     return count
 
 
 @inline
-def _measure(guide: Guide, beam: Beam, seeker: Seeker, query: int, probe: Any, width: int) -> None:
+def _measure(
+    guide: Guide, beam: Beam, context: SearchContext, query: int, prepared: Any, width: int
+) -> None:
     """Stop where no estimate so far was hopeful enough to put the next site within reach."""
-    least, sure = math.inf, 0 if guide.true else seeker.collector.k + width // 4
+    least, sure = math.inf, 0 if guide.true else context.collector.k + width // 4
     for place in range(width):
         site, length = beam.site(place), guide.ruler.span(beam.distance(place))
         if beam.distance(place) == math.inf:
             break
-        if place > sure and least < math.inf and length * least > seeker.span(query):
+        if place > sure and least < math.inf and length * least > context.base_radius(query):
             break
-        distance = seeker.measure(query, probe, site, seeker.collector.reach(query))
-        seeker.offer(query, site, distance)
+        distance = context.measure(query, prepared, site, context.collector.worst_distance(query))
+        context.offer(query, site, distance)
         if distance < math.inf and length > 1e-100:
-            least = min(least, seeker.ruler.span(distance) / length)
+            least = min(least, context.ruler.span(distance) / length)
 
 
 @inline
@@ -224,22 +228,24 @@ def _fill(guide: Guide, links: Links, beam: Beam, query: int, width: int, homes:
 
 
 @kernel
-def walk(guide: Guide, links: Links, beam: Beam, seeker: Seeker, wanted: int, homes: Array) -> None:
+def walk(
+    guide: Guide, links: Links, beam: Beam, context: SearchContext, wanted: int, homes: Array
+) -> None:
     """`homes` is empty, or the sites that the queries are: the guide then measures from sites."""
-    for query in range(seeker.size()):
-        width = wanted + int(seeker.allowed.own[query] >= 0)
+    for query in range(context.size()):
+        width = wanted + int(context.allowed.own[query] >= 0)
         while True:
             steps = _fill(guide, links, beam, query, width, homes)
-            seeker.tally.work[0] += steps * guide.cost
-            seeker.tally.evaluations[query] += steps * int(guide.true)
-            living = _living(beam, seeker, query, width)
+            context.statistics.work[0] += steps * guide.cost
+            context.statistics.evaluations[query] += steps * int(guide.true)
+            living = _living(beam, context, query, width)
             if living >= wanted or width >= WIDENING * wanted:
                 break
             width = min(width * (wanted + 2) // max(living, 1) + width // 4, WIDENING * wanted)
-        probe = seeker.ruler.focus(query)
+        prepared = context.ruler.focus(query)
         if living >= wanted:
-            seeker.tally.doubts[query] = True
-            _measure(guide, beam, seeker, query, probe, width)
+            context.statistics.doubts[query] = True
+            _measure(guide, beam, context, query, prepared, width)
         else:  # the links lead to too few sites
-            for site in range(seeker.id_map.sites()):
-                seeker.visit(query, probe, site)
+            for site in range(context.id_map.sites()):
+                context.visit(query, prepared, site)

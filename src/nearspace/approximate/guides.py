@@ -64,11 +64,11 @@ class ByteRuler(NamedTuple):
     def focus(self, query: int) -> int:
         return query
 
-    def distance(self, probe: int, site: int, cutoff: float) -> float:
+    def distance(self, prepared: int, site: int, cutoff: float) -> float:
         width = self.sites.shape[1]
         totals = zeros = splat(np.int32(0), 16)
         for column in range(0, width, LINE):
-            ours = load(self.queries, probe * width + column, LINE)
+            ours = load(self.queries, prepared * width + column, LINE)
             gaps = reinterpret(abs(load(self.sites, site * width + column, LINE) - ours), np.int32)
             factors = gaps if self.squares else splat(np.int32(0x01010101), 16)
             totals = totals + tallied(add_products(zeros, gaps, factors), zeros)

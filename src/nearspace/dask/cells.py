@@ -13,8 +13,8 @@ from nearspace.metrics.base import Ruler
 from nearspace.nets import greedy
 from nearspace.nets.triangle import in_lengths, objection, widened
 from nearspace.search.batch import Queries
+from nearspace.search.context import spans_of
 from nearspace.search.ids import spaced
-from nearspace.search.seeker import spans_of
 from nearspace.space import Space
 
 CELLS_A_SHARD = 16
@@ -81,8 +81,8 @@ def _reach(ruler: Ruler, around: _Around, rows: Array, spans: Array, reached: Ar
     """A match within s is in a cell whose ball comes within s. It is also nearer to that cell's
     center than to the query's, so that center is at most 2s farther from the query."""
     for query, row in enumerate(rows):
-        probe = ruler.focus(query)
-        length = ruler.distance(probe, around.homes[row], math.inf)
+        prepared = ruler.focus(query)
+        length = ruler.distance(prepared, around.homes[row], math.inf)
         farthest = widened(length + 2 * spans[query])
         for rank in range(len(around.shards)):
             if not around.gaps[row, rank] <= widened(length + farthest):
@@ -90,7 +90,9 @@ def _reach(ruler: Ruler, around: _Around, rows: Array, spans: Array, reached: Ar
             cell = around.cells[row, rank]
             if not reached[query, around.shards[cell]]:
                 limit = min(farthest, widened(around.radii[cell] + spans[query]))
-                reached[query, around.shards[cell]] = not ruler.distance(probe, cell, limit) > limit
+                reached[query, around.shards[cell]] = (
+                    not ruler.distance(prepared, cell, limit) > limit
+                )
 
 
 @kernel

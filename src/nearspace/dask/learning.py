@@ -98,7 +98,7 @@ def _shares(schema: Schema, bands: Sequence[Band], start: int, piece: Any) -> li
         table = schema.table_of(piece)
         for feature, coordinates in bands:
             if feature.role in WRITTEN:
-                shares.append(feature.tally(table))
+                shares.append(feature.level_counts(table))
                 continue
             if coordinates[0] == 0:
                 measures = feature.encode(table)

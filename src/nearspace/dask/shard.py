@@ -15,9 +15,9 @@ from nearspace.dask.tasks import Task, held, task
 from nearspace.index import Index
 from nearspace.limits import MOST_ITEMS
 from nearspace.search.batch import Queries
+from nearspace.search.context import NOBODY
 from nearspace.search.requests import CountPairs, Part, Request
 from nearspace.search.results import Matches
-from nearspace.search.seeker import NOBODY
 from nearspace.search.segment import Members, all_members, joined
 
 

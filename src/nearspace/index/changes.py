@@ -105,7 +105,7 @@ def segment_like(snapshot: Snapshot, work: Workload, id_map: IdMap) -> Segment:
 
 
 def _sites_of(parts: Sequence[Members]) -> tuple[Space, IdMap]:
-    """The parts as one. They are put in order of id only if there are twins, which need that."""
+    """The parts as one. They are put in order of id only if some are copies, which need that."""
     space, ids = members = all_members(parts)
     if len(ids) >= _FEW_COPIES and much_repeated(space.points):
         return distinct(*members.in_order())
@@ -113,7 +113,7 @@ def _sites_of(parts: Sequence[Members]) -> tuple[Space, IdMap]:
 
 
 def _weight(segment: Segment) -> int:
-    return segment.id_map.sites() + len(segment.id_map.twins)
+    return segment.id_map.sites() + len(segment.id_map.duplicates)
 
 
 def _checked_ids(ids: Any) -> Array:

@@ -47,9 +47,9 @@ class Ruler(Protocol):
     """
 
     def focus(self, query: int) -> Any:
-        """Prepare one query, and return what `distance` will get as its `probe`."""
+        """Prepare one query, and return what `distance` will get as `prepared`."""
 
-    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+    def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         """The distance, or NaN if it is undefined. Past `cutoff`, any number above that will do."""
 
     def span(self, distance: float) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from nearspace._jit import Array, aligned, inline, record
 from nearspace._jit.vectors import (
     Vector,
+    at,
     bits,
     lane_numbers,
     load,
@@ -213,16 +214,16 @@ class Pattern(NamedTuple):
             start = self.queries.start(self.held[lane])
             for place in range(self.queries.size(self.held[lane])):
                 code = self.slot(start + place)
-                if load(self.slots, code, 0.0) == 0:
+                if at(self.slots, code) == 0:
                     used += 1
                     store(self.slots, code, np.int32(used))
                     for column in range(stripes * lanes):
                         store(self.masks, self.row(code) + column, np.int64(0))
                 cell = self.row(code) + (place >> 6) * lanes + lane
-                store(self.masks, cell, load(self.masks, cell, 0.0) | np.int64(1) << (place & 63))
+                store(self.masks, cell, at(self.masks, cell) | np.int64(1) << (place & 63))
 
     def row(self, code: int) -> int:
-        return load(self.slots, code, 0.0) * self.masks.shape[1]  # type: ignore[no-any-return]
+        return at(self.slots, code) * self.masks.shape[1]  # type: ignore[no-any-return]
 
     def staggered(self, rows: tuple[int, ...], first: int) -> Vector:
         """In lane i, the match of stripe `first + i` from the row of that lane."""
@@ -261,7 +262,7 @@ class AlignmentRuler(NamedTuple):
         if size <= STRIPE:
             state, edge = self.rule.begin(np.int64(0))
             for position in range(start, start + length):
-                match = load(self.pattern.masks, self.pattern.row(self.sites.at(position)), 0.0)
+                match = at(self.pattern.masks, self.pattern.row(self.sites.at(position)))
                 state = self.rule.step(state, match, edge)[0]
             return float(self.rule.score(climb(state[0], state[1], size), size, length))
         most = int(min(cutoff, farthest(self.rule, size, length)))
@@ -294,7 +295,7 @@ class AlignmentRuler(NamedTuple):
         for place in range(left, right + min(WAVE - 1, (size - top - 1) >> 6)):
             row = self.pattern.row(self.sites.at(start + place)) if place < right else 0
             rows = (row,) + rows[:-1]  # noqa: RUF005
-            entering = load(self.carries, place + WAVE, 0.0) if place < known else edge
+            entering = at(self.carries, place + WAVE) if place < known else edge
             carry = shift_in(carry, splat(np.int64(entering), WAVE))
             state, carry = self.rule.step(state, self.pattern.staggered(rows, top >> 6), carry)
             store(self.carries, place + 1, carry[WAVE - 1])

@@ -58,11 +58,11 @@ class JoinedRuler(NamedTuple):
     def span(self, distance: float) -> float:
         return distance
 
-    def distance(self, probe: Any, site: int, cutoff: float) -> float:
-        first = self.first.distance(probe[0], site, cutoff)
+    def distance(self, prepared: Any, site: int, cutoff: float) -> float:
+        first = self.first.distance(prepared[0], site, cutoff)
         if not first <= cutoff:
             return first
-        second = self.second.distance(probe[1], site, self.join.room(cutoff, first))
+        second = self.second.distance(prepared[1], site, self.join.room(cutoff, first))
         total = self.join.of(first, second)
         overflowed = total == math.inf and max(first, second) < math.inf
         return math.nan if overflowed or second != second else total
@@ -80,8 +80,8 @@ class TermRuler(NamedTuple):
     def span(self, distance: float) -> float:
         return distance
 
-    def distance(self, probe: Any, site: int, cutoff: float) -> float:
-        return self.scaled.distance(probe, site, cutoff)
+    def distance(self, prepared: Any, site: int, cutoff: float) -> float:
+        return self.scaled.distance(prepared, site, cutoff)
 
 
 def joined(rulers: Sequence[Ruler], factors: Sequence[float], p: float) -> Ruler:

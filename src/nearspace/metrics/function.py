@@ -172,13 +172,13 @@ def compilable(ruler: Ruler, sites: int, own_base: bool) -> Iterator[Ruler]:
 
 
 def _answers(ruler: Ruler, request: Any, number: Any) -> Iterator[None]:
-    focused, probe, distance = _SPAN, None, ruler.distance
+    focused, prepared, distance = _SPAN, None, ruler.distance
     while True:
         query = request[0]
         if query == _SPAN:
             number[0] = ruler.span(number[0])
         else:
             if query != focused:
-                focused, probe = query, ruler.focus(query)
-            number[0] = distance(probe, request[1], number[0])
+                focused, prepared = query, ruler.focus(query)
+            number[0] = distance(prepared, request[1], number[0])
         yield

@@ -25,9 +25,9 @@ def _directed_hausdorff(
     for member in range(ours[0], ours[1]):
         if not worst <= cutoff:
             break
-        probe, nearest = ruler.focus(member), math.inf
+        prepared, nearest = ruler.focus(member), math.inf
         for other in range(theirs[0], theirs[1]):
-            distance = ruler.distance(probe, other, min(nearest, cutoff))
+            distance = ruler.distance(prepared, other, min(nearest, cutoff))
             if distance != distance:
                 return distance
             nearest = min(nearest, distance)
@@ -78,10 +78,10 @@ class SequenceRuler(NamedTuple):
         for place in range(length):
             costs[place + 1] = costs[place] + gap
         for member in range(self.queries[query], self.queries[query + 1]):
-            probe, diagonal = self.members.focus(member), costs[0]
+            prepared, diagonal = self.members.focus(member), costs[0]
             costs[0] = least = diagonal + gap
             for place in range(length):
-                change = self.members.distance(probe, start + place, math.inf)
+                change = self.members.distance(prepared, start + place, math.inf)
                 if change != change:
                     return change
                 best = min(diagonal + change, min(costs[place], costs[place + 1]) + gap)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
-from nearspace._jit.vectors import load, store
+from nearspace._jit.vectors import at, store
 from nearspace.errors import DistanceError
 from nearspace.limits import require_room
 from nearspace.metrics.base import Filler, Metric, Ruler, Tile
@@ -95,10 +95,10 @@ def _fill(ruler: Ruler, tile: Tile, everything: bool, distances: Array) -> bool:
     """Measure the whole tile, or only where it holds NaN."""
     faulty = False
     for query in range(tile.top, tile.bottom):
-        probe, start = ruler.focus(query), query * distances.shape[1]
+        prepared, start = ruler.focus(query), query * distances.shape[1]
         for site in range(tile.left, tile.right):
-            if everything or math.isnan(load(distances, start + site, 0.0)):
-                distance = ruler.distance(probe, site, math.inf)
+            if everything or math.isnan(at(distances, start + site)):
+                distance = ruler.distance(prepared, site, math.inf)
                 store(distances, start + site, distance)
                 faulty |= distance != distance
     return faulty
@@ -110,4 +110,4 @@ def _mirror(tile: Tile, distances: Array) -> None:
     for top in range(tile.top, tile.bottom, 8):  # whole lines of the cache on both sides
         for site in range(tile.left, tile.right):
             for query in range(top, min(top + 8, tile.bottom, site)):
-                store(distances, site * size + query, load(distances, query * size + site, 0.0))
+                store(distances, site * size + query, at(distances, query * size + site))

@@ -9,6 +9,7 @@ import numpy as np
 from nearspace._jit import Array, inline, record
 from nearspace._jit.vectors import (
     Vector,
+    at,
     convert,
     load,
     max_lane,
@@ -104,10 +105,10 @@ class UnitRows(NamedTuple):
 
     def at(self, row: int, offset: int, lanes: Any) -> Vector:
         values = convert(load(self.values, offset, lanes), np.float64)
-        return (values - load(self.shapes, 2 * row, 0.0)) * load(self.shapes, 2 * row + 1, 0.0)
+        return (values - at(self.shapes, 2 * row)) * at(self.shapes, 2 * row + 1)
 
     def roughly(self, row: int, offset: int, lanes: Any) -> Vector:
-        shift, factor = load(self.shapes, 2 * row, 0.0), load(self.shapes, 2 * row + 1, 0.0)
+        shift, factor = at(self.shapes, 2 * row), at(self.shapes, 2 * row + 1)
         values = convert(load(self.values, offset, lanes), np.float32)
         return multiply_add(values, np.float32(factor), np.float32(-shift * factor))
 
@@ -115,7 +116,7 @@ class UnitRows(NamedTuple):
         """The factor, the shift and the result are each rounded by u = 6e-8. That moves a unit row
         by at most 2 u (1 + |shift| factor sqrt(width)), if the factor is a normal float32.
         """
-        shift, factor = load(self.shapes, 2 * row, 0.0), load(self.shapes, 2 * row + 1, 0.0)
+        shift, factor = at(self.shapes, 2 * row), at(self.shapes, 2 * row + 1)
         return 3e-7 * (1 + abs(shift) * factor * width) if factor > 1e-37 else math.inf
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, record
-from nearspace._jit.vectors import load
+from nearspace._jit.vectors import at
 from nearspace.errors import refuse_cells
 from nearspace.metrics.base import Axioms, Metric, Ruler, named
 from nearspace.points import Dense, Points
@@ -32,7 +32,7 @@ class LookupRuler(NamedTuple):
         return distance
 
     def distance(self, start: int, site: int, cutoff: float) -> float:
-        return load(self.matrix, start + load(self.sites, site, 0.0), 0.0)  # type: ignore[no-any-return]
+        return at(self.matrix, start + at(self.sites, site))  # type: ignore[no-any-return]
 
 
 @stored("metrics.Outsiders")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, record
-from nearspace._jit.vectors import Vector, load, popcount, store
+from nearspace._jit.vectors import Vector, at, popcount, store
 from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler, named
 from nearspace.metrics.columnwise import Columnwise
@@ -101,9 +101,9 @@ class BitRuler(NamedTuple):
     def distance(self, query: int, site: int, cutoff: float) -> float:
         width, common = self.sites.shape[1], 0
         for word in range(width):
-            ours = load(self.queries, query * width + word, 0.0)
-            common += popcount(ours & load(self.sites, site * width + word, 0.0))
-        sizes = np.int64(load(self.query_sizes, query, 0.0)) + load(self.site_sizes, site, 0.0)
+            ours = at(self.queries, query * width + word)
+            common += popcount(ours & at(self.sites, site * width + word))
+        sizes = np.int64(at(self.query_sizes, query)) + at(self.site_sizes, site)
         return self.formula.value(common, sizes)
 
 
@@ -131,7 +131,7 @@ class SetRuler(NamedTuple):
     def distance(self, size: int, site: int, cutoff: float) -> float:
         common = np.int64(0)
         for position in range(self.sites.start(site), self.sites.start(site + 1)):
-            common += np.int64(load(self.marks, self.sites.at(position), 0.0))
+            common += np.int64(at(self.marks, self.sites.at(position)))
         return self.formula.value(int(common), size + self.sites.size(site))
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
-from nearspace._jit.vectors import load, reinterpret, store
+from nearspace._jit.vectors import at, reinterpret, store
 from nearspace.metrics.base import Axioms, Filler, Metric, Ruler, Tile
 from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE, Curve, Formula, Norm, unit_for
 from nearspace.points.ragged import Runs
@@ -42,14 +42,14 @@ class Merge(NamedTuple):
         totals = 0.0, 0.0
         while ours < our_end and theirs < their_end:
             lead = self.sites.at(theirs) - self.queries.at(ours)
-            a = _unless_negative(lead, load(self.query_amounts, ours, 0.0))
-            b = _unless_negative(-lead, load(self.site_amounts, theirs, 0.0))
+            a = _unless_negative(lead, at(self.query_amounts, ours))
+            b = _unless_negative(-lead, at(self.site_amounts, theirs))
             totals = folder.add(totals, a, b)
             ours, theirs = ours + int(lead >= 0), theirs + int(lead <= 0)
         for position in range(ours, our_end):
-            totals = folder.add(totals, load(self.query_amounts, position, 0.0), 0.0)
+            totals = folder.add(totals, at(self.query_amounts, position), 0.0)
         for position in range(theirs, their_end):
-            totals = folder.add(totals, 0.0, load(self.site_amounts, position, 0.0))
+            totals = folder.add(totals, 0.0, at(self.site_amounts, position))
         return totals
 
     def product_by_search(self, query: int, site: int) -> float:
@@ -61,8 +61,8 @@ class Merge(NamedTuple):
             while left > 1:
                 theirs += (left >> 1) * int(self.sites.at(theirs + (left >> 1)) <= column)
                 left -= left >> 1
-            amount = load(self.query_amounts, ours, 0.0) * int(self.sites.at(theirs) == column)
-            product += amount * load(self.site_amounts, theirs, 0.0)
+            amount = at(self.query_amounts, ours) * int(self.sites.at(theirs) == column)
+            product += amount * at(self.site_amounts, theirs)
         return product
 
 
@@ -150,7 +150,7 @@ class ProductRuler(NamedTuple):
 
     def from_product(self, query: int, site: int, product: float) -> float:
         """NaN if the rows must be measured directly. The product is summed in order of column."""
-        squares = load(self.query_squares, query, 0.0) + load(self.site_squares, site, 0.0)
+        squares = at(self.query_squares, query) + at(self.site_squares, site)
         total = squares - 2 * product
         safe = (total > _CANCELLED * squares) & (total > SMALLEST_SAFE) & (squares < LARGEST_SAFE)
         return self.direct.curve.value(total, math.sqrt(abs(total))) if safe else math.nan
@@ -160,8 +160,8 @@ class ProductRuler(NamedTuple):
             return self.direct.rows.product_by_search(query, site)
         product, amounts = 0.0, self.direct.rows.site_amounts
         for position in range(self.sites.start(site), self.sites.start(site + 1)):
-            ours = load(self.spread, self.sites.at(position), 0.0)
-            product += ours * load(amounts, position, 0.0)
+            ours = at(self.spread, self.sites.at(position))
+            product += ours * at(amounts, position)
         return product
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
@@ -189,11 +189,11 @@ def _fill(ruler: ProductRuler, columns: Columns, tile: Tile, distances: Array) -
         for term in range(queries.start(query), queries.start(query + 1)):
             column, ours = queries.at(term), ruler.direct.rows.query_amounts[term]
             for place in range(columns.start(column), columns.start(column + 1)):
-                at = start + columns.row(place)
+                offset = start + columns.row(place)
                 theirs = reinterpret(columns.bits(place), np.float64)
-                store(distances, at, load(distances, at, 0.0) + ours * theirs)
+                store(distances, offset, at(distances, offset) + ours * theirs)
         for site in range(tile.right):
-            distance = ruler.from_product(query, site, load(distances, start + site, 0.0))
+            distance = ruler.from_product(query, site, at(distances, start + site))
             store(distances, start + site, distance)
             gaps |= np.int64(distance != distance)  # type: ignore[assignment]
     return gaps != 0
@@ -266,7 +266,7 @@ def make_units(rows: Runs, amounts: Array) -> None:
         positions = range(rows.start(row), rows.start(row + 1))
         largest = total = 0.0
         for position in positions:
-            amount = abs(load(amounts, position, 0.0))
+            amount = abs(at(amounts, position))
             largest, total = max(largest, amount), total + amount * amount
         if not 1e-100 < largest < 1e100:  # the squares may have left float64's range
             unit, total = unit_for(largest, 2.0), 0.0
@@ -275,4 +275,4 @@ def make_units(rows: Runs, amounts: Array) -> None:
                 total += amounts[position] * amounts[position]
         length = math.sqrt(total)
         for position in positions:
-            store(amounts, position, load(amounts, position, 0.0) / length)
+            store(amounts, position, at(amounts, position) / length)

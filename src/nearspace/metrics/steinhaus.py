@@ -29,15 +29,15 @@ class SteinhausRuler(NamedTuple):
     def span(self, distance: float) -> float:
         return distance
 
-    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+    def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         detour = math.inf  # half of it, so that no sum overflows
         for anchor in range(self.sites.shape[1]):
             detour = min(
-                detour, 0.5 * self.queries[probe[0], anchor] + 0.5 * self.sites[site, anchor]
+                detour, 0.5 * self.queries[prepared[0], anchor] + 0.5 * self.sites[site, anchor]
             )
         # The formula solved for the direct distance. The last term covers a product's underflow.
         reach = 2 * detour * cutoff / (2 - cutoff) * SLACK + 1e-307 if cutoff < 1 else math.inf
-        direct = self.inner.distance(probe[1], site, reach)
+        direct = self.inner.distance(prepared[1], site, reach)
         if direct > reach:
             return math.inf
         return 0.0 if direct == 0 else direct / (detour + 0.5 * direct)

@@ -95,9 +95,9 @@ class CurveRuler(NamedTuple):
     def span(self, distance: float) -> float:
         return self.inner.span(self.inverse(distance))
 
-    def distance(self, probe: Any, site: int, cutoff: float) -> float:
+    def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         reach = self.inverse(cutoff) * SLACK + _TINY
-        distance = self.inner.distance(probe, site, reach)
+        distance = self.inner.distance(prepared, site, reach)
         return math.inf if distance > reach else self.curve.value(distance)
 
 
@@ -112,8 +112,8 @@ class UserCurveRuler(NamedTuple):
     def span(self, distance: float) -> float:
         return distance
 
-    def distance(self, probe: Any, site: int, cutoff: float) -> float:
-        distance = self.inner.distance(probe, site, math.inf)
+    def distance(self, prepared: Any, site: int, cutoff: float) -> float:
+        distance = self.inner.distance(prepared, site, math.inf)
         value = float(self.function(distance)) if distance == distance else distance
         return value if value >= 0 else math.nan
 
@@ -296,9 +296,9 @@ class BothWaysRuler(NamedTuple):
     def span(self, distance: float) -> float:
         return distance
 
-    def distance(self, probe: Any, site: int, cutoff: float) -> float:
-        there = self.forward.distance(probe[1], site, math.inf)
-        back = self.backward.distance(self.backward.focus(site), probe[0], math.inf)
+    def distance(self, prepared: Any, site: int, cutoff: float) -> float:
+        there = self.forward.distance(prepared[1], site, math.inf)
+        back = self.backward.distance(self.backward.focus(site), prepared[0], math.inf)
         mean = 0.5 * there + 0.5 * back
         return mean if self.mean or mean != mean else max(there, back)
 

@@ -14,12 +14,12 @@ from nearspace.nets.valley import radius_in_valley
 from nearspace.points.copies import first_copies
 from nearspace.points.kinds import gathered
 from nearspace.search.arguments import checked_radius
+from nearspace.search.context import NOBODY
 from nearspace.search.ids import spaced
 from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Workload
 from nearspace.search.planner import scan_suffices
 from nearspace.search.searcher import Searcher
-from nearspace.search.seeker import NOBODY
 from nearspace.space import Space
 from nearspace.tables import Recipe, Scale, Table, by_columns, is_table
 from nearspace.tables.ids import first_exact_rows

@@ -24,10 +24,10 @@ from nearspace.nets.triangle import (
     widened,
 )
 from nearspace.points import Points
+from nearspace.search.context import NOBODY, SearchContext
 from nearspace.search.geometry.axes import is_tight
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Workload
-from nearspace.search.seeker import NOBODY, Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -94,12 +94,12 @@ def _take_branch(
     Returns the place of the farthest point that stays, and how many distances were measured.
     """
     rows, distances, fault = waiting
-    probe, gap = ruler.focus(rows[child]), distances[child]
+    prepared, gap = ruler.focus(rows[child]), distances[child]
     place, first, inner, farthest, reach, measured = child + 1, end, gap, 0, -1.0, 0
     while place < first:
         row, held, distance = rows[place], distances[place], math.inf
         if gap <= widened(2 * held):
-            distance, measured = ruler.distance(probe, row, held), measured + 1
+            distance, measured = ruler.distance(prepared, row, held), measured + 1
         if distance < held:
             first, inner = first - 1, min(inner, held)
             rows[place], distances[place] = rows[first], distances[first]
@@ -216,32 +216,34 @@ def walk(
     pending: SiblingStack,
     shortcut: Any,
     query: int,
-    probe: Any,
+    prepared: Any,
 ) -> None:
     firsts, stops, _, radii, inner, outer = branches
-    reach, horizon = limits(adapter, query)
+    reach, pruning_radius = limits(adapter, query)
     site, stop, parent, rival, depth, steps = 0, 1, 0.0, math.inf, 0, 0
     while True:
         # Points that are nearer to their parent than to a rival lie beyond the two's bisector.
-        if site == stop or parent > widened(min(outer[site], rival + horizon) + horizon):
+        if site == stop or parent > widened(
+            min(outer[site], rival + pruning_radius) + pruning_radius
+        ):
             if depth == 0:
                 break
             depth -= 1
             site, stop, parent, rival = pending.get(depth)
             continue
         child, site, steps = site, site + 1, steps + 1
-        if inner[child] > widened(parent + horizon) or shortcut.ignores(query, child):
+        if inner[child] > widened(parent + pruning_radius) or shortcut.ignores(query, child):
             continue
-        length = adapter.measure(query, probe, child, widened(radii[child] + reach))
+        length = adapter.measure(query, prepared, child, widened(radii[child] + reach))
         if length <= reach:
             adapter.offer(query, child, length)
-            reach, horizon = limits(adapter, query)
+            reach, pruning_radius = limits(adapter, query)
         if firsts[child] == stops[child]:
             continue
-        if length > widened(min(radii[child], rival + horizon) + horizon):
+        if length > widened(min(radii[child], rival + pruning_radius) + pruning_radius):
             continue
         rival = min(rival, length)
-        if shortcut.absorbs(adapter.seeker.collector, branches, query, child, length):
+        if shortcut.absorbs(adapter.context.collector, branches, query, child, length):
             continue
         if length < parent:
             pending.put(depth, site, stop, parent, rival)
@@ -249,13 +251,13 @@ def walk(
         else:
             pending.put(depth, firsts[child], stops[child], length, rival)
         depth += 1
-    adapter.seeker.tally.work[0] += steps * _STEP_NANOSECONDS
+    adapter.context.statistics.work[0] += steps * _STEP_NANOSECONDS
 
 
 @kernel
 def _walk_all(branches: Branches, adapter: Adapter, pending: SiblingStack, shortcut: Any) -> None:
-    for query in range(adapter.seeker.size()):
-        walk(branches, adapter, pending, shortcut, query, adapter.seeker.ruler.focus(query))
+    for query in range(adapter.context.size()):
+        walk(branches, adapter, pending, shortcut, query, adapter.context.ruler.focus(query))
 
 
 @stored("nets.indexes.greedy_tree.GreedyTree", stored_as={"branches": "family"})
@@ -283,17 +285,17 @@ class GreedyTree(Method):
         branches, order = grow_branches(in_lengths(space))
         return cls(space.take(order), branches), order
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
-        self.walk(seeker, queries, NoShortcut())
+    def search(self, context: SearchContext, queries: Points) -> None:
+        self.walk(context, queries, NoShortcut())
 
-    def count(self, seeker: Seeker, queries: Points) -> None:
+    def count(self, context: SearchContext, queries: Points) -> None:
         if in_lengths(self.space) is self.space:  # the radii are lengths
-            self.walk(seeker, queries, _InBulk(self.derived(seeker.id_map, _ids_before)))
+            self.walk(context, queries, _InBulk(self.derived(context.id_map, _ids_before)))
         else:
-            self.search(seeker, queries)
+            self.search(context, queries)
 
-    def walk(self, seeker: Seeker, queries: Points, shortcut: Any) -> None:
-        with base_metric_adapter(self.space, seeker, queries) as adapter:
+    def walk(self, context: SearchContext, queries: Points, shortcut: Any) -> None:
+        with base_metric_adapter(self.space, context, queries) as adapter:
             _walk_all(self.branches, adapter, new_sibling_stack(len(self.space)), shortcut)
 
 

@@ -14,11 +14,11 @@ import numpy as np
 
 from nearspace._jit import Array, record
 from nearspace.nets.triangle import Adapter, in_lengths, limits, objection
+from nearspace.search.context import SearchContext
 from nearspace.search.ids import spaced
 from nearspace.search.method import Method
 from nearspace.search.results import Matches
 from nearspace.search.searcher import Searcher
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -163,7 +163,7 @@ def _trial_sizes(size: int) -> list[int]:
 class Memoized(NamedTuple):
     """For searches that meet a site more than once. It is offered when it is first measured."""
 
-    seeker: Seeker
+    context: SearchContext
     adapter: Adapter
     last_queries: Array  # by site: one more than the last query that measured it
     lengths: Array
@@ -175,10 +175,10 @@ class Memoized(NamedTuple):
     def knows(self, query: int, site: int) -> bool:
         return bool(self.last_queries[site] == query + 1)
 
-    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
+    def measure(self, query: int, prepared: Any, site: int, cutoff: float) -> float:
         if not self.knows(query, site):
             self.last_queries[site] = query + 1
-            self.lengths[site] = self.adapter.measure(query, probe, site, math.inf)
+            self.lengths[site] = self.adapter.measure(query, prepared, site, math.inf)
             if self.lengths[site] <= limits(self.adapter, query)[0]:
                 self.adapter.offer(query, site, self.lengths[site])
         length: float = self.lengths[site]
@@ -189,5 +189,5 @@ class Memoized(NamedTuple):
 
 
 def memoized(adapter: Adapter) -> Memoized:
-    sites = adapter.seeker.id_map.sites()
-    return Memoized(adapter.seeker, adapter, np.zeros(sites, np.int32), np.empty(sites))
+    sites = adapter.context.id_map.sites()
+    return Memoized(adapter.context, adapter, np.zeros(sites, np.int32), np.empty(sites))

@@ -2,8 +2,9 @@
 
 Let r and s be the covers of one level and the next. A site's nearest pivots in the two are the same
 or within r + s, so a ball of that radius need list only the pivots that are new. A query keeps
-every pivot within its horizon plus the cover, and so never loses the pivot of a site that it wants.
-With `epsilon` the horizon shrinks by 1 + epsilon, which ends the search once the cover is small.
+every pivot within its pruning radius plus the cover, and so never loses the pivot of a site that it
+wants. With `epsilon` the pruning radius shrinks by 1 + epsilon, which ends the search once the
+cover is small.
 """
 
 import math
@@ -17,8 +18,8 @@ from nearspace.nets.layers import Balls, LayerBuilder, Layered, Layers, Memoized
 from nearspace.nets.order import greedy
 from nearspace.nets.triangle import base_metric_adapter, differ, limits, widened
 from nearspace.points import Points
+from nearspace.search.context import SearchContext
 from nearspace.search.searcher import Searcher
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -91,17 +92,17 @@ class NavigatingNet(Layered):
         layers = builder.layers(np.arange(len(rows), dtype=np.int32), covers)
         return cls(space.take(rows), layers), rows
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
-        with base_metric_adapter(self.space, seeker, queries) as adapter:
+    def search(self, context: SearchContext, queries: Points) -> None:
+        with base_metric_adapter(self.space, context, queries) as adapter:
             _navigate_all(self.layers, memoized(adapter), np.empty(len(self.space), np.int32))
 
 
 @inline
 def _expand(
-    layers: Layers, adapter: Memoized, kept: Array, size: int, level: int, query: int, probe: Any
+    layers: Layers, adapter: Memoized, kept: Array, size: int, level: int, query: int, prepared: Any
 ) -> int:
     """Add to the kept pivots the members of their balls that may be wanted, and count them all."""
-    cover, horizon = layers.covers[level + 1], limits(adapter, query)[1]
+    cover, radius = layers.covers[level + 1], limits(adapter, query)[1]
     for pivot in kept[:size]:
         ball, length = layers.ball(pivot, level), adapter.lengths[pivot]
         if ball < 0:
@@ -109,22 +110,22 @@ def _expand(
         for entry in range(layers.starts[ball], layers.stops[ball]):
             member = layers.members[entry]
             if adapter.knows(query, member) or differ(
-                layers.lengths[entry], length, horizon + cover
+                layers.lengths[entry], length, radius + cover
             ):
                 continue
             kept[size], size = member, size + 1
-            if adapter.measure(query, probe, member, math.inf) <= horizon:
-                horizon = limits(adapter, query)[1]
+            if adapter.measure(query, prepared, member, math.inf) <= radius:
+                radius = limits(adapter, query)[1]
     return size
 
 
 @kernel
 def _navigate_all(layers: Layers, adapter: Memoized, kept: Array) -> None:
-    for query in range(adapter.seeker.size()):
-        probe, level, size, kept[0] = adapter.seeker.ruler.focus(query), 0, 1, 0
-        adapter.measure(query, probe, 0, math.inf)
+    for query in range(adapter.context.size()):
+        prepared, level, size, kept[0] = adapter.context.ruler.focus(query), 0, 1, 0
+        adapter.measure(query, prepared, 0, math.inf)
         while size and level < len(layers.covers) - 1:
-            candidates = kept[: _expand(layers, adapter, kept, size, level, query, probe)]
+            candidates = kept[: _expand(layers, adapter, kept, size, level, query, prepared)]
             level, size = level + 1, 0
             limit = widened(limits(adapter, query)[1] + layers.covers[level])
             for pivot in candidates:

@@ -12,8 +12,8 @@ from nearspace.metrics import MetricLike
 from nearspace.nets.farthest import traverse
 from nearspace.nets.farthest.picks import Assignment, add_copies
 from nearspace.search.arguments import checked_count, checked_radius, checked_rows
+from nearspace.search.context import NOBODY
 from nearspace.search.searcher import Searcher
-from nearspace.search.seeker import NOBODY
 from nearspace.search.segment import distinct
 from nearspace.space import Space
 from nearspace.tables import Scale
@@ -35,9 +35,9 @@ class _LazyAssignment:
         return Assignment(labels, distances)
 
     def _search(self, space: Space) -> Assignment:
-        different, twins = distinct(space)
+        different, id_map = distinct(space)
         found = Searcher.build(space.subset(self.centers), self.threads).knn(different, k=1)
-        places, rows = twins.members()
+        places, rows = id_map.members()
         return Assignment(found.indices[places, 0], found.distances[places, 0], rows)
 
 

@@ -26,8 +26,8 @@ from nearspace.nets.triangle import base_metric_adapter, differ, in_lengths, lim
 from nearspace.points import Points
 from nearspace.search.arguments import checked_count
 from nearspace.search.collectors import precedes
+from nearspace.search.context import SearchContext
 from nearspace.search.searcher import Searcher
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -145,9 +145,9 @@ class RandomPivots(Layered):
         layers = builder.layers(np.argsort(order)[rows].astype(np.int32), covers)
         return cls(space.take(order), layers, branches, bool(rule.certify)), order
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
+    def search(self, context: SearchContext, queries: Points) -> None:
         pending = new_sibling_stack(len(self.space))
-        with base_metric_adapter(self.space, seeker, queries) as adapter:
+        with base_metric_adapter(self.space, context, queries) as adapter:
             _descend_all(self.layers, self.branches, memoized(adapter), pending, self.certify)
 
 
@@ -166,13 +166,13 @@ class KargerRuhl(RandomPivots):
 
 
 @inline
-def _descend(layers: Layers, adapter: Memoized, query: int, probe: Any) -> bool:
-    """Whether every site within the horizon is known to have been offered.
+def _descend(layers: Layers, adapter: Memoized, query: int, prepared: Any) -> bool:
+    """Whether every site within the pruning radius is known to have been offered.
 
     A site that the last ball leaves out is at least `gap - length` from the query. The levels above
     need no check: they only chose where to look.
     """
-    nearest, least = 0, adapter.measure(query, probe, layers.sites[0], math.inf)
+    nearest, least = 0, adapter.measure(query, prepared, layers.sites[0], math.inf)
     last = len(layers.covers) - 2
     for level in range(last + 1):
         ball, length = layers.ball(nearest, level), least
@@ -180,7 +180,7 @@ def _descend(layers: Layers, adapter: Memoized, query: int, probe: Any) -> bool:
         for entry in range(layers.starts[ball], layers.stops[ball]):
             if not differ(layers.lengths[entry], length, wanted):
                 member = layers.members[entry]
-                found = adapter.measure(query, probe, layers.sites[member], math.inf)
+                found = adapter.measure(query, prepared, layers.sites[member], math.inf)
                 if precedes(found, member, least, nearest):
                     nearest, least = member, found
                 if found <= wanted:
@@ -194,10 +194,10 @@ def _descend_all(
     layers: Layers, branches: Branches, adapter: Memoized, pending: SiblingStack, certify: bool
 ) -> None:
     """Without `certify`, a search is finished only if it has too few sites to fill its answer."""
-    for query in range(adapter.seeker.size()):
-        probe = adapter.seeker.ruler.focus(query)
-        if not _descend(layers, adapter, query, probe):
-            if certify or adapter.seeker.collector.reach(query) == math.inf:
-                walk(branches, adapter, pending, NoShortcut(0), query, probe)
+    for query in range(adapter.context.size()):
+        prepared = adapter.context.ruler.focus(query)
+        if not _descend(layers, adapter, query, prepared):
+            if certify or adapter.context.collector.worst_distance(query) == math.inf:
+                walk(branches, adapter, pending, NoShortcut(0), query, prepared)
             else:
-                adapter.seeker.tally.doubts[query] = True
+                adapter.context.statistics.doubts[query] = True

@@ -13,7 +13,7 @@ from nearspace._jit import Array, inline, record
 from nearspace.metrics.base import Ruler
 from nearspace.metrics.function import compilable
 from nearspace.points import Points
-from nearspace.search.seeker import Seeker
+from nearspace.search.context import SearchContext
 from nearspace.space import Space
 
 Lengths = TypeVar("Lengths", float, Array)
@@ -23,7 +23,7 @@ Lengths = TypeVar("Lengths", float, Array)
 _SLACK = 1 + 1e-6
 _TINY = 1e-307  # floats below 2.2e-308 lose digits, so no factor covers their rounding
 
-Adapter = Any  # a seeker that works in lengths: OwnMetric, BaseMetric or layers.Memoized
+Adapter = Any  # a context that works in lengths: OwnMetric, BaseMetric or layers.Memoized
 
 
 @inline
@@ -74,31 +74,31 @@ def for_kernels(space: Space, ruler: Ruler) -> AbstractContextManager[Ruler]:
 class OwnMetric(NamedTuple):
     """Lengths are the metric's own distances."""
 
-    seeker: Seeker
+    context: SearchContext
 
     def span(self, distance: float) -> float:
         return distance
 
-    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
-        return self.seeker.measure(query, probe, site, cutoff)
+    def measure(self, query: int, prepared: Any, site: int, cutoff: float) -> float:
+        return self.context.measure(query, prepared, site, cutoff)
 
     def offer(self, query: int, site: int, length: float) -> None:
         """Hand over a site whose length is exact."""
-        self.seeker.offer(query, site, length)
+        self.context.offer(query, site, length)
 
 
 @record
 class BaseMetric(NamedTuple):
     """Lengths are in the base metric. A site that is near enough in it is measured again."""
 
-    seeker: Seeker  # with the base's ruler
-    final: Seeker
+    context: SearchContext  # with the base's ruler
+    final: SearchContext
 
     def span(self, distance: float) -> float:
         return self.final.ruler.span(distance)
 
-    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
-        return self.seeker.measure(query, probe, site, cutoff)
+    def measure(self, query: int, prepared: Any, site: int, cutoff: float) -> float:
+        return self.context.measure(query, prepared, site, cutoff)
 
     def offer(self, query: int, site: int, length: float) -> None:
         self.final.visit(query, self.final.ruler.focus(query), site)
@@ -106,19 +106,22 @@ class BaseMetric(NamedTuple):
 
 @inline
 def limits(adapter: Adapter, query: int) -> tuple[float, float]:
-    """The collector's reach and horizon, as lengths."""
-    collector = adapter.seeker.collector
-    reach, horizon = adapter.span(collector.reach(query)), adapter.span(collector.horizon(query))
-    return float(widened(reach)), float(horizon)
+    """The collector's worst distance and pruning radius, as lengths."""
+    collector = adapter.context.collector
+    worst, pruning_radius = (
+        adapter.span(collector.worst_distance(query)),
+        adapter.span(collector.pruning_radius(query)),
+    )
+    return float(widened(worst)), float(pruning_radius)
 
 
 @contextlib.contextmanager
-def base_metric_adapter(space: Space, seeker: Seeker, queries: Points) -> Iterator[Adapter]:
+def base_metric_adapter(space: Space, context: SearchContext, queries: Points) -> Iterator[Adapter]:
     pruning = in_lengths(space)
-    with for_kernels(space, seeker.ruler) as own:
-        final = seeker._replace(ruler=own)
+    with for_kernels(space, context.ruler) as own:
+        final = context._replace(ruler=own)
         if pruning is space:
             yield OwnMetric(final)
         else:
             with for_kernels(pruning, pruning.ruler(queries)) as base:
-                yield BaseMetric(seeker._replace(ruler=base), final)
+                yield BaseMetric(context._replace(ruler=base), final)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, kernel, record
-from nearspace._jit.vectors import load, prefetch, store
+from nearspace._jit.vectors import at, prefetch, store
 from nearspace.points.base import Points
 from nearspace.stored import stored
 
@@ -25,13 +25,13 @@ class Runs(NamedTuple):
     offsets: Array
 
     def start(self, row: int) -> int:
-        return load(self.offsets, row, 0.0)  # type: ignore[no-any-return]
+        return at(self.offsets, row)  # type: ignore[no-any-return]
 
     def size(self, row: int) -> int:
         return self.start(row + 1) - self.start(row)
 
     def at(self, position: int) -> int:
-        return np.int64(load(self.codes, position, 0.0))  # type: ignore[return-value]
+        return np.int64(at(self.codes, position))  # type: ignore[return-value]
 
 
 @stored("points.Ragged")
@@ -123,7 +123,7 @@ def occurrences(codes: Array, limit: int) -> Array:
 @kernel
 def _count(codes: Array, counts: Array) -> None:
     for code in codes:
-        store(counts, code, load(counts, code, 0.0) + 1)
+        store(counts, code, at(counts, code) + 1)
 
 
 def row_keys(rows: Runs, *, ordered: bool) -> Array:
@@ -192,7 +192,7 @@ def _copy_runs(values: Array, starts: Array, taken: Runs) -> None:
         prefetch(values, starts[soon])
         prefetch(values, starts[soon] + taken.size(soon))
         for place in range(taken.size(row)):
-            store(taken.codes, first + place, load(values, start + place, 0.0))
+            store(taken.codes, first + place, at(values, start + place))
 
 
 def rows_at(offsets: Array, positions: Array) -> Array:
@@ -244,7 +244,7 @@ def _number(numbering: Numbering, keys: Array, numbers: Array) -> int:
     count = 0
     for position, key in enumerate(keys):
         place = numbering.place(key)
-        known = np.int64(load(numbering.table, place, 0.0))
+        known = np.int64(at(numbering.table, place))
         store(numbering.keys, count, np.int64(key))  # it stays if it is new: no branch need guess
         count += int(known == 0)
         known += count * int(known == 0)
@@ -256,5 +256,5 @@ def _number(numbering: Numbering, keys: Array, numbers: Array) -> int:
 @kernel
 def _look_up(numbering: Numbering, keys: Array, numbers: Array) -> None:
     for position, key in enumerate(keys):
-        known = load(numbering.table, numbering.place(key), 0.0)
+        known = at(numbering.table, numbering.place(key))
         store(numbers, position, np.int32(known - 1 if known else len(numbering.keys)))

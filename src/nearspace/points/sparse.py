@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, kernel, record
-from nearspace._jit.vectors import load, prefetch, store
+from nearspace._jit.vectors import at, prefetch, store
 from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
 from nearspace.points.dense import Dense, read_dense
 from nearspace.points.kinds import is_count_vector, is_sparse, kind_of
@@ -161,7 +161,7 @@ def _is_tidy(rows: Runs, amounts: Array, columns: int) -> bool:
     tidy, count = rows.offsets[0] == 0 and rows.offsets[-1] == len(amounts), len(rows.codes)
     descents = 0
     for position in range(min(count, len(amounts))):
-        code, size = rows.at(position), abs(load(amounts, position, 0.0))
+        code, size = rows.at(position), abs(at(amounts, position))
         tidy &= (code >= 0) & (code < columns) & (size > 0) & (size < math.inf)
     for position in range(1, count):
         descents += rows.at(position) <= rows.at(position - 1)
@@ -178,7 +178,7 @@ def _sum_squares(rows: Runs, amounts: Array, squares: Array) -> None:
     for row in range(len(squares)):
         total = 0.0
         for position in range(rows.start(row), rows.start(row + 1)):
-            total += load(amounts, position, 0.0) ** 2
+            total += at(amounts, position) ** 2
         squares[row] = total
 
 
@@ -194,13 +194,13 @@ class Columns(NamedTuple):
     offsets: Array
 
     def start(self, column: int) -> int:
-        return load(self.offsets, column, 0.0)  # type: ignore[no-any-return]
+        return at(self.offsets, column)  # type: ignore[no-any-return]
 
     def row(self, place: int) -> int:
-        return load(self.entries, 2 * place, 0.0)  # type: ignore[no-any-return]
+        return at(self.entries, 2 * place)  # type: ignore[no-any-return]
 
     def bits(self, place: int) -> int:
-        return load(self.entries, 2 * place + 1, 0.0)  # type: ignore[no-any-return]
+        return at(self.entries, 2 * place + 1)  # type: ignore[no-any-return]
 
 
 def by_column(rows: Runs, amounts: Array, columns: int) -> Columns:
@@ -217,7 +217,7 @@ def _distribute(rows: Runs, bits: Array, following: Array, entries: Array) -> No
     for row in range(len(rows.offsets) - 1):
         for position in range(rows.start(row), rows.start(row + 1)):
             prefetch(following, rows.at(min(position + 2 * _AHEAD, last)))
-            prefetch(entries, 2 * load(following, rows.at(min(position + _AHEAD, last)), 0.0))
-            place = load(following, rows.at(position), 0.0)
+            prefetch(entries, 2 * at(following, rows.at(min(position + _AHEAD, last))))
+            place = at(following, rows.at(position))
             store(following, rows.at(position), place + 1)
-            entries[place, 0], entries[place, 1] = row, load(bits, position, 0.0)
+            entries[place, 0], entries[place, 1] = row, at(bits, position)

@@ -10,8 +10,15 @@ import numpy as np
 from nearspace._jit import Array, run_chunks
 from nearspace.errors import DistanceError
 from nearspace.points import Points
+from nearspace.search.context import (
+    NOBODY,
+    IdFilter,
+    SearchContext,
+    Statistics,
+    allow_all,
+    new_statistics,
+)
 from nearspace.search.method import Workload
-from nearspace.search.seeker import NOBODY, IdFilter, Seeker, Tally, allow_all, new_tally
 from nearspace.search.segment import Segment
 from nearspace.space import Space
 
@@ -123,17 +130,17 @@ class Batch:
             limits = {"smallest": smallest, "largest": largest}
             run_chunks(run, count, self.threads, label="Searching", **limits)
 
-    def search(self, chunk: Chunk, collector: Any, *, counting: bool = False) -> Tally:
+    def search(self, chunk: Chunk, collector: Any, *, counting: bool = False) -> Statistics:
         """Fill the collector from every segment."""
-        tally = new_tally(len(chunk.rows))
+        statistics = new_statistics(len(chunk.rows))
         for segment in self.segments:
             method = segment.method
             ruler = method.space.ruler(chunk.points)
-            seeker = Seeker(ruler, segment.id_map, collector, chunk.allowed, tally)
-            (method.count if counting else method.search)(seeker, chunk.points)
-            if tally.fault[0] != NOBODY:
-                raise self._error(segment, chunk.rows[tally.fault[0]], *tally.fault[1:])
-        return tally
+            context = SearchContext(ruler, segment.id_map, collector, chunk.allowed, statistics)
+            (method.count if counting else method.search)(context, chunk.points)
+            if statistics.fault[0] != NOBODY:
+                raise self._error(segment, chunk.rows[statistics.fault[0]], *statistics.fault[1:])
+        return statistics
 
     def _error(self, segment: Segment, row: int, site: int, negative: int) -> DistanceError:
         query = row if self.query_rows is None else self.query_rows[row]

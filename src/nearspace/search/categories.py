@@ -15,9 +15,9 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
 from nearspace.search.collectors import EMPTY, precedes
+from nearspace.search.context import SearchContext
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Workload
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 from nearspace.tables.mixed import MOST_AXES, Mixed
@@ -101,7 +101,7 @@ class Categories(Method):
         )
         return groups, [categories for categories, _ in coded], lows, highs
 
-    def search(self, seeker: Seeker, queries: Any) -> None:
+    def search(self, context: SearchContext, queries: Any) -> None:
         groups, categories, lows, highs = self._grouped
 
         def lowest_ids(id_map: IdMap) -> Array:
@@ -109,12 +109,12 @@ class Categories(Method):
             np.minimum.at(lowest, *id_map.members())
             return _tree(np.minimum, lowest[groups.members])
 
-        boxes = _Boxes(lows, highs, self.derived(seeker.id_map, lowest_ids))
+        boxes = _Boxes(lows, highs, self.derived(context.id_map, lowest_ids))
         codes = np.column_stack(list(map(_codes, categories, queries.values.T[groups.columns])))
-        ruler: Any = seeker.ruler
+        ruler: Any = context.ruler
         to_corner = ruler._replace(sites=np.empty((1, lows.shape[1])))
         stacks = np.empty((len(groups.columns) + 1, 3), np.int64), np.empty((64, 2), np.int64)
-        _search(_Walk(seeker, groups, boxes, to_corner, *stacks, np.empty(64)), codes)
+        _search(_Walk(context, groups, boxes, to_corner, *stacks, np.empty(64)), codes)
 
 
 def _grouping_columns(metric: Any) -> Array:
@@ -190,7 +190,7 @@ def _tree(extreme: np.ufunc, values: Array) -> Array:
 class _Walk(NamedTuple):
     """`differing` has a bit for each grouping column whose matching sites were offered already."""
 
-    seeker: Seeker
+    context: SearchContext
     groups: _Groups
     boxes: _Boxes
     to_corner: Any  # measures from the queries to one record, which `bound` fills in
@@ -213,16 +213,19 @@ class _Walk(NamedTuple):
         for turn in range(len(self.groups.columns)):
             if differing >> turn & 1:
                 ruler.sites[0, self.groups.columns[turn]] = _NO_CATEGORY
-        self.seeker.tally.work[0] += 10 + 4 * len(ruler.penalties)
+        self.context.statistics.work[0] += 10 + 4 * len(ruler.penalties)
         return ruler.distance(ruler.focus(query), 0, np.inf)  # type: ignore[no-any-return]
 
     def rules_out(self, query: int, node: int, bound: float) -> bool:
-        collector = self.seeker.collector
+        collector = self.context.collector
         late = self.boxes.lowest_ids[node] > collector.latest(query)
-        return bool(bound > collector.horizon(query) or (late and bound >= collector.reach(query)))
+        return bool(
+            bound > collector.pruning_radius(query)
+            or (late and bound >= collector.worst_distance(query))
+        )
 
     def offer_members(self, query: int, start: int, stop: int, differing: int) -> None:
-        ruler: Any = self.seeker.ruler
+        ruler: Any = self.context.ruler
         for place in range(start, stop):
             site, offered = self.groups.members[place], False
             for turn in range(len(self.groups.columns)):
@@ -230,7 +233,7 @@ class _Walk(NamedTuple):
                 same = ruler.sites[site, column] == ruler.queries[query, column]
                 offered |= same and differing >> turn & 1 == 1
             if not offered:
-                self.seeker.visit(query, ruler.focus(query), site)
+                self.context.visit(query, ruler.focus(query), site)
 
     def search_group(self, query: int, group: int, differing: int) -> None:
         start, stop = self.groups.starts[group], self.groups.starts[group + 1]
@@ -275,7 +278,7 @@ def _search(walk: _Walk, codes: Array) -> None:
         depth = _open_group(stack, 0, 0, 0, 0)
         while depth:
             group, turn, differing = stack[depth - 1, 0], stack[depth - 1, 1], stack[depth - 1, 2]
-            if walk.bound(query, 1, differing) > walk.seeker.collector.horizon(query):
+            if walk.bound(query, 1, differing) > walk.context.collector.pruning_radius(query):
                 depth -= 1
             elif groups.split[group] and turn < len(groups.columns):
                 _open_group(stack, depth - 1, group, turn + 1, differing | 1 << turn)

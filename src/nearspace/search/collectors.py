@@ -1,10 +1,10 @@
 """The collector seam. A collector says how far is still interesting, and takes sites.
 
-Each has `reach(query)`, the largest distance that it would take; `horizon(query)`, beyond which a
-method may skip sites; and `take(query, id, distance)`, which returns whether a higher id at the
-same distance could still be wanted. If it `shrinks()`, near sites are best offered first.
-One that serves a single query can `restart(query, radius)`.
-`latest(query)` is the highest id that it would take at exactly its reach.
+Each has `worst_distance(query)`, the largest distance that it would take; `pruning_radius(query)`,
+beyond which a method may skip sites; and `take(query, id, distance)`, which returns whether a
+higher id at the same distance could still be wanted. If it `shrinks()`, near sites are best offered
+first. One that serves a single query can `restart(query, radius)`. `latest(query)` is the highest
+id that it would take at exactly its worst distance.
 """
 
 import math
@@ -15,6 +15,7 @@ import numpy as np
 from nearspace._jit import Array, inline, record, scramble
 from nearspace._jit.vectors import (
     Vector,
+    at,
     bits,
     lane_numbers,
     load,
@@ -54,8 +55,8 @@ class Nearest(NamedTuple):
     last: int
     shrink: float  # 1 / (1 + epsilon)
 
-    def reach(self, query: int) -> float:
-        return load(self.distances, query * self.ids.shape[1] + self.last, 0.0)  # type: ignore[no-any-return]
+    def worst_distance(self, query: int) -> float:
+        return at(self.distances, query * self.ids.shape[1] + self.last)  # type: ignore[no-any-return]
 
     def shrinks(self) -> bool:
         return True
@@ -63,17 +64,17 @@ class Nearest(NamedTuple):
     def latest(self, query: int) -> int:
         return self.at(query * self.ids.shape[1] + self.last)[1]
 
-    def horizon(self, query: int) -> float:
+    def pruning_radius(self, query: int) -> float:
         last = query * self.ids.shape[1] + self.last
-        reach: float = load(self.distances, last, 0.0)
-        if self.shrink == 1 or load(self.ids, last, 0.0) == EMPTY:
+        reach: float = at(self.distances, last)
+        if self.shrink == 1 or at(self.ids, last) == EMPTY:
             return reach
         return reach * self.shrink
 
     def take(self, query: int, id_: int, distance: float) -> bool:
         if self.k > MOST_IN_ORDER:
             return self.pile(query, id_, distance)
-        size = int(load(self.sizes, query, 0.0))
+        size = int(at(self.sizes, query))
         if size == self.k > 1:
             return self.insert(query, id_, distance)
         start = query * self.ids.shape[1]
@@ -94,7 +95,7 @@ class Nearest(NamedTuple):
             self.put(query * self.ids.shape[1] + rank, (radius, EMPTY))
 
     def at(self, place: int) -> tuple[float, int]:
-        return load(self.distances, place, 0.0), load(self.ids, place, 0.0)
+        return at(self.distances, place), at(self.ids, place)
 
     def put(self, place: int, hit: tuple[float, int]) -> None:
         store(self.distances, place, hit[0])
@@ -188,11 +189,11 @@ class Within(NamedTuple):
     distances: Array
     size: Array  # one number
 
-    def reach(self, query: int) -> float:
-        return load(self.radii, query, 0.0)  # type: ignore[no-any-return]
+    def worst_distance(self, query: int) -> float:
+        return at(self.radii, query)  # type: ignore[no-any-return]
 
-    def horizon(self, query: int) -> float:
-        return self.reach(query)
+    def pruning_radius(self, query: int) -> float:
+        return self.worst_distance(query)
 
     def shrinks(self) -> bool:
         return False
@@ -222,7 +223,7 @@ def new_within(radii: Array, capacity: int) -> Within:
 def _weight(weights: Array | None, id_: int) -> float:
     if weights is None:
         return 1
-    return load(weights, id_, 0.0)  # type: ignore[no-any-return]
+    return at(weights, id_)  # type: ignore[no-any-return]
 
 
 @record
@@ -233,11 +234,11 @@ class Counter(NamedTuple):
     counts: Array
     weights: Array | None = None  # what each id counts for, if not 1
 
-    def reach(self, query: int) -> float:
-        return load(self.radii, (query + 1) * self.radii.shape[1] - 1, 0.0)  # type: ignore[no-any-return]
+    def worst_distance(self, query: int) -> float:
+        return at(self.radii, (query + 1) * self.radii.shape[1] - 1)  # type: ignore[no-any-return]
 
-    def horizon(self, query: int) -> float:
-        return self.reach(query)
+    def pruning_radius(self, query: int) -> float:
+        return self.worst_distance(query)
 
     def shrinks(self) -> bool:
         return False
@@ -251,9 +252,9 @@ class Counter(NamedTuple):
         start = low = query * size
         while size > 1:
             half = size // 2
-            low += half * int(load(self.radii, low + half - 1, 0.0) < distance)
+            low += half * int(at(self.radii, low + half - 1) < distance)
             size -= half
-        return low - start + int(load(self.radii, low, 0.0) < distance)
+        return low - start + int(at(self.radii, low) < distance)
 
     def take(self, query: int, id_: int, distance: float) -> bool:
         self.take_many(query, self.bin(query, distance), _weight(self.weights, id_))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
-from nearspace._jit.vectors import bits, load
+from nearspace._jit.vectors import at, bits, load
 from nearspace.points import Points
 from nearspace.points.copies import first_copies, grouped
 from nearspace.points.ragged import offsets_of
@@ -16,18 +16,18 @@ _LANES = 32
 _WORTH_MERGING = 8  # the copies that a typical item must have
 
 
-@stored("search.labels.Labels")
+@stored("search.labels.Labels", stored_as={"duplicates": "twins"})
 @record
 class IdMap(NamedTuple):
-    """`ids[site]` is an id, or REMOVED, or -2 - g where the site stands for the twins of group g.
+    """`ids[site]` is an id, or REMOVED, or -2 - g where the site stands for the ids of group g.
 
-    Group g has the ids `twins[starts[g]:starts[g + 1]]`, ascending. A group may be empty.
+    Group g has the ids `duplicates[starts[g]:starts[g + 1]]`, ascending. A group may be empty.
     Only this class reads that encoding.
     """
 
     ids: Array
     starts: Array
-    twins: Array
+    duplicates: Array
 
     def sites(self) -> int:
         return len(self.ids)
@@ -38,13 +38,13 @@ class IdMap(NamedTuple):
 
     def sole(self, site: int) -> int:
         """The site's one id, or a negative number if it has a `group` or none."""
-        return load(self.ids, site, 0.0)  # type: ignore[no-any-return]
+        return at(self.ids, site)  # type: ignore[no-any-return]
 
     def is_group(self, sole: int) -> bool:
         return sole < REMOVED
 
     def group(self, site: int) -> tuple[int, int]:
-        """The range of `twins` that holds the ids of a repeated site. It is empty for any other."""
+        """Where `duplicates` has the ids of a repeated site. The range is empty for any other."""
         sole = self.sole(site)
         if self.is_group(sole):
             return int(self.starts[-2 - sole]), int(self.starts[-1 - sole])
@@ -54,7 +54,9 @@ class IdMap(NamedTuple):
         """Where the ids above `floor` begin in a group."""
         while start < stop:
             middle = (start + stop) // 2
-            start, stop = (middle + 1, stop) if self.twins[middle] <= floor else (start, middle)
+            start, stop = (
+                (middle + 1, stop) if self.duplicates[middle] <= floor else (start, middle)
+            )
         return start
 
     def singles(self, first: int) -> int:
@@ -68,10 +70,10 @@ class IdMap(NamedTuple):
 
     def total(self) -> int:
         """The number of ids."""
-        return int(self.sizes().sum() if self.has_twins() else np.count_nonzero(self.ids >= 0))
+        return int(self.sizes().sum() if self.has_duplicates() else np.count_nonzero(self.ids >= 0))
 
-    def has_twins(self) -> bool:
-        return len(self.twins) > 0
+    def has_duplicates(self) -> bool:
+        return len(self.duplicates) > 0
 
     def sizes(self) -> Array:
         """How many ids each site stands for."""
@@ -90,7 +92,7 @@ class IdMap(NamedTuple):
         ids = self.ids[sites]
         shared = np.flatnonzero(ids < REMOVED)
         rank = shared - (np.cumsum(sizes) - sizes)[sites[shared]]
-        ids[shared] = self.twins[self.starts[-2 - ids[shared]] + rank]
+        ids[shared] = self.duplicates[self.starts[-2 - ids[shared]] + rank]
         return sites, ids
 
     def highest(self, block: int) -> Array:
@@ -104,20 +106,20 @@ class IdMap(NamedTuple):
     def without(self, ids: Array) -> tuple["IdMap", Array]:
         """The map without these ids, and those of them that it had."""
         ids = ids[ids >= 0]
-        alone, shared = np.isin(self.ids, ids), np.isin(self.twins, ids)
-        removed = np.concatenate([self.ids[alone], self.twins[shared]])
+        alone, shared = np.isin(self.ids, ids), np.isin(self.duplicates, ids)
+        removed = np.concatenate([self.ids[alone], self.duplicates[shared]])
         if not len(removed):
             return self, removed
         starts = self.starts - np.flatnonzero(shared).searchsorted(self.starts)
         kept = np.where(alone, np.int32(REMOVED), self.ids)
-        return IdMap(kept, starts.astype(np.int32), self.twins[~shared]), removed
+        return IdMap(kept, starts.astype(np.int32), self.duplicates[~shared]), removed
 
 
 def plain_id_map(ids: Array) -> IdMap:
     return IdMap(ids.astype(np.int32), np.zeros(1, np.int32), np.zeros(0, np.int32))
 
 
-def merge_twins(points: Points, ids: Array) -> tuple[Array | None, IdMap]:
+def merge_duplicates(points: Points, ids: Array) -> tuple[Array | None, IdMap]:
     """The rows to store, or None for all, and their id map. `ids` must ascend.
 
     Ties go to the lowest id, so without this every copy of an item would have to be measured.
@@ -128,8 +130,8 @@ def merge_twins(points: Points, ids: Array) -> tuple[Array | None, IdMap]:
     order, sizes = grouped(first << np.uint64(32), np.arange(len(first)), len(first))
     rows, several = order[sizes.cumsum() - sizes], sizes > 1
     soles = np.where(several, -1 - np.cumsum(several), ids[rows])
-    starts, twins = offsets_of(sizes[several]), ids[order[np.repeat(several, sizes)]]
-    return rows, IdMap(*(part.astype(np.int32) for part in (soles, starts, twins)))
+    starts, duplicates = offsets_of(sizes[several]), ids[order[np.repeat(several, sizes)]]
+    return rows, IdMap(*(part.astype(np.int32) for part in (soles, starts, duplicates)))
 
 
 def _draws(count: int) -> Array:

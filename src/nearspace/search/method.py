@@ -1,4 +1,4 @@
-"""The method seam: a structure over sites that finds, for a seeker, the ones worth measuring."""
+"""The method seam: a structure over sites that finds, for a context, the ones worth measuring."""
 
 import functools
 import math
@@ -12,8 +12,8 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.points import Points
 from nearspace.search.collectors import new_nearest
+from nearspace.search.context import IdFilter, SearchContext, allow_all, new_statistics
 from nearspace.search.ids import IdMap, plain_id_map, spaced
-from nearspace.search.seeker import IdFilter, Seeker, allow_all, new_tally
 from nearspace.space import Space
 
 Step = Callable[[], object]
@@ -98,19 +98,23 @@ class Method(ABC):
         """The mean counted work of some sites' searches for their own neighbors."""
         space = self.space
         own = np.unique(np.linspace(0, len(space) - 1, TRIAL_QUERIES).astype(np.int32))
-        tally = self.probe(space.points.take(own), k, IdFilter(own)).tally
+        statistics = self.trial_search(space.points.take(own), k, IdFilter(own)).statistics
         each = space.metric.cost(space.points) + self.visit_cost
-        spent = tally.work[0] + tally.evaluations.sum() * each
+        spent = statistics.work[0] + statistics.evaluations.sum() * each
         return float(spent / len(own) + 1)
 
-    def probe(self, queries: Points, k: int, allowed: IdFilter | None = None) -> Seeker:
+    def trial_search(
+        self, queries: Points, k: int, allowed: IdFilter | None = None
+    ) -> SearchContext:
         """A finished search for the k nearest, in which a site's id is its position."""
         count, id_map = len(queries), plain_id_map(np.arange(len(self.space)))
         nearest = new_nearest(count, k, np.full(count, math.inf), 0.0)
         allowed = allowed or allow_all(count)
-        seeker = Seeker(self.space.ruler(queries), id_map, nearest, allowed, new_tally(count))
-        self.search(seeker, queries)
-        return seeker
+        context = SearchContext(
+            self.space.ruler(queries), id_map, nearest, allowed, new_statistics(count)
+        )
+        self.search(context, queries)
+        return context
 
     def thinned(self, factor: int, threads: int) -> "Method | None":
         """This method over one in `factor` of its sites, if knowing its reach ahead would help."""
@@ -131,19 +135,19 @@ class Method(ABC):
         return None
 
     @abstractmethod
-    def search(self, seeker: Seeker, queries: Points) -> None:
-        """For each query, offer every site within the seeker's horizon."""
+    def search(self, context: SearchContext, queries: Points) -> None:
+        """For each query, offer every site within the context's pruning radius."""
 
-    def count(self, seeker: Seeker, queries: Points) -> None:
+    def count(self, context: SearchContext, queries: Points) -> None:
         """`search` for a `Counter` and no filter, so `take_many` may take unmeasured sites."""
-        self.search(seeker, queries)
+        self.search(context, queries)
 
-    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Step]:
+    def steps(self, context: SearchContext, queries: Points, counting: bool) -> list[Step]:
         """Calls that `search` or `count`, and can again when the queries have changed in place.
 
         A method overrides this to allocate once for all the calls of a prepared search.
         """
-        return [functools.partial(self.count if counting else self.search, seeker, queries)]
+        return [functools.partial(self.count if counting else self.search, context, queries)]
 
 
 def run(steps: Iterable[Step]) -> None:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
-from nearspace._jit.vectors import bits, load, maximum, minimum, popcount, prefetch, store
+from nearspace._jit.vectors import at, bits, load, maximum, minimum, popcount, prefetch, store
 from nearspace.search.collectors import Nearest, Within, precedes
-from nearspace.search.seeker import Tally
+from nearspace.search.context import Statistics
 
 PADDING = 8  # the arrays must reach this far past the part being sorted
 _RUN = 32
@@ -21,7 +21,7 @@ def _rank_run(
 ) -> None:
     """Move each hit to the place given by how many precede it."""
     for hit in range(start, stop):
-        distance, id_, place = load(distances, hit, 0.0), load(ids, hit, 0.0), start
+        distance, id_, place = at(distances, hit), at(ids, hit), start
         for offset in range(start, stop, 8):
             others, lanes = load(distances, offset, 8), (1 << min(stop - offset, 8)) - 1
             tied = bits(others == distance) & bits(load(ids, offset, 8) < id_)
@@ -43,15 +43,15 @@ def _merge(
     left, right = start, middle
     for place in range(start, stop):
         first = precedes(
-            load(distances, left, 0.0),
-            load(ids, left, 0.0),
-            load(distances, right, 0.0),
-            load(ids, right, 0.0),
+            at(distances, left),
+            at(ids, left),
+            at(distances, right),
+            at(ids, right),
         )
         from_left = int((right >= stop) | ((left < middle) & first))
         hit = right + (left - right) * from_left
-        store(to_distances, place, load(distances, hit, 0.0))
-        store(to_ids, place, load(ids, hit, 0.0))
+        store(to_distances, place, at(distances, hit))
+        store(to_ids, place, at(ids, hit))
         left, right = left + from_left, right + 1 - from_left
 
 
@@ -71,8 +71,8 @@ def sort_hits(
         source, source_ids, target, target_ids = target, target_ids, source, source_ids
         run, settled = 2 * run, not settled
     for hit in range(start, start if settled else stop):
-        store(distances, hit, load(spare, hit, 0.0))
-        store(ids, hit, load(spare_ids, hit, 0.0))
+        store(distances, hit, at(spare, hit))
+        store(ids, hit, at(spare_ids, hit))
 
 
 @inline
@@ -91,9 +91,9 @@ def sort_many(
         return
     ascending = True
     for hit in range(start, stop):
-        distance = load(distances, hit, 0.0)
+        distance = at(distances, hit)
         low, high = minimum(distance, low), maximum(distance, high)
-        ascending &= load(ids, max(hit - 1, start), 0.0) <= load(ids, hit, 0.0)
+        ascending &= at(ids, max(hit - 1, start)) <= at(ids, hit)
     if low == high and ascending:  # the copies of one site
         return
     scale = (bins - 1) / (high - low + 1e-290)
@@ -106,8 +106,8 @@ def sort_many(
     for hit in range(start, stop):
         bin_ = _bin(distances[hit] - low, scale, bins)
         place, ends[bin_] = ends[bin_], ends[bin_] + 1
-        store(spare, place, load(distances, hit, 0.0))
-        store(spare_ids, place, load(ids, hit, 0.0))
+        store(spare, place, at(distances, hit))
+        store(spare_ids, place, at(ids, hit))
     for bin_ in range(bins):
         if bin_ + 1 < bins and ends[bin_ + 1] - start <= 8:
             continue
@@ -129,7 +129,7 @@ def sort_piles(found: Nearest, spare: Array, spare_ids: Array, ends: Array) -> N
 @kernel
 def store_nearest(
     found: Nearest,
-    tally: Tally,
+    statistics: Statistics,
     rows: Array,
     distances: Array,
     indices: Array,
@@ -142,7 +142,10 @@ def store_nearest(
         for offset in (soon, soon + k - 1):
             prefetch(distances, offset)
             prefetch(indices, offset)
-        evaluations[row], certified[row] = tally.evaluations[query], not tally.doubts[query]
+        evaluations[row], certified[row] = (
+            statistics.evaluations[query],
+            not statistics.doubts[query],
+        )
         size = min(int(found.sizes[query]), k)
         for rank in range(k):
             distance, id_ = found.at(query * width + rank)
@@ -155,16 +158,16 @@ def group_hits(found: Within, starts: Array, distances: Array, ids: Array) -> No
     """A counting sort by query, after which `starts[query]` is where its hits begin."""
     starts.fill(0)
     for hit in range(found.size[0]):
-        place = load(found.queries, hit, 0.0) + 2
-        store(starts, place, load(starts, place, 0.0) + 1)
+        place = at(found.queries, hit) + 2
+        store(starts, place, at(starts, place) + 1)
     for place in range(2, len(starts)):
         starts[place] += starts[place - 1]
     for hit in range(found.size[0]):
-        query = load(found.queries, hit, 0.0)
-        place = load(starts, query + 1, 0.0)
+        query = at(found.queries, hit)
+        place = at(starts, query + 1)
         store(starts, query + 1, place + 1)
-        store(distances, place, load(found.distances, hit, 0.0))
-        store(ids, place, load(found.ids, hit, 0.0))
+        store(distances, place, at(found.distances, hit))
+        store(ids, place, at(found.ids, hit))
     for query in range(len(starts) - 2):
         start, stop = starts[query], starts[query + 1]
         sort_many(distances, ids, start, stop, found.distances, found.ids, found.queries)
@@ -183,8 +186,8 @@ def store_hits(
     for query, row in enumerate(rows):
         shift = offsets[row] - starts[query]
         for hit in range(starts[query], starts[query + 1]):
-            store(distances, shift + hit, load(found, hit, 0.0))
-            store(indices, shift + hit, np.int64(load(ids, hit, 0.0)))
+            store(distances, shift + hit, at(found, hit))
+            store(indices, shift + hit, np.int64(at(ids, hit)))
 
 
 class Merged(NamedTuple):
@@ -220,7 +223,7 @@ def _merge_run(best: Merged, filled: Array, rows: Array, new: Merged) -> None:
         best.evaluations[row] += new.evaluations[query]
         best.certified[row] &= new.certified[query]
         first, last = new.offsets[query], new.offsets[query + 1] - 1
-        while last >= first and load(new.ids, last, 0.0) < 0:
+        while last >= first and at(new.ids, last) < 0:
             last -= 1
         start, end, held = best.offsets[row], best.offsets[row + 1], filled[row]
         filled[row] = min(held + last - first + 1, end - start)
@@ -228,8 +231,8 @@ def _merge_run(best: Merged, filled: Array, rows: Array, new: Merged) -> None:
             _interleave(best, start, start + held - 1, end, new, first, last)
             continue
         for rank in range(filled[row]):
-            store(best.distances, start + rank, load(new.distances, first + rank, 0.0))
-            store(best.ids, start + rank, np.int64(load(new.ids, first + rank, 0.0)))
+            store(best.distances, start + rank, at(new.distances, first + rank))
+            store(best.ids, start + rank, np.int64(at(new.ids, first + rank)))
 
 
 @inline

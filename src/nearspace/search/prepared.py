@@ -9,11 +9,11 @@ import numpy as np
 from nearspace._jit import Array, kernel
 from nearspace.metrics.slots import Slot
 from nearspace.search.collectors import MOST_IN_ORDER, new_counter, new_nearest, new_within
+from nearspace.search.context import NOBODY, SearchContext, Statistics, allow_all, new_statistics
 from nearspace.search.method import Step
 from nearspace.search.ordering import PADDING, group_hits, store_nearest
 from nearspace.search.requests import Count, FindNearest, FindWithin, Request
 from nearspace.search.results import Matches, Neighbors
-from nearspace.search.seeker import NOBODY, Seeker, Tally, allow_all, new_tally
 from nearspace.search.segment import Segment
 from nearspace.space import Space
 
@@ -57,16 +57,16 @@ class PreparedSearches:
 
 class _Search(ABC):
     def __init__(self, slot: Slot, segments: Sequence[Segment], request: Request) -> None:
-        self.slot, self.sites, self.tally = slot, request.sites, new_tally(1)
+        self.slot, self.sites, self.statistics = slot, request.sites, new_statistics(1)
         self.radii, self.rows, self.certified = np.ones(1), np.arange(1), np.ones(1, bool)
         collector, last_steps = self.prepare(request)
-        self.reset = _reset.bind(collector, self.radii, self.tally, slot.numbers)
+        self.reset = _reset.bind(collector, self.radii, self.statistics, slot.numbers)
         self.steps: list[Step] = []
         for segment in segments:
             ruler = segment.method.space.ruler(slot.points)
-            seeker = Seeker(ruler, segment.id_map, collector, allow_all(1), self.tally)
+            context = SearchContext(ruler, segment.id_map, collector, allow_all(1), self.statistics)
             self.steps += slot.refreshes(ruler)
-            self.steps += segment.method.steps(seeker, slot.points, type(request) is Count)
+            self.steps += segment.method.steps(context, slot.points, type(request) is Count)
         self.steps += last_steps
 
     def __call__(self, item: Array, radius: float) -> Any:
@@ -75,10 +75,15 @@ class _Search(ABC):
             return None
         for step in self.steps:
             step()
-        return self.answer() if self.tally.fault[0] == NOBODY else None
+        return self.answer() if self.statistics.fault[0] == NOBODY else None
 
     def facts(self) -> tuple[Array, Array, Array, int]:
-        return self.rows.copy(), self.tally.evaluations.copy(), self.certified.copy(), self.sites
+        return (
+            self.rows.copy(),
+            self.statistics.evaluations.copy(),
+            self.certified.copy(),
+            self.sites,
+        )
 
     @abstractmethod
     def prepare(self, request: Any) -> tuple[Any, list[Step]]:
@@ -92,8 +97,8 @@ class _Nearest(_Search):
     def prepare(self, request: FindNearest) -> tuple[Any, list[Step]]:
         found = new_nearest(1, request.k, self.radii, 0.0)
         self.distances, self.indices = np.empty((1, request.k)), np.empty((1, request.k), np.int64)
-        outputs = self.distances, self.indices, self.tally.evaluations, self.certified
-        return found, [store_nearest.bind(found, self.tally, self.rows, *outputs)]
+        outputs = self.distances, self.indices, self.statistics.evaluations, self.certified
+        return found, [store_nearest.bind(found, self.statistics, self.rows, *outputs)]
 
     def answer(self) -> Neighbors:
         return Neighbors(self.distances.copy(), self.indices.copy(), *self.facts())
@@ -108,7 +113,7 @@ class _Within(_Search):
         return found, []
 
     def answer(self) -> Matches | None:
-        if (size := self.found.size.item()) > _MOST_HITS or self.tally.doubts[0]:
+        if (size := self.found.size.item()) > _MOST_HITS or self.statistics.doubts[0]:
             return None
         self.group()
         ids, distances = self.ids[:size].astype(np.int64), self.distances[:size].copy()
@@ -125,10 +130,15 @@ class _Count(_Search):
 
 
 @kernel
-def _reset(collector: Any, radii: Array, tally: Tally, numbers: Array) -> bool:
+def _reset(collector: Any, radii: Array, statistics: Statistics, numbers: Array) -> bool:
     """Forget the last query, and say whether the numbers of this one are finite."""
     collector.restart(0, radii[0])
-    tally.evaluations[0], tally.doubts[0], tally.fault[0], finite = 0, False, NOBODY, True
+    statistics.evaluations[0], statistics.doubts[0], statistics.fault[0], finite = (
+        0,
+        False,
+        NOBODY,
+        True,
+    )
     for column in range(numbers.shape[1]):
         finite &= abs(numbers[0, column]) < np.inf
     return finite

@@ -18,6 +18,7 @@ from nearspace.points import Points
 from nearspace.points.ragged import offsets_of
 from nearspace.search.batch import Batch, Chunk, Queries
 from nearspace.search.collectors import MOST_IN_ORDER, Within, new_counter, new_nearest, new_within
+from nearspace.search.context import Statistics, allow_all
 from nearspace.search.method import Method
 from nearspace.search.ordering import (
     PADDING,
@@ -28,7 +29,6 @@ from nearspace.search.ordering import (
     store_nearest,
 )
 from nearspace.search.results import Matches, Neighbors
-from nearspace.search.seeker import Tally, allow_all
 
 _CHUNK_ENTRIES = 1 << 16  # a chunk's results stay in cache
 _FEWER = "ask for fewer queries at a time"
@@ -82,11 +82,11 @@ class FindNearest(Request):
 
         def search(chunk: Chunk, radii: Array) -> Array:
             found = new_nearest(len(chunk.rows), k, radii, self.epsilon)
-            tally = batch.search(chunk, found)
+            statistics = batch.search(chunk, found)
             if k > MOST_IN_ORDER:
                 width = found.ids.shape[1]
                 sort_piles(found, *(np.empty(width, kind) for kind in (float, np.int32, int)))
-            store_nearest(found, tally, chunk.rows, distances, indices, evaluations, certified)
+            store_nearest(found, statistics, chunk.rows, distances, indices, evaluations, certified)
             return found.sizes
 
         def work(chunk: Chunk) -> None:
@@ -133,10 +133,10 @@ def _thinned(batch: Batch, k: int) -> Method | None:
 def _estimate_radii(sample: Method, queries: Points, k: int) -> tuple[Array, Array]:
     """About how far each query's k-th neighbor is, and the distances that this measured."""
     rank = int(k / _THINNING + _DEVIATIONS * math.sqrt(k / _THINNING)) + 2
-    seeker = sample.probe(queries, rank)
-    found = seeker.collector
+    context = sample.trial_search(queries, rank)
+    found = context.collector
     found.distances[np.arange(found.ids.shape[1]) >= found.sizes[:, None]] = math.inf
-    return np.partition(found.distances, rank - 1)[:, rank - 1], seeker.tally.evaluations
+    return np.partition(found.distances, rank - 1)[:, rank - 1], context.statistics.evaluations
 
 
 @dataclass(slots=True)
@@ -148,12 +148,15 @@ class FindWithin(Request):
         certified = np.empty(len(batch), bool)
         parts: list[tuple[Array, Array, Array, Array]] = []
 
-        def keep(chunk: Chunk, found: Within, tally: Tally) -> None:
+        def keep(chunk: Chunk, found: Within, statistics: Statistics) -> None:
             size, starts = found.size[0], np.empty(len(chunk.rows) + 2, np.int64)
             distances, ids = np.empty(size + PADDING), np.empty(size + PADDING, np.int32)
             group_hits(found, starts, distances, ids)
             offsets[1:][chunk.rows] = np.diff(starts[:-1])
-            evaluations[chunk.rows], certified[chunk.rows] = tally.evaluations, ~tally.doubts
+            evaluations[chunk.rows], certified[chunk.rows] = (
+                statistics.evaluations,
+                ~statistics.doubts,
+            )
             parts.append((chunk.rows, starts, distances, ids))
 
         _collect_within(batch, self.later_only, keep)
@@ -183,7 +186,7 @@ class FindEdges(Request):
     def run(self, batch: Batch) -> Array:
         parts = [np.empty(0, np.int64)]
 
-        def keep(chunk: Chunk, found: Within, _: Tally) -> None:
+        def keep(chunk: Chunk, found: Within, _: Statistics) -> None:
             keys = (chunk.rows << 32).take(found.queries[: found.size[0]])
             parts.append(np.bitwise_or(keys, found.ids[: found.size[0]], out=keys))
 
@@ -209,7 +212,7 @@ def _sorted_edges(keys: Array) -> Array:
 
 
 def _collect_within(
-    batch: Batch, later_only: bool, keep: Callable[[Chunk, Within, Tally], None]
+    batch: Batch, later_only: bool, keep: Callable[[Chunk, Within, Statistics], None]
 ) -> None:
     lock, queries_done, hits_done = threading.Lock(), 0, 0
 
@@ -217,7 +220,7 @@ def _collect_within(
         nonlocal queries_done, hits_done
         expected = len(chunk.rows) * (2 * hits_done // (queries_done + 1) + 64)
         found = new_within(batch.radii[chunk.rows], min(expected, 1 << 24) + PADDING)
-        tally = batch.search(chunk, found)
+        statistics = batch.search(chunk, found)
         size = int(found.size[0])
         with lock:
             queries_done, hits_done = queries_done + len(chunk.rows), hits_done + size
@@ -225,7 +228,7 @@ def _collect_within(
         if size + PADDING > len(found.ids):
             found = new_within(found.radii, size + PADDING)
             batch.search(chunk, found)
-        keep(chunk, found, tally)
+        keep(chunk, found, statistics)
 
     batch.run(work, later_only=later_only)
 

@@ -16,8 +16,8 @@ from nearspace.points import Points
 from nearspace.points.sets import Sets
 from nearspace.points.sparse import Sparse
 from nearspace.search.collectors import precedes
+from nearspace.search.context import SearchContext
 from nearspace.search.method import Method, Workload
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -56,17 +56,17 @@ class Scan(Method):
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
         return cls(Space(space.points.owned(), space.metric), **options), np.arange(len(space))
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
-        sites, ruler = self.space.points, seeker.ruler
+    def search(self, context: SearchContext, queries: Points) -> None:
+        sites, ruler = self.space.points, context.ruler
         cost = self.space.metric.cost(sites)
         if isinstance(ruler, FunctionRuler) and not compiles(ruler):
-            _call_each(seeker, ruler)
+            _call_each(context, ruler)
         elif self.space.metric.scans_in_tiles and _is_bulky(len(queries), len(sites), cost):
-            self._scan_tiles(seeker, queries)
+            self._scan_tiles(context, queries)
         else:
-            _scan(seeker, 0, len(sites), int(30_000 / cost) + 1024)
+            _scan(context, 0, len(sites), int(30_000 / cost) + 1024)
 
-    def _scan_tiles(self, seeker: Seeker, queries: Points) -> None:
+    def _scan_tiles(self, context: SearchContext, queries: Points) -> None:
         """Measure a tile of the matrix of distances at once, and scan by looking them up."""
         sites, block = self.space.points, max(_TILE_ENTRIES // len(queries) // BLOCK, 1) * BLOCK
         columns = np.arange(len(sites))[:, None] % block
@@ -75,7 +75,7 @@ class Scan(Method):
             with on_progress(None):  # the search reports its own
                 tile = raw_matrix(self.space.metric, sites.part(start, stop), queries, 1)[0]
             ruler = LookupRuler(tile, columns, np.arange(len(queries))[:, None])
-            _scan(seeker._replace(ruler=ruler), start, stop, block)
+            _scan(context._replace(ruler=ruler), start, stop, block)
 
 
 def _is_bulky(queries: int, sites: int, cost: float) -> bool:
@@ -83,44 +83,47 @@ def _is_bulky(queries: int, sites: int, cost: float) -> bool:
 
 
 @kernel
-def _scan(seeker: Seeker, start: int, stop: int, block: int) -> None:
+def _scan(context: SearchContext, start: int, stop: int, block: int) -> None:
     for first in range(start, stop, block):  # a block stays in cache for all the queries
-        for query in range(seeker.size()):
-            probe, measured = seeker.ruler.focus(query), 0
-            reach, latest = seeker.collector.reach(query), seeker.collector.latest(query)
+        for query in range(context.size()):
+            prepared, measured = context.ruler.focus(query), 0
+            reach, latest = context.collector.worst_distance(query), context.collector.latest(query)
             for site in range(first, min(first + block, stop)):
-                if not seeker.admits(query, site):
+                if not context.admits(query, site):
                     continue
-                distance, measured = seeker.ruler.distance(probe, site, reach), measured + 1
+                distance, measured = context.ruler.distance(prepared, site, reach), measured + 1
                 # A whole visit would cost more, and a scan may meet negative distances.
-                if not precedes(reach, latest, distance, seeker.id_map.sole(site)):
+                if not precedes(reach, latest, distance, context.id_map.sole(site)):
                     if distance != distance:
-                        seeker.report(query, site, distance)
-                    seeker.offer(query, site, distance)
-                    reach, latest = seeker.collector.reach(query), seeker.collector.latest(query)
-            seeker.tally.evaluations[query] += measured
+                        context.report(query, site, distance)
+                    context.offer(query, site, distance)
+                    reach, latest = (
+                        context.collector.worst_distance(query),
+                        context.collector.latest(query),
+                    )
+            context.statistics.evaluations[query] += measured
 
 
-def _call_each(seeker: Seeker, ruler: FunctionRuler) -> None:
+def _call_each(context: SearchContext, ruler: FunctionRuler) -> None:
     """`_scan` for a function in Python, where a visit would cost many times more than a call."""
-    wanted = np.empty(seeker.id_map.sites(), bool)
+    wanted = np.empty(context.id_map.sites(), bool)
     unused: Any = None
-    bare = seeker._replace(ruler=unused, collector=unused)  # so that its kernel is compiled
-    for query in range(seeker.size()):
+    bare = context._replace(ruler=unused, collector=unused)  # so that its kernel is compiled
+    for query in range(context.size()):
         _admitted(bare, query, wanted)
         sites = np.flatnonzero(wanted)
         distances = call_on_each(ruler, query, itertools.compress(ruler.sites, wanted.tolist()))
-        seeker.tally.evaluations[query] += len(sites)
+        context.statistics.evaluations[query] += len(sites)
         if len(faults := sites[np.isnan(distances)]):
-            seeker.report(query, faults[0], np.nan)
+            context.report(query, faults[0], np.nan)
             return
         for place in np.argsort(distances, kind="stable"):
-            if distances[place] > seeker.collector.reach(query):
+            if distances[place] > context.collector.worst_distance(query):
                 break
-            seeker.offer(query, sites[place], distances[place])
+            context.offer(query, sites[place], distances[place])
 
 
 @kernel
-def _admitted(seeker: Seeker, query: int, wanted: Array) -> None:
+def _admitted(context: SearchContext, query: int, wanted: Array) -> None:
     for site in range(len(wanted)):
-        wanted[site] = seeker.admits(query, site)
+        wanted[site] = context.admits(query, site)

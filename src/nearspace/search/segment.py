@@ -9,7 +9,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.limits import MOST_ITEMS
-from nearspace.search.ids import IdMap, merge_twins
+from nearspace.search.ids import IdMap, merge_duplicates
 from nearspace.search.method import Method, Workload
 from nearspace.space import Space
 
@@ -58,7 +58,7 @@ class Segment:
         if start > 0 or stop < MOST_ITEMS:
             wanted = (start <= ids) & (ids < stop)
             sites, ids = sites[wanted], ids[wanted]
-        whole = len(sites) == self.id_map.sites() and not self.id_map.has_twins()
+        whole = len(sites) == self.id_map.sites() and not self.id_map.has_duplicates()
         return Members(self.method.space if whole else self.method.space.take(sites), ids)
 
     def holds(self, ids: Array) -> Array:
@@ -83,7 +83,7 @@ class Segment:
 def distinct(space: Space, ids: Array | None = None) -> tuple[Space, IdMap]:
     """The sites to store for these items. Their ids ascend, and by default count from 0."""
     ids = np.arange(len(space), dtype=np.int32) if ids is None else ids
-    rows, id_map = merge_twins(space.points, ids)
+    rows, id_map = merge_duplicates(space.points, ids)
     return space if rows is None else space.subset(rows), id_map
 
 

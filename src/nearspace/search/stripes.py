@@ -12,6 +12,7 @@ import numpy as np
 from nearspace._jit import Array, aligned, inline, kernel, record
 from nearspace._jit.vectors import (
     Vector,
+    at,
     bits,
     load,
     lowest_bit,
@@ -26,11 +27,11 @@ from nearspace._jit.vectors import (
     where,
 )
 from nearspace.search.collectors import Nearest
+from nearspace.search.context import SearchContext
 from nearspace.search.geometry import FramedMethod
 from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count, is_tight
 from nearspace.search.geometry.frame import Frame, Placed
 from nearspace.search.method import Step, Workload
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -81,14 +82,14 @@ class Stripes(FramedMethod):
         lay_out(values, center, stripes)
         return cls(space.take(order), frame, center, stripes), order
 
-    def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
+    def steps_from(self, values: Array, context: SearchContext, counting: bool) -> list[Step]:
         placed, steps = self.frame.placing(values)
-        run = _scan_stripes.bind(_new_scan(self.stripes, self.center, self.frame, placed, seeker))
+        run = _scan_stripes.bind(_new_scan(self.stripes, self.center, self.frame, placed, context))
         each = 300 + len(self.space) * _site_cost(len(self.center))
 
         def finish() -> None:
             run()
-            seeker.tally.work[0] += len(values) * each
+            context.statistics.work[0] += len(values) * each
 
         return [*steps, finish]
 
@@ -105,7 +106,7 @@ _ROUNDING = 1.2e-7  # of one float32 operation, twice over
 
 @inline
 def _rough(points: Array, point: int, center: Array, axis: int) -> Any:
-    offset = load(points, point * len(center) + axis, 0.0) - load(center, axis, 0.0)
+    offset = at(points, point * len(center) + axis) - at(center, axis)
     return np.float32(maximum(minimum(offset, _FARTHEST), -_FARTHEST))
 
 
@@ -125,7 +126,7 @@ class _StripeScan(NamedTuple):
     center: Array
     norm: Any
     placed: Placed
-    seeker: Seeker
+    context: SearchContext
     wanted: int  # how many sites a query will keep, if it keeps the nearest
     queries: Array
     errors: (
@@ -144,7 +145,7 @@ class _StripeScan(NamedTuple):
         self.errors[slot] = _ROUNDING * width * reinterpret(np.int32(largest), np.float32) + 1e-18
 
     def add(self, total: Vector, sites: Vector, slot: int, axis: int) -> Vector:
-        gaps = sites - load(self.queries, slot * len(self.center) + axis, 0.0)
+        gaps = sites - at(self.queries, slot * len(self.center) + axis)
         return self.norm.add_roughly(total, gaps)
 
     def fill(self, first: int, count: int) -> None:
@@ -165,11 +166,11 @@ class _StripeScan(NamedTuple):
 
     def above(self, slot: int, length: float) -> Any:
         """No site within this length has a higher key."""
-        length = (length + load(self.errors, slot, 0.0)) * (1 + _ROUNDING * (len(self.center) + 4))
+        length = (length + at(self.errors, slot)) * (1 + _ROUNDING * (len(self.center) + 4))
         return np.float32(minimum(self.norm.add(0.0, length, 1.0), math.inf))
 
     def limit(self, slot: int, query: int) -> Any:
-        return self.above(slot, self.placed.outer(query, self.seeker.span(query)))
+        return self.above(slot, self.placed.outer(query, self.context.base_radius(query)))
 
     def guess(self, slot: int, count: int) -> Any:
         """A key that a few more sites than are wanted lie below: that many groups' minima do."""
@@ -196,7 +197,7 @@ class _StripeScan(NamedTuple):
 
     def measure(self, slot: int, query: int, first: int, count: int) -> None:
         """First the sites below the guess, and then any others that are still within reach."""
-        probe, start = self.seeker.ruler.focus(query), slot * self.keys.shape[1]
+        prepared, start = self.context.ruler.focus(query), slot * self.keys.shape[1]
         low, limit = np.float32(-1), self.limit(slot, query)
         high = minimum(self.guesses[slot], limit)
         while low < limit:
@@ -207,25 +208,25 @@ class _StripeScan(NamedTuple):
                     passing &= bits((keys > low) & (keys <= self.limit(slot, query)))
                 while passing:
                     site, passing = place + lowest_bit(passing), passing & (passing - 1)
-                    self.seeker.visit(query, probe, first + site)
+                    self.context.visit(query, prepared, first + site)
             limit = self.limit(slot, query)
             low, high = high, limit
 
 
 def _new_scan(
-    stripes: Array, center: Array, frame: Frame, placed: Placed, seeker: Seeker
+    stripes: Array, center: Array, frame: Frame, placed: Placed, context: SearchContext
 ) -> _StripeScan:
-    found, sites = seeker.collector, seeker.id_map.sites()
-    wanted = seeker.wanted() if isinstance(found, Nearest) else 0
+    found, sites = context.collector, context.id_map.sites()
+    wanted = context.wanted() if isinstance(found, Nearest) else 0
     keys = aligned((4, min(sites + -sites % _WORD, _BLOCK)), np.float32)
     minima = np.empty((min(wanted, _BLOCK) // 5 + 1, LANES), np.float32)
     queries = np.zeros((4, len(center)), np.float32), np.empty(4), np.empty(4, np.float32)
-    return _StripeScan(stripes, center, frame.norm, placed, seeker, wanted, *queries, keys, minima)
+    return _StripeScan(stripes, center, frame.norm, placed, context, wanted, *queries, keys, minima)
 
 
 @kernel
 def _scan_stripes(scan: _StripeScan) -> None:
-    queries, sites = len(scan.placed.values), scan.seeker.id_map.sites()
+    queries, sites = len(scan.placed.values), scan.context.id_map.sites()
     for leader in range(0, queries, 4):
         slots = min(4, queries - leader)
         for slot in range(slots):

@@ -87,7 +87,7 @@ class Feature:
         center = tuple(summary.centers.tolist())
         return replace(self, unit=unit, mismatch=mismatch, center=center, blanks=summary.blanks)
 
-    def tally(self, table: Table) -> Counter[str]:
+    def level_counts(self, table: Table) -> Counter[str]:
         """The rows of each category, where "" is the blank. Of text, only the blanks."""
         column = table.column(self.name).as_text()
         if self.role != "category":
@@ -204,7 +204,7 @@ def learn_feature(
             center=(0.0,) * TEXT_WIDTH if role == "text" else (),
             hex_digits=hex_digits(columns[0]) if role == "hash" else 0,
         )
-        return feature.counted(feature.tally(table)).scaled(scale)
+        return feature.counted(feature.level_counts(table)).scaled(scale)
     if role == "place" and scale != "none":
         unknown = unknown_places(*(_finite(column, "number") for column in columns))
         feature = replace(feature, zero_is_blank=bool(unknown.any()))

@@ -78,10 +78,10 @@ class RecordRuler(NamedTuple):
             penalty += at(self.penalties, column) * (a != b)
         return total + penalty * boost * boost
 
-    def distance(self, probe: int, site: int, cutoff: float) -> float:
+    def distance(self, prepared: int, site: int, cutoff: float) -> float:
         boost = 1.0
         while True:  # twice where the square leaves float64's range
-            total = self.square(probe, site * len(self.penalties), boost)
+            total = self.square(prepared, site * len(self.penalties), boost)
             if SMALLEST_SAFE < total < LARGEST_SAFE or boost != 1.0:
                 distance = math.sqrt(total) / boost
                 return distance if distance < math.inf else math.nan

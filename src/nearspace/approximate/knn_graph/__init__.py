@@ -21,6 +21,7 @@ from nearspace.approximate.knn_graph.join import join
 from nearspace.approximate.knn_graph.rerank import CodeScan, Rerank
 from nearspace.approximate.tuning import Recall
 from nearspace.search.batch import Batch, Source
+from nearspace.search.context import spans_of
 from nearspace.search.filter import FilterScan
 from nearspace.search.geometry.axes import NANOSECONDS_PER_CODE, coordinate_count
 from nearspace.search.ids import IdMap
@@ -30,7 +31,6 @@ from nearspace.search.planner import best_method
 from nearspace.search.requests import FindNearest
 from nearspace.search.results import Neighbors
 from nearspace.search.searcher import Searcher
-from nearspace.search.seeker import spans_of
 from nearspace.search.segment import Segment, build_segment
 from nearspace.space import Space
 

@@ -13,6 +13,7 @@ import numpy as np
 from nearspace._jit import Array, aligned, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import (
     Vector,
+    at,
     convert,
     load,
     multiply_add,
@@ -44,8 +45,8 @@ class Euclidean(NamedTuple):
         """What makes a visitor's codes unsigned. A baseline then belongs to a member alone."""
         return self.coder.largest
 
-    def add(self, tally: Vector, members: Pair, visitor: Pair) -> Vector:
-        return self.coder.add(tally, visitor, members)
+    def add(self, accumulator: Vector, members: Pair, visitor: Pair) -> Vector:
+        return self.coder.add(accumulator, visitor, members)
 
     def key(self, sums: Vector) -> Vector:
         return sums
@@ -69,8 +70,8 @@ class Manhattan(NamedTuple):
     def shift(self) -> int:
         return 0
 
-    def add(self, tally: Vector, members: Pair, visitor: Pair) -> Vector:
-        return self.coder.add(tally, members, visitor)
+    def add(self, accumulator: Vector, members: Pair, visitor: Pair) -> Vector:
+        return self.coder.add(accumulator, members, visitor)
 
     def key(self, sums: Vector) -> Vector:
         return sums * sums
@@ -184,7 +185,7 @@ class Panel(NamedTuple):
             _approach(coded, members[min(place + _AHEAD, len(members) - 1)])
             self.members[place], start = member, place // lanes * width * lanes + place % lanes
             for word in range(width):
-                store(words, start + word * lanes, load(coded.words, member * width + word, 0.0))
+                store(words, start + word * lanes, at(coded.words, member * width + word))
             for term in range(len(self.terms)):
                 self.terms[term, place] = coded.terms[member, term]
         self.terms[:, len(members) : self.room()] = math.nan
@@ -192,13 +193,13 @@ class Panel(NamedTuple):
             self.find_baselines(coded.norm.shift())
 
     def find_baselines(self, shift: int) -> None:
-        """What the shift of a visitor's codes adds to each tally."""
+        """What the shift of a visitor's codes adds to each accumulator."""
         lanes, sections = len(tile_zeros()), self.baselines.shape[1]
         self.visitors.words.fill(shift * 0x01010101)
         for stripe in range(self.stripes[0]):
             for section in range(sections):
-                tally = self.blocks.tallies(stripe, section, self.visitors)[0]
-                store(self.baselines, (stripe * sections + section) * lanes, tally)
+                accumulator = self.blocks.tallies(stripe, section, self.visitors)[0]
+                store(self.baselines, (stripe * sections + section) * lanes, accumulator)
 
     def meet(self, coded: Coded, visitors: Array, first: int) -> int:
         """Fill the keys for the visitors from `first` on, and say how many slots those take."""
@@ -228,9 +229,9 @@ class Panel(NamedTuple):
 
     def note(self, slot: int, place: int, totals: Vector) -> None:
         room, ours = self.keys.shape[1], self.visitors.terms
-        factor = load(ours, 4 * slot + STEP, 0.0) * np.float32(-2)
+        factor = at(ours, 4 * slot + STEP) * np.float32(-2)
         steps = load(self.terms, STEP * room + place, totals) * factor
-        sizes = load(self.terms, SIZE * room + place, totals) + load(ours, 4 * slot + SIZE, 0.0)
+        sizes = load(self.terms, SIZE * room + place, totals) + at(ours, 4 * slot + SIZE)
         keys = self.blocks.coder.key(multiply_add(convert(totals, np.float32), steps, sizes))
         store(self.keys, slot * room + place, keys)
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from nearspace._jit import Array, aligned, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import (
+    at,
     bits,
     exchange,
     load,
@@ -57,17 +58,17 @@ class Shortlists(NamedTuple):
             continue
 
     def release(self, owner: int) -> None:
-        worst = load(self.entries, (owner + 1) * self.entries.shape[1] - 1, 0.0)
+        worst = at(self.entries, (owner + 1) * self.entries.shape[1] - 1)
         exchange(self.limits, owner, np.float32(minimum(worst * ROUNDING, _OPEN)))
 
     def file(self, owners: Array, entries: Array, count: int) -> None:
         """Add the first `count` entries, each to its owner's list."""
         width = self.entries.shape[1]
         for number in range(count):
-            soon = load(owners, min(number + 8, count - 1), 0.0)
+            soon = at(owners, min(number + 8, count - 1))
             for place in range(0, width, LIST_LANES):
                 prefetch(self.entries, soon * width + place)
-            owner, entry = load(owners, number, 0.0), load(entries, number, 0.0)
+            owner, entry = at(owners, number), at(entries, number)
             self.lock(owner)
             self.add(owner, entry)
             self.release(owner)
@@ -139,8 +140,8 @@ def _start_lists(panel: Panel, coded: Coded, sites: Array, lists: Shortlists) ->
                 passing = bits(load(keys, start, LANES) <= limit)
                 while passing:
                     place, passing = start + lowest_bit(passing), passing & (passing - 1)
-                    member = load(panel.members, place, 0.0)
-                    lists.add(site, entry_of(load(keys, place, 0.0), member))
+                    member = at(panel.members, place)
+                    lists.add(site, entry_of(at(keys, place), member))
             lists.release(site)
 
 
@@ -170,12 +171,12 @@ def _receive(
             lists.file(offers.owners, offers.entries, made)
             made = 0
             for place, member in enumerate(members):
-                store(offers.limits, place, load(lists.limits, member, 0.0))
+                store(offers.limits, place, at(lists.limits, member))
         for visitor in visitors[first : first + SLOTS]:
             prefetch(lists.limits, visitor)
         for slot in range(panel.meet(coded, visitors, first)):
             visitor = visitors[first + slot]
-            made = _offer(panel, slot, visitor, load(lists.limits, visitor, 0.0), offers, made)
+            made = _offer(panel, slot, visitor, at(lists.limits, visitor), offers, made)
     lists.file(offers.owners, offers.entries, made)
 
 
@@ -188,11 +189,11 @@ def _offer(panel: Panel, slot: int, visitor: int, limit: float, offers: _Offers,
         passing = bits(load(keys, start, LANES) <= limits)
         while passing:
             place, passing = start + lowest_bit(passing), passing & (passing - 1)
-            key, member = load(keys, place, 0.0), load(panel.members, place, 0.0)
+            key, member = at(keys, place), at(panel.members, place)
             store(offers.owners, made, visitor)
             store(offers.entries, made, entry_of(key, member))
             made += int(key <= limit)
             store(offers.owners, made, member)
             store(offers.entries, made, entry_of(key, visitor))
-            made += int(key <= load(offers.limits, place, 0.0))
+            made += int(key <= at(offers.limits, place))
     return made

@@ -12,9 +12,9 @@ from nearspace._jit.vectors import bits, load, lowest_bit, prefetch, row
 from nearspace.approximate.beam import distance_of, site_of
 from nearspace.approximate.knn_graph.codes import ERROR, LANES, SLOTS, Coded, Panel, new_panel
 from nearspace.points import Points
+from nearspace.search.context import SearchContext
 from nearspace.search.geometry import row_bytes
 from nearspace.search.method import Method
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 
 _PANEL = 512
@@ -42,35 +42,37 @@ class CodeScan(Method):
         sites = (starts[:, None] + np.arange(_RUN)).astype(np.int32)
         return np.asarray(sites[sites < len(self.space)])
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
-        sites, panel = self.site_by_id[seeker.allowed.own], new_panel(self.coded, _PANEL)
+    def search(self, context: SearchContext, queries: Points) -> None:
+        sites, panel = self.site_by_id[context.allowed.own], new_panel(self.coded, _PANEL)
         for start in range(0, len(self.space), 32 * _PANEL):
             members = self.shuffled[start : start + 32 * _PANEL]
-            _scan_codes(panel, self.coded, members, sites, seeker)
+            _scan_codes(panel, self.coded, members, sites, context)
 
 
 @kernel
-def _scan_codes(panel: Panel, coded: Coded, members: Array, sites: Array, seeker: Seeker) -> None:
+def _scan_codes(
+    panel: Panel, coded: Coded, members: Array, sites: Array, context: SearchContext
+) -> None:
     for start in range(0, len(members), _PANEL):
         panel.hold(coded, members[start : start + _PANEL])
         for first in range(0, len(sites), SLOTS):
             for slot in range(panel.meet(coded, sites, first)):
-                _visit_all_in_reach(panel, slot, coded, sites[first + slot], seeker, first + slot)
+                _visit_all_in_reach(panel, slot, coded, sites[first + slot], context, first + slot)
 
 
 @inline
 def _visit_all_in_reach(
-    panel: Panel, slot: int, coded: Coded, site: int, seeker: Seeker, query: int
+    panel: Panel, slot: int, coded: Coded, site: int, context: SearchContext, query: int
 ) -> None:
     keys, errors, error = row(panel.keys, slot), row(panel.terms, ERROR), coded.terms[site, ERROR]
-    probe, reach = seeker.ruler.focus(query), seeker.span(query) * coded.outward + error
+    prepared, reach = context.ruler.focus(query), context.base_radius(query) * coded.outward + error
     for start in range(0, panel.room(), LANES):
         limits = load(errors, start, LANES) + np.float32(reach)
         passing = bits(load(keys, start, LANES) <= limits * limits)
         while passing:
             place, passing = start + lowest_bit(passing), passing & (passing - 1)
-            seeker.visit(query, probe, panel.members[place])
-            reach = seeker.span(query) * coded.outward + error
+            context.visit(query, prepared, panel.members[place])
+            reach = context.base_radius(query) * coded.outward + error
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,24 +81,28 @@ class Rerank(CodeScan):
 
     batch: ClassVar[tuple[int, int]] = (256, 1024)
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
+    def search(self, context: SearchContext, queries: Points) -> None:
         rows = row_bytes(self.space.points)
-        _measure(self.entries, self.coded, self.site_by_id[seeker.allowed.own], rows, seeker)
+        _measure(self.entries, self.coded, self.site_by_id[context.allowed.own], rows, context)
 
 
 @kernel
-def _measure(entries: Array, coded: Coded, sites: Array, rows: Array, seeker: Seeker) -> None:
+def _measure(
+    entries: Array, coded: Coded, sites: Array, rows: Array, context: SearchContext
+) -> None:
     spread = _DEVIATIONS / math.sqrt(4 * coded.words.shape[1])
     for query, own in enumerate(sites):
-        probe, error = seeker.ruler.focus(query), coded.terms[own, ERROR]
-        seeker.tally.doubts[query] = True
-        for entry in entries[own, : seeker.collector.k + 1]:
+        prepared, error = context.ruler.focus(query), coded.terms[own, ERROR]
+        context.statistics.doubts[query] = True
+        for entry in entries[own, : context.collector.k + 1]:
             for offset in range(0, min(rows.shape[1], 256), 64):
                 prefetch(rows, site_of(entry) * rows.shape[1] + offset)
         for entry in entries[own]:
             site = site_of(entry)
-            reach = seeker.span(query) * coded.outward + spread * (error + coded.terms[site, ERROR])
+            reach = context.base_radius(query) * coded.outward + spread * (
+                error + coded.terms[site, ERROR]
+            )
             if entry == math.inf or distance_of(entry) > reach * reach:
                 break
-            if seeker.wants(query, site, 0.0):
-                seeker.offer(query, site, seeker.measure(query, probe, site, math.inf))
+            if context.wants(query, site, 0.0):
+                context.offer(query, site, context.measure(query, prepared, site, math.inf))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from nearspace._jit import Array, aligned, inline, kernel, record
-from nearspace._jit.vectors import Vector, bits, convert, lane_numbers, load, splat, store
+from nearspace._jit.vectors import Vector, at, bits, convert, lane_numbers, load, splat, store
 from nearspace.metrics.base import Filler, Tile
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, STEP, Counts, new_counts
 from nearspace.points.ragged import Ragged, Runs, offsets_of
@@ -34,17 +34,17 @@ class Cell(Protocol):
     def edge(self, zero: Vector) -> Any:
         """What the first cell of a row gets as `left`."""
 
-    def step(self, columns: Array, at: int, left: Any, match: Vector, /) -> Any:
+    def step(self, columns: Array, offset: int, left: Any, match: Vector, /) -> Any:
         """Update this column's lines, and return the `left` of the next."""
 
 
 @inline
-def _advance(columns: Array, at: int, up: Vector, down: Vector, match: Vector) -> Any:
+def _advance(columns: Array, offset: int, up: Vector, down: Vector, match: Vector) -> Any:
     """Returns the steps down the column, and where the cell equals its upper left neighbor."""
-    level, fell = load(columns, at, LANES), load(columns, at + LANES, LANES)
+    level, fell = load(columns, offset, LANES), load(columns, offset + LANES, LANES)
     free = match | fell | down
-    store(columns, at, (down ^ -1) & (free | up))
-    store(columns, at + LANES, up & free)
+    store(columns, offset, (down ^ -1) & (free | up))
+    store(columns, offset + LANES, up & free)
     return fell | (level & (free ^ -1)), free & (level ^ -1), free
 
 
@@ -55,8 +55,8 @@ class EditCell(NamedTuple):
     def edge(self, zero: Vector) -> Any:
         return zero - 1, zero
 
-    def step(self, columns: Array, at: int, left: Any, match: Vector) -> Any:
-        up, down, _ = _advance(columns, at, left[0], left[1], match)
+    def step(self, columns: Array, offset: int, left: Any, match: Vector) -> Any:
+        up, down, _ = _advance(columns, offset, left[0], left[1], match)
         return up, down
 
 
@@ -69,11 +69,11 @@ class IndelCell(NamedTuple):
     def edge(self, zero: Vector) -> Any:
         return zero
 
-    def step(self, columns: Array, at: int, down: Vector, match: Vector) -> Any:
-        fell = load(columns, at, LANES)
+    def step(self, columns: Array, offset: int, down: Vector, match: Vector) -> Any:
+        fell = load(columns, offset, LANES)
         falls = (fell | match) & (down ^ -1)
-        store(columns, at, falls)
-        store(columns, at + LANES, falls)
+        store(columns, offset, falls)
+        store(columns, offset + LANES, falls)
         return (down | match) & (fell ^ -1)
 
 
@@ -86,11 +86,11 @@ class SwapCell(NamedTuple):
     def edge(self, zero: Vector) -> Any:
         return zero - 1, zero, zero, zero
 
-    def step(self, columns: Array, at: int, left: Any, match: Vector) -> Any:
+    def step(self, columns: Array, offset: int, left: Any, match: Vector) -> Any:
         up, down, was_free, matched = left
-        closed = load(columns, at + 2 * LANES, LANES) & matched
-        store(columns, at + 2 * LANES, match & (was_free ^ -1))
-        up, down, free = _advance(columns, at, up, down, match | closed)
+        closed = load(columns, offset + 2 * LANES, LANES) & matched
+        store(columns, offset + 2 * LANES, match & (was_free ^ -1))
+        up, down, free = _advance(columns, offset, up, down, match | closed)
         return up, down, free, match
 
 
@@ -106,15 +106,15 @@ class GappedSwapCell(NamedTuple):
     def edge(self, zero: Vector) -> Any:
         return zero - 1, zero, zero, zero, zero
 
-    def step(self, columns: Array, at: int, left: Any, match: Vector) -> Any:
+    def step(self, columns: Array, offset: int, left: Any, match: Vector) -> Any:
         up, down, was_free, matched, along = left
-        level, downward = load(columns, at, LANES), load(columns, at + 2 * LANES, LANES)
-        closed = (downward & matched) | (along & load(columns, at + 4 * LANES, LANES))
-        along = (match & (load(columns, at + 3 * LANES, LANES) ^ -1)) | (along & (level ^ -1))
-        store(columns, at + 2 * LANES, (match & (was_free ^ -1)) | (downward & up))
-        up, down, free = _advance(columns, at, up, down, match | closed)
-        store(columns, at + 3 * LANES, free)
-        store(columns, at + 4 * LANES, match)
+        level, downward = load(columns, offset, LANES), load(columns, offset + 2 * LANES, LANES)
+        closed = (downward & matched) | (along & load(columns, offset + 4 * LANES, LANES))
+        along = (match & (load(columns, offset + 3 * LANES, LANES) ^ -1)) | (along & (level ^ -1))
+        store(columns, offset + 2 * LANES, (match & (was_free ^ -1)) | (downward & up))
+        up, down, free = _advance(columns, offset, up, down, match | closed)
+        store(columns, offset + 3 * LANES, free)
+        store(columns, offset + 4 * LANES, match)
         return up, down, free, match, along
 
 
@@ -161,9 +161,9 @@ def _transpose(sites: Runs, ranks: Array, starts: Array, halves: Array, places: 
     for first in range(0, len(sites.offsets) - 1, HALF):
         start, width = starts[first // BLOCK], starts[first // BLOCK + 1] - starts[first // BLOCK]
         for site in range(first, min(first + HALF, len(sites.offsets) - 1)):
-            at = sites.start(site)
+            offset = sites.start(site)
             for place in range(min(sites.size(site), width)):
-                store(places, place * HALF + site - first, load(ranks, sites.at(at + place), 0.0))
+                store(places, place * HALF + site - first, at(ranks, sites.at(offset + place)))
         for place in range(width):
             held = load(places, place * HALF, HALF)
             store(places, place * HALF, held & 0)
@@ -190,12 +190,12 @@ class Aligner(NamedTuple):
         row, lines, key = rank & (_KEPT_ROWS - 1), self.planes.lines, block << 32 | rank
         start, digits = row * self.rows.shape[1] * LANES, lines.shape[1]
         if self.kept[row] != key:
-            self.kept[row], at = key, self.planes.starts[block] * digits * LANES
+            self.kept[row], offset = key, self.planes.starts[block] * digits * LANES
             for place in range(self.width(block)):
                 differ = splat(np.int64(0), LANES)
                 for digit in range(digits):
-                    differ = differ | (load(lines, at, LANES) ^ -((rank >> digit) & 1))
-                    at += LANES
+                    differ = differ | (load(lines, offset, LANES) ^ -((rank >> digit) & 1))
+                    offset += LANES
                 store(self.rows, start + place * LANES, differ ^ -1)
         return start  # type: ignore[no-any-return]
 
@@ -206,15 +206,15 @@ class Aligner(NamedTuple):
         edits = int(min(span, size + largest))
         return ((smallest - size - edits) >> 1) - 1, ((largest - size + edits) >> 1) + 1
 
-    def tally(self, counts: Counts, query: int, block: int, band: tuple[int, int]) -> int:
+    def add_up(self, counts: Counts, query: int, block: int, band: tuple[int, int]) -> int:
         """Count, for each site, the query's size plus the block's width less the distance.
 
         The distance is too high if it needs a cell outside the band. Returns the digits used.
         """
         width, stride, ranks = self.width(block), self.cell.depth * LANES, self.planes.ranks
         zero = splat(np.int64(0), LANES)
-        for at in range(0, (width + STEP) * stride, LANES):
-            store(self.columns, at, zero)
+        for offset in range(0, (width + STEP) * stride, LANES):
+            store(self.columns, offset, zero)
         for row in range(self.queries.size(query)):
             code = min(self.queries.at(self.queries.start(query) + row), len(ranks) - 1)
             start, left = self.matches(block, np.int64(ranks[code])), self.cell.edge(zero)  # type: ignore[arg-type]
@@ -223,10 +223,14 @@ class Aligner(NamedTuple):
                 left = self.cell.step(self.columns, place * stride, left, match)
         start = self.matches(block, _ENDED)
         for place in range(width):
-            ended, at = load(self.rows, start + place * LANES, LANES), place * stride
-            store(self.columns, at, load(self.columns, at, LANES) | ended)
-            store(self.columns, at + LANES, load(self.columns, at + LANES, LANES) & (ended ^ -1))
-        return counts.tally(self.columns, 0, self.steps, 0, 2 * width)
+            ended, offset = load(self.rows, start + place * LANES, LANES), place * stride
+            store(self.columns, offset, load(self.columns, offset, LANES) | ended)
+            store(
+                self.columns,
+                offset + LANES,
+                load(self.columns, offset + LANES, LANES) & (ended ^ -1),
+            )
+        return counts.add_up(self.columns, 0, self.steps, 0, 2 * width)
 
 
 @functools.cache
@@ -249,7 +253,7 @@ def _write(counts: Counts, used: int, total: int, count: int, out: Array, start:
     for first in range(0, count, HALF):
         values = splat(np.int32(0), HALF)
         for digit in range(used - 1, -1, -1):
-            word = np.int32(load(counts.digits, digit * LANES + first // 64, 0.0) >> first % 64)
+            word = np.int32(at(counts.digits, digit * LANES + first // 64) >> first % 64)
             values = values + values + ((splat(word, HALF) >> lane_numbers(HALF)) & 1)
         distances = float(total) - convert(values, np.float64)
         if first + HALF <= count:
@@ -267,7 +271,7 @@ def _fill(aligner: Aligner, sites: Runs, counts: Counts, tile: Tile, out: Array)
         width = aligner.width(block)
         for query in range(tile.top, tile.bottom):
             size = aligner.queries.size(query)
-            used = aligner.tally(counts, query, block, aligner.band(size, 0, width, math.inf))
+            used = aligner.add_up(counts, query, block, aligner.band(size, 0, width, math.inf))
             _write(counts, used, size + width, count, out, query * out.shape[1] + left)
         for site in range(left, left + count):
             if sites.size(site) > width:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, aligned, inline, record
-from nearspace._jit.vectors import Vector, bits, load, splat, store
+from nearspace._jit.vectors import Vector, at, bits, load, splat, store
 
 LANES = 8  # words in a line
 BLOCK = 64 * LANES
@@ -35,20 +35,20 @@ def is_empty(line: Vector) -> bool:
 class Counts(NamedTuple):
     digits: Array  # a line for each, lowest first; then, at _WAITING, one for each one's carry
 
-    def add_two(self, total: Vector, lines: Array, start: int, terms: Array, at: int) -> Vector:
-        first = load(lines, start + load(terms, at, 0.0), LANES)
-        return _add(first, load(lines, start + load(terms, at + 1, 0.0), LANES), total)
+    def add_two(self, total: Vector, lines: Array, start: int, terms: Array, offset: int) -> Vector:
+        first = load(lines, start + at(terms, offset), LANES)
+        return _add(first, load(lines, start + at(terms, offset + 1), LANES), total)
 
-    def tally(self, lines: Array, start: int, terms: Array, first: int, count: int) -> int:
+    def add_up(self, lines: Array, start: int, terms: Array, first: int, count: int) -> int:
         """Sum the lines that lie `terms[first:first + count]` past `start`; count the digits."""
         ones = twos = fours = splat(np.int64(0), LANES)
         steps = 0
-        for at in range(first, first + count, STEP):
-            ones, a = self.add_two(ones, lines, start, terms, at)
-            ones, b = self.add_two(ones, lines, start, terms, at + 2)
+        for offset in range(first, first + count, STEP):
+            ones, a = self.add_two(ones, lines, start, terms, offset)
+            ones, b = self.add_two(ones, lines, start, terms, offset + 2)
             twos, c = _add(a, b, twos)
-            ones, a = self.add_two(ones, lines, start, terms, at + 4)
-            ones, b = self.add_two(ones, lines, start, terms, at + 6)
+            ones, a = self.add_two(ones, lines, start, terms, offset + 4)
+            ones, b = self.add_two(ones, lines, start, terms, offset + 6)
             twos, d = _add(a, b, twos)
             fours, carry = _add(c, d, fours)
             self.add_eights(carry, steps)
@@ -60,13 +60,13 @@ class Counts(NamedTuple):
 
     def add_eights(self, carry: Vector, earlier: int) -> None:
         """A carry waits beside its digit for a second one, so that a step adds one on average."""
-        at = 3 * LANES
+        offset = 3 * LANES
         while earlier & 1:
-            held = load(self.digits, at, LANES) & -np.int64(earlier > 1)
-            held, carry = _add(held, load(self.digits, at + _WAITING, LANES), carry)
-            store(self.digits, at, held)
-            at, earlier = at + LANES, earlier >> 1
-        store(self.digits, at + _WAITING, carry)
+            held = load(self.digits, offset, LANES) & -np.int64(earlier > 1)
+            held, carry = _add(held, load(self.digits, offset + _WAITING, LANES), carry)
+            store(self.digits, offset, held)
+            offset, earlier = offset + LANES, earlier >> 1
+        store(self.digits, offset + _WAITING, carry)
 
     def settle(self, steps: int, count: int) -> int:
         """Add the carries that still wait, and count the digits."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, aligned, inline, kernel, record, unrolled
-from nearspace._jit.vectors import Vector, load, prefetch, splat, store
+from nearspace._jit.vectors import Vector, at, load, prefetch, splat, store
 from nearspace.metrics.base import Filler, Tile
 from nearspace.metrics.norms import (
     LANES,
@@ -86,15 +86,15 @@ class _Panel(NamedTuple):
         for place in range(count + -count % lanes):
             site, lane = first + min(place, count - 1), place % lanes
             for column in range(width):
-                at = (place - lane) * width + load(self.turns, column, 0.0) * lanes + lane
-                store(self.sites, at, rows.at(site, site * width + column, 0.0))
+                offset = (place - lane) * width + at(self.turns, column) * lanes + lane
+                store(self.sites, offset, rows.at(site, site * width + column, 0.0))
 
     def hold_query(self, rows: RowReader, query: int) -> None:
         for column in range(len(self.columns)):
             store(self.query, column, rows.at(query, query * len(self.columns) + column, 0.0))
 
     def add(self, totals: _Totals, start: int, turn: int, column: int) -> _Totals:
-        ours = splat(load(self.query, column, 0.0), self.lanes)
+        ours = splat(at(self.query, column), self.lanes)
         theirs = load(self.sites, start + turn * len(self.lanes), self.lanes)
         return self.fold.add(totals, ours, theirs, column)
 
@@ -119,7 +119,7 @@ class _Panel(NamedTuple):
 def _finish(panel: _Panel, count: int, distances: Array, start: int) -> bool:
     gaps = 0
     for place in range(count):
-        value = panel.fold.value(load(panel.tops, place, 0.0), load(panel.bottoms, place, 0.0))
+        value = panel.fold.value(at(panel.tops, place), at(panel.bottoms, place))
         store(distances, start + place, value)
         gaps |= np.int64(value != value)  # type: ignore[assignment]
     return gaps != 0

@@ -12,7 +12,7 @@ from nearspace.nets.farthest.picks import Assignment, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
 from nearspace.nets.triangle import in_lengths, objection, steps_per_millisecond
 from nearspace.search.geometry.axes import coordinate_count
-from nearspace.search.ids import merge_twins
+from nearspace.search.ids import merge_duplicates
 from nearspace.space import Space
 
 __all__ = ["traverse"]
@@ -50,7 +50,7 @@ def _candidate_rows(space: Space, starts: Array, most: int) -> Array | None:
     """The rows that may be picked, if copies make that far fewer: a copy loses every tie."""
     if most <= _FIRST_LOOK or not space.metric.axioms.identity:
         return None
-    rows, _ = merge_twins(space.points, np.arange(len(space)))
+    rows, _ = merge_duplicates(space.points, np.arange(len(space)))
     return None if rows is None or 2 * len(rows) > len(space) else np.union1d(rows, starts)
 
 

@@ -113,7 +113,7 @@ class Tournament(NamedTuple):
     def length(self, pick: int, spans: Vector) -> Vector:
         """A site farther than this from the pick in the frame is beyond its span.
 
-        The margin is that of `Seeker.span`: `SLACK` for the span's rounding, and a floor for
+        The margin is that of `SearchContext.span`: `SLACK` for the span's rounding, and a floor for
         subnormal numbers, whose rounding is not relative.
         """
         return self.placed.outer(pick, maximum(spans, 0.0) * SLACK + 1e-307)
@@ -306,13 +306,13 @@ def _measure(
     ruler: Ruler, sites: Sites, visit: Visit, picks: Picks, limits: Limits, pick: int
 ) -> None:
     rows, labels, distances, spans = sites
-    probe, label, wasted = ruler.focus(pick), np.int32(picks.size() - 1), 0
+    prepared, label, wasted = ruler.focus(pick), np.int32(picks.size() - 1), 0
     for entry in range(visit.counts[1]):
         first, waiting = visit.leaves[entry] * LEAF, visit.affected[entry]
         while waiting:
             site, waiting = first + lowest_bit(waiting), waiting & (waiting - 1)
             held = at(distances, site)
-            distance = ruler.distance(probe, site, math.inf if limits.in_full else held)
+            distance = ruler.distance(prepared, site, math.inf if limits.in_full else held)
             if distance < held:
                 store(distances, site, distance)
                 store(spans, site, ruler.span(distance))

@@ -128,10 +128,10 @@ def _eager_picks(space: Space) -> int:
 def _meet_all(ruler: Ruler, picks: Picks, bounds: Bounds, pick: int) -> int:
     """Measure from one pick to every point, and return the farthest that is left."""
     (distances, labels, _), center = bounds, picks.rows[pick]
-    probe, farthest, radius = ruler.focus(center), 0, NOTHING
+    prepared, farthest, radius = ruler.focus(center), 0, NOTHING
     for row in range(len(distances)):
         held = at(distances, row)
-        distance = picks.checked(ruler.distance(probe, row, max(held, 0.0)), row, center)
+        distance = picks.checked(ruler.distance(prepared, row, max(held, 0.0)), row, center)
         # Labels only rise. A choice between old and new would compile to a mispredicted branch.
         store(labels, row, np.int32(max(at(labels, row), pick * (distance < held))))
         held = minimum(distance, held)
@@ -157,10 +157,10 @@ def _pick_eagerly(ruler: Ruler, picks: Picks, bounds: Bounds, met: int, stop: in
 def _refresh(ruler: Ruler, picks: Picks, bounds: Bounds, row: int, threshold: float) -> float:
     """The point's distance to the picks, or a bound on it that is below the threshold."""
     bound: float = bounds.distances[row]
-    pick, probe = bounds.seen[row], ruler.focus(row)
+    pick, prepared = bounds.seen[row], ruler.focus(row)
     while pick < picks.size() and bound >= threshold and bound > 0:
         other = picks.rows[pick]
-        distance = picks.checked(ruler.distance(probe, other, bound), row, other)
+        distance = picks.checked(ruler.distance(prepared, other, bound), row, other)
         if distance < bound:
             bound, bounds.labels[row] = distance, pick
         pick += 1

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, record
-from nearspace.search.seeker import NOBODY
+from nearspace.search.context import NOBODY
 from nearspace.space import Space
 
 NOTHING = -1.0  # stands for the distance of a point that is not waiting

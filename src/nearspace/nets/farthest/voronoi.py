@@ -150,7 +150,7 @@ def _reassign(
     picks: Picks,
     tree: GrowingTree,
     members: Members,
-    probe: Any,
+    prepared: Any,
     cell: int,
     length: float,
 ) -> None:
@@ -163,7 +163,7 @@ def _reassign(
         if row == newest:
             continue
         if length <= widened(rulers.safe_length(held)):
-            distance = rulers.own.distance(probe, row, held)
+            distance = rulers.own.distance(prepared, row, held)
             if not distance >= held:
                 rows[end], distances[end] = row, picks.checked(distance, newest, row)
                 members.labels[row], end = pick, end + 1
@@ -182,7 +182,7 @@ def _insert(
     """Climb from the newest pick to the root, searching each node's other branch on the way."""
     pick, (nodes, lengths) = picks.size() - 1, stack
     newest, node, climbed = picks.rows[pick], 2 * pick + 1, 0.0
-    probe, pruning_probe = rulers.own.focus(newest), rulers.pruning.focus(newest)
+    prepared, pruning_probe = rulers.own.focus(newest), rulers.pruning.focus(newest)
     while node != ROOT:
         fork = node >> 1
         if node & 1:
@@ -213,7 +213,7 @@ def _insert(
                 lengths[depth] = lengths[depth + 1] = length
                 depth += 2
             else:
-                _reassign(rulers, picks, tree, members, probe, tree.centers[branch], length)
+                _reassign(rulers, picks, tree, members, prepared, tree.centers[branch], length)
         node = tree.parents[fork]
         tree.radii[node] = max(tree.radii[node], climbed)
 

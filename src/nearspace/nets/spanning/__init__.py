@@ -14,12 +14,12 @@ from nearspace.nets.spanning.forest import Edges, edge_name, in_order
 from nearspace.nets.triangle import for_kernels, steps_per_millisecond
 from nearspace.points.copies import first_copies
 from nearspace.search.collectors import precedes
+from nearspace.search.context import NOBODY
 from nearspace.search.ids import plain_id_map
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, plan, scan_suffices
 from nearspace.search.results import Pairs
 from nearspace.search.scan import Scan
-from nearspace.search.seeker import NOBODY
 from nearspace.search.segment import build_segment
 from nearspace.space import Space
 from nearspace.tables import Scale
@@ -97,12 +97,12 @@ def _grow(ruler: Ruler, edges: Edges, start: int, stop: int, symmetric: bool, fa
     ends, others, distances = edges
     for last in range(start, stop):
         newest = ends[last]
-        probe, best, shortest, first = ruler.focus(newest), last + 1, math.inf, 2**62
+        prepared, best, shortest, first = ruler.focus(newest), last + 1, math.inf, 2**62
         for place in range(last + 1, len(ends)):
             row = ends[place]
             if not symmetric:  # an edge is as long as the distance from its lower row
-                probe, row = ruler.focus(min(newest, row)), max(newest, row)
-            distance = ruler.distance(probe, row, distances[place])
+                prepared, row = ruler.focus(min(newest, row)), max(newest, row)
+            distance = ruler.distance(prepared, row, distances[place])
             if not distance > distances[place]:
                 if distance != distance:
                     fault[0], fault[1] = newest + ends[place] - row, row

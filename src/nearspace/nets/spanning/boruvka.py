@@ -124,10 +124,10 @@ def _measure_groups(
     """Measure from each representative to its group's sites in its tree, and extend its reach."""
     for number, middle in enumerate(range(group // 2, len(query_sites), group)):
         representative, widest = query_sites[middle], 0.0
-        probe = ruler.focus(representative)
+        prepared = ruler.focus(representative)
         for place in range(middle - group // 2, min(middle + group // 2, len(query_sites))):
             if trees[query_sites[place]] == trees[representative] and place != middle:
-                gaps[place] = gap = ruler.distance(probe, query_sites[place], math.inf)
+                gaps[place] = gap = ruler.distance(prepared, query_sites[place], math.inf)
                 widest = gap if gap > widest else widest
         reaches[number] += _ONWARD * widest
 

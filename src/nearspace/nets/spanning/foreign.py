@@ -28,6 +28,7 @@ from nearspace.metrics.base import SLACK
 from nearspace.nets.greedy_tree import Branches, GreedyTree
 from nearspace.nets.spanning.forest import Forest, NearestForeign, Outgoing, new_outgoing
 from nearspace.points import Points
+from nearspace.search.context import NOBODY, IdFilter, SearchContext, new_statistics
 from nearspace.search.filter import FilterScan
 from nearspace.search.geometry import VectorMethod
 from nearspace.search.geometry.axes import coordinate_count, narrow_frame
@@ -36,11 +37,10 @@ from nearspace.search.geometry.frame import Frame, Placed
 from nearspace.search.kdtree import KDTree
 from nearspace.search.kdtree.walk import LEAF, Leaves, search_leaf
 from nearspace.search.method import Method, Workload
-from nearspace.search.seeker import NOBODY, IdFilter, Seeker, new_tally
 from nearspace.search.segment import Segment, build_segment
 from nearspace.space import Space
 
-Search = Callable[[Seeker, Points], None]
+Search = Callable[[SearchContext, Points], None]
 _MIXED = -1  # the owner of a part with sites of several trees
 _LARGEST = sys.float_info.max
 _WIDE = 32  # columns, of which boxes keep only some
@@ -59,8 +59,8 @@ def _pruned_search(method: Method, trees: Array) -> Search:
     if isinstance(method, GreedyTree):
         owners = trees.copy()
         _own_branches(method.branches, owners)
-        return lambda seeker, queries: method.walk(
-            seeker, queries, OwnBranches(owners, seeker.collector.trees)
+        return lambda context, queries: method.walk(
+            context, queries, OwnBranches(owners, context.collector.trees)
         )
     return method.search
 
@@ -112,12 +112,17 @@ class ForeignLeaves(NamedTuple):
 
 @kernel
 def _descend(
-    view: ForeignLeaves, levels: Array, placed: Placed, seeker: Seeker, trim: float, pending: Array
+    view: ForeignLeaves,
+    levels: Array,
+    placed: Placed,
+    context: SearchContext,
+    trim: float,
+    pending: Array,
 ) -> None:
     """Nearest box first, in float64: from afar, all the boxes of a small cluster have one key."""
     boxes, top = view.leaves.boxes, len(levels) - 1
     for query in range(len(placed.values)):
-        reach, level, node = placed.outer(query, seeker.span(query)), top, 0
+        reach, level, node = placed.outer(query, context.base_radius(query)), top, 0
         store(pending, top * FAN, view.totals(levels[top], placed.values, query))
         while level <= top:
             totals = load(pending, level * FAN, FAN)
@@ -131,7 +136,7 @@ def _descend(
                 level, node = level - 1, node * FAN + lane
                 store(pending, level * FAN, view.totals(levels[level] + node, placed.values, query))
             else:
-                reach = search_leaf(view, placed, seeker, query, node * FAN + lane, reach)  # type: ignore[arg-type]
+                reach = search_leaf(view, placed, context, query, node * FAN + lane, reach)  # type: ignore[arg-type]
 
 
 def _pruned_kdtree_search(method: KDTree, trees: Array) -> Search:
@@ -144,10 +149,10 @@ def _pruned_kdtree_search(method: KDTree, trees: Array) -> Search:
     # tiny cluster. A metric that rounds less gets that back.
     trim = (method.space.metric.slack / SLACK) ** 2
 
-    def search(seeker: Seeker, queries: Points) -> None:
-        view = ForeignLeaves(method.leaves, sites, owners, seeker.collector.trees)
+    def search(context: SearchContext, queries: Points) -> None:
+        view = ForeignLeaves(method.leaves, sites, owners, context.collector.trees)
         pending = np.empty((len(levels), FAN))
-        _descend(view, method.cells.levels, method.place(queries), seeker, trim, pending)
+        _descend(view, method.cells.levels, method.place(queries), context, trim, pending)
 
     return search
 
@@ -203,17 +208,17 @@ class ForeignSearch:
     def _fill(self, query_sites: Array, outgoing: Outgoing) -> int:
         """Returns the number of distances that it took."""
         forest, points = self.forest, self.space.points.take(query_sites)
-        own, tally, labels = (
+        own, statistics, labels = (
             forest.ids[query_sites],
-            new_tally(len(query_sites)),
+            new_statistics(len(query_sites)),
             self.segment.id_map,
         )
         collector = NearestForeign(forest, outgoing, query_sites, forest.trees[query_sites])
         ruler = self.segment.method.space.ruler(points)
-        self._search(Seeker(ruler, labels, collector, IdFilter(own), tally), points)
-        if tally.fault[0] != NOBODY:
-            raise self.given.fault(own[tally.fault[0]], labels.ids[tally.fault[1]])
-        return int(tally.evaluations.sum())
+        self._search(SearchContext(ruler, labels, collector, IdFilter(own), statistics), points)
+        if statistics.fault[0] != NOBODY:
+            raise self.given.fault(own[statistics.fault[0]], labels.ids[statistics.fault[1]])
+        return int(statistics.evaluations.sum())
 
     def _filter_beats(self, query_sites: Array, distances: int) -> bool:
         method = self.segment.method

@@ -7,7 +7,7 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import at
 from nearspace.limits import MOST_ITEMS
-from nearspace.search.seeker import NOBODY
+from nearspace.search.context import NOBODY
 
 
 class Edges(NamedTuple):
@@ -78,12 +78,12 @@ class NearestForeign(NamedTuple):
     query_sites: Array
     trees: Array
 
-    def reach(self, query: int) -> float:
+    def worst_distance(self, query: int) -> float:
         reach: float = at(self.outgoing.distances, query)
         return reach
 
-    def horizon(self, query: int) -> float:
-        return self.reach(query)
+    def pruning_radius(self, query: int) -> float:
+        return self.worst_distance(query)
 
     def shrinks(self) -> bool:
         return True

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, aligned, kernel, record
-from nearspace._jit.vectors import Vector, bits, load, lowest_bit, prefetch, store
+from nearspace._jit.vectors import Vector, at, bits, load, lowest_bit, prefetch, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, STEP, Counts, is_empty, new_counts
+from nearspace.search.context import SearchContext
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Step, run
-from nearspace.search.seeker import Seeker
 from nearspace.stored import stored
 
 
@@ -107,30 +107,32 @@ class Walk(NamedTuple):
 
     def needed(self, query: int, block: int, span: float) -> int:
         """The checked features that a site of this block must share to be within `span`."""
-        size = float(load(self.terms.sizes, query, 0.0))
-        overlap = self.judge.needed(size, float(load(self.bitmap.smallest, block, 0.0)), span)
-        return math.ceil(max(overlap - _ROUNDING - load(self.terms.unchecked, query, 0.0), 0.0))
+        size = float(at(self.terms.sizes, query))
+        overlap = self.judge.needed(size, float(at(self.bitmap.smallest, block)), span)
+        return math.ceil(max(overlap - _ROUNDING - at(self.terms.unchecked, query), 0.0))
 
     def may_reach(self, query: int, block: int, span: float) -> bool:
         """Whether sizes alone leave room for a site of this block within `span`."""
-        size, bitmap = load(self.terms.sizes, query, 0.0), self.bitmap
-        other = min(max(size, load(bitmap.smallest, block, 0.0)), load(bitmap.largest, block, 0.0))
+        size, bitmap = at(self.terms.sizes, query), self.bitmap
+        other = min(max(size, at(bitmap.smallest, block)), at(bitmap.largest, block))
         return self.judge.needed(float(size), float(other), span) - _ROUNDING <= min(size, other)  # type: ignore[no-any-return]
 
-    def search(self, seeker: Seeker, query: int, block: int, floor: float, ceiling: float) -> int:
+    def search(
+        self, context: SearchContext, query: int, block: int, floor: float, ceiling: float
+    ) -> int:
         """Offer this block's candidates, best first. Returns the directions that remain open."""
-        span, terms, counts = seeker.span(query), self.terms, self.counts
+        span, terms, counts = context.base_radius(query), self.terms, self.counts
         if not self.may_reach(query, block, min(span, ceiling)):
-            too_large = load(self.bitmap.smallest, block, 0.0) > load(terms.sizes, query, 0.0)
+            too_large = at(self.bitmap.smallest, block) > at(terms.sizes, query)
             return _SMALLER if too_large else _LARGER
-        lowest = seeker.allowed.floor(query)
+        lowest = context.allowed.floor(query)
         earlier = lowest >= 0 and self.highest[block] <= lowest
-        if earlier or load(self.finished, block, 0.0) == query:
+        if earlier or at(self.finished, block) == query:
             return _SMALLER | _LARGER
-        lines, count = self.bitmap.lines, load(terms.counts, query, 0.0)
+        lines, count = self.bitmap.lines, at(terms.counts, query)
         start, stride = block * lines.shape[1] * LANES, lines.shape[1] * LANES
-        used = counts.tally(lines, start, terms.lines, query * terms.lines.shape[1], count)
-        seeker.tally.work[0] += (count + STEP) * _NANOSECONDS_A_LINE
+        used = counts.add_up(lines, start, terms.lines, query * terms.lines.shape[1], count)
+        context.statistics.work[0] += (count + STEP) * _NANOSECONDS_A_LINE
         fresh = load(lines, start + stride - LANES, LANES)
         sites = counts.at_least(fresh, used, self.needed(query, block, min(span, ceiling)))
         if is_empty(sites):
@@ -143,46 +145,49 @@ class Walk(NamedTuple):
             sites, self.finished[block] = fresh, query
         while not is_empty(sites):
             best, shared = counts.highest(sites, refined or used)
-            span = seeker.span(query)
+            span = context.base_radius(query)
             if shared < (total - span if refined else self.needed(query, block, span)):
                 break
-            self.offer(seeker, query, block, best, shared, total)
+            self.offer(context, query, block, best, shared, total)
             sites = sites ^ best
         return _SMALLER | _LARGER
 
     def fetch(self, query: int, block: int) -> None:
         """Hint at the lines that this query will soon read. The block need not exist."""
         terms, start = self.terms, block * self.bitmap.lines.shape[1] * LANES
-        for term in range(load(terms.counts, query, 0.0)):
-            line = load(terms.lines, query * terms.lines.shape[1] + term, 0.0)
+        for term in range(at(terms.counts, query)):
+            line = at(terms.lines, query * terms.lines.shape[1] + term)
             prefetch(self.bitmap.lines, start + line)
 
     def offer(
-        self, seeker: Seeker, query: int, block: int, sites: Vector, shared: int, total: int
+        self, context: SearchContext, query: int, block: int, sites: Vector, shared: int, total: int
     ) -> None:
         """Sites with one count: of shared features, or else of what a distance lacks of `total`."""
         store(self.found, 0, sites)
-        lanes, size = bits(sites != 0), load(self.terms.sizes, query, 0.0)
-        common = shared + load(self.terms.unchecked, query, 0.0)
+        lanes, size = bits(sites != 0), at(self.terms.sizes, query)
+        common = shared + at(self.terms.unchecked, query)
         known = self.plain and (total > 0 or self.judge.exact())
         while lanes:
             lane = lowest_bit(lanes)
-            word, lanes = load(self.found, lane, 0.0), lanes & (lanes - 1)
+            word, lanes = at(self.found, lane), lanes & (lanes - 1)
             while word:
                 site, word = block * BLOCK + 64 * lane + lowest_bit(word), word & (word - 1)
-                other = np.int64(load(self.bitmap.sizes, site, 0.0))
+                other = np.int64(at(self.bitmap.sizes, site))
                 least = float(total - shared) if total else self.judge.least(common, size, other)
-                if seeker.wants(query, site, least if self.plain else 0.0):
+                if context.wants(query, site, least if self.plain else 0.0):
                     if known:
-                        seeker.tally.evaluations[query] += 1
+                        context.statistics.evaluations[query] += 1
                     else:
-                        probe, reach = seeker.ruler.focus(query), seeker.collector.reach(query)
-                        least = seeker.measure(query, probe, site, reach)
-                    seeker.offer(query, site, least)
+                        prepared, reach = (
+                            context.ruler.focus(query),
+                            context.collector.worst_distance(query),
+                        )
+                        least = context.measure(query, prepared, site, reach)
+                    context.offer(query, site, least)
 
 
 @kernel
-def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> None:
+def walk_outward(context: SearchContext, walk: Walk, ceilings: Array, together: int) -> None:
     """Each group of `together` queries goes through the blocks from its middle query's home.
 
     There is a pass for each ceiling. Only single queries may have more than one.
@@ -190,8 +195,8 @@ def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> 
     blocks = len(walk.bitmap.lines)
     for block in range(blocks):
         walk.finished[block] = -1
-    for first in range(0, seeker.size(), together):
-        last, floor = min(first + together, seeker.size()), -1.0
+    for first in range(0, context.size(), together):
+        last, floor = min(first + together, context.size()), -1.0
         home = walk.bitmap.home(walk.terms.sizes[(first + last) // 2])
         for ceiling in ceilings:
             above, below, side = home, home - 1, _LARGER
@@ -201,14 +206,14 @@ def walk_outward(seeker: Seeker, walk: Walk, ceilings: Array, together: int) -> 
                 if last == first + 1 and walk.judge.exact():  # other walks skip too many blocks
                     walk.fetch(first, block + 1 if side == _LARGER else block - 1)
                 for query in range(first, last):
-                    ahead |= walk.search(seeker, query, block, floor, ceiling)
+                    ahead |= walk.search(context, query, block, floor, ceiling)
                 if side == _LARGER:
                     above = above + 1 if ahead & side else blocks
                 else:
                     below = below - 1 if ahead & side else -1
                 side ^= _SMALLER | _LARGER
             floor = ceiling
-            if seeker.span(first) < floor + 0.5:
+            if context.base_radius(first) < floor + 0.5:
                 break
 
 
@@ -228,13 +233,13 @@ class BitmapMethod(Method):
     def thinned(self, factor: int, threads: int) -> Self:
         return self.build(self.space.take(np.arange(0, len(self.space), factor)), threads)[0]
 
-    def walk(self, seeker: Seeker, terms: Terms, judge: Any, plain: bool) -> Walk:
-        highest = self.derived(seeker.id_map, _highest_ids)
+    def walk(self, context: SearchContext, terms: Terms, judge: Any, plain: bool) -> Walk:
+        highest = self.derived(context.id_map, _highest_ids)
         scratch = new_counts(), np.empty(LANES, np.int64), np.empty(len(highest), np.int64)
         return Walk(self.bitmap, terms, judge, plain, highest, *scratch)
 
-    def search(self, seeker: Seeker, queries: Any) -> None:
-        run(self.steps(seeker, queries, False))
+    def search(self, context: SearchContext, queries: Any) -> None:
+        run(self.steps(context, queries, False))
 
     @abstractmethod
-    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Step]: ...
+    def steps(self, context: SearchContext, queries: Any, counting: bool) -> list[Step]: ...

@@ -7,8 +7,8 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace.metrics.graph import Frontier, ShortestPath
+from nearspace.search.context import SearchContext
 from nearspace.search.method import Method, Workload
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -16,7 +16,7 @@ from nearspace.stored import stored
 @stored("search.discrete.expansion.Expansion")
 @dataclass(frozen=True, eq=False)
 class Expansion(Method):
-    """Dijkstra's search, stopped at the horizon. The sites are sorted by node."""
+    """Dijkstra's search, stopped at the pruning radius. The sites are sorted by node."""
 
     firsts: Array  # the sites at node v are those from `firsts[v]` up to `firsts[v + 1]`
 
@@ -39,25 +39,25 @@ class Expansion(Method):
         firsts = np.searchsorted(nodes[order], np.arange(len(graph.edges) + 1))
         return cls(space.take(order), firsts), order
 
-    def search(self, seeker: Seeker, queries: Any) -> None:
+    def search(self, context: SearchContext, queries: Any) -> None:
         graph: Any = self.space.metric.base
-        _expand(seeker, graph.frontier(), self.firsts, queries.values)
+        _expand(context, graph.frontier(), self.firsts, queries.values)
 
 
 @kernel
-def _expand(seeker: Seeker, frontier: Frontier, firsts: Array, sources: Array) -> None:
+def _expand(context: SearchContext, frontier: Frontier, firsts: Array, sources: Array) -> None:
     for query in range(len(sources)):
-        probe, done = seeker.ruler.focus(query), 0
+        prepared, done = context.ruler.focus(query), 0
         frontier.start(sources[query, 0])
         while done < frontier.counts[1] or (
-            frontier.counts[0] and frontier.radius() <= seeker.span(query)
+            frontier.counts[0] and frontier.radius() <= context.base_radius(query)
         ):
             if done == frontier.counts[1]:
                 frontier.settle()
             node, done = frontier.settled[done], done + 1
             for site in range(firsts[node], firsts[node + 1]):
-                seeker.visit(query, probe, site)
-        if seeker.span(query) == np.inf:  # then the nodes that no path reaches count too
+                context.visit(query, prepared, site)
+        if context.base_radius(query) == np.inf:  # then the nodes that no path reaches count too
             for node in range(len(firsts) - 1):
                 for site in range(firsts[node], firsts[node + 1] * (frontier.places[node] == 0)):
-                    seeker.visit(query, probe, site)
+                    context.visit(query, prepared, site)

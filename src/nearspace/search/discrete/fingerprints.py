@@ -6,9 +6,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record, run_chunks
-from nearspace._jit.vectors import Vector, load, lowest_bit, store
+from nearspace._jit.vectors import Vector, at, load, lowest_bit, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.sets import FORMULAS, BitRuler, OnBits
+from nearspace.search.context import SearchContext
 from nearspace.search.discrete.bitmap import (
     BitmapMethod,
     Terms,
@@ -18,7 +19,6 @@ from nearspace.search.discrete.bitmap import (
     walk_outward,
 )
 from nearspace.search.method import Step, Workload
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -73,13 +73,13 @@ class BitSlices(BitmapMethod):
         run_chunks(fill, len(bitmap.lines), threads, smallest=16)
         return cls(space, bitmap), order
 
-    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Step]:
+    def steps(self, context: SearchContext, queries: Any, counting: bool) -> list[Step]:
         base: Any = self.space.metric.base
         terms = empty_terms(queries.sizes, self.bitmap.features)
-        judge, plain = SharedBits(FORMULAS[base.form]), isinstance(seeker.ruler, BitRuler)
-        walk = self.walk(seeker, terms, judge, plain)
+        judge, plain = SharedBits(FORMULAS[base.form]), isinstance(context.ruler, BitRuler)
+        walk = self.walk(context, terms, judge, plain)
         listing = _list_bits.bind(queries.words.view(np.int64), terms)
-        return [listing, walk_outward.bind(seeker, walk, _ONE_PASS, len(queries))]
+        return [listing, walk_outward.bind(context, walk, _ONE_PASS, len(queries))]
 
 
 @kernel
@@ -101,7 +101,7 @@ def _transpose(words: Array, lines: Array) -> None:
         for column in range(words.shape[1]):
             square, first = (block * lines.shape[1] + 64 * column) * LANES, block * BLOCK
             for site in range(min(BLOCK, len(words) - first)):
-                word = load(words, (first + site) * words.shape[1] + column, 0.0)
+                word = at(words, (first + site) * words.shape[1] + column)
                 store(lines, square + (site & 63) * LANES + (site >> 6), word)
             _flip(lines, square)
 

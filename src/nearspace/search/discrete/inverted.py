@@ -9,6 +9,7 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import (
     Vector,
+    at,
     bits,
     load,
     lowest_bit,
@@ -26,9 +27,9 @@ from nearspace.metrics.sphere import Angle
 from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Columns, by_column
 from nearspace.search.collectors import EMPTY
+from nearspace.search.context import SearchContext
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Workload
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -66,7 +67,7 @@ class Postings(NamedTuple):
         start, stop = self.lists.start(column), self.lists.start(column + 1)
         for place in range(start, stop):
             site, theirs = self.lists.row(place), reinterpret(self.lists.bits(place), np.float32)
-            store(overlaps, site, load(overlaps, site, 0.0) + _shared(theirs, amount, products))
+            store(overlaps, site, at(overlaps, site) + _shared(theirs, amount, products))
         return stop - start
 
 
@@ -102,12 +103,12 @@ class QueryTerms(NamedTuple):
     products: bool
     apart: float  # the distance between any two rows that share nothing, or 0 if that varies
 
-    def span(self, seeker: Seeker, query: int) -> float:
-        span = seeker.span(query) / self.unit
+    def span(self, context: SearchContext, query: int) -> float:
+        span = context.base_radius(query) / self.unit
         return span * span if self.products else span
 
     def needed(self, query: int, sizes: Any, span: float) -> Any:
-        size, margin = load(self.sizes, query, 0.0), load(self.margins, query, 0.0)
+        size, margin = at(self.sizes, query), at(self.margins, query)
         return self.formula.needed(size, sizes * margin, span)
 
 
@@ -126,26 +127,28 @@ class Accumulator(NamedTuple):
         for term in range(columns.start(query), columns.start(query + 1)):
             for place in range(lists.start(columns.at(term)), lists.start(columns.at(term) + 1)):
                 site = lists.row(place)
-                before = load(self.overlaps, site, 0.0)
+                before = at(self.overlaps, site)
                 self.passing[count], self.shares[count] = site, before
                 count += int(before != _TAKEN)
                 store(self.overlaps, site, np.float32(overlap))
         return count
 
-    def visit_touched(self, seeker: Seeker, query: int, probe: Any) -> None:
-        span = self.terms.span(seeker, query)
+    def visit_touched(self, context: SearchContext, query: int, prepared: Any) -> None:
+        span = self.terms.span(context, query)
         for place in range(self.retrace(query, _TAKEN)):
             site = np.int64(self.passing[place])
             needed = self.terms.needed(query, float(self.postings.sizes[site]), span)
             if not self.shares[place] < needed:
-                seeker.visit(query, probe, site)  # type: ignore[arg-type]
-                span = self.terms.span(seeker, query)
+                context.visit(query, prepared, site)  # type: ignore[arg-type]
+                span = self.terms.span(context, query)
 
-    def ties_are_lost(self, seeker: Seeker, query: int, apart: float, first: int) -> bool:
+    def ties_are_lost(self, context: SearchContext, query: int, apart: float, first: int) -> bool:
         """Whether no site from this vector on could be taken if it shared nothing."""
-        collector, floor = seeker.collector, self.floors[first // _LANES]
+        collector, floor = context.collector, self.floors[first // _LANES]
         return bool(
-            collector.reach(query) <= apart and apart > 0 and floor > collector.latest(query)
+            collector.worst_distance(query) <= apart
+            and apart > 0
+            and floor > collector.latest(query)
         )
 
     def hopeful(self, query: int, first: int, overlaps: Vector, span: float) -> int:
@@ -154,9 +157,11 @@ class Accumulator(NamedTuple):
         passing: int = bits(overlaps < needed) ^ (2**_LANES - 1)
         return passing
 
-    def visit_all(self, seeker: Seeker, query: int, probe: Any, only_disjoint: bool) -> int:
+    def visit_all(
+        self, context: SearchContext, query: int, prepared: Any, only_disjoint: bool
+    ) -> int:
         """Returns how many sites it swept and cleared: with `only_disjoint`, maybe not all."""
-        span, lost = self.terms.span(seeker, query), False
+        span, lost = self.terms.span(context, query), False
         apart = self.terms.apart if self.terms.columns.size(query) else 0.0
         for first in range(0, len(self.overlaps), _LANES):
             overlaps = load(self.overlaps, first, _LANES)
@@ -164,7 +169,7 @@ class Accumulator(NamedTuple):
             store(self.overlaps, first, splat(np.float32(0), _LANES))
             if not passing:
                 continue
-            lost = lost or self.ties_are_lost(seeker, query, apart, first)
+            lost = lost or self.ties_are_lost(context, query, apart, first)
             if lost and only_disjoint:
                 return first
             disjoint = bits(overlaps == 0)
@@ -172,10 +177,10 @@ class Accumulator(NamedTuple):
             while passing:
                 lane, passing = lowest_bit(passing), passing & (passing - 1)
                 site, least = first + lane, apart * (disjoint >> lane & 1)
-                if site < seeker.id_map.sites() and seeker.wants(query, site, least):
-                    seeker.visit(query, probe, site)
-                    span = self.terms.span(seeker, query)
-                    if passing and seeker.collector.shrinks():
+                if site < context.id_map.sites() and context.wants(query, site, least):
+                    context.visit(query, prepared, site)
+                    span = self.terms.span(context, query)
+                    if passing and context.collector.shrinks():
                         passing &= self.hopeful(query, first, overlaps, span)
         return len(self.overlaps)
 
@@ -194,20 +199,20 @@ def new_accumulator(postings: Postings, terms: QueryTerms, floors: Array) -> Acc
 
 
 @kernel
-def search_postings(seeker: Seeker, sums: Accumulator) -> None:
+def search_postings(context: SearchContext, sums: Accumulator) -> None:
     postings, terms, overlaps = sums.postings, sums.terms, sums.overlaps
-    for query in range(seeker.size()):
-        steps, probe = 0, seeker.ruler.focus(query)
+    for query in range(context.size()):
+        steps, prepared = 0, context.ruler.focus(query)
         for term in range(terms.columns.start(query), terms.columns.start(query + 1)):
             steps += postings.add(
                 terms.columns.at(term), terms.amounts[term], terms.products, overlaps
             )
-        seeker.tally.work[0] += steps
+        context.statistics.work[0] += steps
         rare = steps < len(overlaps) // _RARE
         if rare:
-            sums.visit_touched(seeker, query, probe)
-        if not (rare and terms.needed(query, postings.smallest, terms.span(seeker, query)) > 0):
-            seeker.tally.work[0] += sums.visit_all(seeker, query, probe, rare) // _CROWDED
+            sums.visit_touched(context, query, prepared)
+        if not (rare and terms.needed(query, postings.smallest, terms.span(context, query)) > 0):
+            context.statistics.work[0] += sums.visit_all(context, query, prepared, rare) // _CROWDED
         if rare:
             sums.retrace(query, 0.0)
 
@@ -263,7 +268,7 @@ class Inverted(Method):
     def thinned(self, factor: int, threads: int) -> Self:
         return self.build(self.space.sample(len(self.space) // factor), threads)[0]
 
-    def search(self, seeker: Seeker, queries: Any) -> None:
+    def search(self, context: SearchContext, queries: Any) -> None:
         form, power = _bound(self.space)
         amounts, sizes = _weigh(queries, power, self.postings.unit)
         margins = np.maximum(1 - (queries.sizes + 16) * 2e-7, 0)
@@ -271,10 +276,10 @@ class Inverted(Method):
         fields = queries.compact_as(self.space.points), amounts, sizes, margins.astype(np.float32)
         unit = self.postings.unit if form == "hamming" else 1.0
         terms = QueryTerms(
-            *fields, FORMULAS[form], unit, power == 2, self._apart(seeker.ruler, amounts)
+            *fields, FORMULAS[form], unit, power == 2, self._apart(context.ruler, amounts)
         )
-        floors = self.derived(seeker.id_map, lowest_ids)
-        search_postings(seeker, new_accumulator(self.postings, terms, floors))
+        floors = self.derived(context.id_map, lowest_ids)
+        search_postings(context, new_accumulator(self.postings, terms, floors))
 
     def _apart(self, ruler: Any, amounts: Array) -> float:
         """The distance at which an overlap of 0 puts a site, if that is the same for all."""
@@ -311,7 +316,7 @@ def _weigh_rows(
     for row in range(len(sizes)):
         size = 0.0
         for position in range(rows.start(row), rows.start(row + 1)):
-            amount = load(given, position, 0.0) / unit
+            amount = at(given, position) / unit
             amount, term = (amount, amount * amount) if products else (abs(amount), abs(amount))
             store(amounts, position, np.float32(min(max(amount, -1e18), 1e18)))
             size += term

@@ -10,12 +10,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, kernel, record, run_chunks
-from nearspace._jit.vectors import Vector, bits, load, max_lane, popcount, store, sum_lanes
+from nearspace._jit.vectors import Vector, at, bits, load, max_lane, popcount, store, sum_lanes
 from nearspace.metrics.bit_parallel import AlignmentRuler, MismatchRuler, pair_cost
 from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, planes_of
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, Counts
 from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
+from nearspace.search.context import SearchContext
 from nearspace.search.discrete.bitmap import (
     Bitmap,
     BitmapMethod,
@@ -26,14 +27,13 @@ from nearspace.search.discrete.bitmap import (
     walk_outward,
 )
 from nearspace.search.method import Step, Workload
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
 _GROUPS = 256  # rarer characters share a group, which can only lower the bound
 _MOST_FEATURES = 4096
 _SAMPLED_CHARACTERS = 100_000
-_CEILINGS = np.array([1, 2, 3, np.inf])  # the likeliest sites go first, and shrink the horizon
+_CEILINGS = np.array([1, 2, 3, np.inf])  # the likeliest sites go first, and shrink the radius
 
 
 @record
@@ -61,7 +61,7 @@ class SharedLetters(NamedTuple):
         singly = sum_lanes(popcount(sites)) * (20 + pair_cost(aligner.aligns, size, largest))
         if singly < together or largest > aligner.width(block):
             return 0, 0
-        return aligner.tally(counts, query, block, (low, high)), size + largest
+        return aligner.add_up(counts, query, block, (low, high)), size + largest
 
 
 @stored("search.discrete.letters.Alphabet")
@@ -105,7 +105,7 @@ def _list_features(alphabet: Alphabet, strings: Runs, following: Array, terms: T
     for row in range(len(terms.counts)):
         count = unchecked = 0
         for position in range(strings.start(row), strings.start(row + 1)):
-            group = load(alphabet.groups, min(strings.at(position), beyond), 0.0)
+            group = at(alphabet.groups, min(strings.at(position), beyond))
             if group >= 0 and following[group] == alphabet.firsts[group + 1]:
                 unchecked += 1
             elif group >= 0:
@@ -113,7 +113,7 @@ def _list_features(alphabet: Alphabet, strings: Runs, following: Array, terms: T
                 following[group], count = following[group] + 1, count + 1
         terms.close(row, count, strings.size(row), unchecked)
         for position in range(strings.start(row), strings.start(row + 1)):
-            group = max(load(alphabet.groups, min(strings.at(position), beyond), 0.0), 0)
+            group = max(at(alphabet.groups, min(strings.at(position), beyond)), 0)
             following[group] = alphabet.firsts[group]
 
 
@@ -123,8 +123,8 @@ def _set_features(alphabet: Alphabet, sites: Runs, repeats: Array, halves: Array
     for first in range(0, len(sites.offsets) - 1, HALF):
         for site in range(first, min(first + HALF, len(sites.offsets) - 1)):
             for position in range(sites.start(site), sites.start(site + 1)):
-                cell = load(alphabet.groups, sites.at(position), 0.0) * HALF + site - first
-                store(repeats, cell, np.int32(load(repeats, cell, 0.0) + 1))
+                cell = at(alphabet.groups, sites.at(position)) * HALF + site - first
+                store(repeats, cell, np.int32(at(repeats, cell) + 1))
         for group in range(len(repeats)):
             held, start = load(repeats, group * HALF, HALF), alphabet.firsts[group]
             store(repeats, group * HALF, held & 0)
@@ -170,15 +170,15 @@ class LetterCounts(BitmapMethod):
         run_chunks(fill, len(bitmap.lines), threads, smallest=32)
         return cls(space, bitmap, alphabet, planes_of(strings)), order
 
-    def steps(self, seeker: Seeker, queries: Any, counting: bool) -> list[Step]:
+    def steps(self, context: SearchContext, queries: Any, counting: bool) -> list[Step]:
         base: Any = self.space.metric.base
         queries = queries.coded_like(self.space.points)
         aligner = new_aligner(base.form, self.planes, queries)
         judge = SharedLetters(aligner, self.bitmap, base.form != "indel")
-        plain = isinstance(seeker.ruler, AlignmentRuler | MismatchRuler)
+        plain = isinstance(context.ruler, AlignmentRuler | MismatchRuler)
         alphabet, terms = self.alphabet, empty_terms(queries.sizes, self.bitmap.features)
         listing = _list_features.bind(alphabet, queries.runs, alphabet.firsts.copy(), terms)
-        walk = self.walk(seeker, terms, judge, plain)
-        gradual = seeker.collector.shrinks() and len(self.bitmap.lines) > 2
+        walk = self.walk(context, terms, judge, plain)
+        gradual = context.collector.shrinks() and len(self.bitmap.lines) > 2
         ceilings = _CEILINGS if gradual else _CEILINGS[-1:]
-        return [listing, walk_outward.bind(seeker, walk, ceilings, 1)]
+        return [listing, walk_outward.bind(context, walk, ceilings, 1)]

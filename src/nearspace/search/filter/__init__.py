@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.search.context import SearchContext
 from nearspace.search.filter.blocks import (
     CODE_LANES,
     Blocks,
@@ -28,7 +29,6 @@ from nearspace.search.geometry.axes import (
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.ids import spaced
 from nearspace.search.method import Step, Workload
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -87,14 +87,14 @@ class FilterScan(VectorMethod):
             return self.stored
         return encode_blocks(self.frame, self.space, self.cells.size, 1)
 
-    def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
+    def steps_from(self, values: Array, context: SearchContext, counting: bool) -> list[Step]:
         narrow, first = self.cells.frame.placing(values)
         wide, second = self.frame.placing(values, CODE_LANES)
         size, width = self.cells.size, wide.values.shape[1]
         scan = BlockScan(
             self.blocks,
             wide,
-            seeker,
+            context,
             new_tile(width, size),
             np.empty(size, np.int64),
             row_bytes(self.space.points),
@@ -105,6 +105,8 @@ class FilterScan(VectorMethod):
 
         def finish() -> None:
             meetings, tests = run()
-            seeker.tally.work[0] += meetings * each_meeting + tests * each_test + 400 * len(values)
+            context.statistics.work[0] += (
+                meetings * each_meeting + tests * each_test + 400 * len(values)
+            )
 
         return [*first, *second, finish]

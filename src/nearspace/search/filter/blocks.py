@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, aligned, host, inline, kernel, record, run_chunks
-from nearspace._jit.vectors import Vector, bits, load, minimum, splat, store, tile_zeros
+from nearspace._jit.vectors import Vector, at, bits, load, minimum, splat, store, tile_zeros
 from nearspace.search.filter.coders import (
     SAMPLED,
     SECTION,
@@ -81,10 +81,10 @@ class Blocks(NamedTuple):
     def carried(self, totals: Four, site: int, section: int, tile: Tile) -> Four:
         coder, tallies = self.coder, self.tallies(site // len(totals[0]), section, tile.codes)
         return (
-            coder.carry(totals[0], tallies[0], load(tile.baselines, 4 * section, 0.0)),
-            coder.carry(totals[1], tallies[1], load(tile.baselines, 4 * section + 1, 0.0)),
-            coder.carry(totals[2], tallies[2], load(tile.baselines, 4 * section + 2, 0.0)),
-            coder.carry(totals[3], tallies[3], load(tile.baselines, 4 * section + 3, 0.0)),
+            coder.carry(totals[0], tallies[0], at(tile.baselines, 4 * section)),
+            coder.carry(totals[1], tallies[1], at(tile.baselines, 4 * section + 1)),
+            coder.carry(totals[2], tallies[2], at(tile.baselines, 4 * section + 2)),
+            coder.carry(totals[3], tallies[3], at(tile.baselines, 4 * section + 3)),
         )
 
     def tallies(self, stripe: int, section: int, codes: Codes) -> Four:
@@ -102,14 +102,14 @@ class Blocks(NamedTuple):
 
 @inline
 def _repeated(codes: Codes, word: int, lanes: Vector) -> Pair:
-    first, second = load(codes.words, word, 0.0), load(codes.words, word + 1, 0.0)
+    first, second = at(codes.words, word), at(codes.words, word + 1)
     return splat(first, lanes), splat(second, lanes)
 
 
 @inline
 def _note(tile: Tile, place: int, slot: int, keys: Vector, excess: Vector) -> Vector:
     store(tile.keys, slot * tile.keys.shape[1] + place, keys)
-    return minimum(keys - load(tile.limits, slot, 0.0), excess)
+    return minimum(keys - at(tile.limits, slot), excess)
 
 
 CODE_LANES = 8  # coders take this many coordinates at a time

@@ -14,6 +14,7 @@ from nearspace._jit import Array, inline, record
 from nearspace._jit.vectors import (
     Vector,
     add_products,
+    at,
     convert,
     lane_numbers,
     load,
@@ -52,7 +53,7 @@ def _holding_most(lengths: Array, outliers: float) -> float:
     for _ in range(_MOST_SHRINKS):
         outside = 0
         for place in range(len(lengths)):
-            outside += int(load(lengths, place, 0.0) > _SHRINKING * length)
+            outside += int(at(lengths, place) > _SHRINKING * length)
         if outside > outliers * away:
             break
         length *= _SHRINKING
@@ -70,7 +71,7 @@ class Origins(NamedTuple):
     def offsets(self, points: Array, point: int, block: int, column: int) -> Vector:
         width = self.centers.shape[1]
         center = load(self.centers, block * width + column, 8)
-        return (load(points, point * width + column, 8) - center) * load(self.units, block, 0.0)
+        return (load(points, point * width + column, 8) - center) * at(self.units, block)
 
     def typical_radius(self, points: Array, block: int, outliers: float, spare: Array) -> float:
         """Center on a usual point, and say how far all but the `outliers` lie from it on any axis.
@@ -108,7 +109,7 @@ class Origins(NamedTuple):
         self.units[block] = max(top, 1.0) / max_lane(reach)
 
 
-SECTION = 192  # coordinates in one tally
+SECTION = 192  # coordinates in one accumulator
 _ROUNDING = 4e-6  # 64 float32 roundings of 6e-8 each; a key and its limit take about ten
 _TOP = 126.0  # the sum or difference of two codes in a range this long fits a signed byte
 _FEW_OUTLIERS, _MANY_OUTLIERS = 0.15, 0.4
@@ -158,7 +159,7 @@ class Products(NamedTuple):
     def size_up(self, points: Array, point: int, block: int, codes: Codes, slot: int) -> None:
         """The terms are the step, the length, the error that `encode` finds, and 1 / step.
 
-        By Cauchy-Schwarz, the products of a section's halves fit a tally if their lengths do.
+        By Cauchy-Schwarz, the products of a section's halves cannot overflow if their lengths fit.
         """
         width, origins = points.shape[1], self.origins
         peaks, square, half_square = splat(0.0, 8), 0.0, 0.0
@@ -201,12 +202,12 @@ class Products(NamedTuple):
         ) + error  # per site's length
         return np.float32(0.5 * scale), np.float32(-1.0001 * scale * doubt)
 
-    def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
-        return add_products(add_products(tally, sites[0], query[0]), sites[1], query[1])
+    def add(self, accumulator: Vector, sites: Pair, query: Pair) -> Vector:
+        return add_products(add_products(accumulator, sites[0], query[0]), sites[1], query[1])
 
-    def carry(self, total: Vector, tally: Vector, baseline: int) -> Vector:
-        """Add a section's tally, given what it would be for a site at the origin."""
-        return total + tallied(tally, splat(baseline, tally))
+    def carry(self, total: Vector, accumulator: Vector, baseline: int) -> Vector:
+        """Add a section's accumulator, given what it would be for a site at the origin."""
+        return total + tallied(accumulator, splat(baseline, accumulator))
 
     def keys(self, total: Vector, site: int, aim: tuple[float, float]) -> Vector:
         lengths = load(self.sites, site, total)
@@ -216,9 +217,9 @@ class Products(NamedTuple):
         )
 
     def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
-        length, reach = load(codes.terms, 4 * slot + 1, 0.0), reach * self.origins.units[block]
+        length, reach = at(codes.terms, 4 * slot + 1), reach * self.origins.units[block]
         excess = reach * reach * (1 + _ROUNDING) - length * length * (1 - _ROUNDING)
-        scale = 0.5 * load(codes.terms, 4 * slot + 3, 0.0)
+        scale = 0.5 * at(codes.terms, 4 * slot + 3)
         return np.float32(minimum((excess + 1e-11 * length + 1e-24) * scale, math.inf))
 
 
@@ -276,19 +277,22 @@ class Gaps(NamedTuple):
     def aim(self, block: int, codes: Codes, slot: int) -> Any:
         return np.float32(0)
 
-    def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
+    def add(self, accumulator: Vector, sites: Pair, query: Pair) -> Vector:
         first, second = _bytes(sites[0]) - _bytes(query[0]), _bytes(sites[1]) - _bytes(query[1])
-        return reinterpret(maximum(maximum(abs(first), abs(second)), _bytes(tally)), np.int32)
+        return reinterpret(maximum(maximum(abs(first), abs(second)), _bytes(accumulator)), np.int32)
 
-    def carry(self, total: Vector, tally: Vector, baseline: int) -> Vector:
-        low, high = maximum(tally & 255, tally >> 8 & 255), maximum(tally >> 16 & 255, tally >> 24)
+    def carry(self, total: Vector, accumulator: Vector, baseline: int) -> Vector:
+        low, high = (
+            maximum(accumulator & 255, accumulator >> 8 & 255),
+            maximum(accumulator >> 16 & 255, accumulator >> 24),
+        )
         return maximum(total, maximum(low, high))
 
     def keys(self, total: Vector, site: int, aim: float) -> Vector:
         return convert(total, np.float32) + load(self.sites, site, total)
 
     def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
-        reach = reach * self.origins.units[block] + load(codes.terms, 4 * slot, 0.0)
+        reach = reach * self.origins.units[block] + at(codes.terms, 4 * slot)
         return np.float32(minimum(reach * (1 + _ROUNDING), math.inf))
 
 
@@ -319,19 +323,19 @@ class SummedGaps(NamedTuple):
     def aim(self, block: int, codes: Codes, slot: int) -> Any:
         return np.float32(codes.terms[slot, 1])
 
-    def add(self, tally: Vector, sites: Pair, query: Pair) -> Vector:
+    def add(self, accumulator: Vector, sites: Pair, query: Pair) -> Vector:
         first = minimum(_bytes(sites[0]), _bytes(query[0]))
         both = first + minimum(_bytes(sites[1]), _bytes(query[1]))
-        return add_products(tally, splat(_ONES, tally), reinterpret(both, np.int32))
+        return add_products(accumulator, splat(_ONES, accumulator), reinterpret(both, np.int32))
 
-    def carry(self, total: Vector, tally: Vector, baseline: int) -> Vector:
-        return total + tallied(tally, splat(np.int32(0), tally))
+    def carry(self, total: Vector, accumulator: Vector, baseline: int) -> Vector:
+        return total + tallied(accumulator, splat(np.int32(0), accumulator))
 
     def keys(self, total: Vector, site: int, move: float) -> Vector:
         inside = multiply_add(convert(total, np.float32), -2.0, load(self.sites, site, total))
         return inside + abs(load(self.sites, self.sites.shape[1] + site, total) - move)
 
     def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
-        reach = reach * self.origins.units[block] + load(codes.terms, 4 * slot, 0.0)
-        slack = _ROUNDING * (reach + load(codes.terms, 4 * slot + 1, 0.0)) + 2  # moves were floored
-        return np.float32(minimum(reach + slack - load(codes.terms, 4 * slot + 2, 0.0), math.inf))
+        reach = reach * self.origins.units[block] + at(codes.terms, 4 * slot)
+        slack = _ROUNDING * (reach + at(codes.terms, 4 * slot + 1)) + 2  # moves were floored
+        return np.float32(minimum(reach + slack - at(codes.terms, 4 * slot + 2), math.inf))

@@ -12,6 +12,7 @@ import numpy as np
 from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import (
     Vector,
+    at,
     bits,
     load,
     lowest_bit,
@@ -23,11 +24,11 @@ from nearspace._jit.vectors import (
     tile_zeros,
     where,
 )
+from nearspace.search.context import SearchContext
 from nearspace.search.filter.blocks import Blocks, Tile
 from nearspace.search.geometry import BoxedCells
 from nearspace.search.geometry.cells import FAN, NEAREST, Boxes, Cuts
 from nearspace.search.geometry.frame import Placed
-from nearspace.search.seeker import Seeker
 
 TURNS = 3
 _CORE = -0.4  # this part of a box says best how near its sites are
@@ -70,7 +71,7 @@ class BlockSchedule(NamedTuple):
 
     def due(self, turn: int, level: int, node: int, query: int) -> int:
         """The lanes of a node that may hold a block for this turn."""
-        home = load(self.homes, query, 0.0) >> 3 * level
+        home = at(self.homes, query) >> 3 * level
         own: int = (home >> 3 == node) << (home & 7)
         if turn == 0 or (turn == 1 and level > _NEARBY_LEVELS):
             return own
@@ -85,16 +86,16 @@ class BlockSchedule(NamedTuple):
         for lane in range(FAN):
             going[lane, 0] = 0
         for number in range(coming[0]):
-            query = load(coming, number + 1, 0.0)
+            query = at(coming, number + 1)
             lanes = self.due(turn, level, node, query)
             if lanes:
                 keys = self.boxes.keys(
                     self.levels[level] + node, self.placed.values, query, NEAREST
                 )
-                lanes, tested = lanes & bits(keys <= load(self.limits, query, 0.0)), tested + 1
+                lanes, tested = lanes & bits(keys <= at(self.limits, query)), tested + 1
                 for lane in range(FAN):
                     place = lane * going.shape[1]
-                    count = load(going, place, 0.0)
+                    count = at(going, place)
                     store(going, place + count + 1, query)
                     store(going, place, count + (lanes >> lane & 1))
         return tested
@@ -127,13 +128,13 @@ def new_schedule(cells: BoxedCells, placed: Placed) -> BlockSchedule:
 class BlockScan(NamedTuple):
     blocks: Blocks
     placed: Placed
-    seeker: Seeker
+    context: SearchContext
     tile: Tile
     survivors: Array
     rows: Array  # the bytes that the ruler will read for each site, where that is known
 
     def limit(self, block: int, slot: int, query: int) -> Any:
-        reach = self.placed.outer(query, self.seeker.span(query))
+        reach = self.placed.outer(query, self.context.base_radius(query))
         return self.blocks.coder.limit(block, self.tile.codes, slot, reach)
 
     def meet(self, block: int, queries: Array, schedule: BlockSchedule) -> None:
@@ -148,7 +149,7 @@ class BlockScan(NamedTuple):
         stripes = self.blocks.fill(block, tile)
         for slot in range(len(queries) if stripes else 0):
             if self.measure(block, stripes, slot, queries[slot]):
-                schedule.narrow(queries[slot], self.seeker.span(queries[slot]))
+                schedule.narrow(queries[slot], self.context.base_radius(queries[slot]))
 
     def passing(self, stripes: int, slot: int, limits: Vector) -> int:
         keys, count = self.tile.keys, 0
@@ -173,19 +174,19 @@ class BlockScan(NamedTuple):
 
     def measure(self, block: int, stripes: int, slot: int, query: int) -> int:
         """If many sites pass, each lane's best go first, and shorten the reach for the others."""
-        keys, seeker, limit = self.tile.keys, self.seeker, self.tile.limits[slot]
+        keys, context, limit = self.tile.keys, self.context, self.tile.limits[slot]
         least, first = self.least(stripes, slot), block * self.blocks.size
         hopeful = popcount(bits(least <= limit))
-        rounds = min(hopeful, 1) + int(seeker.collector.shrinks() and hopeful == len(least))
+        rounds = min(hopeful, 1) + int(context.collector.shrinks() and hopeful == len(least))
         for round_ in range(rounds, 0, -1):
-            probe = seeker.ruler.focus(query)
+            prepared = context.ruler.focus(query)
             count = self.passing(stripes, slot, least if round_ == 2 else splat(limit, least))
             for number in range(count):
-                place = load(self.survivors, number, 0.0)
-                self.expect(first + load(self.survivors, min(number + 1, count - 1), 0.0))
+                place = at(self.survivors, number)
+                self.expect(first + at(self.survivors, min(number + 1, count - 1)))
                 if keys[slot, place] <= limit:
                     keys[slot, place] = math.nan
-                    seeker.visit(query, probe, first + place)
+                    context.visit(query, prepared, first + place)
                     limit = self.limit(block, slot, query)
         return rounds
 
@@ -195,7 +196,7 @@ def scan_blocks(scan: BlockScan, schedule: BlockSchedule) -> tuple[int, int]:
     """Returns how many times a query met a block, and how many times a node of boxes."""
     meetings, tests = 0, schedule.begin()
     for query in range(len(schedule.homes)):
-        schedule.narrow(query, scan.seeker.span(query))
+        schedule.narrow(query, scan.context.base_radius(query))
     for turn in range(TURNS):
         node = -1
         while True:

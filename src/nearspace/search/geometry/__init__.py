@@ -9,10 +9,10 @@ import numpy as np
 
 from nearspace._jit import Array, unrolled
 from nearspace.points import Dense, Points
+from nearspace.search.context import SearchContext
 from nearspace.search.geometry.cells import Boxes, Cuts, cells_of, nested_boxes, partition
 from nearspace.search.geometry.frame import Frame, Placed
 from nearspace.search.method import Method, Step, Workload, run
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -62,19 +62,19 @@ class FramedMethod(Method):
         return None if space.embedding else "the metric has no coordinates"
 
     @abstractmethod
-    def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
+    def steps_from(self, values: Array, context: SearchContext, counting: bool) -> list[Step]:
         """The calls that search or count from these coordinates of the queries."""
 
-    def steps(self, seeker: Seeker, queries: Points, counting: bool) -> list[Step]:
+    def steps(self, context: SearchContext, queries: Points, counting: bool) -> list[Step]:
         values = self.space.metric.coordinates(queries)
-        steps = self.steps_from(values, seeker, counting)
+        steps = self.steps_from(values, context, counting)
         return [*refreshing(self.space, values, queries), *steps]
 
-    def search(self, seeker: Seeker, queries: Points) -> None:
-        run(self.steps_from(self.space.metric.coordinates(queries), seeker, False))
+    def search(self, context: SearchContext, queries: Points) -> None:
+        run(self.steps_from(self.space.metric.coordinates(queries), context, False))
 
-    def count(self, seeker: Seeker, queries: Points) -> None:
-        run(self.steps_from(self.space.metric.coordinates(queries), seeker, True))
+    def count(self, context: SearchContext, queries: Points) -> None:
+        run(self.steps_from(self.space.metric.coordinates(queries), context, True))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, record, run_chunks, scramble, unrolled
 from nearspace._jit.vectors import (
     Vector,
+    at,
     convert,
     load,
     lowest_bit,
@@ -39,8 +40,8 @@ class Cuts(NamedTuple):
     values: Array  # infinity where a node has no right half
 
     def child(self, node: int, points: Array, point: int) -> int:
-        value = load(points, point * points.shape[1] + load(self.axes, node, 0.0), 0.0)
-        return 2 * node + int(value >= load(self.values, node, 0.0))
+        value = at(points, point * points.shape[1] + at(self.axes, node))
+        return 2 * node + int(value >= at(self.values, node))
 
     def route(self, points: Array, cells: Array) -> None:
         """Find each point's cell. Several descend in step, so that their loads overlap."""
@@ -51,9 +52,9 @@ class Cuts(NamedTuple):
                 store(cells, point, 1)
             for _ in range(lowest_bit(size)):
                 for point in range(first, last):
-                    store(cells, point, self.child(load(cells, point, 0.0), points, point))
+                    store(cells, point, self.child(at(cells, point), points, point))
             for point in range(first, last):
-                store(cells, point, load(cells, point, 0.0) - size)
+                store(cells, point, at(cells, point) - size)
 
 
 def cells_of(cuts: Cuts, points: Array) -> Array:
@@ -88,7 +89,7 @@ class _Table(NamedTuple):
     width: int
 
     def at(self, position: int, axis: int) -> float:
-        value: float = load(self.rows, position * 4 * len(self.quads) + axis, 0.0)
+        value: float = at(self.rows, position * 4 * len(self.quads) + axis)
         return value
 
     def swap(self, one: int, other: int) -> None:
@@ -195,7 +196,7 @@ _SUM_ERROR = 1e-12  # 32 float64 terms, each rounded a few times by 1.1e-16, los
 def wrapped(gap: Vector, periods: Array | None, axis: int, unit: float) -> Vector:
     if periods is None:
         return gap
-    return minimum(abs(load(periods, axis, 0.0) * unit - gap), gap)
+    return minimum(abs(at(periods, axis) * unit - gap), gap)
 
 
 @inline
@@ -222,7 +223,7 @@ class Boxes(NamedTuple):
         width, total = len(self.axes), splat(0.0, FAN)
         for axis in range(width):
             offset = (node * width + axis) * 2 * FAN
-            gap = abs(load(self.nodes, offset, FAN) - load(points, query * width + axis, 0.0))
+            gap = abs(load(self.nodes, offset, FAN) - at(points, query * width + axis))
             gap = wrapped(gap, self.periods, axis, 1.0) + load(self.nodes, offset + FAN, FAN) * side
             total = self.norm.add(total, maximum(splat(0.0, FAN), gap), 1.0)
         return total
@@ -231,11 +232,11 @@ class Boxes(NamedTuple):
         return ((box >> 3) * len(self.axes) + axis) * 2 * FAN + (box & 7)
 
     def center(self, box: int, axis: int) -> float:
-        center: float = load(self.nodes, self.place(box, axis), 0.0)
+        center: float = at(self.nodes, self.place(box, axis))
         return center
 
     def half(self, box: int, axis: int) -> float:
-        half: float = load(self.nodes, self.place(box, axis) + FAN, 0.0)
+        half: float = at(self.nodes, self.place(box, axis) + FAN)
         return half
 
     def above(self, length: Vector) -> Any:

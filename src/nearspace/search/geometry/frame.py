@@ -12,6 +12,7 @@ import numpy as np
 
 from nearspace._jit import Array, aligned, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import (
+    at,
     load,
     maximum,
     minimum,
@@ -44,12 +45,12 @@ class Placed(NamedTuple):
 
     def outer(self, query: int, span: float) -> float:
         """A site farther than this in the frame is beyond `span` in the base metric."""
-        margin: float = load(self.margins, query, 0.0)
+        margin: float = at(self.margins, query)
         return span * self.outward + margin
 
     def inner(self, query: int, span: float) -> float:
         """A site nearer than this in the frame is within `span` in the base metric."""
-        margin: float = load(self.margins, query, 0.0)
+        margin: float = at(self.margins, query)
         return (min(span, 1e300) - 1e-150) * self.inward - margin
 
 
@@ -159,9 +160,7 @@ def _number(values: Array, first: int, rows: Array) -> None:
     width, stride = values.shape[1], rows.shape[1]
     for point in range(len(values)):
         for column in range(width):
-            store(
-                rows, (first + point) * stride + column, load(values, point * width + column, 0.0)
-            )
+            store(rows, (first + point) * stride + column, at(values, point * width + column))
         store(rows, (first + point + 1) * stride - 1, float(first + point))
 
 
@@ -171,7 +170,7 @@ def _scale(
 ) -> None:
     uneven = np.int64(noise > 0)
     for entry in range(values.size):
-        value = np.float64(load(values, entry, 0.0)) * scale
+        value = np.float64(at(values, entry)) * scale
         uneven |= np.int64(abs(value) >= _FARTHEST / 10)
         store(scaled, entry, maximum(minimum(value, _FARTHEST), -_FARTHEST))
     margins.fill(least)
@@ -208,12 +207,12 @@ def _fill_tile(points: Array, first: int, panels: Array, panel: int, tile: Array
     a = b = c = d = e = f = splat(0.0, PANEL)
     for column in range(columns):
         part = load(panels, (panel * columns + column) * PANEL, PANEL)
-        a = multiply_add(part, load(points, first * columns + column, 0.0), a)
-        b = multiply_add(part, load(points, min(first + 1, last) * columns + column, 0.0), b)
-        c = multiply_add(part, load(points, min(first + 2, last) * columns + column, 0.0), c)
-        d = multiply_add(part, load(points, min(first + 3, last) * columns + column, 0.0), d)
-        e = multiply_add(part, load(points, min(first + 4, last) * columns + column, 0.0), e)
-        f = multiply_add(part, load(points, min(first + 5, last) * columns + column, 0.0), f)
+        a = multiply_add(part, at(points, first * columns + column), a)
+        b = multiply_add(part, at(points, min(first + 1, last) * columns + column), b)
+        c = multiply_add(part, at(points, min(first + 2, last) * columns + column), c)
+        d = multiply_add(part, at(points, min(first + 3, last) * columns + column), d)
+        e = multiply_add(part, at(points, min(first + 4, last) * columns + column), e)
+        f = multiply_add(part, at(points, min(first + 5, last) * columns + column), f)
     for place, sums in enumerate((a, b, c, d, e, f)):
         store(tile, place * PANEL, sums)
 
@@ -232,7 +231,7 @@ def project(
             _fill_tile(scaled, first, panels, panel, tile)
             for point in range(first, min(first + 6, count)):
                 for axis in range(panel * PANEL, min((panel + 1) * PANEL, axes)):
-                    value = load(tile, (point - first - panel) * PANEL + axis, 0.0)
+                    value = at(tile, (point - first - panel) * PANEL + axis)
                     store(projected, point * (axes + 1) + axis, value)
                     projected[point, axes] -= value * value
     for point in range(count):

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.search.collectors import MOST_IN_ORDER, Nearest
+from nearspace.search.context import SearchContext
 from nearspace.search.geometry import VectorMethod, arrange
 from nearspace.search.geometry.axes import (
     FEW_COLUMNS,
@@ -30,7 +31,6 @@ from nearspace.search.kdtree.walk import (
     walk,
 )
 from nearspace.search.method import Step, Workload
-from nearspace.search.seeker import Seeker
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -79,42 +79,47 @@ class KDTree(VectorMethod):
         error = 0.52 * self.codes.shape[1] ** (1 / self.cells.frame.p)
         return Leaves(self.cells.boxes, self.codes, self.units, error)
 
-    def steps_from(self, values: Array, seeker: Seeker, counting: bool) -> list[Step]:
+    def steps_from(self, values: Array, context: SearchContext, counting: bool) -> list[Step]:
         placed, steps = self.cells.frame.placing(values)
-        return [*steps, (self._count if counting else self._walk)(seeker, placed)]
+        return [*steps, (self._count if counting else self._walk)(context, placed)]
 
-    def _walk(self, seeker: Seeker, placed: Placed) -> Step:
+    def _walk(self, context: SearchContext, placed: Placed) -> Step:
         homes, pending = np.empty(len(placed.values), np.int64), np.empty((16, FAN), np.uint32)
-        search = LeafSearch(self.leaves, placed, seeker)
+        search = LeafSearch(self.leaves, placed, context)
         cuts, levels = self.cells.cuts, self.cells.levels
-        if not self._suits_packets(seeker):
+        if not self._suits_packets(context):
             return walk.bind(search, cuts, levels, homes, False, pending)
 
         def in_packets() -> None:
             homes = cells_of(cuts, placed.values)
             dense = np.count_nonzero(homes[1:] != homes[:-1]) <= 2.5 * len(homes) / LEAF
             if dense:
-                packet = new_packet(self.leaves, seeker.id_map, seeker.wanted())
+                packet = new_packet(self.leaves, context.id_map, context.wanted())
                 walk_packets(packet, search, levels, homes, pending)
             walk(search, cuts, levels, homes, True, pending)
 
         return in_packets
 
-    def _suits_packets(self, seeker: Seeker) -> bool:
-        found, frame = seeker.collector, self.cells.frame
+    def _suits_packets(self, context: SearchContext) -> bool:
+        found, frame = context.collector, self.cells.frame
         wanted = len(self.space) >= _WORTH_PACKETS if self.packets is None else self.packets
-        if seeker.size() < _FEWEST_IN_PACKETS or not wanted:
+        if context.size() < _FEWEST_IN_PACKETS or not wanted:
             return False
         plain = isinstance(found, Nearest) and 5 <= found.k <= MOST_IN_ORDER and found.shrink == 1
         tight = frame.periods is None and frame.outward < 1.001 * frame.inward
         narrow = self.codes.shape[1] <= FEW_COLUMNS
-        return plain and tight and narrow and not (seeker.id_map.has_twins() or found.sizes.any())
+        return (
+            plain
+            and tight
+            and narrow
+            and not (context.id_map.has_duplicates() or found.sizes.any())
+        )
 
-    def _count(self, seeker: Seeker, placed: Placed) -> Step:
-        shells = new_shells(seeker.collector.radii.shape[1])
+    def _count(self, context: SearchContext, placed: Placed) -> Step:
+        shells = new_shells(context.collector.radii.shape[1])
         stack = np.empty((16 * FAN, 2), np.int64)
-        before = self.derived(seeker.id_map, _ids_before_leaves)
-        return count.bind(self.leaves, self.cells.levels, placed, seeker, shells, before, stack)
+        before = self.derived(context.id_map, _ids_before_leaves)
+        return count.bind(self.leaves, self.cells.levels, placed, context, shells, before, stack)
 
 
 def _ids_before_leaves(id_map: IdMap) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 from nearspace._jit import Array, aligned, kernel, record
 from nearspace._jit.vectors import (
     Vector,
+    at,
     bits,
     convert,
     load,
@@ -75,7 +76,7 @@ class Packet(NamedTuple):
             totals = boxes.norm.add(totals, abs(values - middle) * unit, 1.0)
         for lane in range(LANES):
             query = first + min(lane, count - 1)
-            reach = search.placed.outer(query, search.seeker.span(query)) * unit
+            reach = search.placed.outer(query, search.context.base_radius(query)) * unit
             self.limits[lane] = minimum(self.key(reach * _STRETCH + _MARGIN), _FARTHEST)
         for rank in range(len(self.lists)):
             store(self.lists, rank * LANES, splat(_EMPTY, LANES))
@@ -90,8 +91,8 @@ class Packet(NamedTuple):
         return reach
 
     def offset(self, leaf: int, axis: int) -> float:
-        offset = self.leaves.boxes.center(leaf, axis) - load(self.center, axis, 0.0)
-        return offset * load(self.lengths, _UNIT, 0.0)  # type: ignore[no-any-return]
+        offset = self.leaves.boxes.center(leaf, axis) - at(self.center, axis)
+        return offset * at(self.lengths, _UNIT)  # type: ignore[no-any-return]
 
     def reaching(self, leaf: int) -> int:
         """The lanes whose limit may reach the leaf's box."""
@@ -128,7 +129,7 @@ class Packet(NamedTuple):
         sites, size = 0, self.id_map.sites() - leaf * LEAF
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-            sites |= bits(self.keys(lane, 0.0, 0, _LEAF_LANES) <= load(self.limits, lane, 0.0))
+            sites |= bits(self.keys(lane, 0.0, 0, _LEAF_LANES) <= at(self.limits, lane))
         if size < LEAF:
             return sites & ((1 << size) - 1)
         return sites & self.id_map.singles(leaf * LEAF)
@@ -177,16 +178,16 @@ class Packet(NamedTuple):
 
     def bound(self, search: LeafSearch, query: int) -> float:
         """No site that the query can still take has a higher key."""
-        reach = search.placed.outer(query, search.seeker.span(query)) * self.lengths[_UNIT]
+        reach = search.placed.outer(query, search.context.base_radius(query)) * self.lengths[_UNIT]
         # A site's place overwrites the low bits of its key, each step of which is 1.2e-7 of it.
         return self.key((reach + self.lengths[_ERROR]) * (1 + _PLACES * 2e-7))
 
     def settles(self, search: LeafSearch, query: int, lane: int) -> bool:
         """Offer a lane's list. If the lane may have missed a site, take it all back."""
-        seeker = search.seeker
-        probe, radius = seeker.ruler.focus(query), seeker.collector.reach(query)
+        context = search.context
+        prepared, radius = context.ruler.focus(query), context.collector.worst_distance(query)
         for rank in range(len(self.lists)):
-            numbered = load(self.lists, rank * LANES + lane, 0.0)
+            numbered = at(self.lists, rank * LANES + lane)
             key: Any = minimum(reinterpret(numbered, np.float32), self.limits[lane])
             exhausted = key == self.limits[lane]
             if (exhausted or rank >= self.wanted) and key > self.bound(search, query):
@@ -194,8 +195,8 @@ class Packet(NamedTuple):
             if exhausted:
                 break
             place = int(numbered) & (_PLACES - 1)
-            seeker.visit(query, probe, load(self.entered, place // LEAF, 0.0) * LEAF + place % LEAF)
-        seeker.collector.restart(query, radius)
+            context.visit(query, prepared, at(self.entered, place // LEAF) * LEAF + place % LEAF)
+        context.collector.restart(query, radius)
         return False
 
 

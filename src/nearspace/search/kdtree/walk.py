@@ -13,6 +13,7 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import (
     Vector,
+    at,
     bits,
     convert,
     lane_numbers,
@@ -27,9 +28,9 @@ from nearspace._jit.vectors import (
     where,
 )
 from nearspace.metrics.base import SLACK
+from nearspace.search.context import SearchContext
 from nearspace.search.geometry.cells import FAN, FARTHEST, NEAREST, Boxes, Cuts, wrapped
 from nearspace.search.geometry.frame import Placed
-from nearspace.search.seeker import Seeker
 
 LEAF = 32
 _LARGEST_CODE = 32_000
@@ -42,7 +43,7 @@ _KEY_ERROR = 2e-5
 def _nearest_image(offset: float, periods: Array | None, axis: int) -> float:
     if periods is None:
         return offset
-    period = load(periods, axis, 0.0)
+    period = at(periods, axis)
     return offset - math.copysign(period, offset) if abs(offset) > 0.5 * period else offset
 
 
@@ -55,10 +56,10 @@ class Leaves(NamedTuple):
 
     def keys(self, leaf: int, points: Array, query: int) -> Vector:
         """From a query to each site, in the leaf's own unit."""
-        boxes, unit = self.boxes, load(self.units, leaf, 0.0)
+        boxes, unit = self.boxes, at(self.units, leaf)
         width, total = len(boxes.axes), splat(np.float32(0), LEAF)
         for axis in range(width):
-            offset = load(points, query * width + axis, 0.0) - boxes.center(leaf, axis)
+            offset = at(points, query * width + axis) - boxes.center(leaf, axis)
             offset = np.float32(_nearest_image(offset, boxes.periods, axis) * unit)
             codes = convert(load(self.codes, (leaf * width + axis) * LEAF, LEAF), np.float32)
             gap = wrapped(abs(codes - offset), boxes.periods, axis, unit)
@@ -66,11 +67,11 @@ class Leaves(NamedTuple):
         return convert(total, np.float32)
 
     def above(self, leaf: int, length: Vector) -> Any:
-        total = self.boxes.norm.add(0.0, length * load(self.units, leaf, 0.0) + self.error, 1.0)
+        total = self.boxes.norm.add(0.0, length * at(self.units, leaf) + self.error, 1.0)
         return convert(total * (1 + _KEY_ERROR), np.float32)
 
     def below(self, leaf: int, length: float) -> Any:
-        codes = max(length * load(self.units, leaf, 0.0) - self.error, 0.0)
+        codes = max(length * at(self.units, leaf) - self.error, 0.0)
         return np.float32(min(self.boxes.norm.add(0.0, codes, 1.0) * (1 - _KEY_ERROR), 1e37))
 
 
@@ -96,7 +97,7 @@ def _encode(rows: Array, nodes: Array, codes: Array, units: Array, start: int, s
         for axis in range(width):
             center = nodes[leaf >> 3, axis, 0, leaf & 7]
             for lane in range(min(LEAF, len(rows) - leaf * LEAF)):
-                offset = load(rows, (leaf * LEAF + lane) * stride + axis, 0.0) - center
+                offset = at(rows, (leaf * LEAF + lane) * stride + axis) - center
                 store(codes, (leaf * width + axis) * LEAF + lane, np.int16(rounded(offset * unit)))
 
 
@@ -120,16 +121,16 @@ def _as_limit(key: float) -> int:
 
 @inline
 def search_leaf(
-    leaves: Leaves, placed: Placed, seeker: Seeker, query: int, leaf: int, reach: float
+    leaves: Leaves, placed: Placed, context: SearchContext, query: int, leaf: int, reach: float
 ) -> float:
     """Offer the leaf's sites that may be within `reach`, and return the reach after that."""
-    probe, keys = seeker.ruler.focus(query), leaves.keys(leaf, placed.values, query)
+    prepared, keys = context.ruler.focus(query), leaves.keys(leaf, placed.values, query)
     waiting, order = bits(keys <= leaves.above(leaf, reach)), _numbered(keys)
-    floor = seeker.allowed.floor(query)
-    if floor >= 0 and (leaf + 1) * LEAF <= seeker.id_map.sites():
-        waiting &= seeker.id_map.may_exceed(leaf * LEAF, floor)
+    floor = context.allowed.floor(query)
+    if floor >= 0 and (leaf + 1) * LEAF <= context.id_map.sites():
+        waiting &= context.id_map.may_exceed(leaf * LEAF, floor)
     while True:
-        if seeker.collector.shrinks():
+        if context.collector.shrinks():
             best = min_lane(order)
             if best > _as_limit(leaves.above(leaf, reach)):
                 return reach
@@ -139,10 +140,10 @@ def search_leaf(
             lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
         else:
             return reach
-        if leaf * LEAF + lane < seeker.id_map.sites():
-            seeker.visit(query, probe, leaf * LEAF + lane)
-            if seeker.collector.shrinks():
-                reach = placed.outer(query, seeker.span(query))
+        if leaf * LEAF + lane < context.id_map.sites():
+            context.visit(query, prepared, leaf * LEAF + lane)
+            if context.collector.shrinks():
+                reach = placed.outer(query, context.base_radius(query))
 
 
 @inline
@@ -159,7 +160,7 @@ def climb(
     while level < len(levels):
         if fresh:
             steps += 1
-            keys = boxes.keys(load(levels, level, 0.0) + node, points, query, NEAREST)
+            keys = boxes.keys(at(levels, level) + node, points, query, NEAREST)
             order = where(lane_numbers(FAN) == known, _DONE, _numbered(keys))
         else:
             order = load(pending, level * FAN, FAN)
@@ -183,10 +184,10 @@ def climb(
 class LeafSearch(NamedTuple):
     leaves: Leaves
     placed: Placed
-    seeker: Seeker
+    context: SearchContext
 
     def enter(self, query: int, leaf: int, reach: float) -> float:
-        return search_leaf(self.leaves, self.placed, self.seeker, query, leaf, reach)
+        return search_leaf(self.leaves, self.placed, self.context, query, leaf, reach)
 
 
 @kernel
@@ -194,14 +195,14 @@ def walk(
     search: LeafSearch, cuts: Cuts, levels: Array, homes: Array, routed: bool, pending: Array
 ) -> None:
     """If the queries are `routed` already, those whose home is SETTLED are left out."""
-    points, boxes, seeker, steps = search.placed.values, search.leaves.boxes, search.seeker, 0
+    points, boxes, context, steps = search.placed.values, search.leaves.boxes, search.context, 0
     if not routed:
         cuts.route(points, homes)
     for query in range(len(homes)):
         if homes[query] != SETTLED:
-            reach = search.placed.outer(query, seeker.span(query))
+            reach = search.placed.outer(query, context.base_radius(query))
             steps += climb(search, levels, pending, points, query, homes[query], reach)
-    seeker.tally.work[0] += steps * (22 + 3 * len(boxes.axes))
+    context.statistics.work[0] += steps * (22 + 3 * len(boxes.axes))
 
 
 @record
@@ -229,23 +230,23 @@ def new_shells(radii: int) -> Shells:
 def _count_leaf(
     leaves: Leaves,
     placed: Placed,
-    seeker: Seeker,
+    context: SearchContext,
     shells: Shells,
     query: int,
     leaf: int,
     shell: int,
 ) -> None:
-    first, id_map = leaf * LEAF, seeker.id_map
+    first, id_map = leaf * LEAF, context.id_map
     keys, size = leaves.keys(leaf, placed.values, query), min(LEAF, id_map.sites() - first)
     plain = id_map.singles(first) if size == LEAF else 0
     waiting, doubtful = (1 << size) - 1, 0
     while waiting and shell < len(shells.inner):
-        reached = waiting & bits(keys <= leaves.above(leaf, load(shells.outer, shell, 0.0)))
-        sure = reached & plain & bits(keys < leaves.below(leaf, load(shells.inner, shell, 0.0)))
-        seeker.collector.take_many(query, shell, popcount(sure))
+        reached = waiting & bits(keys <= leaves.above(leaf, at(shells.outer, shell)))
+        sure = reached & plain & bits(keys < leaves.below(leaf, at(shells.inner, shell)))
+        context.collector.take_many(query, shell, popcount(sure))
         waiting, doubtful, shell = waiting ^ reached, doubtful | reached ^ sure, shell + 1
     while doubtful:
-        seeker.visit(query, seeker.ruler.focus(query), first + lowest_bit(doubtful))
+        context.visit(query, context.ruler.focus(query), first + lowest_bit(doubtful))
         doubtful &= doubtful - 1
 
 
@@ -254,16 +255,16 @@ def count(
     leaves: Leaves,
     levels: Array,
     placed: Placed,
-    seeker: Seeker,
+    context: SearchContext,
     shells: Shells,
     before: Array,
     stack: Array,
 ) -> None:
     """`before[leaf]` is the number of ids in all earlier leaves."""
-    boxes, radii, last = leaves.boxes, seeker.collector.radii, len(before) - 1
+    boxes, radii, last = leaves.boxes, context.collector.radii, len(before) - 1
     for query in range(len(radii)):
         for shell in range(radii.shape[1]):
-            span = seeker.ruler.span(radii[query, shell])
+            span = context.ruler.span(radii[query, shell])
             shells.inner[shell] = inner = placed.inner(query, span)
             shells.outer[shell] = outer = placed.outer(query, span * SLACK + 1e-307)
             shells.inner_keys[shell], shells.outer_keys[shell] = (
@@ -281,11 +282,11 @@ def count(
             while waiting:
                 lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
                 child, shell = node * FAN + lane, shells.first_reaching(near[lane])
-                if far[lane] < load(shells.inner_keys, shell, 0.0):
+                if far[lane] < at(shells.inner_keys, shell):
                     start, stop = child << 3 * level, min((child + 1) << 3 * level, last)
-                    seeker.collector.take_many(query, shell, before[stop] - before[start])
+                    context.collector.take_many(query, shell, before[stop] - before[start])
                 elif level:
                     stack[depth, 0], stack[depth, 1] = level - 1, child
                     depth += 1
                 else:
-                    _count_leaf(leaves, placed, seeker, shells, query, child, shell)
+                    _count_leaf(leaves, placed, context, shells, query, child, shell)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, kernel, record
-from nearspace._jit.vectors import load
+from nearspace._jit.vectors import at
 from nearspace.metrics.base import SLACK, Ruler
 from nearspace.search.ids import IdMap
 from nearspace.space import Space
@@ -13,7 +13,7 @@ from nearspace.space import Space
 NOBODY = -1
 
 
-class Tally(NamedTuple):
+class Statistics(NamedTuple):
     """What a search cost, and what went wrong, for each query."""
 
     evaluations: Array
@@ -22,15 +22,15 @@ class Tally(NamedTuple):
     fault: Array  # a query or NOBODY, a site, and whether their distance is negative or NaN
 
 
-def new_tally(queries: int) -> Tally:
-    return Tally(
+def new_statistics(queries: int) -> Statistics:
+    return Statistics(
         np.zeros(queries, np.int64), np.zeros(queries, bool), np.zeros(1), np.full(3, NOBODY)
     )
 
 
 @record
 class IdFilter(NamedTuple):
-    """Which ids each query may find. No method knows the rules: it asks the seeker.
+    """Which ids each query may find. No method knows the rules: it asks the context.
 
     A rule that is the same for all queries, as a removal is, needs no place here: the ids that it
     excludes are left out of the id map.
@@ -41,10 +41,10 @@ class IdFilter(NamedTuple):
 
     def floor(self, query: int) -> int:
         """Every id that the query may find is higher."""
-        return int(load(self.own, query, 0.0)) if self.later_only else NOBODY
+        return int(at(self.own, query)) if self.later_only else NOBODY
 
     def allows(self, query: int, id_: int) -> bool:
-        return (id_ > self.floor(query)) & (id_ != load(self.own, query, 0.0))  # type: ignore[no-any-return]
+        return (id_ > self.floor(query)) & (id_ != at(self.own, query))  # type: ignore[no-any-return]
 
 
 def allow_all(queries: int) -> IdFilter:
@@ -52,44 +52,48 @@ def allow_all(queries: int) -> IdFilter:
 
 
 @record
-class Seeker(NamedTuple):
+class SearchContext(NamedTuple):
     """Queries are numbered from 0, and sites by their position in the method's own order.
 
-    A method must offer each site at most once per query, and may skip any beyond `horizon`.
+    A method must offer each site at most once per query, and may skip any beyond `pruning_radius`.
     """
 
     ruler: Ruler
     id_map: IdMap
     collector: Any
     allowed: IdFilter
-    tally: Tally
+    statistics: Statistics
 
     def size(self) -> int:
         """The number of queries."""
-        return len(self.tally.evaluations)
+        return len(self.statistics.evaluations)
 
     def wanted(self) -> int:
         """How many nearest sites a search must reach, since a site as a query meets itself."""
         return int(self.collector.k + (self.allowed.own.max() != NOBODY))
 
-    def horizon(self, query: int) -> float:
+    def pruning_radius(self, query: int) -> float:
         """The distance beyond which sites may be skipped. Compare it with bounds on distances."""
-        return self.collector.horizon(query)  # type: ignore[no-any-return]
+        return self.collector.pruning_radius(query)  # type: ignore[no-any-return]
 
-    def span(self, query: int) -> float:
-        """The horizon in the base metric, rounded outward. The term covers subnormal numbers."""
-        return self.ruler.span(self.collector.horizon(query)) * SLACK + 1e-307
+    def base_radius(self, query: int) -> float:
+        """The pruning radius in the base metric, rounded outward, also where it is subnormal."""
+        return self.ruler.span(self.collector.pruning_radius(query)) * SLACK + 1e-307
 
-    def measure(self, query: int, probe: Any, site: int, cutoff: float) -> float:
+    def measure(self, query: int, prepared: Any, site: int, cutoff: float) -> float:
         """One counted distance. It is exact up to `cutoff`. No pruning holds for a negative one."""
-        distance = self.ruler.distance(probe, site, cutoff)
-        self.tally.evaluations[query] += 1
+        distance = self.ruler.distance(prepared, site, cutoff)
+        self.statistics.evaluations[query] += 1
         if not distance >= 0:
             self.report(query, site, distance)
         return distance
 
     def report(self, query: int, site: int, distance: float) -> None:
-        self.tally.fault[0], self.tally.fault[1], self.tally.fault[2] = query, site, distance < 0
+        self.statistics.fault[0], self.statistics.fault[1], self.statistics.fault[2] = (
+            query,
+            site,
+            distance < 0,
+        )
 
     def admits(self, query: int, site: int) -> bool:
         """False if the query may find none of the site's ids."""
@@ -98,32 +102,34 @@ class Seeker(NamedTuple):
 
     def offer(self, query: int, site: int, distance: float) -> None:
         """Hand a measured site to the collector, under each of its ids that is allowed."""
-        if not distance <= self.collector.reach(query):
+        if not distance <= self.collector.worst_distance(query):
             return
-        id_, twin, last = self.id_map.sole(site), 0, 0
+        id_, place, last = self.id_map.sole(site), 0, 0
         if self.id_map.is_group(id_):
-            twin, last = self.id_map.group(site)
-            twin = self.id_map.first_above(self.allowed.floor(query), twin, last)
-            if twin == last:
+            place, last = self.id_map.group(site)
+            place = self.id_map.first_above(self.allowed.floor(query), place, last)
+            if place == last:
                 return
-            id_ = self.id_map.twins[twin]
+            id_ = self.id_map.duplicates[place]
         while True:  # one call of `take`, which is inlined
-            twin += 1
+            place += 1
             if self.allowed.allows(query, id_) and not self.collector.take(query, id_, distance):
                 return
-            if twin >= last:
+            if place >= last:
                 return
-            id_ = self.id_map.twins[twin]
+            id_ = self.id_map.duplicates[place]
 
-    def visit(self, query: int, probe: Any, site: int) -> None:
+    def visit(self, query: int, prepared: Any, site: int) -> None:
         """Measure a site and offer it."""
-        self.offer(query, site, self.measure(query, probe, site, self.collector.reach(query)))
+        self.offer(
+            query, site, self.measure(query, prepared, site, self.collector.worst_distance(query))
+        )
 
     def wants(self, query: int, site: int, least: float) -> bool:
         """Whether a site that is at least this far could be taken, given its id."""
         if not self.admits(query, site):
             return False
-        reach, sole = self.collector.reach(query), self.id_map.sole(site)
+        reach, sole = self.collector.worst_distance(query), self.id_map.sole(site)
         return least < reach or (least == reach and sole <= self.collector.latest(query))  # type: ignore[no-any-return]
 
 
