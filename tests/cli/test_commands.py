@@ -1,5 +1,8 @@
 import csv
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -93,3 +96,17 @@ def test_too_few_points_give_no_number(run):
 def test_whole_numbers_are_written_back_whole(run):
     found = run("sample t.csv -n 3 --with-columns", t_csv="visits,km\n3,1.5\n,2\n12,9\n")
     assert sorted(found.column("visits")) == ["", "12", "3"]
+
+
+def test_after_compile_a_search_compiles_nothing(tmp_path):
+    np.save(tmp_path / "p.npy", np.random.default_rng(0).random((40, 3)))
+
+    def notes(*arguments):
+        command = [sys.executable, "-m", "nearspace", *arguments]
+        cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+        return subprocess.run(
+            command, cwd=tmp_path, env=cache, capture_output=True, check=True
+        ).stderr
+
+    assert b"compiling" in notes("compile", "p.npy")
+    assert b"compiling" not in notes("search", "p.npy", "--radius", "0.2")

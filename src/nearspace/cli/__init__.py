@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import nearspace
-from nearspace.cli import dimension, dupes, index, profile, sample, search
+from nearspace.cli import compile, dimension, dupes, index, profile, sample, search
 from nearspace.cli.groups import add_command
 from nearspace.cli.terminal import reporting, say
 
@@ -25,6 +25,7 @@ def application() -> typer.Typer:
     app.callback(invoke_without_command=True)(_overview)
     for command in search.search, dupes.dupes, sample.sample, dimension.dimension, profile.profile:
         add_command(app, command)
+    add_command(app, compile.compile)
     app.add_typer(index.commands(), name="index")
     return app
 

@@ -278,7 +278,9 @@ def _search(walk: _Walk, codes: Array) -> None:
         depth = _open_group(stack, 0, 0, 0, 0)
         while depth:
             group, turn, differing = stack[depth - 1, 0], stack[depth - 1, 1], stack[depth - 1, 2]
-            if walk.bound(query, 1, differing) > walk.context.collector.pruning_radius(query):
+            if differing and walk.bound(
+                query, 1, differing
+            ) > walk.context.collector.pruning_radius(query):
                 depth -= 1
             elif groups.split[group] and turn < len(groups.columns):
                 _open_group(stack, depth - 1, group, turn + 1, differing | 1 << turn)

@@ -1,0 +1,80 @@
+"""`nearspace compile`: fill the cache of kernels, so that the first real search need not wait."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Argument
+
+import nearspace
+from nearspace import Index, tables
+from nearspace.cli.items import load
+from nearspace.cli.sites import SUFFIX, Engine
+from nearspace.cli.source import Source
+from nearspace.cli.terminal import say
+from nearspace.space import Space
+
+_ROWS = 20_000  # enough for the planner to choose what it would for any large data
+_QUERIES = 300
+
+
+def compile(
+    source: Source,
+    engine: Engine,
+    data: Annotated[
+        Path | None,
+        Argument(metavar="[DATA]", help="A saved index or a file like those that you will search."),
+    ] = None,
+) -> None:
+    """Compile ahead of time, as when you build a container or start a service.
+
+    With DATA it compiles what searches of that data need, and without it what point clouds,
+    embeddings, words and tables usually do. The result suits this kind of processor only.
+
+    \b
+    Examples:
+      nearspace compile
+      nearspace compile embeddings.npy --metric cosine --recall 0.95
+      nearspace compile customers.nsi
+    """
+    if data and data.suffix == SUFFIX:
+        _ask_everything(nearspace.load(data, memory=engine.memory, threads=engine.threads))
+    elif data:
+        _index_and_ask(load(source, data).space, source, engine)
+    else:
+        for name, space in _usual_data():
+            say(f"compiling for {name}")
+            _index_and_ask(space, source, engine)
+    say("done: searches like these now start at once")
+
+
+def _index_and_ask(space: Space, source: Source, engine: Engine) -> None:
+    _ask_everything(engine.index(space, source, announce=False))
+    _ask_everything(Index(space.sample(_QUERIES), method="scan"))  # as small searches are made
+
+
+def _ask_everything(index: Index) -> None:
+    """Each kind of query has its own kernels, and one query at a time has others."""
+    items = next(iter(index.members())).space
+    for queries in (items.sample(_QUERIES), items.sample(1)):
+        radius = float(np.median(index.knn(queries, k=min(10, len(index))).distances))
+        index.within(queries, radius)
+        index.count(queries, radius)
+    if 1 < len(index) <= _ROWS:
+        index.knn(k=min(10, len(index) - 1))
+
+
+def _usual_data() -> Iterator[tuple[str, Space]]:
+    random = np.random.default_rng(0)
+    cloud = random.random((_ROWS, 3))
+    vectors = (random.normal(size=(_ROWS, 48)) @ random.normal(size=(48, 128))).astype(np.float32)
+    words = ["".join(word) for word in random.choice([*"etaoinshrdlu"], (_ROWS, 8))]
+    table: dict[str, Any] = {name: random.normal(size=_ROWS) for name in "abcdef"}
+    table["kind"] = random.choice(["one", "two", "three"], _ROWS)
+    yield "point clouds", Space.of(cloud)
+    yield "point clouds of float32", Space.of(cloud.astype(np.float32))
+    yield "embeddings", Space.of(vectors)
+    yield "embeddings under cosine", Space.of(vectors, "cosine")
+    yield "words", Space.of(words)
+    yield "tables", Space.of(table, tables.metric().fit_quietly(table))
