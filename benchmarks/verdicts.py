@@ -99,7 +99,8 @@ class Trial(NamedTuple):
 
 
 def faulty_vectors(rows: np.ndarray, metric: str | None, random: Any) -> Iterator[Trial]:
-    rows = rows.astype(np.float32)
+    radii = np.linalg.norm(rows - np.median(rows, axis=0), axis=1)
+    rows = rows[radii < 10 * np.median(radii)].astype(np.float32)  # massive rows would set the size
     count, width = rows.shape
     spreads = rows.std(axis=0)
     column, size = int(np.argsort(spreads)[width // 2]), float(np.linalg.norm(spreads))
@@ -117,12 +118,14 @@ def faulty_vectors(rows: np.ndarray, metric: str | None, random: Any) -> Iterato
     if width >= 16:
         noise = random.normal(size=(count, width // 2)) * size * (3 / width) ** 0.5
         yield Trial("irrelevant", np.hstack([rows, noise], dtype=np.float32))
-    if width >= 64:
+    if size**4 / np.sum(spreads**4) >= 64:  # so many columns share the variance
         yield Trial("concentration", random.permuted(rows, axis=0))
+    if width >= 64:
         if rows.min() >= 0:  # pictures
             noise = random.uniform(0, rows.max(), (10, width))
         else:
-            noise = rows.mean(axis=0) + random.normal(size=(10, width)) * size / width**0.5
+            length = np.median(np.linalg.norm(rows, axis=1))
+            noise = random.normal(size=(10, width)) * length / width**0.5
         yield Trial("outliers", *with_more(noise))
     if metric is None:
         massive = rows[: count // 60].copy()

@@ -93,7 +93,7 @@ def test_the_text_of_a_small_profile_builds_no_trial_index(monkeypatch, rows):
 def test_a_page_says_what_it_left_out(rows, verdict):
     text = Parsed(ns.profile(rows).to_html()).text
     assert verdict in text
-    assert "dimension: this needs 20 different rows" in text
+    assert "dimension" in text.partition(": this needs 20 different rows")[0].split("\n")[-1]
 
 
 @pytest.fixture(scope="module")

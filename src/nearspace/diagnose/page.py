@@ -44,9 +44,8 @@ class Page:
     def html(self, template: str) -> str:
         """The templates escape all text, and no chart holds any of the user's."""
         page = _templates().get_template(template)
-        return page.render(
-            **vars(self), facts=self.facts(), charts=self._charts(), pictures=self._pictures()
-        )
+        drawn = {"charts": self._charts(), "pictures": self._pictures()}
+        return page.render(**vars(self), **drawn, facts=self.facts(), left_out=self._left_out())
 
     def facts(self) -> dict[str, str]:
         """The figures that a reader can act on, each in a sentence that explains it."""
@@ -61,12 +60,18 @@ class Page:
             shown = [(name, cell) for name, cell, first in triples if own or cell != first]
             if len(header) > 1:
                 words = ", ".join(f"{name}={cell or 'blank'}" for name, cell in shown)
-                words = words if own or len(shown) == len(header) else f"same but {words}"
+                words = words if 2 * len(shown) > len(header) else f"same but {words}"
             else:
                 words = "".join(cells)
             start = f"  row {row}" if own else f"    {amount(distance)} from row {row}"
-            words = f"({label}) {words}" if label and not words.startswith(label[:50]) else words
+            words = words if _is_shown(label, cells) else f"({label}) {words}" if words else label
             yield _cut(f"{start}: {words}".rstrip(": "))
+
+    def _left_out(self) -> list[str]:
+        parts: dict[str, list[str]] = {}
+        for part, reason in self.found.skipped.items():
+            parts.setdefault(reason, []).append(part)
+        return [f"{', '.join(names)}: {reason}" for reason, names in parts.items()]
 
     def _charts(self) -> dict[str, str]:
         found, drawings = self.found, {}
@@ -100,6 +105,11 @@ class Page:
             bands = 0.5 + bands / (4 * bands.std() or 1)
             drawn = [plots.as_picture(np.tile(row, (4, 1)), "RdBu_r") for row in bands]
         return dict(zip(vectors, drawn, strict=True))
+
+
+def _is_shown(label: str, cells: list[str]) -> bool:
+    """Whether a row's label would only repeat one of its cells, which may have been cut short."""
+    return not label or any(cell[:50] == label[:50] for cell in cells)
 
 
 def _side_of_pictures(values: Array) -> int:
@@ -149,12 +159,9 @@ def _facts(found: Measurements) -> Iterator[tuple[str, str]]:
             f"one {typical}.",
         )
     if found.weights and len(shares := found.weights.shares) > 1:
-        largest = ", ".join(f"{name} {percent(x)}" for name, x in list(shares.items())[:3])
-        equal = percent(1 / len(shares))
-        yield (
-            "Columns",
-            f"The largest shares of the distance: {largest}. An equal share is {equal}.",
-        )
+        (name, share), equal = next(iter(shares.items())), percent(1 / len(shares))
+        largest = f"The largest share of the distance is {percent(share)}, for {name}."
+        yield "Columns", f"{largest} An equal share would be {equal}."
     if outliers := found.outliers:
         count, scored = len(outliers.flagged), len(outliers.rows)
         stand = f"{count:,} stand{'s' * (count == 1)}" if count else "none stands"
@@ -180,8 +187,8 @@ def _facts(found: Measurements) -> Iterator[tuple[str, str]]:
         yield (
             "Search",
             f"An exact search for {found.costs.k} neighbors measures about "
-            f"{amount(today.evaluations)} of the {row_count(today.rows)} rows. With ten times as "
-            f"many rows it would measure {amount(later.evaluations)}.",
+            f"{amount(round(today.evaluations))} of the {row_count(today.rows)} rows. With ten "
+            f"times as many rows it would measure {amount(round(later.evaluations))}.",
         )
 
 
@@ -198,7 +205,7 @@ def _templates() -> "jinja2.Environment":
         lstrip_blocks=True,
     )
     templates.filters |= {"amount": amount, "percent": percent}
-    templates.globals["version"] = __version__
+    templates.globals |= {"version": __version__, "is_shown": _is_shown}
     return templates
 
 

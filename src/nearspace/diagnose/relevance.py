@@ -1,6 +1,7 @@
 """Whether columns are related: to one another, to the neighbors that others find, to a target."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Unpack
 
@@ -20,6 +21,7 @@ _MOST_BINNED, _MOST_COLUMNS = 256, 4096  # past the first, only rising or fallin
 _FALSE_ALARMS = 0.01  # the chance that any two independent columns seem related
 _QUERIES = 128
 BY_CHANCE = 0.1  # `agreement` between unrelated distances
+_ABOVE_CHANCE = 0.15  # about five standard errors more, with 10 neighbors of each query
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,22 +67,22 @@ def irrelevant_features(
     study = Study.of(data, metric, **options)
     goal = None if target is None else _target_codes(target, len(study.space))
     study.require_distinct(_FEWEST_ROWS)
-    columns = Columns.of(study, study.survey.sample(_MOST_ROWS))
-    names, values, owners = (
-        columns.names,
-        np.nan_to_num(columns.values, nan=math.inf),
-        columns.owners,
-    )
+    sample = study.survey.sample(_MOST_ROWS)
+    columns = Columns.of(study, sample)
+    # The values as given: scaling rows to unit length, as cosine does, would tie any columns.
+    given = getattr(sample.points, "values", columns.values)
+    names, values, owners = columns.names, np.nan_to_num(given, nan=math.inf), columns.owners
     if values.shape[1] > _MOST_COLUMNS:
         raise NotMeasurableError(f"there are over {_MOST_COLUMNS:,} columns")
     varying = (values != values[0]).any(axis=0)
     bins, owners = _quartiles(values[:, varying]), owners[varying]
     if goal is not None:
-        strengths = _ties(bins, _quartiles(goal[study.distinct_rows[: len(bins)], None]))
+        goals = _quartiles(goal[study.distinct_rows[: len(bins)], None])
+        strengths = _ties(bins, goals, np.ones((len(owners), 1), bool))
     elif len(set(owners)) < 2:
         raise NotMeasurableError("there is only one column that varies")
     else:
-        strengths = _ties(bins, bins) * (owners[:, None] != owners)
+        strengths = _ties(bins, bins, owners[:, None] != owners)
     strongest = np.zeros(len(names))
     np.maximum.at(strongest, owners, strengths.max(axis=1))
     return Relevance({names[i]: float(strongest[i]) for i in np.unique(owners)}, goal is not None)
@@ -101,8 +103,13 @@ def _quartiles(values: Array) -> Array:
     return np.asarray(halves // 2)
 
 
-def _ties(left: Array, right: Array) -> Array:
-    """Cramer's V between each left column and each right one, or 0 where it is not significant."""
+def _ties(left: Array, right: Array, tested: Array) -> Array:
+    """Cramer's V for the `tested` pairs of a left and a right column, or 0 if it may be chance.
+
+    A column of an embedding is tied weakly to many others and strongly to none, so the sum of a
+    column's chi-squares is tested too. Its terms depend on one another, for which Satterthwaite's
+    approximation allows.
+    """
     from scipy.special import chdtri
 
     binned = right.shape[1] <= _MOST_BINNED
@@ -110,9 +117,15 @@ def _ties(left: Array, right: Array) -> Array:
     theirs = ours if right is left else _scores(right, binned)
     rows, width = len(left), _BINS if binned else 1
     products = (ours.T @ theirs / rows).reshape(left.shape[1], width, right.shape[1], width)
-    effects = np.square(products).sum(axis=(1, 3))  # chi-square over the number of rows
+    effects = np.square(products).sum(axis=(1, 3)) * tested  # chi-square over the number of rows
     freedom = _BINS - 1 if binned else 1
     significant = rows * effects > chdtri(freedom**2, _FALSE_ALARMS / effects.size)
+    if right is left:
+        trace = np.einsum("iaia", products)
+        scale = np.square(products).sum() / trace
+        degrees = freedom * trace / scale * tested.mean(axis=1)
+        bar = scale * chdtri(degrees, _FALSE_ALARMS / len(effects))
+        significant |= (rows * effects.sum(axis=1) > bar)[:, None]
     return np.asarray(np.sqrt(effects / freedom) * significant)
 
 
@@ -136,9 +149,9 @@ class ChanceTest(NamedTuple):
 
     @property
     def is_chance(self) -> bool:
-        """Both tests must say so. The margins are about five standard errors of each."""
+        """Both tests must say so."""
         no_better = math.log(self.ratio) < 1.25 * math.log(self.shuffled)
-        return no_better and self.agreement < 1.5 * BY_CHANCE
+        return no_better and self.agreement < _ABOVE_CHANCE
 
 
 def chance_test(study: Study) -> ChanceTest:
@@ -155,18 +168,28 @@ def chance_test(study: Study) -> ChanceTest:
     return ChanceTest(
         _typical_over_nearest(columns.space, study),
         _typical_over_nearest(shuffled, study),
-        agreement(columns, half, study),
+        agreement(columns, half, ~half, study),
     )
 
 
-def agreement(columns: Columns, some: Array, study: Study) -> float:
-    """Of the neighbors by `some` stored numbers, the share that the rest put in the nearest tenth.
+def are_noise(study: Study, names: Sequence[str]) -> bool:
+    """Whether the other columns agree with one another on neighbors, while these do not join in."""
+    columns = Columns.of(study, study.survey.sample(_MOST_ROWS))
+    rest = np.flatnonzero(~np.isin(columns.names, names))
+    related = np.isin(columns.owners, rest)
+    half = np.isin(columns.owners, study.random(3).permutation(rest)[::2])
+    within = agreement(columns, half, related & ~half, study)
+    return agreement(columns, related, ~related, study) < _ABOVE_CHANCE <= within
+
+
+def agreement(columns: Columns, some: Array, others: Array, study: Study) -> float:
+    """Of the neighbors by `some` stored numbers, the share that `others` put in the nearest tenth.
 
     Ties fall at random, since the sample is in random order and each side breaks them anew.
     """
     random, size = study.random(4), len(columns.space)
     ranked = []
-    for side in (some, ~some):
+    for side in (some, others):
         order = random.permutation(size)
         distances = _from_first_rows(columns.only(side), study)[:, order]
         ranked.append(order[np.argsort(distances, axis=1, kind="stable")])

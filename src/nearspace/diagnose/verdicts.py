@@ -12,11 +12,11 @@ from typing import Any, Literal
 import numpy as np
 
 from nearspace.diagnose.advice import Commands
-from nearspace.diagnose.columns import Columns, column_name, standardized
+from nearspace.diagnose.columns import column_name, standardized
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
 from nearspace.diagnose.neighborhoods import hubs
-from nearspace.diagnose.relevance import BY_CHANCE, ChanceTest, agreement, chance_test
+from nearspace.diagnose.relevance import BY_CHANCE, ChanceTest, are_noise, chance_test
 from nearspace.diagnose.study import NotMeasurableError, Study, amount, percent
 from nearspace.tables import Table
 from nearspace.tables.scaling import likely_missing_code
@@ -81,6 +81,10 @@ class Case:
 def judge(case: Case) -> tuple[Verdict, ...]:
     """Warnings, or else the word that there are none; then notes."""
     verdicts = [verdict for rule in _RULES for verdict in rule(case)]
+    if any(verdict.kind == "irrelevant" for verdict in verdicts):  # the cause of these symptoms
+        verdicts = [
+            verdict for verdict in verdicts if verdict.kind not in ("concentration", "hubs")
+        ]
     warnings = [verdict for verdict in verdicts if verdict.level == "warning"]
     notes = [verdict for verdict in verdicts if verdict.level == "note"]
     in_doubt = warnings or any(verdict.kind == "concentration" for verdict in notes)
@@ -243,24 +247,18 @@ def _concentration(case: Case) -> Verdicts:
 
 
 def _noise_columns(case: Case) -> Verdicts:
-    """The other columns must agree on neighbors among themselves, and these must not join in."""
     found = case.found
     if not (found.relevance and found.weights):
         return
     loose = found.relevance.irrelevant
     share = sum(found.weights.shares[name] for name in loose)
-    ties = [tie for tie in found.relevance.ties.values() if tie]
-    if len(loose) < 3 or share < 0.4 or np.median(ties) < 0.25:
-        return
-    columns = Columns.of(case.study, case.study.survey.sample(_TRIAL_ROWS))
-    related = ~np.isin(columns.names, loose)[columns.owners]
-    if agreement(columns, related, case.study) < 1.5 * BY_CHANCE:
+    if len(loose) >= 3 and share >= 0.4 and are_noise(case.study, loose):
         yield Verdict(
             "irrelevant",
             "warning",
             f"{len(loose):,} columns are unrelated to the rest, yet make {percent(share)} of the "
             "distance",
-            f"They are {listed(loose, 4)}. Rows that are neighbors by the other {len(ties):,} "
+            f"They are {listed(loose, 4)}. Rows that are neighbors by the other "
             "columns are no more alike in these than any two rows.",
             "If they say nothing about your question, leave them out.",
             case.commands.without(loose),
@@ -344,30 +342,30 @@ def _cure_for_hubs(case: Case) -> dict[str, str]:
 
 
 def _outliers(case: Case) -> Verdicts:
+    """A warning if the rows are noise, far beyond any typical distance, or spoil a scale."""
     found = case.found.outliers
-    if not (found and len(rows := found.flagged)):
+    if not (found and case.found.contrast and len(rows := found.flagged)):
         return
-    columns = found.columns(rows[:1])[0]
-    cause = ""
+    one, score, columns = len(rows) == 1, found.scores[rows[0]], found.columns(rows[:1])[0]
+    times = amount(score / found.median)
+    evidence = [f"Row {rows[0]} is {times} times as far from its neighbors as is usual."]
     if chief := [name for name, share in columns.items() if share >= 0.2]:
         share = percent(sum(columns[name] for name in chief))
-        cause = f", and {listed(chief)} make{'s' * (len(chief) == 1)} {share} of that"
-    times = found.scores[rows[0]] / found.median
-    noise = f" Of these, {len(found.noisy):,} look like random noise." if len(rows) > 1 else ""
-    noise = (noise or " It looks like random noise.") * bool(len(found.noisy))
-    silenced = _silenced(case, chief)
-    effect = f" It inflates the scale of {listed(silenced)}, which then counts for almost nothing."
+        evidence.append(f"Of that distance, {share} comes from {listed(chief)}.")
+    if noisy := len(found.noisy):
+        subject = "It" if one else "They" if noisy == len(rows) else f"Of the rows, {noisy:,}"
+        evidence.append(f"{subject} look{'s' * (noisy == 1)} like random noise.")
+    if silenced := _silenced(case, chief):
+        evidence.append(f"That inflates the scale of {listed(silenced)}, which then hardly counts.")
+    evidence.append(f"The other checks leave {'this row' if one else 'these rows'} out.")
+    massive = score > 10 * np.median(case.found.contrast.typical)
     yield Verdict(
         "outliers",
-        "warning" if silenced or times > 10 * case.contrast ** (1 + case.found.squared) else "note",
-        f"{counted(len(rows), 'row')} stand{'s' * (len(rows) == 1)} apart from the rest",
-        f"Row {rows[0]} is {amount(times)} times as far from its neighbors as is usual{cause}."
-        f"{noise}{effect * bool(silenced)} The other checks leave "
-        f"{'it' if len(rows) == 1 else 'these rows'} out.",
-        f"Check row{'s' * (len(rows) > 1)} {listed([str(row) for row in rows], 6)} for errors. "
-        + (
-            "A robust scale is not swayed by them." if silenced else "This gives every row's score."
-        ),
+        "warning" if noisy or silenced or massive else "note",
+        f"{counted(len(rows), 'row')} stand{'s' * one} apart from the rest",
+        " ".join(evidence),
+        f"Check row{'s' * (not one)} {listed([str(row) for row in rows], 6)} for errors. "
+        + ("A robust scale resists such rows." if silenced else "This gives every row's score."),
         case.commands.profile(scale="robust") if silenced else case.commands.scores(),
     )
 
@@ -407,7 +405,9 @@ def rounded_dimension(value: float) -> str:
 
 def _lengths(case: Case) -> Verdicts:
     found = case.found
-    if not (found.changes and found.dimension and found.dimension.intrinsic.value >= 8):
+    if not found.changes or (found.columns or 0) < 8:  # fewer are likely to be coordinates
+        return
+    if not found.dimension or found.dimension.intrinsic.value < 2:  # size is all that varies
         return
     ratio, changed = found.changes.length_ratio or 1, found.changes.changed.get("cosine", 0)
     if ratio >= 4 and changed >= 0.5:
