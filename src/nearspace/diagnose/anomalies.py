@@ -30,7 +30,7 @@ from nearspace.points import Dense
 from nearspace.points.copies import first_copies
 from nearspace.search.arguments import checked_count
 
-_WORK = 4  # scoring may measure this many times the pairs that the sample's own search does
+_WORK = 2  # scoring may measure this many times the pairs that the sample's own search does
 FEWEST_REFERENCES = 500
 _BATCH = 1 << 16  # rows whose neighbors are held at one time
 _MOST_TERMS = 1 << 21
@@ -263,11 +263,12 @@ def _noisy(reference: _Reference, scores: Array, ranked: Array) -> Array:
 
 
 def _residual_directions(reference: _Reference, rows: Array, kept: Array) -> Array:
-    def values(rows: Array) -> Array:
-        columns = Columns.of(reference.study, reference.study.space.take(rows))
-        return columns.coordinates[:, kept].astype(np.float64)
-
-    neighbors = reference.nearest(rows)[1]
-    residuals = values(rows) - sum(map(values, neighbors.T)) / reference.k
+    study = reference.study
+    ranks = np.c_[rows, reference.nearest(rows)[1]].T
+    different, places = np.unique(ranks, return_inverse=True)
+    values = Columns.of(study, study.space.take(different)).coordinates.take(kept, axis=1)
+    own, *neighbors = places.reshape(ranks.shape)
+    residuals = values[own] - sum(values[rank] / reference.k for rank in neighbors)
+    residuals = residuals.astype(np.float64)
     residuals /= np.abs(residuals).max() or 1
     return np.asarray(residuals / np.linalg.norm(residuals, axis=1, keepdims=True).clip(1e-300))

@@ -32,6 +32,7 @@ from nearspace.text import printable
 _GRAPH_SECONDS = 0.25
 _FILTER_GAIN = 8  # how many times faster than a scan the vector methods are, at the least
 _FEWEST_SAMPLED, _MOST_SAMPLED, _MOST_IN_A_TREE = 300, 20_000, 100_000
+_DIMENSION_CENTERS = 1000  # enough for the two digits that a profile shows
 NEIGHBORS = 20
 WIDTH = 80  # of a terminal
 LISTED = 5  # rows that a finding names
@@ -165,7 +166,7 @@ class Study:
         metric = self.space.metric
         return metric.base.axioms.triangle and not metric.axioms.triangle
 
-    @property
+    @cached_property
     def named(self) -> bool:
         """Whether the columns have names, as a table's do and an array's do not."""
         return self.schema is not None and (isinstance(self.data, Space) or has_names(self.data))
@@ -226,7 +227,7 @@ class Study:
     def merged(self) -> Survey:
         """The sample as the estimators of dimension take it, with near copies merged too."""
         require_connected(self.sample, self.rows)  # the survey could not name the rows
-        return Survey(self.sample, seed=self.seed, threads=self.threads)
+        return Survey(self.sample, sample=_DIMENSION_CENTERS, seed=self.seed, threads=self.threads)
 
     @property
     def distinct_rows(self) -> Array:
