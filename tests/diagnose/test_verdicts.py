@@ -120,6 +120,23 @@ def test_chance_is_blamed_only_once_the_columns_are_shuffled():
     assert shuffled.warnings[0].headline == "The nearest row is no nearer than chance would make it"
 
 
+def test_an_embedding_beside_an_unrelated_column_is_not_chance():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(500, 30)) @ random.normal(size=(30, 100))
+    recipe = ns.tables.metric(weights={"price": 0.01})
+    report = ns.profile({"embedding": list(rows), "price": random.random(500)}, recipe)
+    assert report.contrast.typical_over_nearest < 1.5
+    assert "concentration" not in kinds(report.verdicts)
+
+
+def test_noise_columns_are_found_beside_weakly_related_ones():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(1000, 100)) @ random.normal(size=(100, 300)) / 10
+    report = ns.profile(np.c_[rows, 2 * random.normal(size=(1000, 100))])
+    assert kinds(report.warnings) == {"irrelevant"}
+    assert report.relevance.irrelevant == tuple(f"column {i}" for i in range(300, 400))
+
+
 def test_a_column_that_gives_away_the_target_is_a_warning(caplog):
     random = np.random.default_rng(0)
     table = people(random)

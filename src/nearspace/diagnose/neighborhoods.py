@@ -18,7 +18,6 @@ from nearspace.nets import exact_copies, greedy
 from nearspace.nets.valley import radius_among
 from nearspace.points.copies import first_copies
 from nearspace.search.arguments import checked_count
-from nearspace.space import Space
 
 _HUB = 5  # a hub is in this many times its fair number of lists
 _LOCAL_POINTS = 500
@@ -151,11 +150,22 @@ def _exact_copies(study: Study) -> tuple[Array, int]:
         earliest = np.full(len(study.survey), len(space))
         np.minimum.at(earliest, groups, study.rows)
         return earliest[groups], 0
-    if isinstance(study.data, Space) or (space.metric.axioms.isolation and not study.file):
+    if study.file:
+        first = study.file.copies
+    elif space.metric.axioms.isolation or not (study.named or _is_plain(study)):
         return first_copies(space.points), 0
-    first = study.file.copies if study.file else exact_copies(study.data)
+    else:
+        first = exact_copies(study.data)
     told_apart = np.count_nonzero(np.bincount(first_copies(space.points)[usable]))
     return first, max(int(np.count_nonzero(np.bincount(first[usable])) - told_apart), 0)
+
+
+def _is_plain(study: Study) -> bool:
+    """Whether the items are strings or a matrix, which can be read without the user's metric."""
+    first = study.items(study.rows[:1])
+    return bool(first and isinstance(first[0], str)) or (
+        isinstance(study.data, np.ndarray) and study.data.ndim == 2
+    )
 
 
 def _near(study: Study) -> tuple[float, float, Array]:

@@ -158,8 +158,9 @@ def chance_test(study: Study) -> ChanceTest:
     """Compare part of the sample with its shuffled self, and its columns with one another."""
     columns, random = Columns.of(study, study.survey.sample(_MOST_ROWS)), study.random(3)
     values, owners = columns.values, columns.owners
-    if len(columns.names) == 1:  # one column of vectors
-        owners = np.arange(values.shape[1])
+    # A text or an embedding is many numbers, whose agreement with one another counts too.
+    alone = np.bincount(owners)[owners] > 3
+    owners = np.cumsum(alone | (np.diff(owners, prepend=-1) != 0)) - 1
     if (count := owners.max() + 1) < 2:
         raise NotMeasurableError("there is only one column")
     orders = random.permuted(np.tile(np.arange(len(values)), (count, 1)), axis=1)
