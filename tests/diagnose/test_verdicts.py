@@ -122,7 +122,7 @@ def test_chance_is_blamed_only_once_the_columns_are_shuffled():
 
 def test_an_embedding_beside_an_unrelated_column_is_not_chance():
     random = np.random.default_rng(0)
-    rows = random.normal(size=(500, 30)) @ random.normal(size=(30, 100))
+    rows = random.normal(size=(500, 45)) @ random.normal(size=(45, 200))
     recipe = ns.tables.metric(weights={"price": 0.01})
     report = ns.profile({"embedding": list(rows), "price": random.random(500)}, recipe)
     assert report.contrast.typical_over_nearest < 1.5
@@ -140,12 +140,16 @@ def test_noise_columns_are_found_beside_weakly_related_ones():
 def test_a_column_that_gives_away_the_target_is_a_warning(caplog):
     random = np.random.default_rng(0)
     table = people(random)
-    left = np.sort(table["age"] + random.normal(0, 15, 500) > 50)  # as in a file sorted by it
+    risk = table["age"] + random.normal(0, 15, 500)
+    table = {name: values[risk.argsort()] for name, values in table.items()}
+    left = np.sort(risk) > 50  # as in a file that is sorted by its target
     table |= {"left": np.where(left, "yes", "no")}
     assert ns.profile(table, target="left").warnings == ()
     table["fee"] = np.where(left, random.uniform(5, 9, 500), np.nan)
     report = ns.profile(table, ns.tables.metric(target="left"))
     assert report.warnings[0].headline == "fee all but gives away the target"
+    assert not eval(report.warnings[0].command, {"ns": ns, "data": table}).leaks
+    assert "target='left'" in report.warnings[0].command
     assert "fee all but gives away left" in caplog.text
     matrix = np.c_[table["pay"], np.log(table["age"])]
     assert list(ns.profile(matrix, target=table["age"]).leaks) == ["column 1"]

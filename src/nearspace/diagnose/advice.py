@@ -1,13 +1,17 @@
 """Next steps as text that can be run: calls for a Python user, and commands for a shell user."""
 
+import inspect
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from nearspace import tables
 from nearspace.diagnose.study import Study
+from nearspace.tables import Recipe
+from nearspace.tables.table import as_tuple
 
-_MOST_NAMED = 12  # columns in one command
+MOST_NAMED = 12  # columns in one command
 
 
 class Commands(Protocol):
@@ -17,7 +21,7 @@ class Commands(Protocol):
         """`changes` are `metric`, `scale` and `missing`."""
 
     def without(self, columns: Sequence[str]) -> str:
-        """The profile again, without these columns."""
+        """The profile again without these columns, or a list of them if they are very many."""
 
     def search(self, **options: float) -> str: ...
 
@@ -39,7 +43,7 @@ class Shell:
         return self._command("profile", **changes)
 
     def without(self, columns: Sequence[str]) -> str:
-        if len(columns) > _MOST_NAMED:
+        if len(columns) > MOST_NAMED:
             return f"{self._command('profile')} --json"
         if not self.study.named:  # the option counts columns from 1
             columns = [f"column{_number(name) + 1}" for name in columns]
@@ -77,12 +81,10 @@ class Python:
         return f"ns.profile({self._arguments(**changes)})"
 
     def without(self, columns: Sequence[str]) -> str:
-        many = len(columns) > _MOST_NAMED
-        unrelated = f"ns.diagnose.irrelevant_features({self._arguments()}).irrelevant"
+        if len(columns) > MOST_NAMED:
+            return f"ns.diagnose.irrelevant_features({self._arguments()}).irrelevant"
         if self.study.named:
-            return self.profile(ignore=_Code(unrelated) if many else list(columns))
-        if many:
-            return unrelated
+            return self.profile(ignore=list(columns))
         return self.profile(data=f"np.delete(data, {[_number(c) for c in columns]}, axis=1)")
 
     def search(self, **options: float) -> str:
@@ -102,25 +104,27 @@ class Python:
     def _arguments(self, data: str = "data", **changes: Any) -> str:
         given, scale = self.study.given
         metric, scale = changes.pop("metric", given), changes.pop("scale", scale)
-        if choices := getattr(metric, "choices", None):  # from `tables.metric`
-            if changes:
-                return f"{data}, ns.tables.metric(..., {_keywords(changes)})"
-            scale = None if scale == choices.scale else scale
-        words = [] if metric is None else [repr(metric) if isinstance(metric, str) else "metric"]
+        if isinstance(metric, Recipe) and changes:
+            options = _options_of(metric)
+            changes = options | {k: [*options.get(k, ()), *as_tuple(v)] for k, v in changes.items()}
+            words = [] if metric.inner is None else ["metric.inner"]
+        else:
+            words = (
+                [] if metric is None else [repr(metric) if isinstance(metric, str) else "metric"]
+            )
         if changes:
-            words = [f"ns.tables.metric({', '.join([*words, _keywords(changes)])})"]
+            keywords = [f"{name}={value!r}" for name, value in changes.items()]
+            words = [f"ns.tables.metric({', '.join([*words, *keywords])})"]
         return ", ".join([data, *words, *([f"scale={scale!r}"] if scale else [])])
 
 
-class _Code(str):
-    __slots__ = ()
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
-def _keywords(options: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={value!r}" for name, value in options.items())
+def _options_of(recipe: Recipe) -> dict[str, Any]:
+    """The arguments of `tables.metric` that made this recipe."""
+    options = {}
+    for name in inspect.signature(tables.metric).parameters:
+        if value := getattr(recipe.choices, name, None):
+            options[name] = dict(value) if name in ("weights", "units", "pair") else value
+    return options
 
 
 def _number(column: str) -> int:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nearspace.diagnose.advice import Commands
+from nearspace.diagnose.advice import MOST_NAMED, Commands
 from nearspace.diagnose.columns import column_name, standardized
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
@@ -26,6 +26,11 @@ Level = Literal["warning", "good", "note"]
 
 _CLEAR_CONTRAST = 1.5  # typical over nearest: from here on, neighbors stand out whatever the cause
 _TRIAL_ROWS = 2000
+# A warning of one kind hides the symptoms that it can cause, until it has been dealt with.
+_CAUSES = {
+    "hidden_weights": ("irrelevant", "near_duplicates"),
+    "irrelevant": ("concentration", "hubs"),
+}
 
 
 @dataclass(frozen=True)
@@ -81,10 +86,8 @@ class Case:
 def judge(case: Case) -> tuple[Verdict, ...]:
     """Warnings, or else the word that there are none; then notes."""
     verdicts = [verdict for rule in _RULES for verdict in rule(case)]
-    if any(verdict.kind == "irrelevant" for verdict in verdicts):  # the cause of these symptoms
-        verdicts = [
-            verdict for verdict in verdicts if verdict.kind not in ("concentration", "hubs")
-        ]
+    explained = {kind for v in verdicts if v.level == "warning" for kind in _CAUSES.get(v.kind, ())}
+    verdicts = [verdict for verdict in verdicts if verdict.kind not in explained]
     warnings = [verdict for verdict in verdicts if verdict.level == "warning"]
     notes = [verdict for verdict in verdicts if verdict.level == "note"]
     in_doubt = warnings or any(verdict.kind == "concentration" for verdict in notes)
@@ -260,7 +263,8 @@ def _noise_columns(case: Case) -> Verdicts:
             "distance",
             f"They are {listed(loose, 4)}. Rows that are neighbors by the other "
             "columns are no more alike in these than any two rows.",
-            "If they say nothing about your question, leave them out.",
+            "If they say nothing about your question, leave them out."
+            + " This lists them all." * (len(loose) > MOST_NAMED),
             case.commands.without(loose),
         )
 
