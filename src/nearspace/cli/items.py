@@ -192,12 +192,8 @@ def load_both(
     contents = source.contents(path, written=written)
     data = contents.data
     if not isinstance(data, Table):  # so any names of columns are the queries'
-        own = (
-            replace(source, columns=None, ignore=None, id=None)
-            if isinstance(data, list)
-            else source
-        )
-        items = load(own, path, contents)
+        plain = replace(source, columns=None, ignore=None, id=None)
+        items = load(source if isinstance(data, np.ndarray) else plain, path, contents)
         asked = contents_like(source, queries, items.space, written)
         return items, load_like(source, queries, items.space, asked)
     text = [column.name for column in data.columns if column.kind == "text" and not column.doubt]
@@ -225,15 +221,12 @@ def _without_names(source: Source, contents: Contents, metric: Metric, id: str |
     contents = replace(contents, labels=list(names[1]) if names else None)
     if "bits" in kinds and len(found := candidates("molecule", columns, True)) == 1:
         bits, invalid = fingerprints(table[found[0][0]].tolist())
-        return replace(
-            contents, data=bits, invalid={r: f"row {r}: {x}" for r, x in invalid.items()}
-        )
+        reasons = {row: f"row {row}: {reason}" for row, reason in invalid.items()}
+        return replace(contents, data=bits, invalid=reasons)
     if "numbers" in kinds and len(found := candidates("vector", columns, True)) == 1:
         return replace(contents, data=table[found[0][0]])
     if "text" in kinds:
-        found = (
-            [(c.name,) for c in columns] if source.columns else candidates("text", columns, True)
-        )
+        found = [] if source.columns else candidates("text", columns, True)
         if len(found) == 1 or len(columns) == 1:
             column = table.column(found[0][0]) if found else columns[0]
             strings = column.as_text().to_numpy().tolist()
@@ -268,10 +261,8 @@ def _usable(
         say(f"{name_of(path)}: {fate} {counted(len(bad), 'row')}: {reason}")
         return np.setdiff1d(rows, bad, assume_unique=True)
 
-    if contents.invalid:
-        rows = leave_out(
-            np.array(sorted(contents.invalid)), contents.invalid[min(contents.invalid)]
-        )
+    if unread := sorted(contents.invalid):
+        rows = leave_out(np.array(unread), contents.invalid[unread[0]])
     while True:
         try:
             space = measured(usable := _take(data, rows))

@@ -15,6 +15,7 @@ from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sphere import GreatCircle, great_circle
 from nearspace.stored import stored
 from nearspace.tables import ids
+from nearspace.tables.free_text import all_evidence, with_needed_codes, with_needed_text
 from nearspace.tables.inner import holds, item_kinds
 from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import holds_flags
@@ -25,10 +26,6 @@ from nearspace.tables.table import Column, Table, counted, listed
 
 AN_ID, FREE_TEXT = "an id", "free text, which --text compares"
 
-# Both weights are from joins of product catalogs: see "When text counts" in docs/tables.md.
-_SLIGHT_WEIGHT = 0.02  # it only settles close calls
-_WEIGHT_OF_A_DESCRIPTION = 0.1
-_LONGEST_TITLE = 100  # letters, on average
 _METRIC_OF_ROLE = {
     "vector": "euclidean",
     "text": "levenshtein",
@@ -306,64 +303,24 @@ class _Selector:
         return [*(Use("place", p) for p in places), *(Use("point", p) for p in points)]
 
     def _with_text(self, uses: list[Use]) -> list[Use]:
-        """`uses`, and the free text too if they cannot tell the rows apart."""
+        """`uses`, and the text and ids that were left out if they are needed to tell rows apart."""
         choices = self.choices
         spare = [c for c in self.allowed if not self._is_index(c) and c.name not in self.declared]
-        wording = [c for c in spare if self._is_free_text(c)]
+        wording = [column for column in spare if self._is_free_text(column)]
         rest = [use for use in uses if use.columns[0] not in {c.name for c in wording}]
         if choices.target or (choices.columns and rest):
             return uses
-        numbers = [use for use in rest if use.role not in ("category", "rank")]
-        few = len(numbers) <= 1 and len(rest) <= 3 and all(u.role == "number" for u in numbers)
-        titled = few and any(map(ids.is_title, wording))
-        if wording and (titled or choices.all_text or self._has_many_ties(rest, wording)):
-            texts = self._as_text(wording)
-            if choices.all_text:
-                return [*rest, *self._references(), *texts]
-            if titled:
-                return [*(_slight(use) if use in numbers else use for use in rest), *texts]
-            filled = [u for u in numbers if self.table.column(u.columns[0]).blank.mean() < 0.5]
-            return [*rest, *(map(_slight, texts) if len(filled) > 1 else texts)]
-        if choices.all_text and (references := self._references()):
-            return [*uses, *references]
-        aside = [c for c in spare if self.left_out.get(c.name) == AN_ID]
-        own = ids.own_ids(self.table, choices.id)
-        others = [c for c in aside if c.name not in own and (len(rest) <= 1 or ids.is_called_id(c))]
-        if not others or not self._has_many_ties(rest, others):
-            return uses
-        called = list(map(ids.is_called_id, others))
-        added = zip(called, others, strict=True)
-        return [*uses, *(Use("category" if is_id else "text", (c.name,)) for is_id, c in added)]
-
-    def _references(self) -> list[Use]:
-        """The ids that were left out although they are not the table's own, such as a user_id."""
-        own = ids.own_ids(self.table, self.choices.id)
-        aside = [
-            c for c in self.allowed if self.left_out.get(c.name) == AN_ID and c.name not in own
-        ]
-        shared = [c for c in aside if ids.is_called_id(c) and not ids.hardly_repeats(c)]
-        return [Use("category", (column.name,)) for column in shared]
+        codes = [column for column in spare if self.left_out.get(column.name) == AN_ID]
+        own = ids.own_ids(self.table, choices.id) if codes else []
+        codes = [column for column in codes if column.name not in own]
+        if choices.all_text and (evidence := all_evidence(wording, codes)):
+            return [*rest, *evidence]
+        needed = with_needed_text(self.table, rest, wording)
+        return needed or with_needed_codes(self.table, uses, codes)
 
     def _is_free_text(self, column: Column) -> bool:
         enough = len(column) >= ids.ROWS_TO_TELL or column.name in self.left_out
         return ids.is_title(column) or (enough and ids.is_wording(column))
-
-    def _has_many_ties(self, uses: list[Use], others: list[Column]) -> bool:
-        """Whether rows that agree in `uses` come, on average, in two versions of the `others`."""
-        if not uses:
-            return True
-        if any(use.role in ("text", "vector") for use in uses):
-            return False
-        columns = [self.table.column(name) for use in uses for name in use.columns]
-        return ids.different_rows([*columns, *others]) >= 2 * ids.different_rows(columns)
-
-    def _as_text(self, columns: list[Column]) -> list[Use]:
-        """Names and titles come before text that is long or often blank, such as a description."""
-        brief = [self.choices.all_text or _is_brief(column) for column in columns]
-        return [
-            Use("text", (c.name,), 1.0 if is_brief or not any(brief) else _WEIGHT_OF_A_DESCRIPTION)
-            for c, is_brief in zip(columns, brief, strict=True)
-        ]
 
     def implied_metric(self, uses: list[Use]) -> Metric | None:
         """The usual metric for a table that is only coordinates, or only one kind of item."""
@@ -397,12 +354,3 @@ class _Selector:
     def _role_for_metric(self, role: Role, name: str) -> Role:
         as_number = role in ("place", "point") or holds_flags(self.table.column(name))
         return "number" if as_number and role != "text" else role
-
-
-def _slight(use: Use) -> Use:
-    return use._replace(weight=_SLIGHT_WEIGHT * use.weight)
-
-
-def _is_brief(column: Column) -> bool:
-    letters = np.mean([len(label) for label in column.labels[:1000]])
-    return bool(letters <= _LONGEST_TITLE and column.blank.mean() < 0.1)
