@@ -6,7 +6,7 @@ from matplotlib import pyplot
 
 from nearspace import datasets, diagnose, dimension, metrics
 from nearspace._jit import interpreted
-from nearspace.dimension import ESTIMATORS, Survey, net, survey
+from nearspace.dimension import ESTIMATORS, Survey, covering, survey
 
 SQUARE = datasets.cube(1500).points
 SLOPES = ["intrinsic", "levina_bickel", "twonn", "pointwise", "correlation", "information", "box"]
@@ -82,7 +82,7 @@ def test_estimates_share_their_indexes_and_nets(monkeypatch):
     shared = Survey(SQUARE)
     dimension.information(shared), dimension.box(shared)
     monkeypatch.delattr(survey, "Index")
-    monkeypatch.delattr(net, "greedy")
+    monkeypatch.delattr(covering, "greedy")
     for estimator in (dimension.intrinsic, dimension.twonn, dimension.packing, dimension.kozma):
         assert estimator(shared).reliable
 

@@ -6,7 +6,8 @@ from scipy.spatial import cKDTree
 from sklearn.datasets import load_digits
 
 from nearspace import datasets, dimension, metrics
-from nearspace.dimension import manifold, reference, shape, verdict
+from nearspace.dimension import manifold, shape, verdict
+from nearspace.dimension.growth import corrected_growth
 
 
 def rng():
@@ -176,7 +177,7 @@ def test_the_shortfall_on_a_ball_matches_a_simulation():
     low, high = (sum(1 / np.arange(1, k)) - sum(1 / np.arange(1, 3000)) for k in (2, 16))
     growth = (high - low) / np.diff(np.log(distances)).mean()
     assert growth < 13
-    assert reference.corrected(growth, low, high) == pytest.approx(15, rel=0.03)
+    assert corrected_growth(growth, low, high) == pytest.approx(15, rel=0.03)
 
 
 def test_the_plain_estimators_follow_their_formulas():

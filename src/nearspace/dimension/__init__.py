@@ -8,18 +8,37 @@
 from collections.abc import Callable
 from functools import partial
 
-from nearspace.dimension.classic import levina_bickel, twonn
 from nearspace.dimension.covering import box, content, hausdorff, packing
-from nearspace.dimension.delays import choose_lag, choose_theiler, delay_embed
 from nearspace.dimension.doubling import assouad, doubling_constant, doubling_measure
 from nearspace.dimension.estimate import Curve, Estimate
 from nearspace.dimension.graphs import extremal, kozma
-from nearspace.dimension.local import Pointwise, pointwise, pointwise_from_neighbors
+from nearspace.dimension.likelihood import (
+    Pointwise,
+    levina_bickel,
+    pointwise,
+    pointwise_from_neighbors,
+    twonn,
+)
 from nearspace.dimension.manifold import from_neighbors, intrinsic
-from nearspace.dimension.mass import correlation, energy, from_pair_counts, information, renyi
-from nearspace.dimension.spectra import Multifractal, Spectrum, multifractal, spectrum
+from nearspace.dimension.mass import (
+    Multifractal,
+    Spectrum,
+    correlation,
+    energy,
+    from_pair_counts,
+    information,
+    multifractal,
+    renyi,
+    spectrum,
+)
+from nearspace.dimension.series import (
+    Sweep,
+    choose_lag,
+    choose_theiler,
+    delay_embed,
+    embedding_sweep,
+)
 from nearspace.dimension.survey import Survey
-from nearspace.dimension.sweep import Sweep, embedding_sweep
 
 # Each is called as estimator(data, metric), with the options of Survey as keywords.
 ESTIMATORS: dict[str, Callable[..., Estimate]] = {

@@ -8,9 +8,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from nearspace.dimension.balls import ball_masses, spanning_radii
+from nearspace.dimension.covering import from_nets, nets_of
 from nearspace.dimension.estimate import Curve, Estimate, Floats, Range
-from nearspace.dimension.net import from_nets, nets_of
+from nearspace.dimension.moments import ball_masses, spanning_radii
 from nearspace.dimension.scaling import Law, covariance_of_counts
 from nearspace.dimension.survey import Options, Survey, shared
 from nearspace.index import Index

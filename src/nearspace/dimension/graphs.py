@@ -13,10 +13,10 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from nearspace.dimension.classic import levina_bickel
+from nearspace.dimension.covering import from_nets, net_law, nets_of
 from nearspace.dimension.estimate import Estimate, Floats, Range
+from nearspace.dimension.likelihood import levina_bickel
 from nearspace.dimension.moments import power_mean
-from nearspace.dimension.net import from_nets, net_law, nets_of
 from nearspace.dimension.scaling import Law
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, shared
 from nearspace.index import Index
