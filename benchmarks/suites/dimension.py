@@ -33,7 +33,7 @@ def dimension(threads):
             "skdim TwoNN": lambda: TwoNN().fit(pictures).dimension_,
             "skdim MLE": lambda: MLE().fit(pictures, n_jobs=threads).dimension_,
         },
-        target=10,
+        target=5,
         agree=near,
     )
     for make in (datasets.sierpinski, datasets.lorenz):

@@ -124,9 +124,9 @@ def test_an_answer_repeats_with_another_seed_and_on_a_subset(make):
 def test_an_interval_covers_two_readings_that_conflict():
     noisy = dimension.Survey(datasets.cube(2500, 6).embedded(30, noise=0.03))
     solid = dimension.Survey(datasets.gaussian(2500, 30))
-    growth, views = manifold._growth(noisy), shape.spreads(noisy, 10)
+    growth, views = manifold._growth(noisy), shape.local_pca(noisy, 10)
     assert verdict.verdict(growth, views, 30).value == 6
-    found = verdict.verdict(growth, [views[0], shape.spreads(solid, 10)[0]], 30)
+    found = verdict.verdict(growth, [views[0], shape.local_pca(solid, 10)[0]], 30)
     assert found.interval[0] == 6 < 9 < found.value < found.interval[1]
     assert "covers both" in " ".join(found.notes)
 

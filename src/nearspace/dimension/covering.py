@@ -18,8 +18,8 @@ from nearspace.dimension.grid import occupied_cells
 from nearspace.dimension.likelihood import pointwise_from_neighbors
 from nearspace.dimension.mass import information
 from nearspace.dimension.neighbors import nearest
-from nearspace.dimension.scaling import Law, lower_bound
-from nearspace.dimension.survey import Options, Survey, shared, too_few
+from nearspace.dimension.scaling import PowerLaw, lower_bound
+from nearspace.dimension.survey import Options, Survey, per_survey, too_few
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.nets import greedy
@@ -68,7 +68,7 @@ def _net_sample(survey: Survey) -> Space:
     return survey.sample(max(survey.sample_size(affordable), _FEWEST_POINTS))
 
 
-@shared
+@per_survey
 def nets_of(survey: Survey) -> Nets:
     sample = _net_sample(survey)
     order = greedy(sample, n=min(len(sample), _MOST_PICKS), threads=survey.threads)
@@ -77,7 +77,7 @@ def nets_of(survey: Survey) -> Nets:
 
 
 def from_nets(
-    survey: Survey, name: str, measure: Callable[[Survey], Law], scales: Range | None
+    survey: Survey, name: str, measure: Callable[[Survey], PowerLaw], scales: Range | None
 ) -> Estimate:
     """Fit a law that is measured on nets, and say so if those are of a sample."""
     if len(survey) < _FEWEST_POINTS:
@@ -128,7 +128,7 @@ class _LocalView(NamedTuple):
     random: bool  # whether neighbors are spaced by chance, rather than by a rule
 
 
-@shared
+@per_survey
 def _local_view(survey: Survey) -> _LocalView:
     probes = survey.affordable(200, fewest=32, seconds=0.02)
     distances = nearest(survey, _MOST_PICKS, probes, 24).distances ** (1 / survey.root)
@@ -138,7 +138,7 @@ def _local_view(survey: Survey) -> _LocalView:
     return _LocalView(dimension, bool(dimension * np.median(second - first) > 0.3))
 
 
-@shared
+@per_survey
 def _denser_half(survey: Survey) -> Survey:
     """Density is judged coarsely, so that the half keeps its fine structure and has little edge."""
     sample = _net_sample(survey)
@@ -164,20 +164,20 @@ def _allowing_for_edges(found: Estimate, survey: Survey) -> Estimate:
     )
 
 
-def net_law(label: str, scales: Floats, sizes: Floats, survey: Survey) -> Law:
+def net_law(label: str, scales: Floats, sizes: Floats, survey: Survey) -> PowerLaw:
     """The law of plain net sizes, which a boundary inflates at the coarse end.
 
     A cube with k points along an edge has k - 1 spaces. A set may have more boundary than that, or
-    none, so the law takes half of the correction and carries the rest as doubt.
+    none, so the law takes half of the correction and carries the rest as bias.
     """
-    law = Law.of_counts(label, scales, sizes)
+    law = PowerLaw.of_counts(label, scales, sizes)
     dimension = max(law.rooted(survey.power).slope(None), 0.5) if len(sizes) else math.nan
     if math.isnan(dimension):
         return law
     surplus = -dimension * np.log1p(-(np.maximum(sizes, 2) ** (-1 / dimension)))
     # The sample runs out at the fine end, where its widest gaps are narrower than the set's.
     lost = dimension * (sizes / nets_of(survey).sampled) ** (1 / dimension) / 2
-    return replace(law, y=law.y + (surplus - lost) / 2, doubt=(surplus - lost) / 2)
+    return replace(law, y=law.y + (surplus - lost) / 2, bias=(surplus - lost) / 2)
 
 
 def box(
@@ -230,7 +230,7 @@ def packing(
     0.6
     """
 
-    def law(survey: Survey) -> Law:
+    def law(survey: Survey) -> PowerLaw:
         nets = nets_of(survey)
         radii = nets.scales(_RADII, fewest=12)
         return net_law("disjoint balls", radii / 2, nets.size(radii), survey)
@@ -287,8 +287,8 @@ def hausdorff(data: Any, metric: MetricLike = None, **options: Unpack[Options]) 
     )
 
 
-@shared
-def covering_law(survey: Survey) -> Law:
+@per_survey
+def covering_law(survey: Survey) -> PowerLaw:
     """The fractional covering number against the radius."""
     nets = nets_of(survey)
     radii = nets.scales(_RADII, fewest=6)
@@ -303,10 +303,10 @@ def covering_law(survey: Survey) -> Law:
             weights @ (1 / inside),
             weights @ (inside == 1),
         )
-    law = Law.of_counts("balls to cover", radii, counts)
+    law = PowerLaw.of_counts("balls to cover", radii, counts)
     # As Good and Turing saw, places met only once tell how many the sample has missed.
     missed = np.log1p(alone / counts)
-    return replace(law, y=law.y - missed, doubt=missed)
+    return replace(law, y=law.y - missed, bias=missed)
 
 
 def _one_from_each_cell(survey: Survey, size: int) -> tuple[Space, Rows]:

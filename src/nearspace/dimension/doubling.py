@@ -11,8 +11,8 @@ import numpy as np
 from nearspace.dimension.covering import from_nets, nets_of
 from nearspace.dimension.estimate import Curve, Estimate, Floats, Range
 from nearspace.dimension.moments import ball_masses, spanning_radii
-from nearspace.dimension.scaling import Law, covariance_of_counts
-from nearspace.dimension.survey import Options, Survey, shared
+from nearspace.dimension.scaling import PowerLaw, covariance_of_counts
+from nearspace.dimension.survey import Options, Survey, per_survey
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.nets import greedy
@@ -54,8 +54,8 @@ def assouad(
     )
 
 
-@shared
-def _crowding(survey: Survey) -> tuple[Law, Law]:
+@per_survey
+def _crowding(survey: Survey) -> tuple[PowerLaw, PowerLaw]:
     """The net points in the fullest ball, and in a typical one, against the ratio of radii."""
     nets = nets_of(survey)
     radii = nets.scales(16, fewest=4)
@@ -71,9 +71,11 @@ def _crowding(survey: Survey) -> tuple[Law, Law]:
         typical = np.maximum(typical, np.median(counts, axis=0))
     keep = most < nets.size(radii[:1]) / 2
     # The fullest ball catches net points up to about half a spacing beyond its rim.
-    x, doubt = survey.root * np.log(steps[keep] + 0.5), np.log1p(1 / steps[keep])
+    x, bias = survey.root * np.log(steps[keep] + 0.5), np.log1p(1 / steps[keep])
     fullest, median = (
-        Law(label, ratios[keep], counts, x, np.log(counts), covariance_of_counts(counts) / 4, doubt)
+        PowerLaw(
+            label, ratios[keep], counts, x, np.log(counts), covariance_of_counts(counts) / 4, bias
+        )
         for label, counts in (("most net points in a ball", most[keep]), ("", typical[keep]))
     )
     return fullest, median
@@ -183,10 +185,10 @@ def _doublings(survey: Survey) -> tuple[Floats, Floats, Floats]:
     octaves = math.log(spanned[-1], two) - math.log(spanned[0], two) + 1
     each = max(int(32 / octaves), 1)  # radii in an octave
     radii = two * spanned[-1] / two ** (np.arange(min(int(octaves * each), 63), -1, -1) / each)
-    rungs = ball_masses(survey, tuple(radii), 1)
-    centers = len(rungs[-1].shares)
-    counts = np.hstack([balls.counts[:centers] for balls in rungs])
-    masses = np.hstack([balls.masses[:centers] for balls in rungs])
+    samples = ball_masses(survey, tuple(radii), 1)
+    centers = len(samples[-1].shares)
+    counts = np.hstack([balls.counts[:centers] for balls in samples])
+    masses = np.hstack([balls.masses[:centers] for balls in samples])
     inner = np.where(counts[:, :-each] >= _FEWEST_INSIDE, counts[:, :-each], np.nan)
     inner[masses[:, :-each] > 0.9] = np.nan  # nothing is left to gain
     outer = np.where(counts[:, each:] >= _FEWEST_INSIDE, counts[:, each:], np.nan)

@@ -17,8 +17,8 @@ from nearspace.dimension.covering import from_nets, net_law, nets_of
 from nearspace.dimension.estimate import Estimate, Floats, Range
 from nearspace.dimension.likelihood import levina_bickel
 from nearspace.dimension.moments import power_mean
-from nearspace.dimension.scaling import Law
-from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, shared
+from nearspace.dimension.scaling import PowerLaw
+from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, per_survey
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.nets import spanning_tree as minimum_tree
@@ -92,7 +92,7 @@ def kozma(
     0.5
     """
 
-    def law(survey: Survey) -> Law:
+    def law(survey: Survey) -> PowerLaw:
         nets = nets_of(survey)
         sizes = np.unique(nets.size(nets.scales(24, fewest=12)))[::-1]
         trees = (
@@ -106,7 +106,7 @@ def kozma(
     return from_nets(Survey.of(data, metric, **options), "Kozma dimension", law, scales)
 
 
-@shared
+@per_survey
 def _rough_dimension(survey: Survey) -> float:
     pilot = levina_bickel(survey.sample(_PILOT_POINTS), threads=survey.threads)
     return float(np.nan_to_num(pilot.value))
@@ -117,7 +117,7 @@ def _sizes(survey: Survey) -> list[int]:
     return sorted({round(most / 1.5**step) for step in range(int(math.log(most / 12, 1.5)))})
 
 
-def _edge_law(survey: Survey, graph: Graph, beta: float, capped: bool) -> Law:
+def _edge_law(survey: Survey, graph: Graph, beta: float, capped: bool) -> PowerLaw:
     sizes, logs, variances = [], [], []
     for size in reversed(_sizes(survey)):
         lengths = _EDGES[graph](survey, size)
@@ -130,9 +130,9 @@ def _edge_law(survey: Survey, graph: Graph, beta: float, capped: bool) -> Law:
             logs.append(log[0])
             variances.append(2 * (effects**2).sum())  # neighboring edges share their points
     x, counts = np.array(logs), np.array(sizes, dtype=np.float64)
-    law = Law("points in the graph", np.exp(x), counts, x, -np.log(counts), np.diag(variances))
+    law = PowerLaw("points in the graph", np.exp(x), counts, x, -np.log(counts), np.diag(variances))
     on_grid = survey.floor / law.scales  # no edge is shorter than a step, which bends the law
-    return replace(law, covariance=law.covariance * law.steepness**2, doubt=on_grid)
+    return replace(law, covariance=law.covariance * law.steepness**2, bias=on_grid)
 
 
 def _blocks(survey: Survey, size: int) -> list[Space]:
@@ -140,7 +140,7 @@ def _blocks(survey: Survey, size: int) -> list[Space]:
     return [survey.space.take(np.arange(size) + block * size) for block in range(count)]
 
 
-@shared
+@per_survey
 def _trees(survey: Survey, size: int) -> list[Pairs]:
     return [minimum_tree(block, threads=survey.threads) for block in _blocks(survey, size)]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Floats
-from nearspace.dimension.scaling import Law, pair_law
+from nearspace.dimension.scaling import PowerLaw, pair_law
 from nearspace.dimension.survey import Survey
 from nearspace.points import Dense
 
@@ -18,7 +18,7 @@ _POINTS_A_CELL = 6  # with fewer, cells that the set meets start to come up empt
 _FINEST = 2.0**40  # cells along an axis
 
 
-def occupied_cells(survey: Survey) -> Law:
+def occupied_cells(survey: Survey) -> PowerLaw:
     """The number of cells that hold a point, against their side."""
     sides, counts = [], []
     for side, masses, points in _grids(survey):
@@ -26,10 +26,12 @@ def occupied_cells(survey: Survey) -> Law:
             break
         sides.append(side)
         counts.append(len(masses))
-    return Law.of_counts("occupied cells", np.array(sides[::-1]), np.array(counts[::-1], float))
+    return PowerLaw.of_counts(
+        "occupied cells", np.array(sides[::-1]), np.array(counts[::-1], float)
+    )
 
 
-def pairs_in_cells(survey: Survey) -> Law:
+def pairs_in_cells(survey: Survey) -> PowerLaw:
     """The share of pairs that have a cell in common, against its side (Belussi and Faloutsos)."""
     if survey.theiler:
         raise ValueError("a grid cannot leave out neighbors in time: drop grid=True or theiler")

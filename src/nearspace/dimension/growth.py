@@ -117,7 +117,7 @@ class Growth:
         """
         if len(self.bands) < 5:
             return 1.0
-        fine, coarse = self.joined(0, 3), self.joined(3, 6)
+        fine, coarse = self.joined(0, 3), self.joined(3, 5)  # no decimation, so no seed, has a say
         expected = coarse.shortfall(dimension) - fine.shortfall(dimension)
         seen = math.log(fine.slope / coarse.slope)
         prior = 4 * (fine.error**2 + coarse.error**2)  # where noise hides it, assume a ball

@@ -108,24 +108,24 @@ def _over_scales(
 
     def estimate() -> Estimate:
         queries = survey.query_count
-        tables = neighbors.ladder(survey, queries, k)
-        rungs = [on(table) for table in tables]
+        tables = neighbors.decimations(survey, queries, k)
+        samples = [on(table) for table in tables]
         shares = [min(k / table.sites, 1) for table in tables]
-        scales, values = np.array([(rung.scales[1], rung.value) for rung in rungs]).T
+        scales, values = np.array([(sample.scales[1], sample.value) for sample in samples]).T
         curve = Curve("share of the points in reach", scales, np.array(shares), values)
         # Evenly spaced points have neighbors at nearly one distance, as if in very many dimensions.
         possible = 1.5 * survey.columns / survey.snowflake if survey.has_coordinates else math.inf
         clear = [
-            np.median(table.distances[:, 0]) >= RESOLVED * survey.floor and rung.value <= possible
-            for table, rung in zip(tables, rungs, strict=True)
+            np.median(table.distances[:, 0]) >= RESOLVED * survey.floor and sample.value <= possible
+            for table, sample in zip(tables, samples, strict=True)
         ]
-        chosen = rungs[clear.index(True) if any(clear) else -1]
+        chosen = samples[clear.index(True) if any(clear) else -1]
         notes = neighbors.sampling_notes(survey, queries)
-        if chosen is not rungs[0]:
-            notes.append("The sites were thinned, since their spacing is too even to measure by.")
-        elif len(rungs) > 1 and abs(math.log(rungs[1].value / chosen.value)) > 0.25:
+        if chosen is not samples[0]:
+            notes.append("The points were thinned, since their spacing is too even to measure by.")
+        elif len(samples) > 1 and abs(math.log(samples[1].value / chosen.value)) > 0.25:
             notes.append(
-                f"A quarter of the points gives {rungs[1].value:.1f}, so noise or near copies "
+                f"A quarter of the points gives {samples[1].value:.1f}, so noise or near copies "
                 "decide this value. The intrinsic estimator looks past them."
             )
         return replace(chosen, curve=curve).noting(*notes)

@@ -12,7 +12,7 @@ from nearspace.dimension import cleaning, neighbors, shape
 from nearspace.dimension.estimate import Estimate, Range
 from nearspace.dimension.growth import NAME, Growth
 from nearspace.dimension.scaling import checked_range
-from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, shared, too_few
+from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, per_survey, too_few
 from nearspace.dimension.verdict import verdict
 from nearspace.metrics import MetricLike
 
@@ -23,9 +23,9 @@ def intrinsic(
     """The number of dimensions that the data has near a typical point, above any noise.
 
     It starts from the growth of neighbor counts with distance, corrected for the edges that make a
-    finite sample look low. Where points have coordinates, and neighborhoods spread in a whole
-    number of directions that fits the growth, that number is the answer. With `scales`, the
-    corrected growth in that range is. The cost is one index and at most a few thousand queries.
+    finite sample look low. A whole number of directions, or a level above noise, is the answer only
+    if it repeats in two independent parts of the data. With `scales`, the corrected growth in that
+    range is. The cost is one index, and the 32 nearest neighbors of each point in the `sample`.
 
     >>> from nearspace import datasets
     >>> intrinsic(datasets.torus(2000, 5).embedded(40, noise=0.01)).value
@@ -41,7 +41,8 @@ def intrinsic(
             low, high = (end ** (1 / power) for end in scales)
             found = _in_range(growth, (low, high))
         else:
-            found = verdict(growth, _spreads(survey), survey.columns)
+            columns = survey.columns if survey.has_coordinates else 0
+            found = verdict(growth, _local_pca(survey), columns)
         if survey.has_coordinates:
             found = _within_coordinates(found, survey.columns)
         sampled = neighbors.sampling_notes(survey, survey.query_count)
@@ -69,18 +70,18 @@ def from_neighbors(distances: ArrayLike, n: int, *, root: float = 1.0) -> Estima
     return _in_metric(verdict(growth), root)
 
 
-@shared
+@per_survey
 def _growth(survey: Survey) -> Growth:
     """The growth in the base metric, where the edge of a ball has its known effect."""
-    tables = neighbors.ladder(survey, survey.query_count, neighbors.RANKS)
+    tables = neighbors.decimations(survey, survey.query_count, neighbors.RANKS)
     root = 1 / survey.power
     return Growth.of(((table.distances**root, table.sites) for table in tables), survey.floor**root)
 
 
-@shared
-def _spreads(survey: Survey) -> list[list[shape.Spread]]:
+@per_survey
+def _local_pca(survey: Survey) -> list[list[shape.LocalPCA]]:
     growth = _growth(survey)
-    return shape.spreads(survey, growth.joined(0, 3).corrected()) if growth.bands else []
+    return shape.local_pca(survey, growth.joined(0, 3).corrected()) if growth.bands else []
 
 
 def _in_range(growth: Growth, scales: Range) -> Estimate:

@@ -16,7 +16,7 @@ from nearspace.dimension import moments, neighbors
 from nearspace.dimension.estimate import Estimate, Floats, Range
 from nearspace.dimension.grid import pairs_in_cells
 from nearspace.dimension.moments import Balls, ball_masses
-from nearspace.dimension.scaling import Law, fit, pair_law, within_reach
+from nearspace.dimension.scaling import PowerLaw, fit, pair_law, within_reach
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
@@ -108,10 +108,10 @@ def energy(
     """
     survey = Survey.of(data, metric, **options)
 
-    def law() -> Law:
+    def law() -> PowerLaw:
         # The integral starts below a grid's step, where the power law that stands in is false.
         found = moments.integrated(_law_of_order(survey, 2.0, None))
-        return replace(found, doubt=found.steepness * survey.floor / found.scales)
+        return replace(found, bias=found.steepness * survey.floor / found.scales)
 
     return survey.estimate("energy dimension", law, scales)
 
@@ -147,11 +147,11 @@ def _of_order(survey: Survey, q: float, scales: Range | None) -> Estimate:
     return found.noting(*neighbors.sampling_notes(survey, _centers(survey, q)))
 
 
-def _law_of_order(survey: Survey, q: float, scales: Range | None, tilted: bool = False) -> Law:
+def _law_of_order(survey: Survey, q: float, scales: Range | None, tilted: bool = False) -> PowerLaw:
     """The power law whose slope is the Renyi dimension of order q or, if `tilted`, its alpha."""
     if _by_radius(survey, q):
         return moments.at_fixed_radius(_balls(survey, q), q, survey.masses is None, tilted)
-    tables = neighbors.ladder(survey, _centers(survey, q), neighbors.RANKS)
+    tables = neighbors.decimations(survey, _centers(survey, q), neighbors.RANKS)
     dimension = 1.0
     for order in (1.0, *[q] * 12):  # the order of the mean depends on the answer, so iterate
         law = moments.at_fixed_mass(tables, order, dimension)

@@ -10,8 +10,8 @@ import numpy as np
 from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Floats, Rows
 from nearspace.dimension.neighbors import THINNING, Table, nearest
-from nearspace.dimension.scaling import Law
-from nearspace.dimension.survey import Survey, shared
+from nearspace.dimension.scaling import PowerLaw
+from nearspace.dimension.survey import Survey, per_survey
 from nearspace.index import Index
 
 _RADII = 48
@@ -37,7 +37,7 @@ class Balls:
     sites: int
 
 
-@shared
+@per_survey
 def ball_masses(survey: Survey, radii: tuple[float, ...] | None, fullness: int) -> list[Balls]:
     """Measure balls of these increasing radii, or of radii that span the data; finest first.
 
@@ -46,7 +46,7 @@ def ball_masses(survey: Survey, radii: tuple[float, ...] | None, fullness: int) 
     left = spanning_radii(survey) if radii is None else np.array(radii)
     size = min(len(survey), 2048 if survey.space.compiled else 256)
     most = survey.sample_size(survey.affordable(16384, fewest=512, seconds=1.0))
-    rungs: list[Balls] = []
+    samples: list[Balls] = []
     while len(left):
         balls = _measure(survey, size, min(size, most), left)
         sparse = balls.counts.mean(axis=0) < fullness * _ENOUGH
@@ -54,9 +54,9 @@ def ball_masses(survey: Survey, radii: tuple[float, ...] | None, fullness: int) 
         if thin < len(left):
             columns = (part[..., thin:] for part in (left, balls.counts, balls.masses))
             radius, counts, masses = columns
-            rungs.insert(0, Balls(radius, counts, masses, balls.shares, size))
+            samples.insert(0, Balls(radius, counts, masses, balls.shares, size))
         left, size = left[:thin], (4 * size if 6 * size < len(survey) else len(survey))
-    return rungs
+    return samples
 
 
 def spanning_radii(survey: Survey) -> Floats:
@@ -131,14 +131,16 @@ def _weighted_sample(survey: Survey, size: int) -> tuple[Rows, Floats]:
     return drawn, masses[drawn] * np.maximum(threshold / appeal[drawn], 1.0)
 
 
-def at_fixed_radius(rungs: Sequence[Balls], q: float, plain: bool, tilted: bool = False) -> Law:
+def at_fixed_radius(
+    samples: Sequence[Balls], q: float, plain: bool, tilted: bool = False
+) -> PowerLaw:
     """The mean of order q - 1 of the balls' masses, against their radius.
 
     In a `plain` sample, falling factorials of the counts make the moments unbiased. With `tilted`,
     the law is that of the balls that dominate the mean, and its slope is their exponent alpha.
     """
     radii, logs, effects, sites = [], [], [], []
-    for balls in rungs:
+    for balls in samples:
         exact = plain and q >= 2 and not tilted
         keep = _well_filled(balls, q, exact or (q == 2 and not tilted))
         masses = _log_falling(balls, q - 1) if exact else _log_masses(balls)
@@ -149,10 +151,12 @@ def at_fixed_radius(rungs: Sequence[Balls], q: float, plain: bool, tilted: bool 
         sites += [balls.sites] * len(log)
     x, y = np.log(np.concatenate(radii)), np.concatenate(logs)
     label = "share of the pairs within reach" if q == 2 else "mass of a ball"
-    return Law(label, np.exp(x), np.exp(y), x, y, _covariance(effects, sites, q))
+    return PowerLaw(label, np.exp(x), np.exp(y), x, y, _covariance(effects, sites, q))
 
 
-def at_fixed_mass(tables: Sequence[Table], q: float, dimension: float, tilted: bool = False) -> Law:
+def at_fixed_mass(
+    tables: Sequence[Table], q: float, dimension: float, tilted: bool = False
+) -> PowerLaw:
     """The mass inside the k-th neighbor against the mean of order (1 - q) D of its distance.
 
     The slope equals D when `dimension` is the Renyi dimension D of order q (Badii and Politi).
@@ -168,10 +172,10 @@ def at_fixed_mass(tables: Sequence[Table], q: float, dimension: float, tilted: b
         effects += list(dimension * effect.T)
         sites += [table.sites] * len(x)
     x, y = np.concatenate(xs), np.concatenate(ys)
-    return Law("mass of a ball", np.exp(x), np.exp(y), x, y, _covariance(effects, sites, q))
+    return PowerLaw("mass of a ball", np.exp(x), np.exp(y), x, y, _covariance(effects, sites, q))
 
 
-def integrated(law: Law) -> Law:
+def integrated(law: PowerLaw) -> PowerLaw:
     """The integral of a correlation integral over log radius, whose slope is Takens' estimate."""
     if not (dimension := law.slope(None)) > 0:
         return law
@@ -181,7 +185,7 @@ def integrated(law: Law) -> Law:
     sums = parts.sum(axis=1)
     parts /= sums[:, None]
     covariance = parts @ law.covariance @ parts.T
-    return Law("logarithmic energy", law.scales, sums, law.x, np.log(sums), covariance)
+    return PowerLaw("logarithmic energy", law.scales, sums, law.x, np.log(sums), covariance)
 
 
 def _ranks(table: Table, q: float, first: bool) -> np.ndarray:

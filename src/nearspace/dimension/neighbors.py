@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace.dimension.estimate import Floats, Rows
-from nearspace.dimension.survey import Survey, shared
+from nearspace.dimension.survey import Survey, per_survey
 from nearspace.points import Points
 from nearspace.space import Space
 
 RANKS = 32
-THINNING = 4  # each rung of the ladder has this many times fewer sites than the last
-_LATER_QUERIES = 2500
+THINNING = 4  # each decimation keeps one in this many of the sites
 
 
 class Table(NamedTuple):
@@ -33,7 +32,8 @@ def nearest(survey: Survey, size: int, count: int, k: int) -> Table:
     """
 
     def search(queries: Rows, start: int) -> Table:
-        points = survey.space.points.take(queries)
+        every = len(queries) == len(survey)
+        points = survey.space.points if every else survey.space.points.take(queries)
         return around(survey, size, points, survey.rows[queries], k, start)
 
     queries = np.arange(min(count, len(survey)))
@@ -55,9 +55,12 @@ def around(
     Fewer than k columns come back if some query has no more neighbors than that.
     """
     size, probes = min(size, len(survey)), Space(queries, survey.space.metric)
+    index = survey.index(size, start)
+    own = size == len(survey) and queries is survey.space.points  # the index has these prepared
     asked = k + 1 + min(2 * survey.theiler * size // len(survey), k)
     while True:
-        distances, indices = survey.index(size, start).knn(probes, k=min(asked, size))
+        most = min(asked, size)
+        distances, indices = index.knn(k=most - 1) if own else index.knn(probes, k=most)
         indices = indices + start
         apart = rows is None or np.abs(survey.rows[indices] - rows[:, None]) > survey.theiler
         usable = apart & (distances > 0)
@@ -72,14 +75,15 @@ def around(
     return Table(distances[kept].reshape(shape), indices[kept].reshape(shape), size - 1)
 
 
-@shared
-def ladder(survey: Survey, queries: int, k: int) -> list[Table]:
+@per_survey
+def decimations(survey: Survey, queries: int, k: int) -> list[Table]:
     """The neighbors of the same queries among all the points, a quarter of them, and so on."""
     sizes = [len(survey)]
     while sizes[-1] >= 2 * max(k, RANKS) * THINNING:
         sizes.append(sizes[-1] // THINNING)
     # The thinned samples add only high ranks, which vary less, so fewer queries will do there.
-    counts = [queries] + [min(queries, max(queries // 8, _LATER_QUERIES))] * (len(sizes) - 1)
+    later = min(queries, max(queries // 16, survey.affordable(4096, fewest=400, seconds=0.3)))
+    counts = [queries] + [later] * (len(sizes) - 1)
     return [nearest(survey, size, n, k) for size, n in zip(sizes, counts, strict=True)]
 
 

@@ -20,11 +20,11 @@ _MOST_DRIFT = 0.25  # relative change of slope between the halves of a scaling r
 
 
 @dataclass(frozen=True, eq=False)
-class Law:
+class PowerLaw:
     """A measured curve on which y = dimension * x + constant should hold, with x increasing.
 
     `scales` and `values` are what was measured; `x` and `y` are their logarithms after any
-    correction, and `covariance` is the sampling covariance of y. `doubt` is a systematic error
+    correction, and `covariance` is the sampling covariance of y. `bias` is a systematic error
     that y may have, of either sign.
     """
 
@@ -34,10 +34,10 @@ class Law:
     x: Floats
     y: Floats
     covariance: Floats
-    doubt: Floats | None = None
+    bias: Floats | None = None
 
     @classmethod
-    def of_counts(cls, label: str, scales: Floats, counts: Floats) -> Law:
+    def of_counts(cls, label: str, scales: Floats, counts: Floats) -> PowerLaw:
         """The law of a count of pieces, which falls as their size grows."""
         # The count is of the set, which the sample fills, so it varies less than a Poisson count.
         covariance = 0.05 * covariance_of_counts(counts)
@@ -49,16 +49,16 @@ class Law:
         run = np.ptp(self.x) if len(self.x) else 0.0
         return float(np.ptp(self.y) / run) if run else 1.0
 
-    def rooted(self, root: float) -> Law:
+    def rooted(self, root: float) -> PowerLaw:
         """Return the law against this root of the distances. Its `scales` stay as measured."""
         return replace(self, x=self.x / root)
 
-    def part(self, points: slice) -> Law:
+    def part(self, points: slice) -> PowerLaw:
         """Return a stretch of the curve."""
         columns = (column[points] for column in (self.scales, self.values, self.x, self.y))
         scales, values, x, y = columns
-        doubt = None if self.doubt is None else self.doubt[points]
-        return Law(self.label, scales, values, x, y, self.covariance[points, points], doubt)
+        bias = None if self.bias is None else self.bias[points]
+        return PowerLaw(self.label, scales, values, x, y, self.covariance[points, points], bias)
 
     def curve(self) -> Curve:
         """Return the curve, with each local slope fitted over a few points on either side."""
@@ -73,11 +73,11 @@ class Law:
         return fit("", self, scales).value
 
 
-def fit(name: str, law: Law, scales: Range | None = None, power: float = 1.0) -> Estimate:
+def fit(name: str, law: PowerLaw, scales: Range | None = None, power: float = 1.0) -> Estimate:
     """Fit the slope over the range `scales`, or over the longest straight range.
 
     An automatic fit also takes out the bend that edges leave. The interval joins sampling error,
-    the scatter among ranges that fit nearly as well, the law's own doubt, and that bend.
+    the scatter among ranges that fit nearly as well, the law's own bias, and that bend.
     """
     scales = checked_range(scales)
     blank = Estimate(name, curve=law.curve())
@@ -92,7 +92,7 @@ def fit(name: str, law: Law, scales: Range | None = None, power: float = 1.0) ->
     moves = f"the slope moves from {slope + drift / 2:.2f} to {slope - drift / 2:.2f}"
     if bent and not scales:
         return blank.noting(f"No scaling range: even on the straightest part of the curve {moves}.")
-    value, interval = _unbent(part, power, windows.scatter(best))
+    value, interval = _extrapolated(part, power, windows.scatter(best))
     ends = float(part.scales[0]), float(part.scales[-1])
     if scales:
         value, interval = slope, (min(interval[0], slope), max(interval[1], slope))
@@ -102,7 +102,7 @@ def fit(name: str, law: Law, scales: Range | None = None, power: float = 1.0) ->
     return found.noting(*windows.other_regimes(best))
 
 
-def _unbent(law: Law, power: float, scatter: float) -> tuple[float, Range]:
+def _extrapolated(law: PowerLaw, power: float, scatter: float) -> tuple[float, Range]:
     """The slope that a range tends to at fine scales, and its interval.
 
     Edges and curvature change a slope in proportion to the scale. That term is fitted too, and
@@ -118,14 +118,14 @@ def _unbent(law: Law, power: float, scatter: float) -> tuple[float, Range]:
     trust = bend**2 / (bend**2 + change @ (law.covariance + ripple) @ change + 1e-24)
     weights = plain + trust * change
     value = float(weights @ law.y)
-    doubt = 0.0 if law.doubt is None else float(plain @ law.doubt)
+    bias = 0.0 if law.bias is None else float(plain @ law.bias)
     variance = weights @ (law.covariance + ripple / _RIPPLE) @ weights
-    margin = Z95 * math.hypot(math.sqrt(max(variance, 0)), scatter, doubt / 2, bend / 4)
-    lean = bend / 2, _lean_of_fine_half(law, weights, ripple)
+    margin = Z95 * math.hypot(math.sqrt(max(variance, 0)), scatter, bias / 2, bend / 4)
+    lean = bend / 2, _departure_of_fine_half(law, weights, ripple)
     return value, (max(value - margin + min(0, *lean), 0.0), value + margin + max(0, *lean))
 
 
-def _lean_of_fine_half(law: Law, weights: Floats, ripple: Floats) -> float:
+def _departure_of_fine_half(law: PowerLaw, weights: Floats, ripple: Floats) -> float:
     """How far the fine half of a range departs from the whole, beyond what chance explains.
 
     A dimension is a limit at fine scales, and two opposite bends can pass for a straight line.
@@ -169,13 +169,13 @@ def lower_bound(estimate: Estimate) -> Estimate:
     return replace(estimate, value=seen, interval=(max(low, min(seen / 2, 1.0)), math.inf))
 
 
-def pair_law(radii: Floats, shares: Floats, n: int) -> Law:
+def pair_law(radii: Floats, shares: Floats, n: int) -> PowerLaw:
     """The law of the share of the pairs of n points within each radius, known by totals alone."""
     y = np.log(shares)
     # Pairs share their points, which adds an error that grows along the curve as a random walk.
     walk = np.minimum.outer(-y, -y) * 0.3 / max(n, 1)
     covariance = covariance_of_counts(shares * n * (n - 1) / 2) + walk
-    return Law("share of the pairs within reach", radii, shares, np.log(radii), y, covariance)
+    return PowerLaw("share of the pairs within reach", radii, shares, np.log(radii), y, covariance)
 
 
 def covariance_of_counts(counts: Floats) -> Floats:
@@ -193,7 +193,7 @@ class _Windows:
     cost: Floats
 
     @classmethod
-    def of(cls, law: Law, scales: Range | None) -> _Windows:
+    def of(cls, law: PowerLaw, scales: Range | None) -> _Windows:
         first, last = _candidates(law, scales)
         weights = _slope_weights(law.x, first, last)
         slopes = weights @ law.y
@@ -228,7 +228,7 @@ class _Windows:
         return notes
 
 
-def _candidates(law: Law, scales: Range | None) -> tuple[np.ndarray, np.ndarray]:
+def _candidates(law: PowerLaw, scales: Range | None) -> tuple[np.ndarray, np.ndarray]:
     low, high = scales or (0.0, math.inf)
     usable = np.flatnonzero((law.scales >= low * (1 - 1e-9)) & (law.scales <= high * (1 + 1e-9)))
     first, last = (usable[ends] for ends in np.triu_indices(len(usable), _FEWEST_POINTS - 1))
@@ -238,7 +238,7 @@ def _candidates(law: Law, scales: Range | None) -> tuple[np.ndarray, np.ndarray]
     return first[keep], last[keep]
 
 
-def _drift(law: Law) -> tuple[float, float]:
+def _drift(law: PowerLaw) -> tuple[float, float]:
     """The slope of a range's fine half less that of its coarse half, and the error of that."""
     x = law.x - law.x.mean()
     # A parabola's slope changes between the halves by its square term times the range's length.

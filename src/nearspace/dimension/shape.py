@@ -27,7 +27,7 @@ _LARGEST_PATCH = 400
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class LocalPCA:
     """The principal variances of neighborhoods of `size` points and typical `radius`.
 
     `variances` has a decreasing row for each place. `totals` are their sums, with any directions
@@ -73,7 +73,7 @@ class Spread:
         return float((sharing - 1) / (white - 1)) if span - rank > 1 else 1.0
 
 
-def spreads(survey: Survey, pilot: float) -> list[list[Spread]]:
+def local_pca(survey: Survey, pilot: float) -> list[list[LocalPCA]]:
     """For each of two independent parts of the data, views from the finest to the whole.
 
     The neighborhoods are sized for about `pilot` dimensions.
@@ -106,7 +106,7 @@ def _coordinates(survey: Survey, positions: Rows) -> tuple[Floats, float]:
     return values, unit
 
 
-def _patches(survey: Survey, sites: int, size: int, extent: float) -> list[Spread]:
+def _patches(survey: Survey, sites: int, size: int, extent: float) -> list[LocalPCA]:
     count = _PATCHES if survey.space.compiled else _PATCHES // 16
     count = min(count, max(_MOST_VALUES // (size * max(survey.columns, 1)), 8))
     table = neighbors.nearest(survey, sites, 2 * count, size)
@@ -120,7 +120,7 @@ def _patches(survey: Survey, sites: int, size: int, extent: float) -> list[Sprea
     radius, squares = float(np.median(lengths[:, -1])), (lengths / lengths[:, -1:]) ** 2
     size, totals = table.indices.shape[1], variances.sum(axis=1)
     return [
-        Spread(size, radius, variances[part], totals[part], _clumped(squares[part]))
+        LocalPCA(size, radius, variances[part], totals[part], _clumped(squares[part]))
         for part in PARTS
     ]
 
@@ -142,7 +142,7 @@ def _from_distances(survey: Survey, patch: Rows, unit: float) -> Floats:
     return np.asarray(np.maximum(variances[::-1], -variances[0]))
 
 
-def _whole(values: Floats, pilot: float) -> list[Spread]:
+def _whole(values: Floats, pilot: float) -> list[LocalPCA]:
     """The view through quadrics where a few axes hold the data, and the plain principal axes."""
     from scipy.spatial.distance import cdist
 
@@ -155,14 +155,14 @@ def _whole(values: Floats, pilot: float) -> list[Spread]:
     squares = np.sort(cdist(scores[:_PLACES], scores[:_LARGEST_PATCH], "sqeuclidean"))
     clumped = _clumped(squares[:, : squares.shape[1] // 2])
     total = np.array([np.vdot(values, values)])
-    whole = Spread(len(values), math.inf, variances[None], total, clumped)
+    whole = LocalPCA(len(values), math.inf, variances[None], total, clumped)
     leading = min(whole.rank, _QUADRIC_AXES, int(math.sqrt(len(values))))
     if leading < 2 or variances[:leading].sum() < 0.9 * whole.totals[0]:
         return [whole]
     return [_through_quadrics(scores @ axes[:, :leading], clumped), whole]
 
 
-def _through_quadrics(scores: Floats, clumped: bool) -> Spread:
+def _through_quadrics(scores: Floats, clumped: bool) -> LocalPCA:
     """Local variances with the curvature taken out, learned from all the points at once.
 
     A quadratic function that hardly varies over the data has its gradient normal to it. So, with C
@@ -182,6 +182,6 @@ def _through_quadrics(scores: Floats, clumped: bool) -> Spread:
     gradients = places[left] * steps[right, None] + places[right] * steps[left, None]
     scaled = solve_triangular(root, gradients.reshape(len(left), -1), lower=True)
     each = scaled.reshape(gradients.shape).transpose(1, 2, 0)
-    return Spread(
+    return LocalPCA(
         size, math.inf, 1 / np.linalg.eigvalsh(each @ each.mT), np.full(len(each), np.nan), clumped
     )

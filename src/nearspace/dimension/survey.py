@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from nearspace.dimension import cleaning
 from nearspace.dimension.estimate import Estimate, Floats, Range, Rows
-from nearspace.dimension.scaling import Law, checked_range, fit, within_reach
+from nearspace.dimension.scaling import PowerLaw, checked_range, fit, within_reach
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.points.copies import first_copies
@@ -22,7 +22,7 @@ from nearspace.space import Space
 from nearspace.tables import Scale
 
 FEWEST_POINTS = 20
-_USUAL_QUERIES = 2048  # that the estimates put to the index of a smaller sample
+_USUAL_QUERIES = 2048  # that the estimates put to one index
 _MOST_QUERIES = 1 << 19  # their lists of neighbors then take 270 MB
 _SECONDS = 6.0  # of one core, for the neighbors of the points that are measured from
 _WIDE = 20  # columns; with fewer a tree prunes, and with more a search reads every point
@@ -125,7 +125,7 @@ class Survey:
         return self.space if size >= len(self) else self.space.take(np.arange(size))
 
     def for_each_row(self, values: Floats) -> Floats:
-        """Spread a value for each distinct point over the rows given. Weightless rows get NaN."""
+        """LocalPCA a value for each distinct point over the rows given. Weightless rows get NaN."""
         spread = np.full(len(self._first), np.nan)
         spread[self.rows] = values
         return spread[self._first]
@@ -204,7 +204,7 @@ class Survey:
         """The power below 1 of a snowflake, which is a metric with its own dimensions; else 1."""
         return min(self.power, 1.0)
 
-    def estimate(self, name: str, law: Callable[[], Law], scales: Range | None) -> Estimate:
+    def estimate(self, name: str, law: Callable[[], PowerLaw], scales: Range | None) -> Estimate:
         """Measure a power law, and report its slope."""
         scales = checked_range(scales)
 
@@ -244,7 +244,7 @@ def too_few(name: str, count: int, needed: int = FEWEST_POINTS) -> Estimate:
     return Estimate(name, notes=(note,))
 
 
-def shared(
+def per_survey(
     measure: Callable[Concatenate[Survey, _Arguments], _Result],
 ) -> Callable[Concatenate[Survey, _Arguments], _Result]:
     """Make a function of a survey, with positional arguments, run once for each survey."""
@@ -259,8 +259,8 @@ def shared(
     return remembered
 
 
-@shared
+@per_survey
 def _index(survey: Survey, size: int, start: int) -> Index:
     sample = survey.space.take(start + np.arange(size)) if start else survey.sample(size)
-    queries = survey.query_count if size == len(survey) else min(size, _USUAL_QUERIES)
+    queries = min(size, _USUAL_QUERIES)
     return Index.for_workload(Workload(sample, sample.usable(survey.threads), queries=queries))

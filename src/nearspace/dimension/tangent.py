@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearspace.dimension.shape import Spread
+from nearspace.dimension.shape import LocalPCA
 
 # A gap is the log ratio of one principal variance to the next. The thresholds part the development
 # sets of benchmarks.accuracy, and each comment gives what lies on either side.
@@ -33,14 +33,14 @@ class Rank(NamedTuple):
     flat: bool = False
 
 
-def spanned(views: Sequence[Spread], columns: int) -> float:
+def spanned(views: Sequence[LocalPCA], columns: int) -> float:
     """How many directions the data has any variance in: all, if the widest view is full."""
     widest = max(views, key=lambda view: view.rank)
     full = widest.rank >= min(widest.size - 1, widest.variances.shape[1])
     return (columns or math.inf) if full else widest.rank
 
 
-def surfaces(views: Sequence[Spread], span: float) -> Iterator[Rank]:
+def surfaces(views: Sequence[LocalPCA], span: float) -> Iterator[Rank]:
     """The ranks after which the variances drop. Fractals and stretched clouds have such gaps too,
     so each is only a number for the growth of neighbor counts to bear out."""
     gaps = [_gaps(view, span) for view in views]
@@ -51,7 +51,7 @@ def surfaces(views: Sequence[Spread], span: float) -> Iterator[Rank]:
         yield Rank(rank, gap / _CLEAR_GAP, views[place].radius, flat)
 
 
-def noisy_surfaces(views: Sequence[Spread], span: float) -> Iterator[Rank]:
+def noisy_surfaces(views: Sequence[LocalPCA], span: float) -> Iterator[Rank]:
     """The ranks beyond which two neighboring scales both show only noise, or next to nothing.
 
     One view proves nothing: pictures have a few leading directions too, and in many dimensions
@@ -69,7 +69,7 @@ def noisy_surfaces(views: Sequence[Spread], span: float) -> Iterator[Rank]:
             yield Rank(rank, score, fine.radius)
 
 
-def _noise_score(fine: Spread, wide: Spread, rank: int, span: float) -> float:
+def _noise_score(fine: LocalPCA, wide: LocalPCA, rank: int, span: float) -> float:
     """How far what lies beyond `rank` is the same in every direction, place and scale."""
     rest, wider_rest = fine.beyond(rank), wide.beyond(rank)
     # One or two thin directions of the whole data are just the short axes of a cloud.
@@ -82,7 +82,7 @@ def _noise_score(fine: Spread, wide: Spread, rank: int, span: float) -> float:
     return float(min(white / _WHITE, _UNEVEN * typical / high, steady))
 
 
-def _gaps(view: Spread, span: float) -> dict[int, float]:
+def _gaps(view: LocalPCA, span: float) -> dict[int, float]:
     """The gap after each rank, less what so few points leave by chance."""
     if view.clumped:
         return {}

@@ -13,10 +13,10 @@ from dataclasses import replace
 from nearspace.dimension import tangent
 from nearspace.dimension.estimate import Estimate
 from nearspace.dimension.growth import NAME, Growth
-from nearspace.dimension.shape import Spread
+from nearspace.dimension.shape import LocalPCA
 from nearspace.dimension.tangent import Rank
 
-Parts = Sequence[Sequence[Spread]]  # the views of each part of the data
+Parts = Sequence[Sequence[LocalPCA]]  # the views of each part of the data
 
 _NO_RANK = Rank(0, 0.0, 0.0)
 _DOUBTFUL = 0.8  # a score that another sample of the same source may lift to 1
