@@ -61,21 +61,6 @@ def test_the_sieve_keeps_every_row_with_a_neighbor_at_the_very_radius(metric, dt
             assert len(kept) < 60
 
 
-def single_edits(word):
-    for place in range(len(word) + 1):
-        start, rest = word[:place], word[place:]
-        yield from (start + rest[1:], f"{start}#{rest}", f"{start}é{rest[1:]}")
-        yield start + rest[1:2] + rest[:1] + rest[2:]
-
-
-@pytest.mark.parametrize("size", [0, 1, 5, 23, 24, 25, 30])
-def test_the_sieve_keeps_both_sides_of_every_single_edit(size):
-    word, *others = map("".join, np.random.default_rng(size).choice(list("aab\0cd"), (4, 40)))
-    for edited in set(single_edits(word[:size])) - {word[:size]}:
-        for rest in ([], others):
-            assert crowded(Space.of([word[:size], edited, *rest], "osa"), 1).tolist() == [0, 1]
-
-
 @pytest.mark.parametrize("metric", ["levenshtein", "indel", "osa"])
 @pytest.mark.parametrize("radius", [0.5, 1, 2])
 def test_words_within_a_few_edits(metric, radius):

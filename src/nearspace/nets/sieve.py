@@ -1,22 +1,16 @@
-"""Settle with no search the rows that are near no other, which are most as a rule."""
+"""A prefilter for duplicates: rows whose projections are far from all others need no search."""
 
 import math
-from itertools import pairwise
-from typing import cast
 
 import numpy as np
 
 from nearspace._jit import Array
 from nearspace.metrics.base import SLACK
-from nearspace.metrics.strings import EditCount
-from nearspace.points.copies import grouped
-from nearspace.points.ragged import Ragged
 from nearspace.points.strings import Strings
 from nearspace.search.geometry.frame import Frame
 from nearspace.space import Space
 
 _DUAL_NORMS = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
-_MOST_LETTERS = 24
 
 
 def crowded(space: Space, radius: float) -> Array:
@@ -26,29 +20,9 @@ def crowded(space: Space, radius: float) -> Array:
         return rows[:0]
     if len(rows) < 2:
         return rows
-    if isinstance(space.metric.base, EditCount) and space.ruler().span(radius) * SLACK < 2:
-        return _sharing_a_deletion(cast(Ragged, space.points))
     if embedding is None or embedding.box is not None:
         return rows
     return _with_close_shadows(space, embedding.norm, radius)
-
-
-def _sharing_a_deletion(strings: Ragged) -> Array:
-    """Cut or padded to one width, strings one edit apart are equal once each has lost a letter."""
-    sizes, starts, width = strings.sizes, strings.offsets[:-1], min(strings.longest, _MOST_LETTERS)
-    letters = [strings.codes.take(starts + at, mode="clip") * (sizes > at) for at in range(width)]
-    weights = np.random.default_rng(0).integers(2**64, size=width - 1, dtype=np.uint64)
-    key = np.zeros(len(strings), np.uint64)
-    for letter, weight in zip(letters[1:], weights, strict=True):
-        key += letter.astype(np.uint64) * weight
-    keys, owners = [key.copy()], [np.arange(len(strings))]
-    for (back, lost), weight in zip(pairwise(letters), weights, strict=True):
-        rows = np.flatnonzero(back != lost)  # within a run, any deletion leaves the same
-        key[rows] += (back[rows].astype(np.uint64) - lost[rows].astype(np.uint64)) * weight
-        keys.append(key[rows])
-        owners.append(rows)
-    members, counts = grouped(np.concatenate(keys), np.concatenate(owners), len(strings))
-    return np.flatnonzero(np.bincount(members[np.repeat(counts > 1, counts)]))
 
 
 def _with_close_shadows(space: Space, norm: float, radius: float) -> Array:

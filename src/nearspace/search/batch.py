@@ -95,6 +95,7 @@ class Batch:
     def of_queries(cls, segments: Sequence[Segment], queries: Queries, threads: int) -> "Batch":
         points, own = queries.space.points, queries.own
         order = _search_order(segments, points, threads)
+        segments = _prepared(segments, queries.radii, threads)
         rows = np.arange(len(points)) if order is None else order
         source = Source(points, order, rows, None if own is None else own[rows])
         named = own if queries.space.row_numbers is None else queries.space.row_numbers
@@ -110,6 +111,7 @@ class Batch:
             Source(part.method.space.points, sites, own if gapless else ids.searchsorted(own), own)
             for part, (sites, own) in zip(segments, members, strict=True)
         ]
+        segments = _prepared(segments, radii, threads)
         return cls(segments, sources, radii, threads, ids, query_rows=ids)
 
     def __len__(self) -> int:
@@ -155,6 +157,11 @@ def ascending_ids(parts: Sequence[Array]) -> Array:
     if all(part.max(initial=0) < count for part in parts):
         return np.arange(count)
     return np.sort(np.concatenate(parts)).astype(np.int64)
+
+
+def _prepared(segments: Sequence[Segment], radii: Array, threads: int) -> list[Segment]:
+    asked = len(radii), float(radii.max(initial=0)), threads
+    return [Segment(part.method.prepared_for(*asked), part.id_map) for part in segments]
 
 
 def _search_order(segments: Sequence[Segment], queries: Points, threads: int) -> Array | None:

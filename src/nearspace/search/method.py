@@ -130,6 +130,10 @@ class Method(ABC):
         """`build`, making the choices that suit the work. `space` may be a sample of its sites."""
         return cls.build(space, work.threads, **options)
 
+    def prepared_for(self, queries: int, radius: float, threads: int) -> "Method":
+        """What searches these sites, in the same order, for a batch that looks no farther."""
+        return self
+
     def homes(self, queries: Points) -> Array | None:
         """A site position near each query, if searching in that order is faster."""
         return None

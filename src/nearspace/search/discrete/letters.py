@@ -4,6 +4,7 @@ A string's features are its first "e", its second "e", and so on. An edit change
 feature on each side, so the features that two strings do not share bound their distance.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, at, bits, load, max_lane, popcount, store, sum_lanes
+from nearspace.metrics.base import SLACK
 from nearspace.metrics.bit_parallel import AlignmentRuler, MismatchRuler, pair_cost
 from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, planes_of
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, Counts
@@ -26,13 +28,16 @@ from nearspace.search.discrete.bitmap import (
     empty_terms,
     walk_outward,
 )
-from nearspace.search.method import Step, Workload
+from nearspace.search.discrete.partitions import Partitions, plain_edits
+from nearspace.search.discrete.signatures import MOST_EDITS
+from nearspace.search.method import Method, Step, Workload
 from nearspace.space import Space
 from nearspace.stored import stored
 
 _GROUPS = 256  # rarer characters share a group, which can only lower the bound
 _MOST_FEATURES = 4096
 _SAMPLED_CHARACTERS = 100_000
+_WORTH_PARTITIONS = 2048  # queries, which cost as much here as building them does; and sites
 _CEILINGS = np.array([1, 2, 3, np.inf])  # the likeliest sites go first, and shrink the radius
 
 
@@ -169,6 +174,30 @@ class LetterCounts(BitmapMethod):
 
         run_chunks(fill, len(bitmap.lines), threads, smallest=32)
         return cls(space, bitmap, alphabet, planes_of(strings)), order
+
+    @classmethod
+    def build_for(cls, space: Space, work: Workload, **options: Any) -> tuple[Self, Array]:
+        method, order = cls.build(space, work.threads, **options)
+        vars(method)["asked"] = work.queries if work.queries < math.inf else 0
+        return method, order
+
+    def prepared_for(self, queries: int, radius: float, threads: int) -> Method:
+        """Partitions, once enough queries within few edits are foreseen or have been asked.
+
+        A race between threads can lose a count or build twice, which costs only time.
+        """
+        if len(self.space) < _WORTH_PARTITIONS or radius == math.inf:
+            return self
+        base: Any = self.space.metric.base
+        edits = int(min(self.space.ruler().span(radius) * SLACK, MOST_EDITS + 1))
+        if plain_edits(base.form, edits) > MOST_EDITS:
+            return self
+        known = vars(self).setdefault("partitions", {})
+        vars(self)["asked"] = asked = vars(self).get("asked", 0) + queries
+        if edits not in known and asked >= _WORTH_PARTITIONS:
+            built = Partitions.build(self.space, threads, edits=edits)[0]
+            known[edits] = built if built.is_selective() else None
+        return known.get(edits) or self
 
     def steps(self, context: SearchContext, queries: Any, counting: bool) -> list[Step]:
         base: Any = self.space.metric.base

@@ -1,0 +1,144 @@
+"""Large batches of strings within few edits, against RapidFuzz and the scan."""
+
+import itertools
+
+import numpy as np
+import pytest
+import samples
+from numpy.testing import assert_array_equal
+from rapidfuzz import distance
+from rapidfuzz.process import cdist
+
+import nearspace as ns
+from nearspace import metrics
+from nearspace.nets import duplicates
+from nearspace.search.discrete.partitions import Partitions
+
+SCORERS = {
+    "levenshtein": distance.Levenshtein,
+    "hamming": distance.Hamming,
+    "indel": distance.Indel,
+    "osa": distance.OSA,
+    "damerau": distance.DamerauLevenshtein,
+}
+
+
+def edited(seeds, count, alphabet):
+    """Up to three edits of each seed, anywhere in it, and some exact copies."""
+    random, texts = np.random.default_rng(0), []
+    for text in itertools.islice(itertools.cycle(seeds), count):
+        for kind in random.integers(4, size=random.integers(4)):
+            place, letter = random.integers(len(text) + 1), alphabet[random.integers(len(alphabet))]
+            start, rest = text[:place], text[place:]
+            swapped = rest[1:2] + rest[:1] + rest[2:]
+            text = start + (rest[1:], letter + rest, letter + rest[1:], swapped)[kind]
+        texts.append(text)
+    return texts
+
+
+def collection(kind):
+    if kind == "every short string":
+        sizes = [("ab", size) for size in range(11)] + [("cde", size) for size in range(6)]
+        return ["".join(text) for ab, size in sizes for text in itertools.product(ab, repeat=size)]
+    alphabet = "abcdefghijklmnopqrs\0éß語😀" if kind == "any script" else "acgt"
+    lengths = [33, 64, 65, 90] if kind == "long" else range(21)
+    ends = ("CASS", "EQYFGPGTRLTVTED") if kind == "shared ends" else ("", "")
+    seeds = [text.join(ends) for text in samples.strings(400, lengths, alphabet)]
+    return edited(seeds, 2400, alphabet)
+
+
+@pytest.fixture
+def partitioned(monkeypatch):
+    """The number of queries in each call of the partitions."""
+    calls, search = [], Partitions.search
+
+    def counted(self, context, queries):
+        calls.append(len(queries))
+        search(self, context, queries)
+
+    monkeypatch.setattr(Partitions, "search", counted)
+    return calls
+
+
+def check_matches(found, matrix, radius, ids=None):
+    rows, columns = np.nonzero(matrix <= radius)
+    order = np.lexsort((columns, matrix[rows, columns], rows))
+    assert_array_equal(found.counts, np.bincount(rows, minlength=len(matrix)))
+    assert_array_equal(found.indices, (columns if ids is None else ids[columns])[order])
+    assert_array_equal(found.distances, matrix[rows, columns][order])
+
+
+@pytest.mark.parametrize("name", ["levenshtein", "hamming"])
+@pytest.mark.parametrize("kind", ["every short string", "any script", "shared ends", "long"])
+def test_each_kind_of_text(kind, name, partitioned, monkeypatch):
+    monkeypatch.setattr(Partitions, "is_selective", lambda self: True)
+    texts = collection(kind)
+    queries = [*edited(texts, 2100, "acxß"), "", "a" * 500]
+    matrix = cdist(queries, texts, scorer=SCORERS[name].distance, score_cutoff=3)
+    index = ns.Index(texts, name)
+    for radius in (0, 1, 2.5):
+        check_matches(index.within(queries, radius), matrix, radius)
+    assert sum(partitioned) >= 3 * len(queries)
+
+
+@pytest.mark.parametrize(("name", "radius"), [("indel", 2), ("osa", 1), ("damerau", 1)])
+def test_other_edits(name, radius, partitioned):
+    texts = collection("any script")
+    matrix = cdist(texts, texts, scorer=SCORERS[name].distance, score_cutoff=radius)
+    check_matches(ns.Index(texts, name).within(texts, radius), matrix, radius)
+    assert partitioned
+
+
+def test_repeats_removals_and_own_ids(partitioned):
+    texts = collection("any script") + collection("shared ends")[:999] + ["", "ab", "abc"] * 150
+    index = ns.Index(texts)
+    texts += (added := edited(texts, 50, "xy"))
+    index.add(added)
+    index.remove(np.arange(0, len(texts), 17))
+    kept = [texts[row] for row in index.ids]
+    matrix = cdist(kept, kept, scorer=distance.Levenshtein.distance, score_cutoff=3)
+    np.fill_diagonal(matrix, 9)
+    radii = np.arange(len(kept)) % 3
+    check_matches(index.within(radius=radii), matrix, radii[:, None], index.ids)
+    assert_array_equal(index.count(radius=2), (matrix <= 2).sum(axis=1))
+    found, (left, right) = index.pairs(1), np.nonzero(np.triu(matrix <= 1))
+    pairs = np.c_[found.left, found.right][np.lexsort((found.right, found.left))]
+    assert_array_equal(pairs, index.ids[np.c_[left, right]])
+    assert sum(partitioned) >= 3 * len(kept)
+
+
+def test_a_transformed_metric_agrees_with_the_scan(partitioned):
+    texts, metric = collection("any script"), metrics.snowflake("levenshtein")
+    matrix = np.asarray(ns.pairwise(texts, texts, metric))
+    radius = np.unique(matrix[0:50])[2]
+    check_matches(ns.Index(texts, metric).within(texts, radius), matrix, radius)
+    assert partitioned
+
+
+def test_duplicates_follow_the_greedy_rule(partitioned):
+    texts = list(dict.fromkeys(edited(samples.strings(900, range(8, 30)), 4000, "abcde")))
+    matrix = cdist(texts, texts, scorer=distance.Levenshtein.distance, score_cutoff=2)
+    kept = []
+    for row in range(len(texts)):
+        if not (matrix[row, kept] <= 1).any():
+            kept.append(row)
+    found = duplicates(texts, 1)
+    assert found.keep.tolist() == kept
+    assert_array_equal(found.assignment, np.array(kept)[matrix[:, kept].argmin(axis=1)])
+    assert partitioned
+
+
+def test_a_shared_end_costs_few_distances():
+    cores = np.random.default_rng(0).choice(list("ACDEFGHIKL"), (5000, 9))
+    texts = ["https://example.org/items/" + "".join(core) + "/index.html" for core in cores]
+    assert ns.Index(texts).within(radius=2).evaluations.mean() < 1
+
+
+def test_few_queries_and_copies_of_one_template_do_without(partitioned):
+    ns.Index(collection("any script")).within(["abc", "abd"], 1)
+    template = np.tile(list("abcdefghij" * 10), (2500, 1))
+    template[np.arange(2500)[:, None], np.random.default_rng(0).integers(100, size=(2500, 3))] = "x"
+    texts = list(map("".join, template))
+    matrix = cdist(texts, texts, scorer=distance.Levenshtein.distance, score_cutoff=3)
+    check_matches(ns.Index(texts).within(texts, 2), matrix, 2)
+    assert not partitioned
