@@ -9,16 +9,16 @@ from typer import Argument, Option
 import nearspace
 from nearspace._jit import Array
 from nearspace.cli.groups import add_command
-from nearspace.cli.items import contents_like, load, load_like, schema_of
+from nearspace.cli.items import Items, contents_like, load, load_like, schema_of
 from nearspace.cli.large import build_in_pieces
 from nearspace.cli.output import AsJson, report
-from nearspace.cli.sites import SUFFIX, Engine, source_for
+from nearspace.cli.sites import SUFFIX, Engine, names_like, source_for
 from nearspace.cli.source import DataFile, Source
 from nearspace.index import Index
 from nearspace.index.manifest import check_target
 from nearspace.index.storage import update
 from nearspace.io.text import STANDARD_INPUT
-from nearspace.points.captions import Captions
+from nearspace.points.names import KEY, Names
 from nearspace.tables.table import counted
 
 IndexFile = Annotated[Path, Argument(metavar="INDEX", help="A saved index.")]
@@ -57,9 +57,9 @@ def build(
         build_in_pieces(data, output, source, engine)
     else:
         items = load(source, data)
-        index = engine.index(items.filled, source)
-        if names := items.names.first:
-            index.captions = Captions(names[0], source.id).plus(0, names[1])
+        first = items.names.first
+        names = first and Names(first[0], source.id).plus(0, first[1])
+        index = engine.index(items.filled, source, names=names)
         if len(items.skipped):  # so that the other rows' ids are their row numbers
             index.remove(items.skipped)
         index.save(output)
@@ -83,13 +83,10 @@ def add(index: IndexFile, data: DataFile, source: Source, as_json: AsJson = Fals
 
     def change(current: Index) -> tuple[Array, int]:
         nonlocal contents  # if another writer comes first this runs again, and a pipe is spent
-        own, indexed, captions = source_for(current, source), current.prototype, current.captions
+        own, indexed = source_for(current, source), current.prototype
         contents = contents or contents_like(own, data, indexed)
         items = load_like(own, data, indexed, contents, add=True)
-        ids, names = current.add(items.filled), items.names
-        if captions and names.first:
-            texts = names.columns.get(captions.heading, names.first[1])
-            current.captions = captions.plus(int(ids[0]), texts)
+        ids = current.add(items.filled, names=_names_to_add(current, items))
         if len(items.skipped):
             current.remove(ids[items.skipped])
         return ids[items.rows], len(current)
@@ -98,6 +95,15 @@ def add(index: IndexFile, data: DataFile, source: Source, as_json: AsJson = Fals
     first, last = int(ids[0]), int(ids[-1])
     text = f"added {counted(len(ids), 'item')} with ids {first} to {last}; there are now {size:,}"
     report(text, {"added": len(ids), "first_id": first, "last_id": last, "items": size}, as_json)
+
+
+def _names_to_add(index: Index, items: Items) -> Any:
+    """Names that were given in Python must be unique. Those of a file may repeat, or be blank."""
+    if not (index.names and items.names.first):
+        return None
+    texts = items.names.columns.get(index.names.heading, items.names.first[1])
+    given = names_like(index.names, texts)
+    return given if index.names.heading == KEY else index.names.plus(index.next_id, given)
 
 
 def remove(
@@ -123,10 +129,10 @@ def remove(
 
     def change(current: Index) -> tuple[int, int]:
         before, doomed = len(current), list(ids or ())
-        for name in named or ():
-            if not len(found := (current.captions or Captions()).ids_of(name)):
-                raise ValueError(f"no item is named {name!r}, so nothing was removed")
-            doomed += found.tolist()
+        try:
+            doomed += current.ids_of(names_like(current.names, named)).tolist() if named else []
+        except ValueError as error:
+            raise ValueError(f"{error}, so nothing was removed") from None
         current.remove(doomed)
         return before - len(current), len(current)
 

@@ -13,7 +13,7 @@ from nearspace.io.large import rows_in
 from nearspace.io.options import Contents
 from nearspace.limits import memory_budget
 from nearspace.metrics import Metric
-from nearspace.points.captions import Captions
+from nearspace.points import names
 from nearspace.tables.frames import as_table, is_table
 
 
@@ -36,5 +36,5 @@ def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> N
 
     snapshot = stream.snapshot(fit, engine.method, engine.threads)
     if first := named(stream.rows.piece(0, 1)):
-        snapshot = replace(snapshot, captions=Captions(first[0], source.id))
-    stream.write(path, snapshot, engine.threads, lambda piece: named(piece)[1])
+        snapshot = replace(snapshot, names=names.Names(first[0], source.id))
+    stream.write(path, snapshot, engine.threads, lambda piece: (first and named(piece)[1], {}))

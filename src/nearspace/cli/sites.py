@@ -1,6 +1,6 @@
 """What a search runs against: a data file that is indexed on the spot, or a saved index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from nearspace.cli.terminal import say
 from nearspace.extras import extra
 from nearspace.index import Index
 from nearspace.index.container import is_index_file
+from nearspace.points.names import read_names
 from nearspace.space import Space
 
 SUFFIX = ".nsi"
@@ -72,12 +73,17 @@ class Engine:
             raise ValueError("--sample-queries are for tuning to a target, such as --recall 0.95")
 
     def index(
-        self, space: Space, source: Source, announce: bool = True, queries: int | None = None
+        self,
+        space: Space,
+        source: Source,
+        announce: bool = True,
+        queries: int | None = None,
+        **options: Any,
     ) -> Index:
         """`queries` is their number, if the index is for one search."""
         path = self.sample_queries
         sample = load_like(source, path, space).space if path else None
-        options: dict[str, Any] = {"recall": self.recall, "sample_queries": sample}
+        options |= {"recall": self.recall, "sample_queries": sample}
         index = Index(space, None, self.method, self.threads, expected_queries=queries, **options)
         if self.recall is not None and announce:
             say(str(index.plan))
@@ -99,8 +105,8 @@ class Sites:
     def names(self) -> Names:
         if self.items:
             return self.items.names
-        captions = self.index.captions
-        return Names({} if captions is None else {captions.heading: captions})
+        names = self.index.names
+        return Names({} if names is None else {"text" if names.heading == "text" else "id": names})
 
     def rows_of(self, ids: Array) -> Array:
         """The row numbers that results give for these ids."""
@@ -114,11 +120,19 @@ class Sites:
             yield from self.index.members()
 
 
+def names_like(names: Any, texts: Iterable[str]) -> Array:
+    """Names as they were typed, in the type of a saved index's."""
+    try:
+        return read_names(texts if not names or names.are_text else list(map(int, texts)))
+    except ValueError:
+        raise ValueError("the names in this index are whole numbers") from None
+
+
 def source_for(index: Index, source: Source) -> Source:
     """The options for a file that goes with a saved index, whose metric they cannot change."""
     for option in source.comparing:
         raise ValueError(_settled(option))
-    return replace(source, id=source.id or (index.captions and index.captions.column) or None)
+    return replace(source, id=source.id or (index.names and index.names.column) or None)
 
 
 @contextmanager

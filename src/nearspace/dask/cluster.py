@@ -1,11 +1,12 @@
 """Requests put to resident shards: to each query's home first, then to the others it can reach."""
 
+import copy
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import dask.array
 import numpy as np
@@ -25,8 +26,11 @@ from nearspace.dask.shard import (
 )
 from nearspace.dask.tasks import Task, Worker, copied, finished, held, in_turn, started, task
 from nearspace.index.pieces import bytes_of
+from nearspace.search.allowed import Allowed
 from nearspace.search.batch import Queries
 from nearspace.search.requests import Count, CountPairs, FindNearest, Part, Request
+from nearspace.search.searcher import Sites
+from nearspace.search.tags import Tag
 from nearspace.space import Space
 
 
@@ -99,7 +103,7 @@ def _found(answer: Any) -> Array:
 
 
 def _frame(answer: Any) -> Any:
-    return answer.to_frame()
+    return answer.to_frame().astype({"rank": "Int64", "neighbor": "Int64"})  # alike in all parts
 
 
 _BATCH_BYTES = 32 * 10**6  # a large batch visits neighboring sites while they are in the cache
@@ -108,18 +112,23 @@ _BATCHES = 4  # at least, so that some are searched while others travel
 
 
 @dataclass(frozen=True, eq=False)
-class Cluster:
+class Cluster(Sites):
     prototype: Space
     shards: Sequence[Task]
     edges: Array  # the sites before each shard, and in all
     cells: VoronoiCells | None
     shared_cells: Task
+    tags: Mapping[str, Tag] = field(default_factory=dict, kw_only=True)
 
     @property
     def size(self) -> int:
         return int(self.edges[-1])
 
     next_id = size
+
+    def under(self, allowed: Allowed) -> Self:
+        """With shards that hold this filter, so that it travels once to each worker."""
+        return replace(self, shards=_under(allowed, self.shards))
 
     def answer(self, request: Request, queries: Queries) -> Any:
         return request.merged(len(queries.rows), self.parts(request, queries))
@@ -178,6 +187,11 @@ class Cluster:
         return reduce(np.add, totals)  # type: ignore[no-any-return]
 
 
+def _under(allowed: Allowed, shards: Sequence[Task]) -> list[Task]:
+    shared = held(copy.deepcopy(allowed))  # a lazy search must not see the user change their mask
+    return started(task(Shard.under)(shard, shared) for shard in shards)
+
+
 def batches(queries: Queries, count: int) -> Iterator[Queries]:
     """Equal runs of the queries: a multiple of `count`, unless they would be very short."""
     size = len(queries.rows)
@@ -229,12 +243,17 @@ class Copies(Cluster):
         replicas = [copy for turn in turns for copy, host in pairs if turn < host.threads]
         return cls(prototype, copies[:1], np.array([0, size]), None, held(None), replicas)
 
+    def under(self, allowed: Allowed) -> Self:
+        return replace(self, replicas=_under(allowed, self.replicas))
+
     def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
         rows, running = [], []
         shares = batches(queries, _BATCHES_A_THREAD * len(self.replicas))
         for batch, replica in zip(shares, itertools.cycle(self.replicas)):
             rows.append(batch.rows)
-            ask = task(_answer, request, batch.space, compact(batch.radii), batch.own)
+            ask = task(
+                _answer, request, batch.space, compact(batch.radii), int(batch.rows[0]), batch.own
+            )
             running += started([ask(replica)])
         yield from zip(rows, in_turn(running), strict=True)
 
@@ -258,12 +277,16 @@ class Copies(Cluster):
         return np.arange(count + 1) * self.size // count
 
 
-def _answer(request: Request, space: Space, radii: Any, own: Array | None, shard: Shard) -> Any:
-    return shard.ask(request, Queries.of(space, radii, own))[1]
+def _answer(
+    request: Request, space: Space, radii: Any, first: int, own: Array | None, shard: Shard
+) -> Any:
+    queries = Queries.of(space, radii, own)
+    return shard.ask(request, queries._replace(rows=first + queries.rows))[1]
 
 
 def _answer_own(request: Request, start: int, stop: int, shard: Shard, radii: Any) -> Any:
-    return shard.index.answer(request, as_queries(shard, radii, start, stop))
+    queries = as_queries(shard, radii, start, stop)
+    return request.for_ids(shard.ask(request, queries)[1], queries.own)
 
 
 def _total(request: CountPairs, start: int, stop: int, shard: Shard) -> Any:

@@ -1,8 +1,8 @@
 """The index over a cluster."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -27,10 +27,12 @@ from nearspace.search.arguments import (
 )
 from nearspace.search.ids import spaced
 from nearspace.search.requests import CountPairs, FindNearest, Request
-from nearspace.search.searcher import Searchable, read_items, read_queries
+from nearspace.search.searcher import Searchable, read_queries
 from nearspace.search.segment import Members, all_members, joined
+from nearspace.search.tags import extended, tag_values, without_tags
 from nearspace.space import Space
 from nearspace.tables import Scale
+from nearspace.tables.table import as_tuple
 
 _PROBES, _RANKS, _RADII = 4096, 64, 24
 
@@ -49,7 +51,7 @@ class Index(Searchable):
     `partition` is "cells" to regroup near rows into one shard, "given" to leave rows where
     they are, or "auto" for cells where they prune. `method` and `threads` are for each shard.
     With the queries left out, `knn` and `within` give a `Lazy`, and `count` a Dask array.
-    A `recall` is refused.
+    `tags` are held on the client. A `recall` is refused.
 
     >>> import dask.array
     >>> index = Index(dask.array.arange(100.0, chunks=25))
@@ -71,6 +73,7 @@ class Index(Searchable):
         shards: int | None = None,
         partition: Partition = "auto",
         recall: None = None,
+        tags: Any = None,
     ) -> None:
         refuse_recall(recall, "on a cluster")
         if partition not in get_args(Partition):
@@ -78,10 +81,21 @@ class Index(Searchable):
         if shards is not None:
             shards = checked_count(shards, "shards", 1)
         if not is_dask_collection(data):
-            data, metric, scale = Space.of(data, metric, scale), None, None
+            tags = tag_values(tags, data)
+            data, metric, scale = Space.of(*without_tags(data, metric, scale, tags)), None, None
+        elif hasattr(data, "columns") and tags is not None:
+            if not isinstance(tags, Mapping):
+                tags = {name: data[name] for name in as_tuple(tags)}
+            data = data.drop(columns=[name for name in tags if name in data.columns])
+        values = {
+            name: given.compute() if is_dask_collection(given) else given
+            for name, given in tag_values(tags, None).items()
+        }
         pieces, self.threads = Pieces(partitions_of(data, shards)), threads
         builder = Builder(pieces, fitted_sample(pieces, metric, scale), method, threads)
-        self._cluster, self.plan = builder.build(partition, shards)
+        tags = extended({}, values, pieces.size)
+        cluster, self.plan = builder.build(partition, shards)
+        self._cluster = replace(cluster, tags=tags)
 
     def __repr__(self) -> str:
         return f"Index({len(self):,} items, {len(self.shard_sizes)} shards, {self.plan.method})"
@@ -98,8 +112,10 @@ class Index(Searchable):
         return self._cluster
 
     def _answer(self, sites: Cluster, request: Request, queries: Any, radius: Any) -> Any:
+        if request.allowed:
+            sites, request = sites.under(request.allowed), replace(request, allowed=None)
         if queries is not None:
-            asked = read_queries(partial(read_items, sites.prototype), queries, radius)
+            asked = read_queries(sites.read, queries, radius)
             return request.for_ids(sites.answer(request, asked), asked.own)
         if isinstance(request, CountPairs):
             return sites.pair_counts(request)
@@ -108,7 +124,7 @@ class Index(Searchable):
     def visits(self, queries: Any, *, k: int = 10) -> Array:
         """How many shards `knn` asks for each query, counted by running it."""
         cluster, k = self._cluster, checked_k(k, len(self), own=False)
-        asked = read_queries(partial(read_items, cluster.prototype), queries, math.inf)
+        asked = read_queries(cluster.read, queries, math.inf)
         return cluster.visits(FindNearest(len(self), k), asked)
 
     def cover(self, n: int | None = None, radius: float | None = None) -> Cover:

@@ -14,6 +14,7 @@ from nearspace.dask.cells import VoronoiCells
 from nearspace.dask.tasks import Task, held, task
 from nearspace.index import Index
 from nearspace.limits import MOST_ITEMS
+from nearspace.search.allowed import Allowed
 from nearspace.search.batch import Queries
 from nearspace.search.context import NOBODY
 from nearspace.search.requests import CountPairs, Part, Request
@@ -63,6 +64,7 @@ class Shard:
     number: int
     index: Index
     ids: Array  # the id in the whole of each id here, and then -1. They ascend, so ties agree.
+    allowed: Allowed | None = None  # for every request, in ids of the whole
 
     @classmethod
     def of(cls, number: int, method: str, threads: int | None, parts: Sequence[Members]) -> "Shard":
@@ -82,7 +84,14 @@ class Shard:
         space, ids = next(self.index.members(start, stop), none)
         return Members(space, self.ids[ids].astype(np.int64))
 
+    def under(self, allowed: Allowed) -> "Shard":
+        return replace(self, allowed=allowed)
+
     def ask(self, request: Request, queries: Queries) -> Part:
+        rows = queries.rows
+        if self.allowed:
+            request = replace(request, allowed=self.allowed.for_part(self.ids[:-1], queries))
+            queries = queries._replace(rows=np.arange(len(rows)))
         if queries.own is not None:
             own = self.ids[:-1].searchsorted(queries.own, "right") - 1  # the last that is not above
             if not request.later_only:
@@ -91,7 +100,7 @@ class Shard:
         answer = self.index.answer(request, queries)
         if not isinstance(answer, np.ndarray):
             answer = replace(answer, indices=self.ids.take(answer.indices))
-        return queries.rows, answer
+        return rows, answer
 
     def at_home(
         self,

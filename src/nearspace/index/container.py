@@ -18,7 +18,7 @@ import numpy as np
 from nearspace._jit import Array, aligned, run_chunks
 
 MAGIC = b"\x89NEARSP\n"
-VERSION = 1
+VERSION = 2  # the latest. A file gets the lowest that can hold it
 
 _PREAMBLE = struct.Struct("<8sQQQ32s")  # magic, version, manifest's start, file size, checksum
 _ALIGNMENT = 64
@@ -72,11 +72,11 @@ class Writer:
             self._end += self._file.write(part)
         return len(self._arrays) - 1
 
-    def finish(self, manifest: dict[str, Any]) -> bytes:
+    def finish(self, manifest: dict[str, Any], version: int = 1) -> bytes:
         """Put everything on disk, and return the file's stamp."""
         text = json.dumps(manifest | {"arrays": self._arrays}, allow_nan=False).encode()
         size = self._end + self._file.write(text)
-        stamp = _PREAMBLE.pack(MAGIC, VERSION, self._end, size, _checksum([text]).encode())
+        stamp = _PREAMBLE.pack(MAGIC, version, self._end, size, _checksum([text]).encode())
         self._file.seek(0)
         self._file.write(stamp)
         self._file.flush()
@@ -124,8 +124,8 @@ class Reader:
         if len(self.stamp) < _PREAMBLE.size:
             raise self.damaged("it is truncated")
         _, version, start, size, checksum = _PREAMBLE.unpack(self.stamp)
-        if version != VERSION:
-            raise self.newer(f"it has format {version}, and this version reads format {VERSION}")
+        if not 1 <= version <= VERSION:
+            raise self.newer(f"it has format {version}, and this version reads up to {VERSION}")
         if size != actual_size:
             what = "is truncated to" if actual_size < size else "has grown to"
             raise self.damaged(f"it {what} {actual_size:,} bytes from {size:,}")

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.approximate import Graph, Recall
 from nearspace.index import changes
+from nearspace.index.items import items_of
 from nearspace.index.manifest import drafting, from_pickle, to_pickle
 from nearspace.index.pieces import bytes_of
 from nearspace.index.snapshot import (
@@ -25,14 +26,15 @@ from nearspace.index.snapshot import (
 )
 from nearspace.limits import MOST_ITEMS
 from nearspace.metrics import Metric, MetricLike
-from nearspace.points.captions import Captions
+from nearspace.points.names import Names, read_names
 from nearspace.search.arguments import checked_count, checked_threads
-from nearspace.search.batch import Queries, ascending_ids
+from nearspace.search.batch import Queries
 from nearspace.search.method import Workload
 from nearspace.search.planner import Plan
 from nearspace.search.requests import Count, FindEdges, FindNearest, Request
 from nearspace.search.searcher import Searchable, read_queries
 from nearspace.search.segment import Members, Segment, all_members
+from nearspace.search.tags import tag_values, without_tags
 from nearspace.space import Space
 from nearspace.tables import Scale
 
@@ -45,6 +47,10 @@ class Index(Searchable):
     cores. `scale` is "standard", "robust", "range" or "none"; without it tables are scaled by
     column and coordinates stay raw. A program that makes one search and ends can give its
     `expected_queries`, and nothing is then built or compiled that so few would not repay.
+
+    `names` are a different text or whole number for each item, which results then show. `tags` map
+    a name to a value for each item, or list columns of a table, which are then not compared.
+    Queries can ask for the `same` tag, or a `different` one.
 
     With a `recall` such as 0.95, `knn` may miss the rest of the true neighbors. The index tunes a
     graph on sites that it holds back, or on `sample_queries`, and stays exact if that is as fast.
@@ -69,9 +75,12 @@ class Index(Searchable):
         recall: float | None = None,
         sample_queries: Any = None,
         expected_queries: int | None = None,
+        names: Any = None,
+        tags: Any = None,
         **options: Any,
     ) -> None:
-        space = Space.of(data, metric, scale)
+        tags = tag_values(tags, data) or None
+        space = Space.of(*without_tags(data, metric, scale, tags or ()))
         name = method.method if isinstance(method, Plan) else method
         if options and (recall is not None or name == "auto"):
             why = "options need a named method" if recall is None else "a recall needs no other"
@@ -94,6 +103,7 @@ class Index(Searchable):
             self._snapshot = Deferred.of(space, "auto", options)
         else:
             self._snapshot = build_snapshot(work, method, options)
+        self._snapshot = changes.labelled(self._snapshot, 0, len(space), data, names, tags)
 
     @classmethod
     def for_workload(cls, work: Workload) -> Self:
@@ -143,7 +153,7 @@ class Index(Searchable):
     @property
     def ids(self) -> Array:
         """The ids of the items, ascending."""
-        return ascending_ids([part.id_map.members()[1] for part in self._snapshot.segments])
+        return self._snapshot.ids
 
     @property
     def recall_target(self) -> float | None:
@@ -176,14 +186,25 @@ class Index(Searchable):
         return self._snapshot.prototype
 
     @property
-    def captions(self) -> Captions | None:
-        """A line of text for each id. It is saved with the index, and results do not use it."""
-        return self._snapshot.captions
+    def names(self) -> Names | None:
+        """`index.names[ids]` are the names of those ids. It is None if items have no names."""
+        return self._snapshot.names
 
-    @captions.setter
-    def captions(self, captions: Captions | None) -> None:
-        with lock_of(self):
-            self._snapshot = replace(self._snapshot, captions=captions)
+    def ids_of(self, names: Any) -> Array:
+        """The ids of the items with these names, in their order. An unknown name is an error."""
+        return changes.ids_of(self._snapshot, names)
+
+    def get(self, ids: ArrayLike | None = None, *, names: Any = None) -> Any:
+        """The items of these ids or names, in their order and in a form that serves as queries.
+
+        Vectors, text, sets, sparse rows, bits and objects come back as the index stores them.
+        Whatever the metric encodes beyond recall, such as a table's rows, comes as a `Space`.
+
+        >>> Index([[0, 0], [3, 4]], names=["a", "b"]).get(names="b")
+        array([[3., 4.]], dtype=float32)
+        """
+        snapshot = self._snapshot
+        return items_of(snapshot, _chosen(snapshot, ids, names))
 
     def members(self, start: int = 0, stop: int = MOST_ITEMS) -> Iterator[Members]:
         """The items and ids from `start` to `stop`, ascending: at once, or under a budget in parts.
@@ -201,27 +222,40 @@ class Index(Searchable):
             if any(len(part.ids) for part in parts):
                 yield all_members(parts).in_order()
 
-    def add(self, items: Any) -> Array:
+    def add(self, items: Any, *, names: Any = None, tags: Any = None) -> Array:
         """Add items, or one, and return their new ids. If it fails, nothing has changed.
 
-        On average an item costs a small multiple of its share of one build. What the metric learned
-        from the first data, such as a table's scaling, stays as it is.
+        They need `names` and `tags` if the first items had them. On average an item costs a small
+        multiple of its share of one build. What the metric learned from the first data, such as a
+        table's scaling, stays as it is.
 
         >>> index = Index([0, 1, 5])
         >>> index.add([4, 9]), index.knn([8], k=2).indices
         (array([3, 4]), array([[4, 2]]))
         """
+        return self._add(items, names, tags, replacing=False)
+
+    def upsert(self, items: Any, *, names: Any, tags: Any = None) -> Array:
+        """`add`, in place of any items with these names. A reader sees all of it or none.
+
+        >>> index = Index([0, 1, 5], names=["a", "b", "c"])
+        >>> index.upsert([9, 4], names=["a", "d"]), index.knn([8], k=2).names
+        (array([3, 4]), array([['a', 'c']], dtype=object))
+        """
+        return self._add(items, read_names(names), tags, replacing=True)
+
+    def _add(self, items: Any, names: Any, tags: Any, replacing: bool) -> Array:
         with lock_of(self):
             before = self._snapshot.built(self.threads)
-            self._snapshot = changes.with_added(
-                before, items, before.prototype.usable(self.threads)
-            )
+            threads = before.prototype.usable(self.threads)
+            self._snapshot = changes.with_added(before, items, names, tags, threads, replacing)
             return np.arange(before.next_id, self._snapshot.next_id)
 
-    def remove(self, ids: ArrayLike) -> None:
-        """Remove the items of these ids, or none if one is not there. No id is ever used again.
+    def remove(self, ids: ArrayLike | None = None, *, names: Any = None) -> None:
+        """Remove the items of these ids or names, or none if one is not there.
 
-        A call takes one pass over the ids of the index, so remove many at a time.
+        No id is ever used again. A call takes one pass over the ids of the index, so remove many
+        at a time.
 
         >>> index = Index([0, 1, 5])
         >>> index.remove(1)
@@ -230,9 +264,8 @@ class Index(Searchable):
         """
         with lock_of(self):
             before = self._snapshot.built(self.threads)
-            self._snapshot = changes.with_removed(
-                before, ids, before.prototype.usable(self.threads)
-            )
+            threads = before.prototype.usable(self.threads)
+            self._snapshot = changes.with_removed(before, _chosen(before, ids, names), threads)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one file for `load`. Whatever goes wrong, an older file stays whole.
@@ -246,11 +279,7 @@ class Index(Searchable):
             with drafting(Path(path), self._stamps.get(place), overwrite) as draft:
                 for segment in self._segments_to_save():
                     draft.add(segment)
-                snapshot = self._snapshot
-                if captions := snapshot.captions:
-                    runs = tuple(map(draft.stored, captions.runs))
-                    snapshot = replace(snapshot, captions=replace(captions, runs=runs))
-                draft.finish(snapshot)
+                draft.finish(draft.erased(self._snapshot))
             self._stamps = {**self._stamps, place: draft.stamp}
 
     def _segments_to_save(self) -> Iterator[Segment]:
@@ -308,3 +337,9 @@ class Index(Searchable):
         if not sites.serves(sites.size if asked is None else len(asked.rows)):
             sites = self._built(sites)
         return sites.searcher(self.threads).ask(request, asked, radius)
+
+
+def _chosen(snapshot: Snapshot, ids: Any, names: Any) -> Array:
+    if (ids is None) == (names is None):
+        raise TypeError("give either ids or names=")
+    return changes.checked_ids(ids) if names is None else changes.ids_of(snapshot, names)

@@ -25,6 +25,7 @@ from nearspace.index.snapshot import Snapshot
 from nearspace.metrics import Metric, MetricLike
 from nearspace.old_pickles import Remnant
 from nearspace.points import Points
+from nearspace.points.names import INDEX, KEY
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, plan
 from nearspace.search.segment import Segment
@@ -54,11 +55,19 @@ def _encode_facts(encoder: Encoder, snapshot: Snapshot) -> dict[str, Any]:
     """Everything but the segments."""
     facts, prototype = fields_of(snapshot) | {"plan": fields_of(snapshot.plan)}, snapshot.prototype
     del facts["blank"], facts["segments"]
+    if not snapshot.tags:  # which format 1 does not know
+        del facts["tags"]
     return {
         "written_by": f"nearspace {nearspace.__version__}",
         **encoder.encode_fields({"metric": prototype.metric, "blank": prototype.points.trimmed()}),
         "index": encoder.encode_fields(facts),
     }
+
+
+def _format_of(snapshot: Snapshot) -> int:
+    """The lowest version of the file format that holds it."""
+    names = snapshot.names
+    return 2 if snapshot.tags or (names and names.heading in (KEY, INDEX)) else 1
 
 
 def _decode(decoder: Decoder, manifest: dict[str, Any]) -> Snapshot:
@@ -130,13 +139,24 @@ class Draft:
         """Write the value's arrays now. The result stands for it in the snapshot."""
         return Encoded(Encoder(self._writer.put).encode(value))
 
+    def erased(self, snapshot: Snapshot) -> Snapshot:
+        """What to `finish` with, so that the file has no name or tag of a removed item."""
+        if not (snapshot.names or snapshot.tags):
+            return snapshot
+        present, names = np.zeros(snapshot.next_id, bool), snapshot.names
+        for segment in snapshot.segments:
+            present[segment.id_map.members()[1]] = True
+        names = names and replace(names, runs=tuple(map(self.stored, names.erased(present))))
+        tags = {name: tag.erased(present) for name, tag in snapshot.tags.items()}
+        return replace(snapshot, names=names, tags=tags)
+
     def finish(self, snapshot: Snapshot) -> None:
         """Write everything of the snapshot but its segments."""
         code = list(user_code_in(snapshot.prototype.metric))
         names = [str(getattr(part, "__name__", type(part).__name__)) for part in code]
         manifest = _encode_facts(Encoder(self._writer.put, code), snapshot)
         manifest |= {"custom": names, "probes": self._pairs, "segments": self._segments}
-        self.stamp = self._writer.finish(manifest)
+        self.stamp = self._writer.finish(manifest, _format_of(snapshot))
 
 
 @contextmanager
@@ -180,16 +200,19 @@ class _SegmentOnDisk(Segment):
     method = property(lambda self: self._readers[0]())
     id_map = property(lambda self: self._readers[1]())
 
+    def sites_of(self, ids: Array) -> Array:
+        return Segment(None, self.id_map).sites_of(ids)  # type: ignore[arg-type]  # so nothing stays
+
     def with_id_map(self, id_map: Any) -> Segment:
         return _SegmentOnDisk(self._readers[0], lambda: id_map)
 
 
 def _decode_lazily(file: Reader, holes: list[Any]) -> Snapshot:
-    """A snapshot that holds only the method, the ids and the run of captions last used."""
+    """A snapshot that holds only the method, the ids and the run of names last used."""
     manifest, decoder = file.manifest, functools.partial(Decoder, file.array, holes)
     prototype, segments = _decode_prototype(decoder(), manifest), manifest["segments"]
-    captions = manifest["index"].get("captions")
-    runs = captions["object"][1].pop("runs")["tuple"] if captions else []
+    names = manifest["index"].get("captions")
+    runs = names["object"][1].pop("runs")["tuple"] if names else []
 
     def readers(count: int, read: Callable[[int], Any]) -> list[Callable[[], Any]]:
         last = functools.lru_cache(maxsize=1)(read)
@@ -201,7 +224,7 @@ def _decode_lazily(file: Reader, holes: list[Any]) -> Snapshot:
     id_maps = readers(len(segments), lambda n: _decode_id_map(decoder(), segments[n]))
     texts = readers(len(runs), lambda n: decoder().decode(runs[n])[1])
     facts = decoder().decode_fields(manifest["index"])
-    if captions:
+    if names:
         firsts = (run["tuple"][0] for run in runs)
         lazy_runs = tuple(zip(firsts, map(OnDisk, texts), strict=True))
         facts["captions"] = replace(facts["captions"], runs=lazy_runs)
@@ -244,6 +267,7 @@ def _adds_up(snapshot: Snapshot) -> bool:
         and prototype.ruler() is not None
         and 0 <= snapshot.size <= snapshot.next_id
         and sites <= snapshot.next_id
+        and all(tag.codes.shape == (snapshot.next_id,) for tag in snapshot.tags.values())
     )
 
 

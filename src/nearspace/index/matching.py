@@ -1,7 +1,7 @@
 """A search as a stream of matches, so that no result has to fit in memory."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from contextvars import copy_context
 from dataclasses import dataclass, replace
@@ -46,7 +46,7 @@ class MatchStream:
     """The matches of some queries, in batches that fit the index's memory budget if it has one.
 
     The queries go by `ids`, which ascend. If they are the index's `own` items, none finds itself.
-    `note` is told how a recall target was met.
+    `note` is told how a recall target was met. `among`, `same` and `different` are as for `knn`.
 
     >>> index = Index([0, 1, 5, 7])
     >>> [items] = index.members()
@@ -61,6 +61,19 @@ class MatchStream:
     own: bool
     epsilon: float = 0.0
     note: Callable[[str], object] | None = None
+    among: Array | None = None  # ids
+    same: Mapping[str, Array] | Sequence[str] = ()  # a value for each query, unless they are `own`
+    different: Mapping[str, Array] | Sequence[str] = ()
+
+    def _limits(self, rows: Array) -> dict[str, Any]:
+        def of_rows(tags: Any) -> Any:
+            return tags if self.own or not tags else {name: x[rows] for name, x in tags.items()}
+
+        return {
+            "among": self.among,
+            "same": of_rows(self.same),
+            "different": of_rows(self.different),
+        }
 
     @property
     def _memory(self) -> int | None:
@@ -85,13 +98,14 @@ class MatchStream:
 
     def _knn(self, rows: Array, k: int, radius: float = math.inf) -> Neighbors:
         whole = len(rows) == len(self.queries) and bool(np.all(rows[1:] > rows[:-1]))
+        options = {"k": k, "radius": radius, "epsilon": self.epsilon, **self._limits(rows)}
         if self.own and whole and isinstance(self.index, Index) and not self._memory:
-            found = self.index.knn(k=k, radius=radius, epsilon=self.epsilon)
+            found = self.index.knn(**options)
             if self._approximate and self.note:
                 self.note(_assurance(self.index, found))
             return found
         asked = self.queries if whole and not self.own else self._asked(rows)
-        return self.index.knn(asked, k=k, radius=radius, epsilon=self.epsilon)  # type: ignore[no-any-return]
+        return self.index.knn(asked, **options)  # type: ignore[no-any-return]
 
     def _blocks(self, k: int, radius: float) -> Iterator[tuple[Array, Array, Array]]:
         """Rows with their neighbors. Under a recall target, own neighbors are found all at once."""
@@ -125,7 +139,7 @@ class MatchStream:
         while start < len(self.queries):
             rows = np.arange(start, min(start + step, len(self.queries)))
             with self._progress(rows):
-                matches = self.index.within(self._asked(rows), radius)
+                matches = self.index.within(self._asked(rows), radius, **self._limits(rows))
             owners = np.repeat(rows, matches.counts)
             yield _ranked(rows, owners, matches.indices, matches.distances)
             start += step
@@ -133,7 +147,8 @@ class MatchStream:
 
     def counts(self, radius: float) -> Array:
         """How many items are within the radius of each query."""
-        return np.asarray(self.index.count(self._asked(np.arange(len(self.queries))), radius))
+        rows = np.arange(len(self.queries))
+        return np.asarray(self.index.count(self._asked(rows), radius, **self._limits(rows)))
 
     def one_to_one(self, radius: float = math.inf) -> Found:
         """At most one item for each query, and none twice, at the least total distance.
@@ -173,8 +188,11 @@ class MatchStream:
 
     def best_matched(self, count: int) -> Array:
         """The rows among which the `count` closest pairs lie."""
-        nearest = self._knn(np.arange(len(self.queries)), 1)[0][:, 0]
-        return np.argsort(nearest, kind="stable")[: 2 * count + 2]
+        rows = np.arange(len(self.queries))
+        if self.own and self.among is not None:  # both items of a pair must be allowed
+            rows = rows[np.isin(self.ids, self.among)]
+        nearest = self._knn(rows, 1)[0][:, 0]
+        return rows[np.argsort(nearest, kind="stable")[: 2 * count + 2]]
 
     def _pairs(self, rows: Array, distances: Array, ids: Array) -> Array:
         left = np.broadcast_to(self.ids[rows, None], ids.shape)
@@ -203,9 +221,12 @@ def likeliest(streams: Iterable[MatchStream], count: int) -> MatchStream:
     """One stream of those of all their queries that can be in the `count` closest pairs."""
     parts = []
     for stream in streams:
-        parts.append(Members(stream.queries, stream.ids).take(np.sort(stream.best_matched(count))))
+        rows = np.sort(stream.best_matched(count))
+        parts.append(Members(stream.queries, stream.ids).take(rows))
     queries, ids = all_members(parts)
-    return replace(stream, queries=queries, ids=ids)
+    return replace(
+        stream, queries=queries, ids=ids, **stream._limits(rows)
+    )  # only own ones are several
 
 
 def _ranked(rows: Array, owners: Array, neighbors: Array, distances: Array) -> Found:

@@ -22,12 +22,13 @@ from nearspace.index.snapshot import Snapshot
 from nearspace.limits import LEAST_MEMORY, MOST_ITEMS
 from nearspace.metrics import Metric, MetricLike
 from nearspace.metrics.choice import choose
-from nearspace.points.captions import Captions
 from nearspace.points.kinds import is_sparse
+from nearspace.points.names import Names
 from nearspace.search.ids import spaced
 from nearspace.search.method import Workload
 from nearspace.search.planner import plan
 from nearspace.search.segment import distinct, joined
+from nearspace.search.tags import Tag, extended
 from nearspace.space import Space
 from nearspace.tables import Scale, Table, by_columns
 from nearspace.tables.ids import is_id
@@ -209,10 +210,11 @@ class Stream:
         path: Path,
         snapshot: Snapshot,
         threads: int | None,
-        texts_of: Callable[[Any], Any] | None = None,
+        labels_of: Callable[[Any], tuple[Any, Mapping[str, Any]]] | None = None,
     ) -> None:
-        """Save the rows as this snapshot. If it has captions, `texts_of` gives a piece's."""
-        threads, captions, runs = snapshot.prototype.usable(threads), snapshot.captions, []
+        """Save the rows as this snapshot. `labels_of` gives a piece's names or None, and tags."""
+        threads, names, runs = snapshot.prototype.usable(threads), snapshot.names, []
+        tags: dict[str, Tag] = {}
         with drafting(path) as draft:
             for start, piece in self._pieces(snapshot.segment_limit, "Indexing"):
                 space = read_piece(snapshot.prototype, piece, start)
@@ -220,9 +222,10 @@ class Stream:
                 space, id_map = distinct(space, ids)
                 with on_progress(None):
                     draft.add(segment_like(snapshot, Workload(space, threads), id_map))
-                if captions and texts_of:
-                    runs.append(draft.stored(Captions().plus(start, texts_of(piece)).runs[0]))
+                if labels_of:
+                    texts, values = labels_of(piece)
+                    runs += map(draft.stored, Names().plus(start, texts).runs if names else ())
+                    tags = extended(tags, values, len(ids))
                 del piece, space, id_map
-            draft.finish(
-                replace(snapshot, captions=captions and replace(captions, runs=tuple(runs)))
-            )
+            names = names and replace(names, runs=tuple(runs))
+            draft.finish(replace(snapshot, names=names, tags=tags))

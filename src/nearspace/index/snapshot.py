@@ -13,13 +13,15 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearspace._jit import Array
 from nearspace.approximate import Graph, knn_graph
 from nearspace.approximate.tuning import queries_needed
 from nearspace.limits import MOST_ITEMS
 from nearspace.points import Dense
 from nearspace.points.bits import BitRows
-from nearspace.points.captions import Captions
+from nearspace.points.names import Names
 from nearspace.search.arguments import radius_for_each
+from nearspace.search.batch import ascending_ids
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, Plan, plan, scan_suffices
@@ -27,8 +29,9 @@ from nearspace.search.prepared import PreparedSearches
 from nearspace.search.requests import FindNearest
 from nearspace.search.results import Neighbors
 from nearspace.search.scan import Scan
-from nearspace.search.searcher import Searcher, read_items
+from nearspace.search.searcher import Searcher, Sites, read_items
 from nearspace.search.segment import Segment, all_members, build_segment, distinct
+from nearspace.search.tags import ComparedColumn, Tag
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -46,9 +49,9 @@ def lock_of(index: object) -> threading.Lock:
     return _LOCKS.setdefault(index, threading.Lock())
 
 
-@stored("index.Contents", stored_as={"prototype": "blank"})
+@stored("index.Contents", stored_as={"prototype": "blank", "names": "captions"})
 @dataclass(frozen=True, eq=False)
-class Snapshot:
+class Snapshot(Sites):
     prototype: Space  # no points, but their form and the fitted metric
     segments: tuple[Segment, ...]  # largest first
     plan: Plan
@@ -58,7 +61,26 @@ class Snapshot:
     options: dict[str, Any] = field(default_factory=dict)
     memory: int | None = None  # the budget in bytes, if segments are to be read one at a time
     segment_limit: int = MOST_ITEMS  # the items that one segment may hold under that budget
-    captions: Captions | None = None
+    names: Names | None = None
+    tags: dict[str, Tag] = field(default_factory=dict)
+
+    @property
+    def ids(self) -> Array:
+        return ascending_ids([part.id_map.members()[1] for part in self.segments])
+
+    def holds(self, ids: Array) -> Array:
+        return np.any([np.zeros(len(ids), bool), *(s.holds(ids) for s in self.segments)], axis=0)
+
+    def tag(self, name: str) -> Tag:
+        if tag := self.tags.get(name) or self._columns.get(name):
+            return tag
+        if tag := ComparedColumn.named(name, self.prototype.metric, self.segments, self.next_id):
+            return self._columns.setdefault(name, tag)
+        return super().tag(name)
+
+    @cached_property
+    def _columns(self) -> dict[str, Tag]:
+        return {}
 
     @property
     def outcome(self) -> Plan:
@@ -161,7 +183,7 @@ class Deferred(Snapshot):
                 [scan] = self.segments
                 work = Workload(scan.method.space, self.prototype.usable(threads))
                 built = _built(work, scan.id_map, self.size, self.method, self.options)
-                vars(self)["result"] = replace(built, captions=self.captions)
+                vars(self)["result"] = replace(built, names=self.names, tags=self.tags)
         return cast(Snapshot, vars(self)["result"])
 
 
@@ -204,8 +226,10 @@ def own_neighbors(
 
     The answer depends on the items alone, so it is the same before and after a graph is built.
     """
-    if (k := request.k) >= snapshot.size or not joins(
-        snapshot.prototype, snapshot.size, snapshot.options
+    if (
+        (k := request.k) >= snapshot.size
+        or request.allowed
+        or not joins(snapshot.prototype, snapshot.size, snapshot.options)
     ):
         return None
     radii, names = radius_for_each(radius, snapshot.size), np.arange(snapshot.size)

@@ -15,6 +15,7 @@ from nearspace.search.context import (
     IdFilter,
     SearchContext,
     Statistics,
+    TagTest,
     allow_all,
     new_statistics,
 )
@@ -44,6 +45,12 @@ class Queries(NamedTuple):
         own = None if self.own is None else self.own[chosen]
         return Queries(self.space.take(chosen), self.radii[chosen], self.rows[chosen], own)
 
+    def subset(self, chosen: Array) -> "Queries":
+        """`take`, such that errors still name each query as they would have."""
+        if self.own is not None:
+            return self.take(chosen)
+        return Queries(self.space.subset(chosen), self.radii[chosen], self.rows[chosen])
+
     def part(self, start: int, stop: int) -> "Queries":
         space = Space(self.space.points.part(start, stop), self.space.metric)
         own = None if self.own is None else self.own[start:stop]
@@ -58,8 +65,7 @@ class Chunk(NamedTuple):
     allowed: IdFilter
 
     def take(self, chosen: Array) -> "Chunk":
-        allowed = self.allowed._replace(own=self.allowed.own[chosen])
-        return Chunk(self.points.take(chosen), self.rows[chosen], allowed)
+        return Chunk(self.points.take(chosen), self.rows[chosen], self.allowed.take(chosen))
 
 
 class Source(NamedTuple):
@@ -69,12 +75,16 @@ class Source(NamedTuple):
     positions: Array | None  # None if they are in order already
     rows: Array
     own: Array | None
+    tests: Sequence[TagTest] = ()  # by row
 
     def run(self, work: Callable[[Chunk], None], later_only: bool, start: int, stop: int) -> None:
         allowed = allow_all(stop - start)
         if self.own is not None:
             allowed = IdFilter(self.own[start:stop].astype(np.int32, copy=False), later_only)
         rows = self.rows[start:stop].astype(np.int64, copy=False)
+        if self.tests:
+            tests = tuple(test._replace(wanted=test.wanted[rows]) for test in self.tests)
+            allowed = allowed._replace(tests=tests)
         if self.positions is None:
             work(Chunk(self.points.part(start, stop), rows, allowed))
         else:
@@ -92,12 +102,18 @@ class Batch:
     site_rows: Array | None = None  # and each id
 
     @classmethod
-    def of_queries(cls, segments: Sequence[Segment], queries: Queries, threads: int) -> "Batch":
+    def of_queries(
+        cls,
+        segments: Sequence[Segment],
+        queries: Queries,
+        threads: int,
+        tests: Sequence[TagTest] = (),
+    ) -> "Batch":
         points, own = queries.space.points, queries.own
         order = _search_order(segments, points, threads)
         segments = _prepared(segments, queries.radii, threads)
         rows = np.arange(len(points)) if order is None else order
-        source = Source(points, order, rows, None if own is None else own[rows])
+        source = Source(points, order, rows, None if own is None else own[rows], tests)
         named = own if queries.space.row_numbers is None else queries.space.row_numbers
         return cls(segments, [source], queries.radii, threads, query_rows=named)
 

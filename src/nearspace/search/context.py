@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, record
+from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import at
 from nearspace.metrics.base import SLACK, Ruler
 from nearspace.search.ids import IdMap
@@ -28,6 +28,25 @@ def new_statistics(queries: int) -> Statistics:
     )
 
 
+class TagTest(NamedTuple):
+    """An id passes if its code is `equal` to the one that the query wants, or else if it is not."""
+
+    codes: Array  # by id
+    wanted: Array  # by query
+    equal: bool
+
+
+@inline
+def _passes(tests: tuple[TagTest, ...] | None, query: int, id_: int) -> bool:
+    """Without tests this compiles to nothing. A negative id passes."""
+    if tests is None:
+        return True
+    passed = True
+    for test in tests:
+        passed &= (at(test.codes, max(id_, 0)) == at(test.wanted, query)) == test.equal
+    return passed | (id_ < 0)
+
+
 @record
 class IdFilter(NamedTuple):
     """Which ids each query may find. No method knows the rules: it asks the context.
@@ -38,13 +57,19 @@ class IdFilter(NamedTuple):
 
     own: Array  # each query's own id, which it never finds, or NOBODY
     later_only: bool = False  # whether it finds no lower id either
+    tests: tuple[TagTest, ...] | None = None
+
+    def take(self, queries: Array | slice) -> "IdFilter":
+        tests = self.tests and tuple(t._replace(wanted=t.wanted[queries]) for t in self.tests)
+        return IdFilter(self.own[queries], self.later_only, tests)
 
     def floor(self, query: int) -> int:
         """Every id that the query may find is higher."""
         return int(at(self.own, query)) if self.later_only else NOBODY
 
     def allows(self, query: int, id_: int) -> bool:
-        return (id_ > self.floor(query)) & (id_ != at(self.own, query))  # type: ignore[no-any-return]
+        other = (id_ > self.floor(query)) & (id_ != at(self.own, query))
+        return other & _passes(self.tests, query, id_)  # type: ignore[no-any-return]
 
 
 def allow_all(queries: int) -> IdFilter:
@@ -100,6 +125,10 @@ class SearchContext(NamedTuple):
         sole = self.id_map.sole(site)
         return self.allowed.allows(query, sole) | self.id_map.is_group(sole)
 
+    def passes(self, query: int, site: int) -> bool:
+        """False if a tag rules the site out. Unlike `admits`, it is free where there is none."""
+        return _passes(self.allowed.tests, query, self.id_map.sole(site))
+
     def offer(self, query: int, site: int, distance: float) -> None:
         """Hand a measured site to the collector, under each of its ids that is allowed."""
         if not distance <= self.collector.worst_distance(query):
@@ -121,9 +150,9 @@ class SearchContext(NamedTuple):
 
     def visit(self, query: int, prepared: Any, site: int) -> None:
         """Measure a site and offer it."""
-        self.offer(
-            query, site, self.measure(query, prepared, site, self.collector.worst_distance(query))
-        )
+        if self.passes(query, site):
+            worst = self.collector.worst_distance(query)
+            self.offer(query, site, self.measure(query, prepared, site, worst))
 
     def wants(self, query: int, site: int, least: float) -> bool:
         """Whether a site that is at least this far could be taken, given its id."""

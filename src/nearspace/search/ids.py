@@ -1,5 +1,6 @@
 """Which ids a stored site stands for: one as a rule, several if it is repeated, none if removed."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -110,9 +111,18 @@ class IdMap(NamedTuple):
         removed = np.concatenate([self.ids[alone], self.duplicates[shared]])
         if not len(removed):
             return self, removed
+        return self._dropping(alone, shared), removed
+
+    def only(self, allowed: Callable[[Array], Array]) -> "IdMap":
+        """The map of the ids for which this function is true."""
+        alone = (self.ids >= 0) & ~allowed(np.maximum(self.ids, 0))
+        return self._dropping(alone, ~allowed(self.duplicates))
+
+    def _dropping(self, alone: Array, shared: Array) -> "IdMap":
+        """Without the flagged entries of `ids` and of `duplicates`."""
         starts = self.starts - np.flatnonzero(shared).searchsorted(self.starts)
-        kept = np.where(alone, np.int32(REMOVED), self.ids)
-        return IdMap(kept, starts.astype(np.int32), self.duplicates[~shared]), removed
+        kept = self.ids | -alone.view(np.int8)  # REMOVED has every bit set
+        return IdMap(kept, starts.astype(np.int32), self.duplicates[~shared])
 
 
 def plain_id_map(ids: Array) -> IdMap:

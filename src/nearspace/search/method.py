@@ -98,16 +98,20 @@ class Method(ABC):
         """The mean counted work of some sites' searches for their own neighbors."""
         space = self.space
         own = np.unique(np.linspace(0, len(space) - 1, TRIAL_QUERIES).astype(np.int32))
-        statistics = self.trial_search(space.points.take(own), k, IdFilter(own)).statistics
-        each = space.metric.cost(space.points) + self.visit_cost
+        return self.cost_of(space.points.take(own), k=k, allowed=IdFilter(own))
+
+    def cost_of(self, queries: Points, k: int = TRIAL_K, **how: Any) -> float:
+        """The mean counted work of a `trial_search`."""
+        statistics = self.trial_search(queries, k, **how).statistics
+        each = self.space.metric.cost(self.space.points) + self.visit_cost
         spent = statistics.work[0] + statistics.evaluations.sum() * each
-        return float(spent / len(own) + 1)
+        return float(spent / len(queries) + 1)
 
     def trial_search(
-        self, queries: Points, k: int, allowed: IdFilter | None = None
+        self, queries: Points, k: int, allowed: IdFilter | None = None, id_map: IdMap | None = None
     ) -> SearchContext:
-        """A finished search for the k nearest, in which a site's id is its position."""
-        count, id_map = len(queries), plain_id_map(np.arange(len(self.space)))
+        """A finished search for the k nearest, in which by default a site's id is its position."""
+        count, id_map = len(queries), id_map or plain_id_map(np.arange(len(self.space)))
         nearest = new_nearest(count, k, np.full(count, math.inf), 0.0)
         allowed = allowed or allow_all(count)
         context = SearchContext(

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace.metrics.slots import Slot
+from nearspace.search.allowed import Allowed
 from nearspace.search.collectors import MOST_IN_ORDER, new_counter, new_nearest, new_within
 from nearspace.search.context import NOBODY, SearchContext, Statistics, allow_all, new_statistics
 from nearspace.search.method import Step
@@ -15,6 +16,7 @@ from nearspace.search.ordering import PADDING, group_hits, store_nearest
 from nearspace.search.requests import Count, FindNearest, FindWithin, Request
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment
+from nearspace.search.subsets import subsets_of
 from nearspace.space import Space
 
 _MOST_HITS = 8192
@@ -26,7 +28,7 @@ class PreparedSearches:
 
     def __init__(self, prototype: Space, segments: Sequence[Segment]) -> None:
         self._slot = prototype.metric.slot(prototype.points) if segments else None
-        self._segments = segments
+        self._prototype, self._segments = prototype, segments
         self._idle: dict[tuple[Any, ...], list[_Search]] = {}
 
     def answer(self, request: Request, query: Any, radius: Any) -> Any:
@@ -43,6 +45,31 @@ class PreparedSearches:
             return None
         if (item := self._slot.accept(query)) is None:
             return None
+        if request.allowed is None:
+            return self._answer(kind, request, item, radius)
+        searches = self._restricted(request.allowed)
+        return searches and searches._answer(kind, request, item, radius)
+
+    def _restricted(self, allowed: Allowed) -> "PreparedSearches | None":
+        """Those of the subsets, unless a test is left, or one of them is due to be planned anew."""
+        leader = allowed.leader
+        if len(allowed.rules) > (leader is not None) or (leader and len(leader.wanted) != 1):
+            return None
+        code, parts = leader.wanted.item() if leader else None, []
+        subsets = subsets_of(self._segments, allowed, code)
+        for whole, subset in zip(self._segments, subsets, strict=True):
+            if part := subset.segment(whole, allowed, code):
+                subset.asked += 1
+                if subset.asked >= subset.due:
+                    return None
+                parts.append(part)
+        searches: PreparedSearches | None = subsets[0].prepared
+        if searches is None or searches._segments != parts:
+            searches = subsets[0].prepared = PreparedSearches(self._prototype, parts)
+        return searches if parts else None
+
+    def _answer(self, kind: "type[_Search]", request: Request, item: Array, radius: float) -> Any:
+        assert self._slot is not None
         key = kind, getattr(request, "k", 0), item.dtype.char
         try:
             search = self._idle[key].pop()  # one step, so that no two threads get the same
@@ -50,6 +77,7 @@ class PreparedSearches:
             if len(self._idle) > _MOST_KINDS:
                 self._idle.clear()
             search = kind(self._slot.like(item), self._segments, request)
+        search.sites = request.sites  # a subset's searches outlive their snapshot
         found = search(item, radius)
         self._idle.setdefault(key, []).append(search)
         return found

@@ -7,7 +7,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from nearspace._jit import Array
 from nearspace.limits import require_room
 from nearspace.points import Points
 from nearspace.points.ragged import offsets_of
+from nearspace.search.allowed import Allowed
 from nearspace.search.batch import Batch, Chunk, Queries
 from nearspace.search.collectors import MOST_IN_ORDER, Within, new_counter, new_nearest, new_within
 from nearspace.search.context import Statistics, allow_all
@@ -44,6 +45,7 @@ class Request(ABC):
     """What to collect for each query."""
 
     sites: int  # one more than the highest id
+    allowed: Allowed | None = field(default=None, kw_only=True)
 
     @property
     def later_only(self) -> bool:
@@ -261,7 +263,8 @@ class Count(Request):
             steps, places = np.unique(self.steps, return_inverse=True)
             radii = np.tile(steps, (len(chunk.rows), 1))
         counter, own = new_counter(radii, self.weights), chunk.allowed.own
-        in_bulk = self.weights is None and not chunk.allowed.later_only and _counts_in_bulk(batch)
+        plain = self.weights is None and not (chunk.allowed.later_only or chunk.allowed.tests)
+        in_bulk = plain and _counts_in_bulk(batch)
         if in_bulk and own.max() >= 0:  # bulk takes no filter, so a query counts itself, at 0
             for segment in batch.segments:
                 counter.counts[:, 0] -= segment.holds(own)

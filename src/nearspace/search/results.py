@@ -1,25 +1,44 @@
 """The answers that searches return."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.points.names import Names
 
 if TYPE_CHECKING:
     from nearspace.approximate import Recall
 
 
 def _frame(columns: dict[str, Array], library: Any) -> Any:
+    """A masked value or a None is a null, and leaves whole numbers whole."""
     import narwhals
 
     if library in ("pandas", "polars", "pyarrow") and find_spec(library) is None:
         raise ImportError(f"this frame needs {library}: pip install {library}, or use to_dict()")
-    copies = {name: values.copy() for name, values in columns.items()}
-    return narwhals.from_dict(copies, backend=library).to_native()
+    if not any(np.ma.isMA(values) or values.dtype == object for values in columns.values()):
+        copies = {name: values.copy() for name, values in columns.items()}
+        return narwhals.from_dict(copies, backend=library).to_native()
+    import pyarrow
+
+    table = pyarrow.table({name: pyarrow.array(values.copy()) for name, values in columns.items()})
+    frame = narwhals.from_arrow(table, backend=library).to_native()
+    for name, column in zip(columns, table.columns, strict=True):
+        if library == "pandas" and column.null_count and column.type == pyarrow.int64():
+            dtype = import_module("pandas").Int64Dtype()
+            frame[name] = column.to_pandas(types_mapper={column.type: dtype}.get)
+    return frame
+
+
+def _names(names: Names | None, ids: Array) -> Array:
+    if names is None:
+        raise AttributeError("these items have no names: build the index with names=")
+    return names[ids]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +53,19 @@ class Neighbors:
     sites: int  # one more than the highest id ever given
     own: bool = False  # whether the sites were the queries
     recall: "Recall | None" = None  # measured on a sample of these very rows, if a join found them
+    item_names: Names | None = None
+    query_index: Array | None = None  # of the DataFrame that the queries were
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.distances, self.indices))
 
     def __getitem__(self, position: int) -> Array:
         return (self.distances, self.indices)[position]
+
+    @property
+    def names(self) -> Array:
+        """The name of each of the `indices`, as Python objects, with None for padding."""
+        return _names(self.item_names, self.indices)
 
     @property
     def valid(self) -> Array:
@@ -51,7 +77,8 @@ class Neighbors:
         valid = self.valid
         offsets = np.concatenate([[0], valid.sum(axis=1).cumsum()])
         facts = self.query_ids, self.evaluations, self.certified, self.sites, self.own
-        return Matches(offsets, self.indices[valid], self.distances[valid], *facts)
+        names = self.item_names, self.query_index
+        return Matches(offsets, self.indices[valid], self.distances[valid], *facts, *names)
 
     def to_sparse(self) -> Any:
         """The neighbor graph: see `Matches.to_sparse`."""
@@ -77,6 +104,8 @@ class Matches:
     certified: Array
     sites: int
     own: bool = False
+    item_names: Names | None = None
+    query_index: Array | None = None  # of the DataFrame that the queries were
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -86,6 +115,11 @@ class Matches:
         query = range(len(self))[query]
         part = slice(self.offsets[query], self.offsets[query + 1])
         return self.distances[part], self.indices[part]
+
+    @property
+    def names(self) -> Array:
+        """The name of each of the `indices`, as Python objects."""
+        return _names(self.item_names, self.indices)
 
     @property
     def counts(self) -> Array:
@@ -105,18 +139,43 @@ class Matches:
         return csr_array(parts, shape=(rows, self.sites), copy=True)
 
     def to_dict(self) -> dict[str, Array]:
-        """The columns query, rank (from 1), neighbor and distance."""
-        counts = self.counts
-        return {
+        """The columns query, rank (from 1), neighbor and distance, for each match.
+
+        Where the queries or the items have names, query_name and neighbor_name follow.
+        """
+        return self._columns(self.counts)
+
+    def _columns(self, counts: Array) -> dict[str, Array]:
+        """With this many rows for each query, masked where that is more than it found."""
+        ranks = np.arange(1, counts.sum() + 1) - np.repeat(counts.cumsum() - counts, counts)
+        found = np.repeat(self.counts > 0, counts)
+
+        def if_found(values: Array) -> Array:
+            if found.all():
+                return values
+            every = np.zeros(len(found), values.dtype)
+            every[found] = values
+            return np.ma.array(every, mask=~found)
+
+        columns = {
             "query": np.repeat(self.query_ids, counts),
-            "rank": np.arange(1, len(self.indices) + 1) - np.repeat(self.offsets[:-1], counts),
-            "neighbor": self.indices,
-            "distance": self.distances,
+            "rank": if_found(ranks[found]),
+            "neighbor": if_found(self.indices),
+            "distance": if_found(self.distances),
         }
+        asked = (
+            self.item_names[self.query_ids] if self.own and self.item_names else self.query_index
+        )
+        if asked is not None:
+            columns["query_name"] = np.repeat(asked, counts)
+        return columns | ({"neighbor_name": if_found(self.names)} if self.item_names else {})
 
     def to_frame(self, library: str = "pandas") -> Any:
-        """`to_dict` as a DataFrame of "pandas" or "polars", or a table of "pyarrow"."""
-        return _frame(self.to_dict(), library)
+        """`to_dict` as a DataFrame of "pandas" or "polars", or a table of "pyarrow".
+
+        A query with no match has one row, whose rank, neighbor and distance are null.
+        """
+        return _frame(self._columns(np.maximum(self.counts, 1)), library)
 
     def __repr__(self) -> str:
         return f"Matches({len(self.indices):,} for {len(self):,} queries)"
@@ -130,12 +189,22 @@ class Pairs:
     right: Array
     distances: Array
     sites: int
+    item_names: Names | None = None
 
     @classmethod
     def of(cls, found: Matches) -> "Pairs":
         """From the matches of each item among those of higher id."""
         left = np.repeat(found.query_ids, found.counts)
-        return cls(left, found.indices, found.distances, found.sites)
+        return cls(left, found.indices, found.distances, found.sites, found.item_names)
+
+    def take(self, chosen: Array) -> "Pairs":
+        left, right, distances = self.left[chosen], self.right[chosen], self.distances[chosen]
+        return replace(self, left=left, right=right, distances=distances)
+
+    @property
+    def names(self) -> Array:
+        """A row for each pair, with the names of its left and right item."""
+        return _names(self.item_names, np.column_stack([self.left, self.right]))
 
     def __len__(self) -> int:
         return len(self.left)
@@ -148,8 +217,11 @@ class Pairs:
         return csr_array((np.tile(self.distances, 2), ends), shape=(self.sites, self.sites))
 
     def to_dict(self) -> dict[str, Array]:
-        """The columns left, right and distance."""
-        return {"left": self.left, "right": self.right, "distance": self.distances}
+        """The columns left, right and distance, and if items have names, left_name and right_name."""
+        columns = {"left": self.left, "right": self.right, "distance": self.distances}
+        if names := self.item_names:
+            columns |= {"left_name": names[self.left], "right_name": names[self.right]}
+        return columns
 
     def to_frame(self, library: str = "pandas") -> Any:
         """`to_dict` as a DataFrame of "pandas" or "polars", or a table of "pyarrow"."""

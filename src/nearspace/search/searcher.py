@@ -2,32 +2,51 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Protocol, Self
+from types import MappingProxyType
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
+from nearspace.points.names import Names, own_index_of
+from nearspace.search import subsets
+from nearspace.search.allowed import Allowed
 from nearspace.search.arguments import checked_epsilon, checked_k, checked_radii, radius_for_each
 from nearspace.search.batch import Batch, Queries
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, Plan, plan
-from nearspace.search.requests import Count, CountPairs, FindNearest, FindWithin, Request
+from nearspace.search.requests import Count, CountPairs, FindNearest, FindWithin, Part, Request
 from nearspace.search.results import Matches, Neighbors, Pairs
-from nearspace.search.segment import Members, Segment, build_segment, distinct
+from nearspace.search.segment import Members, Segment, all_members, build_segment, distinct
+from nearspace.search.tags import Tag, unknown_tag
 from nearspace.space import Space
 
 
-class Sites(Protocol):
+class Sites:
     """All the sites at one moment."""
 
-    @property
-    def size(self) -> int: ...
+    prototype: Space  # it reads the queries
+    size: int
+    next_id: int
+    names: Names | None = None
+    tags: Mapping[str, Tag] = MappingProxyType({})
 
     @property
-    def next_id(self) -> int: ...
+    def ids(self) -> Array:
+        """Ascending."""
+        return np.arange(self.size)
+
+    def read(self, items: Any) -> Space:
+        """Items or queries, in the form of the sites."""
+        return read_items(self.prototype, items)
+
+    def tag(self, name: str) -> Tag:
+        if name not in self.tags:
+            raise unknown_tag(name, self.tags)
+        return self.tags[name]
 
 
 class Searchable(ABC):
@@ -40,6 +59,28 @@ class Searchable(ABC):
     def _answer(self, sites: Any, request: Request, queries: Any, radius: Any) -> Any:
         """`queries` and `radius` are as the user gave them. With no queries, the sites ask."""
 
+    def _ask(self, sites: Sites, request: Request, queries: Any, radius: Any, *limits: Any) -> Any:
+        """`limits` are `among`, `same` and `different`."""
+        among, same, different = limits
+        asked = queries
+        if not (among is None and same is None and different is None):
+            allowed = Allowed.of(sites, queries, among, same, different)
+            request.allowed = allowed if allowed.among or allowed.rules else None
+            if counts := allowed.counts:
+                if queries is not None:
+                    asked = read_queries(sites.read, queries, radius)
+                count = sites.size if queries is None else len(asked.rows)
+                for wrong in counts - {count}:
+                    raise ValueError(f"there are {wrong:,} tag values for {count:,} queries")
+        found = self._answer(sites, request, asked, radius)
+        if sites.names is None and not hasattr(queries, "iloc"):
+            return found
+        if not isinstance(found, Neighbors | Matches):
+            return found
+        theirs = own_index_of(queries)  # a lone row's index holds the names of its columns
+        theirs = theirs if theirs is not None and len(theirs) == len(found.query_ids) else None
+        return replace(found, item_names=sites.names, query_index=theirs)
+
     def __len__(self) -> int:
         return self._sites().size
 
@@ -50,32 +91,61 @@ class Searchable(ABC):
         k: int = 10,
         radius: ArrayLike | None = None,
         epsilon: float = 0.0,
+        among: Any = None,
+        same: Any = None,
+        different: Any = None,
     ) -> Neighbors:
         """The k nearest items to each query, or to each item with itself left out.
 
         With a `radius`, rows are padded with -1 and infinity. With `epsilon`, the i-th distance is
         at most 1 + epsilon times the true i-th, and the search may be faster.
 
+        `among` is the ids that may be found, or a flag for each id. `same` and `different` map the
+        name of a tag to a value for each query, or to one for all. A bare name takes the values
+        from the queries themselves. Too few allowed items pad the row, as a radius does.
+
         >>> from nearspace import Index
         >>> Index([0, 1, 5]).knn(k=1).indices.ravel()
         array([1, 0, 1])
+        >>> Index([0, 1, 5], tags={"doc": ["a", "a", "b"]}).knn(k=1, different="doc").indices.ravel()
+        array([2, 2, 1])
         """
         sites, own = self._sites(), queries is None or type(queries) is Members
-        k = checked_k(k, sites.size - own if radius is None else math.inf, own)
+        full = radius is None and among is None and same is None and different is None
+        k = checked_k(k, sites.size - own if full else math.inf, own)
         request = FindNearest(sites.next_id, k, checked_epsilon(epsilon) if epsilon != 0 else 0.0)
-        return self._answer(sites, request, queries, math.inf if radius is None else radius)  # type: ignore[no-any-return]
+        radius = math.inf if radius is None else radius
+        return self._ask(sites, request, queries, radius, among, same, different)  # type: ignore[no-any-return]
 
-    def within(self, queries: Any = None, radius: ArrayLike | None = None) -> Matches:
+    def within(
+        self,
+        queries: Any = None,
+        radius: ArrayLike | None = None,
+        *,
+        among: Any = None,
+        same: Any = None,
+        different: Any = None,
+    ) -> Matches:
         """Every item within a closed radius of each query. `radius` is one number, or one each.
+
+        `among`, `same` and `different` are as for `knn`.
 
         >>> from nearspace import Index
         >>> Index([0, 1, 5]).within([0.75], 1)[0]
         (array([0.25, 0.75]), array([1, 0]))
         """
         sites = self._sites()
-        return self._answer(sites, FindWithin(sites.next_id), queries, radius)  # type: ignore[no-any-return]
+        return self._ask(sites, FindWithin(sites.next_id), queries, radius, among, same, different)  # type: ignore[no-any-return]
 
-    def count(self, queries: Any = None, radius: ArrayLike | None = None) -> Array:
+    def count(
+        self,
+        queries: Any = None,
+        radius: ArrayLike | None = None,
+        *,
+        among: Any = None,
+        same: Any = None,
+        different: Any = None,
+    ) -> Array:
         """How many items `within` would return for each query, without listing them.
 
         >>> from nearspace import Index
@@ -83,7 +153,7 @@ class Searchable(ABC):
         array([1, 2, 1])
         """
         sites = self._sites()
-        return self._answer(sites, Count(sites.next_id), queries, radius)  # type: ignore[no-any-return]
+        return self._ask(sites, Count(sites.next_id), queries, radius, among, same, different)  # type: ignore[no-any-return]
 
     def count_curves(self, queries: Any = None, radii: ArrayLike | None = None) -> Array:
         """`count` at each of several radii, in one pass: a row for each query.
@@ -94,16 +164,22 @@ class Searchable(ABC):
         """
         return self._counts(Count, queries, radii)
 
-    def pairs(self, radius: float) -> Pairs:
+    def pairs(
+        self, radius: float, *, among: Any = None, same: Any = None, different: Any = None
+    ) -> Pairs:
         """Every pair of items within a closed radius, ordered by (left, distance, right).
+
+        `among`, `same` and `different` are as for `knn`, and hold for both items of a pair.
 
         >>> from nearspace import Index
         >>> Index([0, 1, 5]).pairs(4)
         Pairs(left=[0 1], right=[1 2], distances=[1. 4.])
         """
         sites = self._sites()
-        found = self._answer(sites, FindWithin(sites.next_id, later_only=True), None, float(radius))
-        return Pairs.of(found if isinstance(found, Matches) else found.compute())
+        request = FindWithin(sites.next_id, later_only=True)
+        found = self._ask(sites, request, None, float(radius), among, same, different)
+        pairs = Pairs.of(found if isinstance(found, Matches) else found.compute())
+        return pairs.take(request.allowed.for_all(pairs.left)) if request.allowed else pairs
 
     def pair_counts(self, radii: ArrayLike) -> Array:
         """How many `pairs` there are at each radius, in one pass and in linear memory.
@@ -120,6 +196,10 @@ class Searchable(ABC):
         sites, steps = self._sites(), checked_radii(radii).ravel()
         request = kind(sites.next_id, steps, weights)
         return self._answer(sites, request, queries, float(steps.max(initial=0)))  # type: ignore[no-any-return]
+
+
+def _in_order(parts: Sequence[Part]) -> bool:
+    return len(parts) == 1 and bool((np.diff(parts[0][0]) > 0).all())
 
 
 def read_queries(read: Callable[[Any], Space], queries: Any, radius: ArrayLike | None) -> Queries:
@@ -141,10 +221,10 @@ def read_items(prototype: Space, items: Any) -> Space:
 
 
 @dataclass(frozen=True, eq=False)
-class Searcher(Searchable):
+class Searcher(Searchable, Sites):
     """Segments in memory. `Index`, nets, the join, and the parts of a large index all ask one."""
 
-    prototype: Space  # it reads the queries
+    prototype: Space
     segments: Sequence[Segment]
     size: int
     next_id: int
@@ -171,13 +251,16 @@ class Searcher(Searchable):
 
     def _answer(self, sites: Self, request: Request, queries: Any, radius: Any) -> Any:
         if queries is not None:
-            queries = read_queries(partial(read_items, self.prototype), queries, radius)
+            queries = read_queries(self.read, queries, radius)
         return self.ask(request, queries, radius)
 
     def ask(self, request: Request, queries: Queries | None, radius: Any = math.inf) -> Any:
         """With no queries the sites ask, in order of id, and `radius` is theirs."""
         if queries is not None:
             return request.for_ids(self.answer(request, queries), queries.own)
+        if request.allowed and self.segments:
+            space, ids = all_members([part.members() for part in self.segments]).in_order()
+            return self.ask(request, Queries.of(space, radius_for_each(radius, self.size), ids))
         batch = Batch.of_sites(self.segments, radius_for_each(radius, self.size), self.threads)
         if self.rows is not None:
             batch = replace(batch, query_rows=self.rows, site_rows=self.rows)
@@ -185,5 +268,9 @@ class Searcher(Searchable):
 
     def answer(self, request: Request, queries: Queries) -> Any:
         """An answer by position, which can be merged with those of other parts."""
+        if request.allowed:
+            batches = subsets.batches(self.segments, request.allowed, queries, self.threads)
+            parts = [(rows, request.run(batch)) for rows, batch in batches]
+            return parts[0][1] if _in_order(parts) else request.merged(len(queries.rows), parts)
         batch = Batch.of_queries(self.segments, queries, self.threads)
         return request.run(replace(batch, site_rows=self.rows))

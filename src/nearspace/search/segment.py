@@ -1,6 +1,6 @@
 """A built method with the ids of its sites. An index is one or more of these."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +12,9 @@ from nearspace.limits import MOST_ITEMS
 from nearspace.search.ids import IdMap, merge_duplicates
 from nearspace.search.method import Method, Workload
 from nearspace.space import Space
+
+_SUBSET_OVERHEAD = 32  # in sites
+_LEAST_ROOM = 100_000
 
 
 class Members(NamedTuple):
@@ -50,7 +53,25 @@ class Segment:
     id_map: IdMap
 
     def with_id_map(self, id_map: IdMap) -> "Segment":
-        return Segment(self.method, id_map)
+        """With some of its ids, so the subsets of all of them still hold all that is allowed."""
+        fewer = Segment(self.method, id_map)
+        vars(fewer).update(subsets=self.subsets.copy(), kept=vars(self).get("kept", 0))
+        return fewer
+
+    @cached_property
+    def subsets(self) -> dict[Hashable, Any]:
+        """What filtered searches have worked out and may use again. Each value has `sites`."""
+        return {}
+
+    def keep(self, key: Hashable, subset: Any) -> Any:
+        """Add to the `subsets`, which start afresh when they are three times the segment's size."""
+        size = len(subset.sites) + _SUBSET_OVERHEAD
+        kept = vars(self).get("kept", 0) + size
+        if kept > 3 * self.id_map.sites() + _LEAST_ROOM:
+            self.subsets.clear()
+            kept = size
+        self.subsets[key], vars(self)["kept"] = subset, kept
+        return subset
 
     def members(self, start: int = 0, stop: int = MOST_ITEMS) -> Members:
         """The items with ids in this range, in the method's order. They may share its memory."""
@@ -63,17 +84,21 @@ class Segment:
 
     def holds(self, ids: Array) -> Array:
         """Which of these ids are here."""
-        below, present = self._presence
-        return present.take(ids - below, mode="clip")
+        return self.sites_of(ids) >= 0
+
+    def sites_of(self, ids: Array) -> Array:
+        """The site of each id, or -1 if it is not here."""
+        below, sites = self._sites_by_id
+        return sites.take(ids - below, mode="clip")
 
     @cached_property
-    def _presence(self) -> tuple[int, Array]:
-        """A flag for each id from just below the lowest to just above the highest."""
-        ids = self.id_map.members()[1]
+    def _sites_by_id(self) -> tuple[int, Array]:
+        """A site or -1 for each id from just below the lowest to just above the highest."""
+        sites, ids = self.id_map.members()
         below = int(ids.min()) - 1
-        present = np.zeros(int(ids.max()) - below + 2, bool)
-        present[ids - below] = True
-        return below, present
+        by_id = np.full(int(ids.max()) - below + 2, -1, np.int32)
+        by_id[ids - below] = sites
+        return below, by_id
 
     def first_id(self, site: int) -> int:
         sites, ids = self.id_map.members()

@@ -49,14 +49,14 @@ class Column:
     @classmethod
     def of_text(cls, name: str, cells: Sequence[str | None]) -> Column:
         """Text without its padding, each distinct value held once. A blank is the empty label."""
-        return cls.of_codes(name, *_factorized(cells))
+        return cls.of_codes(name, *factorized(cells))
 
     @classmethod
     def of_codes(cls, name: str, distinct: list[str | None], codes: NDArray[np.int32]) -> Column:
         """`of_text`, given the distinct cells and each row's position among them."""
         tidy = _tidied(distinct)
         if tidy != distinct:
-            tidy, merged = _factorized(tidy)
+            tidy, merged = factorized(tidy)
             codes = merged[codes]
         return cls(name, "text", codes, tuple(tidy))
 
@@ -114,7 +114,7 @@ class Column:
         return self.values.copy()
 
 
-def _factorized(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
+def factorized(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
     """The distinct cells in order of appearance, and each cell's position among them."""
     first_rows: dict[Any, int] = {}
     rows = np.fromiter(map(first_rows.setdefault, cells, itertools.count()), np.int32, len(cells))
