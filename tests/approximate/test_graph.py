@@ -140,6 +140,19 @@ def test_it_saves_and_pickles(index, tmp_path):
         assert (again.recall, again.plan) == (index.recall, index.plan)
 
 
+def test_the_target_holds_for_filters_near_and_far():
+    side, cluster = SITES[:, 0] > 0, MATRIX[:40].argmin(axis=0)
+    index = ns.Index(SITES, method="graph", recall=0.95, tags={"cluster": cluster})
+    spread, few, theirs = np.arange(6000) % 2 == 0, cluster == 0, cluster[MATRIX.argmin(axis=1)]
+    for mask in spread, side, few:
+        found = index.knn(QUERIES, among=mask)
+        assert recall_of(found, np.where(mask, MATRIX, np.inf)) >= 0.94
+        assert mask is not spread or found.certified.mean() < 0.1  # they walked the graph
+    found = index.knn(QUERIES, different={"cluster": theirs})
+    assert recall_of(found, np.where(theirs[:, None] != cluster, MATRIX, np.inf)) >= 0.94
+    assert all(side[index.knn(query, among=side).indices].all() for query in QUERIES[:20])
+
+
 def test_it_changes_and_a_removed_region_leaves_no_gap():
     index = ns.Index(SITES[:5000], method="graph", recall=0.95)
     index.add(SITES[5000:])

@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from filtered import check, check_own, tags_for
 from numpy.testing import assert_array_equal
 from oracle import check_index
 
@@ -192,3 +193,20 @@ def test_bad_input_is_named():
         Index(da.zeros((0, 3)))
     with pytest.raises(ValueError, match="k is 301 but there are only 300"):
         Index(LATTICE, shards=2).knn(LATTICE, k=301)
+
+
+@pytest.mark.parametrize("partition", ["cells", "given"])
+def test_filters(uncompiled, partition):
+    rows, queries, tags = LATTICE[:40], LATTICE[-4:], tags_for(40)
+    lazy_tags = tags | {"doc": da.from_array(tags["doc"])}
+    index = Index(da.from_array(rows, chunks=15), partition=partition, tags=lazy_tags)
+    check(index, queries, ns.pairwise(queries, rows), tags, tags_for(4, 1))
+    check_own(index, ns.pairwise(rows), tags, np.arange(40), slice(-3, None))
+
+
+def test_a_column_as_a_tag(uncompiled):
+    frame = pd.DataFrame({"x": [0.0, 1, 3, 7], "doc": ["a", "a", "b", "c"]})
+    index = Index(dd.from_pandas(frame, npartitions=2), tags=["doc"])
+    assert index.metric.schema.used == ("x",)
+    found = index.knn(k=1, same="doc").to_frame().compute()
+    assert found["neighbor"].tolist() == [1, 0, pd.NA, pd.NA]

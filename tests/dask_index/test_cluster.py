@@ -7,6 +7,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from filtered import check, tags_for
 from numpy.testing import assert_array_equal
 
 import nearspace as ns
@@ -45,6 +46,16 @@ def test_answers_are_one_machines_and_shards_stay_resident(client, partition):
     assert_array_equal(index.pairs(0.02).right, whole.pairs(0.02).right)
     assert index.plan.method == partition.replace("auto", "copies")
     assert all(client.who_has()[shard.key] for shard in index._cluster.shards)
+
+
+@pytest.mark.parametrize("partition", ["cells", "auto"])
+def test_filters_reach_the_workers(client, partition):
+    rows, tags = POINTS[:300], tags_for(300)
+    index = Index(da.from_array(rows, chunks=(150, 3)), partition=partition, tags=tags)
+    matrix, last = ns.pairwise(rows), slice(-1, None)
+    check(index, rows, matrix, tags, tags_for(300, 1), last, radii=False)
+    np.fill_diagonal(matrix, np.inf)
+    check(index, None, matrix, tags, tags, last, radii=False)
 
 
 def test_data_is_copied_to_each_worker_only_if_it_fits(client, monkeypatch):

@@ -1,122 +1,182 @@
 """Every filter gives what a scan over the allowed items gives."""
 
 import copy
+import datetime as dt
+import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+from filtered import check, check_own, tags_for
+from kept_files import METHOD_DATA, part
 
 import nearspace as ns
 from nearspace._jit import interpreted
+from nearspace.index.container import Reader
 from nearspace.search import subsets
+from nearspace.search.planner import METHODS
 
-RNG = np.random.default_rng(0)
-
-
-def tags_for(count, seed=0):
-    rng = np.random.default_rng(seed)
-    return {
-        "tenant": np.array(["a", "b", "c", "d"], object)[
-            rng.choice(4, count, p=[0.6, 0.3, 0.1, 0])
-        ],
-        "doc": rng.integers(count // 3 + 1, size=count),
-        "parity": np.arange(count) % 2,
+GRID = np.random.default_rng(0).integers(12, size=(306, 2)).astype(float)
+SHOPS = pd.DataFrame(
+    {
+        "x": [0.0, 1, 3, 7, 8, 12],
+        "chain": ["a", "a", "b", "b", "c", "a"],
+        "floor": [1, 2, 1, 2, 1, 2],
     }
+)
 
 
-def filters(tags, theirs):
-    """Each as its arguments, and as a flag for each query and id. `theirs` has the queries' tags."""
-    rng, count = np.random.default_rng(1), len(tags["doc"])
-    same = {name: theirs[name][:, None] == tags[name] for name in tags}
-    half, few = rng.random(count) < 0.5, np.arange(count) % 23 == 1
-
-    def of(*names):
-        return {name: theirs[name] for name in names}
-
-    return [
-        ({"among": half}, half),
-        ({"among": np.flatnonzero(few)}, few),
-        ({"among": []}, few & False),
-        ({"same": {"tenant": "b"}}, tags["tenant"] == "b"),
-        ({"same": {"tenant": "d"}}, few & False),
-        ({"same": of("tenant")}, same["tenant"]),
-        ({"different": of("tenant")}, ~same["tenant"]),
-        ({"different": {"parity": 1}, "among": half}, half & (tags["parity"] == 0)),
-        ({"same": of("parity", "doc")}, same["parity"] & same["doc"]),
-        (
-            {"same": of("tenant"), "different": of("parity"), "among": half},
-            same["tenant"] & ~same["parity"] & half,
-        ),
-    ]
-
-
-def computed(found):
-    return found.compute() if hasattr(found, "compute") else found
-
-
-def check(index, queries, matrix, tags, theirs, chosen=slice(None), k=4):
-    """`matrix` has the distances by id, and infinity for what can never be found."""
-    radius = np.quantile(matrix[matrix < np.inf], 0.1, method="lower")
-    for arguments, allowed in filters(tags, theirs)[chosen]:
-        distances = np.where(allowed, matrix, np.inf)
-        order = np.argsort(distances, axis=1, kind="stable")
-        ranked = np.take_along_axis(distances, order, axis=1)
-        found = computed(index.knn(queries, k=k, **arguments))
-        np.testing.assert_array_equal(found.indices, np.where(ranked < np.inf, order, -1)[:, :k])
-        np.testing.assert_array_equal(found.distances, ranked[:, :k])
-        near = ranked <= radius
-        matches = computed(index.within(queries, radius, **arguments))
-        np.testing.assert_array_equal(matches.indices, order[near])
-        counts = computed(index.count(queries, radius, **arguments))
-        np.testing.assert_array_equal(counts, near.sum(axis=1))
-
-
-def check_own(index, matrix, tags, ids, chosen=slice(None)):
-    matrix = np.where(np.eye(len(matrix), dtype=bool), np.inf, matrix)
-    matrix[:, np.setdiff1d(np.arange(len(matrix)), ids)] = np.inf
-    check(index, None, matrix[ids], tags, {name: x[ids] for name, x in tags.items()}, chosen)
-    radius, half = np.quantile(matrix[matrix < np.inf], 0.2), np.arange(len(matrix)) % 4 < 2
-    pairs = index.pairs(radius, same="tenant", different=["parity"], among=half)
-    half[np.setdiff1d(np.arange(len(matrix)), ids)] = False
-    alike = {name: x[:, None] == x for name, x in tags.items()}
-    allowed = alike["tenant"] & ~alike["parity"] & half[:, None] & half
-    expected = np.argwhere(np.triu(allowed & (matrix <= radius))).tolist()
-    assert sorted(np.column_stack([pairs.left, pairs.right]).tolist()) == expected != []
-
-
-def words(count):
-    return ["".join(RNG.choice(list("abcd"), RNG.integers(2, 7))) for _ in range(count)]
-
-
-GRID = RNG.integers(12, size=(206, 2)).astype(float)
-SETS = [set(RNG.choice(15, 4).tolist()) for _ in range(206)]
-TABLE = {"shop": [f"s{x}" for x in RNG.integers(90, size=206)], "price": GRID[:, 0]}
-CASES = {
-    **{name: (GRID, None) for name in ("scan", "stripes", "kdtree", "filter")},
-    **{name: (GRID, None) for name in ("greedy_tree", "navigating", "clarkson", "karger_ruhl")},
-}
-
-
-@pytest.fixture(params=["together", "apart"])
-def planning(request, monkeypatch):
-    """Small data takes the paths of large data if calls and builds cost nothing."""
-    if request.param == "apart":
-        monkeypatch.setattr(subsets, "_CALL_NANOSECONDS", 0)
-        monkeypatch.setattr(subsets, "_SCANS_A_BUILD", 8)
+@pytest.fixture
+def uncompiled():
     with interpreted():
         yield
 
 
-@pytest.mark.parametrize("method", CASES)
+@pytest.fixture(params=["together", "apart"])
+def planning(request, monkeypatch, uncompiled):
+    """Small data takes the paths of large data if calls and builds cost next to nothing."""
+    if request.param == "apart":
+        monkeypatch.setattr(subsets, "_CALL_NANOSECONDS", 0)
+        monkeypatch.setattr(subsets, "_SCANS_A_BUILD", 8)
+
+
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"graph"}))
 def test_every_method_finds_the_allowed_items(method, planning):
-    data, metric = CASES[method]
-    space = ns.Index(data, metric, "scan").get(np.arange(206))
-    sites, queries = space[:200], space[200:]
-    tags = tags_for(200)
-    index = ns.Index(sites, metric, method, 1, tags=tags)
-    check(index, queries, ns.pairwise(queries, sites, metric), tags, tags_for(6, 1))
+    items, options = METHOD_DATA[method]
+    sites, queries = part(items, slice(71)), part(items, slice(71, 75))
+    index = ns.Index(sites, **options, method=method, threads=1, tags=(tags := tags_for(71)))
+    check(index, queries, ns.pairwise(queries, sites, index.metric), tags, tags_for(4, 1))
+
+
+def test_a_python_function(planning):
+    index = ns.Index(GRID[:40], lambda a, b: abs(a - b).sum(), tags=(tags := tags_for(40)))
+    check(index, GRID[-3:], ns.pairwise(GRID[-3:], GRID[:40], "l1"), tags, tags_for(3, 1))
 
 
 def test_own_neighbors_and_pairs(planning):
-    rows, tags = GRID[:60], tags_for(60)
-    index = ns.Index(rows, method="kdtree", threads=1, tags=tags)
-    check_own(index, ns.pairwise(rows), tags, np.arange(60))
+    index = ns.Index(GRID[:45], method="kdtree", threads=1, tags=(tags := tags_for(45)))
+    index.remove([0, 7])
+    check_own(index, ns.pairwise(GRID[:45]), tags, index.ids)
+
+
+def test_copies_of_one_item_keep_their_own_tags(planning):
+    rows = GRID[:300] // 4
+    index = ns.Index(rows, method="kdtree", threads=1, tags=(tags := tags_for(300)))
+    assert index._snapshot.segments[0].id_map.has_duplicates()
+    check(index, GRID[-3:], ns.pairwise(GRID[-3:], rows), tags, tags_for(3, 1), k=70)
+
+
+def test_a_changed_index_its_earlier_copy_and_its_file(planning, tmp_path):
+    tags, theirs, queries = tags_for(200), tags_for(3, 1), GRID[-3:]
+    index = ns.Index(GRID[:150], method="kdtree", threads=1, tags=part(tags, slice(150)))
+    for rows in slice(150, 190), slice(190, 200):
+        index.add(GRID[rows], tags=part(tags, rows))
+    whole = ns.pairwise(queries, GRID[:200])
+    earlier, gone = copy.copy(index), np.argsort(whole[0])[:20]
+    fewer = np.where(np.isin(np.arange(200), gone), np.inf, whole)
+    check(index, queries, whole, tags, theirs, slice(4))  # these subsets outlive the removal
+    index.remove(gone)
+    check(index, queries, fewer, tags, theirs)
+    check(earlier, queries, whole, tags, theirs)
+    index.save(tmp_path / "a.nsi")
+    for again in ns.load(tmp_path / "a.nsi"), pickle.loads(pickle.dumps(index)):
+        check(again, queries, fewer, tags, theirs, slice(-2, None))
+
+
+def test_a_memory_budget(planning, tmp_path):
+    tags = tags_for(45)
+    index = ns.Index(GRID[:35], threads=1, tags=part(tags, slice(35)))
+    index.add(GRID[35:45], tags=part(tags, slice(35, None)))
+    index.remove(3)
+    index.save(tmp_path / "a.nsi")
+    paged, matrix = ns.load(tmp_path / "a.nsi", memory="64MB"), ns.pairwise(GRID[-3:], GRID[:45])
+    matrix[:, 3] = np.inf
+    check(paged, GRID[-3:], matrix, tags, tags_for(3, 1))
+    check_own(paged, ns.pairwise(GRID[:45]), tags, index.ids, slice(-3, None))
+
+
+def test_one_query_a_call_while_subsets_get_structures_and_items_go(planning):
+    tags = tags_for(300)
+    index = ns.Index(GRID[:300], method="kdtree", tags=tags)
+    matrix = ns.pairwise(GRID[-6:], GRID[:300])
+    for row, query in enumerate(GRID[-6:]):
+        check(index, query, matrix[[row]], tags, part(tags_for(6, 1), [row]), slice(row % 2, 7, 2))
+        index.remove(nearest := matrix[row].argmin())
+        matrix[:, nearest] = np.inf
+
+
+def test_a_mask_that_is_changed_in_place_is_a_new_filter(uncompiled):
+    index, mask = ns.Index([[0.0], [1], [2]], method="kdtree"), np.array([True, False, True])
+    assert index.knn([0.9], k=1, among=mask).indices.item() == 0
+    mask[1] = True
+    assert index.knn([0.9], k=1, among=mask).indices.item() == 1
+
+
+@pytest.mark.parametrize(("method", "columns"), [("kdtree", 3), ("filter", 40)])
+def test_compiled(method, columns):
+    rows = np.random.default_rng(2).random((4300, columns), np.float32)
+    sites, queries, tags = rows[:4000], rows[4000:], tags_for(4000)
+    index, matrix = ns.Index(sites, method=method, tags=tags), ns.pairwise(queries, sites)
+    check(index, queries, matrix, tags, tags_for(300, 1), slice(0, 7), radii=False)
+
+
+def test_a_mask_far_from_the_queries_soon_gets_a_structure():
+    rows = np.random.default_rng(2).random((20_000, 3), np.float32)
+    index, right = ns.Index(rows), rows[:, 0] > 0.5
+    assert index.knn(rows[~right], k=1, among=right).evaluations.mean() < 50
+
+
+def test_columns_as_tags_are_not_compared_and_follow_the_rows(uncompiled):
+    index = ns.Index(SHOPS, tags=["chain", "floor"])
+    assert index.metric.schema.used == ("x",)
+    assert index.knn(k=1, different="chain").indices.ravel().tolist() == [2, 2, 1, 4, 3, 4]
+    index.add({"x": 7.5, "chain": "d", "floor": 1})
+    found = index.knn(SHOPS.assign(chain="d", floor=[1, 2] * 3), k=1, same=["chain", "floor"])
+    assert found.indices.ravel().tolist() == [6, -1] * 3
+
+
+def test_a_compared_column_is_a_tag_too_and_adds_nothing_to_the_file(uncompiled, tmp_path):
+    ns.Index(SHOPS).save(tmp_path / "a.nsi")
+    assert Reader(tmp_path / "a.nsi").stamp[8] == 1
+    index = ns.load(tmp_path / "a.nsi")
+    assert index.knn(k=1, same="chain").indices.ravel().tolist() == [1, 0, 3, 2, -1, 1]
+    assert index.count(SHOPS, np.inf, same="floor").tolist() == [3] * 6
+    index.add({"x": 2, "chain": "new", "floor": 2})
+    for value, count in ("a", 3), ("new", 1), ("other", 0):
+        assert index.count(SHOPS[:1], np.inf, same={"chain": value}).tolist() == [count]
+
+
+@pytest.mark.parametrize(
+    ("values", "asked"),
+    [
+        (np.array([7, 8]), "7"),
+        (np.array([7.0, np.nan]), np.int8(7)),
+        ([None, "a"], np.nan),
+        (pd.Series([2**62 + 1, None], dtype="Int64"), 2**62 + 1),
+        (pd.Series(pd.to_datetime(["2024-01-01", None])), dt.date(2024, 1, 1)),
+        (np.array([True, False]), True),
+        (["a ", "a"], "a "),
+    ],
+)
+def test_values_match_whatever_holds_them(values, asked, uncompiled):
+    found = ns.Index([[0], [1]], tags={"t": values}).knn([1], k=2, same={"t": asked})
+    assert found.indices.tolist() == [[0, -1]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"among": [True, False]}, "2 flags, but there are 3 ids"),
+        ({"among": [3]}, "the id 3"),
+        ({"among": [-1]}, "the id -1"),
+        ({"among": ["a"]}, "ids_of"),
+        ({"same": {"tenat": 1}}, "no tag 'tenat': the tags are tenant"),
+        ({"same": "tenant"}, "the queries have no column 'tenant'"),
+        ({"different": {"tenant": [1, 2, 3]}}, "3 tag values for 2 queries"),
+        ({"different": {"tenant": [{1}, {2}]}}, "not a collection"),
+    ],
+)
+def test_a_bad_filter_is_named(arguments, message, uncompiled):
+    index = ns.Index([0, 1, 5], tags={"tenant": [1, 1, 2]})
+    with pytest.raises((ValueError, TypeError), match=message):
+        index.knn([0, 1], k=1, **arguments)

@@ -7,7 +7,7 @@ import bisect
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,9 +19,9 @@ from nearspace.approximate.linking import adopt_orphans, link, link_levels
 from nearspace.approximate.tuning import REPORTED_K, RUNGS, Recall, ValidationSet, queries_needed
 from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
-from nearspace.search.collectors import Nearest
-from nearspace.search.context import SearchContext
-from nearspace.search.ids import IdMap
+from nearspace.search.collectors import Nearest, new_nearest
+from nearspace.search.context import NOBODY, SearchContext, new_statistics
+from nearspace.search.ids import REMOVED, IdMap
 from nearspace.search.method import Method, Step, Workload
 from nearspace.search.planner import best_method
 from nearspace.space import Space
@@ -40,6 +40,7 @@ class Graph(Method):
     codes: Array | None
     widths: tuple[int, ...] = ()  # of the beam at each of RUNGS; 0 where exact search is as fast
     recall: Recall | None = None
+    share: float = field(default=1.0, init=False)  # of the sites, that a filter allows
 
     name: ClassVar[str] = "graph"
     automatic: ClassVar[bool] = False
@@ -134,6 +135,14 @@ class Graph(Method):
         with for_kernels(self.space, self.space.ruler()) as ruler:
             yield plain_guide(self.space.points, ruler)
 
+    def masked(self, share: float) -> "Graph":
+        graph = replace(self)
+        object.__setattr__(graph, "share", share)
+        return graph
+
+    def exactly(self) -> Method:
+        return self.exact
+
     def homes(self, queries: Points) -> Array | None:
         projected = self.sketch and self.sketch.query_cost  # then it costs more than it saves
         return None if projected else self.exact.homes(queries)
@@ -154,7 +163,7 @@ class Graph(Method):
                 codes = self.codes if len(homes) else self.sketch.encode(self.space, queries)
                 guide = self.sketch.guide(self.codes, codes)
                 context.statistics.work[0] += len(queries) * self.sketch.query_cost
-            self._walk(guide, context._replace(ruler=ruler), width, homes)()
+            self._walk(guide, context._replace(ruler=ruler), queries, width, homes)()
 
     def steps(self, context: SearchContext, queries: Points, counting: bool) -> list[Step]:
         if (width := self._width(context.collector)) is None:
@@ -162,12 +171,34 @@ class Graph(Method):
         if self.sketch is None or self.codes is None:
             return super().steps(context, queries, counting)
         codes, steps = self.sketch.encoding(self.space, queries)
-        return [*steps, self._walk(self.sketch.guide(self.codes, codes), context, width, _NONE)]
+        guide = self.sketch.guide(self.codes, codes)
+        return [*steps, self._walk(guide, context, queries, width, _NONE)]
 
-    def _walk(self, guide: Guide, context: SearchContext, width: int, homes: Array) -> Step:
-        return walk.bind(
-            guide, self.links, new_beam(width, WIDENING * width), context, width, homes
-        )
+    def _walk(
+        self, guide: Guide, context: SearchContext, queries: Points, wanted: int, homes: Array
+    ) -> Step:
+        # Enough for most queries, if the allowed sites are spread evenly.
+        width = math.ceil((wanted + 2 * math.sqrt(wanted * (1 - self.share))) / self.share)
+        beam, lost = new_beam(width, WIDENING * width), np.empty(len(queries), np.int64)
+        run = walk.bind(guide, self.links, beam, context, wanted, width, homes, lost)
+
+        def step() -> None:
+            if count := run():
+                self._search_exactly(context, queries.take(lost[:count]), lost[:count])
+
+        return step
+
+    def _search_exactly(self, context: SearchContext, queries: Points, rows: Array) -> None:
+        """For some of the context's queries."""
+        whole, statistics = context.collector, new_statistics(len(rows))
+        found = new_nearest(len(rows), whole.k, whole.distances[rows, whole.last], 0.0)
+        ruler, allowed = self.space.ruler(queries), context.allowed.take(rows)
+        self.exact.search(SearchContext(ruler, context.id_map, found, allowed, statistics), queries)
+        _pass_on(found, rows, whole)
+        context.statistics.evaluations[rows] += statistics.evaluations
+        context.statistics.work[0] += statistics.work[0]
+        if (query := statistics.fault[0]) != NOBODY:
+            context.statistics.fault[:] = rows[query], *statistics.fault[1:]
 
     def _sites_of(self, own: Array, id_map: IdMap) -> Array:
         """The positions of these ids, or none unless all are here."""
@@ -187,7 +218,7 @@ def _members_by_id(id_map: IdMap) -> tuple[Array, Array]:
     return sites[order], ids[order]
 
 
-WIDENING = 16  # how far a beam may grow to get past removed sites
+WIDENING = 4  # how far a beam may grow to get past the sites that a query may not find
 
 
 @inline
@@ -213,6 +244,8 @@ def _measure(
             break
         if place > sure and least < math.inf and length * least > context.base_radius(query):
             break
+        if context.id_map.sole(site) == REMOVED or not context.passes(query, site):
+            continue
         distance = context.measure(query, prepared, site, context.collector.worst_distance(query))
         context.offer(query, site, distance)
         if distance < math.inf and length > 1e-100:
@@ -229,23 +262,41 @@ def _fill(guide: Guide, links: Links, beam: Beam, query: int, width: int, homes:
 
 @kernel
 def walk(
-    guide: Guide, links: Links, beam: Beam, context: SearchContext, wanted: int, homes: Array
-) -> None:
-    """`homes` is empty, or the sites that the queries are: the guide then measures from sites."""
+    guide: Guide,
+    links: Links,
+    beam: Beam,
+    context: SearchContext,
+    wanted: int,
+    first_width: int,
+    homes: Array,
+    lost: Array,
+) -> int:
+    """A beam must hold `wanted` sites that its query may find, as it did when it was tuned.
+
+    Queries with too few such sites near them are listed as `lost`, and counted.
+    `homes` is empty, or the sites that the queries are: the guide then measures from sites.
+    """
+    count = 0
     for query in range(context.size()):
-        width = wanted + int(context.allowed.own[query] >= 0)
-        while True:
+        width, living = first_width + int(context.allowed.own[query] >= 0), 0
+        while living < wanted and width <= WIDENING * first_width:
             steps = _fill(guide, links, beam, query, width, homes)
             context.statistics.work[0] += steps * guide.cost
             context.statistics.evaluations[query] += steps * int(guide.true)
             living = _living(beam, context, query, width)
-            if living >= wanted or width >= WIDENING * wanted:
-                break
-            width = min(width * (wanted + 2) // max(living, 1) + width // 4, WIDENING * wanted)
-        prepared = context.ruler.focus(query)
+            if living < wanted:
+                width = width * (wanted + 2) // max(living, 1) + width // 4
         if living >= wanted:
             context.statistics.doubts[query] = True
-            _measure(guide, beam, context, query, prepared, width)
-        else:  # the links lead to too few sites
-            for site in range(context.id_map.sites()):
-                context.visit(query, prepared, site)
+            _measure(guide, beam, context, query, context.ruler.focus(query), width)
+        else:
+            lost[count], count = query, count + 1
+    return count
+
+
+@kernel
+def _pass_on(found: Nearest, queries: Array, whole: Nearest) -> None:
+    for row, query in enumerate(queries):
+        for place in range(found.sizes[row]):
+            if found.distances[row, place] <= whole.worst_distance(query):
+                whole.take(query, found.ids[row, place], found.distances[row, place])

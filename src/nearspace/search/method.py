@@ -120,6 +120,14 @@ class Method(ABC):
         self.search(context, queries)
         return context
 
+    def masked(self, share: float) -> "Method":
+        """This method, for searches that may find only this share of its sites."""
+        return self
+
+    def exactly(self) -> "Method":
+        """The method over the same sites that misses nothing."""
+        return self
+
     def thinned(self, factor: int, threads: int) -> "Method | None":
         """This method over one in `factor` of its sites, if knowing its reach ahead would help."""
         return None

@@ -217,7 +217,7 @@ class Pairs:
         return csr_array((np.tile(self.distances, 2), ends), shape=(self.sites, self.sites))
 
     def to_dict(self) -> dict[str, Array]:
-        """The columns left, right and distance, and if items have names, left_name and right_name."""
+        """The columns left, right and distance, and with names, left_name and right_name."""
         columns = {"left": self.left, "right": self.right, "distance": self.distances}
         if names := self.item_names:
             columns |= {"left_name": names[self.left], "right_name": names[self.right]}

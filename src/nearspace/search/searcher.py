@@ -107,7 +107,8 @@ class Searchable(ABC):
         >>> from nearspace import Index
         >>> Index([0, 1, 5]).knn(k=1).indices.ravel()
         array([1, 0, 1])
-        >>> Index([0, 1, 5], tags={"doc": ["a", "a", "b"]}).knn(k=1, different="doc").indices.ravel()
+        >>> index = Index([0, 1, 5], tags={"doc": ["a", "a", "b"]})
+        >>> index.knn(k=1, different="doc").indices.ravel()
         array([2, 2, 1])
         """
         sites, own = self._sites(), queries is None or type(queries) is Members

@@ -37,13 +37,12 @@ class Subset:
     """
 
     def __init__(self, segment: Segment, allowed: Allowed, code: int | None) -> None:
-        self.whole, self.asked = segment.method, 0
         sites = None if code is None else _sites_by_code(segment, allowed.rules[0]).of(code)
         id_map = segment.id_map if sites is None else segment.id_map.take(sites)
         living = np.flatnonzero(_only(id_map, allowed, code).sizes())
         self.sites = living if sites is None else sites[living]
         self.share = len(self.sites) / segment.id_map.sites()
-        space = self.whole.space
+        self.whole, self.asked, space = segment.method.masked(self.share), 0, segment.method.space
         scan = len(self.sites) * space.metric.cost(space.points)
         self.build_cost = _SCANS_A_BUILD * scan + 4 * _CALL_NANOSECONDS
         self.due = self.build_cost / (scan + 1)  # the number of queries at which to think again
@@ -70,19 +69,15 @@ class Subset:
         if self.own is None:  # a mask costs little, unless its sites lie far from the queries
             few = queries.take(spaced(len(queries), _TRIAL_QUERIES))
             masked = self.whole.cost_of(few, id_map=current.id_map)
-            gain = masked - self.share * self._exact.cost_of(few)
+            gain = masked - self.share * self.whole.exactly().cost_of(few)
             if gain * self.asked < self.build_cost:
                 self.due = 2 * self.asked
                 return
+        # It is exact: a graph is tuned for queries like its sites, which these may not be.
         self.due, space = math.inf, self.whole.space.take(self.sites)
         work = Workload(space, threads, max(4 * self.asked, 1000))
         method, order = best_method(work).build_for(space, work)
         self.own = method, self.sites[order]
-
-    @property
-    def _exact(self) -> Method:
-        """A graph is tuned for queries like its sites. For a subset they may be unlike them."""
-        return getattr(self.whole, "exact", self.whole)
 
 
 def _only(id_map: IdMap, allowed: Allowed, code: int | None) -> IdMap:

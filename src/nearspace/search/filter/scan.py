@@ -151,14 +151,15 @@ class BlockScan(NamedTuple):
             if self.measure(block, stripes, slot, queries[slot]):
                 schedule.narrow(queries[slot], self.context.base_radius(queries[slot]))
 
-    def passing(self, stripes: int, slot: int, limits: Vector) -> int:
+    def passing(self, stripes: int, slot: int, limits: Vector, query: int, first: int) -> int:
         keys, count = self.tile.keys, 0
         while stripes:
             place, stripes = lowest_bit(stripes) * len(limits), stripes & (stripes - 1)
             found = bits(load(keys, slot * keys.shape[1] + place, limits) <= limits)
             while found:
-                store(self.survivors, count, place + lowest_bit(found))
-                found, count = found & (found - 1), count + 1
+                survivor, found = place + lowest_bit(found), found & (found - 1)
+                store(self.survivors, count, survivor)
+                count += int(self.context.passes(query, first + survivor))
         return count
 
     def least(self, stripes: int, slot: int) -> Vector:
@@ -180,7 +181,8 @@ class BlockScan(NamedTuple):
         rounds = min(hopeful, 1) + int(context.collector.shrinks() and hopeful == len(least))
         for round_ in range(rounds, 0, -1):
             prepared = context.ruler.focus(query)
-            count = self.passing(stripes, slot, least if round_ == 2 else splat(limit, least))
+            limits = least if round_ == 2 else splat(limit, least)
+            count = self.passing(stripes, slot, limits, query, first)
             for number in range(count):
                 place = at(self.survivors, number)
                 self.expect(first + at(self.survivors, min(number + 1, count - 1)))
