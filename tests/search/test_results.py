@@ -12,7 +12,9 @@ import nearspace as ns
 def test_neighbors_become_a_frame_without_their_padding(library):
     frame = ns.Index([0, 1, 5]).knn([0.25, 20, 4], k=2, radius=2).to_frame(library)
     assert type(frame).__module__.startswith(library)
-    assert narwhals.from_native(frame).to_dict(as_series=False) == {
+    frame = narwhals.from_native(frame)
+    assert frame.filter(narwhals.col("neighbor").is_null())["query"].to_list() == [1]
+    assert frame.drop_nulls().to_dict(as_series=False) == {
         "query": [0, 0, 2],
         "rank": [1, 2, 1],
         "neighbor": [0, 1, 2],

@@ -198,10 +198,10 @@ class Index(Searchable):
         """The items of these ids or names, in their order and in a form that serves as queries.
 
         Vectors, text, sets, sparse rows, bits and objects come back as the index stores them.
-        Whatever the metric encodes beyond recall, such as a table's rows, comes as a `Space`.
+        What the metric has encoded, such as the rows of a table, comes back as a `Space`.
 
         >>> Index([[0, 0], [3, 4]], names=["a", "b"]).get(names="b")
-        array([[3., 4.]], dtype=float32)
+        array([[3., 4.]])
         """
         snapshot = self._snapshot
         return items_of(snapshot, _chosen(snapshot, ids, names))
