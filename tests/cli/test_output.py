@@ -39,6 +39,8 @@ HOSTILE = "=1+1\n\x1b[31m[bold]red\n"
         ("sample p.csv", "-n or --radius"),
         ("sample p.csv -n 1 --assignments p.csv", "will not write over the input"),
         ("sample p.csv -n 1 -o a.csv --assignments a.csv", "a file of their own"),
+        ("dimension p.csv -e twonn --scales 1 2", "leave out --scales"),
+        ("dimension p.csv --sample most", "--sample takes"),
         ("dimension p.csv -e magic", "choose from"),
         ("dimension p.csv --series", "--columns"),
         ("dimension p.csv --plot p.csv", ".png"),

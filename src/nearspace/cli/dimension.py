@@ -1,6 +1,7 @@
 """`nearspace dimension`: any estimator, on points or on a time series."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,6 +94,8 @@ def dimension(
     """
     usual = "renyi" if q is not None else "correlation" if delays.wanted else "intrinsic"
     estimate = _estimator(estimator or usual, q, delays.wanted and not delays.embed)
+    if scales and not _fits_a_range(estimate):
+        raise ValueError(f"{estimator} fits no range of distances, so leave out --scales")
     output.check(data)
     if plot:
         _check_picture(plot, data)
@@ -118,9 +121,15 @@ def _sample_size(sample: str | None) -> int | str | None:
     return int(sample)
 
 
+def _fits_a_range(estimator: Callable[..., Any]) -> bool:
+    return "scales" in inspect.signature(estimator).parameters
+
+
 def _estimator(name: str, q: float | None, sweeping: bool) -> Callable[..., Any]:
     known: dict[str, Callable[..., Any]] = dict(ns.dimension.ESTIMATORS)
-    known["renyi"] = lambda data, metric=None, **rest: ns.dimension.renyi(data, q, metric, **rest)
+    known["renyi"] = lambda data, metric=None, scales=None, **rest: ns.dimension.renyi(
+        data, q, metric, scales=scales, **rest
+    )
     known["grid"] = functools.partial(ns.dimension.box, grid=True)
     if not sweeping:
         known["spectrum"] = ns.dimension.spectrum

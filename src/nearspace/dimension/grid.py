@@ -34,7 +34,7 @@ def occupied_cells(survey: Survey) -> PowerLaw:
 def pairs_in_cells(survey: Survey) -> PowerLaw:
     """The share of pairs that have a cell in common, against its side (Belussi and Faloutsos)."""
     if survey.theiler:
-        raise ValueError("a grid cannot leave out neighbors in time: drop grid=True or theiler")
+        raise ValueError("a grid cannot leave out neighbors in time, so it takes no Theiler window")
     sides, shares, own, points = [], [], math.nan, 0
     for side, masses, points in _grids(survey):
         each = np.ones(points) if survey.masses is None else survey.masses[:points]
@@ -50,7 +50,7 @@ def pairs_in_cells(survey: Survey) -> PowerLaw:
 def _grids(survey: Survey) -> Iterator[tuple[float, Floats, int]]:
     """Ever finer grids: the side of a cell, the mass in each occupied one, and the points used."""
     if not survey.has_coordinates:
-        raise ValueError("grid=True needs coordinates, and this metric has none: leave it out")
+        raise ValueError("a grid needs coordinates, and this metric has none: count without one")
     sample = survey.sample(max(_MOST_VALUES // survey.columns, 1000))
     values = sample.metric.coordinates(sample.points).astype(np.float64)
     values -= values.min(axis=0)
