@@ -25,7 +25,7 @@ PARTS = slice(0, None, 2), slice(1, None, 2)  # the rows of two independent meas
 
 _OUTLIER = 14  # times the median step; an exponential variable gets this far once in 16,000
 _LEAP = 0.4  # a band with under this share of the next one's slope crosses a gap in the data
-_PAIRED = 0.75  # the first band keeps at least this share of the second's slope
+_PAIRED = 0.65  # the first band keeps at least this share of the second's slope
 # A level above noise, in log units. The development sets of benchmarks.accuracy measured these.
 _LEVEL_SPAN = math.log(2.5)  # of distance; three doublings span it in up to 2.3 dimensions
 _LEAST_FALL = 0.2  # in slope, over the four doublings before the level
@@ -117,7 +117,7 @@ class Growth:
         """
         if len(self.bands) < 5:
             return 1.0
-        fine, coarse = self.joined(0, 3), self.joined(3, 5)  # no decimation, so no seed, has a say
+        fine, coarse = self.joined(0, 3), self.joined(3, 6)
         expected = coarse.shortfall(dimension) - fine.shortfall(dimension)
         seen = math.log(fine.slope / coarse.slope)
         prior = 4 * (fine.error**2 + coarse.error**2)  # where noise hides it, assume a ball
@@ -168,8 +168,7 @@ class Growth:
 
     def estimate(self, band: Band, edges: float) -> Estimate:
         """The estimate from one band, where edges are felt `edges` times as much as on a ball."""
-        # A decline weaker than a ball's is partly curvature; a stronger one is more likely noise.
-        strength = min(max(1.6 * edges - 0.6, 0.0), 1.0)
+        strength = min(edges, 1.0)  # a decline stronger than a ball's is more likely noise
         value = band.corrected(strength)
         # How much the answer depends on the range: the scatter of the bands in and just above it.
         inside = len(self.within((band.inner, band.outer)).bands)
@@ -235,9 +234,11 @@ def _bands(distances: Floats, sites: int, floor: float) -> list[Band]:
     ranks = 2 ** np.arange(min(distances.shape[1], max(sites // 3, 2)).bit_length())
     masses = digamma(ranks) - digamma(sites)  # the mean log mass within the k-th neighbor
     logs = np.log(distances[:, ranks - 1])
-    # A query with a near copy takes one enormous step, which would swamp the mean.
+    # A query with a near copy takes one enormous step, which would swamp the mean. In many
+    # dimensions the usual step is tiny, and a neighbor at half the distance is not yet a copy.
     steps = np.diff(logs, axis=1)
-    regular = (steps <= _OUTLIER * np.median(steps, axis=0).max(initial=0)).all(axis=1)
+    longest = max(_OUTLIER * np.median(steps, axis=0).max(initial=0), math.log(2))
+    regular = (steps <= longest).all(axis=1)
     regular |= floor > 0 or regular.mean() < 0.4  # ties make the median meaningless
     radii, steps = np.exp(logs[regular].mean(axis=0)), steps[regular]
     stretch = steps.mean(axis=0)
