@@ -9,7 +9,7 @@ import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
 from nearspace.metrics.base import Embedding, Metric, Ruler
-from nearspace.metrics.choice import MetricLike, choose
+from nearspace.metrics.choice import MetricLike, choose, require_unsigned
 from nearspace.metrics.matrix import distance_matrix, fault
 from nearspace.points import Points
 from nearspace.points.kinds import gathered
@@ -29,13 +29,18 @@ class Space:
     row_numbers: Array | None = field(default=None, init=False, repr=False)
 
     @classmethod
-    def of(cls, data: Any, metric: MetricLike = None, scale: Scale | None = None) -> "Space":
+    def of(
+        cls, data: Any, metric: MetricLike = None, scale: Scale | None = None, signed: bool = False
+    ) -> "Space":
+        """A metric with negative distances is refused, unless the caller can use `signed` ones."""
         if isinstance(data, Space):
             if scale is not None or (metric is not None and metric is not data.metric):
                 raise ValueError("a Space has its metric already, so pass no other")
+            if not signed:
+                require_unsigned(data.metric)
             return data
         data, metric = by_columns(gathered(data), metric, scale)
-        fitted = choose(metric, data)
+        fitted = choose(metric, data, signed)
         return cls(fitted.read(data), fitted)
 
     def __len__(self) -> int:
@@ -131,7 +136,7 @@ def pairwise(
     array([[0., 5.],
            [5., 0.]])
     """
-    space = Space.of(x if y is None else y, metric)
+    space = Space.of(x if y is None else y, metric, signed=True)
     return space.matrix(space.points if y is None else space.read(x), threads)
 
 

@@ -75,3 +75,31 @@ def test_a_missing_frame_library_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "polars", None)
     with pytest.raises(ImportError, match="pip install polars"):
         found.to_frame("polars")
+
+
+@pytest.mark.parametrize("edges", ["directed", "symmetric", "mutual"])
+@pytest.mark.parametrize("itself", [False, True])
+def test_a_graph_has_just_its_edges_and_keeps_those_of_length_zero(edges, itself):
+    points = np.random.default_rng(0).integers(0, 6, (60, 2))
+    found = ns.Index(points).knn(k=3)
+    linked = np.eye(60, dtype=bool) & itself
+    np.put_along_axis(linked, found.indices, True, axis=1)
+    linked = {"directed": linked, "symmetric": linked | linked.T, "mutual": linked & linked.T}
+    for result in (found, found.to_matches()):
+        graph = (result.with_self() if itself else result).to_sparse(edges).tocoo()
+        assert sorted(zip(*graph.coords, strict=True)) == list(
+            map(tuple, np.argwhere(linked[edges]))
+        )
+        assert np.array_equal(graph.data, ns.pairwise(points)[graph.coords])
+        assert (graph.data[graph.row != graph.col] == 0).any()
+
+
+def test_graph_options_need_own_neighbors():
+    index = ns.Index([0, 1, 5])
+    assert index.within(radius=0.5).to_sparse("symmetric").nnz == 0
+    with pytest.raises(ValueError, match="no queries"):
+        index.knn([2], k=1).with_self()
+    with pytest.raises(ValueError, match="no queries"):
+        index.knn([2], k=1).to_sparse("mutual")
+    with pytest.raises(ValueError, match="directed, symmetric or mutual"):
+        index.knn(k=1).to_sparse("both")

@@ -64,7 +64,8 @@ class _AtStart(event.Listener):  # type: ignore[misc]
 
 def _type_of(value: Any) -> Any:
     if isinstance(value, np.ndarray):  # read-only arrays share the code of writable ones
-        return types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
+        lane = lowering.HALF if value.dtype == np.float16 else numba.from_dtype(value.dtype)
+        return types.Array(lane, value.ndim, "C")
     if isinstance(value, tuple):
         return types.BaseTuple.from_types([_type_of(field) for field in value], type(value))
     return numba.typeof(value)

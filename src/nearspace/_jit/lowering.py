@@ -35,6 +35,21 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
+class HalfType(types.Type):  # type: ignore[misc]
+    """float16, which Numba lacks. It can be loaded and then given to `convert`, and no more."""
+
+    bitwidth = 16
+
+
+HALF = HalfType("half")
+
+
+@register_model(HalfType)
+class _HalfModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, half: HalfType) -> None:
+        super().__init__(manager, half, ir.IntType(16))
+
+
 def lane_type(value_type: Any) -> Any:
     return value_type.dtype if isinstance(value_type, VectorType) else types.unliteral(value_type)
 
@@ -290,10 +305,24 @@ def _lane_numbers(lanes: Any) -> Form:
     return result, lambda e, _: ir.Constant(e.machine_type(result), list(range(result.lanes)))
 
 
+def _from_half(e: Emitter, half: Any, value: Any, result: Any) -> Any:
+    """Move the fields to their places in a float32, and correct the exponent's bias.
+
+    LLVM's own conversion calls a library that Numba lacks, where the processor has no instruction.
+    """
+    words, singles = (e.machine_type(like(lane, half)) for lane in (types.int32, types.float32))
+    moved = e.builder.shl(e.builder.sext(value, words), ir.Constant(words, 13))
+    fields = e.builder.bitcast(e.builder.and_(moved, ir.Constant(words, ~0x70000000)), singles)
+    single = e.builder.fmul(fields, ir.Constant(singles, 2.0**112))
+    return e.builder.fpext(single, e.machine_type(result))
+
+
 @lowers(vectors.convert)
 def _convert(vector: Any, dtype: Any) -> Form:
     source, target = lane_type(vector), dtype.instance_type
     result = like(target, vector)
+    if source == HALF:
+        return result, lambda e, value, _: _from_half(e, vector, value, result)
     from_float = isinstance(source, types.Float)
     wider = target.bitwidth > getattr(source, "bitwidth", 1)
     if source == target:

@@ -142,9 +142,9 @@ def load(
 
     def measured(data: Any) -> Space:
         if recipe is None:
-            return Space.of(data, metric)
+            return Space.of(data, metric, signed=True)
         own = recipe if data is whole else recipe.for_part_of(whole)
-        return Space.of(data, own.fit_quietly(data))
+        return Space.of(data, own.fit_quietly(data), signed=True)
 
     items = _usable(path, contents, whole, measured, source.skip_invalid, "passed over")
     if schema := schema_of(items.space.metric):

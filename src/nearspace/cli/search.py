@@ -19,7 +19,12 @@ from nearspace.cli.sites import Engine, Scheduler, Sites, opened
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
 from nearspace.index import NOTHING, Found, MatchStream, likeliest
-from nearspace.search.arguments import checked_epsilon, checked_k
+from nearspace.search.arguments import (
+    checked_epsilon,
+    checked_k,
+    radius_of_similarity,
+    similarities_of,
+)
 from nearspace.tables.table import counted, distinct_names
 
 Batch = dict[str, Array]
@@ -41,6 +46,10 @@ def search(
         Option("-k", metavar="N", min=1, help="Neighbors for each query: 10 by default."),
     ] = None,
     radius: Annotated[float | None, radius_option("List what lies within R.")] = None,
+    min_similarity: Annotated[
+        float | None,
+        Option(metavar="S", help="In place of a radius: a least cosine, product or Tanimoto."),
+    ] = None,
     closest: Annotated[
         int | None, Option(metavar="N", min=1, help="List the N most alike pairs of all.")
     ] = None,
@@ -73,7 +82,7 @@ def search(
 
     Writes query, rank, neighbor, distance and tied. Rows are numbered from 0. A tied neighbor is
     just as near as one that was left out, and a query with no match has a row with no neighbor.
-    DATA may be a saved index.
+    A metric that has a similarity, such as cosine, adds that column. DATA may be a saved index.
 
     \b
     Examples:
@@ -83,9 +92,12 @@ def search(
       nearspace search shops.csv --queries homes.csv --radius 2km --count
       nearspace search embeddings.npy --metric cosine -o neighbors.parquet
     """
-    if closest and (k or radius is not None):
+    limited = radius is not None or min_similarity is not None
+    if radius is not None and min_similarity is not None:
+        raise ValueError("--min-similarity takes the place of --radius, so give only one")
+    if closest and (k or limited):
         raise ValueError("--closest takes the place of -k and --radius, so give only it")
-    if count and (radius is None or k or closest or one_to_one or explain):
+    if count and (not limited or k or closest or one_to_one or explain):
         raise ValueError("--count takes a --radius, and no option about the rows to list")
     if one_to_one and (not queries or k or closest):
         raise ValueError("--one-to-one takes --queries, and neither -k nor --closest")
@@ -94,6 +106,8 @@ def search(
     with opened(data, queries, source, engine, scheduler, radius, with_columns) as (sites, asked):
         if explain and (sites.memory or scheduler):
             raise ValueError("--explain needs all the rows in memory, on one machine")
+        if min_similarity is not None:
+            radius = radius_of_similarity(min_similarity, sites.index.metric.similarity_at_zero)
         streams, items = _streams(sites, asked, checked_epsilon(epsilon)), asked or sites.items
         tally["unmatched"] = 0 if closest or not items else len(items.skipped)
 
@@ -164,11 +178,15 @@ def _rows(found: Found, stream: MatchStream, asked: Items | None, sites: Sites) 
     def if_matched(values: Array) -> Array:
         return np.ma.array(values, mask=unmatched) if unmatched.any() else values
 
+    at_zero, similar = stream.index.metric.similarity_at_zero, {}
+    if at_zero is not None:
+        similar["similarity"] = if_matched(similarities_of(found.distances, at_zero))
     return {
         "query": queries,
         "rank": if_matched(found.ranks),
         "neighbor": if_matched(neighbors),
         "distance": if_matched(found.distances),
+        **similar,
         **(asked or sites).names.at(queries, "query_"),
         **{name: if_matched(x) for name, x in sites.names.at(neighbors, "neighbor_").items()},
         "tied": found.tied,

@@ -29,6 +29,7 @@ from nearspace.index.pieces import bytes_of
 from nearspace.search.allowed import Allowed
 from nearspace.search.batch import Queries
 from nearspace.search.requests import Count, CountPairs, FindNearest, Part, Request
+from nearspace.search.results import with_similarity
 from nearspace.search.searcher import Sites
 from nearspace.search.tags import Tag
 from nearspace.space import Space
@@ -44,6 +45,7 @@ class Lazy:
     request: Request
     parts: Sequence[Task]  # an ordinary result for each range of ids
     edges: Array
+    similarity_at_zero: float | None = None
 
     def __repr__(self) -> str:
         return f"Lazy({self.edges[-1]:,} queries in {len(self.parts)} parts)"
@@ -56,7 +58,8 @@ class Lazy:
         rows = map(np.arange, self.edges[:-1], self.edges[1:])
         parts = zip(rows, in_turn(started(self.parts)), strict=True)
         ids = np.arange(self.edges[-1])
-        return self.request.for_ids(self.request.merged(len(ids), parts), ids)
+        found = self.request.for_ids(self.request.merged(len(ids), parts), ids)
+        return with_similarity(found, self.similarity_at_zero)
 
     def persist(self) -> "Lazy":
         """Start the search now, and keep its result on the workers."""

@@ -82,7 +82,8 @@ class Index(Searchable):
             shards = checked_count(shards, "shards", 1)
         if not is_dask_collection(data):
             tags = tag_values(tags, data)
-            data, metric, scale = Space.of(*without_tags(data, metric, scale, tags)), None, None
+            data = Space.of(*without_tags(data, metric, scale, tags), signed=True)
+            metric = scale = None
         elif hasattr(data, "columns") and tags is not None:
             if not isinstance(tags, Mapping):
                 tags = {name: data[name] for name in as_tuple(tags)}

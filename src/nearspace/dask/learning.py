@@ -35,7 +35,7 @@ def fitted_sample(pieces: Pieces, metric: MetricLike, scale: Scale | None) -> Sp
     ids = training_ids = spaced(pieces.size, wanted)
     sample = training = pieces.rows(ids)
     if isinstance(sample, Space):
-        return Space.of(sample, metric, scale)
+        return Space.of(sample, metric, scale, signed=True)
     has_fit = metric is not None and type(as_metric(metric)).fit is not Metric.fit
     if len(ids) < pieces.size and (scale or has_fit or has_names(sample)):
         most = max(pieces.size * LEARNING_BYTES // int(pieces.bytes.sum()), wanted)

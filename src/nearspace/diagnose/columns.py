@@ -213,7 +213,7 @@ def _rivals(sites: Space) -> Iterator[tuple[str, Space, Space]]:
     inner, points = inner_metric(sites), sites.points
     if isinstance(inner, Angle) and isinstance(points, Dense):
         yield "euclidean", sites, Space.of(points.values, "euclidean")
-        yield from _by_angle("standardized", sites, standardized(points.values))
+        yield from _by_angle("standardized", sites, standardized(points.floats))
         return
     summed = _as_sum(sites)
     terms = terms_of(summed.metric, summed.points)
@@ -254,7 +254,7 @@ def _neighborhoods(space: Space, k: int, threads: int | None) -> Array:
 def _length_ratio(sites: Space) -> float | None:
     if not isinstance(sites.points, Dense):
         return None
-    values = sites.points.values
+    values = sites.points.floats
     lengths = np.linalg.norm(values / (np.abs(values).max() or 1), axis=1)
     short, long = np.quantile(lengths, [0.1, 0.9])
     return float(long / short) if short else None

@@ -63,7 +63,7 @@ class Forecast:
     def matches(self, queries: Any, radius: ArrayLike, *, n: int | None = None) -> Array:
         """What `Index.count(queries, radius)` would return, as floats."""
         asked, rows, size = self._read(queries), self._rows(n), len(self.study.sample)
-        radii = radius_for_each(radius, len(asked))
+        radii = radius_for_each(checked_radii(radius), len(asked))
         seen = self.study.index.count(asked, radii)
         predicted = seen * (rows / size)
         if len(few := np.flatnonzero(seen < min(_ENOUGH_MATCHES, size))):

@@ -80,7 +80,7 @@ class Index(Searchable):
         **options: Any,
     ) -> None:
         tags = tag_values(tags, data) or None
-        space = Space.of(*without_tags(data, metric, scale, tags or ()))
+        space = Space.of(*without_tags(data, metric, scale, tags or ()), signed=True)
         name = method.method if isinstance(method, Plan) else method
         if options and (recall is not None or name == "auto"):
             why = "options need a named method" if recall is None else "a recall needs no other"
@@ -306,7 +306,7 @@ class Index(Searchable):
         """
         sites = self._snapshot
         request = FindEdges(sites.next_id, later_only=queries is None)
-        return self._answer(sites, request, queries, radius)  # type: ignore[no-any-return]
+        return self._answer(sites, request, queries, self._radius(radius))  # type: ignore[no-any-return]
 
     def weighted_counts(self, queries: Any, radii: ArrayLike, weights: ArrayLike) -> Array:
         """`count_curves`, in which the item of id i counts for `weights[i]`.

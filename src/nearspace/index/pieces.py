@@ -80,9 +80,8 @@ def _is_arrow(piece: Any) -> bool:
 def fitted_to(sample: Any, rows: Array, metric: MetricLike, scale: Scale | None) -> Metric:
     """The metric as learned from a sample, which is these rows of the data."""
     sample, metric = by_columns(sample, metric, scale)
-    return choose(
-        metric, _with_counters_whole(sample, rows) if isinstance(sample, Table) else sample
-    )
+    whole = _with_counters_whole(sample, rows) if isinstance(sample, Table) else sample
+    return choose(metric, whole, signed=True)
 
 
 def _with_counters_whole(sample: Table, rows: Array) -> Table:

@@ -105,7 +105,7 @@ class Snapshot(Sites):
             return self.prototype
         if self.next_id or isinstance(items, Space) or not _has_one_column(self.prototype):
             return read_items(self.prototype, items)
-        space = Space.of(items, self.prototype.metric)
+        space = Space.of(items, self.prototype.metric, signed=True)
         if len(space) > 1 and _has_one_column(space) and np.ndim(items) == 1:
             raise ValueError(
                 f"an empty index cannot tell whether these are {len(space):,} items or one: "

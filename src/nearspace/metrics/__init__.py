@@ -11,6 +11,7 @@ from nearspace.metrics.declared import Witness, declare
 from nearspace.metrics.distributions import hellinger, jensenshannon
 from nearspace.metrics.graph import shortest_path
 from nearspace.metrics.groups import edit, hausdorff
+from nearspace.metrics.inner_product import inner_product
 from nearspace.metrics.mahalanobis import mahalanobis
 from nearspace.metrics.minkowski import chebyshev, euclidean, manhattan, minkowski, sqeuclidean
 from nearspace.metrics.precomputed import precomputed
@@ -58,6 +59,7 @@ __all__ = [
     "haversine",
     "hellinger",
     "indel",
+    "inner_product",
     "jaccard",
     "jensenshannon",
     "levenshtein",

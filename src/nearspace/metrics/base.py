@@ -119,6 +119,16 @@ class Metric(ABC):
         return self
 
     @property
+    def signed(self) -> bool:
+        """Whether a distance may be negative. Only searches take such a metric."""
+        return False
+
+    @property
+    def similarity_at_zero(self) -> float | None:
+        """A pair's similarity is this less its distance. None if the metric has no similarity."""
+        return None
+
+    @property
     def reads_tables(self) -> bool:
         """Whether the metric picks columns itself, and so must be given a table unchanged."""
         return False

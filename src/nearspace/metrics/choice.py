@@ -56,8 +56,19 @@ def as_metric(metric: MetricLike) -> Metric:
     return metric() if metric in FACTORIES.values() else Function(metric)
 
 
-def choose(metric: MetricLike, data: Any) -> Metric:
-    """The metric fitted to `data`. None picks by the kind of data."""
+def require_unsigned(metric: Metric) -> None:
+    if metric.signed:
+        raise ValueError(
+            "inner_product is not a distance, since it can be negative and an item need not be "
+            "nearest to itself. It serves searches only: use cosine or euclidean here"
+        )
+
+
+def choose(metric: MetricLike, data: Any, signed: bool = False) -> Metric:
+    """The metric fitted to `data`. None picks by the kind of data. Searches allow `signed`."""
     if metric is None:
         metric = _DEFAULTS.get(kind_of(data), "euclidean")
-    return as_metric(metric).fit(data)
+    fitted = as_metric(metric).fit(data)
+    if not signed:
+        require_unsigned(fitted)
+    return fitted

@@ -140,6 +140,10 @@ class Columnwise(Metric):
     def axioms(self) -> Axioms:
         return METRIC._replace(triangle=self.form != "braycurtis")
 
+    @property
+    def similarity_at_zero(self) -> float | None:
+        return 1.0 if self.form in ("weighted_jaccard", "braycurtis") else None
+
     def fit(self, data: Any) -> Metric:
         return OnSparse(self) if holds_sparse_rows(data) else self
 

@@ -23,11 +23,12 @@ from nearspace.metrics.norms import (
 from nearspace.metrics.slots import RowSlot
 from nearspace.metrics.sparse import (
     OnSparse,
+    ProductRuler,
     SparseNormRuler,
     merge_of,
-    product_ruler,
+    spread_rows,
 )
-from nearspace.points import Dense, read_dense
+from nearspace.points.dense import Dense, read_compact
 from nearspace.points.kinds import holds_sparse_rows
 from nearspace.points.sparse import Sparse
 from nearspace.stored import stored
@@ -60,7 +61,7 @@ class Minkowski(Metric):
         return OnSparse(self)
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
-        points = read_dense(data, like)
+        points = read_compact(data, like)
         for name, given in (("weights", self.weights), ("box sides", self.box)):
             if given is not None and len(given) not in (1, points.columns):
                 raise ValueError(f"there are {len(given)} {name} for {points.columns} columns")
@@ -98,7 +99,7 @@ class Minkowski(Metric):
         direct = SparseNormRuler(merge_of(sites, queries), *self._norm_and_curve())
         if not self.by_product:
             return direct
-        return product_ruler(direct, sites, queries, (sites.squares, queries.squares))
+        return ProductRuler(spread_rows(sites, queries), direct, sites.squares, queries.squares)
 
     @property
     def by_product(self) -> bool:
@@ -120,7 +121,7 @@ class Minkowski(Metric):
 
     def coordinates(self, points: Dense) -> Array:
         if self.weights is None:
-            return points.values
+            return points.floats
         with np.errstate(over="ignore"):
             return points.values * self._factors(points.columns)
 

@@ -146,6 +146,10 @@ class OnBits(Metric):
     def axioms(self) -> Axioms:
         return METRIC._replace(triangle=self.form != "dice")
 
+    @property
+    def similarity_at_zero(self) -> float | None:
+        return 1.0 if self.form != "hamming" else None
+
     def fit(self, data: Any) -> Metric:
         kind = kind_of(data)
         if kind == "text":
@@ -187,6 +191,10 @@ class OnSets(Metric):
     @property
     def axioms(self) -> Axioms:
         return OnBits(self.form).axioms
+
+    @property
+    def similarity_at_zero(self) -> float | None:
+        return OnBits(self.form).similarity_at_zero
 
     def read(self, data: Any, like: Sets | None = None) -> Sets:
         return read_sets(data, like)
@@ -257,6 +265,10 @@ class Measured(Metric):
     @property
     def base(self) -> Metric:
         return OnSparse(_ON_COUNTS[self.form])
+
+    @property
+    def similarity_at_zero(self) -> float | None:
+        return self.base.similarity_at_zero
 
     def fit(self, data: Any) -> Metric:
         return replace(self, of_sets=True) if kind_of(data) == "sets" else self

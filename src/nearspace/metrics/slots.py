@@ -52,10 +52,10 @@ class RowSlot(Slot):
         if type(query) in (list, tuple) and len(query) == columns:
             query = np.array(query) if all(isinstance(each, float) for each in query) else None
         fits = type(query) is np.ndarray and query.shape in ((columns,), (1, columns))
-        return query if fits and query.dtype.char in "fd" else None
+        return query if fits and query.dtype.char in "fdebB" else None
 
     def allocate(self, item: Array) -> None:
-        row = np.arange(1, item.size + 1, dtype=item.dtype.char)[None]
+        row = np.arange(1, item.size + 1, dtype=np.promote_types(item.dtype, np.float32))[None]
         self.points = rows = self.metric.read(row, self.sites)
         self.numbers = rows.values
 

@@ -125,69 +125,95 @@ class SparseColumnRuler(NamedTuple):
 
 
 @record
-class ProductRuler(NamedTuple):
-    """Far rows are measured from their product, which needs no merge, and near ones directly."""
+class SpreadRows(NamedTuple):
+    """Products with one query, which is spread out as a dense row so that they need no merge."""
 
-    direct: SparseNormRuler
+    rows: Merge
     sites: Runs  # in compact columns
     queries: Runs
-    site_squares: Array
-    query_squares: Array
-    spread: Array  # one query as a dense row
+    spread: Array
     held: Array  # one number: that query
 
-    def focus(self, query: int) -> int:
+    def hold(self, query: int) -> int:
         queries, last = self.queries, self.held[0]
         for position in range(queries.start(last), queries.start(last + 1)):
             store(self.spread, queries.at(position), 0.0)
         for position in range(queries.start(query), queries.start(query + 1)):
-            store(self.spread, queries.at(position), self.direct.rows.query_amounts[position])
+            store(self.spread, queries.at(position), self.rows.query_amounts[position])
         self.held[0] = query
         return query
 
-    def span(self, distance: float) -> float:
-        return self.direct.span(distance)
-
-    def from_product(self, query: int, site: int, product: float) -> float:
-        """NaN if the rows must be measured directly. The product is summed in order of column."""
-        squares = at(self.query_squares, query) + at(self.site_squares, site)
-        total = squares - 2 * product
-        safe = (total > _CANCELLED * squares) & (total > SMALLEST_SAFE) & (squares < LARGEST_SAFE)
-        return self.direct.curve.value(total, math.sqrt(abs(total))) if safe else math.nan
-
     def product(self, query: int, site: int) -> float:
+        """It is summed in order of column."""
         if self.sites.size(site) > _LOPSIDED * self.queries.size(query):
-            return self.direct.rows.product_by_search(query, site)
-        product, amounts = 0.0, self.direct.rows.site_amounts
+            return self.rows.product_by_search(query, site)
+        product, amounts = 0.0, self.rows.site_amounts
         for position in range(self.sites.start(site), self.sites.start(site + 1)):
             ours = at(self.spread, self.sites.at(position))
             product += ours * at(amounts, position)
         return product
 
+
+def spread_rows(sites: Sparse, queries: Sparse) -> SpreadRows:
+    compact = sites.compact_as(sites), queries.compact_as(sites)
+    scratch = np.zeros(sites.width + 1), np.zeros(1, np.int64)
+    return SpreadRows(merge_of(sites, queries), *compact, *scratch)
+
+
+@record
+class ProductRuler(NamedTuple):
+    """Far rows are measured from their product, and near ones directly."""
+
+    products: SpreadRows
+    direct: SparseNormRuler
+    site_squares: Array
+    query_squares: Array
+
+    def focus(self, query: int) -> int:
+        return self.products.hold(query)
+
+    def span(self, distance: float) -> float:
+        return self.direct.span(distance)
+
+    def from_product(self, query: int, site: int, product: float) -> float:
+        """NaN if the rows must be measured directly."""
+        squares = at(self.query_squares, query) + at(self.site_squares, site)
+        total = squares - 2 * product
+        safe = (total > _CANCELLED * squares) & (total > SMALLEST_SAFE) & (squares < LARGEST_SAFE)
+        return self.direct.curve.value(total, math.sqrt(abs(total))) if safe else math.nan
+
     def distance(self, query: int, site: int, cutoff: float) -> float:
-        distance = self.from_product(query, site, self.product(query, site))
+        distance = self.from_product(query, site, self.products.product(query, site))
         return distance if distance == distance else self.direct.distance(query, site, cutoff)
 
 
-def product_ruler(
-    direct: SparseNormRuler, sites: Sparse, queries: Sparse, squares: tuple[Array, Array]
-) -> ProductRuler:
-    compact = sites.compact_as(sites), queries.compact_as(sites)
-    return ProductRuler(
-        direct, *compact, *squares, np.zeros(sites.width + 1), np.zeros(1, np.int64)
-    )
+@record
+class SparseInnerRuler(NamedTuple):
+    products: SpreadRows
+
+    def focus(self, query: int) -> int:
+        return self.products.hold(query)
+
+    def span(self, distance: float) -> float:
+        return distance
+
+    def from_product(self, query: int, site: int, product: float) -> float:
+        return (product - product) - product  # NaN if it overflowed, and never -0
+
+    def distance(self, query: int, site: int, cutoff: float) -> float:
+        return self.from_product(query, site, self.products.product(query, site))
 
 
 @kernel
-def _fill(ruler: ProductRuler, columns: Columns, tile: Tile, distances: Array) -> bool:
+def _fill(ruler: Any, columns: Columns, tile: Tile, distances: Array) -> bool:
     """Sum each query's products with all the sites, from the columns that they share."""
-    gaps, queries = 0, ruler.queries
+    gaps, queries = 0, ruler.products.queries
     for query in range(tile.top, tile.bottom):
         start = query * distances.shape[1]
         for site in range(tile.right):
             store(distances, start + site, 0.0)
         for term in range(queries.start(query), queries.start(query + 1)):
-            column, ours = queries.at(term), ruler.direct.rows.query_amounts[term]
+            column, ours = queries.at(term), ruler.products.rows.query_amounts[term]
             for place in range(columns.start(column), columns.start(column + 1)):
                 offset = start + columns.row(place)
                 theirs = reinterpret(columns.bits(place), np.float64)
@@ -209,8 +235,14 @@ class Sparsable(Protocol):
     def base(self) -> Any: ...
 
     @property
+    def signed(self) -> bool: ...
+
+    @property
+    def similarity_at_zero(self) -> float | None: ...
+
+    @property
     def by_product(self) -> bool:
-        """Whether its sparse ruler is a `ProductRuler`."""
+        """Whether its sparse ruler has `products`, and measures `from_product`."""
 
     def prepare_sparse(self, rows: Sparse) -> None:
         """Refuse the rows that it cannot measure, and normalize the others in place."""
@@ -233,6 +265,14 @@ class OnSparse(Metric):
     def base(self) -> Metric:
         return replace(self, dense=self.dense.base)
 
+    @property
+    def signed(self) -> bool:
+        return self.dense.signed
+
+    @property
+    def similarity_at_zero(self) -> float | None:
+        return self.dense.similarity_at_zero
+
     def read(self, data: Any, like: Sparse | None = None) -> Sparse:
         rows = read_sparse(data, like)
         self.dense.prepare_sparse(rows)
@@ -241,14 +281,14 @@ class OnSparse(Metric):
     def ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
         return self.dense.sparse_ruler(sites, queries)
 
-    def filler(self, ruler: ProductRuler, sites: Sparse, queries: Sparse) -> Filler | None:
+    def filler(self, ruler: Any, sites: Sparse, queries: Sparse) -> Filler | None:
         if (
             not self.dense.by_product
             or len(queries) < _FEWEST_QUERIES
             or len(sites) < _FEWEST_SITES
         ):
             return None
-        columns = by_column(ruler.sites, sites.amounts, len(ruler.spread))
+        columns = by_column(ruler.products.sites, sites.amounts, sites.width + 1)
         return Filler(partial(_fill, ruler, columns), 200_000 // len(sites) + 1, len(sites))
 
     @property

@@ -24,10 +24,11 @@ from nearspace.metrics.norms import (
 from nearspace.metrics.slots import DirectionSlot
 from nearspace.metrics.sparse import (
     OnSparse,
+    ProductRuler,
     SparseNormRuler,
     make_units,
     merge_of,
-    product_ruler,
+    spread_rows,
 )
 from nearspace.points import Dense, read_dense
 from nearspace.points.dense import Directions, as_directions, no_direction, read_vectors
@@ -61,6 +62,10 @@ class Angle(Metric):
     def base(self) -> Metric:
         return replace(self, form="chord")
 
+    @property
+    def similarity_at_zero(self) -> float | None:
+        return 1.0 if self.form in ("cosine", "correlation") else None
+
     def fit(self, data: Any) -> Metric:
         if not holds_sparse_rows(data):
             return self
@@ -89,7 +94,7 @@ class Angle(Metric):
     def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
         """The lengths are taken as exactly 1, so that rows with nothing in common tie exactly."""
         direct = SparseNormRuler(merge_of(sites, queries), Squares(), CURVES[self.form])
-        return product_ruler(direct, sites, queries, (sites.ones, queries.ones))
+        return ProductRuler(spread_rows(sites, queries), direct, sites.ones, queries.ones)
 
     def slot(self, sites: Directions) -> DirectionSlot:
         return DirectionSlot(self, sites)

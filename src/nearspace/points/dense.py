@@ -14,13 +14,17 @@ from nearspace.points.base import Points
 from nearspace.stored import stored
 
 _EXACT_INTEGERS = 2**53
+_COMPACT = np.dtype(np.float16), np.dtype(np.int8), np.dtype(np.uint8)
 _SLAB = 1 << 18  # numbers that are checked at a time, in cache
 
 
 @stored("points.Dense")
 @dataclass(frozen=True, eq=False)
 class Dense(Points):
-    """A C-ordered matrix of finite numbers: float32 where that loses nothing, else float64."""
+    """A C-ordered matrix of finite numbers: float32 where that loses nothing, else float64.
+
+    From `read_compact` they may also be float16, int8 or uint8.
+    """
 
     values: Array
 
@@ -30,6 +34,11 @@ class Dense(Points):
     @property
     def columns(self) -> int:
         return int(self.values.shape[1])
+
+    @property
+    def floats(self) -> Array:
+        """The values in a type that is fit for arithmetic."""
+        return self.values.astype(np.float32) if self.values.dtype in _COMPACT else self.values
 
     def take(self, rows: Array) -> Self:
         return type(self)(self.values.take(rows, axis=0))
@@ -59,10 +68,22 @@ def read_dense(data: Any, like: Dense | None = None) -> Dense:
 
     One-dimensional data is a column of numbers, unless it is one query for the items `like`.
     """
+    return _read(data, like, ())
+
+
+def read_compact(data: Any, like: Dense | None = None) -> Dense:
+    """`read_dense` for a ruler that converts what it loads, so small types stay as they are."""
+    return _read(data, like, _COMPACT)
+
+
+def _read(data: Any, like: Dense | None, kept: tuple[np.dtype[Any], ...]) -> Dense:
     values = _as_rows(_as_numbers(data), like.columns if like is not None else None)
+    theirs = values.dtype if like is None else like.values.dtype
     fits_single = values.dtype.itemsize <= (4 if values.dtype.kind == "f" else 2)
-    single = fits_single and (like is None or like.values.dtype == np.float32)
-    stored, dtype = values, np.float32 if single else np.float64
+    single = fits_single and (like is None or theirs.itemsize <= 4)
+    stored, dtype = values, np.dtype(np.float32 if single else np.float64)
+    if values.dtype in kept and values.dtype == theirs:
+        dtype = values.dtype
     if values.dtype != dtype or not (values.flags.c_contiguous and values.flags.aligned):
         with np.errstate(over="ignore"):
             stored = np.array(values, dtype, order="C")
@@ -74,8 +95,8 @@ def read_dense(data: Any, like: Dense | None = None) -> Dense:
 
 
 def read_vectors(data: Any, like: Dense | None = None) -> Dense:
-    """`read_dense` for a metric that means nothing on scalars: one-dimensional data is one row."""
-    points = read_dense(data, like)
+    """`read_compact` for a metric that means nothing on scalars: a flat array is one row."""
+    points = read_compact(data, like)
     lone = like is None and points.columns == 1 and len(points) and np.ndim(data) == 1
     return Dense(points.values.reshape(1, -1)) if lone else points
 
@@ -223,9 +244,9 @@ def find_shapes(values: Array, centered: bool, shapes: Array) -> int:
     for row in range(len(values)):
         shift = 0.0
         if centered:  # taken about the first value, the mean of a constant row is exact
-            first = np.float64(values[row, 0])
+            first = convert(values[row, 0], np.float64)
             for column in range(width):
-                shift += np.float64(values[row, column]) - first
+                shift += convert(values[row, column], np.float64) - first
             shift = first + shift / width
         totals = splat(0.0, 8)
         for column in range(0, whole, 8):
@@ -233,7 +254,7 @@ def find_shapes(values: Array, centered: bool, shapes: Array) -> int:
             totals = totals + part * part
         total = sum_lanes(totals)
         for column in range(whole, width):
-            total += (np.float64(values[row, column]) - shift) ** 2
+            total += (convert(values[row, column], np.float64) - shift) ** 2
         usable = 1e-280 < total < 1e300
         shapes[row, 0], shapes[row, 1] = shift, 1 / math.sqrt(total) if usable else 0.0
         failures += not usable

@@ -25,8 +25,17 @@ def is_count_vector(item: Any) -> bool:
 
 
 def gathered(data: Any) -> Any:
-    """`data`, or a list of its items if it cannot be read twice or by position."""
+    """`data` in a form that can be read twice, by position, and by NumPy."""
+    if type(data) is not np.ndarray or data.dtype.kind == "V":
+        data = _without_bfloat16(data)
     return list(data) if isinstance(data, Iterator | ValuesView) else data
+
+
+def _without_bfloat16(data: Any) -> Any:
+    """NumPy has no such type. As float32 every value stays exactly what it was."""
+    if not str(getattr(data, "dtype", "")).endswith("bfloat16"):
+        return data
+    return np.asarray(data.detach().float() if hasattr(data, "detach") else data, np.float32)
 
 
 def kind_of(data: Any) -> Kind:

@@ -2,11 +2,14 @@
 
 import math
 import operator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, thread_count
+
+_WITH_SIMILARITY = "cosine, correlation, inner_product, jaccard, tanimoto and dice have one"
 
 
 def refuse_recall(recall: float | None, where: str) -> None:
@@ -49,23 +52,43 @@ def checked_epsilon(epsilon: float) -> float:
     return float(epsilon)
 
 
-def checked_radii(radius: ArrayLike | None) -> Array:
+def checked_radii(radius: ArrayLike | None, signed: bool = False) -> Array:
     if radius is None:
         raise TypeError("a radius is needed: write radius=... when the items are the queries")
     radii = np.asarray(radius, dtype=np.float64)
     if radii.ndim > 1:
         raise ValueError(f"radii must be a number or a list of numbers, not of shape {radii.shape}")
-    if not (radii >= 0).all():
-        place = int(np.argmin(radii >= 0))
+    if not (sound := radii >= (-math.inf if signed else 0)).all():
+        place = int(np.argmin(sound))
         where = f" (number {place})" if radii.ndim else ""
-        raise ValueError(f"a radius must be at least 0, not {radii.flat[place]}{where}")
+        wanted = "a number" if signed else "at least 0"
+        raise ValueError(f"a radius must be {wanted}, not {radii.flat[place]}{where}")
     return radii
 
 
+def similarities_of(distances: Array, at_zero: float | None) -> Array:
+    """Those from 0 to 1 are rounded, so that 1 - 0.9 is 0.1 again."""
+    if at_zero is None:
+        raise ValueError(f"this metric has no similarity: {_WITH_SIMILARITY}")
+    return np.round(at_zero - distances, 15) if at_zero else 0.0 - distances
+
+
+def radius_of_similarity(least: ArrayLike, at_zero: float | None) -> Any:
+    """The radius that holds every item whose `similarities_of` is at least this."""
+    if at_zero is None:
+        raise ValueError(f"this metric has no similarity, so give a radius: {_WITH_SIMILARITY}")
+    values = np.asarray(least, dtype=np.float64)
+    if len(wrong := values[~(values <= (at_zero or math.inf))]):
+        wanted = f"at most {at_zero:g}" if at_zero else "a number"
+        raise ValueError(f"a least similarity must be {wanted}, not {wrong[0]}")
+    return (at_zero - values + 7e-16 * at_zero)[()]
+
+
 def radius_for_each(radius: ArrayLike | None, queries: int) -> Array:
+    """Whether a radius may be negative depends on the metric, so the caller checks that."""
     if isinstance(radius, float) and radius >= 0:
         return np.ndarray(queries, float, np.float64(radius), strides=(0,))  # a quicker broadcast
-    radii = checked_radii(radius)
+    radii = checked_radii(radius, signed=True)
     if radii.ndim and len(radii) != queries:
         raise ValueError(f"there are {len(radii)} radii for {queries} queries")
     return np.broadcast_to(radii, queries)

@@ -88,6 +88,7 @@ class SearchContext(NamedTuple):
     collector: Any
     allowed: IdFilter
     statistics: Statistics
+    lowest: float = 0.0  # a distance below this is a fault; a method for signed metrics lowers it
 
     def size(self) -> int:
         """The number of queries."""
@@ -109,7 +110,7 @@ class SearchContext(NamedTuple):
         """One counted distance. It is exact up to `cutoff`. No pruning holds for a negative one."""
         distance = self.ruler.distance(prepared, site, cutoff)
         self.statistics.evaluations[query] += 1
-        if not distance >= 0:
+        if not distance >= self.lowest:
             self.report(query, site, distance)
         return distance
 

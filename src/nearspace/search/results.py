@@ -1,18 +1,64 @@
 """The answers that searches return."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from nearspace._jit import Array
 from nearspace.points.names import Names
+from nearspace.search.arguments import similarities_of
 
 if TYPE_CHECKING:
     from nearspace.approximate import Recall
+
+
+Edges = Literal["directed", "symmetric", "mutual"]
+
+
+def with_similarity(found: Any, at_zero: float | None) -> Any:
+    """Counts stay as they are."""
+    plain = at_zero is None or isinstance(found, np.ndarray)
+    return found if plain else replace(found, similarity_at_zero=at_zero)
+
+
+@dataclass(frozen=True, eq=False)
+class _Result:
+    similarity_at_zero: float | None = field(default=None, kw_only=True)  # the metric's
+
+    @property
+    def similarities(self) -> Array:
+        """Beside each distance, its cosine, correlation, product, or Tanimoto or Dice similarity.
+
+        Padding has minus infinity. Under any other metric this raises ValueError.
+        """
+        return similarities_of(vars(self)["distances"], self.similarity_at_zero)
+
+
+def _require_own(found: "Neighbors | Matches", what: str) -> None:
+    if not found.own:
+        raise ValueError(f"{what} needs the items' own neighbors, so search with no queries")
+
+
+def _require_self_at_zero(found: "Neighbors | Matches") -> None:
+    _require_own(found, "with_self")
+    if found.similarity_at_zero == 0:
+        raise ValueError("under inner_product an item is not at 0 from itself: use cosine")
+
+
+def _undirected(graph: Any, mutual: bool) -> Any:
+    """SciPy's own sums and maxima of matrices would drop the edges of distance 0."""
+    edges, size = graph.tocoo(), graph.shape[0]
+    rows, columns = edges.row.astype(np.int64), edges.col.astype(np.int64)
+    keys = np.concatenate([rows * size + columns, columns * size + rows])
+    order = keys.argsort()
+    keys, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    distances = np.minimum.reduceat(np.tile(edges.data, 2)[order], starts)
+    kept = counts > mutual
+    return type(graph)((distances[kept], np.divmod(keys[kept], size)), shape=graph.shape)
 
 
 def _frame(columns: dict[str, Array], library: Any) -> Any:
@@ -42,7 +88,7 @@ def _names(names: Names | None, ids: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbors:
+class Neighbors(_Result):
     """A row of k neighbors for each query, nearest first. Unpacks to (distances, indices)."""
 
     distances: Array
@@ -78,11 +124,23 @@ class Neighbors:
         offsets = np.concatenate([[0], valid.sum(axis=1).cumsum()])
         facts = self.query_ids, self.evaluations, self.certified, self.sites, self.own
         names = self.item_names, self.query_index
-        return Matches(offsets, self.indices[valid], self.distances[valid], *facts, *names)
+        found = Matches(offsets, self.indices[valid], self.distances[valid], *facts, *names)
+        return replace(found, similarity_at_zero=self.similarity_at_zero)
 
-    def to_sparse(self) -> Any:
+    def with_self(self) -> Self:
+        """Own neighbors with one more column, in which each item comes first at distance 0.
+
+        >>> from nearspace import Index
+        >>> Index([0, 1, 5]).knn(k=1).with_self().indices.tolist()
+        [[0, 1], [1, 0], [2, 1]]
+        """
+        _require_self_at_zero(self)
+        indices = np.column_stack([self.query_ids, self.indices])
+        return replace(self, indices=indices, distances=np.insert(self.distances, 0, 0, axis=1))
+
+    def to_sparse(self, edges: Edges = "directed") -> Any:
         """The neighbor graph: see `Matches.to_sparse`."""
-        return self.to_matches().to_sparse()
+        return self.to_matches().to_sparse(edges)
 
     def to_frame(self, library: str = "pandas") -> Any:
         """A row for each neighbor: see `Matches.to_frame`."""
@@ -93,7 +151,7 @@ class Neighbors:
 
 
 @dataclass(frozen=True, eq=False)
-class Matches:
+class Matches(_Result):
     """Query i found `indices[offsets[i]:offsets[i + 1]]`, nearest first."""
 
     offsets: Array
@@ -125,13 +183,36 @@ class Matches:
     def counts(self) -> Array:
         return np.diff(self.offsets)
 
-    def to_sparse(self) -> Any:
+    def with_self(self) -> Self:
+        """Own matches in which each item comes first, at distance 0."""
+        _require_self_at_zero(self)
+        return replace(
+            self,
+            offsets=self.offsets + np.arange(len(self.offsets)),
+            indices=np.insert(self.indices, self.offsets[:-1], self.query_ids),
+            distances=np.insert(self.distances, self.offsets[:-1], 0),
+        )
+
+    def to_sparse(self, edges: Edges = "directed") -> Any:
         """A `csr_array` whose entry (query id, item id) is their distance. A 0 is stored too.
 
         It is square when the items are the queries, with empty rows for ids that were removed.
+        Then `edges` may be "symmetric", to link two items if either found the other, or "mutual",
+        to link them only if both did. Where the two directions differ, the shorter is kept.
+
+        >>> from nearspace import Index
+        >>> Index([0, 1, 5]).knn(k=1).to_sparse("mutual").toarray()
+        array([[0., 1., 0.],
+               [1., 0., 0.],
+               [0., 0., 0.]])
         """
         from scipy.sparse import csr_array
 
+        if edges in ("symmetric", "mutual"):
+            _require_own(self, f"a {edges} graph")
+            return _undirected(self.to_sparse(), edges == "mutual")
+        if edges != "directed":
+            raise ValueError(f"edges must be directed, symmetric or mutual, not {edges!r}")
         rows = self.sites if self.own else len(self)
         offsets = np.zeros(rows + 1, np.int64)
         offsets[self.query_ids + 1] = self.counts
@@ -182,7 +263,7 @@ class Matches:
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class Pairs(_Result):
     """Pairs of ids with `left < right`, and their distances."""
 
     left: Array
@@ -195,7 +276,8 @@ class Pairs:
     def of(cls, found: Matches) -> "Pairs":
         """From the matches of each item among those of higher id."""
         left = np.repeat(found.query_ids, found.counts)
-        return cls(left, found.indices, found.distances, found.sites, found.item_names)
+        pairs = cls(left, found.indices, found.distances, found.sites, found.item_names)
+        return replace(pairs, similarity_at_zero=found.similarity_at_zero)
 
     def take(self, chosen: Array) -> "Pairs":
         left, right, distances = self.left[chosen], self.right[chosen], self.distances[chosen]

@@ -14,12 +14,18 @@ from nearspace._jit import Array
 from nearspace.points.names import Names, own_index_of
 from nearspace.search import subsets
 from nearspace.search.allowed import Allowed
-from nearspace.search.arguments import checked_epsilon, checked_k, checked_radii, radius_for_each
+from nearspace.search.arguments import (
+    checked_epsilon,
+    checked_k,
+    checked_radii,
+    radius_for_each,
+    radius_of_similarity,
+)
 from nearspace.search.batch import Batch, Queries
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, Plan, plan
 from nearspace.search.requests import Count, CountPairs, FindNearest, FindWithin, Part, Request
-from nearspace.search.results import Matches, Neighbors, Pairs
+from nearspace.search.results import Matches, Neighbors, Pairs, with_similarity
 from nearspace.search.segment import Members, Segment, all_members, build_segment, distinct
 from nearspace.search.tags import Tag, unknown_tag
 from nearspace.space import Space
@@ -73,6 +79,7 @@ class Searchable(ABC):
                 for wrong in counts - {count}:
                     raise ValueError(f"there are {wrong:,} tag values for {count:,} queries")
         found = self._answer(sites, request, asked, radius)
+        found = with_similarity(found, sites.prototype.metric.similarity_at_zero)
         if sites.names is None and not hasattr(queries, "iloc"):
             return found
         if not isinstance(found, Neighbors | Matches):
@@ -84,12 +91,24 @@ class Searchable(ABC):
     def __len__(self) -> int:
         return self._sites().size
 
+    def _radius(self, radius: ArrayLike | None, min_similarity: ArrayLike | None = None) -> Any:
+        """The checked radius, whichever way it was given."""
+        if min_similarity is None and isinstance(radius, float | int) and radius >= 0:
+            return radius
+        metric = self._sites().prototype.metric
+        if min_similarity is None:
+            return checked_radii(radius, metric.signed)
+        if radius is not None:
+            raise TypeError("min_similarity takes the place of a radius, so give only one")
+        return radius_of_similarity(min_similarity, metric.similarity_at_zero)
+
     def knn(
         self,
         queries: Any = None,
         *,
         k: int = 10,
         radius: ArrayLike | None = None,
+        min_similarity: ArrayLike | None = None,
         epsilon: float = 0.0,
         among: Any = None,
         same: Any = None,
@@ -97,8 +116,8 @@ class Searchable(ABC):
     ) -> Neighbors:
         """The k nearest items to each query, or to each item with itself left out.
 
-        With a `radius`, rows are padded with -1 and infinity. With `epsilon`, the i-th distance is
-        at most 1 + epsilon times the true i-th, and the search may be faster.
+        With a `radius` or a `min_similarity`, rows are padded with -1 and infinity. With `epsilon`,
+        the i-th distance is at most 1 + epsilon times the true i-th, and the search may be faster.
 
         `among` is the ids that may be found, or a flag for each id. `same` and `different` map the
         name of a tag to a value for each query, or to one for all. A bare name takes the values
@@ -111,6 +130,8 @@ class Searchable(ABC):
         >>> index.knn(k=1, different="doc").indices.ravel()
         array([2, 2, 1])
         """
+        if radius is not None or min_similarity is not None:
+            radius = self._radius(radius, min_similarity)
         sites, own = self._sites(), queries is None or type(queries) is Members
         full = radius is None and among is None and same is None and different is None
         k = checked_k(k, sites.size - own if full else math.inf, own)
@@ -123,19 +144,21 @@ class Searchable(ABC):
         queries: Any = None,
         radius: ArrayLike | None = None,
         *,
+        min_similarity: ArrayLike | None = None,
         among: Any = None,
         same: Any = None,
         different: Any = None,
     ) -> Matches:
         """Every item within a closed radius of each query. `radius` is one number, or one each.
 
+        Where the metric has a similarity, as cosine has, `min_similarity` can take its place.
         `among`, `same` and `different` are as for `knn`.
 
         >>> from nearspace import Index
         >>> Index([0, 1, 5]).within([0.75], 1)[0]
         (array([0.25, 0.75]), array([1, 0]))
         """
-        sites = self._sites()
+        sites, radius = self._sites(), self._radius(radius, min_similarity)
         return self._ask(sites, FindWithin(sites.next_id), queries, radius, among, same, different)  # type: ignore[no-any-return]
 
     def count(
@@ -143,6 +166,7 @@ class Searchable(ABC):
         queries: Any = None,
         radius: ArrayLike | None = None,
         *,
+        min_similarity: ArrayLike | None = None,
         among: Any = None,
         same: Any = None,
         different: Any = None,
@@ -153,7 +177,7 @@ class Searchable(ABC):
         >>> Index([0, 1, 5]).count(radius=4)
         array([1, 2, 1])
         """
-        sites = self._sites()
+        sites, radius = self._sites(), self._radius(radius, min_similarity)
         return self._ask(sites, Count(sites.next_id), queries, radius, among, same, different)  # type: ignore[no-any-return]
 
     def count_curves(self, queries: Any = None, radii: ArrayLike | None = None) -> Array:
@@ -166,7 +190,13 @@ class Searchable(ABC):
         return self._counts(Count, queries, radii)
 
     def pairs(
-        self, radius: float, *, among: Any = None, same: Any = None, different: Any = None
+        self,
+        radius: float | None = None,
+        *,
+        min_similarity: float | None = None,
+        among: Any = None,
+        same: Any = None,
+        different: Any = None,
     ) -> Pairs:
         """Every pair of items within a closed radius, ordered by (left, distance, right).
 
@@ -176,7 +206,7 @@ class Searchable(ABC):
         >>> Index([0, 1, 5]).pairs(4)
         Pairs(left=[0 1], right=[1 2], distances=[1. 4.])
         """
-        sites = self._sites()
+        sites, radius = self._sites(), self._radius(radius, min_similarity)
         request = FindWithin(sites.next_id, later_only=True)
         found = self._ask(sites, request, None, float(radius), among, same, different)
         pairs = Pairs.of(found if isinstance(found, Matches) else found.compute())
@@ -194,7 +224,7 @@ class Searchable(ABC):
     def _counts(
         self, kind: type[Count], queries: Any, radii: ArrayLike | None, weights: Array | None = None
     ) -> Array:
-        sites, steps = self._sites(), checked_radii(radii).ravel()
+        sites, steps = self._sites(), np.ravel(self._radius(radii)).astype(float)
         request = kind(sites.next_id, steps, weights)
         return self._answer(sites, request, queries, float(steps.max(initial=0)))  # type: ignore[no-any-return]
 

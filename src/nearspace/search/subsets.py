@@ -172,6 +172,7 @@ class TagScan(Method):
 
     def search(self, context: SearchContext, queries: Points) -> None:
         assert context.allowed.tests
+        context = context._replace(lowest=-math.inf)  # a scan rules nothing out
         _scan_lists(context, self.lists.sites, *self.lists.ranges(context.allowed.tests[0].wanted))
 
 

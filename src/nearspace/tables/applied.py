@@ -52,6 +52,14 @@ class Applied(Metric):
     def base(self) -> Metric:
         return self.inner.base
 
+    @property
+    def signed(self) -> bool:
+        return self.inner.signed
+
+    @property
+    def similarity_at_zero(self) -> float | None:
+        return self.inner.similarity_at_zero
+
     def read(self, data: Any, like: Any = None) -> Points:
         if isinstance(data, Bits) or (isinstance(self.inner, Precomputed) and not has_names(data)):
             return self.inner.read(data, like)  # they are in the inner metric's form already
