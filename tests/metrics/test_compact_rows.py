@@ -15,8 +15,8 @@ def test_every_float16_is_read_exactly():
     ("kind", "metric", "most"), [("i1", "cosine", 2.2), ("u1", "l2", 2.2), ("f2", "l2", 1.7)]
 )
 def test_small_types_stay_small_and_give_the_same_answers(kind, metric, most, tmp_path):
-    rows = np.random.default_rng(0).uniform(-120 * (kind != "u1"), 120, (4116, 256)).astype(kind)
-    items, queries = rows[:4096], rows[4096:]
+    rows = np.random.default_rng(0).uniform(-120 * (kind != "u1"), 120, (8212, 256)).astype(kind)
+    items, queries = rows[:8192], rows[8192:]
     index = ns.Index(items, metric, "filter")
     index.save(tmp_path / "index")
     assert max(index.nbytes, (tmp_path / "index").stat().st_size) <= most * items.nbytes

@@ -40,8 +40,8 @@ def test_a_product_that_overflows_is_refused():
     "use",
     [
         lambda rows: ns.greedy(rows, metric="dot"),
-        lambda rows: ns.duplicates(rows, metric="dot"),
-        lambda rows: ns.intrinsic_dimension(rows, metric="dot"),
+        lambda rows: ns.nets.duplicates(rows, metric="dot"),
+        lambda rows: ns.dimension.intrinsic(rows, metric="dot"),
         lambda rows: ns.profile(rows, metric="dot"),
         lambda rows: ns.greedy(ns.Index(rows, "dot").prototype),
         lambda rows: ns.Index(rows, metrics.snowflake("dot", 0.5)),
@@ -63,7 +63,9 @@ def test_an_item_at_exactly_the_least_similarity_is_found(metric):
         for least in true:
             found = index.within([set(range(size))], min_similarity=least)
             assert sorted(found.indices) == np.flatnonzero(true >= least).tolist()
-            assert found.similarities.min() == round(least, 15)
+            assert found.similarities.min() == pytest.approx(least, abs=1e-15)
+    tenth = index.knn([set(range(1 if metric == "dice" else 2))], k=40).similarities
+    assert 0.1 in tenth
 
 
 def test_cosine_similarities_and_their_limits():
