@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 import nearspace as ns
 from nearspace import dask
 from nearspace.approximate import Recall
+from nearspace.search import subsets
 
 
 def cloud(count, seed=0, columns=80):
@@ -140,7 +141,8 @@ def test_it_saves_and_pickles(index, tmp_path):
         assert (again.recall, again.plan) == (index.recall, index.plan)
 
 
-def test_the_target_holds_for_filters_near_and_far():
+def test_the_target_holds_for_filters_near_and_far(monkeypatch):
+    monkeypatch.setattr(subsets, "_SCANS_A_BUILD", np.inf)  # or so small a subset is made exact
     side, cluster = SITES[:, 0] > 0, MATRIX[:40].argmin(axis=0)
     index = ns.Index(SITES, method="graph", recall=0.95, tags={"cluster": cluster})
     spread, few, theirs = np.arange(6000) % 2 == 0, cluster == 0, cluster[MATRIX.argmin(axis=1)]

@@ -100,7 +100,9 @@ def test_one_query_a_call_while_subsets_get_structures_and_items_go(planning):
     index = ns.Index(GRID[:300], method="kdtree", tags=tags)
     matrix = ns.pairwise(GRID[-6:], GRID[:300])
     for row, query in enumerate(GRID[-6:]):
-        check(index, query, matrix[[row]], tags, part(tags_for(6, 1), [row]), slice(row % 2, 7, 2))
+        check(
+            index, query, matrix[[row]], tags, part(tags_for(6, 1), [row]), slice(row % 2, None, 2)
+        )
         index.remove(nearest := matrix[row].argmin())
         matrix[:, nearest] = np.inf
 

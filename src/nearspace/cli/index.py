@@ -8,12 +8,13 @@ from typer import Argument, Option
 
 import nearspace
 from nearspace._jit import Array
+from nearspace.cli.filters import ignoring, tags_in
 from nearspace.cli.groups import add_command
 from nearspace.cli.items import Items, contents_like, load, load_like, schema_of
 from nearspace.cli.large import build_in_pieces
 from nearspace.cli.output import AsJson, report
 from nearspace.cli.sites import SUFFIX, Engine, names_like, source_for
-from nearspace.cli.source import DataFile, Source
+from nearspace.cli.source import DataFile, Source, split_names
 from nearspace.index import Index
 from nearspace.index.manifest import check_target
 from nearspace.index.storage import update
@@ -39,6 +40,10 @@ def build(
         Path | None,
         Option("--output", "-o", metavar="INDEX", help=f"By default DATA's name with {SUFFIX}."),
     ] = None,
+    tag: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Keep this for --same and --different; do not compare it."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Index a file, and save the data, its ids and every decision about it as one file.
@@ -53,13 +58,15 @@ def build(
         raise ValueError("an index is a file: name it with -o")
     output = output or data.with_suffix(SUFFIX)
     check_target(output)
+    source = ignoring(source, columns := split_names(tag))
     if engine.memory:
-        build_in_pieces(data, output, source, engine)
+        build_in_pieces(data, output, source, engine, columns)
     else:
         items = load(source, data)
         first = items.names.first
         names = first and Names(first[0], source.id).plus(0, first[1])
-        index = engine.index(items.filled, source, names=names)
+        tags = tags_in(data, items.contents.data, columns, source)
+        index = engine.index(items.filled, source, names=names, tags=tags)
         if len(items.skipped):  # so that the other rows' ids are their row numbers
             index.remove(items.skipped)
         index.save(output)
@@ -86,7 +93,9 @@ def add(index: IndexFile, data: DataFile, source: Source, as_json: AsJson = Fals
         own, indexed = source_for(current, source), current.prototype
         contents = contents or contents_like(own, data, indexed)
         items = load_like(own, data, indexed, contents, add=True)
-        ids = current.add(items.filled, names=_names_to_add(current, items))
+        table = (items.contents if schema_of(current.metric) else contents).data
+        tags = tags_in(data, table, current.tag_names, own)
+        ids = current.add(items.filled, names=_names_to_add(current, items), tags=tags)
         if len(items.skipped):
             current.remove(ids[items.skipped])
         return ids[items.rows], len(current)
@@ -154,6 +163,7 @@ def _describe(path: Path, index: Index, as_json: bool) -> None:
         "memory": index.memory,
         "metric": f"{getattr(index.metric, 'inner', 'table') if schema else index.metric}",
         "columns": str(schema).split("\n") if schema else None,
+        "tags": list(index.tag_names) or None,
     }
     lines = [
         f"{name.replace('_', ' '):9} {f'{line:,}' if isinstance(line, int) else line}"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nearspace._jit import Array
+from nearspace.cli.filters import tags_in
 from nearspace.cli.items import Names, schema_of
 from nearspace.cli.sites import Engine
 from nearspace.cli.source import Source
@@ -17,7 +18,9 @@ from nearspace.points import names
 from nearspace.tables.frames import as_table, is_table
 
 
-def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> None:
+def build_in_pieces(
+    data: Path, path: Path, source: Source, engine: Engine, tags: list[str]
+) -> None:
     if source.skip_invalid:
         raise ValueError("--skip-invalid needs the whole file in memory, so it takes no --memory")
     stream = Stream(rows_in(data, source.format), memory_budget(engine.memory or 0))
@@ -29,12 +32,14 @@ def build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> N
         sample = typed(sample)
         return fitted_to(sample, rows, source.metric_for(sample), None)
 
-    def named(piece: Any) -> Any:
-        return Names.of(
-            Contents(typed(piece)), source.id, schema_of(snapshot.prototype.metric)
-        ).first
+    def labels_of(piece: Any) -> tuple[Any, dict[str, Array]]:
+        """The heading and the names of these rows if they have any, and their tags."""
+        piece, schema = typed(piece), schema_of(snapshot.prototype.metric)
+        return Names.of(Contents(piece), source.id, schema).first, tags_in(
+            data, piece, tags, source
+        )
 
     snapshot = stream.snapshot(fit, engine.method, engine.threads)
-    if first := named(stream.rows.piece(0, 1)):
+    if first := labels_of(stream.rows.piece(0, 1))[0]:
         snapshot = replace(snapshot, names=names.Names(first[0], source.id))
-    stream.write(path, snapshot, engine.threads, lambda piece: (first and named(piece)[1], {}))
+    stream.write(path, snapshot, engine.threads, labels_of if first or tags else None)

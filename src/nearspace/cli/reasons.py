@@ -21,21 +21,21 @@ class Reasons:
         self.questions, self.sites, self.ids, self.closest = questions, sites, ids, closest
         self.terms = terms_of(sites.metric, sites.points)
         method = "scan" if questions.index.plan.method == "scan" else "auto"
-        self.rivals = rivals_of(sites, questions.index.threads, method)
+        filtered = questions.among is not None or questions.same or questions.different
+        self.rivals = {} if filtered else rivals_of(sites, questions.index.threads, method)
 
     def columns(self, found: Found, with_shares: bool) -> dict[str, Array]:
         left = self.questions.queries.points.take(found.rows)
         right = self.sites.points.take(np.searchsorted(self.ids, found.neighbors))
         shares = self.terms.shares(left, right)
         lost = {s: ~r.keeps(left, right, self._reach(r, found)) for s, r in self.rivals.items()}
-        fates = np.column_stack(list(lost.values()))
-        columns = {
-            "why": np.array([in_words(self.terms.names, row) for row in shares], object),
-            "stable": ~fates.any(axis=1),
-            "lost_under": np.array(
+        columns = {"why": np.array([in_words(self.terms.names, row) for row in shares], object)}
+        if lost:
+            fates = np.column_stack(list(lost.values()))
+            columns["stable"] = ~fates.any(axis=1)
+            columns["lost_under"] = np.array(
                 [" ".join(np.compress(row, [*lost])) or None for row in fates], object
-            ),
-        }
+            )
         if with_shares:
             columns |= {f"share_{name}": shares[:, i] for i, name in enumerate(self.terms.names)}
         unmatched = found.neighbors == NOTHING

@@ -11,6 +11,7 @@ import numpy as np
 from typer import Option
 
 from nearspace._jit import Array
+from nearspace.cli.filters import Filters
 from nearspace.cli.items import Items, cells_of
 from nearspace.cli.output import SPEED, Output, WithColumns
 from nearspace.cli.radius import radius_option
@@ -36,6 +37,7 @@ def search(
     data: DataFile,
     output: Output,
     source: Source,
+    filters: Filters,
     engine: Engine,
     queries: Annotated[
         Path | None,
@@ -90,6 +92,7 @@ def search(
       nearspace search customers.csv -k 3 --ignore left --weight plan=2 -o alike.csv
       nearspace search words.txt --queries typos.txt -k 1 --radius 2
       nearspace search shops.csv --queries homes.csv --radius 2km --count
+      nearspace search controls.csv --queries treated.csv --one-to-one --same sex
       nearspace search embeddings.npy --metric cosine -o neighbors.parquet
     """
     limited = radius is not None or min_similarity is not None
@@ -101,9 +104,10 @@ def search(
         raise ValueError("--count takes a --radius, and no option about the rows to list")
     if one_to_one and (not queries or k or closest):
         raise ValueError("--one-to-one takes --queries, and neither -k nor --closest")
-    output.check(data, queries, engine.sample_queries)
+    output.check(data, queries, engine.sample_queries, filters.among)
     tally: Counter[str] = Counter()
-    with opened(data, queries, source, engine, scheduler, radius, with_columns) as (sites, asked):
+    opening = opened(data, queries, source, engine, scheduler, radius, with_columns, filters)
+    with opening as (sites, asked):
         if explain and (sites.memory or scheduler):
             raise ValueError("--explain needs all the rows in memory, on one machine")
         if min_similarity is not None:
@@ -138,7 +142,7 @@ def search(
 def _streams(sites: Sites, asked: Items | None, epsilon: float) -> Iterator[MatchStream]:
     parts = sites.parts() if asked is None else [(asked.space, np.arange(len(asked.space)))]
     for space, ids in parts:
-        yield MatchStream(sites.index, space, ids, asked is None, epsilon, say)
+        yield MatchStream(sites.index, space, ids, asked is None, epsilon, say, **sites.limits)
 
 
 def _answers(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +11,8 @@ from typer import Option
 
 import nearspace
 from nearspace._jit import Array
-from nearspace.cli.items import Items, Names, contents_like, load, load_both, load_like
+from nearspace.cli.filters import Filters, ignoring, listed_rows, tags_in
+from nearspace.cli.items import Items, Names, contents_like, load, load_both, load_like, schema_of
 from nearspace.cli.output import SPEED, Threads
 from nearspace.cli.radius import check_radius, for_radius
 from nearspace.cli.source import Source
@@ -21,6 +22,7 @@ from nearspace.index import Index
 from nearspace.index.container import is_index_file
 from nearspace.points.names import read_names
 from nearspace.space import Space
+from nearspace.tables.mixed import Mixed
 
 SUFFIX = ".nsi"
 Scheduler = Annotated[
@@ -96,6 +98,7 @@ class Sites:
 
     index: Any  # an Index, here or on a cluster
     items: Items | None = None
+    limits: dict[str, Any] = field(default_factory=dict)  # `among`, `same` and `different`
 
     @property
     def memory(self) -> int | None:
@@ -111,6 +114,25 @@ class Sites:
     def rows_of(self, ids: Array) -> Array:
         """The row numbers that results give for these ids."""
         return self.items.rows[ids] if self.items and len(self.items.skipped) else ids
+
+    def under(self, filters: Filters, source: Source, values: dict[str, Array] | None) -> "Sites":
+        """For queries with these values of the tags, or with None for the rows themselves."""
+        limits = filters.for_queries(values)
+        if filters.among:
+            size = len(self.items.contents.data) if self.items else self.index.next_id
+            schema = schema_of(self.index.metric)
+            columns = [*filter(None, [source.id]), *(schema.ids if schema else ())]
+            rows = listed_rows(filters.among, size, self._rows_named, columns)
+            limits["among"] = np.flatnonzero(np.isin(self.items.rows, rows)) if self.items else rows
+        return replace(self, limits=limits)
+
+    def _rows_named(self, texts: list[str]) -> Array:
+        if not self.items:
+            return self.index.ids_of(names_like(self.index.names, texts))  # type: ignore[no-any-return]
+        names, wanted = self.names.first[1].tolist() if self.names.first else [], set(texts)
+        if unknown := wanted.difference(names):
+            raise ValueError(f"no row is named {min(unknown)!r}")
+        return np.flatnonzero([name in wanted for name in names])
 
     def parts(self) -> Iterator[tuple[Space, Array]]:
         """The sites and their ascending ids: all at once, unless there is a memory budget."""
@@ -132,6 +154,7 @@ def source_for(index: Index, source: Source) -> Source:
     """The options for a file that goes with a saved index, whose metric they cannot change."""
     for option in source.comparing:
         raise ValueError(_settled(option))
+    source = ignoring(source, index.tag_names)
     return replace(source, id=source.id or (index.names and index.names.column) or None)
 
 
@@ -144,8 +167,10 @@ def opened(
     scheduler: str | None,
     radius: float | None,
     written: bool,
+    filters: Filters,
 ) -> Iterator[tuple[Sites, Items | None]]:
     """The sites, and the queries if there is a file of them. `written` keeps the files' cells."""
+    columns, theirs = filters.columns, None
     if is_index_file(path) or path.suffix == SUFFIX:
         if scheduler:
             raise ValueError("--scheduler takes a data file, not a saved index")
@@ -156,34 +181,49 @@ def opened(
             raise ValueError(f"{path} holds no items")
         source = source_for(index, source)
         check_radius(index.metric, radius)
+        _check_tags(index, filters)
         asked = None
         if queries:
             contents = contents_like(source, queries, index.prototype, written)
             asked = load_like(source, queries, index.prototype, contents)
-        yield Sites(index), asked
+            data = asked.contents.data if schema_of(index.metric) else contents.data
+            theirs = tags_in(queries, data, columns, source, asked.rows)
+        yield Sites(index).under(filters, source, theirs), asked
         return
     if engine.memory:
         raise ValueError("--memory takes a saved index: make one with index build --memory")
     if scheduler and engine.recall is not None:
         raise ValueError("search on a cluster is exact, so it takes no --recall")
-    source, asked = for_radius(source, radius), None
+    source, asked = ignoring(for_radius(source, radius), columns), None
     if queries:
         items, asked = load_both(source, path, queries, written)
+        theirs = tags_in(queries, asked.contents.data, columns, source, asked.rows)
     else:
         items = load(source, path, source.contents(path, written=written))
     check_radius(items.space.metric, radius)
+    tags = tags_in(path, items.contents.data, columns, source, items.rows)
     if scheduler:
         with extra("distributed", "dask").Client(scheduler) as client:
             from nearspace import dask
 
             if not sum(client.nthreads().values()):
                 raise ValueError(f"the scheduler at {scheduler} has no workers")
-            remote = dask.Index(items.space, None, engine.method, engine.threads or 1)
-            yield Sites(remote, items), asked
+            remote = dask.Index(items.space, None, engine.method, engine.threads or 1, tags=tags)
+            yield Sites(remote, items).under(filters, source, theirs), asked
     else:
         # To state its plan an index builds its graph, which own neighbors may not need.
-        index = engine.index(items.space, source, asked is not None, len((asked or items).space))
-        yield Sites(index, items), asked
+        count = len((asked or items).space)
+        index = engine.index(items.space, source, asked is not None, count, tags=tags)
+        yield Sites(index, items).under(filters, source, theirs), asked
+
+
+def _check_tags(index: Index, filters: Filters) -> None:
+    """A column that is compared can serve --same, where it adds nothing to any distance."""
+    metric, options = index.metric, filters.for_queries(None)
+    used = metric.schema.used if isinstance(metric, Mixed) else ()
+    for option, known in ("same", (*index.tag_names, *used)), ("different", index.tag_names):
+        for name in set(options[option]).difference(known):
+            raise ValueError(f"--{option} {name} needs an index that was built with --tag {name}")
 
 
 def _settled(option: str) -> str:

@@ -95,7 +95,7 @@ class Source:
         written: bool = False,
     ) -> Contents:
         """The file's data. `text` and `spelling` say how the file that it goes with was read."""
-        own = _split([*(self.text or ()), *(self.category or ()), self.id])
+        own = split_names([*(self.text or ()), *(self.category or ()), self.id])
         usual = spelling or Spelling()
         missing = (*usual.missing, *(self.missing or ()))
         options = ReadOptions(
@@ -150,12 +150,12 @@ class Source:
         return tables.metric(
             self.metric,
             scale=self.scale,
-            columns=_split(self.columns, names),
-            ignore=_split(self.ignore, names),
-            categories=_split(self.category, names),
-            numbers=_split(self.number, names),
-            text=_split(self.text, names),
-            place=_split([self.place], names),
+            columns=split_names(self.columns, names),
+            ignore=split_names(self.ignore, names),
+            categories=split_names(self.category, names),
+            numbers=split_names(self.number, names),
+            text=split_names(self.text, names),
+            place=split_names([self.place], names),
             weights=_amounts("--weight", self.weight),
             units=_amounts("--unit", self.unit),
             missing=self.missing or (),
@@ -166,8 +166,8 @@ class Source:
 
     def chosen(self, table: Table) -> list[Column]:
         """The columns that --columns, --ignore and --id leave."""
-        passed_over = _split([*(self.ignore or ()), self.id], table.names)
-        names = _split(self.columns, table.names) or table.names
+        passed_over = split_names([*(self.ignore or ()), self.id], table.names)
+        names = split_names(self.columns, table.names) or table.names
         return [table.column(name) for name in names if name not in passed_over]
 
 
@@ -180,7 +180,7 @@ def _as_written(contents: Contents) -> Contents:
     return replace(contents, data=[str(cell).strip() for cell in cells.tolist()])
 
 
-def _split(given: Sequence[str | None] | None, names: Sequence[str] = ()) -> list[str]:
+def split_names(given: Sequence[str | None] | None, names: Sequence[str] = ()) -> list[str]:
     """The names in repeated or comma-separated options. A column's own comma does not split it."""
     parts = ([item] if item in names else item.split(",") for item in given or () if item)
     return [name.strip() for part in parts for name in part if name.strip()]

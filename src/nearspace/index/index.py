@@ -190,6 +190,11 @@ class Index(Searchable):
         """`index.names[ids]` are the names of those ids. It is None if items have no names."""
         return self._snapshot.names
 
+    @property
+    def tag_names(self) -> tuple[str, ...]:
+        """The tags that it was given. A column that a table's own metric compares is one too."""
+        return tuple(self._snapshot.tags)
+
     def ids_of(self, names: Any) -> Array:
         """The ids of the items with these names, in their order. An unknown name is an error."""
         return changes.ids_of(self._snapshot, names)

@@ -211,7 +211,7 @@ class Stream:
         threads: int | None,
         labels_of: Callable[[Any], tuple[Any, Mapping[str, Any]]] | None = None,
     ) -> None:
-        """Save the rows as this snapshot. `labels_of` gives a piece's names or None, and tags."""
+        """Save the rows as this snapshot. `labels_of` gives a piece's headed names, and tags."""
         threads, names, runs = snapshot.prototype.usable(threads), snapshot.names, []
         tags: dict[str, Tag] = {}
         with drafting(path) as draft:
@@ -222,8 +222,8 @@ class Stream:
                 with on_progress(None):
                     draft.add(segment_like(snapshot, Workload(space, threads), id_map))
                 if labels_of:
-                    texts, values = labels_of(piece)
-                    runs += map(draft.stored, Names().plus(start, texts).runs if names else ())
+                    headed, values = labels_of(piece)
+                    runs += map(draft.stored, Names().plus(start, headed[1]).runs if names else ())
                     tags = extended(tags, values, len(ids))
                 del piece, space, id_map
             names = names and replace(names, runs=tuple(runs))

@@ -128,7 +128,7 @@ def read_names(given: Any) -> Array:
     kinds = set(map(type, listed))
     if all(issubclass(kind, str) for kind in kinds):
         return names.astype(object)
-    if not all(issubclass(kind, numbers.Integral) and kind is not bool for kind in kinds):
+    if bool in kinds or not all(issubclass(kind, numbers.Integral) for kind in kinds):
         found = " and ".join(sorted(kind.__name__ for kind in kinds))
         raise TypeError(f"names must be all text or all whole numbers, not {found}")
     try:

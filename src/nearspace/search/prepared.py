@@ -8,9 +8,16 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace.metrics.slots import Slot
-from nearspace.search.allowed import Allowed
+from nearspace.search.allowed import Allowed, Rule
 from nearspace.search.collectors import MOST_IN_ORDER, new_counter, new_nearest, new_within
-from nearspace.search.context import NOBODY, SearchContext, Statistics, allow_all, new_statistics
+from nearspace.search.context import (
+    NOBODY,
+    SearchContext,
+    Statistics,
+    TagTest,
+    allow_all,
+    new_statistics,
+)
 from nearspace.search.method import Step
 from nearspace.search.ordering import PADDING, group_hits, store_nearest
 from nearspace.search.requests import Count, FindNearest, FindWithin, Request
@@ -46,15 +53,15 @@ class PreparedSearches:
         if (item := self._slot.accept(query)) is None:
             return None
         if request.allowed is None:
-            return self._answer(kind, request, item, radius)
-        searches = self._restricted(request.allowed)
-        return searches and searches._answer(kind, request, item, radius)
+            return self._answer(kind, request, item, radius, ())
+        searches, rules = self._restricted(request.allowed), request.allowed.rules
+        rules = rules[request.allowed.leader is not None :]
+        return searches and searches._answer(kind, request, item, radius, rules)
 
     def _restricted(self, allowed: Allowed) -> "PreparedSearches | None":
-        """Those of the subsets, unless a test is left, or one of them is due to be planned anew."""
-        leader = allowed.leader
-        if len(allowed.rules) > (leader is not None) or (leader and len(leader.wanted) != 1):
-            return None
+        """Those of the subsets, unless one of them is due to be planned anew."""
+        if not ((leader := allowed.leader) or allowed.among):
+            return self
         code, parts = leader.wanted.item() if leader else None, []
         subsets = subsets_of(self._segments, allowed, code)
         for whole, subset in zip(self._segments, subsets, strict=True):
@@ -68,15 +75,26 @@ class PreparedSearches:
             searches = subsets[0].prepared = PreparedSearches(self._prototype, parts)
         return searches if parts else None
 
-    def _answer(self, kind: "type[_Search]", request: Request, item: Array, radius: float) -> Any:
+    def _answer(
+        self,
+        kind: "type[_Search]",
+        request: Request,
+        item: Array,
+        radius: float,
+        rules: Sequence[Rule],
+    ) -> Any:
         assert self._slot is not None
-        key = kind, getattr(request, "k", 0), item.dtype.char
+        key: tuple[Any, ...] = kind, getattr(request, "k", 0), item.dtype.char
+        for rule in rules:
+            key += id(rule.codes), rule.equal  # the search holds the codes, so their id stays taken
         try:
             search = self._idle[key].pop()  # one step, so that no two threads get the same
         except LookupError:
             if len(self._idle) > _MOST_KINDS:
                 self._idle.clear()
-            search = kind(self._slot.like(item), self._segments, request)
+            search = kind(self._slot.like(item), self._segments, request, rules)
+        for test, rule in zip(search.tests, rules, strict=True) if rules else ():
+            test.wanted[:] = rule.wanted
         search.sites = request.sites  # a subset's searches outlive their snapshot
         found = search(item, radius)
         self._idle.setdefault(key, []).append(search)
@@ -84,17 +102,23 @@ class PreparedSearches:
 
 
 class _Search(ABC):
-    def __init__(self, slot: Slot, segments: Sequence[Segment], request: Request) -> None:
+    def __init__(
+        self, slot: Slot, segments: Sequence[Segment], request: Request, rules: Sequence[Rule]
+    ) -> None:
         self.slot, self.sites, self.statistics = slot, request.sites, new_statistics(1)
         self.radii, self.rows, self.certified = np.ones(1), np.arange(1), np.ones(1, bool)
+        self.tests = tuple(TagTest(rule.codes, rule.wanted.copy(), rule.equal) for rule in rules)
+        allowed = allow_all(1)._replace(tests=self.tests or None)
         collector, last_steps = self.prepare(request)
         self.reset = _reset.bind(collector, self.radii, self.statistics, slot.numbers)
         self.steps: list[Step] = []
         for segment in segments:
             ruler = segment.method.space.ruler(slot.points)
-            context = SearchContext(ruler, segment.id_map, collector, allow_all(1), self.statistics)
+            context = SearchContext(ruler, segment.id_map, collector, allowed, self.statistics)
             self.steps += slot.refreshes(ruler)
-            self.steps += segment.method.steps(context, slot.points, type(request) is Count)
+            self.steps += segment.method.steps(
+                context, slot.points, type(request) is Count and not rules
+            )
         self.steps += last_steps
 
     def __call__(self, item: Array, radius: float) -> Any:
