@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from nearspace.index.manifest import ConflictError as ConflictError
     from nearspace.index.storage import load as load
     from nearspace.io.large import build as build
+    from nearspace.linkage import deduplicate as deduplicate
+    from nearspace.linkage import match as match
     from nearspace.nets import greedy as greedy
     from nearspace.nets import spanning_tree as spanning_tree
     from nearspace.space import cosine_similarity as cosine_similarity
@@ -25,7 +27,7 @@ __version__ = "0.3.0"
 old_pickles.install()
 
 # Each name loads on first use, so that a program pays only for the parts it calls.
-_PACKAGES = ("datasets", "diagnose", "dimension", "metrics", "nets", "tables")
+_PACKAGES = ("datasets", "diagnose", "dimension", "linkage", "metrics", "nets", "tables")
 _HOMES = {
     "Bits": "points",
     "ConflictError": "index.manifest",
@@ -34,10 +36,12 @@ _HOMES = {
     "InvalidRowsError": "errors",
     "build": "io.large",
     "cosine_similarity": "space",
+    "deduplicate": "linkage",
     "distance": "space",
     "explain": "index.explanation",
     "greedy": "nets",
     "load": "index.storage",
+    "match": "linkage",
     "pairwise": "space",
     "profile": "diagnose",
     "read": "io",

@@ -14,7 +14,7 @@ ROWS = np.random.default_rng(0).integers(1, 9, (14, 3)) + np.arange(3) / 7
 NAMED = {
     "euclidean manhattan chebyshev sqeuclidean cosine correlation angular hamming": ROWS,
     "canberra braycurtis weighted_jaccard hellinger jensenshannon uniform hausdorff edit": ROWS,
-    "levenshtein damerau osa indel hamming qgram": samples.strings(14, range(5), "abc"),
+    "levenshtein damerau osa indel hamming qgram tfidf": samples.strings(14, range(5), "abc"),
     "jaccard dice symmetric_difference": samples.sets(14, 5),
 }
 

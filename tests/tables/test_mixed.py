@@ -150,4 +150,6 @@ def test_a_place_has_no_edge_at_the_date_line():
 def test_text_is_compared_by_spelling():
     table = {"name": ["Harbor Street", "harbour street", "Mill Lane", ""], "n": [1, 1, 1, 2]}
     distances = ns.pairwise(table, None, metric(text="name"))
-    assert 0 < distances[0, 1] < 0.8 < 1.2 < distances[0, 2] < distances[0, 3]
+    exact = ns.pairwise(table["name"], None, "tfidf")
+    assert distances[0, :3] ** 2 / 2 == pytest.approx(exact[0, :3], abs=0.1)
+    assert 0 < distances[0, 1] < 1.2 < distances[0, 2] < distances[0, 3]

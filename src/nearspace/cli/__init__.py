@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import nearspace
-from nearspace.cli import compile, dimension, dupes, index, profile, sample, search
+from nearspace.cli import compile, dimension, dupes, index, match, profile, sample, search
 from nearspace.cli.groups import add_command
 from nearspace.cli.terminal import reporting, say
 
@@ -23,7 +23,8 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_overview)
-    for command in search.search, dupes.dupes, sample.sample, dimension.dimension, profile.profile:
+    commands = search.search, match.match, dupes.dupes, sample.sample
+    for command in *commands, dimension.dimension, profile.profile:
         add_command(app, command)
     add_command(app, compile.compile)
     app.add_typer(index.commands(), name="index")
@@ -39,6 +40,7 @@ def _overview(
     \b
     Examples:
       nearspace search customers.csv --closest 5 --explain
+      nearspace match vendors.csv register.csv -o joined.csv
       nearspace search --help
     """
     if version or context.invoked_subcommand is None:

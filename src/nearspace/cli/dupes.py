@@ -1,5 +1,7 @@
 """`nearspace dupes`: groups of exact and near duplicates."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -13,12 +15,16 @@ from nearspace.cli.radius import check_radius, for_radius, radius_option
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
 from nearspace.io import Contents
+from nearspace.linkage.evidence import CLEAR
+from nearspace.linkage.fields import as_records, holds_names
+from nearspace.linkage.groups import groups_in, holds_records, tidied
 from nearspace.nets import Duplicates
 from nearspace.tables import Column, Recipe, Table
 from nearspace.tables.ids import first_equal_rows, own_ids
 from nearspace.tables.table import counted, listed
 
 _KINDS = np.array(["kept", "exact", "near"], dtype=object)
+_DISTANCE_OPTIONS = {"metric", "scale", "weight", "unit", "target"}
 _CAUTION = (
     "only exact copies are dropped; leave out --unique to see near duplicates, "
     "and give a --radius to drop them too"
@@ -41,10 +47,10 @@ def dupes(
 ) -> None:
     """Group exact and near duplicates.
 
-    Rows are exact copies if all their cells are equal, apart from an id. Others are near
-    duplicates if they are within the radius of an earlier kept row, where names and other free
-    text count by their spelling. Writes group, row, kind (kept, exact or near), kept_row and the
-    distance to it.
+    Rows are exact copies if all their cells are equal, apart from an id. In a table with names or
+    other text, near duplicates are found as by match, and their distance is 1 minus the score.
+    Otherwise, or with --radius, they lie within the radius of an earlier kept row. Writes group,
+    row, kind (kept, exact or near), kept_row and distance.
 
     \b
     Examples:
@@ -55,24 +61,29 @@ def dupes(
     output.check(data)
     source = for_radius(source, radius)
     contents = source.contents(data, written=True)
+    first = first_exact_copies(contents, source.id)
+    more: dict[str, Array] = {}
     # Without a radius, only vectors are surely compared in all that they hold.
     vectors = isinstance(contents.data, np.ndarray) and not (source.columns or source.ignore)
     cautious = unique and radius is None and not vectors
-    exact_only = cautious or (radius == 0 and not source.comparing)
-    first = first_exact_copies(contents, source.id)
-    if exact_only:
-        found, names = Duplicates(first, np.zeros(len(first)), 0.0), Names.of(contents, source.id)
+    names = Names.of(contents, source.id)
+    if radius is None and (recipe := _recipe_for_records(source, contents)):
+        found, more = _linked(contents, recipe, unique, threads)
+    elif cautious or (radius == 0 and not source.comparing):
+        found = Duplicates(first, np.zeros(len(first)), 0.0)
+        if cautious:
+            say(_CAUTION)
     else:
         items = load(source, data, contents, adapt=Recipe.with_all_text)
         check_radius(items.space.metric, radius)
         found, names = _near_duplicates(items, first, radius, threads), items.names
+        if radius is None:
+            say(_about(found.radius))
     kept, count = found.keep, len(first)
     rows = np.flatnonzero(np.bincount(found.assignment)[found.assignment] > 1)
     rows = rows[np.lexsort((rows != found.assignment[rows], found.assignment[rows]))]
     leaders = found.assignment[rows]
     kinds = (leaders != rows) * (1 + (first[rows] != first[leaders]))
-    if radius is None:
-        say(_CAUTION if cautious else _about(found.radius))
     ids = own_ids(contents.data, source.id) if isinstance(contents.data, Table) else []
     if ids and np.any(kinds == 1):
         say(f"exact copies are equal in every column but {listed(ids)}")
@@ -92,18 +103,57 @@ def dupes(
             "kept_row": leaders,
             "distance": found.distances[rows],
         }
+    columns |= {name: values[rows] for name, values in more.items()}
     output.write([with_cells(columns, contents, rows) if with_columns else columns])
 
 
-def first_exact_copies(contents: Contents, id: str | None) -> Array:
-    """Each row's first exact copy. Equal values count only if they are also written alike."""
+def _recipe_for_records(source: Source, contents: Contents) -> Recipe | None:
+    """The choices, if rows are told apart by their words and no distance has been asked for."""
+    table = contents.data
+    if not isinstance(table, Table) or contents.invalid or _DISTANCE_OPTIONS & {*source.comparing}:
+        return None
+    recipe = source.recipe(table.names)
+    return recipe if holds_records(table, recipe.choices) else None
+
+
+def _linked(
+    contents: Contents, recipe: Recipe, unique: bool, threads: int | None
+) -> tuple[Duplicates, dict[str, Array]]:
+    """The groups of a table of records, and the columns that say which are doubtful.
+
+    For `unique` they are only the copies beyond doubt, and the others are pointed out.
+    """
+    groups = groups_in(as_records(contents.data, recipe), recipe.choices, threads)
+    for note in groups.notes:
+        say(note)
+    rows = np.arange(len(groups.first))
+    near = groups.first != rows
+    if not unique:
+        distances = (1 - groups.score).round(4) * near
+        return Duplicates(groups.first, distances, 0.0), {"doubtful": groups.score < CLEAR}
+    table = contents.data
+    names = {c.name: tidied(c) for c in table.columns if holds_names(c)}
+    table = replace(table, columns=tuple(names.get(c.name, c) for c in table.columns))
+    first = first_exact_copies(replace(contents, data=table), recipe.choices.id, names)
+    if doubtful := int(np.sum(near & (first == rows))):
+        say(f"kept {counted(doubtful, 'row')} that may be a copy of another: see maybe_copy_of")
+    more = {"maybe_copy_of": groups.first, "score": groups.score.round(4)}
+    masked: dict[str, Array] = {
+        name: np.ma.masked_where(~near, values) for name, values in more.items()
+    }
+    return Duplicates(first, np.zeros(len(first)), 0.0), masked
+
+
+def first_exact_copies(contents: Contents, id: str | None, tidy: Collection[str] = ()) -> Array:
+    """Each row's first exact copy. Equal values count only if they are also written alike, except
+    in the `tidy` columns."""
     data = contents.originals or contents.data
     table = Table.of_array(data) if isinstance(data, np.ndarray) and id else data
     first = nets.exact_copies(table, id if isinstance(table, Table) else None)
     first[list(contents.invalid)] = list(contents.invalid)
     rows = np.flatnonzero(np.bincount(first)[first] > 1)
     if isinstance(data, Table) and contents.written and len(rows):
-        cells, ids = contents.written(rows), own_ids(data, id)
+        cells, ids = contents.written(rows), [*own_ids(data, id), *tidy]
         measured = [c.name for c in data.columns if c.kind != "vector" and c.name not in ids]
         written = [_as_text(cells[name]) for name in measured if cells[name].dtype == object]
         first[rows] = rows[first_equal_rows([Column("", "number", first[rows]), *written])]

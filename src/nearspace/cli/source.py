@@ -144,9 +144,9 @@ class Source:
             return self.metric
         if not isinstance(data, Table | np.ndarray):
             raise ValueError("this file has no columns to choose, scale or weigh")
-        return self._recipe(data.names if isinstance(data, Table) else ())
+        return self.recipe(data.names if isinstance(data, Table) else ())
 
-    def _recipe(self, names: Sequence[str]) -> Recipe:
+    def recipe(self, names: Sequence[str]) -> Recipe:
         return tables.metric(
             self.metric,
             scale=self.scale,

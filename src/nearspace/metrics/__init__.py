@@ -19,6 +19,7 @@ from nearspace.metrics.sets import dice, hamming, jaccard, qgram, symmetric_diff
 from nearspace.metrics.sphere import angular, correlation, cosine, great_circle, haversine
 from nearspace.metrics.steinhaus import steinhaus
 from nearspace.metrics.strings import damerau, indel, levenshtein, osa
+from nearspace.metrics.tfidf import tfidf
 from nearspace.metrics.transforms import (
     bounded,
     scaled,
@@ -81,6 +82,7 @@ __all__ = [
     "symmetric_difference",
     "symmetrize",
     "tanimoto",
+    "tfidf",
     "transform",
     "uniform",
     "weighted_jaccard",

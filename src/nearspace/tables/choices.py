@@ -87,6 +87,12 @@ def select(table: Table, choices: Choices, inner: Metric | None) -> Selection:
     return Selection(uses, left_out, inner)
 
 
+def all_traits(table: Table, choices: Choices) -> Selection:
+    """The columns that describe the rows, with all their text. There may be none."""
+    selector = _Selector(table, replace(choices, all_text=True), None)
+    return Selection(selector.traits(), selector.left_out, None)
+
+
 def for_queries(table: Table, choices: Choices, inner: Metric | None, queries: Table) -> Choices:
     """The choices for a join: the columns that the queries lack, even by other names, are left out.
 

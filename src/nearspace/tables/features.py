@@ -12,6 +12,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ from nearspace.errors import InvalidRowsError
 from nearspace.metrics.sphere import EARTH_RADIUS_KM
 from nearspace.stored import stored
 from nearspace.tables.dates import compact_seconds
-from nearspace.tables.ngrams import TEXT_WIDTH, text_vectors
+from nearspace.tables.ngrams import TEXT_WIDTH, Rarities, text_vectors, trigram_holders
 from nearspace.tables.parsing import FLAGS, as_measure, as_vectors
 from nearspace.tables.places import unknown_places
 from nearspace.tables.roles import Role, Use, hex_digits, order_of
@@ -52,6 +53,7 @@ class Feature:
     order: tuple[str, ...] = ()  # of a rank: its categories, lowest first
     zero_is_blank: bool = False  # of a place: whether (0, 0) stands for none
     hex_digits: int = 0  # of a hash, unless it is a decimal number
+    rarities: Rarities | None = None  # of a text's trigrams
 
     @property
     def name(self) -> str:
@@ -87,20 +89,22 @@ class Feature:
         center = tuple(summary.centers.tolist())
         return replace(self, unit=unit, mismatch=mismatch, center=center, blanks=summary.blanks)
 
-    def level_counts(self, table: Table) -> Counter[str]:
-        """The rows of each category, where "" is the blank. Of text, only the blanks."""
+    def level_counts(self, table: Table) -> Counter[Any]:
+        """The rows of each category or of each trigram of a text, where "" is the blank."""
         column = table.column(self.name).as_text()
         if self.role != "category":
-            return Counter({"": int(column.blank.sum())})
+            trigrams = trigram_holders(column) if self.role == "text" else Counter()
+            return trigrams + Counter({"": int(column.blank.sum())})
         rows: Counter[str] = Counter()
         counts = np.bincount(column.values, minlength=len(column.labels)).tolist()
         for label, count in zip(column.labels, counts, strict=True):
             rows[category_key(label)] += count
         return rows
 
-    def counted(self, rows: Counter[str]) -> Feature:
+    def counted(self, rows: Counter[Any]) -> Feature:
         levels = sorted(+rows, key=lambda key: (-rows[key], key)) if self.role == "category" else ()
-        return replace(self, levels=tuple(levels), blanks=rows[""])
+        rarities = Rarities.of(rows) if self.role == "text" else None
+        return replace(self, levels=tuple(levels), blanks=rows[""], rarities=rarities)
 
     def encode(self, table: Table) -> Floats:
         """A row for each item: its category's code, or its measures, all NaN if any is blank."""
@@ -134,7 +138,7 @@ class Feature:
         if self.role == "rank":  # a category that has no place in the order counts as a blank
             ranks = {category_key(level): rank for rank, level in enumerate(self.order)}
             return np.array([ranks.get(category_key(x), np.nan) for x in labels], float)[:, None]
-        vectors = text_vectors(labels)
+        vectors = text_vectors(labels, self.rarities)
         vectors[[not label for label in labels]] = np.nan
         return vectors
 

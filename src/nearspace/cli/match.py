@@ -1,0 +1,90 @@
+"""`nearspace match`: which row of another table each row is."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Argument, Option
+
+from nearspace._jit import Array
+from nearspace.cli.output import Output, Threads
+from nearspace.cli.source import Source, split_names
+from nearspace.cli.terminal import say
+from nearspace.io import Contents, ReadOptions, name_of, read_contents
+from nearspace.linkage.fields import as_records
+from nearspace.linkage.links import joined_names, links_between
+from nearspace.tables import Table, as_table
+
+_BATCH = 50_000  # rows
+
+
+def match(
+    left: Annotated[Path, Argument(metavar="LEFT", help="A table, or lines of text.")],
+    right: Annotated[Path, Argument(metavar="RIGHT", help="The table or lines to find them in.")],
+    output: Output,
+    source: Source,
+    one_to_one: Annotated[
+        bool, Option("--one-to-one", help="Use each right row at most once.")
+    ] = False,
+    same: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Columns in which a match must be equal.")
+    ] = None,
+    checked: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Pairs that you checked: left, right and match (yes or no)."),
+    ] = None,
+    threads: Threads = None,
+) -> None:
+    """Give each left row the right row that is the same thing, or none.
+
+    It learns what each column's agreement is worth, and chooses its own cut-off. Writes every left
+    row with its match, the score, whether it is doubtful, the runner-up, the columns that agree and
+    differ, and both sides' cells. Rows are numbered from 0.
+
+    \b
+    Examples:
+      nearspace match vendors.csv register.csv -o joined.csv
+      nearspace match ours.csv theirs.csv --one-to-one --pair company=vendor --same country
+    """
+    output.check(left, right, checked)
+    sides = [source.contents(path, written=True) for path in (left, right)]
+    first, second = map(_table, sides, (left, right))
+    recipe = source.recipe((*first.names, *second.names))
+    links = links_between(
+        as_records(first, recipe),
+        as_records(second, recipe),
+        recipe.choices,
+        one_to_one,
+        tuple(split_names(same, first.names)),
+        read_contents(checked, ReadOptions()).data if checked else None,
+        threads,
+    )
+    for note in links.notes:
+        say(note)
+
+    def joined(start: int) -> dict[str, Array]:
+        own = {name: values[start : start + _BATCH] for name, values in links.details.items()}
+        ours, theirs = (
+            _cells(sides[0], own["left"]),
+            _cells(sides[1], np.ma.filled(own["right"], 0)),
+        )
+        unmatched = np.ma.getmaskarray(own["right"])
+        values = [np.ma.masked_where(unmatched, cells) for cells in theirs.values()]
+        names = joined_names(own, ours, theirs)
+        return dict(zip(names, [*own.values(), *ours.values(), *values], strict=True))
+
+    output.write(map(joined, range(0, len(first), _BATCH)))
+
+
+def _table(contents: Contents, path: Path) -> Table:
+    if isinstance(contents.data, list):
+        return as_table({"text": contents.data}, text=["text"])
+    if not isinstance(contents.data, Table):
+        raise ValueError(f"{name_of(path)} has no names or text to match: use search for it")
+    return contents.data
+
+
+def _cells(contents: Contents, rows: Array) -> dict[str, Array]:
+    if isinstance(contents.data, list) or not contents.written:
+        return {"text": np.array([contents.data[row] for row in rows.tolist()], object)}
+    return contents.written(rows)

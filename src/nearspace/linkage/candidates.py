@@ -1,0 +1,158 @@
+"""The pairs of rows that are worth comparing, found with an index.
+
+They are each row's nearest under `tfidf`. That search is quadratic, since every row has common
+trigrams, so in large tables they are the nearest by rare words and pairs of words instead.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.index import Index
+from nearspace.linkage.words import Words
+from nearspace.metrics import cosine
+from nearspace.metrics.sparse import OnSparse
+from nearspace.metrics.tfidf import tallied, trigram_counts, unit_rows
+from nearspace.points.ragged import occurrences, scrambled, take_runs
+from nearspace.points.sparse import Sparse
+from nearspace.search.ids import spaced
+from nearspace.space import Space
+
+NEIGHBORS = 10
+_MOST_STEPS = 3e9  # along the lists of trigrams, which take a few seconds
+_MOST_HOLDERS = 200  # of a rare key
+_MOST_BUCKETS = 2**26  # that keys are hashed to
+_SAMPLE = 300  # rows
+_RADIUS = 0.999  # beyond it, rows have nothing in common
+_BATCH = 20_000  # rows
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Pairs of a row and another. Both are numbered among all the rows."""
+
+    rows: Array
+    others: Array
+    cosine: Array
+    background: Array  # the cosine of the row's last neighbor, which shows what chance gives
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Array) -> Self:
+        return type(self)(*(values[chosen] for values in vars(self).values()))
+
+    def join(self, other: Self) -> Self:
+        return type(self)(*map(np.append, vars(self).values(), vars(other).values()))
+
+    def best(self, values: Array) -> Array:
+        """For each pair, the greatest of these values among the pairs of its row."""
+        greatest = np.full(self.rows.max(initial=0) + 1, -np.inf)
+        np.maximum.at(greatest, self.rows, values)
+        return np.asarray(greatest[self.rows])
+
+    def firsts(self, chosen: Array) -> Array:
+        """The position of each row's first chosen pair."""
+        return np.asarray(
+            np.flatnonzero(chosen)[np.unique(self.rows[chosen], return_index=True)[1]]
+        )
+
+
+def text_space(texts: list[str]) -> Space:
+    """`plain` texts under `tfidf`."""
+    return _space(trigram_counts(texts))
+
+
+def _space(counts: Sparse) -> Space:
+    return Space(unit_rows(counts), OnSparse(cosine()))
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Among the `searched` rows. With `blocks`, a row's neighbors are of its own block."""
+
+    texts: Space
+    words: Words
+    searched: Array
+    blocks: Array | None
+    threads: int
+
+    @classmethod
+    def of(cls, texts: list[str], searched: Array, blocks: Array | None, threads: int) -> Self:
+        return cls(text_space(texts), Words.of(texts), searched, blocks, threads)
+
+    def candidates(self, asked: Array, k: int) -> Candidates:
+        """The k nearest other rows to each of these."""
+        trigrams: Any = self.texts.points
+        shares = len(asked) * len(self.searched) / len(trigrams) ** 2
+        if shares * (trigrams.frequencies @ trigrams.frequencies) <= _MOST_STEPS:
+            return self._nearest(self.texts, asked, k)
+        keys, ordinary = _rare_keys(self.words, self.searched, self._is_own(asked))
+        rough = self._nearest(keys, asked[~ordinary[asked]], k)
+        # Keys miss many of the farther neighbors. A sample shows how much nearer the k-th is.
+        sample = np.unique(rough.rows[spaced(len(rough), _SAMPLE)])
+        exact = self._nearest(self.texts, np.union1d(sample, asked[ordinary[asked]]), k)
+        true, seen = (x.background[x.firsts(np.isin(x.rows, sample))] for x in (exact, rough))
+        shift = (true.sum() - seen.sum()) / max(len(sample), 1)
+        return replace(rough, background=rough.background + shift).join(exact[ordinary[exact.rows]])
+
+    def pairs(self, rows: Array, others: Array) -> Candidates:
+        cosines = 1 - self.texts.between(rows, others, self.threads)
+        return Candidates(rows, others, cosines, np.zeros(len(rows)))
+
+    def _is_own(self, asked: Array) -> bool:
+        return bool(np.isin(asked[:1], self.searched).any())
+
+    def _nearest(self, space: Space, asked: Array, k: int) -> Candidates:
+        points: Any = space.points
+        if self.blocks is not None:  # rows of different blocks then have no column in common
+            codes = self.blocks[points.owners] * points.columns + points.codes
+            space = replace(space, points=replace(points, codes=codes, columns=2**63 - 1))
+        usable = (points.sizes > 0) & (self.words.counts > 0)
+        searched, asked = self.searched[usable[self.searched]], asked[usable[asked]]
+        if not (len(searched) and len(asked)):
+            return self.pairs(asked[:0], asked[:0])
+        index = Index(space.take(searched), method="inverted", threads=self.threads)
+        found = index.knn(space.take(asked), k=k + self._is_own(asked), radius=_RADIUS).indices
+        rows, ranks = np.nonzero((found >= 0) & (searched[found] != asked[:, None]))
+        pairs = self.pairs(asked[rows], searched[found[rows, ranks]])
+        full = np.bincount(rows)[rows] >= k
+        return replace(pairs, background=-pairs.best(-pairs.cosine) * full)
+
+
+def _rare_keys(words: Words, searched: Array, own: bool) -> tuple[Space, Array]:
+    """Each row as its keys that few of the searched rows have, and which rows have no such key."""
+    count, buckets = len(words.counts), min(8 * len(words.rows.codes), _MOST_BUCKETS)
+    batches = (_keys(words, at, min(at + _BATCH, count)) for at in range(0, count, _BATCH))
+    keys = np.concatenate([(batch % np.uint64(buckets)).astype(np.int32) for batch in batches])
+    offsets, keys = words.rows.offsets * keys.shape[1], keys.ravel()
+    holders = occurrences(take_runs(keys, offsets, searched)[0], buckets)
+    rare = (holders <= _MOST_HOLDERS)[keys]
+    shared = rare & (holders > own)[keys]
+    ordinary = np.diff(np.flatnonzero(rare).searchsorted(offsets)) == 0
+    return _space(tallied(keys[shared], np.flatnonzero(shared).searchsorted(offsets))), ordinary
+
+
+def _keys(words: Words, start: int, stop: int) -> Array:
+    """Five hashes for each word of these rows. One typing error leaves two of them as they were.
+
+    They are of the word, its first and its last letters, and each of those with the next word's.
+    """
+    bounds = words.rows.offsets[start : stop + 1]
+    letters = words.letters.part(bounds[0], bounds[-1])
+    firsts, lasts = letters.offsets[:-1], letters.offsets[1:] - 1
+    following, worded = np.arange(1, len(letters) + 1), words.counts[start:stop] > 0
+    following[bounds[1:][worded] - bounds[0] - 1] = bounds[:-1][worded] - bounds[0]
+    keys = [letters.keys()]
+    for side, (edge, step) in enumerate([(firsts, 1), (lasts, -1)]):
+        hashes = np.full(len(letters), side + 1, np.uint64)
+        for size in range(1, 6):
+            hashes = scrambled(
+                hashes + letters.codes[(edge + step * (size - 1)).clip(firsts, lasts)]
+            )
+            if size == 3:
+                keys.append(hashes + hashes[following])
+        keys.append(hashes)
+    return np.column_stack(keys)

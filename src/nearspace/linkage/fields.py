@@ -1,0 +1,240 @@
+"""The columns that two tables share, each with the rows of one table after those of the other."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.metrics.tfidf import plain
+from nearspace.tables import Column, Recipe, Table, as_table, ids
+from nearspace.tables.choices import AN_ID, Choices, all_traits
+from nearspace.tables.features import Feature
+from nearspace.tables.frames import has_names
+from nearspace.tables.pairing import paired
+from nearspace.tables.parsing import as_measure, without_codes
+from nearspace.tables.roles import Role, Use
+from nearspace.tables.table import listed
+
+_LONGEST_TITLE = 150  # letters, on average
+_SPELLED = ("text", "category", "rank")
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """What is compared in each row: its spelling, its `measures`, or both, as with a year."""
+
+    name: str
+    spelling: Column | None  # of `plain` text
+    measures: Array | None = None  # a row of coordinates, NaN where blank
+    role: Role = "text"
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether it is a number other than a year. Two sources may count or price differently."""
+        if self.role != "number" or self.measures is None:
+            return False
+        return bool(np.any((self.measures < 1000) | (self.measures > 2200)))
+
+    @cached_property
+    def is_brief(self) -> bool:
+        """Whether it is spelled, and is a name or a code rather than a description."""
+        labels = self.spelling.labels[:1000] if self.spelling else ()
+        return bool(labels) and sum(map(len, labels)) <= _LONGEST_TITLE * len(labels)
+
+
+def worded(fields: Sequence[Field]) -> list[Field]:
+    """The fields whose words find candidates. Descriptions do so only if there is nothing else."""
+    return [field for field in fields if field.is_brief] or [f for f in fields if f.spelling]
+
+
+def row_texts(fields: Sequence[Field]) -> list[str]:
+    """The words of each row in these fields."""
+    first, *more = (field.spelling.to_numpy().tolist() for field in fields if field.spelling)
+    return [" ".join(filter(None, cells)) for cells in zip(first, *more, strict=True)]
+
+
+def as_records(data: Any, recipe: Recipe) -> Table:
+    """A table, or a list of texts as a table of one column, under choices that linkage can obey."""
+    choices = recipe.choices
+    if recipe.inner or choices.scales or any(weight for _, weight in choices.weights):
+        raise ValueError(
+            "matching learns its own weights, so give no metric, scale, unit or weight"
+        )
+    if isinstance(data, str | bytes):
+        raise TypeError("give a table or a list of texts, not one text; ns.read reads a file")
+    if not has_names(data):
+        data = list(data)
+        if any(hasattr(cell, "__len__") and not isinstance(cell, str) for cell in data):
+            raise TypeError(
+                "give a table with named columns or a list of texts; for rows of numbers use search"
+            )
+        data = as_table({"text": data}, text=["text"])
+    table = recipe.table_of(data)
+    if not len(table):
+        raise ValueError("there are no rows to match")
+    return table
+
+
+def own_fields(table: Table, choices: Choices) -> list[Field]:
+    """The fields by which the rows of one table are compared with each other."""
+    table = _undoubted(table, choices)
+    uses = _uses(table, choices, ids.own_ids(table, choices.id))
+    fields = [_field(use, [table], spelled=True) for use in uses]
+    if not worded(fields):
+        raise ValueError(f"there are no names, text or codes to compare in {listed(table.names)}")
+    return fields
+
+
+def shared_fields(left: Table, right: Table, choices: Choices) -> list[Field]:
+    """The fields of both tables. The longer one shows what kind of column each is.
+
+    Free text that has no counterpart on either side is compared as one field, so that `first` and
+    `last` meet `full_name`.
+    """
+    tables = [_undoubted(left, choices), _undoubted(right, choices)]
+    longer = int(len(right) > len(left))
+    _require_names(tables, choices)
+    uses = [_uses(table, _choices_for(table, choices), _row_names(table)) for table in tables]
+    names = paired(tables[longer].names, uses[longer], choices.pair, tables[1 - longer])
+    theirs = {ours: name for name, ours in names.items()}
+    renamed = [t if side == longer else t.renamed(names) for side, t in enumerate(tables)]
+    fields, other = [], renamed[1 - longer]
+    for use in uses[longer]:
+        if all(map(other.has, use.columns)):
+            field = _field(use, renamed)
+            both = [field.name, "+".join(theirs.get(name, name) for name in use.columns)]
+            fields.append(replace(field, name="=".join(dict.fromkeys(both[:: 1 - 2 * longer]))))
+    taken = {*names, *names.values()}
+    anything = not any(field.is_brief and field.measures is None for field in fields)
+    spare = [
+        _spare_text(tables[side], uses[side], tables[1 - side], taken, anything) for side in (0, 1)
+    ]
+    if all(spare):
+        name = "=".join("+".join(field.name for field in side) for side in spare)
+        texts = [text for side in spare for text in row_texts(side)]
+        fields.append(Field(name, Column.of_text(name, texts)))
+    if not worded(fields):
+        raise ValueError(
+            f"no names, text or codes are on both sides ({listed(left.names)} against "
+            f"{listed(right.names)}): pair two columns with --pair LEFT=RIGHT (pair= in Python), "
+            "or use search for measurements and places"
+        )
+    return fields
+
+
+def _undoubted(table: Table, choices: Choices) -> Table:
+    columns = (
+        c if c.name in choices.numbers or not c.doubt else _settled(c) for c in table.columns
+    )
+    return replace(table, columns=tuple(columns))
+
+
+def _settled(column: Column) -> Column:
+    """A few stray words among measurements are blanks. Any other such column is simply text."""
+    text = replace(column, doubt="", strays=())
+    with contextlib.suppress(ValueError):
+        measured = as_measure(without_codes(text, column.strays))
+        few = ids.stated_count(measured) >= 0.9 * ids.stated_count(text)
+        if few and measured.kind == "number" and not ids.is_whole(measured):
+            return measured
+    return text
+
+
+def _require_names(tables: Sequence[Table], choices: Choices) -> None:
+    named = [*choices.columns, *choices.ignore, *choices.categories, *choices.numbers]
+    for name in filter(None, [*named, *choices.text, *choices.place, choices.id]):
+        if not tables[1].has(name):
+            tables[0].column(name)
+
+
+def _own_name(table: Table, name: str, choices: Choices) -> str:
+    aliases = dict(choices.pair) | {right: left for left, right in choices.pair}
+    return name if table.has(name) else aliases.get(name, name)
+
+
+def _choices_for(table: Table, choices: Choices) -> Choices:
+    """The choices under this table's own names, without the columns that only the other has."""
+
+    def own(names: Sequence[str]) -> Any:
+        return tuple(filter(table.has, (_own_name(table, name, choices) for name in names)))
+
+    lists = ("columns", "ignore", "categories", "numbers", "text", "place")
+    changes = {name: own(getattr(choices, name)) for name in lists}
+    return replace(choices, id=next(iter(own([choices.id or ""])), None), **changes)
+
+
+def _row_names(table: Table) -> list[str]:
+    """Ids that mean nothing in another table. A later one, such as a tax id, may."""
+    later = [c.name for c in table.columns[1:] if len(ids.words_of(c.name)) > 1]
+    counters = [c.name for c in table.columns if ids.is_stored_index(table, c)]
+    return [name for name in ids.own_ids(table) if name in counters or name not in later]
+
+
+def _uses(table: Table, choices: Choices, row_names: Sequence[str]) -> list[Use]:
+    """The columns that count toward a distance, and also codes, such as a phone number."""
+    uses, left_out, _ = all_traits(table, choices)
+    barred = {*row_names, choices.id, *(name for use in uses for name in use.columns)}
+    codes = [name for name, why in left_out.items() if why == AN_ID and name not in barred]
+    return [*uses, *(Use("text", (name,)) for name in codes if not choices.columns)]
+
+
+def _spare_text(
+    table: Table, uses: Sequence[Use], other: Table, taken: set[str], anything: bool
+) -> list[Field]:
+    columns = [table.column(use.columns[0]) for use in uses if use.role in _SPELLED]
+    columns = [c for c in columns if not other.has(c.name) and c.name not in taken]
+    names = list(filter(holds_names, columns)) or [c for c in columns if anything]
+    fields = [Field(column.name, _spelling([column])) for column in names]
+    return [field for field in fields if field.is_brief] or (fields if anything else [])
+
+
+def holds_names(column: Column) -> bool:
+    """Whether a column is free text, or has so many different words that they are names."""
+    if column.kind != "text" or column.doubt or ids.is_called_id(column):
+        return False
+    words = [label for label in column.labels[:1000] if label.replace(" ", "").isalpha()]
+    return ids.is_wording(column) or len(words) > max(100, min(len(column.labels), 1000) / 2)
+
+
+def _field(use: Use, tables: Sequence[Table], spelled: bool = False) -> Field:
+    """Fractions are measurements, which are seldom written alike in two sources."""
+    parts = [[table.column(name) for name in use.columns] for table in tables]
+    firsts, name = [columns[0] for columns in parts], "+".join(use.columns)
+    kinds = {column.kind for column in firsts if not column.blank.all()}
+    if use.role in _SPELLED or len(kinds) != 1 or "text" in kinds:
+        return Field(name, _spelling(firsts))
+    feature = Feature(use.role if len(use.columns) > 1 else kinds.pop(), use.columns, 1.0)
+    measures = np.concatenate([feature.measures(columns) for columns in parts])
+    whole = feature.role == "date" or all(map(ids.is_whole, firsts))
+    spelled = (spelled or whole) and measures.shape[1] == 1
+    return Field(name, _spelling(firsts) if spelled else None, measures, use.role)
+
+
+def _spelling(columns: Sequence[Column]) -> Column:
+    """The columns end to end as plain text. A date is one word, as in 19991231."""
+    labels: list[str | None] = []
+    codes = []
+    for column in columns:
+        text = column.as_text()
+        codes.append(text.values + np.int32(len(labels)))
+        cells = [x.replace("-", "") for x in text.labels] if column.kind == "date" else text.labels
+        labels += map(plain, cells)
+    merged = Column.of_text("", labels)
+    return replace(merged, values=merged.values[np.concatenate(codes)])
+
+
+def blocks(left: Table, right: Table, names: Sequence[str], choices: Choices) -> Array:
+    """A number for each row of both tables, which rows share if they agree in all these columns.
+
+    A row that is blank in one shares its number with no other.
+    """
+    columns = [
+        _spelling([table.column(_own_name(table, name, choices)) for table in (left, right)])
+        for name in names
+    ]
+    blank = np.logical_or.reduce([column.blank for column in columns])
+    return np.where(blank, np.arange(len(blank)), ids.first_equal_rows(columns))

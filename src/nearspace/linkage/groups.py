@@ -1,0 +1,159 @@
+"""The rows of one table that are the same thing."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nearspace import tables
+from nearspace._jit import Array, thread_count
+from nearspace.linkage.candidates import NEIGHBORS, Candidates, Search
+from nearspace.linkage.evidence import Evidence, logistic
+from nearspace.linkage.fields import Field, as_records, holds_names, own_fields, row_texts, worded
+from nearspace.tables import Column, Table, ids
+from nearspace.tables.choices import Choices
+from nearspace.tables.roles import item_role
+from nearspace.tables.table import counted
+
+# The log odds of a duplicate before any evidence start low. They then rise with the share of the
+# rows that have a clear one, and with how few of the first scores lie between 0 and 1.
+PRIOR = {"first": -1.75, "base": -10.6, "slope": 6.0, "clarity": 13.0, "least": -3.5, "most": 6.0}
+_CROWDED = 0.5  # if a row's last neighbor is this alike, its group may go on beyond it
+_MOST_NEIGHBORS, _MOST_PAIRS = 100, 1_000_000
+_LEAST_COSINE = 0.25
+_ACCENTS, _SEPARATORS = re.compile("[\u0300-\u036f]"), re.compile(r"[.,]?(?:\s+|$)")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Groups:
+    """For each row, the `first` row that is the same thing, which may be the row itself.
+
+    `score` is that of the row's best match in its group, from 0 to 1, and is not a probability.
+    """
+
+    first: Array
+    score: Array
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        sizes = np.bincount(self.first)
+        return (
+            f"Groups({sizes[sizes > 1].sum():,} rows in {counted(len(sizes[sizes > 1]), 'group')})"
+        )
+
+    def __str__(self) -> str:
+        return "\n".join(self.notes)
+
+
+def deduplicate(data: Any, *, threads: int | None = None, **columns: Any) -> Groups:
+    """Group the rows of a table, or the texts of a list, that are the same thing.
+
+    It needs no radius: it learns from the table how much each column's agreement is worth, as
+    `match` does, and takes the same options for the columns.
+
+    >>> names = ["Eva Lind", "Omar Haddad", "Li Wei", "Lind, Éva"]
+    >>> deduplicate({"name": names, "born": [1984, 1990, 1975, 1984]}).first
+    array([0, 1, 2, 0])
+    """
+    recipe = tables.metric(**columns)
+    return groups_in(as_records(data, recipe), recipe.choices, threads)
+
+
+def holds_records(table: Table, choices: Choices) -> bool:
+    """Whether a table has names or other wording, and no molecule, hash or embedding."""
+    if not len(table) or any(map(item_role, table.columns)):
+        return False
+    allowed = (c for c in table.columns if c.name not in choices.ignore and c.name != choices.id)
+    names = [c.name for c in allowed if holds_names(c) or c.name in choices.text]
+    return any(not choices.columns or name in choices.columns for name in names)
+
+
+def groups_in(table: Table, choices: Choices, threads: int | None) -> Groups:
+    fields = own_fields(table, choices)
+    equal = _first_equal_rows(fields, len(table))
+    distinct = np.unique(equal)
+    evidence = _evidence(fields, distinct, thread_count(threads))
+    pairs, scores = evidence.pairs, _scores(evidence, len(distinct))
+    first = _average_linkage(pairs, scores, len(table))[equal]
+    inside = first[pairs.rows] == first[pairs.others]
+    best = _best_of_each_row(pairs[inside], scores[inside], len(table))
+    best[np.bincount(equal)[equal] > 1] = 1
+    return Groups(first, best, tuple(evidence.described(scores)))
+
+
+def _first_equal_rows(fields: list[Field], count: int) -> Array:
+    """For each row, the first that is equal in every field. A blank row is equal to no other."""
+    columns = [
+        field.spelling if field.measures is None else Column("", "vector", field.measures)
+        for field in fields
+    ]
+    return np.where(ids.blank_rows(columns), np.arange(count), ids.first_equal_rows(columns))  # type: ignore[arg-type]
+
+
+def _evidence(fields: list[Field], distinct: Array, threads: int) -> Evidence:
+    search = Search.of(row_texts(worded(fields)), distinct, None, threads)
+    pairs = search.candidates(distinct, NEIGHBORS)
+    crowded = np.unique(pairs.rows[pairs.background > _CROWDED])
+    k = min(_MOST_PAIRS // max(len(crowded), 1), _MOST_NEIGHBORS)
+    if len(crowded) and k > NEIGHBORS:
+        pairs = pairs[pairs.background <= _CROWDED].join(search.candidates(crowded, k))
+    pairs = pairs[pairs.cosine > _LEAST_COSINE]
+    low, high = np.minimum(pairs.rows, pairs.others), np.maximum(pairs.rows, pairs.others)
+    once = np.unique(low << 32 | high, return_index=True)[1]
+    pairs = Candidates(low[once], high[once], pairs.cosine[once], pairs.background[once])
+    return Evidence.of(pairs, search.words, fields, threads)
+
+
+def _scores(evidence: Evidence, count: int) -> Array:
+    general = evidence.general()
+    first = logistic(general + PRIOR["first"])
+    best = _best_of_each_row(evidence.pairs, first, evidence.pairs.others.max(initial=0) + 1)
+    share, clarity = (best @ best + 0.2) / (count + 5), (best @ best + 1) / (best.sum() + 2)
+    prior = PRIOR["base"] + PRIOR["slope"] * share + PRIOR["clarity"] * clarity
+    prior = min(max(prior, PRIOR["least"]), PRIOR["most"])
+    return logistic(general + evidence.learned(first) + prior)
+
+
+def _best_of_each_row(pairs: Candidates, scores: Array, count: int) -> Array:
+    best = np.zeros(count)
+    for rows in (pairs.rows, pairs.others):
+        np.maximum.at(best, rows, scores)
+    return best
+
+
+def _average_linkage(pairs: Candidates, scores: Array, count: int) -> Array:
+    """The first row of each row's group. Two groups merge only if their rows match on average,
+    so a row that resembles two strangers does not join them."""
+    order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0.02)]
+    ends = zip(pairs.rows[order].tolist(), pairs.others[order].tolist(), strict=True)
+    score = dict(zip(ends, scores[order].tolist(), strict=True))
+    first, members, refused = list(range(count)), {}, set()  # type: ignore[var-annotated]
+    for pair in (pair for pair in score if score[pair] > 0.5):
+        a, b = sorted(first[row] for row in pair)
+        ours, theirs = members.get(a, [a]), members.get(b, [b])
+        if a == b or (attempt := (a, b, len(ours), len(theirs))) in refused:
+            continue
+        total = sum(score.get((x, y) if x < y else (y, x), 0) for x in ours for y in theirs)
+        if total <= len(ours) * len(theirs) / 2:
+            refused.add(attempt)
+            continue
+        members[a] = ours + theirs
+        for row in theirs:
+            first[row] = a
+    return np.array(first)
+
+
+def tidied(column: Column) -> Column:
+    """Names in a form that is equal only if they are the same beyond doubt: case, accents, spacing
+    and a comma or period after a word do not count. A link or a code stays as it is."""
+
+    def tidy(name: str) -> str:
+        if " " not in name and not name.isalpha():
+            return name
+        letters = _ACCENTS.sub("", unicodedata.normalize("NFD", name).casefold())
+        return _SEPARATORS.sub(" ", letters)
+
+    merged = Column.of_text(column.name, list(map(tidy, column.labels)))
+    return replace(merged, values=merged.values[column.values])

@@ -1,0 +1,177 @@
+"""Matching two tables, and the result."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nearspace import tables
+from nearspace._jit import Array, thread_count
+from nearspace.linkage import model
+from nearspace.linkage.checks import Checks, Precision, precision_of, shift_for
+from nearspace.linkage.evidence import CLEAR, Evidence
+from nearspace.linkage.fields import as_records, blocks, shared_fields
+from nearspace.tables import Table
+from nearspace.tables.choices import Choices
+from nearspace.tables.frames import has_names
+from nearspace.tables.table import as_tuple, counted, distinct_names
+
+_FEW = 0.01  # of the smaller table's rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Links:
+    """The matches between two tables. It prints as what was learned from them.
+
+    `left`, `right`, `score` and `doubtful` have an entry for each match, in order of left row. A
+    score runs from 0 to 1 and ranks the matches, but it is not a probability.
+    """
+
+    left: Array
+    right: Array
+    score: Array
+    doubtful: Array
+    cutoff: float
+    precision: Precision | None  # if some pairs were checked
+    notes: tuple[str, ...]
+    details: dict[str, Array]  # the first columns of `to_frame`, masked where they are empty
+    sides: tuple[Any, Any]  # as they were given
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    def __repr__(self) -> str:
+        return f"Links({counted(len(self), 'match', 'matches')}, {self.doubtful.sum():,} doubtful)"
+
+    def __str__(self) -> str:
+        return "\n".join(self.notes)
+
+    def to_frame(self) -> Any:
+        """Every left row with its match or none, and both sides' columns, as a pandas DataFrame."""
+        import pandas as pd
+
+        left, right = (pd.DataFrame(_cells(side)) for side in self.sides)
+        details = pd.DataFrame(self.details).astype({"right": "Int64", "runner_up": "Int64"})
+        whole = right.select_dtypes(["integer", "bool"]).convert_dtypes().dtypes  # not to floats
+        right = right.astype(whole.to_dict()).reindex(details["right"].fillna(-1).astype(int))
+        frame = pd.concat([x.reset_index(drop=True) for x in (details, left, right)], axis=1)
+        return frame.set_axis(joined_names(details, left, right), axis=1)
+
+
+def _cells(data: Any) -> Any:
+    if isinstance(data, Table):
+        return data.to_dict()
+    if not has_names(data):
+        return {"text": list(data)}
+    return data.to_pandas() if hasattr(type(data), "to_pandas") else data
+
+
+def joined_names(own: Iterable[str], left: Iterable[Any], right: Iterable[Any]) -> list[str]:
+    """The headings of a joined table. Both sides' columns have a prefix, so none is lost."""
+    return distinct_names([*own, *(f"left_{x}" for x in left), *(f"right_{x}" for x in right)])
+
+
+def match(
+    left: Any,
+    right: Any,
+    one_to_one: bool = False,
+    *,
+    same: str | Iterable[str] = (),
+    checked: Any = None,
+    threads: int | None = None,
+    **columns: Any,
+) -> Links:
+    """Give each row of `left` the row of `right` that is the same thing, or none.
+
+    Each side is a table or a list of texts. It needs no labels and no cut-off: it learns from the
+    tables how much each column's agreement is worth. With `one_to_one`, a right row is used at most
+    once. Matches must be equal in the columns named by `same`. `checked` is a table of pairs that
+    you have checked, with the columns left, right and match; they are obeyed and learned from.
+    `columns`, `ignore`, `text`, `place`, `pair` and the like are as in `ns.tables.metric`.
+
+    >>> links = match(["Lind, Éva", "Omar Hadad", "Li Wei"], ["Omar Haddad", "Eva Lind"])
+    >>> links.left, links.right
+    (array([0, 1]), array([1, 0]))
+    """
+    recipe = tables.metric(**columns)
+    pair = as_records(left, recipe), as_records(right, recipe)
+    found = links_between(*pair, recipe.choices, one_to_one, as_tuple(same), checked, threads)
+    return replace(found, sides=(left, right))
+
+
+def links_between(
+    left: Table,
+    right: Table,
+    choices: Choices,
+    one_to_one: bool,
+    same: tuple[str, ...],
+    checked: Any,
+    threads: int | None,
+) -> Links:
+    lefts, rights = len(left), len(right)
+    checks = Checks.of([] if checked is None else checked, lefts, rights)
+    fields = shared_fields(left, right, choices)
+    in_blocks = blocks(left, right, same, choices) if same else None
+    evidence = model.gathered(fields, lefts, in_blocks, checks, thread_count(threads))
+    pairs = evidence.pairs
+    verdicts = checks.verdicts(pairs.rows, pairs.others - lefts)
+    odds = model.log_odds(evidence, lefts, rights, one_to_one, verdicts)
+    odds += shift_for(model.scores_of(pairs, odds, one_to_one), verdicts)
+    scores, cutoff, chosen = model.decided(pairs, odds, one_to_one)
+    precision = None
+    if checked is not None:
+        precision = precision_of(verdicts[chosen], scores[chosen] < CLEAR)
+        odds = np.where(np.isnan(verdicts), odds, np.where(verdicts == 1, np.inf, -np.inf))
+        scores, cutoff, chosen = model.decided(pairs, odds, one_to_one)
+    details = _details(evidence, scores, cutoff, chosen, lefts)
+    chosen = chosen[np.argsort(pairs.rows[chosen])]
+    rows, doubtful = pairs.rows[chosen], details["doubtful"]
+    notes = *evidence.described(scores), *_outcome(details, cutoff, rights, precision)
+    found = rows, pairs.others[chosen] - lefts, scores[chosen], doubtful[rows]
+    return Links(*found, cutoff, precision, notes, details, (left, right))
+
+
+def _details(
+    evidence: Evidence, scores: Array, cutoff: float, chosen: Array, lefts: int
+) -> dict[str, Array]:
+    """For each left row, its match and the best of its other candidates."""
+    pairs, others = evidence.pairs, scores.copy()
+    others[chosen] = -1
+    seconds = pairs.firsts((others == pairs.best(others)) & (others >= 0))
+
+    def by_row(values: Array, taken: Array) -> Any:
+        column = np.ma.masked_array(np.zeros(lefts, values.dtype), True)
+        column[pairs.rows[taken]] = values
+        return column
+
+    score, second = by_row(scores[chosen], chosen), by_row(scores[seconds], seconds)
+    close = second.filled(0) >= np.where(score.mask, cutoff / 2, CLEAR)
+    agree, differ = evidence.verdicts(chosen)
+    return {
+        "left": np.arange(lefts),
+        "right": by_row(pairs.others[chosen] - lefts, chosen),
+        "score": score.round(4),
+        "doubtful": (score.filled(1) < CLEAR) | close,
+        "runner_up": by_row(pairs.others[seconds] - lefts, seconds),
+        "runner_up_score": second.round(4),
+        "agree": by_row(agree, chosen),
+        "differ": by_row(differ, chosen),
+    }
+
+
+def _outcome(
+    details: dict[str, Array], cutoff: float, rights: int, precision: Precision | None
+) -> Iterator[str]:
+    matched, doubtful = ~np.ma.getmaskarray(details["right"]), details["doubtful"]
+    if np.sum(matched & ~doubtful) < _FEW * min(len(matched), rights):
+        yield "the tables seem to have little or nothing in common"
+    yield (
+        f"matched {matched.sum():,} of {counted(len(matched), 'left row')} at a cut-off of "
+        f"{cutoff:.2f}; {np.sum(matched & doubtful):,} of those are doubtful, and "
+        f"{np.sum(~matched & doubtful):,} more came close"
+    )
+    if precision:
+        yield "by the checked pairs, precision is {:.0%} (95% interval {:.0%} to {:.0%})".format(
+            *precision
+        )

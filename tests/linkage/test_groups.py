@@ -1,0 +1,34 @@
+"""Finding the same thing twice in one table."""
+
+import numpy as np
+import pytest
+from people import mistyped, people
+
+import nearspace as ns
+from nearspace.linkage import candidates
+
+ALL = people(400)
+
+
+@pytest.mark.parametrize("most_steps", [0, np.inf])
+@pytest.mark.parametrize("repeated", [200, 4, 0])
+def test_it_finds_the_repeated_people_however_few(repeated, most_steps, monkeypatch):
+    monkeypatch.setattr(candidates, "_MOST_STEPS", most_steps)
+    groups = ns.deduplicate(ALL + mistyped(ALL[:repeated]) + mistyped(ALL[:repeated], 1))
+    assert groups.first.tolist() == [*range(400), *range(repeated), *range(repeated)]
+
+
+def test_a_group_may_be_larger_than_the_neighbors_first_asked_for():
+    groups = ns.deduplicate(ALL + mistyped(ALL[:10] * 40))
+    assert groups.first.tolist() == [*range(400), *[*range(10)] * 40]
+
+
+def test_a_row_that_resembles_two_strangers_does_not_join_them():
+    a, b = ALL[:2]
+    both = a | {"name": f"{a['name']} {b['name']}", "street": f"{a['street']} {b['street']}"}
+    first = ns.deduplicate([*ALL, *mistyped(ALL[:200]), both | {"town": None, "born": None}]).first
+    assert first[:600].tolist() == [*range(400), *range(200)]
+
+
+def test_blank_rows_are_in_no_group():
+    assert ns.deduplicate(["", "Eva Lind", None, "EVA LIND"]).first.tolist() == [0, 1, 2, 1]

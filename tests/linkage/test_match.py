@@ -1,0 +1,143 @@
+"""Matching two tables, against the truth of made-up records."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from people import mistyped, people
+
+import nearspace as ns
+from nearspace.linkage import candidates
+from nearspace.linkage.checks import precision_of
+
+ALL = people(700)
+RIGHT = ALL[:300]
+
+
+def pairs(links):
+    return list(zip(links.left.tolist(), links.right.tolist(), strict=True))
+
+
+def diagonal(count):
+    return [(row, row) for row in range(count)]
+
+
+@pytest.mark.parametrize("one_to_one", [False, True])
+@pytest.mark.parametrize("partners", [300, 150, 30, 3, 0])
+def test_it_finds_the_partners_however_few_they_are(partners, one_to_one):
+    links = ns.match(mistyped(ALL[:partners]) + ALL[300 + partners : 600], RIGHT, one_to_one)
+    assert pairs(links) == diagonal(partners)
+    assert partners == 3 or ("nothing in common" in str(links)) == (partners == 0)
+
+
+def test_large_tables_are_searched_by_rare_keys_with_the_same_result(monkeypatch):
+    monkeypatch.setattr(candidates, "_MOST_STEPS", 0)
+    monkeypatch.setattr(candidates, "_MOST_HOLDERS", 9)
+    common = [{"name": "Ann Lee", "street": "", "town": "", "born": None}]
+    links = ns.match(mistyped(ALL[:150]) + ALL[450:600] + common, RIGHT + common * 10)
+    assert pairs(links) == [*diagonal(150), (300, 300)]
+
+
+def test_a_right_row_is_used_once_only_if_that_is_asked_for():
+    left = [*mistyped(ALL[:100]), *ALL[:100]]
+    assert ns.match(left, RIGHT).right.tolist() == [*range(100)] * 2
+    once = ns.match(left, RIGHT, one_to_one=True)
+    assert sorted(once.right) == [*range(100)] and (once.left % 100 == once.right).all()
+
+
+def test_equal_right_rows_give_a_doubtful_match():
+    links = ns.match(ALL[:50], RIGHT + [ALL[7]] * 5)
+    assert pairs(links) == diagonal(50) and np.flatnonzero(links.doubtful).tolist() == [7]
+
+
+def test_model_numbers_tell_siblings_apart():
+    kinds = [row["name"] for row in ALL[:40]]
+    catalog = [f"{kind} Camera KX{7 * n}{size}0B" for n, kind in enumerate(kinds) for size in "357"]
+    offers = [f"{name.replace('KX', 'kx-').lower()} with case" for name in catalog[::2]]
+    assert ns.match(offers, catalog).right.tolist() == [*range(0, 120, 2)]
+
+
+def test_columns_that_mean_nothing_across_the_tables_do_no_harm():
+    random = np.random.default_rng(0)
+    left, right = (
+        pd.DataFrame({"id": range(len(rows)), "name": [row["name"] for row in rows]})
+        for rows in (mistyped(ALL[:100]), RIGHT)
+    )
+    left["stock"], right["stock"] = random.integers(9999, size=100), random.integers(9999, size=300)
+    assert pairs(ns.match(left[::-1].assign(id=range(100)), right)) == [
+        (row, 99 - row) for row in range(100)
+    ]
+
+
+def test_columns_are_paired_by_kind_or_as_told():
+    right = pd.DataFrame(RIGHT)
+    split = pd.DataFrame([row["name"].split() for row in ALL[:150]], columns=["first", "last"])
+    assert pairs(ns.match(split, right[["name"]])) == diagonal(150)
+    left = right[:50].rename(columns={"name": "who", "born": "year"})
+    links = ns.match(left, right, pair={"who": "name", "year": "born"}, ignore="town")
+    assert set(links.to_frame()["agree"]) == {"who=name, street, year=born"}
+
+
+def test_a_place_tells_towns_of_one_name_apart():
+    random = np.random.default_rng(0)
+    towns = pd.DataFrame(random.uniform(0, 50, (300, 2)), columns=["lat", "lon"])
+    towns["name"] = [row["name"] for row in ALL[:100]] * 3
+    assert pairs(ns.match(towns.assign(lat=towns.lat + 0.01), towns)) == diagonal(300)
+
+
+def test_same_keeps_matches_within_a_block_and_a_blank_matches_nothing():
+    left = [ALL[0] | {"town": "Elsewhere"}, ALL[1] | {"town": None}, *mistyped(ALL[2:50])]
+    right = [RIGHT[0], RIGHT[1] | {"town": None}, *RIGHT[2:]]
+    assert pairs(ns.match(left, right)) == diagonal(50)
+    assert pairs(ns.match(left, right, same="town")) == diagonal(50)[2:]
+
+
+def test_blank_texts_match_nothing():
+    assert pairs(ns.match(["", None, "-", "Eva Lind"], ["", "eva lind", None])) == [(3, 1)]
+    assert not len(ns.match(["Eva Lind"], ["北京"]))
+
+
+def test_the_frame_has_every_left_row_and_both_sides_cells():
+    left = pd.DataFrame({"name": ["Eva Lind", "Nobody Else"], "zip": ["007", "010"]}, index=[5, 5])
+    right = pd.DataFrame({"name": ["Omar Haddad", "Lind, Éva"], "key": [2**60, 2**60 + 1]})
+    frame = ns.match(left, right).to_frame()
+    assert frame["left_zip"].tolist() == ["007", "010"]
+    assert frame["right"].tolist() == [1, pd.NA]
+    assert frame["right_key"].tolist() == [2**60 + 1, pd.NA]
+
+
+def test_checked_pairs_are_obeyed():
+    left = mistyped(ALL[:50]) + ALL[600:610]
+    checked = [(0, 0, False), (55, 200, True), *((row, row, True) for row in range(1, 30))]
+    links = ns.match(left, RIGHT, checked=checked)
+    assert pairs(links) == [*diagonal(50)[1:], (55, 200)]
+    assert 0.8 < links.precision.low < links.precision.value < links.precision.high <= 1
+
+
+def test_the_interval_covers_the_precision_when_mostly_doubtful_pairs_are_checked():
+    random, doubtful, covered = np.random.default_rng(0), np.arange(2000) < 200, 0
+    for _ in range(100):
+        right = random.random(2000) < np.where(doubtful, 0.5, 0.93)
+        checked = random.random(2000) < np.where(doubtful, 0.25, 0.02)
+        precision = precision_of(np.where(checked, right, np.nan), doubtful)
+        covered += precision.low <= right[right | ~checked].mean() <= precision.high
+    assert covered >= 90
+
+
+@pytest.mark.parametrize(
+    ("left", "options", "message"),
+    [
+        ({"km": [1.5, 2.5]}, {}, "no names, text or codes are on both sides"),
+        (np.eye(3), {}, "for rows of numbers use search"),
+        ("left.csv", {}, "not one text"),
+        ([], {}, "no rows"),
+        (ALL[:9], {"ignore": "nmae"}, "did you mean 'name'"),
+        (ALL[:9], {"same": "country"}, "no column 'country'"),
+        (ALL[:9], {"weights": {"name": 2}}, "learns its own weights"),
+        (ALL[:9], {"checked": [(9, 0, 1)]}, "left 9, which should be a row from 0 to 8"),
+        (ALL[:9], {"checked": [(1, 0, 1), (1, 0, 0)]}, "both yes and no"),
+        (ALL[:9], {"checked": {"left": [1], "right": [1]}}, "left, right and match"),
+    ],
+)
+def test_bad_input_is_named(left, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        ns.match(left, RIGHT, **options)
