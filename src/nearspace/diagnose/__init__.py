@@ -22,9 +22,8 @@ from nearspace.diagnose.distances import (
     neighborhood_edge,
     uniform_model,
 )
-from nearspace.diagnose.effort import Effort
 from nearspace.diagnose.examples import Examples
-from nearspace.diagnose.forecasts import Forecast, SearchCosts, forecast, search_costs
+from nearspace.diagnose.forecasts import Effort, Forecast, SearchCosts, forecast, search_costs
 from nearspace.diagnose.neighborhoods import Copies, Dimensions, Hubs, dimensions, duplicates, hubs
 from nearspace.diagnose.relevance import Relevance, irrelevant_features
 from nearspace.diagnose.report import Profile, profile
