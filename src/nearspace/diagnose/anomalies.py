@@ -38,7 +38,7 @@ _MOST_TERMS = 1 << 21
 # benchmarks/verdicts.py measures what these find, and what they flag in clean data.
 _GROUP = 0.05  # the largest share of the rows that can be a far group
 _FENCE = 3.0  # Tukey's "far out": interquartile ranges above the third quartile, in log distance
-_LONELIER = 8.0  # times the score of a row's own neighbors
+_LOCAL_FACTOR = 8.0  # a local outlier scores this many times as much as its own neighbors
 _WHITE = 0.8  # noise has a whiteness of 1
 _FEWEST_COLUMNS, _MOST_COLUMNS = 32, 512  # among fewer, real rows look like noise by luck
 
@@ -201,10 +201,10 @@ def _far_group(study: Study, rows: Array) -> Array:
 
 
 def _far_out(reference: _Reference, scores: Array) -> Array:
-    """The rows past Tukey's fence whose neighbors are strangers to them, too.
+    """The rows past Tukey's fence that are also global or local outliers.
 
     That is, the neighbors are farther off than nine in ten random pairs are apart, or the row is
-    far lonelier than they are. The thin edge of a cloud, or a sparse region, meets neither test.
+    far more isolated than they are. The edge of a cloud, or a sparse region, meets neither test.
     """
     study = reference.study
     low, median, high = np.quantile(scores[reference.rows], [0.25, 0.5, 0.75], method="lower")
@@ -216,10 +216,10 @@ def _far_out(reference: _Reference, scores: Array) -> Array:
     # The more rows there are to each reference row, the farther out the edge of a cloud reaches.
     typical, wide = np.quantile(pairs, [0.5, 1 - 0.1 * reference.coverage])
     rows = rows[scores[rows] > typical / 4**power]
-    # On a line, density falls only as fast as distance grows, so a normal tail is lonely too.
-    factor = _LONELIER ** (2 * power if _is_linear(reference, power) else power)
-    lonely = np.median(scores[reference.nearest(rows)[1]], axis=1) * factor
-    return np.asarray(rows[scores[rows] > np.minimum(wide, lonely)])
+    # On a line, density falls only as fast as distance grows, so a normal tail would pass.
+    factor = _LOCAL_FACTOR ** (2 * power if _is_linear(reference, power) else power)
+    local = np.median(scores[reference.nearest(rows)[1]], axis=1) * factor
+    return np.asarray(rows[scores[rows] > np.minimum(wide, local)])
 
 
 def _is_linear(reference: _Reference, power: int) -> bool:

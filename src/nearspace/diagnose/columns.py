@@ -191,7 +191,7 @@ def neighbor_changes(
     """How many of the k nearest are lost under standardizing, or under cosine against Euclidean.
 
     Columns that are standardized already are compared with robust scaling. A neighbor that ties
-    with the k-th is not lost. The cost is a scan of part of the sample for 128 rows and each rival.
+    with the k-th is not lost. The cost is a scan of part of the sample for 128 rows and each change.
 
     >>> rows = np.random.default_rng(0).random((500, 2))
     >>> [round(neighbor_changes(rows * unit).changed["standardized"], 1) for unit in (1, [1, 1e4])]
@@ -202,14 +202,14 @@ def neighbor_changes(
     if len(sites) < k + 2:
         raise NotMeasurableError(f"this needs {k + 2} rows, and there are {len(sites)}")
     near = cache(partial(_neighborhoods, k=k, threads=study.threads))
-    changed = {name: _lost(near(a), near(b), k) for name, a, b in _rivals(sites)}
+    changed = {name: _lost(near(a), near(b), k) for name, a, b in _alternatives(sites)}
     if not changed:
         raise NotMeasurableError("this distance has no other scaling to compare")
     return NeighborChanges(changed, k, len(sites), _length_ratio(sites))
 
 
-def _rivals(sites: Space) -> Iterator[tuple[str, Space, Space]]:
-    """Each rival's name, with the rows that it can measure under our metric and under it."""
+def _alternatives(sites: Space) -> Iterator[tuple[str, Space, Space]]:
+    """Each alternative's name, with the rows that it can measure under our metric and under it."""
     inner, points = inner_metric(sites), sites.points
     if isinstance(inner, Angle) and isinstance(points, Dense):
         yield "euclidean", sites, Space.of(points.values, "euclidean")

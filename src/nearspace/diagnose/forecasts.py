@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
-from nearspace.diagnose.power_laws import RANKS, LocalLaws
+from nearspace.diagnose.power_laws import RANKS, LocalPowerLaws
 from nearspace.diagnose.study import (
     NEIGHBORS,
     Finding,
@@ -50,7 +50,7 @@ class Effort:
     evaluations: float
 
 
-class Rehearsal:
+class _TrialIndexes:
     """A sample, split into sites and queries, on which searches of any size can be tried."""
 
     def __init__(self, study: Study) -> None:
@@ -141,16 +141,16 @@ class Forecast:
         if not own:
             laws = self._laws(self._read(queries), ranks)
         else:
-            laws = self._anchors if ranks == RANKS else self._laws(None, ranks)
-        return _on_ties(laws.neighbor_distance(k, rows, self._anchors), laws.distances)
+            laws = self._sampled_laws if ranks == RANKS else self._laws(None, ranks)
+        return _on_ties(laws.neighbor_distance(k, rows, self._sampled_laws), laws.distances)
 
     def effort(self, *, k: int = 10, n: int | None = None) -> Effort:
         """The method that an index would choose, and its distance evaluations for one query."""
-        return self._rehearsal.effort(self._rows(n), checked_count(k, "k"))
+        return self._trials.effort(self._rows(n), checked_count(k, "k"))
 
     @cached_property
-    def _rehearsal(self) -> Rehearsal:
-        return Rehearsal(self.study)
+    def _trials(self) -> _TrialIndexes:
+        return _TrialIndexes(self.study)
 
     def _rows(self, n: int | None) -> int:
         return len(self.study.space) if n is None else checked_count(n, "n", 2)
@@ -160,10 +160,10 @@ class Forecast:
         return Space(sample.read(queries), sample.metric)
 
     @cached_property
-    def _anchors(self) -> LocalLaws:
+    def _sampled_laws(self) -> LocalPowerLaws:
         return self._laws(None, RANKS)
 
-    def _laws(self, queries: Space | None, ranks: int) -> LocalLaws:
+    def _laws(self, queries: Space | None, ranks: int) -> LocalPowerLaws:
         study, own = self.study, queries is None
         size = len(study.sample)
         if queries is None:
@@ -171,7 +171,7 @@ class Forecast:
                 max(study.survey.affordable(4096, fewest=1000, seconds=0.1), 1000)
             )
         found = study.index.knn(queries, k=min(ranks + own, size))
-        return LocalLaws(found.distances[:, int(own) :], size - own)
+        return LocalPowerLaws(found.distances[:, int(own) :], size - own)
 
     def _pairs_within(self, radius: float) -> float:
         if radius not in self._counted:
@@ -242,11 +242,11 @@ class Prediction:
     rows: int
     neighbor_distance: float  # the median, to the k-th
     join_size: float
-    _rehearse: Callable[[], Effort] = field(repr=False, compare=False)
+    _predict_effort: Callable[[], Effort] = field(repr=False, compare=False)
 
     @cached_property
     def _effort(self) -> Effort:
-        return self._rehearse()
+        return self._predict_effort()
 
     @cached_property
     def method(self) -> str:

@@ -13,31 +13,31 @@ from nearspace._jit import Array
 RANKS = 32
 
 _BANDWIDTH = 1.0  # in log mass: the ranks that count toward a fit
-_STEADY = 8  # a rank whose distance owes little to chance
-_TRUST = 0.2  # the share of a point's own trend below that rank that is real
+_STABLE_RANK = 8  # a rank whose distance owes little to chance
+_OWN_WEIGHT = 0.2  # the share of a point's own trend below that rank that is real
 
 
-class _Outlook(NamedTuple):
-    """Each point's log radius: `steadied` tells points apart, and the rest set their median."""
+class _Extrapolation(NamedTuple):
+    """Each point's log radius: `shrunk` tells points apart, and the rest set their median."""
 
-    steadied: Array  # mostly from the steady rank, and so too large by a common amount
-    far: Array  # the fit at the steady rank
+    shrunk: Array  # mostly from the stable rank, and so too large by a common amount
+    far: Array  # the fit at the stable rank
     near: Array  # the fit at the smallest mass that the sample shows, or at the one wanted
     slope: Array
     beyond: Array  # how far below that the wanted log mass lies
 
     def shift(self) -> float:
         """The common amount. The middle half pool their slopes, whose noise a lever magnifies."""
-        if not (known := np.isfinite(self.steadied)).any():
+        if not (known := np.isfinite(self.shrunk)).any():
             return 0.0
         low, high = np.quantile(self.far[known], [0.25, 0.75], method="nearest")
         middle = known & (low <= self.far) & (self.far <= high)
         reached = self.near + self.slope[middle].mean() * self.beyond
-        return float(np.median(reached[known]) - np.median(self.steadied[known]))
+        return float(np.median(reached[known]) - np.median(self.shrunk[known]))
 
 
 @dataclass(frozen=True, eq=False)
-class LocalLaws:
+class LocalPowerLaws:
     """Each point's increasing distances to its nearest of `sites` sampled rows.
 
     The ball out to the j-th of them holds a share of the data whose mean logarithm is
@@ -48,24 +48,28 @@ class LocalLaws:
     distances: Array
     sites: int
 
-    def neighbor_distance(self, k: int, rows: int, anchors: LocalLaws) -> Array:
-        """The distance to the k-th nearest among `rows` rows. `anchors` are typical points."""
+    def neighbor_distance(self, k: int, rows: int, sampled: LocalPowerLaws) -> Array:
+        """The distance to the k-th nearest among `rows` rows. `sampled` are typical points."""
         if rows == self.sites:
             return self.distances[:, k - 1]
-        typical = anchors._outlook(k, rows)
-        own = typical if anchors is self else self._outlook(k, rows)
-        radii = np.exp(own.steadied + typical.shift())
+        typical = sampled._extrapolated(k, rows)
+        own = typical if sampled is self else self._extrapolated(k, rows)
+        radii = np.exp(own.shrunk + typical.shift())
         if rows > self.sites and k <= self.distances.shape[1]:
             radii = np.minimum(radii, self.distances[:, k - 1])  # more rows can only be nearer
         return radii
 
-    def _outlook(self, k: int, rows: int) -> _Outlook:
+    def _extrapolated(self, k: int, rows: int) -> _Extrapolation:
         copies = self._copies(rows)
         wanted = _log_mass(np.maximum(k - copies, 1), rows)
-        first, steady = (np.maximum(wanted, _log_mass(rank, self.sites)) for rank in (1, _STEADY))
-        (near, slope), (far, _) = self._at(first), self._at(steady)
-        steadied = (1 - _TRUST) * far + _TRUST * (near + slope * (wanted - first))
-        return _Outlook(np.where(copies >= k, -np.inf, steadied), far, near, slope, wanted - first)
+        first, stable = (
+            np.maximum(wanted, _log_mass(rank, self.sites)) for rank in (1, _STABLE_RANK)
+        )
+        (near, slope), (far, _) = self._at(first), self._at(stable)
+        shrunk = (1 - _OWN_WEIGHT) * far + _OWN_WEIGHT * (near + slope * (wanted - first))
+        return _Extrapolation(
+            np.where(copies >= k, -np.inf, shrunk), far, near, slope, wanted - first
+        )
 
     def _at(self, log_mass: Array) -> tuple[Array, Array]:
         """The log radius that holds this mass, and the slope there."""
