@@ -191,7 +191,7 @@ def neighbor_changes(
     """How many of the k nearest are lost under standardizing, or under cosine against Euclidean.
 
     Columns that are standardized already are compared with robust scaling. A neighbor that ties
-    with the k-th is not lost. The cost is a scan of part of the sample for 128 rows and each change.
+    with the k-th is not lost. Each change costs a scan of part of the sample for 128 rows.
 
     >>> rows = np.random.default_rng(0).random((500, 2))
     >>> [round(neighbor_changes(rows * unit).changed["standardized"], 1) for unit in (1, [1, 1e4])]

@@ -186,14 +186,13 @@ def are_noise(study: Study, names: Sequence[str]) -> bool:
 def agreement(columns: Columns, some: Array, others: Array, study: Study) -> float:
     """Of the neighbors by `some` stored numbers, the share that `others` put in the nearest tenth.
 
-    Ties fall at random, since the sample is in random order and each side breaks them anew.
+    Ties fall at random, or two sides with many ties would seem to agree.
     """
     random, size = study.random(4), len(columns.space)
     ranked = []
     for side in (some, others):
-        order = random.permutation(size)
-        distances = _from_first_rows(columns.only(side), study)[:, order]
-        ranked.append(order[np.argsort(distances, axis=1, kind="stable")])
+        distances = _from_first_rows(columns.only(side), study)
+        ranked.append(np.lexsort((random.random(distances.shape), distances)))
     neighbors, places = ranked[0][:, : min(size // 20, 10)], np.argsort(ranked[1], axis=1)
     return float(np.mean(np.take_along_axis(places, neighbors, axis=1) < BY_CHANCE * (size - 1)))
 

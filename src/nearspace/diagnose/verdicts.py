@@ -27,10 +27,7 @@ Level = Literal["warning", "good", "note"]
 _CLEAR_CONTRAST = 1.5  # typical over nearest: from here on, neighbors stand out whatever the cause
 _TRIAL_ROWS = 2000
 # A warning of one kind hides the symptoms that it can cause, until it has been dealt with.
-_CAUSES = {
-    "hidden_weights": ("irrelevant", "near_duplicates"),
-    "irrelevant": ("concentration", "hubs"),
-}
+_CAUSES = {"hidden_weights": ("irrelevant",), "irrelevant": ("concentration", "hubs")}
 
 
 @dataclass(frozen=True)
@@ -255,7 +252,8 @@ def _noise_columns(case: Case) -> Verdicts:
         return
     loose = found.relevance.irrelevant
     share = sum(found.weights.shares[name] for name in loose)
-    if len(loose) >= 3 and share >= 0.4 and are_noise(case.study, loose):
+    # Columns that make next to none of the distance can seem related by one coincidence.
+    if len(loose) >= 3 and 0.4 <= share <= 0.97 and are_noise(case.study, loose):
         yield Verdict(
             "irrelevant",
             "warning",
