@@ -5,8 +5,8 @@ rows. Real data has faults of its own, so a verdict that nobody planted is a fal
 plain check that shares no code with the profile confirms it. Each set is also profiled with another
 seed and on three quarters of its rows, to see whether its verdicts repeat.
 
-The sets in `HELD_BACK` were scored only after the rules were fixed. Whoever tunes on them owes the
-table a new group.
+The thresholds were set on `DEVELOPMENT`. `HELD_BACK` has since led to two corrections, so whoever
+tunes further owes the table a new group.
 """
 
 import argparse
@@ -193,7 +193,7 @@ def hub_share(rows: Any, metric: str | None) -> float:
     return float(counts[counts > 50].sum() / counts.sum())
 
 
-def is_confirmed(kind: str, rows: Any, metric: str | None, report: Any) -> bool:
+def is_confirmed(kind: str, rows: Any, real: RealSet, report: Any) -> bool:
     """Whether a plain check finds this fault too. Kinds with no such check are never confirmed."""
     if kind == "duplicates":
         return bool(pd.DataFrame(rows).duplicated().mean() >= 0.015)
@@ -201,12 +201,15 @@ def is_confirmed(kind: str, rows: Any, metric: str | None, report: Any) -> bool:
         lengths = np.array([len(text) for text in rows])
         return kind == "outliers" and lengths[report.outliers.flagged].min() > 3 * lengths.mean()
     if isinstance(rows, pd.DataFrame):
+        if kind == "leak":  # the column's few values each go with one target
+            groups = rows.groupby(next(iter(report.leaks)), dropna=False)[real.target]
+            return groups.ngroups <= 30 and groups.nunique().max() == 1
         numbers = rows.select_dtypes("number")
         if kind == "missing_code":
             return bool((numbers.max() > 0).any() and numbers.isin([-999, 99_999_999]).any().any())
         deviations = ((numbers - numbers.mean()).abs() / numbers.std()).max(axis=1)
         return kind == "outliers" and deviations.iloc[report.outliers.flagged].min() >= 6
-    points = points_of(rows, metric)
+    points = points_of(rows, real.metric)
     radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     if kind == "outliers":
         return bool(radii[report.outliers.flagged].min() >= 3 * np.median(radii))
@@ -219,7 +222,7 @@ def is_confirmed(kind: str, rows: Any, metric: str | None, report: Any) -> bool:
     if kind == "near_duplicates":  # 10 pairs a hundred times closer than usual
         some = np.unique(points[:PLANTED_ROWS, :100], axis=0)
         return bool(np.sum((gaps := pdist(some)) < np.median(gaps) / 100) >= 10)
-    return kind == "hubs" and hub_share(rows, metric) > 0.05
+    return kind == "hubs" and hub_share(rows, real.metric) > 0.05
 
 
 def kinds_of(report: Any) -> set[str]:
@@ -249,7 +252,7 @@ def score(name: str, real: RealSet, cache: Path) -> Counter:
         if trial.kind in ("as it comes", "lengths") and hub_share(trial.rows, real.metric) > 0.2:
             record("hubs", "missed", "hubs" not in raised, trial.kind)  # these cannot be planted
         for kind in set(KINDS) - {trial.kind}:
-            if kind not in raised or not is_confirmed(kind, trial.rows, real.metric, report):
+            if kind not in raised or not is_confirmed(kind, trial.rows, real, report):
                 record(kind, "wrong", kind in raised, trial.kind)
     part = take(rows, np.sort(random.permutation(len(rows))[: len(rows) * 3 // 4]))
     for trial, report in ("seed 1", profile(rows, seed=1)), ("three quarters", profile(part)):

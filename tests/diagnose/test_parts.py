@@ -126,6 +126,16 @@ def test_noise_is_flagged_among_rows_that_vary_as_widely(planted):
     assert sorted(found.flagged) == sorted(found.noisy) == list(range(planted))
 
 
+def test_a_row_that_strays_into_a_few_unused_columns_is_not_called_noise():
+    random = np.random.default_rng(0)
+    rows = np.c_[
+        random.normal(size=(2000, 12)) @ random.normal(size=(12, 40)), np.zeros((2000, 20))
+    ]
+    rows[0, 40:45] = 12
+    found = diagnose.outliers(rows)
+    assert (found.rows[0], len(found.noisy)) == (0, 0)
+
+
 def test_near_duplicates_are_set_apart_by_their_gap():
     random = np.random.default_rng(0)
     rows = random.random((900, 3))

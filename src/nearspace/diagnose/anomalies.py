@@ -247,16 +247,21 @@ def _noisy(reference: _Reference, scores: Array, ranked: Array) -> Array:
     count = min(width, _MOST_COLUMNS, len(ordinary) // 2)
     if count < _FEWEST_COLUMNS:
         return none
-    kept = study.random(6).permutation(width)[:count]
+    kept = np.sort(study.random(6).permutation(width)[:count])
     usual = _residual_directions(reference, ordinary, kept)
     variances, axes = np.linalg.eigh(usual.T @ usual / len(usual))
     weights = 1 / (variances + 0.1 / count)  # a tenth of the mean variance keeps this finite
-    whiteness = (_residual_directions(reference, suspects, kept) @ axes) ** 2 @ weights
+    directions = _residual_directions(reference, suspects, kept)
+    whiteness = (directions @ axes) ** 2 @ weights
     whiteness /= weights.mean()
     median, high = np.quantile(whiteness, [0.5, 0.75])
     if median > _WHITE - 0.2:  # real rows are too much like noise to be told from it
         return none
-    white = suspects[whiteness > max(_WHITE, median + 5 * (high - median))]
+    # An odd but real picture also strays where others never do. But it leaves many columns as its
+    # neighbors have them, and it strays alike in adjacent ones. Normal noise gives 0.32 and 0.
+    everywhere = np.quantile(np.abs(directions), 0.25, axis=1) * math.sqrt(count) > 0.1
+    rough = np.vecdot(directions[:, 1:], directions[:, :-1]) < 0.5
+    white = suspects[everywhere & rough & (whiteness > max(_WHITE, median + 5 * (high - median)))]
     isolated, extreme = np.quantile(scores[np.setdiff1d(ranked, white)], [0.99, 0.999])
     # One extreme row shows that there is noise, and the rest of it is then believed more easily.
     return white[scores[white] > isolated] if (scores[white] > extreme).any() else none

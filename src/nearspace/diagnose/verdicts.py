@@ -27,7 +27,10 @@ Level = Literal["warning", "good", "note"]
 _CLEAR_CONTRAST = 1.5  # typical over nearest: from here on, neighbors stand out whatever the cause
 _TRIAL_ROWS = 2000
 # A warning of one kind hides the symptoms that it can cause, until it has been dealt with.
-_CAUSES = {"hidden_weights": ("irrelevant",), "irrelevant": ("concentration", "hubs")}
+_CAUSES = {
+    "hidden_weights": ("irrelevant", "near_duplicates"),
+    "irrelevant": ("concentration", "hubs"),
+}
 
 
 @dataclass(frozen=True)
