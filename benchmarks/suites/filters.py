@@ -112,20 +112,28 @@ def tenant_races(name, sites, queries, threads):
     apart = [ns.Index(sites[owners == tenant], threads=threads) for tenant in range(TENANTS)]
     for own in apart:
         _ = own.plan  # which builds it
+        own.knn(queries[:2], k=K)
     groups = [(apart[tenant], queries[asking == tenant]) for tenant in np.unique(asking)]
     calls = list(zip(queries, asking.tolist(), strict=True))
-    yield Race(
-        f"{name}, a batch",
-        lambda: index.knn(queries, k=K, same={"tenant": asking}),
-        {"an index each": lambda: [own.knn(theirs, k=K) for own, theirs in groups]},
-        1,
-    )
-    yield Race(
-        f"{name}, one query a call",
-        lambda: [index.knn(query, k=K, same={"tenant": tenant}) for query, tenant in calls],
-        {"an index each": lambda: [apart[tenant].knn(query, k=K) for query, tenant in calls]},
-        1,
-    )
+    for when in "at first", "after 100 queries each":
+        yield Race(
+            f"{name}, {when}, a batch",
+            lambda: index.knn(queries, k=K, same={"tenant": asking}),
+            {"an index each": lambda: [own.knn(theirs, k=K) for own, theirs in groups]},
+            1,
+            lambda ours, theirs: same_distances(
+                [ours.distances[np.argsort(asking, kind="stable")]],
+                [np.vstack([found.distances for found in theirs])],
+            ),
+        )
+        yield Race(
+            f"{name}, {when}, one query a call",
+            lambda: [index.knn(query, k=K, same={"tenant": tenant}) for query, tenant in calls],
+            {"an index each": lambda: [apart[tenant].knn(query, k=K) for query, tenant in calls]},
+            1,
+        )
+        for tenant in range(TENANTS) if when == "at first" else ():
+            index.knn(queries[:100], k=K, same={"tenant": tenant})
 
 
 @suite

@@ -193,7 +193,10 @@ class Graph(Method):
         whole, statistics = context.collector, new_statistics(len(rows))
         found = new_nearest(len(rows), whole.k, whole.distances[rows, whole.last], 0.0)
         ruler, allowed = self.space.ruler(queries), context.allowed.take(rows)
-        self.exact.search(SearchContext(ruler, context.id_map, found, allowed, statistics), queries)
+        part = context._replace(
+            ruler=ruler, collector=found, allowed=allowed, statistics=statistics
+        )
+        self.exact.search(part, queries)
         _pass_on(found, rows, whole)
         context.statistics.evaluations[rows] += statistics.evaluations
         context.statistics.work[0] += statistics.work[0]

@@ -11,7 +11,7 @@ from nearspace._jit import Array
 from nearspace.search.batch import Queries
 from nearspace.search.context import TagTest
 from nearspace.search.segment import Members
-from nearspace.search.tags import ComparedColumn, Tag, columns_of
+from nearspace.search.tags import Tag, columns_of
 from nearspace.tables.table import as_tuple
 
 
@@ -44,6 +44,12 @@ class Among:
                 "counting those of removed items"
             )
         return cls(chosen, next_id, (chosen.itemsize, xxhash.xxh3_128_digest(chosen.data)))
+
+    @property
+    def ids(self) -> Array:
+        """Ascending, and each once."""
+        ascending = self.given.dtype != bool and (self.given[1:] > self.given[:-1]).all()
+        return (self.given if ascending else np.flatnonzero(self.mask)).astype(np.int32)
 
     @cached_property
     def mask(self) -> Array:
@@ -89,10 +95,9 @@ class Allowed(NamedTuple):
         """The rule that leaves each query the fewest items, if one says which those are."""
         return self.rules[0] if self.rules and self.rules[0].equal else None
 
-    @property
     def counts(self) -> set[int]:
-        """The numbers of queries that the rules were given values for."""
-        return {len(rule.wanted) for rule in self.rules if not rule.by_id} - {1}
+        """The numbers of queries that the rules have a value for each of."""
+        return {len(r.wanted) for r in self.rules if len(r.wanted) != 1 and not r.by_id}
 
     def for_all(self, ids: Array) -> Array:
         """Which of these ids pass whatever is the same for every query."""
@@ -113,18 +118,20 @@ class Allowed(NamedTuple):
 
 
 def _rules(sites: Any, queries: Any, given: Any, equal: bool) -> list[Rule]:
-    names = list(given) if isinstance(given, Mapping) else as_tuple(given)
-    tags: dict[str, Tag] = {name: sites.tag(name) for name in names}
-    own = queries is None or type(queries) is Members
-    if not (own or isinstance(given, Mapping)):
-        given = columns_of(queries, names, "the queries") if names else {}
+    valued = type(given) is dict or isinstance(given, Mapping)
+    names = given if valued else as_tuple(given)
+    if len(names) > 1:
+        names = sorted(names, key=lambda name: -len(sites.tag(name).levels))
     rules = []
-    for name, tag in sorted(tags.items(), key=lambda item: -len(item[1].levels)):
-        key = tag if isinstance(tag, ComparedColumn) else name  # whose codes differ by snapshot
-        if not isinstance(given, Mapping):
+    for name in names:
+        tag: Tag = sites.tag(name)
+        key = name if type(tag) is Tag else tag  # a compared column's codes differ by snapshot
+        if not valued and (queries is None or type(queries) is Members):
             rules.append(Rule(key, tag.codes, tag.codes, True, equal))
             continue
-        wanted = tag.codes_of(given[name])
+        wanted = tag.codes_of(
+            (given if valued else columns_of(queries, [name], "the queries"))[name]
+        )
         if by_id := queries is None and len(wanted) == sites.size > 1:
             wanted, in_order = np.zeros(sites.next_id, np.int32), wanted
             wanted[sites.ids] = in_order

@@ -1,6 +1,5 @@
 """Which ids a stored site stands for: one as a rule, several if it is repeated, none if removed."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -111,18 +110,24 @@ class IdMap(NamedTuple):
         removed = np.concatenate([self.ids[alone], self.duplicates[shared]])
         if not len(removed):
             return self, removed
-        return self._dropping(alone, shared), removed
+        return self._with(np.where(alone, np.int32(REMOVED), self.ids), ~shared), removed
 
-    def only(self, allowed: Callable[[Array], Array]) -> "IdMap":
-        """The map of the ids for which this function is true."""
-        alone = (self.ids >= 0) & ~allowed(np.maximum(self.ids, 0))
-        return self._dropping(alone, ~allowed(self.duplicates))
+    def masked(self, sites: Array) -> "IdMap":
+        """The map in which every other site has no id."""
+        kept = np.full(len(self.ids), REMOVED, np.int32)
+        kept[sites] = self.ids.take(sites)
+        return self._replace(ids=kept)
 
-    def _dropping(self, alone: Array, shared: Array) -> "IdMap":
-        """Without the flagged entries of `ids` and of `duplicates`."""
-        starts = self.starts - np.flatnonzero(shared).searchsorted(self.starts)
-        kept = self.ids | -alone.view(np.int8)  # REMOVED has every bit set
-        return IdMap(kept, starts.astype(np.int32), self.duplicates[~shared])
+    def sharing_only(self, ids: Array) -> "IdMap":
+        """The map in which a repeated site has no ids but these."""
+        return (
+            self._with(self.ids, np.isin(self.duplicates, ids)) if self.has_duplicates() else self
+        )
+
+    def _with(self, ids: Array, kept: Array) -> "IdMap":
+        """With these `ids`, and the `duplicates` that are flagged."""
+        starts = self.starts - np.flatnonzero(~kept).searchsorted(self.starts)
+        return IdMap(ids, starts.astype(np.int32), self.duplicates[kept])
 
 
 def plain_id_map(ids: Array) -> IdMap:

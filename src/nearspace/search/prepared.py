@@ -1,14 +1,16 @@
 """One query a call. Setting a search up would cost more than doing it, so it stays set up."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace.metrics.slots import Slot
-from nearspace.search.allowed import Allowed, Rule
+from nearspace.search.allowed import Rule
 from nearspace.search.collectors import MOST_IN_ORDER, new_counter, new_nearest, new_within
 from nearspace.search.context import (
     NOBODY,
@@ -18,12 +20,13 @@ from nearspace.search.context import (
     allow_all,
     new_statistics,
 )
+from nearspace.search.listed import Listed
 from nearspace.search.method import Step
 from nearspace.search.ordering import PADDING, group_hits, store_nearest
 from nearspace.search.requests import Count, FindNearest, FindWithin, Request
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment
-from nearspace.search.subsets import subsets_of
+from nearspace.search.subsets import Subset, subsets_of
 from nearspace.space import Space
 
 _MOST_HITS = 8192
@@ -37,6 +40,7 @@ class PreparedSearches:
         self._slot = prototype.metric.slot(prototype.points) if segments else None
         self._prototype, self._segments = prototype, segments
         self._idle: dict[tuple[Any, ...], list[_Search]] = {}
+        self._of_subsets: WeakKeyDictionary[Subset, PreparedSearches] = WeakKeyDictionary()
 
     def answer(self, request: Request, query: Any, radius: Any) -> Any:
         """None unless this is one plain, sound query. The general path deals with any other."""
@@ -52,28 +56,40 @@ class PreparedSearches:
             return None
         if (item := self._slot.accept(query)) is None:
             return None
-        if request.allowed is None:
-            return self._answer(kind, request, item, radius, ())
-        searches, rules = self._restricted(request.allowed), request.allowed.rules
-        rules = rules[request.allowed.leader is not None :]
-        return searches and searches._answer(kind, request, item, radius, rules)
-
-    def _restricted(self, allowed: Allowed) -> "PreparedSearches | None":
-        """Those of the subsets, unless one of them is due to be planned anew."""
+        if (allowed := request.allowed) is None:
+            return self._answer(kind, request, item, radius, (), ())
         if not ((leader := allowed.leader) or allowed.among):
-            return self
-        code, parts = leader.wanted.item() if leader else None, []
-        subsets = subsets_of(self._segments, allowed, code)
-        for whole, subset in zip(self._segments, subsets, strict=True):
-            if part := subset.segment(whole, allowed, code):
-                subset.asked += 1
-                if subset.asked >= subset.due:
-                    return None
-                parts.append(part)
-        searches: PreparedSearches | None = subsets[0].prepared
+            return self._answer(kind, request, item, radius, allowed.rules, ())
+        subsets = subsets_of(self._segments, allowed, leader.wanted.item() if leader else None)
+        searches, rules = self._for(subsets), allowed.rules[leader is not None :]
+        return searches and searches._answer(kind, request, item, radius, rules, subsets)
+
+    def _for(self, subsets: Sequence[Subset]) -> "PreparedSearches | None":
+        """The searches of a subset of each segment, unless one is due to be planned anew."""
+        listed = True
+        for subset in subsets:
+            subset.asked += 1
+            if subset.asked >= subset.due:
+                return None
+            listed &= subset.listed
+        if listed:
+            return self._listed
+        parts = [
+            scan if subset.listed else subset.segment(whole) or scan
+            for subset, whole, scan in zip(
+                subsets, self._segments, self._listed._segments, strict=True
+            )
+        ]
+        searches = self._of_subsets.get(subsets[0])
         if searches is None or searches._segments != parts:
-            searches = subsets[0].prepared = PreparedSearches(self._prototype, parts)
-        return searches if parts else None
+            searches = self._of_subsets[subsets[0]] = PreparedSearches(self._prototype, parts)
+        return searches
+
+    @cached_property
+    def _listed(self) -> "PreparedSearches":
+        """These serve all small subsets, since each call brings its ids."""
+        scans = [Listed.segment(whole, np.zeros(0, np.int32)) for whole in self._segments]
+        return PreparedSearches(self._prototype, scans)
 
     def _answer(
         self,
@@ -82,11 +98,12 @@ class PreparedSearches:
         item: Array,
         radius: float,
         rules: Sequence[Rule],
+        subsets: Sequence[Subset],
     ) -> Any:
         assert self._slot is not None
         key: tuple[Any, ...] = kind, getattr(request, "k", 0), item.dtype.char
         for rule in rules:
-            key += id(rule.codes), rule.equal  # the search holds the codes, so their id stays taken
+            key += rule.key, rule.equal
         try:
             search = self._idle[key].pop()  # one step, so that no two threads get the same
         except LookupError:
@@ -95,7 +112,8 @@ class PreparedSearches:
             search = kind(self._slot.like(item), self._segments, request, rules)
         for test, rule in zip(search.tests, rules, strict=True) if rules else ():
             test.wanted[:] = rule.wanted
-        search.sites = request.sites  # a subset's searches outlive their snapshot
+        for place in search.lists:
+            search.lists[place] = subsets[place].ids
         found = search(item, radius)
         self._idle.setdefault(key, []).append(search)
         return found
@@ -112,13 +130,18 @@ class _Search(ABC):
         collector, last_steps = self.prepare(request)
         self.reset = _reset.bind(collector, self.radii, self.statistics, slot.numbers)
         self.steps: list[Step] = []
-        for segment in segments:
+        self.lists: dict[int, Array] = {}  # the ids to scan in each segment that is `Listed`
+        for place, segment in enumerate(segments):
             ruler = segment.method.space.ruler(slot.points)
             context = SearchContext(ruler, segment.id_map, collector, allowed, self.statistics)
             self.steps += slot.refreshes(ruler)
-            self.steps += segment.method.steps(
-                context, slot.points, type(request) is Count and not rules
-            )
+            if isinstance(method := segment.method, Listed):
+                self.lists[place] = method.ids
+                self.steps.append(partial(_scan_list, method.scanner(context), self.lists, place))
+            else:
+                self.steps += method.steps(
+                    context, slot.points, type(request) is Count and not rules
+                )
         self.steps += last_steps
 
     def __call__(self, item: Array, radius: float) -> Any:
@@ -179,6 +202,10 @@ class _Count(_Search):
 
     def answer(self) -> Array:
         return self.found.counts.flatten()
+
+
+def _scan_list(scan: Callable[[Array], object], lists: dict[int, Array], place: int) -> None:
+    scan(lists[place])
 
 
 @kernel

@@ -263,8 +263,10 @@ class Count(Request):
             steps, places = np.unique(self.steps, return_inverse=True)
             radii = np.tile(steps, (len(chunk.rows), 1))
         counter, own = new_counter(radii, self.weights), chunk.allowed.own
-        plain = self.weights is None and not (chunk.allowed.later_only or chunk.allowed.tests)
-        in_bulk = plain and _counts_in_bulk(batch)
+        tested = (
+            chunk.allowed.later_only or chunk.allowed.tests or (self.allowed and own.max() >= 0)
+        )
+        in_bulk = self.weights is None and not tested and _counts_in_bulk(batch)
         if in_bulk and own.max() >= 0:  # bulk takes no filter, so a query counts itself, at 0
             for segment in batch.segments:
                 counter.counts[:, 0] -= segment.holds(own)

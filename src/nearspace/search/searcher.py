@@ -65,28 +65,36 @@ class Searchable(ABC):
     def _answer(self, sites: Any, request: Request, queries: Any, radius: Any) -> Any:
         """`queries` and `radius` are as the user gave them. With no queries, the sites ask."""
 
-    def _ask(self, sites: Sites, request: Request, queries: Any, radius: Any, *limits: Any) -> Any:
-        """`limits` are `among`, `same` and `different`."""
-        among, same, different = limits
+    def _ask(
+        self,
+        sites: Sites,
+        request: Request,
+        queries: Any,
+        radius: Any,
+        among: Any,
+        same: Any,
+        different: Any,
+    ) -> Any:
         asked = queries
         if not (among is None and same is None and different is None):
             allowed = Allowed.of(sites, queries, among, same, different)
             request.allowed = allowed if allowed.among or allowed.rules else None
-            if counts := allowed.counts:
+            if counts := allowed.counts():
                 if queries is not None:
                     asked = read_queries(sites.read, queries, radius)
                 count = sites.size if queries is None else len(asked.rows)
                 for wrong in counts - {count}:
                     raise ValueError(f"there are {wrong:,} tag values for {count:,} queries")
         found = self._answer(sites, request, asked, radius)
-        found = with_similarity(found, sites.prototype.metric.similarity_at_zero)
-        if sites.names is None and not hasattr(queries, "iloc"):
+        if type(found) is Neighbors or type(found) is Matches:  # it is new, and no one else has it
+            facts = vars(found)
+            facts["similarity_at_zero"] = sites.prototype.metric.similarity_at_zero
+            facts["item_names"] = sites.names
+            # The index of a lone row holds the names of its columns.
+            if hasattr(queries, "iloc") and len(queries) == len(found.query_ids):
+                facts["query_index"] = own_index_of(queries)
             return found
-        if not isinstance(found, Neighbors | Matches):
-            return found
-        theirs = own_index_of(queries)  # a lone row's index holds the names of its columns
-        theirs = theirs if theirs is not None and len(theirs) == len(found.query_ids) else None
-        return replace(found, item_names=sites.names, query_index=theirs)
+        return with_similarity(found, sites.prototype.metric.similarity_at_zero)
 
     def __len__(self) -> int:
         return self._sites().size

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -60,12 +61,17 @@ class Segment:
 
     @cached_property
     def subsets(self) -> dict[Hashable, Any]:
-        """What filtered searches have worked out and may use again. Each value has `sites`."""
+        """What filtered searches have worked out and may use again. Each value has `ids`."""
         return {}
+
+    @cached_property
+    def views(self) -> WeakKeyDictionary[Any, Any]:
+        """Each subset as a segment. Unlike the subsets, these hold for this id map alone."""
+        return WeakKeyDictionary()
 
     def keep(self, key: Hashable, subset: Any) -> Any:
         """Add to the `subsets`, which start afresh when they are three times the segment's size."""
-        size = len(subset.sites) + _SUBSET_OVERHEAD
+        size = len(subset.ids) + _SUBSET_OVERHEAD
         kept = vars(self).get("kept", 0) + size
         if kept > 3 * self.id_map.sites() + _LEAST_ROOM:
             self.subsets.clear()
@@ -88,17 +94,22 @@ class Segment:
 
     def sites_of(self, ids: Array) -> Array:
         """The site of each id, or -1 if it is not here."""
-        below, sites = self._sites_by_id
+        below, sites = self.sites_by_id
         return sites.take(ids - below, mode="clip")
 
     @cached_property
-    def _sites_by_id(self) -> tuple[int, Array]:
+    def sites_by_id(self) -> tuple[int, Array]:
         """A site or -1 for each id from just below the lowest to just above the highest."""
         sites, ids = self.id_map.members()
         below = int(ids.min()) - 1
         by_id = np.full(int(ids.max()) - below + 2, -1, np.int32)
         by_id[ids - below] = sites
         return below, by_id
+
+    @cached_property
+    def distance_cost(self) -> float:
+        """The nanoseconds that it takes to measure one site, wherever that lies in memory."""
+        return self.method.space.metric.cost(self.method.space.points) + 10
 
     def first_id(self, site: int) -> int:
         sites, ids = self.id_map.members()

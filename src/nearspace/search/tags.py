@@ -41,7 +41,7 @@ class Tag:
 
     def codes_of(self, values: Any) -> Array:
         """The code of one value, or of each of several."""
-        if type(values) in (str, int):
+        if isinstance(values, (str, int, np.integer)):
             return np.array([self.levels.get(str(values), UNSEEN)], np.int32)
         texts, places = _distinct_texts(values)
         return np.array([self.levels.get(text, UNSEEN) for text in texts], np.int32)[places]
