@@ -2,8 +2,17 @@
 
 import numpy as np
 from numpy.testing import assert_array_equal
+from rapidfuzz import distance as fuzz
 
 import nearspace as ns
+
+EDIT_DISTANCES = {
+    "levenshtein": fuzz.Levenshtein,
+    "damerau": fuzz.DamerauLevenshtein,
+    "osa": fuzz.OSA,
+    "indel": fuzz.Indel,
+    "hamming": fuzz.Hamming,
+}
 
 
 def ranked(row, ids, radius=np.inf, skip=None):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import samples
 from numpy.testing import assert_array_equal
+from oracle import EDIT_DISTANCES
 from rapidfuzz import distance as fuzz
 from rapidfuzz.process import cdist
 
@@ -15,30 +16,23 @@ from nearspace._jit import interpreted
 from nearspace.points.strings import text_of
 from nearspace.space import Space
 
-ORACLES = {
-    "levenshtein": fuzz.Levenshtein,
-    "damerau": fuzz.DamerauLevenshtein,
-    "osa": fuzz.OSA,
-    "indel": fuzz.Indel,
-    "hamming": fuzz.Hamming,
-}
 AROUND_EACH_WORD = [0, 1, 2, 5, 62, 63, 64, 65, 66, 127, 128, 129, 191, 192, 193, 300]
 
 
-@pytest.mark.parametrize("name", ORACLES)
+@pytest.mark.parametrize("name", EDIT_DISTANCES)
 def test_values_are_rapidfuzz_s_on_both_sides_of_each_word_boundary(name):
     for alphabet in ("ab", "abcdefgh", "aя語😀\0\ud800"):
         texts = samples.strings(70, AROUND_EACH_WORD, alphabet)
-        expected = cdist(texts[:40], texts, scorer=ORACLES[name].distance)
+        expected = cdist(texts[:40], texts, scorer=EDIT_DISTANCES[name].distance)
         assert_array_equal(ns.pairwise(texts[:40], texts, name), expected)
         assert_array_equal([ns.pairwise([one], texts, name)[0] for one in texts[:40]], expected)
     short = samples.strings(300, range(8), "abc")
     assert_array_equal(
-        ns.pairwise(short, None, name), cdist(short, short, scorer=ORACLES[name].distance)
+        ns.pairwise(short, None, name), cdist(short, short, scorer=EDIT_DISTANCES[name].distance)
     )
 
 
-@pytest.mark.parametrize("name", ORACLES)
+@pytest.mark.parametrize("name", EDIT_DISTANCES)
 def test_a_swap_across_a_word_boundary(name):
     text = "".join(chr(0x4E00 + place) for place in range(140))
     for at in (62, 63, 64, 127):
@@ -54,7 +48,7 @@ def test_long_strings_whose_alignment_strays_from_the_diagonal(name):
         swapped = text[:510] + text[511:513] + "x" + text[510] + text[513:]
         texts += ["x" * (size // 2) + text[: size // 2 + 9], "y" * (size // 2) + "x" * (size // 2)]
         texts += [text, swapped, text[3:] + "ta", text[70:] + text[:70], text[:200] + text[390:]]
-    expected = cdist(texts, texts, scorer=ORACLES[name].distance)
+    expected = cdist(texts, texts, scorer=EDIT_DISTANCES[name].distance)
     space = Space.of(texts, name)
     left, right = np.indices(expected.shape).reshape(2, -1)
     assert_array_equal(space.between(left, right), expected.ravel())
@@ -92,10 +86,10 @@ def test_many_blocks_with_a_few_very_long_strings():
     assert_array_equal(ns.pairwise(texts), cdist(texts, texts, scorer=fuzz.Levenshtein.distance))
 
 
-@pytest.mark.parametrize("name", ORACLES)
+@pytest.mark.parametrize("name", EDIT_DISTANCES)
 def test_a_search_that_aligns_only_near_the_diagonal(name):
     texts = samples.strings(90, [9, 10, 11], "ab")
-    expected = cdist(texts[-4:], texts, scorer=ORACLES[name].distance)
+    expected = cdist(texts[-4:], texts, scorer=EDIT_DISTANCES[name].distance)
     with interpreted():
         index = ns.Index(texts, name, "letters")
         for radius in (1, 2, 3, 5):
@@ -116,7 +110,7 @@ def test_normalization_is_on_by_default():
         metrics.levenshtein(normalize="nfc")
 
 
-@pytest.mark.parametrize("name", [*ORACLES, "qgram"])
+@pytest.mark.parametrize("name", [*EDIT_DISTANCES, "qgram"])
 def test_case_folding(name):
     with interpreted():
         assert ns.distance("STRASSE Ñ", "Straße n\u0303", f"{name}(casefold=True)") == 0
@@ -147,7 +141,7 @@ def test_what_is_not_text_is_refused_by_row():
 
 
 def test_only_optimal_string_alignment_disclaims_the_triangle_inequality():
-    for name in ORACLES:
+    for name in EDIT_DISTANCES:
         report = metrics.check(["ca", "ac", "abc"], name)
         assert bool(report) == (name != "osa") == ns.Index(["a"], name).metric.axioms.triangle
 

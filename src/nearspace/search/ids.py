@@ -95,6 +95,12 @@ class IdMap(NamedTuple):
         ids[shared] = self.duplicates[self.starts[-2 - ids[shared]] + rank]
         return sites, ids
 
+    def lowest(self, block: int) -> Array:
+        """For each run of this many sites, a number that no id in it is below."""
+        ids, shared = np.where(self.ids == REMOVED, 2**31 - 1, self.ids), self.ids < REMOVED
+        ids[shared] = np.append(self.duplicates, 0)[self.starts[-2 - ids[shared]]]
+        return np.minimum.reduceat(ids, np.arange(0, len(ids), block))
+
     def highest(self, block: int) -> Array:
         """For each run of this many sites, a number that no id in it exceeds."""
         unsigned = self.ids.view(np.uint32)  # a group then counts as higher than any id

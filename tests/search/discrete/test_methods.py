@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import samples
 from numpy.testing import assert_allclose
-from oracle import check_index, check_pairs, check_rows
+from oracle import EDIT_DISTANCES, check_index, check_pairs, check_rows
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 from scipy import sparse
@@ -222,6 +222,18 @@ def test_ties_go_to_the_lowest_id_that_is_left():
     for k in (3, 100):
         expected = kept[np.argsort(matrix, axis=1, kind="stable")[:, :k]]
         assert index.knn(words[:50], k=k).indices.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("name", ["levenshtein", "hamming", "indel", "osa", "damerau"])
+def test_queries_of_one_length_that_align_whole_blocks_together(name):
+    """Few letters make many ties, and copies make sites with several ids."""
+    words = samples.strings(3000, [7, 8, 9, 12], "abcd") + ["abcdabcd", "dcbadcbaa"] * 400
+    words = np.random.default_rng(0).permutation(words).tolist()
+    queries = samples.strings(150, [6, 8, 11], "abcde", seed=1)
+    matrix = cdist(queries, words, scorer=EDIT_DISTANCES[name].distance)
+    found = ns.Index(words, name).knn(queries, k=6)
+    assert found.indices.tolist() == np.argsort(matrix, kind="stable")[:, :6].tolist()
+    assert found.distances.tolist() == np.sort(matrix)[:, :6].tolist()
 
 
 def check_one_at_a_time(index, queries, lone, radius):

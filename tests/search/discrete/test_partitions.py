@@ -6,21 +6,13 @@ import numpy as np
 import pytest
 import samples
 from numpy.testing import assert_array_equal
-from rapidfuzz import distance
+from oracle import EDIT_DISTANCES
 from rapidfuzz.process import cdist
 
 import nearspace as ns
 from nearspace import metrics
 from nearspace.nets import duplicates
 from nearspace.search.discrete.partitions import Partitions
-
-SCORERS = {
-    "levenshtein": distance.Levenshtein,
-    "hamming": distance.Hamming,
-    "indel": distance.Indel,
-    "osa": distance.OSA,
-    "damerau": distance.DamerauLevenshtein,
-}
 
 
 def edited(seeds, count, alphabet):
@@ -74,7 +66,7 @@ def test_each_kind_of_text(kind, name, partitioned, monkeypatch):
     monkeypatch.setattr(Partitions, "is_selective", lambda self: True)
     texts = collection(kind)
     queries = [*edited(texts, 2100, "acxß"), "", "a" * 500]
-    matrix = cdist(queries, texts, scorer=SCORERS[name].distance, score_cutoff=3)
+    matrix = cdist(queries, texts, scorer=EDIT_DISTANCES[name].distance, score_cutoff=3)
     index = ns.Index(texts, name)
     for radius in (0, 1, 2.5):
         check_matches(index.within(queries, radius), matrix, radius)
@@ -84,7 +76,7 @@ def test_each_kind_of_text(kind, name, partitioned, monkeypatch):
 @pytest.mark.parametrize(("name", "radius"), [("indel", 2), ("osa", 1), ("damerau", 1)])
 def test_other_edits(name, radius, partitioned):
     texts = collection("any script")
-    matrix = cdist(texts, texts, scorer=SCORERS[name].distance, score_cutoff=radius)
+    matrix = cdist(texts, texts, scorer=EDIT_DISTANCES[name].distance, score_cutoff=radius)
     check_matches(ns.Index(texts, name).within(texts, radius), matrix, radius)
     assert partitioned
 
@@ -96,7 +88,7 @@ def test_repeats_removals_and_own_ids(partitioned):
     index.add(added)
     index.remove(np.arange(0, len(texts), 17))
     kept = [texts[row] for row in index.ids]
-    matrix = cdist(kept, kept, scorer=distance.Levenshtein.distance, score_cutoff=3)
+    matrix = cdist(kept, kept, scorer=EDIT_DISTANCES["levenshtein"].distance, score_cutoff=3)
     np.fill_diagonal(matrix, 9)
     radii = np.arange(len(kept)) % 3
     check_matches(index.within(radius=radii), matrix, radii[:, None], index.ids)
@@ -117,7 +109,7 @@ def test_a_transformed_metric_agrees_with_the_scan(partitioned):
 
 def test_duplicates_follow_the_greedy_rule(partitioned):
     texts = list(dict.fromkeys(edited(samples.strings(900, range(8, 30)), 4000, "abcde")))
-    matrix = cdist(texts, texts, scorer=distance.Levenshtein.distance, score_cutoff=2)
+    matrix = cdist(texts, texts, scorer=EDIT_DISTANCES["levenshtein"].distance, score_cutoff=2)
     kept = []
     for row in range(len(texts)):
         if not (matrix[row, kept] <= 1).any():
@@ -139,6 +131,6 @@ def test_few_queries_and_copies_of_one_template_do_without(partitioned):
     template = np.tile(list("abcdefghij" * 10), (2500, 1))
     template[np.arange(2500)[:, None], np.random.default_rng(0).integers(100, size=(2500, 3))] = "x"
     texts = list(map("".join, template))
-    matrix = cdist(texts, texts, scorer=distance.Levenshtein.distance, score_cutoff=3)
+    matrix = cdist(texts, texts, scorer=EDIT_DISTANCES["levenshtein"].distance, score_cutoff=3)
     check_matches(ns.Index(texts).within(texts, 2), matrix, 2)
     assert not partitioned

@@ -204,16 +204,20 @@ class Aligner(NamedTuple):
         if not self.aligns:
             return 0, 0
         edits = int(min(span, size + largest))
-        return ((smallest - size - edits) >> 1) - 1, ((largest - size + edits) >> 1) + 1
+        low, high = (smallest - size - edits + 1) >> 1, (largest - size + edits) >> 1
+        return (low - 1, high + 1) if self.cell.depth > 2 else (low, high)
 
-    def add_up(self, counts: Counts, query: int, block: int, band: tuple[int, int]) -> int:
+    def add_up(
+        self, counts: Counts, query: int, block: int, band: tuple[int, int], smallest: int
+    ) -> int:
         """Count, for each site, the query's size plus the block's width less the distance.
 
-        The distance is too high if it needs a cell outside the band. Returns the digits used.
+        The distance is too high if it needs a cell outside the band. No site is shorter than
+        `smallest`. Returns the digits used.
         """
         width, stride, ranks = self.width(block), self.cell.depth * LANES, self.planes.ranks
         zero = splat(np.int64(0), LANES)
-        for offset in range(0, (width + STEP) * stride, LANES):
+        for offset in range(0, (width + -width % (STEP // 2)) * stride, LANES):
             store(self.columns, offset, zero)
         for row in range(self.queries.size(query)):
             code = min(self.queries.at(self.queries.start(query) + row), len(ranks) - 1)
@@ -221,8 +225,8 @@ class Aligner(NamedTuple):
             for place in range(max(row + band[0], 0), min(row + band[1] + 1, width)):
                 match = load(self.rows, start + place * LANES, LANES)
                 left = self.cell.step(self.columns, place * stride, left, match)
-        start = self.matches(block, _ENDED)
-        for place in range(width):
+        start = self.matches(block, _ENDED) if smallest < width else 0
+        for place in range(smallest, width):
             ended, offset = load(self.rows, start + place * LANES, LANES), place * stride
             store(self.columns, offset, load(self.columns, offset, LANES) | ended)
             store(
@@ -271,7 +275,7 @@ def _fill(aligner: Aligner, sites: Runs, counts: Counts, tile: Tile, out: Array)
         width = aligner.width(block)
         for query in range(tile.top, tile.bottom):
             size = aligner.queries.size(query)
-            used = aligner.add_up(counts, query, block, aligner.band(size, 0, width, math.inf))
+            used = aligner.add_up(counts, query, block, aligner.band(size, 0, width, math.inf), 0)
             _write(counts, used, size + width, count, out, query * out.shape[1] + left)
         for site in range(left, left + count):
             if sites.size(site) > width:

@@ -94,13 +94,16 @@ class Walk(NamedTuple):
     `judge.needed(a, b, span)` is the overlap that sizes a and b need, and `judge.least(common, a,
     b)` the lower bound, which may be `exact()`. `judge.refine` may replace a block's counts by
     what each distance lacks of some total: it returns the digits used, or 0, and that total.
+    Distances differ by at least `judge.step()`, and `judge.group_end` says which queries walk
+    together.
     """
 
     bitmap: Bitmap
     terms: Terms
     judge: Any
     plain: bool  # whether the metric is its own base, so that a known distance is final
-    highest: Array  # for each block, no id in it is higher
+    lowest: Array  # for each block, no id in it is lower
+    highest: Array  # or higher
     counts: Counts
     found: Array  # a line
     finished: Array  # for each block, the last query that has no more use for it
@@ -117,17 +120,24 @@ class Walk(NamedTuple):
         other = min(max(size, at(bitmap.smallest, block)), at(bitmap.largest, block))
         return self.judge.needed(float(size), float(other), span) - _ROUNDING <= min(size, other)  # type: ignore[no-any-return]
 
+    def span(self, context: SearchContext, query: int, block: int) -> float:
+        """How far to look in this block: a step less, if all of its sites would lose a tie."""
+        span = context.base_radius(query)
+        if self.plain and at(self.lowest, block) > context.collector.latest(query):
+            return min(span, context.collector.worst_distance(query) - self.judge.step())  # type: ignore[no-any-return]
+        return span
+
     def search(
         self, context: SearchContext, query: int, block: int, floor: float, ceiling: float
     ) -> int:
         """Offer this block's candidates, best first. Returns the directions that remain open."""
-        span, terms, counts = context.base_radius(query), self.terms, self.counts
-        if not self.may_reach(query, block, min(span, ceiling)):
+        terms, counts = self.terms, self.counts
+        if not self.may_reach(query, block, min(context.base_radius(query), ceiling)):
             too_large = at(self.bitmap.smallest, block) > at(terms.sizes, query)
             return _SMALLER if too_large else _LARGER
-        lowest = context.allowed.floor(query)
+        span, lowest = self.span(context, query, block), context.allowed.floor(query)
         earlier = lowest >= 0 and self.highest[block] <= lowest
-        if earlier or at(self.finished, block) == query:
+        if earlier or at(self.finished, block) == query or not self.may_reach(query, block, span):
             return _SMALLER | _LARGER
         lines, count = self.bitmap.lines, at(terms.counts, query)
         start, stride = block * lines.shape[1] * LANES, lines.shape[1] * LANES
@@ -142,10 +152,11 @@ class Walk(NamedTuple):
         sites = sites & fresh
         refined, total = self.judge.refine(counts, query, block, sites, span)
         if refined:
-            sites, self.finished[block] = fresh, query
+            sites = counts.at_least(fresh, refined, math.ceil(max(total - span, 0.0)))
+            self.finished[block] = query
         while not is_empty(sites):
             best, shared = counts.highest(sites, refined or used)
-            span = context.base_radius(query)
+            span = self.span(context, query, block)
             if shared < (total - span if refined else self.needed(query, block, span)):
                 break
             self.offer(context, query, block, best, shared, total)
@@ -187,18 +198,20 @@ class Walk(NamedTuple):
 
 
 @kernel
-def walk_outward(context: SearchContext, walk: Walk, ceilings: Array, together: int) -> None:
-    """Each group of `together` queries goes through the blocks from its middle query's home.
+def walk_outward(context: SearchContext, walk: Walk, ceilings: Array) -> None:
+    """Each group of queries goes through the blocks from its middle query's home.
 
-    There is a pass for each ceiling. Only single queries may have more than one.
+    A query by itself makes a pass for each ceiling. A group makes only the last, which has none.
     """
     blocks = len(walk.bitmap.lines)
     for block in range(blocks):
         walk.finished[block] = -1
-    for first in range(0, context.size(), together):
-        last, floor = min(first + together, context.size()), -1.0
+    last = 0
+    while last < context.size():
+        first, last, floor = last, walk.judge.group_end(walk.terms.sizes, last), -1.0
         home = walk.bitmap.home(walk.terms.sizes[(first + last) // 2])
-        for ceiling in ceilings:
+        for number in range(0 if last == first + 1 else len(ceilings) - 1, len(ceilings)):
+            ceiling = ceilings[number]
             above, below, side = home, home - 1, _LARGER
             while below >= 0 or above < blocks:
                 side = _LARGER if below < 0 else _SMALLER if above >= blocks else side
@@ -217,8 +230,8 @@ def walk_outward(context: SearchContext, walk: Walk, ceilings: Array, together: 
                 break
 
 
-def _highest_ids(id_map: IdMap) -> Array:
-    return id_map.highest(BLOCK)
+def _id_ranges(id_map: IdMap) -> tuple[Array, Array]:
+    return id_map.lowest(BLOCK), id_map.highest(BLOCK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,9 +247,9 @@ class BitmapMethod(Method):
         return self.build(self.space.take(np.arange(0, len(self.space), factor)), threads)[0]
 
     def walk(self, context: SearchContext, terms: Terms, judge: Any, plain: bool) -> Walk:
-        highest = self.derived(context.id_map, _highest_ids)
+        lowest, highest = self.derived(context.id_map, _id_ranges)
         scratch = new_counts(), np.empty(LANES, np.int64), np.empty(len(highest), np.int64)
-        return Walk(self.bitmap, terms, judge, plain, highest, *scratch)
+        return Walk(self.bitmap, terms, judge, plain, lowest, highest, *scratch)
 
     def search(self, context: SearchContext, queries: Any) -> None:
         run(self.steps(context, queries, False))

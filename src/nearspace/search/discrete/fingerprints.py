@@ -38,6 +38,12 @@ class SharedBits(NamedTuple):
     def exact(self) -> bool:
         return True
 
+    def step(self) -> float:
+        return 0.0
+
+    def group_end(self, sizes: Array, first: int) -> int:
+        return len(sizes)
+
     def refine(self, counts: Counts, query: int, block: int, sites: Vector, span: float) -> Any:
         return 0, 0
 
@@ -79,7 +85,7 @@ class BitSlices(BitmapMethod):
         judge, plain = SharedBits(FORMULAS[base.form]), isinstance(context.ruler, BitRuler)
         walk = self.walk(context, terms, judge, plain)
         listing = _list_bits.bind(queries.words.view(np.int64), terms)
-        return [listing, walk_outward.bind(context, walk, _ONE_PASS, len(queries))]
+        return [listing, walk_outward.bind(context, walk, _ONE_PASS)]
 
 
 @kernel

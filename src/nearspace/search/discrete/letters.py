@@ -38,6 +38,7 @@ _GROUPS = 256  # rarer characters share a group, which can only lower the bound
 _MOST_FEATURES = 4096
 _SAMPLED_CHARACTERS = 100_000
 _WORTH_PARTITIONS = 2048  # queries, which cost as much here as building them does; and sites
+_FEWEST_TOGETHER = 8  # queries. Fewer gain more from the passes below
 _CEILINGS = np.array([1, 2, 3, np.inf])  # the likeliest sites go first, and shrink the radius
 
 
@@ -46,6 +47,7 @@ class SharedLetters(NamedTuple):
     aligner: Aligner
     bitmap: Bitmap
     substitutes: bool  # whether one edit can mend a feature on both sides
+    recent: Array  # the last block, and the nanoseconds that its sites have taken one by one
 
     def needed(self, a: float, b: float, span: float) -> float:
         return max(a, b) - span if self.substitutes else 0.5 * (a + b - span)
@@ -56,17 +58,34 @@ class SharedLetters(NamedTuple):
     def exact(self) -> bool:
         return False
 
+    def step(self) -> float:
+        return 1.0
+
+    def group_end(self, sizes: Array, first: int) -> int:
+        """Queries of one size go together, if they are enough to share the work on a block."""
+        last = first + 1
+        while last < len(sizes) and sizes[last] == sizes[first]:
+            last += 1
+        return last if last - first >= _FEWEST_TOGETHER else first + 1
+
     def refine(self, counts: Counts, query: int, block: int, sites: Vector, span: float) -> Any:
-        """Where a block has many candidates, aligning all of its strings at once is quicker."""
+        """Where a block has many candidates, aligning all of its strings at once is quicker.
+
+        Marking where a block has each character serves a whole group of queries, so it is done
+        once their candidates there have cost as much.
+        """
         aligner, largest = self.aligner, self.bitmap.largest[block]
-        size = aligner.queries.size(query)
+        size, spent = aligner.queries.size(query), self.recent[1] * (self.recent[0] == block)
         low, high = aligner.band(size, self.bitmap.smallest[block], largest, span)
-        letters = min(size, aligner.planes.ranks[-1], 24)
-        together = 2.2 * size * min(high - low + 1, largest) + 3 * largest * (letters + 2)
+        marking = max(3 * largest * min(size, aligner.planes.ranks[-1], 24) - spent, 0.0)
+        together = 0.5 * size * min(high - low + 1, largest) + largest + marking
         singly = sum_lanes(popcount(sites)) * (20 + pair_cost(aligner.aligns, size, largest))
+        self.recent[0], self.recent[1] = block, spent + singly
         if singly < together or largest > aligner.width(block):
             return 0, 0
-        return aligner.add_up(counts, query, block, (low, high)), size + largest
+        return aligner.add_up(
+            counts, query, block, (low, high), self.bitmap.smallest[block]
+        ), size + largest
 
 
 @stored("search.discrete.letters.Alphabet")
@@ -148,7 +167,7 @@ class LetterCounts(BitmapMethod):
     planes: Planes
 
     name: ClassVar[str] = "letters"
-    batch: ClassVar[tuple[int, int]] = (4, 2048)
+    batch: ClassVar[tuple[int, int]] = (4, 4096)
 
     @classmethod
     def objection(cls, space: Space) -> str | None:
@@ -203,11 +222,11 @@ class LetterCounts(BitmapMethod):
         base: Any = self.space.metric.base
         queries = queries.coded_like(self.space.points)
         aligner = new_aligner(base.form, self.planes, queries)
-        judge = SharedLetters(aligner, self.bitmap, base.form != "indel")
+        judge = SharedLetters(aligner, self.bitmap, base.form != "indel", np.zeros(2))
         plain = isinstance(context.ruler, AlignmentRuler | MismatchRuler)
         alphabet, terms = self.alphabet, empty_terms(queries.sizes, self.bitmap.features)
         listing = _list_features.bind(alphabet, queries.runs, alphabet.firsts.copy(), terms)
         walk = self.walk(context, terms, judge, plain)
         gradual = context.collector.shrinks() and len(self.bitmap.lines) > 2
         ceilings = _CEILINGS if gradual else _CEILINGS[-1:]
-        return [listing, walk_outward.bind(context, walk, ceilings, 1)]
+        return [listing, walk_outward.bind(context, walk, ceilings)]
