@@ -24,8 +24,9 @@ from nearspace.space import Space
 from nearspace.tables import Recipe, Scale, Table, by_columns, is_table
 from nearspace.tables.ids import first_exact_rows
 
-_MOST_HITS = 1 << 18  # held at one time, unless one row has more
-_MOST_ROWS = 8192  # searched at one time
+_MOST_HITS = 1 << 18  # expected at one time, unless one row has more
+_MOST_ROWS = 16384  # searched at one time
+_COUNTED = 16  # one row in this many
 _PINPOINT = 20  # a ball this many times narrower than the way to a neighbor seldom leaves its box
 
 
@@ -179,13 +180,14 @@ def _is_pinpoint(space: Space, radius: float) -> bool:
 
 
 def _group_rows(space: Space, searcher: Searcher, found: Duplicates, rows: Array) -> None:
-    """Settle these ascending rows, given that all before them are settled."""
+    """Settle these ascending rows, given that all before them are settled.
+
+    A sample of the rows shows how many hits to expect. The rows of a large group that it misses
+    are few, so memory stays linear.
+    """
     rows = rows[found.assignment[rows] == NOBODY]
-    counts = searcher.count(space.subset(rows), found.radius)
-    if space.metric.axioms.identity:
-        alone = counts == 1
-        found.assignment[rows[alone]], found.distances[rows[alone]] = rows[alone], 0.0
-        rows, counts = rows[~alone], counts[~alone]
+    sample = rows[spaced(len(rows), -(-len(rows) // _COUNTED))]
+    counts = searcher.count(space.subset(sample), found.radius).repeat(_COUNTED)[: len(rows)]
     while len(rows):
         some = rows[: max(int(counts.cumsum().searchsorted(_MOST_HITS)), 1)]
         hits = searcher.within(space.subset(some), found.radius)

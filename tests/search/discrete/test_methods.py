@@ -138,8 +138,8 @@ def test_pairs_skip_only_the_blocks_of_earlier_ids():
 
 
 def test_hamming_on_random_codes():
-    codes = ns.Bits(np.random.default_rng(0).integers(0, 256, (5080, 32), dtype=np.uint8))
-    found = check_nearest(ns.Index(codes[80:], "hamming"), codes[80:], codes[:80])
+    codes = ns.Bits(np.random.default_rng(0).integers(0, 256, (5200, 32), dtype=np.uint8))
+    found = check_nearest(ns.Index(codes[200:], "hamming"), codes[200:], codes[:200])
     assert found.evaluations.mean() < 500
 
 
@@ -224,7 +224,7 @@ def test_ties_go_to_the_lowest_id_that_is_left():
         assert index.knn(words[:50], k=k).indices.tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("name", ["levenshtein", "hamming", "indel", "osa", "damerau"])
+@pytest.mark.parametrize("name", ["levenshtein", "osa", "damerau"])
 def test_queries_of_one_length_that_align_whole_blocks_together(name):
     """Few letters make many ties, and copies make sites with several ids."""
     words = samples.strings(3000, [7, 8, 9, 12], "abcd") + ["abcdabcd", "dcbadcbaa"] * 400

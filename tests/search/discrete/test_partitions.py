@@ -99,6 +99,16 @@ def test_repeats_removals_and_own_ids(partitioned):
     assert sum(partitioned) >= 3 * len(kept)
 
 
+def test_a_filter_for_each_query(partitioned):
+    texts = collection("any script")
+    sides = np.arange(len(texts)) % 3
+    matrix = cdist(texts, texts, scorer=EDIT_DISTANCES["levenshtein"].distance, score_cutoff=2)
+    matrix[sides[:, None] == sides] = 9
+    index = ns.Index(texts, tags={"side": sides})
+    check_matches(index.within(texts, 1, different={"side": sides}), matrix, 1)
+    assert partitioned
+
+
 def test_a_transformed_metric_agrees_with_the_scan(partitioned):
     texts, metric = collection("any script"), metrics.snowflake("levenshtein")
     matrix = np.asarray(ns.pairwise(texts, texts, metric))

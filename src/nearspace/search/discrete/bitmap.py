@@ -94,8 +94,8 @@ class Walk(NamedTuple):
     `judge.needed(a, b, span)` is the overlap that sizes a and b need, and `judge.least(common, a,
     b)` the lower bound, which may be `exact()`. `judge.refine` may replace a block's counts by
     what each distance lacks of some total: it returns the digits used, or 0, and that total.
-    Distances differ by at least `judge.step()`, and `judge.group_end` says which queries walk
-    together.
+    `judge.below(distance)` bounds all the smaller distances, and `judge.group_end` says which
+    queries walk together.
     """
 
     bitmap: Bitmap
@@ -121,10 +121,10 @@ class Walk(NamedTuple):
         return self.judge.needed(float(size), float(other), span) - _ROUNDING <= min(size, other)  # type: ignore[no-any-return]
 
     def span(self, context: SearchContext, query: int, block: int) -> float:
-        """How far to look in this block: a step less, if all of its sites would lose a tie."""
+        """How far to look in this block: less, if all of its sites would lose a tie."""
         span = context.base_radius(query)
         if self.plain and at(self.lowest, block) > context.collector.latest(query):
-            return min(span, context.collector.worst_distance(query) - self.judge.step())  # type: ignore[no-any-return]
+            return min(span, self.judge.below(context.collector.worst_distance(query)))  # type: ignore[no-any-return]
         return span
 
     def search(

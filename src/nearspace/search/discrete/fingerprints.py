@@ -38,8 +38,8 @@ class SharedBits(NamedTuple):
     def exact(self) -> bool:
         return True
 
-    def step(self) -> float:
-        return 0.0
+    def below(self, distance: float) -> float:
+        return np.inf
 
     def group_end(self, sizes: Array, first: int) -> int:
         return len(sizes)

@@ -58,8 +58,8 @@ class SharedLetters(NamedTuple):
     def exact(self) -> bool:
         return False
 
-    def step(self) -> float:
-        return 1.0
+    def below(self, distance: float) -> float:
+        return float(np.ceil(distance) - 1)
 
     def group_end(self, sizes: Array, first: int) -> int:
         """Queries of one size go together, if they are enough to share the work on a block."""
@@ -74,18 +74,17 @@ class SharedLetters(NamedTuple):
         Marking where a block has each character serves a whole group of queries, so it is done
         once their candidates there have cost as much.
         """
-        aligner, largest = self.aligner, self.bitmap.largest[block]
+        aligner = self.aligner
+        smallest, largest = self.bitmap.smallest[block], self.bitmap.largest[block]
         size, spent = aligner.queries.size(query), self.recent[1] * (self.recent[0] == block)
-        low, high = aligner.band(size, self.bitmap.smallest[block], largest, span)
+        low, high = aligner.band(size, smallest, largest, span)
         marking = max(3 * largest * min(size, aligner.planes.ranks[-1], 24) - spent, 0.0)
         together = 0.5 * size * min(high - low + 1, largest) + largest + marking
         singly = sum_lanes(popcount(sites)) * (20 + pair_cost(aligner.aligns, size, largest))
         self.recent[0], self.recent[1] = block, spent + singly
         if singly < together or largest > aligner.width(block):
             return 0, 0
-        return aligner.add_up(
-            counts, query, block, (low, high), self.bitmap.smallest[block]
-        ), size + largest
+        return aligner.add_up(counts, query, block, (low, high), smallest), size + largest
 
 
 @stored("search.discrete.letters.Alphabet")
