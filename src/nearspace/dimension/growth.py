@@ -125,12 +125,12 @@ class Growth:
 
     def finest(self) -> Estimate:
         """The estimate from the first three bands, and more while they agree and feel no edge."""
-        band = self.joined(0, 3)
+        band = first = self.joined(0, 3)
         edges = self.edge_strength(band.corrected())
         for stop in range(4, len(self.bands) + 1):
             wider = self.joined(0, stop)
             felt = wider.shortfall(band.slope) - self.bands[0].shortfall(band.slope)
-            if felt > 0.01 or abs(math.log(wider.slope / band.slope)) > 0.03 + 2 * band.error:
+            if felt > 0.01 or abs(math.log(wider.slope / first.slope)) > 0.03 + 2 * first.error:
                 break
             band = wider
         return self.estimate(band, edges)
