@@ -192,7 +192,7 @@ def agreement(columns: Columns, some: Array, others: Array, study: Study) -> flo
     ranked = []
     for side in (some, others):
         distances = _from_first_rows(columns.only(side), study)
-        ranked.append(np.lexsort((random.random(distances.shape), distances)))
+        ranked.append(np.lexsort([random.random(size=(len(distances), size)), distances]))
     neighbors, places = ranked[0][:, : min(size // 20, 10)], np.argsort(ranked[1], axis=1)
     return float(np.mean(np.take_along_axis(places, neighbors, axis=1) < BY_CHANCE * (size - 1)))
 
