@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from nearspace.search.categories import Categories
 from nearspace.search.discrete import BitSlices, Expansion, Inverted, LetterCounts
 from nearspace.search.filter import FilterScan
+from nearspace.search.filter.products import ProductScan
 from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Method, Workload
 from nearspace.search.scan import Scan
@@ -24,7 +25,7 @@ def register(*kinds: type[Method]) -> None:
     METHODS.update({kind.name: kind for kind in kinds})
 
 
-register(Stripes, Scan, Categories, KDTree, FilterScan)
+register(Stripes, Scan, Categories, KDTree, FilterScan, ProductScan)
 register(LetterCounts, BitSlices, Inverted, Expansion)
 
 

@@ -82,7 +82,7 @@ class Manhattan(NamedTuple):
 
 def norm_for(frame: Frame, sample: Array) -> Any:
     """With an origin and a unit that suit these coordinates."""
-    coder = new_coder(frame, 1, 0, sample.shape[1])
+    coder = new_coder(frame.p, 1, 0, sample.shape[1])
     if frame.p == 2:
         coder.origins.centers[0], coder.origins.units[0] = Cloud(sample).center, 1.0
         return Euclidean(coder)

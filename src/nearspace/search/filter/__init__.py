@@ -4,22 +4,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from nearspace._jit import Array
 from nearspace.search.context import SearchContext
 from nearspace.search.filter.blocks import (
     CODE_LANES,
+    MOST_COLUMNS,
     Blocks,
+    block_size,
     code_form,
     encode_blocks,
-    new_tile,
     width_of,
 )
-from nearspace.search.filter.scan import BlockScan, new_schedule, scan_blocks
-from nearspace.search.geometry import VectorMethod, arrange, row_bytes
+from nearspace.search.filter.scan import meeting_cost, new_scan, new_schedule, scan_blocks
+from nearspace.search.geometry import VectorMethod, arrange
 from nearspace.search.geometry.axes import (
-    NANOSECONDS_PER_CODE,
     coordinate_count,
     frame_choice,
     is_brief,
@@ -31,8 +29,6 @@ from nearspace.search.ids import spaced
 from nearspace.search.method import Step, Workload
 from nearspace.space import Space
 from nearspace.stored import stored
-
-_MOST_COLUMNS = 60_000  # sums of byte products must fit 32 bits
 
 
 @stored("search.filter.method.FilterScan")
@@ -52,8 +48,8 @@ class FilterScan(VectorMethod):
             return super().objection(space)
         if space.embedding.box:
             return "the space is periodic"
-        too_wide = coordinate_count(space) > _MOST_COLUMNS
-        return f"it has over {_MOST_COLUMNS:,} columns" if too_wide else None
+        too_wide = coordinate_count(space) > MOST_COLUMNS
+        return f"it has over {MOST_COLUMNS:,} columns" if too_wide else None
 
     @classmethod
     def claim(cls, work: Workload) -> str | None:
@@ -73,34 +69,25 @@ class FilterScan(VectorMethod):
     def _in_frames(
         cls, space: Space, narrow: Frame, frame: Frame, threads: int
     ) -> tuple[Self, Array]:
-        width = width_of(frame, space)
-        size = min(256 if width <= 16 else 512 if width <= 32 else 1024, -(-len(space) // 64) * 64)
+        size = block_size(width_of(frame, space), len(space))
         cells, order = arrange(space, narrow, size, threads)[:2]
         sites = space.take(order)
         blocks = encode_blocks(frame, sites, size, threads)
-        return cls(sites, cells, frame, blocks, code_form(frame)), order
+        return cls(sites, cells, frame, blocks, code_form()), order
 
     @cached_property
     def blocks(self) -> Blocks:
         """Codes from another kind of processor, or in another form, are made again."""
-        if self.instructions == code_form(self.frame):
+        if self.instructions == code_form():
             return self.stored
         return encode_blocks(self.frame, self.space, self.cells.size, 1)
 
     def steps_from(self, values: Array, context: SearchContext, counting: bool) -> list[Step]:
         narrow, first = self.cells.frame.placing(values)
         wide, second = self.frame.placing(values, CODE_LANES)
-        size, width = self.cells.size, wide.values.shape[1]
-        scan = BlockScan(
-            self.blocks,
-            wide,
-            context,
-            new_tile(width, size),
-            np.empty(size, np.int64),
-            row_bytes(self.space.points),
-        )
+        scan = new_scan(self.blocks, wide, context, self.space.points)
         run = scan_blocks.bind(scan, new_schedule(self.cells, narrow))
-        each_meeting = 90 + 0.7 * width + size * (0.3 + width * NANOSECONDS_PER_CODE)
+        each_meeting = meeting_cost(self.blocks)
         each_test = 12 + 1.2 * narrow.values.shape[1]
 
         def finish() -> None:

@@ -133,7 +133,7 @@ def _store_bytes(codes: Codes, slot: int, column: int, values: Vector) -> None:
     store(codes.words, slot * codes.words.shape[1] + column // 4, words)
 
 
-@stored("search.filter.coders.Products", stored_as={"relative_errors": "blurs"})
+@stored("search.filter.coders.Products", stored_as={"errors": "blurs"})
 @record
 class Products(NamedTuple):
     """For Euclidean length: |q - x|^2 = |q|^2 + |x|^2 - 2 q.x, with q.x known to within an error.
@@ -143,11 +143,10 @@ class Products(NamedTuple):
 
     origins: Origins
     sites: Array  # a row of lengths and a row of steps
-    relative_errors: (
-        Array  # for each block, the largest error of a site's code relative to its length
-    )
+    errors: Array  # for each block, the largest error of a site's code, counted in its own steps
     largest: int  # of a code; sites' codes are stored with it added
     longest: float  # of half a section of codes, before rounding
+    euclidean: bool = True  # or else a key is minus the product q.x alone
 
     def top(self) -> float:
         return 0.0
@@ -188,19 +187,22 @@ class Products(NamedTuple):
         """Note the terms of some blocks' sites, and return their words as they are to be stored."""
         steps, lengths, errors = codes.terms.T[:3]
         self.sites[:, sites] = lengths * (1 - _ROUNDING), steps
-        shares = errors / (lengths + 1e-12)
-        self.relative_errors[blocks] = shares.reshape(blocks.stop - blocks.start, -1).max(axis=1)
+        self.errors[blocks] = (errors / steps).reshape(blocks.stop - blocks.start, -1).max(axis=1)
         return (codes.words.view(np.uint8) + np.uint8(self.largest)).view(np.int32)
 
-    def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any]:
-        """For `keys`, which are in units of twice the query's step."""
+    def aim(self, block: int, codes: Codes, slot: int) -> tuple[Any, Any, Any]:
+        """The factors of a site's squared length, length and step in `keys`.
+
+        The product of two codes differs from q.x by at most the query's error times the site's
+        length, plus the site's error times the length of the query's code. A key takes off both.
+        Its unit is the query's step, or twice that for a squared distance.
+        """
         length, error, scale = codes.terms[slot, 1], codes.terms[slot, 2], codes.terms[slot, 3]
         if length != length:
-            return np.float32(0), np.float32(0)
-        doubt = (self.relative_errors[block] + _ROUNDING) * (
-            length + error
-        ) + error  # per site's length
-        return np.float32(0.5 * scale), np.float32(-1.0001 * scale * doubt)
+            return np.float32(0), np.float32(0), np.float32(0)
+        ours = 1.0001 * scale * (error + _ROUNDING * (length + error))
+        theirs = 1.0001 * scale * self.errors[block] * (length + error)
+        return np.float32(0.5 * scale * self.euclidean), np.float32(-ours), np.float32(-theirs)
 
     def add(self, accumulator: Vector, sites: Pair, query: Pair) -> Vector:
         return add_products(add_products(accumulator, sites[0], query[0]), sites[1], query[1])
@@ -209,18 +211,18 @@ class Products(NamedTuple):
         """Add a section's accumulator, given what it would be for a site at the origin."""
         return total + tallied(accumulator, splat(baseline, accumulator))
 
-    def keys(self, total: Vector, site: int, aim: tuple[float, float]) -> Vector:
+    def keys(self, total: Vector, site: int, aim: tuple[float, float, float]) -> Vector:
         lengths = load(self.sites, site, total)
-        steps = load(self.sites, self.sites.shape[1] + site, total) * -1.0
-        return multiply_add(
-            convert(total, np.float32), steps, lengths * multiply_add(lengths, aim[0], aim[1])
-        )
+        steps = load(self.sites, self.sites.shape[1] + site, total)
+        products = splat(aim[2], total) - convert(total, np.float32)
+        return multiply_add(products, steps, lengths * multiply_add(lengths, aim[0], aim[1]))
 
     def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
         length, reach = at(codes.terms, 4 * slot + 1), reach * self.origins.units[block]
         excess = reach * reach * (1 + _ROUNDING) - length * length * (1 - _ROUNDING)
-        scale = 0.5 * at(codes.terms, 4 * slot + 3)
-        return np.float32(minimum((excess + 1e-11 * length + 1e-24) * scale, math.inf))
+        highest = 0.5 * excess if self.euclidean else reach
+        scale = at(codes.terms, 4 * slot + 3)
+        return np.float32(minimum((highest + 1e-11 * length + 1e-24) * scale, math.inf))
 
 
 @inline

@@ -24,9 +24,11 @@ from nearspace._jit.vectors import (
     tile_zeros,
     where,
 )
+from nearspace.points import Points
 from nearspace.search.context import SearchContext
-from nearspace.search.filter.blocks import Blocks, Tile
-from nearspace.search.geometry import BoxedCells
+from nearspace.search.filter.blocks import Blocks, Tile, new_tile
+from nearspace.search.geometry import BoxedCells, row_bytes
+from nearspace.search.geometry.axes import NANOSECONDS_PER_CODE
 from nearspace.search.geometry.cells import FAN, NEAREST, Boxes, Cuts
 from nearspace.search.geometry.frame import Placed
 
@@ -135,16 +137,14 @@ class BlockScan(NamedTuple):
 
     def limit(self, block: int, slot: int, query: int) -> Any:
         reach = self.placed.outer(query, self.context.base_radius(query))
-        return self.blocks.coder.limit(block, self.tile.codes, slot, reach)
+        return self.blocks.coder.limit(block, self.tile.codes, self.tile.rows[slot], reach)
 
-    def meet(self, block: int, queries: Array, schedule: BlockSchedule) -> None:
-        """For up to four queries."""
-        coder, tile = self.blocks.coder, self.tile
-        for slot in range(len(queries)):
-            coder.size_up(self.placed.values, queries[slot], block, tile.codes, slot)
+    def meet(self, block: int, queries: Array, schedule: Any) -> None:
+        """For up to four queries. The schedule is told of each shorter reach."""
+        tile = self.tile
+        self.blocks.hold(block, self.placed.values, queries, tile)
         store(tile.limits, 0, splat(np.float32(math.nan), 4))
         for slot in range(len(queries)):
-            coder.encode(self.placed.values, queries[slot], block, tile.codes, slot)
             tile.limits[slot] = self.limit(block, slot, queries[slot])
         stripes = self.blocks.fill(block, tile)
         for slot in range(len(queries) if stripes else 0):
@@ -193,10 +193,22 @@ class BlockScan(NamedTuple):
         return rounds
 
 
+def new_scan(blocks: Blocks, placed: Placed, context: SearchContext, sites: Points) -> BlockScan:
+    tile, survivors = new_tile(blocks, len(placed.values)), np.empty(blocks.size, np.int64)
+    return BlockScan(blocks, placed, context, tile, survivors, row_bytes(sites))
+
+
+def meeting_cost(blocks: Blocks) -> float:
+    """The modelled nanoseconds for one query to meet one block."""
+    width = 4 * blocks.words.shape[1]
+    return float(90 + 0.7 * width + blocks.size * (0.3 + width * NANOSECONDS_PER_CODE))
+
+
 @kernel
 def scan_blocks(scan: BlockScan, schedule: BlockSchedule) -> tuple[int, int]:
     """Returns how many times a query met a block, and how many times a node of boxes."""
     meetings, tests = 0, schedule.begin()
+    scan.tile.known.fill(False)
     for query in range(len(schedule.homes)):
         schedule.narrow(query, scan.context.base_radius(query))
     for turn in range(TURNS):

@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,6 @@ MOST_AXES = 768
 @dataclass(frozen=True, eq=False)
 class Cloud:
     sample: Array
-    _shares: dict[int, Array] = field(default_factory=dict, init=False)
 
     @cached_property
     def center(self) -> Array:
@@ -59,19 +58,12 @@ class Cloud:
     def widths(self) -> Array:
         """The numbers of principal axes that are worth trying for a scan over codes."""
         widths = np.unique(np.ceil(2 ** np.arange(0, 7, 0.25)).astype(int)) * 8 - 1
-        return np.asarray(
-            widths[widths < min(0.85 * self.sample.shape[1], self.principal[0].shape[1])]
-        )
+        most = min(self.sample.shape[1] / 2, self.principal[0].shape[1])  # or it saves too little
+        return np.asarray(widths[widths < most])
 
-    def surviving(self, rank: int) -> Array:
-        """For each width, the share of rows that it cannot tell from the nearest `rank`."""
-        if rank not in self._shares:
-            self._shares[rank] = self._surviving(rank)
-        return self._shares[rank]
-
-    def _surviving(self, rank: int) -> Array:
-        widths = self.widths
-        rows = self.clipped @ self.principal[0][:, : widths[-1]].astype(np.float32)
+    def surviving(self, axes: Array, widths: Array, rank: int) -> Array:
+        """For each width, the share of rows that so many axes cannot tell from the nearest `rank`."""
+        rows = self.clipped @ axes[:, : widths[-1]].astype(np.float32)
         picks = spaced(len(rows), 48)
         squares = np.einsum("ij,ij->i", self.clipped, self.clipped)
         sums = squares[picks, None] + squares
@@ -90,6 +82,7 @@ FEW_COLUMNS = 4
 FEW_SITES = 2048  # a trial would cost more than any choice can save
 NANOSECONDS_PER_CODE = 0.0075
 _NARROW = 32
+_USUAL_K = 30  # too few axes cost far more at a larger k than too many do at a smaller one
 _BRIEF_CODES = 5e10  # a scan of so many takes 0.4 s, as axes do for rows of MOST_AXES columns
 _CHOICES: weakref.WeakKeyDictionary[Workload, "FrameChoice"] = weakref.WeakKeyDictionary()
 
@@ -115,9 +108,9 @@ def frame_choice(work: Workload) -> "FrameChoice":
     if work not in _CHOICES:
         space, sites = work.space, min(work.sites, FEW_SITES) if is_brief(work) else work.sites
         frame, size = Frame.of(space), max(4 * coordinate_count(space), 1024, sites // 16)
-        sample = space.points.take(spaced(len(space), min(size, 4096)))
-        cloud = Cloud(frame.place(space, sample).values)
-        _CHOICES[work] = FrameChoice(frame, cloud, sites, space.metric.cost(space.points))
+        rows = spaced(len(space), min(size, 4096))
+        cloud = Cloud(frame.place(space, space.points.take(rows)).values)
+        _CHOICES[work] = FrameChoice(frame, cloud, space, (rows + 1) % len(space), sites)
     return _CHOICES[work]
 
 
@@ -136,8 +129,9 @@ def narrow_frame(work: Workload) -> Frame:
 class FrameChoice:
     frame: Frame
     cloud: Cloud
+    space: Space
+    held_out: Array  # rows of the space; axes fit the cloud far better than they fit these
     sites: int
-    cost: float  # of one distance
 
     @property
     def may_project(self) -> bool:
@@ -163,7 +157,10 @@ class FrameChoice:
     @cached_property
     def wide(self) -> Frame:
         """The frame for a scan over codes, after which the survivors are measured."""
-        per_coordinate, per_distance = NANOSECONDS_PER_CODE, 3.5 * self.cost
+        per_coordinate, per_distance = (
+            NANOSECONDS_PER_CODE,
+            3.5 * self.space.metric.cost(self.space.points),
+        )
         columns = self.cloud.sample.shape[1]
         if not self.may_project or columns <= _NARROW // 2:
             return self.frame
@@ -189,11 +186,12 @@ class FrameChoice:
         )
 
     def _survivors(self) -> Array:
-        """For each width, about how many sites it cannot rule out when 10 neighbors are wanted."""
-        rows = len(self.cloud.sample)
-        rank = max(2, 10 * rows // self.sites)
-        share = self.cloud.surviving(rank)
-        fewer = max(rank / rows * self.sites / 10, 1.0)  # the true reach is shorter
+        """For each width, about how many sites it cannot rule out for `_USUAL_K` neighbors."""
+        rows = len(self.held_out)
+        rank = max(2, _USUAL_K * rows // self.sites)
+        others = Cloud(self.frame.place(self.space, self.space.points.take(self.held_out)).values)
+        share = others.surviving(self.cloud.principal[0], self.cloud.widths, rank)
+        fewer = max(rank / rows * self.sites / _USUAL_K, 1.0)  # the true reach is shorter
         return np.asarray(
             self.sites * share / fewer ** (np.log(share + 1e-9) / math.log(rank / rows))
         )
