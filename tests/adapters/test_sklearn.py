@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import neighbors as theirs
+from sklearn.base import clone
 from sklearn.cluster import DBSCAN
 from sklearn.datasets import make_blobs
 from sklearn.manifold import TSNE, Isomap, trustworthiness
@@ -185,3 +186,28 @@ def test_learned_weights_rescue_a_classifier_from_noise():
     weighted = make_pipeline(ours.FeatureWeighter(), plain)
     assert cross_val_score(plain, data, data[:, 0] > 0, cv=3).mean() < 0.65
     assert cross_val_score(weighted, data, data[:, 0] > 0, cv=3).mean() > 0.95
+
+
+def test_recall_is_a_parameter_like_any_other():
+    model = clone(ours.KNeighborsClassifier(3, recall=0.9)).fit(X, Y)
+    assert model.index_.recall_target == 0.9 and "recall=0.9" in repr(model)
+    assert model.set_params(recall=None).fit(X, Y).index_.recall_target is None
+    with pytest.raises(ValueError, match="recall must be"):
+        ours.NearestNeighbors(recall=95).fit(X)
+
+
+@pytest.mark.parametrize("options", [{}, {"metric": "table"}, {"metric": ns.tables.metric()}])
+def test_a_mixed_frame_is_searched_under_the_table_metric(options):
+    frame = pd.DataFrame({"a": X[:, 0] * 1e6, "b": X[:, 1], "kind": np.array(list("pqr"))[Y]})
+    frame.loc[3, "b"] = np.nan
+    train, test = frame[:100], frame[100:]
+    distances, indices = ns.Index(train).knn(test, k=5)
+    assert_array_equal(ours.NearestNeighbors(**options).fit(train).kneighbors(test)[0], distances)
+    regressor = ours.KNeighborsRegressor(**options).fit(train, X[:100, 2])
+    assert_allclose(regressor.predict(test), X[indices, 2].mean(axis=1))
+    assert list(regressor.feature_names_in_) == ["a", "b", "kind"]
+    assert cross_val_score(ours.KNeighborsClassifier(**options), frame, Y).min() > 0.95
+    graph = ours.RadiusNeighborsTransformer(radius=0.5, **options).fit(train).transform(test)
+    assert graph.nnz == ns.Index(train).count(test, 0.5).sum()
+    with pytest.raises(ValueError, match="only 100 items"):
+        regressor.kneighbors(test, 101)

@@ -222,3 +222,12 @@ def test_a_graph_is_chosen_where_it_saves_work():
     index = ns.Index(sites.astype(np.float32), recall=0.9)
     assert index.plan.method == "graph"
     assert index.knn(k=10).evaluations.max() < 1000
+
+
+def test_inner_products_reach_the_target_for_the_queries_given():
+    sites = SITES * np.random.default_rng(0).lognormal(0, 0.3, (len(SITES), 1)).astype("f4")
+    queries = cloud(1500, seed=2) - 5
+    index = ns.Index(sites, "dot", "graph", recall=0.9, sample_queries=queries[:1000])
+    assert index.plan.method == "graph"
+    assert recall_of(index.knn(queries[1000:]), -(queries[1000:] @ sites.T.astype(float))) >= 0.89
+    assert ns.Index(sites, "dot", "graph", recall=0.9).knn(queries[:50]).certified.all()

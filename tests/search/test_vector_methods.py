@@ -195,3 +195,36 @@ def test_codes_from_another_processor_are_made_again():
     method.stored.words[...] = 0
     object.__setattr__(method, "instructions", "another")
     assert_same_as_scan(index, data, queries, 5)
+
+
+@pytest.mark.parametrize("columns", [3, 210])
+@pytest.mark.parametrize("shape", awkward.SHAPES)
+def test_inner_products_of_awkward_data(shape, columns):
+    data, queries = awkward.sites_and_queries(shape, 1300, 12, columns, seed=5)
+    if np.abs(data).max() > 1e100:
+        with pytest.raises(ValueError, match="number above"):
+            ns.Index(data, "dot", "products")
+        return
+    queries = np.vstack([queries, -queries * 1e-30, queries + 1, np.zeros(columns)])
+    assert_same_as_scan(ns.Index(data, "dot", "products"), data, queries, 7)
+
+
+def test_inner_products_are_bounded_well_for_queries_unlike_the_sites():
+    """As in a language model: a few columns are huge in queries, and nearly constant in sites."""
+    random = np.random.default_rng(0)
+    data = random.normal(size=(6000, 128)) * random.lognormal(0, 0.5, (6000, 1))
+    queries = random.normal(size=(200, 128))
+    data[:, :3], queries[:, :3] = 1 + data[:, :3] / 300, 900 + 100 * queries[:, :3]
+    index = ns.Index(data, "dot", "products")
+    for k in (10, 300):
+        assert_same_as_scan(index, data, queries, k)
+    assert index.knn(queries).evaluations.mean() < 100
+
+
+def test_blocks_share_an_origin_unless_they_are_tight_clusters():
+    random = np.random.default_rng(0)
+    data = random.normal(size=(6144, 96))
+    data[:2048] = 2 + data[:2048] / 1e4
+    index = ns.Index(data, method="filter")
+    assert_same_as_scan(index, data, data[::61], 5)
+    assert index.knn(data[::61], k=5).evaluations.mean() < 100

@@ -14,13 +14,14 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel
 from nearspace.approximate.beam import Beam, Links, new_beam, new_links
-from nearspace.approximate.guides import Guide, Sketch, choose_sketch, plain_guide
+from nearspace.approximate.guides import Guide, ProductSketch, Sketch, choose_sketch, plain_guide
 from nearspace.approximate.linking import adopt_orphans, link, link_levels
 from nearspace.approximate.tuning import REPORTED_K, RUNGS, Recall, ValidationSet, queries_needed
 from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
 from nearspace.search.collectors import Nearest, new_nearest
 from nearspace.search.context import NOBODY, SearchContext, new_statistics
+from nearspace.search.filter.products import ProductScan
 from nearspace.search.ids import REMOVED, IdMap
 from nearspace.search.method import Method, Step, Workload
 from nearspace.search.planner import best_method
@@ -69,8 +70,12 @@ class Graph(Method):
         sample: Points | None = None,
         insist: bool = False,
     ) -> "Graph | None":
-        space = exact.space
-        step = min(12 + space.metric.cost(space.points), 25 if space.embedding else math.inf)
+        space, products = exact.space, exact if isinstance(exact, ProductScan) else None
+        # Inner products are for queries unlike the sites, so no site can stand in for one.
+        if space.metric.signed and not (products and (sample is not None or products.are_units())):
+            return None
+        coded = space.embedding or products
+        step = min(12 + space.metric.cost(space.points), 25 if coded else math.inf)
         if not insist and exact.trial() < _LEAST_STEPS * step:
             return None
         if len(space) < 3 * RUNGS[-1]:
@@ -82,7 +87,11 @@ class Graph(Method):
         )
         if len(validation.queries) < queries_needed(recall):
             return None
-        sketch = choose_sketch(Workload(space), *validation.first_few())
+        sketch: Sketch | None
+        if products:
+            sketch = ProductSketch.of(products.columns, space)
+        else:
+            sketch = choose_sketch(Workload(space), *validation.first_few())
         codes = sketch.encode(space, space.points, threads) if sketch else None
         return cls(space, exact, new_links(len(space)), sketch, codes).linked(
             validation, recall, insist
@@ -158,7 +167,10 @@ class Graph(Method):
             return
         with for_kernels(self.space, context.ruler) as ruler:
             guide, homes = plain_guide(self.space.points, ruler), _NONE
-            if self.sketch is not None and self.codes is not None:
+            if isinstance(self.sketch, ProductSketch) and self.codes is not None:
+                guide = self.sketch.toward(self.codes, queries)
+                context = context._replace(lowest=-math.inf)
+            elif self.sketch is not None and self.codes is not None:
                 homes = self._sites_of(context.allowed.own, context.id_map)
                 codes = self.codes if len(homes) else self.sketch.encode(self.space, queries)
                 guide = self.sketch.guide(self.codes, codes)
@@ -168,7 +180,7 @@ class Graph(Method):
     def steps(self, context: SearchContext, queries: Points, counting: bool) -> list[Step]:
         if (width := self._width(context.collector)) is None:
             return self.exact.steps(context, queries, counting)
-        if self.sketch is None or self.codes is None:
+        if self.sketch is None or self.codes is None or self.space.metric.signed:
             return super().steps(context, queries, counting)
         codes, steps = self.sketch.encoding(self.space, queries)
         guide = self.sketch.guide(self.codes, codes)

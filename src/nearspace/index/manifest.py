@@ -24,7 +24,7 @@ from nearspace.index.container import Reader, Writer, is_index_file, stamp_of
 from nearspace.index.snapshot import Snapshot
 from nearspace.metrics import Metric, MetricLike
 from nearspace.old_pickles import Remnant
-from nearspace.points import Points
+from nearspace.points import Dense, Points
 from nearspace.points.names import INDEX, KEY
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, plan
@@ -66,7 +66,9 @@ def _encode_facts(encoder: Encoder, snapshot: Snapshot) -> dict[str, Any]:
 
 def _format_of(snapshot: Snapshot) -> int:
     """The lowest version of the file format that holds it."""
-    names = snapshot.names
+    names, rows = snapshot.names, snapshot.prototype.points
+    if snapshot.prototype.metric.signed or (isinstance(rows, Dense) and rows.values.itemsize < 4):
+        return 2
     return 2 if snapshot.tags or (names and names.heading in (KEY, INDEX)) else 1
 
 

@@ -89,6 +89,8 @@ class Snapshot(Sites):
             return self.plan
         if isinstance(built := self.segments[0].method, Graph):
             return Plan(built.name, f"asked for recall {recall}, it measured {built.recall}")
+        if self.prototype.metric.signed and self.options["sample"] is None:
+            return Plan(built.name, "it is exact; a graph may be faster, given sample_queries")
         return Plan(built.name, f"it is exact, and no graph is faster here at recall {recall}")
 
     @cached_property

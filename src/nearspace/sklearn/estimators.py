@@ -7,10 +7,11 @@ refuses, such as a row of zeros under cosine or a negative distance, is left to 
 import contextlib
 import copy
 import functools
+import inspect
 import itertools
 import os
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -21,8 +22,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearspace import Index, metrics
+from nearspace import Index, metrics, tables
 from nearspace.metrics import Metric, MetricLike
+from nearspace.tables.applied import Applied
+from nearspace.tables.fitting import Recipe
+from nearspace.tables.frames import is_table
+from nearspace.tables.mixed import Mixed
 
 _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": np.inf}
 _FITTED = neighbors.KDTree, neighbors.BallTree, BaseEstimator  # which `fit` takes in place of rows
@@ -70,16 +75,48 @@ def _readable(metric: Any, rows: Any, sparse: bool) -> Any:
     return rows.astype(np.float32 if narrow else np.float64)  # a - b of bytes would wrap around
 
 
+def _holds_numbers(rows: Any) -> bool:
+    try:
+        check_array(rows, ensure_all_finite=False)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+Estimator = TypeVar("Estimator", bound=type)
+
+
+def _takes_recall(cls: Estimator) -> Estimator:
+    """One parameter more than the original has. scikit-learn reads them off the signature."""
+    original = inspect.getattr_static(cls, "__init__")
+
+    def init(self: Any, *args: Any, recall: float | None = None, **options: Any) -> None:
+        original(self, *args, **options)
+        self.recall = recall
+
+    signature = inspect.signature(original)
+    parameters = [*signature.parameters.values(), inspect.signature(init).parameters["recall"]]
+    init.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    cls.__init__ = init  # type: ignore[misc]
+    return cls
+
+
 class _Searching(BaseEstimator):
     """`index_` is the fitted `Index`, or None where the search is left to scikit-learn."""
 
     index_: Index | None
     algorithm: Any
     metric: Any
+    recall: float | None = None
+    _by_columns = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the data as scikit-learn does, and index it."""
-        self.index_ = None
+        if self.recall is not None and not 0 < self.recall <= 1:
+            raise ValueError(f"recall must be above 0 and at most 1, not {self.recall}")
+        self.index_, self._by_columns = None, self._uses_table_metric(X)
+        if self._by_columns:
+            return self._fit_table(X, y)
         metric = _translated(self.metric, self.p, self.metric_params, issparse(X))
         if metric is None or isinstance(X, _FITTED):
             return super().fit(X, y)  # type: ignore[no-any-return]
@@ -88,17 +125,34 @@ class _Searching(BaseEstimator):
         rows = check_array(X, accept_sparse="csr", ensure_all_finite=False)
         rows = _readable(self.metric, rows, self._sparse)
         with self._unless_refused():
-            self.index_ = Index(rows, metric, threads=self._threads())
+            self.index_ = Index(rows, metric, threads=self._threads(), recall=self.recall)
+        return self
+
+    def _uses_table_metric(self, X: Any) -> bool:
+        """If it was asked for, or if nothing was and scikit-learn would refuse this table."""
+        if isinstance(self.metric, Recipe | Mixed | Applied) or self.metric == "table":
+            return True
+        default = self.metric == "minkowski" and self.p == 2 and not self.metric_params
+        return bool(default and is_table(X) and not _holds_numbers(X))
+
+    def _fit_table(self, X: Any, y: Any) -> Self:
+        """scikit-learn checks the parameters and the target, and never sees a cell."""
+        metric = self.metric if isinstance(self.metric, Metric) else tables.metric()
+        index = Index(X, metric, threads=self._threads(), recall=self.recall)
+        self._fit_without_tree(np.zeros((len(index), 1)), y)
+        validate_data(self, X, skip_check_array=True)
+        self.index_, self.effective_metric_ = index, index.metric
         return self
 
     def _unless_refused(self) -> contextlib.suppress:
         """With a metric of ours the error stands, since scikit-learn could not take over."""
-        return contextlib.suppress(*() if isinstance(self.metric, Metric) else (ValueError,))
+        ours = isinstance(self.metric, Metric) or self._by_columns
+        return contextlib.suppress(*() if ours else (ValueError,))
 
     def _fit_without_tree(self, X: Any, y: Any) -> None:
         given: tuple[Any, Any] = self.algorithm, self.metric
         self.algorithm = "brute" if given[0] in ("auto", "kd_tree", "ball_tree") else given[0]
-        self.metric = "euclidean" if isinstance(given[1], Metric) else given[1]
+        self.metric = "euclidean" if isinstance(given[1], Metric) or self._by_columns else given[1]
         try:
             super().fit(X, y)
         finally:
@@ -120,7 +174,7 @@ class _Searching(BaseEstimator):
             return None
         index = copy.copy(self.index_)
         index.threads = self._threads()
-        if X is not None:
+        if X is not None and not self._by_columns:
             X = validate_data(self, X, accept_sparse="csr", reset=False)
             X = _readable(self.metric, X, self._sparse)
         with self._unless_refused():
@@ -136,7 +190,8 @@ class _Nearest(_Searching):
         check_is_fitted(self, "n_samples_fit_")
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         possible = isinstance(k, int | np.integer) and 0 < k <= self.n_samples_fit_ - (X is None)
-        found = self._search(X, lambda index, rows: index.knn(rows, k=k)) if possible else None
+        ours = possible or self._by_columns
+        found = self._search(X, lambda index, rows: index.knn(rows, k=k)) if ours else None
         if found is None:  # scikit-learn also words the error for an impossible k
             return super().kneighbors(X, n_neighbors, return_distance)
         distances, indices = found
@@ -164,6 +219,7 @@ def _by_row(values: NDArray[Any], offsets: NDArray[Any]) -> NDArray[Any]:
     return np.fromiter(rows, object, len(offsets) - 1)
 
 
+@_takes_recall
 class NearestNeighbors(_Nearest, _Within, neighbors.NearestNeighbors):
     """`sklearn.neighbors.NearestNeighbors`. `algorithm` and `leaf_size` change nothing.
 
@@ -172,6 +228,7 @@ class NearestNeighbors(_Nearest, _Within, neighbors.NearestNeighbors):
     """
 
 
+@_takes_recall
 class KNeighborsTransformer(_Nearest, neighbors.KNeighborsTransformer):
     """`sklearn.neighbors.KNeighborsTransformer`: a graph for `metric="precomputed"`."""
 
@@ -180,10 +237,12 @@ class RadiusNeighborsTransformer(_Within, neighbors.RadiusNeighborsTransformer):
     """`sklearn.neighbors.RadiusNeighborsTransformer`: a graph for `metric="precomputed"`."""
 
 
+@_takes_recall
 class KNeighborsRegressor(_Nearest, neighbors.KNeighborsRegressor):
     """`sklearn.neighbors.KNeighborsRegressor`."""
 
 
+@_takes_recall
 class KNeighborsClassifier(_Nearest, neighbors.KNeighborsClassifier):
     """`sklearn.neighbors.KNeighborsClassifier`."""
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, record
 from nearspace._jit.vectors import at, load, splat, store
-from nearspace.points import Dense
+from nearspace.points import Dense, Points
 from nearspace.search.context import SearchContext
 from nearspace.search.filter.blocks import (
     CODE_LANES,
@@ -64,8 +64,16 @@ class Columns(NamedTuple):
         signs = np.random.default_rng(0).choice([-1, 1], len(peaks))  # for `_rotate`
         return cls(usual.mean(axis=0), spreads * signs, peaks)
 
+    @property
+    def p(self) -> float:
+        return 2.0
+
     def of_sites(self, sites: Any) -> Array:
         return _rotated(sites, self.center, 1 / self.spreads)
+
+    def place(self, space: Space, sites: Points) -> Placed:
+        """As a `Frame` would, for estimates only."""
+        return Placed(self.of_sites(sites), np.zeros(len(sites)), 1.0, 0.0)
 
     def of_queries(self, queries: Any) -> Placed:
         """Its `outer` turns a distance, which is -q.x, into the highest -w.y that can be within it.
@@ -168,6 +176,11 @@ class ProductScan(Method):
         """Codes from another kind of processor are made again."""
         same = self.instructions == code_form()
         return self.stored if same else _encoded(self.columns, self.space, 1, self.stored.size)
+
+    def are_units(self) -> bool:
+        """Whether the sites have one length, to within 1%. Products then rank as cosines do."""
+        lengths = np.concatenate([_lengths(slab.floats) for slab in _slabs(self.space.points)])
+        return bool(lengths.max() <= 1.01 * lengths.min())
 
     def search(self, context: SearchContext, queries: Any) -> None:
         placed, context = self.columns.of_queries(queries), context._replace(lowest=-math.inf)

@@ -62,7 +62,7 @@ class Cloud:
         return np.asarray(widths[widths < most])
 
     def surviving(self, axes: Array, widths: Array, rank: int) -> Array:
-        """For each width, the share of rows that so many axes cannot tell from the nearest `rank`."""
+        """For each width, the share of rows that it cannot tell from the nearest `rank`."""
         rows = self.clipped @ axes[:, : widths[-1]].astype(np.float32)
         picks = spaced(len(rows), 48)
         squares = np.einsum("ij,ij->i", self.clipped, self.clipped)
