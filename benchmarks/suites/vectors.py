@@ -4,6 +4,7 @@ import numpy as np
 
 import nearspace as ns
 from benchmarks import data
+from benchmarks.accuracy import real_sets
 from benchmarks.harness import Race, same_distances, suite
 
 
@@ -139,6 +140,35 @@ def embeddings(threads):
         sites, queries = data.split(rows, 1000)
         index, peers = ns.Index(sites, metric, threads=threads), scanners(sites, metric, threads)
         yield knn_race(f"{name}, {metric}", index, peers, queries, target, shares={"sklearn": 0.5})
+
+
+def product_race(name, sites, queries, metric, k, threads):
+    """Against a float32 matrix product that selects nothing, and so is a hard yardstick."""
+    index, products = (
+        ns.Index(sites, metric, threads=threads),
+        {"bare product": lambda: queries @ sites.T},
+    )
+    return Race(
+        f"{name}, {metric}, k={k}", lambda: index.knn(queries, k=k), products, 2 if k == 10 else 1.5
+    )
+
+
+@suite
+def tokens(threads):
+    """The token vectors of two language models, and GPT-2's output layer with its real inputs."""
+    gpt2 = real_sets.token_vectors(real_sets.GPT2, "wte.weight")
+    bert = real_sets.token_vectors(real_sets.BERT, "bert.embeddings.word_embeddings.weight")
+    sentences = data.array("vec_wordnet_minilm384").astype(np.float32)
+    states = np.ascontiguousarray(real_sets.gpt2_layers()[12, 1:2001:2])
+    for k in (10, 1000):
+        yield product_race("GPT-2's output layer", gpt2, states, "inner_product", k, threads)
+        for name, rows in (
+            ("GPT-2's tokens", gpt2),
+            ("BERT's tokens", bert),
+            ("sentences", sentences),
+        ):
+            for metric in ("euclidean", "cosine", "inner_product"):
+                yield product_race(name, *data.split(rows, 1000), metric, k, threads)
 
 
 @suite

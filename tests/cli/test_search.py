@@ -132,6 +132,19 @@ def test_molecules_are_compared_by_their_fingerprints(run):
     ) == ["0.0"]
 
 
+@pytest.mark.parametrize(
+    ("metric", "least", "expected"), [("cosine", 0.6, [1, 0.6]), ("dot", -1, [3, 2, -1])]
+)
+def test_a_least_similarity_takes_the_place_of_a_radius(run, metric, least, expected):
+    np.save("rows.npy", np.array([[2, 0], [3, 4], [-1, 0], [-5, 1]], np.int8))
+    np.save("query.npy", [[1.0, 0]])
+    command = f"search rows.npy -q query.npy --metric {metric} --min-similarity={least}"
+    assert run(command).column("similarity", float) == expected
+    assert run(f"{command} --count").column("count", int) == [len(expected)]
+    assert "no similarity" in run(command.replace(metric, "euclidean")).err
+    assert "only one" in run(f"{command} --radius 1").err
+
+
 def test_one_column_of_a_table_is_joined_to_a_list(run):
     files = {"w_txt": "apple\npear\n", "q_csv": "n,typed,note\n7,peer,x\n9,aple,y\n"}
     assert "--columns" in run("search w.txt -q q.csv", **files).err
