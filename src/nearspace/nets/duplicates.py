@@ -19,6 +19,7 @@ from nearspace.search.ids import spaced
 from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Workload
 from nearspace.search.planner import scan_suffices
+from nearspace.search.results import Matches
 from nearspace.search.searcher import Searcher
 from nearspace.space import Space
 from nearspace.tables import Recipe, Scale, Table, by_columns, is_table
@@ -26,6 +27,7 @@ from nearspace.tables.ids import first_exact_rows
 
 _MOST_HITS = 1 << 18  # expected at one time, unless one row has more
 _MOST_ROWS = 16384  # searched at one time
+_FEW_HITS = 4  # for each row: all then fit at once, and few rows could be spared their search
 _COUNTED = 16  # one row in this many
 _PINPOINT = 20  # a ball this many times narrower than the way to a neighbor seldom leaves its box
 
@@ -133,9 +135,10 @@ def _duplicates(whole: Space, radius: float | None, threads: int | None) -> Dupl
     different = np.flatnonzero(first == rows)
     space = whole if len(different) == len(whole) else whole.subset(different)
     unsettled = different[crowded(space, radius)]
+    space = space if len(unsettled) == len(space) else whole.subset(unsettled)
     found = Duplicates(rows, np.zeros(len(rows)), radius)
     if len(unsettled):
-        found = _group(whole.subset(unsettled), radius, threads).among(unsettled, len(rows))
+        found = _group(space, radius, threads).among(unsettled, len(rows))
     return Duplicates(found.assignment[first], found.distances[first], radius)
 
 
@@ -159,6 +162,10 @@ def _group(space: Space, radius: float, threads: int) -> Duplicates:
     found = Duplicates(np.full(size, NOBODY), np.full(size, math.inf), radius)
     pinpoint = not scan_suffices(Workload(space, queries=size)) and _is_pinpoint(space, radius)
     searcher = Searcher.build(space, threads, KDTree.name if pinpoint else "auto", queries=size)
+    sample = space.subset(spaced(size, 4 * math.isqrt(size)))  # it meets a group that would not fit
+    if searcher.count(sample, radius).mean() <= _FEW_HITS:  # the rows ask in the method's order
+        _claim_hits(np.arange(size), searcher.within(radius=radius), found)
+        return found
 
     def work(start: int, stop: int) -> None:
         _group_rows(space, searcher, found, np.arange(start, stop))
@@ -190,10 +197,13 @@ def _group_rows(space: Space, searcher: Searcher, found: Duplicates, rows: Array
     counts = searcher.count(space.subset(sample), found.radius).repeat(_COUNTED)[: len(rows)]
     while len(rows):
         some = rows[: max(int(counts.cumsum().searchsorted(_MOST_HITS)), 1)]
-        hits = searcher.within(space.subset(some), found.radius)
-        _claim(some, hits.offsets, hits.indices, hits.distances, found.assignment, found.distances)
+        _claim_hits(some, searcher.within(space.subset(some), found.radius), found)
         unsettled = found.assignment[rows] == NOBODY
         rows, counts = rows[unsettled], counts[unsettled]
+
+
+def _claim_hits(rows: Array, hits: Matches, found: Duplicates) -> None:
+    _claim(rows, hits.offsets, hits.indices, hits.distances, found.assignment, found.distances)
 
 
 @kernel

@@ -124,7 +124,7 @@ class Walk(NamedTuple):
         """How far to look in this block: less, if all of its sites would lose a tie."""
         span = context.base_radius(query)
         if self.plain and at(self.lowest, block) > context.collector.latest(query):
-            return min(span, self.judge.below(context.collector.worst_distance(query)))  # type: ignore[no-any-return]
+            return min(span, self.judge.below(context.collector.worst_distance(query)))
         return span
 
     def search(
