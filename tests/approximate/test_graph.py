@@ -150,6 +150,10 @@ def test_the_target_holds_for_filters_near_and_far(monkeypatch):
         found = index.knn(QUERIES, among=mask)
         assert recall_of(found, np.where(mask, MATRIX, np.inf)) >= 0.94
         assert mask is not spread or found.certified.mean() < 0.1  # they walked the graph
+    remote = MATRIX.min(axis=0) > np.median(MATRIX.min(axis=0))  # from every query
+    assert (
+        recall_of(index.knn(QUERIES, k=1, among=remote), np.where(remote, MATRIX, np.inf)) >= 0.94
+    )
     found = index.knn(QUERIES, different={"cluster": theirs})
     assert recall_of(found, np.where(theirs[:, None] != cluster, MATRIX, np.inf)) >= 0.94
     assert all(side[index.knn(query, among=side).indices].all() for query in QUERIES[:20])

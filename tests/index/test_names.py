@@ -146,6 +146,21 @@ def test_a_frames_index_and_queries_with_no_match_come_back(library):
     }
 
 
+@pytest.mark.parametrize(
+    ("labels", "first"),
+    [
+        (pd.date_range("2024-01-01", periods=2), "2024-01-01"),
+        (pd.MultiIndex.from_tuples([("a", 1), ("a", 2)]), "('a', 1)"),
+        (pd.Index(["a", None]), "a"),
+        (pd.Index([0.5, 1.5]), "0.5"),
+    ],
+)
+def test_any_other_index_of_a_frame_comes_back_as_text(labels, first):
+    index = ns.Index(pd.DataFrame({"x": [0.0, 1]}, index=labels))
+    index.add(pd.DataFrame({"x": [9.0]}))
+    assert index.knn({"x": 0}, k=3).names[0, [0, 2]].tolist() == [first, None]
+
+
 def test_own_neighbors_and_pairs_have_names_on_both_sides():
     assert small().knn(k=1).to_frame()["query_name"].tolist() == ["a", "b", "c"]
     assert small().pairs(4).names.tolist() == [["a", "b"], ["b", "c"]]

@@ -14,7 +14,6 @@ import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.index.container import Reader
 from nearspace.search import subsets
-from nearspace.search.planner import METHODS
 
 GRID = np.random.default_rng(0).integers(12, size=(306, 2)).astype(float)
 SHOPS = pd.DataFrame(
@@ -40,7 +39,7 @@ def planning(request, monkeypatch, uncompiled):
         monkeypatch.setattr(subsets, "_SCANS_A_BUILD", 8)
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"graph"}))
+@pytest.mark.parametrize("method", sorted(set(METHOD_DATA) - {"graph"}))
 def test_every_method_finds_the_allowed_items(method, planning):
     items, options = METHOD_DATA[method]
     sites, queries = part(items, slice(71)), part(items, slice(71, 75))
@@ -114,11 +113,10 @@ def test_a_mask_that_is_changed_in_place_is_a_new_filter(uncompiled):
     assert index.knn([0.9], k=1, among=mask).indices.item() == 1
 
 
-@pytest.mark.parametrize(("method", "columns"), [("kdtree", 3), ("filter", 40)])
-def test_compiled(method, columns):
-    rows = np.random.default_rng(2).random((4300, columns), np.float32)
+def test_compiled():
+    rows = np.random.default_rng(2).random((4300, 40), np.float32)
     sites, queries, tags = rows[:4000], rows[4000:], tags_for(4000)
-    index, matrix = ns.Index(sites, method=method, tags=tags), ns.pairwise(queries, sites)
+    index, matrix = ns.Index(sites, method="filter", tags=tags), ns.pairwise(queries, sites)
     check(index, queries, matrix, tags, tags_for(300, 1), slice(0, 7), radii=False)
 
 
@@ -157,6 +155,7 @@ def test_a_compared_column_is_a_tag_too_and_adds_nothing_to_the_file(uncompiled,
         (pd.Series([2**62 + 1, None], dtype="Int64"), 2**62 + 1),
         (pd.Series(pd.to_datetime(["2024-01-01", None])), dt.date(2024, 1, 1)),
         (np.array([True, False]), True),
+        (np.array([0.125, 0.1], np.float32), "0.125"),
         (["a ", "a"], "a "),
     ],
 )

@@ -237,14 +237,18 @@ WIDENING = 4  # how far a beam may grow to get past the sites that a query may n
 
 
 @inline
-def _living(beam: Beam, context: SearchContext, query: int, width: int) -> int:
-    """How many of the beam's sites this query may find."""
-    count = 0
+def _width_needed(beam: Beam, context: SearchContext, query: int, width: int, wanted: int) -> int:
+    """As when it was tuned, a beam must hold `wanted` sites that its query may find, and be
+    `wanted` / k times as wide as the place of the k-th, since recall falls toward its end.
+    """
+    k, own, living, kth = context.collector.k, int(context.allowed.own[query] >= 0), 0, 0
     for place in range(width):
         if beam.distance(place) < math.inf:
             site = beam.site(place)
-            count += int(context.id_map.size(site) > 0 and context.admits(query, site))
-    return count
+            living += int(context.id_map.size(site) > 0 and context.admits(query, site))
+        kth += int(living < k)
+    filled = width if living >= wanted else width * (wanted + 2) // max(living, 1) + width // 4
+    return int(max(filled, (kth + 1 - own) * wanted // k + own))
 
 
 @inline
@@ -286,22 +290,20 @@ def walk(
     homes: Array,
     lost: Array,
 ) -> int:
-    """A beam must hold `wanted` sites that its query may find, as it did when it was tuned.
+    """Queries with too few sites near them that they may find are listed as `lost`, and counted.
 
-    Queries with too few such sites near them are listed as `lost`, and counted.
     `homes` is empty, or the sites that the queries are: the guide then measures from sites.
     """
     count = 0
     for query in range(context.size()):
-        width, living = first_width + int(context.allowed.own[query] >= 0), 0
-        while living < wanted and width <= WIDENING * first_width:
+        width, needed = 0, first_width + int(context.allowed.own[query] >= 0)
+        while width < needed <= WIDENING * first_width:
+            width = needed
             steps = _fill(guide, links, beam, query, width, homes)
             context.statistics.work[0] += steps * guide.cost
             context.statistics.evaluations[query] += steps * int(guide.true)
-            living = _living(beam, context, query, width)
-            if living < wanted:
-                width = width * (wanted + 2) // max(living, 1) + width // 4
-        if living >= wanted:
+            needed = _width_needed(beam, context, query, width, wanted)
+        if needed <= width:
             context.statistics.doubts[query] = True
             _measure(guide, beam, context, query, context.ruler.focus(query), width)
         else:

@@ -97,7 +97,8 @@ def _with_names(
             raise ValueError("every item of this index has a name, so pass names=")
         if (index := (index_of if names else own_index_of)(items)) is None or len(index) != count:
             return names
-        fits = names.heading == INDEX if names else not first
+        is_text = index.dtype == object
+        fits = (names.heading, names.are_text) == (INDEX, is_text) if names else not first
         return (names or Names(INDEX)).plus(first, index) if fits else names
     if names is None and first:
         raise ValueError("the items of this index have no names: build it with names=")

@@ -1,5 +1,6 @@
 """What the user calls each id: a key of their own, a DataFrame's index, or a line of a file."""
 
+import contextlib
 import numbers
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
@@ -124,7 +125,7 @@ def read_names(given: Any) -> Array:
         raise ValueError(f"names must be a flat list, not of shape {names.shape}")
     if names.dtype.kind == "i":
         return names.astype(np.int64)
-    listed = names.tolist() if names.dtype.kind not in "mM" else list(names)
+    listed = list(names) if names.dtype.kind in "mM" else names.tolist()
     kinds = set(map(type, listed))
     if all(issubclass(kind, str) for kind in kinds):
         return names.astype(object)
@@ -157,10 +158,10 @@ def index_of(frame: Any) -> Array | None:
     """The index of a pandas object as names, or None for anything else."""
     if not hasattr(frame, "iloc") or hasattr(frame, "__dask_graph__"):
         return None
-    try:
-        return read_names(frame.index)
-    except (TypeError, ValueError):
-        return np.array(list(map(str, frame.index)), object)
+    if frame.index.dtype.kind in "iuO":
+        with contextlib.suppress(TypeError, ValueError):
+            return read_names(frame.index)
+    return np.asarray(frame.index.to_flat_index().astype(str).fillna(""), object)
 
 
 def own_index_of(frame: Any) -> Array | None:

@@ -19,6 +19,7 @@ from nearspace.search.ids import spaced
 from nearspace.search.listed import IdLists, Listed
 from nearspace.search.method import Method, Workload
 from nearspace.search.planner import best_method
+from nearspace.search.scan import Scan
 from nearspace.search.segment import Segment
 
 _LEAST_MASKED = 1 / 8  # of the sites. A masked search measures about 1 / share times as many
@@ -76,7 +77,8 @@ class Subset:
         sites = sites[np.diff(sites, prepend=-1) > 0].astype(np.int64)
         expected = max(4 * self.asked, _FEWEST_PAIRS / len(sites))
         work = Workload(whole.method.space.take(sites), threads, expected)
-        method, order = best_method(work).build_for(work.space, work)
+        kind = Scan if isinstance(whole.method, Scan) else best_method(work)  # as the user asked
+        method, order = kind.build_for(work.space, work)
         self.own = method, sites[order]
 
 

@@ -103,7 +103,8 @@ def _text(value: Any) -> str:
     if isinstance(value, dt.date | np.datetime64):
         blank = value != value
         return "" if blank else str(np.datetime_as_string(np.datetime64(value, "us"), unit="auto"))
-    return cell_text(value)
+    fraction = isinstance(value, float | np.floating) and float(value) % 1 > 0
+    return str(value) if fraction else cell_text(value)
 
 
 def columns_of(data: Any, names: Iterable[str], what: str) -> dict[str, Any]:
