@@ -82,3 +82,19 @@ def test_cosine_similarities_and_their_limits():
         _ = ns.Index([0, 1]).knn(k=1).similarities
     with pytest.raises(ValueError, match="no similarity"):
         ns.Index([0, 1]).pairs(min_similarity=0.5)
+
+
+def test_it_holds_through_filters_changes_and_a_file(tmp_path):
+    items, queries = whole_numbers(3000, 37, 2), whole_numbers(20, 37, 3)
+    groups = np.arange(3000) % 20
+    index = ns.Index(items[:2500], "dot", "products", tags={"group": groups[:2500]})
+    index.add(items[2500:], tags={"group": groups[2500:]})
+    index.remove(np.arange(100))
+    index.save(tmp_path / "index")
+    products = np.where(np.arange(3000) < 100, -np.inf, queries @ items.T)
+    theirs = np.where(groups == np.arange(20)[:, None], products, -np.inf)
+    for opened in (index, ns.load(tmp_path / "index"), ns.load(tmp_path / "index", memory="1GB")):
+        assert np.array_equal(opened.knn(queries).similarities, -np.sort(-products)[:, :10])
+        assert np.array_equal(opened.knn(queries[0]).similarities, -np.sort(-products)[:1, :10])
+        found = opened.knn(queries, same={"group": np.arange(20)})
+        assert np.array_equal(found.similarities, -np.sort(-theirs)[:, :10])

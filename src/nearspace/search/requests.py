@@ -103,7 +103,7 @@ class FindNearest(Request):
                 search(chunk.take(short), radii[short])
             evaluations[chunk.rows] += spent
 
-        batch.run(work, max(_CHUNK_ENTRIES // k, min(256, (1 << 22) // k)))
+        batch.run(work, max(_CHUNK_ENTRIES // k, min(512, (1 << 22) // k)))
         return Neighbors(distances, indices, np.arange(count), evaluations, certified, self.sites)
 
     def merged(self, size: int, parts: Iterable[Part]) -> Neighbors:

@@ -40,7 +40,7 @@ class FilterScan(VectorMethod):
 
     name: ClassVar[str] = "filter"
     visit_cost: ClassVar[float] = 30.0
-    batch: ClassVar[tuple[int, int]] = (128, 1024)
+    batch: ClassVar[tuple[int, int]] = (512, 1024)
 
     @classmethod
     def objection(cls, space: Space) -> str | None:

@@ -135,7 +135,7 @@ class ProductScan(Method):
 
     name: ClassVar[str] = "products"
     visit_cost: ClassVar[float] = 30.0
-    batch: ClassVar[tuple[int, int]] = (128, 1024)
+    batch: ClassVar[tuple[int, int]] = (512, 1024)
 
     @classmethod
     def objection(cls, space: Space) -> str | None:

@@ -35,6 +35,7 @@ from nearspace.search.geometry.frame import Placed
 TURNS = 3
 _CORE = -0.4  # this part of a box says best how near its sites are
 _NEARBY_LEVELS = 2  # the nearest blocks are sought this far up from the query's own
+_LEAD = 16
 _ALL = (1 << FAN) - 1
 
 
@@ -134,6 +135,7 @@ class BlockScan(NamedTuple):
     tile: Tile
     survivors: Array
     rows: Array  # the bytes that the ruler will read for each site, where that is known
+    lead: Array  # one number: by how many the sites that were kept have lately outnumbered the rest
 
     def limit(self, block: int, slot: int, query: int) -> Any:
         reach = self.placed.outer(query, self.context.base_radius(query))
@@ -188,14 +190,25 @@ class BlockScan(NamedTuple):
                 self.expect(first + at(self.survivors, min(number + 1, count - 1)))
                 if keys[slot, place] <= limit:
                     keys[slot, place] = math.nan
-                    context.visit(query, prepared, first + place)
-                    limit = self.limit(block, slot, query)
+                    if self.visit(query, prepared, first + place):
+                        limit = self.limit(block, slot, query)
         return rounds
+
+    def visit(self, query: int, prepared: Any, site: int) -> bool:
+        """Measure a site and offer it. Returns False if the reach has surely not changed.
+
+        A cutoff makes a ruler take a rough look first, which is wasted where most sites are kept.
+        """
+        context, worst = self.context, self.context.collector.worst_distance(query)
+        distance = context.measure(query, prepared, site, worst if self.lead[0] < 0 else math.inf)
+        self.lead[0] = max(min(self.lead[0] + (1 if distance <= worst else -1), _LEAD), -_LEAD)
+        context.offer(query, site, distance)
+        return bool(context.collector.pruning_radius(query) != worst)
 
 
 def new_scan(blocks: Blocks, placed: Placed, context: SearchContext, sites: Points) -> BlockScan:
     tile, survivors = new_tile(blocks, len(placed.values)), np.empty(blocks.size, np.int64)
-    return BlockScan(blocks, placed, context, tile, survivors, row_bytes(sites))
+    return BlockScan(blocks, placed, context, tile, survivors, row_bytes(sites), np.zeros(1, int))
 
 
 def meeting_cost(blocks: Blocks) -> float:

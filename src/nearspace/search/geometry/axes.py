@@ -55,6 +55,13 @@ class Cloud:
         return (axes if basis is None else basis @ axes)[:, ::-1], left_out
 
     @cached_property
+    def has_tiny_clusters(self) -> bool:
+        """Whether many pairs are nearer than the rounding of a projection could tell apart."""
+        rows = self.sample[:: len(self.sample) // 256 + 1]
+        gaps = np.abs(rows - np.random.default_rng(0).permutation(rows)).max(axis=1)
+        return bool(np.mean((gaps > 0) & (gaps < 1e-6 * np.median(gaps))) > 0.1)
+
+    @cached_property
     def widths(self) -> Array:
         """The numbers of principal axes that are worth trying for a scan over codes."""
         widths = np.unique(np.ceil(2 ** np.arange(0, 7, 0.25)).astype(int)) * 8 - 1
@@ -137,7 +144,8 @@ class FrameChoice:
     def may_project(self) -> bool:
         """Whether axes can be used, and there are enough sites to repay finding them."""
         enough = self.sites >= 8 * min(self.cloud.sample.shape[1], MOST_AXES) + 2048
-        return enough and self.frame.p == 2 and self.frame.periods is None
+        euclidean = self.frame.p == 2 and self.frame.periods is None
+        return enough and euclidean and not self.cloud.has_tiny_clusters
 
     @cached_property
     def narrow(self) -> Frame:
