@@ -176,7 +176,13 @@ class _Nearest(_Search):
         return found, [store_nearest.bind(found, self.statistics, self.rows, *outputs)]
 
     def answer(self) -> Neighbors:
-        return Neighbors(self.distances.copy(), self.indices.copy(), *self.facts())
+        found = object.__new__(Neighbors)  # a frozen class's `__init__` takes a fifth of the call
+        fields = vars(found)
+        fields["distances"], fields["indices"] = self.distances.copy(), self.indices.copy()
+        fields["query_ids"], fields["evaluations"], fields["certified"], fields["sites"] = (
+            self.facts()
+        )
+        return found
 
 
 class _Within(_Search):
