@@ -32,7 +32,7 @@ class Reasons:
         columns = {"why": np.array([in_words(self.terms.names, row) for row in shares], object)}
         if lost:
             fates = np.column_stack(list(lost.values()))
-            columns["stable"] = ~fates.any(axis=1)
+            columns["stable"] = np.asarray(~fates.any(axis=1))
             columns["lost_under"] = np.array(
                 [" ".join(np.compress(row, [*lost])) or None for row in fates], object
             )

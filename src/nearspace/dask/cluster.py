@@ -124,14 +124,14 @@ class Cluster(Sites):
     tags: Mapping[str, Tag] = field(default_factory=dict, kw_only=True)
 
     @property
-    def size(self) -> int:
+    def size(self) -> int:  # type: ignore[override]
         return int(self.edges[-1])
 
     next_id = size
 
-    def under(self, allowed: Allowed) -> Self:
+    def under(self, allowed: Allowed, lazily: bool) -> Self:
         """With shards that hold this filter, so that it travels once to each worker."""
-        return replace(self, shards=_under(allowed, self.shards))
+        return replace(self, shards=_under(allowed, self.shards, lazily))
 
     def answer(self, request: Request, queries: Queries) -> Any:
         return request.merged(len(queries.rows), self.parts(request, queries))
@@ -190,9 +190,11 @@ class Cluster(Sites):
         return reduce(np.add, totals)  # type: ignore[no-any-return]
 
 
-def _under(allowed: Allowed, shards: Sequence[Task]) -> list[Task]:
-    shared = held(copy.deepcopy(allowed))  # a lazy search must not see the user change their mask
-    return started(task(Shard.under)(shard, shared) for shard in shards)
+def _under(allowed: Allowed, shards: Sequence[Task], lazily: bool) -> list[Task]:
+    """A lazy result outlives the call, so its own graph makes these shards, from a copy."""
+    shared = held(copy.deepcopy(allowed) if lazily else allowed)
+    tasks = [task(Shard.under)(shard, shared) for shard in shards]
+    return tasks if lazily else started(tasks)
 
 
 def batches(queries: Queries, count: int) -> Iterator[Queries]:
@@ -246,8 +248,8 @@ class Copies(Cluster):
         replicas = [copy for turn in turns for copy, host in pairs if turn < host.threads]
         return cls(prototype, copies[:1], np.array([0, size]), None, held(None), replicas)
 
-    def under(self, allowed: Allowed) -> Self:
-        return replace(self, replicas=_under(allowed, self.replicas))
+    def under(self, allowed: Allowed, lazily: bool) -> Self:
+        return replace(self, replicas=_under(allowed, self.replicas, lazily))
 
     def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
         rows, running = [], []

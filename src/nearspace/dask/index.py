@@ -114,7 +114,8 @@ class Index(Searchable):
 
     def _answer(self, sites: Cluster, request: Request, queries: Any, radius: Any) -> Any:
         if request.allowed:
-            sites, request = sites.under(request.allowed), replace(request, allowed=None)
+            sites = sites.under(request.allowed, lazily=queries is None)
+            request = replace(request, allowed=None)
         if queries is not None:
             asked = read_queries(sites.read, queries, radius)
             return request.for_ids(sites.answer(request, asked), asked.own)

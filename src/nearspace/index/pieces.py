@@ -212,7 +212,8 @@ class Stream:
         labels_of: Callable[[Any], tuple[Any, Mapping[str, Any]]] | None = None,
     ) -> None:
         """Save the rows as this snapshot. `labels_of` gives a piece's headed names, and tags."""
-        threads, names, runs = snapshot.prototype.usable(threads), snapshot.names, []
+        threads, names = snapshot.prototype.usable(threads), snapshot.names
+        runs: list[Any] = []
         tags: dict[str, Tag] = {}
         with drafting(path) as draft:
             for start, piece in self._pieces(snapshot.segment_limit, "Indexing"):

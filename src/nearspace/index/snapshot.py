@@ -69,7 +69,10 @@ class Snapshot(Sites):
         return ascending_ids([part.id_map.members()[1] for part in self.segments])
 
     def holds(self, ids: Array) -> Array:
-        return np.any([np.zeros(len(ids), bool), *(s.holds(ids) for s in self.segments)], axis=0)
+        held = np.zeros(len(ids), bool)
+        for segment in self.segments:
+            held |= segment.holds(ids)
+        return held
 
     def tag(self, name: str) -> Tag:
         if tag := self.tags.get(name) or self._columns.get(name):

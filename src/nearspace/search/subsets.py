@@ -58,7 +58,7 @@ class Subset:
             id_map = id_map.sharing_only(self.ids)
             part = Segment(own[0] if own else whole.method.masked(self.share), id_map)
             view = whole.views[self] = own, part if id_map.total() else None
-        return view[1]  # type: ignore[no-any-return]
+        return view[1]
 
     def expect(self, whole: Segment, queries: Points, threads: int) -> None:
         """Count these queries, and build a structure if it is time."""

@@ -93,16 +93,17 @@ def _distinct_texts(values: Any) -> tuple[list[str], Array]:
         distinct, places = np.unique(array, return_inverse=True)
         return list(map(_text, distinct)), places
     try:
-        cells, places = factorized(array.tolist())
+        cells, codes = factorized(array.tolist())
     except TypeError:
         raise TypeError("a tag's value is text, a number or a date, not a collection") from None
-    return list(map(_text, cells)), places
+    return list(map(_text, cells)), codes
 
 
 def _text(value: Any) -> str:
     if isinstance(value, dt.date | np.datetime64):
-        blank = value != value
-        return "" if blank else str(np.datetime_as_string(np.datetime64(value, "us"), unit="auto"))
+        return (
+            "" if value != value else str(np.datetime_as_string(np.array(value, "M8[us]"), "auto"))
+        )
     fraction = isinstance(value, float | np.floating) and float(value) % 1 > 0
     return str(value) if fraction else cell_text(value)
 
@@ -131,7 +132,9 @@ def tag_values(tags: Any, data: Any) -> Mapping[str, Any]:
     return values
 
 
-def without_tags(data: Any, metric: MetricLike, scale: Any, names: Iterable[str]) -> Any:
+def without_tags(
+    data: Any, metric: MetricLike, scale: Any, names: Iterable[str]
+) -> tuple[Any, MetricLike, Any]:
     """The arguments of `Space.of`, such that no column with a tag's name is compared."""
     if not (names and has_names(data)):
         return data, metric, scale
