@@ -156,7 +156,7 @@ class Walk(NamedTuple):
             self.finished[block] = query
         while not is_empty(sites):
             best, shared = counts.highest(sites, refined or used)
-            span = self.span(context, query, block)
+            span = min(span, context.base_radius(query))
             if shared < (total - span if refined else self.needed(query, block, span)):
                 break
             self.offer(context, query, block, best, shared, total)
