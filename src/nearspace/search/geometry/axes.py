@@ -90,6 +90,7 @@ FEW_SITES = 2048  # a trial would cost more than any choice can save
 NANOSECONDS_PER_CODE = 0.0075
 _NARROW = 32
 _USUAL_K = 30  # too few axes cost far more at a larger k than too many do at a smaller one
+_WORTH_PROJECTING = 0.6  # of the cost of all columns, which serve any k and are quicker to build
 _BRIEF_CODES = 5e10  # a scan of so many takes 0.4 s, as axes do for rows of MOST_AXES columns
 _CHOICES: weakref.WeakKeyDictionary[Workload, "FrameChoice"] = weakref.WeakKeyDictionary()
 
@@ -178,7 +179,8 @@ class FrameChoice:
         scanned = min(self.sites, 32 * survivors[0] + 4096)
         costs = survivors * per_distance + (widths + 1) * scanned * per_coordinate
         width = int(widths[costs.argmin()])
-        if costs.min() > columns * scanned * per_coordinate + 20 * per_distance:
+        whole = _WORTH_PROJECTING * columns * scanned * per_coordinate
+        if costs.min() > whole + 2 * _USUAL_K * per_distance:
             peaks = np.abs(self.cloud.clipped).max(axis=1) * math.sqrt(columns)
             spiky = peaks.sum() > 6 * np.linalg.norm(self.cloud.clipped, axis=1).sum()
             if not spiky or axes.shape[1] < columns:
