@@ -15,6 +15,7 @@ from nearspace._jit.vectors import (
     Vector,
     at,
     convert,
+    lane_numbers,
     load,
     multiply_add,
     prefetch,
@@ -198,7 +199,9 @@ class Panel(NamedTuple):
         self.visitors.words.fill(shift * 0x01010101)
         for stripe in range(self.stripes[0]):
             for section in range(sections):
-                accumulator = self.blocks.tallies(stripe, section, self.visitors)[0]
+                accumulator = self.blocks.tallies(stripe, section, self.visitors, lane_numbers(4))[
+                    0
+                ]
                 store(self.baselines, (stripe * sections + section) * lanes, accumulator)
 
     def meet(self, coded: Coded, visitors: Array, first: int) -> int:
@@ -211,7 +214,7 @@ class Panel(NamedTuple):
             a = b = c = d = zeros
             for section in range(sections):
                 baseline = load(self.baselines, (stripe * sections + section) * len(zeros), zeros)
-                tallies = self.blocks.tallies(stripe, section, self.visitors)
+                tallies = self.blocks.tallies(stripe, section, self.visitors, lane_numbers(4))
                 a, b = a + tallied(tallies[0], baseline), b + tallied(tallies[1], baseline)
                 c, d = c + tallied(tallies[2], baseline), d + tallied(tallies[3], baseline)
             self.note(0, stripe * len(zeros), a)

@@ -91,6 +91,7 @@ class FilterScan(VectorMethod):
         each_test = 12 + 1.2 * narrow.values.shape[1]
 
         def finish() -> None:
+            scan.tile.known.fill(False)  # the queries may have changed in place
             meetings, tests = run()
             context.statistics.work[0] += (
                 meetings * each_meeting + tests * each_test + 400 * len(values)

@@ -72,7 +72,7 @@ class Blocks(NamedTuple):
         for slot in range(len(queries)):
             self.coder.encode(points, queries[slot], block, tile.codes, tile.rows[slot])
         for section in range(tile.baselines.shape[1]):
-            tallies = self.tallies(len(self.words) - 1, section, tile)
+            tallies = self.tallies(len(self.words) - 1, section, tile.codes, load(tile.rows, 0, 4))
             for slot in range(4):
                 tile.baselines[tile.rows[slot], section] = tallies[slot][0]
 
@@ -99,7 +99,8 @@ class Blocks(NamedTuple):
         return hopeful
 
     def carried(self, totals: Four, site: int, section: int, tile: Tile) -> Four:
-        coder, tallies = self.coder, self.tallies(site // len(totals[0]), section, tile)
+        coder, rows = self.coder, load(tile.rows, 0, 4)
+        tallies = self.tallies(site // len(totals[0]), section, tile.codes, rows)
         return (
             coder.carry(totals[0], tallies[0], _baseline(tile, 0, section)),
             coder.carry(totals[1], tallies[1], _baseline(tile, 1, section)),
@@ -107,9 +108,10 @@ class Blocks(NamedTuple):
             coder.carry(totals[3], tallies[3], _baseline(tile, 3, section)),
         )
 
-    def tallies(self, stripe: int, section: int, tile: Tile) -> Four:
-        coder, codes, width = self.coder, tile.codes, self.words.shape[1]
-        starts = load(tile.rows, 0, 4) * width
+    def tallies(self, stripe: int, section: int, codes: Codes, rows: Vector) -> Four:
+        """The accumulators of a stripe's sites with four rows of codes."""
+        coder, width = self.coder, self.words.shape[1]
+        starts = rows * width
         a = b = c = d = tile_zeros()
         for word in range(section * _SECTION_WORDS, min((section + 1) * _SECTION_WORDS, width), 2):
             place = (stripe * width + word) * len(a)

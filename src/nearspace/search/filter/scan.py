@@ -221,7 +221,6 @@ def meeting_cost(blocks: Blocks) -> float:
 def scan_blocks(scan: BlockScan, schedule: BlockSchedule) -> tuple[int, int]:
     """Returns how many times a query met a block, and how many times a node of boxes."""
     meetings, tests = 0, schedule.begin()
-    scan.tile.known.fill(False)
     for query in range(len(schedule.homes)):
         schedule.narrow(query, scan.context.base_radius(query))
     for turn in range(TURNS):
