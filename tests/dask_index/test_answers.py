@@ -157,7 +157,9 @@ def test_own_neighbors_wait_until_asked_for(partition):
         distances, indices = lazy
     assert_array_equal(dask.compute(distances, indices), tuple(whole.knn(k=3)))
     frame = lazy.persist().to_frame().compute().reset_index(drop=True)
-    pd.testing.assert_frame_equal(frame, whole.knn(k=3).to_frame())
+    pd.testing.assert_frame_equal(
+        frame, whole.knn(k=3).to_frame().astype({"rank": "Int64", "neighbor": "Int64"})
+    )
     radii = LATTICE[:, 0] / 4
     assert_array_equal(index.within(radius=radii).counts(), whole.count(radius=radii))
     assert_array_equal(index.count_curves(radii=[2, 0]), whole.count_curves(radii=[2, 0]))

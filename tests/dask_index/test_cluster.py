@@ -1,5 +1,6 @@
 """On worker processes of this machine, reached through the loopback interface."""
 
+import gc
 import os
 import signal
 
@@ -56,6 +57,17 @@ def test_filters_reach_the_workers(client, partition):
     check(index, rows, matrix, tags, tags_for(300, 1), last, radii=False)
     np.fill_diagonal(matrix, np.inf)
     check(index, None, matrix, tags, tags, last, radii=False)
+
+
+@pytest.mark.parametrize("partition", ["cells", "given", "auto"])
+def test_a_lazy_result_outlives_its_index(client, partition):
+    index = Index(da.from_array(POINTS, chunks=(2000, 3)), partition=partition)
+    found, counts = index.knn(k=3).indices + 0, index.count(radius=0.05, among=POINTS[:, 0] < 2)
+    del index
+    gc.collect()
+    whole = ns.Index(POINTS)
+    assert_array_equal(counts.compute(), whole.count(radius=0.05))
+    assert_array_equal(found.compute(), whole.knn(k=3).indices)
 
 
 def test_data_is_copied_to_each_worker_only_if_it_fits(client, monkeypatch):

@@ -170,7 +170,7 @@ def test_damage_to_any_byte_is_refused(tmp_path, verify):
         (lambda content: content[:20], "truncated"),
         (lambda content: content[:-1], "truncated"),
         (lambda content: content + b"\n", "has grown"),
-        (lambda content: content[:8] + b"\2" + content[9:], "newer nearspace: it has format 2"),
+        (lambda content: content[:8] + b"\3" + content[9:], "newer nearspace: it has format 3"),
     ],
 )
 def test_other_files_are_refused_with_the_reason(path, spoil, message):

@@ -24,7 +24,17 @@ from nearspace.dask.shard import (
     own_pair_counts,
     receive,
 )
-from nearspace.dask.tasks import Task, Worker, copied, finished, held, in_turn, started, task
+from nearspace.dask.tasks import (
+    Task,
+    Worker,
+    copied,
+    finished,
+    held,
+    in_turn,
+    keeping,
+    started,
+    task,
+)
 from nearspace.index.pieces import bytes_of
 from nearspace.search.allowed import Allowed
 from nearspace.search.batch import Queries
@@ -182,6 +192,8 @@ class Cluster(Sites):
         return self._lazy(request, [task(answer_of)(part) for part in parts], self.edges)
 
     def _lazy(self, request: Request, answers: Sequence[Task], edges: Array) -> Any:
+        needed = [*self.shards, self.shared_cells]  # the result may outlive the index
+        answers = [keeping(answer, needed) for answer in answers]
         lazy = Lazy(request, answers, edges)
         return lazy.counts() if isinstance(request, Count) else lazy
 

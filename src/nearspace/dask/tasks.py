@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import dask
 from dask.base import get_scheduler
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
 from dask.sizeof import sizeof
 from distributed import Client, futures_of
 
@@ -53,6 +55,12 @@ def started(tasks: Iterable[Task]) -> list[Task]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # on purpose: see `task`
         return list(dask.persist(*tasks))
+
+
+def keeping(result: Task, running: Iterable[Task]) -> Task:
+    """The same task, with a hold on these results. Dask lets go of those that came in a list."""
+    graphs = [each.__dask_graph__() for each in (*running, result)]
+    return Delayed(result.key, HighLevelGraph.merge(*graphs))
 
 
 def preferring(worker: Worker | None) -> AbstractContextManager[None]:
