@@ -22,7 +22,7 @@ from nearspace.space import Space
 
 NEIGHBORS = 10
 _MOST_STEPS = 3e9  # along the lists of trigrams, which take a few seconds
-_MOST_HOLDERS = 200  # of a rare key
+_MOST_HOLDERS = 100  # of a rare key
 _MOST_BUCKETS = 2**26  # that keys are hashed to
 _SAMPLE = 300  # rows
 _RADIUS = 0.999  # beyond it, rows have nothing in common
@@ -107,15 +107,17 @@ class Search:
 
     def _nearest(self, space: Space, asked: Array, k: int) -> Candidates:
         points: Any = space.points
-        if self.blocks is not None:  # rows of different blocks then have no column in common
-            codes = self.blocks[points.owners] * points.columns + points.codes
-            space = replace(space, points=replace(points, codes=codes, columns=2**63 - 1))
         usable = (points.sizes > 0) & (self.words.counts > 0)
         searched, asked = self.searched[usable[self.searched]], asked[usable[asked]]
         if not (len(searched) and len(asked)):
             return self.pairs(asked[:0], asked[:0])
-        index = Index(space.take(searched), method="inverted", threads=self.threads)
-        found = index.knn(space.take(asked), k=k + self._is_own(asked), radius=_RADIUS).indices
+        tags, same = (
+            {"block": self.blocks[rows]} if self.blocks is not None else None
+            for rows in (searched, asked)
+        )
+        index = Index(space.take(searched), method="inverted", threads=self.threads, tags=tags)
+        most = k + self._is_own(asked)
+        found = index.knn(space.take(asked), k=most, radius=_RADIUS, same=same).indices
         rows, ranks = np.nonzero((found >= 0) & (searched[found] != asked[:, None]))
         pairs = self.pairs(asked[rows], searched[found[rows, ranks]])
         full = np.bincount(rows)[rows] >= k

@@ -1,18 +1,18 @@
 """How much of one row's wording is found in another's, allowing for typing errors."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from nearspace._jit import Array, kernel, record, run_chunks
+from nearspace._jit.vectors import lowest_bit
 from nearspace.metrics import osa
 from nearspace.metrics.tfidf import rarity
 from nearspace.points.ragged import Runs, numbered, offsets_for, offsets_of
 from nearspace.points.strings import Strings, code_points
 
-_MOST_WORDS, _MOST_LETTERS = 64, 40  # that are looked at in a row, and in a word
+_MOST_WORDS, _MOST_LETTERS = 62, 40  # that are looked at in a row, and in a word
 _BATCH = 20_000  # rows
 
 
@@ -90,41 +90,50 @@ class _Finder(NamedTuple):
             found |= 48 <= self.letters.at(place) <= 57
         return found
 
-    def common_run(self, ours: int, theirs: int, most: int) -> int:
-        """How many letters are equal from these two places on."""
+    def free_words(self, row: int, own_row: int) -> int:
+        """A bit for each word of `row` that `own_row` lacks."""
+        free = 0
+        for word in range(self.rows.start(row), self.end(row)):
+            free |= int(not self.has(own_row, word)) << (word - self.rows.start(row))
+        return free
+
+    def common_run(self, ours: int, theirs: int, step: int, most: int) -> int:
+        """How many letters are equal from these two places on, going forward or backward."""
         run = 0
-        while run < most and self.letters.at(ours + run) == self.letters.at(theirs + run):
-            run += 1
+        while run < most and self.letters.at(ours) == self.letters.at(theirs):
+            ours, theirs, run = ours + step, theirs + step, run + 1
         return run
 
     def as_part(self, word: int, row: int) -> float:
-        """Credit for a word that the row has with other spacing, as in "LX-350" and "LX350H"."""
-        first, size, longest = self.letters.start(word), self.letters.size(word), 0
+        """Credit for a word that the row has with other spacing, as in "LX-350" and "LX350H".
+
+        Only a run of more than half the word counts, and any such run has the middle letter.
+        """
+        size, longest = self.letters.size(word), 0
+        half, middle = size // 2, self.letters.start(word) + size // 2
         start, stop = self.letters.start(self.rows.start(row)), self.letters.start(self.end(row))
-        for skipped in range((size + 1) // 2):
-            for theirs in range(start, stop):
-                if self.letters.at(theirs) == self.letters.at(first + skipped):
-                    most = min(size - skipped, stop - theirs)
-                    longest = max(longest, self.common_run(first + skipped, theirs, most))
-        if longest < 3 or 2 * longest <= size:
+        for theirs in range(start, stop):
+            if self.letters.at(theirs) == self.letters.at(middle):
+                run = self.common_run(middle, theirs, 1, min(size - half, stop - theirs))
+                run += self.common_run(middle - 1, theirs - 1, -1, min(half, theirs - start))
+                longest = max(longest, run)
+        if longest < 3 or longest <= half:
             return 0.0
         return 0.95 if longest == size else 0.8 * longest / size
 
-    def as_variant(self, word: int, own_row: int, row: int, is_number: bool) -> float:
-        """Credit for a misspelling or an abbreviation, among the words that are still free."""
+    def as_variant(self, word: int, row: int, free: int, is_number: bool) -> float:
+        """Credit for a misspelling or an abbreviation, among the row's `free` words."""
         size, best = self.letters.size(word), 0.0
         if is_number and size < 5:  # a short number that differs is another number
             return 0.0
         query = self.edits.focus(word)
-        for other in range(self.rows.start(row), self.end(row)):
-            shorter, longer = (
-                min(size, self.letters.size(other)),
-                max(size, self.letters.size(other)),
-            )
-            if not self.has(own_row, other):
-                best = max(best, 1.2 - 2 * self.edits.distance(query, other, math.inf) / longer)
-                run = self.common_run(self.letters.start(word), self.letters.start(other), shorter)
-                best = max(best, 0.7 * (run == shorter and not is_number))
+        while free:
+            other, free = self.rows.start(row) + lowest_bit(free), free & (free - 1)
+            length = self.letters.size(other)
+            shorter, longer = min(size, length), max(size, length)
+            best = max(best, 1.2 - 2 * self.edits.distance(query, other, 0.6 * longer) / longer)
+            run = self.common_run(self.letters.start(word), self.letters.start(other), 1, shorter)
+            best = max(best, 0.7 * (run == shorter and not is_number))
         return min(best, 1.0) * (0.7 if is_number else 1.0)
 
 
@@ -132,12 +141,13 @@ class _Finder(NamedTuple):
 def _cover(finder: _Finder, rarities: Array, rows: Array, others: Array, totals: Array) -> None:
     for pair in range(len(rows)):
         row, other = rows[pair], others[pair]
+        free = finder.free_words(other, row)
         whole = found = amount = codes = lost = 0.0
         for word in range(finder.rows.start(row), finder.end(row)):
             weight, is_number = rarities[finder.rows.at(word)], finder.has_digit(word)
             credit, size = 1.0 * finder.has(other, word), finder.letters.size(word)
             if credit == 0 and size <= _MOST_LETTERS:
-                credit = finder.as_variant(word, row, other, is_number)
+                credit = finder.as_variant(word, other, free, is_number)
                 credit = max(credit, finder.as_part(word, other))
             whole, found = whole + weight**2, found + credit * weight**2
             amount += credit * weight
