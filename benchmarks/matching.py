@@ -239,11 +239,12 @@ def by_splink(left, right):
 
 def timed(method, left, right, links):
     method(left[-2000:], right[: len(right) // 2][-2000:])  # imports and compiles
-    start = time.perf_counter()
+    start, work = time.perf_counter(), time.process_time()
     found = method(left, right)
     seconds, gigabytes = time.perf_counter() - start, resource.getrusage(0).ru_maxrss / 2**20
     print(
-        f"{len(left):,} rows a side {method.__name__}: {seconds:.1f} s, "
+        f"{len(left):,} rows a side {method.__name__}: {seconds:.1f} s "
+        f"({time.process_time() - work:.1f} of CPU), "
         f"F1 {f1_of(*found, links):.3f}, at most {gigabytes:.1f} GB so far",
         flush=True,
     )

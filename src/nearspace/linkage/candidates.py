@@ -21,7 +21,7 @@ from nearspace.search.ids import spaced
 from nearspace.space import Space
 
 NEIGHBORS = 10
-_MOST_STEPS = 3e9  # along the lists of trigrams, which take a few seconds
+_MOST_STEPS = 1e9  # along the lists of trigrams, which take a second or two
 _MOST_HOLDERS = 100  # of a rare key
 _MOST_BUCKETS = 2**26  # that keys are hashed to
 _SAMPLE = 300  # rows
@@ -138,23 +138,26 @@ def _rare_keys(words: Words, searched: Array, own: bool) -> tuple[Space, Array]:
 
 
 def _keys(words: Words, start: int, stop: int) -> Array:
-    """Five hashes for each word of these rows. One typing error leaves two of them as they were.
+    """Six hashes for each word of these rows, some of which survive any one typing error.
 
-    They are of the word, its first and its last letters, and each of those with the next word's.
+    They are of the word, of its first and its last five letters, and of pairs of the first and the
+    last three letters of it and of the next word. The first word follows the last.
     """
     bounds = words.rows.offsets[start : stop + 1]
     letters = words.letters.part(bounds[0], bounds[-1])
     firsts, lasts = letters.offsets[:-1], letters.offsets[1:] - 1
     following, worded = np.arange(1, len(letters) + 1), words.counts[start:stop] > 0
     following[bounds[1:][worded] - bounds[0] - 1] = bounds[:-1][worded] - bounds[0]
-    keys = [letters.keys()]
-    for side, (edge, step) in enumerate([(firsts, 1), (lasts, -1)]):
-        hashes = np.full(len(letters), side + 1, np.uint64)
-        for size in range(1, 6):
-            hashes = scrambled(
-                hashes + letters.codes[(edge + step * (size - 1)).clip(firsts, lasts)]
-            )
-            if size == 3:
-                keys.append(hashes + hashes[following])
-        keys.append(hashes)
-    return np.column_stack(keys)
+
+    def hashed(edge: Array, step: int, sizes: range, hashes: Any) -> Array:
+        for size in sizes:
+            hashes = scrambled(hashes + letters.codes[(edge + step * size).clip(firsts, lasts)])
+        return np.asarray(hashes)
+
+    heads, tails = (
+        hashed(firsts, 1, range(3), np.uint64(1)),
+        hashed(lasts, -1, range(3), np.uint64(2)),
+    )
+    longer = hashed(firsts, 1, range(3, 5), heads), hashed(lasts, -1, range(3, 5), tails)
+    pairs = heads + heads[following], tails + tails[following], heads + tails[following]
+    return np.column_stack([letters.keys(), *longer, *pairs])

@@ -193,11 +193,15 @@ def _spare_text(
 
 
 def holds_names(column: Column) -> bool:
-    """Whether a column is free text, or has so many different words that they are names."""
+    """Whether a column is free text, or has many different words, some in one row only.
+
+    Given names are such words. The countries of a yearly table and airport codes are not.
+    """
     if column.kind != "text" or column.doubt or ids.is_called_id(column):
         return False
-    words = [label for label in column.labels[:1000] if label.replace(" ", "").isalpha()]
-    return ids.is_wording(column) or len(words) > max(100, min(len(column.labels), 1000) / 2)
+    glance, rows = column.labels[:1000], np.bincount(column.values)
+    words = sum(len(label) > 3 and label.replace(" ", "").isalpha() for label in glance)
+    return ids.is_wording(column) or (words > max(100, len(glance) / 2) and bool(np.mean(rows == 1) > 0.1))
 
 
 def _field(use: Use, tables: Sequence[Table], spelled: bool = False) -> Field:
