@@ -8,6 +8,8 @@ Each file is a table, or has one name a line. With no files, it joins vendors.cs
 import sys
 from pathlib import Path
 
+import numpy as np
+
 import nearspace as ns
 
 HERE = Path(__file__).parent
@@ -16,14 +18,20 @@ left, right = map(ns.read, sys.argv[1:] or [HERE / "vendors.csv", HERE / "regist
 links = ns.match(left, right)
 print(links)  # what it learned, and the cut-off that it chose
 
-joined = links.to_frame()
-shown = ["score", *(name for name in joined if name.startswith(("left_", "right_")))]
-unmatched = joined["right"].isna()
-for title, rows in (
-    ("clear matches", ~unmatched & ~joined["doubtful"]),
-    ("doubtful rows", joined["doubtful"]),
-    ("rows with no match", unmatched & ~joined["doubtful"]),
-):
-    print(f"\n{rows.sum():,} {title}")
-    if rows.any():
-        print(joined.loc[rows, shown].head().to_string(na_rep=""))
+
+def cells(side, row):
+    if isinstance(side, list):
+        return side[row]
+    return ", ".join(str(values[0]) for values in side[row].to_dict().values())
+
+
+for title, chosen in ("Clear", ~links.doubtful), ("Doubtful", links.doubtful):
+    print(f"\n{title} matches: {chosen.sum():,}")
+    for at in np.flatnonzero(chosen)[:5]:
+        print(f"  {links.score[at]:.2f}  {cells(left, links.left[at])}")
+        print(f"        {cells(right, links.right[at])}")
+
+unmatched = np.setdiff1d(np.arange(len(left)), links.left)
+print(f"\nRows with no match: {len(unmatched):,}")
+for row in unmatched[:5]:
+    print(f"        {cells(left, row)}")

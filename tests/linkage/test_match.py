@@ -31,9 +31,8 @@ def test_it_finds_the_partners_however_few_they_are(partners, one_to_one):
 
 def test_large_tables_are_searched_by_rare_keys_with_the_same_result(monkeypatch):
     monkeypatch.setattr(candidates, "_MOST_STEPS", 0)
-    monkeypatch.setattr(candidates, "_MOST_HOLDERS", 9)
     common = [{"name": "Ann Lee", "street": "", "town": "", "born": None}]
-    links = ns.match(mistyped(ALL[:150]) + ALL[450:600] + common, RIGHT + common * 10)
+    links = ns.match(mistyped(ALL[:150]) + ALL[450:600] + common, RIGHT + common * 101)
     assert pairs(links) == [*diagonal(150), (300, 300)]
 
 
@@ -103,6 +102,11 @@ def test_the_frame_has_every_left_row_and_both_sides_cells():
     assert frame["left_zip"].tolist() == ["007", "010"]
     assert frame["right"].tolist() == [1, pd.NA]
     assert frame["right_key"].tolist() == [2**60 + 1, pd.NA]
+
+
+def test_one_row_and_a_generator_keep_their_cells():
+    frame = ns.match({"name": "Eva Lind"}, iter(["Li Wei", "Lind, Eva"])).to_frame()
+    assert frame[["left_name", "right_text"]].values.tolist() == [["Eva Lind", "Lind, Eva"]]
 
 
 def test_checked_pairs_are_obeyed():

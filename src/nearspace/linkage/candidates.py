@@ -22,8 +22,10 @@ from nearspace.space import Space
 
 NEIGHBORS = 10
 _MOST_STEPS = 1e9  # along the lists of trigrams, which take a second or two
-_MOST_HOLDERS = 100  # of a rare key
+# A key is rare if so few rows hold it that a search reads about this many entries, within limits.
+_STEPS_A_ROW, _FEWEST_HOLDERS, _MOST_HOLDERS = 300, 20, 100
 _MOST_BUCKETS = 2**26  # that keys are hashed to
+_FAINT = 0.33  # a cosine at which only a row's very nearest are worth comparing in large tables
 _SAMPLE = 300  # rows
 _RADIUS = 0.999  # beyond it, rows have nothing in common
 _BATCH = 20_000  # rows
@@ -96,6 +98,7 @@ class Search:
         exact = self._nearest(self.texts, np.union1d(sample, asked[ordinary[asked]]), k)
         true, seen = (x.background[x.firsts(np.isin(x.rows, sample))] for x in (exact, rough))
         shift = (true.sum() - seen.sum()) / max(len(sample), 1)
+        rough = rough[rough.cosine >= np.minimum(rough.best(rough.cosine) - 0.03, _FAINT)]
         return replace(rough, background=rough.background + shift).join(exact[ordinary[exact.rows]])
 
     def pairs(self, rows: Array, others: Array) -> Candidates:
@@ -131,8 +134,12 @@ def _rare_keys(words: Words, searched: Array, own: bool) -> tuple[Space, Array]:
     keys = np.concatenate([(batch % np.uint64(buckets)).astype(np.int32) for batch in batches])
     offsets, keys = words.rows.offsets * keys.shape[1], keys.ravel()
     holders = occurrences(take_runs(keys, offsets, searched)[0], buckets)
-    rare = (holders <= _MOST_HOLDERS)[keys]
-    shared = rare & (holders > own)[keys]
+    holders = holders.clip(max=_MOST_HOLDERS + 1).astype(np.uint8)[keys]
+    steps = (
+        np.cumsum(occurrences(holders, _MOST_HOLDERS + 2) * np.arange(_MOST_HOLDERS + 2)) / count
+    )
+    rare = holders <= np.clip(steps.searchsorted(_STEPS_A_ROW) - 1, _FEWEST_HOLDERS, _MOST_HOLDERS)
+    shared = rare & (holders > own)
     ordinary = np.diff(np.flatnonzero(rare).searchsorted(offsets)) == 0
     return _space(tallied(keys[shared], np.flatnonzero(shared).searchsorted(offsets))), ordinary
 

@@ -27,7 +27,7 @@ SIGNS = {
     "other numbers": -3.0,
     "nearness": 8.0,
 }
-LEARNED = {"fields": 0.35, "shares": 0.15, "loss": -1.1, "usual loss": 0.9}
+LEARNED = {"each field": 0.45, "all fields": 0.25, "shares": 0.15, "loss": -1.1, "usual loss": 0.9}
 
 CLEAR = 0.9  # a match with a lower score is doubtful
 
@@ -72,14 +72,16 @@ class Evidence:
     def learned(self, first_scores: Array) -> Array:
         """What the clear matches in this data add, as in Fellegi and Sunter's model.
 
-        A field's agreement is counted in `general` already, so only its disagreement counts here.
+        A field's agreement is counted in `general` already, so it counts for less here.
         """
         lesser, clear = self.signs["lesser share"], first_scores**2
         shares = (log_ratios(x, first_scores) for x in (lesser, self.signs["greater share"]))
-        fields = list(self.similarities.values()) if len(self.similarities) > 1 else []
+        fields = [log_ratios(x, first_scores) for x in self.similarities.values()]
+        fields *= len(fields) > 1
         usual_loss = (clear @ (1 - lesser) + 0.6) / (clear.sum() + 3) + 0.02
         terms = {
-            "fields": sum(np.minimum(log_ratios(x, first_scores), 0) for x in fields),
+            "each field": sum(np.minimum(ratios, 0) for ratios in fields),
+            "all fields": np.maximum(sum(fields), 0),
             "shares": sum(shares),
             "loss": np.log((1 + (1 - lesser) / usual_loss) / 2),
             "usual loss": np.log(10 * usual_loss),

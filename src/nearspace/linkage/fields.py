@@ -201,7 +201,9 @@ def holds_names(column: Column) -> bool:
         return False
     glance, rows = column.labels[:1000], np.bincount(column.values)
     words = sum(len(label) > 3 and label.replace(" ", "").isalpha() for label in glance)
-    return ids.is_wording(column) or (words > max(100, len(glance) / 2) and bool(np.mean(rows == 1) > 0.1))
+    return ids.is_wording(column) or (
+        words > max(100, len(glance) / 2) and bool(np.mean(rows == 1) > 0.1)
+    )
 
 
 def _field(use: Use, tables: Sequence[Table], spelled: bool = False) -> Field:
@@ -212,7 +214,10 @@ def _field(use: Use, tables: Sequence[Table], spelled: bool = False) -> Field:
     if use.role in _SPELLED or len(kinds) != 1 or "text" in kinds:
         return Field(name, _spelling(firsts))
     feature = Feature(use.role if len(use.columns) > 1 else kinds.pop(), use.columns, 1.0)
-    measures = np.concatenate([feature.measures(columns) for columns in parts])
+    sides = [feature.measures(columns) for columns in parts]
+    if len({side.shape[1] for side in sides}) > 1:
+        raise ValueError(f"the lists in column {name!r} differ in length between the two tables")
+    measures = np.concatenate(sides)
     whole = feature.role == "date" or all(map(ids.is_whole, firsts))
     spelled = (spelled or whole) and measures.shape[1] == 1
     return Field(name, _spelling(firsts) if spelled else None, measures, use.role)

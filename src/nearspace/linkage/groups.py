@@ -110,7 +110,7 @@ def _scores(evidence: Evidence, count: int) -> Array:
     general = evidence.general()
     first = logistic(general + PRIOR["first"])
     best = _best_of_each_row(evidence.pairs, first, evidence.pairs.others.max(initial=0) + 1)
-    share, clarity = (best @ best + 0.2) / (count + 5), (best @ best + 1) / (best.sum() + 2)
+    share, clarity = (best @ best + 0.2) / (count + 5), (best @ best + 1.4) / (best.sum() + 2)
     prior = PRIOR["base"] + PRIOR["slope"] * share + PRIOR["clarity"] * clarity
     prior = min(max(prior, PRIOR["least"]), PRIOR["most"])
     return logistic(general + evidence.learned(first) + prior)

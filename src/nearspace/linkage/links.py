@@ -1,6 +1,6 @@
 """Matching two tables, and the result."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from nearspace.linkage import model
 from nearspace.linkage.checks import Checks, Precision, precision_of, shift_for
 from nearspace.linkage.evidence import CLEAR, Evidence
 from nearspace.linkage.fields import as_records, blocks, shared_fields
-from nearspace.tables import Table
+from nearspace.tables import Table, as_table
 from nearspace.tables.choices import Choices
 from nearspace.tables.frames import has_names
 from nearspace.tables.table import as_tuple, counted, distinct_names
@@ -62,6 +62,8 @@ class Links:
 def _cells(data: Any) -> Any:
     if isinstance(data, Table):
         return data.to_dict()
+    if isinstance(data, Mapping) and len(as_table(data)) == 1:  # it may be a row of bare cells
+        return {name: np.ravel(cell) for name, cell in data.items()}
     if not has_names(data):
         return {"text": list(data)}
     return data.to_pandas() if hasattr(type(data), "to_pandas") else data
@@ -95,6 +97,7 @@ def match(
     (array([0, 1]), array([1, 0]))
     """
     recipe = tables.metric(**columns)
+    left, right = (list(side) if isinstance(side, Iterator) else side for side in (left, right))
     pair = as_records(left, recipe), as_records(right, recipe)
     found = links_between(*pair, recipe.choices, one_to_one, as_tuple(same), checked, threads)
     return replace(found, sides=(left, right))
@@ -168,8 +171,8 @@ def _outcome(
         yield "the tables seem to have little or nothing in common"
     yield (
         f"matched {matched.sum():,} of {counted(len(matched), 'left row')} at a cut-off of "
-        f"{cutoff:.2f}; {np.sum(matched & doubtful):,} of those are doubtful, and "
-        f"{np.sum(~matched & doubtful):,} more came close"
+        f"{cutoff:.2f}; marked as doubtful: {counted(np.sum(matched & doubtful), 'match', 'matches')} "
+        f"and {counted(np.sum(~matched & doubtful), 'near miss', 'near misses')}"
     )
     if precision:
         yield "by the checked pairs, precision is {:.0%} (95% interval {:.0%} to {:.0%})".format(
