@@ -98,7 +98,8 @@ class Search:
         exact = self._nearest(self.texts, np.union1d(sample, asked[ordinary[asked]]), k)
         true, seen = (x.background[x.firsts(np.isin(x.rows, sample))] for x in (exact, rough))
         shift = (true.sum() - seen.sum()) / max(len(sample), 1)
-        rough = rough[rough.cosine >= np.minimum(rough.best(rough.cosine) - 0.03, _FAINT)]
+        best = rough.best(rough.cosine)
+        rough = rough[rough.cosine >= np.minimum(best - 0.03, _FAINT)]
         return replace(rough, background=rough.background + shift).join(exact[ordinary[exact.rows]])
 
     def pairs(self, rows: Array, others: Array) -> Candidates:
@@ -135,9 +136,8 @@ def _rare_keys(words: Words, searched: Array, own: bool) -> tuple[Space, Array]:
     offsets, keys = words.rows.offsets * keys.shape[1], keys.ravel()
     holders = occurrences(take_runs(keys, offsets, searched)[0], buckets)
     holders = holders.clip(max=_MOST_HOLDERS + 1).astype(np.uint8)[keys]
-    steps = (
-        np.cumsum(occurrences(holders, _MOST_HOLDERS + 2) * np.arange(_MOST_HOLDERS + 2)) / count
-    )
+    sizes = np.arange(_MOST_HOLDERS + 2)
+    steps = np.cumsum(occurrences(holders, len(sizes)) * sizes) / count
     rare = holders <= np.clip(steps.searchsorted(_STEPS_A_ROW) - 1, _FEWEST_HOLDERS, _MOST_HOLDERS)
     shared = rare & (holders > own)
     ordinary = np.diff(np.flatnonzero(rare).searchsorted(offsets)) == 0
@@ -161,10 +161,8 @@ def _keys(words: Words, start: int, stop: int) -> Array:
             hashes = scrambled(hashes + letters.codes[(edge + step * size).clip(firsts, lasts)])
         return np.asarray(hashes)
 
-    heads, tails = (
-        hashed(firsts, 1, range(3), np.uint64(1)),
-        hashed(lasts, -1, range(3), np.uint64(2)),
-    )
+    heads = hashed(firsts, 1, range(3), np.uint64(1))
+    tails = hashed(lasts, -1, range(3), np.uint64(2))
     longer = hashed(firsts, 1, range(3, 5), heads), hashed(lasts, -1, range(3, 5), tails)
     pairs = heads + heads[following], tails + tails[following], heads + tails[following]
     return np.column_stack([letters.keys(), *longer, *pairs])

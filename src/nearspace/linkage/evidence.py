@@ -1,6 +1,6 @@
 """The evidence that two rows are the same thing: what holds in any data, and what is learned.
 
-All of it is on the scale of log odds. The weights are chosen by benchmarks/accuracy/matching.py.
+All of it is on the scale of log odds. docs/matching.md says how the weights were chosen.
 """
 
 from collections.abc import Iterator, Sequence

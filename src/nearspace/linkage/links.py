@@ -169,6 +169,8 @@ def _outcome(
     matched, doubtful = ~np.ma.getmaskarray(details["right"]), details["doubtful"]
     if np.sum(matched & ~doubtful) < _FEW * min(len(matched), rights):
         yield "the tables seem to have little or nothing in common"
+    elif np.sum(matched & doubtful) > np.sum(matched & ~doubtful):
+        yield "most matches are doubtful, so the tables may have little in common: check some"
     yield (
         f"matched {matched.sum():,} of {counted(len(matched), 'left row')} at a cut-off of "
         f"{cutoff:.2f}; marked as doubtful: {counted(np.sum(matched & doubtful), 'match', 'matches')} "
