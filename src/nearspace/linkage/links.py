@@ -171,10 +171,11 @@ def _outcome(
         yield "the tables seem to have little or nothing in common"
     elif np.sum(matched & doubtful) > np.sum(matched & ~doubtful):
         yield "most matches are doubtful, so the tables may have little in common: check some"
+    weak = counted(np.sum(matched & doubtful), "match", "matches")
+    missed = counted(np.sum(~matched & doubtful), "near miss", "near misses")
     yield (
         f"matched {matched.sum():,} of {counted(len(matched), 'left row')} at a cut-off of "
-        f"{cutoff:.2f}; marked as doubtful: {counted(np.sum(matched & doubtful), 'match', 'matches')} "
-        f"and {counted(np.sum(~matched & doubtful), 'near miss', 'near misses')}"
+        f"{cutoff:.2f}; marked as doubtful: {weak} and {missed}"
     )
     if precision:
         yield "by the checked pairs, precision is {:.0%} (95% interval {:.0%} to {:.0%})".format(
