@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,8 @@ def test_umap_builds_the_graph_that_it_would_have_found():
 
 @heavy
 @pytest.mark.filterwarnings("ignore")
-def test_scanpy_builds_the_graph_that_it_would_have_found():
+def test_scanpy_builds_the_graph_that_it_would_have_found(monkeypatch):
+    monkeypatch.setitem(sys.modules, "awkward", None)  # it would take our helper for that package
     names = recipe("scanpy")
     names["scanpy"].pp.neighbors(theirs := names["scanpy"].AnnData(X), 15, use_rep="X")
     assert_alike(names["cells"].obsp["connectivities"], theirs.obsp["connectivities"])
