@@ -76,7 +76,7 @@ class _Blocks(Terms):
         return np.add.reduceat(gaps**self.norm.p, self.widths.cumsum() - self.widths, axis=1)
 
     def rescaled(self, sites: Dense, scale: Scale) -> Metric:
-        blocks = np.split(sites.values, self.widths.cumsum()[:-1], axis=1)
+        blocks = np.split(sites.floats, self.widths.cumsum()[:-1], axis=1)
         spreads = np.array([spread_of(block.astype(float), scale) for block in blocks])
         weights = np.repeat(self.weights * (spreads.min() / spreads) ** self.norm.p, self.widths)
         counted = np.resize(self.norm.weights or 1.0, len(weights)) > 0
