@@ -80,6 +80,8 @@ KINDS = {
     "budget": (ROWS, {}),
     "captions": (WORDS, {}),
     "bounded": (ROWS, {"metric": metrics.bounded(metrics.schoenberg(metrics.scaled("l1", 0.1)))}),
+    "bytes": ((NUMBERS % 100).astype(np.int8), {}),
+    "named": (NUMBERS / 3, {"names": [*map(str, range(72))], "tags": {"lot": np.arange(72) % 5}}),
     "declared": (ROWS, {"metric": metrics.declare(metrics.symmetrize("canberra", "max"))}),
     "diary": (
         {name: column[:12] for name, column in DIARY.items()},
@@ -119,6 +121,7 @@ METHOD_DATA = {
     "kdtree": (MANY, {}),
     "letters": (WORDS, {}),
     "navigating_net": (ROWS, {}),
+    "products": (NUMBERS / 3, {"metric": "inner_product"}),
     "scan": (ROWS, {}),
     "stripes": (NUMBERS / 3, {}),
 }

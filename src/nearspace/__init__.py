@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from nearspace.space import distance as distance
     from nearspace.space import pairwise as pairwise
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 old_pickles.install()
 

@@ -322,3 +322,13 @@ def test_rides_of_different_users_are_no_duplicates():
         [20, 22, 24, 26, 28],
         [21, 23, 25, 27, 29],
     ]
+
+
+def test_towns_that_seldom_repeat_are_not_categories():
+    towns = [f"{a}{b}{c}" for a in WORDS for b in WORDS for c in "xy"][:150]
+    airports = {
+        "size": np.arange(200.0) ** 2,
+        "city": towns + towns[:50],
+        "age": np.arange(200) % 9,
+    }
+    assert set(roles(airports)) == {"size", "age"}

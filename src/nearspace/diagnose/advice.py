@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from nearspace import tables
 from nearspace.diagnose.study import Study
 from nearspace.tables import Recipe
+from nearspace.tables.choices import FREE_TEXT
 from nearspace.tables.table import as_tuple
 
 MOST_NAMED = 12  # columns in one command
@@ -53,7 +54,10 @@ class Shell:
         return f"{self._command('search', **options)} -k 10"
 
     def duplicates(self, radius: float | None = None) -> str:
-        return self._command("dupes", **({} if radius is None else {"radius": radius}))
+        if radius is None:
+            return self._command("dupes")
+        text = ",".join(_free_text(self.study))
+        return self._command("dupes", radius=radius, **({"ignore": text} if text else {}))
 
     def scores(self) -> str:
         return self._command("profile", scores="outlier-scores.csv")
@@ -93,7 +97,9 @@ class Python:
         return f"ns.Index({self._arguments()}{recall}).knn(k=10{epsilon})"
 
     def duplicates(self, radius: float | None = None) -> str:
-        return f"ns.nets.duplicates({self._arguments(data=f'data, {radius}')})"
+        text = _free_text(self.study) if radius else []
+        arguments = self._arguments(f"data, {radius}", **({"ignore": text} if text else {}))
+        return f"ns.nets.duplicates({arguments})"
 
     def scores(self) -> str:
         return f"ns.diagnose.outliers({self._arguments()}).to_columns()"
@@ -116,6 +122,12 @@ class Python:
             keywords = [f"{name}={value!r}" for name, value in changes.items()]
             words = [f"ns.tables.metric({', '.join([*words, *keywords])})"]
         return ", ".join([data, *words, *([f"scale={scale!r}"] if scale else [])])
+
+
+def _free_text(study: Study) -> list[str]:
+    """The columns that the profile left out, but that would count in a search for duplicates."""
+    schema = getattr(study.space.metric, "schema", None)
+    return [name for name, why in schema.left_out if why == FREE_TEXT] if schema else []
 
 
 def _options_of(recipe: Recipe) -> dict[str, Any]:

@@ -177,9 +177,13 @@ def _facts(found: Measurements) -> Iterator[tuple[str, str]]:
         )
     if found.dimension:
         estimate = found.dimension.intrinsic
-        size = f"About {rounded_dimension(estimate.value)}" if estimate.reliable else ""
-        meaning = "independent ways for a row to differ from its neighbors."
-        yield "Dimension", f"{size} {meaning}" if size else f"Unclear: {estimate.summary}."
+        if estimate.reliable:
+            size, low, high = map(rounded_dimension, (estimate.value, *estimate.interval))
+            ways = f"independent way{'s' * (size != '1')} for a row to differ from its neighbors"
+            between = f" (between {low} and {high})" if low != high else ""
+            yield "Dimension", f"About {size} {ways}{between}."
+        else:
+            yield "Dimension", f"Unclear: {estimate.summary}."
     if (
         found.costs and found.rows >= WORTH_AN_INDEX
     ):  # trial indexes would only take time to compile

@@ -399,7 +399,7 @@ def _dimension(case: Case) -> Verdicts:
             "That is how many independent ways a row has to differ from its neighbors"
             + (f" (between {low} and {high})." if low != high else ".")
             + " The fewer there are, the faster search is and the fewer rows cover the data.",
-            "See how it changes from near to far.",
+            "See its interval, and the distances that it holds for.",
             case.commands.dimension(),
         )
 

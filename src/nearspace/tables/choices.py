@@ -26,6 +26,7 @@ from nearspace.tables.table import Column, Table, counted, listed
 
 AN_ID, FREE_TEXT = "an id", "free text, which --text compares"
 
+_ROWS_TO_TELL_CATEGORIES = 100  # in fewer rows, real categories may seldom repeat
 _METRIC_OF_ROLE = {
     "vector": "euclidean",
     "text": "levenshtein",
@@ -121,8 +122,15 @@ def rows_are_alike(table: Table) -> bool:
     return all(_is_constant(c) or c.blank.all() for c in table.columns if c.name not in own)
 
 
-def _all_differ(column: Column) -> bool:
-    return column.kind == "text" and ids.distinct_count(column) == len(column)
+def _names_rows(column: Column, first: bool, placed: bool) -> bool:
+    """Whether text repeats too little to be categories, which would set nearly all rows apart."""
+    if column.kind != "text":
+        return False
+    seldom = len(column) >= _ROWS_TO_TELL_CATEGORIES and not ids.mostly_repeats(column)
+    names_places = placed and first and ids.distinct_count(column) == len(column)
+    return (
+        ids.is_distinct_text(column, first) or names_places or (seldom and ids.is_wording(column))
+    )
 
 
 def _is_constant(column: Column) -> bool:
@@ -252,7 +260,7 @@ class _Selector:
             own_id = ids.is_called_id(column) and not (refers and ids.mostly_repeats(column))
             if own_id or self._is_index(column) or ids.numbers_rows(column, first):
                 self.left_out[column.name] = AN_ID
-            elif ids.is_distinct_text(column, first) or (placed and first and _all_differ(column)):
+            elif _names_rows(column, first, placed):
                 self.left_out[column.name] = FREE_TEXT if ids.is_wording(column) else AN_ID
         return [column for column in columns if column.name not in self.left_out]
 
