@@ -140,7 +140,7 @@ def test_predictions_are_the_peers(name, weights):
     frame = pd.DataFrame(X, columns=list("abc"))
     mine, peer = (getattr(each, name)(4, weights=weights).fit(frame, Y) for each in (ours, theirs))
     assert_allclose(mine.predict(frame + 0.5), peer.predict(frame + 0.5))
-    assert mine.get_params() == peer.get_params()
+    assert mine.get_params() == peer.get_params() | {"recall": None}
 
 
 @pytest.mark.parametrize("mode", ["distance", "connectivity"])

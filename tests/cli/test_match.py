@@ -52,6 +52,8 @@ def test_unique_drops_what_is_beyond_doubt_and_points_out_the_rest(run):
     ("ours", "theirs"),
     [
         ("Learn C++ today,1", "Learn C# today,1"),
+        ("5 MW laser,1", "5 mW laser,1"),
+        ("Año,1", "Ano,1"),
         ("Paris to Rome,1", "Rome to Paris,1"),
         ("Cable 1.5 m,1", "Cable 15 m,1"),
         ("Eva Lind,1", "Eva Lind,2"),

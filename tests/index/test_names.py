@@ -165,3 +165,8 @@ def test_own_neighbors_and_pairs_have_names_on_both_sides():
     assert small().knn(k=1).to_frame()["query_name"].tolist() == ["a", "b", "c"]
     assert small().pairs(4).names.tolist() == [["a", "b"], ["b", "c"]]
     assert small().pairs(9, same={"owner": "ann"}).to_dict()["right_name"].tolist() == ["c"]
+
+
+def test_a_mask_of_zeros_and_ones_is_not_taken_for_ids():
+    with pytest.raises(ValueError, match="astype"):
+        ns.Index(np.arange(5.0)).knn([1.0], k=1, among=[0, 0, 1, 1, 1])

@@ -111,6 +111,7 @@ class Study:
         size = min(sample or _sample_size(self.space), len(self.usable))
         self.rows = self.random().choice(self.usable, size, replace=False)
         self.sample = self.space.take(self.rows)  # shuffled, so that any prefix is a sample too
+        require_connected(self.sample, self.rows)
 
     @classmethod
     def of(cls, data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Study:
@@ -226,7 +227,6 @@ class Study:
     @cached_property
     def merged(self) -> Survey:
         """The sample as the estimators of dimension take it, with near copies merged too."""
-        require_connected(self.sample, self.rows)  # the survey could not name the rows
         return Survey(self.sample, sample=_DIMENSION_CENTERS, seed=self.seed, threads=self.threads)
 
     @property

@@ -1,7 +1,6 @@
 """The rows of one table that are the same thing."""
 
 import re
-import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,7 +22,7 @@ PRIOR = {"first": -1.75, "base": -10.6, "slope": 6.0, "clarity": 13.0, "least": 
 _CROWDED = 0.5  # if a row's last neighbor is this alike, its group may go on beyond it
 _MOST_NEIGHBORS, _MOST_PAIRS = 100, 1_000_000
 _LEAST_COSINE = 0.25
-_ACCENTS, _SEPARATORS = re.compile("[\u0300-\u036f]"), re.compile(r"[.,]?(?:\s+|$)")
+_SEPARATORS = re.compile(r"[.,]?(?:\s+|$)")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,14 +145,13 @@ def _average_linkage(pairs: Candidates, scores: Array, count: int) -> Array:
 
 
 def tidied(column: Column) -> Column:
-    """Names in a form that is equal only if they are the same beyond doubt: case, accents, spacing
-    and a comma or period after a word do not count. A link or a code stays as it is."""
+    """Names in a form that is equal only if they are the same beyond doubt: case, spacing and a
+    comma or period after a word do not count. A link, a code or a name with a digit stays as it is,
+    since 5 mW is not 5 MW."""
 
     def tidy(name: str) -> str:
-        if " " not in name and not name.isalpha():
-            return name
-        letters = _ACCENTS.sub("", unicodedata.normalize("NFD", name).casefold())
-        return _SEPARATORS.sub(" ", letters)
+        is_code = any(map(str.isdigit, name)) or (" " not in name and not name.isalpha())
+        return name if is_code else _SEPARATORS.sub(" ", name.casefold())
 
     merged = Column.of_text(column.name, list(map(tidy, column.labels)))
     return replace(merged, values=merged.values[column.values])

@@ -38,6 +38,8 @@ class Among:
             if chosen.view(np.uint64).max(initial=0) >= max(next_id, 1):
                 odd = chosen[(chosen < 0) | (chosen >= next_id)][0]
                 raise ValueError(f"among has the id {odd}, which no item ever had")
+            if len(chosen) == next_id > 2 and chosen.max() <= 1:
+                raise ValueError("among has a 0 or 1 for each item: pass flags as .astype(bool)")
         elif len(chosen) != next_id:
             raise ValueError(
                 f"among has {len(chosen):,} flags, but there are {next_id:,} ids, "

@@ -1,7 +1,7 @@
 """The answers that searches return."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -20,8 +20,8 @@ Edges = Literal["directed", "symmetric", "mutual"]
 
 
 def with_similarity(found: Any, at_zero: float | None) -> Any:
-    """Counts stay as they are."""
-    plain = at_zero is None or isinstance(found, np.ndarray)
+    """Counts, which are an array of NumPy or of Dask, stay as they are."""
+    plain = at_zero is None or not is_dataclass(found)
     return found if plain else replace(found, similarity_at_zero=at_zero)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nearspace.tables.ids import is_called_id, is_stored_index, is_title, is_wording
+from nearspace.tables.ids import ROWS_TO_TELL, is_called_id, is_stored_index, is_title, is_wording
 from nearspace.tables.places import places_in, points_in
 from nearspace.tables.roles import Role, Use, item_role
 from nearspace.tables.table import Column, Table, folded, listed
@@ -56,7 +56,10 @@ def candidates(role: Role, columns: Sequence[Column], alone: bool) -> list[tuple
     if role in ("text", "category"):
         words = [c for c in columns if c.kind == "text" and not is_called_id(c)]
         wording = list(filter(is_wording, words))
-        chosen = list(filter(is_title, words)) or wording or (words if alone else [])
+        too_few_to_tell = all(len(column) < ROWS_TO_TELL for column in words)
+        chosen = (
+            [*filter(is_title, words)] or wording or (words if alone or too_few_to_tell else [])
+        )
     else:
         chosen = [c for c in columns if role == item_role(c) or role == c.kind == "vector"]
     return [(column.name,) for column in chosen]
