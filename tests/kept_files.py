@@ -173,7 +173,7 @@ def tags():
     }
 
 
-if __name__ == "__main__":
+def write_all():
     folder = FOLDER / ns.__version__
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -182,3 +182,9 @@ if __name__ == "__main__":
     for name, facts in (("answers", answers), ("fields", tags())):
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in facts.items())
         (folder / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    import kept_files  # so that the pickles name this module, and not __main__
+
+    kept_files.write_all()

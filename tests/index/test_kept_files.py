@@ -77,7 +77,10 @@ def check_answers_and_changes(index, folder, kind, tmp_path):
         assert index.recall.value >= 0.9
         return
     index.remove(ids[0, 0])
-    added = index.add(queries)
+    if kind == "named":
+        assert index.knn(queries, k=1, same={"lot": 2}).names[0, 0] in map(str, range(2, 72, 5))
+    labels = {"names": [*"xyz"], "tags": {"lot": [0, 1, 2]}} if kind == "named" else {}
+    added = index.add(queries, **labels)
     index.save(tmp_path / "changed.nsi")
     found = pickle.loads(pickle.dumps(load(tmp_path / "changed.nsi", kind)))
     found = found.within(queries, 1e9)
