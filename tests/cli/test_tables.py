@@ -161,3 +161,15 @@ def test_a_terminal_shows_the_matched_text_in_80_columns(run, monkeypatch):
 def test_help_groups_its_options(run):
     out = run("search --help").out
     assert out.index("What to compare:") < out.index("--ignore NAMES") < out.index("How to read")
+
+
+@pytest.mark.parametrize("options", ["-k 1", "-r 5", "--one-to-one", "-k 1 --with-columns"])
+@pytest.mark.parametrize(
+    "queries", ["id,Latitude,Longitude\n7,,\n", "id,Latitude,Longitude\n7,120,0\n"]
+)
+def test_the_only_query_may_be_one_that_cannot_be_used(run, queries, options):
+    found = run(f"search t.csv -q q.csv {options}", t_csv=TOWNS, q_csv=queries)
+    assert (found.column("query"), found.column("neighbor")) == (["0"], [""])
+    assert "1 query had no match" in found.err
+    assert run("search t.csv -q q.csv -r 5 --count").column("count") == [""]
+    assert run("search t.csv -q q.csv --closest 1").rows == []

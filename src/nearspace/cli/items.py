@@ -182,7 +182,8 @@ def load_like(
         return Space(indexed.read(rows), indexed.metric)
 
     skip, fate = (source.skip_invalid, "passed over") if add else (True, "cannot match")
-    return replace(_usable(path, contents, contents.data, measured, skip, fate), id=id)
+    empty = None if add else indexed.take(np.arange(0))
+    return replace(_usable(path, contents, contents.data, measured, skip, fate, empty), id=id)
 
 
 def load_both(
@@ -248,12 +249,16 @@ def _usable(
     measured: Callable[[Any], Space],
     skip: bool,
     fate: str,
+    empty: Space | None = None,
 ) -> Items:
-    """The rows that can be measured. Others are an error, or are counted if they may be skipped."""
+    """The rows that can be measured. Others are an error, or are counted if they may be skipped.
+
+    If none can be, that is an error too, unless the space `empty` may stand for them.
+    """
     rows = np.arange(len(data))
 
-    def leave_out(bad: Array, reason: str) -> Array:
-        if len(bad) == len(rows):
+    def leave_out(bad: Array, reason: str, wrong_type: bool = False) -> Array:
+        if len(bad) == len(rows) and (empty is None or wrong_type):
             raise ValueError(f"{name_of(path)}: {reason}")
         if not skip:
             advice = f"--skip-invalid passes over {counted(len(bad), 'such row')}"
@@ -264,12 +269,14 @@ def _usable(
     if unread := sorted(contents.invalid):
         rows = leave_out(np.array(unread), contents.invalid[unread[0]])
     while True:
+        if empty is not None and not len(rows):
+            return Items(contents, empty, rows)
         try:
             space = measured(usable := _take(data, rows))
             break
         except InvalidRowsError as error:
             error.rows = rows[error.rows]
-            rows = leave_out(error.rows, str(error))
+            rows = leave_out(error.rows, str(error), isinstance(error, TypeError))
         except (ValueError, TypeError) as error:
             raise ValueError(f"{name_of(path)}: {error}") from None
     schema = schema_of(space.metric)

@@ -116,6 +116,13 @@ def search(
         tally["unmatched"] = 0 if closest or not items else len(items.skipped)
 
         def batches(stream: MatchStream) -> Iterator[Batch]:
+            if not len(stream.queries):  # none could be used
+                none = np.zeros(0, np.int64)
+                found = Found(none, none, none, none.astype(float), none.astype(bool))
+                yield (
+                    {"query": none, "count": none} if count else _rows(found, stream, asked, sites)
+                )
+                return
             if count:
                 yield _counts(stream, radius or 0, asked, sites)
                 return
@@ -202,9 +209,11 @@ def _with_skipped(rows: Batch, queries: Items) -> Batch:
     listed, skipped = rows["query"], queries.skipped
     if not len(skipped):
         return rows
-    # A skipped row goes with the batch that has the next usable one, or with the last batch.
-    following = queries.rows[queries.rows.searchsorted(skipped).clip(max=len(queries.rows) - 1)]
-    skipped = skipped[(following >= listed[0]) & (following <= listed[-1])]
+    if len(listed):  # a skipped row goes with the batch that has the next usable one, or the last
+        following = queries.rows.take(queries.rows.searchsorted(skipped), mode="clip")
+        skipped = skipped[(following >= listed[0]) & (following <= listed[-1])]
+    else:
+        rows = {name: np.zeros(1, values.dtype) for name, values in rows.items()}
     places = listed.searchsorted(skipped)
     sources = np.insert(np.arange(len(listed)), places, -1)
     numbers = np.insert(listed, places, skipped)
