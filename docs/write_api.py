@@ -17,7 +17,7 @@ MODULES = [
     ".datasets",
     ".diagnose",
 ]
-MODULES += [".sklearn", ".scipy", ".dask"]
+MODULES += [".sklearn", ".scipy", ".dask", ".shards"]
 RESULTS = {"search.results": ["Neighbors", "Matches", "Pairs"], "approximate": ["Recall"]}
 RESULTS |= {"index": ["MatchStream", "Found"]}
 

@@ -7,6 +7,9 @@ from nearspace import old_pickles
 
 if TYPE_CHECKING:
     from nearspace import metrics as metrics
+    from nearspace._jit import Array as Array
+    from nearspace._jit import on_compile as on_compile
+    from nearspace._jit import on_progress as on_progress
     from nearspace.errors import InvalidRowsError as InvalidRowsError
     from nearspace.index import Index as Index
     from nearspace.index.container import IndexFileError as IndexFileError
@@ -18,6 +21,9 @@ if TYPE_CHECKING:
     from nearspace.linkage import match as match
     from nearspace.nets import greedy as greedy
     from nearspace.nets import spanning_tree as spanning_tree
+    from nearspace.search.results import Matches as Matches
+    from nearspace.search.results import Neighbors as Neighbors
+    from nearspace.space import Space as Space
     from nearspace.space import cosine_similarity as cosine_similarity
     from nearspace.space import distance as distance
     from nearspace.space import pairwise as pairwise
@@ -29,11 +35,15 @@ old_pickles.install()
 # Each name loads on first use, so that a program pays only for the parts it calls.
 _PACKAGES = ("datasets", "diagnose", "dimension", "linkage", "metrics", "nets", "tables")
 _HOMES = {
+    "Array": "_jit",
     "Bits": "points",
     "ConflictError": "index.manifest",
     "Index": "index",
     "IndexFileError": "index.container",
     "InvalidRowsError": "errors",
+    "Matches": "search.results",
+    "Neighbors": "search.results",
+    "Space": "space",
     "build": "io.large",
     "cosine_similarity": "space",
     "deduplicate": "linkage",
@@ -42,6 +52,8 @@ _HOMES = {
     "greedy": "nets",
     "load": "index.storage",
     "match": "linkage",
+    "on_compile": "_jit",
+    "on_progress": "_jit",
     "pairwise": "space",
     "profile": "diagnose",
     "read": "io",

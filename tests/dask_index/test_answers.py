@@ -1,5 +1,7 @@
 """On Dask's local scheduler, where every case is cheap."""
 
+import functools
+
 import dask
 import dask.array as da
 import dask.bag as db
@@ -13,7 +15,8 @@ from oracle import check_index
 
 import nearspace as ns
 from nearspace._jit import interpreted
-from nearspace.dask import Index, cluster, learning
+from nearspace.dask import Index
+from nearspace.shards import Scheduler, ShardedIndex, cluster, learning
 
 RANDOM = np.random.default_rng(0)
 LATTICE = RANDOM.integers(0, 9, (300, 3)).astype(float)
@@ -137,9 +140,8 @@ def test_cells_are_used_only_where_they_prune():
     assert noise.visits(np.zeros(40)).tolist() == [4]
 
 
-def test_many_cells_are_found_through_an_index():
+def test_queries_beyond_all_the_cells_are_answered_exactly():
     index, whole = Index(CLOUD, shards=6), ns.Index(CLOUD)
-    assert index._cluster.cells.finder
     queries = RANDOM.random((300, 3)) * 1.2
     assert_array_equal(tuple(index.knn(queries)), tuple(whole.knn(queries)))
 
@@ -212,3 +214,25 @@ def test_a_column_as_a_tag(uncompiled):
     assert index.metric.schema.used == ("x",)
     found = index.knn(k=1, same="doc").to_frame().compute()
     assert found["neighbor"].tolist() == [1, 0, pd.NA, pd.NA]
+
+
+class AtOnce(Scheduler):
+    """A task is its own result."""
+
+    def task(self, function, *values, outputs=None, **named):
+        return functools.partial(function, *values, **named)
+
+    def finished(self, tasks):
+        return list(tasks)
+
+    def array(self, blocks, shapes, dtype):
+        return np.concatenate(blocks)
+
+    def frame(self, blocks, empty):
+        return pd.concat(blocks)
+
+
+@pytest.mark.parametrize("partition", ["cells", "given"])
+def test_shards_run_on_a_scheduler_of_ones_own(partition):
+    index = ShardedIndex(AtOnce(), LATTICE, shards=3, partition=partition)
+    check_index(Computed(index), LATTICE, LATTICE[:20] + 0.5)

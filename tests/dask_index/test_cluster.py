@@ -13,8 +13,8 @@ from numpy.testing import assert_array_equal
 
 import nearspace as ns
 from nearspace.cli import main
-from nearspace.dask import Index, tasks
-from nearspace.dask import cluster as placing
+from nearspace.dask import Index
+from nearspace.shards import cluster as placing
 
 POINTS = np.random.default_rng(0).random((4000, 3)).round(2)
 
@@ -115,4 +115,4 @@ def test_every_worker_is_used_where_dask_lists_only_some(client, monkeypatch):
     monkeypatch.setattr(
         type(client), "scheduler_info", lambda self, n_workers=1: listed(self, n_workers)
     )
-    assert len(tasks.workers()) == len(client.nthreads()) > 1
+    assert len(Index(POINTS[:50])._cluster.scheduler.workers()) == len(client.nthreads()) > 1

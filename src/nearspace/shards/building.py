@@ -1,12 +1,12 @@
-"""From a Dask collection to resident shards.
+"""From numbered runs of rows to resident shards.
 
-Its partitions are numbered runs of rows. They are copied whole, regrouped by cells, or left where
+The runs are copied whole, regrouped by cells, or left where
 they are.
 """
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -14,23 +14,23 @@ from typing import Any, Literal
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dask.cells import VoronoiCells, cells_for, rows_by_shard
-from nearspace.dask.cluster import Cluster, Copies, fits_each
-from nearspace.dask.shard import Shard
-from nearspace.dask.tasks import Task, Worker, finished, held, preferring, started, task, workers
 from nearspace.index.pieces import bytes_of, concatenated, read_piece, rows_of
 from nearspace.points.ragged import offsets_of
 from nearspace.search.planner import Plan
 from nearspace.search.segment import Members
+from nearspace.shards.cells import VoronoiCells, cells_for, rows_by_shard
+from nearspace.shards.cluster import Cluster, Copies, fits_each
+from nearspace.shards.scheduler import Scheduler, Task, Worker
+from nearspace.shards.shard import Shard
 from nearspace.space import Space
 
 
 class Pieces:
     """The partitions that hold rows, computed once. Piece i has the ids from `edges[i]`."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
-        tasks = started(tasks)
-        sizes, self.bytes = np.transpose(finished(map(task(_measured), tasks)))
+    def __init__(self, run: Scheduler, tasks: Sequence[Task]) -> None:
+        self.scheduler, tasks = run, run.started(tasks)
+        sizes, self.bytes = np.transpose(run.finished(map(run.task(_measured), tasks)))
         self.tasks = list(itertools.compress(tasks, sizes))
         self.edges = offsets_of(sizes[sizes > 0])
         self.size = int(self.edges[-1])
@@ -44,32 +44,20 @@ class Pieces:
     def rows(self, ids: Array) -> Any:
         """The rows of these ascending ids, gathered here."""
         shares = np.split(ids, ids.searchsorted(self.edges[1:-1]))
-        rows = zip(self.tasks, shares, self.edges, strict=False)
-        return concatenated(finished(task(_rows, own - start)(piece) for piece, own, start in rows))
+        run, rows = self.scheduler, zip(self.tasks, shares, self.edges, strict=False)
+        taken = (run.task(rows_of, rows=own - start)(piece) for piece, own, start in rows)
+        return concatenated(run.finished(taken))
 
 
-def partitions_of(data: Any, shards: int | None) -> list[Task]:
-    if isinstance(data, Space):
-        hosts = workers()
-        if shards is None and not fits_each(hosts, bytes_of(data.points)):
-            shards = sum(host.threads for host in hosts)
-        return [held(data.take(rows)) for rows in np.array_split(np.arange(len(data)), shards or 1)]
-    if not hasattr(data, "rechunk"):
-        return list((data if shards is None else data.repartition(npartitions=shards)).to_delayed())
-    chunks = dict.fromkeys(range(1, data.ndim), -1)
-    if np.isnan(data.shape[0 if shards else 1 :]).any():  # as after a selection of rows
-        data = data.persist().compute_chunk_sizes()
-    if shards:
-        chunks[0] = math.ceil(len(data) / shards) or 1
-    return list(data.rechunk(chunks).to_delayed().flat)
+def partitions_of(run: Scheduler, data: Space, shards: int | None) -> list[Task]:
+    hosts = run.workers()
+    if shards is None and not fits_each(hosts, bytes_of(data.points)):
+        shards = sum(host.threads for host in hosts)
+    return [run.held(data.take(rows)) for rows in np.array_split(np.arange(len(data)), shards or 1)]
 
 
 def _measured(piece: Any) -> tuple[int, int]:
     return piece.shape[0] if hasattr(piece, "shape") else len(piece), bytes_of(piece)
-
-
-def _rows(rows: Array, piece: Any) -> Any:
-    return rows_of(piece, rows)
 
 
 Partition = Literal["auto", "cells", "given"]
@@ -87,42 +75,48 @@ class Builder:
         return Space(self.sample.points.take(np.arange(0)).trimmed(), self.sample.metric)
 
     def build(self, partition: Partition, shards: int | None) -> tuple[Cluster, Plan]:
-        count, hosts = len(self.pieces.tasks), workers()
-        read = self.pieces.each(partial(task(_read), held(self._prototype)))
+        run = self.pieces.scheduler
+        count, hosts = len(self.pieces.tasks), run.workers()
+        read = self.pieces.each(partial(run.task(_read), run.held(self._prototype)))
         size = bytes_of(self.sample.points) * self.pieces.size // len(self.sample)
         fits = partition == "auto" and shards is None and fits_each(hosts, size)
         cells, why = None, "there is one shard" if count == 1 else "it was asked for"
         if hosts and (fits or count == 1):
-            [whole] = started([self._shard(0, read)])
+            [whole] = run.started([self._shard(0, read)])
             why = why if count == 1 else "each worker has room for all the data"
-            return Copies.of(self._prototype, whole, self.pieces.size, hosts), Plan("copies", why)
+            copies = Copies.of(run, self._prototype, whole, self.pieces.size)
+            return copies, Plan("copies", why)
         if partition != "given" and count > 1:
             cells, trial = cells_for(self.sample, count, insist=partition == "cells")
             why = trial if partition == "auto" else why
         if cells is not None:
             return self._regrouped(read, cells, hosts), Plan("cells", why)
-        own = started(self._shard(number, [items]) for number, items in enumerate(read))
+        own = run.started(self._shard(number, [items]) for number, items in enumerate(read))
         return self._cluster(own, None), Plan("given", why)
 
     def _shard(self, number: int, parts: Sequence[Task]) -> Task:
-        return task(Shard.of, number, self.method, self.threads)(list(parts))
+        return self.pieces.scheduler.task(Shard.of, number, self.method, self.threads)(list(parts))
 
     def _regrouped(
         self, read: Sequence[Task], cells: VoronoiCells, hosts: Sequence[Worker]
     ) -> Cluster:
-        count, shared, shards = len(read), held(cells), []
-        split = task(_split, count, outputs=count + 1)
+        run = self.pieces.scheduler
+        count, shared, shards = len(read), run.held(cells), []
+        split = run.task(_split, count, outputs=count + 1)
         *parts, extents = zip(*(split(items, shared) for items in read), strict=True)
         for number, own in enumerate(parts):
-            with preferring(hosts[number % len(hosts)] if hosts else None):
+            with run.preferring(hosts[number % len(hosts)]) if hosts else nullcontext():
                 shards.append(self._shard(number, own))
-        running = started([*shards, *extents])
-        radii = np.max(finished(running[count:]), axis=0)
+        running = run.started([*shards, *extents])
+        radii = np.max(run.finished(running[count:]), axis=0)
         return self._cluster(running[:count], replace(cells, radii=radii))
 
     def _cluster(self, shards: Sequence[Task], cells: VoronoiCells | None) -> Cluster:
-        edges = offsets_of(np.array(finished(map(task(_size), shards))))
-        return Cluster(self._prototype, shards, edges, cells, started([held(cells)])[0])
+        run = self.pieces.scheduler
+        edges = offsets_of(np.array(run.finished(map(run.task(_size), shards))))
+        return Cluster(
+            run, self._prototype, shards, edges, cells, run.started([run.held(cells)])[0]
+        )
 
 
 def _read(prototype: Space, start: int, piece: Any) -> Members:

@@ -8,33 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self
 
-import dask.array
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dask.cells import VoronoiCells, rows_by_shard
-from nearspace.dask.shard import (
-    Forwarded,
-    Shard,
-    answer_of,
-    as_queries,
-    compact,
-    in_order_of_id,
-    own_answers,
-    own_pair_counts,
-    receive,
-)
-from nearspace.dask.tasks import (
-    Task,
-    Worker,
-    copied,
-    finished,
-    held,
-    in_turn,
-    keeping,
-    started,
-    task,
-)
 from nearspace.index.pieces import bytes_of
 from nearspace.search.allowed import Allowed
 from nearspace.search.batch import Queries
@@ -42,6 +18,17 @@ from nearspace.search.requests import Count, CountPairs, FindNearest, Part, Requ
 from nearspace.search.results import with_similarity
 from nearspace.search.searcher import Sites
 from nearspace.search.tags import Tag
+from nearspace.shards.cells import VoronoiCells, rows_by_shard
+from nearspace.shards.scheduler import Scheduler, Task, Worker, itself
+from nearspace.shards.shard import (
+    Forwarded,
+    Shard,
+    as_queries,
+    compact,
+    in_order_of_id,
+    own_answers,
+    own_pair_counts,
+)
 from nearspace.space import Space
 
 
@@ -52,6 +39,7 @@ class Lazy:
     Those of `knn` unpack to two Dask arrays, distances and indices.
     """
 
+    scheduler: Scheduler
     request: Request
     parts: Sequence[Task]  # an ordinary result for each range of ids
     edges: Array
@@ -65,15 +53,16 @@ class Lazy:
 
     def compute(self) -> Any:
         """The `Neighbors` or `Matches` that one machine would give."""
+        run = self.scheduler
         rows = map(np.arange, self.edges[:-1], self.edges[1:])
-        parts = zip(rows, in_turn(started(self.parts)), strict=True)
+        parts = zip(rows, run.in_turn(run.started(self.parts)), strict=True)
         ids = np.arange(self.edges[-1])
         found = self.request.for_ids(self.request.merged(len(ids), parts), ids)
         return with_similarity(found, self.similarity_at_zero)
 
     def persist(self) -> "Lazy":
         """Start the search now, and keep its result on the workers."""
-        return replace(self, parts=started(self.parts))
+        return replace(self, parts=self.scheduler.started(self.parts))
 
     @property
     def distances(self) -> Any:
@@ -92,10 +81,8 @@ class Lazy:
 
     def to_frame(self) -> Any:
         """A Dask DataFrame of query, rank, neighbor and distance, as for `to_parquet`."""
-        import dask.dataframe
-
-        frames = list(map(task(_frame), self.parts))
-        return dask.dataframe.from_delayed(frames, _frame(self.request.merged(0, [])))
+        frames = list(map(self.scheduler.task(_frame), self.parts))
+        return self.scheduler.frame(frames, _frame(self.request.merged(0, [])))
 
     @property
     def _k(self) -> int:
@@ -104,11 +91,10 @@ class Lazy:
         return self.request.k
 
     def _array(self, column: Callable[[Any], Array], width: tuple[int, ...], dtype: type) -> Any:
-        blocks = [
-            dask.array.from_delayed(task(column)(part), (size, *width), dtype)
-            for part, size in zip(self.parts, np.diff(self.edges).tolist(), strict=True)
-        ]
-        return dask.array.concatenate(blocks)
+        shapes = [(size, *width) for size in np.diff(self.edges).tolist()]
+        return self.scheduler.array(
+            list(map(self.scheduler.task(column), self.parts)), shapes, dtype
+        )
 
 
 def _found(answer: Any) -> Array:
@@ -126,6 +112,7 @@ _BATCHES = 4  # at least, so that some are searched while others travel
 
 @dataclass(frozen=True, eq=False)
 class Cluster(Sites):
+    scheduler: Scheduler
     prototype: Space
     shards: Sequence[Task]
     edges: Array  # the sites before each shard, and in all
@@ -141,30 +128,32 @@ class Cluster(Sites):
 
     def under(self, allowed: Allowed, lazily: bool) -> Self:
         """With shards that hold this filter, so that it travels once to each worker."""
-        return replace(self, shards=_under(allowed, self.shards, lazily))
+        return replace(self, shards=_under(self.scheduler, allowed, self.shards, lazily))
 
     def answer(self, request: Request, queries: Queries) -> Any:
         return request.merged(len(queries.rows), self.parts(request, queries))
 
     def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
         """Each batch starts as soon as it is routed, so the workers run while the next one is."""
+        run = self.scheduler
         routed = (self._route(request, *each) for each in enumerate(batches(queries, _BATCHES)))
-        yield from in_turn([each for tasks in routed for each in started(tasks)])
+        yield from run.in_turn([each for tasks in routed for each in run.started(tasks)])
 
     def _route(self, request: Request, turn: int, batch: Queries) -> list[Task]:
         """A task for each home's part of the answer, and one for the other shards' part.
 
         Without cells the shards take turns at being the home of a whole batch.
         """
+        run = self.scheduler
         away = list(self.shards)
         if self.cells is None:
             home = away.pop(turn % len(away))
-            homes = [task(_at_home, request, batch, None, outputs=2)(home, None)]
+            homes = [run.task(Shard.at_home, request=request, queries=batch, outputs=2)(home, None)]
         else:
             homes = list(self._at_homes(request, batch))
-        forwarded = task(Forwarded.together)([forwarded for _, forwarded in homes])
-        visits = [task(receive, request)(shard, forwarded) for shard in away]
-        return [*(part for part, _ in homes), task(_combined, request)(visits)]
+        forwarded = run.task(Forwarded.together)([forwarded for _, forwarded in homes])
+        visits = [run.task(Shard.receive, request=request)(shard, forwarded) for shard in away]
+        return [*(part for part, _ in homes), run.task(_combined, request)(visits)]
 
     def _at_homes(self, request: Request, batch: Queries) -> Iterator[Task]:
         assert self.cells is not None
@@ -172,41 +161,46 @@ class Cluster(Sites):
         shares = rows_by_shard(self.cells.shards[cells], len(self.shards))
         for shard, rows in zip(self.shards, shares, strict=True):
             if len(rows):
-                ask = task(_at_home, request, batch.take(rows), cells[rows], outputs=2)
-                yield ask(shard, self.shared_cells)
+                own = {"request": request, "queries": batch.take(rows), "homes": cells[rows]}
+                yield self.scheduler.task(Shard.at_home, outputs=2, **own)(shard, self.shared_cells)
 
     def visits(self, request: Request, queries: Queries) -> Array:
         """How many shards each query is sent to. What its home finds decides that."""
+        run = self.scheduler
         if self.cells is None:
             return np.full(len(queries.rows), len(self.shards))
         counts = np.ones(len(queries.rows), np.int64)
         for batch in batches(queries, 1):
-            for forwarded in in_turn(started(part[1] for part in self._at_homes(request, batch))):
+            for forwarded in run.in_turn(
+                run.started(part[1] for part in self._at_homes(request, batch))
+            ):
                 np.add.at(counts, forwarded.queries.rows[forwarded.positions], 1)
         return counts
 
     def answer_own(self, request: Request, radii: Array) -> Any:
-        parts = own_answers(request, radii, self.shards, self.shared_cells)
+        run = self.scheduler
+        parts = own_answers(run, request, radii, self.shards, self.shared_cells)
         if self.cells is not None:
-            parts = in_order_of_id(request, parts, self.edges)
-        return self._lazy(request, [task(answer_of)(part) for part in parts], self.edges)
+            parts = in_order_of_id(run, request, parts, self.edges)
+        return self._lazy(request, list(map(run.task(operator.itemgetter(1)), parts)), self.edges)
 
     def _lazy(self, request: Request, answers: Sequence[Task], edges: Array) -> Any:
         needed = [*self.shards, self.shared_cells]  # the result may outlive the index
-        answers = [keeping(answer, needed) for answer in answers]
-        lazy = Lazy(request, answers, edges)
+        answers = [self.scheduler.keeping(answer, needed) for answer in answers]
+        lazy = Lazy(self.scheduler, request, answers, edges)
         return lazy.counts() if isinstance(request, Count) else lazy
 
     def pair_counts(self, request: CountPairs) -> Array:
-        totals = finished(own_pair_counts(request, self.shards, self.shared_cells))
+        run = self.scheduler
+        totals = run.finished(own_pair_counts(run, request, self.shards, self.shared_cells))
         return reduce(np.add, totals)  # type: ignore[no-any-return]
 
 
-def _under(allowed: Allowed, shards: Sequence[Task], lazily: bool) -> list[Task]:
+def _under(run: Scheduler, allowed: Allowed, shards: Sequence[Task], lazily: bool) -> list[Task]:
     """A lazy result outlives the call, so its own graph makes these shards, from a copy."""
-    shared = held(copy.deepcopy(allowed) if lazily else allowed)
-    tasks = [task(Shard.under)(shard, shared) for shard in shards]
-    return tasks if lazily else started(tasks)
+    shared = run.held(copy.deepcopy(allowed) if lazily else allowed)
+    tasks = [run.task(Shard.under)(shard, shared) for shard in shards]
+    return tasks if lazily else run.started(tasks)
 
 
 def batches(queries: Queries, count: int) -> Iterator[Queries]:
@@ -215,16 +209,6 @@ def batches(queries: Queries, count: int) -> Iterator[Queries]:
     rounds = -(-(bytes_of(queries.space.points) + 20 * size) // (_BATCH_BYTES * count))
     count = min(max(rounds, 1) * count, -(-size // _FEWEST_ROWS))
     return (queries.part(i * size // count, (i + 1) * size // count) for i in range(count))
-
-
-def _at_home(
-    request: Request,
-    queries: Queries,
-    homes: Array | None,
-    shard: Shard,
-    cells: VoronoiCells | None,
-) -> tuple[Part, Forwarded]:
-    return shard.at_home(request, queries, cells, homes)
 
 
 def _combined(request: Request, visits: Sequence[Part | None]) -> Part:
@@ -252,40 +236,51 @@ class Copies(Cluster):
     replicas: Sequence[Task]  # for each thread, its worker's copy
 
     @classmethod
-    def of(cls, prototype: Space, shard: Task, size: int, hosts: Sequence[Worker]) -> "Copies":
-        copies = started(copied(shard, host) for host in hosts)
-        finished(map(task(bool), copies))  # an error in the data is raised now
+    def of(cls, run: Scheduler, prototype: Space, shard: Task, size: int) -> "Copies":
+        hosts, copies = run.workers(), []
+        for host in hosts:  # each is a task of its own, since a mere replica may be dropped
+            with run.preferring(host):
+                copies.append(run.task(itself)(shard))
+        copies = run.started(copies)
+        run.finished(map(run.task(bool), copies))  # an error in the data is raised now
         turns = range(max(host.threads for host in hosts))
         pairs = list(zip(copies, hosts, strict=True))
         replicas = [copy for turn in turns for copy, host in pairs if turn < host.threads]
-        return cls(prototype, copies[:1], np.array([0, size]), None, held(None), replicas)
+        return cls(run, prototype, copies[:1], np.array([0, size]), None, run.held(None), replicas)
 
     def under(self, allowed: Allowed, lazily: bool) -> Self:
-        return replace(self, replicas=_under(allowed, self.replicas, lazily))
+        return replace(self, replicas=_under(self.scheduler, allowed, self.replicas, lazily))
 
     def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
+        run = self.scheduler
         rows, running = [], []
         shares = batches(queries, _BATCHES_A_THREAD * len(self.replicas))
         for batch, replica in zip(shares, itertools.cycle(self.replicas)):
             rows.append(batch.rows)
-            ask = task(
+            ask = run.task(
                 _answer, request, batch.space, compact(batch.radii), int(batch.rows[0]), batch.own
             )
-            running += started([ask(replica)])
-        yield from zip(rows, in_turn(running), strict=True)
+            running += run.started([ask(replica)])
+        yield from zip(rows, run.in_turn(running), strict=True)
 
     def answer_own(self, request: Request, radii: Array) -> Any:
-        shared, edges = held(compact(radii)), self._edges()
+        run = self.scheduler
+        shared, edges = run.held(compact(radii)), self._edges()
         shares = zip(self.replicas, edges, edges[1:], strict=False)
-        answers = [task(_answer_own, request, *ends)(replica, shared) for replica, *ends in shares]
+        answers = [
+            run.task(_answer_own, request, *ends)(replica, shared) for replica, *ends in shares
+        ]
         return self._lazy(request, answers, edges)
 
     def pair_counts(self, request: CountPairs) -> Array:
+        run = self.scheduler
         axioms, edges = self.prototype.metric.axioms, self._edges()
         if not (axioms.identity and axioms.symmetry):
             return super().pair_counts(request)
         shares = zip(self.replicas, edges, edges[1:], strict=False)
-        totals = finished(task(_total, request, *ends)(replica) for replica, *ends in shares)
+        totals = run.finished(
+            run.task(_total, request, *ends)(replica) for replica, *ends in shares
+        )
         return np.asarray((np.sum(totals, axis=0) - self.size) // 2)  # each was met from both ends
 
     def _edges(self) -> Array:

@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dask.cells import VoronoiCells
-from nearspace.dask.tasks import Task, held, task
 from nearspace.index import Index
 from nearspace.limits import MOST_ITEMS
 from nearspace.search.allowed import Allowed
@@ -20,6 +18,8 @@ from nearspace.search.context import NOBODY
 from nearspace.search.requests import CountPairs, Part, Request
 from nearspace.search.results import Matches
 from nearspace.search.segment import Members, all_members, joined
+from nearspace.shards.cells import VoronoiCells
+from nearspace.shards.scheduler import Scheduler, Task
 
 
 class Forwarded(NamedTuple):
@@ -75,7 +75,7 @@ class Shard:
         return cls(number, Index(space, method=method, threads=threads), ids.astype(narrow))
 
     def __sizeof__(self) -> int:
-        """Dask moves the smaller of a task's inputs to the larger."""
+        """A scheduler moves the smaller of a task's inputs to the larger."""
         return self.index.nbytes + self.ids.nbytes
 
     def members(self, start: int = 0, stop: int = MOST_ITEMS) -> Members:
@@ -104,54 +104,64 @@ class Shard:
 
     def at_home(
         self,
+        cells: VoronoiCells | None,
         request: Request,
         queries: Queries,
-        cells: VoronoiCells | None,
         homes: Array | None = None,
     ) -> tuple[Part, Forwarded]:
         """The answer from here, and the queries that other shards may add to."""
         part = self.ask(request, queries)
         return part, Forwarded.of(request.narrowed(queries, part[1]), cells, homes)
 
-    def receive(self, request: Request, forwarded: Forwarded) -> Part | None:
+    def receive(self, forwarded: Forwarded, request: Request) -> Part | None:
         queries = forwarded.bound_for(self.number)
         return self.ask(request, queries) if len(queries.rows) else None
+
+    def pair_counts(self, request: CountPairs) -> Array:
+        return self.index.pair_counts(request.steps)
 
 
 def merged(request: Request, size: int, parts: Sequence[Part | None]) -> Any:
     return request.merged(size, [part for part in parts if part is not None])
 
 
-def own_answers(request: Request, radii: Array, shards: Sequence[Task], cells: Task) -> list[Task]:
+def own_answers(
+    run: Scheduler, request: Request, radii: Array, shards: Sequence[Task], cells: Task
+) -> list[Task]:
     """For each shard, the ids of its sites and the answer for them."""
-    shared = held(compact(radii))
-    start, visit = task(_start, request, outputs=2), task(receive, request)
+    shared = run.held(compact(radii))
+    start, visit = run.task(_start, request, outputs=2), run.task(Shard.receive, request=request)
     parts = []
     for number, shard in enumerate(shards):
         first, forwarded = start(shard, shared, cells)
         visits = [visit(other, forwarded) for other in (*shards[:number], *shards[number + 1 :])]
-        parts.append(task(_finish, request)(shard, [first, *visits]))
+        parts.append(run.task(_finish, request)(shard, [first, *visits]))
     return parts
 
 
-def in_order_of_id(request: Request, parts: Sequence[Task], edges: Array) -> list[Task]:
+def in_order_of_id(
+    run: Scheduler, request: Request, parts: Sequence[Task], edges: Array
+) -> list[Task]:
     """The same answers, regrouped so that part i has the ids from `edges[i]`."""
-    cut = task(_cut, edges, outputs=len(parts))
+    cut = run.task(_cut, edges, outputs=len(parts))
     columns = zip(edges, edges[1:], zip(*map(cut, parts), strict=True), strict=False)
-    return [task(_gather, request, start, stop)(list(pieces)) for start, stop, pieces in columns]
+    return [
+        run.task(_gather, request, start, stop)(list(pieces)) for start, stop, pieces in columns
+    ]
 
 
-def answer_of(part: Part) -> Any:
-    return part[1]
-
-
-def own_pair_counts(request: CountPairs, shards: Sequence[Task], cells: Task) -> list[Task]:
+def own_pair_counts(
+    run: Scheduler, request: CountPairs, shards: Sequence[Task], cells: Task
+) -> list[Task]:
     """Terms that add up to the count: the pairs in each shard, and those with each later one."""
-    terms = []
+    terms, visit = [], run.task(Shard.receive, request=request)
     for number, shard in enumerate(shards):
-        forwarded = task(_reaching_out, request)(shard, cells)
-        visits = [task(receive, request)(later, forwarded) for later in shards[number + 1 :]]
-        terms += [task(_inner_pairs, request)(shard), task(merged, request, 0)(visits)]
+        forwarded = run.task(_reaching_out, request)(shard, cells)
+        visits = [visit(later, forwarded) for later in shards[number + 1 :]]
+        terms += [
+            run.task(Shard.pair_counts, request=request)(shard),
+            run.task(merged, request, 0)(visits),
+        ]
     return terms
 
 
@@ -167,11 +177,7 @@ def as_queries(shard: Shard, radii: Array | float, *ends: int) -> Queries:
 
 
 def _start(request: Request, shard: Shard, radii: Any, cells: VoronoiCells | None) -> Any:
-    return shard.at_home(request, as_queries(shard, radii), cells)
-
-
-def receive(request: Request, shard: Shard, forwarded: Forwarded) -> Part | None:
-    return shard.receive(request, forwarded)
+    return shard.at_home(cells, request, as_queries(shard, radii))
 
 
 def _finish(request: Request, shard: Shard, parts: Sequence[Part | None]) -> Part:
@@ -202,7 +208,3 @@ def _gather(request: Request, start: int, stop: int, parts: Sequence[Part]) -> P
 
 def _reaching_out(request: CountPairs, shard: Shard, cells: VoronoiCells | None) -> Forwarded:
     return Forwarded.of(Queries.of(shard.members().space, np.max(request.steps, initial=0)), cells)
-
-
-def _inner_pairs(request: CountPairs, shard: Shard) -> Array:
-    return shard.index.pair_counts(request.steps)

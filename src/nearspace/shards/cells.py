@@ -1,7 +1,6 @@
 """The Voronoi cells of a net, grouped into shards, and the shards that a query can reach."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,8 +17,7 @@ from nearspace.search.ids import spaced
 from nearspace.space import Space
 
 CELLS_A_SHARD = 16
-_ENTRIES = 1 << 17  # pairs of a query and a cell or shard held at a time
-_FEW_CELLS = 64
+_ENTRIES = 1 << 17  # pairs of a query and a shard held at a time
 _TRIALS = 512
 _NARROW = 16  # coordinates
 _MOST_UNEVEN = 3  # the largest shard against the mean
@@ -30,20 +28,14 @@ class VoronoiCells:
     """A site is in the cell of its nearest center. Lengths are in the metric to prune with."""
 
     centers: Space
-    finder: Index | None  # of the centers, if they are too many to measure them all
+    finder: Index  # of the centers
     shards: Array  # of each cell
     radii: Array  # no site of a cell is farther from its center
 
     def locate(self, space: Space) -> tuple[Array, Array]:
         """The cell of each point, and its length from the center."""
-        if self.finder:
-            found = self.finder.knn(space, k=1)
-            return found.indices[:, 0], found.distances[:, 0]
-        cells, lengths = np.empty(len(space), np.int64), np.empty(len(space))
-        for rows in _runs(len(space), len(self.shards)):
-            matrix = self.centers.matrix(space.points.part(rows.start, rows.stop), threads=1)
-            _least(matrix, cells[rows], lengths[rows])
-        return cells, lengths
+        lengths, cells = self.finder.knn(space, k=1)
+        return cells[:, 0], lengths[:, 0]
 
     def radii_of(self, cells: Array, lengths: Array) -> Array:
         radii = np.zeros(len(self.shards))
@@ -58,7 +50,8 @@ class VoronoiCells:
         gaps[self.shards[homes, None] == self.shards] = np.nan  # sorted last, and never near
         around = _Around(homes, np.argsort(gaps), np.sort(gaps), self.shards, self.radii)
         spans, count, pairs = _spans(queries), int(self.shards.max()) + 1, [np.zeros(0, np.int64)]
-        for rows in _runs(len(spans), count):
+        for start in range(0, len(spans), step := _ENTRIES // count + 1):
+            rows = slice(start, min(start + step, len(spans)))
             ruler = self.centers.ruler(queries.space.points.part(rows.start, rows.stop))
             reached = np.zeros((rows.stop - rows.start, count), bool)
             _reach(ruler, around, rows_of_homes[rows], spans[rows], reached)
@@ -95,22 +88,6 @@ def _reach(ruler: Ruler, around: _Around, rows: Array, spans: Array, reached: Ar
                 )
 
 
-@kernel
-def _least(matrix: Array, places: Array, values: Array) -> None:
-    """NumPy's `argmin` is slow on short rows."""
-    for row in range(len(matrix)):
-        place, value = 0, matrix[row, 0]
-        for column in range(matrix.shape[1]):
-            place = column if matrix[row, column] < value else place
-            value = min(value, matrix[row, column])
-        places[row], values[row] = place, value
-
-
-def _runs(count: int, width: int) -> Iterator[slice]:
-    step = _ENTRIES // width + 1
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
-
-
 def cells_for(sample: Space, shards: int, insist: bool) -> tuple[VoronoiCells | None, str]:
     """Cells learned from a sample of the data, unless they would not prune; and the reason."""
     if why := objection(sample):
@@ -121,9 +98,7 @@ def cells_for(sample: Space, shards: int, insist: bool) -> tuple[VoronoiCells | 
     # Half of the centers follow the mass, to even out the shards; the rest reach the outskirts.
     picks = greedy(lengths, count, start=spaced(len(sample), (count + 1) // 2)).indices
     centers, unset = lengths.take(picks), np.zeros(count, np.int64)
-    cells = VoronoiCells(
-        centers, Index(centers, threads=1) if count > _FEW_CELLS else None, unset, unset
-    )
+    cells = VoronoiCells(centers, Index(centers, threads=1), unset, unset)
     homes, offsets = cells.locate(sample)
     grouped = _grouped(centers, np.bincount(homes, minlength=count), shards)
     cells = replace(cells, shards=grouped, radii=cells.radii_of(homes, offsets))

@@ -1,21 +1,14 @@
 """The index over a cluster."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
-from dask.base import is_dask_collection
 from numpy.typing import ArrayLike
 
 from nearspace import dimension
 from nearspace._jit import Array
-from nearspace.dask.building import Builder, Partition, Pieces, partitions_of
-from nearspace.dask.cluster import Cluster
-from nearspace.dask.learning import fitted_sample
-from nearspace.dask.shard import Shard
-from nearspace.dask.tasks import Task, finished, held, task
 from nearspace.metrics import Metric, MetricLike
 from nearspace.nets import greedy
 from nearspace.search.arguments import (
@@ -30,9 +23,13 @@ from nearspace.search.requests import CountPairs, FindNearest, Request
 from nearspace.search.searcher import Searchable, read_queries
 from nearspace.search.segment import Members, all_members, joined
 from nearspace.search.tags import extended, tag_values, without_tags
+from nearspace.shards.building import Builder, Partition, Pieces, partitions_of
+from nearspace.shards.cluster import Cluster
+from nearspace.shards.learning import fitted_sample
+from nearspace.shards.scheduler import Scheduler
+from nearspace.shards.shard import Shard
 from nearspace.space import Space
 from nearspace.tables import Scale
-from nearspace.tables.table import as_tuple
 
 _PROBES, _RANKS, _RADII = 4096, 64, 24
 
@@ -42,28 +39,16 @@ class Cover(NamedTuple):
     covering_radius: float  # measured: no site is farther than this from the picks
 
 
-class Index(Searchable):
-    """Exact search over a Dask array, bag or DataFrame, with the answers of `nearspace.Index`.
+class ShardedIndex(Searchable):
+    """Exact search over rows that are spread over workers, with the answers of `nearspace.Index`.
 
-    It runs on the current `distributed` client, or else on Dask's local scheduler. An id is a
-    position in the collection. There is a shard for each partition, unless `shards` gives their
-    number or the data is small enough for every worker to hold a copy of one shard.
-    `partition` is "cells" to regroup near rows into one shard, "given" to leave rows where
-    they are, or "auto" for cells where they prune. `method` and `threads` are for each shard.
-    With the queries left out, `knn` and `within` give a `Lazy`, and `count` a Dask array.
-    `tags` are held on the client. A `recall` is refused.
-
-    >>> import dask.array
-    >>> index = Index(dask.array.arange(100.0, chunks=25))
-    >>> index.knn([49.75], k=3).indices
-    array([[50, 49, 51]])
-    >>> index.knn(k=2).indices[:2].compute()
-    array([[1, 2],
-           [0, 2]])
+    `data` is the data itself, or a function from `shards` to a task for each run of rows. The other
+    arguments are those of `nearspace.dask.Index`.
     """
 
     def __init__(
         self,
+        scheduler: Scheduler,
         data: Any,
         metric: MetricLike = None,
         method: str = "auto",
@@ -80,19 +65,13 @@ class Index(Searchable):
             raise ValueError(f"partition must be auto, cells or given, not {partition!r}")
         if shards is not None:
             shards = checked_count(shards, "shards", 1)
-        if not is_dask_collection(data):
-            tags = tag_values(tags, data)
-            data = Space.of(*without_tags(data, metric, scale, tags), signed=True)
-            metric = scale = None
-        elif hasattr(data, "columns") and tags is not None:
-            if not isinstance(tags, Mapping):
-                tags = {name: data[name] for name in as_tuple(tags)}
-            data = data.drop(columns=[name for name in tags if name in data.columns])
-        values = {
-            name: given.compute() if is_dask_collection(given) else given
-            for name, given in tag_values(tags, None).items()
-        }
-        pieces, self.threads = Pieces(partitions_of(data, shards)), threads
+        if callable(data):
+            values, parts = tag_values(tags, None), data(shards)
+        else:
+            values = tag_values(tags, data)
+            space = Space.of(*without_tags(data, metric, scale, values), signed=True)
+            parts, metric, scale = partitions_of(scheduler, space, shards), None, None
+        pieces, self.threads = Pieces(scheduler, parts), threads
         builder = Builder(pieces, fitted_sample(pieces, metric, scale), method, threads)
         tags = extended({}, values, pieces.size)
         cluster, self.plan = builder.build(partition, shards)
@@ -135,6 +114,7 @@ class Index(Searchable):
         Picks for a radius are farther apart than it. With `n`, the covering radius in a metric is
         at most 4 times the best possible. Which items are picked depends on the shards.
 
+        >>> from nearspace.dask import Index
         >>> Index([0, 1, 4, 10], shards=2).cover(radius=2)
         Cover(indices=array([0, 3, 2]), covering_radius=1.0)
         """
@@ -143,7 +123,7 @@ class Index(Searchable):
         if n is not None and checked_count(n, "n", 1) > len(self):
             raise ValueError(f"n is {n} but there are only {len(self)} rows")
         radius = None if radius is None else checked_radius(radius)
-        return _cover(self._cluster.prototype, self._cluster.shards, n, radius)
+        return _cover(self._cluster, n, radius)
 
     def intrinsic_dimension(self) -> dimension.Estimate:
         """`dimension.from_neighbors`, for a few thousand items' neighbors among all the others."""
@@ -163,8 +143,9 @@ class Index(Searchable):
 
     def _probes(self) -> Space:
         """The same items, however they are sharded."""
-        pick = task(_sites_among, spaced(len(self), _PROBES))
-        space, ids = all_members(finished(map(pick, self._cluster.shards)))
+        run = self._cluster.scheduler
+        pick = run.task(_sites_among, spaced(len(self), _PROBES))
+        space, ids = all_members(run.finished(map(pick, self._cluster.shards)))
         return space.take(np.argsort(ids))
 
     def _neighbors(self, probes: Space) -> Array:
@@ -177,13 +158,14 @@ def _sites_among(wanted: Array, shard: Shard) -> Members:
     return members.take(np.flatnonzero(np.isin(members.ids, wanted)))
 
 
-def _cover(prototype: Space, shards: Sequence[Task], n: int | None, radius: float | None) -> Cover:
+def _cover(cluster: Cluster, n: int | None, radius: float | None) -> Cover:
     """The greedy picks among each shard's own greedy picks, in rounds until all is covered."""
-    picks, ids = prototype, np.zeros(0, np.int64)
+    run, shards = cluster.scheduler, cluster.shards
+    picks, ids = cluster.prototype, np.zeros(0, np.int64)
     while True:
         wanted = None if n is None else n - len(ids)
-        shared, offer = held(picks), task(_offer, wanted, radius)
-        offers, reaches = zip(*finished(offer(shard, shared) for shard in shards), strict=True)
+        shared, offer = run.held(picks), run.task(_offer, wanted, radius)
+        offers, reaches = zip(*run.finished(offer(shard, shared) for shard in shards), strict=True)
         pool = all_members(offers)
         if not len(pool.ids):
             return Cover(ids, max(reaches))

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dask.building import Pieces
-from nearspace.dask.cells import CELLS_A_SHARD
-from nearspace.dask.tasks import finished, task
 from nearspace.index.pieces import fitted_to, rows_among, rows_from
 from nearspace.metrics import Metric, MetricLike
 from nearspace.metrics.choice import as_metric
 from nearspace.search.ids import spaced
+from nearspace.shards.building import Pieces
+from nearspace.shards.cells import CELLS_A_SHARD
 from nearspace.space import Space
 from nearspace.tables import Scale, by_columns
 from nearspace.tables.features import WRITTEN, Feature
@@ -43,7 +42,8 @@ def fitted_sample(pieces: Pieces, metric: MetricLike, scale: Scale | None) -> Sp
         with rows_among(ids):
             recipe = by_columns(sample, metric, scale)[1]
         if most < pieces.size and isinstance(recipe, Recipe):
-            unlike = finished(pieces.each(task(_unlike_rows, recipe)))
+            run = pieces.scheduler
+            unlike = run.finished(pieces.each(run.task(_unlike_rows, recipe)))
             training_ids = np.union1d(training_ids, np.concatenate(unlike))
             metric, scale = _FromAll(recipe.choices, recipe.inner, pieces=pieces), None
         training = pieces.rows(training_ids)
@@ -72,10 +72,12 @@ class _FromAll(Recipe):
     pieces: Pieces
 
     def completed(self, schema: Schema) -> Schema:
+        run = self.pieces.scheduler
         bands = [band for feature in schema.features for band in self._bands(feature)]
-        shares = self.pieces.each(task(_shares, schema, bands, outputs=len(bands)))
+        shares = self.pieces.each(run.task(_shares, schema, bands, outputs=len(bands)))
         columns = zip(bands, zip(*shares, strict=True), strict=True)
-        learned = finished(task(_learned, f, schema.scale)(list(own)) for (f, _), own in columns)
+        learning = (run.task(_learned, f, schema.scale)(list(own)) for (f, _), own in columns)
+        learned = run.finished(learning)
         features = []
         for feature in schema.features:
             own = [found for (f, _), found in zip(bands, learned, strict=True) if f is feature]
