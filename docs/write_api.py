@@ -17,9 +17,9 @@ MODULES = [
     ".datasets",
     ".diagnose",
 ]
+MODULES += [".axioms", ".linkage", ".index", ".io"]
 MODULES += [".sklearn", ".scipy", ".dask", ".shards"]
-RESULTS = {"search.results": ["Neighbors", "Matches", "Pairs"], "approximate": ["Recall"]}
-RESULTS |= {"index": ["MatchStream", "Found"]}
+RESULTS = {"search.results": ["Pairs"], "approximate": ["Recall"]}
 
 
 def brief(default):

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array
-from nearspace.index import Index
-from nearspace.metrics import Metric, minkowski
+from nearspace import Array, Index, metrics
+from nearspace.metrics import Metric
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
 _FEW_NUMBERS = 32  # which Python checks more quickly than NumPy
@@ -175,7 +174,7 @@ class KDTree:
 
     def _metric(self, p: float) -> Metric:
         wraps = self.boxsize is not None and self.boxsize.any()
-        return minkowski(p, box=self.boxsize if wraps else None)
+        return metrics.minkowski(p, box=self.boxsize if wraps else None)
 
     def _index(self, p: float, workers: int = 1, method: str = "auto") -> Index:
         if (p, method) not in self._indexes:

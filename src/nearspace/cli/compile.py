@@ -8,12 +8,11 @@ import numpy as np
 from typer import Argument
 
 import nearspace
-from nearspace import Index, tables
+from nearspace import Index, Space, tables
 from nearspace.cli.items import load
 from nearspace.cli.sites import SUFFIX, Engine
 from nearspace.cli.source import Source
 from nearspace.cli.terminal import say
-from nearspace.space import Space
 
 _ROWS = 20_000  # enough for the planner to choose what it would for any large data
 _QUERIES = 300

@@ -11,13 +11,13 @@ import numpy as np
 from typer import Option
 
 import nearspace as ns
-from nearspace._jit import Array
+from nearspace import Array
 from nearspace.cli.items import load
 from nearspace.cli.output import Output, Threads
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
 from nearspace.files import replacing
-from nearspace.io.writing import check_destination
+from nearspace.io import check_destination
 
 _PICTURES = ("png", "svg", "pdf")
 

@@ -7,21 +7,20 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-from nearspace import nets
-from nearspace._jit import Array
-from nearspace.cli.items import Items, Names, load, with_cells
+from nearspace import Array, nets
+from nearspace.cli.items import Items, load, with_cells
 from nearspace.cli.output import Output, Threads, WithColumns
 from nearspace.cli.radius import check_radius, for_radius, radius_option
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
-from nearspace.io import Contents
+from nearspace.io import Contents, RowNames
 from nearspace.linkage.evidence import CLEAR
 from nearspace.linkage.fields import as_records, holds_names
 from nearspace.linkage.groups import groups_in, holds_records, tidied
 from nearspace.nets import Duplicates
 from nearspace.tables import Column, Recipe, Table
 from nearspace.tables.ids import first_equal_rows, own_ids
-from nearspace.tables.table import counted, listed
+from nearspace.text import counted, listed
 
 _KINDS = np.array(["kept", "exact", "near"], dtype=object)
 _DISTANCE_OPTIONS = {"metric", "scale", "weight", "unit", "target"}
@@ -66,7 +65,7 @@ def dupes(
     # Without a radius, only vectors are surely compared in all that they hold.
     vectors = isinstance(contents.data, np.ndarray) and not (source.columns or source.ignore)
     cautious = unique and radius is None and not vectors
-    names = Names.of(contents, source.id)
+    names = RowNames.of(contents, source.id)
     if radius is None and (recipe := _recipe_for_records(source, contents)):
         found, more = _linked(contents, recipe, unique, threads)
     elif cautious or (radius == 0 and not source.comparing):

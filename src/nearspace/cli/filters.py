@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from nearspace._jit import Array
+from nearspace import Array
 from nearspace.cli.items import cells_of
 from nearspace.cli.source import Source, split_names
 from nearspace.io import name_of
 from nearspace.tables import Table
-from nearspace.tables.table import listed
+from nearspace.text import listed
 
 _NUMBERED, _NAMED = ("row", "neighbor"), ("id", "name", "neighbor_id")
 

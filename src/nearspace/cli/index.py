@@ -7,20 +7,17 @@ import typer
 from typer import Argument, Option
 
 import nearspace
-from nearspace._jit import Array
+from nearspace import Array
 from nearspace.cli.filters import ignoring, tags_in
 from nearspace.cli.groups import add_command
-from nearspace.cli.items import Items, contents_like, load, load_like, schema_of
-from nearspace.cli.large import build_in_pieces
+from nearspace.cli.items import Items, contents_like, load, load_like
 from nearspace.cli.output import AsJson, report
 from nearspace.cli.sites import SUFFIX, Engine, names_like, source_for
 from nearspace.cli.source import DataFile, Source, split_names
-from nearspace.index import Index
-from nearspace.index.manifest import check_target
-from nearspace.index.storage import update
-from nearspace.io.text import STANDARD_INPUT
-from nearspace.points.names import KEY, Names
-from nearspace.tables.table import counted
+from nearspace.index import Index, Names, check_target, update
+from nearspace.io import STANDARD_INPUT, rows_in
+from nearspace.tables import as_table, is_table, schema_of
+from nearspace.text import counted
 
 IndexFile = Annotated[Path, Argument(metavar="INDEX", help="A saved index.")]
 
@@ -60,7 +57,7 @@ def build(
     check_target(output)
     source = ignoring(source, columns := split_names(tag))
     if engine.memory:
-        build_in_pieces(data, output, source, engine, columns)
+        _build_in_pieces(data, output, source, engine, columns)
     else:
         items = load(source, data)
         first = items.names.first
@@ -71,6 +68,18 @@ def build(
             index.remove(items.skipped)
         index.save(output)
     _describe(output, nearspace.load(output, verify=False), as_json)
+
+
+def _build_in_pieces(
+    data: Path, path: Path, source: Source, engine: Engine, tags: list[str]
+) -> None:
+    if source.skip_invalid:
+        raise ValueError("--skip-invalid needs the whole file in memory, so it takes no --memory")
+    rows = rows_in(data, source.format)
+    first = rows.piece(0, 1)
+    metric = source.metric_for(as_table(first) if is_table(first) else first)
+    options: dict[str, Any] = {"memory": engine.memory, "method": engine.method, "tags": tags}
+    nearspace.build(rows, path, metric, threads=engine.threads, names=source.id or True, **options)
 
 
 def info(index: IndexFile, as_json: AsJson = False) -> None:
@@ -112,7 +121,7 @@ def _names_to_add(index: Index, items: Items) -> Any:
         return None
     texts = items.names.columns.get(index.names.heading, items.names.first[1])
     given = names_like(index.names, texts)
-    return given if index.names.heading == KEY else index.names.plus(index.next_id, given)
+    return given if index.names.are_unique else index.names.plus(index.next_id, given)
 
 
 def remove(

@@ -8,61 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from nearspace import InvalidRowsError
-from nearspace._jit import Array
+from nearspace import Array, InvalidRowsError, Space
 from nearspace.cli.source import Source
 from nearspace.cli.terminal import say
-from nearspace.io import Contents, name_of
-from nearspace.metrics import Metric
-from nearspace.space import Space
-from nearspace.tables import Recipe, Spelling, Table, as_table
-from nearspace.tables.ids import is_id, is_stored_index
-from nearspace.tables.inner import item_kinds
-from nearspace.tables.molecules import fingerprints
-from nearspace.tables.pairing import candidates
-from nearspace.tables.parsing import as_measure
-from nearspace.tables.schema import Schema
-from nearspace.tables.table import counted, distinct_names, listed
-
-
-@dataclass(frozen=True)
-class Names:
-    """What to call each row of a file: its id, or the text that is compared, or both."""
-
-    columns: dict[str, Any]  # "id" or "text", with a string for each row
-
-    @classmethod
-    def of(cls, contents: Contents, id: str | None, schema: Schema | None = None) -> "Names":
-        data = contents.data
-        columns = {} if contents.labels is None else {"id": np.array(contents.labels, object)}
-        if isinstance(data, list):
-            return cls(columns | {"text": np.array(data, dtype=object)})
-        if id or isinstance(data, Table):
-            table = data if isinstance(data, Table) else Table.of_array(data)
-            for heading, name in _naming_columns(table, id, schema).items():
-                columns[heading] = table.column(name).as_text().to_numpy()
-        return cls(columns)
-
-    def at(self, rows: Array, prefix: str = "") -> dict[str, Array]:
-        return {prefix + heading: names[rows] for heading, names in self.columns.items()}
-
-    @property
-    def first(self) -> tuple[str, Array] | None:
-        """The heading and the strings that name the rows best."""
-        return next(iter(self.columns.items()), None)
-
-
-def _naming_columns(table: Table, id: str | None, schema: Schema | None) -> dict[str, str]:
-    features, used = (schema.features, schema.used) if schema else ((), ())
-    texts = [f.name for f in features if f.role in ("text", "molecule") and table.has(f.name)]
-    ids = list(filter(table.has, schema.ids)) if schema else []
-    if not (id or ids or table.is_matrix or (schema and table.names == schema.names)):
-        ids = [c.name for c in table.columns if is_id(c, c is table.columns[0])]
-    # A stored index says less than any other name, unless it is text.
-    columns = [table.column(name) for name in ids if name not in used]
-    columns.sort(key=lambda column: is_stored_index(table, column) and column.kind != "text")
-    named = {"id": id or (columns and columns[0].name), "text": texts and texts[0]}
-    return {heading: str(name) for heading, name in named.items() if name}
+from nearspace.io import Contents, RowNames, as_items, name_of
+from nearspace.tables import Recipe, Spelling, Table, as_table, distinct_names, schema_of
+from nearspace.text import counted, listed
 
 
 @dataclass(frozen=True)
@@ -96,10 +47,7 @@ class Items:
     @property
     def filled_data(self) -> Any:
         """The rows of `filled`, as they were read."""
-        data, rows = self.contents.data, self.rows[self._stand_ins]
-        if not len(self.skipped):
-            return data
-        return [data[row] for row in rows.tolist()] if isinstance(data, list) else data[rows]
+        return _take(self.contents.data, self.rows[self._stand_ins])
 
     @property
     def _stand_ins(self) -> Array:
@@ -107,8 +55,8 @@ class Items:
         return self.rows.searchsorted(every_row).clip(max=len(self.rows) - 1)
 
     @cached_property
-    def names(self) -> Names:
-        return Names.of(self.contents, self.id, schema_of(self.space.metric))
+    def names(self) -> RowNames:
+        return RowNames.of(self.contents, self.id, schema_of(self.space.metric))
 
 
 def cells_of(contents: Contents, rows: Array) -> dict[str, Array]:
@@ -123,11 +71,6 @@ def with_cells(columns: dict[str, Array], contents: Contents, rows: Array) -> di
     return dict(zip(distinct_names([*own, *cells]), [*own.values(), *cells.values()], strict=True))
 
 
-def schema_of(metric: Metric) -> Schema | None:
-    """What a metric decided about the columns of a table, if it was fitted to one."""
-    return getattr(metric, "schema", None)
-
-
 def load(
     source: Source,
     path: Path,
@@ -140,10 +83,10 @@ def load(
     whole, metric = contents.data, source.metric_for(contents.data)
     recipe = adapt(metric) if isinstance(metric, Recipe) else None
 
-    def measured(data: Any) -> Space:
+    def measured(data: Any, rows: Array) -> Space:
         if recipe is None:
             return Space.of(data, metric, signed=True)
-        own = recipe if data is whole else recipe.for_part_of(whole)
+        own = recipe if data is whole else recipe.for_sample(data, rows)
         return Space.of(data, own.fit_quietly(data), signed=True)
 
     items = _usable(path, contents, whole, measured, source.skip_invalid, "passed over")
@@ -174,12 +117,13 @@ def load_like(
             data = replace(schema, pair=(*schema.pair, *source.pairs.items())).table_of(data)
             contents = replace(contents, data=data) if contents.data is not data else contents
         elif isinstance(data, Table):
-            contents, id = _without_names(source, contents, indexed.metric, id), None
+            columns = [column.name for column in source.chosen(data)]
+            contents, id = as_items(contents, indexed.metric, columns, id, not source.columns), None
     except (ValueError, TypeError) as error:
         raise ValueError(f"{name_of(path)}: {error}") from None
 
-    def measured(rows: Any) -> Space:
-        return Space(indexed.read(rows), indexed.metric)
+    def measured(data: Any, rows: Array) -> Space:
+        return Space(indexed.read(data), indexed.metric)
 
     skip, fate = (source.skip_invalid, "passed over") if add else (True, "cannot match")
     empty = None if add else indexed.take(np.arange(0))
@@ -214,39 +158,11 @@ def _with_header(data: Any) -> Any:
     return as_table({"text": data}, text=["text"]) if isinstance(data, list) else data
 
 
-def _without_names(source: Source, contents: Contents, metric: Metric, id: str | None) -> Contents:
-    """A table as the strings, molecules or vectors that go with data that has no columns."""
-    table, kinds = contents.data, item_kinds(metric)
-    columns = [column for column in source.chosen(table) if not is_stored_index(table, column)]
-    names = Names.of(contents, id).first
-    contents = replace(contents, labels=list(names[1]) if names else None)
-    if "bits" in kinds and len(found := candidates("molecule", columns, True)) == 1:
-        bits, invalid = fingerprints(table[found[0][0]].tolist())
-        reasons = {row: f"row {row}: {reason}" for row, reason in invalid.items()}
-        return replace(contents, data=bits, invalid=reasons)
-    if "numbers" in kinds and len(found := candidates("vector", columns, True)) == 1:
-        return replace(contents, data=table[found[0][0]])
-    if "text" in kinds:
-        found = [] if source.columns else candidates("text", columns, True)
-        if len(found) == 1 or len(columns) == 1:
-            column = table.column(found[0][0]) if found else columns[0]
-            strings = column.as_text().to_numpy().tolist()
-            blank = {row: f"row {row} is blank" for row in np.flatnonzero(column.blank).tolist()}
-            labels = None if contents.labels == strings else contents.labels
-            return replace(contents, data=strings, labels=labels, invalid=blank)
-    if "numbers" not in kinds or any(c.kind != "number" and not c.doubt for c in columns):
-        raise ValueError(
-            f"the data has no columns to match {listed(table.names)} with: "
-            "say which to compare with --columns"
-        )
-    return replace(contents, data=np.asarray(Table(tuple(map(as_measure, columns)))))
-
-
 def _usable(
     path: Path,
     contents: Contents,
     data: Any,
-    measured: Callable[[Any], Space],
+    measured: Callable[[Any, Array], Space],
     skip: bool,
     fate: str,
     empty: Space | None = None,
@@ -272,7 +188,7 @@ def _usable(
         if empty is not None and not len(rows):
             return Items(contents, empty, rows)
         try:
-            space = measured(usable := _take(data, rows))
+            space = measured(usable := _take(data, rows), rows)
             break
         except InvalidRowsError as error:
             error.rows = rows[error.rows]
@@ -288,6 +204,6 @@ def _usable(
 
 
 def _take(data: Any, rows: Array) -> Any:
-    if len(rows) == len(data):
+    if np.array_equal(rows, np.arange(len(data))):
         return data
     return [data[row] for row in rows.tolist()] if isinstance(data, list) else data[rows]

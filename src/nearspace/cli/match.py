@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from nearspace._jit import Array
+from nearspace import Array
 from nearspace.cli.output import Output, Threads
 from nearspace.cli.source import Source, split_names
 from nearspace.cli.terminal import say

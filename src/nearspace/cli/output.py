@@ -12,11 +12,9 @@ from typer import Option
 
 from nearspace.cli.terminal import say, show, show_table
 from nearspace.files import replacing
-from nearspace.io.text import STANDARD_INPUT
-from nearspace.io.writing import Batch, check_destination, output_format, write_rows
+from nearspace.io import STANDARD_INPUT, Batch, check_destination, output_format, write_rows
 from nearspace.jsonable import plain
-from nearspace.tables.table import counted
-from nearspace.text import printable
+from nearspace.text import counted, printable
 
 _SHOWN_ROWS = 200
 SPEED = "Speed and memory"

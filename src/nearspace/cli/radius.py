@@ -6,10 +6,10 @@ from typing import Any
 
 from typer import BadParameter, Option
 
-from nearspace.cli.items import schema_of
 from nearspace.cli.source import Source
 from nearspace.cli.terminal import say
 from nearspace.metrics import Metric, great_circle
+from nearspace.tables import schema_of
 
 _KILOMETERS_IN = {"km": 1.0, "m": 0.001, "mi": 1.609344, "ft": 0.0003048, "nmi": 1.852}
 

@@ -12,7 +12,7 @@ from nearspace.cli.output import Output, Threads, WithColumns
 from nearspace.cli.radius import check_radius, for_radius, radius_option
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
-from nearspace.tables.table import counted
+from nearspace.text import counted
 
 
 def sample(

@@ -10,23 +10,17 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-from nearspace._jit import Array
+from nearspace import Array
 from nearspace.cli.filters import Filters
 from nearspace.cli.items import Items, cells_of
 from nearspace.cli.output import SPEED, Output, WithColumns
 from nearspace.cli.radius import radius_option
-from nearspace.cli.reasons import Reasons
 from nearspace.cli.sites import Engine, Scheduler, Sites, opened
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
-from nearspace.index import NOTHING, Found, MatchStream, likeliest
-from nearspace.search.arguments import (
-    checked_epsilon,
-    checked_k,
-    radius_of_similarity,
-    similarities_of,
-)
-from nearspace.tables.table import counted, distinct_names
+from nearspace.index import NOTHING, Found, MatchStream, Reasons, likeliest
+from nearspace.tables import distinct_names
+from nearspace.text import counted
 
 Batch = dict[str, Array]
 
@@ -110,12 +104,11 @@ def search(
     with opening as (sites, asked):
         if explain and (sites.memory or scheduler):
             raise ValueError("--explain needs all the rows in memory, on one machine")
-        if min_similarity is not None:
-            radius = radius_of_similarity(min_similarity, sites.index.metric.similarity_at_zero)
-        streams, items = _streams(sites, asked, checked_epsilon(epsilon)), asked or sites.items
+        streams, items = _streams(sites, asked, epsilon), asked or sites.items
         tally["unmatched"] = 0 if closest or not items else len(items.skipped)
 
         def batches(stream: MatchStream) -> Iterator[Batch]:
+            limit = radius if min_similarity is None else stream.radius_for(min_similarity)
             if not len(stream.queries):  # none could be used
                 none = np.zeros(0, np.int64)
                 found = Found(none, none, none, none.astype(float), none.astype(bool))
@@ -124,10 +117,10 @@ def search(
                 )
                 return
             if count:
-                yield _counts(stream, radius or 0, asked, sites)
+                yield _counts(stream, limit or 0, asked, sites)
                 return
             reasons = Reasons(stream, *next(sites.parts()), closest) if explain else None
-            for found in _tallied(_answers(stream, k, radius, closest, one_to_one), tally):
+            for found in _tallied(_answers(stream, k, limit, closest, one_to_one), tally):
                 rows = _rows(found, stream, asked, sites)
                 yield rows | (reasons.columns(found, not output.to_terminal) if reasons else {})
 
@@ -161,11 +154,9 @@ def _answers(
         return [stream.closest(closest)]
     if one_to_one:
         return [stream.one_to_one(math.inf if radius is None else radius)]
-    if radius is None:
-        k = checked_k(k or min(_USUAL_K, stream.available), stream.available, stream.own)
-    elif k is None:
+    if k is None and radius is not None:
         return stream.within(radius)
-    return stream.nearest(min(k, stream.available), math.inf if radius is None else radius)
+    return stream.nearest(k or min(_USUAL_K, stream.available), radius)
 
 
 def _tallied(answers: Iterable[Found], tally: Counter[str]) -> Iterator[Found]:
@@ -189,9 +180,9 @@ def _rows(found: Found, stream: MatchStream, asked: Items | None, sites: Sites) 
     def if_matched(values: Array) -> Array:
         return np.ma.array(values, mask=unmatched) if unmatched.any() else values
 
-    at_zero, similar = stream.index.metric.similarity_at_zero, {}
-    if at_zero is not None:
-        similar["similarity"] = if_matched(similarities_of(found.distances, at_zero))
+    similar = {}
+    if stream.index.metric.similarity_at_zero is not None:
+        similar["similarity"] = if_matched(stream.similarities(found))
     return {
         "query": queries,
         "rank": if_matched(found.ranks),

@@ -1,6 +1,6 @@
 """What a search runs against: a data file that is indexed on the spot, or a saved index."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,19 +10,17 @@ import numpy as np
 from typer import Option
 
 import nearspace
-from nearspace._jit import Array
+from nearspace import Array, Space
 from nearspace.cli.filters import Filters, ignoring, listed_rows, tags_in
-from nearspace.cli.items import Items, Names, contents_like, load, load_both, load_like, schema_of
+from nearspace.cli.items import Items, contents_like, load, load_both, load_like
 from nearspace.cli.output import SPEED, Threads
 from nearspace.cli.radius import check_radius, for_radius
 from nearspace.cli.source import Source
 from nearspace.cli.terminal import say
 from nearspace.extras import extra
-from nearspace.index import Index
-from nearspace.index.container import is_index_file
-from nearspace.points.names import read_names
-from nearspace.space import Space
-from nearspace.tables.mixed import Mixed
+from nearspace.index import Index, is_index_file
+from nearspace.io import RowNames
+from nearspace.tables import Mixed, schema_of
 
 SUFFIX = ".nsi"
 Scheduler = Annotated[
@@ -105,11 +103,13 @@ class Sites:
         return None if self.items else self.index.memory
 
     @property
-    def names(self) -> Names:
+    def names(self) -> RowNames:
         if self.items:
             return self.items.names
         names = self.index.names
-        return Names({} if names is None else {"text" if names.heading == "text" else "id": names})
+        return RowNames(
+            {} if names is None else {"text" if names.heading == "text" else "id": names}
+        )
 
     def rows_of(self, ids: Array) -> Array:
         """The row numbers that results give for these ids."""
@@ -142,11 +142,13 @@ class Sites:
             yield from self.index.members()
 
 
-def names_like(names: Any, texts: Iterable[str]) -> Array:
+def names_like(names: Any, texts: Sequence[str]) -> Array:
     """Names as they were typed, in the type of a saved index's."""
+    if not names or names.are_text:
+        return np.array(texts, object)
     try:
-        return read_names(texts if not names or names.are_text else list(map(int, texts)))
-    except ValueError:
+        return np.array(list(map(int, texts)), np.int64)
+    except (ValueError, OverflowError):
         raise ValueError("the names in this index are whole numbers") from None
 
 

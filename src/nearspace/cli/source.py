@@ -8,14 +8,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from typer import Argument, Option
 
-from nearspace import tables
-from nearspace._jit import Array
+from nearspace import Array, tables
 from nearspace.io import FORMATS, Contents, ReadOptions, format_of, name_of, read_contents
 from nearspace.metrics import MetricLike
-from nearspace.tables import Column, Recipe, Scale, Spelling, Table
-from nearspace.tables.inner import item_kinds
-from nearspace.tables.parsing import as_measure, without_codes
-from nearspace.tables.table import listed
+from nearspace.tables import Column, Recipe, Scale, Spelling, Table, as_measure, item_kinds
+from nearspace.text import listed
 
 DataFile = Annotated[
     Path,
@@ -135,7 +132,8 @@ class Source:
             raise ValueError(
                 f"a series is one column: choose from {listed(names or table.names)} with --columns"
             )
-        return as_measure(without_codes(table.column(names[0]), self.missing or ())).values
+        table = tables.metric(missing=self.missing or ()).table_of(table)
+        return as_measure(table.column(names[0])).values
 
     def metric_for(self, data: Any) -> MetricLike:
         """A table metric for a table, or for an array whose columns the options speak of."""

@@ -14,10 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import on_compile, on_progress
-from nearspace.io.writing import Batch
-from nearspace.tables.table import listed
-from nearspace.text import printable
+from nearspace import on_compile, on_progress
+from nearspace.io import Batch
+from nearspace.text import listed, printable
 
 _QUIET_SECONDS = 0.7  # quicker work shows no progress
 _LOG_SECONDS = 10.0  # between lines of progress where there is no terminal to redraw

@@ -39,7 +39,7 @@ from nearspace.metrics.sphere import GreatCircle
 from nearspace.tables import Table, as_table
 from nearspace.tables.leaks import giveaways
 from nearspace.tables.mixed import Mixed
-from nearspace.tables.table import counted
+from nearspace.text import counted
 
 # By field of Measurements. These see the sample without its outliers.
 _PARTS: dict[str, Callable[[Study], Finding]] = {

@@ -15,8 +15,7 @@ from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
 from nearspace.diagnose.study import WIDTH, amount, labeled, percent, row_count, wrapped
 from nearspace.diagnose.verdicts import Verdict, rounded_dimension
-from nearspace.tables.table import counted
-from nearspace.text import printable
+from nearspace.text import counted, printable
 
 if TYPE_CHECKING:
     import jinja2

@@ -13,7 +13,7 @@ from nearspace.diagnose.columns import Columns
 from nearspace.diagnose.study import Finding, NotMeasurableError, Options, Study
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
-from nearspace.tables.table import listed
+from nearspace.text import listed
 
 _BINS = 4
 _FEWEST_ROWS, _MOST_ROWS = 100, 2000

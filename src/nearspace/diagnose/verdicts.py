@@ -20,7 +20,7 @@ from nearspace.diagnose.relevance import BY_CHANCE, ChanceTest, are_noise, chanc
 from nearspace.diagnose.study import NotMeasurableError, Study, amount, percent
 from nearspace.tables import Table
 from nearspace.tables.scaling import likely_missing_code
-from nearspace.tables.table import counted, listed
+from nearspace.text import counted, listed
 
 Level = Literal["warning", "good", "note"]
 

@@ -55,7 +55,7 @@ def with_added(
         places, older = find(before, names)
         if len(older) and replacing:
             snapshot = with_removed(snapshot, older, threads)
-        elif len(older) and before.names.heading == KEY:
+        elif len(older) and before.names.are_unique:
             raise ValueError(
                 f"an item is named {names.tolist()[places[0]]!r} already, so nothing was added: "
                 "upsert replaces it"
@@ -93,7 +93,7 @@ def _with_names(
     if isinstance(given, Names):  # the command line's own, which may repeat
         return given
     if given is None:
-        if names and names.heading == KEY:
+        if names and names.are_unique:
             raise ValueError("every item of this index has a name, so pass names=")
         if (index := (index_of if names else own_index_of)(items)) is None or len(index) != count:
             return names

@@ -1,12 +1,13 @@
 """Why rows are near: which columns make the distance, and whether the scaling decided the match."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from nearspace._jit import Array
 from nearspace.index.index import Index
+from nearspace.index.matching import NOTHING, Found, MatchStream
 from nearspace.limits import require_room
 from nearspace.metrics import MetricLike
 from nearspace.points import Points
@@ -39,19 +40,19 @@ class Explanation:
             lost = [scale for scale, kept in self.survives.items() if not kept[query, rank]]
             lines.append(
                 f"{query} -> {self.indices[query, rank]} at {self.distances[query, rank]:.4g}: "
-                f"{in_words(self.columns, self.shares[query, rank])}; "
+                f"{_in_words(self.columns, self.shares[query, rank])}; "
                 + (f"lost under {' and '.join(lost)} scaling" if lost else "stable")
             )
         return "\n".join(lines + ["..."] * (self.indices.size > _SHOWN))
 
 
-def in_words(columns: tuple[str, ...], shares: Array) -> str:
+def _in_words(columns: tuple[str, ...], shares: Array) -> str:
     """The three largest shares, as in "tenure 61%, plan 39%"."""
     largest = [i for i in np.argsort(-shares, kind="stable")[:3] if shares[i] >= 0.005]
     return ", ".join(f"{columns[i]} {shares[i]:.0%}" for i in largest) or "no difference"
 
 
-class Rival:
+class _Rescaled:
     """The same items under another scaling."""
 
     def __init__(self, sites: Space, threads: int | None, method: str) -> None:
@@ -69,10 +70,10 @@ class Rival:
         return np.asarray(both.between(rows, rows + len(rows)) <= reach * _ROUNDING)
 
 
-def rivals_of(sites: Space, threads: int | None, method: str = "auto") -> dict[str, Rival]:
+def _rescaled(sites: Space, threads: int | None, method: str = "auto") -> dict[str, _Rescaled]:
     metrics = terms_of(sites.metric, sites.points).rivals(sites.points)
     return {
-        scale: Rival(Space(sites.points, other), threads, method)
+        scale: _Rescaled(Space(sites.points, other), threads, method)
         for scale, other in metrics.items()
     }
 
@@ -106,7 +107,49 @@ def explain(
     places = np.full(len(asked), k + own)  # a site is its own nearest
     survives = {
         name: rival.keeps(left, right, rival.reach(asked, places)[rows]).reshape(-1, k)
-        for name, rival in rivals_of(sites, threads).items()
+        for name, rival in _rescaled(sites, threads).items()
     }
     shares = terms.shares(left, right).reshape(-1, k, len(terms.names))
     return Explanation(found.distances, found.indices, terms.names, shares, survives)
+
+
+class Reasons:
+    """`explain`, for the matches of a stream among `sites`, which have these ascending `ids`.
+
+    A match survives a scaling if it would still be listed: among as many neighbors of its query, or
+    among as many `closest` pairs.
+    """
+
+    def __init__(self, stream: MatchStream, sites: Space, ids: Array, closest: int | None) -> None:
+        self.stream, self.sites, self.ids, self.closest = stream, sites, ids, closest
+        self.terms = terms_of(sites.metric, sites.points)
+        method = "scan" if stream.index.plan.method == "scan" else "auto"
+        filtered = stream.among is not None or stream.same or stream.different
+        self.rivals = {} if filtered else _rescaled(sites, stream.index.threads, method)
+
+    def columns(self, found: Found, with_shares: bool) -> dict[str, Array]:
+        """The columns that `search --explain` adds to these matches."""
+        left = self.stream.queries.points.take(found.rows)
+        right = self.sites.points.take(np.searchsorted(self.ids, found.neighbors))
+        shares = self.terms.shares(left, right)
+        lost = {s: ~r.keeps(left, right, self._reach(r, found)) for s, r in self.rivals.items()}
+        columns = {"why": np.array([_in_words(self.terms.names, row) for row in shares], object)}
+        if lost:
+            fates = np.column_stack(list(lost.values()))
+            columns["stable"] = np.asarray(~fates.any(axis=1))
+            columns["lost_under"] = np.array(
+                [" ".join(np.compress(row, [*lost])) or None for row in fates], object
+            )
+        if with_shares:
+            columns |= {f"share_{name}": shares[:, i] for i, name in enumerate(self.terms.names)}
+        unmatched = found.neighbors == NOTHING
+        return {name: np.ma.array(values, mask=unmatched) for name, values in columns.items()}
+
+    def _reach(self, rival: _Rescaled, found: Found) -> Array | float:
+        asked = self.stream
+        if self.closest:
+            queries = Space(asked.queries.points, rival.sites.metric)
+            again = replace(asked, index=rival.index, queries=queries, ids=np.arange(len(queries)))
+            return float(again.closest(self.closest).distances[-1])
+        rows, owners, listed = np.unique(found.rows, return_inverse=True, return_counts=True)
+        return np.asarray(rival.reach(asked.queries.points.take(rows), listed + asked.own)[owners])

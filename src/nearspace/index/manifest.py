@@ -173,7 +173,7 @@ def drafting(path: Path, known: bytes | None = None, overwrite: bool = False) ->
 
 
 def check_target(path: Path, known: bytes | None = None, overwrite: bool = False) -> None:
-    """Refuse a path that must not be replaced."""
+    """Raise now what saving an index at this path would. `known` is the stamp it should have."""
     if not path.exists():
         return
     if not path.is_file():

@@ -13,6 +13,12 @@ from nearspace._jit import Array, on_progress, report_progress
 from nearspace.index.assignment import least_total
 from nearspace.index.index import Index
 from nearspace.limits import require_room
+from nearspace.search.arguments import (
+    checked_epsilon,
+    checked_k,
+    radius_of_similarity,
+    similarities_of,
+)
 from nearspace.search.results import Neighbors
 from nearspace.search.segment import Members, all_members
 from nearspace.space import Space
@@ -65,6 +71,9 @@ class MatchStream:
     same: Mapping[str, Array] | Sequence[str] = ()  # a value for each query, unless they are `own`
     different: Mapping[str, Array] | Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        checked_epsilon(self.epsilon)
+
     def _limits(self, rows: Array) -> dict[str, Any]:
         def of_rows(tags: Any) -> Any:
             return tags if self.own or not tags else {name: x[rows] for name, x in tags.items()}
@@ -91,6 +100,14 @@ class MatchStream:
     def available(self) -> int:
         """How many items a query could find."""
         return len(self.index) - self.own
+
+    def radius_for(self, min_similarity: float) -> float:
+        """The radius that holds the items with at least this similarity."""
+        return float(radius_of_similarity(min_similarity, self.index.metric.similarity_at_zero))
+
+    def similarities(self, found: Found) -> Array:
+        """The similarity of each match, if the metric has one."""
+        return similarities_of(found.distances, self.index.metric.similarity_at_zero)
 
     def _asked(self, rows: Array) -> Members | Space:
         members = Members(self.queries, self.ids).take(rows)
@@ -123,9 +140,10 @@ class MatchStream:
                 yield rows[part], distances[part], ids[part]
             start, step = start + step, longest
 
-    def nearest(self, k: int, radius: float = math.inf) -> Iterator[Found]:
-        """Each query's k nearest. One with none has a match with NOTHING."""
-        for rows, distances, ids in self._blocks(k + 1, radius):
+    def nearest(self, k: int, radius: float | None = None) -> Iterator[Found]:
+        """Each query's k nearest. With a radius there may be fewer, or a match with NOTHING."""
+        k = checked_k(k if radius is None else min(k, self.available), self.available, self.own)
+        for rows, distances, ids in self._blocks(k + 1, math.inf if radius is None else radius):
             tied = (distances[:, :k] == distances[:, k:]) & (ids[:, k:] != NOTHING)
             ranks = np.tile(np.arange(1, k + 1), len(rows))
             columns = (column[:, :k].ravel() for column in (ids, distances, tied))
@@ -224,9 +242,8 @@ def likeliest(streams: Iterable[MatchStream], count: int) -> MatchStream:
         rows = np.sort(stream.best_matched(count))
         parts.append(Members(stream.queries, stream.ids).take(rows))
     queries, ids = all_members(parts)
-    return replace(
-        stream, queries=queries, ids=ids, **stream._limits(rows)
-    )  # only own ones are several
+    # There are several streams only of own items, which share their limits.
+    return replace(stream, queries=queries, ids=ids, **stream._limits(rows))
 
 
 def _ranked(rows: Array, owners: Array, neighbors: Array, distances: Array) -> Found:

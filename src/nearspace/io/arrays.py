@@ -20,7 +20,8 @@ from nearspace.io.text import blocks_of, decoded, open_bytes, open_seekable, sta
 from nearspace.points import Bits
 from nearspace.tables.frames import as_table
 from nearspace.tables.numbers import read_number
-from nearspace.tables.table import counted, distinct_names
+from nearspace.tables.table import distinct_names
+from nearspace.text import counted
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _HASH = re.compile(rf"(0[xX])?[0-9a-fA-F]+|{_WHOLE.pattern}")

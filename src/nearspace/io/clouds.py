@@ -20,7 +20,8 @@ from nearspace.io.options import Contents, ReadOptions, part_of
 from nearspace.io.separators import SPACES, first_lines
 from nearspace.io.text import blocks_of, lines_in, open_bytes, open_seekable, stated_lines
 from nearspace.tables.parsing import as_measure
-from nearspace.tables.table import Table, counted, distinct_names, listed
+from nearspace.tables.table import Table, distinct_names
+from nearspace.text import counted, listed
 
 _ATOM = re.compile(r"\s*[A-Za-z]\S*(\s+\S+){3}")
 _PLY_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}

@@ -18,7 +18,8 @@ from nearspace.io.options import Contents, ReadOptions, Written, part_of
 from nearspace.tables.dates import read_date, read_time
 from nearspace.tables.numbers import NO_VALUE, read_number
 from nearspace.tables.parsing import typed
-from nearspace.tables.table import Column, counted, distinct_names
+from nearspace.tables.table import Column, distinct_names
+from nearspace.text import counted
 
 Row = Sequence[str]
 

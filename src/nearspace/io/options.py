@@ -8,7 +8,8 @@ from typing import Any
 
 from nearspace._jit import Array
 from nearspace.tables.parsing import Spelling
-from nearspace.tables.table import folded, listed
+from nearspace.tables.table import folded
+from nearspace.text import listed
 
 Written = Callable[[Array], dict[str, Array]]
 

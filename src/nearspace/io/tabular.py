@@ -18,7 +18,8 @@ from nearspace.io.layout import HEAD_ROWS, Sheet, assemble, find_layout
 from nearspace.io.options import Contents, ReadOptions, Written, chosen_part, written_from
 from nearspace.io.text import blocks_of, decoded, open_bytes, open_seekable
 from nearspace.tables.frames import as_table, cell_text, column_of
-from nearspace.tables.table import LARGEST_EXACT_INTEGER, counted, distinct_names
+from nearspace.tables.table import LARGEST_EXACT_INTEGER, distinct_names
+from nearspace.text import counted
 
 _NUMBERS = {int, float, type(None)}
 _NOTES_RATIO = 8  # a sheet this many times smaller than another holds notes

@@ -7,7 +7,7 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.tables import Table, as_table
 from nearspace.tables.parsing import as_measure
-from nearspace.tables.table import listed
+from nearspace.text import listed
 
 _COLUMNS = ("left", "right", "match")
 _DRAWS = 20_000

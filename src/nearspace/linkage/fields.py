@@ -17,7 +17,7 @@ from nearspace.tables.frames import has_names
 from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import as_measure, without_codes
 from nearspace.tables.roles import Role, Use
-from nearspace.tables.table import listed
+from nearspace.text import listed
 
 _LONGEST_TITLE = 150  # letters, on average
 _SPELLED = ("text", "category", "rank")

@@ -14,7 +14,7 @@ from nearspace.linkage.fields import Field, as_records, holds_names, own_fields,
 from nearspace.tables import Column, Table, ids
 from nearspace.tables.choices import Choices
 from nearspace.tables.roles import item_role
-from nearspace.tables.table import counted
+from nearspace.text import counted
 
 # The log odds of a duplicate before any evidence start low. They then rise with the share of the
 # rows that have a clear one, and with how few of the first scores lie between 0 and 1.

@@ -15,7 +15,8 @@ from nearspace.linkage.fields import as_records, blocks, shared_fields
 from nearspace.tables import Table, as_table
 from nearspace.tables.choices import Choices
 from nearspace.tables.frames import has_names
-from nearspace.tables.table import as_tuple, counted, distinct_names
+from nearspace.tables.table import as_tuple, distinct_names
+from nearspace.text import counted
 
 _FEW = 0.01  # of the smaller table's rows
 

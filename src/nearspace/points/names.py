@@ -23,17 +23,23 @@ Run = tuple[int, Any]  # a first id, and the `Strings` or the integers of consec
 @stored("points.Captions")
 @dataclass(frozen=True, eq=False)
 class Names:
-    """An id that is in no run, or whose text is empty, has no name.
+    """What each id of an index is called: `names[ids]` gives a name or None for each.
 
     A removed item keeps its name here until the index is saved, so a change costs little.
     """
 
     heading: str = "id"
     column: str | None = None  # where the names came from, if the user said
-    runs: tuple[Run, ...] = ()
+    runs: tuple[Run, ...] = ()  # an id that is in none, or whose text is empty, has no name
+
+    @property
+    def are_unique(self) -> bool:
+        """Whether every item must have a different name, as when they are given to `Index`."""
+        return self.heading == KEY
 
     @property
     def are_text(self) -> bool:
+        """Whether the names are text, as opposed to whole numbers."""
         return all(_is_text(values) for _, values in self.runs)
 
     def __getitem__(self, ids: Any) -> Array:

@@ -14,7 +14,8 @@ from nearspace.stored import stored
 from nearspace.tables import Recipe, Table, as_table, by_columns, is_table
 from nearspace.tables.frames import cell_text, has_names
 from nearspace.tables.mixed import Mixed
-from nearspace.tables.table import as_tuple, factorized, listed
+from nearspace.tables.table import as_tuple, factorized
+from nearspace.text import listed
 
 UNSEEN = -1  # the code of a value that no item has
 

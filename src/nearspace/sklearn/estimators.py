@@ -24,10 +24,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearspace import Index, metrics, tables
 from nearspace.metrics import Metric, MetricLike
-from nearspace.tables.applied import Applied
-from nearspace.tables.fitting import Recipe
-from nearspace.tables.frames import is_table
-from nearspace.tables.mixed import Mixed
+from nearspace.tables import Applied, Mixed, Recipe, is_table
 
 _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": np.inf}
 _FITTED = neighbors.KDTree, neighbors.BallTree, BaseEstimator  # which `fit` takes in place of rows

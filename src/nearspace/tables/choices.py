@@ -22,7 +22,8 @@ from nearspace.tables.parsing import holds_flags
 from nearspace.tables.places import numbered_axes, places_in, points_in
 from nearspace.tables.roles import Role, Use, holds_hashes, is_flag, item_role, reread, role_of
 from nearspace.tables.scaling import Scale
-from nearspace.tables.table import Column, Table, counted, listed
+from nearspace.tables.table import Column, Table
+from nearspace.text import counted, listed
 
 AN_ID, FREE_TEXT = "an id", "free text, which --text compares"
 

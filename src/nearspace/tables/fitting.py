@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
 
+from nearspace._jit import Array
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
 from nearspace.metrics.choice import MetricLike, as_metric
 from nearspace.metrics.sphere import great_circle
@@ -14,7 +15,7 @@ from nearspace.stored import stored
 from nearspace.tables.applied import Applied, applied
 from nearspace.tables.choices import Choices, for_queries, rows_are_alike, select
 from nearspace.tables.frames import as_table, has_names, is_table
-from nearspace.tables.ids import own_ids
+from nearspace.tables.ids import counters_in
 from nearspace.tables.inner import holds
 from nearspace.tables.learning import weighted
 from nearspace.tables.mixed import Mixed
@@ -80,9 +81,9 @@ class Recipe(Metric):
         choices = for_queries(self.table_of(data), self.choices, self.inner, queries)
         return replace(self, choices=choices)
 
-    def for_part_of(self, data: Any) -> Self:
-        """The same for some rows of `data`, among which a column that counts its rows has gaps."""
-        counters = tuple(own_ids(self.table_of(data)))
+    def for_sample(self, data: Any, rows: Array) -> Self:
+        """The same for `data` that is these rows of a table, where a row counter has gaps."""
+        counters = tuple(counters_in(self.table_of(data), rows))
         return replace(self, choices=replace(self.choices, counters=counters))
 
     def with_all_text(self) -> Self:

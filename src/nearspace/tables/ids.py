@@ -1,7 +1,8 @@
 """Telling the columns that name rows from those that describe them, and which rows are copies."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -60,6 +61,15 @@ def numbers_rows(column: Column, first: bool) -> bool:
         return False
     is_axis = len(words[-1]) == 1 or words[-1].removesuffix("s") in _AXIS_WORDS
     return words[-1] in _COUNTER_WORDS or (first and len(values) >= ROWS_TO_TELL and not is_axis)
+
+
+def counters_in(sample: Table, rows: Array) -> Iterator[str]:
+    """The columns that count the rows of a table, judged from these of its rows."""
+    for place, column in enumerate(() if sample.is_matrix else sample.columns):
+        if column.kind == "number" and len(starts := np.unique(column.values - rows)) == 1:
+            closed_up = replace(column, values=starts[0] + np.arange(len(rows)))
+            if numbers_rows(closed_up, place == 0) and len(sample.columns) > 1:
+                yield column.name
 
 
 def is_id(column: Column, first: bool) -> bool:

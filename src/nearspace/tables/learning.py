@@ -21,7 +21,8 @@ from nearspace.tables.leaks import giveaways
 from nearspace.tables.mixed import MOST_AXES
 from nearspace.tables.scaling import center_of, spread_of
 from nearspace.tables.schema import Schema
-from nearspace.tables.table import Column, Table, listed
+from nearspace.tables.table import Column, Table
+from nearspace.text import listed
 
 Floats = NDArray[np.float64]
 

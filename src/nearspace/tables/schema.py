@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.metrics.base import Metric
 from nearspace.stored import stored
 from nearspace.tables.choices import AN_ID, FREE_TEXT, Choices
 from nearspace.tables.features import SECONDS_IN, WRITTEN, Feature, learn_feature
@@ -17,7 +18,8 @@ from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import Spelling, settled
 from nearspace.tables.roles import Use
 from nearspace.tables.scaling import Scale, likely_missing_code
-from nearspace.tables.table import Table, counted, distinct_names, listed
+from nearspace.tables.table import Table, distinct_names
+from nearspace.text import counted, listed
 
 _SCALED_BY = {
     "standard": "scaled by standard deviation",
@@ -176,3 +178,8 @@ def _suspected_codes(table: Table, features: Sequence[Feature]) -> Iterator[str]
             f"{code:g} looks like a code for a missing value in {listed(names)}; "
             f"if it is, declare it with --missing {code:g} (missing= in Python)"
         )
+
+
+def schema_of(metric: Metric) -> Schema | None:
+    """What a metric decided about the columns of a table, if it was fitted to one."""
+    return getattr(metric, "schema", None)

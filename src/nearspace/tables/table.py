@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearspace.errors import InvalidRowsError
+from nearspace.text import counted, listed
 
 Kind = Literal["number", "date", "time", "text", "vector"]
 DecimalMark = Literal[".", ","]
@@ -244,17 +245,6 @@ def distinct_names(names: Iterable[str]) -> list[str]:
             name = f"{stem}_{repeat}"
         chosen[name] = None
     return list(chosen)
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    """Names for a message, cut short when there are many."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """A count with its noun: "1 row", "2,000 rows"."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def as_tuple(given: Any) -> tuple[Any, ...]:
