@@ -7,6 +7,7 @@ import json
 import math
 import os
 import struct
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, run_chunks
+from nearspace._jit import Array, run_chunks
 
 MAGIC = b"\x89NEARSP\n"
 VERSION = 2  # the latest. A file gets the lowest that can hold it
@@ -42,13 +43,17 @@ def stamp_of(path: Path) -> bytes:
         return file.read(_PREAMBLE.size)
 
 
-def _checksum(parts: Iterable[bytes | memoryview]) -> str:
+def _new_hash() -> Any:
     import xxhash
 
-    state = xxhash.xxh3_128()
+    return xxhash.xxh3_128()
+
+
+def _checksum(parts: Iterable[bytes | memoryview]) -> str:
+    state = _new_hash()
     for part in parts:
         state.update(part)
-    return state.hexdigest()
+    return str(state.hexdigest())
 
 
 class Writer:
@@ -144,16 +149,29 @@ class Reader:
         size = count * dtype.itemsize + -count * dtype.itemsize % _ALIGNMENT
         if not 0 <= start <= start + size <= self._size:
             raise self.damaged("an array lies outside it")
-        content = aligned((size,), np.uint8).data
-
-        def read(low: int, high: int) -> None:
-            if self._read_into(content[low:high], start + low) < high - low:
-                raise self._spoiled("it is truncated")
-
-        run_chunks(read, size, self.threads, smallest=_STEP, largest=_STEP)
-        if (self.checks_floats or dtype.kind != "f") and _checksum([content]) != entry["checksum"]:
+        room = np.empty(size + _ALIGNMENT, np.uint8)  # clearing it would be one more pass
+        content = room[-room.__array_interface__["data"][0] % _ALIGNMENT :][:size].data
+        checksum = self._fill(content, start, self.checks_floats or dtype.kind != "f")
+        if checksum not in (None, entry["checksum"]):
             raise self._spoiled(f"bytes {start:,} to {start + size:,} fail their checksum")
         return np.frombuffer(content.toreadonly(), dtype, count).reshape(entry["shape"])
+
+    def _fill(self, content: memoryview, start: int, checking: bool) -> str | None:
+        """Read the bytes. Their checksum takes each chunk while it is still in the cache."""
+        state, lock, hashed, waiting = _new_hash(), threading.Lock(), 0, {}
+
+        def read(low: int, high: int) -> None:
+            nonlocal hashed
+            if self._read_into(content[low:high], start + low) < high - low:
+                raise self._spoiled("it is truncated")
+            with lock:
+                waiting[low] = high
+                while checking and (stop := waiting.pop(hashed, 0)):
+                    state.update(content[hashed:stop])
+                    hashed = stop
+
+        run_chunks(read, len(content), self.threads, smallest=_STEP, largest=_STEP)
+        return state.hexdigest() if checking else None
 
     def _read_into(self, buffer: memoryview, start: int) -> int:
         if self.stays_open:
