@@ -60,3 +60,13 @@ def split(rows: np.ndarray, queries: int, seed: int = 0) -> tuple[np.ndarray, np
     """Sites, and this many rows held out at random."""
     order = np.random.default_rng(seed).permutation(len(rows))
     return rows[np.sort(order[queries:])], rows[order[:queries]]
+
+
+def mixtures(count: int) -> np.ndarray:
+    """Any number of made-up embeddings: each is one real sentence with a part of two others."""
+    sentences, rng = array("vec_wordnet_minilm384").astype(np.float32), np.random.default_rng(0)
+    rows = sentences[rng.integers(0, len(sentences), count)]
+    for part in np.array_split(rows, count // 1000 + 1):
+        for weight in (0.7, 0.5):
+            part += np.float32(weight) * sentences[rng.integers(0, len(sentences), len(part))]
+    return rows

@@ -13,7 +13,15 @@ from nearspace._jit.dispatch import (
     on_compile,
 )
 from nearspace._jit.registry import Array, aligned, inline, record, scramble, unrolled
-from nearspace._jit.threads import on_progress, report_progress, run_chunks, thread_count
+from nearspace._jit.threads import (
+    map_slabs,
+    on_progress,
+    report_progress,
+    run_chunks,
+    take_rows,
+    thread_count,
+    using_threads,
+)
 
 __all__ = [
     "Array",
@@ -24,12 +32,15 @@ __all__ = [
     "interpreted",
     "is_jitted",
     "kernel",
+    "map_slabs",
     "on_compile",
     "on_progress",
     "record",
     "report_progress",
     "run_chunks",
     "scramble",
+    "take_rows",
     "thread_count",
     "unrolled",
+    "using_threads",
 ]

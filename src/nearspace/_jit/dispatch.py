@@ -15,6 +15,7 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _COMPILE_LISTENERS: list[Callable[[], None]] = []
+_COMPILING = threading.RLock()
 _PLAIN = frozenset([int, float, bool, type(None)])
 _SCALARS = (int, float, np.number, np.bool_, type(None))
 
@@ -116,10 +117,13 @@ class Kernel(Generic[Parameters, Result]):
             return self._interpret
         key = _shape(args)
         if (entry := self._entries.get(key)) is None:
-            entry = self._entries[key] = self._compile(args) if compiles(args) else self._interpret
+            with _COMPILING:  # all threads may come here at once, and only the first compiles
+                entry = self._entries[key] = self._entries.get(key) or self._compile(args)
         return entry
 
     def _compile(self, args: tuple[Any, ...]) -> Callable[..., Result]:
+        if not compiles(args):
+            return self._interpret
         with _signals_deferred() as handle_signals:
             from nearspace._jit.compiler import entry_point
 

@@ -1,20 +1,29 @@
 """Run work in short chunks on plain threads, so that it survives fork and answers Ctrl-C."""
 
 import contextlib
+import math
 import operator
 import os
+import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from nearspace._jit.dispatch import compiles
+from nearspace._jit.registry import Array
 
 Progress = Callable[[str, int, int], None]
+Result = TypeVar("Result")
 
 _CHUNK_SECONDS = 0.05
-_WORTH_A_THREAD_SECONDS = 0.0005
+_IDLE_SECONDS = 0.2
+_SLAB = 1 << 18  # numbers that stay in cache
 _PROGRESS: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_SLAB_THREADS: ContextVar[int] = ContextVar("threads", default=1)
 
 
 def thread_count(threads: int | None) -> int:
@@ -28,18 +37,27 @@ def thread_count(threads: int | None) -> int:
 
 
 @contextlib.contextmanager
-def on_progress(listener: Progress | None) -> Iterator[None]:
-    """Call listener(label, done, total) in this thread as labelled work advances."""
-    token = _PROGRESS.set(listener)
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _PROGRESS.reset(token)
+        variable.reset(token)
+
+
+def on_progress(listener: Progress | None) -> contextlib.AbstractContextManager[None]:
+    """Call listener(label, done, total) in this thread as labelled work advances."""
+    return _setting(_PROGRESS, listener)
+
+
+def using_threads(threads: int | None) -> contextlib.AbstractContextManager[None]:
+    """Let the checks and copies of rows in this block, which take no such argument, use threads."""
+    return _setting(_SLAB_THREADS, thread_count(threads))
 
 
 def report_progress(label: str, done: int, total: int) -> None:
-    """Tell the listener of work that does not go through `run_chunks`."""
-    if listener := _PROGRESS.get():
+    """Tell the listener how far some work has come, if it has a label."""
+    if label and (listener := _PROGRESS.get()):
         listener(label, done, total)
 
 
@@ -61,64 +79,112 @@ def run_chunks(
         if total:
             work(0, total)
         return
-    _Run(work, total, threads if compiles(0) else 1, smallest, largest, label).finish()
+    sizes = smallest, max(largest, smallest)
+    with using_threads(1):
+        _Run(work, total, threads if compiles(0) else 1, sizes).finish(label)
+
+
+def map_slabs(work: Callable[[slice], Result], count: int, columns: int = 1) -> list[Result]:
+    """`work` on each stretch of so many rows that stays in cache, as `using_threads` allows."""
+    if count <= (step := _SLAB // max(columns, 1) + 1):
+        return [work(slice(0, count))]
+    results: list[Any] = [slice(start, start + step) for start in range(0, count, step)]
+
+    def some(start: int, stop: int) -> None:
+        results[start:stop] = map(work, results[start:stop])
+
+    run_chunks(some, len(results), _SLAB_THREADS.get())
+    return results
+
+
+def take_rows(values: Array, rows: Array) -> Array:
+    """`values[rows]`, on threads."""
+    if len(rows) * (columns := math.prod(values.shape[1:])) <= _SLAB or _SLAB_THREADS.get() == 1:
+        return values.take(rows, axis=0)
+    taken = np.empty((len(rows), *values.shape[1:]), values.dtype)
+    # The usual mode would copy each slab twice.
+    map_slabs(lambda slab: values.take(rows[slab], 0, taken[slab], "wrap"), len(rows), columns)
+    return taken
+
+
+class _Pool:
+    """Threads that wait a moment for more work, since starting one costs ten times a wake-up."""
+
+    def __init__(self) -> None:
+        self.tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self.idle = threading.Semaphore(0)
+
+    def submit(self, task: Callable[[], None]) -> None:
+        if not self.idle.acquire(blocking=False):
+            threading.Thread(target=self.serve, daemon=True).start()
+        self.tasks.put(task)
+
+    def serve(self) -> None:
+        while True:
+            try:
+                self.tasks.get(timeout=_IDLE_SECONDS)()
+                self.idle.release()
+            except queue.Empty:
+                if self.idle.acquire(blocking=False):  # or else a task is on its way
+                    return
+
+
+_POOL = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_POOL.__init__)  # type: ignore[misc]
 
 
 class _Run:
+    """Each thread that takes a chunk, and leaves more, calls two others until all are at work."""
+
     def __init__(
-        self,
-        work: Callable[[int, int], object],
-        total: int,
-        threads: int,
-        smallest: int,
-        largest: int,
-        label: str,
+        self, work: Callable[[int, int], object], total: int, threads: int, sizes: tuple[int, int]
     ) -> None:
-        self.work, self.total, self.threads, self.label = work, total, threads, label
-        self.size, self.smallest, self.largest = smallest, smallest, max(largest, smallest)
-        self.next = 0
-        self.lock = threading.Lock()
+        self.work, self.total, self.threads = work, total, threads
+        (self.smallest, self.largest), self.size = sizes, sizes[0]
+        self.next, self.busy, self.uncalled = 0, 0, threads - 1
+        self.changed = threading.Condition(threading.Lock())
         self.errors: list[BaseException] = []
 
-    def finish(self) -> None:
-        helpers: list[threading.Thread] = []
-        listener = _PROGRESS.get() if self.label else None
+    def finish(self, label: str) -> None:
         try:
-            while (seconds_left := self.step()) is not None:
-                wanted = min(self.threads - 1, int(seconds_left / _WORTH_A_THREAD_SECONDS))
-                while len(helpers) < wanted:
-                    helper = threading.Thread(target=self.help, daemon=True)
-                    helper.start()
-                    helpers.append(helper)
-                if listener:
-                    listener(self.label, self.next, self.total)
+            while self.step():
+                report_progress(label, self.next, self.total)
         finally:
-            self.next = self.total
-            for helper in helpers:
-                helper.join()
+            with self.changed:
+                self.next = self.total
+                self.changed.wait_for(lambda: not self.busy)
         if self.errors:
             raise self.errors[0]
-        if listener:
-            listener(self.label, self.total, self.total)
+        report_progress(label, self.total, self.total)
 
     def help(self) -> None:
+        with self.changed:
+            self.busy += 1
         try:
-            while self.step() is not None:
+            while self.step():
                 continue
         except BaseException as error:
             self.errors.append(error)
+        with self.changed:
+            self.busy -= 1
+            self.changed.notify()
 
-    def step(self) -> float | None:
-        """Do one chunk, and guess how long the rest will take. None when nothing is left."""
-        with self.lock:
+    def step(self) -> bool:
+        """Do one chunk, if any is left."""
+        with self.changed:
             start = self.next
             if start >= self.total or self.errors:
-                return None
-            share = max((self.total - start) // self.threads, self.smallest)
+                return False
+            share = max((self.total - start) // (2 * self.threads - 1), self.smallest)
             stop = self.next = min(start + min(self.size, share), self.total)
+            called = min(self.uncalled, 2 * (stop < self.total))
+            self.uncalled -= called
+        for _ in range(called):
+            _POOL.submit(self.help)
         began = time.perf_counter()
         self.work(start, stop)
         each = max(time.perf_counter() - began, 1e-9) / (stop - start)
         fitting = min(int(_CHUNK_SECONDS / each), 8 * (stop - start), self.largest)
         self.size = max(fitting, self.smallest)
-        return each * (self.total - stop)
+        return True

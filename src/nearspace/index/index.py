@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array
+from nearspace._jit import Array, using_threads
 from nearspace.approximate import Graph, Recall
 from nearspace.index import changes
 from nearspace.index.items import items_of
@@ -80,7 +80,9 @@ class Index(Searchable):
         **options: Any,
     ) -> None:
         tags = tag_values(tags, data) or None
-        space = Space.of(*without_tags(data, metric, scale, tags or ()), signed=True)
+        self.threads = checked_threads(threads)
+        with using_threads(threads):
+            space = Space.of(*without_tags(data, metric, scale, tags or ()), signed=True)
         name = method.method if isinstance(method, Plan) else method
         if options and (recall is not None or name == "auto"):
             why = "options need a named method" if recall is None else "a recall needs no other"
@@ -91,7 +93,6 @@ class Index(Searchable):
             method, options = Graph.name, tuning
         elif recall == 1:
             method = "auto"
-        self.threads = checked_threads(threads)
         work = Workload(space, space.usable(threads))
         if expected_queries is not None:
             queries = checked_count(expected_queries, "expected_queries", 0)

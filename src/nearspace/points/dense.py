@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel
+from nearspace._jit import Array, kernel, map_slabs, take_rows
 from nearspace._jit.vectors import convert, load, splat, sum_lanes
 from nearspace.errors import InvalidRowsError, RowTypeError
 from nearspace.points.base import Points
@@ -15,7 +15,6 @@ from nearspace.stored import stored
 
 _EXACT_INTEGERS = 2**53
 _COMPACT = np.dtype(np.float16), np.dtype(np.int8), np.dtype(np.uint8)
-_SLAB = 1 << 18  # numbers that are checked at a time, in cache
 
 
 @stored("points.Dense")
@@ -41,7 +40,7 @@ class Dense(Points):
         return self.values.astype(np.float32) if self.values.dtype in _COMPACT else self.values
 
     def take(self, rows: Array) -> Self:
-        return type(self)(self.values.take(rows, axis=0))
+        return type(self)(*(take_rows(each, rows) for each in vars(self).values()))
 
     def part(self, start: int, stop: int) -> Self:
         return type(self)(*(rows[start:stop] for rows in vars(self).values()))
@@ -54,9 +53,11 @@ class Dense(Points):
         half = 4 * self.values.itemsize  # round numbers differ only in their high bits
         factors = np.arange(1, self.columns + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         factors = (factors ^ (factors >> 29)) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
-        step = _SLAB // 8 // self.columns + 1
-        slabs = np.split(words, range(step, len(words), step))
-        return np.concatenate([np.einsum("ij,j->i", s ^ (s >> half), factors) for s in slabs])
+
+        def hashed(slab: slice) -> Array:
+            return np.asarray(np.einsum("ij,j->i", words[slab] ^ (words[slab] >> half), factors))
+
+        return np.concatenate(map_slabs(hashed, len(words), 8 * self.columns))
 
     def equal(self, other: Self) -> Array:
         same = self.values == other.values
@@ -169,14 +170,13 @@ def _as_rows(values: Array, columns: int | None) -> Array:
 
 
 def _require_finite(values: Array) -> None:
-    flat = values.ravel()
-    for start in range(0, len(flat), _SLAB):
-        if not np.isfinite(flat[start : start + _SLAB]).all():
-            rows = np.flatnonzero(~np.isfinite(values).all(axis=1))
-            column = np.isfinite(values[rows[0]]).argmin()
-            what = "NaN" if np.isnan(values[rows[0], column]) else "infinite"
-            problem = f"is {what}: drop the row or fill the value"
-            raise InvalidRowsError(rows, problem, f"column {column}")
+    if not all(map_slabs(lambda slab: np.isfinite(values[slab]).all(), *values.shape)):
+        rows = np.flatnonzero(~np.isfinite(values).all(axis=1))
+        column = np.isfinite(values[rows[0]]).argmin()
+        what = "NaN" if np.isnan(values[rows[0], column]) else "infinite"
+        raise InvalidRowsError(
+            rows, f"is {what}: drop the row or fill the value", f"column {column}"
+        )
 
 
 def _require_exact(integers: Array, stored: Array) -> None:
@@ -211,9 +211,6 @@ class Directions(Dense):
 
     shapes: Array
 
-    def take(self, rows: Array) -> Self:
-        return type(self)(self.values.take(rows, axis=0), self.shapes.take(rows, axis=0))
-
     def join(self, others: Sequence[Self]) -> Self:
         shapes = np.concatenate([part.shapes for part in (self, *others)])
         return type(self)(super().join(others).values, shapes)
@@ -221,7 +218,7 @@ class Directions(Dense):
 
 def as_directions(points: Dense, centered: bool, metric: str) -> Directions:
     values, shapes = points.values, np.empty((len(points), 2))
-    if find_shapes(values, centered, shapes):
+    if any(map_slabs(lambda s: find_shapes(values[s], centered, shapes[s]), *values.shape)):
         extreme = shapes[:, 1] == 0
         exponents = np.frexp(np.abs(values[extreme]).max(axis=1, keepdims=True))[1]
         values = values.copy()

@@ -24,7 +24,6 @@ from nearspace.search.segment import Segment
 from nearspace.space import Space
 
 _WORTH_ORDERING = 64
-_SHORT_CHUNK = 128
 _BRIEF_NANOSECONDS = 500_000  # work that is not worth splitting
 _LONGEST_NANOSECONDS = 1.2e10  # of plain scans, which a method does before Ctrl-C seems slow
 _NEGATIVE = "is negative, so no item can be ruled out: use method='scan', or declare no axioms"
@@ -145,10 +144,7 @@ class Batch:
         largest = max(min(largest, most), 1)
         for source in self.sources:
             count, run = len(source.rows), partial(source.run, work, later_only)
-            # The first chunk runs alone, so a long one must be a small part of a thread's share.
-            share = max(count // self.threads, 16)
-            share = share if self.threads == 1 else max(min(share, _SHORT_CHUNK), share // 4)
-            smallest = min(max(min(fewest, share), brief), largest)
+            smallest = min(max(min(fewest, max(-(-count // self.threads), 16)), brief), largest)
             limits = {"smallest": smallest, "largest": largest}
             run_chunks(run, count, self.threads, label="Searching", **limits)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, record
+from nearspace._jit import Array, record, take_rows
 from nearspace._jit.vectors import at, bits, load
 from nearspace.points import Points
 from nearspace.points.copies import first_copies, grouped
@@ -107,7 +107,7 @@ class IdMap(NamedTuple):
         return np.maximum.reduceat(unsigned, np.arange(0, len(self.ids), block))
 
     def take(self, sites: Array) -> "IdMap":
-        return self._replace(ids=self.ids.take(sites))
+        return self._replace(ids=take_rows(self.ids, sites))
 
     def without(self, ids: Array) -> tuple["IdMap", Array]:
         """The map without these ids, and those of them that it had."""

@@ -20,6 +20,7 @@ Step = Callable[[], object]
 Derived = TypeVar("Derived")
 
 TRIAL_QUERIES, TRIAL_K = 32, 10
+_SLOW_QUERY = 100_000  # nanoseconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,21 +84,25 @@ class Method(ABC):
         Infinity will do for any figure above `to_beat`.
         """
 
-        def trial_on(count: int) -> float:
-            return cls.build_for(work.space.subset(spaced(len(work.space), count)), work)[0].trial()
+        def trial_on(count: int, queries: int = TRIAL_QUERIES) -> float:
+            sample = work.space.subset(spaced(len(work.space), count))
+            return cls.build_for(sample, work)[0].trial(queries=queries)
 
         size = min(len(work.space), max(2048, work.sites // 16))
         if size == work.sites:
             return trial_on(size)
-        if (small := trial_on(size // 8)) > to_beat or (large := trial_on(size)) > to_beat:
+        if (small := trial_on(size // 8)) > to_beat:
+            return math.inf
+        # Queries that are slow on few sites measure most of them, so they differ little.
+        if (large := trial_on(size, TRIAL_QUERIES if small < _SLOW_QUERY else 4)) > to_beat:
             return math.inf
         growth = min(max(math.log(large / small, 8), 0.0), 1.0)
         return float(large * (work.sites / size) ** growth)
 
-    def trial(self, k: int = TRIAL_K) -> float:
+    def trial(self, k: int = TRIAL_K, queries: int = TRIAL_QUERIES) -> float:
         """The mean counted work of some sites' searches for their own neighbors."""
         space = self.space
-        own = np.unique(np.linspace(0, len(space) - 1, TRIAL_QUERIES).astype(np.int32))
+        own = np.unique(np.linspace(0, len(space) - 1, queries).astype(np.int32))
         return self.cost_of(space.points.take(own), k=k, allowed=IdFilter(own))
 
     def cost_of(self, queries: Points, k: int = TRIAL_K, **how: Any) -> float:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, using_threads
 from nearspace.limits import MOST_ITEMS
 from nearspace.search.ids import IdMap, merge_duplicates
 from nearspace.search.method import Method, Workload
@@ -124,5 +124,6 @@ def distinct(space: Space, ids: Array | None = None) -> tuple[Space, IdMap]:
 
 
 def build_segment(kind: type[Method], work: Workload, id_map: IdMap, **options: Any) -> Segment:
-    method, order = kind.build_for(work.space, work, **options)
-    return Segment(method, id_map.take(order))
+    with using_threads(work.threads):
+        method, order = kind.build_for(work.space, work, **options)
+        return Segment(method, id_map.take(order))

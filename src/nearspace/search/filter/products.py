@@ -10,13 +10,13 @@ that are too short to hold a product that it wants.
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, record
+from nearspace._jit import Array, kernel, map_slabs, record
 from nearspace._jit.vectors import at, load, splat, store
 from nearspace.points import Dense, Points
 from nearspace.search.context import SearchContext
@@ -39,7 +39,6 @@ from nearspace.stored import stored
 _FEW_QUERIES = 30  # a build takes about as long as so many scans
 _STRIDE = 8  # one block in so many goes first, in case the best sites are not the longest
 _ROOT_OF_HALF = math.sqrt(0.5)
-_SLAB = 1 << 17  # numbers that stay in cache
 _LARGEST = 1e100  # of a site's numbers: their squares, and sums of those, must be finite
 # A share of the sum of |q| |x| over the columns. It covers the rounding of the ruler and of y and
 # w, and that `base_radius` moves a negative radius inward by 1e-9 of itself.
@@ -54,8 +53,8 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, sites: Any) -> Self:
-        slabs = (np.abs(slab.floats).max(axis=0) for slab in _slabs(sites))
-        peaks = functools.reduce(np.maximum, slabs).astype(float)
+        peaks = np.max(_slabs(lambda slab: np.abs(slab.floats).max(axis=0), sites), axis=0)
+        peaks = peaks.astype(float)
         sample = sites.take(spaced(len(sites), 1024)).values.astype(float)
         offsets = np.abs(sample - np.median(sample[::8], axis=0)).max(axis=1)
         usual = sample[offsets <= 10 * np.quantile(offsets, 0.9)]  # outliers have no say
@@ -87,9 +86,8 @@ class Columns(NamedTuple):
             return Placed(_rotated(queries, 0 * self.center, self.spreads), margins, 1.0, 0.0)
 
 
-def _slabs(sites: Any) -> Iterator[Any]:
-    step = _SLAB // sites.columns + 1
-    return (sites.part(start, start + step) for start in range(0, len(sites), step))
+def _slabs(work: Callable[[Any], Array], sites: Any) -> list[Array]:
+    return map_slabs(lambda s: work(sites.part(s.start, s.stop)), len(sites), 2 * sites.columns)
 
 
 def _rotated(points: Dense, center: Array, factors: Array) -> Array:
@@ -165,11 +163,13 @@ class ProductScan(Method):
 
     @classmethod
     def _with_columns(cls, space: Space, columns: Columns, threads: int) -> tuple[Self, Array]:
-        lengths = np.concatenate([_lengths(columns.of_sites(s)) for s in _slabs(space.points)])
-        order = np.argsort(-lengths, kind="stable")
+        lengths = np.concatenate(_slabs(lambda s: _lengths(columns.of_sites(s)), space.points))
+        order = ~lengths.view(np.int64) >> 32 << 32 | np.arange(len(space))
+        order = np.sort(order) & 2**32 - 1  # by their leading bits, at ten times an argsort's speed
         sites = space.take(order)
         blocks = _encoded(columns, sites, threads)
-        return cls(sites, columns, lengths[order[:: blocks.size]], blocks, code_form()), order
+        longest = np.maximum.reduceat(lengths[order], np.arange(0, len(order), blocks.size))
+        return cls(sites, columns, longest, blocks, code_form()), order
 
     @functools.cached_property
     def blocks(self) -> Blocks:
@@ -179,7 +179,7 @@ class ProductScan(Method):
 
     def are_units(self) -> bool:
         """Whether the sites have one length, to within 1%. Products then rank as cosines do."""
-        lengths = np.concatenate([_lengths(slab.floats) for slab in _slabs(self.space.points)])
+        lengths = np.concatenate(_slabs(lambda slab: _lengths(slab.floats), self.space.points))
         return bool(lengths.max() <= 1.01 * lengths.min())
 
     def search(self, context: SearchContext, queries: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array, unrolled
+from nearspace._jit import Array, map_slabs, unrolled
 from nearspace.points import Dense, Points
 from nearspace.search.context import SearchContext
 from nearspace.search.geometry.cells import Boxes, Cuts, cells_of, nested_boxes, partition
@@ -38,7 +38,9 @@ def arrange(space: Space, frame: Frame, size: int, threads: int) -> tuple[BoxedC
     rows, width = frame.numbered_rows(space, threads)
     cuts = partition(rows, width, size, threads)
     cells = BoxedCells(size, frame, cuts, *nested_boxes(rows, width, size, threads))
-    return cells, rows[:, -1].astype(np.int32), rows
+    order = np.empty(len(rows), np.int32)
+    map_slabs(lambda slab: np.copyto(order[slab], rows[slab, -1], "unsafe"), len(rows))
+    return cells, order, rows
 
 
 def row_bytes(points: Points) -> Array:
