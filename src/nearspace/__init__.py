@@ -33,7 +33,7 @@ __version__ = "0.4.0"
 old_pickles.install()
 
 # Each name loads on first use, so that a program pays only for the parts it calls.
-_PACKAGES = ("datasets", "diagnose", "dimension", "linkage", "metrics", "nets", "tables")
+_PACKAGES = ("axioms", "datasets", "diagnose", "dimension", "linkage", "metrics", "nets", "tables")
 _HOMES = {
     "Array": "_jit",
     "Bits": "points",

@@ -1,4 +1,4 @@
-"""Check the axioms on data, and repair those that fail. `nearspace.metrics` exports these names.
+"""Check the axioms on data, and repair those that fail.
 
 A repair holds on one finite set of items, so a new item may change its result.
 """
@@ -28,6 +28,8 @@ from nearspace.metrics.precomputed import Precomputed, precomputed
 from nearspace.points.kinds import items_at, same_item
 from nearspace.space import Space
 from nearspace.tables import Scale, is_table
+
+__all__ = ["Classes", "Report", "check", "closure", "snowflake_power", "zero_classes"]
 
 AXIOMS = ("nonnegativity", *Axioms._fields)
 

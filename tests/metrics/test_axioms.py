@@ -29,7 +29,7 @@ def no_compiling():
     ("name", "data"), [(name, data) for names, data in NAMED.items() for name in names.split()]
 )
 def test_declared_axioms_hold(name, data):
-    declared, found = Space.of(data, name).metric.axioms, metrics.check(data, name).axioms
+    declared, found = Space.of(data, name).metric.axioms, ns.axioms.check(data, name).axioms
     assert all(held for claimed, held in zip(declared, found, strict=True) if claimed)
 
 
@@ -43,18 +43,18 @@ def test_declared_axioms_hold(name, data):
     ],
 )
 def test_each_broken_axiom_has_a_witness(function, axiom, rows, distances):
-    report = metrics.check([0, 1, 2], function)
+    report = ns.axioms.check([0, 1, 2], function)
     assert not report and report.exhaustive
     assert report.witnesses == {axiom: metrics.Witness(axiom, rows, distances)}
 
 
 def test_a_negative_distance_is_reported():
-    witness = metrics.check([0, 1], lambda a, b: a - b).witnesses["nonnegativity"]
+    witness = ns.axioms.check([0, 1], lambda a, b: a - b).witnesses["nonnegativity"]
     assert str(witness) == "D(0, 1) = -1"
 
 
 def test_copies_do_not_break_isolation():
-    assert metrics.check([[1, 2], [1, 2], [3, 4]])
+    assert ns.axioms.check([[1, 2], [1, 2], [3, 4]])
 
 
 def test_sampling_finds_a_break_that_shows_only_between_close_items():
@@ -63,7 +63,7 @@ def test_sampling_finds_a_break_that_shows_only_between_close_items():
     def gap(a, b):
         return min(abs(a - b) * 500, 1) ** 2
 
-    report = metrics.check(line, gap, size=100)
+    report = ns.axioms.check(line, gap, size=100)
     a, b, c = (line[row] for row in report.witnesses["triangle"].rows)
     assert not report.exhaustive and gap(a, c) > gap(a, b) + gap(b, c)
 
@@ -75,10 +75,10 @@ def test_squared_distance_declared_a_metric_is_refused(squared):
 
 
 def test_zero_classes():
-    classes = metrics.zero_classes([3, 4, 6, 7, 9, 5], lambda a, b: float(a % 3 != b % 3))
+    classes = ns.axioms.zero_classes([3, 4, 6, 7, 9, 5], lambda a, b: float(a % 3 != b % 3))
     assert classes.labels.tolist() == [0, 1, 0, 1, 0, 2]
     assert classes.representatives.tolist() == [0, 1, 5]
-    assert metrics.zero_classes(["A", "b", "a"], "levenshtein(casefold=True)").labels[2] == 0
+    assert ns.axioms.zero_classes(["A", "b", "a"], "levenshtein(casefold=True)").labels[2] == 0
 
 
 def test_symmetrizing():
@@ -96,7 +96,7 @@ def test_closure_agrees_with_scipy(symmetric):
     matrix = np.random.default_rng(0).random((36, 36)) ** 3 + 0.01
     matrix = np.minimum(matrix, matrix.T) if symmetric else matrix
     matrix[:5, 5:] = matrix[5:, :5] = np.inf
-    closed = metrics.closure(matrix, "precomputed")
+    closed = ns.axioms.closure(matrix, "precomputed")
     assert np.array_equal(closed.matrix, floyd_warshall(matrix))
     assert closed.axioms.symmetry == symmetric
 
@@ -104,20 +104,27 @@ def test_closure_agrees_with_scipy(symmetric):
 def test_closure_is_the_shortest_path():
     line = np.array([0, 1, 3, 3, 6])
     walked = np.cumsum(np.diff(line, prepend=0) ** 2)
-    closed = metrics.closure(line, "sqeuclidean")
+    closed = ns.axioms.closure(line, "sqeuclidean")
     assert_allclose(closed.matrix, abs(walked[:, None] - walked))
     assert closed.axioms.prunable
 
 
 def test_the_snowflake_power_is_the_largest_that_works():
-    power = metrics.snowflake_power(ROWS, "sqeuclidean")
-    assert metrics.check(ROWS, metrics.snowflake("sqeuclidean", power))
-    assert not metrics.check(ROWS, metrics.snowflake("sqeuclidean", power * 1.001))
-    assert metrics.snowflake_power(ROWS) == 1
+    power = ns.axioms.snowflake_power(ROWS, "sqeuclidean")
+    assert ns.axioms.check(ROWS, metrics.snowflake("sqeuclidean", power))
+    assert not ns.axioms.check(ROWS, metrics.snowflake("sqeuclidean", power * 1.001))
+    assert ns.axioms.snowflake_power(ROWS) == 1
     with pytest.raises(ValueError, match="no power repairs"):
-        metrics.snowflake_power([[0, 0, 1], [0, 0, 0], [1, 0, 0]], "precomputed")
+        ns.axioms.snowflake_power([[0, 0, 1], [0, 0, 0], [1, 0, 0]], "precomputed")
 
 
 def test_repairs_refuse_too_many_items_at_once():
     with pytest.raises(ValueError, match="at most 5,000 items"):
-        metrics.closure(np.arange(5001))
+        ns.axioms.closure(np.arange(5001))
+
+
+def test_the_names_of_release_0_3_0_still_lead_here():
+    from nearspace.metrics import check, closure
+
+    assert (check, closure) == (ns.axioms.check, ns.axioms.closure)
+    assert not hasattr(metrics, "MOST_REPAIRED")

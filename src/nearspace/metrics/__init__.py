@@ -1,7 +1,7 @@
-"""Distances, ways to build new ones from them, and ways to check and repair them."""
+"""Distances, and ways to build new ones from them. `nearspace.axioms` checks and repairs them."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nearspace.metrics.base import Axioms, Metric
 from nearspace.metrics.choice import MetricLike
@@ -30,23 +30,16 @@ from nearspace.metrics.transforms import (
 )
 from nearspace.metrics.uniform import uniform
 
-if TYPE_CHECKING:
-    from nearspace.axioms import Classes, Report, check, closure, snowflake_power, zero_classes
-
 __all__ = [
     "Axioms",
-    "Classes",
     "Metric",
     "MetricLike",
-    "Report",
     "Witness",
     "angular",
     "bounded",
     "braycurtis",
     "canberra",
     "chebyshev",
-    "check",
-    "closure",
     "correlation",
     "cosine",
     "damerau",
@@ -76,7 +69,6 @@ __all__ = [
     "schoenberg",
     "shortest_path",
     "snowflake",
-    "snowflake_power",
     "sqeuclidean",
     "steinhaus",
     "symmetric_difference",
@@ -87,12 +79,11 @@ __all__ = [
     "uniform",
     "weighted_jaccard",
     "weighted_sum",
-    "zero_classes",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """Checks and repairs work on whole spaces, so they live in a later layer."""
-    if name not in __all__:
+    """Release 0.3.0 had these names of `nearspace.axioms` here."""
+    if name not in ("Classes", "Report", "check", "closure", "snowflake_power", "zero_classes"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module("nearspace.axioms"), name)
