@@ -137,10 +137,10 @@ def zero_classes(data: Any, metric: MetricLike = None, *, threads: int | None = 
 
     space = Space.of(data, metric)
     index, size = Index(space, threads=threads), len(space)
-    if space.metric.base.axioms.prunable:  # being at 0 is transitive, so the first twin will do
-        twins = index.knn(k=1, radius=0).indices.ravel()
-        left = np.flatnonzero(twins >= 0)
-        right = twins[left]
+    if space.metric.base.axioms.prunable:  # being at 0 is transitive, so the first copy will do
+        copies = index.knn(k=1, radius=0).indices.ravel()
+        left = np.flatnonzero(copies >= 0)
+        right = copies[left]
     else:
         found = index.within(radius=0)
         left, right = np.repeat(found.query_ids, found.counts), found.indices

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 
 from nearspace._jit import interpreted
 from nearspace.nets import duplicates, suggest_radius
-from nearspace.nets.sieve import crowded
+from nearspace.nets.duplicates import prefiltered
 from nearspace.points import Dense
 from nearspace.points.copies import first_copies
 from nearspace.space import Space
@@ -50,14 +50,14 @@ def test_groups_through_an_index(shape, share):
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_the_sieve_keeps_every_row_with_a_neighbor_at_the_very_radius(metric, dtype):
+def test_the_prefilter_keeps_every_row_with_a_neighbor_at_the_very_radius(metric, dtype):
     random = np.random.default_rng(0)
     data = random.normal(size=(150, 9)) + 50
     steps = 1e-4 * np.r_[np.eye(9), np.sign(random.normal(size=(9, 9))), np.zeros((2, 9))]
     with interpreted():
         space = Space.of(np.r_[data, data[:20] + steps].astype(dtype), metric)
         for row, radius in enumerate(space.between(np.arange(20), np.arange(150, 170))):
-            assert {row, 150 + row} <= set(kept := crowded(space, radius))
+            assert {row, 150 + row} <= set(kept := prefiltered(space, radius))
             assert len(kept) < 60
 
 

@@ -78,7 +78,7 @@ def test_the_chosen_traversal_gives_the_naive_order(shape):
 
 
 @pytest.mark.parametrize("kinds", [1, 12, 150])
-def test_copies_are_left_out_of_the_contest(monkeypatch, kinds):
+def test_copies_are_left_out_of_the_traversal(monkeypatch, kinds):
     sizes, traverse = [], farthest._traverse
     monkeypatch.setattr(
         farthest, "_traverse", lambda space, *how: sizes.append(len(space)) or traverse(space, *how)
@@ -126,7 +126,7 @@ def many_scales(size, decades):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
-def test_new_charts_on_the_way_down_the_scales_keep_the_order(monkeypatch, metric):
+def test_new_pivots_on_the_way_down_the_scales_keep_the_order(monkeypatch, metric):
     use(monkeypatch, "pivot_embedding")
     data = many_scales(1200, 30)
     check_every_stop(Space.of(np.vstack([data, data[::6]]), metric))
@@ -138,7 +138,9 @@ def test_many_scales_take_a_few_times_the_work_of_one():
         metric = Counted()
         ns.greedy(many_scales(20_000, decades).tolist(), metric=ns.metrics.declare(metric))
         calls.append(metric.calls)
-    assert calls[1] < 5 * calls[0]  # a embedded costs 11 calls a point, and serves about 4 decades
+    assert (
+        calls[1] < 5 * calls[0]
+    )  # an embedding costs 11 calls a point, and serves about 4 decades
 
 
 def test_work_stays_near_linear_where_pivots_rule_out_nothing():

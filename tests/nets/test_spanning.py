@@ -85,11 +85,11 @@ def test_tiny_clusters_give_kruskals_tree(method, width):
 def test_tiny_clusters_are_linked_in_few_distances(monkeypatch, method, width):
     tallies = []
 
-    def kept_tally(size):
+    def kept_statistics(size):
         tallies.append(new_statistics(size))
         return tallies[-1]
 
-    monkeypatch.setattr(foreign, "new_statistics", kept_tally)
+    monkeypatch.setattr(foreign, "new_statistics", kept_statistics)
     ns.spanning_tree(tiny_clusters(100_000, width), method=method)
     assert 0 < sum(statistics.evaluations.sum() for statistics in tallies) < 60 * 100_000
 

@@ -15,7 +15,7 @@ from nearspace.dimension.scaling import steepest_shown
 from nearspace.dimension.survey import FEWEST_POINTS
 from nearspace.metrics import MetricLike
 from nearspace.nets import exact_copies, greedy
-from nearspace.nets.valley import radius_among
+from nearspace.nets.duplicates import radius_among
 from nearspace.points.copies import first_copies
 from nearspace.search.arguments import checked_count
 

@@ -59,15 +59,15 @@ class _Rescaled:
         self.sites = sites
         self.index = Index(sites, method=method, threads=threads)
 
-    def reach(self, queries: Points, places: Array) -> Array:
+    def worst_distances(self, queries: Points, places: Array) -> Array:
         """How far each query's neighbor in this place, counted from 1, is."""
         found = self.index.knn(Space(queries, self.sites.metric), k=int(places.max(initial=1)))
         return np.asarray(found.distances[np.arange(len(places)), places - 1])
 
-    def keeps(self, queries: Points, matches: Points, reach: Array | float) -> Array:
-        """Whether each query's match is still within its reach."""
+    def keeps(self, queries: Points, matches: Points, limits: Array | float) -> Array:
+        """Whether each query's match is still within its limit."""
         both, rows = Space(queries.join([matches]), self.sites.metric), np.arange(len(queries))
-        return np.asarray(both.between(rows, rows + len(rows)) <= reach * _ROUNDING)
+        return np.asarray(both.between(rows, rows + len(rows)) <= limits * _ROUNDING)
 
 
 def _rescaled(sites: Space, threads: int | None, method: str = "auto") -> dict[str, _Rescaled]:
@@ -106,7 +106,7 @@ def explain(
     left, right = asked.take(rows), sites.points.take(found.indices.ravel())
     places = np.full(len(asked), k + own)  # a site is its own nearest
     survives = {
-        name: rival.keeps(left, right, rival.reach(asked, places)[rows]).reshape(-1, k)
+        name: rival.keeps(left, right, rival.worst_distances(asked, places)[rows]).reshape(-1, k)
         for name, rival in _rescaled(sites, threads).items()
     }
     shares = terms.shares(left, right).reshape(-1, k, len(terms.names))
@@ -132,7 +132,7 @@ class Reasons:
         left = self.stream.queries.points.take(found.rows)
         right = self.sites.points.take(np.searchsorted(self.ids, found.neighbors))
         shares = self.terms.shares(left, right)
-        lost = {s: ~r.keeps(left, right, self._reach(r, found)) for s, r in self.rivals.items()}
+        lost = {s: ~r.keeps(left, right, self._limits(r, found)) for s, r in self.rivals.items()}
         columns = {"why": np.array([_in_words(self.terms.names, row) for row in shares], object)}
         if lost:
             fates = np.column_stack(list(lost.values()))
@@ -145,11 +145,13 @@ class Reasons:
         unmatched = found.neighbors == NOTHING
         return {name: np.ma.array(values, mask=unmatched) for name, values in columns.items()}
 
-    def _reach(self, rival: _Rescaled, found: Found) -> Array | float:
+    def _limits(self, rival: _Rescaled, found: Found) -> Array | float:
         asked = self.stream
         if self.closest:
             queries = Space(asked.queries.points, rival.sites.metric)
             again = replace(asked, index=rival.index, queries=queries, ids=np.arange(len(queries)))
             return float(again.closest(self.closest).distances[-1])
         rows, owners, listed = np.unique(found.rows, return_inverse=True, return_counts=True)
-        return np.asarray(rival.reach(asked.queries.points.take(rows), listed + asked.own)[owners])
+        return np.asarray(
+            rival.worst_distances(asked.queries.points.take(rows), listed + asked.own)[owners]
+        )

@@ -46,7 +46,7 @@ _BATCH_BYTES = 1 << 18
 _GLANCE = 256  # rows that show how large an item is
 
 
-class Rows(Protocol):
+class RowsOnDisk(Protocol):
     """Data on disk."""
 
     @property
@@ -113,7 +113,7 @@ class ParquetRows:
         return with_distinct_names(rows.take(np.arange(len(rows))))
 
 
-def rows_in(data: Any, format: str | None = None) -> Rows:
+def rows_in(data: Any, format: str | None = None) -> RowsOnDisk:
     """The rows of an array, or of the .npy or Parquet file at a path, to be read in pieces."""
     rows = data if isinstance(data, ArrayRows | ParquetRows) else _opened(data, format)
     if not 0 < len(rows) <= MOST_ITEMS:
@@ -121,7 +121,7 @@ def rows_in(data: Any, format: str | None = None) -> Rows:
     return rows
 
 
-def _opened(data: Any, format: str | None) -> Rows:
+def _opened(data: Any, format: str | None) -> RowsOnDisk:
     if not isinstance(data, str | os.PathLike):
         if not getattr(data, "shape", ()) or not hasattr(data, "dtype"):
             raise TypeError(f"expected an array or the path of a file, not {type(data).__name__}")
@@ -203,13 +203,13 @@ def build(
     return load(path, needed_again(prototype.metric), threads=threads)
 
 
-def _pieces(rows: Rows, size: int, label: str) -> Iterator[tuple[int, Any]]:
+def _pieces(rows: RowsOnDisk, size: int, label: str) -> Iterator[tuple[int, Any]]:
     for start in range(0, count := len(rows), size):
         yield start, rows.piece(start, min(start + size, count))
         report_progress(label, min(start + size, count), count)
 
 
-def _sample(rows: Rows, room: int) -> tuple[Any, Array]:
+def _sample(rows: RowsOnDisk, room: int) -> tuple[Any, Array]:
     """As many rows as one segment could hold, from all over the data, and their numbers."""
     glance = min(len(rows), _GLANCE)
     size = items_within(room, bytes_of(rows.piece(0, glance)) / glance)
@@ -220,7 +220,7 @@ def _sample(rows: Rows, room: int) -> tuple[Any, Array]:
     return concatenated(parts), chosen
 
 
-def _learned(rows: Rows, room: int, arguments: Callable[[Any], Any]) -> tuple[Space, int]:
+def _learned(rows: RowsOnDisk, room: int, arguments: Callable[[Any], Any]) -> tuple[Space, int]:
     """The prototype, and the rows in a segment. `arguments` gives those of `Space.of` for rows."""
     sample, chosen = _sample(rows, room)
     with rows_among(chosen):

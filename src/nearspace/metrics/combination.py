@@ -135,7 +135,7 @@ class Part:
 class Combination(Metric):
     parts: tuple[Part, ...]
     p: float
-    depth: int = 0  # of a record: it tells a lone query from a batch
+    depth: int = 0  # of a record: it tells a single query from a batch
 
     @property
     def fault(self) -> str:  # type: ignore[override]

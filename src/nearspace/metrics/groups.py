@@ -98,7 +98,7 @@ class OnGroups(Metric):
 
     inner: Metric | None  # None picks by the kind of the members
     gap: float | None = None
-    depth: int | None = None  # of an item: it tells a lone query from a batch
+    depth: int | None = None  # of an item: it tells a single query from a batch
 
     @property
     def members(self) -> Metric:

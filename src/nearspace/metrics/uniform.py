@@ -23,7 +23,7 @@ from nearspace.stored import stored
 class Uniform(OnSets):
     """Each item is a set of one element, so that Jaccard distance is 0 or 1."""
 
-    depth: int = 0  # of an item: it tells a lone query from a batch
+    depth: int = 0  # of an item: it tells a single query from a batch
 
     def fit(self, data: Any) -> Metric:
         return replace(self, depth=_depth(data, self.depth))

@@ -9,12 +9,13 @@ import numpy as np
 from nearspace import tables
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics import MetricLike
-from nearspace.nets.sieve import crowded
-from nearspace.nets.valley import radius_in_valley
+from nearspace.metrics.base import SLACK
 from nearspace.points.copies import first_copies
 from nearspace.points.kinds import gathered
+from nearspace.points.strings import Strings
 from nearspace.search.arguments import checked_radius
 from nearspace.search.context import NOBODY
+from nearspace.search.geometry.frame import Frame
 from nearspace.search.ids import spaced
 from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Workload
@@ -29,7 +30,14 @@ _MOST_HITS = 1 << 18  # expected at one time, unless one row has more
 _MOST_ROWS = 16384  # searched at one time
 _FEW_HITS = 4  # for each row: all then fit at once, and few rows could be spared their search
 _COUNTED = 16  # one row in this many
-_PINPOINT = 20  # a ball this many times narrower than the way to a neighbor seldom leaves its box
+_TINY_BALL = 20  # a ball this many times narrower than the way to a neighbor seldom leaves its box
+_DUAL_NORMS = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
+
+# The gap between the distances of near-duplicates and those of other neighbors
+_SAMPLE, _NEIGHBORS = 4096, 32
+_STRAYS = 10  # it may hold one pair for every so many below it
+_WIDTH = 2.0  # its far side is more than this many times its near side
+_SURPRISE = 12.0  # minus the log of the chance that data with no duplicates leaves it as empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,13 +136,13 @@ def _comparable(
 
 def _duplicates(whole: Space, radius: float | None, threads: int | None) -> Duplicates:
     threads, rows = whole.usable(threads), np.arange(len(whole))
-    radius = radius_in_valley(whole, threads) if radius is None else checked_radius(radius)
+    radius = _radius_in_gap(whole, threads) if radius is None else checked_radius(radius)
     if not whole.metric.axioms.identity:  # even a copy may be far away
         return _group(whole, radius, threads)
     first = first_copies(whole.points)
     different = np.flatnonzero(first == rows)
     space = whole if len(different) == len(whole) else whole.subset(different)
-    unsettled = different[crowded(space, radius)]
+    unsettled = different[prefiltered(space, radius)]
     space = space if len(unsettled) == len(space) else whole.subset(unsettled)
     found = Duplicates(rows, np.zeros(len(rows)), radius)
     if len(unsettled):
@@ -154,14 +162,14 @@ def suggest_radius(
     (0.0, True)
     """
     space = _comparable(data, metric, scale)[0]
-    return radius_in_valley(space, space.usable(threads))
+    return _radius_in_gap(space, space.usable(threads))
 
 
 def _group(space: Space, radius: float, threads: int) -> Duplicates:
     size = len(space)
     found = Duplicates(np.full(size, NOBODY), np.full(size, math.inf), radius)
-    pinpoint = not scan_suffices(Workload(space, queries=size)) and _is_pinpoint(space, radius)
-    searcher = Searcher.build(space, threads, KDTree.name if pinpoint else "auto", queries=size)
+    tiny = not scan_suffices(Workload(space, queries=size)) and _balls_are_tiny(space, radius)
+    searcher = Searcher.build(space, threads, KDTree.name if tiny else "auto", queries=size)
     sample = space.subset(spaced(size, 4 * math.isqrt(size)))  # it meets a group that would not fit
     if searcher.count(sample, radius).mean() <= _FEW_HITS:  # the rows ask in the method's order
         _claim_hits(np.arange(size), searcher.within(radius=radius), found)
@@ -174,7 +182,7 @@ def _group(space: Space, radius: float, threads: int) -> Duplicates:
     return found
 
 
-def _is_pinpoint(space: Space, radius: float) -> bool:
+def _balls_are_tiny(space: Space, radius: float) -> bool:
     """Whether balls are so small that a k-d tree is best in any number of dimensions."""
     if not (space.embedding and space.embedding.tight):
         return False
@@ -183,7 +191,7 @@ def _is_pinpoint(space: Space, radius: float) -> bool:
     sample = space.take(spaced(len(space), 4096))
     matrix = sample.matrix(sample.points.take(spaced(len(sample), 11)), 1)
     ordinary = np.median(np.sort(matrix)[:, min(3, len(sample) - 1)])
-    return bool(_PINPOINT * space.ruler().span(radius) < space.ruler().span(ordinary))
+    return bool(_TINY_BALL * space.ruler().span(radius) < space.ruler().span(ordinary))
 
 
 def _group_rows(space: Space, searcher: Searcher, found: Duplicates, rows: Array) -> None:
@@ -216,3 +224,79 @@ def _claim(
             for hit in range(offsets[place], offsets[place + 1]):
                 if gaps[hit] < distances[hits[hit]] or assignment[hits[hit]] == NOBODY:
                     assignment[hits[hit]], distances[hits[hit]] = row, gaps[hit]
+
+
+def prefiltered(space: Space, radius: float) -> Array:
+    """Among different items, ascending rows that include all with another within the radius."""
+    rows, embedding = np.arange(len(space)), space.embedding
+    if radius == 0 and isinstance(space.points, Strings) and space.metric.axioms.isolation:
+        return rows[:0]
+    if len(rows) < 2 or embedding is None or embedding.box is not None:
+        return rows
+    return _with_close_projections(space, embedding.norm, radius)
+
+
+def _with_close_projections(space: Space, norm: float, radius: float) -> Array:
+    """A row needs no search if its projection on some line is far from all the others'."""
+    rows, frame = np.arange(len(space)), Frame.of(space)
+    values = space.metric.coordinates(space.points)
+    span = space.ruler().span(radius) * SLACK * frame.outward / frame.scale + 1e-300
+    largest = max(float(values.max()), -float(values.min()))
+    if not largest < 1e290:
+        return rows
+    limit = span + (frame.noise + 1e-15 * values.shape[1] ** 2) * largest
+    random = np.random.default_rng(0)
+    while len(rows):
+        direction = random.standard_normal(values.shape[1])
+        direction /= np.linalg.norm(direction, _DUAL_NORMS[norm])
+        projections = np.einsum("ij,j->i", values, direction)  # no farther apart than their rows
+        close = np.diff(np.sort(projections)) <= limit
+        touching = np.append(close, False) | np.append(False, close)
+        if touching.mean() > 0.75:
+            break
+        kept = np.sort(np.argsort(projections)[touching]) if close.any() else rows[:0]
+        rows, values = rows[kept], values[kept]
+    return rows
+
+
+def _radius_in_gap(space: Space, threads: int) -> float:
+    """The middle of the last gap among the distances to near neighbors, or 0 if there is none."""
+    rows = np.flatnonzero(first_copies(space.points) == np.arange(len(space)))
+    if len(rows) < 2:
+        return 0.0
+    sites = space if len(rows) == len(space) else space.subset(rows)
+    sample = sites.sample_rows(_SAMPLE)
+    queries, k = sites.subset(sample), min(_NEIGHBORS + 1, len(rows))
+    searcher = Searcher.build(sites, threads, queries=len(sample))
+    return radius_among(sample, *searcher.knn(queries, k=k))
+
+
+def radius_among(sample: Array, rows: Array, others: Array) -> float:
+    """The same, from some sites and, in a row for each, their neighbors' distances and ids."""
+    usable = (rows > 0) & (rows < math.inf)
+    names = np.minimum(others, sample[:, None]) << 32 | np.maximum(others, sample[:, None])
+    pairs = np.sort(rows[usable][np.unique(names[usable], return_index=True)[1]])
+    if len(pairs) < 2:
+        return 0.0
+    below = np.arange(1, len(pairs) + 1)
+    beyond = pairs[np.minimum(below + below // _STRAYS, len(pairs) - 1)]
+    widths = np.log(beyond) - np.log(pairs)
+    # Where pair counts grow as r^d, a stretch of log-width w above c pairs is empty with chance
+    # exp(-c d w).
+    surprising = below * _dimension(rows) * widths > _SURPRISE
+    ordinary = np.median(rows[:, -1])
+    gaps = np.flatnonzero(surprising & (beyond > _WIDTH * pairs) & (pairs < ordinary / _WIDTH))
+    if not len(gaps):
+        return 0.0
+    last = gaps[beyond[gaps] > pairs[gaps[-1]]]
+    side = pairs[last[0] : np.searchsorted(pairs, beyond[last[-1]]) + 1]
+    step = int(np.diff(np.log(side)).argmax())
+    return math.sqrt(side[step]) * math.sqrt(side[step + 1])
+
+
+def _dimension(rows: Array) -> float:
+    """A cautious dimension of ordinary neighbors: half of what their growth shows, at least 1."""
+    near, far = rows[:, rows.shape[1] // 2], rows[:, -1]
+    usable = (near > 0) & (far < math.inf)
+    growth = np.median(np.log(far[usable]) - np.log(near[usable])) if usable.any() else math.inf
+    return max(0.5 * math.log(2) / max(float(growth), 0.02), 1.0)

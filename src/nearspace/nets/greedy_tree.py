@@ -34,7 +34,7 @@ from nearspace.stored import stored
 _MOST_DISTANCES = 128  # distances for each point of a cell, after which splitting it is given up
 _BUILD_STEP_NANOSECONDS = 1e7  # between two chances for Ctrl-C
 _STEP_NANOSECONDS = 20.0  # of a search
-_WORTH_BUILDING = 1.25  # a tree must save cursor least this factor on a scan
+_WORTH_BUILDING = 1.25  # a tree must save at least this factor on a scan
 
 Cursor = tuple[int, int, int, int, int]  # a site, and what `_open_cell` returns, as it is by now
 
@@ -95,7 +95,7 @@ def _take_branch(
     """
     rows, distances, fault = waiting
     prepared, gap = ruler.focus(rows[child]), distances[child]
-    place, first, inner, farthest, reach, measured = child + 1, end, gap, 0, -1.0, 0
+    place, first, inner, farthest, largest, measured = child + 1, end, gap, 0, -1.0, 0
     while place < first:
         row, held, distance = rows[place], distances[place], math.inf
         if gap <= widened(2 * held):
@@ -107,8 +107,8 @@ def _take_branch(
             continue
         if distance != distance:
             fault[0], fault[1] = rows[child], row
-        if held > reach:
-            farthest, reach = place, held
+        if held > largest:
+            farthest, largest = place, held
         place += 1
     branches.firsts[child], branches.ends[child] = first, end
     branches.inner[child], branches.outer[child] = inner, gap
@@ -190,7 +190,7 @@ class NoShortcut(NamedTuple):
 class _InBulk(NamedTuple):
     """Counts a site's descendants unmeasured, if they all lie between the same two radii."""
 
-    before: Array  # by site: the number of ids cursor all earlier sites
+    before: Array  # by site: the number of ids at all earlier sites
 
     def ignores(self, query: int, site: int) -> bool:
         return False
@@ -219,7 +219,7 @@ def walk(
     prepared: Any,
 ) -> None:
     firsts, stops, _, radii, inner, outer = branches
-    reach, pruning_radius = limits(adapter, query)
+    worst, pruning_radius = limits(adapter, query)
     site, stop, parent, rival, depth, steps = 0, 1, 0.0, math.inf, 0, 0
     while True:
         # Points that are nearer to their parent than to a rival lie beyond the two's bisector.
@@ -234,10 +234,10 @@ def walk(
         child, site, steps = site, site + 1, steps + 1
         if inner[child] > widened(parent + pruning_radius) or shortcut.ignores(query, child):
             continue
-        length = adapter.measure(query, prepared, child, widened(radii[child] + reach))
-        if length <= reach:
+        length = adapter.measure(query, prepared, child, widened(radii[child] + worst))
+        if length <= worst:
             adapter.offer(query, child, length)
-            reach, pruning_radius = limits(adapter, query)
+            worst, pruning_radius = limits(adapter, query)
         if firsts[child] == stops[child]:
             continue
         if length > widened(min(radii[child], rival + pruning_radius) + pruning_radius):

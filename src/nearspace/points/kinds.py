@@ -112,8 +112,8 @@ def items_of(data: Any, depth: int | None = None) -> list[Any]:
     items = list(data)
     if depth is None:
         return items
-    lone = isinstance(data, Set) or (len(items) > 0 and depth_of(items) <= depth)
-    return [data] if lone else items
+    single = isinstance(data, Set) or (len(items) > 0 and depth_of(items) <= depth)
+    return [data] if single else items
 
 
 def items_at(data: Any, rows: Array) -> list[Any]:

@@ -19,7 +19,7 @@ from nearspace.stored import stored
 @dataclass(frozen=True, eq=False)
 class Objects(Points):
     items: list[Any]
-    depth: int = 0  # of an item: it tells a lone query from a batch
+    depth: int = 0  # of an item: it tells a single query from a batch
 
     def __len__(self) -> int:
         return len(self.items)

@@ -135,7 +135,7 @@ def record_depth(records: Any) -> int:
 
 
 def as_records(data: Any, depth: int | None = None) -> Any:
-    """A table, an array or a list. Given the `depth` of a record, `data` may be a lone one."""
+    """A table, an array or a list. Given the `depth` of a record, `data` may be a single one."""
     if _column_names(data) is not None:
         return np.atleast_1d(data) if isinstance(data, np.ndarray) else data
     if depth is not None and _is_one_record(data, depth):

@@ -284,17 +284,17 @@ class _Selector:
             groups = [use for use in groups if not constant.issuperset(use.columns)]
             singles = [column for column in singles if column.name not in constant]
             self.left_out |= dict.fromkeys(constant, "constant")
-        lone = len(singles) == 1 and not groups and FREE_TEXT not in self.left_out.values()
-        return [*groups, *(Use(self._role(column, lone), (column.name,)) for column in singles)]
+        alone = len(singles) == 1 and not groups and FREE_TEXT not in self.left_out.values()
+        return [*groups, *(Use(self._role(column, alone), (column.name,)) for column in singles)]
 
-    def _role(self, column: Column, lone: bool) -> Role:
+    def _role(self, column: Column, alone: bool) -> Role:
         name = column.name
         if name in self.declared:
             return self.declared[name]
         if self.table.is_matrix:
             return "number"
         named = name in self.asked_for and self._is_free_text(column)
-        if named or (lone and ids.is_wording(column)):
+        if named or (alone and ids.is_wording(column)):
             return "text"
         refers = ids.is_called_id(column) and not column.doubt and self.inner is None
         is_category = refers or (not self.raw and is_flag(column))

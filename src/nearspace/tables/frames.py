@@ -1,4 +1,4 @@
-"""DataFrames of any library, dictionaries of columns and lone rows, as a `Table`."""
+"""DataFrames of any library, dictionaries of columns and single rows, as a `Table`."""
 
 from __future__ import annotations
 

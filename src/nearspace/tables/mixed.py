@@ -24,7 +24,7 @@ _BOOST = 2.0**600
 
 @stored("tables.Records")
 @dataclass(frozen=True, eq=False)
-class Records(Points):
+class EncodedRows(Points):
     """Each row's measures in their own units, NaN where blank, then a code for each category."""
 
     values: Array
@@ -104,22 +104,22 @@ class Mixed(Metric):
 
     @cached_property
     def in_record_order(self) -> list[Feature]:
-        """The features in the order of `Records`."""
+        """The features in the order of `EncodedRows`."""
         return sorted(self.schema.features, key=lambda feature: feature.role == "category")
 
     def parts(self, values: Array) -> list[tuple[Feature, Array]]:
-        """Each feature with its columns of `Records.values`."""
+        """Each feature with its columns of `EncodedRows.values`."""
         stops = np.cumsum([feature.width for feature in self.in_record_order])
         return list(zip(self.in_record_order, np.split(values, stops[:-1], axis=1), strict=True))
 
-    def read(self, data: Any, like: Records | None = None) -> Records:
+    def read(self, data: Any, like: EncodedRows | None = None) -> EncodedRows:
         table = self.schema.table_of(data)
         parts = [feature.encode(table) for feature in self.in_record_order]
         values = np.empty((len(table), sum(feature.width for feature in self.in_record_order)))
         for start in range(0, len(values), _BLOCK):
             rows = slice(start, start + _BLOCK)
             np.concatenate([part[rows] for part in parts], axis=1, out=values[rows])
-        return Records(values)
+        return EncodedRows(values)
 
     @cached_property
     def _terms(self) -> tuple[Array, Array, Array]:
@@ -130,18 +130,18 @@ class Mixed(Metric):
         ]
         return np.array(factors), np.array(centers), np.array(penalties)
 
-    def ruler(self, sites: Records, queries: Records) -> Ruler:
+    def ruler(self, sites: EncodedRows, queries: EncodedRows) -> Ruler:
         return RecordRuler(sites.values, queries.values, *self._terms)
 
-    def cost(self, sites: Records) -> float:
+    def cost(self, sites: EncodedRows) -> float:
         return 5.0 + int(sites.values.shape[1])
 
-    def embedding(self, sites: Records) -> Embedding:
+    def embedding(self, sites: EncodedRows) -> Embedding:
         own_axes = all(len(feature.levels) <= MOST_AXES for feature in self.in_record_order)
         # There is no upper bound, since a query may hold a category never seen.
         return Embedding(2.0, most=np.inf, noise=1e-15, nearly_equal=own_axes)
 
-    def coordinates(self, points: Records) -> Array:
+    def coordinates(self, points: EncodedRows) -> Array:
         coordinates = np.empty((len(points), self._axis_count))
         for start in range(0, len(points), _BLOCK):
             coordinates[start : start + _BLOCK] = self._axes(points.values[start : start + _BLOCK])

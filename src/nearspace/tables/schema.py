@@ -71,7 +71,7 @@ class Schema:
         elif [feature.role for feature in self.features] == ["vector"]:
             table = as_table({self.used[0]: np.atleast_2d(np.asarray(data, np.float64))})
         else:
-            table = table_of_rows(data, lone=len(self.used) > 1)
+            table = table_of_rows(data, single=len(self.used) > 1)
         table = self.paired(table) if table.has_header else self._named(table)
         if absent := [name for name in self.used if not table.has(name)]:
             raise ValueError(
@@ -136,13 +136,13 @@ def _described(feature: Feature) -> str:
     return f"{feature.name} ({', '.join(details)})" if details else feature.name
 
 
-def table_of_rows(data: Any, lone: bool = False) -> Table:
-    """Unnamed rows as a table. A flat list is one row if `lone`, and otherwise one column."""
+def table_of_rows(data: Any, single: bool = False) -> Table:
+    """Unnamed rows as a table. A flat list is one row if `single`, and otherwise one column."""
     values = np.asarray(data, dtype=None if hasattr(data, "__array__") else object)
     if values.ndim > 2:
         raise ValueError(f"expected one item a row, but the data has shape {values.shape}")
     if values.ndim < 2:
-        values = values.reshape((1, -1) if lone else (-1, 1))
+        values = values.reshape((1, -1) if single else (-1, 1))
     names = distinct_names([""] * values.shape[1])
     return replace(as_table(dict(zip(names, values.T, strict=True))), has_header=False)
 

@@ -13,7 +13,7 @@ from nearspace.metrics.choice import MetricLike, choose
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.points import Dense
 from nearspace.tables.applied import Applied, block_width
-from nearspace.tables.mixed import Mixed, Records
+from nearspace.tables.mixed import EncodedRows, Mixed
 from nearspace.tables.scaling import SCALES, Scale, spread_of
 from nearspace.tables.table import distinct_names
 
@@ -49,12 +49,12 @@ class _Features(Terms):
     names: tuple[str, ...]
     scale: Scale
 
-    def between(self, left: Records, right: Records) -> Array:
+    def between(self, left: EncodedRows, right: EncodedRows) -> Array:
         pairs = zip(self.metric.parts(left.values), self.metric.parts(right.values), strict=True)
         squares = {feature.name: feature.squares(a, b) for (feature, a), (_, b) in pairs}
         return np.column_stack([squares[name] for name in self.names])
 
-    def rescaled(self, sites: Records, scale: Scale) -> Metric:
+    def rescaled(self, sites: EncodedRows, scale: Scale) -> Metric:
         scaled = {f.name: f.scaled(scale, part) for f, part in self.metric.parts(sites.values)}
         features = tuple(scaled[name] for name in self.names)
         return Mixed(replace(self.metric.schema, features=features, scale=scale))

@@ -74,7 +74,7 @@ def sample_of(size: int) -> Array:
     return np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)
 
 
-class Sites(NamedTuple):
+class OrderedSites(NamedTuple):
     """The points in the tree's order, padded to whole leaves."""
 
     rows: Array
@@ -105,7 +105,7 @@ class Tournament(NamedTuple):
     leaves: Leaves
     levels: Array
     placed: Placed
-    sites: Sites
+    sites: OrderedSites
     maxima: SubtreeMaxima
     visit: Visit
     starts: Array  # the sites that the caller chose
@@ -209,7 +209,7 @@ def _new_tournament(tree: KDTree, rows: Array, starts: Array, in_base: bool) -> 
     distances = np.full(leaves * LEAF, math.inf)
     distances[size:] = NOTHING
     spans = distances if in_base else distances.copy()
-    sites = Sites(rows, np.zeros(size, np.int32), distances, spans)
+    sites = OrderedSites(rows, np.zeros(size, np.int32), distances, spans)
     maxima = SubtreeMaxima(np.zeros(nodes * FAN + 1, np.int32), *np.empty((2, nodes * FAN + 1)))
     maxima.distances[:], maxima.spans[:] = NOTHING, math.inf
     lists = np.empty((2, leaves + 1), np.int64)
@@ -220,7 +220,7 @@ def _new_tournament(tree: KDTree, rows: Array, starts: Array, in_base: bool) -> 
     return Tournament(tree.leaves, tree.cells.levels, placed, sites, maxima, visit, chosen)
 
 
-def _carry_over(tournament: Tournament, earlier: Sites, places: Array) -> None:
+def _carry_over(tournament: Tournament, earlier: OrderedSites, places: Array) -> None:
     """Begin in mid-traversal: these are the places that the sites had in an earlier tree."""
     for ours, theirs in zip(tournament.sites[1:], earlier[1:], strict=True):
         ours[: len(places)] = theirs[places]
@@ -303,7 +303,7 @@ class BoxTraversal:
 
 @inline
 def _measure(
-    ruler: Ruler, sites: Sites, visit: Visit, picks: Picks, limits: Limits, pick: int
+    ruler: Ruler, sites: OrderedSites, visit: Visit, picks: Picks, limits: Limits, pick: int
 ) -> None:
     rows, labels, distances, spans = sites
     prepared, label, wasted = ruler.focus(pick), np.int32(picks.size() - 1), 0

@@ -30,7 +30,7 @@ class GrowingTree(NamedTuple):
     splitters: Array  # the pick that split it, or 0 for a leaf
     radii: Array  # from its center to the farthest pick below it
     farthest: Array  # a row
-    reaches: Array  # that row's distance to its own center, or NOTHING
+    maxima: Array  # that row's distance to its own center, or NOTHING
     leaves: Array  # by pick: the node that holds its cell
     parents: Array  # the node that it split
     inner: Array  # the least and greatest distance from its predecessor to the picks at or below it
@@ -41,31 +41,31 @@ class GrowingTree(NamedTuple):
         self.splitters[leaf], self.parents[pick] = pick, leaf
         self.centers[kept], self.centers[kept + 1] = predecessor, pick
         self.leaves[predecessor], self.leaves[pick] = kept, kept + 1
-        self.farthest[kept], self.reaches[kept] = self.farthest[leaf], self.reaches[leaf]
+        self.farthest[kept], self.maxima[kept] = self.farthest[leaf], self.maxima[leaf]
 
-    def report(self, pick: int, row: int, reach: float) -> None:
+    def report(self, pick: int, row: int, largest: float) -> None:
         """Set the farthest point of a cell, and replay the tournament as far up as it changes."""
         node = self.leaves[pick]
-        while row != self.farthest[node] or reach != self.reaches[node]:
-            self.farthest[node], self.reaches[node] = row, reach
+        while row != self.farthest[node] or largest != self.maxima[node]:
+            self.farthest[node], self.maxima[node] = row, largest
             if node == ROOT:
                 return
-            rival, rival_reach = self.farthest[node ^ 1], self.reaches[node ^ 1]
-            if outranks(rival_reach, rival, reach, row):
-                row, reach = rival, rival_reach
+            rival, rival_distance = self.farthest[node ^ 1], self.maxima[node ^ 1]
+            if outranks(rival_distance, rival, largest, row):
+                row, largest = rival, rival_distance
             node = self.parents[node >> 1]
 
 
 def _new_tree(picks: int) -> GrowingTree:
     centers, splitters, farthest = np.zeros((3, 2 * picks), np.int32)
-    radii, reaches = np.zeros(2 * picks), np.full(2 * picks, NOTHING)
+    radii, maxima = np.zeros(2 * picks), np.full(2 * picks, NOTHING)
     leaves, parents = np.full((2, picks), ROOT, np.int32)
     inner, outer = np.full(picks, math.inf), np.zeros(picks)
-    return GrowingTree(centers, splitters, radii, farthest, reaches, leaves, parents, inner, outer)
+    return GrowingTree(centers, splitters, radii, farthest, maxima, leaves, parents, inner, outer)
 
 
 @record
-class Members(NamedTuple):
+class CellMembers(NamedTuple):
     """The cells' members in order of pick. A cell only shrinks, and a new one goes at the end."""
 
     rows: Array
@@ -112,7 +112,7 @@ class VoronoiTraversal:
         self.stack = Stack(np.empty(most + 2, np.int32), np.empty(most + 2))
         room = np.empty(3 * size, np.int32), np.empty(3 * size)
         starts, stops = np.zeros((2, most), np.int64)
-        self.members = Members(*room, starts, stops, np.zeros(size, np.int32))
+        self.members = CellMembers(*room, starts, stops, np.zeros(size, np.int32))
         self._fill_first_cell()
 
     def _fill_first_cell(self) -> None:
@@ -149,7 +149,7 @@ def _reassign(
     rulers: Rulers,
     picks: Picks,
     tree: GrowingTree,
-    members: Members,
+    members: CellMembers,
     prepared: Any,
     cell: int,
     length: float,
@@ -157,7 +157,7 @@ def _reassign(
     """Move to the newest pick the points of this cell that are nearer to it."""
     pick, rows, distances = picks.size() - 1, members.rows, members.distances
     newest, kept, end = picks.rows[pick], members.starts[cell], members.stops[pick]
-    farthest, reach = 0, NOTHING
+    farthest, largest = 0, NOTHING
     for place in range(members.starts[cell], members.stops[cell]):
         row, held = rows[place], distances[place]
         if row == newest:
@@ -169,41 +169,41 @@ def _reassign(
                 members.labels[row], end = pick, end + 1
                 continue
         rows[kept], distances[kept], kept = row, held, kept + 1
-        if held >= reach and outranks(held, row, reach, farthest):
-            farthest, reach = row, held
+        if held >= largest and outranks(held, row, largest, farthest):
+            farthest, largest = row, held
     members.stops[cell], members.stops[pick] = kept, end
-    tree.report(cell, farthest, reach)
+    tree.report(cell, farthest, largest)
 
 
 @inline
 def _insert(
-    rulers: Rulers, picks: Picks, tree: GrowingTree, members: Members, stack: Stack
+    rulers: Rulers, picks: Picks, tree: GrowingTree, members: CellMembers, stack: Stack
 ) -> None:
     """Climb from the newest pick to the root, searching each node's other branch on the way."""
     pick, (nodes, lengths) = picks.size() - 1, stack
     newest, node, climbed = picks.rows[pick], 2 * pick + 1, 0.0
-    prepared, pruning_probe = rulers.own.focus(newest), rulers.pruning.focus(newest)
+    prepared, in_base = rulers.own.focus(newest), rulers.pruning.focus(newest)
     while node != ROOT:
         fork = node >> 1
         if node & 1:
             row = picks.rows[tree.centers[node ^ 1]]
-            climbed = rulers.pruning.distance(pruning_probe, row, math.inf)
+            climbed = rulers.pruning.distance(in_base, row, math.inf)
             tree.inner[fork] = min(tree.inner[fork], picks.checked(climbed, newest, row))
             tree.outer[fork] = max(tree.outer[fork], climbed)
         nodes[0], lengths[0], depth = node ^ 1, climbed, 1
         while depth:
             depth -= 1
             branch, length = nodes[depth], lengths[depth]
-            if tree.reaches[branch] <= 0 and branch != 2 * pick:
+            if tree.maxima[branch] <= 0 and branch != 2 * pick:
                 continue
-            safe_length = rulers.safe_length(tree.reaches[branch])
+            safe_length = rulers.safe_length(tree.maxima[branch])
             limit = widened(tree.radii[branch] + safe_length)
             if branch & 1:
                 inner, outer = tree.inner[branch >> 1], tree.outer[branch >> 1]
                 if length > widened(outer + safe_length) or inner > widened(length + safe_length):
                     continue
                 row = picks.rows[branch >> 1]
-                length = rulers.pruning.distance(pruning_probe, row, limit)
+                length = rulers.pruning.distance(in_base, row, limit)
                 picks.checked(length, newest, row)
             if length > limit:
                 continue
@@ -220,16 +220,16 @@ def _insert(
 
 @kernel
 def _pick(
-    rulers: Rulers, picks: Picks, tree: GrowingTree, members: Members, stack: Stack, stop: int
+    rulers: Rulers, picks: Picks, tree: GrowingTree, members: CellMembers, stack: Stack, stop: int
 ) -> None:
     while picks.wanted(stop):
         pick, row = picks.size(), tree.farthest[ROOT]
-        if picks.propose(row, tree.reaches[ROOT], members.labels[row]):
+        if picks.propose(row, tree.maxima[ROOT], members.labels[row]):
             tree.split(members.labels[picks.rows[pick]], pick)
             members.open_cell(pick)
             _insert(rulers, picks, tree, members, stack)
-            farthest, reach = 0, NOTHING
+            farthest, largest = 0, NOTHING
             for place in range(members.starts[pick], members.stops[pick]):
-                if outranks(members.distances[place], members.rows[place], reach, farthest):
-                    farthest, reach = members.rows[place], members.distances[place]
-            tree.report(pick, farthest, reach)
+                if outranks(members.distances[place], members.rows[place], largest, farthest):
+                    farthest, largest = members.rows[place], members.distances[place]
+            tree.report(pick, farthest, largest)

@@ -97,8 +97,8 @@ def _complete_edges(
     space, forest = search.space, search.forest
     search.begin_round()
 
-    def ask(sites: Array, reaches: Array) -> None:
-        found = search.nearest(sites, reaches)
+    def ask(sites: Array, limits: Array) -> None:
+        found = search.nearest(sites, limits)
         lists.bounds[sites] = found.distances
         pool_outgoing(forest, outgoing, found)
 
@@ -106,11 +106,11 @@ def _complete_edges(
     for group in (_LARGE_GROUP, _SMALL_GROUP) if few_trees else (_SMALL_GROUP,):
         middles = np.s_[group // 2 :: group]
         representatives, gaps = query_sites[middles].copy(), np.full(len(query_sites), math.inf)
-        reaches = outgoing.distances[forest.trees[representatives]]
+        limits = outgoing.distances[forest.trees[representatives]]
         if space.metric.axioms.prunable:
             with for_kernels(space, space.ruler()) as ruler:
-                _measure_groups(ruler, forest.trees, query_sites, group, gaps, reaches)
-        ask(representatives, reaches)
+                _measure_groups(ruler, forest.trees, query_sites, group, gaps, limits)
+        ask(representatives, limits)
         query_sites = query_sites[
             : _raise_bounds(forest, lists, outgoing, query_sites, group, gaps)
         ]
@@ -119,9 +119,9 @@ def _complete_edges(
 
 @kernel
 def _measure_groups(
-    ruler: Ruler, trees: Array, query_sites: Array, group: int, gaps: Array, reaches: Array
+    ruler: Ruler, trees: Array, query_sites: Array, group: int, gaps: Array, limits: Array
 ) -> None:
-    """Measure from each representative to its group's sites in its tree, and extend its reach."""
+    """Measure from each representative to its group's sites in its tree, and extend its limit."""
     for number, middle in enumerate(range(group // 2, len(query_sites), group)):
         representative, widest = query_sites[middle], 0.0
         prepared = ruler.focus(representative)
@@ -129,7 +129,7 @@ def _measure_groups(
             if trees[query_sites[place]] == trees[representative] and place != middle:
                 gaps[place] = gap = ruler.distance(prepared, query_sites[place], math.inf)
                 widest = gap if gap > widest else widest
-        reaches[number] += _ONWARD * widest
+        limits[number] += _ONWARD * widest
 
 
 @kernel

@@ -122,12 +122,12 @@ def _descend(
     """Nearest box first, in float64: from afar, all the boxes of a small cluster have one key."""
     boxes, top = view.leaves.boxes, len(levels) - 1
     for query in range(len(placed.values)):
-        reach, level, node = placed.outer(query, context.base_radius(query)), top, 0
+        radius, level, node = placed.outer(query, context.base_radius(query)), top, 0
         store(pending, top * FAN, view.totals(levels[top], placed.values, query))
         while level <= top:
             totals = load(pending, level * FAN, FAN)
             best = min_lane(totals)
-            if best > min(boxes.total_above(reach * trim), _LARGEST):
+            if best > min(boxes.total_above(radius * trim), _LARGEST):
                 level, node = level + 1, node // FAN
                 continue
             lane = lowest_bit(bits(totals == best))
@@ -136,7 +136,7 @@ def _descend(
                 level, node = level - 1, node * FAN + lane
                 store(pending, level * FAN, view.totals(levels[level] + node, placed.values, query))
             else:
-                reach = search_leaf(view, placed, context, query, node * FAN + lane, reach)  # type: ignore[arg-type]
+                radius = search_leaf(view, placed, context, query, node * FAN + lane, radius)  # type: ignore[arg-type]
 
 
 def _pruned_kdtree_search(method: KDTree, trees: Array) -> Search:
@@ -145,7 +145,7 @@ def _pruned_kdtree_search(method: KDTree, trees: Array) -> Search:
     while len(levels[-1]) > FAN:
         levels.append(_padded(_common(levels[-1], FAN), FAN))
     owners = np.concatenate(levels)
-    # A reach is widened by SLACK for the span and again for the frame, which can take in all of a
+    # A radius is widened by SLACK for the span and again for the frame, which can take in all of a
     # tiny cluster. A metric that rounds less gets that back.
     trim = (method.space.metric.slack / SLACK) ** 2
 
@@ -187,9 +187,9 @@ class ForeignSearch:
     def begin_round(self) -> None:
         self._search = _pruned_search(self.segment.method, self.forest.trees)
 
-    def nearest(self, query_sites: Array, reaches: Array) -> Outgoing:
-        """For each of these sites, the shortest edge out of its tree that is within its reach."""
-        found, spent = new_outgoing(reaches), [0]
+    def nearest(self, query_sites: Array, limits: Array) -> Outgoing:
+        """For each of these sites, the shortest edge out of its tree that is within its limit."""
+        found, spent = new_outgoing(limits), [0]
 
         def work(start: int, stop: int) -> None:
             outgoing = Outgoing(*(part[start:stop] for part in found))

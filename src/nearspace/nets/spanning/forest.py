@@ -64,9 +64,9 @@ class Outgoing(NamedTuple):
         self.distances[place], self.ends[place], self.others[place] = distance, site, other
 
 
-def new_outgoing(reaches: Array) -> Outgoing:
+def new_outgoing(limits: Array) -> Outgoing:
     """None yet, and none wanted beyond these distances."""
-    return Outgoing(reaches, *np.full((2, len(reaches)), NOBODY, np.int32))
+    return Outgoing(limits, *np.full((2, len(limits)), NOBODY, np.int32))
 
 
 @record
@@ -79,8 +79,8 @@ class NearestForeign(NamedTuple):
     trees: Array
 
     def worst_distance(self, query: int) -> float:
-        reach: float = at(self.outgoing.distances, query)
-        return reach
+        worst: float = at(self.outgoing.distances, query)
+        return worst
 
     def pruning_radius(self, query: int) -> float:
         return self.worst_distance(query)
