@@ -140,7 +140,7 @@ def test_many_scales_take_a_few_times_the_work_of_one():
         calls.append(metric.calls)
     assert (
         calls[1] < 5 * calls[0]
-    )  # an embedding costs 11 calls a point, and serves about 4 decades
+    )  # an embedding costs 11 calls a point, and serves 4 decades
 
 
 def test_work_stays_near_linear_where_pivots_rule_out_nothing():

@@ -152,6 +152,5 @@ class Reasons:
             again = replace(asked, index=rival.index, queries=queries, ids=np.arange(len(queries)))
             return float(again.closest(self.closest).distances[-1])
         rows, owners, listed = np.unique(found.rows, return_inverse=True, return_counts=True)
-        return np.asarray(
-            rival.worst_distances(asked.queries.points.take(rows), listed + asked.own)[owners]
-        )
+        worst = rival.worst_distances(asked.queries.points.take(rows), listed + asked.own)
+        return np.asarray(worst[owners])

@@ -13,7 +13,7 @@ from nearspace.points.bits import BitRows
 from nearspace.points.objects import Objects, Tensors
 from nearspace.points.sets import Sets, Tokens
 from nearspace.points.sparse import Sparse
-from nearspace.points.strings import Strings, text_of
+from nearspace.points.strings import Strings
 from nearspace.search.segment import joined
 
 
@@ -47,10 +47,10 @@ def _plain(points: Points) -> Any:
 
         shape = len(points), points.columns
         return csr_array((points.amounts, points.codes, points.offsets), shape)
-    if not isinstance(points, Strings | Tokens):
+    if isinstance(points, Strings):
+        return points.texts()
+    if not isinstance(points, Tokens):
         raise TypeError
     rows = [points.codes[start:stop] for start, stop in itertools.pairwise(points.offsets)]
-    if isinstance(points, Strings):
-        return list(map(text_of, rows))
     kind, elements = set if isinstance(points, Sets) else list, points.vocabulary.elements
     return [kind(elements[code] for code in row.tolist()) for row in rows]

@@ -19,19 +19,16 @@ from nearspace.points.kinds import is_sparse
 from nearspace.search.segment import joined
 from nearspace.space import Space
 from nearspace.tables import Recipe, Scale, by_columns
+from nearspace.tables.frames import is_arrow
 
 _OBJECT_BYTES = 100
 
 
 def rows_of(piece: Any, rows: Array) -> Any:
-    if isinstance(piece, Space):
+    if isinstance(piece, Space) or is_arrow(piece):
         return piece.take(rows)
-    if isinstance(piece, Mapping):
-        return {name: cells[rows] for name, cells in piece.items()}
     if isinstance(piece, list):
         return [piece[row] for row in rows.tolist()]
-    if _is_arrow(piece):
-        return piece.take(rows)
     return piece.iloc[rows] if hasattr(piece, "iloc") else piece[rows]
 
 
@@ -40,8 +37,6 @@ def concatenated(pieces: Sequence[Any]) -> Any:
     with_masks: Any = np.ma.concatenate
     if isinstance(first, Space):
         return joined(pieces)
-    if isinstance(first, Mapping):
-        return {name: with_masks([piece[name] for piece in pieces]) for name in first}
     if isinstance(first, list):
         return [item for piece in pieces for item in piece]
     if hasattr(first, "iloc"):
@@ -51,17 +46,13 @@ def concatenated(pieces: Sequence[Any]) -> Any:
         kinds = first.dtypes.items() if first.ndim > 1 else ()
         lost = {name: "category" for name, kind in kinds if kind == "category"}
         return whole.astype(lost) if lost else whole
-    if _is_arrow(first):
+    if is_arrow(first):
         return sys.modules["pyarrow"].concat_tables(pieces)
     if is_sparse(first):
         from scipy import sparse
 
         return sparse.vstack(pieces, format="csr")
     return with_masks(pieces) if np.ma.isMA(first) else np.concatenate(pieces)
-
-
-def _is_arrow(piece: Any) -> bool:
-    return type(piece).__module__.startswith("pyarrow")
 
 
 def fitted_to(sample: Any, rows: Array, metric: MetricLike, scale: Scale | None) -> Metric:

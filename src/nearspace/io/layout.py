@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -61,7 +61,7 @@ def find_layout(head: Sequence[Row], header: bool | None) -> Layout:
     top, has_header = _top_of_table(rows, positions, header)
     notes = [f"skipped {counted(top, 'line')} above the table: {_quote(rows[0])}"] if top else []
     if not has_header:
-        names = distinct_names([""] * _usual_length(rows[top:]))
+        names = distinct_names([""] * commonest(map(len, rows[top:])))
         return Layout(positions[top], None, names, tuple(notes))
     if header is None and not value_columns(rows[top + 1 :]):
         notes.append(f"took {_quote(rows[top])} as the header (--no-header if it is a row)")
@@ -70,7 +70,7 @@ def find_layout(head: Sequence[Row], header: bool | None) -> Layout:
         top += 1
         notes.append(f"skipped a line of units below the header: {_quote(rows[top])}")
     last_named = max((i for i, title in enumerate(titles) if title), default=0)
-    width = max(_usual_length(rows[top + 1 :] or [titles]), last_named + 1)
+    width = max(commonest(map(len, rows[top + 1 :] or [titles])), last_named + 1)
     names = distinct_names([*titles, *[""] * width][:width])
     return Layout(positions[top] + 1, titles, names, tuple(notes))
 
@@ -157,14 +157,15 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _usual_length(rows: Sequence[Row]) -> int:
-    lengths = Counter(map(len, rows))
-    return max(lengths, key=lambda length: (lengths[length], length))
+def commonest(counts: Iterable[int]) -> int:
+    """The largest of those that occur most, or 0."""
+    tally = Counter(counts)
+    return max(tally, key=lambda count: (tally[count], count), default=0)
 
 
 def _width(rows: Sequence[Row]) -> int:
     """The number of columns in use, judged from rows of the commonest length."""
-    usual = _usual_length(rows)
+    usual = commonest(map(len, rows))
     columns = zip(*(row for row in rows if len(row) == usual), strict=True)
     return sum(map(any, columns))
 

@@ -2,10 +2,9 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from nearspace.io.layout import HEAD_ROWS, Row, find_layout, value_columns
+from nearspace.io.layout import HEAD_ROWS, Row, commonest, find_layout, value_columns
 from nearspace.tables.dates import read_date
 from nearspace.tables.numbers import is_code, read_number
 
@@ -81,16 +80,11 @@ def first_lines(text: str) -> list[str]:
 def first_rows(text: str, separator: str) -> tuple[list[Row], list[int]]:
     """The rows at the start of a text without their padding, and where each of them ends."""
     lines = first_lines(text)
-    width = 1 + _commonest([line.count(separator) for line in lines if line])
+    width = 1 + commonest([line.count(separator) for line in lines if line])
     if (widest := 1 + max(line.count(separator) for line in lines)) > MOST_COLUMNS:
         raise ValueError(f"there are {widest:,} columns, over the limit of {MOST_COLUMNS:,}")
     rows = list(itertools.islice(rows_in(text, separator, width), len(lines)))
     return [list(map(str.strip, row)) for row, _ in rows], [end for _, end in rows]
-
-
-def _commonest(counts: Sequence[int]) -> int:
-    tally = Counter(counts)
-    return max(tally, key=lambda count: (tally[count], count), default=0)
 
 
 def _stated(rows: Sequence[Row]) -> list[Row]:
@@ -133,7 +127,7 @@ def _agreement(rows: Sequence[Row]) -> tuple[int, int]:
     """How many rows have the usual number of cells, and that number, if a table is seen at all."""
     lengths = list(map(len, _stated(rows)))
     later = lengths[len(lengths) // 2 :]  # where no title misleads
-    width = _commonest(later)
+    width = commonest(later)
     if width < 2 or 2 * sum(length > 1 for length in later) < len(later):
         return 0, 0
     return lengths.count(width), width
@@ -161,7 +155,7 @@ def _is_aligned(sample: str, named: bool) -> bool:
     rows = _stated(list(map(_words, sample.split("\n"))))
     later = rows[len(rows) // 2 :][:20]
     lengths = list(map(len, later))
-    if _commonest(lengths) < 2 or (named and len(rows[0]) == 1) or read_date(" ".join(later[0])):
+    if commonest(lengths) < 2 or (named and len(rows[0]) == 1) or read_date(" ".join(later[0])):
         return False
     cells = [cell for row in later for cell in row[:100]]
     numbers = [

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.points.ragged import offsets_of
-from nearspace.points.strings import Strings, as_strings, text_of
+from nearspace.points.strings import Strings, as_strings
 from nearspace.stored import stored
 
 KEY = "name"  # the heading of names that are unique, and that every item has
@@ -117,9 +117,7 @@ def _keys(values: Any) -> Array:
 def _objects(values: Any) -> Array:
     if not _is_text(values):
         return np.asarray(values, object)
-    joined, ends = text_of(values.codes), values.offsets.tolist()
-    cut = map(joined.__getitem__, map(slice, ends[:-1], ends[1:]))
-    return np.fromiter((text or None for text in cut), object)
+    return np.fromiter((text or None for text in values.texts()), object)
 
 
 def read_names(given: Any) -> Array:

@@ -24,6 +24,10 @@ _LANES = 32
 class Strings(Ragged):
     """The codes are uint32 code points."""
 
+    def texts(self) -> list[str]:
+        joined, ends = text_of(self.codes), self.offsets.tolist()
+        return list(map(joined.__getitem__, map(slice, ends[:-1], ends[1:])))
+
 
 def read_strings(
     data: Any, like: Points | None = None, form: Any = "NFC", casefold: bool = False

@@ -65,11 +65,11 @@ def as_table(data: Any, spelling: Spelling | None = None, text: Collection[str] 
 
 def _stored_index(data: Any) -> tuple[str, ...]:
     """The columns of an Arrow table that were the index of the pandas frame that it came from."""
-    about = getattr(data.schema, "pandas_metadata", None) if _is_arrow(data) else None
+    about = getattr(data.schema, "pandas_metadata", None) if is_arrow(data) else None
     return tuple(name for name in (about or {}).get("index_columns", ()) if isinstance(name, str))
 
 
-def _is_arrow(data: object) -> bool:
+def is_arrow(data: object) -> bool:
     arrow = sys.modules.get("pyarrow")
     return arrow is not None and isinstance(data, arrow.Table | arrow.RecordBatch)
 
@@ -94,7 +94,7 @@ def _is_frame(data: object) -> bool:
     foreign = type(data).__module__.partition(".")[0] not in ("builtins", "scipy", "nearspace")
     if not (foreign and any(sys.modules.get(library) for library in _FRAME_LIBRARIES)):
         return False
-    if _is_arrow(data):
+    if is_arrow(data):
         return True
     from narwhals import dependencies
 
@@ -104,7 +104,7 @@ def _is_frame(data: object) -> bool:
 def _named_columns(data: Any) -> Mapping[Any, Any]:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: np.atleast_1d(data[name]) for name in data.dtype.names}
-    if _is_arrow(data):
+    if is_arrow(data):
         cells = map(_arrow_cells, data.columns)
         return dict(zip(distinct_names(data.schema.names), cells, strict=True))
     if _is_frame(data):

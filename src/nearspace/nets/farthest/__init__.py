@@ -6,13 +6,13 @@ from typing import Protocol
 import numpy as np
 
 from nearspace._jit import Array, run_chunks
-from nearspace.nets.farthest.boxed import BoxTraversal, pivot_embedding, sample_of
+from nearspace.nets.farthest.boxed import SAMPLE, BoxTraversal, pivot_embedding
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import Assignment, Picks, new_picks
 from nearspace.nets.farthest.voronoi import VoronoiTraversal
 from nearspace.nets.triangle import in_lengths, objection, steps_per_millisecond
 from nearspace.search.geometry.axes import coordinate_count
-from nearspace.search.ids import merge_duplicates
+from nearspace.search.ids import merge_duplicates, spaced
 from nearspace.space import Space
 
 __all__ = ["traverse"]
@@ -115,7 +115,7 @@ def _cells_pay(lazy: LazyTraversal) -> bool:
 
 def _radius_to_prune_by(space: Space) -> float:
     """The length below which a pick affects few points, by their cells or by pivots."""
-    rows = sample_of(len(space))
+    rows = spaced(len(space), SAMPLE)
     left, right = np.random.default_rng(0).integers(len(rows), size=(2, _PAIRS))
     lengths = in_lengths(space).between(rows[left], rows[right], 1)
     if not (apart := lengths > 0).any():
@@ -129,6 +129,6 @@ def _radius_to_prune_by(space: Space) -> float:
 
 def _are_remote(space: Space, picked: Array, radius: float) -> bool:
     """Whether the latest picks affect few points: where density varies, they are not typical."""
-    rows = sample_of(len(space))
+    rows = spaced(len(space), SAMPLE)
     lengths = in_lengths(space).between(picked[-len(rows) :], rows, 1)
     return bool(radius < np.quantile(lengths, _SHARE_BY_CELLS, method="lower") / 2)

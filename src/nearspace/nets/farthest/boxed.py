@@ -20,12 +20,13 @@ from nearspace.nets.triangle import for_kernels, objection
 from nearspace.points import Dense
 from nearspace.search.geometry.cells import FAN, NEAREST
 from nearspace.search.geometry.frame import Placed
+from nearspace.search.ids import spaced
 from nearspace.search.kdtree import KDTree
 from nearspace.search.kdtree.walk import LEAF, Leaves
 from nearspace.space import Space
 
 _PIVOTS = 11  # with a row's number, they fill three vectors while the tree is built
-_SAMPLE = 128  # few enough to miss rare outliers, from which all points look alike
+SAMPLE = 128  # few enough to miss rare outliers, from which all points look alike
 _NOISE = 1e-7  # a function may compute in float32, which rounds by up to 6e-8 of a distance
 _WASTED_BEYOND = 4.0  # a distance of more than this many covering radii was not worth measuring
 _MOST_WASTED = 64  # such distances, for each site
@@ -47,7 +48,7 @@ def pivot_embedding(space: Space, threads: int, rows: Array | None = None) -> Sp
     if not base.metric.axioms.prunable:
         return None
     rows = np.arange(len(space)) if rows is None else rows
-    values, sample = np.empty((len(rows), _PIVOTS)), sample_of(len(rows))
+    values, sample = np.empty((len(rows), _PIVOTS)), spaced(len(rows), SAMPLE)
     gaps = base.between(np.full_like(sample, rows[sample[0]]), rows[sample], threads)
     for column in range(_PIVOTS):  # in farthest-first order within the sample
         pivot = rows[sample[gaps.argmax()]]
@@ -66,12 +67,8 @@ def resolution(embedded: Space | None) -> float:
     """
     if embedded is None:
         return math.inf
-    values = embedded.metric.coordinates(embedded.points)[sample_of(len(embedded))]
+    values = embedded.metric.coordinates(embedded.points)[spaced(len(embedded), SAMPLE)]
     return 2 * _NOISE * _PIVOTS * float(np.quantile(values.max(axis=1), 0.5, method="lower"))
-
-
-def sample_of(size: int) -> Array:
-    return np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)
 
 
 class OrderedSites(NamedTuple):
@@ -281,7 +278,7 @@ class BoxTraversal:
         rows = sites.rows[places]
         if len(rows) < _WORTH_EMBEDDING:
             return
-        trial = pivot_embedding(self.space, 1, rows[sample_of(len(rows))])
+        trial = pivot_embedding(self.space, 1, rows[spaced(len(rows), SAMPLE)])
         if _SHARPER * resolution(trial) >= self.limits.radius[0]:
             return
         if embedded := pivot_embedding(self.space, self.threads, rows):
