@@ -215,11 +215,10 @@ def test_a_late_cell_is_not_guessed_at(read_text):
     assert read_text("n,a\n" + "1,\n" * 300 + "2,None\n")["a"][-1] == "None"
 
 
-def test_a_long_file_is_read_in_blocks_and_reports_its_progress(read_text, monkeypatch):
-    monkeypatch.setattr(io_text, "_BLOCK", 500)
-    values, seen = np.arange(600.0).reshape(-1, 3), []
+def test_a_long_file_is_read_in_blocks_and_reports_its_progress(read_text):
+    values, seen = np.arange(600_000.0).reshape(-1, 3), []  # 5 MB
     with on_progress(lambda *report: seen.append(report)):
-        table = read_text("a,b,c\n" + "".join(f"{a},{b},{c}\n" for a, b, c in values))
+        table = read_text("a,b,c\n" + "".join(f"{a},{b},{c}\n" for a, b, c in values.tolist()))
     np.testing.assert_array_equal(table, values)
     assert seen[-1] == ("Reading", 3, 3)
 
@@ -323,13 +322,22 @@ def test_a_last_row_that_was_cut_short_is_no_remark(read_text):
 
 
 @pytest.mark.parametrize("separator", [",", "\t", ";"])
-def test_any_cells_that_pythons_writer_quotes_come_back(read_text, monkeypatch, separator):
-    monkeypatch.setattr(io_text, "_BLOCK", 3000)
+def test_any_cells_that_pythons_writer_quotes_come_back(read_text, separator):
+    """There are 13 MB, and most lines end inside a quoted cell, so some block does."""
     random = np.random.default_rng(0)
-    words = ["x" + "".join(random.choice(list('ab ,;|"\né'), 6)) + "y" for _ in range(1800)]
-    rows = [["n", "a", "b"], *([i, *words[2 * i : 2 * i + 2]] for i in range(900))]
+    words = ["x" + "".join(random.choice(list('ab ,;|"\né'), 60)) + "y" for _ in range(1800)]
+    rows = [["n", "a", "b"], *([i, words[i % 1800], words[i % 1799]] for i in range(90_000))]
     csv.writer(content := io.StringIO(), delimiter=separator).writerows(rows)
     assert rows_of(read_text(content.getvalue())) == rows
+
+
+@pytest.mark.parametrize("lines", [3, 60, 500])
+@pytest.mark.parametrize(("separator", "name"), [("\t", "a.tsv"), (";", "a.csv"), (",", "a.csv")])
+def test_texts_of_many_lines_stay_in_their_rows(read_text, separator, name, lines):
+    text = "\n".join(f"Good, then bad {line}" for line in range(lines))
+    rows = [["id", "review"], *([row, f"{row}. {text}"] for row in range(30))]
+    csv.writer(content := io.StringIO(), delimiter=separator).writerows(rows)
+    assert rows_of(read_text(content.getvalue(), name)) == rows
 
 
 @pytest.mark.parametrize("name", ["data.csv", "data.txt"])

@@ -16,6 +16,7 @@ _SAMPLE = 100_000  # characters
 _SHORT_PREAMBLE = 10  # lines, which are passed over as any title is
 _COMMENT = re.compile(r"#(?:[#\s]|$)")
 _SHORT_CELL = re.compile(r"(?<![^;\t\n|])[^;\t\n|,]{0,20},[^;\t\n|]{0,20}(?![^;\t\n|])")
+_REST_OF_ROW = re.compile(r'([^"]*+"(?:[^"\n]|"[^"]*+")*+)\n')  # from within a quoted cell
 _WORD = re.compile(r'"(?:[^"]|"")*+"(?!\S)|\S+')
 
 
@@ -72,15 +73,18 @@ def spaces_to_tabs(text: str) -> str:
 
 
 def first_lines(text: str) -> list[str]:
-    """Enough lines to judge a text by: fewer where they are long."""
+    """Enough lines to judge a text by: fewer where they are long, and more to close a quote."""
     count = min(HEAD_ROWS, text.count("\n", 0, _SAMPLE) + 8)
-    return text.split("\n", count)[:-1]
+    *lines, rest = text.split("\n", count)
+    is_open = text.count('"', 0, len(text) - len(rest)) % 2
+    closing = _REST_OF_ROW.match(rest, 0, _SAMPLE) if is_open else None
+    return lines + closing[1].split("\n") if closing else lines
 
 
 def first_rows(text: str, separator: str) -> tuple[list[Row], list[int]]:
     """The rows at the start of a text without their padding, and where each of them ends."""
     lines = first_lines(text)
-    width = 1 + commonest([line.count(separator) for line in lines if line])
+    width = 1 + commonest(line.count(separator) for line in lines if separator in line)
     if (widest := 1 + max(line.count(separator) for line in lines)) > MOST_COLUMNS:
         raise ValueError(f"there are {widest:,} columns, over the limit of {MOST_COLUMNS:,}")
     rows = list(itertools.islice(rows_in(text, separator, width), len(lines)))
