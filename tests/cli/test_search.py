@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from nearspace.index import matching
+import nearspace as ns
 
 SHOPS = "shop_id,km,plan\n007,1,basic\n008,2,basic\n009,9,plus\n010,7,basic\n"
 LATTICE = np.random.default_rng(0).integers(0, 4, (18, 2))  # full of ties and copies
@@ -38,9 +38,7 @@ def lattice(request, tmp_path):
     return f"sites.npy --method scan {'' if queries is None else '-q queries.csv'}", scan(queries)
 
 
-@pytest.mark.parametrize("entries", [10, 10_000], ids=["streamed", "whole"])
-def test_nearest_with_ties_marked(run, lattice, monkeypatch, entries):
-    monkeypatch.setattr(matching, "_ENTRIES", entries)
+def test_nearest_with_ties_marked(run, lattice):
     files, truth = lattice
     assert matches(run(f"search {files} -k 2")) == [
         (query, rank, site, d, d == hits[2][0])
@@ -49,8 +47,20 @@ def test_nearest_with_ties_marked(run, lattice, monkeypatch, entries):
     ]
 
 
-def test_within_a_radius_in_several_batches(run, lattice, monkeypatch):
-    monkeypatch.setattr(matching, "_FIRST_ROWS", 2)
+@pytest.mark.parametrize("question", ["-k 60", "--radius 0.1"])
+def test_a_result_of_several_batches(run, question):
+    """Under this budget a batch holds 40,000 matches, and the first for a radius has 256 rows."""
+    points = np.random.default_rng(0).random((800, 2))
+    ns.build(points, "points.nsi", memory="32MB")
+    distances = cdist(points, points) + np.diag(np.full(800, np.inf))
+    order, found = distances.argsort(axis=1), run(f"search points.nsi {question}")
+    listed = np.sort(distances) <= (np.sort(distances)[:, 59:60] if "-k" in question else 0.1)
+    assert found.column("query", int) == listed.nonzero()[0].tolist()
+    assert found.column("rank", int) == (listed.nonzero()[1] + 1).tolist()
+    assert found.column("neighbor", int) == order[listed].tolist()
+
+
+def test_within_a_radius(run, lattice):
     files, truth = lattice
     assert matches(run(f"search {files} --radius 2")) == [
         (query, rank, site, d, False)

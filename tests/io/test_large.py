@@ -8,7 +8,7 @@ from oracle import check_index
 
 import nearspace as ns
 from nearspace.index import pieces
-from nearspace.io import large
+from nearspace.io import rows_in
 from nearspace.limits import memory_budget
 
 POINTS = np.random.default_rng(0).integers(0, 9, (400, 3)).astype(float)
@@ -99,9 +99,10 @@ def test_a_copy_of_a_mapped_array_is_built_and_a_masked_value_is_refused(path):
         ns.build(masked, path, memory="32MB")
 
 
-def test_pieces_of_a_parquet_file_in_any_order(path, monkeypatch):
-    monkeypatch.setattr(large, "_BATCH_BYTES", 300)
-    pd.DataFrame({"row": range(400)}).to_parquet(path, row_group_size=70)
-    rows = large.rows_in(path, "parquet")
-    for start, stop in [(0, 256), (0, 1), (1, 100), (100, 400), (390, 400), (5, 6), (300, 301)]:
-        assert rows.piece(start, stop)["row"].to_pylist() == list(range(start, stop))
+def test_pieces_of_a_parquet_file_in_any_order(path):
+    """The file is read in batches of about 20,000 rows."""
+    pd.DataFrame({"row": range(100_000)}).to_parquet(path, row_group_size=17_500)
+    rows = rows_in(path, "parquet")
+    for ends in [(0, 256), (0, 1), (1, 100), (100, 400), (390, 400), (5, 6), (300, 301)]:
+        start, stop = 250 * np.array(ends)
+        assert_array_equal(rows.piece(start, stop)["row"], np.arange(start, stop))

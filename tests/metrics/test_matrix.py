@@ -10,15 +10,15 @@ from scipy.spatial.distance import cdist
 
 import nearspace as ns
 from nearspace import metrics
-from nearspace.metrics import matrix
 from nearspace.space import Space
 
 
 def one_by_one(x, y, metric):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(matrix, "_WORTH_BULK_NANOSECONDS", np.inf)
-        space = Space.of(y, metric)
-        return space.matrix(space.read(x))
+    space = Space.of(y, metric)
+    queries = space.read(x)
+    both = Space(space.points.join([queries]), space.metric)
+    left, right = np.indices((len(queries), len(space)))
+    return both.between(len(space) + left.ravel(), right.ravel()).reshape(left.shape)
 
 
 def rows(count, columns, seed=0):

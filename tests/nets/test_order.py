@@ -9,7 +9,6 @@ import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.nets import farthest
 from nearspace.nets import order as order_module
-from nearspace.nets.farthest import boxed, lazy
 from nearspace.nets.farthest.boxed import BoxTraversal, pivot_embedding
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import new_picks
@@ -28,11 +27,12 @@ TRAVERSALS = {
 
 
 def use(monkeypatch, name):
-    monkeypatch.setattr(boxed, "_MOST_WASTED", math.inf)
-    monkeypatch.setattr(lazy, "_eager_picks", lambda space: len(space) // 3 * (name == "eager"))
-
     def traverse(space, starts, most, floor, threads):
         traversal = TRAVERSALS[name](space, new_picks(starts, most, floor))
+        if isinstance(traversal, BoxTraversal):
+            traversal.budget[0] = math.inf
+        if isinstance(traversal, LazyTraversal):
+            traversal.eager = len(space) // 3 * (name == "eager")
         for stop in (most // 3, most + 1):
             traversal.advance(stop)
         return traversal.picks, traversal.cells()
@@ -138,9 +138,7 @@ def test_many_scales_take_a_few_times_the_work_of_one():
         metric = Counted()
         ns.greedy(many_scales(20_000, decades).tolist(), metric=ns.metrics.declare(metric))
         calls.append(metric.calls)
-    assert (
-        calls[1] < 5 * calls[0]
-    )  # an embedding costs 11 calls a point, and serves 4 decades
+    assert calls[1] < 5 * calls[0]  # an embedding costs 11 calls a point, and serves 4 decades
 
 
 def test_work_stays_near_linear_where_pivots_rule_out_nothing():
@@ -158,15 +156,13 @@ def test_work_stays_near_linear_where_pivots_rule_out_nothing():
     )
 
 
-@pytest.mark.parametrize("given", [1, 200])
+@pytest.mark.parametrize("given", [1, 1100])
 @pytest.mark.parametrize("shape", ["uniform", "lattice", "copies"])
 def test_batches_of_picks_met_through_an_index(monkeypatch, shape, given):
     use(monkeypatch, "lazy")
-    monkeypatch.setattr(lazy, "_BATCH", 100)
-    data = shapes(1500)[shape]
-    check(
-        ns.greedy(data, 900, start=range(given)), naive_greedy(ns.pairwise(data), range(given), 900)
-    )
+    data = shapes(3500)[shape]
+    expected = naive_greedy(ns.pairwise(data), range(given), 2800)
+    check(ns.greedy(data, 2800, start=range(given)), expected)
 
 
 def test_few_picks_in_high_dimension_skip_most_pairs():
