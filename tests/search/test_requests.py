@@ -112,3 +112,14 @@ def test_a_member_that_was_removed_since_is_counted_like_any_query():
     near = ns.pairwise(SITES[10:20], SITES) <= 0.1
     near[:, 12] = near[np.arange(10), np.arange(10, 20)] = False
     assert_array_equal(index.count(members, 0.1), near.sum(axis=1))
+
+
+@pytest.mark.parametrize("method", ["scan", "kdtree"])
+def test_copies_share_one_search_and_none_finds_itself(method):
+    random = np.random.default_rng(0)
+    rows = random.integers(9, size=(40, 3))[(40 * random.random(420) ** 3).astype(int)]
+    index = ns.Index(rows[:400], method=method)
+    index.add(rows[400:])
+    index.remove(np.arange(0, 420, 7))
+    for k in (1, 5, 100):
+        check_index(index, rows[index.ids], rows[:3], ids=index.ids, k=k)

@@ -1,7 +1,7 @@
 """A batch of queries against some segments: put in a good order, and run in chunks on threads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -132,6 +132,28 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.radii)
+
+    def without_copies(self) -> tuple["Batch", Array] | None:
+        """Each site as one query that may find any id, and the row there of each query here.
+
+        It is None unless the queries are the items themselves, and most are copies of others.
+        """
+        if self.ids is None or 2 * sum(part.id_map.sites() for part in self.segments) >= len(self):
+            return None
+        axioms = self.segments[0].method.space.metric.axioms
+        if self.radii.min() < self.radii.max() or not axioms.identity:
+            return None
+        sources, firsts, shared, count = [], [], np.empty(len(self), np.int64), 0
+        for points, sites, rows, *_ in self.sources:
+            assert sites is not None
+            is_first = np.diff(sites, prepend=-1) > 0
+            shared[rows] = count + is_first.cumsum() - 1
+            firsts.append(rows[is_first])
+            sources.append(Source(points, sites[is_first], shared[firsts[-1]], None))
+            count += len(firsts[-1])
+        named = np.asarray(self.query_rows)[np.concatenate(firsts)]
+        fewer = replace(self, sources=sources, radii=self.radii[:count], ids=None, query_rows=named)
+        return fewer, shared
 
     def run(
         self, work: Callable[[Chunk], None], largest: int = 1 << 30, later_only: bool = False

@@ -241,7 +241,10 @@ class _Walk(NamedTuple):
         node, last, height = leaves + start // _LEAF, leaves + (stop - 1) // _LEAF, 0
         while node != last:
             node, last, height = node // 2, last // 2, height + 1
-        depth = self.push(0, node, height, 0.0)
+        all_differ = differing == (1 << min(len(self.to_corner.penalties), 62)) - 1  # so all tie
+        depth = self.push(
+            0, node, height, self.bound(query, node, differing) if all_differ else 0.0
+        )
         while depth:
             depth -= 1
             node, height = self.open_nodes[depth, 0], self.open_nodes[depth, 1]
@@ -252,9 +255,10 @@ class _Walk(NamedTuple):
             if height == 0 or stop - start <= _SMALL_GROUP:
                 self.offer_members(query, max(first, start), min(end, stop), differing)
                 continue
-            waiting = depth
+            waiting, bound = depth, self.bounds[depth]
             for child in range(2 * node + (start >= middle), 2 * node + 1 + (stop > middle)):
-                depth = self.push(depth, child, height - 1, self.bound(query, child, differing))
+                bound = bound if all_differ else self.bound(query, child, differing)
+                depth = self.push(depth, child, height - 1, bound)
             if depth == waiting + 2:
                 self.put_nearer_on_top(waiting)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, kernel
 from nearspace.limits import require_room
 from nearspace.points import Points
 from nearspace.points.ragged import offsets_of
@@ -80,6 +80,13 @@ class FindNearest(Request):
         require_room(count * k, 16, _FEWER)
         distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
         evaluations, certified = np.empty(count, np.int64), np.empty(count, bool)
+        if once := batch.without_copies():  # each copy drops itself from one longer answer
+            found, shared = replace(self, k=k + 1).run(once[0]), once[1]
+            _share(found.distances, found.indices, shared, batch.ids, distances, indices)
+            evaluations, certified = found.evaluations[shared], found.certified[shared]
+            return Neighbors(
+                distances, indices, np.arange(count), evaluations, certified, self.sites
+            )
         sample = None if self.epsilon else _thinned(batch, k)
 
         def search(chunk: Chunk, radii: Array) -> Array:
@@ -116,6 +123,18 @@ class FindNearest(Request):
 
     def narrowed(self, queries: Queries, answer: Neighbors) -> Queries:
         return queries._replace(radii=np.minimum(queries.radii, answer.distances[:, -1]))
+
+
+@kernel
+def _share(
+    lengths: Array, ids: Array, shared: Array, own: Any, distances: Array, indices: Array
+) -> None:
+    for query, row in enumerate(shared):
+        place = 0
+        for rank in range(indices.shape[1]):
+            place += int(ids[row, place] == own[query])
+            distances[query, rank], indices[query, rank] = lengths[row, place], ids[row, place]
+            place += 1
 
 
 def _thinned(batch: Batch, k: int) -> Method | None:
