@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Iterator
 
 import nearspace
+from nearspace.metrics import Metric
 from nearspace.search.searcher import Searchable
 
 MODULES = [
@@ -52,6 +53,8 @@ def entry(name: str, value) -> Iterator[str]:
         members = dict(vars(Searchable)) | members  # every other index has the same queries
     for member_name, member in members.items():
         is_property = isinstance(member, property)
+        if issubclass(value, Metric) and not member.__doc__:  # `Metric` says what it is for
+            continue
         if member_name[0] != "_" and (is_property or inspect.isfunction(member)):
             yield f"#### `{name}.{member_name}{'' if is_property else signature(member)}`"
             yield prose(member)

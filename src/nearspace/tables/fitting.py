@@ -46,6 +46,7 @@ class Recipe(Metric):
         self.read(sites)
 
     def table_of(self, data: Any) -> Table:
+        """The data as a typed table, read as these choices say."""
         spelling = Spelling(missing=self.choices.missing)
         text = [*self.choices.text, *self.choices.categories, *filter(None, [self.choices.id])]
         table = as_table(data, spelling, text) if has_names(data) else table_of_rows(data)
@@ -58,6 +59,7 @@ class Recipe(Metric):
         return fitted
 
     def fit_quietly(self, data: Any) -> Mixed | Applied:
+        """`fit`, with nothing logged."""
         table, choices, notes = self.table_of(data), self.choices, []
         if len(table) == 0:
             raise ValueError("the table has no rows to learn its columns from")

@@ -52,6 +52,7 @@ class Schema:
 
     @property
     def used(self) -> tuple[str, ...]:
+        """The columns that count."""
         return tuple(name for feature in self.features for name in feature.columns)
 
     @property
@@ -62,6 +63,7 @@ class Schema:
 
     @property
     def ids(self) -> tuple[str, ...]:
+        """The columns that were left out because they name the rows."""
         return tuple(name for name, why in self.left_out if why in (AN_ID, FREE_TEXT))
 
     def table_of(self, data: Any) -> Table:
