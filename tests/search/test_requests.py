@@ -123,3 +123,5 @@ def test_copies_share_one_search_and_none_finds_itself(method):
     index.remove(np.arange(0, 420, 7))
     for k in (1, 5, 100):
         check_index(index, rows[index.ids], rows[:3], ids=index.ids, k=k)
+    within = ns.pairwise(rows[index.ids])[..., None] <= [3, 0, 5]
+    assert_array_equal(index.count_curves(radii=[3, 0, 5]), within.sum(axis=1) - 1)

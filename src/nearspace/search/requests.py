@@ -261,6 +261,8 @@ class Count(Request):
 
     def run(self, batch: Batch) -> Array:
         require_room(len(batch) * self.width, 8, "ask for fewer queries or radii at a time")
+        if self.weights is None and (once := batch.without_copies()):
+            return np.asarray((self.run(once[0]) - 1).clip(min=0)[once[1]])  # none counts itself
         totals = self.merged(len(batch), [])
 
         def work(chunk: Chunk) -> None:
