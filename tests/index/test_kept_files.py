@@ -73,7 +73,10 @@ def check_answers_and_changes(index, folder, kind, tmp_path):
     assert_allclose(distances, expected["distances"], rtol=1e-12)
     if kind.startswith("method_"):
         assert f"method_{index.plan.method}" == kind
-    if kind == "method_graph":  # a change would build it again, which is slow when interpreted
+    if kind in (
+        "method_graph",
+        "method_ivf",
+    ):  # a change would build it again, which is slow when interpreted
         assert index.recall.value >= 0.9
         return
     index.remove(ids[0, 0])

@@ -44,10 +44,10 @@ found = ns.Index(sites, method="filter").knn(queries)
 print((found.indices == expected).all(), found.evaluations.mean() < 100)
 """
 
-JOINED = """
+TO_A_RECALL = """
 sites = np.random.default_rng(0).normal(size=(4200, 200)) / np.arange(1, 201)
 tenth = np.sort([np.linalg.norm(site - sites, axis=1) for site in sites[:400]])[:, 10, None]
-found = ns.Index(sites, recall=0.95).knn(k=10)
+found = ns.Index(sites, method="ivf", recall=0.95).knn(k=10)
 print(bool(found.recall), np.mean(found.distances[:400] <= tenth * (1 + 1e-9)) > 0.93)
 """
 
@@ -74,7 +74,7 @@ def test_each_instruction_set_compiles(name, features, instruction):
 
 
 @pytest.mark.parametrize(
-    ("name", "more"), [("vnni512", JOINED), ("avx512", "")], ids=["vnni", "avx"]
+    ("name", "more"), [("vnni512", TO_A_RECALL), ("avx512", "")], ids=["vnni", "avx"]
 )
 def test_wider_tiles_give_the_same_answers(name, more, tmp_path):
     cache = str(tmp_path)  # an imitation must not be kept

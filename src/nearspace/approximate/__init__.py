@@ -1,12 +1,14 @@
 """Search to a stated recall, tuned and measured against exact search.
 
-New queries walk a navigable graph: start at `graph`. Own neighbors come from `knn_graph`.
+Vectors are served by an inverted file (`ivf`), and other metrics by a navigable `graph`.
 """
 
 from nearspace.approximate.graph import Graph
-from nearspace.approximate.tuning import Recall
+from nearspace.approximate.ivf import InvertedFile
+from nearspace.approximate.recall import Recall
+from nearspace.approximate.tuning import Approximate
 from nearspace.search.planner import register
 
-register(Graph)
+register(InvertedFile, Graph)
 
-__all__ = ["Graph", "Recall"]
+__all__ = ["Approximate", "Graph", "InvertedFile", "Recall"]

@@ -126,46 +126,6 @@ class Sketch:
         return Guide(ruler, sites, self.frame.p, False, _STEP_NANOSECONDS + 0.04 * self.width)
 
 
-@record
-class ByteProducts(NamedTuple):
-    """It falls as the product of two rows of codes rises, and is never negative."""
-
-    sites: Array
-    queries: Array
-
-    def focus(self, query: int) -> int:
-        return query
-
-    def distance(self, prepared: int, site: int, cutoff: float) -> float:
-        width, largest = self.sites.shape[1], int(_LARGEST)
-        totals = zeros = splat(np.int32(0), 16)
-        for column in range(0, width, LINE):
-            theirs = reinterpret(load(self.sites, site * width + column, LINE) + largest, np.int32)
-            ours = reinterpret(load(self.queries, prepared * width + column, LINE), np.int32)
-            totals = totals + tallied(add_products(zeros, theirs, ours), zeros)
-        return float(2 * largest * largest * width - sum_lanes(totals))
-
-    def span(self, distance: float) -> float:
-        return distance
-
-
-@stored("approximate.guides.ProductSketch")
-@dataclass(frozen=True, eq=False)
-class ProductSketch(Sketch):
-    """Sites are linked by the distance between their codes. A query walks by its products."""
-
-    frame: Any  # the `Columns` of a `ProductScan`
-
-    query_cost = 0.0
-
-    def toward(self, sites: Array, queries: Points) -> Guide:
-        values = np.nan_to_num(self.frame.of_queries(queries).values)
-        values /= np.abs(values).max(axis=1, keepdims=True) + 1e-300
-        codes = np.zeros((len(queries), self.width), np.int8)
-        _encode(values, np.zeros(len(self.center)), _LARGEST, codes)
-        return self.guide(sites, codes)._replace(ruler=ByteProducts(sites, codes))
-
-
 @kernel
 def _encode(values: Array, center: Array, factor: float, codes: Array) -> None:
     for point in range(len(values)):

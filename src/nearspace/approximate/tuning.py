@@ -1,91 +1,212 @@
-"""Recall, the share of the true neighbors that a search finds, and the narrowest beam that has it.
+"""What the methods with a recall target share: the least effort that reaches it, for each k."""
 
-Both are measured on queries whose true neighbors are known.
-"""
-
+import bisect
+import copy
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array
+from nearspace._jit import Array, kernel
+from nearspace.approximate.recall import Recall, queries_needed
 from nearspace.points import Points
+from nearspace.search.collectors import Nearest, new_nearest
+from nearspace.search.context import NOBODY, SearchContext, new_statistics
 from nearspace.search.ids import IdMap, plain_id_map
-from nearspace.search.method import Method
+from nearspace.search.method import Method, Step, Workload, run
+from nearspace.search.planner import best_method
 from nearspace.search.results import Neighbors
 from nearspace.search.searcher import Searcher
 from nearspace.search.segment import Segment
 from nearspace.space import Space
-from nearspace.stored import stored
-
-_Z = 1.96
-_ALLOWANCE = 0.007  # of the interval below the target; the promise is 0.01
-
-
-@stored("approximate.recall.Recall")
-@dataclass(frozen=True)
-class Recall:
-    """Measured on queries that the graph did not hold. A tie with the k-th neighbor counts."""
-
-    value: float
-    interval: tuple[float, float]  # 95%
-    k: int
-    queries: int
-
-    @classmethod
-    def of(cls, found: Array, true: Array) -> Self:
-        """From two matrices of distances, with Wilson's interval.
-
-        One query's neighbors are missed together, so they count as fewer independent trials.
-        """
-        count, k = found.shape
-        shares = (found <= true[:, k - 1, None]).mean(axis=1)
-        mean, variance = float(shares.mean()), float(shares.var())
-        trials = count * (min(mean * (1 - mean) / variance, k) if variance > 0 else 1)
-        pull = _Z * _Z / trials
-        middle = (mean + pull / 2) / (1 + pull)
-        half = math.sqrt(mean * (1 - mean) * pull + pull * pull / 4) / (1 + pull)
-        return cls(mean, (max(middle - half, 0.0), min(middle + half, 1.0)), k, count)
-
-    def meets(self, target: float) -> bool:
-        return self.value >= target and self.interval[0] >= target - _ALLOWANCE
-
-    def __str__(self) -> str:
-        low, high = self.interval
-        return (
-            f"recall {self.value:.3f} (95% interval {low:.3f} to {high:.3f}) "
-            f"at k = {self.k} on {self.queries:,} queries"
-        )
-
-
-def queries_needed(target: float) -> int:
-    """The fewest queries that can show this recall, if none of them misses anything."""
-    lowest = max(target - _ALLOWANCE, 0.5)
-    return math.ceil(_Z * _Z * lowest / (1 - lowest))
-
 
 RUNGS = 1, 10, 100  # the values of k that are tuned
 REPORTED_K = 10
-_MOST_QUERIES = {1: 2000, 10: 2000, 100: 400}  # a query's recall varies less at a larger k
+_MOST_QUERIES = {1: 2000, 10: 2000, 100: 250}  # a query's recall varies less at a larger k
 _HELD_BACK = 1000
-_WIDEST = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Approximate(Method):
+    """It answers `knn` with an effort that is tuned, and leaves the rest to an exact method."""
+
+    exact: Method
+    # The distance at each rank, for the queries that it was tuned on.
+    medians: tuple[float, ...] = field(default=(), kw_only=True)
+    widening: float = field(default=1.0, init=False)  # of the efforts, for one batch
+
+    automatic: ClassVar[bool] = False
+    steepness: ClassVar[float]  # the misses fall about as this power of the effort
+
+    if TYPE_CHECKING:  # these fields come last in a subclass
+
+        @property
+        def efforts(self) -> tuple[float, ...]:
+            """At each of RUNGS; 0 where exact search is as fast."""
+
+        @property
+        def recall(self) -> Recall | None: ...
+
+    @property
+    def counts_in_bulk(self) -> bool:  # type: ignore[override]
+        return self.exact.counts_in_bulk
+
+    @classmethod
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Any, Array]:
+        """The exact method alone if it is as fast, unless the options `insist`."""
+        work = Workload(space, threads)
+        exact, order = best_method(work).build_for(space, work)
+        return cls.over(exact, threads, **options) or exact, order
+
+    @classmethod
+    @abstractmethod
+    def over(
+        cls, exact: Method, threads: int, recall: float, sample: Points | None, insist: bool
+    ) -> "Approximate | None": ...
+
+    @abstractmethod
+    def effort_range(self, k: int) -> tuple[float, float, float]:
+        """The least effort, a likely one, and the most."""
+
+    def tuned(self, validation: "ValidationSet", target: float, insist: bool) -> Self | None:
+        """None unless it beats the exact method at k = 10."""
+        efforts, effort, measured = (
+            dict.fromkeys(RUNGS, 0.0),
+            self.effort_range(REPORTED_K)[1],
+            None,
+        )
+        for k in sorted(RUNGS, key=lambda k: k != REPORTED_K):
+            budget = math.inf if insist else self.exact.trial(k)
+            efforts[k], reached = self._least_effort(validation, k, target, budget, effort)
+            if k == REPORTED_K:
+                if not efforts[k]:
+                    return None
+                effort, measured = efforts[k], reached
+        medians = tuple(np.median(validation.truth(REPORTED_K).distances, axis=0).tolist())
+        facts: Any = {"efforts": tuple(efforts.values()), "recall": measured, "medians": medians}
+        return replace(self, **facts)
+
+    def _least_effort(
+        self, validation: "ValidationSet", k: int, target: float, budget: float, effort: float
+    ) -> tuple[float, Recall | None]:
+        """0 if a query would take more than `budget` nanoseconds."""
+        least, _, most = self.effort_range(k)
+        failing, enough, best = 0.0, math.inf, None
+        while True:
+            effort = max(effort, least)
+            facts: Any = {"efforts": (effort,) * len(RUNGS)}
+            method = replace(self, **facts)
+            if best is None and method.trial(k) > 1.5 * budget:
+                return 0.0, None
+            reached = validation.recall(method, k)
+            misses = max(1 + reached.shortfall(target) / (1 - target), 0.1)  # of those allowed
+            if misses <= 1:
+                enough, best, fastest = effort, reached, method
+            else:
+                failing = effort
+            if best and (0.85 < misses <= 1 or enough < max(failing, least) * 1.04):
+                return (enough, best) if fastest.trial(k) < budget else (0.0, None)
+            if failing >= most:
+                return 0.0, None
+            effort *= min((misses / 0.9) ** (1 / self.steepness), 2.0)
+            if not failing * 1.01 < effort < enough / 1.01:
+                effort = math.sqrt(failing * enough)
+
+    def effort_for(self, collector: Any) -> float | None:
+        """None if the answer must be exact, as it must under an epsilon, which is a guarantee."""
+        if not (isinstance(collector, Nearest) and collector.shrink == 1):
+            return None
+        k, efforts = collector.k, self.efforts
+        low, high = bisect.bisect_right(RUNGS, k) - 1, bisect.bisect_left(RUNGS, k)
+        if high >= len(efforts) or not (efforts[low] and efforts[high]):
+            return None
+        share = math.log(k / RUNGS[low], RUNGS[high] / RUNGS[low]) if low < high else 0
+        between = efforts[low] * math.pow(efforts[high] / efforts[low], share)
+        return between * math.pow(self.widening, 1 / self.steepness)
+
+    def widened(self, factor: float) -> Method:
+        if factor == math.inf:
+            return self.exact
+        wider = copy.copy(self)
+        vars(wider).update(vars(self), widening=factor)  # with what it has cached
+        return wider
+
+    def exactly(self) -> Method:
+        return self.exact
+
+    @abstractmethod
+    def steps_with(self, effort: float, context: SearchContext, queries: Points) -> list[Step]: ...
+
+    def search_with(self, effort: float, context: SearchContext, queries: Points) -> None:
+        run(self.steps_with(effort, context, queries))
+
+    def steps(self, context: SearchContext, queries: Points, counting: bool) -> list[Step]:
+        if effort := self.effort_for(context.collector):
+            return self.steps_with(effort, context, queries)
+        return self.exact.steps(context, queries, counting)
+
+    def search(self, context: SearchContext, queries: Points) -> None:
+        if effort := self.effort_for(context.collector):
+            self.search_with(effort, context, queries)
+        else:
+            self.exact.search(context, queries)
+
+    def count(self, context: SearchContext, queries: Points) -> None:
+        self.exact.count(context, queries)
+
+    def search_exactly(self, context: SearchContext, queries: Points, rows: Array) -> None:
+        """For these of the context's queries, which have been offered nothing."""
+        whole, statistics, queries = (
+            context.collector,
+            new_statistics(len(rows)),
+            queries.take(rows),
+        )
+        found = new_nearest(len(rows), whole.k, whole.distances[rows, whole.last], 0.0)
+        ruler, allowed = self.space.ruler(queries), context.allowed.take(rows)
+        self.exact.search(SearchContext(ruler, context.id_map, found, allowed, statistics), queries)
+        _pass_on(found, rows, whole)
+        context.statistics.evaluations[rows] += statistics.evaluations
+        context.statistics.work[0] += statistics.work[0]
+        if (query := statistics.fault[0]) != NOBODY:
+            context.statistics.fault[:] = rows[query], *statistics.fault[1:]
+
+
+@kernel
+def _pass_on(found: Nearest, queries: Array, whole: Nearest) -> None:
+    for row, query in enumerate(queries):
+        for place in range(found.sizes[row]):
+            if found.distances[row, place] <= whole.worst_distance(query):
+                whole.take(query, found.ids[row, place], found.distances[row, place])
 
 
 @dataclass(frozen=True, eq=False)
 class ValidationSet:
+    """Queries whose true neighbors are known."""
+
+    exact: Method
     queries: Points
     id_map: IdMap  # positions as ids, but for the sites that are held back
-    truth: Neighbors
     threads: int
+    _truths: dict[int, Neighbors] = field(default_factory=dict)
+
+    @classmethod
+    def for_target(
+        cls, exact: Method, threads: int, target: float, sample: Points | None
+    ) -> Self | None:
+        """None if the sites or the queries are too few to show this recall."""
+        if len(exact.space) < 3 * RUNGS[-1]:
+            return None
+        found = cls.held_back(exact, threads) if sample is None else cls.of(exact, sample, threads)
+        return found if len(found.queries) >= queries_needed(target) else None
 
     @classmethod
     def of(cls, exact: Method, queries: Points, threads: int, held: ArrayLike = ()) -> Self:
         id_map = plain_id_map(np.arange(len(exact.space))).without(np.asarray(held, np.int64))[0]
         queries = queries.take(np.random.default_rng(0).permutation(len(queries)))
-        return cls(queries, id_map, _knn(exact, id_map, queries, RUNGS[-1], threads), threads)
+        return cls(exact, queries, id_map, threads)
 
     @classmethod
     def held_back(cls, exact: Method, threads: int) -> Self:
@@ -93,7 +214,7 @@ class ValidationSet:
         points, most = exact.space.points, len(exact.space) // 8
         rows = np.random.default_rng(0).choice(len(points) - 1, min(most, _HELD_BACK), False) + 1
         validation = cls.of(exact, points.take(rows), threads, rows)
-        if validation.truth.distances[:, 0].all():
+        if exact.space.metric.signed or validation.truth(1).distances[:, 0].all():
             return validation
         everything = _searcher(exact, plain_id_map(np.arange(len(points))), threads)
         copies = everything.within(exact.space.take(rows), 0.0)
@@ -101,38 +222,25 @@ class ValidationSet:
         held = np.union1d(rows[:count], copies.indices[: copies.offsets[count]])
         return cls.of(exact, points.take(rows[:count]), threads, held[held > 0])
 
+    def _knn(self, method: Method, k: int) -> Neighbors:
+        queries = self.queries.take(np.arange(min(len(self.queries), _MOST_QUERIES[k])))
+        asked = Space(queries, method.space.metric)
+        return _searcher(method, self.id_map, self.threads).knn(asked, k=k, radius=math.inf)
+
+    def truth(self, k: int) -> Neighbors:
+        """At least k neighbors."""
+        if (k := max(k, REPORTED_K)) not in self._truths:
+            self._truths[k] = self._knn(self.exact, k)
+        return self._truths[k]
+
     def first_few(self) -> tuple[Points, Array]:
         """Some of the queries, and the positions of their nearest sites."""
-        near = self.truth.indices[:96, :48]
+        near = self.truth(RUNGS[-1]).indices[:96, :64]
         return self.queries.take(np.arange(len(near))), near
 
     def recall(self, method: Method, k: int) -> Recall:
-        rows = np.arange(min(len(self.queries), _MOST_QUERIES[k]))
-        found = _knn(method, self.id_map, self.queries.take(rows), k, self.threads)
-        return Recall.of(found.distances, self.truth.distances[rows])
-
-    def least_width(
-        self, method_of: Callable[[int], Method], k: int, target: float, budget: float
-    ) -> int:
-        """0 if a query would take more than `budget` nanoseconds."""
-        width = max(k, 4)
-        failing, best = width - 1, 0
-        while not best or best > failing * 1.04 + 1:
-            method = method_of(width)
-            if not best and (width > _WIDEST or method.trial(k) > 1.5 * budget):
-                return 0
-            if self.recall(method, k).meets(target):
-                best = width
-            else:
-                failing = width
-            width = (failing + best) // 2 if best else width * 3 // 2
-        return best if method_of(best).trial(k) < budget else 0
+        return Recall.of(self._knn(method, k).distances, self.truth(k).distances[:, :k])
 
 
 def _searcher(method: Method, id_map: IdMap, threads: int) -> Searcher:
     return Searcher.over(Segment(method, id_map), id_map.sites(), threads)
-
-
-def _knn(method: Method, id_map: IdMap, queries: Points, k: int, threads: int) -> Neighbors:
-    asked = Space(queries, method.space.metric)
-    return _searcher(method, id_map, threads).knn(asked, k=k, radius=math.inf)

@@ -79,6 +79,7 @@ def _build_in_pieces(
     first = rows.piece(0, 1)
     metric = source.metric_for(as_table(first) if is_table(first) else first)
     options: dict[str, Any] = {"memory": engine.memory, "method": engine.method, "tags": tags}
+    options["recall"] = engine.recall
     nearspace.build(rows, path, metric, threads=engine.threads, names=source.id or True, **options)
 
 

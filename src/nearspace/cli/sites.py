@@ -67,8 +67,8 @@ class Engine:
     threads: Threads = None
 
     def __post_init__(self) -> None:
-        if self.memory and self.recall is not None:
-            raise ValueError("--recall needs the whole index in memory, so it takes no --memory")
+        if self.memory and self.sample_queries:
+            raise ValueError("under --memory a recall is tuned on rows, not on --sample-queries")
         if self.sample_queries and self.recall is None:
             raise ValueError("--sample-queries are for tuning to a target, such as --recall 0.95")
 
@@ -194,8 +194,8 @@ def opened(
         return
     if engine.memory:
         raise ValueError("--memory takes a saved index: make one with index build --memory")
-    if scheduler and engine.recall is not None:
-        raise ValueError("search on a cluster is exact, so it takes no --recall")
+    if scheduler and engine.sample_queries:
+        raise ValueError("on a cluster a recall is tuned on rows, not on --sample-queries")
     source, asked = ignoring(for_radius(source, radius), columns), None
     if queries:
         items, asked = load_both(source, path, queries, written)
@@ -210,7 +210,8 @@ def opened(
 
             if not sum(client.nthreads().values()):
                 raise ValueError(f"the scheduler at {scheduler} has no workers")
-            remote = dask.Index(items.space, None, engine.method, engine.threads or 1, tags=tags)
+            options: dict[str, Any] = {"tags": tags, "recall": engine.recall}
+            remote = dask.Index(items.space, None, engine.method, engine.threads or 1, **options)
             yield Sites(remote, items).under(filters, source, theirs), asked
     else:
         # To state its plan an index builds its graph, which own neighbors may not need.

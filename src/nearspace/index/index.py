@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,24 +11,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, using_threads
-from nearspace.approximate import Graph, Recall
+from nearspace.approximate import Approximate, Recall
+from nearspace.approximate.recall import checked
 from nearspace.index import changes
-from nearspace.index.items import items_of
+from nearspace.index.items import items_of, space_of
 from nearspace.index.manifest import drafting, from_pickle, to_pickle
 from nearspace.index.pieces import bytes_of
 from nearspace.index.snapshot import (
+    APPROXIMATE,
     Deferred,
     Snapshot,
     build_snapshot,
-    graph_options,
-    joins,
+    for_recall,
     lock_of,
-    own_neighbors,
 )
 from nearspace.limits import MOST_ITEMS
 from nearspace.metrics import Metric, MetricLike
 from nearspace.points.names import Names, read_names
-from nearspace.search.arguments import checked_count, checked_threads
+from nearspace.search.arguments import checked_count, checked_threads, radius_for_each
 from nearspace.search.batch import Queries
 from nearspace.search.method import Workload
 from nearspace.search.planner import Plan
@@ -52,9 +53,9 @@ class Index(Searchable):
     a name to a value for each item, or list columns of a table, which are then not compared.
     Queries can ask for the `same` tag, or a `different` one.
 
-    With a `recall` such as 0.95, `knn` may miss the rest of the true neighbors. The index tunes a
-    graph on sites that it holds back, or on `sample_queries`, and stays exact if that is as fast.
-    The own neighbors of vectors need no graph, so theirs is built at the first other use.
+    With a `recall` such as 0.95, `knn` may miss the rest of the true neighbors. The index tunes its
+    search on sites that it holds back, or on `sample_queries`, and stays exact if that is as fast.
+    A sample of each large batch is checked exactly, and `found.recall` has the result.
 
     >>> index = Index([[0, 0], [1, 0], [0, 3]])
     >>> distances, indices = index.knn([0, 1], k=2)
@@ -89,18 +90,14 @@ class Index(Searchable):
             raise TypeError(f"unexpected option {next(iter(options))!r}: {why}")
         if recall is not None and isinstance(method, Plan):
             raise TypeError("a recall target makes its own plan, so pass no other")
-        if tuning := graph_options(space, name, recall, sample_queries):
-            method, options = Graph.name, tuning
-        elif recall == 1:
-            method = "auto"
+        if recall is not None or name in APPROXIMATE or sample_queries is not None:
+            method, options = for_recall(space, name, recall, sample_queries)
         work = Workload(space, space.usable(threads))
         if expected_queries is not None:
             queries = checked_count(expected_queries, "expected_queries", 0)
             work = replace(work, queries=queries, cold=True)
         self._snapshot: Snapshot
-        if sample_queries is None and joins(space, len(space), options):
-            self._snapshot = Deferred.of(space, Graph.name, options)
-        elif method == "auto" and not work.cold and Deferred.is_small(space):
+        if method == "auto" and not work.cold and Deferred.is_small(space):
             self._snapshot = Deferred.of(space, "auto", options)
         else:
             self._snapshot = build_snapshot(work, method, options)
@@ -148,7 +145,7 @@ class Index(Searchable):
     def recall(self) -> Recall | None:
         """For new queries: the lowest recall measured at k = 10 in any part, or None if exact."""
         methods = (segment.method for segment in self._built(self._snapshot).segments)
-        measured = (method.recall for method in methods if isinstance(method, Graph))
+        measured = (method.recall for method in methods if isinstance(method, Approximate))
         return min(filter(None, measured), key=lambda recall: recall.value, default=None)
 
     @property
@@ -326,20 +323,34 @@ class Index(Searchable):
 
     def answer(self, request: Request, queries: Queries) -> Any:
         """For code that holds several indexes as the parts of one, and merges their answers."""
-        return self._answer(self._snapshot, request, queries, None)
+        return self._search(self._snapshot, request, queries, None)
 
     def _sites(self) -> Snapshot:
         return self._snapshot
 
     def _answer(self, sites: Snapshot, request: Request, queries: Any, radius: Any) -> Any:
-        if (found := sites.prepared.answer(request, queries, radius)) is not None:
+        if (
+            not sites.memory
+            and (found := sites.prepared.answer(request, queries, radius)) is not None
+        ):
             return found
-        if isinstance(request, FindNearest):
-            if request.epsilon:  # such answers differ between methods, and must repeat
-                sites = self._built(sites)
-            elif queries is None and (found := own_neighbors(sites, request, radius, self.threads)):
-                return found
         asked = None if queries is None else read_queries(sites.read, queries, radius)
+        target = sites.options.get("recall")
+        if not (target and type(request) is FindNearest):
+            return self._search(sites, request, asked, radius)
+
+        def own_sample(rows: Array) -> Queries:
+            ids = sites.ids[rows]
+            return Queries.of(space_of(sites, ids), radius_for_each(radius, sites.size)[rows], ids)
+
+        search = partial(self._search, sites, radius=radius)
+        sample_of = own_sample if asked is None else asked.subset
+        largest = sites.segments[0].method if sites.segments and not sites.memory else None
+        return checked(search, sample_of, request, asked, target, getattr(largest, "medians", ()))
+
+    def _search(self, sites: Snapshot, request: Request, asked: Queries | None, radius: Any) -> Any:
+        if isinstance(request, FindNearest) and request.epsilon:
+            sites = self._built(sites)  # such answers differ between methods, and must repeat
         if not sites.serves(sites.size if asked is None else len(asked.rows)):
             sites = self._built(sites)
         return sites.searcher(self.threads).ask(request, asked, radius)

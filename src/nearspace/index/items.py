@@ -15,10 +15,10 @@ from nearspace.points.sets import Sets, Tokens
 from nearspace.points.sparse import Sparse
 from nearspace.points.strings import Strings
 from nearspace.search.segment import joined
+from nearspace.space import Space
 
 
-def items_of(snapshot: Snapshot, ids: Array) -> Any:
-    """In their plain form if the metric reads that as it read them, and otherwise as a `Space`."""
+def space_of(snapshot: Snapshot, ids: Array) -> Space:
     parts, places, count = [snapshot.prototype], np.full(len(ids), -1), 0
     for segment in snapshot.segments:
         sites = segment.sites_of(ids)
@@ -27,12 +27,17 @@ def items_of(snapshot: Snapshot, ids: Array) -> Any:
             places[here], count = count + np.arange(len(here)), count + len(here)
     if count < len(ids):
         raise ValueError(f"there is no item with id {ids[places < 0][0]}")
-    space = joined(parts[1:] or parts).take(places)
+    return joined(parts[1:] or parts).take(places)
+
+
+def items_of(snapshot: Snapshot, ids: Array) -> Any:
+    """In their plain form if the metric reads that as it read them, and otherwise as a `Space`."""
+    space = space_of(snapshot, ids)
     if isinstance(points := space.points, Objects | Tensors):
         return points.items
     with contextlib.suppress(TypeError, ValueError):
         again = snapshot.read(items := _plain(points)).points
-        if type(again) is type(points) and len(again) == count and again.equal(points).all():
+        if type(again) is type(points) and len(again) == len(ids) and again.equal(points).all():
             return items
     return space
 

@@ -229,7 +229,7 @@ class MatchStream:
 
 def _assurance(index: Index, found: Neighbors) -> str:
     if found.recall:
-        return f"join of nearby cells: it measured {found.recall}"
+        return f"on these rows it measured {found.recall}"
     return (
         "the neighbors are exact, as that is as fast" if found.certified.all() else str(index.plan)
     )

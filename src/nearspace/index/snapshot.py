@@ -11,30 +11,27 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
-from nearspace.approximate import Graph, knn_graph
-from nearspace.approximate.tuning import queries_needed
+from nearspace.approximate import Approximate, Graph, InvertedFile
+from nearspace.approximate.recall import queries_needed
 from nearspace.limits import MOST_ITEMS
 from nearspace.points import Dense
 from nearspace.points.bits import BitRows
 from nearspace.points.names import Names
-from nearspace.search.arguments import radius_for_each
 from nearspace.search.batch import ascending_ids
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, Plan, plan, scan_suffices
 from nearspace.search.prepared import PreparedSearches
-from nearspace.search.requests import FindNearest
-from nearspace.search.results import Neighbors
 from nearspace.search.scan import Scan
 from nearspace.search.searcher import Searcher, Sites, read_items
-from nearspace.search.segment import Segment, all_members, build_segment, distinct
+from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.search.tags import ComparedColumn, Tag
 from nearspace.space import Space
 from nearspace.stored import stored
 
+APPROXIMATE = InvertedFile.name, Graph.name
 _MOST_DEFERRED = 16_384  # sites: a larger index is built at once, and spared a copy of its data
 _CALL_NANOSECONDS = 60_000  # which a prepared search spares a single query
 
@@ -90,11 +87,9 @@ class Snapshot(Sites):
         """The plan as it turned out for the largest segment."""
         if (recall := self.options.get("recall")) is None or not self.segments:
             return self.plan
-        if isinstance(built := self.segments[0].method, Graph):
+        if isinstance(built := self.segments[0].method, Approximate):
             return Plan(built.name, f"asked for recall {recall}, it measured {built.recall}")
-        if self.prototype.metric.signed and self.options["sample"] is None:
-            return Plan(built.name, "it is exact; a graph may be faster, given sample_queries")
-        return Plan(built.name, f"it is exact, and no graph is faster here at recall {recall}")
+        return Plan(built.name, f"it is exact, and nothing is faster here at recall {recall}")
 
     @cached_property
     def prepared(self) -> PreparedSearches:
@@ -155,8 +150,8 @@ def _built(
 class Deferred(Snapshot):
     """Items in one plain scan, until their structure is first needed.
 
-    The own neighbors of an index with a recall target need no graph. A small index that is asked
-    little needs no structure, and its program then compiles no kernel but the scan.
+    A small index that is asked little needs no structure, and its program then compiles no kernel
+    but the scan.
     """
 
     @classmethod
@@ -192,20 +187,20 @@ class Deferred(Snapshot):
         return cast(Snapshot, vars(self)["result"])
 
 
-def graph_options(
+def for_recall(
     space: Space, method: str, recall: float | None, sample_queries: Any
-) -> dict[str, Any]:
-    """The options of the graph that serves this target, or none if search is to be exact."""
+) -> tuple[str, dict[str, Any]]:
+    """The method that serves this target, and its options."""
     if recall is None:
-        if method == Graph.name or sample_queries is not None:
-            raise ValueError("a graph and sample queries need a target, such as recall=0.95")
-        return {}
+        if method in APPROXIMATE or sample_queries is not None:
+            raise ValueError("ivf, graph and sample queries need a target, such as recall=0.95")
+        return method, {}
     if not 0 < recall <= 1:
         raise ValueError(f"recall must be above 0 and at most 1, such as 0.95, not {recall}")
-    if method not in ("auto", Graph.name):
+    if method not in ("auto", *APPROXIMATE):
         raise ValueError(f"method {method!r} is exact, so it takes no recall")
     if recall == 1:
-        return {}
+        return "auto", {}
     sample = None
     if sample_queries is not None:
         queries = Space(space.read(sample_queries), space.metric)
@@ -215,40 +210,5 @@ def graph_options(
                 f"pass at least {needed}, and 1,000 if you can"
             )
         sample = queries.take(np.arange(len(queries))).sample(2000).points
-    return {"recall": float(recall), "sample": sample, "insist": method == Graph.name}
-
-
-def joins(like: Space, size: int, options: dict[str, Any]) -> bool:
-    """Whether the own neighbors of this many items come from a join, with no graph."""
-    free = "recall" in options and not options["insist"]
-    return free and size >= knn_graph.FEWEST_SITES and knn_graph.suits(like)
-
-
-def own_neighbors(
-    snapshot: Snapshot, request: FindNearest, radius: ArrayLike, threads: int | None
-) -> Neighbors | None:
-    """None if they are best found like those of any other queries.
-
-    The answer depends on the items alone, so it is the same before and after a graph is built.
-    """
-    if (
-        (k := request.k) >= snapshot.size
-        or request.allowed
-        or not joins(snapshot.prototype, snapshot.size, snapshot.options)
-    ):
-        return None
-    radii, names = radius_for_each(radius, snapshot.size), np.arange(snapshot.size)
-    if isinstance(snapshot, Deferred):
-        sites, id_map = snapshot.segments[0].method.space, snapshot.segments[0].id_map
-    else:
-        items, names = all_members([part.members() for part in snapshot.segments]).in_order()
-        sites, id_map = distinct(items)
-    found = knn_graph.neighbors(sites, id_map, k, snapshot.options["recall"], sites.usable(threads))
-    if found is None:
-        return None
-    if snapshot.size < snapshot.next_id:
-        found.indices[:] = names[found.indices]
-    if radii.min() < np.inf:
-        beyond = found.distances > radii[:, None]
-        found.distances[beyond], found.indices[beyond] = np.inf, -1
-    return replace(found, query_ids=names.astype(np.int64), sites=snapshot.next_id)
+    options = {"recall": float(recall), "sample": sample, "insist": method != "auto"}
+    return InvertedFile.name if method == "auto" else method, options

@@ -21,7 +21,7 @@ from nearspace.metrics import MetricLike
 from nearspace.search.arguments import radius_for_each
 from nearspace.search.batch import Queries
 from nearspace.search.requests import CountPairs, Request
-from nearspace.search.searcher import Searcher, read_queries
+from nearspace.search.searcher import Searcher
 from nearspace.search.segment import Segment
 from nearspace.stored import restore, stored
 
@@ -152,9 +152,8 @@ class PagedIndex(Index):
         for segment in snapshot.segments:
             yield changes.completed(snapshot, changes.purged(snapshot, segment, threads), threads)
 
-    def _answer(self, sites: Snapshot, request: Request, queries: Any, radius: Any) -> Any:
-        if queries is not None:
-            asked = read_queries(sites.read, queries, radius)
+    def _search(self, sites: Snapshot, request: Request, asked: Queries | None, radius: Any) -> Any:
+        if asked is not None:
             return request.for_ids(self._pass(sites, request, asked), asked.own)
         if isinstance(request, CountPairs):
             return self._pair_counts(sites, request)

@@ -23,7 +23,7 @@ from nearspace.index.pieces import (
     rows_among,
     rows_of,
 )
-from nearspace.index.snapshot import Snapshot
+from nearspace.index.snapshot import Snapshot, for_recall
 from nearspace.index.storage import load
 from nearspace.io.items import RowNames
 from nearspace.io.options import Contents
@@ -32,7 +32,6 @@ from nearspace.io.tabular import parquet_errors, parquet_file, with_distinct_nam
 from nearspace.limits import LEAST_MEMORY, MOST_ITEMS, memory_budget
 from nearspace.metrics import MetricLike
 from nearspace.points.names import Names
-from nearspace.search.arguments import refuse_recall
 from nearspace.search.ids import spaced
 from nearspace.search.method import Workload
 from nearspace.search.planner import plan
@@ -147,7 +146,7 @@ def build(
     scale: Scale | None = None,
     method: str = "auto",
     threads: int | None = None,
-    recall: None = None,
+    recall: float | None = None,
     names: str | bool = False,
     tags: str | Sequence[str] = (),
 ) -> Index:
@@ -161,13 +160,12 @@ def build(
     not compared.
 
     The data is read twice. Each search passes over the file once, so ask many queries at a time.
-    It is exact, and refuses a `recall`.
+    With a `recall`, each segment is tuned to it, as an `Index` is.
 
     >>> path = getfixture("tmp_path") / "line.nsi"
     >>> build(np.arange(1000.0), path, memory="64MB").knn([7.75], k=2).indices
     array([[8, 7]])
     """
-    refuse_recall(recall, "under a memory budget")
     rows, budget, tags = rows_in(data), memory_budget(memory), as_tuple(tags)
     if (room := budget - rows.overhead) < LEAST_MEMORY:
         least = (LEAST_MEMORY + rows.overhead) // 10**6
@@ -180,8 +178,9 @@ def build(
 
     prototype, limit = _learned(rows, room, lambda x: without_tags(typed(x), metric, scale, tags))
     first = read_piece(prototype, rows.piece(0, min(limit, len(rows))), 0)
+    method, options = for_recall(prototype, method, recall, None)
     chosen = plan(Workload(first, usable := first.usable(threads)), method)
-    snapshot = Snapshot(prototype, (), chosen, len(rows), len(rows), method, {}, budget, limit)
+    snapshot = Snapshot(prototype, (), chosen, len(rows), len(rows), method, options, budget, limit)
     del first
     heading, runs, values = None, list[Any](), dict[str, Tag]()
     with drafting(Path(path)) as draft:

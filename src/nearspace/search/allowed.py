@@ -109,6 +109,14 @@ class Allowed(NamedTuple):
                 passing &= (rule.codes[ids] == rule.wanted) == rule.equal
         return passing
 
+    def for_rows(self, rows: Array) -> "Allowed":
+        """For these of the queries, in rows from 0."""
+        rules = (
+            rule if rule.by_id or len(rule.wanted) == 1 else rule._replace(wanted=rule.wanted[rows])
+            for rule in self.rules
+        )
+        return Allowed(self.among, tuple(rules))
+
     def for_part(self, ids: Array, queries: Queries) -> "Allowed":
         """For a part that numbers these ids from 0, and for these queries in rows from 0."""
         among = self.among and Among(self.among.mask[ids], len(ids), self.among.key)

@@ -12,14 +12,6 @@ from nearspace._jit import Array, thread_count
 _WITH_SIMILARITY = "cosine, correlation, inner_product, jaccard, tanimoto and dice have one"
 
 
-def refuse_recall(recall: float | None, where: str) -> None:
-    if recall not in (None, 1):
-        raise ValueError(
-            f"search {where} is exact, so it takes no recall: leave that out, "
-            "or use nearspace.Index(data, recall=...) on data that fits in memory"
-        )
-
-
 def checked_threads(threads: int | None) -> int | None:
     """None stays None, so that a saved index uses all the cores of whatever opens it."""
     thread_count(threads)

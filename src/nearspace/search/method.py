@@ -129,6 +129,10 @@ class Method(ABC):
         """This method, for searches that may find only this share of its sites."""
         return self
 
+    def widened(self, factor: float) -> "Method":
+        """This method, with the effort to miss about this many times fewer neighbors."""
+        return self
+
     def exactly(self) -> "Method":
         """The method over the same sites that misses nothing."""
         return self

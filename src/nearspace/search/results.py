@@ -98,7 +98,7 @@ class Neighbors(_Result):
     certified: Array  # whether each row is known to be exact, or within its 1 + epsilon
     sites: int  # one more than the highest id ever given
     own: bool = False  # whether the sites were the queries
-    recall: "Recall | None" = None  # measured on a sample of these very rows, if a join found them
+    recall: "Recall | None" = None  # measured on a sample of these very rows, if they are many
     item_names: Names | None = None
     query_index: Array | None = None  # of the DataFrame that the queries were
 

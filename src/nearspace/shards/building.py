@@ -67,8 +67,7 @@ Partition = Literal["auto", "cells", "given"]
 class Builder:
     pieces: Pieces
     sample: Space  # under the fitted metric
-    method: str
-    threads: int | None
+    options: dict[str, Any]  # of each shard's index
 
     @property
     def _prototype(self) -> Space:
@@ -95,7 +94,7 @@ class Builder:
         return self._cluster(own, None), Plan("given", why)
 
     def _shard(self, number: int, parts: Sequence[Task]) -> Task:
-        return self.pieces.scheduler.task(Shard.of, number, self.method, self.threads)(list(parts))
+        return self.pieces.scheduler.task(Shard.of, number, self.options)(list(parts))
 
     def _regrouped(
         self, read: Sequence[Task], cells: VoronoiCells, hosts: Sequence[Worker]

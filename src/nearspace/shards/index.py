@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from nearspace import dimension
 from nearspace._jit import Array
+from nearspace.approximate.recall import checked
+from nearspace.index.snapshot import for_recall
 from nearspace.metrics import Metric, MetricLike
 from nearspace.nets import greedy
 from nearspace.search.arguments import (
@@ -16,8 +19,8 @@ from nearspace.search.arguments import (
     checked_k,
     checked_radius,
     radius_for_each,
-    refuse_recall,
 )
+from nearspace.search.batch import Queries
 from nearspace.search.ids import spaced
 from nearspace.search.requests import CountPairs, FindNearest, Request
 from nearspace.search.searcher import Searchable, read_queries
@@ -57,10 +60,9 @@ class ShardedIndex(Searchable):
         scale: Scale | None = None,
         shards: int | None = None,
         partition: Partition = "auto",
-        recall: None = None,
+        recall: float | None = None,
         tags: Any = None,
     ) -> None:
-        refuse_recall(recall, "on a cluster")
         if partition not in get_args(Partition):
             raise ValueError(f"partition must be auto, cells or given, not {partition!r}")
         if shards is not None:
@@ -72,7 +74,9 @@ class ShardedIndex(Searchable):
             space = Space.of(*without_tags(data, metric, scale, values), signed=True)
             parts, metric, scale = partitions_of(scheduler, space, shards), None, None
         pieces, self.threads = Pieces(scheduler, parts), threads
-        builder = Builder(pieces, fitted_sample(pieces, metric, scale), method, threads)
+        sample = fitted_sample(pieces, metric, scale)
+        self.recall_target = for_recall(sample, method, recall, None)[1].get("recall")
+        builder = Builder(pieces, sample, {"method": method, "threads": threads, "recall": recall})
         tags = extended({}, values, pieces.size)
         cluster, self.plan = builder.build(partition, shards)
         self._cluster = replace(cluster, tags=tags)
@@ -92,11 +96,20 @@ class ShardedIndex(Searchable):
         return self._cluster
 
     def _answer(self, sites: Cluster, request: Request, queries: Any, radius: Any) -> Any:
+        if queries is None:
+            return self._search(sites, request, None, radius)
+        asked, search = read_queries(sites.read, queries, radius), partial(self._search, sites)
+        if self.recall_target and type(request) is FindNearest:
+            return checked(search, asked.subset, request, asked, self.recall_target)
+        return search(request, asked)
+
+    def _search(
+        self, sites: Cluster, request: Request, asked: Queries | None, radius: Any = None
+    ) -> Any:
         if request.allowed:
-            sites = sites.under(request.allowed, lazily=queries is None)
+            sites = sites.under(request.allowed, lazily=asked is None)
             request = replace(request, allowed=None)
-        if queries is not None:
-            asked = read_queries(sites.read, queries, radius)
+        if asked is not None:
             return request.for_ids(sites.answer(request, asked), asked.own)
         if isinstance(request, CountPairs):
             return sites.pair_counts(request)

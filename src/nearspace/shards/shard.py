@@ -67,12 +67,12 @@ class Shard:
     allowed: Allowed | None = None  # for every request, in ids of the whole
 
     @classmethod
-    def of(cls, number: int, method: str, threads: int | None, parts: Sequence[Members]) -> "Shard":
+    def of(cls, number: int, options: dict[str, Any], parts: Sequence[Members]) -> "Shard":
         """From parts that are in order of id."""
         space, ids = all_members(parts)
         ids = np.append(ids, -1)
         narrow = np.int32 if ids.max() < 2**31 else np.int64  # answers are smaller to send
-        return cls(number, Index(space, method=method, threads=threads), ids.astype(narrow))
+        return cls(number, Index(space, **options), ids.astype(narrow))
 
     def __sizeof__(self) -> int:
         """A scheduler moves the smaller of a task's inputs to the larger."""

@@ -35,9 +35,14 @@ def recall_of(found, matrix):
     return np.mean(measured <= np.partition(matrix, k - 1)[:, k - 1, None])
 
 
+@pytest.fixture(scope="module", params=["ivf", "graph"])
+def method(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def index():
-    return ns.Index(SITES, method="graph", recall=0.9)
+def index(method):
+    return ns.Index(SITES, method=method, recall=0.9)
 
 
 @pytest.mark.parametrize("k", [1, 3, 10, 30, 100])
@@ -47,20 +52,20 @@ def test_fresh_queries_reach_the_target(index, k):
     assert not found.certified.any()
 
 
-def test_it_reports_what_it_measured(index):
+def test_it_reports_what_it_measured(index, method):
     low, high = index.recall.interval
     assert 0.89 < low < index.recall.value < high
     assert low - 0.01 < recall_of(index.knn(QUERIES), MATRIX) < high + 0.01
-    assert index.plan.method == "graph"
+    assert index.plan.method == method
     assert f"{index.recall.value:.3f}" in index.plan.reason
 
 
 @pytest.mark.parametrize(
     ("metric", "theirs"), [("cosine", "cosine"), ("manhattan", "cityblock"), ("linf", "chebyshev")]
 )
-def test_other_vector_metrics(metric, theirs):
-    index = ns.Index(SITES, metric, "graph", recall=0.97)
-    assert index.plan.method == "graph"
+def test_other_vector_metrics(metric, theirs, method):
+    index = ns.Index(SITES, metric, method, recall=0.97)
+    assert index.plan.method == ("graph" if metric == "linf" else method)
     assert recall_of(index.knn(QUERIES), cdist(QUERIES, SITES, theirs)) >= 0.96
 
 
@@ -82,9 +87,9 @@ def test_a_python_function_is_called_for_only_some_sites():
     assert 10 < found.evaluations.mean() < 200
 
 
-def test_sample_queries_tune_for_another_distribution():
+def test_sample_queries_tune_for_another_distribution(method):
     shifted = cloud(2000, seed=2) + np.random.default_rng(0).normal(0, 9, (2000, 80))
-    index = ns.Index(SITES, method="graph", recall=0.95, sample_queries=shifted[:1000])
+    index = ns.Index(SITES, method=method, recall=0.95, sample_queries=shifted[:1000])
     assert recall_of(index.knn(shifted[1000:]), cdist(shifted[1000:], SITES)) >= 0.94
 
 
@@ -111,26 +116,26 @@ def test_a_radius_pads(index):
     assert found.valid.sum() >= 0.89 * (radius >= MATRIX).sum(axis=1).clip(max=10).sum()
 
 
-def test_answers_repeat_for_any_threads_and_batches(index):
+def test_answers_repeat_for_any_threads_and_batches(index, method):
     found = index.knn(QUERIES).indices
     for threads in (1, 5):
-        again = ns.Index(SITES, method="graph", recall=0.9, threads=threads)
+        again = ns.Index(SITES, method=method, recall=0.9, threads=threads)
         assert (again.knn(QUERIES).indices == found).all()
     assert (np.vstack([index.knn(query).indices for query in QUERIES[:50]]) == found[:50]).all()
 
 
 @pytest.mark.parametrize("copies", [[4] * 1500, [1] * 5000 + [150] * 2, [30] * 300])
-def test_duplicates_do_not_disconnect_it(copies):
+def test_duplicates_do_not_disconnect_it(copies, method):
     sites = np.repeat(SITES[: len(copies)], copies, axis=0)
-    index = ns.Index(sites, method="graph", recall=0.95)
+    index = ns.Index(sites, method=method, recall=0.95)
     assert recall_of(index.knn(QUERIES), cdist(QUERIES, sites)) >= 0.94
     assert np.mean(index.knn(sites, k=1).distances == 0) >= 0.99
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_sites_that_were_held_back_do_not_spoil_the_recall(seed):
+def test_the_sites_that_were_held_back_do_not_spoil_the_recall(seed, method):
     sites = np.repeat(cloud(2000, seed + 2), 2, axis=0)
-    index = ns.Index(sites, method="graph", recall=0.95)
+    index = ns.Index(sites, method=method, recall=0.95)
     assert recall_of(index.knn(QUERIES), cdist(QUERIES, sites)) >= 0.94
 
 
@@ -141,15 +146,15 @@ def test_it_saves_and_pickles(index, tmp_path):
         assert (again.recall, again.plan) == (index.recall, index.plan)
 
 
-def test_the_target_holds_for_filters_near_and_far(monkeypatch):
+def test_the_target_holds_for_filters_near_and_far(monkeypatch, method):
     monkeypatch.setattr(subsets, "_SCANS_A_BUILD", np.inf)  # or so small a subset is made exact
     side, cluster = SITES[:, 0] > 0, MATRIX[:40].argmin(axis=0)
-    index = ns.Index(SITES, method="graph", recall=0.95, tags={"cluster": cluster})
+    index = ns.Index(SITES, method=method, recall=0.95, tags={"cluster": cluster})
     spread, few, theirs = np.arange(6000) % 2 == 0, cluster == 0, cluster[MATRIX.argmin(axis=1)]
     for mask in spread, side, few:
         found = index.knn(QUERIES, among=mask)
         assert recall_of(found, np.where(mask, MATRIX, np.inf)) >= 0.94
-        assert mask is not spread or found.certified.mean() < 0.1  # they walked the graph
+        assert mask is not spread or found.certified.mean() < 0.1  # no exact search stood in
     remote = MATRIX.min(axis=0) > np.median(MATRIX.min(axis=0))  # from every query
     assert (
         recall_of(index.knn(QUERIES, k=1, among=remote), np.where(remote, MATRIX, np.inf)) >= 0.94
@@ -159,8 +164,8 @@ def test_the_target_holds_for_filters_near_and_far(monkeypatch):
     assert all(side[index.knn(query, among=side).indices].all() for query in QUERIES[:20])
 
 
-def test_it_changes_and_a_removed_region_leaves_no_gap():
-    index = ns.Index(SITES[:5000], method="graph", recall=0.95)
+def test_it_changes_and_a_removed_region_leaves_no_gap(method):
+    index = ns.Index(SITES[:5000], method=method, recall=0.95)
     index.add(SITES[5000:])
     gone = np.argsort(MATRIX[0])[:1100]
     index.remove(gone)
@@ -197,12 +202,79 @@ def test_bad_requests(arguments, message):
         ns.Index(SITES, **arguments)
 
 
-def test_a_budget_and_a_cluster_refuse_a_recall(tmp_path):
-    with pytest.raises(ValueError, match="memory budget is exact"):
-        ns.build(SITES, tmp_path / "large.nsi", memory="64MB", recall=0.9)
-    assert not list(tmp_path.iterdir())
-    with pytest.raises(ValueError, match="cluster is exact"):
-        dask.Index(SITES, recall=0.9)
+def clustered(count, seed, spread):
+    """In 64 columns, of which each kind of `spread` fills its own share."""
+    centers = np.random.default_rng(spread).normal(size=(200, 64))
+    random = np.random.default_rng(seed)
+    noise = random.normal(size=(count, 64)) * (np.arange(64) < spread)
+    return (centers[random.integers(200, size=count)] + noise).astype(np.float32)
+
+
+def test_the_target_holds_for_a_kind_of_item_that_came_later(method):
+    parts = clustered(9000, 0, 6), clustered(1000, 1, 64), clustered(2400, 2, 6)
+    index, queries = ns.Index(parts[0], method=method, recall=0.95), clustered(1000, 3, 64)
+    index.add(parts[1])
+    index.add(parts[2])
+    assert len(index.segment_sizes) == 2
+    assert recall_of(index.knn(queries), cdist(queries, np.vstack(parts))) >= 0.94
+
+
+def test_the_target_holds_where_whole_clusters_were_removed(method):
+    sites, centers = clustered(8000, 0, 16), np.random.default_rng(16).normal(size=(200, 64))
+    queries = clustered(4000, 1, 16)
+    gone, there = (cdist(rows, centers).argmin(axis=1) < 46 for rows in (sites, queries))
+    index = ns.Index(sites, method=method, recall=0.95)
+    index.remove(np.flatnonzero(gone))
+    matrix = np.where(gone, np.inf, cdist(queries[there], sites))
+    assert recall_of(index.knn(queries[there]), matrix) >= 0.94
+
+
+@pytest.mark.parametrize("noise", [3, 10, 100])
+def test_the_target_holds_for_queries_unlike_the_sites_and_is_reported(noise, method):
+    queries = QUERIES + np.random.default_rng(0).normal(0, noise, QUERIES.shape)
+    found = ns.Index(SITES, method=method, recall=0.95).knn(queries)
+    reached, (low, high) = recall_of(found, cdist(queries, SITES)), found.recall.interval
+    assert reached >= 0.94
+    assert low - 0.01 < reached < high + 0.01
+
+
+def test_a_batch_that_falls_short_is_searched_more_widely(method):
+    queries = np.random.default_rng(0).normal(0, 6, QUERIES.shape)
+    index = ns.Index(SITES, method=method, recall=0.95)
+    part = index._snapshot.segments[0].method
+    vars(part)["efforts"] = tuple(
+        max(e / 3, k * (e > 8)) for e, k in zip(part.efforts, (1, 10, 100), strict=True)
+    )
+    matrix = cdist(queries, SITES)
+    unchecked = index.knn(queries[:499])
+    assert unchecked.recall is None
+    assert recall_of(unchecked, matrix[:499]) < 0.9
+    assert recall_of(index.knn(queries), matrix) >= 0.94
+
+
+def test_the_target_holds_under_a_budget(tmp_path):
+    sites = cloud(40_000)
+    index = ns.build(sites, tmp_path / "large.nsi", memory="48MB", method="ivf", recall=0.9)
+    found = index.knn(QUERIES[:600])
+    assert len(index.segment_sizes) > 2
+    assert 0.89 <= recall_of(found, cdist(QUERIES[:600], sites)) < 1
+    assert (index.recall_target, index.plan.method, found.recall.k) == (0.9, "ivf", 10)
+    own = index.knn(k=5)
+    true = np.sort(cdist(sites[::80], sites))[:, 5, None]
+    assert np.mean(own.distances[::80] <= true * (1 + 1e-9)) >= 0.89
+
+
+@pytest.mark.parametrize("partition", ["given", "cells"])
+def test_the_target_holds_on_a_cluster(partition):
+    tags = {"lot": np.arange(6000) % 2}
+    index = dask.Index(SITES, method="ivf", recall=0.9, shards=3, partition=partition, tags=tags)
+    found, lots = index.knn(QUERIES), np.arange(1500) // 750
+    assert 0.89 <= recall_of(found, MATRIX) < 1
+    assert found.recall.interval[0] < recall_of(found, MATRIX) < found.recall.interval[1]
+    allowed = np.where(lots[:, None] == tags["lot"], MATRIX, np.inf)
+    assert recall_of(index.knn(QUERIES, same={"lot": lots}), allowed) >= 0.89
+    own, true = index.knn(k=5).compute(), np.sort(cdist(SITES[::6], SITES))[:, 5, None]
+    assert np.mean(own.distances[::6] <= true * (1 + 1e-9)) >= 0.89
 
 
 def test_under_a_budget_a_saved_graph_keeps_its_recall(index, tmp_path):
@@ -220,18 +292,20 @@ def test_the_interval_covers_when_misses_come_together():
     assert 0.92 <= covered / 400 < 0.995
 
 
-def test_a_graph_is_chosen_where_it_saves_work():
+def test_an_inverted_file_is_chosen_where_it_saves_work():
     random = np.random.default_rng(0)
     sites = np.sin(random.normal(size=(30_000, 10)) @ random.normal(0, 0.6, (10, 256)))
     index = ns.Index(sites.astype(np.float32), recall=0.9)
-    assert index.plan.method == "graph"
+    assert index.plan.method == "ivf"
     assert index.knn(k=10).evaluations.max() < 1000
 
 
-def test_inner_products_reach_the_target_for_the_queries_given():
+@pytest.mark.parametrize("given", [0, 1000])
+def test_inner_products_reach_the_target(given):
     sites = SITES * np.random.default_rng(0).lognormal(0, 0.3, (len(SITES), 1)).astype("f4")
-    queries = cloud(1500, seed=2) - 5
-    index = ns.Index(sites, "dot", "graph", recall=0.9, sample_queries=queries[:1000])
-    assert index.plan.method == "graph"
-    assert recall_of(index.knn(queries[1000:]), -(queries[1000:] @ sites.T.astype(float))) >= 0.89
-    assert ns.Index(sites, "dot", "graph", recall=0.9).knn(queries[:50]).certified.all()
+    queries = cloud(2000, seed=2) - 5
+    sample = queries[:given] if given else None
+    index = ns.Index(sites, "dot", "ivf", recall=0.9, sample_queries=sample)
+    found = index.knn(queries[1000:])
+    assert 0.89 <= recall_of(found, -(queries[1000:] @ sites.T.astype(float))) < 1
+    assert (index.knn(queries[1000]).indices == found.indices[0]).all()

@@ -1,20 +1,13 @@
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
 import nearspace as ns
-from nearspace.approximate import Graph, knn_graph
-from nearspace.approximate.knn_graph import Task
-from nearspace.approximate.knn_graph.codes import encode
-from nearspace.approximate.knn_graph.rerank import CodeScan
 from nearspace.cli import main
 from nearspace.index import matching
-from nearspace.search.ids import plain_id_map
 from nearspace.search.results import Neighbors
-from nearspace.space import Space
 
 COUNT = 6000
 
@@ -89,26 +82,17 @@ def test_it_reaches_the_target_and_reports_what_it_measured(k, target):
         "wide",
     ],
 )
-def test_awkward_data_is_joined(name):
+def test_awkward_data(name):
     sites = awkward(name)
     found = ns.Index(sites, recall=0.95).knn(k=10)
     assert found.recall is not None
     assert recall_of(found, sites) >= 0.94
 
 
-@pytest.mark.parametrize("name", ["heavy tails", "near copies", "ties", "outliers", "wide"])
-@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
-def test_the_truth_that_recall_is_measured_against_is_exact(name, metric):
-    space = Space.of(sites := awkward(name)[:2100], metric)
-    task = Task(space, plain_id_map(np.arange(len(space))), 10, 2)
-    exact_scan = CodeScan(space, encode(space, 2), task.site_by_id)
-    assert recall_of(task.ask(exact_scan, task.ids), sites, metric) == 1
-
-
 @pytest.mark.parametrize("metric", ["cosine", "cityblock"])
 def test_other_metrics(metric):
     sites = SITES * np.random.default_rng(0).lognormal(0, 0.2, (COUNT, 1)).astype(np.float32)
-    found = ns.Index(sites, metric, recall=0.95).knn(k=10)
+    found = ns.Index(sites, metric, "ivf", recall=0.95).knn(k=10)
     assert found.recall is not None
     assert recall_of(found, sites, metric) >= 0.94
 
@@ -129,29 +113,26 @@ def test_a_site_whose_cells_hold_too_few_still_gets_all_its_neighbors():
         (SITES, 200),
     ],
 )
-def test_it_is_exact_where_a_join_would_not_help(sites, k):
+def test_it_is_exact_where_codes_would_not_help(sites, k):
     found = ns.Index(sites, recall=0.9).knn(k=k)
     assert found.recall is None
     assert found.certified.all()
     assert recall_of(found, sites) == 1
 
 
-def test_a_row_beyond_the_range_of_the_codes_rules_a_join_out():
+def test_a_row_beyond_the_range_of_the_codes_rules_them_out():
     sites = np.vstack([SITES[1:], SITES[:1] * np.float32(1e25)])
     found = ns.Index(sites, recall=0.9).knn(k=10)
     assert found.recall is None
     assert recall_of(found, sites) >= 0.89
 
 
-def test_answers_repeat_for_any_threads_waves_and_history(tmp_path, monkeypatch):
-    index = ns.Index(SITES, recall=0.9, threads=1)
-    found, unbuilt = index.knn(k=10), pickle.loads(pickle.dumps(index))
+def test_answers_repeat_for_any_threads_and_after_saving(tmp_path):
+    index = ns.Index(SITES, method="ivf", recall=0.9, threads=1)
+    found, pickled = index.knn(k=10), pickle.loads(pickle.dumps(index))
     index.save(tmp_path / "own.nsi")
-    grown = ns.Index(SITES[:100], recall=0.9, threads=7)
-    grown.add(SITES[100:5000])
-    grown.add(SITES[5000:])
-    monkeypatch.setattr(knn_graph, "_VISITS_HELD", (2, 1))
-    for other in (index, unbuilt, grown, ns.load(tmp_path / "own.nsi")):
+    threaded = ns.Index(SITES, method="ivf", recall=0.9, threads=7)
+    for other in (index, pickled, threaded, ns.load(tmp_path / "own.nsi")):
         again = other.knn(k=10)
         assert (again.indices == found.indices).all()
         assert again.recall == found.recall
@@ -175,27 +156,14 @@ def test_a_radius_cuts_the_same_rows():
     assert np.isinf(cut.distances[~cut.valid]).all()
 
 
-def test_the_graph_is_built_once_and_only_for_other_queries(monkeypatch):
-    builds, build, sites = [], Graph.build, SITES.copy()
-    monkeypatch.setattr(Graph, "build", lambda *a, **k: builds.append(1) or build(*a, **k))
-    index = ns.Index(sites, recall=0.9)
-    sites[:] = 0
-    assert recall_of(index.knn(k=10), SITES) >= 0.89
-    assert (len(index), len(index.ids), builds) == (COUNT, COUNT, [])
-    with ThreadPoolExecutor(4) as pool:
-        nearest = list(pool.map(lambda row: index.knn(SITES[row], k=1).indices[0, 0], range(4)))
-    assert (nearest, builds) == ([0, 1, 2, 3], [1])
-
-
 def test_epsilon_stays_a_guarantee():
     found = ns.Index(SITES, recall=0.5).knn(k=5, epsilon=1e-12)
     assert found.certified.all()
     assert recall_of(found, SITES) == 1
 
 
-def test_the_command_line_joins_and_says_what_it_measured(tmp_path, capsys, monkeypatch):
+def test_the_command_line_says_what_it_measured(tmp_path, capsys, monkeypatch):
     np.save(tmp_path / "sites.npy", SITES)
-    monkeypatch.setattr(Graph, "build", None)
     monkeypatch.setattr(matching, "_ENTRIES", 10_000)
     assert main(["search", str(tmp_path / "sites.npy"), "--recall", "0.95", "-k", "5"]) == 0
     out, err = capsys.readouterr()

@@ -1,0 +1,151 @@
+"""An inverted file of byte codes, which answers `knn` to a recall for vectors.
+
+The `encoder` turns vectors into `codes`, and those of the sites are kept in `cells`. A batch of
+queries is put through the `scan` together, and each query's shortlist is then measured exactly.
+"""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import ClassVar
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.approximate.graph import Graph
+from nearspace.approximate.ivf.cells import Cells, cells_of
+from nearspace.approximate.ivf.codes import LANES, Codes, multiply, new_codes
+from nearspace.approximate.ivf.encoder import (
+    NANOSECONDS_PER_CODE,
+    Encoder,
+    coordinates,
+    rerank_cost,
+)
+from nearspace.approximate.ivf.scan import new_schedule, new_shortlists, rerank, scan
+from nearspace.approximate.recall import Recall
+from nearspace.approximate.tuning import Approximate, ValidationSet
+from nearspace.points import Dense, Points
+from nearspace.search.context import SearchContext
+from nearspace.search.geometry import refreshing, row_bytes
+from nearspace.search.ids import IdMap
+from nearspace.search.method import Method, Step, run
+from nearspace.space import Space
+from nearspace.stored import stored
+
+_COLUMNS = range(9, 16_385)  # in fewer a tree is as fast, and in more the codes are too coarse
+_LEAST_NANOSECONDS = 3000  # that a query takes, even on easy data
+_MOST_PAIRS = 1 << 22  # of a query and a cell, that are scheduled at a time
+_MOST_MISMATCH = 0.1  # the relative deviation of a metric from the Euclidean norm, among neighbors
+
+
+def has_codes(space: Space) -> bool:
+    """Whether products of coordinates can rank the sites."""
+    if space.metric.signed:
+        fits = isinstance(space.points, Dense)
+    else:
+        embedding = space.embedding
+        fits = bool(embedding and embedding.tight and embedding.norm <= 2 and not embedding.box)
+    return fits and coordinates(space, space.points.part(0, 1)).shape[1] in _COLUMNS
+
+
+@stored("approximate.ivf.InvertedFile")
+@dataclass(frozen=True, eq=False)
+class InvertedFile(Approximate):
+    """Its effort is the allowance of a cell, as a share of that cell's radius."""
+
+    encoder: Encoder
+    cells: Cells
+    deviations: float  # of a key, within which a site is reranked
+    efforts: tuple[float, ...] = ()
+    recall: Recall | None = None
+
+    name: ClassVar[str] = "ivf"
+    steepness: ClassVar[float] = 4.0
+
+    @property
+    def batch(self) -> tuple[int, int]:  # type: ignore[override]
+        """The more queries share a pass over the codes, the less each pays for memory."""
+        most = _MOST_PAIRS // len(self.cells.radii)
+        return min(most, 2048), min(most, 4096)
+
+    def effort_range(self, k: int) -> tuple[float, float, float]:
+        return 0.01, 0.35, 8.0
+
+    @property
+    def visit_cost(self) -> float:  # type: ignore[override]
+        return rerank_cost(self.space) - self.space.metric.cost(self.space.points)
+
+    @classmethod
+    def over(
+        cls, exact: Method, threads: int, recall: float, sample: Points | None, insist: bool
+    ) -> Approximate | None:
+        """A graph serves the metrics that codes cannot."""
+        space = exact.space
+        if not has_codes(space):
+            return Graph.over(exact, threads, recall, sample, insist)
+        if not insist and exact.trial() < _LEAST_NANOSECONDS:
+            return None
+        if not (validation := ValidationSet.for_target(exact, threads, recall, sample)):
+            return None
+        deviations = max(0.7 * NormalDist().inv_cdf(recall), 0.0) + 0.3
+        scanned = 3 * math.sqrt(len(space) / (1 - recall))
+        with np.errstate(all="ignore"):
+            encoder = Encoder.of(space, *validation.first_few(), scanned, deviations)
+        if encoder.errors.norm > _MOST_MISMATCH**2 and not insist:
+            return Graph.over(exact, threads, recall, sample, insist)
+        codes, whole = encoder.encode(space, space.points, encoder.center, threads)
+        if not whole.max() < 1e24:  # keys must fit float32
+            return None
+        squares = codes.squares + encoder.tail_share * (whole - codes.squares).clip(0)
+        sizes = squares * (not space.metric.signed)
+        cells = cells_of(codes, squares, sizes, np.flatnonzero(validation.id_map.sizes()), threads)
+        return cls(space, exact, encoder, cells, deviations).tuned(validation, recall, insist)
+
+    def search_with(self, effort: float, context: SearchContext, queries: Points) -> None:
+        codes, whole = self.encoder.encode(self.space, queries, self._origin)
+        run(self._scanning(effort, context, queries, codes, whole))
+
+    def steps_with(self, effort: float, context: SearchContext, queries: Points) -> list[Step]:
+        values, codes = (
+            coordinates(self.space, queries),
+            new_codes(len(queries), self.encoder.width),
+        )
+        whole, steps = self.encoder.encoding(values, self._origin, codes)
+        refresh = refreshing(self.space, values, queries)
+        return [*refresh, *steps, *self._scanning(effort, context, queries, codes, whole)]
+
+    @property
+    def _origin(self) -> Array:
+        """Of the queries. Moving the sites alone changes no order of inner products."""
+        return self.encoder.center * (not self.space.metric.signed)
+
+    def _scanning(
+        self, effort: float, context: SearchContext, queries: Points, codes: Codes, whole: Array
+    ) -> list[Step]:
+        cells, count, signed = self.cells, len(queries), self.space.metric.signed
+        if signed:
+            context = context._replace(lowest=-math.inf)
+        angles = np.minimum(effort * cells.radii, np.float32(math.pi))
+        schedule, lost = new_schedule(count, angles, not signed), np.empty(count, np.int64)
+        deviations = self.deviations * max(effort + 0.5, 1.0)
+        lists = new_shortlists(codes, whole, self.encoder.errors, deviations, context.collector.k)
+
+        def ids_by_slot(id_map: IdMap) -> IdMap:
+            return id_map.take(cells.sites)  # a vacant slot is never asked about
+
+        by_slot = self.derived(context.id_map, ids_by_slot)
+        route = multiply.bind(
+            cells.directions, codes, np.arange(count), schedule.tallies, schedule.slopes
+        )
+        fill = scan.bind(cells, codes, schedule, lists, by_slot, context.allowed)
+        rows = row_bytes(self.space.points)
+        measure = rerank.bind(lists.entries, lists.counts, cells.sites, rows, context, lost)
+        each = LANES * (0.3 + NANOSECONDS_PER_CODE * self.encoder.width)
+        fixed, work = count * (1000 + 1.5 * each * len(angles) / LANES), context.statistics.work
+
+        def finish() -> None:
+            work[0] += fixed + each * fill()
+            if missing := measure():
+                self.search_exactly(context, queries, lost[:missing])
+
+        return [route, finish]

@@ -1,0 +1,112 @@
+"""Recall, the share of the true neighbors that a search finds, and the check of it on a batch."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearspace._jit import Array
+from nearspace.search.batch import Queries
+from nearspace.search.ids import spaced
+from nearspace.search.requests import FindNearest
+from nearspace.search.results import Neighbors
+from nearspace.stored import stored
+
+_Z = 1.96
+_ALLOWANCE = 0.007  # of the interval below the target; the promise is 0.01
+
+
+@stored("approximate.recall.Recall")
+@dataclass(frozen=True)
+class Recall:
+    """Measured against exact search on some queries. A tie with the k-th neighbor counts."""
+
+    value: float
+    interval: tuple[float, float]  # 95%
+    k: int
+    queries: int
+
+    @classmethod
+    def of(cls, found: Array, true: Array) -> Self:
+        """From two matrices of distances, whose padding does not count, with Wilson's interval.
+
+        One query's neighbors are missed together, so they count as fewer independent trials.
+        """
+        count, k = found.shape
+        wanted = (true < math.inf).sum(axis=1)
+        hits = ((found <= true[:, -1:]) & (found < math.inf)).sum(axis=1)
+        if not (total := int(wanted.sum())):
+            return cls(1.0, (0.0, 1.0), k, count)
+        mean = float(hits.sum() / total)
+        variance = float(((hits - mean * wanted) ** 2).sum() / total**2)
+        trials = min(mean * (1 - mean) / variance, total) if variance > 0 else (wanted > 0).sum()
+        pull = _Z * _Z / float(trials)
+        middle = (mean + pull / 2) / (1 + pull)
+        half = math.sqrt(mean * (1 - mean) * pull + pull * pull / 4) / (1 + pull)
+        return cls(mean, (max(middle - half, 0.0), min(middle + half, 1.0)), k, count)
+
+    def shortfall(self, target: float) -> float:
+        """By how much the value, or the start of the interval, is too low. It may be negative."""
+        return target - min(self.value, self.interval[0] + _ALLOWANCE)
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return (
+            f"recall {self.value:.3f} (95% interval {low:.3f} to {high:.3f}) "
+            f"at k = {self.k} on {self.queries:,} queries"
+        )
+
+
+def queries_needed(target: float) -> int:
+    """The fewest queries that can show this recall, if none of them misses anything."""
+    lowest = max(target - _ALLOWANCE, 0.5)
+    return math.ceil(_Z * _Z * lowest / (1 - lowest))
+
+
+FEWEST_CHECKED = 500  # queries in a batch. For fewer, a check would take longer than the search
+_SHARE = 1 / 128  # of a batch that is checked, since an exact search costs about ten of the others
+_FEWEST_USUAL, _FEWEST_UNUSUAL = 16, 128  # queries, as they are like those of the tuning or not
+_LARGEST_SAMPLE = 256  # that is taken because a smaller one fell short
+_WIDENINGS = 2.0, 4.0, 8.0, 16.0, 64.0, 256.0
+
+
+def checked(
+    answer: Callable[[FindNearest, Queries | None], Neighbors],
+    sample_of: Callable[[Array], Queries],
+    request: FindNearest,
+    queries: Queries | None,
+    target: float,
+    medians: Sequence[float] = (),
+) -> Neighbors:
+    """The answer, from a wider search if that of a sample of its rows falls short of the target.
+
+    `sample_of` gives the queries of some rows. A sample grows until it can tell. It starts small if
+    the neighbors are about as far as in the tuning, whose `medians` these are.
+    """
+    found = answer(request, queries)
+    count = len(found.distances)
+    if count < FEWEST_CHECKED or found.certified.all():
+        return found
+    rank = min(request.k, len(medians)) - 1
+    usual = rank >= 0 and abs(np.mean(found.distances[:, rank] > medians[rank]) - 0.5) < 0.08
+    size = max(_FEWEST_USUAL if usual else _FEWEST_UNUSUAL, min(int(_SHARE * count), 2000))
+    while True:
+        sample = sample_of(rows := spaced(count, size))
+        sample = sample._replace(rows=np.arange(len(rows)))
+        sampled = replace(request, allowed=request.allowed and request.allowed.for_rows(rows))
+        true = answer(replace(sampled, widening=math.inf), sample).distances
+        measured = Recall.of(found.distances[rows], true)
+        # The misses of one query come together, so its recall varies as that of four neighbors.
+        chance = math.sqrt(target * (1 - target) / (len(rows) * min(request.k, 4)))
+        if measured.value >= target - (chance if usual else chance / 2):
+            return replace(found, recall=measured)
+        if size >= _LARGEST_SAMPLE:
+            break
+        size *= 4
+    for factor in (*_WIDENINGS, math.inf):
+        wider = answer(replace(sampled, widening=factor), sample)
+        if (measured := Recall.of(wider.distances, true)).value >= target:
+            break
+    return replace(answer(replace(request, widening=factor), queries), recall=measured)
