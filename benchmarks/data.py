@@ -43,6 +43,29 @@ def fashion_labels(part: str = "train") -> np.ndarray:
     return _fashion_file(f"{part}-labels-idx1-ubyte.gz", 8)
 
 
+def tokens(model: str) -> np.ndarray:
+    """The input vectors of a language model on huggingface.co."""
+    from transformers import AutoModel
+
+    return AutoModel.from_pretrained(model).get_input_embeddings().weight.detach().numpy()
+
+
+def patches(count: int, side: int = 8) -> np.ndarray:
+    """Squares of color photographs that do not overlap, each less its mean color."""
+    from PIL import Image
+
+    folder, rows = Path("/usr/share/backgrounds"), []
+    _existing(folder / "mate", "install mate-backgrounds and lomiri-wallpapers-16.04")
+    for file in sorted([*folder.glob("*_by_*.jpg"), *folder.glob("mate/nature/*.jpg")]):
+        pixels = np.asarray(Image.open(file).convert("RGB"))[3:, 3:]  # off the grid of JPEG
+        high, wide = (length // side for length in pixels.shape[:2])
+        squares = pixels[: high * side, : wide * side].reshape(high, side, wide, side, 3)
+        squares = squares.swapaxes(1, 2).reshape(-1, side * side, 3)
+        rows.append(squares[np.ptp(squares, axis=1).max(axis=1) >= 8])  # flat ones are all alike
+    chosen = np.random.default_rng(0).permutation(np.concatenate(rows))[:count].astype(np.float32)
+    return (chosen - chosen.mean(axis=1, keepdims=True)).reshape(len(chosen), -1)
+
+
 def words() -> list[str]:
     file = _existing(Path("/usr/share/dict/american-english-insane"), "install wamerican-insane")
     return file.read_text("utf-8").split()

@@ -1,4 +1,4 @@
-"""Search to a recall, beside graph indexes that are tuned to the recall that we reach."""
+"""Search to a recall, beside the fastest libraries, each tuned to the recall that we reach."""
 
 import functools
 
@@ -6,26 +6,11 @@ import numpy as np
 
 import nearspace as ns
 from benchmarks import data
-from benchmarks.harness import Race, suite
+from benchmarks.harness import Race, best_time, suite
 from benchmarks.suites.sweep import shapes
 from nearspace.space import Space
 
 K = 10
-
-
-def shifted_images():
-    """Fashion-MNIST moved by up to two pixels in nine ways, at half size: 540k x 196."""
-
-    def halved(rows, down, right):
-        images = np.roll(rows.reshape(-1, 28, 28), (down, right), (1, 2))
-        return images.reshape(-1, 14, 2, 14, 2).mean(axis=(2, 4)).reshape(-1, 196)
-
-    train, shifts = data.fashion(), [(a, b) for a in (-1, 0, 1) for b in (-1, 0, 1)]
-    queries = [
-        halved(part, *shift)
-        for part, shift in zip(np.split(data.fashion("t10k")[:1998], 9), shifts, strict=True)
-    ]
-    return np.vstack([halved(train, *shift) for shift in shifts]), np.vstack(queries)
 
 
 SETS = {
@@ -33,92 +18,139 @@ SETS = {
     "sentence embeddings": lambda: data.split(
         data.array("vec_wordnet_minilm384").astype(np.float32), 2000
     ),
-    "540k shifted images": shifted_images,
+    "GPT-2 tokens": lambda: data.split(data.tokens("openai-community/gpt2"), 2000),
+    "BERT tokens": lambda: data.split(data.tokens("google-bert/bert-base-uncased"), 2000),
+    "a million patches": lambda: data.split(data.patches(1_002_000), 2000),
 }
 
 
-def faiss_graph(sites, threads):
-    import faiss
+class SymphonyQG:
+    reranks = (None,)
 
-    faiss.omp_set_num_threads(threads)
-    graph = faiss.IndexHNSWFlat(sites.shape[1], 32)
-    graph.add(sites)
+    def __init__(self, sites, threads):
+        from rabitqlib import SymqgIndex
 
-    def search(queries, effort):
-        graph.hnsw.efSearch = effort
-        return graph.search(queries, K)[1]
+        self.index, self.threads = SymqgIndex(sites.shape[1], seed=0), threads
+        self.index.add(sites, num_threads=threads)
 
-    return search
-
-
-def hnswlib_graph(sites, threads):
-    import hnswlib
-
-    graph = hnswlib.Index("l2", sites.shape[1])
-    graph.init_index(len(sites), M=16, ef_construction=200)
-    graph.add_items(sites, num_threads=threads)
-
-    def search(queries, effort):
-        graph.set_ef(effort)
-        return graph.knn_query(queries, K, num_threads=threads)[0]
-
-    return search
+    def search(self, effort, rerank, queries):
+        rows = queries if queries.ndim == 2 else queries[None]
+        return self.index.search(rows, K, max(effort, K), num_threads=self.threads)[0]
 
 
-PEERS = {"faiss": faiss_graph, "hnswlib": hnswlib_graph}
+class LoRANN:
+    """With the clusters and dimensions that its manual advises."""
+
+    reranks = (20, 40, 80, 160, 400, 1000)
+
+    def __init__(self, sites, threads):
+        import lorann
+
+        reduced = None if sites.shape[1] < 200 else 128 if sites.shape[1] < 700 else 256
+        clusters, self.threads = int(len(sites) ** 0.5), threads
+        self.index = lorann.LorannIndex(sites, clusters, reduced, distance=lorann.L2)
+        self.index.build(n_threads=threads)
+
+    def search(self, effort, rerank, queries):
+        return self.index.search(queries, K, effort, rerank, n_threads=self.threads)
+
+
+class ScaNN:
+    reranks = (20, 40, 80, 160, 400)
+
+    def __init__(self, sites, threads):
+        import scann
+
+        leaves, self.threads = int(len(sites) ** 0.5), threads
+        plan = scann.scann_ops_pybind.builder(sites, K, "squared_l2")
+        plan.set_n_training_threads(threads)
+        self.index = plan.tree(leaves, 1).score_ah(2).reorder(100).build()
+        self.index.set_num_threads(threads)
+
+    def search(self, effort, rerank, queries):
+        if queries.ndim == 1:
+            return self.index.search(queries, K, rerank, effort)[0]
+        search = (
+            self.index.search_batched_parallel if self.threads > 1 else self.index.search_batched
+        )
+        return search(queries, K, rerank, effort)[0]
+
+
+PEERS = {peer.__name__: peer for peer in (SymphonyQG, LoRANN, ScaNN)}
 
 
 def recall_of(found, sites, queries, true):
     """By distance, so that a tie with the last true neighbor counts."""
     gaps = sites[found].astype(np.float64) - queries[:, None]
-    return float(np.mean(np.linalg.norm(gaps, axis=2) <= true[:, -1:] * (1 + 1e-9)))
+    near = np.linalg.norm(gaps, axis=2) <= true[:, -1:] * (1 + 1e-9)
+    return float(np.mean(near & (found >= 0)))
 
 
-def least_effort(recall_at, wanted):
-    low, high = K - 1, K
-    while recall_at(high) < wanted and high < 2048:
-        low, high = high, 2 * high
-    while high - low > 1 + high // 50:
+def least_effort(recall_at, wanted, least=K):
+    """Or the effort past which the recall no longer rises."""
+    low, high, before = least - 1, least, -1.0
+    while before < (reached := recall_at(high)) < wanted and high < 4096:
+        low, high, before = high, 2 * high, reached
+    while reached >= wanted and high - low > 1 + high // 50:
         middle = (low + high) // 2
         low, high = (low, middle) if recall_at(middle) >= wanted else (middle, high)
     return high
 
 
-def graph_races(name, threads):
+def fastest_search(peer, sites, queries, true, wanted):
+    """Of all the peer's settings that reach this recall, or None."""
+    searches = []
+    for rerank in peer.reranks:
+
+        @functools.cache
+        def recall_at(effort, rerank=rerank):
+            return recall_of(peer.search(effort, rerank, queries), sites, queries, true)
+
+        if recall_at(effort := least_effort(recall_at, wanted, 2)) >= wanted:
+            searches.append(functools.partial(peer.search, effort, rerank))
+    return min(
+        searches, key=lambda search: best_time(lambda: search(queries), 0.3)[0], default=None
+    )
+
+
+def one_by_one(search, queries):
+    return lambda: [search(query) for query in queries]
+
+
+def recall_races(name, threads):
     sites, queries = SETS[name]()
     true, built = ns.Index(sites).knn(queries).distances, {}
 
     def build(peer):
         built[peer] = PEERS[peer](sites, threads)
 
-    ns.Index(sites[:4000], method="graph", recall=0.9)  # compiles
-    builders = {peer: functools.partial(build, peer) for peer in PEERS}
-    yield Race(
-        f"{name}: build", lambda: ns.Index(sites, recall=0.99, threads=threads).plan, builders, 1
-    )
+    def ours():
+        return ns.Index(sites, recall=0.99, threads=threads).plan
+
+    yield Race(f"{name}: build", ours, {"SymphonyQG": lambda: build("SymphonyQG")}, 3)
     for peer in PEERS.keys() - built.keys():
         build(peer)
     for target in (0.95, 0.99):
         index = ns.Index(sites, recall=target, threads=threads)
-        reached, peers = recall_of(index.knn(queries).indices, sites, queries, true), {}
-        for peer, search in built.items():
-            effort = least_effort(
-                lambda effort: recall_of(search(queries, effort), sites, queries, true), reached
-            )
-            peers[peer] = functools.partial(search, queries, effort)
-        label = f"{name}: recall {target} (reached {reached:.3f})"
-        yield Race(label, lambda: index.knn(queries), peers, 2, lambda *_: reached >= target - 0.01)
+        reached = recall_of(index.knn(queries).indices, sites, queries, true)
+        tuned = {peer: fastest_search(built[peer], sites, queries, true, reached) for peer in built}
+        tuned = {peer: search for peer, search in tuned.items() if search}
+        label, met = f"{name}: recall {target} (reached {reached:.3f})", reached >= target - 0.01
+        batches = {peer: functools.partial(search, queries) for peer, search in tuned.items()}
+        yield Race(label, lambda: index.knn(queries), batches, 2, lambda *_: met)
+        singles = {peer: one_by_one(search, queries) for peer, search in tuned.items()}
+        yield Race(f"{label}, one a call", one_by_one(index.knn, queries), singles, 1)
 
 
 @suite
 def recall(threads):
-    for name in list(SETS)[:2]:
-        yield from graph_races(name, threads)
+    for name in list(SETS)[:-1]:
+        yield from recall_races(name, threads)
 
 
 @suite
 def recall_large(threads):
-    yield from graph_races("540k shifted images", threads)
+    yield from recall_races("a million patches", threads)
 
 
 def own_race(name, sites, threads, k=K, metric="euclidean", target=0.95):
@@ -179,4 +211,4 @@ def all_neighbors_sweep(threads):
 
 @suite
 def all_neighbors_large(threads):
-    yield own_race("540k shifted images", shifted_images()[0], threads)
+    yield own_race("a million patches", SETS["a million patches"]()[0], threads)
