@@ -117,7 +117,7 @@ METHOD_DATA = {
     "graph": (MANY, {"recall": 0.9}),
     "greedy_tree": (ROWS, {}),
     "inverted": (SETS, {}),
-    "ivf": (np.random.default_rng(0).integers(9, size=(400, 9)).astype("f4"), {"recall": 0.9}),
+    "ivf": (np.tile(MANY, 3), {"recall": 0.9}),
     "karger_ruhl": (ROWS, {}),
     "kdtree": (MANY, {}),
     "letters": (WORDS, {}),
