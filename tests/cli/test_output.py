@@ -83,9 +83,11 @@ def test_notes_spell_out_escapes_in_column_names(run):
     assert "a\\x1b[2J" in err and "\x1b" not in err
 
 
-def test_long_work_reports_its_progress(capsys, monkeypatch):
-    monkeypatch.setattr(terminal, "_LOG_SECONDS", 0)
-    terminal.progress("Searching", 1, 4)
+def test_long_work_reports_its_progress(capsys):
+    bar = terminal._Bar()
+    bar.update("Searching", 1, 8)
+    bar.since -= 60
+    bar.update("Searching", 1, 4)
     assert capsys.readouterr().err == "Searching: 25%\n"
 
 

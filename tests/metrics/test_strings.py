@@ -173,12 +173,12 @@ def test_rows_of_one_column_are_their_text():
 
 
 @pytest.mark.parametrize("name", ["levenshtein", "indel"])
-def test_very_long_pairs_are_measured_a_wave_at_a_time(monkeypatch, name):
-    random = np.random.default_rng(0)
-    texts = ["".join(random.choice(list("acgt"), size)) for size in (5000, 9, 2600, 0)]
-    expected = ns.pairwise(texts, None, name)
-    monkeypatch.setattr(metrics.strings, "_MOST_CELLS", 1e6)
-    assert (ns.pairwise(texts, None, name) == expected).all()
+def test_very_long_pairs_are_measured_a_wave_at_a_time(name):
+    """Two of these make a table of over 5e10 cells. Each new letter costs an edit of its own."""
+    long = "".join(np.random.default_rng(0).choice(list("acgt"), 240_000))
+    marked = "x".join(long[start : start + 1000] for start in range(0, len(long), 1000))
+    found = ns.pairwise([long, long[:9]], [marked, long[:9], "", long], name)
+    assert found.tolist() == [[239, 239_991, 240_000, 0], [240_230, 0, 9, 239_991]]
 
 
 def test_ctrl_c_stops_a_distance_between_very_long_strings():
