@@ -335,7 +335,7 @@ def test_any_cells_that_pythons_writer_quotes_come_back(read_text, separator):
 @pytest.mark.parametrize(("separator", "name"), [("\t", "a.tsv"), (";", "a.csv"), (",", "a.csv")])
 def test_texts_of_many_lines_stay_in_their_rows(read_text, separator, name, lines):
     text = "\n".join(f"Good, then bad {line}" for line in range(lines))
-    rows = [["id", "review"], *([row, f"{row}. {text}"] for row in range(30))]
+    rows = [["tags", "review"], *([f"new,top{row}", f"{row}. {text}"] for row in range(30))]
     csv.writer(content := io.StringIO(), delimiter=separator).writerows(rows)
     assert rows_of(read_text(content.getvalue(), name)) == rows
 

@@ -121,7 +121,8 @@ def find_separator(text: str, named: str | None) -> str | None:
         alike, width = _agreement(rows)
         punctuation = is_punctuation(mark, masked)
         if alike and not ((punctuation or mark != named) and _is_one_column(rows, punctuation)):
-            scores[mark] = (alike, mark == "\t", mark == named, width)
+            continued = sum("".join(row).count("\n") for row in rows if len(row) == width)
+            scores[mark] = (alike + continued, mark == "\t", mark == named, width)
     best = max(scores, key=scores.__getitem__, default=None)
     ragged_tabs = best == "\t" and not is_even(sample, best, 0.9)  # they may only be padding
     return SPACES if (best is None or ragged_tabs) and _is_aligned(sample, bool(named)) else best
