@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
 
 from nearspace._jit import host, internals, lowering, vectors
+from nearspace._jit.cache import CacheFile
 
 _ALWAYS_USED = {__name__, internals.__name__, lowering.__name__, vectors.__name__}
 _dispatchers: list[object] = []  # an entry point lives only as long as its dispatcher
@@ -33,22 +35,38 @@ def entry_point(
         digest = _digest(function, signature)
         clone = FunctionType(function.__code__, function.__globals__, function.__name__)
         clone.__qualname__ = f"{function.__name__}_{digest or len(_dispatchers)}"
-        dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(
-            clone
-        )
+        dispatcher = numba.njit(
+            nogil=True,
+            error_model="numpy",
+            no_cfunc_wrapper=True,
+            _nrt=False,
+            pipeline_class=internals.Pipeline,
+        )(clone)
         _dispatchers.append(dispatcher)
         cache = None
         with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
-            cache = internals.CacheFile(dispatcher) if digest else None
+            cache = CacheFile(dispatcher) if digest else None
         if cache and (cached := cache.load()):
             return cached
         for listener in listeners:
             listener()
-        with event.install_listener("numba:run_pass", _AtStart(between_passes)):
+        with event.install_listener("numba:run_pass", _AtStart(between_passes)), _no_collection():
             entry: Callable[..., Any] = dispatcher.compile(signature)
         if cache:
             cache.save()
         return entry
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """The compiler makes so many objects that a search for garbage takes a tenth of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class _AtStart(event.Listener):  # type: ignore[misc]

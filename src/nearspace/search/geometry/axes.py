@@ -148,6 +148,11 @@ class FrameChoice:
         euclidean = self.frame.p == 2 and self.frame.periods is None
         return enough and euclidean and not self.cloud.has_tiny_clusters
 
+    @property
+    def is_diffuse(self) -> bool:
+        """Whether eight axes, which is as many as a tree copes with, miss much of the variance."""
+        return self.may_project and bool(self.cloud.principal[1][7] > 0.15)
+
     @cached_property
     def narrow(self) -> Frame:
         columns = self.cloud.sample.shape[1]

@@ -1,5 +1,6 @@
 """A balanced k-d tree over a metric's coordinates, read eight boxes at a time."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -14,6 +15,7 @@ from nearspace.search.geometry.axes import (
     FEW_COLUMNS,
     FEW_SITES,
     coordinate_count,
+    frame_choice,
     is_tight,
     narrow_frame,
 )
@@ -60,7 +62,9 @@ class KDTree(VectorMethod):
     @classmethod
     def forecast(cls, work: Workload, to_beat: float) -> float:
         """A long walk outruns the cache, and the filter copes better with odd wide queries."""
-        forecast, wide = super().forecast(work, to_beat), coordinate_count(work.space) > 32
+        if (wide := coordinate_count(work.space) > 32) and frame_choice(work).is_diffuse:
+            return math.inf  # a trial would only cost the tree's compilation
+        forecast = super().forecast(work, to_beat)
         return forecast * (2.0 if forecast > 20_000 else 1.3 if wide else 1.0)
 
     @classmethod
