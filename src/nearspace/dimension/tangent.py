@@ -42,8 +42,16 @@ def spanned(views: Sequence[LocalPCA], columns: int) -> float:
 
 def surfaces(views: Sequence[LocalPCA], span: float) -> Iterator[Rank]:
     """The ranks after which the variances drop. Fractals and stretched clouds have such gaps too,
-    so each is only a number for the growth of neighbor counts to bear out."""
+    so each is only a number for the growth of neighbor counts to bear out.
+
+    A neighborhood that holds a clump of near copies has a gap after as many directions as it has
+    other points. That number changes with its size, so half of a gap must show at the next size.
+    """
     gaps = [_gaps(view, span) for view in views]
+    local = [each for each, view in zip(gaps, views, strict=True) if math.isfinite(view.radius)]
+    for place, each in enumerate(local):
+        beside = local[max(place - 1, 0) : place] + local[place + 1 : place + 2] or [each]
+        gaps[place] = {r: min(g, 2 * max(b.get(r, 0) for b in beside)) for r, g in each.items()}
     for rank in set().union(*gaps):
         gap, place = max((each.get(rank, 0.0), place) for place, each in enumerate(gaps))
         # A gap that is widest in the plain view of the whole data is just where its span ends.
