@@ -5,8 +5,8 @@ rows. Real data has faults of its own, so a verdict that nobody planted is a fal
 plain check that shares no code with the profile confirms it. Each set is also profiled with another
 seed and on three quarters of its rows, to see whether its verdicts repeat.
 
-The thresholds were set on `DEVELOPMENT`. `HELD_BACK` has since led to two corrections, so whoever
-tunes further owes the table a new group.
+The thresholds were set on `DEVELOPMENT`. A set of `HELD_BACK` that leads to a change of the rules
+moves there.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ PLANTED_ROWS = 3000
 CACHE = Path.home() / ".cache" / "nearspace-benchmarks"
 KINDS = (
     "hidden_weights", "concentration", "irrelevant", "outliers", "hubs", "duplicates",
-    "near_duplicates", "lengths", "missing_code", "leak",
+    "near_duplicates", "lengths", "missing_code", "mixed_units", "many_categories", "leak",
 )  # fmt: skip
 
 
@@ -73,8 +74,6 @@ DEVELOPMENT = {
     "concrete": table("modeldata", "concrete", "compressive_strength"),
     "products": texts("matching/abt_buy_right.csv.gz", "name"),
     "words": RealSet(lambda _: data.words()[::30]),
-}
-HELD_BACK = {
     **{name: vectors(name) for name in ("fashion_3", "fashion_7", "fashion_9", "patches_flower")},
     **{name: vectors(name) for name in ("gpt2_layer_3", "gpt2_layer_9", "airborne_scan")},
     "bert_tokens": vectors("bert_tokens", "cosine"),
@@ -86,6 +85,24 @@ HELD_BACK = {
     "births": table("openintro", "ncbirths", "habit"),
     "tumors": table("survival", "flchain", "death"),
     "titles": texts("matching/dblp_acm_left.csv.gz", "title"),
+}
+HELD_BACK = {
+    **{
+        name: vectors(name) for name in ("fashion_test", "distilbert_layer_2", "distilbert_layer_5")
+    },
+    **{name: vectors(name, "cosine") for name in ("t5_tokens", "paper_titles", "product_names")},
+    **{name: vectors(name) for name in ("gray_patches", "towns")},
+    "credit cards": table("AER", "CreditCard", "majorcards"),
+    "survey": table("AER", "GSS7402", "lowincome16"),
+    "crime": table("AER", "Guns", "law"),
+    "budgets": table("Ecdat", "BudgetUK", "children"),
+    "doctors": table("Ecdat", "DoctorContacts", "idp"),
+    "Texas houses": table("ggplot2", "txhousing", "inventory"),
+    "programmers": table("modeldata", "stackoverflow", "Remote"),
+    "babies": table("openintro", "babies", "smoke"),
+    "flights": table("openintro", "nycflights", "origin"),
+    "films": texts("matching/imdb_tmdb_left.csv.gz", "title"),
+    "software": texts("matching/amazon_google_left.csv.gz", "title"),
 }
 
 
@@ -144,6 +161,13 @@ def faulty_tables(rows: pd.DataFrame, target: str, random: Any) -> Iterator[Tria
     yield Trial("missing_code", rows.assign(**{name: coded}), name)
     typo = np.where(np.arange(count) == 7, 100 * values.max(), values)
     yield Trial("outliers", rows.assign(**{name: typo}), np.array([7]))
+    for wrong, factor in (count // 10, 1000), (30, 100):
+        chosen = random.permutation(np.flatnonzero(values))[:wrong]
+        converted = values * np.where(np.isin(np.arange(count), chosen), factor, 1)
+        yield Trial("mixed_units", rows.assign(**{name: converted}), chosen)
+    labels = ["".join(random.choice(list(ascii_lowercase), 7)) for _ in range(count * 2 // 5)]
+    yield Trial("many_categories", rows.assign(label=random.choice(labels, count)), "label")
+    yield Trial("concentration", rows.apply(lambda column: random.permutation(column.to_numpy())))
     noise = {f"extra{i}": random.normal(size=count) for i in range(rows.shape[1])}
     yield Trial("irrelevant", rows.assign(**noise))
     ranks = rows[target].rank(method="dense").to_numpy()
@@ -165,12 +189,15 @@ def trials(rows: Any, real: RealSet, random: Any) -> Iterator[Trial]:
         yield from faulty_tables(rows, real.target, random)
     elif isinstance(rows, np.ndarray):
         yield from faulty_vectors(rows, real.metric, random)
+    else:
+        letters = np.array(list("".join(rows)))
+        yield Trial("concentration", ["".join(random.choice(letters, len(text))) for text in rows])
 
 
 def is_found(trial: Trial, report: Any) -> bool:
     """Whether the verdict is raised and names its culprit: the column, or nine in ten rows."""
     said = [verdict for verdict in report.verdicts if verdict.kind == trial.kind]
-    if said and trial.kind == "outliers":
+    if said and trial.kind in ("outliers", "mixed_units"):
         return bool(np.isin(trial.culprit, report.outliers.flagged).mean() >= 0.9)
     return any((trial.culprit or "") in verdict.headline + verdict.evidence for verdict in said)
 
@@ -204,6 +231,9 @@ def is_confirmed(kind: str, rows: Any, real: RealSet, report: Any) -> bool:
         if kind == "leak":  # the column's few values each go with one target
             groups = rows.groupby(next(iter(report.leaks)), dropna=False)[real.target]
             return groups.ngroups <= 30 and groups.nunique().max() == 1
+        if kind == "many_categories":
+            distinct = rows.select_dtypes("object").nunique() / len(rows)
+            return bool(distinct.between(0.15, 0.9).any())
         numbers = rows.select_dtypes("number")
         if kind == "missing_code":
             return bool((numbers.max() > 0).any() and numbers.isin([-999, 99_999_999]).any().any())

@@ -55,6 +55,17 @@ def test_advice_is_a_command_that_keeps_the_options_and_runs(profile):
     assert [main(shlex.split(command)[1:]) for command in commands] == [0] * len(commands)
 
 
+def test_the_advice_for_many_columns_of_noise_is_short_and_leaves_them_out(tmp_path, capsys):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(500, 2)) @ random.normal(size=(2, 10))
+    np.save(file := tmp_path / "rows.npy", np.c_[rows, 2 * random.normal(size=(500, 30))])
+    main(["profile", str(file), "--json"])
+    command = json.loads(capsys.readouterr().out)["verdicts"][0]["command"]
+    assert command.endswith("--ignore column11..column40")
+    main([*shlex.split(command)[1:], "--json"])
+    assert json.loads(capsys.readouterr().out)["columns"] == 10
+
+
 def test_rows_keep_their_numbers_in_the_file_and_copies_are_those_of_dupes(profile, tmp_path):
     lines = (tmp_path / "people.csv").read_text().split("\n")
     lines[1:4] = ["<b>p0,,", "<b>p1,30,1.1", "<b>p2,30,1.10"]

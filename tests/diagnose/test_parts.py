@@ -126,6 +126,14 @@ def test_noise_is_flagged_among_rows_that_vary_as_widely(planted):
     assert sorted(found.flagged) == sorted(found.noisy) == list(range(planted))
 
 
+def test_noise_is_flagged_beyond_real_rows_that_are_nearly_as_white():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(2000, 200)) * np.linspace(0.6, 1.4, 200)
+    assert not len(diagnose.outliers(rows).flagged)
+    rows[:10] = 1.6 * random.normal(size=(10, 200))
+    assert sorted(diagnose.outliers(rows).noisy) == list(range(10))
+
+
 def test_a_row_that_strays_into_a_few_unused_columns_is_not_called_noise():
     random = np.random.default_rng(0)
     rows = np.c_[
@@ -134,6 +142,13 @@ def test_a_row_that_strays_into_a_few_unused_columns_is_not_called_noise():
     rows[0, 40:45] = 12
     found = diagnose.outliers(rows)
     assert (found.rows[0], len(found.noisy)) == (0, 0)
+
+
+@pytest.mark.parametrize("rows", [30, 100, 1000])
+@pytest.mark.parametrize("law", ["uniform", "normal", "lognormal", "exponential"])
+def test_chance_does_not_split_a_column_into_two_units(law, rows):
+    values = getattr(np.random.default_rng(0), law)(size=(rows, 100))
+    assert diagnose.outliers(values).units == ()
 
 
 def test_near_duplicates_are_set_apart_by_their_gap():

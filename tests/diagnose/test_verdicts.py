@@ -4,6 +4,9 @@ import re
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist, pdist
+from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
 
 import nearspace as ns
 from nearspace import datasets
@@ -15,8 +18,24 @@ def clusters(random):
     return (centers + random.normal(size=(1000, 6))) @ random.normal(size=(6, 60))
 
 
+def principal_components(random):
+    return PCA(40, svd_solver="full").fit_transform(random.permutation(load_digits().data)[:1000])
+
+
 def people(random):
     return {"age": random.uniform(20, 70, 500), "pay": random.uniform(2e4, 9e4, 500)}
+
+
+def shoppers(random, rows=600):
+    age = random.normal(45, 8, rows)
+    pay = 1000 * age * random.lognormal(0, 0.2, rows)
+    plan = np.where(age + random.normal(0, 5, rows) > 45, "plus", "basic")
+    return {"age": age, "pay": pay, "height": random.normal(170, 9, rows), "plan": plan}
+
+
+def with_towns(random):
+    towns = ["".join(random.choice(list("abcdefgh"), 7)) for _ in range(260)]
+    return shoppers(random) | {"town": random.choice(towns, 600)}
 
 
 def with_noise_columns(random):
@@ -32,13 +51,13 @@ def with_near_copies(random):
 HEALTHY = {
     "cube": lambda random: random.random((1000, 3)),
     "few rows": lambda random: random.random((40, 3)),
-    "Gaussian": lambda random: random.normal(size=(1000, 10)),
+    "Gaussian": lambda random: random.normal(size=(1000, 10)) @ random.normal(size=(10, 10)),
     "diagonal": lambda random: random.random((500, 1)) * np.ones(100),
     "swiss roll": lambda random: datasets.swiss_roll(1000, seed=random.integers(99)),
     "lattice": lambda random: np.mgrid[:10, :10, :10].reshape(3, -1).T * 1.0,
     "terrain": lambda random: random.random((1000, 3)) * [1000, 700, 30] + [5e5, 5e6, 0],
     "clusters": clusters,
-    "principal components": lambda random: random.normal(size=(1000, 40)) / np.arange(1, 41),
+    "principal components": principal_components,
     "table in mixed units": people,
 }
 FAULTY = {
@@ -50,6 +69,7 @@ FAULTY = {
     "near_duplicates": with_near_copies,
     "outliers": lambda random: np.r_[random.normal(size=(999, 3)), [[15, 15, 15]]],
     "lengths": lambda random: random.random((1000, 30)) * random.uniform(1, 9, (1000, 1)),
+    "many_categories": with_towns,
     "missing_code": lambda random: people(random) | {"age": np.r_[[-999] * 50, 20:70:450j]},
 }
 
@@ -120,6 +140,71 @@ def test_chance_is_blamed_only_once_the_columns_are_shuffled():
     assert shuffled.warnings[0].headline == "The nearest row is no nearer than chance would make it"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_of_shuffled_columns_is_not_called_meaningful(seed):
+    random = np.random.default_rng(seed)
+    table = shoppers(random)
+    assert ns.profile(table).verdicts[0].kind == "healthy"
+    report = ns.profile({name: random.permutation(values) for name, values in table.items()})
+    assert report.contrast.typical_over_nearest > 3
+    assert "healthy" not in kinds(report.verdicts)
+    assert "no nearer than chance" in report.verdicts[0].headline
+
+
+@pytest.mark.parametrize("form", [list, lambda texts: {"name": texts}])
+def test_random_strings_are_told_from_words(form):
+    random = np.random.default_rng(0)
+
+    def strings(count, length):
+        return ["".join(random.choice(list("abcdefghijklmnop"), length)) for _ in range(count)]
+
+    words = [a + b for a in strings(40, 4) for b in random.choice(strings(12, 3), 10, False)]
+    assert ns.profile(form(words), "levenshtein").verdicts[0].kind == "healthy"
+    codes = [f"no-{text}" for text in strings(400, 7)]
+    (warning,) = ns.profile(form(codes), "levenshtein").warnings
+    assert "no nearer than chance" in warning.headline
+
+
+@pytest.mark.parametrize("wrong", [10, 30, 60, 250])
+@pytest.mark.parametrize(
+    ("name", "factor"), [("pay", 1000), ("pay", 12), ("height", 0.01), ("height", 1 / 2.54)]
+)
+def test_rows_in_another_unit_are_named_with_their_column(name, factor, wrong):
+    table = shoppers(np.random.default_rng(0))
+    table[name][:wrong] *= factor
+    report = ns.profile(table)
+    (warning,), (unit,) = report.warnings, report.outliers.units
+    assert warning.headline == f"{name} seems to be in another unit in {wrong} rows"
+    assert unit.factor == pytest.approx(factor, rel=0.25)
+    scores = report.outliers.to_columns()
+    assert scores["outlier"][:wrong].all()
+    assert set(scores["column"][:wrong]) == {name}
+
+
+def test_two_kinds_of_rows_are_not_two_units():
+    table = shoppers(np.random.default_rng(0))
+    table["age"][:100] /= 6  # children, as their height confirms
+    table["height"][:100] -= 35
+    assert ns.profile(table).outliers.units == ()
+
+
+def test_columns_that_hardly_vary_are_not_advised_to_be_standardized():
+    rows = load_digits().data
+    rows[:, 20] *= 1000
+    (warning,) = ns.profile(rows).warnings
+    after = eval(warning.command, {"ns": ns, "data": rows})
+    assert kinds(after.verdicts) == {"healthy", "dimension"}
+
+
+def test_the_usual_distances_are_those_of_all_rows_whatever_the_seed():
+    rows = clusters(np.random.default_rng(0))
+    nearest = np.median(np.sort(cdist(rows, rows), axis=1)[:, 1])
+    for seed in range(2):
+        found = ns.profile(rows, seed=seed).contrast
+        assert found.usual_nearest == pytest.approx(nearest)
+        assert found.typical_over_nearest == pytest.approx(np.median(pdist(rows)) / nearest, 0.02)
+
+
 def test_an_embedding_beside_an_unrelated_column_is_not_chance():
     random = np.random.default_rng(0)
     rows = random.normal(size=(500, 45)) @ random.normal(size=(45, 200))
@@ -135,6 +220,7 @@ def test_noise_columns_are_found_beside_weakly_related_ones():
     report = ns.profile(np.c_[rows, 2 * random.normal(size=(1000, 100))])
     assert kinds(report.warnings) == {"irrelevant"}
     assert report.relevance.irrelevant == tuple(f"column {i}" for i in range(300, 400))
+    assert report.warnings[0].command == "ns.profile(np.delete(data, np.r_[300:400], axis=1))"
 
 
 def test_a_column_that_gives_away_the_target_is_a_warning(caplog):

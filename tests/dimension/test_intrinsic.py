@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 from sklearn.datasets import load_digits
 
 from nearspace import datasets, dimension, metrics
-from nearspace.dimension import manifold, shape, verdict
+from nearspace.dimension import manifold, shape, tangent, verdict
 from nearspace.dimension.growth import corrected_growth
 
 
@@ -119,6 +119,18 @@ def test_an_answer_repeats_with_another_seed_and_on_a_subset(make):
     for each in subsets:
         assert each.value == pytest.approx(first.value, rel=0.1)
         assert each.interval[0] < first.value < each.interval[1]
+
+
+def test_a_gap_in_neighborhoods_of_one_size_is_no_dimension():
+    def view(size, rank):
+        variances = np.where(np.arange(size) < rank, 1.0, 0.1)[None]
+        return shape.LocalPCA(size, 1.0, variances, variances.sum(axis=1), clumped=False)
+
+    def claimed(*views):
+        return {found.rank for found in tangent.surfaces(views, 100) if found.score >= 1}
+
+    assert claimed(view(40, 13), view(96, 13)) == {13}
+    assert claimed(view(40, 13), view(96, 46)) == set()
 
 
 def test_an_interval_covers_two_readings_that_conflict():

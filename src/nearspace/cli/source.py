@@ -1,5 +1,6 @@
 """The options that say how to read a file and how to measure its rows."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -181,7 +182,14 @@ def _as_written(contents: Contents) -> Contents:
 def split_names(given: Sequence[str | None] | None, names: Sequence[str] = ()) -> list[str]:
     """The names in repeated or comma-separated options. A column's own comma does not split it."""
     parts = ([item] if item in names else item.split(",") for item in given or () if item)
-    return [name.strip() for part in parts for name in part if name.strip()]
+    return [each for part in parts for name in part for each in _spelled_out(name.strip())]
+
+
+def _spelled_out(name: str) -> list[str]:
+    """The names in a range of unnamed columns, such as column3..column9."""
+    if ends := re.fullmatch(r"column(\d{1,6})\.\.column(\d{1,6})", name):
+        return [f"column{number}" for number in range(int(ends[1]), int(ends[2]) + 1)] or [name]
+    return [name] if name else []
 
 
 def _assignments(flag: str, form: str, given: Sequence[str] | None) -> list[tuple[str, str]]:

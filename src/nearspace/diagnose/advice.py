@@ -4,7 +4,7 @@ import inspect
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from nearspace import tables
 from nearspace.diagnose.study import Study
@@ -12,30 +12,13 @@ from nearspace.tables import Recipe
 from nearspace.tables.choices import FREE_TEXT
 from nearspace.tables.table import as_tuple
 
-MOST_NAMED = 12  # columns in one command
-
-
-class Commands(Protocol):
-    """Each method gives the text that does this to the same data, with the same options."""
-
-    def profile(self, **changes: Any) -> str:
-        """`changes` are `metric`, `scale` and `missing`."""
-
-    def without(self, columns: Sequence[str]) -> str:
-        """The profile again without these columns, or a list of them if they are very many."""
-
-    def search(self, **options: float) -> str: ...
-
-    def duplicates(self, radius: float | None = None) -> str: ...
-
-    def scores(self) -> str: ...
-
-    def dimension(self) -> str: ...
-
 
 @dataclass(frozen=True)
 class Shell:
-    """`arguments` are the file and the options that say how to read and measure it."""
+    """Each method gives the command that does this to the same data, with the same options.
+
+    `arguments` are the file and the options that say how to read and measure it.
+    """
 
     study: Study
     arguments: tuple[str, ...]
@@ -44,10 +27,8 @@ class Shell:
         return self._command("profile", **changes)
 
     def without(self, columns: Sequence[str]) -> str:
-        if len(columns) > MOST_NAMED:
-            return f"{self._command('profile')} --json"
         if not self.study.named:  # the option counts columns from 1
-            columns = [f"column{_number(name) + 1}" for name in columns]
+            columns = [f"column{a + 1}" + f"..column{b}" * (b > a + 1) for a, b in _runs(columns)]
         return self._command("profile", ignore=",".join(columns))
 
     def search(self, **options: float) -> str:
@@ -77,7 +58,7 @@ class Shell:
 
 @dataclass(frozen=True)
 class Python:
-    """The calls speak of the user's rows as `data`, and of a metric with no name as `metric`."""
+    """The same as calls. They speak of the user's rows as `data`, and may of a `metric`."""
 
     study: Study
 
@@ -85,11 +66,10 @@ class Python:
         return f"ns.profile({self._arguments(**changes)})"
 
     def without(self, columns: Sequence[str]) -> str:
-        if len(columns) > MOST_NAMED:
-            return f"ns.diagnose.irrelevant_features({self._arguments()}).irrelevant"
         if self.study.named:
             return self.profile(ignore=list(columns))
-        return self.profile(data=f"np.delete(data, {[_number(c) for c in columns]}, axis=1)")
+        runs = ", ".join(f"{a}" + f":{b}" * (b > a + 1) for a, b in _runs(columns))
+        return self.profile(data=f"np.delete(data, np.r_[{runs}], axis=1)")
 
     def search(self, **options: float) -> str:
         recall = f", recall={options['recall']}" if "recall" in options else ""
@@ -126,7 +106,7 @@ class Python:
 
 def _free_text(study: Study) -> list[str]:
     """The columns that the profile left out, but that would count in a search for duplicates."""
-    schema = getattr(study.space.metric, "schema", None)
+    schema = study.schema
     return [name for name, why in schema.left_out if why == FREE_TEXT] if schema else []
 
 
@@ -139,5 +119,8 @@ def _options_of(recipe: Recipe) -> dict[str, Any]:
     return options
 
 
-def _number(column: str) -> int:
-    return int(column.removeprefix("column "))
+def _runs(columns: Sequence[str]) -> list[tuple[int, int]]:
+    """The start and stop of each run of adjacent columns of an array."""
+    numbers = {int(column.removeprefix("column ")) for column in columns}
+    after = {number + 1 for number in numbers}
+    return list(zip(sorted(numbers - after), sorted(after - numbers), strict=True))

@@ -2,8 +2,8 @@
 
 The score is the distance to the k-th neighbor. Real data has long tails, so a high score alone
 flags nothing. A row is flagged if it is far out among the scores, or if it is among the most
-isolated and also looks like noise. A small group that lies far from everything else would hide
-behind its own members, so it is found first and kept out of the rows that serve as neighbors.
+isolated and also looks like noise. A group that is far from everything else, or in another unit,
+would hide behind its own members, so it is found first and does not serve as neighbors.
 """
 
 import math
@@ -22,8 +22,8 @@ from nearspace.diagnose.study import (
     NotMeasurableError,
     Options,
     Study,
-    amount,
 )
+from nearspace.diagnose.units import OtherUnit, other_units
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.points import Dense
@@ -40,6 +40,7 @@ _GROUP = 0.05  # the largest share of the rows that can be a far group
 _FENCE = 3.0  # Tukey's "far out": interquartile ranges above the third quartile, in log distance
 _LOCAL_FACTOR = 8.0  # a local outlier scores this many times as much as its own neighbors
 _WHITE = 0.8  # noise has a whiteness of 1
+_LEAST_GAP, _SURPRISE = 0.06, 7  # in log distance; chance leaves such a gap once in e ** 7 times
 _FEWEST_COLUMNS, _MOST_COLUMNS = 32, 512  # among fewer, real rows look like noise by luck
 
 
@@ -60,13 +61,23 @@ class _Reference:
         scores = np.where(own, distances[:, -1:], distances[:, -2:-1])[:, 0]
         return scores, self.rows[np.where(own, places[:, 1:], places[:, :-1])]
 
-    def shares(self, rows: Array) -> tuple[tuple[str, ...], Array]:
-        """The columns, and their mean shares of the distances from each row to its neighbors."""
-        study, neighbors = self.study, self.nearest(rows)[1]
-        own = Columns.of(study, study.space.take(rows))
-        others = (Columns.of(study, study.space.take(rank)).space for rank in neighbors.T)
-        shares = sum(own.terms.shares(own.space.points, other.points) for other in others)
-        return own.names, np.asarray(shares / self.k)
+    def columns(self, rows: Array, most: int) -> list[dict[str, float]]:
+        """For each row, the largest mean shares of columns in the distances to its neighbors."""
+        study, found = self.study, []
+        try:
+            step = _MOST_TERMS // Columns.of(study, study.first(1)).values.size + 1
+        except NotMeasurableError:
+            return [{} for _ in rows]
+        for start in range(0, len(rows), step):
+            batch = rows[start : start + step]
+            own = Columns.of(study, study.space.take(batch))
+            others = (Columns.of(study, study.space.take(x)) for x in self.nearest(batch)[1].T)
+            shares = np.asarray(sum(own.shares(other) for other in others)) / self.k
+            order = np.argsort(-shares, axis=1, kind="stable")[:, :most]
+            largest = np.take_along_axis(shares, order, axis=1)
+            for places, sizes in zip(order.tolist(), largest.tolist(), strict=True):
+                found.append({own.names[i]: x for i, x in zip(places, sizes, strict=True) if x})
+        return found
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +94,7 @@ class Outliers(Finding):
     median: float
     flagged: Array  # most isolated first
     noisy: Array  # those of them that look like noise
+    units: tuple[OtherUnit, ...]  # the columns in which some of them have another unit
     scores: Array = field(metadata=PER_ROW)
     rows: Array = field(metadata=PER_ROW)
     distances: Array = field(metadata=PER_ROW)
@@ -105,19 +117,7 @@ class Outliers(Finding):
         There are none where the distance is not a sum over columns, as between strings.
         """
         rows = self.flagged if rows is None else np.asarray(rows, np.int64).ravel()
-        study = self._reference.study
-        try:
-            step = _MOST_TERMS // Columns.of(study, study.first(1)).values.size + 1
-        except NotMeasurableError:
-            return [{} for _ in rows]
-        found = []
-        for start in range(0, len(rows), step):
-            names, shares = self._reference.shares(rows[start : start + step])
-            order = np.argsort(-shares, axis=1, kind="stable")[:, :most]
-            largest = np.take_along_axis(shares, order, axis=1)
-            for places, sizes in zip(order.tolist(), largest.tolist(), strict=True):
-                found.append({names[i]: x for i, x in zip(places, sizes, strict=True) if x})
-        return found
+        return self._reference.columns(rows, most)
 
     def to_columns(self) -> dict[str, Array]:
         """Every row's score and flag, and its chief column with that column's share.
@@ -129,14 +129,14 @@ class Outliers(Finding):
         if any(chief := self.columns(rows, most=1)):
             table["column"] = np.array([next(iter(found), "") for found in chief], dtype=object)
             table["share"] = np.array([sum(found.values()) for found in chief], dtype=float)
+            for unit in self.units:
+                table["column"][np.isin(rows, unit.rows)] = unit.column
         return table
 
     def facts(self) -> dict[str, str]:
-        largest = f"largest {amount(self.distances[0])} at row {self.rows[0]}"
-        return {
-            f"Distance to neighbor {self.k}": f"median {amount(self.median)}, {largest}",
-            "Rows that stand apart": f"{len(self.flagged):,}" if len(self.flagged) else "none",
-        }
+        count = len(self.flagged)
+        stand = f"{count:,} stand{'s' * (count == 1)}" if count else "none stands"
+        return {"Outliers": f"Of the {len(self.rows):,} rows scored, {stand} apart."}
 
 
 def outliers(
@@ -159,8 +159,9 @@ def outliers(
 
 def outliers_among(study: Study, rows: Array, k: int = 10) -> Outliers:
     """`outliers` for `rows`, which must include the sample. Other rows score NaN."""
-    far_group = _far_group(study, rows)
-    reference = _reference(study, len(rows), far_group, k)
+    units = other_units(study)
+    groups = np.concatenate([_far_group(study, rows), *(unit.rows for unit in units)])
+    reference = _reference(study, len(rows), groups, k)
     scores = np.full(len(study.space), np.nan)
     for batch in np.array_split(rows, len(rows) // _BATCH + 1):
         scores[batch] = reference.nearest(batch)[0]
@@ -168,17 +169,18 @@ def outliers_among(study: Study, rows: Array, k: int = 10) -> Outliers:
     median = float(np.quantile(scores[reference.rows], 0.5, method="lower"))
     if not 0 < median < math.inf:
         raise NotMeasurableError("most neighbors are at a distance of 0 or infinity")
-    noisy = _noisy(reference, scores, ranked)
-    apart = np.r_[far_group, noisy, _far_out(reference, scores)]
+    noisy = _noisy(reference, scores, ranked[~np.isin(ranked, groups)])
+    apart = np.r_[groups, noisy, _far_out(reference, scores)]
     flagged, among = ranked[np.isin(ranked, apart)], len(reference.rows)
-    return Outliers(k, among, median, flagged, noisy, scores, ranked, scores[ranked], reference)
+    per_row = scores, ranked, scores[ranked]
+    return Outliers(k, among, median, flagged, noisy, units, *per_row, reference)
 
 
-def _reference(study: Study, scored: int, far_group: Array, k: int) -> _Reference:
+def _reference(study: Study, scored: int, groups: Array, k: int) -> _Reference:
     sampled = len(study.rows)
     size = max(_WORK * sampled**2 // scored, min(sampled, FEWEST_REFERENCES))
     drawn = study.more_rows(size) if scored == len(study.usable) else study.rows
-    rows = np.setdiff1d(drawn, far_group)
+    rows = np.setdiff1d(drawn, groups)
     rows = rows[first_copies(study.space.points.take(rows)) == np.arange(len(rows))]
     if len(rows) <= 2 * k:
         raise NotMeasurableError(f"this needs {2 * k + 1} different rows, and has {len(rows)}")
@@ -192,7 +194,7 @@ def _far_group(study: Study, rows: Array) -> Array:
     middle = np.median(some.matrix(some.points, study.threads), axis=1).argmin()
     space = study.space if len(rows) == len(study.space) else study.space.take(rows)
     distances = space.matrix(some.points.take(np.array([middle])), study.threads)[0]
-    radii = np.sqrt(distances) if study.squared else distances
+    radii = distances ** (1 / study.power)
     tail = np.sort(radii)[int((1 - _GROUP) * len(radii)) - 1 :]
     # Where most rows are copies of the middle one, any other row would pass for a far one.
     usual = np.quantile(radii[radii > 0], 0.75, method="lower") if radii.any() else math.inf
@@ -203,7 +205,7 @@ def _far_group(study: Study, rows: Array) -> Array:
 def _far_out(reference: _Reference, scores: Array) -> Array:
     """The rows past Tukey's fence that are also global or local outliers.
 
-    That is, the neighbors are farther off than nine in ten random pairs are apart, or the row is
+    That is, the neighbors are farther off than nearly all random pairs are apart, or the row is
     far more isolated than they are. The edge of a cloud, or a sparse region, meets neither test.
     """
     study = reference.study
@@ -212,14 +214,17 @@ def _far_out(reference: _Reference, scores: Array) -> Array:
     pairs = study.pairs.distances[study.pairs.distances > 0]
     if not (len(rows) and len(pairs)):
         return rows[:0]
-    power = 2 if study.squared else 1
+    power = study.power
     # The more rows there are to each reference row, the farther out the edge of a cloud reaches.
-    typical, wide = np.quantile(pairs, [0.5, 1 - 0.1 * reference.coverage])
+    beyond = np.array([0.1, 0.01]) * reference.coverage
+    typical, wide, widest = np.quantile(pairs, [0.5, *(1 - beyond)])
     rows = rows[scores[rows] > typical / 4**power]
+    # A wrong value shows in its column. A row that is odd all over is more often a rare real one.
+    spread = [max(chief.values(), default=1) < 0.2 for chief in reference.columns(rows, 1)]
     # On a line, density falls only as fast as distance grows, so a normal tail would pass.
     factor = _LOCAL_FACTOR ** (2 * power if _is_linear(reference, power) else power)
     local = np.median(scores[reference.nearest(rows)[1]], axis=1) * factor
-    return np.asarray(rows[scores[rows] > np.minimum(wide, local)])
+    return np.asarray(rows[scores[rows] > np.minimum(np.where(spread, widest, wide), local)])
 
 
 def _is_linear(reference: _Reference, power: int) -> bool:
@@ -245,26 +250,39 @@ def _noisy(reference: _Reference, scores: Array, ranked: Array) -> Array:
         return none
     width = points.columns if isinstance(points, Dense) else 0  # a rare category is not noise
     count = min(width, _MOST_COLUMNS, len(ordinary) // 2)
-    if count < _FEWEST_COLUMNS:
+    if count < _FEWEST_COLUMNS or not len(suspects):
         return none
     kept = np.sort(study.random(6).permutation(width)[:count])
     usual = _residual_directions(reference, ordinary, kept)
     variances, axes = np.linalg.eigh(usual.T @ usual / len(usual))
     weights = 1 / (variances + 0.1 / count)  # a tenth of the mean variance keeps this finite
     directions = _residual_directions(reference, suspects, kept)
-    whiteness = (directions @ axes) ** 2 @ weights
-    whiteness /= weights.mean()
-    median, high = np.quantile(whiteness, [0.5, 0.75])
-    if median > _WHITE - 0.2:  # real rows are too much like noise to be told from it
-        return none
+    whiteness = (directions @ axes) ** 2 @ weights / weights.mean()
     # An odd but real picture also strays where others never do. But it leaves many columns as its
     # neighbors have them, and it strays alike in adjacent ones. Normal noise gives 0.32 and 0.
-    everywhere = np.quantile(np.abs(directions), 0.25, axis=1) * math.sqrt(count) > 0.1
-    rough = np.vecdot(directions[:, 1:], directions[:, :-1]) < 0.5
-    white = suspects[everywhere & rough & (whiteness > max(_WHITE, median + 5 * (high - median)))]
+    everywhere = np.quantile(np.abs(directions), 0.25, axis=1) * math.sqrt(count) > 0.15
+    rough = np.vecdot(directions[:, 1:], directions[:, :-1]) < 0.35
+    # Among embeddings the isolated real rows are nearly white too, and only a gap parts them.
+    lengths = np.log(scores[suspects]) / study.power
+    apart = _beyond_a_gap(lengths) | _beyond_a_gap(lengths + np.log(whiteness.clip(1e-9)) / 2)
+    whiteness *= everywhere & rough
+    median, high = np.quantile(whiteness, [0.5, 0.75])
+    least = np.where(apart, _WHITE - 0.2, max(_WHITE, median + 6 * (high - median)))
+    white = suspects[whiteness > least]
     isolated, extreme = np.quantile(scores[np.setdiff1d(ranked, white)], [0.99, 0.999])
     # One extreme row shows that there is noise, and the rest of it is then believed more easily.
     return white[scores[white] > isolated] if (scores[white] > extreme).any() else none
+
+
+def _beyond_a_gap(logs: Array) -> Array:
+    """Which values lie, with two more at least, above a gap that chance does not explain.
+
+    In an exponential tail, m times the step down from the m-th largest is exponential too.
+    """
+    ranked, counts = np.sort(logs)[::-1], np.arange(3, len(logs) // 2)
+    scale = (np.quantile(logs, 0.75) - np.median(logs)) / math.log(2)
+    wide = ranked[counts - 1] - ranked[counts] > _LEAST_GAP + _SURPRISE * scale / counts
+    return np.asarray(logs >= ranked[counts - 1][wide].min(initial=math.inf))
 
 
 def _residual_directions(reference: _Reference, rows: Array, kept: Array) -> Array:

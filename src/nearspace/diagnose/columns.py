@@ -1,7 +1,7 @@
 """How much of a distance each column makes, and which neighbors another scaling would change."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, ClassVar, Unpack
@@ -68,9 +68,20 @@ class Columns:
         """The rows as points of space, with scales applied and an axis for each category."""
         return self.space.metric.coordinates(self.space.points)
 
+    def shares(self, other: "Columns") -> Array:
+        """Each column's share of the distance from each row to the same row of `other`."""
+        return self.terms.shares(self.space.points, other.space.points)
+
     def only(self, kept: Array) -> Space:
         """The rows with every stored number made constant, except where `kept` is true."""
         return self.holding(np.where(kept, self.values, self.values[0]))
+
+    def part_of(self, names: Sequence[str]) -> Array:
+        """Which stored numbers come from these columns."""
+        return np.isin(self.names, names)[self.owners]
+
+    def without(self, names: Sequence[str]) -> Space:
+        return self.only(~self.part_of(names))
 
     def holding(self, values: Array) -> Space:
         """Other rows of the same form, under the same metric."""
@@ -99,11 +110,9 @@ class FeatureShares(Finding):
         return 1 / sum(share**2 for share in self.shares.values())
 
     def facts(self) -> dict[str, str]:
-        largest = [f"{name} {percent(share)}" for name, share in list(self.shares.items())[:4]]
-        return {
-            "Largest shares": ", ".join(largest),
-            "Effective columns": f"{self.effective_columns:.3g} of {len(self.shares):,}",
-        }
+        (name, share), equal = next(iter(self.shares.items())), percent(1 / len(self.shares))
+        largest = f"The largest share of the distance is {percent(share)}, for {name}."
+        return {"Columns": f"{largest} An equal share would be {equal}."}
 
 
 def feature_shares(
@@ -201,8 +210,8 @@ def neighbor_changes(
     sites = study.first(min(max(study.affordable(0.03) // _QUERIES, 1000), 10_000))
     if len(sites) < k + 2:
         raise NotMeasurableError(f"this needs {k + 2} rows, and there are {len(sites)}")
-    near = cache(partial(_neighborhoods, k=k, threads=study.threads))
-    changed = {name: _lost(near(a), near(b), k) for name, a, b in _alternatives(sites)}
+    near = cache(partial(neighborhoods, k=k, threads=study.threads))
+    changed = {name: share_lost(near(a), near(b), k) for name, a, b in _alternatives(sites)}
     if not changed:
         raise NotMeasurableError("this distance has no other scaling to compare")
     return NeighborChanges(changed, k, len(sites), _length_ratio(sites))
@@ -237,18 +246,24 @@ def standardized(values: Array) -> Array:
     return np.asarray(centered / np.where(spreads > 0, spreads, 1))
 
 
-def _lost(before: Array, after: Array, k: int) -> float:
+def share_lost(before: Array, after: Array, k: int) -> float:
     """Where our own k-th place is tied, any of the tied rows may fill it."""
     k = min(k, before.shape[1] - 1)
     return float(1 - np.minimum(np.count_nonzero(before & after, axis=1), k).mean() / k)
 
 
-def _neighborhoods(space: Space, k: int, threads: int | None) -> Array:
+def neighborhoods(space: Space, k: int, threads: int | None) -> Array:
     """For each of the first rows, which others are no farther than its k-th neighbor."""
-    queries, last = np.arange(min(len(space), _QUERIES)), min(k, len(space) - 1) - 1
+    distances, last = from_first_rows(space, threads), min(k, len(space) - 1) - 1
+    return np.asarray(distances <= np.partition(distances, last)[:, last, None] * SLACK)
+
+
+def from_first_rows(space: Space, threads: int | None, count: int = _QUERIES) -> Array:
+    """The distances from the first rows to all, and infinity from a row to itself."""
+    queries = np.arange(min(len(space), count))
     distances = space.matrix(space.points.take(queries), threads)
     distances[queries, queries] = np.inf
-    return np.asarray(distances <= np.partition(distances, last)[:, last, None] * SLACK)
+    return distances
 
 
 def _length_ratio(sites: Space) -> float | None:

@@ -41,19 +41,16 @@ class Concentration(Finding):
         return (SPREAD_OF_ONE_AXIS / self.spread) ** 2 if self.spread else math.inf
 
     def facts(self) -> dict[str, str]:
-        uniform = self.uniform_spread
-        beside = f" (as many uniform columns: {uniform:.3g})" if uniform else ""
-        implied = amount(self.implied_dimension) if self.spread else "infinite"
-        return {
-            "Median distance": amount(self.median),
-            "Spread of its square": f"{self.spread:.3g} of the mean{beside}",
-            "Implied dimension": implied,
-        }
+        columns = amount(self.implied_dimension) if self.spread else "infinitely many"
+        return {"Distances": f"They vary as much as those over {columns} independent columns."}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contrast(Finding):
-    """Each query's distances to its nearest, median and farthest of `sites` rows."""
+    """Each query's distances to its nearest, median and farthest of `sites` rows.
+
+    Without given queries, the two usual distances are medians over the whole sample.
+    """
 
     title: ClassVar[str] = "Contrast"
 
@@ -62,6 +59,8 @@ class Contrast(Finding):
     typical: Array = field(metadata=PER_ROW)
     farthest: Array = field(metadata=PER_ROW)
     ratios: Array = field(metadata=PER_ROW)  # farthest over nearest
+    usual_nearest: float
+    usual_distance: float
 
     @property
     def median(self) -> float:
@@ -75,14 +74,14 @@ class Contrast(Finding):
 
     @property
     def typical_over_nearest(self) -> float:
-        """The median of that ratio, which no single far row can raise."""
-        return float(np.median(_ratios(self.typical, self.nearest)))
+        """The ratio of the usual distances, which no single far row can raise."""
+        return self.usual_distance / self.usual_nearest if self.usual_nearest else 1.0
 
     def facts(self) -> dict[str, str]:
+        nearest, typical = amount(self.usual_nearest), amount(self.usual_distance)
         return {
-            "Farthest / nearest": f"{amount(self.median)} (lowest tenth: {amount(self.lowest)})",
-            "Typical / nearest": amount(self.typical_over_nearest),
-            "Queries": f"{len(self.ratios):,}, each against {self.sites:,} rows",
+            "Neighbors": f"Among {self.sites:,} rows, the nearest is usually {nearest} away and a "
+            f"typical one {typical}."
         }
 
 
@@ -121,7 +120,7 @@ def contrast(
     """
     study = Study.of(data, metric, **options)
     if queries is None:
-        sites = study.first(20_000)
+        sites = study.sample
         asked = study.first(min(max(study.affordable(0.1) // len(sites), 32), 100))
     else:
         sites = study.space
@@ -133,7 +132,18 @@ def contrast(
     )
     blocks = (sites.matrix(asked.points.take(rows), study.threads) for rows in batches)
     nearest, typical, farthest = np.hstack([_extremes(block) for block in blocks])
-    return Contrast(len(sites), nearest, typical, farthest, _ratios(farthest, nearest))
+    many = nearest, typical
+    if queries is None and len(study.survey) > 1:  # a hundred queries would leave much to the seed
+        many = study.graph().distances[:, 0], study.pairs.distances
+    usual = (_median_of_positive(distances) for distances in many)
+    with np.errstate(over="ignore"):
+        ratios = np.divide(farthest, nearest, out=np.ones(len(nearest)), where=nearest > 0)
+    return Contrast(len(sites), nearest, typical, farthest, ratios, *usual)
+
+
+def _median_of_positive(distances: Array) -> float:
+    positive = distances[(distances > 0) & (distances < math.inf)]
+    return float(np.median(positive)) if len(positive) else 0.0
 
 
 def _extremes(distances: Array) -> Array:
@@ -143,11 +153,6 @@ def _extremes(distances: Array) -> Array:
     picked = np.take_along_axis(np.sort(distances).T, places.clip(0, last.clip(0)), axis=0)
     least, lower, upper, greatest = np.where(first <= last, picked, 0.0)
     return np.array([least, lower + (upper - lower) / 2, greatest])
-
-
-def _ratios(far: Array, near: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return np.asarray(np.divide(far, near, out=np.ones(len(far)), where=near > 0))
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ import numpy as np
 
 from nearspace import dimension
 from nearspace._jit import Array
-from nearspace.diagnose.distances import coverage, neighborhood_edge
-from nearspace.diagnose.study import LISTED, PER_ROW, Finding, Options, Study, amount, percent
+from nearspace.diagnose.study import LISTED, PER_ROW, Finding, Options, Study, amount
 from nearspace.dimension import Estimate, Pointwise
 from nearspace.dimension.scaling import steepest_shown
 from nearspace.dimension.survey import FEWEST_POINTS
@@ -18,6 +17,7 @@ from nearspace.nets import exact_copies, greedy
 from nearspace.nets.duplicates import radius_among
 from nearspace.points.copies import first_copies
 from nearspace.search.arguments import checked_count
+from nearspace.text import counted
 
 _HUB = 5  # a hub is in this many times its fair number of lists
 _LOCAL_POINTS = 500
@@ -61,11 +61,10 @@ class Hubs(Finding):
         return [{"row": int(row), "lists": round(count)} for row, count in pairs]
 
     def facts(self) -> dict[str, str]:
-        taken = f"{len(self.hubs):,}, with {percent(self.hub_share)} of the places in lists"
+        most = counted(round(self.occurrences.max()), "list")
         return {
-            "Skewness": f"{self.skewness:.2f}, in lists of the {self.k} nearest",
-            "Hubs": taken if len(self.hubs) else "none",
-            "Orphans": f"{percent(self.orphan_share)} of the rows are in no list",
+            "Hubs": f"The most popular row is in {most} of {self.k} neighbors, and an average "
+            f"row in {self.k}."
         }
 
 
@@ -114,12 +113,8 @@ class Copies(Finding):
         return self.exact / self.rows
 
     def facts(self) -> dict[str, str]:
-        exact = f"{self.exact:,} of {self.rows:,} rows"
-        near = f"{percent(self.near_share)} of the sample, within {amount(self.near_radius)}"
-        return {
-            "Exact copies": exact if self.exact else f"none in {self.rows:,} rows",
-            "Near duplicates": near if self.near_radius else "none stand out",
-        }
+        repeat = f"{self.exact:,} repeat{'s' * (self.exact == 1)}" if self.exact else "none repeats"
+        return {"Copies": f"Of {self.rows:,} rows, {repeat} an earlier one."}
 
 
 def duplicates(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Copies:
@@ -150,22 +145,15 @@ def _exact_copies(study: Study) -> tuple[Array, int]:
         earliest = np.full(len(study.survey), len(space))
         np.minimum.at(earliest, groups, study.rows)
         return earliest[groups], 0
+    matrix = isinstance(study.data, np.ndarray) and study.data.ndim == 2
     if study.file:
         first = study.file.copies
-    elif space.metric.axioms.isolation or not (study.named or _is_plain(study)):
+    elif space.metric.axioms.isolation or not (study.named or study.texts(usable[:1]) or matrix):
         return first_copies(space.points), 0
     else:
         first = exact_copies(study.data)
     told_apart = np.count_nonzero(np.bincount(first_copies(space.points)[usable]))
     return first, max(int(np.count_nonzero(np.bincount(first[usable])) - told_apart), 0)
-
-
-def _is_plain(study: Study) -> bool:
-    """Whether the items are strings or a matrix, which can be read without the user's metric."""
-    first = study.items(study.rows[:1])
-    return bool(first and isinstance(first[0], str)) or (
-        isinstance(study.data, np.ndarray) and study.data.ndim == 2
-    )
 
 
 def _near(study: Study) -> tuple[float, float, Array]:
@@ -217,36 +205,24 @@ class Dimensions(Finding):
         return self.overall_facts() | self.local_facts() | self.covering_facts()
 
     def overall_facts(self) -> dict[str, str]:
-        estimates = {"Intrinsic": self.intrinsic, "Correlation": self.correlation}
-        return {name: found.summary for name, found in estimates.items() if found}
+        estimate = self.intrinsic
+        if not estimate.reliable:
+            return {"Dimension": f"Unclear: {estimate.summary}."}
+        size, low, high = map(rounded_dimension, (estimate.value, *estimate.interval))
+        ways = f"independent way{'s' * (size != '1')} for a row to differ from its neighbors"
+        return {"Dimension": f"About {size} {ways}{f' ({low} to {high})' * (low != high)}."}
 
     def local_facts(self) -> dict[str, str]:
-        values = self.pointwise.values
-        if not len(known := np.flatnonzero(np.isfinite(values))):
-            return {"Pointwise": "no answer"}
-        low, high = np.quantile(values[known], [0.1, 0.9])
-        middle = known[np.argsort(values[known])[len(known) // 2]]
-        least, most = self.pointwise.intervals[middle]
-        return {
-            "At the median row": f"{values[middle]:.3g} (95% interval {least:.3g} to {most:.3g})",
-            "At 8 rows in 10": f"{low:.3g} to {high:.3g}",
-        }
+        values = self.pointwise.values[np.isfinite(self.pointwise.values)]
+        ends = map(rounded_dimension, np.quantile(values, [0.1, 0.9])) if len(values) else ()
+        return {"At 8 rows in 10": " to ".join(ends) or "no answer"}
 
     def covering_facts(self) -> dict[str, str]:
-        balls = {"Covered by": f"{self.balls[-1]:,} balls of radius {amount(self.radii[-1])}"}
-        return balls | self._in_a_cube(self.intrinsic.value)
+        return {"Covered by": f"{self.balls[-1]:,} balls of radius {amount(self.radii[-1])}"}
 
-    def _in_a_cube(self, value: float) -> dict[str, str]:
-        if not 0.5 < value < 1000:
-            return {}
-        axes = round(value)
-        grid = coverage(self.rows, axes)
-        cells = amount(grid.cells) if axes < 15 else f"10^{axes}"
-        return {
-            "Cells": f"10 bins an axis make {cells}; the rows can fill {percent(grid.occupied)}",
-            "Neighborhood": f"1% of the rows span {percent(neighborhood_edge(0.01, axes))} "
-            "of each axis, if uniform",
-        }
+
+def rounded_dimension(value: float) -> str:
+    return f"{value:.0f}" if value >= 5 else f"{value:.2g}"
 
 
 def dimensions(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Dimensions:

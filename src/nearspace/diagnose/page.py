@@ -14,8 +14,8 @@ from nearspace.diagnose.examples import Example
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
 from nearspace.diagnose.study import WIDTH, amount, labeled, percent, row_count, wrapped
-from nearspace.diagnose.verdicts import Verdict, rounded_dimension
-from nearspace.text import counted, printable
+from nearspace.diagnose.verdicts import Verdict
+from nearspace.text import printable
 
 if TYPE_CHECKING:
     import jinja2
@@ -48,7 +48,18 @@ class Page:
 
     def facts(self) -> dict[str, str]:
         """The figures that a reader can act on, each in a sentence that explains it."""
-        return dict(_facts(self.found))
+        found = self.found
+        weights = found.weights if found.weights and len(found.weights.shares) > 1 else None
+        parts = found.contrast, weights, found.outliers, found.duplicates, found.hubs
+        facts = {label: text for part in parts if part for label, text in part.facts().items()}
+        facts |= found.dimension.overall_facts() if found.dimension else {}
+        if found.costs and found.rows >= WORTH_AN_INDEX:  # trial indexes take time to compile
+            today, later = (amount(round(size.evaluations)) for size in found.costs.sizes[:2])
+            facts["Search"] = (
+                f"An exact search for {found.costs.k} neighbors measures about {today} of the "
+                f"{row_count(found.rows)} rows. With ten times as many it would measure {later}."
+            )
+        return facts
 
     def _example_lines(self, group: Example) -> Iterator[str]:
         """The row, and of each neighbor the cells in which it differs."""
@@ -74,11 +85,8 @@ class Page:
 
     def _charts(self) -> dict[str, str]:
         found, drawings = self.found, {}
-        if found.concentration and found.contrast:
-            series = {
-                "any two rows": found.concentration.distances,
-                "nearest neighbors": found.contrast.nearest,
-            }
+        if found.concentration and found.duplicates and len(nearest := found.duplicates.nearest):
+            series = {"any two rows": found.concentration.distances, "nearest neighbors": nearest}
             drawings["Neighbors"] = partial(plots.draw_histograms, series=series, label="distance")
         if found.outliers:
             drawings["Outliers"] = partial(
@@ -147,52 +155,6 @@ def _cut(line: str) -> str:
 
     line = printable(line)
     return line if cell_len(line) <= WIDTH else set_cell_size(line, WIDTH - 3) + "..."
-
-
-def _facts(found: Measurements) -> Iterator[tuple[str, str]]:
-    if contrast := found.contrast:
-        nearest, typical = (amount(np.median(x)) for x in (contrast.nearest, contrast.typical))
-        yield (
-            "Neighbors",
-            f"Among {contrast.sites:,} rows, the nearest is usually {nearest} away and a typical "
-            f"one {typical}.",
-        )
-    if found.weights and len(shares := found.weights.shares) > 1:
-        (name, share), equal = next(iter(shares.items())), percent(1 / len(shares))
-        largest = f"The largest share of the distance is {percent(share)}, for {name}."
-        yield "Columns", f"{largest} An equal share would be {equal}."
-    if outliers := found.outliers:
-        count, scored = len(outliers.flagged), len(outliers.rows)
-        stand = f"{count:,} stand{'s' * (count == 1)}" if count else "none stands"
-        yield "Outliers", f"Of the {scored:,} rows scored, {stand} apart."
-    if copies := found.duplicates:
-        repeat = f"{copies.exact:,} repeat{'s' * (copies.exact == 1)}" if copies.exact else ""
-        yield "Copies", f"Of {copies.rows:,} rows, {repeat or 'none repeats'} an earlier one."
-    if hubs := found.hubs:
-        most = counted(round(hubs.occurrences.max()), "list")
-        yield (
-            "Hubs",
-            f"The most popular row is in {most} of {hubs.k} neighbors; the mean is {hubs.k}.",
-        )
-    if found.dimension:
-        estimate = found.dimension.intrinsic
-        if estimate.reliable:
-            size, low, high = map(rounded_dimension, (estimate.value, *estimate.interval))
-            ways = f"independent way{'s' * (size != '1')} for a row to differ from its neighbors"
-            between = f" (between {low} and {high})" if low != high else ""
-            yield "Dimension", f"About {size} {ways}{between}."
-        else:
-            yield "Dimension", f"Unclear: {estimate.summary}."
-    if (
-        found.costs and found.rows >= WORTH_AN_INDEX
-    ):  # trial indexes would only take time to compile
-        today, later = found.costs.sizes[:2]
-        yield (
-            "Search",
-            f"An exact search for {found.costs.k} neighbors measures about "
-            f"{amount(round(today.evaluations))} of the {row_count(today.rows)} rows. With ten "
-            f"times as many rows it would measure {amount(round(later.evaluations))}.",
-        )
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
-from nearspace.diagnose.columns import Columns
+from nearspace.diagnose.columns import Columns, from_first_rows
 from nearspace.diagnose.study import Finding, NotMeasurableError, Options, Study
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
@@ -19,7 +19,7 @@ _BINS = 4
 _FEWEST_ROWS, _MOST_ROWS = 100, 2000
 _MOST_BINNED, _MOST_COLUMNS = 256, 4096  # past the first, only rising or falling ties are sought
 _FALSE_ALARMS = 0.01  # the chance that any two independent columns seem related
-_QUERIES = 128
+_LEADS = 256  # rows whose nearest neighbors are compared with chance
 BY_CHANCE = 0.1  # `agreement` between unrelated distances
 _ABOVE_CHANCE = 0.15  # about five standard errors more, with 10 neighbors of each query
 
@@ -141,22 +141,28 @@ def _scores(bins: Array, binned: bool) -> Array:
 
 
 class ChanceTest(NamedTuple):
-    """Two tests of whether neighbors owe anything to the way that columns vary together."""
+    """Two tests of whether neighbors owe anything to how columns or letters go together."""
 
-    ratio: float  # the distance to a typical row over that to the nearest
-    shuffled: float  # the same after each column is shuffled by itself
-    agreement: float  # between two random halves of the columns
+    beats_shuffled: bool  # whether the nearest row stands out more than in the shuffled data
+    agreement: float | None  # between two random halves of the columns
 
     @property
     def is_chance(self) -> bool:
         """Both tests must say so."""
-        no_better = math.log(self.ratio) < 1.25 * math.log(self.shuffled)
-        return no_better and self.agreement < _ABOVE_CHANCE
+        return not self.beats_shuffled and (self.agreement or 0) < _ABOVE_CHANCE
 
 
 def chance_test(study: Study) -> ChanceTest:
     """Compare part of the sample with its shuffled self, and its columns with one another."""
-    columns, random = Columns.of(study, study.survey.sample(_MOST_ROWS)), study.random(3)
+    count = min(max(study.affordable(0.2) // _LEADS, 300), _MOST_ROWS)
+    sample, random = study.survey.sample(count), study.random(3)
+    try:
+        columns = Columns.of(study, sample)
+    except NotMeasurableError:
+        if not (texts := study.texts(study.distinct_rows[:count])):
+            raise
+        shuffled = sample.read(_shuffled_letters(texts, random))
+        return ChanceTest(_beats(sample, Space(shuffled, sample.metric), study), None)
     values, owners = columns.values, columns.owners
     # A text or an embedding is many numbers, whose agreement with one another counts too.
     alone = np.bincount(owners)[owners] > 3
@@ -164,26 +170,57 @@ def chance_test(study: Study) -> ChanceTest:
     if (count := owners.max() + 1) < 2:
         raise NotMeasurableError("there is only one column")
     orders = random.permuted(np.tile(np.arange(len(values)), (count, 1)), axis=1)
-    shuffled = columns.holding(np.take_along_axis(values, orders[owners].T, axis=0))
+    mixed = columns.holding(np.take_along_axis(values, orders[owners].T, axis=0))
     half = (random.permutation(count) < count // 2)[owners]
-    return ChanceTest(
-        _typical_over_nearest(columns.space, study),
-        _typical_over_nearest(shuffled, study),
-        agreement(columns, half, ~half, study),
-    )
+    return ChanceTest(_beats(columns.space, mixed, study), _agreement(columns, half, ~half, study))
+
+
+def _shuffled_letters(texts: list[str], random: np.random.Generator) -> list[str]:
+    """Strings of the same lengths, with the letters at each position dealt out anew."""
+    letters = np.array(list("".join(texts)), dtype=object)
+    positions = np.concatenate([np.arange(len(text)) for text in texts])
+    dealt = np.lexsort([random.random(len(letters)), positions])
+    letters[np.argsort(positions)] = letters[dealt]
+    return ["".join(text) for text in np.split(letters, np.cumsum([len(t) for t in texts[:-1]]))]
+
+
+def _beats(real: Space, shuffled: Space, study: Study) -> bool:
+    """Whether the nearest row leads a typical one by a tenth more, and by three standard errors."""
+    ours, theirs = (_leads(space, study) for space in (real, shuffled))
+    error = math.sqrt((ours.var() + theirs.var()) / len(ours))
+    return bool(ours.mean() - theirs.mean() > max(0.1 * theirs.mean(), 3 * error))
+
+
+def _leads(space: Space, study: Study) -> Array:
+    """For each of the first rows, the log of a typical distance over the nearest."""
+    distances = from_first_rows(space, study.threads, _LEADS)
+    distances[distances == 0] = np.inf
+    nearest, typical = distances.min(axis=1), np.median(distances, axis=1)
+    ratios = np.divide(typical, nearest, out=np.ones(len(nearest)), where=typical < np.inf)
+    return np.asarray(np.log(ratios))
 
 
 def are_noise(study: Study, names: Sequence[str]) -> bool:
-    """Whether the other columns agree with one another on neighbors, while these do not join in."""
+    """Whether the other columns agree with one another on neighbors, while these do not join in.
+
+    Few rows can hide many weak ties, which show when their chi-squares are added up.
+    """
+    from scipy.special import chdtri
+
     columns = Columns.of(study, study.survey.sample(_MOST_ROWS))
-    rest = np.flatnonzero(~np.isin(columns.names, names))
-    related = np.isin(columns.owners, rest)
-    half = np.isin(columns.owners, study.random(3).permutation(rest)[::2])
-    within = agreement(columns, half, related & ~half, study)
-    return agreement(columns, related, ~related, study) < _ABOVE_CHANCE <= within
+    related = ~columns.part_of(names)
+    scores = _scores(_quartiles(np.nan_to_num(columns.values[:, ~related], nan=math.inf)), False)
+    pairs = columns.owners[~related, None] < columns.owners[~related]
+    total = np.sum((scores.T @ scores)[pairs] ** 2) / len(scores)
+    if total > max(chdtri(pairs.sum(), _FALSE_ALARMS), 1.3 * pairs.sum()):
+        return False
+    rest = study.random(3).permutation(np.unique(columns.owners[related]))
+    half = np.isin(columns.owners, rest[::2])
+    within = _agreement(columns, half, related & ~half, study)
+    return _agreement(columns, related, ~related, study) < _ABOVE_CHANCE <= within
 
 
-def agreement(columns: Columns, some: Array, others: Array, study: Study) -> float:
+def _agreement(columns: Columns, some: Array, others: Array, study: Study) -> float:
     """Of the neighbors by `some` stored numbers, the share that `others` put in the nearest tenth.
 
     Ties fall at random, or two sides with many ties would seem to agree.
@@ -191,22 +228,7 @@ def agreement(columns: Columns, some: Array, others: Array, study: Study) -> flo
     random, size = study.random(4), len(columns.space)
     ranked = []
     for side in (some, others):
-        distances = _from_first_rows(columns.only(side), study)
+        distances = from_first_rows(columns.only(side), study.threads)
         ranked.append(np.lexsort([random.random(size=(len(distances), size)), distances]))
     neighbors, places = ranked[0][:, : min(size // 20, 10)], np.argsort(ranked[1], axis=1)
     return float(np.mean(np.take_along_axis(places, neighbors, axis=1) < BY_CHANCE * (size - 1)))
-
-
-def _typical_over_nearest(space: Space, study: Study) -> float:
-    distances = _from_first_rows(space, study)
-    distances[distances == 0] = np.inf
-    nearest, typical = distances.min(axis=1), np.median(distances, axis=1)
-    known = np.isfinite(typical)
-    return float(np.median(typical[known] / nearest[known])) if known.any() else 1.0
-
-
-def _from_first_rows(space: Space, study: Study) -> Array:
-    queries = np.arange(min(len(space), _QUERIES))
-    distances = space.matrix(space.points.take(queries), study.threads)
-    distances[queries, queries] = np.inf
-    return distances

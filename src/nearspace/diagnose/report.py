@@ -104,8 +104,7 @@ def _own_labels(study: Study) -> Collection[Any] | None:
     if study.table is not None and study.schema:
         ids = study.schema.ids
         return study.table.column(ids[0]).as_text().to_numpy() if ids else None
-    first = study.items(study.rows[:1])
-    return study.data if first and isinstance(first[0], str) else None
+    return study.data if study.texts(study.rows[:1]) else None
 
 
 def _labels_of(found: Measurements, labels: Collection[Any]) -> dict[int, str]:

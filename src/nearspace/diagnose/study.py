@@ -20,11 +20,12 @@ from nearspace.dimension.cleaning import require_connected
 from nearspace.index import Index
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
+from nearspace.points import Dense
 from nearspace.points.kinds import gathered, items_at, kind_of
 from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
 from nearspace.search.results import Neighbors
 from nearspace.space import Space
-from nearspace.tables import Scale, Table
+from nearspace.tables import Column, Scale, Table
 from nearspace.tables.frames import has_names
 from nearspace.tables.schema import Schema
 from nearspace.text import printable
@@ -33,6 +34,7 @@ _GRAPH_SECONDS = 0.25
 _FILTER_GAIN = 8  # how many times faster than a scan the vector methods are, at the least
 _FEWEST_SAMPLED, _MOST_SAMPLED, _MOST_IN_A_TREE = 300, 20_000, 100_000
 _DIMENSION_CENTERS = 1000  # enough for the two digits that a profile shows
+_MOST_MEASURES = 100  # an array with more columns is an embedding or a picture
 NEIGHBORS = 20
 WIDTH = 80  # of a terminal
 LISTED = 5  # rows that a finding names
@@ -167,6 +169,10 @@ class Study:
         metric = self.space.metric
         return metric.base.axioms.triangle and not metric.axioms.triangle
 
+    @property
+    def power(self) -> int:
+        return 2 if self.squared else 1
+
     @cached_property
     def named(self) -> bool:
         """Whether the columns have names, as a table's do and an array's do not."""
@@ -184,12 +190,32 @@ class Study:
             return None
         return self.schema.table_of(self.data)
 
+    @property
+    def number_columns(self) -> list[Column]:
+        """The columns that each measure something of their own, unlike an embedding's."""
+        data, table = self.data, self.table
+        if table is not None and self.schema:
+            numbers = {f.name for f in self.schema.features if f.role == "number"}
+            columns = [c for c in table.columns if c.name in numbers and c.kind == "number"]
+            return [] if table.is_matrix and len(columns) > _MOST_MEASURES else columns
+        dense = isinstance(data, np.ndarray) and isinstance(self.space.points, Dense)
+        few = dense and data.size <= _MOST_MEASURES * len(data)
+        return list(Table.of_array(data).columns) if few else []
+
     def items(self, rows: Array) -> list[Any] | None:
         """These rows as the user gave them, unless they are a table's, bits or sparse."""
         data = self.data
         if isinstance(data, Space) or has_names(data) or kind_of(data) in ("bits", "sparse"):
             return None
         return items_at(np.asarray(data) if hasattr(data, "__array__") else data, rows)
+
+    def texts(self, rows: Array) -> list[str] | None:
+        """These rows, if they are strings or the cells of a table's only column of text."""
+        if self.table is not None and self.schema and len(self.schema.used) == 1:
+            column = self.table.column(self.schema.used[0])
+            return column.to_numpy()[rows].tolist() if column.kind == "text" else None
+        items = self.items(rows)
+        return items if items and isinstance(items[0], str) else None
 
     def matrix(self, rows: Array) -> Array | None:
         """These rows as a matrix, if the user gave numbers or equally long rows of them."""
@@ -265,7 +291,8 @@ def _sample_size(space: Space) -> int:
     if space.embedding and coordinate_count(space) <= FEW_COLUMNS:
         return _MOST_IN_A_TREE
     each = space.metric.cost(space.points) / (_FILTER_GAIN if space.embedding else 1)
-    return min(max(int(math.sqrt(_GRAPH_SECONDS * 1e9 / each)), _FEWEST_SAMPLED), _MOST_SAMPLED)
+    size = min(max(int(math.sqrt(_GRAPH_SECONDS * 1e9 / each)), _FEWEST_SAMPLED), _MOST_SAMPLED)
+    return size if 1.25 * size < len(space) else len(space)  # leaving out a few saves little
 
 
 @dataclass(frozen=True, eq=False, repr=False)

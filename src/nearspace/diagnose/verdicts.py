@@ -3,22 +3,25 @@
 benchmarks/verdicts.py counts how often each threshold here is met rightly and wrongly.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
-from nearspace.diagnose.advice import MOST_NAMED, Commands
-from nearspace.diagnose.columns import column_name, standardized
+from nearspace.diagnose.advice import Python, Shell
+from nearspace.diagnose.columns import Columns, column_name, neighborhoods, share_lost
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
-from nearspace.diagnose.neighborhoods import hubs
+from nearspace.diagnose.neighborhoods import Hubs, hubs, rounded_dimension
 from nearspace.diagnose.relevance import BY_CHANCE, ChanceTest, are_noise, chance_test
 from nearspace.diagnose.study import NotMeasurableError, Study, amount, percent
-from nearspace.tables import Table
+from nearspace.errors import InvalidRowsError
+from nearspace.space import Space
+from nearspace.tables import Scale
 from nearspace.tables.scaling import likely_missing_code
 from nearspace.text import counted, listed
 
@@ -26,9 +29,12 @@ Level = Literal["warning", "good", "note"]
 
 _CLEAR_CONTRAST = 1.5  # typical over nearest: from here on, neighbors stand out whatever the cause
 _TRIAL_ROWS = 2000
+_FEWEST_TO_SHUFFLE = 100  # rows; among fewer, real structure often passes for chance
 # A warning of one kind hides the symptoms that it can cause, until it has been dealt with.
 _CAUSES = {
-    "hidden_weights": ("irrelevant", "near_duplicates"),
+    "hidden_weights": ("irrelevant", "near_duplicates", "outliers note"),
+    "mixed_units": ("hidden_weights", "near_duplicates"),
+    "many_categories": ("irrelevant", "concentration", "hubs"),
     "irrelevant": ("concentration", "hubs"),
 }
 
@@ -60,7 +66,7 @@ class Case:
 
     found: Measurements
     study: Study
-    commands: Commands
+    commands: Shell | Python
 
     @property
     def contrast(self) -> float:
@@ -70,9 +76,14 @@ class Case:
 
     @cached_property
     def chance(self) -> ChanceTest | None:
-        """The test against chance, if the contrast calls for it and there are columns to test."""
-        if self.contrast >= _CLEAR_CONTRAST or not self.found.dimension:
+        """The test against chance, unless neighbors are clear and the columns plainly related."""
+        found, clear = self.found, self.contrast >= _CLEAR_CONTRAST
+        if not found.dimension or (clear and len(self.study.survey) < _FEWEST_TO_SHUFFLE):
             return None
+        if clear and found.relevance and found.weights:
+            tied = [found.weights.shares[name] for name, tie in found.relevance.ties.items() if tie]
+            if sum(tied) > 0.25:  # real tables have over half, and shuffled ones next to none
+                return None
         try:
             return chance_test(self.study)
         except NotMeasurableError:
@@ -80,14 +91,14 @@ class Case:
 
     @property
     def counts_edits(self) -> bool:
-        return self.found.metric == "levenshtein" and self.study.schema is None
+        return self.found.metric == "levenshtein"
 
 
 def judge(case: Case) -> tuple[Verdict, ...]:
     """Warnings, or else the word that there are none; then notes."""
     verdicts = [verdict for rule in _RULES for verdict in rule(case)]
     explained = {kind for v in verdicts if v.level == "warning" for kind in _CAUSES.get(v.kind, ())}
-    verdicts = [verdict for verdict in verdicts if verdict.kind not in explained]
+    verdicts = [v for v in verdicts if not explained & {v.kind, f"{v.kind} {v.level}"}]
     warnings = [verdict for verdict in verdicts if verdict.level == "warning"]
     notes = [verdict for verdict in verdicts if verdict.level == "note"]
     in_doubt = warnings or any(verdict.kind == "concentration" for verdict in notes)
@@ -107,8 +118,10 @@ def _all_clear(case: Case) -> Verdicts:
         )
         return
     evidence = f"A typical row is {_times(found)} times as far away as the nearest one."
-    if case.chance:
-        evidence += f" That is little, but it is not chance. {_halves(case.chance)}"
+    if case.chance and case.contrast < _CLEAR_CONTRAST:
+        evidence += f" That is little, but it is not chance.{_halves(case.chance)}"
+    elif case.chance and case.chance.is_chance:
+        evidence += " The columns are unrelated, so the rows show no pattern beyond that."
     yield Verdict(
         "healthy",
         "good",
@@ -120,12 +133,16 @@ def _all_clear(case: Case) -> Verdicts:
 
 
 def _times(found: Measurements) -> str:
-    return amount(found.contrast.typical_over_nearest if found.contrast else math.nan)
+    """Two digits, counted from 1 for a ratio near it. More would change with the seed."""
+    ratio = found.contrast.typical_over_nearest if found.contrast else math.nan
+    return f"{ratio:.2f}" if ratio < 2 else amount(float(f"{ratio:.2g}"))
 
 
 def _halves(chance: ChanceTest) -> str:
+    if chance.agreement is None:
+        return ""
     return (
-        f"Of the neighbors found with half of the columns, {percent(chance.agreement)} are also "
+        f" Of the neighbors found with half of the columns, {percent(chance.agreement)} are also "
         f"near by the other half, where chance gives {percent(BY_CHANCE)}."
     )
 
@@ -164,14 +181,7 @@ def _leaks(case: Case) -> Verdicts:
 
 def _missing_codes(case: Case) -> Verdicts:
     study, found = case.study, dict[float, list[str]]()
-    if study.table is not None and study.schema:
-        numbers = {f.name for f in study.schema.features if f.role == "number"}
-        columns = [c for c in study.table.columns if c.name in numbers and c.kind == "number"]
-    elif isinstance(study.data, np.ndarray) and 0 < (case.found.columns or 0) <= 100:
-        columns = list(Table.of_array(study.data).columns)
-    else:
-        return
-    for column in columns:
+    for column in study.number_columns:
         if (code := likely_missing_code(column.values[~column.blank])) is not None:
             found.setdefault(code, []).append(column_name(study, column.name))
     # Only a scaled distance knows how far a blank is from a value.
@@ -184,6 +194,43 @@ def _missing_codes(case: Case) -> Verdicts:
             f"It lies apart from the other values of {listed(names, 6)}, yet counts as a number.",
             "If it does mean that there is no value, say so.",
             case.commands.profile(missing=int(code) if code.is_integer() else code, **scale),
+        )
+
+
+def _mixed_units(case: Case) -> Verdicts:
+    for unit in case.found.outliers.units[:3] if case.found.outliers else ():
+        times = amount(float(f"{max(unit.factor, 1 / unit.factor):.2g}"))
+        yield Verdict(
+            "mixed_units",
+            "warning",
+            f"{unit.column} seems to be in another unit in {counted(len(unit.rows), 'row')}",
+            f"Their values form a group of their own, about {times} times "
+            f"{'larger' if unit.factor > 1 else 'smaller'} than the rest. They are rows "
+            f"{listed([str(row) for row in unit.rows], 4)}. The other checks leave them out.",
+            "If so, convert them. This marks each of those rows as an outlier in that column.",
+            case.commands.scores(),
+        )
+
+
+def _many_categories(case: Case) -> Verdicts:
+    """Categories of a few rows each set nearly all pairs apart, and so single out the rest."""
+    study, rows = case.study, case.found.rows
+    features = study.schema.features if study.schema and case.found.weights else ()
+    many = {f.name: len(f.levels) for f in features if len(f.levels) >= max(rows / 5, 20)}
+    if not 0 < len(many) < len(features):
+        return
+    columns, names = Columns.of(study, study.survey.sample(5 * _TRIAL_ROWS)), list(many)
+    near = (neighborhoods(x, 1, study.threads) for x in (columns.space, columns.without(names)))
+    if (changed := share_lost(next(near), next(near), 1)) >= 0.2:
+        yield Verdict(
+            "many_categories",
+            "warning",
+            f"There are too many categories in {listed(names, 4)}",
+            f"{names[0]} has {many[names[0]]:,} values in {rows:,} rows. The few rows that share a "
+            "value come ahead of rows that are more alike in all else, which changes the nearest "
+            f"row for {percent(changed)} of the rows.",
+            "Unless sharing a value should count that much, leave it out.",
+            case.commands.without(names),
         )
 
 
@@ -210,33 +257,33 @@ def _hidden_weights(case: Case) -> Verdicts:
             + " The columns look like principal components, where this is right."
             * weights.falling,
             "Unless you mean that, scale the columns.",
-            case.commands.profile(scale="standard"),
+            case.commands.profile(scale="range" if _hardly_varying(case.study) else "standard"),
         )
 
 
 def _concentration(case: Case) -> Verdicts:
-    found, chance = case.found, case.chance
-    if not (found.contrast and found.concentration and found.dimension):
+    found, chance, clear = case.found, case.chance, case.contrast >= _CLEAR_CONTRAST
+    if not (found.contrast and found.dimension):
         return
-    evidence = f"A typical row is only {_times(found)} times as far away as the nearest one."
+    evidence = f"A typical row is {'only ' * (not clear)}{_times(found)} times as far away as the "
+    evidence += "nearest one."
     if chance and chance.is_chance:
+        if clear and 0 < (found.columns or 0) <= 3:  # coordinates need no pattern
+            return
+        letters = chance.agreement is None
         yield Verdict(
             "concentration",
-            "warning",
+            "note" if clear and not letters else "warning",
             "The nearest row is no nearer than chance would make it",
-            f"{evidence} It stands out about as much when each column is shuffled by itself. "
+            f"{evidence} It stands out about as much when "
+            f"{'the letters are shuffled' if letters else 'each column is shuffled by itself'}."
             + _halves(chance),
-            "Check that the rows were not scrambled, and keep only the columns that matter to you.",
+            "If these are random codes, look for exact matches only."
+            if letters
+            else "Check that the columns were not sorted or joined separately. If they are right, "
+            "neighbors are alike in these columns, but form no groups or patterns.",
         )
-        return
-    if chance:
-        weak = case.contrast < 1.15 and chance.agreement < 2 * BY_CHANCE
-    else:  # with nothing to shuffle, compare the nearest with the least of so many normal draws
-        distances = found.concentration.distances
-        lead = np.median(found.contrast.typical - found.contrast.nearest) / distances.max()
-        luck = math.sqrt(2 * math.log(found.contrast.sites)) * (distances / distances.max()).std()
-        weak = case.contrast < 1.05 or (case.contrast < _CLEAR_CONTRAST and lead <= luck)
-    if weak:
+    elif case.contrast < 1.15 and (not chance or (chance.agreement or 0) < 2 * BY_CHANCE):
         edits = case.counts_edits
         yield Verdict(
             "concentration",
@@ -265,7 +312,7 @@ def _noise_columns(case: Case) -> Verdicts:
             f"They are {listed(loose, 4)}. Rows that are neighbors by the other "
             "columns are no more alike in these than any two rows.",
             "If they say nothing about your question, leave them out."
-            + " This lists them all." * (len(loose) > MOST_NAMED),
+            + " The option counts columns from 1." * bool(case.study.file and not case.study.named),
             case.commands.without(loose),
         )
 
@@ -308,10 +355,9 @@ def _copies(case: Case) -> Verdicts:
 
 
 def _hubs(case: Case) -> Verdicts:
-    found = case.found.hubs
-    if not (found and found.skewness > 3 and found.hub_share > 0.1):
+    if not ((found := case.found.hubs) and _ruled_by_hubs(found)):
         return
-    first, cure = found.largest[0], _cure_for_hubs(case)
+    first, (cure, share) = found.largest[0], _cure_for_hubs(case)
     yield Verdict(
         "hubs",
         "warning",
@@ -319,37 +365,42 @@ def _hubs(case: Case) -> Verdicts:
         f"These hubs fill {percent(found.hub_share)} of all the lists of {found.k} neighbors. Row "
         f"{first['row']} is in {first['lists']:,} lists, while {percent(found.orphan_share)} of "
         "the rows are in none.",
-        "In a trial, this other distance had under half as many."
+        f"Use this distance, under which hubs fill {percent(share)} of the lists."
         if cure
-        else f"Look at rows {listed([str(hub['row']) for hub in found.largest])}. If they are "
-        "bland or nearly empty, leave them out.",
+        else "Trust a neighbor only if it has the row among its own neighbors too, which a hub "
+        "seldom does.",
         case.commands.profile(**cure) if cure else "",
     )
 
 
-def _cure_for_hubs(case: Case) -> dict[str, str]:
-    """The first change of distance that halves the hubs' share on part of the sample."""
-    study = case.study
+def _ruled_by_hubs(found: Hubs) -> bool:
+    return found.skewness > 3 and found.hub_share > 0.1
 
-    def hub_share(data: Any, metric: str | None = None) -> float:
-        return hubs(data, metric, sample=_TRIAL_ROWS, threads=study.threads).hub_share
 
-    rows, trials = study.distinct_rows[:_TRIAL_ROWS], list[tuple[Any, dict[str, str]]]()
-    if case.counts_edits and (texts := study.items(rows)):
-        trials = [(texts, {"metric": "qgram(3)"})]
-    elif case.found.weights and (values := study.matrix(rows)) is not None:
-        trials = [(values, {"metric": "cosine"})]
-        trials += [(standardized(values), {"metric": "cosine", "scale": "standard"})]
-        trials = [trial for trial in trials if trial[0].any(axis=1).all()]  # 0 has no direction
-    before = hub_share(study.survey.sample(_TRIAL_ROWS)) if trials else 0
-    cures = (change for data, change in trials if hub_share(data, change["metric"]) < before / 2)
-    return next(cures, {})
+def _cure_for_hubs(case: Case) -> tuple[dict[str, str], float]:
+    """The first change of distance that clears the warning on these rows, and its hubs' share."""
+    study, rows = case.study, case.study.distinct_rows
+    data: Any = study.texts(rows) if case.counts_edits else study.matrix(rows)
+    changes = [{"metric": "cosine"}, {"metric": "cosine", "scale": "standard"}]
+    if data is None or not (case.counts_edits or case.found.weights):
+        return {}, 0
+    for change in [{"metric": "qgram(3)"}] if case.counts_edits else changes:
+        with contextlib.suppress(InvalidRowsError):  # a row of zeros has no direction
+            space = Space.of(data, change["metric"], cast("Scale | None", change.get("scale")))
+            if not _ruled_by_hubs(found := hubs(space, sample=len(rows), threads=study.threads)):
+                return change, found.hub_share
+    return {}, 0
 
 
 def _outliers(case: Case) -> Verdicts:
     """A warning if the rows are noise, far beyond any typical distance, or spoil a scale."""
     found = case.found.outliers
-    if not (found and case.found.contrast and len(rows := found.flagged)):
+    if not (found and case.found.contrast):
+        return
+    rows = found.flagged
+    for unit in found.units:  # those have a verdict of their own
+        rows = rows[~np.isin(rows, unit.rows)]
+    if not len(rows):
         return
     one, score, columns = len(rows) == 1, found.scores[rows[0]], found.columns(rows[:1])[0]
     times = amount(score / found.median)
@@ -360,52 +411,72 @@ def _outliers(case: Case) -> Verdicts:
     if noisy := len(found.noisy):
         subject = "It" if one else "They" if noisy == len(rows) else f"Of the rows, {noisy:,}"
         evidence.append(f"{subject} look{'s' * (noisy == 1)} like random noise.")
-    if silenced := _silenced(case, chief):
+    rows_named = f"row{'s' * (not one)} {listed([str(row) for row in rows], 6)}"
+    advice, command = "This gives every row's score.", case.commands.scores()
+    rare, silenced = _distorted(case, chief)
+    if rare:
+        evidence.append(
+            f"Most rows have one value in {listed(rare)}, so scaling magnifies any other."
+        )
+        advice = "If they are right, scale by range, which limits the say of each column."
+        command = case.commands.profile(scale="range")
+    elif silenced:
         evidence.append(f"That inflates the scale of {listed(silenced)}, which then hardly counts.")
+        advice = "A robust scale resists such rows."
+        command = case.commands.profile(scale="robust")
     evidence.append(f"The other checks leave {'this row' if one else 'these rows'} out.")
-    massive = score > 10 * np.median(case.found.contrast.typical)
+    massive = score > 10 * case.found.contrast.usual_distance
     yield Verdict(
         "outliers",
         "warning" if noisy or silenced or massive else "note",
         f"{counted(len(rows), 'row')} stand{'s' * one} apart from the rest",
         " ".join(evidence),
-        f"Check row{'s' * (not one)} {listed([str(row) for row in rows], 6)} for errors. "
-        + ("A robust scale resists such rows." if silenced else "This gives every row's score."),
-        case.commands.profile(scale="robust") if silenced else case.commands.scores(),
+        f"Check {rows_named} for errors. {advice}",
+        command,
     )
 
 
-def _silenced(case: Case, columns: list[str]) -> list[str]:
-    """Those of the columns whose scale an outlier has so inflated that other rows are alike."""
-    schema, weights = case.study.schema, case.found.weights
-    if not (schema and weights and schema.scale in ("standard", "range")):
-        return []
+def _distorted(case: Case, columns: list[str]) -> tuple[list[str], list[str]]:
+    """Of the columns that hardly count without the outliers, those that hardly vary; the rest."""
+    study, weights = case.study, case.found.weights
+    if not (study.schema and weights and study.schema.scale in ("standard", "range")):
+        return [], []
     ordinary = np.median(list(weights.shares.values()))
-    return [name for name in columns if 0 < weights.shares[name] < ordinary / 25]
+    weak = [name for name in columns if weights.shares[name] < ordinary / 25]
+    flat = _hardly_varying(study)
+    rare = [name for name in weak if name in flat and study.schema.scale == "standard"]
+    return rare, [name for name in weak if name not in flat and weights.shares[name]]
+
+
+def _hardly_varying(study: Study) -> set[str]:
+    """The columns with one usual value, in which standardizing would make any other an outlier."""
+    return {
+        column_name(study, column.name)
+        for column in study.number_columns
+        if not np.ptp(np.nanquantile(column.values, [0.25, 0.75]))
+        and np.nanmax(column.values) - np.nanmin(column.values) > 10 * np.nanstd(column.values)
+    }
 
 
 def _dimension(case: Case) -> Verdicts:
     found = case.found
     if not (found.dimension and found.dimension.intrinsic.reliable):
         return
-    estimate, columns = found.dimension.intrinsic, found.columns
-    if columns is None or 2 * estimate.value <= columns >= 4:
+    value, columns = found.dimension.intrinsic.value, found.columns
+    if columns is None or 2 * value <= columns >= 4:
         subject = f"{columns:,} columns behave" if columns else "The data behaves"
-        size, low, high = map(rounded_dimension, (estimate.value, *estimate.interval))
+        size = rounded_dimension(value)
         yield Verdict(
             "dimension",
             "note",
             f"{subject} like about {size} dimension{'s' * (size != '1')}",
-            "That is how many independent ways a row has to differ from its neighbors"
-            + (f" (between {low} and {high})." if low != high else ".")
-            + " The fewer there are, the faster search is and the fewer rows cover the data.",
-            "See its interval, and the distances that it holds for.",
+            "That is how many independent ways a row has to differ from its neighbors. The fewer "
+            "there are, the faster search is and the fewer rows cover the data.",
+            "See how sure that is, and the distances that it holds for."
+            if found.sampled == found.rows
+            else "Measure it on all rows, whose nearer neighbors can give another value.",
             case.commands.dimension(),
         )
-
-
-def rounded_dimension(value: float) -> str:
-    return f"{value:.0f}" if value >= 5 else f"{value:.2g}"
 
 
 def _lengths(case: Case) -> Verdicts:
@@ -453,7 +524,9 @@ _RULES: tuple[Callable[[Case], Verdicts], ...] = (
     _broken_axioms,
     _leaks,
     _missing_codes,
+    _mixed_units,
     _outliers,
+    _many_categories,
     _hidden_weights,
     _noise_columns,
     _concentration,

@@ -224,8 +224,8 @@ class Survey:
             notes.append(f"Rows that are repeated{near} were merged: {repeats:,}.")
         if self.floor:
             notes.append(
-                f"The data lies on a grid or was rounded, in steps of about {self.floor:.3g}. "
-                "Scales that close to the step say little."
+                f"Distances come in steps of about {self.floor:.3g}, as with counts, categories or "
+                "rounded values. Those of only a step or two say little."
             )
         return estimator().noting(*notes)
 
