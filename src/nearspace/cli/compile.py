@@ -45,6 +45,8 @@ def compile(
         for name, space in _usual_data():
             say(f"compiling for {name}")
             _index_and_ask(space, source, engine)
+            if name.startswith("embeddings"):
+                _ask_everything(Index(space, recall=0.95, threads=engine.threads))
     say("done: searches like these now start at once")
 
 
@@ -75,5 +77,6 @@ def _usual_data() -> Iterator[tuple[str, Space]]:
     yield "point clouds of float32", Space.of(cloud.astype(np.float32))
     yield "embeddings", Space.of(vectors)
     yield "embeddings under cosine", Space.of(vectors, "cosine")
+    yield "embeddings under the inner product", Space.of(vectors, "inner_product", signed=True)
     yield "words", Space.of(words)
     yield "tables", Space.of(table, tables.metric().fit_quietly(table))

@@ -52,7 +52,7 @@ class IdMap(NamedTuple):
 
     def first_above(self, floor: int, start: int, stop: int) -> int:
         """Where the ids above `floor` begin in a group."""
-        while start < stop:
+        while start < stop and self.duplicates[start] <= floor:
             middle = (start + stop) // 2
             start, stop = (
                 (middle + 1, stop) if self.duplicates[middle] <= floor else (start, middle)

@@ -23,7 +23,8 @@ def item_kinds(metric: Metric | None) -> set[str]:
     """Which of "text", "bits" and "numbers" a metric reads, as a trial on two items shows."""
     if metric is None or holds(metric, Function):
         return {"numbers"}
-    kinds, samples = set(), {"text": ["ab", "b"], "bits": Bits([[1], [3]]), "numbers": np.eye(2)}
+    numbers = np.eye(2, dtype=np.float32)  # as embeddings are, so no other kernel is compiled
+    kinds, samples = set(), {"text": ["ab", "b"], "bits": Bits([[1], [3]]), "numbers": numbers}
     for kind, items in samples.items():
         with contextlib.suppress(TypeError, ValueError):
             metric.fit(items).read(items)
