@@ -4,6 +4,7 @@ They are each row's nearest under `tfidf`. That search is quadratic, since every
 trigrams, so in large tables they are the nearest by rare words and pairs of words instead.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.index import Index
+from nearspace.linkage.fields import Field, row_texts, word_counts
 from nearspace.linkage.words import Words
 from nearspace.metrics import cosine
 from nearspace.metrics.sparse import OnSparse
@@ -57,9 +59,23 @@ class Candidates:
 
     def firsts(self, chosen: Array) -> Array:
         """The position of each row's first chosen pair."""
-        return np.asarray(
-            np.flatnonzero(chosen)[np.unique(self.rows[chosen], return_index=True)[1]]
-        )
+        first = np.full(self.rows.max(initial=0) + 1, len(self))
+        np.minimum.at(first, self.rows[chosen], np.flatnonzero(chosen))
+        return first[first < len(self)]
+
+    def tops(self, values: Array) -> Array:
+        """The position of each row's first pair with the greatest value."""
+        return self.firsts(values == self.best(values))
+
+    def rivals(self, values: Array) -> Array:
+        """For each pair, the greatest of these values among the other pairs of its row."""
+        others, best, tops = values.astype(float), self.best(values), self.tops(values)
+        others[tops] = -np.inf
+        best[tops] = self.best(others)[tops]
+        return best
+
+    def both_ways(self) -> Self:
+        return self.join(replace(self, rows=self.others, others=self.rows))
 
 
 def text_space(texts: list[str]) -> Space:
@@ -82,8 +98,13 @@ class Search:
     threads: int
 
     @classmethod
-    def of(cls, texts: list[str], searched: Array, blocks: Array | None, threads: int) -> Self:
-        return cls(text_space(texts), Words.of(texts), searched, blocks, threads)
+    def of(
+        cls, fields: Sequence[Field], searched: Array, blocks: Array | None, threads: int
+    ) -> Self:
+        """Any rows before the first that is searched are those of the left table."""
+        texts = row_texts(fields)
+        words = Words.of(texts, word_counts(fields), int(searched[0]))
+        return cls(text_space(texts), words, searched, blocks, threads)
 
     def candidates(self, asked: Array, k: int) -> Candidates:
         """The k nearest other rows to each of these."""
@@ -91,7 +112,7 @@ class Search:
         shares = len(asked) * len(self.searched) / len(trigrams) ** 2
         if shares * (trigrams.frequencies @ trigrams.frequencies) <= _MOST_STEPS:
             return self._nearest(self.texts, asked, k)
-        keys, ordinary = _rare_keys(self.words, self.searched, self._is_own(asked))
+        keys, ordinary = _rare_keys(self.words, self.searched, own=self.searched[0] == 0)
         rough = self._nearest(keys, asked[~ordinary[asked]], k)
         # Keys miss many of the farther neighbors. A sample shows how much nearer the k-th is.
         sample = np.unique(rough.rows[spaced(len(rough), _SAMPLE)])
@@ -106,9 +127,6 @@ class Search:
         cosines = 1 - self.texts.between(rows, others, self.threads)
         return Candidates(rows, others, cosines, np.zeros(len(rows)))
 
-    def _is_own(self, asked: Array) -> bool:
-        return bool(np.isin(asked[:1], self.searched).any())
-
     def _nearest(self, space: Space, asked: Array, k: int) -> Candidates:
         points: Any = space.points
         usable = (points.sizes > 0) & (self.words.counts > 0)
@@ -120,9 +138,9 @@ class Search:
             for rows in (searched, asked)
         )
         index = Index(space.take(searched), method="inverted", threads=self.threads, tags=tags)
-        most = k + self._is_own(asked)
-        found = index.knn(space.take(asked), k=most, radius=_RADIUS, same=same).indices
-        rows, ranks = np.nonzero((found >= 0) & (searched[found] != asked[:, None]))
+        found = index.knn(space.take(asked), k=k + 1, radius=_RADIUS, same=same).indices
+        other = (found >= 0) & (searched[found] != asked[:, None])
+        rows, ranks = np.nonzero(other & (other.cumsum(axis=1) <= k))
         pairs = self.pairs(asked[rows], searched[found[rows, ranks]])
         full = np.bincount(rows)[rows] >= k
         return replace(pairs, background=-pairs.best(-pairs.cosine) * full)

@@ -1,9 +1,7 @@
-"""The evidence that two rows are the same thing: what holds in any data, and what is learned.
+"""The evidence that two rows are the same thing: the signs that count in any data, and what the
+clear matches of this data add. `weights` turns both into log odds."""
 
-All of it is on the scale of log odds. docs/matching.md says how the weights were chosen.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,81 +10,98 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.linkage.candidates import Candidates, text_space
 from nearspace.linkage.fields import Field
-from nearspace.linkage.words import Words
+from nearspace.linkage.words import Coverage, Words
 from nearspace.points import Dense
 from nearspace.points.copies import first_copies
 
-SIGNS = {
-    "constant": -4.6,
-    "cosine": 1.6,
-    "background": -5.7,
-    "lesser share": 5.0,
-    "greater share": 4.0,
-    "amount": 0.3,
-    "common code": 4.5,
-    "other numbers": -3.0,
-    "nearness": 8.0,
-}
-LEARNED = {"each field": 0.45, "all fields": 0.25, "shares": 0.15, "loss": -1.1, "usual loss": 0.9}
-
 CLEAR = 0.9  # a match with a lower score is doubtful
+EQUAL = 0.9999  # a cosine that is 1 but for rounding
+CERTAIN = 20.0  # the log odds of rows that are equal
 
 _LEVELS = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.999]  # of similarity
 _PRIOR_PAIRS = 5  # a level is taken to mean nothing until about this many matches say otherwise
 _RANDOM_PAIRS = 10_000
+_FAULTS = ("changed word", "other numbers", "other codes", "similar words")
+
+Terms = dict[str, Any]  # each is a number, or an array with one for each pair
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     pairs: Candidates
-    signs: dict[str, Array]
+    signs: Terms
     similarities: dict[str, Array]  # for each field: 1 if it is equal, and NaN if a side is blank
+    used: list[str]  # the fields whose words the signs are about
 
     @classmethod
-    def of(cls, pairs: Candidates, words: Words, fields: Sequence[Field], threads: int) -> Self:
-        ours = words.coverage(pairs.rows, pairs.others, threads)
-        theirs = words.coverage(pairs.others, pairs.rows, threads)
+    def of(
+        cls,
+        pairs: Candidates,
+        words: Words,
+        fields: Sequence[Field],
+        used: Sequence[Field],
+        threads: int,
+    ) -> Self:
+        """The `words` are those of the `used` fields."""
         similarities = {f.name: _similarity(f, pairs, threads, len(fields) == 1) for f in fields}
-        places = (
-            similarities[field.name].clip(max=0.7)
-            for field in fields
-            if field.role in ("place", "point")
-        )
-        signs: dict[str, Any] = {
-            "constant": np.ones(len(pairs), np.float32),
-            "cosine": np.log(pairs.cosine + 0.05, dtype=np.float32),
+        places = [similarities[f.name] for f in fields if f.role in ("place", "point")]
+        signs = {
+            "constant": 1,
+            "cosine": pairs.cosine,
+            "log cosine": np.log(pairs.cosine + 0.05),
             "background": pairs.background,
-            "lesser share": np.minimum(ours.share, theirs.share),
-            "greater share": np.maximum(ours.share, theirs.share),
-            "amount": np.log1p(np.minimum(ours.amount, theirs.amount)),
-            "common code": np.maximum(ours.codes, theirs.codes).clip(max=1),
-            "other numbers": np.minimum(ours.lost_numbers, theirs.lost_numbers).clip(max=1),
-            "nearness": sum(np.nan_to_num(closeness - 0.5) for closeness in places),
+            **_word_signs(pairs, words, threads),
+            **_field_signs(used if len(used) > 1 else [], similarities, len(words.counts)),
+            "nearness": sum(np.nan_to_num(place.clip(max=0.7) - 0.5) for place in places),
         }
-        return cls(pairs, signs, similarities)
+        signs = {name: np.float32(sign) for name, sign in signs.items()}
+        return cls(pairs, signs, similarities, [field.name for field in used])
 
-    def general(self) -> Array:
-        """What the wording of each pair says, in any data."""
-        return np.asarray(sum(weight * self.signs[name] for name, weight in SIGNS.items()), float)
+    def __getitem__(self, chosen: Any) -> Self:
+        def part(terms: Terms) -> Terms:
+            return {name: x[chosen] if np.ndim(x) else x for name, x in terms.items()}
 
-    def learned(self, first_scores: Array) -> Array:
-        """What the clear matches in this data add, as in Fellegi and Sunter's model.
+        return type(self)(self.pairs[chosen], part(self.signs), part(self.similarities), self.used)
 
-        A field's agreement is counted in `general` already, so it counts for less here.
-        """
-        lesser, clear = self.signs["lesser share"], first_scores**2
-        shares = (log_ratios(x, first_scores) for x in (lesser, self.signs["greater share"]))
-        fields = [log_ratios(x, first_scores) for x in self.similarities.values()]
-        fields *= len(fields) > 1
-        usual_loss = (clear @ (1 - lesser) + 0.6) / (clear.sum() + 3) + 0.02
-        terms = {
-            "each field": sum(np.minimum(ratios, 0) for ratios in fields),
-            "all fields": np.maximum(sum(fields), 0),
-            "shares": sum(shares),
-            "loss": np.log((1 + (1 - lesser) / usual_loss) / 2),
-            "usual loss": np.log(10 * usual_loss),
+    @property
+    def equal(self) -> Array:
+        """Which pairs have the same words, and differ in no field."""
+        differ = [similarity < EQUAL for similarity in self.similarities.values()]
+        return np.asarray((self.pairs.cosine > EQUAL) & ~np.logical_or.reduce(differ))
+
+    def agree_without(self, name: str) -> Array:
+        """Which pairs are much alike in the other fields that are used."""
+        others = [self.similarities[other] for other in self.used if other != name]
+        return np.asarray(sum(map(np.nan_to_num, others)) > 0.8 * sum(~np.isnan(x) for x in others))
+
+    def learned(self, scores: Array) -> Terms:
+        """How usual each pair's differences are in the pairs that score high, as in Fellegi and
+        Sunter's model. A field's agreement is among the signs already, so only its lack counts."""
+        clear, signs = scores**2, self.signs
+
+        def usual(fault: Array) -> Array:
+            """The fault, times the logarithm of its mean in the other clear matches."""
+            return np.asarray(
+                fault * np.log(mean(fault) - clear * fault / (clear.sum() + 2) + 0.003)
+            )
+
+        def mean(sign: Array) -> float:
+            return float((clear @ sign + 0.2) / (clear.sum() + 2))
+
+        ratios = {name: log_ratios(x, scores) for name, x in self.similarities.items()}
+        used = [ratios.pop(name) for name in self.used] * (len(self.used) > 1)
+        shares = signs["lesser share"], signs["greater share"]
+        return {
+            "usual fields": sum(np.minimum(x, 0) for x in used),
+            "other fields": sum(ratios.values()),
+            "usual shares": sum(log_ratios(x, scores) for x in shares),
+            "usual loss": usual(1 - signs["lesser share"]),
+            "usual faults": sum(usual(signs[name]) for name in _FAULTS),
+            # The likeliest pairs of a series differ in numbers or real words, and lie in crowds.
+            "series": mean(np.maximum(signs["similar words"], signs["other numbers"])),
+            "crowds": mean(signs["background"]),
+            "clarity": (clear.sum() + 1) / (scores.sum() + 2),
         }
-        return np.asarray(sum(weight * terms[name] for name, weight in LEARNED.items()))
 
     def described(self, scores: Array) -> Iterator[str]:
         """How alike each field is in the clear matches, and in the candidates that are none."""
@@ -113,6 +128,53 @@ class Evidence:
             return np.array([", ".join(names[row]) for row in flags[kinds]], object)[numbers]
 
         return named(values == 1), named(values < 1)
+
+
+def _word_signs(pairs: Candidates, words: Words, threads: int) -> Terms:
+    """What only one row lacks may be left out. What each lacks of the other was replaced."""
+    ours = words.coverage(pairs.rows, pairs.others, threads)
+    theirs = words.coverage(pairs.others, pairs.rows, threads)
+    both, either = (Coverage(*map(which, ours, theirs)) for which in (np.minimum, np.maximum))
+    return {
+        "lesser share": both.share,
+        "greater share": either.share,
+        "letters": np.log1p(both.letters),
+        "unstated": either.unstated**2,
+        "common code": both.codes.clip(max=1),
+        "changed word": either.changed.clip(max=1),
+        "replaced word": both.changed.clip(max=1),
+        "lost words": np.log1p(2 * either.lost),
+        "lost left words": np.log1p(2 * ours.lost) * (words.usage.lefts > 0),
+        "lost first word": either.lost_first,
+        "other numbers": both.lost_numbers.clip(max=1),
+        "other codes": both.lost_codes.clip(max=1),
+        "similar words": both.lost_to_similar.clip(max=1),
+    }
+
+
+def _field_signs(fields: Sequence[Field], similarities: Terms, rows: int) -> Terms:
+    surprise: Any = 0
+    conflicts: Any = 0
+    unequal: Any = 0
+    stated: Any = 0
+    for field in fields:
+        similarity = similarities[field.name]
+        surprise += field.surprise * np.nan_to_num(similarity) ** 2
+        stated += ~np.isnan(similarity)
+        if field.measures is None:
+            conflicts += np.fmax(1 - similarity / 0.4, 0)
+        else:
+            unequal += similarity < 1
+    return {
+        "several fields": bool(fields),
+        "rare agreement": np.clip(surprise - np.log(rows), 0, 20) / 10,
+        "conflicts": (conflicts + unequal) / (stated + 1),
+        "unequal numbers": np.log1p(unequal),
+    }
+
+
+def weighted(terms: Terms, weights: Mapping[str, float]) -> Array:
+    return np.asarray(sum(weight * terms[name] for name, weight in weights.items()), float)
 
 
 def logistic(log_odds: Array) -> Array:

@@ -39,11 +39,30 @@ class Field:
             return False
         return bool(np.any((self.measures < 1000) | (self.measures > 2200)))
 
+    @property
+    def is_code(self) -> bool:
+        """Whether its values are half digits or more, and are no dates or fractions."""
+        glance = "".join(self.spelling.labels[:100]) if self.spelling else ""
+        is_coded = self.role == "text" or (self.role == "number" and " " not in glance)
+        return is_coded and 2 * sum(map(str.isdigit, glance)) >= len(glance)
+
     @cached_property
+    def surprise(self) -> float:
+        """Minus the logarithm of the chance that two rows are spelled alike."""
+        assert self.spelling is not None
+        counts = np.bincount(self.spelling.values, ~self.spelling.blank)
+        return float(np.log((counts.sum() ** 2 + 1) / (counts @ counts + 1)))
+
+    @cached_property
+    def letters(self) -> float:
+        """In a value, on average."""
+        labels = self.spelling.labels[:1000] if self.spelling else ()
+        return sum(map(len, labels)) / max(len(labels), 1)
+
+    @property
     def is_brief(self) -> bool:
         """Whether it is spelled, and is a name or a code rather than a description."""
-        labels = self.spelling.labels[:1000] if self.spelling else ()
-        return bool(labels) and sum(map(len, labels)) <= _LONGEST_TITLE * len(labels)
+        return self.spelling is not None and self.letters <= _LONGEST_TITLE
 
 
 def worded(fields: Sequence[Field]) -> list[Field]:
@@ -55,6 +74,13 @@ def row_texts(fields: Sequence[Field]) -> list[str]:
     """The words of each row in these fields."""
     first, *more = (field.spelling.to_numpy().tolist() for field in fields if field.spelling)
     return [" ".join(filter(None, cells)) for cells in zip(first, *more, strict=True)]
+
+
+def word_counts(fields: Sequence[Field]) -> Array:
+    """How many words each row has in each of these fields."""
+    columns = [field.spelling for field in fields if field.spelling]
+    counts = (np.array([x.count(" ") + bool(x) for x in c.labels], np.int32) for c in columns)
+    return np.column_stack([x[column.values] for x, column in zip(counts, columns, strict=True)])
 
 
 def as_records(data: Any, recipe: Recipe) -> Table:

@@ -2,23 +2,21 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from nearspace import tables
 from nearspace._jit import Array, thread_count
 from nearspace.linkage.candidates import NEIGHBORS, Candidates, Search
-from nearspace.linkage.evidence import Evidence, logistic
-from nearspace.linkage.fields import Field, as_records, holds_names, own_fields, row_texts, worded
+from nearspace.linkage.evidence import CERTAIN, EQUAL, Evidence, Terms, logistic, weighted
+from nearspace.linkage.fields import Field, as_records, holds_names, own_fields, worded
+from nearspace.linkage.weights import DUPLICATES, Weights
 from nearspace.tables import Column, Table, ids
 from nearspace.tables.choices import Choices
 from nearspace.tables.roles import item_role
 from nearspace.text import counted
 
-# The log odds of a duplicate before any evidence start low. They then rise with the share of the
-# rows that have a clear one, and with how few of the first scores lie between 0 and 1.
-PRIOR = {"first": -1.75, "base": -10.6, "slope": 6.0, "clarity": 13.0, "least": -3.5, "most": 6.0}
 _CROWDED = 0.5  # if a row's last neighbor is this alike, its group may go on beyond it
 _MOST_NEIGHBORS, _MOST_PAIRS = 100, 1_000_000
 _LEAST_COSINE = 0.25
@@ -70,16 +68,58 @@ def holds_records(table: Table, choices: Choices) -> bool:
 
 
 def groups_in(table: Table, choices: Choices, threads: int | None) -> Groups:
-    fields = own_fields(table, choices)
-    equal = _first_equal_rows(fields, len(table))
-    distinct = np.unique(equal)
-    evidence = _evidence(fields, distinct, thread_count(threads))
-    pairs, scores = evidence.pairs, _scores(evidence, len(distinct))
-    first = _average_linkage(pairs, scores, len(table))[equal]
+    grouping = Grouping.of(own_fields(table, choices), len(table), thread_count(threads))
+    evidence, equal, scores = grouping.evidence, grouping.copies, logistic(grouping.log_odds())
+    pairs, first = evidence.pairs, grouping.firsts(scores)
     inside = first[pairs.rows] == first[pairs.others]
     best = _best_of_each_row(pairs[inside], scores[inside], len(table))
     best[np.bincount(equal)[equal] > 1] = 1
     return Groups(first, best, tuple(evidence.described(scores)))
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The evidence on each pair of different rows that are near."""
+
+    evidence: Evidence
+    copies: Array  # for each row, the first that equals it
+    name: str | None  # of several fields, the text that says most
+
+    @classmethod
+    def of(cls, fields: list[Field], count: int, threads: int) -> Self:
+        copies, used = _first_equal_rows(fields, count), worded(fields)
+        evidence = _evidence(fields, used, np.unique(copies), threads)
+        if serials := [field for field in used if _is_serial(field, evidence, count)]:
+            used = [field for field in used if field not in serials] or used
+            evidence = _evidence(fields, used, np.unique(copies), threads)
+        texts = [field for field in used if field.measures is None and len(used) > 1]
+        name = max(texts, key=lambda field: field.surprise * field.letters, default=None)
+        return cls(evidence, copies, name.name if name else None)
+
+    def log_odds(self, weights: Weights = DUPLICATES) -> Array:
+        terms = self.terms(weights)
+        odds = weighted(terms, weights.pair) + weighted(terms, weights.prior)
+        return np.where(self.evidence.equal, CERTAIN, odds)
+
+    def terms(self, weights: Weights) -> Terms:
+        """The signs, and what the scores that they give show about the table."""
+        first = weighted(self.evidence.signs, weights.first)
+        scores = np.where(self.evidence.equal, 1, logistic(first))
+        ends, both = self.evidence.pairs.both_ways().rows, np.tile(scores, 2)
+        rivals = (np.bincount(ends, both)[ends] - both).reshape(2, -1).max(axis=0)
+        # Some true duplicates have the very same name, but the sizes or models of a series do not.
+        renamed = self.evidence.similarities[self.name] < EQUAL if self.name else 0
+        return {
+            "all renamed": (np.sum(scores**2 * renamed) / (scores @ scores + 0.5)) ** 8,
+            **self.evidence.signs,
+            **self.evidence.learned(scores),
+            "duplicates of a row": np.log1p(both.sum() / len(self.copies)),
+            "rivals": np.log1p(rivals),
+        }
+
+    def firsts(self, scores: Array) -> Array:
+        """The first row of each row's group."""
+        return _average_linkage(self.evidence.pairs, scores, len(self.copies))[self.copies]
 
 
 def _first_equal_rows(fields: list[Field], count: int) -> Array:
@@ -91,9 +131,27 @@ def _first_equal_rows(fields: list[Field], count: int) -> Array:
     return np.where(ids.blank_rows(columns), np.arange(count), ids.first_equal_rows(columns))  # type: ignore[arg-type]
 
 
-def _evidence(fields: list[Field], distinct: Array, threads: int) -> Evidence:
-    search = Search.of(row_texts(worded(fields)), distinct, None, threads)
-    pairs = search.candidates(distinct, NEIGHBORS)
+def _is_serial(field: Field, evidence: Evidence, count: int) -> bool:
+    """Whether a field is a code, such as an account number, that even rows which agree in all else
+    do not share. It then says nothing against any one pair."""
+    if not field.is_code or field.surprise < np.log(count) - 0.2 or len(evidence.used) < 2:
+        return False
+    alike = evidence.similarities[field.name][evidence.agree_without(field.name)]
+    return bool(np.sum(alike < 1) >= 3 + 9 * np.sum(alike == 1))
+
+
+def _evidence(fields: list[Field], used: list[Field], distinct: Array, threads: int) -> Evidence:
+    search = Search.of(used, distinct, None, threads)
+    pairs = _candidates(search)
+    evidence, ends = Evidence.of(pairs, search.words, fields, used, threads), pairs.both_ways()
+    leads = (ends.cosine - np.maximum(ends.rivals(ends.cosine), _LEAST_COSINE)).reshape(2, -1)
+    evidence.signs["lead"] = np.float32(leads.min(axis=0).clip(0))
+    evidence.signs["lag"] = np.float32(leads.max(axis=0).clip(max=0))
+    return evidence
+
+
+def _candidates(search: Search) -> Candidates:
+    pairs = search.candidates(search.searched, NEIGHBORS)
     crowded = np.unique(pairs.rows[pairs.background > _CROWDED])
     k = min(_MOST_PAIRS // max(len(crowded), 1), _MOST_NEIGHBORS)
     if len(crowded) and k > NEIGHBORS:
@@ -101,18 +159,7 @@ def _evidence(fields: list[Field], distinct: Array, threads: int) -> Evidence:
     pairs = pairs[pairs.cosine > _LEAST_COSINE]
     low, high = np.minimum(pairs.rows, pairs.others), np.maximum(pairs.rows, pairs.others)
     once = np.unique(low << 32 | high, return_index=True)[1]
-    pairs = Candidates(low[once], high[once], pairs.cosine[once], pairs.background[once])
-    return Evidence.of(pairs, search.words, fields, threads)
-
-
-def _scores(evidence: Evidence, count: int) -> Array:
-    general = evidence.general()
-    first = logistic(general + PRIOR["first"])
-    best = _best_of_each_row(evidence.pairs, first, evidence.pairs.others.max(initial=0) + 1)
-    share, clarity = (best @ best + 0.2) / (count + 5), (best @ best + 1.4) / (best.sum() + 2)
-    prior = PRIOR["base"] + PRIOR["slope"] * share + PRIOR["clarity"] * clarity
-    prior = min(max(prior, PRIOR["least"]), PRIOR["most"])
-    return logistic(general + evidence.learned(first) + prior)
+    return Candidates(low[once], high[once], pairs.cosine[once], pairs.background[once])
 
 
 def _best_of_each_row(pairs: Candidates, scores: Array, count: int) -> Array:

@@ -49,15 +49,46 @@ class Links:
         return "\n".join(self.notes)
 
     def to_frame(self) -> Any:
-        """Every left row with its match or none, and both sides' columns, as a pandas DataFrame."""
+        """Every left row with its match or none, and both sides' columns.
+
+        It is a Polars frame or an Arrow table if the left side was one, and else a pandas frame.
+        """
+        library = type(self.sides[0]).__module__.partition(".")[0]
+        if library == "polars":
+            import polars as pl
+
+            return pl.from_arrow(self._to_arrow())
+        return self._to_arrow() if library == "pyarrow" else self._to_pandas()
+
+    def _to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        details, (left, right) = pa.table(self.details), map(_arrow_table, self.sides)
+        parts = details, left, right.take(details["right"])
+        names = joined_names(*(part.column_names for part in parts))
+        return pa.table([column for part in parts for column in part.columns], names)
+
+    def _to_pandas(self) -> Any:
         import pandas as pd
 
-        left, right = (pd.DataFrame(_cells(side)) for side in self.sides)
+        sides = (x.to_pandas() if hasattr(type(x), "to_pandas") else _cells(x) for x in self.sides)
+        left, right = map(pd.DataFrame, sides)
         details = pd.DataFrame(self.details).astype({"right": "Int64", "runner_up": "Int64"})
         whole = right.select_dtypes(["integer", "bool"]).convert_dtypes().dtypes  # not to floats
         right = right.astype(whole.to_dict()).reindex(details["right"].fillna(-1).astype(int))
         frame = pd.concat([x.reset_index(drop=True) for x in (details, left, right)], axis=1)
         return frame.set_axis(joined_names(details, left, right), axis=1)
+
+
+def _arrow_table(data: Any) -> Any:
+    import pyarrow as pa
+
+    cells = _cells(data)
+    if isinstance(cells, list | tuple):
+        return pa.Table.from_struct_array(pa.array(cells))
+    if hasattr(type(cells), "reset_index"):
+        return pa.Table.from_pandas(cells, preserve_index=False)
+    return cells.to_arrow() if hasattr(type(cells), "to_arrow") else pa.table(cells)
 
 
 def _cells(data: Any) -> Any:
@@ -67,7 +98,7 @@ def _cells(data: Any) -> Any:
         return {name: np.ravel(cell) for name, cell in data.items()}
     if not has_names(data):
         return {"text": list(data)}
-    return data.to_pandas() if hasattr(type(data), "to_pandas") else data
+    return data
 
 
 def joined_names(own: Iterable[str], left: Iterable[Any], right: Iterable[Any]) -> list[str]:
@@ -98,10 +129,17 @@ def match(
     (array([0, 1]), array([1, 0]))
     """
     recipe = tables.metric(**columns)
-    left, right = (list(side) if isinstance(side, Iterator) else side for side in (left, right))
+    left, right = map(_in_memory, (left, right))
     pair = as_records(left, recipe), as_records(right, recipe)
     found = links_between(*pair, recipe.choices, one_to_one, as_tuple(same), checked, threads)
     return replace(found, sides=(left, right))
+
+
+def _in_memory(data: Any) -> Any:
+    """An iterator or a lazy frame is read once, for the matches and for `to_frame`."""
+    if isinstance(data, Iterator):
+        return list(data)
+    return data.collect() if hasattr(type(data), "collect") else data
 
 
 def links_between(
@@ -117,10 +155,12 @@ def links_between(
     checks = Checks.of([] if checked is None else checked, lefts, rights)
     fields = shared_fields(left, right, choices)
     in_blocks = blocks(left, right, same, choices) if same else None
-    evidence = model.gathered(fields, lefts, in_blocks, checks, thread_count(threads))
-    pairs = evidence.pairs
+    matching = model.Matching.of(
+        fields, lefts, one_to_one, in_blocks, checks, thread_count(threads)
+    )
+    evidence, pairs = matching.evidence, matching.evidence.pairs
     verdicts = checks.verdicts(pairs.rows, pairs.others - lefts)
-    odds = model.log_odds(evidence, lefts, rights, one_to_one, verdicts)
+    odds = matching.log_odds(verdicts)
     odds += shift_for(model.scores_of(pairs, odds, one_to_one), verdicts)
     scores, cutoff, chosen = model.decided(pairs, odds, one_to_one)
     precision = None

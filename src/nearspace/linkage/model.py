@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,98 +11,189 @@ from nearspace._jit import Array
 from nearspace.index.assignment import least_total
 from nearspace.linkage.candidates import NEIGHBORS, Candidates, Search
 from nearspace.linkage.checks import Checks
-from nearspace.linkage.evidence import Evidence, log_ratios, logistic
-from nearspace.linkage.fields import Field, row_texts, worded
+from nearspace.linkage.evidence import (
+    CERTAIN,
+    EQUAL,
+    Evidence,
+    Terms,
+    log_ratios,
+    logistic,
+    weighted,
+)
+from nearspace.linkage.fields import Field, worded
+from nearspace.linkage.weights import MATCH, Weights
 from nearspace.linkage.words import Words
+from nearspace.search.ids import spaced
 
-# The log odds of a match before any evidence. They start low, and then rise with the share of the
-# rows that have a clear match. One step is taken, since more would feed on their own mistakes.
-PRIOR = {"first": -2.0, "base": -2.2, "slope": 19.0, "upper base": 2.5, "upper slope": 5.0}
 LEAST_SCORE = 0.25
+_DECOYS = 2000  # right rows
 _ROUNDS = 8  # of belief propagation
 
 
-def gathered(
-    fields: Sequence[Field], lefts: int, blocks: Array | None, checks: Checks, threads: int
-) -> Evidence:
-    """The evidence on each left row's candidates.
+@dataclass(frozen=True, eq=False)
+class Matching:
+    """The evidence on each left row's candidates, and on some decoys.
 
-    The words of a field that the likeliest matches seldom share, such as each shop's stock, would
-    only mislead. If there is such a field, the search is made again without them.
+    A decoy is a right row with its nearest other right rows. Those are different things as a rule,
+    so they show how alike two rows of this data can be without being a match.
     """
 
-    def evidence_by(used: Sequence[Field]) -> Evidence:
-        pairs, words = _candidates(row_texts(used), lefts, blocks, checks, threads)
-        return Evidence.of(pairs, words, fields, threads)
+    evidence: Evidence
+    decoys: Evidence
+    lefts: int
+    rights: int
+    one_to_one: bool
 
-    evidence = evidence_by(used := worded(fields))
-    kept = [field for field in used if not _misleads(field, used, evidence, lefts)] or used
-    return evidence if kept == used else evidence_by(kept)
+    @classmethod
+    def of(
+        cls,
+        fields: Sequence[Field],
+        lefts: int,
+        one_to_one: bool,
+        blocks: Array | None,
+        checks: Checks,
+        threads: int,
+    ) -> "Matching":
+        """The words of a field that the likeliest matches seldom share, such as each shop's stock,
+        would only mislead. If there is such a field, the search is made again without them."""
+
+        def by(used: Sequence[Field]) -> Matching:
+            pairs, words = _candidates(used, lefts, blocks, checks, threads)
+            evidence = Evidence.of(pairs, words, fields, used, threads)
+            rivals = np.maximum(pairs.rivals(pairs.cosine), _least_cosines(pairs))
+            evidence.signs["lead"] = np.float32(pairs.cosine - rivals)
+            real, rights = np.count_nonzero(pairs.rows < lefts), len(words.counts) - lefts
+            return cls(evidence[:real], evidence[real:], lefts, rights, one_to_one)
+
+        first = by(used := worded(fields))
+        kept = [f for f in used if not _misleads(f, first.evidence, lefts)] or used
+        if kept == used:
+            return first
+        del first
+        return by(kept)
+
+    def log_odds(self, verdicts: Array, weights: Weights = MATCH) -> Array:
+        """For each pair, against its left row having no partner."""
+        terms = self.terms(weights, verdicts)
+        odds = weighted(terms, weights.pair) + weighted(terms, weights.prior)
+        return np.where(self.equal, CERTAIN, odds)
+
+    @cached_property
+    def equal(self) -> Array:
+        return self.evidence.equal
+
+    @cached_property
+    def open(self) -> Array:
+        """The pairs of the left rows that equal no right row."""
+        return np.asarray(self.evidence.pairs.best(self.equal * 1.0) == 0)
+
+    def terms(self, weights: Weights, verdicts: Array) -> Terms:
+        """The signs, and what the scores that they give show about the two tables."""
+        pairs, first = self.evidence.pairs, weighted(self.evidence.signs, weights.first)
+        scores = scores_of(pairs, np.where(self.equal, CERTAIN, first), self.one_to_one)
+        scores = np.where(np.isnan(verdicts), scores, verdicts)
+        rows, found = self.lefts - len(pairs.firsts(self.equal)), scores @ self.open
+        room = rows * math.sqrt(min(1, self.rights / self.lefts)) if self.one_to_one else rows
+        claims = _of_others(pairs.others, scores) * (not self.one_to_one)
+        return {
+            **self.evidence.signs,
+            **self.evidence.learned(scores),
+            # The clear matches show whether right rows tend to be used once anyway.
+            "taken": claims.clip(max=1),
+            "usually taken": np.minimum(log_ratios((claims > 0.5) * 1.0, scores), 0),
+            "share": (found + 1) / (max(room, found) + 3),
+            **self._against_decoys(first, weighted(self.decoys.signs, weights.first), rows),
+        }
+
+    def _against_decoys(self, ours: Array, theirs: Array, rows: int) -> Terms:
+        """Of the left rows that look as good as a pair, the decoys show how many would do so with
+        no partner at all (the target and decoy method of Elias and Gygi).
+
+        A source resembles itself more than it does another, so as a rule that number is too high.
+        It counts for a pair if it is low, but against it only if the sides are written alike.
+        """
+        tops, decoy_tops = self.evidence.pairs.tops(ours), self.decoys.pairs.tops(theirs)
+        tops, levels = tops[self.open[tops]], np.linspace(-12, 12, 49)
+        real, decoys = (
+            np.subtract(*np.sort(odds).searchsorted([levels + 4, levels - 1]))
+            for odds in (ours[tops], theirs[decoy_tops])
+        )
+        by_chance = (rows + 1) / min(self.rights, _DECOYS) * (decoys + 3) / (real + 1)
+        rate = np.interp(ours, levels, by_chance)
+        alike = _likeness(self.evidence[tops[spaced(len(tops), _DECOYS)]], self.decoys[decoy_tops])
+        return {
+            "beyond chance": -np.log((2 * rate).clip(0.02, 1)),
+            "like decoys": alike * rate.clip(max=1) ** 2,
+        }
 
 
-def _misleads(field: Field, used: Sequence[Field], evidence: Evidence, lefts: int) -> bool:
+def _likeness(ours: Evidence, theirs: Evidence) -> float:
+    """Near 1 if two sets of pairs have the same signs on average, and are large enough to tell.
+
+    By Hotelling's test, the squared Mahalanobis distance between the means is then about `noise`.
+    Tables from different sources exceed that by 0.2 or more, and halves of one table by under 0.1.
+    """
+    if not (len(ours.pairs) and len(theirs.pairs)):
+        return 0.0
+    a, b = (np.array([x for x in side.signs.values() if np.ndim(x)]) for side in (ours, theirs))
+    gap, spread = a.mean(axis=1) - b.mean(axis=1), np.cov(np.hstack([a, b])) + np.eye(len(a)) / 1000
+    noise = len(a) * (1 / len(ours.pairs) + 1 / len(theirs.pairs))
+    excess = max(gap @ np.linalg.solve(spread, gap) - noise, 0)
+    return math.exp(-((excess / 0.15) ** 2) - (noise / 0.5) ** 4)
+
+
+def _misleads(field: Field, evidence: Evidence, lefts: int) -> bool:
     """Whether a field differs in most of the likeliest matches, of which there are enough to tell.
 
     An amount that differs can hide every match, so for it those are judged by the other fields.
     """
     similarity = evidence.similarities[field.name]
-    others = [evidence.similarities[other.name] for other in used if other is not field]
-    if not others:
+    if len(evidence.used) < 2:
         return False
     if field.is_amount:
-        stated = sum(~np.isnan(x) for x in others)
-        likely = (sum(map(np.nan_to_num, others)) > 0.8 * stated) * 1.0
+        likely = evidence.agree_without(field.name) * 1.0
     else:
-        likely = logistic(evidence.general() + PRIOR["first"]) ** 2
+        likely = logistic(weighted(evidence.signs, MATCH.first)) ** 2
     alike = similarity > 0.3 if field.measures is None else similarity == 1
     doubt = 2 + 0.02 * lefts
     return bool(2 * (likely @ alike + doubt) < likely @ ~np.isnan(similarity) + doubt)
 
 
 def _candidates(
-    texts: list[str], lefts: int, blocks: Array | None, checks: Checks, threads: int
+    used: Sequence[Field], lefts: int, blocks: Array | None, checks: Checks, threads: int
 ) -> tuple[Candidates, Words]:
-    """Each left row's neighbors that are not far behind its nearest, and the checked matches."""
-    search = Search.of(texts, np.arange(lefts, len(texts)), blocks, threads)
-    pairs = search.candidates(np.arange(lefts), NEIGHBORS)
-    best = pairs.best(pairs.cosine)
-    pairs = pairs[pairs.cosine >= np.maximum(best - 0.3, best / 2)]
+    """Each left row's neighbors that are not far behind its nearest, the checked matches, and
+    last the decoys."""
+    rights = np.arange(lefts, len(used[0].spelling or ()))
+    search, decoys = Search.of(used, rights, blocks, threads), rights[spaced(len(rights), _DECOYS)]
+    pairs = search.candidates(np.append(np.arange(lefts), decoys), NEIGHBORS)
+    pairs = pairs[(pairs.rows < lefts) | (pairs.cosine < EQUAL)]
+    pairs = pairs[pairs.cosine >= _least_cosines(pairs)]
     known = checks.left << 32 | checks.right + lefts
     missed = checks.match & ~np.isin(known, pairs.rows << 32 | pairs.others)
-    return pairs.join(search.pairs(checks.left[missed], checks.right[missed] + lefts)), search.words
+    pairs = pairs.join(search.pairs(checks.left[missed], checks.right[missed] + lefts))
+    return pairs[np.argsort(pairs.rows, kind="stable")], search.words
 
 
-def log_odds(
-    evidence: Evidence, lefts: int, rights: int, one_to_one: bool, verdicts: Array
-) -> Array:
-    """For each pair, against its left row having no partner."""
-    general = evidence.general()
-    first = scores_of(evidence.pairs, general + PRIOR["first"], one_to_one)
-    first = np.where(np.isnan(verdicts), first, verdicts)
-    room = math.sqrt(lefts * min(lefts, rights)) if one_to_one else lefts
-    share = (first.sum() + 1) / (room + 5)
-    odds = general + evidence.learned(first)
-    odds += min(
-        PRIOR["base"] + PRIOR["slope"] * share, PRIOR["upper base"] + PRIOR["upper slope"] * share
-    )
-    if not one_to_one:  # the clear matches show whether right rows tend to be used once anyway
-        taken = _of_others(evidence.pairs.others, first) > 0.5
-        odds += np.minimum(log_ratios(taken * 1.0, first), 0)
-    return np.asarray(odds)
+def _least_cosines(pairs: Candidates) -> Array:
+    best = pairs.best(pairs.cosine)
+    return np.asarray(np.maximum(best - 0.3, best / 2))
 
 
 def scores_of(pairs: Candidates, odds: Array, one_to_one: bool) -> Array:
-    """Each pair's part of its left row's odds, to which having no partner adds 1.
+    """Each pair's part of its left row's odds, to which having no partner adds 1."""
+    own = np.exp(odds.clip(-30, 30)) * discounts(pairs, odds, one_to_one)
+    return np.asarray(own / (1 + np.bincount(pairs.rows, own)[pairs.rows]))
 
-    Where a right row can be used once, its other claimants lower the odds (belief propagation for
-    data association, after Williams and Lau).
-    """
-    rows, others = pairs.rows, pairs.others
-    own = discounted = np.exp(odds.clip(-30, 30))
+
+def discounts(pairs: Candidates, odds: Array, one_to_one: bool) -> Array:
+    """Where a right row can be used once, its other claimants lower the odds by this factor
+    (belief propagation for data association, after Williams and Lau)."""
+    own, factors = np.exp(odds.clip(-30, 30)), np.ones(len(odds))
     for _ in range(_ROUNDS * one_to_one):
-        claims = own / (1 + _of_others(rows, discounted))
-        discounted = own / (1 + _of_others(others, claims))
-    return np.asarray(discounted / (1 + np.bincount(rows, discounted)[rows]))
+        claims = own / (1 + _of_others(pairs.rows, own * factors))
+        factors = 1 / (1 + _of_others(pairs.others, claims))
+    return factors
 
 
 def _of_others(groups: Array, values: Array) -> Array:

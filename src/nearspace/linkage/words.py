@@ -9,7 +9,7 @@ from nearspace._jit import Array, kernel, record, run_chunks
 from nearspace._jit.vectors import lowest_bit
 from nearspace.metrics import osa
 from nearspace.metrics.tfidf import rarity
-from nearspace.points.ragged import Runs, numbered, offsets_for, offsets_of
+from nearspace.points.ragged import Runs, numbered, offsets_of
 from nearspace.points.strings import Strings, code_points
 
 _MOST_WORDS, _MOST_LETTERS = 62, 40  # that are looked at in a row, and in a word
@@ -20,9 +20,33 @@ class Coverage(NamedTuple):
     """For each pair, what one row has of the other's words."""
 
     share: Array  # of them, weighted by their squared rarity
-    amount: Array  # of them, where the rarest word counts as 1
-    codes: Array  # the same for rare words with digits, such as model numbers
-    lost_numbers: Array  # the words with digits that it lacks
+    letters: Array  # in them
+    unstated: Array  # the share that it cannot have, as it leaves their field blank
+    codes: Array  # rare words with digits, such as model numbers
+    # What it lacks, where a word counts by how `expected` it is:
+    changed: Array  # the words that it does not have letter for letter
+    lost: Array  # the words that it does not have in any spelling, by their rarity
+    lost_first: Array  # the first word
+    lost_numbers: Array  # the words with digits
+    lost_codes: Array
+    lost_to_similar: Array  # the words that it nearly has, but that are too usual to be slips
+
+
+@record
+class _Usage(NamedTuple):
+    """How the tables use each word."""
+
+    rarity: Array  # from 0 to 1
+    counts: Array
+    # For the left and the right: how often the other table uses the word, against this one, up to
+    # 1. If only one source writes "Inc" or "Airport", it means little that a row lacks it.
+    expected: Array
+    lefts: int
+    fields: Array  # of each word in each row
+    blanks: Array  # for each row and field
+
+    def is_unstated(self, word: int, row: int) -> bool:
+        return self.blanks[row, self.fields[word]]  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +55,28 @@ class Words:
 
     letters: Strings
     rows: Runs  # a number for each word, which equal words share
-    rarity: Array  # by that number, from 0 to 1
+    usage: _Usage
 
     @classmethod
-    def of(cls, texts: list[str]) -> Self:
+    def of(cls, texts: list[str], cells: Array, lefts: int) -> Self:
+        """`cells` has the number of words in each field of each text. The first `lefts` texts are
+        of the left table, which is none if there is only one table."""
         batches = [_split(texts[at : at + _BATCH]) for at in range(0, len(texts), _BATCH)]
-        (first, *rest), counts = zip(*batches, strict=True)
-        letters = first.join(rest)
+        letters = batches[0].join(batches[1:])
         numbers = numbered((letters.keys() >> 1).view(np.int64), 2**63 - 1)[1]
-        rarities = rarity(np.bincount(numbers).clip(max=len(texts)), len(texts))
-        rows = Runs(numbers, offsets_of(np.concatenate(counts)))
-        return cls(letters, rows, rarities / rarity(np.ones(1), len(texts)))
+        rows, counts = Runs(numbers, offsets_of(cells.sum(axis=1))), np.bincount(numbers)
+        rarities = rarity(counts.clip(max=len(texts)), len(texts)) / rarity(np.ones(1), len(texts))
+        expected = np.ones((2, len(counts)))
+        if lefts:
+            left = np.bincount(numbers[: rows.offsets[lefts]], minlength=len(counts))
+            right, ratio = counts - left, (len(texts) - lefts) / lefts
+            expected[0] = (right + 1) / ((left - 1).clip(0) * ratio + 1)
+            expected[1] = (left + 1) / ((right - 1).clip(0) / ratio + 1)
+        fields = np.tile(np.arange(cells.shape[1], dtype=np.int16), len(cells)).repeat(
+            cells.ravel()
+        )
+        usage = _Usage(rarities, counts, expected.clip(max=1), lefts, fields, cells == 0)
+        return cls(letters, rows, usage)
 
     @property
     def counts(self) -> Array:
@@ -54,19 +89,18 @@ class Words:
         def work(start: int, stop: int) -> None:
             edits = osa().ruler(self.letters, self.letters)
             finder = _Finder(self.letters.runs, self.rows, edits)
-            _cover(finder, self.rarity, rows[start:stop], others[start:stop], totals[start:stop])
+            _cover(finder, self.usage, rows[start:stop], others[start:stop], totals[start:stop])
 
         run_chunks(work, len(rows), threads, smallest=4096, label="Comparing words")
         return Coverage(*totals.T)
 
 
-def _split(texts: list[str]) -> tuple[Strings, Array]:
-    """The words of `plain` texts, and how many each text has."""
+def _split(texts: list[str]) -> Strings:
+    """The words of `plain` texts."""
     letters = code_points(" ".join(texts) + " ")
     inside = letters != ord(" ")
     starts = np.flatnonzero(inside & ~np.roll(inside, 1))
-    counts = np.diff(starts.searchsorted(offsets_for(texts) + np.arange(len(texts) + 1)))
-    return Strings(letters[inside], offsets_of(inside)[np.append(starts, len(letters))]), counts
+    return Strings(letters[inside], offsets_of(inside)[np.append(starts, len(letters))])
 
 
 @record
@@ -89,6 +123,11 @@ class _Finder(NamedTuple):
         for place in range(self.letters.start(word), self.letters.start(word + 1)):
             found |= 48 <= self.letters.at(place) <= 57
         return found
+
+    def is_year(self, word: int) -> bool:
+        start = self.letters.start(word)
+        century = 10 * self.letters.at(start) + self.letters.at(start + 1) - 11 * 48
+        return self.letters.size(word) == 4 and 19 <= century <= 20
 
     def free_words(self, row: int, own_row: int) -> int:
         """A bit for each word of `row` that `own_row` lacks."""
@@ -131,27 +170,43 @@ class _Finder(NamedTuple):
             other, free = self.rows.start(row) + lowest_bit(free), free & (free - 1)
             length = self.letters.size(other)
             shorter, longer = min(size, length), max(size, length)
-            best = max(best, 1.2 - 2 * self.edits.distance(query, other, 0.6 * longer) / longer)
+            edits = self.edits.distance(query, other, 0.4 * longer)
+            best = max(best, 1.2 - (3 * edits - 1) / longer)  # a second slip is rarer than a first
             run = self.common_run(self.letters.start(word), self.letters.start(other), 1, shorter)
             best = max(best, 0.7 * (run == shorter and not is_number))
         return min(best, 1.0) * (0.7 if is_number else 1.0)
 
 
 @kernel
-def _cover(finder: _Finder, rarities: Array, rows: Array, others: Array, totals: Array) -> None:
+def _cover(finder: _Finder, usage: _Usage, rows: Array, others: Array, totals: Array) -> None:
     for pair in range(len(rows)):
-        row, other = rows[pair], others[pair]
-        free = finder.free_words(other, row)
-        whole = found = amount = codes = lost = 0.0
+        row, other, total = rows[pair], others[pair], totals[pair]
+        free, whole = finder.free_words(other, row), 1e-9
         for word in range(finder.rows.start(row), finder.end(row)):
-            weight, is_number = rarities[finder.rows.at(word)], finder.has_digit(word)
-            credit, size = 1.0 * finder.has(other, word), finder.letters.size(word)
-            if credit == 0 and size <= _MOST_LETTERS:
-                credit = finder.as_variant(word, other, free, is_number)
-                credit = max(credit, finder.as_part(word, other))
-            whole, found = whole + weight**2, found + credit * weight**2
-            amount += credit * weight
-            codes += weight**4 * (is_number and credit > 0.9 and size > 3)
-            lost += (1 - credit) * is_number
-        totals[pair, 0], totals[pair, 1] = found / max(whole, 1e-9), amount
-        totals[pair, 2], totals[pair, 3] = codes, lost
+            number, size = finder.rows.at(word), finder.letters.size(word)
+            weight, is_number = usage.rarity[number], finder.has_digit(word)
+            is_code, credit = is_number and size > 3, 1.0
+            if not finder.has(other, word):
+                variant = part = 0.0
+                if size <= _MOST_LETTERS:
+                    variant = finder.as_variant(word, other, free, is_number)
+                    part = finder.as_part(word, other)
+                credit, expected = (
+                    max(variant, part),
+                    usage.expected[int(row >= usage.lefts), number],
+                )
+                if credit < 0.9 and usage.is_unstated(word, other):
+                    total[2] += weight**2
+                    continue
+                total[4] += expected
+                total[5] += (1 - credit) * expected * weight
+                total[6] += (1 - credit) * expected * (word == finder.rows.start(row))
+                total[7] += (1 - credit) * expected * is_number
+                total[8] += (1 - credit) * weight**2 * is_code
+                total[9] += (credit > 0.3 and part < 0.9) * (1 - 1 / usage.counts[number])
+            whole += weight**2
+            total[0] += credit * weight**2
+            total[1] += credit * size
+            total[3] += weight**4 * (is_code and credit > 0.9 and not finder.is_year(word))
+        total[0] /= whole
+        total[2] /= whole + total[2]

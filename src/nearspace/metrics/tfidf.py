@@ -1,6 +1,7 @@
 """The cosine distance between texts, on runs of three letters that are weighted by their rarity."""
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,10 +34,14 @@ _SPACE = ord(" ")
 
 # Letters that Unicode does not split into a plain letter and an accent, and marks inside a word.
 _RESPELLED = dict(zip("øłđðħıŧ", "olddhit", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
+_RESPELLED |= {"−": "-", "♯": "#", "+": "+", "-": "-", "#": "#"}
 _RESPELLED |= dict.fromkeys("'’‘ʼʻʾʿ`´™®©\u0640", "")
 # The accents of Latin, Greek and Cyrillic, the optional vowels of Hebrew and Arabic, and variation
 # selectors. In other scripts a mark is part of the spelling.
 _ACCENTS = (0x300, 0x36F), (0x591, 0x5C7), (0x64B, 0x670), (0xFE00, 0xFE0F)
+# A sign is part of the word that it ends, as in C++, C# and AA-. Elsewhere it is punctuation, and
+# so is a hyphen after a word of more than three letters.
+_LOOSE_SIGNS = re.compile(r"[-+#](?:(?<![\w+].)\+*|(?=\+*[\w#-])|(?<=[\d+]-)|(?<=\w{4}-))")
 
 
 class _Folding(dict[int, str]):
@@ -66,8 +71,10 @@ def plain(text: str) -> str:
 
     >>> plain("Éva O'Lind-Sørensen, Jr.")
     'eva olind sorensen jr'
+    >>> plain("C++ for type A- (x-ray #2)")
+    'c++ for type a- x ray 2'
     """
-    return " ".join(text.translate(_FOLDING).split())
+    return " ".join(_LOOSE_SIGNS.sub(" ", text.translate(_FOLDING)).split())
 
 
 def trigram_counts(texts: Sequence[str]) -> Sparse:
