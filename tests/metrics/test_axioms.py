@@ -31,6 +31,9 @@ def no_compiling():
 def test_declared_axioms_hold(name, data):
     declared, found = Space.of(data, name).metric.axioms, ns.axioms.check(data, name).axioms
     assert all(held for claimed, held in zip(declared, found, strict=True) if claimed)
+    if declared.symmetry:  # to the last bit, since `pairs` may measure from either end
+        matrix = ns.pairwise(data, data[::-1], name)[:, ::-1]
+        assert (matrix == matrix.T).all()
 
 
 @pytest.mark.parametrize(

@@ -125,3 +125,22 @@ def test_copies_share_one_search_and_none_finds_itself(method):
         check_index(index, rows[index.ids], rows[:3], ids=index.ids, k=k)
     within = ns.pairwise(rows[index.ids])[..., None] <= [3, 0, 5]
     assert_array_equal(index.count_curves(radii=[3, 0, 5]), within.sum(axis=1) - 1)
+
+
+@pytest.mark.parametrize(
+    ("metric", "method", "radius"),
+    [("euclidean", "filter", 2.6), ("cosine", "filter", 0.25), ("inner_product", "products", -14)],
+)
+def test_pairs_measure_each_pair_once_and_keep_their_order(metric, method, radius):
+    rows = np.random.default_rng(0).standard_normal((7000, 14))
+    index = ns.Index(rows, metric, method=method, threads=2)
+    for removed in ([], [3, 4000]):
+        index.remove(removed)
+        found, both = index.pairs(radius), index.within(radius=radius)
+        left = np.repeat(both.query_ids, both.counts)
+        later = both.indices > left
+        assert len(found) > 1000
+        assert np.array_equal(found.left, left[later])
+        assert np.array_equal(found.right, both.indices[later])
+        assert np.array_equal(found.distances, both.distances[later])
+        assert index.pair_counts([radius]).tolist() == [len(found)]

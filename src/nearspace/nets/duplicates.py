@@ -20,6 +20,7 @@ from nearspace.search.ids import spaced
 from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Workload
 from nearspace.search.planner import scan_suffices
+from nearspace.search.requests import FindWithin
 from nearspace.search.results import Matches
 from nearspace.search.searcher import Searcher
 from nearspace.space import Space
@@ -172,7 +173,10 @@ def _group(space: Space, radius: float, threads: int) -> Duplicates:
     searcher = Searcher.build(space, threads, KDTree.name if tiny else "auto", queries=size)
     sample = space.subset(spaced(size, 4 * math.isqrt(size)))  # it meets a group that would not fit
     if searcher.count(sample, radius).mean() <= _FEW_HITS:  # the rows ask in the method's order
-        _claim_hits(np.arange(size), searcher.within(radius=radius), found)
+        each_pair = FindWithin(size, later_only=space.metric.axioms.symmetry)
+        _claim_hits(
+            np.arange(size), searcher.ask(each_pair, None, radius), found, each_pair.later_only
+        )
         return found
 
     def work(start: int, stop: int) -> None:
@@ -210,20 +214,32 @@ def _group_rows(space: Space, searcher: Searcher, found: Duplicates, rows: Array
         rows, counts = rows[unsettled], counts[unsettled]
 
 
-def _claim_hits(rows: Array, hits: Matches, found: Duplicates) -> None:
-    _claim(rows, hits.offsets, hits.indices, hits.distances, found.assignment, found.distances)
+def _claim_hits(rows: Array, hits: Matches, found: Duplicates, later_only: bool = False) -> None:
+    lists = hits.offsets, hits.indices, hits.distances
+    _claim(rows, *lists, later_only, found.assignment, found.distances)
 
 
 @kernel
 def _claim(
-    rows: Array, offsets: Array, hits: Array, gaps: Array, assignment: Array, distances: Array
+    rows: Array,
+    offsets: Array,
+    hits: Array,
+    gaps: Array,
+    later_only: bool,
+    assignment: Array,
+    distances: Array,
 ) -> None:
+    """If the hits are only the later rows, a row must itself look for a nearer one that is kept."""
     for place, row in enumerate(rows):
         if assignment[row] == NOBODY:
             assignment[row], distances[row] = row, 0.0
             for hit in range(offsets[place], offsets[place + 1]):
                 if gaps[hit] < distances[hits[hit]] or assignment[hits[hit]] == NOBODY:
                     assignment[hits[hit]], distances[hits[hit]] = row, gaps[hit]
+    for row in range(len(rows) * later_only):
+        for hit in range(offsets[row], offsets[row + 1]):
+            if gaps[hit] < distances[row] and assignment[hits[hit]] == hits[hit]:
+                assignment[row], distances[row] = hits[hit], gaps[hit]
 
 
 def prefiltered(space: Space, radius: float) -> Array:

@@ -19,6 +19,7 @@ from nearspace.search.context import (
     allow_all,
     new_statistics,
 )
+from nearspace.search.ids import plain_id_map
 from nearspace.search.method import Workload
 from nearspace.search.segment import Segment
 from nearspace.space import Space
@@ -154,6 +155,26 @@ class Batch:
         named = np.asarray(self.query_rows)[np.concatenate(firsts)]
         fewer = replace(self, sources=sources, radii=self.radii[:count], ids=None, query_rows=named)
         return fewer, shared
+
+    def by_position(self) -> "Batch | None":
+        """The same queries and rows, with each site's position for its id.
+
+        Then "later ids only" rules out whole blocks, and still finds each pair once. It is None
+        unless the queries are the sites themselves, and their method gains from that.
+        """
+        if self.ids is None or len(self.segments) != 1:
+            return None
+        [segment], [source] = self.segments, self.sources
+        method, positions = segment.method, np.arange(len(self))
+        plain = segment.id_map.sites() == len(self) and not segment.id_map.has_duplicates()
+        if not (plain and method.skips_earlier and method.space.metric.axioms.symmetry):
+            return None
+        return replace(
+            self,
+            segments=[Segment(method, plain_id_map(positions))],
+            sources=[source._replace(positions=None, own=positions)],
+            site_rows=np.asarray(self.query_rows)[source.rows],
+        )
 
     def run(
         self, work: Callable[[Chunk], None], largest: int = 1 << 30, later_only: bool = False

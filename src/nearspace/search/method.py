@@ -52,6 +52,7 @@ class Method(ABC):
     name: ClassVar[str]
     automatic: ClassVar[bool] = True  # whether the planner may pick it
     counts_in_bulk: ClassVar[bool] = False  # whether `count` takes sites without measuring them
+    skips_earlier: ClassVar[bool] = False  # whether "later ids only" halves its work, if ids ascend
     visit_cost: ClassVar[float] = 0.0  # nanoseconds for each site measured, beyond its distance
     batch: ClassVar[tuple[int, int]] = (16, 4096)  # the fewest and most queries for one `search`
 

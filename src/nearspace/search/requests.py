@@ -12,14 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array, kernel
+from nearspace._jit import Array, kernel, run_chunks
 from nearspace.limits import require_room
 from nearspace.points import Points
 from nearspace.points.ragged import offsets_of
 from nearspace.search.allowed import Allowed
 from nearspace.search.batch import Batch, Chunk, Queries
 from nearspace.search.collectors import MOST_IN_ORDER, Within, new_counter, new_nearest, new_within
-from nearspace.search.context import Statistics, allow_all
+from nearspace.search.context import allow_all
+from nearspace.search.ids import spaced
 from nearspace.search.method import Method
 from nearspace.search.ordering import (
     PADDING,
@@ -39,6 +40,7 @@ _THINNING = 16  # a radius is estimated from one site in this many
 _DEVIATIONS = 2.5  # by which that estimate errs on the long side
 
 Part = tuple[Array, Any]  # rows, and one part's answer for them
+Keep = Callable[[Array, Within], None]  # takes rows, and the hits of those queries
 
 
 @dataclass(slots=True)
@@ -170,22 +172,17 @@ class FindWithin(Request):
     later_only: bool = False
 
     def run(self, batch: Batch) -> Matches:
-        offsets, evaluations = np.zeros(len(batch) + 1, np.int64), np.empty(len(batch), np.int64)
-        certified = np.empty(len(batch), bool)
+        offsets = np.zeros(len(batch) + 1, np.int64)
         parts: list[tuple[Array, Array, Array, Array]] = []
 
-        def keep(chunk: Chunk, found: Within, statistics: Statistics) -> None:
-            size, starts = found.size[0], np.empty(len(chunk.rows) + 2, np.int64)
+        def keep(rows: Array, found: Within) -> None:
+            size, starts = found.size[0], np.empty(len(rows) + 2, np.int64)
             distances, ids = np.empty(size + PADDING), np.empty(size + PADDING, np.int32)
             group_hits(found, starts, distances, ids)
-            offsets[1:][chunk.rows] = np.diff(starts[:-1])
-            evaluations[chunk.rows], certified[chunk.rows] = (
-                statistics.evaluations,
-                ~statistics.doubts,
-            )
-            parts.append((chunk.rows, starts, distances, ids))
+            offsets[1:][rows] = np.diff(starts[:-1])
+            parts.append((rows, starts, distances, ids))
 
-        _collect_within(batch, self.later_only, keep)
+        evaluations, certified = _collect_within(batch, self.later_only, keep)
         np.cumsum(offsets, out=offsets)
         distances, indices = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
         while parts:
@@ -212,8 +209,8 @@ class FindEdges(Request):
     def run(self, batch: Batch) -> Array:
         parts = [np.empty(0, np.int64)]
 
-        def keep(chunk: Chunk, found: Within, _: Statistics) -> None:
-            keys = (chunk.rows << 32).take(found.queries[: found.size[0]])
+        def keep(rows: Array, found: Within) -> None:
+            keys = (rows << 32).take(found.queries[: found.size[0]])
             parts.append(np.bitwise_or(keys, found.ids[: found.size[0]], out=keys))
 
         _collect_within(batch, self.later_only, keep)
@@ -237,9 +234,49 @@ def _sorted_edges(keys: Array) -> Array:
     return edges
 
 
-def _collect_within(
-    batch: Batch, later_only: bool, keep: Callable[[Chunk, Within, Statistics], None]
-) -> None:
+def _collect_within(batch: Batch, later_only: bool, keep: Keep) -> tuple[Array, Array]:
+    """Give `keep` all the hits, some rows at a time. Returns the evaluations and certificates."""
+    if not (later_only and (by_position := batch.by_position()) and _has_few_hits(batch)):
+        return _search_within(batch, later_only, keep)
+    row_of, parts = batch.sources[0].rows.astype(np.int32), []
+
+    def turn(rows: Array, found: Within) -> None:
+        """A pair belongs to its earlier row, whichever of the two found it."""
+        hits = slice(found.size[0])
+        ends = rows.astype(np.int32)[found.queries[hits]], row_of[found.ids[hits]]
+        parts.append((np.minimum(*ends), np.maximum(*ends), found.distances[hits].copy()))
+
+    facts = _search_within(by_position, later_only, turn)
+    left, right, distances = map(np.concatenate, zip(*parts, strict=True))
+    parts.clear()
+    step = -(-len(batch) // min(len(left) // _CHUNK_ENTRIES + 1, 256))
+    ranges = (left // step).astype(np.uint8)  # NumPy sorts bytes by radix
+    order, starts = ranges.argsort(kind="stable"), offsets_of(np.bincount(ranges, minlength=256))
+
+    def regroup(number: int, _: int) -> None:
+        rows = np.arange(number * step, min((number + 1) * step, len(batch)))
+        hits = order[starts[number] : starts[number + 1]]
+        found = new_within(batch.radii[rows], len(hits) + PADDING)
+        found.size[0] = size = len(hits)
+        found.queries[:size], found.distances[:size] = left[hits] - rows[0], distances[hits]
+        found.ids[:size] = np.asarray(batch.ids)[right[hits]]
+        keep(rows, found)
+
+    run_chunks(regroup, -(-len(batch) // step), batch.threads, largest=1)
+    return facts
+
+
+def _has_few_hits(batch: Batch) -> bool:
+    """To regroup a pair costs as much as to rule out a hundred sites."""
+    sample = batch.segments[0].method.space.take(spaced(len(batch), 16))
+    found = FindWithin(0).run(
+        Batch.of_queries(batch.segments, Queries.of(sample, batch.radii[0]), 1)
+    )
+    return bool(100 * (found.counts.mean() - 1) < len(batch))
+
+
+def _search_within(batch: Batch, later_only: bool, keep: Keep) -> tuple[Array, Array]:
+    evaluations, certified = np.empty(len(batch), np.int64), np.empty(len(batch), bool)
     lock, queries_done, hits_done = threading.Lock(), 0, 0
 
     def work(chunk: Chunk) -> None:
@@ -254,9 +291,11 @@ def _collect_within(
         if size + PADDING > len(found.ids):
             found = new_within(found.radii, size + PADDING)
             batch.search(chunk, found)
-        keep(chunk, found, statistics)
+        evaluations[chunk.rows], certified[chunk.rows] = statistics.evaluations, ~statistics.doubts
+        keep(chunk.rows, found)
 
     batch.run(work, later_only=later_only)
+    return evaluations, certified
 
 
 @dataclass(slots=True)
@@ -317,6 +356,7 @@ class CountPairs(Count):
     def run(self, batch: Batch) -> Array:
         parts = [self.merged(0, [])]
         twice = batch.ids is not None and _counts_in_bulk(batch)
+        batch = batch.by_position() or batch
 
         def work(chunk: Chunk) -> None:
             parts.append(self.in_chunk(batch, chunk).sum(axis=0))

@@ -39,6 +39,7 @@ class FilterScan(VectorMethod):
     instructions: str  # the `code_form` of the stored blocks
 
     name: ClassVar[str] = "filter"
+    skips_earlier: ClassVar[bool] = True
     visit_cost: ClassVar[float] = 30.0
     batch: ClassVar[tuple[int, int]] = (512, 1024)
 

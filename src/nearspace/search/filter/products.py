@@ -132,6 +132,7 @@ class ProductScan(Method):
     instructions: str  # the `code_form` of the stored blocks
 
     name: ClassVar[str] = "products"
+    skips_earlier: ClassVar[bool] = True
     visit_cost: ClassVar[float] = 30.0
     batch: ClassVar[tuple[int, int]] = (512, 1024)
 

@@ -136,6 +136,7 @@ class BlockScan(NamedTuple):
     survivors: Array
     rows: Array  # the bytes that the ruler will read for each site, where that is known
     lead: Array  # one number: by how many the sites that were kept have lately outnumbered the rest
+    highest: Array  # no id in a block is higher. It is empty unless only later ids are wanted
 
     def limit(self, block: int, slot: int, query: int) -> Any:
         reach = self.placed.outer(query, self.context.base_radius(query))
@@ -143,7 +144,11 @@ class BlockScan(NamedTuple):
 
     def meet(self, block: int, queries: Array, schedule: Any) -> None:
         """For up to four queries. The schedule is told of each shorter reach."""
-        tile = self.tile
+        tile, wanted = self.tile, len(self.highest) == 0
+        for slot in range(0 if wanted else len(queries)):
+            wanted |= self.highest[block] > self.context.allowed.floor(queries[slot])
+        if not wanted:
+            return
         self.blocks.hold(block, self.placed.values, queries, tile)
         store(tile.limits, 0, splat(np.float32(math.nan), 4))
         for slot in range(len(queries)):
@@ -208,7 +213,11 @@ class BlockScan(NamedTuple):
 
 def new_scan(blocks: Blocks, placed: Placed, context: SearchContext, sites: Points) -> BlockScan:
     tile, survivors = new_tile(blocks, len(placed.values)), np.empty(blocks.size, np.int64)
-    return BlockScan(blocks, placed, context, tile, survivors, row_bytes(sites), np.zeros(1, int))
+    highest = np.zeros(0, np.uint32)
+    if context.allowed.later_only:
+        highest = context.id_map.highest(blocks.size)
+    rows, lead = row_bytes(sites), np.zeros(1, int)
+    return BlockScan(blocks, placed, context, tile, survivors, rows, lead, highest)
 
 
 def meeting_cost(blocks: Blocks) -> float:
