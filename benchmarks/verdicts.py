@@ -238,7 +238,9 @@ def is_confirmed(kind: str, rows: Any, real: RealSet, report: Any) -> bool:
         if kind == "missing_code":
             return bool((numbers.max() > 0).any() and numbers.isin([-999, 99_999_999]).any().any())
         deviations = ((numbers - numbers.mean()).abs() / numbers.std()).max(axis=1)
-        return kind == "outliers" and deviations.iloc[report.outliers.flagged].min() >= 6
+        in_units = [row for unit in report.outliers.units for row in unit.rows]  # judged apart
+        flagged = np.setdiff1d(report.outliers.flagged, in_units)
+        return kind == "outliers" and deviations.iloc[flagged].min() >= 6
     points = points_of(rows, real.metric)
     radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     if kind == "outliers":

@@ -1,14 +1,24 @@
 """Text for messages: counts, lists of names, and a user's data made safe to show."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
+WIDTH = 80  # of a terminal
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """The text with control characters spelled out, as in \\x1b."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def wrapped(text: str, first: str = "", rest: str | None = None) -> str:
+    """Text that is safe for a terminal and fits it, with these prefixes to its lines."""
+    rest = " " * len(first) if rest is None else rest
+    return textwrap.fill(
+        printable(text), WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+    )
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

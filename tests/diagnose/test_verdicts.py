@@ -165,6 +165,20 @@ def test_random_strings_are_told_from_words(form):
     assert "no nearer than chance" in warning.headline
 
 
+def test_random_bits_are_told_from_bits_with_a_pattern():
+    bits = clusters(np.random.default_rng(0)) > 3
+    assert ns.profile(bits).verdicts[0].kind == "healthy"
+    shuffled = ns.profile(np.random.default_rng(1).permuted(bits, axis=0))
+    assert "no nearer than chance" in shuffled.verdicts[0].headline
+
+
+def test_values_that_were_added_to_are_outliers_and_not_another_unit():
+    rows = load_digits().data
+    rows[:40, 20] += 1000
+    found = ns.profile(rows).outliers
+    assert (sorted(found.flagged), found.units) == (list(range(40)), ())
+
+
 @pytest.mark.parametrize("wrong", [10, 30, 60, 250])
 @pytest.mark.parametrize(
     ("name", "factor"), [("pay", 1000), ("pay", 12), ("height", 0.01), ("height", 1 / 2.54)]

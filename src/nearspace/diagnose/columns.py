@@ -211,7 +211,7 @@ def neighbor_changes(
     if len(sites) < k + 2:
         raise NotMeasurableError(f"this needs {k + 2} rows, and there are {len(sites)}")
     near = cache(partial(neighborhoods, k=k, threads=study.threads))
-    changed = {name: share_lost(near(a), near(b), k) for name, a, b in _alternatives(sites)}
+    changed = {name: _lost(near(a), near(b), k) for name, a, b in _alternatives(sites)}
     if not changed:
         raise NotMeasurableError("this distance has no other scaling to compare")
     return NeighborChanges(changed, k, len(sites), _length_ratio(sites))
@@ -246,7 +246,7 @@ def standardized(values: Array) -> Array:
     return np.asarray(centered / np.where(spreads > 0, spreads, 1))
 
 
-def share_lost(before: Array, after: Array, k: int) -> float:
+def _lost(before: Array, after: Array, k: int) -> float:
     """Where our own k-th place is tied, any of the tied rows may fill it."""
     k = min(k, before.shape[1] - 1)
     return float(1 - np.minimum(np.count_nonzero(before & after, axis=1), k).mean() / k)

@@ -131,28 +131,20 @@ def contrast(
         np.arange(len(asked)), min(len(asked) * len(sites) // _HELD + 1, len(asked))
     )
     blocks = (sites.matrix(asked.points.take(rows), study.threads) for rows in batches)
-    nearest, typical, farthest = np.hstack([_extremes(block) for block in blocks])
+    nearest, typical, farthest = np.array([_extremes(row) for rows in blocks for row in rows]).T
     many = nearest, typical
     if queries is None and len(study.survey) > 1:  # a hundred queries would leave much to the seed
         many = study.graph().distances[:, 0], study.pairs.distances
-    usual = (_median_of_positive(distances) for distances in many)
+    usual = (float(_extremes(distances)[1]) for distances in many)
     with np.errstate(over="ignore"):
         ratios = np.divide(farthest, nearest, out=np.ones(len(nearest)), where=nearest > 0)
     return Contrast(len(sites), nearest, typical, farthest, ratios, *usual)
 
 
-def _median_of_positive(distances: Array) -> float:
-    positive = distances[(distances > 0) & (distances < math.inf)]
-    return float(np.median(positive)) if len(positive) else 0.0
-
-
 def _extremes(distances: Array) -> Array:
-    """Each row's least, median and greatest of the positive, finite distances; 0 if it has none."""
-    first, last = (distances <= 0).sum(axis=1), (distances < math.inf).sum(axis=1) - 1
-    places = np.array([first, (first + last) // 2, (first + last + 1) // 2, last])
-    picked = np.take_along_axis(np.sort(distances).T, places.clip(0, last.clip(0)), axis=0)
-    least, lower, upper, greatest = np.where(first <= last, picked, 0.0)
-    return np.array([least, lower + (upper - lower) / 2, greatest])
+    """The least, median and greatest of the positive, finite distances; 0 if there are none."""
+    positive = distances[(distances > 0) & (distances < math.inf)]
+    return np.quantile(positive if len(positive) else np.zeros(1), [0, 0.5, 1])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from nearspace.points.copies import first_copies
 from nearspace.space import Space
 from nearspace.tables import Column
 
-_CANDIDATES = 32
 _NEIGHBORS = 3
 _MOST_NUMBERS = 12  # a longer row of numbers is drawn, not written
 _LONGEST_CELL = 200
@@ -49,10 +48,7 @@ class Examples(Finding):
 
 def examples(study: Study) -> Examples:
     """Copies are passed over. The neighbors come from all rows, if a few scans are cheap."""
-    study.require_distinct(2)
-    candidates = study.survey.sample(_CANDIDATES)
-    distances = study.first(2000).matrix(candidates.points, study.threads)
-    order = np.argsort(np.where(distances > 0, distances, np.inf).min(axis=1), kind="stable")
+    order = np.argsort(study.graph().distances[:, 0], kind="stable")
     chosen = study.distinct_rows[order[np.unique(len(order) * np.arange(1, 4) // 4)]]
     whole = len(chosen) * len(study.space) <= study.affordable(0.3)
     space, rows = (

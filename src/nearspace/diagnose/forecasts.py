@@ -125,7 +125,9 @@ class Forecast:
         seen = self.study.index.count(asked, radii)
         predicted = seen * (rows / size)
         if len(few := np.flatnonzero(seen < min(_ENOUGH_MATCHES, size))):
-            predicted[few] = self._laws(asked.take(few), RANKS).matches(radii[few], rows)
+            predicted[few] = self._laws(asked.take(few), RANKS).matches(
+                radii[few], rows, self._sampled_laws
+            )
         return np.asarray(predicted.clip(max=rows))
 
     def selectivity(self, queries: Any, radius: ArrayLike, *, n: int | None = None) -> Array:

@@ -90,12 +90,6 @@ class Measurements:
         part = "all rows" if self.sampled == self.rows else f"a sample of {self.sampled:,}"
         return f"{self.rows:,} rows{columns}, {self.metric} distance, measured on {part}"
 
-    @property
-    def findings(self) -> dict[str, Finding]:
-        """The parts that apply."""
-        names = ("axioms", "outliers", *_PARTS)
-        return {name: part for name in names if (part := getattr(self, name))}
-
 
 def measure(study: Study, target: str | ArrayLike | None) -> tuple[Measurements, Study]:
     """The measurements, and the study without its outliers."""

@@ -13,9 +13,9 @@ from nearspace._jit import Array
 from nearspace.diagnose.examples import Example
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
-from nearspace.diagnose.study import WIDTH, amount, labeled, percent, row_count, wrapped
+from nearspace.diagnose.study import amount, labeled, percent, row_count
 from nearspace.diagnose.verdicts import Verdict
-from nearspace.text import printable
+from nearspace.text import WIDTH, printable, wrapped
 
 if TYPE_CHECKING:
     import jinja2

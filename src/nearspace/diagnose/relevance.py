@@ -1,5 +1,6 @@
 """Whether columns are related: to one another, to the neighbors that others find, to a target."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.diagnose.columns import Columns, from_first_rows
 from nearspace.diagnose.study import Finding, NotMeasurableError, Options, Study
+from nearspace.errors import InvalidRowsError
 from nearspace.metrics import MetricLike
 from nearspace.space import Space
 from nearspace.text import listed
@@ -159,10 +161,7 @@ def chance_test(study: Study) -> ChanceTest:
     try:
         columns = Columns.of(study, sample)
     except NotMeasurableError:
-        if not (texts := study.texts(study.distinct_rows[:count])):
-            raise
-        shuffled = sample.read(_shuffled_letters(texts, random))
-        return ChanceTest(_beats(sample, Space(shuffled, sample.metric), study), None)
+        return ChanceTest(_beats(sample, _shuffled_items(study, sample, random), study), None)
     values, owners = columns.values, columns.owners
     # A text or an embedding is many numbers, whose agreement with one another counts too.
     alone = np.bincount(owners)[owners] > 3
@@ -175,8 +174,18 @@ def chance_test(study: Study) -> ChanceTest:
     return ChanceTest(_beats(columns.space, mixed, study), _agreement(columns, half, ~half, study))
 
 
+def _shuffled_items(study: Study, sample: Space, random: np.random.Generator) -> Space:
+    """Rows of the same lengths, with the letters or numbers at each position dealt out anew."""
+    rows, data = study.distinct_rows[: len(sample)], study.data
+    with contextlib.suppress(InvalidRowsError):  # as a row that is left with only zeros may be
+        if texts := study.texts(rows):
+            return Space(sample.read(_shuffled_letters(texts, random)), sample.metric)
+        if isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[1] > 3:
+            return Space(sample.read(random.permuted(data[rows], axis=0)), sample.metric)
+    raise NotMeasurableError("the rows have no columns or letters to shuffle")
+
+
 def _shuffled_letters(texts: list[str], random: np.random.Generator) -> list[str]:
-    """Strings of the same lengths, with the letters at each position dealt out anew."""
     letters = np.array(list("".join(texts)), dtype=object)
     positions = np.concatenate([np.arange(len(text)) for text in texts])
     dealt = np.lexsort([random.random(len(letters)), positions])

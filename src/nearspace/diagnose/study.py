@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 import operator
-import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -28,7 +27,7 @@ from nearspace.space import Space
 from nearspace.tables import Column, Scale, Table
 from nearspace.tables.frames import has_names
 from nearspace.tables.schema import Schema
-from nearspace.text import printable
+from nearspace.text import wrapped
 
 _GRAPH_SECONDS = 0.25
 _FILTER_GAIN = 8  # how many times faster than a scan the vector methods are, at the least
@@ -36,7 +35,6 @@ _FEWEST_SAMPLED, _MOST_SAMPLED, _MOST_IN_A_TREE = 300, 20_000, 100_000
 _DIMENSION_CENTERS = 1000  # enough for the two digits that a profile shows
 _MOST_MEASURES = 100  # an array with more columns is an embedding or a picture
 NEIGHBORS = 20
-WIDTH = 80  # of a terminal
 LISTED = 5  # rows that a finding names
 PER_ROW = {"per_row": True}  # marks a long field, which `to_dict` leaves out
 
@@ -313,14 +311,6 @@ class Finding(ABC):
 
     def __repr__(self) -> str:
         return "\n".join([self.title, *labeled(self.facts())])
-
-
-def wrapped(text: str, first: str = "", rest: str | None = None) -> str:
-    """Text that is safe for a terminal and fits it, with these prefixes to its lines."""
-    rest = " " * len(first) if rest is None else rest
-    return textwrap.fill(
-        printable(text), WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
-    )
 
 
 def labeled(facts: dict[str, str]) -> list[str]:

@@ -60,13 +60,17 @@ def _split_columns(study: Study, rows: Array) -> Iterator[tuple[str, _Split]]:
         splits = list(_splits(values[place]))
         if not splits and 1 < len(columns) < len(rows) / 10:
             ratios = _over_expected(values[place], np.delete(ranks, place, axis=0))
-            splits = [s for s in _splits(ratios) if abs(math.log(s.factor)) > 2]
+            splits = [
+                split
+                for split in _splits(ratios)
+                if abs(math.log(split.factor)) > 2 and _alike(values[place], split.inside)
+            ]
         yield from ((column_name(study, column.name), split) for split in splits)
 
 
 def _over_expected(values: Array, others: Array) -> Array:
     """The values over those that a trimmed regression on the other columns gives."""
-    stated = np.isfinite(values) & (values != 0)
+    stated = _stated(values)
     logs, terms = np.log(np.abs(np.where(stated, values, 1))), np.c_[np.ones(len(values)), others.T]
     fitted = some = np.flatnonzero(stated)[:: stated.sum() // 2000 + 1]
     for _ in range(3 if len(some) else 0):
@@ -78,31 +82,41 @@ def _over_expected(values: Array, others: Array) -> Array:
 
 
 def _splits(values: Array) -> Iterator[_Split]:
-    """The smaller of two groups of logarithms that are about as wide, with a valley between."""
-    stated = np.abs(values) > _ROUNDING * np.nanmax(np.abs(values), initial=0)
-    places, sizes, negative = (
-        np.flatnonzero(stated),
-        np.log(np.abs(values[stated])),
-        values[stated] < 0,
-    )
+    """The smaller of two groups of logarithms that are alike, with a valley between them."""
+    places = np.flatnonzero(_stated(values))
+    sizes = np.log(np.abs(values[places]))
     logs, cuts = np.sort(sizes), np.arange(_FEWEST, len(sizes) - _FEWEST + 1)
     # Two groups part halfway between their medians.
     middles = (logs[cuts // 2] + logs[(cuts + len(logs)) // 2]) / 2
     for cut in cuts[(logs[cuts - 1] < middles) & (middles <= logs[cuts])]:
         few, many = sorted((logs[:cut], logs[cut:]), key=len)
         center, shift = few[len(few) // 2], few[len(few) // 2] - many[len(many) // 2]
-        width, usual = (np.ptp(np.quantile(group, [0.1, 0.9])) for group in (few, many))
-        if abs(shift) < max(1.5 * usual, _LEAST_SHIFT) or not usual / 5 < width < 3 * usual:
+        if abs(shift) < max(1.5 * _width(many), _LEAST_SHIFT):
             continue
         valley = np.sum(abs(logs - center + shift / 2) < abs(shift) / 10)
         peak = np.sum(abs(logs - center) < abs(shift) / 10)
-        inside = (sizes >= few[0]) & (sizes <= few[-1])
-        same_signs = abs(negative[inside].mean() - negative[~inside].mean()) < 0.3
         # Few values leave a valley by chance, though not one that is far wider than the groups.
-        errors = 0 if abs(shift) > 3 * usual else 2.7 * math.sqrt(peak + valley)
-        parted = peak - valley > max(valley, errors)
-        if parted and same_signs and len(np.unique(few)) >= _FEWEST:
-            yield _Split(math.exp(shift), places[inside], _same_shape(few - shift, many))
+        errors = 0 if abs(shift) > 3 * _width(many) else 2.7 * math.sqrt(peak + valley)
+        inside = places[(sizes >= few[0]) & (sizes <= few[-1])]
+        if peak - valley > max(valley, errors) and _alike(values, inside):
+            yield _Split(math.exp(shift), inside, _same_shape(few - shift, many))
+
+
+def _stated(values: Array) -> Array:
+    return np.asarray(np.abs(values) > _ROUNDING * np.nanmax(np.abs(values), initial=0))
+
+
+def _width(logs: Array) -> float:
+    return float(np.ptp(np.quantile(logs, [0.1, 0.9])))
+
+
+def _alike(values: Array, inside: Array) -> bool:
+    """Whether these values have about the signs and the relative spread of the others."""
+    few, many = values[inside], np.delete(values, inside)
+    many = many[_stated(many)]
+    width, usual = (_width(np.log(np.abs(group))) for group in (few, many))
+    same_signs = abs(np.mean(few < 0) - np.mean(many < 0)) < 0.2
+    return bool(same_signs and usual / 5 < width < 3 * usual and len(np.unique(few)) >= _FEWEST)
 
 
 def _same_shape(few: Array, many: Array) -> bool:

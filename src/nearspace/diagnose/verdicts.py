@@ -13,7 +13,7 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from nearspace.diagnose.advice import Python, Shell
-from nearspace.diagnose.columns import Columns, column_name, neighborhoods, share_lost
+from nearspace.diagnose.columns import Columns, column_name, from_first_rows
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
 from nearspace.diagnose.neighborhoods import Hubs, hubs, rounded_dimension
@@ -28,13 +28,15 @@ from nearspace.text import counted, listed
 Level = Literal["warning", "good", "note"]
 
 _CLEAR_CONTRAST = 1.5  # typical over nearest: from here on, neighbors stand out whatever the cause
-_TRIAL_ROWS = 2000
+_TRIAL_ROWS = 10_000
 _FEWEST_TO_SHUFFLE = 100  # rows; among fewer, real structure often passes for chance
 # A warning of one kind hides the symptoms that it can cause, until it has been dealt with.
 _CAUSES = {
-    "hidden_weights": ("irrelevant", "near_duplicates", "outliers note"),
-    "mixed_units": ("hidden_weights", "near_duplicates"),
-    "many_categories": ("irrelevant", "concentration", "hubs"),
+    "missing_code": ("mixed_units", "near_duplicates"),
+    "mixed_units": ("hidden_weights", "irrelevant", "near_duplicates"),
+    "outliers": ("near_duplicates",),
+    "many_categories": ("irrelevant", "concentration", "hubs", "dimension"),
+    "hidden_weights": ("irrelevant", "near_duplicates", "outliers note", "concentration note"),
     "irrelevant": ("concentration", "hubs"),
 }
 
@@ -88,6 +90,13 @@ class Case:
             return chance_test(self.study)
         except NotMeasurableError:
             return None
+
+    def row(self, row: int) -> str:
+        """A row at the start of a sentence, with its text if it is a string."""
+        texts = self.study.texts(np.array([row]))
+        return f"Row {row}" + (
+            f' ("{texts[0][:40]}{"..." * (len(texts[0]) > 40)}")' if texts else ""
+        )
 
     @property
     def counts_edits(self) -> bool:
@@ -219,19 +228,22 @@ def _many_categories(case: Case) -> Verdicts:
     many = {f.name: len(f.levels) for f in features if len(f.levels) >= max(rows / 5, 20)}
     if not 0 < len(many) < len(features):
         return
-    columns, names = Columns.of(study, study.survey.sample(5 * _TRIAL_ROWS)), list(many)
-    near = (neighborhoods(x, 1, study.threads) for x in (columns.space, columns.without(names)))
-    if (changed := share_lost(next(near), next(near), 1)) >= 0.2:
-        yield Verdict(
-            "many_categories",
-            "warning",
-            f"There are too many categories in {listed(names, 4)}",
-            f"{names[0]} has {many[names[0]]:,} values in {rows:,} rows. The few rows that share a "
-            "value come ahead of rows that are more alike in all else, which changes the nearest "
-            f"row for {percent(changed)} of the rows.",
-            "Unless sharing a value should count that much, leave it out.",
-            case.commands.without(names),
-        )
+    columns, names = Columns.of(study, study.survey.sample(_TRIAL_ROWS)), list(many)
+    ours, theirs = (
+        from_first_rows(x, study.threads) for x in (columns.space, columns.without(names))
+    )
+    lost = theirs[np.arange(len(ours)), ours.argmin(axis=1)] > theirs.min(axis=1)
+    share = 1 - np.mean((theirs.min(axis=1) / ours.min(axis=1)) ** 2)
+    yield Verdict(
+        "many_categories",
+        "warning" if max(share, lost.mean()) >= 0.5 else "note",
+        f"There are too many categories in {listed(names, 4)}",
+        f"{names[0]} has {many[names[0]]:,} values in {rows:,} rows, so even close rows differ in "
+        f"it. Such columns make {percent(share)} of the distance to the nearest row, and change "
+        f"which row that is {percent(lost.mean())} of the time.",
+        "Leave out mere labels. Names are better compared by spelling, with the text option.",
+        case.commands.without(names),
+    )
 
 
 def _hidden_weights(case: Case) -> Verdicts:
@@ -267,10 +279,11 @@ def _concentration(case: Case) -> Verdicts:
         return
     evidence = f"A typical row is {'only ' * (not clear)}{_times(found)} times as far away as the "
     evidence += "nearest one."
+    agreement = (chance and chance.agreement) or 0
     if chance and chance.is_chance:
         if clear and 0 < (found.columns or 0) <= 3:  # coordinates need no pattern
             return
-        letters = chance.agreement is None
+        letters = case.study.texts(case.study.rows[:1])
         yield Verdict(
             "concentration",
             "note" if clear and not letters else "warning",
@@ -283,7 +296,7 @@ def _concentration(case: Case) -> Verdicts:
             else "Check that the columns were not sorted or joined separately. If they are right, "
             "neighbors are alike in these columns, but form no groups or patterns.",
         )
-    elif case.contrast < 1.15 and (not chance or (chance.agreement or 0) < 2 * BY_CHANCE):
+    elif case.contrast < (1.15 if chance else 1.25) and agreement < 2 * BY_CHANCE:
         edits = case.counts_edits
         yield Verdict(
             "concentration",
@@ -326,8 +339,8 @@ def _copies(case: Case) -> Verdicts:
             "duplicates",
             "warning" if copies.share >= 0.1 else "note",
             f"{percent(copies.share)} of the rows are copies",
-            f"{copies.exact:,} of {copies.rows:,} repeat an earlier row. Row {first['row']} "
-            f"appears {first['times']:,} times.",
+            f"{copies.exact:,} of {copies.rows:,} repeat an earlier row. "
+            f"{case.row(first['row'])} appears {first['times']:,} times.",
             "Copies crowd out other neighbors, and leak into test sets. List them.",
             case.commands.duplicates(0),
         )
@@ -362,9 +375,9 @@ def _hubs(case: Case) -> Verdicts:
         "hubs",
         "warning",
         "A few rows turn up as neighbors of very many others",
-        f"These hubs fill {percent(found.hub_share)} of all the lists of {found.k} neighbors. Row "
-        f"{first['row']} is in {first['lists']:,} lists, while {percent(found.orphan_share)} of "
-        "the rows are in none.",
+        f"These hubs fill {percent(found.hub_share)} of all the lists of {found.k} neighbors. "
+        f"{case.row(first['row'])} is in {first['lists']:,} lists, while "
+        f"{percent(found.orphan_share)} of the rows are in none.",
         f"Use this distance, under which hubs fill {percent(share)} of the lists."
         if cure
         else "Trust a neighbor only if it has the row among its own neighbors too, which a hub "
@@ -404,7 +417,7 @@ def _outliers(case: Case) -> Verdicts:
         return
     one, score, columns = len(rows) == 1, found.scores[rows[0]], found.columns(rows[:1])[0]
     times = amount(score / found.median)
-    evidence = [f"Row {rows[0]} is {times} times as far from its neighbors as is usual."]
+    evidence = [f"{case.row(rows[0])} is {times} times as far from its neighbors as is usual."]
     if chief := [name for name, share in columns.items() if share >= 0.2]:
         share = percent(sum(columns[name] for name in chief))
         evidence.append(f"Of that distance, {share} comes from {listed(chief)}.")
@@ -474,7 +487,7 @@ def _dimension(case: Case) -> Verdicts:
             "there are, the faster search is and the fewer rows cover the data.",
             "See how sure that is, and the distances that it holds for."
             if found.sampled == found.rows
-            else "Measure it on all rows, whose nearer neighbors can give another value.",
+            else "Measure it among all rows, whose nearer neighbors can give another value.",
             case.commands.dimension(),
         )
 

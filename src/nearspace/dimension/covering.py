@@ -101,7 +101,7 @@ def past_thin_tails(survey: Survey, estimator: Callable[[Survey], Estimate]) -> 
     found = estimator(survey)
     if len(survey) < 2 * _FEWEST_POINTS:
         return found
-    local, seen = _local_view(survey), _seen_at_fine_scales(found)
+    local, seen = local_view(survey), _seen_at_fine_scales(found)
     if not local.random or is_beyond_nets(survey) or seen > 0.96 * local.dimension:
         return found
     inner = estimator(_denser_half(survey))
@@ -120,7 +120,7 @@ def _seen_at_fine_scales(found: Estimate) -> float:
 
 def is_beyond_nets(survey: Survey) -> bool:
     """Whether the dimension is so high that nets can give only a lower bound."""
-    return _local_view(survey).dimension * survey.snowflake > _MOST_SHOWN
+    return local_view(survey).dimension * survey.snowflake > _MOST_SHOWN
 
 
 class _LocalView(NamedTuple):
@@ -129,7 +129,7 @@ class _LocalView(NamedTuple):
 
 
 @per_survey
-def _local_view(survey: Survey) -> _LocalView:
+def local_view(survey: Survey) -> _LocalView:
     probes = survey.affordable(200, fewest=32, seconds=0.02)
     distances = nearest(survey, _MOST_PICKS, probes, 24).distances ** (1 / survey.root)
     dimension = float(np.median(np.nan_to_num(pointwise_from_neighbors(distances))))
@@ -152,7 +152,7 @@ def _allowing_for_edges(found: Estimate, survey: Survey) -> Estimate:
     if not found.reliable:
         return found
     # Where edges or tails flatten the curve, its own slope would hide how few balls there are.
-    dimension = max(found.value, 0.9 * _local_view(survey).dimension)
+    dimension = max(found.value, 0.9 * local_view(survey).dimension)
     balls = len(nets_of(survey).picks) / _POINTS_A_CELL
     across = balls ** (1 / max(dimension * survey.snowflake, 0.1))
     low, high = found.interval

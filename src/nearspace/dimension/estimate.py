@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from nearspace import plots
 from nearspace.jsonable import plain
+from nearspace.text import wrapped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +22,6 @@ Rows = NDArray[np.intp]
 Range = tuple[float, float]
 
 UNKNOWN: Range = (math.nan, math.nan)
-_WIDTH = 80  # columns of a terminal
 
 
 def freeze(result: object, *names: str) -> None:
@@ -133,10 +132,5 @@ class Estimate:
     def __repr__(self) -> str:
         low, high = self.scales
         where = "" if math.isnan(low) else f" at scales {low:.3g} to {high:.3g}"
-        heading = f"{self.name}: {self.summary}{where}"
-        lines = [textwrap.fill(heading, _WIDTH, subsequent_indent="    ")]
-        for note in self.notes:
-            lines.append(
-                textwrap.fill(note, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
-            )
-        return "\n".join(lines)
+        heading = wrapped(f"{self.name}: {self.summary}{where}", rest="    ")
+        return "\n".join([heading, *(wrapped(note, "  - ") for note in self.notes)])

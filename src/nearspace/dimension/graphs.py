@@ -13,9 +13,8 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from nearspace.dimension.covering import from_nets, net_law, nets_of
+from nearspace.dimension.covering import from_nets, local_view, net_law, nets_of
 from nearspace.dimension.estimate import Estimate, Floats, Range
-from nearspace.dimension.likelihood import levina_bickel
 from nearspace.dimension.moments import power_mean
 from nearspace.dimension.scaling import PowerLaw
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, per_survey
@@ -28,7 +27,6 @@ from nearspace.space import Space
 Graph = Literal["neighbor", "tree", "tour", "matching"]
 
 _MOST_BLOCKS = 16  # disjoint samples of one size
-_PILOT_POINTS = 500
 _NAMES = {
     "neighbor": "neighbor-graph",
     "tree": "spanning-tree",
@@ -65,7 +63,7 @@ def extremal(
     if beta is not None and not 0 < beta < math.inf:
         raise ValueError(f"beta must be positive and finite, not {beta}")
     survey = Survey.of(data, metric, **options)
-    power = beta or _rough_dimension(survey) / 4
+    power = beta or (local_view(survey).dimension / 4 if len(survey) >= FEWEST_POINTS else 0.0)
     name = f"{_NAMES[graph]} dimension"
     found = survey.estimate(
         name, lambda: _edge_law(survey, graph, power / survey.root, not beta), scales
@@ -104,12 +102,6 @@ def kozma(
         return net_law("points in the tree", lengths, sizes[sizes > 1], survey)
 
     return from_nets(Survey.of(data, metric, **options), "Kozma dimension", law, scales)
-
-
-@per_survey
-def _rough_dimension(survey: Survey) -> float:
-    pilot = levina_bickel(survey.sample(_PILOT_POINTS), threads=survey.threads)
-    return float(np.nan_to_num(pilot.value))
 
 
 def _sizes(survey: Survey) -> list[int]:

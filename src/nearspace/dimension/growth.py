@@ -185,8 +185,8 @@ class Growth:
         if value < 1.1 * band.slope:
             return found
         return found.noting(
-            f"The neighbors alone show {band.slope:.1f} dimensions. So few points always show too "
-            "few, and the estimate allows for that."
+            "A sample of this size understates a dimension this high, so the estimate is above the "
+            f"{band.slope:.1f} that the neighbors show."
         )
 
     def misfit(self, found: Estimate, rank: float, *, flat: bool) -> float:

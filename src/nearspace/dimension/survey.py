@@ -125,7 +125,7 @@ class Survey:
         return self.space if size >= len(self) else self.space.take(np.arange(size))
 
     def for_each_row(self, values: Floats) -> Floats:
-        """LocalPCA a value for each distinct point over the rows given. Weightless rows get NaN."""
+        """Spread a value for each distinct point over the rows given. Weightless rows get NaN."""
         spread = np.full(len(self._first), np.nan)
         spread[self.rows] = values
         return spread[self._first]
