@@ -117,7 +117,7 @@ METHOD_DATA = {
     "graph": (MANY, {"recall": 0.9}),
     "greedy_tree": (ROWS, {}),
     "inverted": (SETS, {}),
-    "ivf": (np.tile(MANY, 3), {"recall": 0.9}),
+    "ivf": (np.tile(MANY, 3), {"recall": 0.93}),
     "karger_ruhl": (ROWS, {}),
     "kdtree": (MANY, {}),
     "letters": (WORDS, {}),

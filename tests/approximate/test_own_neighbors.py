@@ -84,7 +84,7 @@ def test_it_reaches_the_target_and_reports_what_it_measured(k, target):
 )
 def test_awkward_data(name):
     sites = awkward(name)
-    found = ns.Index(sites, recall=0.95).knn(k=10)
+    found = ns.Index(sites, method="ivf", recall=0.95).knn(k=10)
     assert found.recall is not None
     assert recall_of(found, sites) >= 0.94
 

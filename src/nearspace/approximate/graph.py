@@ -42,6 +42,7 @@ class Graph(Approximate):
     share: float = field(default=1.0, init=False)  # of the sites, that a filter allows
 
     name: ClassVar[str] = "graph"
+    rungs: ClassVar[tuple[int, ...]] = 1, 10, 100
     steepness: ClassVar[float] = 1.5
 
     @property
@@ -61,7 +62,7 @@ class Graph(Approximate):
             return None
         if not (validation := ValidationSet.for_target(exact, threads, recall, sample)):
             return None
-        sketch = choose_sketch(Workload(space), *validation.first_few())
+        sketch = choose_sketch(Workload(space), *validation.first_few(cls.rungs[-1]))
         codes = sketch.encode(space, space.points, threads) if sketch else None
         graph = cls(space, exact, new_links(len(space)), sketch, codes)
         return graph.linked(validation, recall, insist)

@@ -66,7 +66,7 @@ def queries_needed(target: float) -> int:
 
 
 FEWEST_CHECKED = 500  # queries in a batch. For fewer, a check would take longer than the search
-_SHARE = 1 / 128  # of a batch that is checked, since an exact search costs about ten of the others
+_SHARE = 1 / 256  # of a batch that is checked, since an exact search costs about ten of the others
 _FEWEST_USUAL, _FEWEST_UNUSUAL = 16, 128  # queries, as they are like those of the tuning or not
 _LARGEST_SAMPLE = 256  # that is taken because a smaller one fell short
 _WIDENINGS = 2.0, 4.0, 8.0, 16.0, 64.0, 256.0
@@ -96,7 +96,8 @@ def checked(
         sample = sample_of(rows := spaced(count, size))
         sample = sample._replace(rows=np.arange(len(rows)))
         sampled = replace(request, allowed=request.allowed and request.allowed.for_rows(rows))
-        true = answer(replace(sampled, widening=math.inf), sample).distances
+        bounded = sample._replace(radii=np.minimum(sample.radii, found.distances[rows, -1]))
+        true = answer(replace(sampled, widening=math.inf), bounded).distances
         measured = Recall.of(found.distances[rows], true)
         # The misses of one query come together, so its recall varies as that of four neighbors.
         chance = math.sqrt(target * (1 - target) / (len(rows) * min(request.k, 4)))

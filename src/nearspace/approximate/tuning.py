@@ -23,9 +23,8 @@ from nearspace.search.searcher import Searcher
 from nearspace.search.segment import Segment
 from nearspace.space import Space
 
-RUNGS = 1, 10, 100  # the values of k that are tuned
-REPORTED_K = 10
-_MOST_QUERIES = {1: 2000, 10: 2000, 100: 250}  # a query's recall varies less at a larger k
+LARGEST_K, REPORTED_K = 100, 10
+_MOST_QUERIES, _AT_A_LARGE_K = 2000, 250  # a query's recall varies less at a larger k
 _HELD_BACK = 1000
 
 
@@ -39,13 +38,14 @@ class Approximate(Method):
     widening: float = field(default=1.0, init=False)  # of the efforts, for one batch
 
     automatic: ClassVar[bool] = False
+    rungs: ClassVar[tuple[int, ...]]  # the values of k that are tuned
     steepness: ClassVar[float]  # the misses fall about as this power of the effort
 
     if TYPE_CHECKING:  # these fields come last in a subclass
 
         @property
         def efforts(self) -> tuple[float, ...]:
-            """At each of RUNGS; 0 where exact search is as fast."""
+            """At each of the rungs; 0 where exact search is as fast."""
 
         @property
         def recall(self) -> Recall | None: ...
@@ -74,11 +74,11 @@ class Approximate(Method):
     def tuned(self, validation: "ValidationSet", target: float, insist: bool) -> Self | None:
         """None unless it beats the exact method at k = 10."""
         efforts, effort, measured = (
-            dict.fromkeys(RUNGS, 0.0),
+            dict.fromkeys(self.rungs, 0.0),
             self.effort_range(REPORTED_K)[1],
             None,
         )
-        for k in sorted(RUNGS, key=lambda k: k != REPORTED_K):
+        for k in sorted(self.rungs, key=lambda k: k != REPORTED_K):
             budget = math.inf if insist else self.exact.trial(k)
             efforts[k], reached = self._least_effort(validation, k, target, budget, effort)
             if k == REPORTED_K:
@@ -97,7 +97,7 @@ class Approximate(Method):
         failing, enough, best = 0.0, math.inf, None
         while True:
             effort = max(effort, least)
-            facts: Any = {"efforts": (effort,) * len(RUNGS)}
+            facts: Any = {"efforts": (effort,) * len(self.rungs)}
             method = replace(self, **facts)
             if best is None and method.trial(k) > 1.5 * budget:
                 return 0.0, None
@@ -119,11 +119,11 @@ class Approximate(Method):
         """None if the answer must be exact, as it must under an epsilon, which is a guarantee."""
         if not (isinstance(collector, Nearest) and collector.shrink == 1):
             return None
-        k, efforts = collector.k, self.efforts
-        low, high = bisect.bisect_right(RUNGS, k) - 1, bisect.bisect_left(RUNGS, k)
-        if high >= len(efforts) or not (efforts[low] and efforts[high]):
+        k, rungs, efforts = min(collector.k, self.rungs[-1]), self.rungs, self.efforts
+        low, high = bisect.bisect_right(rungs, k) - 1, bisect.bisect_left(rungs, k)
+        if collector.k > LARGEST_K or high >= len(efforts) or not (efforts[low] and efforts[high]):
             return None
-        share = math.log(k / RUNGS[low], RUNGS[high] / RUNGS[low]) if low < high else 0
+        share = math.log(k / rungs[low], rungs[high] / rungs[low]) if low < high else 0
         between = efforts[low] * math.pow(efforts[high] / efforts[low], share)
         return between * math.pow(self.widening, 1 / self.steepness)
 
@@ -197,7 +197,7 @@ class ValidationSet:
         cls, exact: Method, threads: int, target: float, sample: Points | None
     ) -> Self | None:
         """None if the sites or the queries are too few to show this recall."""
-        if len(exact.space) < 3 * RUNGS[-1]:
+        if len(exact.space) < 3 * LARGEST_K:
             return None
         found = cls.held_back(exact, threads) if sample is None else cls.of(exact, sample, threads)
         return found if len(found.queries) >= queries_needed(target) else None
@@ -223,7 +223,8 @@ class ValidationSet:
         return cls.of(exact, points.take(rows[:count]), threads, held[held > 0])
 
     def _knn(self, method: Method, k: int) -> Neighbors:
-        queries = self.queries.take(np.arange(min(len(self.queries), _MOST_QUERIES[k])))
+        most = _MOST_QUERIES if k <= REPORTED_K else _AT_A_LARGE_K
+        queries = self.queries.take(np.arange(min(len(self.queries), most)))
         asked = Space(queries, method.space.metric)
         return _searcher(method, self.id_map, self.threads).knn(asked, k=k, radius=math.inf)
 
@@ -233,9 +234,9 @@ class ValidationSet:
             self._truths[k] = self._knn(self.exact, k)
         return self._truths[k]
 
-    def first_few(self) -> tuple[Points, Array]:
-        """Some of the queries, and the positions of their nearest sites."""
-        near = self.truth(RUNGS[-1]).indices[:96, :64]
+    def first_few(self, k: int) -> tuple[Points, Array]:
+        """Some of the queries, and the positions of their nearest sites, from the truth at k."""
+        near = self.truth(k).indices[:96, :64]
         return self.queries.take(np.arange(len(near))), near
 
     def recall(self, method: Method, k: int) -> Recall:

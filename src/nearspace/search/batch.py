@@ -20,7 +20,6 @@ from nearspace.search.context import (
     new_statistics,
 )
 from nearspace.search.ids import plain_id_map
-from nearspace.search.method import Workload
 from nearspace.search.segment import Segment
 from nearspace.space import Space
 
@@ -181,7 +180,7 @@ class Batch:
     ) -> None:
         """Call `work` on chunks of at most `largest` queries that together cover the batch."""
         fewest, most = self.segments[0].method.batch if self.segments else (1, 4096)
-        scan = sum(Workload(segment.method.space).scan_cost for segment in self.segments)
+        scan = sum(segment.method.worst_cost for segment in self.segments)
         brief = int(_BRIEF_NANOSECONDS / (scan + 100))
         fewest = min(fewest, int(_LONGEST_NANOSECONDS / (scan + 100)) + 1)
         largest = max(min(largest, most), 1)

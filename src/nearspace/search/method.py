@@ -56,6 +56,11 @@ class Method(ABC):
     visit_cost: ClassVar[float] = 0.0  # nanoseconds for each site measured, beyond its distance
     batch: ClassVar[tuple[int, int]] = (16, 4096)  # the fewest and most queries for one `search`
 
+    @property
+    def worst_cost(self) -> float:
+        """The nanoseconds that one query may take."""
+        return Workload(self.space).scan_cost
+
     def derived(self, id_map: IdMap, derive: Callable[[IdMap], Derived]) -> Derived:
         """`derive(labels)`, kept for the last id map, which changes only when the index does."""
         known: tuple[IdMap, Derived] | None = self.__dict__.get(derive.__name__)

@@ -33,8 +33,9 @@ from nearspace.space import Space
 from nearspace.stored import stored
 
 _COLUMNS = range(9, 16_385)  # in fewer a tree is as fast, and in more the codes are too coarse
-_LEAST_NANOSECONDS = 3000  # that a query takes, even on easy data
-_MOST_PAIRS = 1 << 22  # of a query and a cell, that are scheduled at a time
+_LEAST_NANOSECONDS = 4000  # that a query takes, even on easy data
+_MOST_PAIRS = 1 << 23  # of a query and a cell, that are scheduled at a time
+_NO_ALLOWANCE = 0.15  # the least effort, since a query meets some cells even with no allowance
 _MOST_MISMATCH = 0.1  # the relative deviation of a metric from the Euclidean norm, among neighbors
 
 
@@ -51,7 +52,7 @@ def has_codes(space: Space) -> bool:
 @stored("approximate.ivf.InvertedFile")
 @dataclass(frozen=True, eq=False)
 class InvertedFile(Approximate):
-    """Its effort is the allowance of a cell, as a share of that cell's radius."""
+    """Its effort sets the allowance of a cell, as a share of that cell's radius."""
 
     encoder: Encoder
     cells: Cells
@@ -60,7 +61,8 @@ class InvertedFile(Approximate):
     recall: Recall | None = None
 
     name: ClassVar[str] = "ivf"
-    steepness: ClassVar[float] = 4.0
+    rungs: ClassVar[tuple[int, ...]] = 1, 10, 64  # the effort that is needed falls as k grows
+    steepness: ClassVar[float] = 4.5
 
     @property
     def batch(self) -> tuple[int, int]:  # type: ignore[override]
@@ -68,8 +70,12 @@ class InvertedFile(Approximate):
         most = _MOST_PAIRS // len(self.cells.radii)
         return min(most, 2048), min(most, 4096)
 
+    @property
+    def worst_cost(self) -> float:
+        return len(self.cells.sites) * self.encoder.width * NANOSECONDS_PER_CODE
+
     def effort_range(self, k: int) -> tuple[float, float, float]:
-        return 0.01, 0.35, 8.0
+        return _NO_ALLOWANCE, 0.33, 8.0
 
     @property
     def visit_cost(self) -> float:  # type: ignore[override]
@@ -87,10 +93,11 @@ class InvertedFile(Approximate):
             return None
         if not (validation := ValidationSet.for_target(exact, threads, recall, sample)):
             return None
-        deviations = max(0.7 * NormalDist().inv_cdf(recall), 0.0) + 0.3
-        scanned = 3 * math.sqrt(len(space) / (1 - recall))
+        # Both are fitted to the sets of the benchmark `recall`, and only affect the speed.
+        deviations = max(0.8 * NormalDist().inv_cdf(recall), 0.0) + 0.3
+        scanned = 2 * math.sqrt(len(space) / (1 - recall))
         with np.errstate(all="ignore"):
-            encoder = Encoder.of(space, *validation.first_few(), scanned, deviations)
+            encoder = Encoder.of(space, *validation.first_few(cls.rungs[-1]), scanned, deviations)
         if encoder.errors.norm > _MOST_MISMATCH**2 and not insist:
             return Graph.over(exact, threads, recall, sample, insist)
         codes, whole = encoder.encode(space, space.points, encoder.center, threads)
@@ -125,9 +132,9 @@ class InvertedFile(Approximate):
         cells, count, signed = self.cells, len(queries), self.space.metric.signed
         if signed:
             context = context._replace(lowest=-math.inf)
-        angles = np.minimum(effort * cells.radii, np.float32(math.pi))
+        angles = np.minimum((effort - _NO_ALLOWANCE) * cells.radii, np.float32(math.pi))
         schedule, lost = new_schedule(count, angles, not signed), np.empty(count, np.int64)
-        deviations = self.deviations * max(effort + 0.5, 1.0)
+        deviations = self.deviations * max(0.5 + 1.5 * effort, 1.0)
         lists = new_shortlists(codes, whole, self.encoder.errors, deviations, context.collector.k)
 
         def ids_by_slot(id_map: IdMap) -> IdMap:
@@ -139,9 +146,9 @@ class InvertedFile(Approximate):
         )
         fill = scan.bind(cells, codes, schedule, lists, by_slot, context.allowed)
         rows = row_bytes(self.space.points)
-        measure = rerank.bind(lists.entries, lists.counts, cells.sites, rows, context, lost)
+        measure = rerank.bind(lists.sites, lists.counts, rows, context, lost)
         each = LANES * (0.3 + NANOSECONDS_PER_CODE * self.encoder.width)
-        fixed, work = count * (1000 + 1.5 * each * len(angles) / LANES), context.statistics.work
+        fixed, work = count * (2500 + each * len(angles) / LANES), context.statistics.work
 
         def finish() -> None:
             work[0] += fixed + each * fill()

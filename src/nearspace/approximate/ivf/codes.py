@@ -20,6 +20,7 @@ from nearspace._jit.vectors import (
     max_lane,
     maximum,
     multiply_add,
+    prefetch,
     reinterpret,
     rounded,
     splat,
@@ -120,21 +121,28 @@ class Stripes(NamedTuple):
     words: Array  # stripe, word, lane
     steps: Array
 
+    def word(self, stripe: int, word: int) -> Vector:
+        """The next stripe is fetched meanwhile."""
+        place = (stripe * self.words.shape[1] + word) * LANES
+        prefetch(self.words, place + self.words.shape[1] * LANES)
+        return load(self.words, place, LANES)
+
     def multiply(
         self, stripe: int, codes: Codes, vectors: Array, first: int, count: int, tallies: Array
     ) -> None:
         """Fill a row of `tallies` for each of `count` listed vectors, which are at most SLOTS."""
         width, last = self.words.shape[1], first + count - 1
+        prefetch(self.steps, stripe * LANES)
         a = b = c = d = splat(np.int32(0), LANES)
         p, q = at(vectors, first), at(vectors, min(first + 1, last))
         r, s = at(vectors, min(first + 2, last)), at(vectors, last)
         if count == 1:
             for word in range(width):
-                theirs = load(self.words, (stripe * width + word) * LANES, LANES)
+                theirs = self.word(stripe, word)
                 a = add_products(a, theirs, codes.word(p, word))
         else:
             for word in range(width):
-                theirs = load(self.words, (stripe * width + word) * LANES, LANES)
+                theirs = self.word(stripe, word)
                 a = add_products(a, theirs, codes.word(p, word))
                 b = add_products(b, theirs, codes.word(q, word))
                 c = add_products(c, theirs, codes.word(r, word))

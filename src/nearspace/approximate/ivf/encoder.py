@@ -5,7 +5,6 @@ its squared length on the axes, plus a fitted share of the squared length that t
 is its tail. Under the inner product every size is 0.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -30,8 +29,10 @@ from nearspace.search.method import Step, run
 from nearspace.space import Space
 from nearspace.stored import stored
 
-NANOSECONDS_PER_CODE = 0.006
+NANOSECONDS_PER_CODE = 0.009
 _WIDTHS = LANES * np.array([2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48])
+_CAUTION = 1.5  # too few axes cost far more than too many, and a few queries show little
+_MOST_RERANKED = 200  # past which a query is searched exactly
 _PIECE = 1 << 18  # numbers that stay in cache
 
 
@@ -78,7 +79,7 @@ class Encoder:
         cloud = Cloud(sample * scale)
         sites = coordinates(space, space.points.take(near.ravel())) * scale - cloud.center
         asked = coordinates(space, queries) * scale - cloud.center * (not space.metric.signed)
-        pairs = _Pairs(asked, sites.reshape(*near.shape, -1), space.embedding, z)
+        pairs = _Pairs(asked, sites.reshape(*near.shape, -1), space, z)
         widths = _WIDTHS[0.8 * columns > _WIDTHS]
         axes = cloud.principal[0][:, : widths[-1]] if len(widths) else np.zeros((columns, 0))
         fits = [*pairs.fits(axes, widths[widths <= axes.shape[1]], cloud), pairs.whole()]
@@ -138,12 +139,14 @@ class _Fit(NamedTuple):
 class _Pairs:
     """Some queries, each with a row of its nearest sites, whose keys show what a width loses."""
 
-    def __init__(self, queries: Array, sites: Array, embedding: Any, z: float) -> None:
+    def __init__(self, queries: Array, sites: Array, space: Space, z: float) -> None:
+        embedding, scan = space.embedding, len(space) * sites.shape[2] * NANOSECONDS_PER_CODE
+        self.exact_cost = _MOST_RERANKED + scan / rerank_cost(space)  # in sites reranked
         self.queries, self.sites, self.z = queries.astype(np.float32), sites.astype(np.float32), z
         self.euclidean = embedding is not None
         self.query_squares, self.squares = _squares(self.queries), _squares(self.sites)
         self.products = np.einsum("qc,qsc->qs", self.queries, self.sites)
-        if self.euclidean:
+        if embedding:
             gaps = self.sites - self.queries[:, None]
             squares = _squares(gaps) + 1e-30
             ratios = (np.linalg.norm(gaps, embedding.norm, axis=2) ** 2 + 1e-30) / squares
@@ -151,12 +154,13 @@ class _Pairs:
         else:
             norm, site_square = 0.0, float(np.median(self.squares))
             self.reach = np.full(len(queries), site_square)
+        keys = np.sort(self.squares * self.euclidean - 2 * self.products)
+        self.gaps = keys[:, -1] - keys[:, 9] + 1e-30
         # Rounding moves both vectors, and a key has twice their product.
         self.errors = Errors(8 * ROUNDING**2, 0.0, 0.0, float(norm), site_square)
 
     def whole(self) -> _Fit:
-        keys = self.squares * self.euclidean - 2 * self.products
-        return _Fit(self.sites.shape[2], self.reranked(keys, self.errors, 0.0), 0.0, self.errors)
+        return _Fit(self.sites.shape[2], self.reranked(self.errors, 0.0), 0.0, self.errors)
 
     def fits(self, axes: Array, widths: Array, cloud: Cloud) -> list[_Fit]:
         axes, fits = axes.astype(np.float32), []
@@ -177,20 +181,19 @@ class _Pairs:
             errors = self.errors._replace(
                 rounding=2 * self.errors.rounding, projection=projection, longest_tail=longest
             )
-            keys = squares * self.euclidean + share * tails - 2 * products
-            fits.append(_Fit(width, self.reranked(keys, errors, exposed), share, errors))
+            fits.append(_Fit(width, self.reranked(errors, exposed), share, errors))
         return fits
 
     def relative(self, keys: Array) -> Array:
         """Only the differences among one query's keys matter, as a share of its reach."""
         return np.asarray((keys - keys.mean(axis=1, keepdims=True)) / self.reach[:, None])
 
-    def reranked(self, keys: Array, errors: Errors, exposed: Array | float) -> float:
+    def reranked(self, errors: Errors, exposed: Array | float) -> float:
+        """The sites within a margin, if their number grows with the key as the known ones do."""
         variances = errors.rounding * self.query_squares * self.reach + errors.projection * exposed
-        limits = np.sort(keys)[:, 9] + self.z * np.sqrt(variances)
-        passing = float((keys <= limits[:, None]).mean())
-        # As the share nears 1, ever more of the sites that pass lie beyond the known ones.
-        return len(keys.T) * passing / math.sqrt(1.001 - passing)
+        margins = _CAUTION * self.z * np.sqrt(variances) / self.gaps
+        counts = 10 * (self.sites.shape[1] / 10) ** margins.clip(max=10)
+        return float(np.where(counts > _MOST_RERANKED, self.exact_cost, counts).mean())
 
 
 def _squares(vectors: Array) -> Array:

@@ -26,7 +26,6 @@ from nearspace._jit.vectors import (
     minimum,
     power,
     prefetch,
-    reinterpret,
     shift_in,
     splat,
     store,
@@ -39,7 +38,6 @@ from nearspace.approximate.ivf.encoder import Errors
 from nearspace.search.context import IdFilter, SearchContext
 from nearspace.search.ids import IdMap
 
-_TURNS = 3  # the best cell, a few good ones, and the rest: early finds spare most of the rest
 _LOST = -1  # in place of a count
 _FLOAT32_NOISE = 1e-6  # of a squared length
 
@@ -49,7 +47,8 @@ class Shortlists(NamedTuple):
     """For each query, the sites whose keys are within the codes' error of its k-th key."""
 
     best: Array  # the least keys, ascending
-    entries: Array  # a key's bits and a slot, for each site
+    keys: Array
+    sites: Array
     counts: Array
     reaches: Array  # the k-th key
     limits: Array  # the highest key that is kept
@@ -87,15 +86,21 @@ class Shortlists(NamedTuple):
         )
         return self.deviations * math.sqrt(variance)
 
-    def add(self, query: int, key: float, slot: int) -> None:
-        count, room = at(self.counts, query), self.entries.shape[1]
-        if count == room:
-            count = self.prune(query)
-            if 4 * count > 3 * room:
-                self.lose(query)
-                return
-        store(self.entries, 2 * (query * room + count), reinterpret(key, np.int32))
-        store(self.entries, 2 * (query * room + count) + 1, np.int32(slot))
+    def has(self, query: int, key: float, site: int) -> bool:
+        """A site may be met in both of its cells. Most new ones show it by their key."""
+        least = load(self.best, query * self.best.shape[1], LANES)
+        if key < least[LANES - 1] and not bits(least == key):
+            return False
+        count, found = at(self.counts, query), 0
+        for place in range(0, count, LANES):
+            same = bits(load(self.sites, query * self.sites.shape[1] + place, LANES) == site)
+            found |= same & (1 << min(count - place, LANES)) - 1
+        return found != 0
+
+    def add(self, query: int, key: float, site: int) -> None:
+        count, room = at(self.counts, query), self.sites.shape[1]
+        store(self.keys, query * room + count, key)
+        store(self.sites, query * room + count, site)
         store(self.counts, query, count + 1)
         start, below = query * self.best.shape[1], splat(np.float32(-math.inf), LANES)
         for rank in range(start, start + self.best.shape[1], LANES):
@@ -108,25 +113,26 @@ class Shortlists(NamedTuple):
         if reach < at(self.reaches, query):
             self.narrow(query, reach, reach + self.margin(query, reach))
 
-    def prune(self, query: int) -> int:
-        """Drop what is beyond the limit by now, and count the rest."""
-        start, kept = 2 * query * self.entries.shape[1], 0
-        for place in range(start, start + 2 * at(self.counts, query), 2):
-            entry = load(self.entries, place, 2)
-            store(self.entries, start + 2 * kept, entry)
-            kept += int(reinterpret(entry[0], np.float32) <= at(self.limits, query))
-        return kept
+    def prune(self, query: int) -> None:
+        """Drop what is beyond the limit by now, and give up if that frees too little room."""
+        start, kept = query * self.sites.shape[1], 0
+        for place in range(start, start + at(self.counts, query)):
+            key = at(self.keys, place)
+            store(self.keys, start + kept, key)
+            store(self.sites, start + kept, at(self.sites, place))
+            kept += int(key <= at(self.limits, query))
+        store(self.counts, query, min(kept, at(self.counts, query)))
+        if 4 * kept > 3 * self.sites.shape[1]:
+            self.lose(query)
 
 
 def new_shortlists(codes: Codes, whole: Array, errors: Errors, z: float, k: int) -> Shortlists:
-    count = len(whole)
-    best, entries = (
-        np.empty((count, padded(k)), np.float32),
-        np.empty((count, 200 + 5 * k, 2), np.int32),
-    )
+    count, room = len(whole), padded(190 + 5 * k)
+    best, keys = np.empty((count, padded(k)), np.float32), np.empty((count, room), np.float32)
+    sites, counts = np.empty((count, room), np.int32), np.empty(count, np.int64)
     reaches, limits = np.empty((2, count), np.float32)
     return Shortlists(
-        best, entries, np.empty(count, int), reaches, limits, codes.squares, whole, errors, z, k
+        best, keys, sites, counts, reaches, limits, codes.squares, whole, errors, z, k
     )
 
 
@@ -134,8 +140,8 @@ def new_shortlists(codes: Codes, whole: Array, errors: Errors, z: float, k: int)
 class Schedule(NamedTuple):
     slopes: Array  # query, cell: first the product with its direction, then P cos a, then NaN
     allowances: Array  # a row of their cosines, and one of their sines
-    floors: Array  # query, turn: the least slope that has its turn by then
     wanted: Array  # a bit for each query, in a row for each cell
+    busy: Array  # a bit for each cell that a query wants
     visitors: Array  # of one cell
     visitor_slopes: Array
     due: Array  # those of them that meet one stripe
@@ -144,6 +150,7 @@ class Schedule(NamedTuple):
     euclidean: bool
 
     def aim(self, query: int, square: float) -> None:
+        """Find its slopes, and mark the few cells where they are highest."""
         cells, length = self.slopes.shape[1], np.float32(math.sqrt(square))
         highest = splat(-length, LANES)
         for cell in range(0, cells, LANES):
@@ -156,9 +163,25 @@ class Schedule(NamedTuple):
             slopes = where(along > cosines * length, length, slopes)
             store(self.slopes, query * cells + cell, slopes)
             highest = maximum(slopes, highest)
-        store(self.floors, query * _TURNS, max_lane(highest))
-        store(self.floors, query * _TURNS + 1, np.float32(sum_lanes(highest) / LANES))
-        store(self.floors, query * _TURNS + 2, np.float32(-math.inf))
+        good = np.float32((max_lane(highest) + sum_lanes(highest) / LANES) / 2)
+        for first in range(0, cells, LANES):
+            self.mark(query, first, bits(load(self.slopes, query * cells + first, LANES) >= good))
+
+    def mark(self, query: int, first: int, lanes: int) -> None:
+        store(self.busy, first // LANES, at(self.busy, first // LANES) | lanes)
+        while lanes:
+            place = (first + lowest_bit(lanes)) * self.wanted.shape[1] + (query >> 5)
+            store(self.wanted, place, at(self.wanted, place) | 1 << (query & 31))
+            lanes &= lanes - 1
+
+    def next_cell(self, cell: int) -> int:
+        """Take the first busy one from here on. It is past the last cell if there is none."""
+        for group in range(cell // LANES, len(self.busy)):
+            lanes = at(self.busy, group)
+            if lanes:
+                store(self.busy, group, lanes & (lanes - 1))
+                return group * LANES + lowest_bit(lanes)
+        return len(self.busy) * LANES
 
     def least_key(self, slope: Vector, shortest: Vector, longest: Vector) -> Vector:
         if self.euclidean:
@@ -166,19 +189,15 @@ class Schedule(NamedTuple):
             return length * (length - slope - slope)
         return minimum(slope * shortest * np.float32(-2), slope * longest * np.float32(-2))
 
-    def mark(self, cells: Cells, turn: int, query: int, reach: float) -> None:
-        count, floor = self.slopes.shape[1], at(self.floors, query * _TURNS + turn)
+    def mark_the_rest(self, cells: Cells, query: int, reach: float) -> None:
+        count = self.slopes.shape[1]
         for first in range(0, count, LANES):
             slopes = load(self.slopes, query * count + first, LANES)
             shortest, longest = (
                 load(cells.cell_lengths, first, LANES),
                 load(cells.cell_lengths, count + first, LANES),
             )
-            due = bits((slopes >= floor) & (self.least_key(slopes, shortest, longest) <= reach))
-            while due:
-                place = (first + lowest_bit(due)) * self.wanted.shape[1] + (query >> 5)
-                store(self.wanted, place, at(self.wanted, place) | 1 << (query & 31))
-                due &= due - 1
+            self.mark(query, first, bits(self.least_key(slopes, shortest, longest) <= reach))
 
     def gather(self, cell: int) -> int:
         """List and count the queries that have marked this cell."""
@@ -214,8 +233,8 @@ def new_schedule(queries: int, angles: Array, euclidean: bool) -> Schedule:
     return Schedule(
         np.empty((queries, len(angles)), np.float32),
         np.stack([np.cos(angles), np.sin(angles)]),
-        np.empty((queries, _TURNS), np.float32),
         np.zeros((len(angles), -(-queries // 32)), int),
+        np.zeros(len(angles) // LANES, int),
         np.empty(queries, int),
         np.empty(queries, np.float32),
         np.empty(queries, int),
@@ -235,6 +254,12 @@ def _may_find(id_map: IdMap, allowed: IdFilter, query: int, slot: int) -> bool:
     return True
 
 
+@inline
+def _approach(cells: Cells, stripe: int) -> None:
+    prefetch(cells.stripe_lengths, 2 * stripe)
+    prefetch(cells.stripes.words, stripe * cells.stripes.words.shape[1] * LANES)
+
+
 @kernel
 def scan(
     cells: Cells,
@@ -246,17 +271,24 @@ def scan(
 ) -> int:
     """Fill the shortlists, and count how often a query met a stripe. `id_map` goes by slot."""
     meetings, queries = 0, len(lists.counts)
-    for turn in range(_TURNS):
+    for turn in range(2):  # what a query finds in its best cells spares it most of the rest
         for query in range(queries):
             if turn == 0:
                 lists.start(query)
                 schedule.aim(query, at(codes.squares, query))
-            schedule.mark(cells, turn, query, at(lists.reaches, query))
-        for cell in range(len(cells.radii)):
-            visitors = schedule.gather(cell)
-            for stripe in range(at(cells.starts, cell), at(cells.starts, cell + int(visitors > 0))):
+            else:
+                schedule.mark_the_rest(cells, query, at(lists.reaches, query))
+        cell = schedule.next_cell(0)
+        while cell < len(cells.radii):
+            visitors, following = schedule.gather(cell), schedule.next_cell(cell)
+            _approach(cells, at(cells.starts, following))
+            for stripe in range(at(cells.starts, cell), at(cells.starts, cell + 1)):
                 due = schedule.select(cells, stripe, visitors, lists.reaches)
                 meetings += due
+                if due:
+                    prefetch(cells.sizes, stripe * LANES)
+                    prefetch(cells.sites, stripe * LANES)
+                    prefetch(id_map.ids, stripe * LANES)
                 for first in range(0, due, SLOTS):
                     count = min(SLOTS, due - first)
                     cells.stripes.multiply(
@@ -270,52 +302,55 @@ def scan(
                         passing = bits(keys <= at(lists.limits, query))
                         if passing:
                             store(schedule.keys, 0, keys)
-                            _keep(schedule.keys, passing, stripe, query, lists, id_map, allowed)
+                            _keep(
+                                cells, stripe, schedule.keys, passing, query, lists, id_map, allowed
+                            )
+            cell = following
     for query in range(queries):
-        if at(lists.counts, query) != _LOST:
-            store(lists.counts, query, lists.prune(query))
+        lists.prune(query)
     return meetings
 
 
 @inline
 def _keep(
+    cells: Cells,
+    stripe: int,
     keys: Array,
     passing: int,
-    stripe: int,
     query: int,
     lists: Shortlists,
     id_map: IdMap,
     allowed: IdFilter,
 ) -> None:
-    while passing and at(lists.counts, query) != _LOST:
+    while passing:
         lane, passing = lowest_bit(passing), passing & (passing - 1)
-        if _may_find(id_map, allowed, query, stripe * LANES + lane):
-            lists.add(query, at(keys, lane), stripe * LANES + lane)
+        site = at(cells.sites, stripe * LANES + lane)
+        if _may_find(id_map, allowed, query, stripe * LANES + lane) and not lists.has(
+            query, at(keys, lane), site
+        ):
+            lists.add(query, at(keys, lane), site)
     lists.settle(query)
+    if at(lists.counts, query) + LANES > lists.sites.shape[1]:
+        lists.prune(query)
 
 
 @kernel
-def rerank(
-    entries: Array, counts: Array, sites: Array, rows: Array, context: SearchContext, lost: Array
-) -> int:
+def rerank(sites: Array, counts: Array, rows: Array, context: SearchContext, lost: Array) -> int:
     """Measure the shortlists. The queries that have none are listed as `lost`, and counted."""
     missing, width = 0, rows.shape[1]
     for query in range(len(counts)):
-        start, count = 2 * query * entries.shape[1] + 1, at(counts, query)
+        start, count = query * sites.shape[1], at(counts, query)
         store(lost, missing, query)
         missing += int(count == _LOST)
         context.statistics.doubts[query] |= count != _LOST
         prepared = context.ruler.focus(query)
-        for number in range(count):
-            site = at(sites, at(entries, start + 2 * number))
-            store(entries, start + 2 * number, site)
+        following = min(query + 1, len(counts) - 1)
+        for number in range(at(counts, following)):
+            site = at(sites, following * sites.shape[1] + number)
             prefetch(rows, site * width)
             prefetch(context.id_map.ids, site)
         for number in range(count):
-            site, soon = (
-                at(entries, start + 2 * number),
-                at(entries, start + 2 * min(number + 1, count - 1)),
-            )
+            site, soon = at(sites, start + number), at(sites, start + min(number + 1, count - 1))
             for offset in range(0, width, 64):
                 prefetch(rows, soon * width + offset)
             context.offer(query, site, context.measure(query, prepared, site, math.inf))
