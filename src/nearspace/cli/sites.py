@@ -31,6 +31,10 @@ Scheduler = Annotated[
         rich_help_panel=SPEED,
     ),
 ]
+Device = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Search embeddings on a GPU, such as cuda.", rich_help_panel=SPEED),
+]
 
 
 @dataclass(frozen=True)
@@ -167,12 +171,15 @@ def opened(
     source: Source,
     engine: Engine,
     scheduler: str | None,
+    device: str | None,
     radius: float | None,
     written: bool,
     filters: Filters,
 ) -> Iterator[tuple[Sites, Items | None]]:
     """The sites, and the queries if there is a file of them. `written` keeps the files' cells."""
     columns, theirs = filters.columns, None
+    if device and scheduler:
+        raise ValueError("--device is a GPU of this machine, so it takes no --scheduler")
     if is_index_file(path) or path.suffix == SUFFIX:
         if scheduler:
             raise ValueError("--scheduler takes a data file, not a saved index")
@@ -181,6 +188,7 @@ def opened(
         index = nearspace.load(path, memory=engine.memory, threads=engine.threads)
         if not len(index):
             raise ValueError(f"{path} holds no items")
+        index.device = device
         source = source_for(index, source)
         check_radius(index.metric, radius)
         _check_tags(index, filters)
@@ -216,7 +224,7 @@ def opened(
     else:
         # To state its plan an index builds its graph, which own neighbors may not need.
         count = len((asked or items).space)
-        index = engine.index(items.space, source, asked is not None, count, tags=tags)
+        index = engine.index(items.space, source, asked is not None, count, tags=tags, device=device)
         yield Sites(index, items).under(filters, source, theirs), asked
 
 

@@ -30,6 +30,7 @@ from nearspace.metrics import Metric, MetricLike
 from nearspace.points.names import Names, read_names
 from nearspace.search.arguments import checked_count, checked_threads, radius_for_each
 from nearspace.search.batch import Queries
+from nearspace.search.gpu import GpuScan, checked_device, suits_gpu
 from nearspace.search.method import Workload
 from nearspace.search.planner import Plan
 from nearspace.search.requests import Count, FindEdges, FindNearest, Request
@@ -57,6 +58,8 @@ class Index(Searchable):
     search on sites that it holds back, or on `sample_queries`, and stays exact if that is as fast.
     A sample of each large batch is checked exactly, and `found.recall` has the result.
 
+    With `device="cuda"`, a GPU scans wide rows of numbers, and the answers stay the same.
+
     >>> index = Index([[0, 0], [1, 0], [0, 3]])
     >>> distances, indices = index.knn([0, 1], k=2)
     >>> indices
@@ -64,6 +67,7 @@ class Index(Searchable):
     """
 
     _stamps: Mapping[Path, bytes] = {}  # of the files that it has read or written, at that time
+    _device: str | None = None
 
     def __init__(
         self,
@@ -78,6 +82,7 @@ class Index(Searchable):
         expected_queries: int | None = None,
         names: Any = None,
         tags: Any = None,
+        device: str | None = None,
         **options: Any,
     ) -> None:
         tags = tag_values(tags, data) or None
@@ -92,12 +97,16 @@ class Index(Searchable):
             raise TypeError("a recall target makes its own plan, so pass no other")
         if recall is not None or name in APPROXIMATE or sample_queries is not None:
             method, options = for_recall(space, name, recall, sample_queries)
+        self._device = checked_device(device, space)
+        if self._device and (options or method != "auto"):
+            raise TypeError("a GPU scans every item exactly, so it takes no method and no recall")
         work = Workload(space, space.usable(threads))
         if expected_queries is not None:
             queries = checked_count(expected_queries, "expected_queries", 0)
             work = replace(work, queries=queries, cold=True)
         self._snapshot: Snapshot
-        if method == "auto" and not work.cold and Deferred.is_small(space):
+        small = method == "auto" and not work.cold and Deferred.is_small(space)
+        if small or (self._device and suits_gpu(space)):
             self._snapshot = Deferred.of(space, "auto", options)
         else:
             self._snapshot = build_snapshot(work, method, options)
@@ -139,7 +148,23 @@ class Index(Searchable):
     @property
     def plan(self) -> Plan:
         """Which method runs, and why."""
+        if self._uses_gpu(self._snapshot):
+            return Plan(GpuScan.name, f"device {self._device!r} was asked for")
         return self._built(self._snapshot).outcome
+
+    @property
+    def device(self) -> str | None:
+        """The GPU that searches, or None. It can be set at any time, and is not saved in a file."""
+        return self._device
+
+    @device.setter
+    def device(self, name: str | None) -> None:
+        if self.memory and name not in (None, "cpu"):
+            raise ValueError("a GPU holds all the items, so it cannot search under a memory budget")
+        self._device = checked_device(name, self.prototype)
+
+    def _uses_gpu(self, sites: Snapshot) -> bool:
+        return bool(self._device) and any(suits_gpu(part.method.space) for part in sites.segments)
 
     @property
     def recall(self) -> Recall | None:
@@ -329,12 +354,11 @@ class Index(Searchable):
         return self._snapshot
 
     def _answer(self, sites: Snapshot, request: Request, queries: Any, radius: Any) -> Any:
-        if (
-            not sites.memory
-            and (found := sites.prepared.answer(request, queries, radius)) is not None
-        ):
+        prepared = not (sites.memory or self._uses_gpu(sites))
+        if prepared and (found := sites.prepared.answer(request, queries, radius)) is not None:
             return found
-        asked = None if queries is None else read_queries(sites.read, queries, radius)
+        with using_threads(self.threads):
+            asked = None if queries is None else read_queries(sites.read, queries, radius)
         target = sites.options.get("recall")
         if not (target and type(request) is FindNearest):
             return self._search(sites, request, asked, radius)
@@ -349,6 +373,8 @@ class Index(Searchable):
         return checked(search, sample_of, request, asked, target, getattr(largest, "medians", ()))
 
     def _search(self, sites: Snapshot, request: Request, asked: Queries | None, radius: Any) -> Any:
+        if self._device and self._uses_gpu(sites):
+            return sites.on_device(self._device, self.threads).ask(request, asked, radius)
         if isinstance(request, FindNearest) and request.epsilon:
             sites = self._built(sites)  # such answers differ between methods, and must repeat
         if not sites.serves(sites.size if asked is None else len(asked.rows)):

@@ -19,6 +19,7 @@ from nearspace.limits import MOST_ITEMS
 from nearspace.points import Dense
 from nearspace.points.bits import BitRows
 from nearspace.points.names import Names
+from nearspace.search import gpu
 from nearspace.search.batch import ascending_ids
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Workload
@@ -98,6 +99,14 @@ class Snapshot(Sites):
     def searcher(self, threads: int | None) -> Searcher:
         usable = self.prototype.usable(threads)
         return Searcher(self.prototype, self.segments, self.size, self.next_id, usable)
+
+    def on_device(self, device: str, threads: int | None) -> Searcher:
+        """A `searcher` whose large segments are scanned on a GPU."""
+        searcher = self.searcher(threads)
+        if (segments := vars(self).get(device)) is None:
+            segments = [gpu.on_device(part, device, searcher.threads) for part in self.segments]
+            vars(self)[device] = segments
+        return replace(searcher, segments=segments)
 
     def read(self, items: Any) -> Space:
         """Items or queries, in the form of the sites. If there never were any, any form will do."""

@@ -20,6 +20,7 @@ from nearspace.search.context import (
     new_statistics,
 )
 from nearspace.search.ids import plain_id_map
+from nearspace.search.method import Method
 from nearspace.search.segment import Segment
 from nearspace.space import Space
 
@@ -179,9 +180,10 @@ class Batch:
         self, work: Callable[[Chunk], None], largest: int = 1 << 30, later_only: bool = False
     ) -> None:
         """Call `work` on chunks of at most `largest` queries that together cover the batch."""
-        fewest, most = self.segments[0].method.batch if self.segments else (1, 4096)
+        method = self.segments[0].method if self.segments else Method
+        fewest, most = method.batch
         scan = sum(segment.method.worst_cost for segment in self.segments)
-        brief = int(_BRIEF_NANOSECONDS / (scan + 100))
+        brief = max(int(_BRIEF_NANOSECONDS / (scan + 100)), method.least_share)
         fewest = min(fewest, int(_LONGEST_NANOSECONDS / (scan + 100)) + 1)
         largest = max(min(largest, most), 1)
         for source in self.sources:

@@ -55,6 +55,7 @@ class Method(ABC):
     skips_earlier: ClassVar[bool] = False  # whether "later ids only" halves its work, if ids ascend
     visit_cost: ClassVar[float] = 0.0  # nanoseconds for each site measured, beyond its distance
     batch: ClassVar[tuple[int, int]] = (16, 4096)  # the fewest and most queries for one `search`
+    least_share: ClassVar[int] = 1  # of a batch, below which it is not split among threads
 
     @property
     def worst_cost(self) -> float:

@@ -27,7 +27,7 @@ from nearspace._jit.vectors import (
 )
 from nearspace.stored import stored
 
-_CACHED_ROWS = 8192
+_CACHED_NUMBERS = 1 << 18  # a thread splits so many all the way down
 _RUN, _IN_STEP = 62, 64
 
 
@@ -73,9 +73,10 @@ def partition(rows: Array, width: int, cell: int, threads: int) -> Cuts:
     height = ((len(rows) - 1) // cell).bit_length()
     cuts = Cuts(np.zeros(1 << height, np.int32), np.full(1 << height, math.inf))
     table, level = _Table(rows, unrolled(rows.shape[1] // 4), width), 0
+    cached = min(max(rows.size // (4 * threads), _CACHED_NUMBERS // 8), _CACHED_NUMBERS)
     while level < height:
         span = cell << (height - level)
-        levels = 1 if span > _CACHED_ROWS else height - level
+        levels = 1 if span * rows.shape[1] > cached else height - level
         work = functools.partial(_split_nodes, table, cuts, level, levels, span)
         run_chunks(work, -(-len(rows) // span), threads)
         level += levels
