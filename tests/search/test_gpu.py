@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from oracle import check_index
 
 import nearspace as ns
+from nearspace.cli import main
 from nearspace.search import gpu
 from nearspace.space import Space
 
@@ -126,3 +127,19 @@ def test_what_a_gpu_cannot_do_is_refused(monkeypatch):
         ns.Index(rows_of("plain"), device="tpu")
     with pytest.raises(ValueError, match="there is no device 'cuda:99'"):
         ns.Index(rows_of("plain"), device="cuda:99")
+
+
+def test_the_command_searches_a_file_and_a_saved_index(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.save("rows.npy", rows := rows_of("plain"))
+    ns.Index(rows).save("rows.nsi")
+    searched, search = [], gpu.GpuScan.search
+    monkeypatch.setattr(gpu.GpuScan, "search", lambda *args: searched.append(search(*args)))
+    for file in ("rows.npy", "rows.nsi"):
+        answers = []
+        for device in ("cpu", "cuda"):
+            searched.clear()
+            assert main(["search", file, "-k", "2", "--device", device]) == 0
+            assert bool(searched) == (device == "cuda")
+            answers.append(capsys.readouterr().out)
+        assert answers[0] == answers[1]

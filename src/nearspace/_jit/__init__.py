@@ -14,6 +14,7 @@ from nearspace._jit.dispatch import (
 )
 from nearspace._jit.registry import Array, aligned, inline, record, scramble, unrolled
 from nearspace._jit.threads import (
+    for_threads,
     map_slabs,
     on_progress,
     report_progress,
@@ -28,6 +29,7 @@ __all__ = [
     "aligned",
     "compile_for",
     "compiles",
+    "for_threads",
     "inline",
     "interpreted",
     "is_jitted",

@@ -36,6 +36,14 @@ def thread_count(threads: int | None) -> int:
     return int(threads)
 
 
+def for_threads(size: int, threads: int) -> int:
+    """A chunk size that suits the cache, or a larger one where threads would queue for the GIL.
+
+    Each call of NumPy hands it on, which takes some 30 microseconds (`benchmarks.cores`).
+    """
+    return size * max(threads // 4, 1)
+
+
 @contextlib.contextmanager
 def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
     token = variable.set(value)
@@ -86,14 +94,15 @@ def run_chunks(
 
 def map_slabs(work: Callable[[slice], Result], count: int, columns: int = 1) -> list[Result]:
     """`work` on each stretch of so many rows that stays in cache, as `using_threads` allows."""
-    if count <= (step := _SLAB // max(columns, 1) + 1):
+    threads = _SLAB_THREADS.get()
+    if count <= (step := for_threads(_SLAB, threads) // max(columns, 1) + 1):
         return [work(slice(0, count))]
     results: list[Any] = [slice(start, start + step) for start in range(0, count, step)]
 
     def some(start: int, stop: int) -> None:
         results[start:stop] = map(work, results[start:stop])
 
-    run_chunks(some, len(results), _SLAB_THREADS.get())
+    run_chunks(some, len(results), threads)
     return results
 
 

@@ -15,7 +15,7 @@ from nearspace.cli.filters import Filters
 from nearspace.cli.items import Items, cells_of
 from nearspace.cli.output import SPEED, Output, WithColumns
 from nearspace.cli.radius import radius_option
-from nearspace.cli.sites import Engine, Scheduler, Sites, opened
+from nearspace.cli.sites import Device, Engine, Scheduler, Sites, opened
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
 from nearspace.index import NOTHING, Found, MatchStream, Reasons, likeliest
@@ -73,6 +73,7 @@ def search(
         ),
     ] = 0.0,
     scheduler: Scheduler = None,
+    device: Device = None,
 ) -> None:
     """Find each row's nearest rows, in the same file or for those of another.
 
@@ -100,7 +101,9 @@ def search(
         raise ValueError("--one-to-one takes --queries, and neither -k nor --closest")
     output.check(data, queries, engine.sample_queries, filters.among)
     tally: Counter[str] = Counter()
-    opening = opened(data, queries, source, engine, scheduler, radius, with_columns, filters)
+    opening = opened(
+        data, queries, source, engine, scheduler, device, radius, with_columns, filters
+    )
     with opening as (sites, asked):
         if explain and (sites.memory or scheduler):
             raise ValueError("--explain needs all the rows in memory, on one machine")

@@ -224,7 +224,9 @@ def opened(
     else:
         # To state its plan an index builds its graph, which own neighbors may not need.
         count = len((asked or items).space)
-        index = engine.index(items.space, source, asked is not None, count, tags=tags, device=device)
+        index = engine.index(
+            items.space, source, asked is not None, count, tags=tags, device=device
+        )
         yield Sites(index, items).under(filters, source, theirs), asked
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, run_chunks
+from nearspace._jit import Array, for_threads, run_chunks
 from nearspace.errors import DistanceError
 from nearspace.points import Points
 from nearspace.search.context import (
@@ -179,13 +179,13 @@ class Batch:
     def run(
         self, work: Callable[[Chunk], None], largest: int = 1 << 30, later_only: bool = False
     ) -> None:
-        """Call `work` on chunks of at most `largest` queries that together cover the batch."""
+        """Call `work` on chunks that together cover the batch. `largest` queries fit in cache."""
         method = self.segments[0].method if self.segments else Method
         fewest, most = method.batch
         scan = sum(segment.method.worst_cost for segment in self.segments)
         brief = max(int(_BRIEF_NANOSECONDS / (scan + 100)), method.least_share)
         fewest = min(fewest, int(_LONGEST_NANOSECONDS / (scan + 100)) + 1)
-        largest = max(min(largest, most), 1)
+        largest = for_threads(max(min(largest, most), 1), self.threads)
         for source in self.sources:
             count, run = len(source.rows), partial(source.run, work, later_only)
             smallest = min(max(min(fewest, max(-(-count // self.threads), 16)), brief), largest)

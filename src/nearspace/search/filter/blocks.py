@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, host, inline, kernel, record, run_chunks
+from nearspace._jit import Array, aligned, for_threads, host, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, at, bits, load, minimum, splat, store, tile_zeros
 from nearspace.metrics.norms import NORMS
 from nearspace.points import Points
@@ -223,7 +223,7 @@ def encoded(
         kept = coder.keep(codes, slice(start, stop), slice(start * size, stop * size))
         by_site[start:stop] = kept.reshape(-1, *by_site.shape[1:])
 
-    slab = int(20_000 / (size * space.metric.cost(space.points))) + 1  # stays in cache
+    slab = for_threads(int(20_000 / (size * space.metric.cost(space.points))) + 1, threads)
     run_chunks(work, count, threads, smallest=slab, largest=slab, label="Indexing")
     coder.sites[:, len(space) :] = math.nan  # places that hold no site never pass
     return blocks

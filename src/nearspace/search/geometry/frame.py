@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, inline, kernel, record, run_chunks
+from nearspace._jit import Array, aligned, for_threads, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import (
     at,
     load,
@@ -146,7 +146,7 @@ class Frame:
         def work(start: int, stop: int) -> None:
             _number(self.place(space, space.points.part(start, stop)).values, start, rows)
 
-        slab = int(30_000 / space.metric.cost(space.points)) + 64
+        slab = for_threads(int(30_000 / space.metric.cost(space.points)) + 64, threads)
         run_chunks(work, len(space), threads, smallest=slab, largest=slab)
         return rows, width
 
