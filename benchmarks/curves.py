@@ -8,7 +8,9 @@ from threadpoolctl import threadpool_limits
 
 import nearspace as ns
 from benchmarks.harness import best_time
-from benchmarks.suites.recall import PEERS, SETS, recall_of
+from benchmarks.suites.recall import PEERS, SETS, fastest_search, recall_of
+
+TARGETS = 0.9, 0.95, 0.98, 0.99, 0.997
 
 
 def draw(axes, name):
@@ -17,20 +19,19 @@ def draw(axes, name):
     true = exact.knn(queries).distances
 
     def point(search):
-        search()  # our graph is built at its first use
+        search()  # compiles
         seconds, found = best_time(search, 0.3)
         return recall_of(found, sites, queries, true), len(queries) / seconds
 
     def indices(index):
         return index.knn(queries).indices
 
-    graphs = (
-        ns.Index(sites, recall=target, threads=1) for target in (0.9, 0.95, 0.98, 0.99, 0.997)
-    )
-    curves = {"nearspace": [point(partial(indices, index)) for index in graphs]}
-    for peer, build in PEERS.items():
-        search = build(sites, 1)
-        curves[peer] = [point(partial(search, queries, effort)) for effort in (10, 16, 32, 64, 128)]
+    tuned = (ns.Index(sites, recall=target, threads=1) for target in TARGETS)
+    curves = {"nearspace": [point(partial(indices, index)) for index in tuned]}
+    for name_of_peer, build in PEERS.items():
+        peer = build(sites, 1)
+        searches = (fastest_search(peer, sites, queries, true, wanted) for wanted in TARGETS)
+        curves[name_of_peer] = [point(partial(search, queries)) for search in searches if search]
     curves["nearspace, exact"] = [point(partial(indices, exact))]
     for label, points in curves.items():
         axes.plot(*zip(*points, strict=True), "o-", label=label)

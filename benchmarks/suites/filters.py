@@ -138,7 +138,7 @@ def tenant_races(name, sites, queries, threads):
 
 @suite
 def tags(threads):
-    for name in "sentence embeddings", "540k shifted images":
+    for name in "sentence embeddings", "a million patches":
         yield from tenant_races(f"{TENANTS:,} tenants of {name}", *SETS[name](), threads)
     index = ns.Index(data.fashion(), threads=threads, tags={"class": data.fashion_labels()})
     yield Race(

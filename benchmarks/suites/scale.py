@@ -10,7 +10,7 @@ import numpy as np
 
 import nearspace as ns
 from benchmarks import data
-from benchmarks.harness import Race, suite
+from benchmarks.harness import Race, best_time, suite
 from benchmarks.under_limit import peaks
 
 BUDGET = "128MB"
@@ -20,10 +20,11 @@ def identical(ours, theirs):
     return all(map(np.array_equal, ours, theirs))
 
 
-def mixed(rows, columns):
+def mixed(rows, columns, seed=0):
     """Rows with 16 degrees of freedom and some noise."""
     random = np.random.default_rng(0)
     mixing = random.standard_normal((16, columns), np.float32)
+    random = np.random.default_rng(seed) if seed else random
     signal = random.standard_normal((rows, 16), np.float32) @ mixing
     return signal + 0.3 * random.standard_normal(signal.shape, np.float32)
 
@@ -72,6 +73,39 @@ def larger_than_memory(threads):
                 0,
                 identical,
             )
+
+
+@suite
+def recall_under_a_budget(threads):
+    """5 million x 128 under a quarter of that, beside exact search of the same file."""
+    count, budget = 5_000_000, "640MB"
+    with tempfile.TemporaryDirectory() as name:
+        folder, pieces = Path(name), (mixed(100_000, 128, seed) for seed in range(1, 51))
+        (folder / "rehearsal").mkdir()
+        sites = np.lib.format.open_memmap(folder / "sites.npy", "w+", np.float32, (count, 128))
+        for start, piece in zip(range(0, count, 100_000), pieces, strict=True):
+            sites[start : start + 100_000] = piece
+        np.save(folder / "rehearsal/sites.npy", sites[:50_000])
+        del sites
+        queries = mixed(10_000, 128)
+        for place in (folder, folder / "rehearsal"):
+            np.save(place / "queries.npy", queries)
+        build = f"index build sites.npy --memory {budget} --recall 0.95 --threads {threads}"
+        for step in (build, f"search sites.nsi -q queries.npy -o out.csv --threads {threads}"):
+            seconds, [peak] = best_time(functools.partial(peaks, folder, budget, step), 1e-9)
+            print(f"{step}: {seconds:.0f} s, peak {peak / 1e6:.0f} MB")
+        index = ns.load(folder / "sites.nsi", threads=threads)
+        size = (folder / "sites.nsi").stat().st_size
+        print(f"{len(index.segment_sizes)} segments, {size / count:.0f} bytes an item")
+
+        def reaches_the_target(found, exact):
+            recall = np.mean(found.distances[: len(exact.distances)] <= exact.distances[:, -1:])
+            print(f"recall {recall:.4f}; it reported {found.recall}")
+            return recall >= 0.94
+
+        exact = {"exact": lambda: index.knn(queries[:2000], epsilon=1e-12)}
+        label = "10,000 queries on 4x the budget, recall 0.95"
+        yield Race(label, lambda: index.knn(queries), exact, 0, reaches_the_target, {"exact": 0.2})
 
 
 @contextmanager

@@ -238,18 +238,21 @@ def test_the_target_holds_for_queries_unlike_the_sites_and_is_reported(noise, me
     assert low - 0.01 < reached < high + 0.01
 
 
+@pytest.mark.parametrize("noise", [3, 10])
+def test_a_lone_query_unlike_the_sites_looks_further(noise):
+    queries = QUERIES[:400] + np.random.default_rng(0).normal(0, noise, (400, 80))
+    index, tenth = ns.Index(SITES, method="ivf", recall=0.95), np.sort(cdist(queries, SITES))[:, 9]
+    found = np.vstack([index.knn(query).distances for query in queries])
+    assert np.mean(found <= tenth[:, None] * (1 + 1e-9)) >= 0.94
+
+
 def test_a_batch_that_falls_short_is_searched_more_widely(method):
-    queries = np.random.default_rng(0).normal(0, 6, QUERIES.shape)
-    index = ns.Index(SITES, method=method, recall=0.95)
-    part = index._snapshot.segments[0].method
-    vars(part)["efforts"] = tuple(
-        max(e / 3, k * (e > 8)) for e, k in zip(part.efforts, (1, 10, 100), strict=True)
-    )
-    matrix = cdist(queries, SITES)
-    unchecked = index.knn(queries[:499])
+    easy = SITES[:1000] * np.float32(1.001)  # each finds its nearest with no effort
+    index = ns.Index(SITES, method=method, recall=0.99, sample_queries=easy)
+    unchecked = index.knn(QUERIES[:499], k=1)
     assert unchecked.recall is None
-    assert recall_of(unchecked, matrix[:499]) < 0.9
-    assert recall_of(index.knn(queries), matrix) >= 0.94
+    assert recall_of(unchecked, MATRIX[:499]) < 0.97
+    assert recall_of(index.knn(QUERIES, k=1), MATRIX) >= 0.98
 
 
 def test_the_target_holds_under_a_budget(tmp_path):

@@ -90,7 +90,8 @@ def checked(
     if count < FEWEST_CHECKED or found.certified.all():
         return found
     rank = min(request.k, len(medians)) - 1
-    usual = rank >= 0 and abs(np.mean(found.distances[:, rank] > medians[rank]) - 0.5) < 0.08
+    usual = queries is not None and rank >= 0  # it was tuned on queries that it did not hold
+    usual = usual and abs(np.mean(found.distances[:, rank] > medians[rank]) - 0.5) < 0.08
     size = max(_FEWEST_USUAL if usual else _FEWEST_UNUSUAL, min(int(_SHARE * count), 2000))
     while True:
         sample = sample_of(rows := spaced(count, size))
@@ -103,9 +104,9 @@ def checked(
         chance = math.sqrt(target * (1 - target) / (len(rows) * min(request.k, 4)))
         if measured.value >= target - (chance if usual else chance / 2):
             return replace(found, recall=measured)
-        if size >= _LARGEST_SAMPLE:
+        if size >= _LARGEST_SAMPLE or (size >= _FEWEST_UNUSUAL and measured.interval[1] < target):
             break
-        size *= 4
+        size = min(4 * size, _LARGEST_SAMPLE)
     for factor in (*_WIDENINGS, math.inf):
         wider = answer(replace(sampled, widening=factor), sample)
         if (measured := Recall.of(wider.distances, true)).value >= target:

@@ -5,7 +5,7 @@ queries is put through the `scan` together, and each query's shortlist is then m
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import ClassVar
 
@@ -105,8 +105,13 @@ class InvertedFile(Approximate):
             return None
         squares = codes.squares + encoder.tail_share * (whole - codes.squares).clip(0)
         sizes = squares * (not space.metric.signed)
-        cells = cells_of(codes, squares, sizes, np.flatnonzero(validation.id_map.sizes()), threads)
-        return cls(space, exact, encoder, cells, deviations).tuned(validation, recall, insist)
+        # Queries of so rare a kind could miss half of their neighbors without spoiling the mean.
+        rare, training = min(2 * (1 - recall), 0.1), np.flatnonzero(validation.id_map.sizes())
+        cells = cells_of(codes, squares, sizes, training, rare, threads)
+        tuned = cls(space, exact, encoder, cells, deviations).tuned(validation, recall, insist)
+        # The sites that were held back did not shape the cells, and are the hardest to find.
+        growth = (len(space) / len(training)) ** 0.25
+        return tuned and replace(tuned, efforts=tuple(growth * each for each in tuned.efforts))
 
     def search_with(self, effort: float, context: SearchContext, queries: Points) -> None:
         codes, whole = self.encoder.encode(self.space, queries, self._origin)
@@ -132,7 +137,7 @@ class InvertedFile(Approximate):
         cells, count, signed = self.cells, len(queries), self.space.metric.signed
         if signed:
             context = context._replace(lowest=-math.inf)
-        angles = np.minimum((effort - _NO_ALLOWANCE) * cells.radii, np.float32(math.pi))
+        angles = np.minimum(max(effort - _NO_ALLOWANCE, 0) * cells.radii, np.float32(math.pi))
         schedule, lost = new_schedule(count, angles, not signed), np.empty(count, np.int64)
         deviations = self.deviations * max(0.5 + 1.5 * effort, 1.0)
         lists = new_shortlists(codes, whole, self.encoder.errors, deviations, context.collector.k)

@@ -1,7 +1,8 @@
 """Vectors as byte codes, and their inner products, which do all of the inverted file's arithmetic.
 
-A vector is its step times its codes. Codes are short enough for a whole product to be summed in 16
-bits, so they are the same on every processor. They estimate, and prove nothing.
+A vector is about its step times its codes, and has just that length. Codes are short enough for a
+whole product to be summed in 16 bits, so they are the same on every processor. They estimate, and
+prove nothing.
 """
 
 import math
@@ -93,7 +94,8 @@ def encode(values: Array, center: Array, scale: float, scratch: Array, codes: Co
         for column in range(0, width, LANES):
             part = load(scratch, column, LANES)
             squares, peaks = multiply_add(part, part, squares), maximum(abs(part), peaks)
-        step = max(max_lane(peaks) / _LARGEST, math.sqrt(_halves(squares)[1]) / _HALF_LENGTH, 1e-18)
+        square, half = _halves(squares)
+        step = max(max_lane(peaks) / _LARGEST, math.sqrt(half) / _HALF_LENGTH, 1e-18)
         while True:  # rounding can lengthen a vector whose numbers are all alike
             squares, factor = splat(np.float32(0), LANES), np.float32(1 / step)
             for column in range(0, width, LANES):
@@ -108,8 +110,8 @@ def encode(values: Array, center: Array, scale: float, scratch: Array, codes: Co
         tally = splat(np.int32(0), LANES)
         for word in range(width // 4):
             tally = add_products(tally, splat(np.int32(_SHIFT), LANES), codes.word(vector, word))
-        store(codes.steps, vector, np.float32(step))
-        store(codes.squares, vector, np.float32(whole * step * step))
+        store(codes.steps, vector, np.float32(math.sqrt(square / max(whole, 1.0))))
+        store(codes.squares, vector, np.float32(square))
         store(codes.baselines, vector, tally[0])
 
 

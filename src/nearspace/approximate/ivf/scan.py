@@ -149,18 +149,22 @@ class Schedule(NamedTuple):
     keys: Array
     euclidean: bool
 
-    def aim(self, query: int, square: float) -> None:
+    def aim(self, query: int, square: float, usual_angle: float) -> None:
         """Find its slopes, and mark the few cells where they are highest."""
         cells, length = self.slopes.shape[1], np.float32(math.sqrt(square))
         highest = splat(-length, LANES)
         for cell in range(0, cells, LANES):
-            along, cosines = (
-                load(self.slopes, query * cells + cell, LANES),
-                load(self.allowances, cell, LANES),
-            )
-            across = power(abs(square - along * along), 0.5)
-            slopes = along * cosines + across * load(self.allowances, cells + cell, LANES)
-            slopes = where(along > cosines * length, length, slopes)
+            highest = maximum(load(self.slopes, query * cells + cell, LANES), highest)
+        # The neighbors of a query that is far from every cell are spread over more of them.
+        angle = math.acos(min(max(max_lane(highest) / (length + 1e-30), -1.0), 1.0))
+        extra = min(max(angle - usual_angle, 0.0), 1.5)
+        cosine, sine = np.float32(math.cos(extra)), np.float32(math.sin(extra))
+        for cell in range(0, cells, LANES):
+            a, b = load(self.allowances, cell, LANES), load(self.allowances, cells + cell, LANES)
+            cosines, sines = a * cosine - b * sine, b * cosine + a * sine
+            along = load(self.slopes, query * cells + cell, LANES)
+            slopes = along * cosines + power(abs(square - along * along), 0.5) * sines
+            slopes = where((along > cosines * length) | (sines < 0), length, slopes)
             store(self.slopes, query * cells + cell, slopes)
             highest = maximum(slopes, highest)
         good = np.float32((max_lane(highest) + sum_lanes(highest) / LANES) / 2)
@@ -275,7 +279,7 @@ def scan(
         for query in range(queries):
             if turn == 0:
                 lists.start(query)
-                schedule.aim(query, at(codes.squares, query))
+                schedule.aim(query, at(codes.squares, query), cells.usual_angle)
             else:
                 schedule.mark_the_rest(cells, query, at(lists.reaches, query))
         cell = schedule.next_cell(0)
