@@ -31,6 +31,8 @@ FOUND = 1.7  # F1 gains more from a match that is found than it loses by a wrong
 def worth_of(task):
     if task.right is None and task.source in ("amazon_google", "imdb_tmdb"):
         return 0.3  # many duplicates within each side are not labelled
+    if task.name.startswith("list:"):
+        return 2  # they are many tasks of few sources
     return 4 if task.name in GOALS else 0.5 if "short" in task.name else 1
 
 

@@ -14,12 +14,9 @@ from nearspace.cli.radius import check_radius, for_radius, radius_option
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
 from nearspace.io import Contents, RowNames
-from nearspace.linkage.evidence import CLEAR
-from nearspace.linkage.fields import as_records, holds_names
-from nearspace.linkage.groups import groups_in, holds_records, tidied
+from nearspace.linkage import groups_in, holds_records, tidied_names
 from nearspace.nets import Duplicates
-from nearspace.tables import Column, Recipe, Table
-from nearspace.tables.ids import first_equal_rows, own_ids
+from nearspace.tables import Column, Recipe, Table, first_equal_rows, own_ids
 from nearspace.text import counted, listed
 
 _KINDS = np.array(["kept", "exact", "near"], dtype=object)
@@ -112,7 +109,7 @@ def _recipe_for_records(source: Source, contents: Contents) -> Recipe | None:
     if not isinstance(table, Table) or contents.invalid or _DISTANCE_OPTIONS & {*source.comparing}:
         return None
     recipe = source.recipe(table.names)
-    return recipe if holds_records(table, recipe.choices) else None
+    return recipe if holds_records(table, recipe) else None
 
 
 def _linked(
@@ -122,16 +119,16 @@ def _linked(
 
     For `unique` they are only the copies beyond doubt, and the others are pointed out.
     """
-    groups = groups_in(as_records(contents.data, recipe), recipe.choices, threads)
+    groups = groups_in(contents.data, recipe, threads)
     for note in groups.notes:
         say(note)
     rows = np.arange(len(groups.first))
     near = groups.first != rows
     if not unique:
         distances = (1 - groups.score).round(4) * near
-        return Duplicates(groups.first, distances, 0.0), {"doubtful": groups.score < CLEAR}
+        return Duplicates(groups.first, distances, 0.0), {"doubtful": groups.doubtful}
     table = contents.data
-    names = {c.name: tidied(c) for c in table.columns if holds_names(c)}
+    names = tidied_names(table)
     table = replace(table, columns=tuple(names.get(c.name, c) for c in table.columns))
     first = first_exact_copies(replace(contents, data=table), recipe.choices.id, names)
     if doubtful := int(np.sum(near & (first == rows))):

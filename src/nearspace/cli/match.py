@@ -11,8 +11,7 @@ from nearspace.cli.output import Output, Threads
 from nearspace.cli.source import Source, split_names
 from nearspace.cli.terminal import say
 from nearspace.io import Contents, ReadOptions, name_of, read_contents
-from nearspace.linkage.fields import as_records
-from nearspace.linkage.links import joined_names, links_between
+from nearspace.linkage import joined_names, links_between
 from nearspace.tables import Table, as_table
 
 _BATCH = 50_000  # rows
@@ -51,11 +50,10 @@ def match(
     first, second = map(_table, sides, (left, right))
     recipe = source.recipe((*first.names, *second.names))
     links = links_between(
-        as_records(first, recipe),
-        as_records(second, recipe),
-        recipe.choices,
+        (first, second),
+        recipe,
         one_to_one,
-        tuple(split_names(same, first.names)),
+        split_names(same, first.names),
         read_contents(checked, ReadOptions()).data if checked else None,
         threads,
     )

@@ -1,7 +1,18 @@
 """Record linkage: which rows, of two tables or of one, are the same thing."""
 
 from nearspace.linkage.checks import Precision
-from nearspace.linkage.groups import Groups, deduplicate
-from nearspace.linkage.links import Links, match
+from nearspace.linkage.groups import Groups, deduplicate, groups_in, holds_records, tidied_names
+from nearspace.linkage.links import Links, joined_names, links_between, match
 
-__all__ = ["Groups", "Links", "Precision", "deduplicate", "match"]
+__all__ = [
+    "Groups",
+    "Links",
+    "Precision",
+    "deduplicate",
+    "groups_in",
+    "holds_records",
+    "joined_names",
+    "links_between",
+    "match",
+    "tidied_names",
+]

@@ -32,6 +32,11 @@ class Field:
     measures: Array | None = None  # a row of coordinates, NaN where blank
     role: Role = "text"
 
+    def take(self, rows: slice) -> "Field":
+        spelling = self.spelling and self.spelling.take(rows)
+        measures = None if self.measures is None else self.measures[rows]
+        return replace(self, spelling=spelling, measures=measures)
+
     @property
     def is_amount(self) -> bool:
         """Whether it is a number other than a year. Two sources may count or price differently."""

@@ -9,11 +9,10 @@ import numpy as np
 from nearspace import tables
 from nearspace._jit import Array, thread_count
 from nearspace.linkage.candidates import NEIGHBORS, Candidates, Search
-from nearspace.linkage.evidence import CERTAIN, EQUAL, Evidence, Terms, logistic, weighted
+from nearspace.linkage.evidence import CERTAIN, CLEAR, EQUAL, Evidence, Terms, logistic, weighted
 from nearspace.linkage.fields import Field, as_records, holds_names, own_fields, worded
 from nearspace.linkage.weights import DUPLICATES, Weights
-from nearspace.tables import Column, Table, ids
-from nearspace.tables.choices import Choices
+from nearspace.tables import Column, Recipe, Table, ids
 from nearspace.tables.roles import item_role
 from nearspace.text import counted
 
@@ -33,6 +32,11 @@ class Groups:
     first: Array
     score: Array
     notes: tuple[str, ...]
+
+    @property
+    def doubtful(self) -> Array:
+        """Which rows are in a group, but only just."""
+        return np.asarray((self.score < CLEAR) & (np.bincount(self.first)[self.first] > 1))
 
     def __repr__(self) -> str:
         sizes = np.bincount(self.first)
@@ -54,21 +58,23 @@ def deduplicate(data: Any, *, threads: int | None = None, **columns: Any) -> Gro
     >>> deduplicate({"name": names, "born": [1984, 1990, 1975, 1984]}).first
     array([0, 1, 2, 0])
     """
-    recipe = tables.metric(**columns)
-    return groups_in(as_records(data, recipe), recipe.choices, threads)
+    return groups_in(data, tables.metric(**columns), threads)
 
 
-def holds_records(table: Table, choices: Choices) -> bool:
+def holds_records(table: Table, recipe: Recipe) -> bool:
     """Whether a table has names or other wording, and no molecule, hash or embedding."""
     if not len(table) or any(map(item_role, table.columns)):
         return False
+    choices = recipe.choices
     allowed = (c for c in table.columns if c.name not in choices.ignore and c.name != choices.id)
     names = [c.name for c in allowed if holds_names(c) or c.name in choices.text]
     return any(not choices.columns or name in choices.columns for name in names)
 
 
-def groups_in(table: Table, choices: Choices, threads: int | None) -> Groups:
-    grouping = Grouping.of(own_fields(table, choices), len(table), thread_count(threads))
+def groups_in(data: Any, recipe: Recipe, threads: int | None = None) -> Groups:
+    """`deduplicate`, with the options for the columns as a `Recipe`."""
+    table = as_records(data, recipe)
+    grouping = Grouping.of(own_fields(table, recipe.choices), len(table), thread_count(threads))
     evidence, equal, scores = grouping.evidence, grouping.copies, logistic(grouping.log_odds())
     pairs, first = evidence.pairs, grouping.firsts(scores)
     inside = first[pairs.rows] == first[pairs.others]
@@ -191,14 +197,19 @@ def _average_linkage(pairs: Candidates, scores: Array, count: int) -> Array:
     return np.array(first)
 
 
-def tidied(column: Column) -> Column:
-    """Names in a form that is equal only if they are the same beyond doubt: case, spacing and a
-    comma or period after a word do not count. A link, a code or a name with a digit stays as it is,
-    since 5 mW is not 5 MW."""
+def tidied_names(table: Table) -> dict[str, Column]:
+    """The columns of names, in a form that is equal only if they are the same beyond doubt.
+
+    Case, spacing and a comma or period after a word do not count. A single word or a name with a
+    digit stays as it is, since Polish is not polish and 5 mW is not 5 MW.
+    """
 
     def tidy(name: str) -> str:
-        is_code = any(map(str.isdigit, name)) or (" " not in name and not name.isalpha())
-        return name if is_code else _SEPARATORS.sub(" ", name.casefold())
+        is_literal = any(map(str.isdigit, name)) or " " not in name
+        return name if is_literal else _SEPARATORS.sub(" ", name.lower())
 
-    merged = Column.of_text(column.name, list(map(tidy, column.labels)))
-    return replace(merged, values=merged.values[column.values])
+    def tidied(column: Column) -> Column:
+        merged = Column.of_text(column.name, list(map(tidy, column.labels)))
+        return replace(merged, values=merged.values[column.values])
+
+    return {column.name: tidied(column) for column in table.columns if holds_names(column)}

@@ -1,7 +1,7 @@
 """Matching two tables, and the result."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,7 @@ from nearspace.linkage import model
 from nearspace.linkage.checks import Checks, Precision, precision_of, shift_for
 from nearspace.linkage.evidence import CLEAR, Evidence
 from nearspace.linkage.fields import as_records, blocks, shared_fields
-from nearspace.tables import Table, as_table
-from nearspace.tables.choices import Choices
+from nearspace.tables import Recipe, Table, as_table
 from nearspace.tables.frames import has_names
 from nearspace.tables.table import as_tuple, distinct_names
 from nearspace.text import counted
@@ -128,11 +127,8 @@ def match(
     >>> links.left, links.right
     (array([0, 1]), array([1, 0]))
     """
-    recipe = tables.metric(**columns)
-    left, right = map(_in_memory, (left, right))
-    pair = as_records(left, recipe), as_records(right, recipe)
-    found = links_between(*pair, recipe.choices, one_to_one, as_tuple(same), checked, threads)
-    return replace(found, sides=(left, right))
+    sides = _in_memory(left), _in_memory(right)
+    return links_between(sides, tables.metric(**columns), one_to_one, same, checked, threads)
 
 
 def _in_memory(data: Any) -> Any:
@@ -143,18 +139,19 @@ def _in_memory(data: Any) -> Any:
 
 
 def links_between(
-    left: Table,
-    right: Table,
-    choices: Choices,
-    one_to_one: bool,
-    same: tuple[str, ...],
-    checked: Any,
-    threads: int | None,
+    sides: tuple[Any, Any],
+    recipe: Recipe,
+    one_to_one: bool = False,
+    same: str | Iterable[str] = (),
+    checked: Any = None,
+    threads: int | None = None,
 ) -> Links:
+    """`match`, with the options for the columns as a `Recipe`."""
+    (left, right), choices = (as_records(side, recipe) for side in sides), recipe.choices
     lefts, rights = len(left), len(right)
     checks = Checks.of([] if checked is None else checked, lefts, rights)
     fields = shared_fields(left, right, choices)
-    in_blocks = blocks(left, right, same, choices) if same else None
+    in_blocks = blocks(left, right, names, choices) if (names := as_tuple(same)) else None
     matching = model.Matching.of(
         fields, lefts, one_to_one, in_blocks, checks, thread_count(threads)
     )
@@ -173,7 +170,7 @@ def links_between(
     rows, doubtful = pairs.rows[chosen], details["doubtful"]
     notes = *evidence.described(scores), *_outcome(details, cutoff, rights, precision)
     found = rows, pairs.others[chosen] - lefts, scores[chosen], doubtful[rows]
-    return Links(*found, cutoff, precision, notes, details, (left, right))
+    return Links(*found, cutoff, precision, notes, details, sides)
 
 
 def _details(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,12 +21,14 @@ from nearspace.linkage.evidence import (
     weighted,
 )
 from nearspace.linkage.fields import Field, worded
+from nearspace.linkage.groups import Grouping
 from nearspace.linkage.weights import MATCH, Weights
 from nearspace.linkage.words import Words
 from nearspace.search.ids import spaced
 
 LEAST_SCORE = 0.25
-_DECOYS = 2000  # right rows
+_SURE = 0.98  # a score that the models of a series seldom reach
+_SAMPLE = 2000  # rows
 _ROUNDS = 8  # of belief propagation
 
 
@@ -65,12 +67,21 @@ class Matching:
             real, rights = np.count_nonzero(pairs.rows < lefts), len(words.counts) - lefts
             return cls(evidence[:real], evidence[real:], lefts, rights, one_to_one)
 
-        first = by(used := worded(fields))
-        kept = [f for f in used if not _misleads(f, first.evidence, lefts)] or used
-        if kept == used:
-            return first
-        del first
-        return by(kept)
+        found = by(used := worded(fields))
+        kept = [f for f in used if not _misleads(f, found.evidence, lefts)] or used
+        if kept != used:
+            del found
+            found = by(kept)
+        return found._without_duplicates(fields, threads) if found.likeness > 0.1 else found
+
+    def _without_duplicates(self, fields: Sequence[Field], threads: int) -> "Matching":
+        """Where the decoys will count against pairs, those that are clear duplicates must go."""
+        right = [field.take(slice(self.lefts, None)) for field in fields]
+        grouping, pairs = Grouping.of(right, self.rights, threads), self.decoys.pairs
+        scores = logistic(grouping.log_odds())
+        first = grouping.firsts(scores * (scores > _SURE))
+        distinct = first[pairs.rows - self.lefts] != first[pairs.others - self.lefts]
+        return replace(self, decoys=self.decoys[distinct])
 
     def log_odds(self, verdicts: Array, weights: Weights = MATCH) -> Array:
         """For each pair, against its left row having no partner."""
@@ -87,6 +98,25 @@ class Matching:
         """The pairs of the left rows that equal no right row."""
         return np.asarray(self.evidence.pairs.best(self.equal * 1.0) == 0)
 
+    @cached_property
+    def likeness(self) -> float:
+        """Near 1 if the left rows' best pairs have the same signs on average as the decoys, and
+        there are enough to tell. The two sides are then written alike.
+
+        By Hotelling's test, the squared Mahalanobis distance between the means is then about
+        `noise`. Different sources exceed that by 0.2 or more, and halves of one by under 0.1.
+        """
+        ours, theirs = (x.pairs.tops(x.pairs.cosine) for x in (self.evidence, self.decoys))
+        ours = ours[self.open[ours]]
+        if not (len(ours) and len(theirs)):
+            return 0.0
+        samples = self.evidence[ours[spaced(len(ours), 2 * _SAMPLE)]], self.decoys[theirs]
+        a, b = (np.array([x for x in side.signs.values() if np.ndim(x)]) for side in samples)
+        gap, spread = a.mean(axis=1) - b.mean(axis=1), np.cov(np.hstack([a, b]))
+        noise = len(a) * (1 / a.shape[1] + 1 / b.shape[1])
+        excess = max(gap @ np.linalg.solve(spread + np.eye(len(a)) / 1000, gap) - noise, 0)
+        return math.exp(-((excess / 0.15) ** 2) - (noise / 0.5) ** 4)
+
     def terms(self, weights: Weights, verdicts: Array) -> Terms:
         """The signs, and what the scores that they give show about the two tables."""
         pairs, first = self.evidence.pairs, weighted(self.evidence.signs, weights.first)
@@ -101,7 +131,9 @@ class Matching:
             # The clear matches show whether right rows tend to be used once anyway.
             "taken": claims.clip(max=1),
             "usually taken": np.minimum(log_ratios((claims > 0.5) * 1.0, scores), 0),
-            "share": (found + 1) / (max(room, found) + 3),
+            "share": (share := (found + 1) / (max(room, found) + 3)),
+            # With one field to go by, fewer of the true matches are clear.
+            "share by one field": share * (len(self.evidence.used) == 1),
             **self._against_decoys(first, weighted(self.decoys.signs, weights.first), rows),
         }
 
@@ -118,28 +150,17 @@ class Matching:
             np.subtract(*np.sort(odds).searchsorted([levels + 4, levels - 1]))
             for odds in (ours[tops], theirs[decoy_tops])
         )
-        by_chance = (rows + 1) / min(self.rights, _DECOYS) * (decoys + 3) / (real + 1)
-        rate = np.interp(ours, levels, by_chance)
-        alike = _likeness(self.evidence[tops[spaced(len(tops), _DECOYS)]], self.decoys[decoy_tops])
+        asked = _decoy_count(self.rights)
+        unseen = 0.5 + 100 / asked  # a few rows cannot show that look-alikes are rare
+        rate = np.interp(ours, levels, (rows + 1) / asked * (decoys + unseen) / (real + 1))
         return {
             "beyond chance": -np.log((2 * rate).clip(0.02, 1)),
-            "like decoys": alike * rate.clip(max=1) ** 2,
+            "like decoys": self.likeness * rate.clip(max=1) ** 2,
         }
 
 
-def _likeness(ours: Evidence, theirs: Evidence) -> float:
-    """Near 1 if two sets of pairs have the same signs on average, and are large enough to tell.
-
-    By Hotelling's test, the squared Mahalanobis distance between the means is then about `noise`.
-    Tables from different sources exceed that by 0.2 or more, and halves of one table by under 0.1.
-    """
-    if not (len(ours.pairs) and len(theirs.pairs)):
-        return 0.0
-    a, b = (np.array([x for x in side.signs.values() if np.ndim(x)]) for side in (ours, theirs))
-    gap, spread = a.mean(axis=1) - b.mean(axis=1), np.cov(np.hstack([a, b])) + np.eye(len(a)) / 1000
-    noise = len(a) * (1 / len(ours.pairs) + 1 / len(theirs.pairs))
-    excess = max(gap @ np.linalg.solve(spread, gap) - noise, 0)
-    return math.exp(-((excess / 0.15) ** 2) - (noise / 0.5) ** 4)
+def _decoy_count(rights: int) -> int:
+    return min(rights, _SAMPLE + rights // 20)
 
 
 def _misleads(field: Field, evidence: Evidence, lefts: int) -> bool:
@@ -165,7 +186,8 @@ def _candidates(
     """Each left row's neighbors that are not far behind its nearest, the checked matches, and
     last the decoys."""
     rights = np.arange(lefts, len(used[0].spelling or ()))
-    search, decoys = Search.of(used, rights, blocks, threads), rights[spaced(len(rights), _DECOYS)]
+    search = Search.of(used, rights, blocks, threads)
+    decoys = rights[spaced(len(rights), _decoy_count(len(rights)))]
     pairs = search.candidates(np.append(np.arange(lefts), decoys), NEIGHBORS)
     pairs = pairs[(pairs.rows < lefts) | (pairs.cosine < EQUAL)]
     pairs = pairs[pairs.cosine >= _least_cosines(pairs)]

@@ -3,6 +3,7 @@
 from nearspace.tables.applied import Applied
 from nearspace.tables.fitting import Recipe, by_columns, metric
 from nearspace.tables.frames import as_table, is_table
+from nearspace.tables.ids import first_equal_rows, own_ids
 from nearspace.tables.inner import item_kinds
 from nearspace.tables.learning import learn_weights
 from nearspace.tables.mixed import Mixed
@@ -25,10 +26,12 @@ __all__ = [
     "as_table",
     "by_columns",
     "distinct_names",
+    "first_equal_rows",
     "is_table",
     "item_kinds",
     "learn_weights",
     "metric",
+    "own_ids",
     "schema_of",
     "shares",
 ]
