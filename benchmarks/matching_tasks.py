@@ -199,6 +199,17 @@ def short(source, name, left, right):
     yield Task(source, f"{name}, short both", few, right[some])
 
 
+def other_names(cities):
+    """Another spelling of each town that has one in Latin letters."""
+    chance, cities = random.Random(0), cities.drop_duplicates("name")
+    others = {
+        row: chance.choice(spellings)
+        for row, name, known in cities[["name", "alternatenames"]].itertuples()
+        if (spellings := [x for x in known if x.isascii() and x not in (name, "")])
+    }
+    return pd.Series(others).to_frame("name")
+
+
 def two_tables(source, name, left, right, one_to_one=True):
     """As they are, with fewer partners, and stacked as one table with few duplicates."""
     for label, kept in ("", 1), (", 10% of the partners", 0.1), (", no partners", 0):
@@ -216,6 +227,10 @@ def distinct_rows(source, name, table):
     yield Task(source, f"{name}, 3% entered again", pd.concat([table, entered_again(table, 0.03)]))
     often = [entered_again(left[: len(left) // 3], 0.6, seed) for seed in range(4)]
     yield Task(source, f"{name}, a third entered often", pd.concat([left, *often]))
+    slips, chance, wordy = table.sample(20, random_state=0), random.Random(0), wordiest(table)
+    slips[wordy] = [mistyped(text, chance) for text in slips[wordy]]
+    if table.shape[1] > 1:
+        yield Task(source, f"{name}, 20 mistyped", pd.concat([table, slips]))
     yield Task(source, f"{name}, disjoint halves", left, right)
     again = pd.concat([left, entered_again(right, 0.1)])
     yield Task(source, f"{name}, halves, 10% entered again", again, right)
@@ -303,6 +318,21 @@ def fitted():
     yield from distinct_rows("films", "films", films[20_000:25_000])
     names = sorted({town["name"] for town in towns(5000) if town["countrycode"] == "US"})
     yield from distinct_rows("US towns", "US towns", pd.DataFrame({"name": names}))
+    cities = pd.DataFrame(towns(15000))
+    columns = ["name", "admin1code", "latitude", "longitude", "population"]
+    yield from distinct_rows("cities", "cities", cities[cities.countrycode == "JP"][columns].astype(str))
+    cities = cities[cities.countrycode.isin(["RU", "ES", "IT", "TR"])]
+    ours, theirs = other_names(cities), cities[["name"]].drop_duplicates()
+    yield from two_tables("cities", "other names of cities", ours, theirs, False)
+    theirs = cities[["name", "latitude", "longitude"]]
+    moved = theirs[["latitude", "longitude"]] + np.random.default_rng(0).normal(0, 0.02, (len(theirs), 2))
+    ours = ours.join(moved.round(3).astype(str))
+    yield from two_tables("cities", "other names and places", ours, theirs.astype(str), False)
+    films = from_r("ggplot2movies/movies")[["title", "year"]][30_000:36_000]
+    ours, late = films[::3].copy(), np.arange(2000) % 6 == 0
+    ours["year"] = (ours["year"].astype(int) + late).astype(str)
+    ours["title"] = ours["title"].str.replace(r"(.*), (The|A|La|Le)$", r"\2 \1", regex=True)
+    yield from two_tables("films", "films of two years", ours, films, False)
     places = from_mismo("leipzig/affiliations", ["affiliation"])
     yield from repeating_rows("affiliations", "affiliations", places)
     for name in ("openintro/fastfood", "openintro/cpu", "openintro/mlb_players_18"):
@@ -314,16 +344,6 @@ def unseen():
     for name, left, right in list(name_lists())[2::5]:
         yield Task("lists", f"list: {name}", left, right)
         yield Task("lists", f"{name}, disjoint halves", *halves(right))
-    chance = random.Random(0)
-    cities = [town for town in towns(15000) if town["countrycode"] in ("DE", "FR", "BR", "IN")]
-    names = pd.DataFrame({"name": [town["name"] for town in cities]}).drop_duplicates()
-    others = {
-        row: chance.choice(spellings)
-        for row, name in names["name"].items()
-        if (spellings := [x for x in cities[row]["alternatenames"] if x.isascii() and x != name])
-    }
-    others = pd.Series(others).to_frame("name")
-    yield from two_tables("towns", "other names of towns", others, names, False)
     lines = (package("codespell_lib") / "data/dictionary.txt").read_text().splitlines()
     slips = pd.DataFrame([line.split("->") for line in lines if "," not in line])
     words = pd.DataFrame({"word": slips[1].unique()}, slips[1].unique())

@@ -18,8 +18,9 @@ from nearspace import tables
 from nearspace.linkage import model, weights
 from nearspace.linkage.checks import Checks
 from nearspace.linkage.evidence import CERTAIN, logistic, weighted
-from nearspace.linkage.fields import as_records, own_fields, shared_fields
+from nearspace.linkage.fields import as_records, own_fields
 from nearspace.linkage.groups import Grouping
+from nearspace.linkage.links import matching_of
 
 # The goal of any other task is its baseline.
 GOALS = {"abt_buy": 0.96, "amazon_google": 0.76, "dblp_acm": 0.993, "imdb_tmdb": 0.925}
@@ -33,7 +34,7 @@ def worth_of(task):
         return 0.3  # many duplicates within each side are not labelled
     if task.name.startswith("list:"):
         return 2  # they are many tasks of few sources
-    return 4 if task.name in GOALS else 0.5 if "short" in task.name else 1
+    return 8 if task.name in GOALS else 0.5 if "short" in task.name else 1
 
 
 class Case:
@@ -75,8 +76,7 @@ class TwoTables(Case):
     def modelled(self, task):
         recipe = tables.metric()
         left, right = as_records(task.left, recipe), as_records(task.right, recipe)
-        fields, checks = shared_fields(left, right, recipe.choices), Checks.of([], 1, 1)
-        return model.Matching.of(fields, len(left), task.one_to_one, None, checks, 1)
+        return matching_of(left, right, recipe.choices, task.one_to_one, None, Checks.of([], 1, 1), 1)[0]
 
     def chances(self):
         found = self.pairs.best(self.true * 1.0) > 0

@@ -14,7 +14,7 @@ from nearspace.cli.radius import check_radius, for_radius, radius_option
 from nearspace.cli.source import DataFile, Source
 from nearspace.cli.terminal import say
 from nearspace.io import Contents, RowNames
-from nearspace.linkage import groups_in, holds_records, tidied_names
+from nearspace.linkage import groups_in, holds_records, namesakes, tidied_names
 from nearspace.nets import Duplicates
 from nearspace.tables import Column, Recipe, Table, first_equal_rows, own_ids
 from nearspace.text import counted, listed
@@ -83,11 +83,13 @@ def dupes(
     ids = own_ids(contents.data, source.id) if isinstance(contents.data, Table) else []
     if ids and np.any(kinds == 1):
         say(f"exact copies are equal in every column but {listed(ids)}")
-    say(
-        f"{counted(np.sum(kinds == 0), 'group')} with {np.sum(kinds == 1):,} exact and "
-        f"{np.sum(kinds == 2):,} near duplicates; {counted(len(kept), 'row')} to keep"
-    )
+    if not unique:
+        say(
+            f"{counted(np.sum(kinds == 0), 'group')} with {np.sum(kinds == 1):,} exact and "
+            f"{np.sum(kinds == 2):,} near duplicates; {counted(len(kept), 'row')} to keep"
+        )
     if unique:
+        say(f"dropped {counted(count - len(kept), 'copy', 'copies')}; {counted(len(kept), 'row')} to keep")
         rows, copies = kept, np.bincount(found.assignment, minlength=count)[kept]
         columns = {"row": kept, **names.at(kept), "copies": copies}
     else:
@@ -125,12 +127,15 @@ def _linked(
     rows = np.arange(len(groups.first))
     near = groups.first != rows
     if not unique:
+        if doubtful := int(np.sum(near & groups.doubtful)):
+            say(f"marked as doubtful: {doubtful:,} of the {counted(near.sum(), 'duplicate')}")
         distances = (1 - groups.score).round(4) * near
         return Duplicates(groups.first, distances, 0.0), {"doubtful": groups.doubtful}
     table = contents.data
     names = tidied_names(table)
     table = replace(table, columns=tuple(names.get(c.name, c) for c in table.columns))
     first = first_exact_copies(replace(contents, data=table), recipe.choices.id, names)
+    first = np.where(namesakes(table, first, recipe.choices.id), rows, first)
     if doubtful := int(np.sum(near & (first == rows))):
         say(f"kept {counted(doubtful, 'row')} that may be a copy of another: see maybe_copy_of")
     more = {"maybe_copy_of": groups.first, "score": groups.score.round(4)}

@@ -62,7 +62,7 @@ class Source:
     place: Annotated[str | None, _comparing("Two columns of degrees.", "LAT,LON")] = None
     id: Annotated[str | None, _reading("The column that names each row.", "NAME")] = None
     pair: Annotated[
-        Names, _reading("A column of DATA, and its name in the other file.", "LEFT=RIGHT")
+        Names, _reading("A column, and its name in the other file.", "LEFT=RIGHT")
     ] = None
     missing: Annotated[Names, _reading("A value that means none, such as -200.", "CODE")] = None
     skip_invalid: Annotated[

@@ -1,8 +1,8 @@
 """The evidence that two rows are the same thing: the signs that count in any data, and what the
 clear matches of this data add. `weights` turns both into log odds."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from nearspace.linkage.fields import Field
 from nearspace.linkage.words import Coverage, Words
 from nearspace.points import Dense
 from nearspace.points.copies import first_copies
+from nearspace.text import listed
 
 CLEAR = 0.9  # a match with a lower score is doubtful
 EQUAL = 0.9999  # a cosine that is 1 but for rounding
@@ -21,7 +22,7 @@ CERTAIN = 20.0  # the log odds of rows that are equal
 _LEVELS = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.999]  # of similarity
 _PRIOR_PAIRS = 5  # a level is taken to mean nothing until about this many matches say otherwise
 _RANDOM_PAIRS = 10_000
-_FAULTS = ("changed word", "other numbers", "other codes", "similar words")
+_FEW = 7.5  # letters
 
 Terms = dict[str, Any]  # each is a number, or an array with one for each pair
 
@@ -31,7 +32,7 @@ class Evidence:
     pairs: Candidates
     signs: Terms
     similarities: dict[str, Array]  # for each field: 1 if it is equal, and NaN if a side is blank
-    used: list[str]  # the fields whose words the signs are about
+    used: list[str]  # the fields whose words the signs are about, from the likeliest name down
 
     @classmethod
     def of(
@@ -52,10 +53,19 @@ class Evidence:
             "background": pairs.background,
             **_word_signs(pairs, words, threads),
             **_field_signs(used if len(used) > 1 else [], similarities, len(words.counts)),
-            "nearness": sum(np.nan_to_num(place.clip(max=0.7) - 0.5) for place in places),
+            "same place": sum(place == 1 for place in places),
+            "distance": sum(np.fmax(1 - place / 0.7, 0) ** 2 for place in places),
+            "has place": sum(~np.isnan(place) for place in places),
         }
         signs = {name: np.float32(sign) for name, sign in signs.items()}
+        used = sorted(used, key=lambda x: (x.measures is not None, -x.surprise * x.letters))
         return cls(pairs, signs, similarities, [field.name for field in used])
+
+    def with_fields(self, fields: Sequence[Field], threads: int) -> Self:
+        """With the similarities in those of these fields that are new."""
+        new = (field for field in fields if field.name not in self.similarities)
+        more = {field.name: _similarity(field, self.pairs, threads, False) for field in new}
+        return replace(self, similarities=self.similarities | more)
 
     def __getitem__(self, chosen: Any) -> Self:
         def part(terms: Terms) -> Terms:
@@ -69,6 +79,10 @@ class Evidence:
         differ = [similarity < EQUAL for similarity in self.similarities.values()]
         return np.asarray((self.pairs.cosine > EQUAL) & ~np.logical_or.reduce(differ))
 
+    @property
+    def same_name(self) -> Array:
+        return np.asarray(self.similarities[self.used[0]] > EQUAL)
+
     def agree_without(self, name: str) -> Array:
         """Which pairs are much alike in the other fields that are used."""
         others = [self.similarities[other] for other in self.used if other != name]
@@ -79,32 +93,37 @@ class Evidence:
         Sunter's model. A field's agreement is among the signs already, so only its lack counts."""
         clear, signs = scores**2, self.signs
 
-        def usual(fault: Array) -> Array:
-            """The fault, times the logarithm of its mean in the other clear matches."""
-            return np.asarray(
-                fault * np.log(mean(fault) - clear * fault / (clear.sum() + 2) + 0.003)
-            )
-
         def mean(sign: Array) -> float:
             return float((clear @ sign + 0.2) / (clear.sum() + 2))
 
         ratios = {name: log_ratios(x, scores) for name, x in self.similarities.items()}
         used = [ratios.pop(name) for name in self.used] * (len(self.used) > 1)
         shares = signs["lesser share"], signs["greater share"]
+        loss = 1 - signs["lesser share"]
+        usual_loss = mean(loss) - clear * loss / (clear.sum() + 2)  # in the other pairs
         return {
             "usual fields": sum(np.minimum(x, 0) for x in used),
             "other fields": sum(ratios.values()),
             "usual shares": sum(log_ratios(x, scores) for x in shares),
-            "usual loss": usual(1 - signs["lesser share"]),
-            "usual faults": sum(usual(signs[name]) for name in _FAULTS),
+            "usual loss": loss * np.log(usual_loss + 0.003),
             # The likeliest pairs of a series differ in numbers or real words, and lie in crowds.
             "series": mean(np.maximum(signs["similar words"], signs["other numbers"])),
             "crowds": mean(signs["background"]),
             "clarity": (clear.sum() + 1) / (scores.sum() + 2),
         }
 
+    def unusual(self, scores: Array) -> Array:
+        """Which pairs differ widely in a field in which almost none of the clear matches does, or
+        differ at all in so few letters that one of them can make another name or code."""
+        clear, unusual = scores >= CLEAR, ~self.equal & (self.signs["letters"] < np.log1p(_FEW))
+        for similarity in self.similarities.values():
+            differ = similarity < 0.45
+            unusual |= differ & (np.sum(differ & clear) < 0.02 * np.sum(clear & (similarity >= 0)))
+        return unusual
+
     def described(self, scores: Array) -> Iterator[str]:
-        """How alike each field is in the clear matches, and in the candidates that are none."""
+        """How often each field is equal in the clear matches, and in the candidates that are none."""
+        rest = []
         for name, similarity in self.similarities.items():
             clear, none = (
                 similarity[chosen & ~np.isnan(similarity)]
@@ -112,11 +131,13 @@ class Evidence:
             )
             if len(clear) and len(none):
                 yield (
-                    f"{name}: {clear.mean():.0%} alike in clear matches "
-                    f"({np.mean(clear == 1):.0%} are equal), and {none.mean():.0%} in look-alikes"
+                    f"{name}: equal in {np.sum(clear == 1):,} of {len(clear):,} sure pairs; "
+                    f"{clear.mean():.0%} alike in those, and {none.mean():.0%} in rejected pairs"
                 )
             else:
-                yield f"{name}: compared"
+                rest.append(name)
+        if rest:
+            yield f"compared {listed(rest)}"
 
     def verdicts(self, chosen: Array) -> tuple[Array, Array]:
         """For each of these pairs, the names of the fields that agree and of those that differ."""
@@ -153,23 +174,18 @@ def _word_signs(pairs: Candidates, words: Words, threads: int) -> Terms:
 
 
 def _field_signs(fields: Sequence[Field], similarities: Terms, rows: int) -> Terms:
-    surprise: Any = 0
-    conflicts: Any = 0
-    unequal: Any = 0
-    stated: Any = 0
-    for field in fields:
-        similarity = similarities[field.name]
-        surprise += field.surprise * np.nan_to_num(similarity) ** 2
-        stated += ~np.isnan(similarity)
-        if field.measures is None:
-            conflicts += np.fmax(1 - similarity / 0.4, 0)
-        else:
-            unequal += similarity < 1
+    def total(value: Callable[[Field, Array], Any]) -> Any:
+        return sum(value(field, similarities[field.name]) for field in fields)
+
+    agreement = total(lambda field, x: field.surprise * np.nan_to_num(x) ** 2)
+    names = total(lambda field, x: field.surprise * (x > EQUAL) * (field.role == "text"))
+    conflicts = total(lambda _, x: np.fmax(1 - x / 0.4, 0))
     return {
         "several fields": bool(fields),
-        "rare agreement": np.clip(surprise - np.log(rows), 0, 20) / 10,
-        "conflicts": (conflicts + unequal) / (stated + 1),
-        "unequal numbers": np.log1p(unequal),
+        "rare agreement": np.clip(agreement - np.log(rows), 0, 20) / 10,
+        "equal name": np.minimum(names / np.log(rows + 1), 1),
+        "conflicts": conflicts / total(lambda _, x: ~np.isnan(x) + 1 / len(fields)) if fields else 0,
+        "unequal numbers": np.log1p(total(lambda field, x: (x < 1) * (field.measures is not None))),
     }
 
 

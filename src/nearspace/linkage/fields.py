@@ -1,10 +1,11 @@
 """The columns that two tables share, each with the rows of one table after those of the other."""
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -120,7 +121,28 @@ def own_fields(table: Table, choices: Choices) -> list[Field]:
     return fields
 
 
-def shared_fields(left: Table, right: Table, choices: Choices) -> list[Field]:
+class Shared(NamedTuple):
+    fields: list[Field]
+    unpaired: list[list[Column]]  # on each side, the columns that could count but have no partner
+
+    def pairs_by_values(self, left: Array, right: Array) -> tuple[tuple[str, str], ...]:
+        """The unpaired columns that hold the same values in most of these pairs of rows, and that
+        are not equal by chance nearly as often."""
+        found = {}
+        for ours, theirs in itertools.product(*self.unpaired):
+            both = _spelling(_alike([ours.take(left), theirs.take(right)]))
+            a, b = both.values.reshape(2, -1)[:, ~both.blank.reshape(2, -1).any(axis=0)]
+            equal, by_chance = np.sum(a == b), np.sum(a == np.roll(b, len(b) // 2))
+            if equal - by_chance >= max(10, 0.6 * (len(a) - by_chance)):
+                found[ours.name, theirs.name] = equal - by_chance
+        pairs: dict[str, str] = {}
+        for ours_name, theirs_name in sorted(found, key=found.__getitem__, reverse=True):
+            if theirs_name not in pairs.values():
+                pairs.setdefault(ours_name, theirs_name)
+        return tuple(pairs.items())
+
+
+def shared_fields(left: Table, right: Table, choices: Choices) -> Shared:
     """The fields of both tables. The longer one shows what kind of column each is.
 
     Free text that has no counterpart on either side is compared as one field, so that `first` and
@@ -154,7 +176,13 @@ def shared_fields(left: Table, right: Table, choices: Choices) -> list[Field]:
             f"{listed(right.names)}): pair two columns with --pair LEFT=RIGHT (pair= in Python), "
             "or use search for measurements and places"
         )
-    return fields
+    taken |= {field.name for side in spare for field in side if all(spare)}
+    singles = [[use.columns[0] for use in side if len(use.columns) == 1] for side in uses]
+    unpaired = [
+        [table.column(name) for name in own if name not in taken and not across.has(name)]
+        for own, table, across in zip(singles, tables, tables[::-1], strict=True)
+    ]
+    return Shared(fields, [[c for c in side if c.kind != "vector"] for side in unpaired])
 
 
 def _undoubted(table: Table, choices: Choices) -> Table:
@@ -240,6 +268,8 @@ def holds_names(column: Column) -> bool:
 def _field(use: Use, tables: Sequence[Table], spelled: bool = False) -> Field:
     """Fractions are measurements, which are seldom written alike in two sources."""
     parts = [[table.column(name) for name in use.columns] for table in tables]
+    if len(use.columns) == 1:
+        parts = [[column] for column in _alike([columns[0] for columns in parts])]
     firsts, name = [columns[0] for columns in parts], "+".join(use.columns)
     kinds = {column.kind for column in firsts if not column.blank.all()}
     if use.role in _SPELLED or len(kinds) != 1 or "text" in kinds:
@@ -252,6 +282,14 @@ def _field(use: Use, tables: Sequence[Table], spelled: bool = False) -> Field:
     whole = feature.role == "date" or all(map(ids.is_whole, firsts))
     spelled = (spelled or whole) and measures.shape[1] == 1
     return Field(name, _spelling(firsts) if spelled else None, measures, use.role)
+
+
+def _alike(columns: list[Column]) -> list[Column]:
+    """With yes and no as 1 and 0, if another of the columns has numbers."""
+    if any(column.kind == "number" for column in columns):
+        with contextlib.suppress(ValueError):
+            return [as_measure(c) if 0 < len(c.labels) <= 3 else c for c in columns]
+    return columns
 
 
 def _spelling(columns: Sequence[Column]) -> Column:

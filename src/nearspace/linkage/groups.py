@@ -9,7 +9,7 @@ import numpy as np
 from nearspace import tables
 from nearspace._jit import Array, thread_count
 from nearspace.linkage.candidates import NEIGHBORS, Candidates, Search
-from nearspace.linkage.evidence import CERTAIN, CLEAR, EQUAL, Evidence, Terms, logistic, weighted
+from nearspace.linkage.evidence import CERTAIN, CLEAR, Evidence, Terms, logistic, weighted
 from nearspace.linkage.fields import Field, as_records, holds_names, own_fields, worded
 from nearspace.linkage.weights import DUPLICATES, Weights
 from nearspace.tables import Column, Recipe, Table, ids
@@ -19,6 +19,7 @@ from nearspace.text import counted
 _CROWDED = 0.5  # if a row's last neighbor is this alike, its group may go on beyond it
 _MOST_NEIGHBORS, _MOST_PAIRS = 100, 1_000_000
 _LEAST_COSINE = 0.25
+_LONGEST_NAME = 30  # letters that different things may share
 _SEPARATORS = re.compile(r"[.,]?(?:\s+|$)")
 
 
@@ -89,7 +90,6 @@ class Grouping:
 
     evidence: Evidence
     copies: Array  # for each row, the first that equals it
-    name: str | None  # of several fields, the text that says most
 
     @classmethod
     def of(cls, fields: list[Field], count: int, threads: int) -> Self:
@@ -98,9 +98,7 @@ class Grouping:
         if serials := [field for field in used if _is_serial(field, evidence, count)]:
             used = [field for field in used if field not in serials] or used
             evidence = _evidence(fields, used, np.unique(copies), threads)
-        texts = [field for field in used if field.measures is None and len(used) > 1]
-        name = max(texts, key=lambda field: field.surprise * field.letters, default=None)
-        return cls(evidence, copies, name.name if name else None)
+        return cls(evidence, copies)
 
     def log_odds(self, weights: Weights = DUPLICATES) -> Array:
         terms = self.terms(weights)
@@ -114,7 +112,7 @@ class Grouping:
         ends, both = self.evidence.pairs.both_ways().rows, np.tile(scores, 2)
         rivals = (np.bincount(ends, both)[ends] - both).reshape(2, -1).max(axis=0)
         # Some true duplicates have the very same name, but the sizes or models of a series do not.
-        renamed = self.evidence.similarities[self.name] < EQUAL if self.name else 0
+        renamed = ~self.evidence.same_name * (len(self.evidence.used) > 1)
         return {
             "all renamed": (np.sum(scores**2 * renamed) / (scores @ scores + 0.5)) ** 8,
             **self.evidence.signs,
@@ -195,6 +193,23 @@ def _average_linkage(pairs: Candidates, scores: Array, count: int) -> Array:
         for row in theirs:
             first[row] = a
     return np.array(first)
+
+
+def namesakes(table: Table, first: Array, id: str | None = None) -> Array:
+    """Which rows have an id of their own, and equal their `first` row in so little else that they
+    may be different things, as towns of one name are. The columns are taken to be independent."""
+    own, count = ids.own_ids(table, id), len(table)
+    named = [table.column(x) for x in own if x == id or ids.is_called_id(table.column(x))]
+    if not named:
+        return np.zeros(count, bool)
+    by_chance, copies = np.full(count, float(count)), np.bincount(first)[first]
+    for column in (column for column in table.columns if column.name not in own):
+        equal = ids.first_equal_rows([column])
+        by_chance *= (np.bincount(equal)[equal] - copies + 1) / count
+        if column.labels:
+            by_chance *= np.array([len(x) <= _LONGEST_NAME for x in column.labels])[column.values]
+    same_id = ids.first_equal_rows(named)
+    return np.asarray((same_id != same_id[first]) & (by_chance > max(0.002, 1.5 / count)))
 
 
 def tidied_names(table: Table) -> dict[str, Column]:

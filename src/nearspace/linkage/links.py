@@ -1,7 +1,7 @@
 """Matching two tables, and the result."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ from nearspace import tables
 from nearspace._jit import Array, thread_count
 from nearspace.linkage import model
 from nearspace.linkage.checks import Checks, Precision, precision_of, shift_for
-from nearspace.linkage.evidence import CLEAR, Evidence
+from nearspace.linkage.evidence import CLEAR
 from nearspace.linkage.fields import as_records, blocks, shared_fields
 from nearspace.tables import Recipe, Table, as_table
+from nearspace.tables.choices import Choices
 from nearspace.tables.frames import has_names
 from nearspace.tables.table import as_tuple, distinct_names
-from nearspace.text import counted
+from nearspace.text import counted, listed
 
 _FEW = 0.01  # of the smaller table's rows
 
@@ -150,11 +151,8 @@ def links_between(
     (left, right), choices = (as_records(side, recipe) for side in sides), recipe.choices
     lefts, rights = len(left), len(right)
     checks = Checks.of([] if checked is None else checked, lefts, rights)
-    fields = shared_fields(left, right, choices)
     in_blocks = blocks(left, right, names, choices) if (names := as_tuple(same)) else None
-    matching = model.Matching.of(
-        fields, lefts, one_to_one, in_blocks, checks, thread_count(threads)
-    )
+    matching, unpaired = matching_of(left, right, choices, one_to_one, in_blocks, checks, threads)
     evidence, pairs = matching.evidence, matching.evidence.pairs
     verdicts = checks.verdicts(pairs.rows, pairs.others - lefts)
     odds = matching.log_odds(verdicts)
@@ -165,18 +163,40 @@ def links_between(
         precision = precision_of(verdicts[chosen], scores[chosen] < CLEAR)
         odds = np.where(np.isnan(verdicts), odds, np.where(verdicts == 1, np.inf, -np.inf))
         scores, cutoff, chosen = model.decided(pairs, odds, one_to_one)
-    details = _details(evidence, scores, cutoff, chosen, lefts)
+    details = _details(matching, scores, cutoff, chosen)
     chosen = chosen[np.argsort(pairs.rows[chosen])]
     rows, doubtful = pairs.rows[chosen], details["doubtful"]
-    notes = *evidence.described(scores), *_outcome(details, cutoff, rights, precision)
+    notes = [*evidence.described(scores), *_outcome(details, cutoff, rights, precision)]
+    if unpaired:
+        notes.insert(0, f"not compared: {listed(unpaired)} (name a partner with --pair, or pair=)")
     found = rows, pairs.others[chosen] - lefts, scores[chosen], doubtful[rows]
-    return Links(*found, cutoff, precision, notes, details, sides)
+    return Links(*found, cutoff, precision, tuple(notes), details, sides)
 
 
-def _details(
-    evidence: Evidence, scores: Array, cutoff: float, chosen: Array, lefts: int
-) -> dict[str, Array]:
+def matching_of(
+    left: Table,
+    right: Table,
+    choices: Choices,
+    one_to_one: bool,
+    in_blocks: Array | None,
+    checks: Checks,
+    threads: int | None,
+) -> tuple[model.Matching, list[str]]:
+    """The evidence, and the columns that it leaves out for want of a partner. If the likeliest
+    matches show that two such columns hold the same values, they are paired."""
+    options = len(left), one_to_one, in_blocks, checks, thread_count(threads)
+    shared = shared_fields(left, right, choices)
+    matching = model.Matching.of(shared.fields, *options)
+    if all(shared.unpaired) and (more := shared.pairs_by_values(*matching.likeliest())):
+        shared = shared_fields(left, right, replace(choices, pair=(*choices.pair, *more)))
+        evidence = matching.evidence.with_fields(shared.fields, thread_count(threads))
+        matching = replace(matching, evidence=evidence)
+    return matching, [c.name for side in shared.unpaired for c in side if all(shared.unpaired)]
+
+
+def _details(matching: model.Matching, scores: Array, cutoff: float, chosen: Array) -> dict[str, Array]:
     """For each left row, its match and the best of its other candidates."""
+    evidence, lefts = matching.evidence, matching.lefts
     pairs, others = evidence.pairs, scores.copy()
     others[chosen] = -1
     seconds = pairs.firsts((others == pairs.best(others)) & (others >= 0))
@@ -188,12 +208,14 @@ def _details(
 
     score, second = by_row(scores[chosen], chosen), by_row(scores[seconds], seconds)
     close = second.filled(0) >= np.where(score.mask, cutoff / 2, CLEAR)
+    odd = by_row(evidence.unusual(scores)[chosen], chosen).filled(False)
+    namesake = by_row(evidence.same_name[seconds], seconds).filled(False) & score.mask
     agree, differ = evidence.verdicts(chosen)
     return {
         "left": np.arange(lefts),
         "right": by_row(pairs.others[chosen] - lefts, chosen),
         "score": score.round(4),
-        "doubtful": (score.filled(1) < CLEAR) | close,
+        "doubtful": (score.filled(1) < CLEAR) | close | odd | namesake,
         "runner_up": by_row(pairs.others[seconds] - lefts, seconds),
         "runner_up_score": second.round(4),
         "agree": by_row(agree, chosen),
@@ -208,7 +230,7 @@ def _outcome(
     if np.sum(matched & ~doubtful) < _FEW * min(len(matched), rights):
         yield "the tables seem to have little or nothing in common"
     elif np.sum(matched & doubtful) > np.sum(matched & ~doubtful):
-        yield "most matches are doubtful, so the tables may have little in common: check some"
+        yield "most matches are doubtful: check some, and pass them back as checked pairs"
     weak = counted(np.sum(matched & doubtful), "match", "matches")
     missed = counted(np.sum(~matched & doubtful), "near miss", "near misses")
     yield (

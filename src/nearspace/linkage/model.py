@@ -28,6 +28,7 @@ from nearspace.search.ids import spaced
 
 LEAST_SCORE = 0.25
 _SURE = 0.98  # a score that the models of a series seldom reach
+_LEVELS = np.linspace(-12, 12, 49)  # of log odds
 _SAMPLE = 2000  # rows
 _ROUNDS = 8  # of belief propagation
 
@@ -83,6 +84,14 @@ class Matching:
         distinct = first[pairs.rows - self.lefts] != first[pairs.others - self.lefts]
         return replace(self, decoys=self.decoys[distinct])
 
+    def likeliest(self) -> tuple[Array, Array]:
+        """The left and the right rows of a sample of the pairs that the signs alone accept."""
+        pairs, odds = self.evidence.pairs, weighted(self.evidence.signs, MATCH.first)
+        tops = pairs.tops(odds)
+        tops = tops[(odds[tops] > 0) | self.equal[tops]]
+        tops = tops[spaced(len(tops), _SAMPLE)]
+        return pairs.rows[tops], pairs.others[tops] - self.lefts
+
     def log_odds(self, verdicts: Array, weights: Weights = MATCH) -> Array:
         """For each pair, against its left row having no partner."""
         terms = self.terms(weights, verdicts)
@@ -125,16 +134,15 @@ class Matching:
         rows, found = self.lefts - len(pairs.firsts(self.equal)), scores @ self.open
         room = rows * math.sqrt(min(1, self.rights / self.lefts)) if self.one_to_one else rows
         claims = _of_others(pairs.others, scores) * (not self.one_to_one)
+        against = self._against_decoys(first, weighted(self.decoys.signs, weights.first), rows)
         return {
             **self.evidence.signs,
             **self.evidence.learned(scores),
             # The clear matches show whether right rows tend to be used once anyway.
             "taken": claims.clip(max=1),
             "usually taken": np.minimum(log_ratios((claims > 0.5) * 1.0, scores), 0),
-            "share": (share := (found + 1) / (max(room, found) + 3)),
-            # With one field to go by, fewer of the true matches are clear.
-            "share by one field": share * (len(self.evidence.used) == 1),
-            **self._against_decoys(first, weighted(self.decoys.signs, weights.first), rows),
+            **against,
+            "share": max((found + 1) / (max(room, found) + 3), against["share"]),
         }
 
     def _against_decoys(self, ours: Array, theirs: Array, rows: int) -> Terms:
@@ -144,16 +152,18 @@ class Matching:
         A source resembles itself more than it does another, so as a rule that number is too high.
         It counts for a pair if it is low, but against it only if the sides are written alike.
         """
-        tops, decoy_tops = self.evidence.pairs.tops(ours), self.decoys.pairs.tops(theirs)
-        tops, levels = tops[self.open[tops]], np.linspace(-12, 12, 49)
-        real, decoys = (
-            np.subtract(*np.sort(odds).searchsorted([levels + 4, levels - 1]))
-            for odds in (ours[tops], theirs[decoy_tops])
-        )
-        asked = _decoy_count(self.rights)
+        tops, asked = self.evidence.pairs.tops(ours), _decoy_count(self.rights)
+        real, decoys = np.sort(ours[tops[self.open[tops]]]), np.sort(theirs[self.decoys.pairs.tops(theirs)])
+
+        def counts(odds: Array, below: float, above: float) -> Array:
+            return np.asarray(odds.searchsorted(_LEVELS + above) - odds.searchsorted(_LEVELS - below))
+
         unseen = 0.5 + 100 / asked  # a few rows cannot show that look-alikes are rare
-        rate = np.interp(ours, levels, (rows + 1) / asked * (decoys + unseen) / (real + 1))
+        by_chance = (rows + 1) / asked * (counts(decoys, 1, 4) + unseen)
+        rate = np.interp(ours, _LEVELS, by_chance / (counts(real, 1, 4) + 1))
+        excess = counts(real, 0, np.inf) / (rows + 5) - counts(decoys, 0, np.inf) / asked
         return {
+            "share": excess.max(),  # at least this share of the rows have a partner
             "beyond chance": -np.log((2 * rate).clip(0.02, 1)),
             "like decoys": self.likeness * rate.clip(max=1) ** 2,
         }
@@ -233,7 +243,9 @@ def decided(pairs: Candidates, odds: Array, one_to_one: bool) -> tuple[Array, fl
     tied, expected = scores >= pairs.best(scores) * (1 - 1e-9), scores.sum()
     scores = np.where(tied, np.bincount(pairs.rows, scores * tied)[pairs.rows], scores).clip(max=1)
     tops = pairs.firsts(tied)
-    cutoff = _cutoff(scores[tops], expected)
+    # Weak matches are worth their risk only where several rows that are not equal seem to match.
+    proven = np.sum((scores[tops] > 0.5) & (odds[tops] != CERTAIN)) >= 5
+    cutoff = max(_cutoff(scores[tops], expected), LEAST_SCORE if proven else 0.5)
     if not one_to_one:
         return scores, cutoff, tops[scores[tops] >= cutoff]
     passing = np.flatnonzero(scores >= cutoff)
@@ -247,4 +259,4 @@ def _cutoff(scores: Array, expected: float) -> float:
     """Half the best F1 that the scores promise, which is the best cut-off (Lipton and others)."""
     ranked = np.sort(scores)[::-1]
     f1 = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + max(expected, ranked.sum()))
-    return max(float(f1.max(initial=0)) / 2, LEAST_SCORE)
+    return float(f1.max(initial=0)) / 2

@@ -170,8 +170,8 @@ class _Finder(NamedTuple):
             other, free = self.rows.start(row) + lowest_bit(free), free & (free - 1)
             length = self.letters.size(other)
             shorter, longer = min(size, length), max(size, length)
-            edits = self.edits.distance(query, other, 0.4 * longer)
-            best = max(best, 1.2 - (3 * edits - 1) / longer)  # a second slip is rarer than a first
+            edits = self.edits.distance(query, other, 0.5 * longer)
+            best = max(best, 1.2 - (2.5 * edits - 0.5) / longer)  # a second slip is the rarer
             run = self.common_run(self.letters.start(word), self.letters.start(other), 1, shorter)
             best = max(best, 0.7 * (run == shorter and not is_number))
         return min(best, 1.0) * (0.7 if is_number else 1.0)
