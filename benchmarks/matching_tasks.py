@@ -320,12 +320,16 @@ def fitted():
     yield from distinct_rows("US towns", "US towns", pd.DataFrame({"name": names}))
     cities = pd.DataFrame(towns(15000))
     columns = ["name", "admin1code", "latitude", "longitude", "population"]
-    yield from distinct_rows("cities", "cities", cities[cities.countrycode == "JP"][columns].astype(str))
+    yield from distinct_rows(
+        "cities", "cities", cities[cities.countrycode == "JP"][columns].astype(str)
+    )
     cities = cities[cities.countrycode.isin(["RU", "ES", "IT", "TR"])]
     ours, theirs = other_names(cities), cities[["name"]].drop_duplicates()
     yield from two_tables("cities", "other names of cities", ours, theirs, False)
     theirs = cities[["name", "latitude", "longitude"]]
-    moved = theirs[["latitude", "longitude"]] + np.random.default_rng(0).normal(0, 0.02, (len(theirs), 2))
+    moved = theirs[["latitude", "longitude"]] + np.random.default_rng(0).normal(
+        0, 0.02, (len(theirs), 2)
+    )
     ours = ours.join(moved.round(3).astype(str))
     yield from two_tables("cities", "other names and places", ours, theirs.astype(str), False)
     films = from_r("ggplot2movies/movies")[["title", "year"]][30_000:36_000]

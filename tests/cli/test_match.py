@@ -48,12 +48,23 @@ def test_unique_drops_what_is_beyond_doubt_and_points_out_the_rest(run):
     assert found.column("maybe_copy_of") == [""] * 40 + ["4"]
 
 
+def test_unique_keeps_namesakes_that_have_ids_of_their_own(run):
+    rows = [{"id": 3 * at} | row for at, row in enumerate([*ALL, ALL[0]])]
+    assert len(run("dupes t.csv --unique", t_csv=as_csv(rows)).rows) == 40
+    names = as_csv([{"id": row["id"], "name": row["name"]} for row in rows])
+    assert run("dupes t.csv --unique", t_csv=names).column("maybe_copy_of") == [""] * 40 + ["0"]
+    assert len(run("dupes t.csv --unique -r 0", t_csv=names).rows) == 40
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
         ("Learn C++ today,1", "Learn C# today,1"),
         ("5 MW laser,1", "5 mW laser,1"),
         ("Año,1", "Ano,1"),
+        ("Polish,1", "polish,1"),
+        ("Eva Weiß,1", "Eva Weiss,1"),
+        ("Grade A+,1", "Grade A-,1"),
         ("Paris to Rome,1", "Rome to Paris,1"),
         ("Cable 1.5 m,1", "Cable 15 m,1"),
         ("Eva Lind,1", "Eva Lind,2"),

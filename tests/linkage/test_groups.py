@@ -30,5 +30,27 @@ def test_a_row_that_resembles_two_strangers_does_not_join_them():
     assert first[:600].tolist() == [*range(400), *range(200)]
 
 
+def test_an_account_number_of_its_own_does_not_hide_a_duplicate():
+    rows = [
+        row | {"account": f"K{7 * at + 1000}"} for at, row in enumerate(ALL + mistyped(ALL[:20]))
+    ]
+    assert ns.deduplicate(rows).first.tolist() == [*range(400), *range(20)]
+
+
+def test_spouses_are_different_people():
+    def couple(row, at):
+        for title, sex, age in ("Mr", "male", 30 + at % 30), ("Mrs", "female", 25 + at % 33):
+            own = f" ({ALL[-at - 1]['name']})" * (sex == "female")
+            yield {
+                "name": f"{title} {row['name']}{own}",
+                "sex": sex,
+                "age": age,
+                "port": row["town"],
+            }
+
+    rows = [person for at, row in enumerate(ALL[:150]) for person in couple(row, at)]
+    assert ns.deduplicate(rows).first.tolist() == [*range(300)]
+
+
 def test_blank_rows_are_in_no_group():
     assert ns.deduplicate(["", "Eva Lind", None, "EVA LIND"]).first.tolist() == [0, 1, 2, 1]

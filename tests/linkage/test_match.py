@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from people import mistyped, people
 
@@ -34,6 +36,63 @@ def test_large_tables_are_searched_by_rare_keys_with_the_same_result(monkeypatch
     common = [{"name": "Ann Lee", "street": "", "town": "", "born": None}]
     links = ns.match(mistyped(ALL[:150]) + ALL[450:600] + common, RIGHT + common * 101)
     assert pairs(links) == [*diagonal(150), (300, 300)]
+
+
+def test_look_alikes_of_one_kind_are_not_matched():
+    kinds = [row["name"] for row in ALL[:30]]
+    series = [
+        f"{kind} {cup} Cup" for kind in kinds for cup in [*range(1990, 2000), "North", "South"]
+    ]
+    series = np.random.default_rng(0).permutation(series).tolist()
+    links = ns.match(series[::2], series[1::2])
+    assert len(links) <= 2 and "nothing in common" in str(links)
+    copied = ns.match(series[::2] + series[1:80:2], series[1::2])
+    assert pairs(copied) == [(180 + row, row) for row in range(40)]
+
+
+def test_duplicates_within_each_side_do_not_hide_the_matches():
+    rows = ALL[:400] + mistyped(ALL[:400]) + mistyped(ALL[:400], 1)
+    order = np.random.default_rng(0).permutation(len(rows))
+    ours, theirs = order[::2], order[1::2]
+    links = ns.match([rows[row] for row in ours], [rows[row] for row in theirs])
+    assert links.left.tolist() == np.flatnonzero(np.isin(ours % 400, theirs % 400)).tolist()
+    assert (ours[links.left] % 400 == theirs[links.right] % 400).all()
+
+
+def test_short_names_that_differ_are_no_match_or_a_doubtful_one():
+    assert not len(ns.match(["Austria"], ["Australia"]))
+    names = [row["name"] for row in ALL[:50]]
+    assert pairs(ns.match([*names, "Austria"], [*names, "Australia"])) == diagonal(50)
+    assert len(ns.match(["Jon Smith"], ["John Smith"]))
+    assert pairs(ns.match(["A+", "A-", "C++", "C#"], ["A-", "B+", "C", "c#"])) == [(1, 0), (3, 3)]
+    words = sorted({row["name"][:6] for row in ALL})
+    links = ns.match([word[:3] + word[4:] for word in words[::3]], words)
+    assert len(links) and links.doubtful.all()
+
+
+def test_a_blank_cell_is_no_lost_word():
+    left = [row | {"street": None} if at % 5 == 0 else row for at, row in enumerate(ALL[:100])]
+    assert pairs(ns.match(left + ALL[400:600], RIGHT)) == diagonal(100)
+
+
+def test_a_difference_that_other_matches_never_have_is_doubtful():
+    left = [ALL[0] | {"town": "Elsewhere"}, *ALL[1:200]]
+    links = ns.match(mistyped(left), RIGHT)
+    assert pairs(links) == diagonal(200) and np.flatnonzero(links.doubtful).tolist() == [0]
+
+
+def test_columns_with_other_names_are_paired_by_their_values_or_named():
+    random = np.random.default_rng(0)
+    cars = pd.DataFrame(
+        {"name": [row["name"] for row in ALL[:50]] * 2, "kg": random.permutation(100) + 900}
+    )
+    left = cars.assign(sold=cars.kg % 2, shelf=random.integers(5, size=100))
+    right = cars.rename(columns={"kg": "mass"}).assign(
+        sold=np.where(cars.kg % 2, "yes", "no"), rank=left.shelf[::-1].values
+    )
+    links = ns.match(left, right)
+    assert pairs(links) == diagonal(100) and "not compared: shelf, rank" in str(links)
+    assert set(links.to_frame()["agree"]) == {"name, sold, kg=mass"}
 
 
 def test_a_right_row_is_used_once_only_if_that_is_asked_for():
@@ -102,6 +161,18 @@ def test_the_frame_has_every_left_row_and_both_sides_cells():
     assert frame["left_zip"].tolist() == ["007", "010"]
     assert frame["right"].tolist() == [1, pd.NA]
     assert frame["right_key"].tolist() == [2**60 + 1, pd.NA]
+
+
+@pytest.mark.parametrize("theirs", [dict, pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table])
+@pytest.mark.parametrize(
+    ("ours", "kind"), [(pl.DataFrame,) * 2, (pl.LazyFrame, pl.DataFrame), (pa.table, pa.Table)]
+)
+def test_the_frame_is_of_the_left_tables_kind(ours, kind, theirs):
+    right = theirs({"name": ["Omar Haddad", "Lind, Éva"], "key": [2**60, 2**60 + 1]})
+    frame = ns.match(ours({"name": ["Eva Lind", "Nobody Else"]}), right).to_frame()
+    assert isinstance(frame, kind)
+    cells = pa.table(frame).select(["right", "right_key", "agree"]).to_pydict()
+    assert cells == {"right": [1, None], "right_key": [2**60 + 1, None], "agree": ["name", None]}
 
 
 def test_one_row_and_a_generator_keep_their_cells():

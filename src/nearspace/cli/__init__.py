@@ -23,8 +23,9 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_overview)
-    commands = search.search, match.match, dupes.dupes, sample.sample
-    for command in *commands, dimension.dimension, profile.profile:
+    add_command(app, search.search)
+    add_command(app, match.match, without=("metric", "scale", "weight", "unit", "target"))
+    for command in dupes.dupes, sample.sample, dimension.dimension, profile.profile:
         add_command(app, command)
     add_command(app, compile.compile)
     app.add_typer(index.commands(), name="index")

@@ -83,16 +83,16 @@ def dupes(
     ids = own_ids(contents.data, source.id) if isinstance(contents.data, Table) else []
     if ids and np.any(kinds == 1):
         say(f"exact copies are equal in every column but {listed(ids)}")
-    if not unique:
+    if unique:
+        dropped = counted(count - len(kept), "copy", "copies")
+        say(f"dropped {dropped}; {counted(len(kept), 'row')} to keep")
+        rows, copies = kept, np.bincount(found.assignment, minlength=count)[kept]
+        columns = {"row": kept, **names.at(kept), "copies": copies}
+    else:
         say(
             f"{counted(np.sum(kinds == 0), 'group')} with {np.sum(kinds == 1):,} exact and "
             f"{np.sum(kinds == 2):,} near duplicates; {counted(len(kept), 'row')} to keep"
         )
-    if unique:
-        say(f"dropped {counted(count - len(kept), 'copy', 'copies')}; {counted(len(kept), 'row')} to keep")
-        rows, copies = kept, np.bincount(found.assignment, minlength=count)[kept]
-        columns = {"row": kept, **names.at(kept), "copies": copies}
-    else:
         columns = {
             "group": np.cumsum(kinds == 0),
             "row": rows,

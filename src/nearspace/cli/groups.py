@@ -3,15 +3,16 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from typer import Typer
 from typer.core import TyperCommand
 
 
-def add_command(app: Typer, command: Callable[..., None]) -> None:
-    app.command(cls=_GroupedHelp)(_with_groups(command))
+def add_command(app: Typer, command: Callable[..., None], without: Collection[str] = ()) -> None:
+    """`without` names the options of its groups that the command has no use for."""
+    app.command(cls=_GroupedHelp)(_with_groups(command, without))
 
 
 class _GroupedHelp(TyperCommand):
@@ -27,7 +28,7 @@ class _GroupedHelp(TyperCommand):
                 formatter.write_dl(lines, col_max=24)
 
 
-def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
+def _with_groups(command: Callable[..., None], without: Collection[str]) -> Callable[..., None]:
     """The command as Typer should see it: each dataclass parameter spread out into its fields."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {
@@ -37,13 +38,17 @@ def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
     }
     spread = [parameter for name, parameter in own.items() if name not in groups]
     for group in groups.values():
-        spread += inspect.signature(group).parameters.values()
+        spread += (x for x in inspect.signature(group).parameters.values() if x.name not in without)
 
     @functools.wraps(command)
     def run(**options: Any) -> None:
         for name, group in groups.items():
             options[name] = group(
-                **{f.name: options.pop(f.name) for f in dataclasses.fields(group)}
+                **{
+                    f.name: options.pop(f.name)
+                    for f in dataclasses.fields(group)
+                    if f.name not in without
+                }
             )
         command(**options)
 

@@ -61,9 +61,9 @@ class Source:
     text: Annotated[Names, _comparing("Compare these columns by spelling.")] = None
     place: Annotated[str | None, _comparing("Two columns of degrees.", "LAT,LON")] = None
     id: Annotated[str | None, _reading("The column that names each row.", "NAME")] = None
-    pair: Annotated[
-        Names, _reading("A column, and its name in the other file.", "LEFT=RIGHT")
-    ] = None
+    pair: Annotated[Names, _reading("A column, and its name in the other file.", "LEFT=RIGHT")] = (
+        None
+    )
     missing: Annotated[Names, _reading("A value that means none, such as -200.", "CODE")] = None
     skip_invalid: Annotated[
         bool, _reading("Pass over rows that cannot be used.", None, "--skip-invalid")

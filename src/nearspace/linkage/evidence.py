@@ -83,6 +83,13 @@ class Evidence:
     def same_name(self) -> Array:
         return np.asarray(self.similarities[self.used[0]] > EQUAL)
 
+    @property
+    def mostly_equal(self) -> Array:
+        """Which pairs are equal in more fields than they differ in."""
+        return np.asarray(
+            sum(1 * (x > EQUAL) - (x < EQUAL) for x in self.similarities.values()) > 0
+        )
+
     def agree_without(self, name: str) -> Array:
         """Which pairs are much alike in the other fields that are used."""
         others = [self.similarities[other] for other in self.used if other != name]
@@ -119,10 +126,10 @@ class Evidence:
         for similarity in self.similarities.values():
             differ = similarity < 0.45
             unusual |= differ & (np.sum(differ & clear) < 0.02 * np.sum(clear & (similarity >= 0)))
-        return unusual
+        return np.asarray(unusual)
 
     def described(self, scores: Array) -> Iterator[str]:
-        """How often each field is equal in the clear matches, and in the candidates that are none."""
+        """How alike each field is in the clear matches, and in the candidates that are none."""
         rest = []
         for name, similarity in self.similarities.items():
             clear, none = (
@@ -184,7 +191,9 @@ def _field_signs(fields: Sequence[Field], similarities: Terms, rows: int) -> Ter
         "several fields": bool(fields),
         "rare agreement": np.clip(agreement - np.log(rows), 0, 20) / 10,
         "equal name": np.minimum(names / np.log(rows + 1), 1),
-        "conflicts": conflicts / total(lambda _, x: ~np.isnan(x) + 1 / len(fields)) if fields else 0,
+        "conflicts": conflicts / total(lambda _, x: ~np.isnan(x) + 1 / len(fields))
+        if fields
+        else 0,
         "unequal numbers": np.log1p(total(lambda field, x: (x < 1) * (field.measures is not None))),
     }
 

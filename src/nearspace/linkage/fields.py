@@ -126,14 +126,14 @@ class Shared(NamedTuple):
     unpaired: list[list[Column]]  # on each side, the columns that could count but have no partner
 
     def pairs_by_values(self, left: Array, right: Array) -> tuple[tuple[str, str], ...]:
-        """The unpaired columns that hold the same values in most of these pairs of rows, and that
+        """The unpaired columns that hold the same values in many of these pairs of rows, and that
         are not equal by chance nearly as often."""
         found = {}
         for ours, theirs in itertools.product(*self.unpaired):
             both = _spelling(_alike([ours.take(left), theirs.take(right)]))
             a, b = both.values.reshape(2, -1)[:, ~both.blank.reshape(2, -1).any(axis=0)]
             equal, by_chance = np.sum(a == b), np.sum(a == np.roll(b, len(b) // 2))
-            if equal - by_chance >= max(10, 0.6 * (len(a) - by_chance)):
+            if equal - by_chance >= max(10, 0.4 * (len(a) - by_chance)):
                 found[ours.name, theirs.name] = equal - by_chance
         pairs: dict[str, str] = {}
         for ours_name, theirs_name in sorted(found, key=found.__getitem__, reverse=True):

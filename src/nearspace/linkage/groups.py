@@ -28,16 +28,13 @@ class Groups:
     """For each row, the `first` row that is the same thing, which may be the row itself.
 
     `score` is that of the row's best match in its group, from 0 to 1, and is not a probability.
+    `doubtful` marks the rows in a group that a person should check.
     """
 
     first: Array
     score: Array
+    doubtful: Array
     notes: tuple[str, ...]
-
-    @property
-    def doubtful(self) -> Array:
-        """Which rows are in a group, but only just."""
-        return np.asarray((self.score < CLEAR) & (np.bincount(self.first)[self.first] > 1))
 
     def __repr__(self) -> str:
         sizes = np.bincount(self.first)
@@ -81,7 +78,11 @@ def groups_in(data: Any, recipe: Recipe, threads: int | None = None) -> Groups:
     inside = first[pairs.rows] == first[pairs.others]
     best = _best_of_each_row(pairs[inside], scores[inside], len(table))
     best[np.bincount(equal)[equal] > 1] = 1
-    return Groups(first, best, tuple(evidence.described(scores)))
+    sure = inside & (scores >= CLEAR)
+    if len(evidence.used) > 1 and not np.any(sure & evidence.same_name):
+        sure &= evidence.mostly_equal  # or they may be neighbors, as a town's two airports are
+    doubtful = (best > 0) & (best < 1) & (_best_of_each_row(pairs, sure, len(table)) == 0)
+    return Groups(first, best, doubtful, tuple(evidence.described(scores)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -194,7 +194,9 @@ def matching_of(
     return matching, [c.name for side in shared.unpaired for c in side if all(shared.unpaired)]
 
 
-def _details(matching: model.Matching, scores: Array, cutoff: float, chosen: Array) -> dict[str, Array]:
+def _details(
+    matching: model.Matching, scores: Array, cutoff: float, chosen: Array
+) -> dict[str, Array]:
     """For each left row, its match and the best of its other candidates."""
     evidence, lefts = matching.evidence, matching.lefts
     pairs, others = evidence.pairs, scores.copy()

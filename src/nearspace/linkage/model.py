@@ -26,7 +26,7 @@ from nearspace.linkage.weights import MATCH, Weights
 from nearspace.linkage.words import Words
 from nearspace.search.ids import spaced
 
-LEAST_SCORE = 0.25
+LEAST_SCORE, _UNPROVEN = 0.25, 0.75
 _SURE = 0.98  # a score that the models of a series seldom reach
 _LEVELS = np.linspace(-12, 12, 49)  # of log odds
 _SAMPLE = 2000  # rows
@@ -153,18 +153,25 @@ class Matching:
         It counts for a pair if it is low, but against it only if the sides are written alike.
         """
         tops, asked = self.evidence.pairs.tops(ours), _decoy_count(self.rights)
-        real, decoys = np.sort(ours[tops[self.open[tops]]]), np.sort(theirs[self.decoys.pairs.tops(theirs)])
+        real, decoys = (
+            np.sort(ours[tops[self.open[tops]]]),
+            np.sort(theirs[self.decoys.pairs.tops(theirs)]),
+        )
 
         def counts(odds: Array, below: float, above: float) -> Array:
-            return np.asarray(odds.searchsorted(_LEVELS + above) - odds.searchsorted(_LEVELS - below))
+            return np.asarray(
+                odds.searchsorted(_LEVELS + above) - odds.searchsorted(_LEVELS - below)
+            )
 
         unseen = 0.5 + 100 / asked  # a few rows cannot show that look-alikes are rare
         by_chance = (rows + 1) / asked * (counts(decoys, 1, 4) + unseen)
         rate = np.interp(ours, _LEVELS, by_chance / (counts(real, 1, 4) + 1))
+        # A pair is no evidence for itself.
+        by_others = np.interp(ours, _LEVELS, by_chance / (counts(real, 1, 4) - 1).clip(0.1))
         excess = counts(real, 0, np.inf) / (rows + 5) - counts(decoys, 0, np.inf) / asked
         return {
             "share": excess.max(),  # at least this share of the rows have a partner
-            "beyond chance": -np.log((2 * rate).clip(0.02, 1)),
+            "beyond chance": -np.log((2 * by_others).clip(0.02, 1)),
             "like decoys": self.likeness * rate.clip(max=1) ** 2,
         }
 
@@ -244,8 +251,8 @@ def decided(pairs: Candidates, odds: Array, one_to_one: bool) -> tuple[Array, fl
     scores = np.where(tied, np.bincount(pairs.rows, scores * tied)[pairs.rows], scores).clip(max=1)
     tops = pairs.firsts(tied)
     # Weak matches are worth their risk only where several rows that are not equal seem to match.
-    proven = np.sum((scores[tops] > 0.5) & (odds[tops] != CERTAIN)) >= 5
-    cutoff = max(_cutoff(scores[tops], expected), LEAST_SCORE if proven else 0.5)
+    proven = np.sum((scores[tops] > 0.5) & (odds[tops] != CERTAIN)) >= np.clip(len(tops) / 6, 2, 5)
+    cutoff = max(_cutoff(scores[tops], expected), LEAST_SCORE if proven else _UNPROVEN)
     if not one_to_one:
         return scores, cutoff, tops[scores[tops] >= cutoff]
     passing = np.flatnonzero(scores >= cutoff)
