@@ -3,7 +3,7 @@ import random
 import pytest
 
 from nearspace.metrics import Metric
-from nearspace.metrics.choice import FACTORIES, parse
+from nearspace.metrics.choice import FACTORIES, as_metric, parse
 
 VALUES = [
     *("0", "1", "-1", "2.5", "1e999", "-1e999", "1e-320", "9" * 400, "1j", "True", "None", "..."),
@@ -46,3 +46,8 @@ def test_any_text_gives_a_metric_or_one_line():
 def test_a_huge_name_is_refused_in_few_words(piece):
     for text in (piece * 100_000, f"minkowski({piece * 100_000})"):
         assert len(outcome(text)) < 600
+
+
+def test_a_class_in_place_of_a_metric_is_named():
+    with pytest.raises(TypeError, match=r"pass Metric\(\.\.\.\)"):
+        as_metric(Metric)

@@ -53,6 +53,8 @@ def as_metric(metric: MetricLike) -> Metric:
         return metric
     if not callable(metric):
         raise TypeError(f"a metric is a name, a Metric or a function, not {metric!r:.60}")
+    if isinstance(metric, type) and issubclass(metric, Metric) and metric not in FACTORIES.values():
+        raise TypeError(f"{metric.__name__} is a class of metrics: pass {metric.__name__}(...)")
     return metric() if metric in FACTORIES.values() else Function(metric)
 
 
