@@ -167,6 +167,7 @@ DEVELOPMENT = {
     "laser": RealSet(lambda: dimension.delay_embed(data.array("series_santafe_laser"), 8, lag=2)),
     "customer_charges": RealSet(customer_charges),
     "diabetes": RealSet(partial(bundled, "diabetes")),
+    "spectra": RealSet(partial(measures, "modeldata", "meats")),
 }
 HELD_BACK = {
     "fashion_test": RealSet(partial(data.fashion, "t10k")),
@@ -177,7 +178,6 @@ HELD_BACK = {
     "gray_patches": RealSet(gray_patches),
     "towns": RealSet(data.places),
     "cells": RealSet(partial(measures, "modeldata", "cells")),
-    "spectra": RealSet(partial(measures, "modeldata", "meats")),
     "transit": RealSet(partial(measures, "modeldata", "Chicago")),
     "batters": RealSet(partial(measures, "openintro", "mlbbat10")),
 }

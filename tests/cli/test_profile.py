@@ -66,9 +66,15 @@ def test_the_advice_for_many_columns_of_noise_is_short_and_leaves_them_out(tmp_p
     assert json.loads(capsys.readouterr().out)["columns"] == 10
 
 
+def test_a_target_is_checked_for_leaks_and_changes_no_weight(profile):
+    plain, checked = (json.loads(profile(f"--json {more}")[1]) for more in ("", "--target age"))
+    assert (plain["leaks"], checked["leaks"]) == (None, {})
+    assert checked["weights"] == plain["weights"]
+
+
 def test_rows_keep_their_numbers_in_the_file_and_copies_are_those_of_dupes(profile, tmp_path):
     lines = (tmp_path / "people.csv").read_text().split("\n")
-    lines[1:4] = ["<b>p0,,", "<b>p1,30,1.1", "<b>p2,30,1.10"]
+    lines[1:4] = ["<b>p0,,", "<b>p1,30,31000.1", "<b>p2,30,31000.10"]
     lines[6] = "<b>p5," + lines[5].split(",", 1)[1]
     (tmp_path / "people.csv").write_text("\n".join(lines))
     facts = json.loads(profile("--json --scores scores.csv")[1])

@@ -195,6 +195,36 @@ def test_rows_in_another_unit_are_named_with_their_column(name, factor, wrong):
     assert set(scores["column"][:wrong]) == {name}
 
 
+def test_a_few_values_that_are_far_too_small_are_named_with_a_round_factor():
+    table = shoppers(np.random.default_rng(0))
+    table["pay"][:3] /= 1000
+    (warning,) = ns.profile(table).warnings
+    assert "1,000 times smaller than the rest. They are rows 0, 1, 2." in warning.evidence
+
+
+def test_rows_of_zeros_that_are_near_to_everything_are_named():
+    rows = np.random.default_rng(0).normal(size=(600, 30)) @ np.eye(30, 60)
+    rows[:5] = 0
+    rows[5:] /= np.linalg.norm(rows[5:], axis=1, keepdims=True)
+    (hubs,) = (verdict for verdict in ns.profile(rows).warnings if verdict.kind == "hubs")
+    assert re.search(r"Row [0-4] \(all zeros\)", hubs.evidence)
+
+
+def test_the_rows_of_a_small_category_are_no_outliers():
+    places = np.random.default_rng(0).random((2, 3000))
+    state = np.where(places[0] < 0.5, "west", "east")
+    state[:4] = "tiny"
+    assert not len(ns.profile({"a": places[0], "b": places[1], "state": state}).outliers.flagged)
+
+
+def test_a_leak_is_found_in_a_column_of_codes_and_its_advice_keeps_the_target():
+    table = shoppers(np.random.default_rng(0))
+    table["case"] = [f"C{row}" * (plan == "plus") for row, plan in enumerate(table["plan"])]
+    (warning,) = ns.profile(table, target="plan").warnings
+    assert warning.headline == "case all but gives away the target"
+    assert eval(warning.command, {"ns": ns, "data": table}).leaks == {}
+
+
 def test_two_kinds_of_rows_are_not_two_units():
     table = shoppers(np.random.default_rng(0))
     table["age"][:100] /= 6  # children, as their height confirms

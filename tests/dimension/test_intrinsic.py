@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -141,6 +142,16 @@ def test_an_interval_covers_two_readings_that_conflict():
     found = verdict.verdict(growth, [views[0], shape.local_pca(solid, 10)[0]], 30)
     assert found.interval[0] == 6 < 9 < found.value < found.interval[1]
     assert "covers both" in " ".join(found.notes)
+
+
+def test_an_interval_covers_both_sides_of_a_doubtful_leap_out_of_clumps():
+    draw = rng()
+    centers, offsets = draw.random((500, 1, 4)), draw.normal(size=(500, 3, 4))
+    spreads = np.geomspace(0.002, 0.03, 25)
+    found = [dimension.intrinsic((centers + s * offsets).reshape(-1, 4)) for s in spreads]
+    assert any("clumps" in str(each) for each in found)
+    for one, following in itertools.pairwise(found):
+        assert one.interval[0] <= following.value <= one.interval[1]
 
 
 def test_every_point_is_measured_unless_a_sample_is_asked_for():

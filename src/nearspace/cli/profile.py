@@ -57,6 +57,8 @@ def profile(
         check_destination(output, [data])
     if scores:
         Output(scores).check(data, output)
+    target = source.target  # checked for leaks here, where other commands learn weights from it
+    source = dataclasses.replace(source, target=None)
     contents = source.contents(data, written=True)
     items = load(source, data, contents)
     copies = first_exact_copies(contents, source.id)
@@ -65,7 +67,7 @@ def profile(
         items.filled_data, items.space.metric, sample=sample, seed=seed, threads=threads, file=file
     )
     labels = items.names.first[1] if items.names.first else None
-    found = diagnose.profile(study, title=Path(name_of(data)).name, labels=labels)
+    found = diagnose.profile(study, title=Path(name_of(data)).name, labels=labels, target=target)
     if scores:
         outliers = found.outliers
         if not outliers or len(outliers.rows) < len(items.rows):  # a slow distance was sampled

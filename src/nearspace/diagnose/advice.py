@@ -22,14 +22,17 @@ class Shell:
 
     study: Study
     arguments: tuple[str, ...]
+    target: Any = None
 
     def profile(self, **changes: Any) -> str:
-        return self._command("profile", **changes)
+        return self._command(
+            "profile", **changes, **({"target": self.target} if self.target else {})
+        )
 
     def without(self, columns: Sequence[str]) -> str:
         if not self.study.named:  # the option counts columns from 1
             columns = [f"column{a + 1}" + f"..column{b}" * (b > a + 1) for a, b in _runs(columns)]
-        return self._command("profile", ignore=",".join(columns))
+        return self.profile(ignore=",".join(columns))
 
     def search(self, **options: float) -> str:
         return f"{self._command('search', **options)} -k 10"
@@ -61,9 +64,12 @@ class Python:
     """The same as calls. They speak of the user's rows as `data`, and may of a `metric`."""
 
     study: Study
+    target: Any = None
 
     def profile(self, **changes: Any) -> str:
-        return f"ns.profile({self._arguments(**changes)})"
+        target = repr(self.target) if isinstance(self.target, str) else "target"
+        checked = "" if self.target is None else f", target={target}"
+        return f"ns.profile({self._arguments(**changes)}{checked})"
 
     def without(self, columns: Sequence[str]) -> str:
         if self.study.named:

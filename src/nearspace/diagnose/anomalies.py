@@ -40,7 +40,7 @@ _GROUP = 0.05  # the largest share of the rows that can be a far group
 _FENCE = 3.0  # Tukey's "far out": interquartile ranges above the third quartile, in log distance
 _LOCAL_FACTOR = 8.0  # a local outlier scores this many times as much as its own neighbors
 _WHITE = 0.8  # noise has a whiteness of 1
-_LEAST_GAP, _SURPRISE = 0.06, 7  # in log distance; chance leaves such a gap once in e ** 7 times
+_LEAST_GAP, _SURPRISE = 0.02, 7  # in log distance; chance leaves such a gap once in e ** 7 times
 _FEWEST_COLUMNS, _MOST_COLUMNS = 32, 512  # among fewer, real rows look like noise by luck
 
 
@@ -220,10 +220,16 @@ def _far_out(reference: _Reference, scores: Array) -> Array:
     typical, wide, widest = np.quantile(pairs, [0.5, *(1 - beyond)])
     rows = rows[scores[rows] > typical / 4**power]
     # A wrong value shows in its column. A row that is odd all over is more often a rare real one.
-    spread = [max(chief.values(), default=1) < 0.2 for chief in reference.columns(rows, 1)]
+    chiefs = reference.columns(rows, 1)
+    spread = [max(chief.values(), default=1) < 0.2 for chief in chiefs]
     # On a line, density falls only as fast as distance grows, so a normal tail would pass.
     factor = _LOCAL_FACTOR ** (2 * power if _is_linear(reference, power) else power)
     local = np.median(scores[reference.nearest(rows)[1]], axis=1) * factor
+    # The rows of a small category are far from most of their neighbors, and none the worse for it.
+    kinds = (
+        {f.name for f in study.schema.features if f.role == "category"} if study.schema else set()
+    )
+    local[[next(iter(chief), "") in kinds for chief in chiefs]] = math.inf
     return np.asarray(rows[scores[rows] > np.minimum(np.where(spread, widest, wide), local)])
 
 

@@ -147,8 +147,12 @@ def _leaks(study: Study, target: str | ArrayLike | None) -> dict[str, float] | N
     elif len(goal := as_table({"the target": target}).columns[0]) != len(table):
         raise ValueError(f"there are {len(goal):,} targets for {len(table):,} rows")
     found = giveaways(table, goal)
-    used = schema.used if schema else found
-    return {column_name(study, name): score for name, score in found.items() if name in used}
+    if schema:  # a number that only counts the rows follows the target in any sorted file
+        counters = {name for name in schema.ids if table.column(name).kind != "text"}
+        checked = {*schema.used, *(name for name, why in schema.left_out if why != "ignored")}
+        checked -= counters
+        found = {name: score for name, score in found.items() if name in checked}
+    return {column_name(study, name): score for name, score in found.items()}
 
 
 def _name_of(metric: object) -> str:

@@ -61,11 +61,8 @@ class Hubs(Finding):
         return [{"row": int(row), "lists": round(count)} for row, count in pairs]
 
     def facts(self) -> dict[str, str]:
-        most = counted(round(self.occurrences.max()), "list")
-        return {
-            "Hubs": f"The most popular row is in {most} of {self.k} neighbors, and an average "
-            f"row in {self.k}."
-        }
+        most = counted(round(self.occurrences.max()), "row")
+        return {"Hubs": f"The most popular row is among the {self.k} nearest of {most}."}
 
 
 def hubs(data: Any, metric: MetricLike = None, *, k: int = 10, **options: Unpack[Options]) -> Hubs:
@@ -222,7 +219,7 @@ class Dimensions(Finding):
 
 
 def rounded_dimension(value: float) -> str:
-    return f"{value:.0f}" if value >= 5 else f"{value:.2g}"
+    return f"{value:.0f}" if value >= 9.95 else f"{value:.2g}"
 
 
 def dimensions(data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Dimensions:

@@ -89,7 +89,9 @@ def profile(
     if labels is not None and len(labels) != len(study.space):
         raise ValueError(f"there are {len(labels):,} labels for {len(study.space):,} rows")
     found, ordinary = measure(study, target)
-    commands = Shell(study, tuple(study.file.arguments)) if study.file else Python(study)
+    commands = (
+        Shell(study, tuple(study.file.arguments), target) if study.file else Python(study, target)
+    )
     return Profile(
         **vars(found),
         title=str(title),

@@ -251,7 +251,8 @@ class Study:
     @cached_property
     def merged(self) -> Survey:
         """The sample as the estimators of dimension take it, with near copies merged too."""
-        return Survey(self.sample, sample=_DIMENSION_CENTERS, seed=self.seed, threads=self.threads)
+        centers = None if len(self.space) <= _MOST_SAMPLED // 4 else _DIMENSION_CENTERS
+        return Survey(self.sample, sample=centers, seed=self.seed, threads=self.threads)
 
     @property
     def distinct_rows(self) -> Array:

@@ -63,7 +63,7 @@ def _split_columns(study: Study, rows: Array) -> Iterator[tuple[str, _Split]]:
             splits = [
                 split
                 for split in _splits(ratios)
-                if abs(math.log(split.factor)) > 2 and _alike(values[place], split.inside)
+                if len(split.inside) >= _FEWEST and _alike(values[place], split.inside)
             ]
         yield from ((column_name(study, column.name), split) for split in splits)
 
@@ -85,7 +85,7 @@ def _splits(values: Array) -> Iterator[_Split]:
     """The smaller of two groups of logarithms that are alike, with a valley between them."""
     places = np.flatnonzero(_stated(values))
     sizes = np.log(np.abs(values[places]))
-    logs, cuts = np.sort(sizes), np.arange(_FEWEST, len(sizes) - _FEWEST + 1)
+    logs, cuts = np.sort(sizes), np.arange(1, len(sizes) - _FEWEST + 1)
     # Two groups part halfway between their medians.
     middles = (logs[cuts // 2] + logs[(cuts + len(logs)) // 2]) / 2
     for cut in cuts[(logs[cuts - 1] < middles) & (middles <= logs[cuts])]:
@@ -98,7 +98,10 @@ def _splits(values: Array) -> Iterator[_Split]:
         # Few values leave a valley by chance, though not one that is far wider than the groups.
         errors = 0 if abs(shift) > 3 * _width(many) else 2.7 * math.sqrt(peak + valley)
         inside = places[(sizes >= few[0]) & (sizes <= few[-1])]
-        if peak - valley > max(valley, errors) and _alike(values, inside):
+        # A few values that are far too small are at no great distance, so no score shows them.
+        least = max(math.log(_SURE_FACTOR), 4 * _width(many), -0.75 * shift)
+        slips = cut < _FEWEST and many[0] - few[-1] > least
+        if peak - valley > max(valley, errors) and (slips or _alike(values, inside)):
             yield _Split(math.exp(shift), inside, _same_shape(few - shift, many))
 
 

@@ -18,7 +18,7 @@ from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
 from nearspace.diagnose.neighborhoods import Hubs, hubs, rounded_dimension
 from nearspace.diagnose.relevance import BY_CHANCE, ChanceTest, are_noise, chance_test
-from nearspace.diagnose.study import NotMeasurableError, Study, amount, percent
+from nearspace.diagnose.study import LISTED, NotMeasurableError, Study, amount, percent
 from nearspace.errors import InvalidRowsError
 from nearspace.space import Space
 from nearspace.tables import Scale
@@ -93,10 +93,10 @@ class Case:
 
     def row(self, row: int) -> str:
         """A row at the start of a sentence, with its text if it is a string."""
-        texts = self.study.texts(np.array([row]))
-        return f"Row {row}" + (
-            f' ("{texts[0][:40]}{"..." * (len(texts[0]) > 40)}")' if texts else ""
-        )
+        texts, values = self.study.texts(np.array([row])), self.study.matrix(np.array([row]))
+        if texts:
+            return f'Row {row} ("{texts[0][:40]}{"..." * (len(texts[0]) > 40)}")'
+        return f"Row {row}" + " (all zeros)" * bool(values is not None and not values.any())
 
     @property
     def counts_edits(self) -> bool:
@@ -208,7 +208,9 @@ def _missing_codes(case: Case) -> Verdicts:
 
 def _mixed_units(case: Case) -> Verdicts:
     for unit in case.found.outliers.units[:3] if case.found.outliers else ():
-        times = amount(float(f"{max(unit.factor, 1 / unit.factor):.2g}"))
+        digits = abs(math.log10(unit.factor))  # a few rows cannot tell 1,200 from 1,000
+        near = abs(digits - round(digits)) < 0.05 * digits + 0.03
+        times = amount(10 ** round(digits) if near else float(f"{10**digits:.2g}"))
         yield Verdict(
             "mixed_units",
             "warning",
@@ -216,7 +218,7 @@ def _mixed_units(case: Case) -> Verdicts:
             f"Their values form a group of their own, about {times} times "
             f"{'larger' if unit.factor > 1 else 'smaller'} than the rest. They are rows "
             f"{listed([str(row) for row in unit.rows], 4)}. The other checks leave them out.",
-            "If so, convert them. This marks each of those rows as an outlier in that column.",
+            "If so, convert them. To list them, get the rows marked as outliers in that column.",
             case.commands.scores(),
         )
 
@@ -370,24 +372,29 @@ def _copies(case: Case) -> Verdicts:
 def _hubs(case: Case) -> Verdicts:
     if not ((found := case.found.hubs) and _ruled_by_hubs(found)):
         return
-    first, (cure, share) = found.largest[0], _cure_for_hubs(case)
+    first = found.largest[0]
+    named = case.row(first["row"])
+    cure, share = ({}, 0.0) if named.endswith("(all zeros)") else _cure_for_hubs(case)
+    advice = "Trust a neighbor only if it has the row among its own, which a hub seldom does."
+    if cure:
+        advice = f"Use this distance, under which hubs fill {percent(share)} of the lists."
+    elif len(found.hubs) <= LISTED or named.endswith("(all zeros)"):
+        advice = "Leave out that row and any like it, if they are empty or failed to be computed."
     yield Verdict(
         "hubs",
         "warning",
         "A few rows turn up as neighbors of very many others",
         f"These hubs fill {percent(found.hub_share)} of all the lists of {found.k} neighbors. "
-        f"{case.row(first['row'])} is in {first['lists']:,} lists, while "
+        f"{named} is in {first['lists']:,} lists, while "
         f"{percent(found.orphan_share)} of the rows are in none.",
-        f"Use this distance, under which hubs fill {percent(share)} of the lists."
-        if cure
-        else "Trust a neighbor only if it has the row among its own neighbors too, which a hub "
-        "seldom does.",
+        advice,
         case.commands.profile(**cure) if cure else "",
     )
 
 
 def _ruled_by_hubs(found: Hubs) -> bool:
-    return found.skewness > 3 and found.hub_share > 0.1
+    most = found.occurrences[found.occurrences > 10 * found.k].max(initial=0)
+    return found.skewness > 3 and (found.hub_share > 0.1 or most > 0.2 * len(found.rows))
 
 
 def _cure_for_hubs(case: Case) -> tuple[dict[str, str], float]:
@@ -425,7 +432,7 @@ def _outliers(case: Case) -> Verdicts:
         subject = "It" if one else "They" if noisy == len(rows) else f"Of the rows, {noisy:,}"
         evidence.append(f"{subject} look{'s' * (noisy == 1)} like random noise.")
     rows_named = f"row{'s' * (not one)} {listed([str(row) for row in rows], 6)}"
-    advice, command = "This gives every row's score.", case.commands.scores()
+    advice, command = "To see them all, get every row's score and flag.", case.commands.scores()
     rare, silenced = _distorted(case, chief)
     if rare:
         evidence.append(
@@ -476,7 +483,8 @@ def _dimension(case: Case) -> Verdicts:
     if not (found.dimension and found.dimension.intrinsic.reliable):
         return
     value, columns = found.dimension.intrinsic.value, found.columns
-    if columns is None or 2 * value <= columns >= 4:
+    low, high = found.dimension.intrinsic.interval
+    if high < 3 * low and (columns is None or 2 * value <= columns >= 4):
         subject = f"{columns:,} columns behave" if columns else "The data behaves"
         size = rounded_dimension(value)
         yield Verdict(

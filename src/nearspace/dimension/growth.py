@@ -11,7 +11,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -69,11 +69,13 @@ class Band(NamedTuple):
 class Growth:
     """Consecutive bands, from the finest scale to the coarsest.
 
-    `parts` holds the same bands as each half of the queries sees them.
+    `parts` holds the same bands as each half of the queries sees them. Where it is doubtful whether
+    the points come in clumps, `rival` starts on the other side of the leap out of them.
     """
 
     bands: tuple[Band, ...]
     parts: tuple[Growth, ...] = ()
+    rival: Growth | None = None
 
     @classmethod
     def of(cls, tables: Iterable[tuple[Floats, int]], floor: float = 0.0) -> Growth:
@@ -84,7 +86,15 @@ class Growth:
             measured = (_bands(distances[part], sites, floor) for part in (slice(None), *PARTS))
             rows += [row for row in zip(*measured, strict=True) if row[0].low > reached - 0.3]
         rows = [row for row in rows if min(band.stretch for band in row) > 1e-9]
-        rows = rows[_past_clumps([row[0].slope for row in rows]) :]
+        past, share = _leap([row[0].slope for row in rows])
+        growth, rival = cls._of_rows(rows, floor), cls._of_rows(rows[past:], floor)
+        if share < _LEAP:
+            growth, rival = rival, growth
+        doubtful = _LEAP / 2 < share < 1.4 * _LEAP and rival.bands
+        return replace(growth, rival=rival) if doubtful else growth
+
+    @classmethod
+    def _of_rows(cls, rows: list[tuple[Band, ...]], floor: float) -> Growth:
         resolved = [row for row in rows if row[0].inner >= RESOLVED * floor]
         if not (rows := resolved if len(resolved) >= 2 else rows[-2:]):
             return cls(())
@@ -249,12 +259,13 @@ def _bands(distances: Floats, sites: int, floor: float) -> list[Band]:
     return [Band(*row) for row in np.column_stack(columns).tolist()]
 
 
-def _past_clumps(slopes: list[float]) -> int:
-    """The first band beyond the leap out of a clump of near copies, or 0 if there is no leap."""
-    if len(slopes) < 2:
-        return 0
-    leap = int(np.argmin(slopes[:-1][:4]))
-    return min(leap + 2, len(slopes) - 1) if slopes[leap] < _LEAP * slopes[leap + 1] else 0
+def _leap(slopes: list[float]) -> tuple[int, float]:
+    """The first band beyond the likeliest leap out of clumps of near copies, and how it shows: the
+    slope of the leaping band, which is among the lowest, as a share of the next one's."""
+    fine = slopes[:-1][:4]
+    low = [place for place, slope in enumerate(fine) if slope <= 1.3 * min(fine)]
+    share, place = min(((slopes[i] / slopes[i + 1], i) for i in low), default=(1.0, 0))
+    return min(place + 2, len(slopes) - 1), share
 
 
 def _without_pairs(bands: tuple[Band, ...]) -> tuple[Band, ...]:

@@ -20,6 +20,7 @@ Parts = Sequence[Sequence[LocalPCA]]  # the views of each part of the data
 
 _NO_RANK = Rank(0, 0.0, 0.0)
 _DOUBTFUL = 0.8  # a score that another sample of the same source may lift to 1
+_FIRM = 2  # a score or a misfit that no other sample brings back to 1
 _FADING = 1.5  # out to this many times the tolerance, a whole number still pulls on the value
 
 
@@ -34,8 +35,13 @@ def verdict(growth: Growth, parts: Parts = (), columns: int = 0) -> Estimate:
     if parts:
         span = max(tangent.spanned(views, columns) for views in parts)
         found = _through_noise(found, growth, parts, span)
-    if min(scores) >= _DOUBTFUL or max(scores) >= 1:
-        found = _covering(found, min(level.value, found.value), "the growth levels off at")
+    if min(scores) >= 1 / _FIRM or max(scores) >= 1:
+        found = _covering(found, [min(level.value, found.value)], "the growth levels off at")
+    if 1 <= min(scores) < _FIRM:
+        found = _covering(found, [finest.value], "the nearest neighbors show")
+    if growth.rival:
+        other = growth.rival.finest()
+        found = _covering(found, [other.value, *other.interval], "rows in clumps also give")
     return growth.with_drift(found) if found.scales == finest.scales else found
 
 
@@ -54,7 +60,7 @@ def _through_noise(found: Estimate, growth: Growth, parts: Parts, span: float) -
     else:
         found = _whole_number(found, growth, parts, span)
     lowest = min([found.value, *filter(growth.falls_toward, hinted)])
-    return _covering(found, lowest, "some neighborhoods look like noise around a dimension of")
+    return _covering(found, [lowest], "some neighborhoods look like noise around a dimension of")
 
 
 def _whole_number(found: Estimate, growth: Growth, parts: Parts, span: float) -> Estimate:
@@ -66,19 +72,20 @@ def _whole_number(found: Estimate, growth: Growth, parts: Parts, span: float) ->
     solid = [Rank(int(span), math.inf, math.inf, flat=True)] if math.isfinite(span) else []
     misfits = {r.rank: abs(growth.misfit(found, r.rank, flat=r.flat)) for r in firm + solid}
     rank = min(misfits, key=lambda rank: max(misfits[rank], 1), default=0)
-    if not rank or (misfit := misfits[rank]) >= _FADING:
+    if not rank or (misfit := misfits[rank]) >= _FIRM:
         return found
     low, high = min(found.interval[0], rank), max(found.interval[1], rank)
     shape = f"Neighborhoods spread in {_directions(rank)}"
     if misfit > 1:
-        value = rank * (found.value / rank) ** ((misfit - 1) / (_FADING - 1))
+        value = rank * (found.value / rank) ** min((misfit - 1) / (_FADING - 1), 1)
         return replace(found, value=value, interval=(low, high)).noting(
-            f"{shape}, but their growth says {found.value:.1f}. The interval covers both readings."
+            f"{shape}, but the distances to neighbors say {found.value:.1f}. "
+            "The interval covers both readings."
         )
-    # The rank is an upper bound. Only the growth says that the data fills it.
-    interval = low, min(high, rank + 0.5, span)
+    # The rank is an upper bound, unless the growth exceeds it. Only that shows the data to fill it.
+    interval = low, min(high, rank + 0.5 if found.value < rank + 0.5 else high, span)
     return replace(found, value=float(rank), interval=interval).noting(
-        f"{shape}, and their growth fits that whole number."
+        f"{shape}, and the distances to neighbors agree with that."
     )
 
 
@@ -90,13 +97,12 @@ def _agreed(parts: Iterable[Iterable[Rank]]) -> tuple[list[Rank], list[int]]:
     return everywhere, sorted({claim.rank for part in claims for claim in part})
 
 
-def _covering(found: Estimate, other: float, evidence: str) -> Estimate:
-    low, high = found.interval
-    if low <= other <= high:
+def _covering(found: Estimate, others: list[float], evidence: str) -> Estimate:
+    ends = min(*found.interval, *others), max(*found.interval, *others)
+    if ends == found.interval:
         return found
-    return replace(found, interval=(min(low, other), max(high, other))).noting(
-        f"The evidence conflicts: {evidence} {other:.3g}, but not clearly throughout the data. "
-        "The interval covers both readings."
+    return replace(found, interval=ends).noting(
+        f"The evidence conflicts: {evidence} {others[0]:.3g}. The interval covers both readings."
     )
 
 
