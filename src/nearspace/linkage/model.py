@@ -135,14 +135,18 @@ class Matching:
         room = rows * math.sqrt(min(1, self.rights / self.lefts)) if self.one_to_one else rows
         claims = _of_others(pairs.others, scores) * (not self.one_to_one)
         against = self._against_decoys(first, weighted(self.decoys.signs, weights.first), rows)
+        share = max((found + 1) / (max(room, found) + 3), against["share"])
+        unequal = share * rows + 1
         return {
             **self.evidence.signs,
             **self.evidence.learned(scores),
             # The clear matches show whether right rows tend to be used once anyway.
             "taken": claims.clip(max=1),
             "usually taken": np.minimum(log_ratios((claims > 0.5) * 1.0, scores), 0),
-            **against,
-            "share": max((found + 1) / (max(room, found) + 3), against["share"]),
+            "share": share,
+            "like decoys": against["like decoys"],
+            # Where most matches are equal rows, an unusual likeness is less often a match.
+            "beyond chance": against["beyond chance"] * unequal / (unequal + self.lefts - rows),
         }
 
     def _against_decoys(self, ours: Array, theirs: Array, rows: int) -> Terms:

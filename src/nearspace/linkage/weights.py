@@ -70,7 +70,7 @@ MATCH = Weights(
         "usually taken": 0.58,
         "other fields": 0.38,
     },
-    prior={"constant": -4.36, "share": 11.28, "beyond chance": 1.69, "like decoys": -5.39},
+    prior={"constant": -4.28, "share": 11.16, "beyond chance": 1.84, "like decoys": -5.45},
 )
 
 DUPLICATES = Weights(
