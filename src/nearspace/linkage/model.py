@@ -27,7 +27,7 @@ from nearspace.linkage.words import Words
 from nearspace.search.ids import spaced
 
 LEAST_SCORE, _UNPROVEN = 0.25, 0.75
-_SURE = 0.98  # a score that the models of a series seldom reach
+_SURE, _SURE_IN_SERIES = 0.7, 0.98  # scores of duplicates; the models of a series score high
 _LEVELS = np.linspace(-12, 12, 49)  # of log odds
 _SAMPLE = 2000  # rows
 _ROUNDS = 8  # of belief propagation
@@ -80,7 +80,8 @@ class Matching:
         right = [field.take(slice(self.lefts, None)) for field in fields]
         grouping, pairs = Grouping.of(right, self.rights, threads), self.decoys.pairs
         scores = logistic(grouping.log_odds())
-        first = grouping.firsts(scores * (scores > _SURE))
+        is_series = grouping.evidence.learned(scores)["series"] > 0.5
+        first = grouping.firsts(scores * (scores > (_SURE_IN_SERIES if is_series else _SURE)))
         distinct = first[pairs.rows - self.lefts] != first[pairs.others - self.lefts]
         return replace(self, decoys=self.decoys[distinct])
 
