@@ -102,6 +102,11 @@ def test_a_right_row_is_used_once_only_if_that_is_asked_for():
     assert sorted(once.right) == [*range(100)] and (once.left % 100 == once.right).all()
 
 
+def test_one_of_several_equal_left_rows_gets_the_right_row():
+    links = ns.match(["Eva Lind"] * 3 + ["Li Wei"], ["Eva Lind", "Li Wei"], one_to_one=True)
+    assert links.right.tolist() == [0, 1] and links.doubtful.tolist() == [True, False]
+
+
 def test_equal_right_rows_give_a_doubtful_match():
     links = ns.match(ALL[:50], RIGHT + [ALL[7]] * 5)
     assert pairs(links) == diagonal(50) and np.flatnonzero(links.doubtful).tolist() == [7]

@@ -81,14 +81,14 @@ class Evidence:
 
     @property
     def same_name(self) -> Array:
+        """Which pairs are equal in the text that says most."""
         return np.asarray(self.similarities[self.used[0]] > EQUAL)
 
     @property
     def mostly_equal(self) -> Array:
         """Which pairs are equal in more fields than they differ in."""
-        return np.asarray(
-            sum(1 * (x > EQUAL) - (x < EQUAL) for x in self.similarities.values()) > 0
-        )
+        votes = (1 * (x > EQUAL) - (x < EQUAL) for x in self.similarities.values())
+        return np.asarray(sum(votes) > 0)
 
     def agree_without(self, name: str) -> Array:
         """Which pairs are much alike in the other fields that are used."""
@@ -191,9 +191,7 @@ def _field_signs(fields: Sequence[Field], similarities: Terms, rows: int) -> Ter
         "several fields": bool(fields),
         "rare agreement": np.clip(agreement - np.log(rows), 0, 20) / 10,
         "equal name": np.minimum(names / np.log(rows + 1), 1),
-        "conflicts": conflicts / total(lambda _, x: ~np.isnan(x) + 1 / len(fields))
-        if fields
-        else 0,
+        "conflicts": conflicts / (1 + total(lambda _, x: 1 - np.isnan(x))),
         "unequal numbers": np.log1p(total(lambda field, x: (x < 1) * (field.measures is not None))),
     }
 

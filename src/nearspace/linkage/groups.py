@@ -78,7 +78,7 @@ def groups_in(data: Any, recipe: Recipe, threads: int | None = None) -> Groups:
     inside = first[pairs.rows] == first[pairs.others]
     best = _best_of_each_row(pairs[inside], scores[inside], len(table))
     best[np.bincount(equal)[equal] > 1] = 1
-    sure = inside & (scores >= CLEAR)
+    sure = inside & (scores >= CLEAR) & ~evidence.unusual(scores)
     if len(evidence.used) > 1 and not np.any(sure & evidence.same_name):
         sure &= evidence.mostly_equal  # or they may be neighbors, as a town's two airports are
     doubtful = (best > 0) & (best < 1) & (_best_of_each_row(pairs, sure, len(table)) == 0)

@@ -229,7 +229,7 @@ def _outcome(
     details: dict[str, Array], cutoff: float, rights: int, precision: Precision | None
 ) -> Iterator[str]:
     matched, doubtful = ~np.ma.getmaskarray(details["right"]), details["doubtful"]
-    if np.sum(matched & ~doubtful) < _FEW * min(len(matched), rights):
+    if np.sum(np.ma.filled(details["score"], 0) >= CLEAR) < _FEW * min(len(matched), rights):
         yield "the tables seem to have little or nothing in common"
     elif np.sum(matched & doubtful) > np.sum(matched & ~doubtful):
         yield "most matches are doubtful: check some, and pass them back as checked pairs"

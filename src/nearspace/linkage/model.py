@@ -260,7 +260,8 @@ def decided(pairs: Candidates, odds: Array, one_to_one: bool) -> tuple[Array, fl
     cutoff = max(_cutoff(scores[tops], expected), LEAST_SCORE if proven else _UNPROVEN)
     if not one_to_one:
         return scores, cutoff, tops[scores[tops] >= cutoff]
-    passing = np.flatnonzero(scores >= cutoff)
+    # Equal left rows share the score of their right row, but one of them should still have it.
+    passing = np.flatnonzero(scores >= np.where(odds == CERTAIN, 0.001, cutoff))
     rows, others = pairs.rows[passing], pairs.others[passing]
     taken = (np.bincount(rows)[rows] == 1) & (np.bincount(others)[others] == 1)
     taken[~taken] = least_total(rows[~taken], others[~taken], -scores[passing[~taken]])

@@ -1,4 +1,8 @@
-"""What each term adds to the log odds. `python -m benchmarks.matching_weights` fits the numbers."""
+"""What each term adds to the log odds. `python -m benchmarks.matching_weights` fits the numbers.
+
+The terms overlap, so a weight means little alone. The cosine's is negative, since at a given share
+of common words it is the rows of a series that have nearly all their letters in common.
+"""
 
 from typing import NamedTuple
 
