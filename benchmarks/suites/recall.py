@@ -56,7 +56,7 @@ class LoRANN:
 
 
 class ScaNN:
-    reranks = (20, 40, 80, 160, 400)
+    reranks = (20, 40, 80, 160, 400, 1000)
 
     def __init__(self, sites, threads):
         import scann
@@ -89,7 +89,7 @@ def recall_of(found, sites, queries, true):
 def least_effort(recall_at, wanted, least=K):
     """Or the effort past which the recall no longer rises."""
     low, high, before = least - 1, least, -1.0
-    while before < (reached := recall_at(high)) < wanted and high < 4096:
+    while (reached := recall_at(high)) < wanted and high < (4096 if reached > before else 256):
         low, high, before = high, 2 * high, reached
     while reached >= wanted and high - low > 1 + high // 50:
         middle = (low + high) // 2

@@ -177,12 +177,6 @@ class Beam(NamedTuple):
             kept = wanted
         return steps
 
-    def search_around(self, guide: Guide, site: int, links: Links, width: int) -> int:
-        """`search` for a site of the graph, which needs no way down."""
-        self.entries[0] = entry_of(0.0, site)
-        self.keep(1, width)
-        return self.explore(guide, guide.ruler.focus(site), links, 0, width)
-
 
 def new_beam(width: int, room: int) -> Beam:
     """For searches of about this width, and of at most `room`."""

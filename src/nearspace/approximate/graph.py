@@ -21,11 +21,10 @@ from nearspace.approximate.tuning import REPORTED_K, Approximate, ValidationSet
 from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
 from nearspace.search.context import SearchContext
-from nearspace.search.ids import REMOVED, IdMap
+from nearspace.search.ids import REMOVED
 from nearspace.search.method import Method, Step, Workload
 from nearspace.stored import stored
 
-_NONE = np.zeros(0, np.int64)
 _LEAST_STEPS = 300  # that a walk takes, even on easy data
 
 
@@ -101,49 +100,31 @@ class Graph(Approximate):
 
     def search_with(self, effort: float, context: SearchContext, queries: Points) -> None:
         with for_kernels(self.space, context.ruler) as ruler:
-            guide, homes = plain_guide(self.space.points, ruler), _NONE
+            guide = plain_guide(self.space.points, ruler)
             if self.sketch is not None and self.codes is not None:
-                homes = self._sites_of(context.allowed.own, context.id_map)
-                codes = self.codes if len(homes) else self.sketch.encode(self.space, queries)
-                guide = self.sketch.guide(self.codes, codes)
+                guide = self.sketch.guide(self.codes, self.sketch.encode(self.space, queries))
                 context.statistics.work[0] += len(queries) * self.sketch.query_cost
-            self._walk(guide, context._replace(ruler=ruler), queries, effort, homes)()
+            self._walk(guide, context._replace(ruler=ruler), queries, effort)()
 
     def steps_with(self, effort: float, context: SearchContext, queries: Points) -> list[Step]:
         if self.sketch is None or self.codes is None:
             return [partial(self.search_with, effort, context, queries)]
         codes, steps = self.sketch.encoding(self.space, queries)
         guide = self.sketch.guide(self.codes, codes)
-        return [*steps, self._walk(guide, context, queries, effort, _NONE)]
+        return [*steps, self._walk(guide, context, queries, effort)]
 
-    def _walk(
-        self, guide: Guide, context: SearchContext, queries: Points, effort: float, homes: Array
-    ) -> Step:
+    def _walk(self, guide: Guide, context: SearchContext, queries: Points, effort: float) -> Step:
         wanted = math.ceil(effort)
         # Enough for most queries, if the allowed sites are spread evenly.
         width = math.ceil((wanted + 2 * math.sqrt(wanted * (1 - self.share))) / self.share)
         beam, lost = new_beam(width, WIDENING * width), np.empty(len(queries), np.int64)
-        run = walk.bind(guide, self.links, beam, context, wanted, width, homes, lost)
+        run = walk.bind(guide, self.links, beam, context, wanted, width, lost)
 
         def step() -> None:
             if count := run():
                 self.search_exactly(context, queries, lost[:count])
 
         return step
-
-    def _sites_of(self, own: Array, id_map: IdMap) -> Array:
-        """The positions of these ids, or none unless all are here."""
-        if own.min() < 0:
-            return _NONE
-        sites, ids = self.derived(id_map, _members_by_id)
-        places = ids.searchsorted(own).clip(max=len(ids) - 1)
-        return np.asarray(sites[places]) if (ids[places] == own).all() else _NONE
-
-
-def _members_by_id(id_map: IdMap) -> tuple[Array, Array]:
-    sites, ids = id_map.members()
-    order = np.argsort(ids)
-    return sites[order], ids[order]
 
 
 WIDENING = 4  # how far a beam may grow to get past the sites that a query may not find
@@ -184,14 +165,6 @@ def _measure(
             least = min(least, context.ruler.span(distance) / length)
 
 
-@inline
-def _fill(guide: Guide, links: Links, beam: Beam, query: int, width: int, homes: Array) -> int:
-    source = homes[query] if len(homes) else query
-    if len(homes) and links.rows[source, 0] != source:  # one that is held back has no links yet
-        return beam.search_around(guide, source, links, width)
-    return beam.search(guide, guide.ruler.focus(source), links, 0, width)
-
-
 @kernel
 def walk(
     guide: Guide,
@@ -200,19 +173,15 @@ def walk(
     context: SearchContext,
     wanted: int,
     first_width: int,
-    homes: Array,
     lost: Array,
 ) -> int:
-    """Queries with too few sites near them that they may find are listed as `lost`, and counted.
-
-    `homes` is empty, or the sites that the queries are: the guide then measures from sites.
-    """
+    """Queries with too few sites near them that they may find are listed as `lost`, and counted."""
     count = 0
     for query in range(context.size()):
         width, needed = 0, first_width + int(context.allowed.own[query] >= 0)
         while width < needed <= WIDENING * first_width:
             width = needed
-            steps = _fill(guide, links, beam, query, width, homes)
+            steps = beam.search(guide, guide.ruler.focus(query), links, 0, width)
             context.statistics.work[0] += steps * guide.cost
             context.statistics.evaluations[query] += steps * int(guide.true)
             needed = _width_needed(beam, context, query, width, wanted)
