@@ -249,10 +249,26 @@ def test_a_lone_query_unlike_the_sites_looks_further(noise):
 def test_a_batch_that_falls_short_is_searched_more_widely(method):
     easy = SITES[:1000] * np.float32(1.001)  # each finds its nearest with no effort
     index = ns.Index(SITES, method=method, recall=0.99, sample_queries=easy)
-    unchecked = index.knn(QUERIES[:499], k=1)
-    assert unchecked.recall is None
-    assert recall_of(unchecked, MATRIX[:499]) < 0.97
+    unchecked = np.vstack([index.knn(query, k=1).distances for query in QUERIES[:500]])
+    assert np.mean(unchecked[:, 0] <= MATRIX[:500].min(axis=1) * (1 + 1e-9)) < 0.97
     assert recall_of(index.knn(QUERIES, k=1), MATRIX) >= 0.98
+    assert recall_of(index.knn(QUERIES[:100], k=1), MATRIX[:100]) >= 0.98
+
+
+def test_an_item_finds_itself():
+    index = ns.Index(SITES, method="ivf", recall=0.8)
+    assert (index.knn(SITES, k=1).distances == 0).all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "dot"])
+def test_near_copies_do_not_make_the_tuning_too_easy(metric):
+    random = np.random.default_rng(0)
+    rows, queries = np.split(random.normal(size=(3000, 48)), [2000])
+    sites = rows.repeat(10, axis=0) + random.normal(0, 0.01, (20_000, 48))
+    index = ns.Index(sites, metric, "ivf", recall=0.95)
+    found = np.vstack([index.knn(query).distances for query in queries])
+    matrix = cdist(queries, sites) if metric == "euclidean" else -queries @ sites.T
+    assert np.mean(found <= np.partition(matrix, 9)[:, 9, None] + 1e-9) >= 0.94
 
 
 def test_the_target_holds_under_a_budget(tmp_path):

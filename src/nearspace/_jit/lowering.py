@@ -286,13 +286,6 @@ def _store(array: Any, offset: Any, vector: Any) -> Form:
     return types.none, emit
 
 
-@lowers(vectors.exchange)
-def _exchange(array: Any, offset: Any, _: Any) -> Form:
-    return array.dtype, lambda e, a, o, value: e.builder.atomic_rmw(
-        "xchg", _pointer(e, array, offset, array.dtype, (a, o)), value, "acq_rel"
-    )
-
-
 @lowers(vectors.splat)
 def _splat(value: Any, lanes: Any) -> Form:
     result = shaped(lane_type(value), lanes)

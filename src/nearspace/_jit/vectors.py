@@ -36,12 +36,6 @@ def store(array: Array, offset: int, vector: Vector) -> None:
     array.reshape(-1)[offset : offset + np.size(vector)] = vector
 
 
-def exchange(array: Array, offset: int, value: Any) -> Any:
-    """Store one number and return the one before, in a step that threads can build a lock on."""
-    before, array.flat[offset] = array.flat[offset], value
-    return before
-
-
 def splat(value: Any, lanes: Any) -> Vector:
     return value if isinstance(lanes, float) else np.full(_length(lanes), value)
 

@@ -65,7 +65,9 @@ def queries_needed(target: float) -> int:
     return math.ceil(_Z * _Z * lowest / (1 - lowest))
 
 
-FEWEST_CHECKED = 500  # queries in a batch. For fewer, a check would take longer than the search
+# A smaller batch is checked only if it is plainly unlike the queries of the tuning, since a check
+# would take longer than the search.
+_LARGE_BATCH, _SMALL_BATCH = 500, 20
 _SHARE = 1 / 256  # of a batch that is checked, since an exact search costs about ten of the others
 _FEWEST_USUAL, _FEWEST_UNUSUAL = 16, 128  # queries, as they are like those of the tuning or not
 _LARGEST_SAMPLE = 256  # that is taken because a smaller one fell short
@@ -87,13 +89,17 @@ def checked(
     """
     found = answer(request, queries)
     count = len(found.distances)
-    if count < FEWEST_CHECKED or found.certified.all():
+    if count < _SMALL_BATCH or found.certified.all():
         return found
     rank = min(request.k, len(medians)) - 1
-    usual = queries is not None and rank >= 0  # it was tuned on queries that it did not hold
-    usual = usual and abs(np.mean(found.distances[:, rank] > medians[rank]) - 0.5) < 0.08
+    drift = abs(np.mean(found.distances[:, rank] > medians[rank]) - 0.5) if medians else math.nan
+    if count < _LARGE_BATCH and (request.allowed or not drift > 0.1 + 1.5 / math.sqrt(count)):
+        return found
+    usual = queries is not None and drift < 0.08  # it was tuned on queries that it did not hold
     size = max(_FEWEST_USUAL if usual else _FEWEST_UNUSUAL, min(int(_SHARE * count), 2000))
     while True:
+        if 3 * size > count:  # a check and a second search would take longer
+            return answer(replace(request, widening=math.inf), queries)
         sample = sample_of(rows := spaced(count, size))
         sample = sample._replace(rows=np.arange(len(rows)))
         sampled = replace(request, allowed=request.allowed and request.allowed.for_rows(rows))

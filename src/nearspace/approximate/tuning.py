@@ -18,7 +18,7 @@ from nearspace.search.context import NOBODY, SearchContext, new_statistics
 from nearspace.search.ids import IdMap, plain_id_map
 from nearspace.search.method import Method, Step, Workload, run
 from nearspace.search.planner import best_method
-from nearspace.search.results import Neighbors
+from nearspace.search.results import Matches, Neighbors
 from nearspace.search.searcher import Searcher
 from nearspace.search.segment import Segment
 from nearspace.space import Space
@@ -79,7 +79,7 @@ class Approximate(Method):
             None,
         )
         for k in sorted(self.rungs, key=lambda k: k != REPORTED_K):
-            budget = math.inf if insist else self.exact.trial(k)
+            budget = math.inf if insist else validation.cost(self.exact, k)
             efforts[k], reached = self._least_effort(validation, k, target, budget, effort)
             if k == REPORTED_K:
                 if not efforts[k]:
@@ -99,7 +99,7 @@ class Approximate(Method):
             effort = max(effort, least)
             facts: Any = {"efforts": (effort,) * len(self.rungs)}
             method = replace(self, **facts)
-            if best is None and method.trial(k) > 1.5 * budget:
+            if best is None and validation.cost(method, k) > 1.5 * budget:
                 return 0.0, None
             reached = validation.recall(method, k)
             misses = max(1 + reached.shortfall(target) / (1 - target), 0.1)  # of those allowed
@@ -108,7 +108,7 @@ class Approximate(Method):
             else:
                 failing = effort
             if best and (0.85 < misses <= 1 or enough < max(failing, least) * 1.04):
-                return (enough, best) if fastest.trial(k) < budget else (0.0, None)
+                return (enough, best) if validation.cost(fastest, k) < budget else (0.0, None)
             if failing >= most:
                 return 0.0, None
             effort *= min((misses / 0.9) ** (1 / self.steepness), 2.0)
@@ -213,11 +213,10 @@ class ValidationSet:
         """Random sites as queries. Their copies are held back too: they would give the way away."""
         points, most = exact.space.points, len(exact.space) // 8
         rows = np.random.default_rng(0).choice(len(points) - 1, min(most, _HELD_BACK), False) + 1
-        validation = cls.of(exact, points.take(rows), threads, rows)
-        if exact.space.metric.signed or validation.truth(1).distances[:, 0].all():
-            return validation
         everything = _searcher(exact, plain_id_map(np.arange(len(points))), threads)
-        copies = everything.within(exact.space.take(rows), 0.0)
+        if _copies(everything, exact.space.take(rows[:100])).counts.clip(1, 2).mean() < 1.05:
+            return cls.of(exact, points.take(rows), threads, rows)
+        copies = _copies(everything, exact.space.take(rows))
         count = max(int(np.searchsorted(copies.offsets, most, "right")) - 1, 0)
         held = np.union1d(rows[:count], copies.indices[: copies.offsets[count]])
         return cls.of(exact, points.take(rows[:count]), threads, held[held > 0])
@@ -239,8 +238,21 @@ class ValidationSet:
         near = self.truth(k).indices[:96, :64]
         return self.queries.take(np.arange(len(near))), near
 
+    def cost(self, method: Method, k: int) -> float:
+        few = self.queries.take(np.arange(min(len(self.queries), 64)))
+        return method.cost_of(few, k, id_map=self.id_map)
+
     def recall(self, method: Method, k: int) -> Recall:
         return Recall.of(self._knn(method, k).distances, self.truth(k).distances[:, :k])
+
+
+def _copies(everything: Searcher, sites: Space) -> Matches:
+    """What lies before the last wide gap in each site's distances, as its near copies do."""
+    distances, signed = everything.knn(sites, k=64).distances, sites.metric.signed
+    before, after = distances[:, :48], distances[:, 1:49]
+    with np.errstate(invalid="ignore"):
+        wide = (after - before > distances[:, -1:] - after) & (signed | (after > 1.5 * before))
+    return everything.within(sites, np.where(wide, before, -1e300 if signed else 0).max(axis=1))
 
 
 def _searcher(method: Method, id_map: IdMap, threads: int) -> Searcher:

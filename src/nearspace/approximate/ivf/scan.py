@@ -109,9 +109,12 @@ class Shortlists(NamedTuple):
             below = held
 
     def settle(self, query: int) -> None:
+        """After the sites of a stripe are added: lower the limit, and make room for the next."""
         reach = at(self.best, query * self.best.shape[1] + self.k - 1)
         if reach < at(self.reaches, query):
             self.narrow(query, reach, reach + self.margin(query, reach))
+        if at(self.counts, query) + LANES > self.sites.shape[1]:
+            self.prune(query)
 
     def prune(self, query: int) -> None:
         """Drop what is beyond the limit by now, and give up if that frees too little room."""
@@ -156,7 +159,8 @@ class Schedule(NamedTuple):
         for cell in range(0, cells, LANES):
             highest = maximum(load(self.slopes, query * cells + cell, LANES), highest)
         # The neighbors of a query that is far from every cell are spread over more of them.
-        angle = math.acos(min(max(max_lane(highest) / (length + 1e-30), -1.0), 1.0))
+        home = max_lane(highest)
+        angle = math.acos(min(max(home / (length + 1e-30), -1.0), 1.0))
         extra = min(max(angle - usual_angle, 0.0), 1.5)
         cosine, sine = np.float32(math.cos(extra)), np.float32(math.sin(extra))
         for cell in range(0, cells, LANES):
@@ -164,7 +168,8 @@ class Schedule(NamedTuple):
             cosines, sines = a * cosine - b * sine, b * cosine + a * sine
             along = load(self.slopes, query * cells + cell, LANES)
             slopes = along * cosines + power(abs(square - along * along), 0.5) * sines
-            slopes = where((along > cosines * length) | (sines < 0), length, slopes)
+            inside = (along >= minimum(cosines * length, home)) | (sines < 0)
+            slopes = where(inside, length, slopes)
             store(self.slopes, query * cells + cell, slopes)
             highest = maximum(slopes, highest)
         good = np.float32((max_lane(highest) + sum_lanes(highest) / LANES) / 2)
@@ -288,27 +293,9 @@ def scan(
             _approach(cells, at(cells.starts, following))
             for stripe in range(at(cells.starts, cell), at(cells.starts, cell + 1)):
                 due = schedule.select(cells, stripe, visitors, lists.reaches)
-                meetings += due
                 if due:
-                    prefetch(cells.sizes, stripe * LANES)
-                    prefetch(cells.sites, stripe * LANES)
-                    prefetch(id_map.ids, stripe * LANES)
-                for first in range(0, due, SLOTS):
-                    count = min(SLOTS, due - first)
-                    cells.stripes.multiply(
-                        stripe, codes, schedule.due, first, count, schedule.tallies
-                    )
-                    for number in range(count):
-                        query = at(schedule.due, first + number)
-                        tally = load(schedule.tallies, number * LANES, LANES)
-                        products = cells.stripes.product(stripe, codes, query, tally)
-                        keys = load(cells.sizes, stripe * LANES, LANES) - products - products
-                        passing = bits(keys <= at(lists.limits, query))
-                        if passing:
-                            store(schedule.keys, 0, keys)
-                            _keep(
-                                cells, stripe, schedule.keys, passing, query, lists, id_map, allowed
-                            )
+                    _meet(cells, stripe, codes, schedule, due, lists, id_map, allowed)
+                meetings += due
             cell = following
     for query in range(queries):
         lists.prune(query)
@@ -316,26 +303,42 @@ def scan(
 
 
 @inline
-def _keep(
+def _meet(
     cells: Cells,
     stripe: int,
-    keys: Array,
-    passing: int,
-    query: int,
+    codes: Codes,
+    schedule: Schedule,
+    due: int,
     lists: Shortlists,
     id_map: IdMap,
     allowed: IdFilter,
 ) -> None:
-    while passing:
-        lane, passing = lowest_bit(passing), passing & (passing - 1)
-        site = at(cells.sites, stripe * LANES + lane)
-        if _may_find(id_map, allowed, query, stripe * LANES + lane) and not lists.has(
-            query, at(keys, lane), site
-        ):
-            lists.add(query, at(keys, lane), site)
-    lists.settle(query)
-    if at(lists.counts, query) + LANES > lists.sites.shape[1]:
-        lists.prune(query)
+    start = stripe * LANES
+    prefetch(cells.sizes, start)
+    prefetch(cells.sites, start)
+    prefetch(id_map.ids, start)
+    for first in range(0, due, SLOTS):
+        count = min(SLOTS, due - first)
+        cells.stripes.multiply(stripe, codes, schedule.due, first, count, schedule.tallies)
+        for number in range(count):
+            query, tally = (
+                at(schedule.due, first + number),
+                load(schedule.tallies, number * LANES, LANES),
+            )
+            products = cells.stripes.product(stripe, codes, query, tally)
+            keys = load(cells.sizes, start, LANES) - products - products
+            passing = bits(keys <= at(lists.limits, query))
+            if not passing:
+                continue
+            store(schedule.keys, 0, keys)
+            while passing:
+                lane, passing = lowest_bit(passing), passing & (passing - 1)
+                key, site = at(schedule.keys, lane), at(cells.sites, start + lane)
+                if _may_find(id_map, allowed, query, start + lane) and not lists.has(
+                    query, key, site
+                ):
+                    lists.add(query, key, site)
+            lists.settle(query)
 
 
 @kernel
