@@ -122,6 +122,12 @@ class Grouping:
             "rivals": np.log1p(rivals),
         }
 
+    @property
+    def is_series(self) -> bool:
+        """Whether the likeliest pairs look more like models or editions than like duplicates."""
+        terms = self.terms(DUPLICATES)
+        return bool(max(terms["series"], terms["all renamed"]) > 0.5)
+
     def firsts(self, scores: Array) -> Array:
         """The first row of each row's group."""
         return _average_linkage(self.evidence.pairs, scores, len(self.copies))[self.copies]

@@ -80,8 +80,9 @@ class Matching:
         right = [field.take(slice(self.lefts, None)) for field in fields]
         grouping, pairs = Grouping.of(right, self.rights, threads), self.decoys.pairs
         scores = logistic(grouping.log_odds())
-        is_series = grouping.evidence.learned(scores)["series"] > 0.5
-        first = grouping.firsts(scores * (scores > (_SURE_IN_SERIES if is_series else _SURE)))
+        first = grouping.firsts(
+            scores * (scores > (_SURE_IN_SERIES if grouping.is_series else _SURE))
+        )
         distinct = first[pairs.rows - self.lefts] != first[pairs.others - self.lefts]
         return replace(self, decoys=self.decoys[distinct])
 
