@@ -214,7 +214,7 @@ class ValidationSet:
         points, most = exact.space.points, len(exact.space) // 8
         rows = np.random.default_rng(0).choice(len(points) - 1, min(most, _HELD_BACK), False) + 1
         everything = _searcher(exact, plain_id_map(np.arange(len(points))), threads)
-        if _copies(everything, exact.space.take(rows[:100])).counts.clip(1, 2).mean() < 1.05:
+        if np.mean(_copies(everything, exact.space.take(rows[:100])).counts > 1) < 0.1:
             return cls.of(exact, points.take(rows), threads, rows)
         copies = _copies(everything, exact.space.take(rows))
         count = max(int(np.searchsorted(copies.offsets, most, "right")) - 1, 0)
@@ -247,12 +247,17 @@ class ValidationSet:
 
 
 def _copies(everything: Searcher, sites: Space) -> Matches:
-    """What lies before the last wide gap in each site's distances, as its near copies do."""
-    distances, signed = everything.knn(sites, k=64).distances, sites.metric.signed
-    before, after = distances[:, :48], distances[:, 1:49]
+    """Each site's near copies, which end at a wide gap in its distances."""
+    near, signed = everything.knn(sites, k=64), sites.metric.signed
+    before, after = near.distances[:, :48], near.distances[:, 1:49]
     with np.errstate(invalid="ignore"):
-        wide = (after - before > distances[:, -1:] - after) & (signed | (after > 1.5 * before))
-    return everything.within(sites, np.where(wide, before, -1e300 if signed else 0).max(axis=1))
+        wide = (after - before > near.distances[:, -1:] - after) & (signed | (after > 2 * before))
+    radii = np.where(wide, before, -1e300 if signed else 0).max(axis=1)
+    if (after[:, -1] <= radii).any():  # more exact copies than were listed
+        return everything.within(sites, radii)
+    return replace(
+        near, indices=np.where(near.distances <= radii[:, None], near.indices, -1)
+    ).to_matches()
 
 
 def _searcher(method: Method, id_map: IdMap, threads: int) -> Searcher:
