@@ -232,6 +232,13 @@ def test_two_kinds_of_rows_are_not_two_units():
     assert ns.profile(table).outliers.units == ()
 
 
+def test_a_large_factor_alone_does_not_make_a_unit():
+    table = shoppers(np.random.default_rng(0))
+    table["pay"][:200] = np.repeat([90, 110, 130, 150, 240], [20, 20, 20, 20, 120])
+    table["age"][:200] -= 30  # pocket money
+    assert ns.profile(table).outliers.units == ()
+
+
 def test_columns_that_hardly_vary_are_not_advised_to_be_standardized():
     rows = load_digits().data
     rows[:, 20] *= 1000

@@ -54,7 +54,8 @@ class Source:
     )
     unit: Annotated[Names, _comparing("The difference that counts as 1.", "NAME=U")] = None
     target: Annotated[
-        str | None, _comparing("Learn weights that help to predict this column.", "NAME")
+        str | None,
+        _comparing("Learn weights that predict this column. A profile checks for leaks.", "NAME"),
     ] = None
     category: Annotated[Names, _comparing("Match these columns as categories.")] = None
     number: Annotated[Names, _comparing("Compare these columns as numbers.")] = None

@@ -19,7 +19,7 @@ _ROUNDING = 1e-12  # of the largest value; anything smaller is a computed 0
 _FEWEST = 5  # different values in a group; fewer are codes, or ordinary outliers
 # benchmarks/verdicts.py measures what these find, and what they flag in clean data.
 _LEAST_SHIFT = math.log(1.5)  # miles are 1.6 kilometers
-_SURE_FACTOR = 50  # two kinds of the same thing hardly ever differ so much, and in nothing else
+_SURE_FACTOR = 50  # from here on, one of the two tests of a unit is enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +43,12 @@ def other_units(study: Study) -> tuple[OtherUnit, ...]:
     if len(some) < len(rows) and not any(_split_columns(study, some)):
         return ()
     splits = dict(_split_columns(study, rows))
-    return tuple(
-        OtherUnit(name, factor, rows[inside])
-        for name, (factor, inside, same_shape) in splits.items()
-        if max(factor, 1 / factor) >= _SURE_FACTOR
-        or (same_shape and not _keep_together(study, rows[inside], list(splits)))
-    )
+    found = []
+    for name, (factor, inside, same_shape) in splits.items():
+        tests = same_shape, not _keep_together(study, rows[inside], list(splits))
+        if all(tests) or (any(tests) and max(factor, 1 / factor) >= _SURE_FACTOR):
+            found.append(OtherUnit(name, factor, rows[inside]))
+    return tuple(found)
 
 
 def _split_columns(study: Study, rows: Array) -> Iterator[tuple[str, _Split]]:
