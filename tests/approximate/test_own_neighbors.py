@@ -171,3 +171,8 @@ def test_the_command_line_says_what_it_measured(tmp_path, capsys, monkeypatch):
     found = Neighbors(rows[..., 2], rows[..., 1].astype(int), rows[:, 0, 0], None, None, COUNT)
     assert recall_of(found, SITES) >= 0.94
     assert "measured recall 0.9" in err
+    np.save(queries := tmp_path / "queries.npy", SITES[:600] + 0.01)
+    assert (
+        main(["search", str(tmp_path / "sites.npy"), "--recall", "0.95", "-q", str(queries)]) == 0
+    )
+    assert "in a batch of 600 queries it measured recall" in capsys.readouterr().err

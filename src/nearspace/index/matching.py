@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from contextvars import copy_context
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -122,7 +122,10 @@ class MatchStream:
                 self.note(_assurance(self.index, found))
             return found
         asked = self.queries if whole and not self.own else self._asked(rows)
-        return self.index.knn(asked, **options)  # type: ignore[no-any-return]
+        found = cast(Neighbors, self.index.knn(asked, **options))
+        if found.recall and self.note and rows[0] == 0:
+            self.note(f"in a batch of {len(rows):,} queries it measured {found.recall}")
+        return found
 
     def _blocks(self, k: int, radius: float) -> Iterator[tuple[Array, Array, Array]]:
         """Rows with their neighbors. Under a recall target, own neighbors are found all at once."""
