@@ -1,4 +1,4 @@
-"""How Numba compiles our code, in half of its usual time. Check it before allowing a newer Numba.
+"""How Numba compiles our code, sooner than by its own rules. Check it before allowing a newer Numba.
 
 A *fragment* is an `@inline` function or a `@record` method, for one mix of argument types. Numba
 would give each a dispatcher, optimize it fully and make machine code for it, at every level of
