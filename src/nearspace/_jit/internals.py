@@ -1,4 +1,4 @@
-"""How Numba compiles our code, sooner than by its own rules. Check it before allowing a newer Numba.
+"""A quicker way for Numba to compile our code. Check it before allowing a newer Numba.
 
 A *fragment* is an `@inline` function or a `@record` method, for one mix of argument types. Numba
 would give each a dispatcher, optimize it fully and make machine code for it, at every level of
