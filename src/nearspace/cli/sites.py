@@ -222,7 +222,7 @@ def opened(
             remote = dask.Index(items.space, None, engine.method, engine.threads or 1, **options)
             yield Sites(remote, items).under(filters, source, theirs), asked
     else:
-        # To state its plan an index builds its graph, which own neighbors may not need.
+        # Own neighbors report the recall that they measure, so the plan is not announced.
         count = len((asked or items).space)
         index = engine.index(
             items.space, source, asked is not None, count, tags=tags, device=device

@@ -25,7 +25,7 @@ from nearspace.points import Dense, Points
 from nearspace.search.collectors import Nearest
 from nearspace.search.context import SearchContext
 from nearspace.search.geometry import row_bytes
-from nearspace.search.geometry.axes import FEW_SITES
+from nearspace.search.geometry.axes import FEW_SITES, coordinate_count, coordinates
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.ids import spaced
 from nearspace.search.method import Method
@@ -65,7 +65,7 @@ def checked_device(name: str | None, like: Space) -> str | None:
 
 def suits_gpu(space: Space) -> bool:
     """With fewer sites a call to it costs more than a scan, and with fewer columns a tree wins."""
-    return len(space) > FEW_SITES and _columns(space) > _FEW_COLUMNS
+    return len(space) > FEW_SITES and coordinate_count(space) > _FEW_COLUMNS
 
 
 def on_device(segment: Segment, device: str, threads: int) -> Segment:
@@ -95,7 +95,7 @@ class GpuScan(Method):
         euclidean = embedding and embedding.norm == 2 and embedding.tight and not embedding.box
         if not (euclidean or (space.metric.signed and isinstance(space.points, Dense))):
             return "it serves rows of numbers under Euclidean, cosine or inner-product distance"
-        too_wide = _columns(space) > _MOST_COLUMNS
+        too_wide = coordinate_count(space) > _MOST_COLUMNS
         return f"it serves up to {_MOST_COLUMNS:,} columns" if too_wide else None
 
     @classmethod
@@ -108,7 +108,7 @@ class GpuScan(Method):
         import torch
 
         place, count = open_device(device), len(space)
-        sample = _coordinates(space, space.points.take(spaced(count, 256))).astype(float)
+        sample = coordinates(space, space.points.take(spaced(count, 256))).astype(float)
         center = np.sort(sample, axis=0)[len(sample) // 2]
         peak = np.quantile(np.abs(sample / 2 - center / 2).max(axis=1), 0.95, method="lower")
         exponent = math.frexp(peak)[1] + math.frexp(2 * len(center) ** 0.5 / _USUAL_LENGTH)[1]
@@ -143,7 +143,7 @@ class GpuScan(Method):
         return torch.tensor(values, device=self.rows.device).double()
 
     def _encode_sites(self, start: int, stop: int) -> None:
-        values = self._upload(_coordinates(self.space, self.space.points.part(start, stop)))
+        values = self._upload(coordinates(self.space, self.space.points.part(start, stop)))
         codes, lengths, errors, outliers = _encoded(values.sub_(self.center).mul_(self.scale))
         rows, columns = self.rows[start:stop], len(self.center)
         rows[:, :columns] = codes
@@ -197,7 +197,7 @@ class GpuScan(Method):
         for start in range(0, len(chosen), step := _CANDIDATES // count + 1):
             some, before = chosen[start : start + step], seen[start : start + step]
             asked = queries if len(some) == len(queries) else queries.take(some)
-            values = _coordinates(self.space, asked)
+            values = coordinates(self.space, asked)
             with _ONE_AT_A_TIME:
                 bounds, found = self._candidates(values, before, count)
             short = np.ones(len(some), bool)
@@ -216,14 +216,6 @@ class GpuScan(Method):
         least = [_least(_keys(rows[part], self.rows, seen[part]), count) for part in parts]
         keys, found = map(torch.cat, zip(*least, strict=True))
         return self._bounds(keys, factors, terms).cpu().numpy(), found.cpu().numpy()
-
-
-def _coordinates(space: Space, points: Any) -> Array:
-    return space.metric.coordinates(points) if space.embedding else np.asarray(points.values)
-
-
-def _columns(space: Space) -> int:
-    return int(_coordinates(space, space.points.take(np.arange(0))).shape[1])
 
 
 def _encoded(offsets: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

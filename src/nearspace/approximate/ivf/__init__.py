@@ -18,7 +18,6 @@ from nearspace.approximate.ivf.codes import LANES, Codes, multiply, new_codes
 from nearspace.approximate.ivf.encoder import (
     NANOSECONDS_PER_CODE,
     Encoder,
-    coordinates,
     rerank_cost,
 )
 from nearspace.approximate.ivf.scan import new_schedule, new_shortlists, rerank, scan
@@ -27,6 +26,7 @@ from nearspace.approximate.tuning import Approximate, ValidationSet
 from nearspace.points import Dense, Points
 from nearspace.search.context import SearchContext
 from nearspace.search.geometry import refreshing, row_bytes
+from nearspace.search.geometry.axes import coordinate_count, coordinates
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Step, run
 from nearspace.space import Space
@@ -46,7 +46,7 @@ def has_codes(space: Space) -> bool:
     else:
         embedding = space.embedding
         fits = bool(embedding and embedding.tight and embedding.norm <= 2 and not embedding.box)
-    return fits and coordinates(space, space.points.part(0, 1)).shape[1] in _COLUMNS
+    return fits and coordinate_count(space) in _COLUMNS
 
 
 @stored("approximate.ivf.InvertedFile")

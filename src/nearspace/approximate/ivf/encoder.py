@@ -6,7 +6,7 @@ is its tail. Under the inner product every size is 0.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from nearspace.approximate.ivf.codes import (
     stripes_of,
 )
 from nearspace.points import Points
-from nearspace.search.geometry.axes import Cloud
+from nearspace.search.geometry.axes import Cloud, coordinates
 from nearspace.search.method import Step, run
 from nearspace.space import Space
 from nearspace.stored import stored
@@ -34,10 +34,6 @@ _WIDTHS = LANES * np.array([2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48])
 _CAUTION = 1.5  # too few axes cost far more than too many, and a few queries show little
 _MOST_RERANKED = 200  # past which a query is searched exactly
 _PIECE = 1 << 18  # numbers that stay in cache
-
-
-def coordinates(space: Space, points: Any) -> Array:
-    return points.floats if space.metric.signed else space.metric.coordinates(points)
 
 
 def rerank_cost(space: Space) -> float:

@@ -4,6 +4,7 @@ import math
 import weakref
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -95,8 +96,13 @@ _BRIEF_CODES = 5e10  # a scan of so many takes 0.4 s, as axes do for rows of MOS
 _CHOICES: weakref.WeakKeyDictionary[Workload, "FrameChoice"] = weakref.WeakKeyDictionary()
 
 
+def coordinates(space: Space, points: Any) -> Array:
+    """The metric's. The inner product has none that bound it, so it gives the rows themselves."""
+    return points.floats if space.metric.signed else space.metric.coordinates(points)
+
+
 def coordinate_count(space: Space) -> int:
-    return int(space.metric.coordinates(space.points.take(np.arange(0))).shape[1])
+    return int(coordinates(space, space.points.take(np.arange(0))).shape[1])
 
 
 def is_tight(space: Space) -> bool:
