@@ -20,6 +20,7 @@ from nearspace._jit import host, vectors
 Form: TypeAlias = tuple[Any, Callable[..., Any]] | None
 Definition: TypeAlias = Callable[..., Form]
 INT32 = ir.IntType(32)
+_LINE_BITS = 512  # of the cache
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -374,11 +375,12 @@ def _lowest_bit(value: Any) -> Form:
 
 
 @lowers(vectors.prefetch)
-def _prefetch(array: Any, offset: Any) -> Form:
-    def emit(e: Emitter, values: Any, position: Any) -> None:
-        address = e.address(array, values, e.coerce(position, offset, types.intp), 0)
-        address = e.builder.bitcast(address, cgutils.voidptr_t)
-        e.call("llvm.prefetch.p0", ir.VoidType(), address, INT32(0), INT32(3), INT32(1))
+def _prefetch(array: Any, offset: Any, lanes: Any = None) -> Form:
+    def emit(e: Emitter, values: Any, position: Any, *_: Any) -> None:
+        first = e.address(array, values, e.coerce(position, offset, types.intp), 0)
+        for lane in range(0, getattr(lanes, "lanes", 1), _LINE_BITS // array.dtype.bitwidth):
+            address = e.builder.bitcast(e.builder.gep(first, [INT32(lane)]), cgutils.voidptr_t)
+            e.call("llvm.prefetch.p0", ir.VoidType(), address, INT32(0), INT32(3), INT32(1))
 
     return types.none, emit
 

@@ -120,8 +120,8 @@ def lowest_bit(value: Any) -> int:
     return (int(value) & -int(value)).bit_length() - 1
 
 
-def prefetch(array: Array, offset: int) -> None:
-    """Hint that this element is needed soon. The offset may lie outside the array."""
+def prefetch(array: Array, offset: int, lanes: Any = 0.0) -> None:
+    """Hint that these elements are loaded soon. They may lie outside the array."""
 
 
 def row(array: Array, number: int) -> Array:

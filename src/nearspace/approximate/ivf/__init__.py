@@ -20,12 +20,13 @@ from nearspace.approximate.ivf.encoder import (
     Encoder,
     rerank_cost,
 )
-from nearspace.approximate.ivf.scan import new_schedule, new_shortlists, rerank, scan
+from nearspace.approximate.ivf.rerank import reranking
+from nearspace.approximate.ivf.scan import new_schedule, new_shortlists, scan
 from nearspace.approximate.recall import Recall
 from nearspace.approximate.tuning import Approximate, ValidationSet
 from nearspace.points import Dense, Points
 from nearspace.search.context import SearchContext
-from nearspace.search.geometry import refreshing, row_bytes
+from nearspace.search.geometry import refreshing
 from nearspace.search.geometry.axes import coordinate_count, coordinates
 from nearspace.search.ids import IdMap
 from nearspace.search.method import Method, Step, run
@@ -150,8 +151,7 @@ class InvertedFile(Approximate):
             cells.directions, codes, np.arange(count), schedule.tallies, schedule.slopes
         )
         fill = scan.bind(cells, codes, schedule, lists, by_slot, context.allowed)
-        rows = row_bytes(self.space.points)
-        measure = rerank.bind(lists.sites, lists.counts, rows, context, lost)
+        measure = reranking(lists, context, lost)
         each = LANES * (0.3 + NANOSECONDS_PER_CODE * self.encoder.width)
         fixed, work = count * (2500 + each * len(angles) / LANES), context.statistics.work
 

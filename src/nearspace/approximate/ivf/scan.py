@@ -35,10 +35,10 @@ from nearspace._jit.vectors import (
 from nearspace.approximate.ivf.cells import Cells
 from nearspace.approximate.ivf.codes import LANES, SLOTS, Codes, new_tallies, padded
 from nearspace.approximate.ivf.encoder import Errors
-from nearspace.search.context import IdFilter, SearchContext
+from nearspace.search.context import IdFilter
 from nearspace.search.ids import IdMap
 
-_LOST = -1  # in place of a count
+LOST = -1  # in place of a count
 _FLOAT32_NOISE = 1e-6  # of a squared length
 
 
@@ -72,7 +72,7 @@ class Shortlists(NamedTuple):
 
     def lose(self, query: int) -> None:
         """The codes cannot rank its neighbors."""
-        store(self.counts, query, _LOST)
+        store(self.counts, query, LOST)
         self.narrow(query, -math.inf, -math.inf)
 
     def margin(self, query: int, reach: float) -> float:
@@ -339,26 +339,3 @@ def _meet(
                 ):
                     lists.add(query, key, site)
             lists.settle(query)
-
-
-@kernel
-def rerank(sites: Array, counts: Array, rows: Array, context: SearchContext, lost: Array) -> int:
-    """Measure the shortlists. The queries that have none are listed as `lost`, and counted."""
-    missing, width = 0, rows.shape[1]
-    for query in range(len(counts)):
-        start, count = query * sites.shape[1], at(counts, query)
-        store(lost, missing, query)
-        missing += int(count == _LOST)
-        context.statistics.doubts[query] |= count != _LOST
-        prepared = context.ruler.focus(query)
-        following = min(query + 1, len(counts) - 1)
-        for number in range(at(counts, following)):
-            site = at(sites, following * sites.shape[1] + number)
-            prefetch(rows, site * width)
-            prefetch(context.id_map.ids, site)
-        for number in range(count):
-            site, soon = at(sites, start + number), at(sites, start + min(number + 1, count - 1))
-            for offset in range(0, width, 64):
-                prefetch(rows, soon * width + offset)
-            context.offer(query, site, context.measure(query, prepared, site, math.inf))
-    return missing

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, aligned, for_threads, host, inline, kernel, record, run_chunks
-from nearspace._jit.vectors import Vector, at, bits, load, minimum, splat, store, tile_zeros
+from nearspace._jit.vectors import Vector, at, bits, load, minimum, prefetch, splat, store, tile_zeros
 from nearspace.metrics.norms import NORMS
 from nearspace.points import Points
 from nearspace.search.filter.coders import (
@@ -31,6 +31,7 @@ from nearspace.space import Space
 from nearspace.stored import stored
 
 _SECTION_WORDS = SECTION // 4
+_AHEAD = 2048  # words, which take about as long to read as one takes to arrive from memory
 _FEWEST_SHARING = 64  # coordinates; with fewer, a query is encoded in no time
 
 Four = tuple[Vector, Vector, Vector, Vector]  # one for each query
@@ -116,6 +117,8 @@ class Blocks(NamedTuple):
         for word in range(section * _SECTION_WORDS, min((section + 1) * _SECTION_WORDS, width), 2):
             place = (stripe * width + word) * len(a)
             sites = load(self.words, place, a), load(self.words, place + len(a), a)
+            prefetch(self.words, place + _AHEAD, a)
+            prefetch(self.words, place + _AHEAD + len(a), a)
             a = coder.add(a, sites, _repeated(codes, starts[0] + word, a))
             b = coder.add(b, sites, _repeated(codes, starts[1] + word, b))
             c = coder.add(c, sites, _repeated(codes, starts[2] + word, c))
