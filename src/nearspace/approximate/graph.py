@@ -53,16 +53,16 @@ class Graph(Approximate):
 
     @classmethod
     def over(
-        cls, exact: Method, threads: int, recall: float, sample: Points | None, insist: bool
+        cls, exact: Method, work: Workload, recall: float, sample: Points | None, insist: bool
     ) -> "Graph | None":
         space = exact.space
         step = min(12 + space.metric.cost(space.points), 25 if space.embedding else math.inf)
         if space.metric.signed or (not insist and exact.trial() < _LEAST_STEPS * step):
             return None
-        if not (validation := ValidationSet.for_target(exact, threads, recall, sample)):
+        if not (validation := ValidationSet.for_target(exact, work.threads, recall, sample)):
             return None
-        sketch = choose_sketch(Workload(space), *validation.first_few(cls.rungs[-1]))
-        codes = sketch.encode(space, space.points, threads) if sketch else None
+        sketch = choose_sketch(work, space, *validation.first_few(cls.rungs[-1]))
+        codes = sketch.encode(space, space.points, work.threads) if sketch else None
         graph = cls(space, exact, new_links(len(space)), sketch, codes)
         return graph.linked(validation, recall, insist)
 

@@ -134,12 +134,12 @@ def _encode(values: Array, center: Array, factor: float, codes: Array) -> None:
             codes[point, column] = np.int8(maximum(minimum(code, _LARGEST), -_LARGEST))
 
 
-def choose_sketch(work: Workload, queries: Points, near: Array) -> Sketch | None:
+def choose_sketch(work: Workload, space: Space, queries: Points, near: Array) -> Sketch | None:
     """The shortest sketch that ranks nearly all of the ten nearest among its twenty.
 
-    `near` has the positions of each query's nearest sites, in order.
+    `near` has the positions in `space` of each query's nearest sites, in order.
     """
-    space, sites = work.space, work.space.points.take(near.ravel())
+    sites = space.points.take(near.ravel())
     for frame in _frames(work):
         sketch = Sketch.of(frame, space)
         theirs = sketch.encode(space, sites).reshape(*near.shape, -1).astype(np.int16)

@@ -59,12 +59,12 @@ class Approximate(Method):
         """The exact method alone if it is as fast, unless the options `insist`."""
         work = Workload(space, threads)
         exact, order = best_method(work).build_for(space, work)
-        return cls.over(exact, threads, **options) or exact, order
+        return cls.over(exact, work, **options) or exact, order
 
     @classmethod
     @abstractmethod
     def over(
-        cls, exact: Method, threads: int, recall: float, sample: Points | None, insist: bool
+        cls, exact: Method, work: Workload, recall: float, sample: Points | None, insist: bool
     ) -> "Approximate | None": ...
 
     @abstractmethod

@@ -29,7 +29,7 @@ from nearspace.search.context import SearchContext
 from nearspace.search.geometry import refreshing
 from nearspace.search.geometry.axes import coordinate_count, coordinates
 from nearspace.search.ids import IdMap
-from nearspace.search.method import Method, Step, run
+from nearspace.search.method import Method, Step, Workload, run
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -84,12 +84,12 @@ class InvertedFile(Approximate):
 
     @classmethod
     def over(
-        cls, exact: Method, threads: int, recall: float, sample: Points | None, insist: bool
+        cls, exact: Method, work: Workload, recall: float, sample: Points | None, insist: bool
     ) -> Approximate | None:
         """A graph serves the metrics that codes cannot."""
-        space = exact.space
+        space, threads = exact.space, work.threads
         if not has_codes(space):
-            return Graph.over(exact, threads, recall, sample, insist)
+            return Graph.over(exact, work, recall, sample, insist)
         if not insist and exact.trial() < _LEAST_NANOSECONDS:
             return None
         if not (validation := ValidationSet.for_target(exact, threads, recall, sample)):
@@ -98,9 +98,11 @@ class InvertedFile(Approximate):
         deviations = max(0.8 * NormalDist().inv_cdf(recall), 0.0) + 0.3
         scanned = 2 * math.sqrt(len(space) / (1 - recall))
         with np.errstate(all="ignore"):
-            encoder = Encoder.of(space, *validation.first_few(cls.rungs[-1]), scanned, deviations)
+            encoder = Encoder.of(
+                work, space, *validation.first_few(cls.rungs[-1]), scanned, deviations
+            )
         if encoder.errors.norm > _MOST_MISMATCH**2 and not insist:
-            return Graph.over(exact, threads, recall, sample, insist)
+            return Graph.over(exact, work, recall, sample, insist)
         codes, whole = encoder.encode(space, space.points, encoder.center, threads)
         if not whole.max() < 1e24:  # keys must fit float32
             return None

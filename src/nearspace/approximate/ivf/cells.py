@@ -19,6 +19,7 @@ from nearspace.approximate.ivf.codes import (
     LANES,
     Codes,
     Stripes,
+    codes_of,
     multiply,
     new_tallies,
     padded,
@@ -119,7 +120,8 @@ def _assigned(
     """A row of cells for each copy of the sites, and each site's cosine with its first."""
     homes, cosines = np.empty((copies, len(sites)), np.int64), np.empty(len(sites), np.float32)
     directions, piece = stripes_of(units), _PIECE // len(units) + 1
-    between = units @ units.T if copies > 1 else units
+    between = np.empty((len(units) * (copies > 1), len(units)), np.float32)
+    multiply(directions, codes_of(units), np.arange(len(between)), new_tallies(), between)
 
     def work(start: int, stop: int) -> None:
         rows, products = slice(start, stop), np.empty((stop - start, len(units)), np.float32)

@@ -24,8 +24,8 @@ from nearspace.approximate.ivf.codes import (
     stripes_of,
 )
 from nearspace.points import Points
-from nearspace.search.geometry.axes import Cloud, coordinates
-from nearspace.search.method import Step, run
+from nearspace.search.geometry.axes import Cloud, cloud_of, coordinates
+from nearspace.search.method import Step, Workload, run
 from nearspace.space import Space
 from nearspace.stored import stored
 
@@ -64,18 +64,20 @@ class Encoder:
     errors: Errors
 
     @classmethod
-    def of(cls, space: Space, queries: Points, near: Array, scanned: float, z: float) -> Self:
+    def of(
+        cls, work: Workload, space: Space, queries: Points, near: Array, scanned: float, z: float
+    ) -> Self:
         """The cheapest for queries that scan so many sites, and rerank within `z` deviations.
 
-        `near` has the positions of the nearest sites of each of these queries, in order.
+        `near` has the positions in `space` of the nearest sites of each query, in order.
         """
-        sample = coordinates(space, space.sample(4096).points).astype(float)
-        spread = np.median(np.abs(sample[1:] - sample[:-1]).max(axis=1))
-        scale, columns = 1 / float(spread or 1.0), sample.shape[1]
-        cloud = Cloud(sample * scale)
-        sites = coordinates(space, space.points.take(near.ravel())) * scale - cloud.center
+        cloud, scale = cloud_of(work)
+        columns = len(cloud.center)
+        sites = np.empty((*near.shape, columns), np.float32)
+        for row, positions in zip(sites, near, strict=True):
+            row[:] = coordinates(space, space.points.take(positions)) * scale - cloud.center
         asked = coordinates(space, queries) * scale - cloud.center * (not space.metric.signed)
-        pairs = _Pairs(asked, sites.reshape(*near.shape, -1), space, z)
+        pairs = _Pairs(asked.astype(np.float32), sites, space, z)
         widths = _WIDTHS[0.8 * columns > _WIDTHS]
         axes = cloud.principal[0][:, : widths[-1]] if len(widths) else np.zeros((columns, 0))
         fits = [*pairs.fits(axes, widths[widths <= axes.shape[1]], cloud), pairs.whole()]
@@ -138,15 +140,15 @@ class _Pairs:
     def __init__(self, queries: Array, sites: Array, space: Space, z: float) -> None:
         embedding, scan = space.embedding, len(space) * sites.shape[2] * NANOSECONDS_PER_CODE
         self.exact_cost = _MOST_RERANKED + scan / rerank_cost(space)  # in sites reranked
-        self.queries, self.sites, self.z = queries.astype(np.float32), sites.astype(np.float32), z
+        self.queries, self.sites, self.z = queries, sites, z
         self.euclidean = embedding is not None
         self.query_squares, self.squares = _squares(self.queries), _squares(self.sites)
         self.products = np.einsum("qc,qsc->qs", self.queries, self.sites)
         if embedding:
-            gaps = self.sites - self.queries[:, None]
-            squares = _squares(gaps) + 1e-30
-            ratios = (np.linalg.norm(gaps, embedding.norm, axis=2) ** 2 + 1e-30) / squares
-            self.reach, norm, site_square = squares[:, 9], np.log(ratios).var(axis=1).mean(), 0.0
+            self.reach = _squares(sites[:, 9] - queries) + 1e-30
+            gaps = sites[::4] - queries[::4, None]
+            ratios = np.linalg.norm(gaps, embedding.norm, axis=2) ** 2 + 1e-30
+            norm, site_square = np.log(ratios / (_squares(gaps) + 1e-30)).var(axis=1).mean(), 0.0
         else:
             norm, site_square = 0.0, float(np.median(self.squares))
             self.reach = np.full(len(queries), site_square)

@@ -19,7 +19,7 @@ _AHEAD = 4  # rows, which take about as long to measure as one takes to arrive
 class Prefetching(NamedTuple):
     """Reads one row, and fetches another at the same pace.
 
-    That is twice as fast as to ask for a long row all at once, which overruns the processor's queue.
+    A long row that is asked for all at once overruns the processor's queue, and takes longer.
     """
 
     reader: RowReader

@@ -39,6 +39,7 @@ from nearspace.search.context import IdFilter
 from nearspace.search.ids import IdMap
 
 LOST = -1  # in place of a count
+_NO_KEY = np.float32(3e38)
 _FLOAT32_NOISE = 1e-6  # of a squared length
 
 
@@ -46,9 +47,9 @@ _FLOAT32_NOISE = 1e-6  # of a squared length
 class Shortlists(NamedTuple):
     """For each query, the sites whose keys are within the codes' error of its k-th key."""
 
-    best: Array  # the least keys, ascending
+    best: Array  # the least different keys, ascending
     keys: Array
-    sites: Array
+    sites: Array  # with a spare row, which a vector may reach into
     counts: Array
     reaches: Array  # the k-th key
     limits: Array  # the highest key that is kept
@@ -60,9 +61,9 @@ class Shortlists(NamedTuple):
 
     def start(self, query: int) -> None:
         for rank in range(0, self.best.shape[1], LANES):
-            store(self.best, query * self.best.shape[1] + rank, splat(np.float32(math.inf), LANES))
+            store(self.best, query * self.best.shape[1] + rank, splat(_NO_KEY, LANES))
         store(self.counts, query, 0)
-        self.narrow(query, 3e38, 3e38)
+        self.narrow(query, _NO_KEY, _NO_KEY)
         if not at(self.whole_squares, query) < 1e24:
             self.lose(query)
 
@@ -73,7 +74,7 @@ class Shortlists(NamedTuple):
     def lose(self, query: int) -> None:
         """The codes cannot rank its neighbors."""
         store(self.counts, query, LOST)
-        self.narrow(query, -math.inf, -math.inf)
+        self.narrow(query, math.nan, math.nan)
 
     def margin(self, query: int, reach: float) -> float:
         errors, square = self.errors, at(self.squares, query)
@@ -86,53 +87,56 @@ class Shortlists(NamedTuple):
         )
         return self.deviations * math.sqrt(variance)
 
-    def has(self, query: int, key: float, site: int) -> bool:
-        """A site may be met in both of its cells. Most new ones show it by their key."""
-        least = load(self.best, query * self.best.shape[1], LANES)
-        if key < least[LANES - 1] and not bits(least == key):
-            return False
-        count, found = at(self.counts, query), 0
-        for place in range(0, count, LANES):
-            same = bits(load(self.sites, query * self.sites.shape[1] + place, LANES) == site)
-            found |= same & (1 << min(count - place, LANES)) - 1
-        return found != 0
-
     def add(self, query: int, key: float, site: int) -> None:
-        count, room = at(self.counts, query), self.sites.shape[1]
+        """A site may be met in both of its cells, so equal keys count once toward the k-th.
+
+        No branch here depends on the key, since a processor could not predict it.
+        """
+        count, room, width = at(self.counts, query), self.sites.shape[1], self.best.shape[1]
         store(self.keys, query * room + count, key)
         store(self.sites, query * room + count, site)
         store(self.counts, query, count + 1)
-        start, below = query * self.best.shape[1], splat(np.float32(-math.inf), LANES)
-        for rank in range(start, start + self.best.shape[1], LANES):
+        below = splat(np.float32(-math.inf), LANES)
+        for rank in range(query * width, (query + 1) * width, LANES):
             held = load(self.best, rank, LANES)
+            key = where(bits(held == key) != 0, _NO_KEY, key)
             store(self.best, rank, maximum(minimum(held, key), shift_in(held, below)))
             below = held
 
     def settle(self, query: int) -> None:
         """After the sites of a stripe are added: lower the limit, and make room for the next."""
         reach = at(self.best, query * self.best.shape[1] + self.k - 1)
-        if reach < at(self.reaches, query):
-            self.narrow(query, reach, reach + self.margin(query, reach))
+        self.narrow(query, reach, reach + self.margin(query, reach))
         if at(self.counts, query) + LANES > self.sites.shape[1]:
             self.prune(query)
 
     def prune(self, query: int) -> None:
-        """Drop what is beyond the limit by now, and give up if that frees too little room."""
-        start, kept = query * self.sites.shape[1], 0
+        """Drop repeats and what is beyond the limit, and give up if that frees too little room."""
+        start, near = query * self.sites.shape[1], 0
         for place in range(start, start + at(self.counts, query)):
-            key = at(self.keys, place)
-            store(self.keys, start + kept, key)
-            store(self.sites, start + kept, at(self.sites, place))
-            kept += int(key <= at(self.limits, query))
+            self.move(place, start + near)
+            near += int(at(self.keys, place) <= at(self.limits, query))
+        kept = 0
+        for number in range(near):
+            site, again = at(self.sites, start + number), 0
+            for later in range(number + 1, near, LANES):
+                same = bits(load(self.sites, start + later, LANES) == site)
+                again |= same & (1 << min(near - later, LANES)) - 1
+            self.move(start + number, start + kept)
+            kept += int(again == 0)
         store(self.counts, query, min(kept, at(self.counts, query)))
         if 4 * kept > 3 * self.sites.shape[1]:
             self.lose(query)
+
+    def move(self, source: int, target: int) -> None:
+        store(self.keys, target, at(self.keys, source))
+        store(self.sites, target, at(self.sites, source))
 
 
 def new_shortlists(codes: Codes, whole: Array, errors: Errors, z: float, k: int) -> Shortlists:
     count, room = len(whole), padded(190 + 5 * k)
     best, keys = np.empty((count, padded(k)), np.float32), np.empty((count, room), np.float32)
-    sites, counts = np.empty((count, room), np.int32), np.empty(count, np.int64)
+    sites, counts = np.empty((count + 1, room), np.int32), np.empty(count, np.int64)
     reaches, limits = np.empty((2, count), np.float32)
     return Shortlists(
         best, keys, sites, counts, reaches, limits, codes.squares, whole, errors, z, k
@@ -333,9 +337,6 @@ def _meet(
             store(schedule.keys, 0, keys)
             while passing:
                 lane, passing = lowest_bit(passing), passing & (passing - 1)
-                key, site = at(schedule.keys, lane), at(cells.sites, start + lane)
-                if _may_find(id_map, allowed, query, start + lane) and not lists.has(
-                    query, key, site
-                ):
-                    lists.add(query, key, site)
+                if _may_find(id_map, allowed, query, start + lane):
+                    lists.add(query, at(schedule.keys, lane), at(cells.sites, start + lane))
             lists.settle(query)

@@ -11,7 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, aligned, for_threads, host, inline, kernel, record, run_chunks
-from nearspace._jit.vectors import Vector, at, bits, load, minimum, prefetch, splat, store, tile_zeros
+from nearspace._jit.vectors import (
+    Vector,
+    at,
+    bits,
+    load,
+    minimum,
+    prefetch,
+    splat,
+    store,
+    tile_zeros,
+)
 from nearspace.metrics.norms import NORMS
 from nearspace.points import Points
 from nearspace.search.filter.coders import (

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array
-from nearspace.search.geometry.frame import Frame
+from nearspace._jit import Array, map_slabs
+from nearspace.search.geometry.frame import Frame, scale_of
 from nearspace.search.ids import spaced
 from nearspace.search.method import Workload
 from nearspace.space import Space
@@ -24,11 +24,17 @@ class Cloud:
     @cached_property
     def center(self) -> Array:
         """The mean, but for outliers."""
-        first = self.sample[:: len(self.sample) // 15 + 1]
-        offsets = self.sample - np.median(first, axis=0)
-        squares = np.einsum("ij,ij->i", offsets, offsets)
-        center: Array = self.sample[squares <= 100 * np.median(squares)].mean(axis=0)
-        return center
+        first = np.median(self.sample[:: len(self.sample) // 15 + 1], axis=0)
+        squares = self._squares_about(first)
+        usual = squares <= 100 * np.median(squares)
+        return np.asarray(np.einsum("i,ij->j", usual / usual.sum(), self.sample))
+
+    def _squares_about(self, center: Array) -> Array:
+        def squares(slab: slice) -> Array:
+            offsets = self.sample[slab] - center
+            return np.asarray(np.einsum("ij,ij->i", offsets, offsets))
+
+        return np.concatenate(map_slabs(squares, len(self.sample), 4 * len(center)))
 
     @cached_property
     def clipped(self) -> Array:
@@ -36,11 +42,17 @@ class Cloud:
 
         It only guides choices, so it is scaled to fit float32, whose products take half the time.
         """
-        offsets = self.sample - self.center
-        lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets)) + 1e-300
+        lengths = np.sqrt(self._squares_about(self.center)) + 1e-300
         usual = np.partition(lengths, rank := len(lengths) * 9 // 10)[rank]
-        offsets /= np.maximum(usual, lengths)[:, None]
-        return np.asarray(offsets, np.float32)
+        factors, rows = 1 / np.maximum(usual, lengths)[:, None], np.empty_like(self.sample, "f4")
+
+        def clip(slab: slice) -> None:
+            np.multiply(
+                self.sample[slab] - self.center, factors[slab], rows[slab], casting="unsafe"
+            )
+
+        map_slabs(clip, len(rows), 4 * rows.shape[1])
+        return rows
 
     @cached_property
     def principal(self) -> tuple[Array, Array]:
@@ -126,6 +138,14 @@ def frame_choice(work: Workload) -> "FrameChoice":
         cloud = Cloud(frame.place(space, space.points.take(rows)).values)
         _CHOICES[work] = FrameChoice(frame, cloud, space, (rows + 1) % len(space), sites)
     return _CHOICES[work]
+
+
+def cloud_of(work: Workload) -> tuple[Cloud, float]:
+    """A sample of the `coordinates`, and the factor that it was scaled by."""
+    if work.space.embedding:
+        return frame_choice(work).cloud, frame_choice(work).frame.scale
+    sample = coordinates(work.space, work.space.sample(4096).points).astype(float)
+    return Cloud(sample * (scale := scale_of(sample))), scale
 
 
 def borrow_axes(work: Workload, alike: Workload) -> None:

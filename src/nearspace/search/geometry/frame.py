@@ -54,6 +54,15 @@ class Placed(NamedTuple):
         return (min(span, 1e300) - 1e-150) * self.inward - margin
 
 
+def scale_of(sample: Array) -> float:
+    """A power of two that brings the usual gap between two rows near 1."""
+    with np.errstate(all="ignore"):
+        spreads = np.abs(sample[1:] / 2 - sample[:-1] / 2).max(axis=1, initial=0)
+    spreads = np.sort(spreads[spreads > 0])
+    exponent = math.frexp(spreads[len(spreads) // 2])[1] if len(spreads) else 0
+    return 2.0 ** -min(max(exponent, -1000), 1000)
+
+
 @stored("search.geometry.frame.Frame")
 @dataclass(frozen=True, eq=False)
 class Frame:
@@ -79,11 +88,7 @@ class Frame:
         embedding = space.embedding
         assert embedding is not None
         sample = space.metric.coordinates(space.points.take(spaced(len(space), 33)))
-        with np.errstate(all="ignore"):
-            spreads = np.abs(sample[1:] / 2 - sample[:-1] / 2).max(axis=1, initial=0)
-        spreads = np.sort(spreads[spreads > 0])
-        exponent = math.frexp(spreads[len(spreads) // 2])[1] if len(spreads) else 0
-        scale = 2.0 ** -min(max(exponent, -1000), 1000)
+        scale = scale_of(sample)
         noise = 2 * embedding.noise * sample.shape[1]
         outward = scale / embedding.least * SLACK * (1 + noise)
         inward = scale / embedding.most / SLACK / (1 + noise)
@@ -183,6 +188,7 @@ def _scale(
 
 
 PANEL = 8
+_IN_CACHE = 36  # points, which meet every panel before the next ones are read
 
 
 @inline
@@ -222,17 +228,19 @@ def project(
     scaled: Array, center: Array, panels: Array, tile: Array, projected: Array, margins: Array
 ) -> None:
     count, columns, axes = len(scaled), len(center), projected.shape[1] - 1
-    for point in range(count):
-        projected[point, axes] = square = _center(row(scaled, point), center)
-        # The length left out is the root of a difference, and so has half the digits.
-        margins[point] += 1e-7 * math.sqrt(square * (columns + 16))
-    for panel in range(len(panels)):
-        for first in range(0, count, 6):
-            _fill_tile(scaled, first, panels, panel, tile)
-            for point in range(first, min(first + 6, count)):
-                for axis in range(panel * PANEL, min((panel + 1) * PANEL, axes)):
-                    value = at(tile, (point - first - panel) * PANEL + axis)
-                    store(projected, point * (axes + 1) + axis, value)
-                    projected[point, axes] -= value * value
+    for start in range(0, count, _IN_CACHE):
+        stop = min(start + _IN_CACHE, count)
+        for point in range(start, stop):
+            projected[point, axes] = square = _center(row(scaled, point), center)
+            # The length left out is the root of a difference, and so has half the digits.
+            margins[point] += 1e-7 * math.sqrt(square * (columns + 16))
+        for panel in range(len(panels)):
+            for first in range(start, stop, 6):
+                _fill_tile(scaled, first, panels, panel, tile)
+                for point in range(first, min(first + 6, count)):
+                    for axis in range(panel * PANEL, min((panel + 1) * PANEL, axes)):
+                        value = at(tile, (point - first - panel) * PANEL + axis)
+                        store(projected, point * (axes + 1) + axis, value)
+                        projected[point, axes] -= value * value
     for point in range(count):
         projected[point, axes] = math.sqrt(max(projected[point, axes], 0.0))
