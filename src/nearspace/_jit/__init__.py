@@ -12,7 +12,7 @@ from nearspace._jit.dispatch import (
     kernel,
     on_compile,
 )
-from nearspace._jit.registry import Array, aligned, inline, record, scramble, unrolled
+from nearspace._jit.registry import Array, Family, aligned, inline, record, scramble, unrolled
 from nearspace._jit.threads import (
     for_threads,
     map_slabs,
@@ -26,6 +26,7 @@ from nearspace._jit.threads import (
 
 __all__ = [
     "Array",
+    "Family",
     "aligned",
     "compile_for",
     "compiles",

@@ -1,8 +1,10 @@
 """Decorators that note what compiled code may call, until Numba is first needed."""
 
+import collections
+import inspect
 import math
 from collections.abc import Callable, Sized
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -20,12 +22,34 @@ def inline(function: Function) -> Function:
     return function
 
 
+@dataclass_transform()
+class Family(Protocol):
+    """The base of a protocol whose methods have defaults, which a NamedTuple could not inherit."""
+
+
 def record(cls: Record) -> Record:
-    """Let kernels call the methods of this NamedTuple, chosen by its class at compile time."""
+    """Let kernels call the methods of this class, chosen by the class at compile time.
+
+    It is a NamedTuple, or it derives from a `Family` and is made into one, with all its methods.
+    """
+    if Family in cls.__mro__:
+        RECORDS.extend(cls.__mro__[1 : cls.__mro__.index(Family)])  # the cache watches their files
+        cls = _as_named_tuple(cls)
     if not getattr(cls, "_fields", ()):
         raise TypeError(f"{cls.__name__} must be a NamedTuple with at least one field")
     RECORDS.append(cls)
     return cls
+
+
+def _as_named_tuple(cls: type) -> Any:
+    names = list(inspect.get_annotations(cls))
+    defaults = [vars(cls)[name] for name in names if name in vars(cls)] if names else [0]
+    made: Any = collections.namedtuple(cls.__name__, names or "unused", defaults=defaults)  # type: ignore[misc]
+    made.__module__, made.__qualname__ = cls.__module__, cls.__qualname__
+    for name, method in inspect.getmembers(cls, inspect.isfunction):
+        if name[0] != "_":
+            setattr(made, name, method)
+    return made
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:

@@ -10,8 +10,7 @@ from typer import Option
 from nearspace import Array, nets
 from nearspace.cli.items import Items, load, with_cells
 from nearspace.cli.output import Output, Threads, WithColumns
-from nearspace.cli.radius import check_radius, for_radius, radius_option
-from nearspace.cli.source import DataFile, Source
+from nearspace.cli.source import DataFile, Source, check_radius, for_radius, radius_option
 from nearspace.cli.terminal import say
 from nearspace.io import Contents, RowNames
 from nearspace.linkage import groups_in, holds_records, namesakes, tidied_names

@@ -14,9 +14,8 @@ from nearspace import Array
 from nearspace.cli.filters import Filters
 from nearspace.cli.items import Items, cells_of
 from nearspace.cli.output import SPEED, Output, WithColumns
-from nearspace.cli.radius import radius_option
 from nearspace.cli.sites import Device, Engine, Scheduler, Sites, opened
-from nearspace.cli.source import DataFile, Source
+from nearspace.cli.source import DataFile, Source, radius_option
 from nearspace.cli.terminal import say
 from nearspace.index import NOTHING, Found, MatchStream, Reasons, likeliest
 from nearspace.tables import distinct_names

@@ -14,8 +14,7 @@ from nearspace import Array, Space
 from nearspace.cli.filters import Filters, ignoring, listed_rows, tags_in
 from nearspace.cli.items import Items, contents_like, load, load_both, load_like
 from nearspace.cli.output import SPEED, Threads
-from nearspace.cli.radius import check_radius, for_radius
-from nearspace.cli.source import Source
+from nearspace.cli.source import Source, check_radius, for_radius
 from nearspace.cli.terminal import say
 from nearspace.extras import extra
 from nearspace.index import Index, is_index_file

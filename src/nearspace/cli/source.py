@@ -7,12 +7,22 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from nearspace import Array, tables
+from nearspace.cli.terminal import say
 from nearspace.io import FORMATS, Contents, ReadOptions, format_of, name_of, read_contents
-from nearspace.metrics import MetricLike
-from nearspace.tables import Column, Recipe, Scale, Spelling, Table, as_measure, item_kinds
+from nearspace.metrics import Metric, MetricLike, great_circle
+from nearspace.tables import (
+    Column,
+    Recipe,
+    Scale,
+    Spelling,
+    Table,
+    as_measure,
+    item_kinds,
+    schema_of,
+)
 from nearspace.text import listed
 
 DataFile = Annotated[
@@ -24,6 +34,7 @@ DataFile = Annotated[
 ]
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _COMPARING, _READING = "What to compare", "How to read the file"
+_KILOMETERS_IN = {"km": 1.0, "m": 0.001, "mi": 1.609344, "ft": 0.0003048, "nmi": 1.852}
 
 
 def _comparing(help: str, metavar: str | None = "NAMES") -> Any:
@@ -212,3 +223,47 @@ def _amounts(flag: str, given: Sequence[str] | None) -> dict[str, float]:
         except ValueError:
             raise ValueError(f"write {flag} as NAME=NUMBER, not '{name}={amount}'") from None
     return amounts
+
+
+class Kilometers(float):
+    """A radius that was given with a unit of length."""
+
+
+def radius_option(help: str) -> Any:
+    help += " For places, R may be like 5km or 3mi."
+    return Option("--radius", "-r", metavar="R", parser=_parsed, help=help)
+
+
+def _parsed(text: str) -> float:
+    number, unit = re.split(r"\s*(km|n?mi|m|ft|)$", text.strip(), maxsplit=1)[:2]
+    try:
+        radius = Kilometers(float(number) * _KILOMETERS_IN[unit]) if unit else float(number)
+    except ValueError:
+        units = ", ".join(_KILOMETERS_IN)
+        raise BadParameter(f"{text!r} is not a number, alone or with one of {units}") from None
+    if not radius >= 0:
+        raise ValueError(f"a radius must be at least 0, not {text}")
+    return radius
+
+
+def for_radius(source: Source, radius: float | None) -> Source:
+    """Only the place counts if the radius has a unit, or if --place is all that was chosen."""
+    in_km = isinstance(radius, Kilometers) or (radius is not None and source.comparing == ["place"])
+    return replace(source, metric=source.metric or "great_circle") if in_km else source
+
+
+def check_radius(metric: Metric, radius: float | None) -> None:
+    """Make sure that a radius is in kilometers where the user could think so, or say otherwise."""
+    schema = schema_of(metric)
+    places = [f for f in schema.features if f.role == "place"] if schema else []
+    on_globe = getattr(metric, "inner", metric) == great_circle() and (places or not schema)
+    if isinstance(radius, Kilometers) and not on_globe:
+        raise ValueError(
+            "a radius with a unit needs distances between places: give --place LAT,LON and no "
+            "other metric, or leave the unit out"
+        )
+    if radius and schema and 0 < len(places) < len(schema.features):
+        say(
+            f"the radius {radius:g} is not in kilometers, since other columns count too; "
+            f"to compare only the places, give --radius {radius:g}km"
+        )

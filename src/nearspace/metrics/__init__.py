@@ -10,7 +10,7 @@ from nearspace.metrics.combination import maximum, product, weighted_sum
 from nearspace.metrics.declared import Witness, declare
 from nearspace.metrics.distributions import hellinger, jensenshannon
 from nearspace.metrics.graph import shortest_path
-from nearspace.metrics.groups import edit, hausdorff
+from nearspace.metrics.groups import edit, hausdorff, uniform
 from nearspace.metrics.inner_product import inner_product
 from nearspace.metrics.mahalanobis import mahalanobis
 from nearspace.metrics.minkowski import chebyshev, euclidean, manhattan, minkowski, sqeuclidean
@@ -28,7 +28,6 @@ from nearspace.metrics.transforms import (
     symmetrize,
     transform,
 )
-from nearspace.metrics.uniform import uniform
 
 __all__ = [
     "Axioms",

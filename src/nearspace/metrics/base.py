@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
-from nearspace._jit import Array
+from nearspace._jit import Array, Family
 from nearspace.metrics.slots import Slot
 from nearspace.points import Points
 from nearspace.stored import stored
@@ -39,7 +39,7 @@ METRIC = Axioms(True, True, True, True)
 PSEUDOMETRIC = METRIC._replace(isolation=False)
 
 
-class Ruler(Protocol):
+class Ruler(Family, Protocol):
     """A `@record` that measures from queries to stored items (sites), both given by position.
 
     It may hold scratch space. So each thread makes its own, and only the query that was prepared
@@ -48,6 +48,7 @@ class Ruler(Protocol):
 
     def focus(self, query: int) -> Any:
         """Prepare one query, and return what `distance` will get as `prepared`."""
+        return query
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         """The distance, or NaN if it is undefined. Past `cutoff`, any number above that will do."""
@@ -58,6 +59,7 @@ class Ruler(Protocol):
         Two items within `distance` must be no farther apart than the result in the base metric, to
         within a relative error of 1e-9.
         """
+        return distance
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from nearspace._jit.vectors import (
     store,
     where,
 )
+from nearspace.metrics.base import Ruler
 from nearspace.points.ragged import Ragged, Runs
 
 STRIPE = 64
@@ -242,7 +243,7 @@ def new_pattern(sites: Ragged, queries: Runs, longest: int, lanes: int = 1) -> P
 
 
 @record
-class AlignmentRuler(NamedTuple):
+class AlignmentRuler(Ruler):
     rule: Recurrence
     sites: Runs
     pattern: Pattern
@@ -251,9 +252,6 @@ class AlignmentRuler(NamedTuple):
     def focus(self, query: int) -> int:
         self.pattern.hold(query)
         return self.pattern.queries.size(query)
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, size: int, site: int, cutoff: float) -> float:
         start, length = self.sites.start(site), self.sites.size(site)
@@ -306,15 +304,9 @@ class AlignmentRuler(NamedTuple):
 
 
 @record
-class MismatchRuler(NamedTuple):
+class MismatchRuler(Ruler):
     sites: Runs
     queries: Runs
-
-    def focus(self, query: int) -> int:
-        return query
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         size, length = self.queries.size(query), self.sites.size(site)

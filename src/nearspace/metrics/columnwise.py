@@ -2,88 +2,58 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nearspace._jit import inline, record
+from nearspace._jit import record
 from nearspace._jit.vectors import Vector, maximum, splat, sum_lanes, where
 from nearspace.errors import refuse_cells
-from nearspace.metrics.base import METRIC, Axioms, Filler, Metric, Ruler, named
+from nearspace.metrics.base import METRIC, Axioms, Filler, Ruler, named
 from nearspace.metrics.bulk.panels import formula_filler
 from nearspace.metrics.norms import LANES, LARGEST_TERM, Formula, Rows
 from nearspace.metrics.sparse import (
-    OnSparse,
+    Sparsable,
     SparseColumnRuler,
     merge_of,
 )
 from nearspace.points import Dense, read_dense
-from nearspace.points.kinds import holds_sparse_rows
 from nearspace.points.sparse import Sparse
 from nearspace.stored import stored
 
 
-@inline
-def ratio(top: float, bottom: float) -> float:
-    """0 for 0 / 0, and a fault where the ratio is otherwise undefined."""
-    quotient = top / bottom if (bottom > 0) & (bottom < math.inf) else math.nan
-    return 0.0 if top == 0 else quotient
+class Ratio(Formula):
+    def value(self, top: float, bottom: float) -> float:
+        """0 for 0 / 0, and a fault where the ratio is otherwise undefined."""
+        quotient = top / bottom if (bottom > 0) & (bottom < math.inf) else math.nan
+        return 0.0 if top == 0 else quotient
+
+    def divides(self) -> bool:
+        return True
 
 
 @record
-class Mismatches(NamedTuple):
-    unused: int = 0
-
+class Mismatches(Formula):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return where(a == b, abs(a) * 0.0, 1.0), a
 
-    def value(self, top: float, bottom: float) -> float:
-        return top
-
-    def divides(self) -> bool:
-        return False
-
 
 @record
-class Canberra(NamedTuple):
-    unused: int = 0
-
+class Canberra(Formula):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return abs(a - b) / maximum(abs(a) + abs(b), 5e-324), a
 
-    def value(self, top: float, bottom: float) -> float:
-        return top
-
-    def divides(self) -> bool:
-        return False
-
 
 @record
-class BrayCurtis(NamedTuple):
-    unused: int = 0
-
+class BrayCurtis(Ratio):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return abs(a - b), abs(a + b)
 
-    def value(self, top: float, bottom: float) -> float:
-        return ratio(top, bottom)
-
-    def divides(self) -> bool:
-        return True
-
 
 @record
-class WeightedJaccard(NamedTuple):
-    unused: int = 0
-
+class WeightedJaccard(Ratio):
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
         return abs(a - b), maximum(a, b)
-
-    def value(self, top: float, bottom: float) -> float:
-        return ratio(top, bottom)
-
-    def divides(self) -> bool:
-        return True
 
 
 FORMULAS: dict[str, Formula] = {
@@ -95,16 +65,10 @@ FORMULAS: dict[str, Formula] = {
 
 
 @record
-class ColumnRuler(NamedTuple):
+class ColumnRuler(Ruler):
     formula: Formula
     sites: Rows
     queries: Rows
-
-    def focus(self, query: int) -> int:
-        return query
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def terms(self, query: int, site: int, column: int, lanes: Any) -> tuple[Vector, Vector]:
         width = self.sites.values.shape[1]
@@ -129,12 +93,11 @@ class ColumnRuler(NamedTuple):
 
 @stored("metrics.Columnwise")
 @dataclass(frozen=True)
-class Columnwise(Metric):
+class Columnwise(Sparsable):
     form: str
 
     fault = "is undefined: the rows' sum is zero"
     scans_in_tiles = True
-    by_product = False
 
     @property
     def axioms(self) -> Axioms:
@@ -143,9 +106,6 @@ class Columnwise(Metric):
     @property
     def similarity_at_zero(self) -> float | None:
         return 1.0 if self.form in ("weighted_jaccard", "braycurtis") else None
-
-    def fit(self, data: Any) -> Metric:
-        return OnSparse(self) if holds_sparse_rows(data) else self
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         points = read_dense(data, like)
@@ -161,7 +121,7 @@ class Columnwise(Metric):
         return ColumnRuler(FORMULAS[self.form], Rows(sites.values), Rows(queries.values))
 
     def filler(self, ruler: ColumnRuler, sites: Dense, queries: Dense) -> Filler | None:
-        return formula_filler(*ruler)
+        return formula_filler(ruler.formula, ruler.sites, ruler.queries)
 
     def cost(self, sites: Dense) -> float:
         return 5 + sites.columns * (0.4 if self.form == "canberra" else 0.2)

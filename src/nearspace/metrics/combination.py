@@ -47,16 +47,13 @@ class Join(NamedTuple):
 
 
 @record
-class JoinedRuler(NamedTuple):
+class JoinedRuler(Ruler):
     first: Ruler
     second: Ruler
     join: Join
 
     def focus(self, query: int) -> Any:
         return self.first.focus(query), self.second.focus(query)
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         first = self.first.distance(prepared[0], site, cutoff)
@@ -69,16 +66,13 @@ class JoinedRuler(NamedTuple):
 
 
 @record
-class TermRuler(NamedTuple):
+class TermRuler(Ruler):
     """One part times its factor. It is its own base, whatever the part's is."""
 
     scaled: CurveRuler
 
     def focus(self, query: int) -> Any:
         return self.scaled.focus(query)
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         return self.scaled.distance(prepared, site, cutoff)

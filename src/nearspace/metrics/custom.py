@@ -1,7 +1,7 @@
 """Everything that you need to write a compiled metric of your own.
 
 Subclass `Metric` and give it three things: its `axioms`, a `read` method that calls one of the
-readers here, and a `ruler` method that returns a `@record` with the methods of `Ruler`.
+readers here, and a `ruler` method that returns a `@record` that derives from `Ruler`.
 """
 
 from nearspace._jit import Array, inline, record

@@ -10,11 +10,11 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, run_chunks, thread_count
 from nearspace._jit.vectors import minimum
-from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Filler, Metric, Ruler
+from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.function import Function
 from nearspace.metrics.matrix import raw_matrix
-from nearspace.metrics.transforms import Monotone
+from nearspace.metrics.transforms import SameDistance
 from nearspace.points import Points
 from nearspace.stored import stored
 
@@ -171,7 +171,8 @@ def require(claimed: Axioms, matrix: Array, rows: Array) -> None:
 
 @stored("metrics.Declared")
 @dataclass(frozen=True)
-class Declared(Monotone):
+class Declared(SameDistance):
+    inner: Metric
     claimed: Axioms
 
     @property
@@ -188,16 +189,6 @@ class Declared(Monotone):
         for rows, matrix in sample_matrices(inner, points, _SPOT_CHECK, 0):
             require(self.claimed, matrix, rows)
         return replace(self, inner=inner)
-
-    def ruler(self, sites: Any, queries: Any) -> Ruler:
-        return self.inner.ruler(sites, queries)
-
-    def filler(self, ruler: Ruler, sites: Any, queries: Any) -> Filler | None:
-        return self.inner.filler(ruler, sites, queries)
-
-    @property
-    def scans_in_tiles(self) -> bool:
-        return self.inner.scans_in_tiles
 
 
 def declare(metric: MetricLike, axioms: Axioms = PSEUDOMETRIC) -> Declared:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from nearspace.metrics.base import (
 )
 from nearspace.metrics.bulk.panels import formula_filler
 from nearspace.metrics.columnwise import ColumnRuler
-from nearspace.metrics.norms import LARGEST_TERM, Rows
+from nearspace.metrics.norms import LARGEST_TERM, Formula, Rows
 from nearspace.metrics.sphere import OnUnitVectors
 from nearspace.metrics.transforms import CurveRuler, Scale
 from nearspace.points import Dense
@@ -53,7 +53,7 @@ def _log(x: Vector) -> Vector:
 
 
 @record
-class Divergence(NamedTuple):
+class Divergence(Formula):
     """The sum of (a + b) f(t), with t = |a - b| / (a + b), f = (1+t) log(1+t) + (1-t) log(1-t)."""
 
     factor: float
@@ -71,9 +71,6 @@ class Divergence(NamedTuple):
 
     def value(self, top: float, bottom: float) -> float:
         return math.sqrt(top * self.factor)
-
-    def divides(self) -> bool:
-        return False
 
 
 def _shares(data: Any, like: Dense | None) -> Array:
@@ -121,7 +118,7 @@ class JensenShannon(Metric):
         return ColumnRuler(Divergence(0.25 / self.unit), Rows(sites.values), Rows(queries.values))
 
     def filler(self, ruler: ColumnRuler, sites: Dense, queries: Dense) -> Filler | None:
-        return formula_filler(*ruler)
+        return formula_filler(ruler.formula, ruler.sites, ruler.queries)
 
     def cost(self, sites: Dense) -> float:
         return 10 + 3.0 * sites.columns

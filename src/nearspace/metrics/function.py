@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,16 +22,10 @@ _SPAN = -1  # in the place of a query
 
 
 @record
-class FunctionRuler(NamedTuple):
+class FunctionRuler(Ruler):
     function: Any
     sites: Any
     queries: Any
-
-    def focus(self, query: int) -> int:
-        return query
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         distance = float(self.function(self.queries[query], self.sites[site]))
@@ -133,7 +127,7 @@ def _starts_threads(function: Any, seen: set[Any]) -> bool:
 
 
 @record
-class CallbackRuler(NamedTuple):
+class CallbackRuler(Ruler):
     """Lets a compiled kernel use a ruler that runs in Python, so that only the distance is slow.
 
     Once the ruler has raised an exception, every distance is NaN.
@@ -143,9 +137,6 @@ class CallbackRuler(NamedTuple):
     request: Array  # a query and a site
     number: Array  # the cutoff, and then the answer
     own_base: bool  # whether a distance is its own span
-
-    def focus(self, query: int) -> int:
-        return query
 
     def span(self, distance: float) -> float:
         return distance if self.own_base else self.distance(_SPAN, 0, distance)

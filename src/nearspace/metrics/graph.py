@@ -83,7 +83,7 @@ class Frontier(NamedTuple):
 
 
 @record
-class PathRuler(NamedTuple):
+class PathRuler(Ruler):
     frontier: Frontier
     sites: Array
     queries: Array
@@ -91,9 +91,6 @@ class PathRuler(NamedTuple):
     def focus(self, query: int) -> int:
         self.frontier.start(self.queries[query, 0])
         return query
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         frontier, node = self.frontier, self.sites[site, 0]

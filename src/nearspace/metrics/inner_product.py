@@ -1,16 +1,15 @@
 """Minus the inner product of two rows, so that the best match is still the least distance."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from nearspace._jit import record
 from nearspace._jit.vectors import Vector, splat, sum_lanes
-from nearspace.metrics.base import Axioms, Metric, Ruler, named
+from nearspace.metrics.base import Axioms, Ruler, named
 from nearspace.metrics.norms import LANES, Rows
 from nearspace.metrics.slots import RowSlot
-from nearspace.metrics.sparse import OnSparse, SparseInnerRuler, spread_rows
+from nearspace.metrics.sparse import Sparsable, SparseInnerRuler, spread_rows
 from nearspace.points.dense import Dense, read_vectors
-from nearspace.points.kinds import holds_sparse_rows
 from nearspace.points.sparse import Sparse
 from nearspace.stored import stored
 
@@ -18,17 +17,11 @@ _STRETCH = 4 * LANES  # four running totals, so that no addition waits for the o
 
 
 @record
-class InnerRuler(NamedTuple):
+class InnerRuler(Ruler):
     """Products in float64, with one order of sums."""
 
     sites: Rows
     queries: Rows
-
-    def focus(self, query: int) -> int:
-        return query
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def products(self, query: int, site: int, column: int, lanes: Any) -> Vector:
         width = self.sites.values.shape[1]
@@ -48,7 +41,7 @@ class InnerRuler(NamedTuple):
 
 @stored("metrics.InnerProduct")
 @dataclass(frozen=True)
-class InnerProduct(Metric):
+class InnerProduct(Sparsable):
     signed = True
     similarity_at_zero = 0.0
     exactly_symmetric = True
@@ -57,9 +50,6 @@ class InnerProduct(Metric):
     @property
     def axioms(self) -> Axioms:
         return Axioms(symmetry=True)
-
-    def fit(self, data: Any) -> Metric:
-        return OnSparse(self) if holds_sparse_rows(data) else self
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         return read_vectors(data, like)
@@ -72,9 +62,6 @@ class InnerProduct(Metric):
 
     def slot(self, sites: Dense) -> RowSlot:
         return RowSlot(self, sites)
-
-    def prepare_sparse(self, rows: Sparse) -> None:
-        """Any finite amounts will do."""
 
     def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
         return SparseInnerRuler(spread_rows(sites, queries))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,18 +18,12 @@ _LANES = 16
 
 
 @record
-class WhiteningRuler(NamedTuple):
+class WhiteningRuler(Ruler):
     sites: Rows
     queries: Rows
     whitening: Array  # upper triangular, with zeros that fill the last vector of each row
     scratch: Array  # the origin, then the whitened difference
     length: NormRuler  # between those two
-
-    def focus(self, query: int) -> int:
-        return query
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         width = len(self.whitening)

@@ -22,8 +22,8 @@ from nearspace.metrics.norms import (
 )
 from nearspace.metrics.slots import RowSlot
 from nearspace.metrics.sparse import (
-    OnSparse,
     ProductRuler,
+    Sparsable,
     SparseNormRuler,
     merge_of,
     spread_rows,
@@ -36,7 +36,7 @@ from nearspace.stored import stored
 
 @stored("metrics.Minkowski")
 @dataclass(frozen=True)
-class Minkowski(Metric):
+class Minkowski(Sparsable):
     p: float = 2.0
     weights: tuple[float, ...] | None = None
     box: tuple[float, ...] | None = None
@@ -54,11 +54,9 @@ class Minkowski(Metric):
         return replace(self, squared=False) if self.squared else self
 
     def fit(self, data: Any) -> Metric:
-        if not holds_sparse_rows(data):
-            return self
-        if self.weights or self.box:
+        if (self.weights or self.box) and holds_sparse_rows(data):
             raise ValueError("sparse rows take no weights or box: scale the columns instead")
-        return OnSparse(self)
+        return super().fit(data)
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         points = read_compact(data, like)
@@ -91,9 +89,6 @@ class Minkowski(Metric):
 
     def cost(self, sites: Dense) -> float:
         return 3 + sites.columns * (0.12 if self.p in NORMS else 8.0)
-
-    def prepare_sparse(self, rows: Sparse) -> None:
-        """Any finite amounts will do."""
 
     def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
         direct = SparseNormRuler(merge_of(sites, queries), *self._norm_and_curve())

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nearspace._jit import Array, inline, record
+from nearspace._jit import Array, Family, inline, record
 from nearspace._jit.vectors import (
     Vector,
     at,
@@ -21,6 +21,7 @@ from nearspace._jit.vectors import (
     sum_lanes,
     where,
 )
+from nearspace.metrics.base import Ruler
 from nearspace.stored import stored
 
 LANES = 8
@@ -44,7 +45,7 @@ class RowReader(Protocol):
         """How far `roughly` can move a row of float32 values, in the Euclidean norm."""
 
 
-class Norm(Protocol):
+class Norm(Family, Protocol):
     """An Lp norm, as a running total of the gaps in each lane."""
 
     @property
@@ -54,11 +55,14 @@ class Norm(Protocol):
 
     def merge(self, a: Vector, b: Vector) -> Vector:
         """Two totals as one, lane by lane."""
+        return a + b
 
     def join(self, totals: Vector) -> float:
         """The total of all the lanes."""
+        return float(sum_lanes(totals))
 
-    def root(self, total: float) -> float: ...
+    def root(self, total: float) -> float:
+        return total
 
 
 class Curve(Protocol):
@@ -71,15 +75,17 @@ class Curve(Protocol):
         """The length that gives this distance."""
 
 
-class Formula(Protocol):
+class Formula(Family, Protocol):
     """A distance that is a sum over the columns, or a ratio of two such sums."""
 
     def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]: ...
 
-    def value(self, top: float, bottom: float) -> float: ...
+    def value(self, top: float, bottom: float) -> float:
+        return top
 
     def divides(self) -> bool:
         """Whether the second sum is used."""
+        return False
 
 
 @record
@@ -122,7 +128,7 @@ class UnitRows(NamedTuple):
 
 @stored("metrics.Sums")
 @record
-class Sums(NamedTuple):
+class Sums(Norm):
     p: float = 1.0
 
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
@@ -132,21 +138,9 @@ class Sums(NamedTuple):
         """For filters, where the last bit does not matter. The gap may be negative."""
         return total + abs(gap)
 
-    def join(self, totals: Vector) -> float:
-        return float(sum_lanes(totals))
-
-    def merge(self, a: Vector, b: Vector) -> Vector:
-        return a + b
-
-    def root(self, total: float) -> float:
-        return total
-
-    def sums(self) -> bool:
-        return True
-
 
 @record
-class Squares(NamedTuple):
+class Squares(Norm):
     p: float = 2.0
 
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
@@ -155,18 +149,12 @@ class Squares(NamedTuple):
     def add_roughly(self, total: Vector, gap: Vector) -> Vector:
         return multiply_add(gap, gap, total)
 
-    def join(self, totals: Vector) -> float:
-        return float(sum_lanes(totals))
-
-    def merge(self, a: Vector, b: Vector) -> Vector:
-        return a + b
-
     def root(self, total: float) -> float:
         return math.sqrt(total)
 
 
 @record
-class Powers(NamedTuple):
+class Powers(Norm):
     p: float
 
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
@@ -177,19 +165,13 @@ class Powers(NamedTuple):
             term = term * gap
         return total + term
 
-    def join(self, totals: Vector) -> float:
-        return float(sum_lanes(totals))
-
-    def merge(self, a: Vector, b: Vector) -> Vector:
-        return a + b
-
     def root(self, total: float) -> float:
         return power(total, 1 / self.p)  # type: ignore[no-any-return]
 
 
 @stored("metrics.Maxima")
 @record
-class Maxima(NamedTuple):
+class Maxima(Norm):
     p: float = math.inf
 
     def add(self, total: Vector, gap: Vector, weight: Vector) -> Vector:
@@ -203,12 +185,6 @@ class Maxima(NamedTuple):
 
     def merge(self, a: Vector, b: Vector) -> Vector:
         return maximum(a, b)
-
-    def root(self, total: float) -> float:
-        return total
-
-    def sums(self) -> bool:
-        return False
 
 
 NORMS: dict[float, Any] = {1.0: Sums(), 2.0: Squares(), math.inf: Maxima()}
@@ -287,7 +263,7 @@ def _around(gap: Vector, box: Array | None, column: int, lanes: Any) -> Vector:
 
 
 @record
-class NormRuler(NamedTuple):
+class NormRuler(Ruler):
     sites: RowReader
     queries: RowReader
     columns: Sized
@@ -295,9 +271,6 @@ class NormRuler(NamedTuple):
     curve: Curve
     weights: Array | None = None
     box: Array | None = None
-
-    def focus(self, query: int) -> int:
-        return query
 
     def span(self, distance: float) -> float:
         return self.curve.span(distance)
@@ -333,11 +306,11 @@ class NormRuler(NamedTuple):
         if self.sites.values.itemsize + self.queries.values.itemsize > 8:
             return False
         width, totals = len(self.columns), splat(np.float32(0), _STRETCH)
-        reach = self.span(cutoff) + self.queries.roughness(query, width)
-        reach += self.sites.roughness(site, width)
+        radius = self.span(cutoff) + self.queries.roughness(query, width)
+        radius += self.sites.roughness(site, width)
         # Each float32 operation errs by 6e-8. A lane adds width / 32 squares, and under ten more
         # roundings come from the gaps and from joining the lanes. The last term covers underflow.
-        limit = reach * reach * (1 + 1e-6 + 4e-9 * width) + 1e-30
+        limit = radius * radius * (1 + 1e-6 + 4e-9 * width) + 1e-30
         for column in range(0, width - _STRETCH + 1, _STRETCH):
             gaps = self.queries.roughly(query, query * width + column, totals)
             gaps = gaps - self.sites.roughly(site, site * width + column, totals)

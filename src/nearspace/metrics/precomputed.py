@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from nearspace._jit.vectors import at
 from nearspace.errors import refuse_cells
 from nearspace.metrics.base import Axioms, Metric, Ruler, named
 from nearspace.points import Dense, Points
+from nearspace.points.base import RowArrays
 from nearspace.points.dense import read_ids, unmasked
 from nearspace.points.kinds import is_sparse
 from nearspace.stored import stored
@@ -20,7 +21,7 @@ _ONLY_QUERIES = "rows of distances can only be queries: the sites are numbers of
 
 
 @record
-class LookupRuler(NamedTuple):
+class LookupRuler(Ruler):
     matrix: Array
     sites: Array
     queries: Array
@@ -28,25 +29,16 @@ class LookupRuler(NamedTuple):
     def focus(self, query: int) -> int:
         return int(self.queries[query, 0]) * self.matrix.shape[1]  # type: ignore[no-any-return]
 
-    def span(self, distance: float) -> float:
-        return distance
-
     def distance(self, start: int, site: int, cutoff: float) -> float:
         return at(self.matrix, start + at(self.sites, site))  # type: ignore[no-any-return]
 
 
 @stored("metrics.Outsiders")
 @dataclass(frozen=True, eq=False)
-class Outsiders(Points):
+class Outsiders(RowArrays):
     """New items, each known only by its distances to the items of the matrix."""
 
     distances: Array
-
-    def __len__(self) -> int:
-        return len(self.distances)
-
-    def take(self, rows: Array) -> Self:
-        return type(self)(self.distances.take(rows, axis=0))
 
     def join(self, others: Sequence[Self]) -> Self:
         raise ValueError(_ONLY_QUERIES)

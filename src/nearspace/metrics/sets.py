@@ -3,12 +3,12 @@
 import operator
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array, record
+from nearspace._jit import Array, Family, record
 from nearspace._jit.vectors import Vector, at, popcount, store
 from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler, named
@@ -17,6 +17,7 @@ from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.slots import BitSlot
 from nearspace.metrics.sparse import OnSparse
 from nearspace.metrics.strings import Spelling, StringEdits
+from nearspace.metrics.transforms import SameDistance
 from nearspace.points.bits import BitRows, read_bits
 from nearspace.points.kinds import first_item, holds_sparse_rows, is_sparse, kind_of
 from nearspace.points.ragged import Runs, rows_at
@@ -35,7 +36,7 @@ _ON_COUNTS: dict[str, Minkowski | Columnwise] = {
 }
 
 
-class Overlap(Protocol):
+class Overlap(Family, Protocol):
     """A distance that depends only on two sizes and on how much the items have in common."""
 
     def value(self, common: int, sizes: int) -> float:
@@ -46,10 +47,8 @@ class Overlap(Protocol):
 
 
 @record
-class Difference(NamedTuple):
+class Difference(Overlap):
     """What either item has and the other lacks."""
-
-    unused: int = 0
 
     def value(self, common: int, sizes: int) -> float:
         return float(sizes - 2 * common)
@@ -59,9 +58,7 @@ class Difference(NamedTuple):
 
 
 @record
-class Jaccard(NamedTuple):
-    unused: int = 0
-
+class Jaccard(Overlap):
     def value(self, common: int, sizes: int) -> float:
         return (sizes - 2 * common) / max(sizes - common, 1)
 
@@ -71,9 +68,7 @@ class Jaccard(NamedTuple):
 
 
 @record
-class Dice(NamedTuple):
-    unused: int = 0
-
+class Dice(Overlap):
     def value(self, common: int, sizes: int) -> float:
         return (sizes - 2 * common) / max(sizes, 1)
 
@@ -85,18 +80,12 @@ FORMULAS: dict[str, Overlap] = {"hamming": Difference(), "jaccard": Jaccard(), "
 
 
 @record
-class BitRuler(NamedTuple):
+class BitRuler(Ruler):
     formula: Overlap
     sites: Array
     site_sizes: Array
     queries: Array
     query_sizes: Array
-
-    def focus(self, query: int) -> int:
-        return query
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         width, common = self.sites.shape[1], 0
@@ -108,7 +97,7 @@ class BitRuler(NamedTuple):
 
 
 @record
-class SetRuler(NamedTuple):
+class SetRuler(Ruler):
     formula: Overlap
     sites: Runs
     queries: Runs
@@ -124,9 +113,6 @@ class SetRuler(NamedTuple):
         self.mark(query, 1)
         self.held[0] = query
         return self.queries.size(query)
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, size: int, site: int, cutoff: float) -> float:
         common = np.int64(0)
@@ -250,7 +236,7 @@ class Hamming(OnBits):
 
 @stored("metrics.Measured")
 @dataclass(frozen=True, eq=False)
-class Measured(Metric):
+class Measured(SameDistance):
     """Sets whose elements have weights. A set becomes the sparse row that holds them."""
 
     form: str
@@ -260,15 +246,11 @@ class Measured(Metric):
 
     @property
     def axioms(self) -> Axioms:
-        return self.base.axioms._replace(isolation=bool(self.weights.all()))
+        return self.inner.axioms._replace(isolation=bool(self.weights.all()))
 
     @property
-    def base(self) -> Metric:
+    def inner(self) -> Metric:  # type: ignore[override]
         return OnSparse(_ON_COUNTS[self.form])
-
-    @property
-    def similarity_at_zero(self) -> float | None:
-        return self.base.similarity_at_zero
 
     def fit(self, data: Any) -> Metric:
         return replace(self, of_sets=True) if kind_of(data) == "sets" else self
@@ -297,12 +279,6 @@ class Measured(Metric):
         owners, codes = np.nonzero(flags)
         offsets = np.searchsorted(owners, np.arange(len(flags) + 1))
         return Sparse(np.ascontiguousarray(codes), offsets, np.empty(0), columns)
-
-    def ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
-        return self.base.ruler(sites, queries)
-
-    def cost(self, sites: Sparse) -> float:
-        return self.base.cost(sites)
 
 
 def measured(form: str, weights: Any) -> Measured:

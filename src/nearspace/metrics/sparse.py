@@ -1,9 +1,10 @@
 """Distances between sparse rows, which are never made dense."""
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import at, reinterpret, store
 from nearspace.metrics.base import Axioms, Filler, Metric, Ruler, Tile
 from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE, Curve, Formula, Norm, unit_for
+from nearspace.points.kinds import holds_sparse_rows
 from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Columns, Sparse, by_column, read_sparse
 from nearspace.stored import stored
@@ -83,13 +85,10 @@ class _Gaps(NamedTuple):
 
 
 @record
-class SparseNormRuler(NamedTuple):
+class SparseNormRuler(Ruler):
     rows: Merge
     norm: Norm
     curve: Curve
-
-    def focus(self, query: int) -> int:
-        return query
 
     def span(self, distance: float) -> float:
         return self.curve.span(distance)
@@ -105,15 +104,9 @@ class SparseNormRuler(NamedTuple):
 
 
 @record
-class SparseColumnRuler(NamedTuple):
+class SparseColumnRuler(Ruler):
     rows: Merge
     formula: Formula
-
-    def focus(self, query: int) -> int:
-        return query
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def add(self, totals: tuple[float, float], a: float, b: float) -> tuple[float, float]:
         top, bottom = self.formula.terms(a, b)
@@ -161,7 +154,7 @@ def spread_rows(sites: Sparse, queries: Sparse) -> SpreadRows:
 
 
 @record
-class ProductRuler(NamedTuple):
+class ProductRuler(Ruler):
     """Far rows are measured from their product, and near ones directly."""
 
     products: SpreadRows
@@ -188,14 +181,11 @@ class ProductRuler(NamedTuple):
 
 
 @record
-class SparseInnerRuler(NamedTuple):
+class SparseInnerRuler(Ruler):
     products: SpreadRows
 
     def focus(self, query: int) -> int:
         return self.products.hold(query)
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def from_product(self, query: int, site: int, product: float) -> float:
         return (product - product) - product  # NaN if it overflowed, and never -0
@@ -225,28 +215,21 @@ def _fill(ruler: Any, columns: Columns, tile: Tile, distances: Array) -> bool:
     return gaps != 0
 
 
-class Sparsable(Protocol):
+class Sparsable(Metric):
     """A metric on rows of numbers that can measure sparse rows too."""
-
-    @property
-    def axioms(self) -> Axioms: ...
-
-    @property
-    def base(self) -> Any: ...
-
-    @property
-    def signed(self) -> bool: ...
-
-    @property
-    def similarity_at_zero(self) -> float | None: ...
 
     @property
     def by_product(self) -> bool:
         """Whether its sparse ruler has `products`, and measures `from_product`."""
+        return False
+
+    def fit(self, data: Any) -> Metric:
+        return OnSparse(self) if holds_sparse_rows(data) else self
 
     def prepare_sparse(self, rows: Sparse) -> None:
         """Refuse the rows that it cannot measure, and normalize the others in place."""
 
+    @abstractmethod
     def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler: ...
 
 
@@ -263,7 +246,7 @@ class OnSparse(Metric):
 
     @property
     def base(self) -> Metric:
-        return replace(self, dense=self.dense.base)
+        return replace(self, dense=self.dense.base)  # type: ignore[arg-type]
 
     @property
     def signed(self) -> bool:

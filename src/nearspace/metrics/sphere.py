@@ -23,8 +23,8 @@ from nearspace.metrics.norms import (
 )
 from nearspace.metrics.slots import DirectionSlot
 from nearspace.metrics.sparse import (
-    OnSparse,
     ProductRuler,
+    Sparsable,
     SparseNormRuler,
     make_units,
     merge_of,
@@ -48,7 +48,7 @@ _PLACE = Dense(np.zeros((0, 2)))
 
 @stored("metrics.Angle")
 @dataclass(frozen=True)
-class Angle(Metric):
+class Angle(Sparsable):
     form: str
     centered: bool = False
 
@@ -67,11 +67,9 @@ class Angle(Metric):
         return 1.0 if self.form in ("cosine", "correlation") else None
 
     def fit(self, data: Any) -> Metric:
-        if not holds_sparse_rows(data):
-            return self
-        if self.centered:
+        if self.centered and holds_sparse_rows(data):
             raise ValueError("correlation would fill in the zeros of sparse rows: use cosine")
-        return OnSparse(self)
+        return super().fit(data)
 
     def read(self, data: Any, like: Directions | None = None) -> Directions:
         return as_directions(read_vectors(data, like), self.centered, self.form)

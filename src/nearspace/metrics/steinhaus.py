@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,16 +18,13 @@ from nearspace.stored import stored
 
 
 @record
-class SteinhausRuler(NamedTuple):
+class SteinhausRuler(Ruler):
     inner: Ruler
     sites: Array  # the distances to each anchor
     queries: Array
 
     def focus(self, query: int) -> Any:
         return query, self.inner.focus(query)
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         detour = math.inf  # half of it, so that no sum overflows
@@ -36,9 +33,9 @@ class SteinhausRuler(NamedTuple):
                 detour, 0.5 * self.queries[prepared[0], anchor] + 0.5 * self.sites[site, anchor]
             )
         # The formula solved for the direct distance. The last term covers a product's underflow.
-        reach = 2 * detour * cutoff / (2 - cutoff) * SLACK + 1e-307 if cutoff < 1 else math.inf
-        direct = self.inner.distance(prepared[1], site, reach)
-        if direct > reach:
+        limit = 2 * detour * cutoff / (2 - cutoff) * SLACK + 1e-307 if cutoff < 1 else math.inf
+        direct = self.inner.distance(prepared[1], site, limit)
+        if direct > limit:
             return math.inf
         return 0.0 if direct == 0 else direct / (detour + 0.5 * direct)
 
@@ -46,6 +43,7 @@ class SteinhausRuler(NamedTuple):
 @stored("metrics.Steinhaus")
 @dataclass(frozen=True, eq=False)
 class Steinhaus(Derived):
+    inner: Metric
     about: Any  # as the user gave it, then as Points
 
     @property

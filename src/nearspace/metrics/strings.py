@@ -99,7 +99,7 @@ class _Interruptible(AlignmentRuler):
     """A ruler that returns to Python after each wave, where Ctrl-C can stop it."""
 
     def wave(self, size: int, start: int, top: int, places: tuple[int, int], known: int) -> int:
-        return _wave(AlignmentRuler(*self), size, start, top, places, known)
+        return _wave(AlignmentRuler(*self), size, start, top, places, known)  # type: ignore[misc]
 
 
 @kernel

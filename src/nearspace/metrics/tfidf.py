@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.metrics.base import Axioms, Filler, Metric, Ruler, named
+from nearspace.metrics.base import named
 from nearspace.metrics.sparse import OnSparse, make_units
 from nearspace.metrics.sphere import cosine
+from nearspace.metrics.transforms import SameDistance
 from nearspace.points.ragged import (
     Numbering,
     numbered,
@@ -26,7 +27,6 @@ from nearspace.points.sparse import Sparse
 from nearspace.points.strings import code_points, read_strings, text_of
 from nearspace.stored import stored
 
-_COSINE = OnSparse(cosine())
 _LETTER_BITS = 21  # hold any code point, so the code of a trigram is its three letters
 _CODES = 2**63 - 1
 _BATCH = 20_000  # texts
@@ -123,17 +123,12 @@ def unit_rows(counts: Sparse) -> Sparse:
 
 @stored("metrics.TfIdf")
 @dataclass(frozen=True, eq=False)
-class TfIdf(Metric):
+class TfIdf(SameDistance):
     trigrams: Array | None = None  # those of the data, once it is fitted
     weights: Array | None = None  # of each, and then of any other
 
-    @property
-    def axioms(self) -> Axioms:
-        return _COSINE.axioms
-
-    @property
-    def base(self) -> Metric:
-        return _COSINE.base
+    inner = OnSparse(cosine())
+    similarity_at_zero = None
 
     def fit(self, data: Any) -> "TfIdf":
         if self.trigrams is not None:
@@ -154,19 +149,6 @@ class TfIdf(Metric):
             amounts *= self.weights[numbers_in(self._numbering, counts.codes)]
         make_units(counts.runs, amounts)
         return replace(counts, amounts=amounts)
-
-    def ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
-        return _COSINE.ruler(sites, queries)
-
-    def filler(self, ruler: Any, sites: Sparse, queries: Sparse) -> Filler | None:
-        return _COSINE.filler(ruler, sites, queries)
-
-    @property
-    def scans_in_tiles(self) -> bool:
-        return True
-
-    def cost(self, sites: Sparse) -> float:
-        return _COSINE.cost(sites)
 
 
 def _plain_texts(data: Any, like: Sparse | None) -> list[str]:

@@ -1,7 +1,6 @@
 """New metrics from one other: a concave function of its distance, or both of its directions."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Protocol
@@ -10,7 +9,16 @@ import numpy as np
 
 from nearspace._jit import Array, record
 from nearspace._jit.vectors import power
-from nearspace.metrics.base import FEW_ROUNDINGS, SLACK, Axioms, Embedding, Metric, Ruler, named
+from nearspace.metrics.base import (
+    FEW_ROUNDINGS,
+    SLACK,
+    Axioms,
+    Embedding,
+    Filler,
+    Metric,
+    Ruler,
+    named,
+)
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.points import Points
 from nearspace.stored import stored
@@ -82,7 +90,7 @@ class Schoenberg(NamedTuple):
 
 
 @record
-class CurveRuler(NamedTuple):
+class CurveRuler(Ruler):
     inner: Ruler
     curve: Transform
 
@@ -96,21 +104,18 @@ class CurveRuler(NamedTuple):
         return self.inner.span(self.inverse(distance))
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
-        reach = self.inverse(cutoff) * SLACK + _TINY
-        distance = self.inner.distance(prepared, site, reach)
-        return math.inf if distance > reach else self.curve.value(distance)
+        limit = self.inverse(cutoff) * SLACK + _TINY
+        distance = self.inner.distance(prepared, site, limit)
+        return math.inf if distance > limit else self.curve.value(distance)
 
 
 @record
-class UserCurveRuler(NamedTuple):
+class UserCurveRuler(Ruler):
     inner: Ruler
     function: Any
 
     def focus(self, query: int) -> Any:
         return self.inner.focus(query)
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         distance = self.inner.distance(prepared, site, math.inf)
@@ -118,7 +123,6 @@ class UserCurveRuler(NamedTuple):
         return value if value >= 0 else math.nan
 
 
-@dataclass(frozen=True)
 class Derived(Metric):
     """A metric on the points of another."""
 
@@ -137,19 +141,15 @@ class Derived(Metric):
         return self.inner.reads_tables
 
     def fit(self, data: Any) -> Metric:
-        return replace(self, inner=choose(self.inner, data))
+        return replace(self, inner=choose(self.inner, data))  # type: ignore[type-var]
 
     def read(self, data: Any, like: Any = None) -> Points:
         return self.inner.read(data, like)
-
-    @abstractmethod
-    def ruler(self, sites: Any, queries: Any) -> Ruler: ...
 
     def cost(self, sites: Any) -> float:
         return self.inner.cost(sites) + 5
 
 
-@dataclass(frozen=True)
 class Monotone(Derived):
     """It orders pairs as the inner metric does, and so inherits its fastest method."""
 
@@ -164,9 +164,38 @@ class Monotone(Derived):
         return self.inner.coordinates(points)
 
 
+class SameDistance(Monotone):
+    """It has the inner metric's distances, and differs in what it reads or declares."""
+
+    @property
+    def signed(self) -> bool:
+        return self.inner.signed
+
+    @property
+    def similarity_at_zero(self) -> float | None:
+        return self.inner.similarity_at_zero
+
+    @property
+    def scans_in_tiles(self) -> bool:
+        return self.inner.scans_in_tiles
+
+    def fit(self, data: Any) -> Metric:
+        return self
+
+    def ruler(self, sites: Any, queries: Any) -> Ruler:
+        return self.inner.ruler(sites, queries)
+
+    def filler(self, ruler: Any, sites: Any, queries: Any) -> Filler | None:
+        return self.inner.filler(ruler, sites, queries)
+
+    def cost(self, sites: Any) -> float:
+        return self.inner.cost(sites)
+
+
 @stored("metrics.Curved")
 @dataclass(frozen=True)
 class Curved(Monotone):
+    inner: Metric
     curve: Scale | Snowflake | Bounded | Schoenberg
     shape: str  # records compare by their numbers alone
 
@@ -187,6 +216,7 @@ class Curved(Monotone):
 @stored("metrics.UserCurved")
 @dataclass(frozen=True)
 class UserCurved(Derived):
+    inner: Metric
     function: Callable[[float], float]
 
     @property
@@ -285,16 +315,13 @@ def _require_concave(function: Callable[[float], float]) -> None:
 
 
 @record
-class BothWaysRuler(NamedTuple):
+class BothWaysRuler(Ruler):
     forward: Ruler
     backward: Ruler
     mean: bool
 
     def focus(self, query: int) -> Any:
         return query, self.forward.focus(query)
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         there = self.forward.distance(prepared[1], site, math.inf)
@@ -306,6 +333,7 @@ class BothWaysRuler(NamedTuple):
 @stored("metrics.Symmetrized")
 @dataclass(frozen=True)
 class Symmetrized(Derived):
+    inner: Metric
     by: str
 
     @property

@@ -8,11 +8,11 @@ as soon as it is met.
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from nearspace._jit import Array, inline, kernel, record, report_progress
+from nearspace._jit import Array, Family, inline, kernel, record, report_progress
 from nearspace.metrics.base import Ruler
 from nearspace.nets.triangle import (
     Adapter,
@@ -171,11 +171,8 @@ def new_sibling_stack(sites: int) -> SiblingStack:
     return SiblingStack(*np.empty((2, sites), np.int32), *np.empty((2, sites)))
 
 
-@record
-class NoShortcut(NamedTuple):
-    """A shortcut may ignore a site's branch, or settle its descendants. This one does neither."""
-
-    unused: int = 0
+class Shortcut(Family, Protocol):
+    """What a walk may do in place of measuring a site's branch."""
 
     def ignores(self, query: int, site: int) -> bool:
         return False
@@ -183,17 +180,20 @@ class NoShortcut(NamedTuple):
     def absorbs(
         self, collector: Any, branches: Branches, query: int, site: int, length: float
     ) -> bool:
+        """Whether it has settled the site's descendants."""
         return False
 
 
 @record
-class _InBulk(NamedTuple):
+class NoShortcut(Shortcut):
+    """Every branch that may hold an answer is measured."""
+
+
+@record
+class _InBulk(Shortcut):
     """Counts a site's descendants unmeasured, if they all lie between the same two radii."""
 
     before: Array  # by site: the number of ids at all earlier sites
-
-    def ignores(self, query: int, site: int) -> bool:
-        return False
 
     def absorbs(
         self, collector: Any, branches: Branches, query: int, site: int, length: float
@@ -214,7 +214,7 @@ def walk(
     branches: Branches,
     adapter: Adapter,
     pending: SiblingStack,
-    shortcut: Any,
+    shortcut: Shortcut,
     query: int,
     prepared: Any,
 ) -> None:
@@ -255,7 +255,9 @@ def walk(
 
 
 @kernel
-def _walk_all(branches: Branches, adapter: Adapter, pending: SiblingStack, shortcut: Any) -> None:
+def _walk_all(
+    branches: Branches, adapter: Adapter, pending: SiblingStack, shortcut: Shortcut
+) -> None:
     for query in range(adapter.context.size()):
         walk(branches, adapter, pending, shortcut, query, adapter.context.ruler.focus(query))
 
@@ -294,7 +296,7 @@ class GreedyTree(Method):
         else:
             self.search(context, queries)
 
-    def walk(self, context: SearchContext, queries: Points, shortcut: Any) -> None:
+    def walk(self, context: SearchContext, queries: Points, shortcut: Shortcut) -> None:
         with base_metric_adapter(self.space, context, queries) as adapter:
             _walk_all(self.branches, adapter, new_sibling_stack(len(self.space)), shortcut)
 

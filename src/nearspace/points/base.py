@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array
+from nearspace._jit import Array, take_rows
 
 
 class Points(ABC):
@@ -45,3 +45,20 @@ class Points(ABC):
     def equal(self, other: Any) -> Array:
         """For each position, whether `other` holds an identical item. Needed only with `keys`."""
         raise NotImplementedError
+
+
+class RowArrays(Points):
+    """Points whose fields are all arrays with a row for each item."""
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(*(take_rows(each, rows) for each in vars(self).values()))
+
+    def part(self, start: int, stop: int) -> Self:
+        return type(self)(*(each[start:stop] for each in vars(self).values()))
+
+    def join(self, others: Sequence[Self]) -> Self:
+        fields = zip(*(vars(part).values() for part in (self, *others)), strict=True)
+        return type(self)(*map(np.concatenate, fields))

@@ -11,8 +11,7 @@ from nearspace._jit import Array, kernel
 from nearspace._jit.vectors import popcount
 from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
 from nearspace.points.base import Points
-from nearspace.points.dense import read_dense, unmasked
-from nearspace.points.ragged import scrambled
+from nearspace.points.dense import Dense, read_dense, unmasked
 from nearspace.stored import stored
 
 _HEX = re.compile(r"\s*(0[xX])?[0-9a-fA-F]+\s*")
@@ -118,8 +117,7 @@ class BitRows(Points):
         return replace(self, words=words, sizes=sizes)
 
     def keys(self) -> Array:
-        places = scrambled(np.arange(1, self.words.shape[1] + 1, dtype=np.uint64))
-        return np.asarray(scrambled(self.words + places).sum(axis=1))
+        return Dense(self.words).keys()
 
     def equal(self, other: Self) -> Array:
         return np.asarray((self.words == other.words).all(axis=1))

@@ -1,16 +1,15 @@
 """Rows of numbers: as they are, as directions, or as the numbers of nodes."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, map_slabs, take_rows
+from nearspace._jit import Array, kernel, map_slabs
 from nearspace._jit.vectors import convert, load, splat, sum_lanes
 from nearspace.errors import InvalidRowsError, RowTypeError
-from nearspace.points.base import Points
+from nearspace.points.base import RowArrays
 from nearspace.stored import stored
 
 _EXACT_INTEGERS = 2**53
@@ -19,16 +18,13 @@ _COMPACT = np.dtype(np.float16), np.dtype(np.int8), np.dtype(np.uint8)
 
 @stored("points.Dense")
 @dataclass(frozen=True, eq=False)
-class Dense(Points):
+class Dense(RowArrays):
     """A C-ordered matrix of finite numbers: float32 where that loses nothing, else float64.
 
     From `read_compact` they may also be float16, int8 or uint8.
     """
 
     values: Array
-
-    def __len__(self) -> int:
-        return len(self.values)
 
     @property
     def columns(self) -> int:
@@ -38,15 +34,6 @@ class Dense(Points):
     def floats(self) -> Array:
         """The values in a type that is fit for arithmetic."""
         return self.values.astype(np.float32) if self.values.dtype in _COMPACT else self.values
-
-    def take(self, rows: Array) -> Self:
-        return type(self)(*(take_rows(each, rows) for each in vars(self).values()))
-
-    def part(self, start: int, stop: int) -> Self:
-        return type(self)(*(rows[start:stop] for rows in vars(self).values()))
-
-    def join(self, others: Sequence[Self]) -> Self:
-        return replace(self, values=np.concatenate([part.values for part in (self, *others)]))
 
     def keys(self) -> Array:
         words = self.values.view(f"u{self.values.itemsize}")
@@ -210,10 +197,6 @@ class Directions(Dense):
     """The unit vector of a row is (row - shift) * factor, with the two numbers in `shapes`."""
 
     shapes: Array
-
-    def join(self, others: Sequence[Self]) -> Self:
-        shapes = np.concatenate([part.shapes for part in (self, *others)])
-        return type(self)(super().join(others).values, shapes)
 
 
 def as_directions(points: Dense, centered: bool, metric: str) -> Directions:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.points.base import Points
+from nearspace.points.base import Points, RowArrays
 from nearspace.points.dense import Dense, read_dense, unmasked
 from nearspace.points.kinds import depth_of, items_of
 from nearspace.stored import stored
@@ -47,19 +47,10 @@ class Objects(Points):
 
 @stored("points.Tensors")
 @dataclass(frozen=True, eq=False)
-class Tensors(Points):
+class Tensors(RowArrays):
     """Numbers, or arrays of one shape, in their own type."""
 
     items: Array
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    def take(self, rows: Array) -> Self:
-        return type(self)(self.items.take(rows, axis=0))
-
-    def join(self, others: Sequence[Self]) -> Self:
-        return type(self)(np.concatenate([part.items for part in (self, *others)]))
 
     def keys(self) -> Array:
         return self._words().keys()

@@ -171,9 +171,6 @@ def select_runs(offsets: Array, rows: Array) -> tuple[Array, Array]:
 
 def take_runs(values: Array, offsets: Array, rows: Array) -> tuple[Array, Array]:
     """The values of these rows, and the rows' offsets among them."""
-    if len(rows) == 1:
-        start, stop = offsets[:-1][rows[0]], offsets[1:][rows[0]]
-        return values[start:stop].copy(), np.array([0, stop - start])
     if len(rows) < _WORTH_COMPILING:
         positions, chosen = select_runs(offsets, rows)
         return values.take(positions), chosen

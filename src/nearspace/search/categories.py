@@ -56,6 +56,7 @@ class _Boxes(NamedTuple):
     lows: Array
     highs: Array
     lowest_ids: Array
+    by_id: Array  # a row of the sites in order of their lowest id, and a row of those ids
 
 
 @stored("search.categories.Categories", version=0)
@@ -104,12 +105,14 @@ class Categories(Method):
     def search(self, context: SearchContext, queries: Any) -> None:
         groups, categories, lows, highs = self._grouped
 
-        def lowest_ids(id_map: IdMap) -> Array:
+        def boxes_for(id_map: IdMap) -> _Boxes:
             lowest = np.full(len(self.space), EMPTY, np.int32)
             np.minimum.at(lowest, *id_map.members())
-            return _tree(np.minimum, lowest[groups.members])
+            order = np.argsort(lowest, kind="stable").astype(np.int32)
+            by_id = np.array([order, lowest[order]])
+            return _Boxes(lows, highs, _tree(np.minimum, lowest[groups.members]), by_id)
 
-        boxes = _Boxes(lows, highs, self.derived(context.id_map, lowest_ids))
+        boxes = self.derived(context.id_map, boxes_for)
         codes = np.column_stack(list(map(_codes, categories, queries.values.T[groups.columns])))
         ruler: Any = context.ruler
         to_corner = ruler._replace(sites=np.empty((1, lows.shape[1])))
@@ -216,24 +219,27 @@ class _Walk(NamedTuple):
         self.context.statistics.work[0] += 10 + 4 * len(ruler.penalties)
         return ruler.distance(ruler.focus(query), 0, np.inf)  # type: ignore[no-any-return]
 
-    def rules_out(self, query: int, node: int, bound: float) -> bool:
+    def rules_out(self, query: int, lowest_id: int, bound: float) -> bool:
         collector = self.context.collector
-        late = self.boxes.lowest_ids[node] > collector.latest(query)
-        return bool(
-            bound > collector.pruning_radius(query)
-            or (late and bound >= collector.worst_distance(query))
-        )
+        tied = lowest_id > collector.latest(query) and bound >= collector.worst_distance(query)
+        return bool(tied or bound > collector.pruning_radius(query))
 
-    def offer_members(self, query: int, start: int, stop: int, differing: int) -> None:
+    def offer(self, query: int, site: int, differing: int) -> None:
         ruler: Any = self.context.ruler
-        for place in range(start, stop):
-            site, offered = self.groups.members[place], False
-            for turn in range(len(self.groups.columns)):
-                column = self.groups.columns[turn]
-                same = ruler.sites[site, column] == ruler.queries[query, column]
-                offered |= same and differing >> turn & 1 == 1
-            if not offered:
-                self.context.visit(query, ruler.focus(query), site)
+        offered = False
+        for turn in range(len(self.groups.columns)):
+            column = self.groups.columns[turn]
+            same = ruler.sites[site, column] == ruler.queries[query, column]
+            offered |= same and differing >> turn & 1 == 1
+        if not offered:
+            self.context.visit(query, ruler.focus(query), site)
+
+    def offer_ties(self, query: int, differing: int, distance: float) -> None:
+        """The sites that differ in every column are equally far, so their ids decide."""
+        for place in range(self.boxes.by_id.shape[1]):
+            if self.rules_out(query, self.boxes.by_id[1, place], distance):
+                return
+            self.offer(query, self.boxes.by_id[0, place], differing)
 
     def search_group(self, query: int, group: int, differing: int) -> None:
         start, stop = self.groups.starts[group], self.groups.starts[group + 1]
@@ -241,24 +247,21 @@ class _Walk(NamedTuple):
         node, last, height = leaves + start // _LEAF, leaves + (stop - 1) // _LEAF, 0
         while node != last:
             node, last, height = node // 2, last // 2, height + 1
-        all_differ = differing == (1 << min(len(self.to_corner.penalties), 62)) - 1  # so all tie
-        depth = self.push(
-            0, node, height, self.bound(query, node, differing) if all_differ else 0.0
-        )
+        depth = self.push(0, node, height, 0.0)
         while depth:
             depth -= 1
             node, height = self.open_nodes[depth, 0], self.open_nodes[depth, 1]
-            if self.rules_out(query, node, self.bounds[depth]):
+            if self.rules_out(query, self.boxes.lowest_ids[node], self.bounds[depth]):
                 continue
             first = ((node << height) - leaves) * _LEAF
             middle, end = first + (_LEAF << height) // 2, first + (_LEAF << height)
             if height == 0 or stop - start <= _SMALL_GROUP:
-                self.offer_members(query, max(first, start), min(end, stop), differing)
+                for place in range(max(first, start), min(end, stop)):
+                    self.offer(query, self.groups.members[place], differing)
                 continue
-            waiting, bound = depth, self.bounds[depth]
+            waiting = depth
             for child in range(2 * node + (start >= middle), 2 * node + 1 + (stop > middle)):
-                bound = bound if all_differ else self.bound(query, child, differing)
-                depth = self.push(depth, child, height - 1, bound)
+                depth = self.push(depth, child, height - 1, self.bound(query, child, differing))
             if depth == waiting + 2:
                 self.put_nearer_on_top(waiting)
 
@@ -282,10 +285,12 @@ def _search(walk: _Walk, codes: Array) -> None:
         depth = _open_group(stack, 0, 0, 0, 0)
         while depth:
             group, turn, differing = stack[depth - 1, 0], stack[depth - 1, 1], stack[depth - 1, 2]
-            if differing and walk.bound(
-                query, 1, differing
-            ) > walk.context.collector.pruning_radius(query):
+            bound = walk.bound(query, 1, differing) if differing else 0.0
+            if bound > walk.context.collector.pruning_radius(query):
                 depth -= 1
+            elif differing == (1 << min(len(walk.to_corner.penalties), 62)) - 1:
+                depth -= 1
+                walk.offer_ties(query, differing, bound)
             elif groups.split[group] and turn < len(groups.columns):
                 _open_group(stack, depth - 1, group, turn + 1, differing | 1 << turn)
                 subgroup = groups.subgroup(group, turn, codes[query, turn])

@@ -1,18 +1,11 @@
-"""The collector seam. A collector says how far is still interesting, and takes sites.
-
-Each has `worst_distance(query)`, the largest distance that it would take; `pruning_radius(query)`,
-beyond which a method may skip sites; and `take(query, id, distance)`, which returns whether a
-higher id at the same distance could still be wanted. If it `shrinks()`, near sites are best offered
-first. One that serves a single query can `restart(query, radius)`. `latest(query)` is the highest
-id that it would take at exactly its worst distance.
-"""
+"""The collector seam. A collector says how far is still interesting, and takes sites."""
 
 import math
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
 
-from nearspace._jit import Array, inline, record, scramble
+from nearspace._jit import Array, Family, inline, record, scramble
 from nearspace._jit.vectors import (
     Vector,
     at,
@@ -40,9 +33,31 @@ def precedes(distance: Vector, id_: Vector, other: Vector, other_id: Vector) -> 
     return (distance < other) | ((distance == other) & (id_ < other_id))
 
 
+class Collector(Family, Protocol):
+    """One that serves a single query can also `restart(query, radius)`."""
+
+    def worst_distance(self, query: int) -> float:
+        """The largest distance that it would take."""
+
+    def pruning_radius(self, query: int) -> float:
+        """The distance beyond which a method may skip sites."""
+        return self.worst_distance(query)
+
+    def shrinks(self) -> bool:
+        """Whether near sites are best offered first."""
+        return False
+
+    def latest(self, query: int) -> int:
+        """The highest id that it would take at exactly its worst distance."""
+        return EMPTY
+
+    def take(self, query: int, id_: int, distance: float) -> bool:
+        """Returns whether a higher id at the same distance could still be wanted."""
+
+
 @record
-class Nearest(NamedTuple):
-    """The k best so far. The `last` place holds the reach: the radius, until there are k.
+class Nearest(Collector):
+    """The k best so far. The `last` place holds the worst distance, at first the radius.
 
     Up to MOST_IN_ORDER are kept sorted. More are piled up, and cut back to k whenever there are
     half as many again.
@@ -66,10 +81,10 @@ class Nearest(NamedTuple):
 
     def pruning_radius(self, query: int) -> float:
         last = query * self.ids.shape[1] + self.last
-        reach: float = at(self.distances, last)
+        worst: float = at(self.distances, last)
         if self.shrink == 1 or at(self.ids, last) == EMPTY:
-            return reach
-        return reach * self.shrink
+            return worst
+        return worst * self.shrink
 
     def take(self, query: int, id_: int, distance: float) -> bool:
         if self.k > MOST_IN_ORDER:
@@ -180,7 +195,7 @@ def new_nearest(queries: int, k: int, radii: Array, epsilon: float) -> Nearest:
 
 
 @record
-class Within(NamedTuple):
+class Within(Collector):
     """Hits in order of arrival. Past the end of the buffers it only counts them."""
 
     radii: Array
@@ -191,15 +206,6 @@ class Within(NamedTuple):
 
     def worst_distance(self, query: int) -> float:
         return at(self.radii, query)  # type: ignore[no-any-return]
-
-    def pruning_radius(self, query: int) -> float:
-        return self.worst_distance(query)
-
-    def shrinks(self) -> bool:
-        return False
-
-    def latest(self, query: int) -> int:
-        return EMPTY
 
     def take(self, query: int, id_: int, distance: float) -> bool:
         place = self.size[0]
@@ -227,7 +233,7 @@ def _weight(weights: Array | None, id_: int) -> float:
 
 
 @record
-class Counter(NamedTuple):
+class Counter(Collector):
     """A histogram for each query: bin b counts sites beyond radius b - 1 and within radius b."""
 
     radii: Array  # an ascending row for each query
@@ -236,15 +242,6 @@ class Counter(NamedTuple):
 
     def worst_distance(self, query: int) -> float:
         return at(self.radii, (query + 1) * self.radii.shape[1] - 1)  # type: ignore[no-any-return]
-
-    def pruning_radius(self, query: int) -> float:
-        return self.worst_distance(query)
-
-    def shrinks(self) -> bool:
-        return False
-
-    def latest(self, query: int) -> int:
-        return EMPTY
 
     def bin(self, query: int, distance: float) -> int:
         """The first radius that is at least `distance`; one past the last if none is."""

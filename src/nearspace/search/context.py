@@ -115,11 +115,8 @@ class SearchContext(NamedTuple):
         return distance
 
     def report(self, query: int, site: int, distance: float) -> None:
-        self.statistics.fault[0], self.statistics.fault[1], self.statistics.fault[2] = (
-            query,
-            site,
-            distance < 0,
-        )
+        fault = self.statistics.fault
+        fault[0], fault[1], fault[2] = query, site, distance < 0
 
     def admits(self, query: int, site: int) -> bool:
         """False if the query may find none of the site's ids."""
@@ -159,8 +156,8 @@ class SearchContext(NamedTuple):
         """Whether a site that is at least this far could be taken, given its id."""
         if not self.admits(query, site):
             return False
-        reach, sole = self.collector.worst_distance(query), self.id_map.sole(site)
-        return least < reach or (least == reach and sole <= self.collector.latest(query))  # type: ignore[no-any-return]
+        worst, sole = self.collector.worst_distance(query), self.id_map.sole(site)
+        return least < worst or (least == worst and sole <= self.collector.latest(query))  # type: ignore[no-any-return]
 
 
 def spans_of(space: Space, distances: Array) -> Array:

@@ -145,7 +145,7 @@ class Method(ABC):
         return self
 
     def thinned(self, factor: int, threads: int) -> "Method | None":
-        """This method over one in `factor` of its sites, if knowing its reach ahead would help."""
+        """This method over one in `factor` of its sites, if knowing a radius ahead would help."""
         return None
 
     @classmethod

@@ -42,12 +42,7 @@ def _merge(
 ) -> None:
     left, right = start, middle
     for place in range(start, stop):
-        first = precedes(
-            at(distances, left),
-            at(ids, left),
-            at(distances, right),
-            at(ids, right),
-        )
+        first = precedes(at(distances, left), at(ids, left), at(distances, right), at(ids, right))
         from_left = int((right >= stop) | ((left < middle) & first))
         hit = right + (left - right) * from_left
         store(to_distances, place, at(distances, hit))
@@ -207,13 +202,11 @@ def merge(offsets: Array, runs: Iterable[tuple[Array, Array, Any]]) -> Merged:
     """
     size, total = len(offsets) - 1, offsets[-1]
     filled, evaluations = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    best = Merged(
-        offsets, np.empty(total), np.empty(total, np.int64), evaluations, np.ones(size, bool)
-    )
+    padding = np.full(total, math.inf), np.full(total, -1, np.int64)
+    best = Merged(offsets, *padding, evaluations, np.ones(size, bool))
     for rows, starts, found in runs:
         matches = found.distances.ravel(), found.indices.ravel()
         _merge_run(best, filled, rows, Merged(starts, *matches, found.evaluations, found.certified))
-    _pad(best, filled)
     return best
 
 
@@ -250,10 +243,3 @@ def _interleave(
         if place < end:
             best.distances[place], best.ids[place] = distance, id_
         place -= 1
-
-
-@kernel
-def _pad(best: Merged, filled: Array) -> None:
-    for row in range(len(filled)):
-        for place in range(best.offsets[row] + filled[row], best.offsets[row + 1]):
-            best.distances[place], best.ids[place] = math.inf, -1

@@ -20,13 +20,12 @@ from nearspace.search.context import (
     allow_all,
     new_statistics,
 )
-from nearspace.search.listed import Listed
 from nearspace.search.method import Step
 from nearspace.search.ordering import PADDING, group_hits, store_nearest
 from nearspace.search.requests import Count, FindNearest, FindWithin, Request
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment
-from nearspace.search.subsets import Subset, subsets_of
+from nearspace.search.subsets import Listed, Subset, subsets_of
 from nearspace.space import Space
 
 _MOST_HITS = 8192

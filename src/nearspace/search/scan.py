@@ -87,20 +87,18 @@ def _scan(context: SearchContext, start: int, stop: int, block: int) -> None:
     for first in range(start, stop, block):  # a block stays in cache for all the queries
         for query in range(context.size()):
             prepared, measured = context.ruler.focus(query), 0
-            reach, latest = context.collector.worst_distance(query), context.collector.latest(query)
+            worst, latest = context.collector.worst_distance(query), context.collector.latest(query)
             for site in range(first, min(first + block, stop)):
                 if not context.admits(query, site):
                     continue
-                distance, measured = context.ruler.distance(prepared, site, reach), measured + 1
+                distance, measured = context.ruler.distance(prepared, site, worst), measured + 1
                 # A whole visit would cost more, and a scan may meet negative distances.
-                if not precedes(reach, latest, distance, context.id_map.sole(site)):
+                if not precedes(worst, latest, distance, context.id_map.sole(site)):
                     if distance != distance:
                         context.report(query, site, distance)
                     context.offer(query, site, distance)
-                    reach, latest = (
-                        context.collector.worst_distance(query),
-                        context.collector.latest(query),
-                    )
+                    worst = context.collector.worst_distance(query)
+                    latest = context.collector.latest(query)
             context.statistics.evaluations[query] += measured
 
 

@@ -196,7 +196,7 @@ class _StripeScan(NamedTuple):
         return self.above(slot, self.norm.root(float(high)) * 1.001 + self.errors[slot])
 
     def measure(self, slot: int, query: int, first: int, count: int) -> None:
-        """First the sites below the guess, and then any others that are still within reach."""
+        """First the sites below the guess, and then any others that are still within the radius."""
         prepared, start = self.context.ruler.focus(query), slot * self.keys.shape[1]
         low, limit = np.float32(-1), self.limit(slot, query)
         high = minimum(self.guesses[slot], limit)

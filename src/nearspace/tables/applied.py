@@ -9,10 +9,11 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.errors import InvalidRowsError
 from nearspace.limits import require_room
-from nearspace.metrics.base import Axioms, Embedding, Filler, Metric, Ruler
+from nearspace.metrics.base import Axioms, Metric
 from nearspace.metrics.function import Function
 from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sets import Hamming
+from nearspace.metrics.transforms import SameDistance
 from nearspace.points import Bits, Points
 from nearspace.stored import stored
 from nearspace.tables.features import SECONDS_IN, Feature
@@ -30,7 +31,7 @@ _BLANK_CODE = -1e300  # equal to another blank, and to no value
 
 @stored("tables.Applied")
 @dataclass(frozen=True, eq=False)
-class Applied(Metric):
+class Applied(SameDistance):
     """`inner`, on each row in the `form` that it can measure."""
 
     schema: Schema
@@ -41,48 +42,13 @@ class Applied(Metric):
         return str(self.schema)
 
     @property
-    def fault(self) -> str:  # type: ignore[override]
-        return self.inner.fault
-
-    @property
     def axioms(self) -> Axioms:
         return self.inner.axioms._replace(isolation=False)
-
-    @property
-    def base(self) -> Metric:
-        return self.inner.base
-
-    @property
-    def signed(self) -> bool:
-        return self.inner.signed
-
-    @property
-    def similarity_at_zero(self) -> float | None:
-        return self.inner.similarity_at_zero
 
     def read(self, data: Any, like: Any = None) -> Points:
         if isinstance(data, Bits) or (isinstance(self.inner, Precomputed) and not has_names(data)):
             return self.inner.read(data, like)  # they are in the inner metric's form already
         return self.inner.read(self.items(self.schema.table_of(data)), like)
-
-    def ruler(self, sites: Any, queries: Any) -> Ruler:
-        return self.inner.ruler(sites, queries)
-
-    def filler(self, ruler: Ruler, sites: Any, queries: Any) -> Filler | None:
-        return self.inner.filler(ruler, sites, queries)
-
-    @property
-    def scans_in_tiles(self) -> bool:
-        return self.inner.scans_in_tiles
-
-    def cost(self, sites: Any) -> float:
-        return self.inner.cost(sites)
-
-    def embedding(self, sites: Any) -> Embedding | None:
-        return self.inner.embedding(sites)
-
-    def coordinates(self, points: Any) -> Array:
-        return self.inner.coordinates(points)
 
     def items(self, table: Table) -> Any:
         features = self.schema.features

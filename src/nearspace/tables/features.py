@@ -26,7 +26,7 @@ from nearspace.tables.parsing import FLAGS, as_measure, as_vectors
 from nearspace.tables.places import unknown_places
 from nearspace.tables.roles import Role, Use, hex_digits, order_of
 from nearspace.tables.scaling import Scale, Summary, mismatch_of
-from nearspace.tables.table import Column, Table, folded
+from nearspace.tables.table import Column, Table, category_key
 
 Floats = NDArray[np.float64]
 
@@ -97,8 +97,8 @@ class Feature:
             return trigrams + Counter({"": int(column.blank.sum())})
         rows: Counter[str] = Counter()
         counts = np.bincount(column.values, minlength=len(column.labels)).tolist()
-        for label, count in zip(column.labels, counts, strict=True):
-            rows[category_key(label)] += count
+        for key, count in zip(column.keys, counts, strict=True):
+            rows[key] += count
         return rows
 
     def counted(self, rows: Counter[Any]) -> Feature:
@@ -175,16 +175,8 @@ class Feature:
             for spellings in _FLAG_SPELLINGS:
                 if len(codes := [known[key] for key in spellings if key in known]) == 1:
                     known |= dict.fromkeys(spellings, codes[0])
-        keys = map(category_key, column.labels)
-        codes = [known[key] if key in known else _unseen_code(key) for key in keys]
+        codes = [known[key] if key in known else _unseen_code(key) for key in column.keys]
         return np.array(codes, dtype=np.float64).take(column.values)
-
-
-def category_key(label: str) -> str:
-    """What a category is matched by: "Basic " is "basic", and "2.0" is "2"."""
-    key = folded(label)
-    whole, point, decimals = key.partition(".")
-    return whole if point and whole.isdigit() and not decimals.strip("0") else key
 
 
 def _unseen_code(key: str) -> float:

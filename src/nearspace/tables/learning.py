@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearspace.errors import InvalidRowsError
-from nearspace.tables.features import category_key
 from nearspace.tables.frames import as_table
 from nearspace.tables.leaks import giveaways
 from nearspace.tables.mixed import MOST_AXES
@@ -113,8 +112,7 @@ def _responses(target: Column) -> NDArray[np.float32]:
     """The target as columns of total variance 1: one for a number, one for each class."""
     values: NDArray[Any]
     if target.kind == "text":
-        values = np.unique([category_key(label) for label in target.labels], return_inverse=True)[1]
-        values = values[target.values]
+        values = np.unique(target.keys, return_inverse=True)[1][target.values]
     else:
         values = target.values
     distinct, classes = np.unique(values, return_inverse=True)

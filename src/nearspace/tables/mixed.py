@@ -1,10 +1,9 @@
 """The default distance between rows of a table, and the form in which kernels see the rows."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from nearspace._jit import Array, record
 from nearspace._jit.vectors import at
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
 from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE
-from nearspace.points import Dense, Points
+from nearspace.points import Dense
+from nearspace.points.base import RowArrays
 from nearspace.stored import stored
 from nearspace.tables.features import Feature
 from nearspace.tables.schema import Schema
@@ -24,19 +24,10 @@ _BOOST = 2.0**600
 
 @stored("tables.Records")
 @dataclass(frozen=True, eq=False)
-class EncodedRows(Points):
+class EncodedRows(RowArrays):
     """Each row's measures in their own units, NaN where blank, then a code for each category."""
 
     values: Array
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def take(self, rows: Array) -> Self:
-        return replace(self, values=self.values.take(rows, axis=0))
-
-    def join(self, others: Sequence[Self]) -> Self:
-        return replace(self, values=np.concatenate([part.values for part in (self, *others)]))
 
     def keys(self) -> Array:
         return Dense(self.values).keys()
@@ -46,7 +37,7 @@ class EncodedRows(Points):
 
 
 @record
-class RecordRuler(NamedTuple):
+class RecordRuler(Ruler):
     """Values are subtracted before they are scaled, so equal differences tie exactly."""
 
     sites: Array
@@ -57,9 +48,6 @@ class RecordRuler(NamedTuple):
 
     def focus(self, query: int) -> int:
         return query * len(self.penalties)
-
-    def span(self, distance: float) -> float:
-        return distance
 
     def square(self, ours: int, theirs: int, boost: float) -> float:
         total = penalty = 0.0

@@ -30,6 +30,13 @@ def folded(text: str) -> str:
     return plain.removesuffix(".") or plain
 
 
+def category_key(label: str) -> str:
+    """What a category is matched by: "Basic " is "basic", and "2.0" is "2"."""
+    key = folded(label)
+    whole, point, decimals = key.partition(".")
+    return whole if point and whole.isdigit() and not decimals.strip("0") else key
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """One column. Text is held as positions in `labels`; all else as floats, NaN where blank.
@@ -68,6 +75,11 @@ class Column:
     def blank_code(self) -> int:
         """The position of the empty label, or -1."""
         return self.labels.index("") if "" in self.labels else -1
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The `category_key` of each label."""
+        return list(map(category_key, self.labels))
 
     @property
     def blank(self) -> NDArray[np.bool_]:

@@ -82,7 +82,7 @@ def lane_filler(ruler: AlignmentRuler, sites: Ragged, queries: Ragged) -> Filler
         distances[order[short:], tile.left : tile.right] = np.nan
         pattern = new_pattern(sites, queries.runs, min(queries.longest, _LONGEST), _LANES)
         carries = aligned((sites.longest, _LANES), np.int64)
-        packet = ruler._replace(pattern=pattern, carries=carries)
+        packet = ruler._replace(pattern=pattern, carries=carries)  # type: ignore[attr-defined]
         _fill(packet, order[:short], tile, np.empty((2, _LANES), np.int64), distances)
         return bool(short < len(order))
 

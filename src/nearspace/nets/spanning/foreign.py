@@ -25,7 +25,7 @@ from nearspace._jit.vectors import (
     where,
 )
 from nearspace.metrics.base import SLACK
-from nearspace.nets.greedy_tree import Branches, GreedyTree
+from nearspace.nets.greedy_tree import Branches, GreedyTree, Shortcut
 from nearspace.nets.spanning.forest import Forest, NearestForeign, Outgoing, new_outgoing
 from nearspace.points import Points
 from nearspace.search.context import NOBODY, IdFilter, SearchContext, new_statistics
@@ -66,17 +66,12 @@ def _pruned_search(method: Method, trees: Array) -> Search:
 
 
 @record
-class OwnBranches(NamedTuple):
+class OwnBranches(Shortcut):
     owners: Array  # by site: the tree of its whole branch
     trees: Array  # by query
 
     def ignores(self, query: int, site: int) -> bool:
         return bool(self.owners[site] == self.trees[query])
-
-    def absorbs(
-        self, collector: Any, branches: Branches, query: int, site: int, length: float
-    ) -> bool:
-        return False
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import at
-from nearspace.limits import MOST_ITEMS
+from nearspace.search.collectors import Collector
 from nearspace.search.context import NOBODY
 
 
@@ -70,7 +70,7 @@ def new_outgoing(limits: Array) -> Outgoing:
 
 
 @record
-class NearestForeign(NamedTuple):
+class NearestForeign(Collector):
     """A collector that finds the nearest site in another tree than the query's."""
 
     forest: Forest
@@ -82,14 +82,8 @@ class NearestForeign(NamedTuple):
         worst: float = at(self.outgoing.distances, query)
         return worst
 
-    def pruning_radius(self, query: int) -> float:
-        return self.worst_distance(query)
-
     def shrinks(self) -> bool:
         return True
-
-    def latest(self, query: int) -> int:
-        return MOST_ITEMS
 
     def take(self, query: int, label: int, distance: float) -> bool:
         other = self.forest.sites[label]

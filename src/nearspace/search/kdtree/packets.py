@@ -76,19 +76,19 @@ class Packet(NamedTuple):
             totals = boxes.norm.add(totals, abs(values - middle) * unit, 1.0)
         for lane in range(LANES):
             query = first + min(lane, count - 1)
-            reach = search.placed.outer(query, search.context.base_radius(query)) * unit
-            self.limits[lane] = minimum(self.key(reach * _STRETCH + _MARGIN), _FARTHEST)
+            radius = search.placed.outer(query, search.context.base_radius(query)) * unit
+            self.limits[lane] = minimum(self.key(radius * _STRETCH + _MARGIN), _FARTHEST)
         for rank in range(len(self.lists)):
             store(self.lists, rank * LANES, splat(_EMPTY, LANES))
         self.lengths[_UNIT], self.lengths[_ERROR] = unit, 0.0
         self.lengths[_RADIUS] = boxes.norm.root(max_lane(totals))
         self.counts[_ENTERED] = self.counts[_TESTED] = 0
 
-    def reach(self) -> float:
-        """From the center, in the frame."""
+    def radius(self) -> float:
+        """The pruning radius of all the lanes: from the center, in the frame."""
         longest = self.leaves.boxes.norm.root(float(max_lane(load(self.limits, 0, LANES))))
-        reach: float = (self.lengths[_RADIUS] + longest) * (1 + _ROUNDING) / self.lengths[_UNIT]
-        return reach
+        radius: float = (self.lengths[_RADIUS] + longest) * (1 + _ROUNDING) / self.lengths[_UNIT]
+        return radius
 
     def offset(self, leaf: int, axis: int) -> float:
         offset = self.leaves.boxes.center(leaf, axis) - at(self.center, axis)
@@ -158,7 +158,7 @@ class Packet(NamedTuple):
         limits = last * self.key(_STRETCH) + self.key(_MARGIN)
         store(self.limits, 0, minimum(limits, load(self.limits, 0, LANES)))
 
-    def enter(self, _: int, leaf: int, reach: float) -> float:
+    def enter(self, _: int, leaf: int, radius: float) -> float:
         self.counts[_TESTED] += 1
         entered = self.counts[_ENTERED]
         full = entered == len(self.entered) or self.counts[_TESTED] > _MOST_TESTED
@@ -167,20 +167,20 @@ class Packet(NamedTuple):
             return 0.0
         lanes = self.reaching(leaf)
         if not lanes:
-            return reach
+            return radius
         self.unpack(leaf)
         sites = self.hopeful(leaf, lanes)
         if not sites:
-            return reach
+            return radius
         self.entered[entered], self.counts[_ENTERED] = leaf, entered + 1
         self.admit(sites, entered * LEAF)
-        return self.reach()
+        return self.radius()
 
     def bound(self, search: LeafSearch, query: int) -> float:
         """No site that the query can still take has a higher key."""
-        reach = search.placed.outer(query, search.context.base_radius(query)) * self.lengths[_UNIT]
+        radius = search.placed.outer(query, search.context.base_radius(query)) * self.lengths[_UNIT]
         # A site's place overwrites the low bits of its key, each step of which is 1.2e-7 of it.
-        return self.key((reach + self.lengths[_ERROR]) * (1 + _PLACES * 2e-7))
+        return self.key((radius + self.lengths[_ERROR]) * (1 + _PLACES * 2e-7))
 
     def settles(self, search: LeafSearch, query: int, lane: int) -> bool:
         """Offer a lane's list. If the lane may have missed a site, take it all back."""
@@ -222,7 +222,7 @@ def walk_packets(
             unit, count = min(leaves.units[homes[first + count]], unit), count + 1
         if count >= LANES // 2:
             packet.gather(search, first, count, unit)
-            climb(packet, levels, pending, packet.center, 0, home, packet.reach())
+            climb(packet, levels, pending, packet.center, 0, home, packet.radius())
             for query in range(first, first + count):
                 settled = packet.settles(search, query, query - first)
                 homes[query] = SETTLED if settled else homes[query]

@@ -121,41 +121,41 @@ def _as_limit(key: float) -> int:
 
 @inline
 def search_leaf(
-    leaves: Leaves, placed: Placed, context: SearchContext, query: int, leaf: int, reach: float
+    leaves: Leaves, placed: Placed, context: SearchContext, query: int, leaf: int, radius: float
 ) -> float:
-    """Offer the leaf's sites that may be within `reach`, and return the reach after that."""
+    """Offer the leaf's sites that may be within `radius`, and return the radius after that."""
     prepared, keys = context.ruler.focus(query), leaves.keys(leaf, placed.values, query)
-    waiting, order = bits(keys <= leaves.above(leaf, reach)), _numbered(keys)
+    waiting, order = bits(keys <= leaves.above(leaf, radius)), _numbered(keys)
     floor = context.allowed.floor(query)
     if floor >= 0 and (leaf + 1) * LEAF <= context.id_map.sites():
         waiting &= context.id_map.may_exceed(leaf * LEAF, floor)
     while True:
         if context.collector.shrinks():
             best = min_lane(order)
-            if best > _as_limit(leaves.above(leaf, reach)):
-                return reach
+            if best > _as_limit(leaves.above(leaf, radius)):
+                return radius
             lane: Any = np.int64(best & (LEAF - 1))
             order = where(order == best, _DONE, order)
         elif waiting:
             lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
         else:
-            return reach
+            return radius
         if leaf * LEAF + lane < context.id_map.sites():
             context.visit(query, prepared, leaf * LEAF + lane)
             if context.collector.shrinks():
-                reach = placed.outer(query, context.base_radius(query))
+                radius = placed.outer(query, context.base_radius(query))
 
 
 @inline
 def climb(
-    visitor: Any, levels: Array, pending: Array, points: Array, query: int, home: int, reach: float
+    visitor: Any, levels: Array, pending: Array, points: Array, query: int, home: int, radius: float
 ) -> int:
-    """Let the visitor `enter` every leaf within reach of a point. Returns the steps taken.
+    """Let the visitor `enter` every leaf within `radius` of a point. Returns the steps taken.
 
     `pending` holds, for each level on the path, the keys of the boxes not yet entered.
     """
     boxes = visitor.leaves.boxes
-    limit, steps = _as_limit(boxes.above(reach)), 0
+    limit, steps = _as_limit(boxes.above(radius)), 0
     level, highest, node, known, fresh = 0, 0, home >> 3, FAN, True
     while level < len(levels):
         if fresh:
@@ -175,8 +175,8 @@ def climb(
             level, node, known = level - 1, child, FAN
         else:
             steps += 1
-            reach = visitor.enter(query, child, reach)
-            limit = _as_limit(boxes.above(reach))
+            radius = visitor.enter(query, child, radius)
+            limit = _as_limit(boxes.above(radius))
     return steps
 
 
@@ -186,8 +186,8 @@ class LeafSearch(NamedTuple):
     placed: Placed
     context: SearchContext
 
-    def enter(self, query: int, leaf: int, reach: float) -> float:
-        return search_leaf(self.leaves, self.placed, self.context, query, leaf, reach)
+    def enter(self, query: int, leaf: int, radius: float) -> float:
+        return search_leaf(self.leaves, self.placed, self.context, query, leaf, radius)
 
 
 @kernel
@@ -200,8 +200,8 @@ def walk(
         cuts.route(points, homes)
     for query in range(len(homes)):
         if homes[query] != SETTLED:
-            reach = search.placed.outer(query, context.base_radius(query))
-            steps += climb(search, levels, pending, points, query, homes[query], reach)
+            radius = search.placed.outer(query, context.base_radius(query))
+            steps += climb(search, levels, pending, points, query, homes[query], radius)
     context.statistics.work[0] += steps * (22 + 3 * len(boxes.axes))
 
 
@@ -271,14 +271,14 @@ def count(
                 boxes.below(inner),
                 boxes.above(outer),
             )
-        reach = shells.outer_keys[radii.shape[1] - 1]
+        radius = shells.outer_keys[radii.shape[1] - 1]
         stack[0, 0], stack[0, 1], depth = len(levels) - 1, 0, 1
         while depth:
             depth -= 1
             level, node = stack[depth, 0], stack[depth, 1]
             near = boxes.keys(levels[level] + node, placed.values, query, NEAREST)
             far = boxes.keys(levels[level] + node, placed.values, query, FARTHEST)
-            waiting = bits(near <= reach)
+            waiting = bits(near <= radius)
             while waiting:
                 lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
                 child, shell = node * FAN + lane, shells.first_reaching(near[lane])
