@@ -340,6 +340,16 @@ def test_texts_of_many_lines_stay_in_their_rows(read_text, separator, name, line
     assert rows_of(read_text(content.getvalue(), name)) == rows
 
 
+@pytest.mark.parametrize("lines", [2, 60])
+@pytest.mark.parametrize("words", ["Good then bad", "Good, then bad", "Good; then\tbad"])
+@pytest.mark.parametrize(("separator", "name"), [("\t", "a.tsv"), (",", "a.csv")])
+def test_so_do_those_of_a_lone_column(read_text, separator, name, words, lines):
+    text = "\n".join(f"{words} {line}" for line in range(lines))
+    rows = [["review"], *([f"{row}. {text}" if row % 3 else f"Fine {row}"] for row in range(30))]
+    csv.writer(content := io.StringIO(), delimiter=separator).writerows(rows)
+    assert rows_of(read_text(content.getvalue(), name)) == rows
+
+
 @pytest.mark.parametrize("name", ["data.csv", "data.txt"])
 def test_a_line_past_the_limit_is_refused_even_if_it_is_the_last(read_text, name):
     with pytest.raises(ValueError, match="line 1,001 is longer than the limit of 10,000,000"):

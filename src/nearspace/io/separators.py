@@ -60,7 +60,8 @@ def _is_left_open(cell: str) -> bool:
 
 
 def _holds_rows(cell: str, width: int) -> bool:
-    return "\n" in cell and cell.count("\t") == (width - 1) * cell.count("\n")
+    """With one column any lines could be rows, so there the quotes decide, as in CSV."""
+    return width > 1 and "\n" in cell and cell.count("\t") == (width - 1) * cell.count("\n")
 
 
 def _words(line: str) -> list[str]:
