@@ -39,6 +39,12 @@ def test_same_and_different(search):
     assert search("-q new.csv --radius 2 --same sex,site").column("neighbor") == ["2", "2", "", ""]
 
 
+def test_a_column_that_filters_is_reported_as_a_tag(run):
+    said = run("search people.csv -k 1 --same sex --ignore site", people_csv=PEOPLE).err
+    assert "left out (a tag, for filters): sex\n" in said
+    assert "left out (ignored): site\n" in said
+
+
 def test_closest_and_one_to_one(search):
     found = search("--closest 9 --same sex")
     assert found.column("distance", float) == [3, 9, 14, 17]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,11 +41,6 @@ class Filters:
         if values is None:
             return options
         return {key: {name: values[name] for name in names} for key, names in options.items()}
-
-
-def ignoring(source: Source, tags: Sequence[str]) -> Source:
-    """A column that serves as a tag is not compared."""
-    return replace(source, ignore=[*(source.ignore or ()), *tags]) if tags else source
 
 
 def tags_in(

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Annotated, Any, get_origin
 
 from typer import Typer
 from typer.core import TyperCommand
@@ -38,21 +38,21 @@ def _with_groups(command: Callable[..., None], without: Collection[str]) -> Call
     }
     spread = [parameter for name, parameter in own.items() if name not in groups]
     for group in groups.values():
-        spread += (x for x in inspect.signature(group).parameters.values() if x.name not in without)
+        spread += _options_of(group, without)
 
     @functools.wraps(command)
     def run(**options: Any) -> None:
         for name, group in groups.items():
-            options[name] = group(
-                **{
-                    f.name: options.pop(f.name)
-                    for f in dataclasses.fields(group)
-                    if f.name not in without
-                }
-            )
+            given = {x.name: options.pop(x.name) for x in _options_of(group, without)}
+            options[name] = group(**given)
         command(**options)
 
     keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in spread]
     run.__dict__["__signature__"] = inspect.Signature(keywords)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
     return run
+
+
+def _options_of(group: type, without: Collection[str]) -> list[inspect.Parameter]:
+    fields = inspect.signature(group).parameters.values()
+    return [x for x in fields if get_origin(x.annotation) is Annotated and x.name not in without]

@@ -1,5 +1,6 @@
 """`nearspace index`: build a saved index, look at it, and change it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ from typer import Argument, Option
 
 import nearspace
 from nearspace import Array
-from nearspace.cli.filters import ignoring, tags_in
+from nearspace.cli.filters import tags_in
 from nearspace.cli.groups import add_command
 from nearspace.cli.items import Items, contents_like, load, load_like
 from nearspace.cli.output import AsJson, report
@@ -55,14 +56,14 @@ def build(
         raise ValueError("an index is a file: name it with -o")
     output = output or data.with_suffix(SUFFIX)
     check_target(output)
-    source = ignoring(source, columns := split_names(tag))
+    source = replace(source, tags=split_names(tag))
     if engine.memory:
-        _build_in_pieces(data, output, source, engine, columns)
+        _build_in_pieces(data, output, source, engine)
     else:
         items = load(source, data)
         first = items.names.first
         names = first and Names(first[0], source.id).plus(0, first[1])
-        tags = tags_in(data, items.contents.data, columns, source)
+        tags = tags_in(data, items.contents.data, source.tags, source)
         index = engine.index(items.filled, source, names=names, tags=tags)
         if len(items.skipped):  # so that the other rows' ids are their row numbers
             index.remove(items.skipped)
@@ -70,16 +71,14 @@ def build(
     _describe(output, nearspace.load(output, verify=False), as_json)
 
 
-def _build_in_pieces(
-    data: Path, path: Path, source: Source, engine: Engine, tags: list[str]
-) -> None:
+def _build_in_pieces(data: Path, path: Path, source: Source, engine: Engine) -> None:
     if source.skip_invalid:
         raise ValueError("--skip-invalid needs the whole file in memory, so it takes no --memory")
     rows = rows_in(data, source.format)
     first = rows.piece(0, 1)
     metric = source.metric_for(as_table(first) if is_table(first) else first)
-    options: dict[str, Any] = {"memory": engine.memory, "method": engine.method, "tags": tags}
-    options["recall"] = engine.recall
+    options: dict[str, Any] = {"memory": engine.memory, "method": engine.method}
+    options |= {"recall": engine.recall, "tags": source.tags}
     nearspace.build(rows, path, metric, threads=engine.threads, names=source.id or True, **options)
 
 

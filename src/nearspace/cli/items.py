@@ -137,7 +137,7 @@ def load_both(
     contents = source.contents(path, written=written)
     data = contents.data
     if not isinstance(data, Table):  # so any names of columns are the queries'
-        plain = replace(source, columns=None, ignore=None, id=None)
+        plain = replace(source, columns=None, ignore=None, id=None, tags=())
         items = load(source if isinstance(data, np.ndarray) else plain, path, contents)
         asked = contents_like(source, queries, items.space, written)
         return items, load_like(source, queries, items.space, asked)

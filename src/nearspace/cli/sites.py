@@ -11,7 +11,7 @@ from typer import Option
 
 import nearspace
 from nearspace import Array, Space
-from nearspace.cli.filters import Filters, ignoring, listed_rows, tags_in
+from nearspace.cli.filters import Filters, listed_rows, tags_in
 from nearspace.cli.items import Items, contents_like, load, load_both, load_like
 from nearspace.cli.output import SPEED, Threads
 from nearspace.cli.source import Source, check_radius, for_radius
@@ -159,8 +159,8 @@ def source_for(index: Index, source: Source) -> Source:
     """The options for a file that goes with a saved index, whose metric they cannot change."""
     for option in source.comparing:
         raise ValueError(_settled(option))
-    source = ignoring(source, index.tag_names)
-    return replace(source, id=source.id or (index.names and index.names.column) or None)
+    id = source.id or (index.names and index.names.column) or None
+    return replace(source, id=id, tags=index.tag_names)
 
 
 @contextmanager
@@ -203,7 +203,7 @@ def opened(
         raise ValueError("--memory takes a saved index: make one with index build --memory")
     if scheduler and engine.sample_queries:
         raise ValueError("on a cluster a recall is tuned on rows, not on --sample-queries")
-    source, asked = ignoring(for_radius(source, radius), columns), None
+    source, asked = replace(for_radius(source, radius), tags=columns), None
     if queries:
         items, asked = load_both(source, path, queries, written)
         theirs = tags_in(queries, asked.contents.data, columns, source, asked.rows)

@@ -90,6 +90,7 @@ class Source:
     ] = None
     encoding: Annotated[str, _reading("Such as cp1252 or utf-16.", "NAME")] = "utf-8"
     part: Annotated[str | None, _reading("A workbook's sheet, or an npz's array.", "NAME")] = None
+    tags: Sequence[str] = ()  # no option: the columns that serve filters, and are not compared
 
     @property
     def comparing(self) -> list[str]:
@@ -151,7 +152,7 @@ class Source:
     def metric_for(self, data: Any) -> MetricLike:
         """A table metric for a table, or for an array whose columns the options speak of."""
         about_columns = {*self.comparing} - {"metric", *(["scale"] * (self.scale == "none"))}
-        if not (isinstance(data, Table) or about_columns or self.id or self.missing):
+        if not (isinstance(data, Table) or about_columns or self.id or self.missing or self.tags):
             return self.metric
         if not isinstance(data, Table | np.ndarray):
             raise ValueError("this file has no columns to choose, scale or weigh")
@@ -173,11 +174,11 @@ class Source:
             target=self.target,
             id=self.id,
             pair=self.pairs,
-        )
+        ).with_tags(self.tags)
 
     def chosen(self, table: Table) -> list[Column]:
         """The columns that --columns, --ignore and --id leave."""
-        passed_over = split_names([*(self.ignore or ()), self.id], table.names)
+        passed_over = split_names([*(self.ignore or ()), *self.tags, self.id], table.names)
         names = split_names(self.columns, table.names) or table.names
         return [table.column(name) for name in names if name not in passed_over]
 

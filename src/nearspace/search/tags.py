@@ -142,8 +142,7 @@ def without_tags(
     table, recipe = by_columns(data, metric, scale)
     if not (isinstance(recipe, Recipe) and isinstance(table, Table)):
         return data, metric, scale
-    ignored = (*recipe.choices.ignore, *filter(table.has, names))
-    return table, replace(recipe, choices=replace(recipe.choices, ignore=ignored)), None
+    return table, recipe.with_tags(filter(table.has, names)), None
 
 
 def extended(tags: Mapping[str, Tag], values: Mapping[str, Any], count: int) -> dict[str, Tag]:

@@ -1,7 +1,5 @@
 """Which columns of a table count toward its distance, and as what."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -57,6 +55,7 @@ class Choices:
     pair: tuple[tuple[str, str], ...] = ()
     all_text: bool = False  # whether free text counts even where other columns tell rows apart
     lacking: tuple[str, ...] = ()  # the columns that the queries do not have
+    tags: tuple[str, ...] = ()  # the columns that filter a search, and are not compared
     counters: tuple[str, ...] = ()  # the ids of a table of which this is a part
 
     @property
@@ -188,6 +187,7 @@ class _Selector:
             "not in the queries": set(choices.lacking) - self.asked_for - set(labels),
             "weight 0": self._names(name for name, weight in choices.weights if weight == 0),
             "ignored": self._names(choices.ignore),
+            "a tag, for filters": self._names(choices.tags),
             "the target": self._names([choices.target]),
         }
         return {name: why for why, names in reasons.items() for name in names}

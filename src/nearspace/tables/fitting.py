@@ -92,6 +92,10 @@ class Recipe(Metric):
         """The same, except that free text counts even where other columns tell the rows apart."""
         return replace(self, choices=replace(self.choices, all_text=True))
 
+    def with_tags(self, names: Iterable[str]) -> Self:
+        """The same, except that these columns only serve filters."""
+        return replace(self, choices=replace(self.choices, tags=tuple(names)))
+
     def completed(self, schema: Schema) -> Schema:
         """Where `fit` is given only a sample, this is the place to learn from the other rows."""
         return schema
