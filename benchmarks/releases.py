@@ -132,6 +132,10 @@ def discrete():
     yield "dijkstra", lambda: nodes.knn()
     table = built({"shop": [f"shop {i}" for i in random.integers(2000, size=50_000)]})
     yield "categories", lambda: table.knn()
+    shops = {"shop": [f"shop {i}" for i in random.integers(12_000, size=50_000)]}
+    yield "rare categories, build", lambda: built(shops)
+    table = built(shops)
+    yield "rare categories", lambda: table.knn()
     called = built(rows(500, 3), lambda a, b: abs(a[0] - b[0]), "scan")
     yield "a Python function", lambda: called.knn(rows(100, 3))
 
@@ -158,6 +162,16 @@ def paged():
         yield "own neighbors", lambda: index.knn(k=5)
         yield "own counts", lambda: index.count(radius=0.01)
         yield "pairs", lambda: index.pairs(0.005)
+
+
+@family
+def files():
+    with tempfile.TemporaryDirectory() as folder:
+        data, path = rows(4_000_000, 3), Path(folder, "index.nsi")
+        built(data).save(path)
+        yield "load", lambda: ns.load(path, threads=1)
+        index = ns.build(data, path, memory="128MB", threads=1)
+        yield "one query under a budget", lambda: index.knn(data[0])
 
 
 @family
