@@ -10,7 +10,6 @@ from oracle import check_index
 
 import nearspace as ns
 from nearspace._jit import interpreted
-from nearspace.index import changes
 
 SEEDS = st.integers(0, 2**16)
 
@@ -61,10 +60,9 @@ class ChangingIndex(RuleBasedStateMachine):
         check_index(self.index, self.rows[self.ids], queries, ids=self.ids, own=len(self.ids) < 130)
 
 
-def test_any_sequence_of_changes_answers_as_a_scan(tmp_path, monkeypatch):
+def test_any_sequence_of_changes_answers_as_a_scan(tmp_path):
     from hypothesis.stateful import run_state_machine_as_test
 
-    monkeypatch.setattr(changes, "_FEW_COPIES", 0)
     ChangingIndex.folder = tmp_path
     few = settings(max_examples=25, stateful_step_count=12, deadline=None, derandomize=True)
     run_state_machine_as_test(ChangingIndex, settings=few)

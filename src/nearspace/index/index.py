@@ -28,7 +28,7 @@ from nearspace.index.snapshot import (
 from nearspace.limits import MOST_ITEMS
 from nearspace.metrics import Metric, MetricLike
 from nearspace.points.names import Names, read_names
-from nearspace.search.arguments import checked_count, checked_threads, radius_for_each
+from nearspace.search.arguments import checked_count, radius_for_each
 from nearspace.search.batch import Queries
 from nearspace.search.gpu import GpuScan, checked_device, suits_gpu
 from nearspace.search.method import Workload
@@ -86,7 +86,7 @@ class Index(Searchable):
         **options: Any,
     ) -> None:
         tags = tag_values(tags, data) or None
-        self.threads = checked_threads(threads)
+        self.threads = threads  # None stays None, for all the cores of whatever opens the index
         with using_threads(threads):
             space = Space.of(*without_tags(data, metric, scale, tags or ()), signed=True)
         name = method.method if isinstance(method, Plan) else method

@@ -26,7 +26,7 @@ from nearspace.search.method import Workload
 from nearspace.search.planner import METHODS, Plan, plan, scan_suffices
 from nearspace.search.prepared import PreparedSearches
 from nearspace.search.scan import Scan
-from nearspace.search.searcher import Searcher, Sites, read_items
+from nearspace.search.searcher import Searcher, Sites
 from nearspace.search.segment import Segment, build_segment, distinct
 from nearspace.search.tags import ComparedColumn, Tag
 from nearspace.space import Space
@@ -113,7 +113,7 @@ class Snapshot(Sites):
         if isinstance(items, list | tuple) and not items:
             return self.prototype
         if self.next_id or isinstance(items, Space) or not _has_one_column(self.prototype):
-            return read_items(self.prototype, items)
+            return super().read(items)
         space = Space.of(items, self.prototype.metric, signed=True)
         if len(space) > 1 and _has_one_column(space) and np.ndim(items) == 1:
             raise ValueError(
@@ -138,17 +138,16 @@ def _has_one_column(space: Space) -> bool:
     return isinstance(space.points, Dense) and space.points.columns == 1
 
 
-def build_snapshot(work: Workload, method: str | Plan, options: dict[str, Any]) -> Snapshot:
-    size = len(work.space)
+def build_snapshot(
+    work: Workload, method: str | Plan, options: dict[str, Any], id_map: IdMap | None = None
+) -> Snapshot:
+    """With an `id_map`, the work's sites are distinct already."""
+    size = len(work.space) if id_map is None else id_map.total()
     if size > MOST_ITEMS:
         raise ValueError(f"an index holds at most {MOST_ITEMS:,} items, not {size:,}")
-    sites, id_map = distinct(work.space)
-    return _built(replace(work, space=sites), id_map, size, method, options)
-
-
-def _built(
-    work: Workload, id_map: IdMap, size: int, method: str | Plan, options: dict[str, Any]
-) -> Snapshot:
+    if id_map is None:
+        sites, id_map = distinct(work.space)
+        work = replace(work, space=sites)
     chosen, prototype = plan(work, method), work.space.take(np.arange(0))
     segments = (build_segment(METHODS[chosen.method], work, id_map, **options),) if size else ()
     asked = chosen.method if isinstance(method, Plan) else method
@@ -191,7 +190,7 @@ class Deferred(Snapshot):
             if "result" not in vars(self):
                 [scan] = self.segments
                 work = Workload(scan.method.space, self.prototype.usable(threads))
-                built = _built(work, scan.id_map, self.size, self.method, self.options)
+                built = build_snapshot(work, self.method, self.options, scan.id_map)
                 vars(self)["result"] = replace(built, names=self.names, tags=self.tags)
         return cast(Snapshot, vars(self)["result"])
 

@@ -1,7 +1,5 @@
 """Arrays: NumPy's files, word vectors, and the fvecs and bvecs of search benchmarks."""
 
-from __future__ import annotations
-
 import io
 import itertools
 import re
@@ -16,7 +14,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.io.options import Contents, ReadOptions, chosen_part, written_from
-from nearspace.io.text import blocks_of, decoded, open_bytes, open_seekable, stated_lines
+from nearspace.io.text import decoded, open_bytes, open_seekable, stated_lines
 from nearspace.points import Bits
 from nearspace.tables.frames import as_table
 from nearspace.tables.numbers import read_number
@@ -85,15 +83,7 @@ def read_bits(path: Path, options: ReadOptions) -> Contents:
     return Contents(Bits(hashes), hashes)
 
 
-def read_fvecs(path: Path, options: ReadOptions) -> Contents:
-    return _vecs(path, np.dtype("<f4"))
-
-
-def read_bvecs(path: Path, options: ReadOptions) -> Contents:
-    return _vecs(path, np.dtype("u1"))
-
-
-def _vecs(path: Path, dtype: np.dtype[Any]) -> Contents:
+def read_vecs(dtype: np.dtype[Any], path: Path, options: ReadOptions) -> Contents:
     """Each vector follows its own length, which is a 32-bit integer."""
     with open_bytes(path) as stream:
         data = stream.read()
@@ -103,10 +93,6 @@ def _vecs(path: Path, dtype: np.dtype[Any]) -> Contents:
         if np.all(rows["width"] == width):
             return Contents(rows["vector"].copy())
     raise ValueError("this is not a whole file of equally long vectors")
-
-
-def read_word_vectors(path: Path, options: ReadOptions) -> Contents:
-    return of_word_vectors(blocks_of(path, options.encoding))
 
 
 def are_word_vectors(lines: Sequence[str]) -> bool:

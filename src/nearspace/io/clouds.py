@@ -1,7 +1,5 @@
 """Point clouds and the vertices of meshes, as arrays of x, y and z."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import struct

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -43,19 +43,6 @@ from nearspace.tables.table import as_tuple
 
 _BATCH_BYTES = 1 << 18
 _GLANCE = 256  # rows that show how large an item is
-
-
-class RowsOnDisk(Protocol):
-    """Data on disk."""
-
-    @property
-    def overhead(self) -> int:
-        """The bytes that reading takes besides the rows."""
-
-    def __len__(self) -> int: ...
-
-    def piece(self, start: int, stop: int) -> Any:
-        """These rows in memory, as an array or an Arrow table."""
 
 
 @dataclass(frozen=True)
@@ -112,9 +99,12 @@ class ParquetRows:
         return with_distinct_names(rows.take(np.arange(len(rows))))
 
 
+RowsOnDisk = ArrayRows | ParquetRows  # `overhead` is the bytes that reading takes besides the rows
+
+
 def rows_in(data: Any, format: str | None = None) -> RowsOnDisk:
     """The rows of an array, or of the .npy or Parquet file at a path, to be read in pieces."""
-    rows = data if isinstance(data, ArrayRows | ParquetRows) else _opened(data, format)
+    rows = data if isinstance(data, RowsOnDisk) else _opened(data, format)
     if not 0 < len(rows) <= MOST_ITEMS:
         raise ValueError(f"there are {len(rows):,} rows, not from 1 to {MOST_ITEMS:,}")
     return rows

@@ -3,8 +3,6 @@
 Titles, the header and units come before its rows, and remarks and totals after them.
 """
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections import Counter

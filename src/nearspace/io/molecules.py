@@ -96,10 +96,6 @@ def _data_fields(records: Sequence[str]) -> dict[str, Array]:
     return {name: np.array([row.get(name) for row in rows], object) for name in names}
 
 
-def read_fps(path: Path, options: ReadOptions) -> Contents:
-    return of_fps(blocks_of(path, options.encoding))
-
-
 def of_fps(blocks: Iterable[str]) -> Contents:
     """chemfp's format: on each line a fingerprint in hex, a tab and an id."""
     prints: list[bytes] = []
@@ -117,10 +113,6 @@ def of_fps(blocks: Iterable[str]) -> Contents:
         raise ValueError("the file has no rows")
     packed = np.frombuffer(b"".join(prints), np.uint8).reshape(len(prints), -1)
     return Contents(from_lowest_bit(packed), labels, originals=lines)
-
-
-def read_fasta(path: Path, options: ReadOptions) -> Contents:
-    return of_fasta(blocks_of(path, options.encoding))
 
 
 def of_fasta(blocks: Iterable[str]) -> Contents:

@@ -1,7 +1,5 @@
 """What a reader can be told, and what it gives back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -3,8 +3,6 @@
 A new format is a function that gives `Contents`, and a line in `FORMATS`.
 """
 
-from __future__ import annotations
-
 import itertools
 import logging
 import os
@@ -12,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +32,8 @@ from nearspace.io.text import STANDARD_INPUT, NotText, blocks_of, lines_in, name
 from nearspace.tables.numbers import is_code
 from nearspace.tables.parsing import Spelling
 from nearspace.tables.table import DateOrder, DecimalMark, as_tuple, distinct_names
+
+Reader = Callable[[Path, ReadOptions], Contents]
 
 
 def read(
@@ -114,8 +115,8 @@ def format_of(path: Path, given: str | None) -> str:
     return _FORMAT_OF_SUFFIX.get(suffix_of(path), "text")
 
 
-def _read_lines(path: Path, options: ReadOptions) -> Contents:
-    return _of_lines(blocks_of(path, options.encoding))
+def _from_text(parse: Callable[[Iterable[str]], Contents]) -> Reader:
+    return lambda path, options: parse(blocks_of(path, options.encoding))
 
 
 def _of_lines(blocks: Iterable[str]) -> Contents:
@@ -187,23 +188,23 @@ def _read_smiles(path: Path, options: ReadOptions) -> Contents:
 
 
 class Format(NamedTuple):
-    reader: Callable[[Path, ReadOptions], Contents]
+    reader: Reader
     suffixes: str
 
 
 FORMATS = {
     "csv": Format(read_csv, "csv tsv tab"),
     "text": Format(_read_text, "txt"),
-    "lines": Format(_read_lines, ""),
+    "lines": Format(_from_text(_of_lines), ""),
     "excel": Format(tabular.read_excel, "xlsx xlsm xlsb xls ods"),
     "parquet": Format(tabular.read_parquet, "parquet pq"),
     "json": Format(tabular.read_json, "json geojson"),
     "jsonl": Format(tabular.read_jsonl, "jsonl ndjson"),
     "numpy": Format(arrays.read_numpy, "npy npz"),
     "bits": Format(arrays.read_bits, ""),
-    "word2vec": Format(arrays.read_word_vectors, "vec glove"),
-    "fvecs": Format(arrays.read_fvecs, "fvecs"),
-    "bvecs": Format(arrays.read_bvecs, "bvecs"),
+    "word2vec": Format(_from_text(arrays.of_word_vectors), "vec glove"),
+    "fvecs": Format(partial(arrays.read_vecs, np.dtype("<f4")), "fvecs"),
+    "bvecs": Format(partial(arrays.read_vecs, np.dtype("u1")), "bvecs"),
     "xyz": Format(clouds.read_xyz, "xyz pts"),
     "ply": Format(clouds.read_ply, "ply"),
     "obj": Format(clouds.read_obj, "obj"),
@@ -213,7 +214,7 @@ FORMATS = {
     "pcd": Format(clouds.read_pcd, "pcd"),
     "smiles": Format(_read_smiles, "smi smiles"),
     "sdf": Format(molecules.read_sdf, "sdf sd mol"),
-    "fps": Format(molecules.read_fps, "fps"),
-    "fasta": Format(molecules.read_fasta, "fasta fa fas faa fna"),
+    "fps": Format(_from_text(molecules.of_fps), "fps"),
+    "fasta": Format(_from_text(molecules.of_fasta), "fasta fa fas faa fna"),
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, x in FORMATS.items() for suffix in x.suffixes.split()}

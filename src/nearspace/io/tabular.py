@@ -1,7 +1,5 @@
 """Tables whose cells have types of their own: Excel, Parquet and JSON."""
 
-from __future__ import annotations
-
 import datetime as dt
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +10,6 @@ from typing import IO, Any
 
 import numpy as np
 
-from nearspace._jit import Array
 from nearspace.extras import extra
 from nearspace.io.layout import HEAD_ROWS, Sheet, assemble, find_layout
 from nearspace.io.options import Contents, ReadOptions, Written, chosen_part, written_from
@@ -96,11 +93,7 @@ def _as_shown(cell: Any) -> Any:
 
 
 def _written(columns: Mapping[str, Sequence[Any]]) -> Written:
-    return written_from({name: _objects(cells) for name, cells in columns.items()})
-
-
-def _objects(cells: Sequence[Any]) -> Array:
-    return np.fromiter(cells, object, len(cells))
+    return written_from({name: np.fromiter(x, object, len(x)) for name, x in columns.items()})
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Contents:

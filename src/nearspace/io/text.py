@@ -1,7 +1,5 @@
 """Opening files, gzipped or not, and standard input."""
 
-from __future__ import annotations
-
 import codecs
 import gzip
 import io

@@ -1,7 +1,5 @@
 """Writing results as CSV, JSON or Parquet, a batch at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path

@@ -12,11 +12,7 @@ from nearspace.errors import refuse_cells
 from nearspace.metrics.base import METRIC, Axioms, Filler, Ruler, named
 from nearspace.metrics.bulk.panels import formula_filler
 from nearspace.metrics.norms import LANES, LARGEST_TERM, Formula, Rows
-from nearspace.metrics.sparse import (
-    Sparsable,
-    SparseColumnRuler,
-    merge_of,
-)
+from nearspace.metrics.sparse import Sparsable, SparseColumnRuler, merge_of
 from nearspace.points import Dense, read_dense
 from nearspace.points.sparse import Sparse
 from nearspace.stored import stored

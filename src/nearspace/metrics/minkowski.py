@@ -10,25 +10,10 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array, unrolled
 from nearspace.metrics.base import FEW_ROUNDINGS, Axioms, Embedding, Filler, Metric, Ruler, named
 from nearspace.metrics.bulk.panels import norm_filler
-from nearspace.metrics.norms import (
-    NORMS,
-    Curve,
-    Length,
-    Norm,
-    NormRuler,
-    Powers,
-    Rows,
-    Square,
-)
+from nearspace.metrics.norms import NORMS, Curve, Length, Norm, NormRuler, Powers, Rows, Square
 from nearspace.metrics.slots import RowSlot
-from nearspace.metrics.sparse import (
-    ProductRuler,
-    Sparsable,
-    SparseNormRuler,
-    merge_of,
-    spread_rows,
-)
-from nearspace.points.dense import Dense, read_compact
+from nearspace.metrics.sparse import ProductRuler, Sparsable, SparseNormRuler, merge_of, spread_rows
+from nearspace.points.dense import Dense, read_dense
 from nearspace.points.kinds import holds_sparse_rows
 from nearspace.points.sparse import Sparse
 from nearspace.stored import stored
@@ -59,7 +44,7 @@ class Minkowski(Sparsable):
         return super().fit(data)
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
-        points = read_compact(data, like)
+        points = read_dense(data, like, compact=True)
         for name, given in (("weights", self.weights), ("box sides", self.box)):
             if given is not None and len(given) not in (1, points.columns):
                 raise ValueError(f"there are {len(given)} {name} for {points.columns} columns")

@@ -11,16 +11,7 @@ from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Filler, Metric, Ruler, named
 from nearspace.metrics.bulk.panels import norm_filler
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.norms import (
-    Arc,
-    Curve,
-    Length,
-    NormRuler,
-    Rows,
-    Square,
-    Squares,
-    UnitRows,
-)
+from nearspace.metrics.norms import Arc, Curve, Length, NormRuler, Rows, Square, Squares, UnitRows
 from nearspace.metrics.slots import DirectionSlot
 from nearspace.metrics.sparse import (
     ProductRuler,

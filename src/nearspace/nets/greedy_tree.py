@@ -186,7 +186,7 @@ class Shortcut(Family, Protocol):
 
 @record
 class NoShortcut(Shortcut):
-    """Every branch that may hold an answer is measured."""
+    unused: int = 0  # a kernel cannot make a record with no arguments
 
 
 @record

@@ -198,6 +198,6 @@ def _descend_all(
         prepared = adapter.context.ruler.focus(query)
         if not _descend(layers, adapter, query, prepared):
             if certify or adapter.context.collector.worst_distance(query) == math.inf:
-                walk(branches, adapter, pending, NoShortcut(), query, prepared)
+                walk(branches, adapter, pending, NoShortcut(0), query, prepared)
             else:
                 adapter.context.statistics.doubts[query] = True

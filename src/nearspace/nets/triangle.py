@@ -108,11 +108,8 @@ class BaseMetric(NamedTuple):
 def limits(adapter: Adapter, query: int) -> tuple[float, float]:
     """The collector's worst distance and pruning radius, as lengths."""
     collector = adapter.context.collector
-    worst, pruning_radius = (
-        adapter.span(collector.worst_distance(query)),
-        adapter.span(collector.pruning_radius(query)),
-    )
-    return float(widened(worst)), float(pruning_radius)
+    worst = widened(adapter.span(collector.worst_distance(query)))
+    return float(worst), float(adapter.span(collector.pruning_radius(query)))
 
 
 @contextlib.contextmanager

@@ -21,7 +21,7 @@ _COMPACT = np.dtype(np.float16), np.dtype(np.int8), np.dtype(np.uint8)
 class Dense(RowArrays):
     """A C-ordered matrix of finite numbers: float32 where that loses nothing, else float64.
 
-    From `read_compact` they may also be float16, int8 or uint8.
+    If they were read as `compact`, they may also be float16, int8 or uint8.
     """
 
     values: Array
@@ -51,26 +51,18 @@ class Dense(RowArrays):
         return np.asarray(same[:, 0] if same.all() else same.all(axis=1))  # the slow one is rare
 
 
-def read_dense(data: Any, like: Dense | None = None) -> Dense:
+def read_dense(data: Any, like: Dense | None = None, *, compact: bool = False) -> Dense:
     """Check rows of finite numbers. The result's `values` is a matrix, and may share memory.
 
     One-dimensional data is a column of numbers, unless it is one query for the items `like`.
+    For a ruler that converts what it loads, `compact` leaves small types as they are.
     """
-    return _read(data, like, ())
-
-
-def read_compact(data: Any, like: Dense | None = None) -> Dense:
-    """`read_dense` for a ruler that converts what it loads, so small types stay as they are."""
-    return _read(data, like, _COMPACT)
-
-
-def _read(data: Any, like: Dense | None, kept: tuple[np.dtype[Any], ...]) -> Dense:
     values = _as_rows(_as_numbers(data), like.columns if like is not None else None)
     theirs = values.dtype if like is None else like.values.dtype
     fits_single = values.dtype.itemsize <= (4 if values.dtype.kind == "f" else 2)
     single = fits_single and (like is None or theirs.itemsize <= 4)
     stored, dtype = values, np.dtype(np.float32 if single else np.float64)
-    if values.dtype in kept and values.dtype == theirs:
+    if compact and values.dtype in _COMPACT and values.dtype == theirs:
         dtype = values.dtype
     if values.dtype != dtype or not (values.flags.c_contiguous and values.flags.aligned):
         with np.errstate(over="ignore"):
@@ -83,8 +75,8 @@ def _read(data: Any, like: Dense | None, kept: tuple[np.dtype[Any], ...]) -> Den
 
 
 def read_vectors(data: Any, like: Dense | None = None) -> Dense:
-    """`read_compact` for a metric that means nothing on scalars: a flat array is one row."""
-    points = read_compact(data, like)
+    """Compact rows for a metric that means nothing on scalars: a flat array is one row."""
+    points = read_dense(data, like, compact=True)
     lone = like is None and points.columns == 1 and len(points) and np.ndim(data) == 1
     return Dense(points.values.reshape(1, -1)) if lone else points
 

@@ -114,7 +114,8 @@ def read_sets(data: Any, like: Points | None = None) -> Sets:
     call `queries.coded_like(sites)` before you compare codes.
     """
     items = items_of(data, None if like is None else 1)
-    return as_sets(items if set(map(type, items)) == {set} else convert_each(_as_set, items))
+    items = items if set(map(type, items)) == {set} else convert_each(_as_set, items)
+    return coded(itertools.chain.from_iterable(items), offsets_for(items))
 
 
 def _as_set(item: Any, row: int) -> Collection[Hashable]:
@@ -124,11 +125,6 @@ def _as_set(item: Any, row: int) -> Collection[Hashable]:
         return item if isinstance(item, Set) else set(item)
     except TypeError as error:
         raise RowTypeError(row, f"cannot be a set: {error}") from None
-
-
-def as_sets(items: Sequence[Collection[Hashable]]) -> Sets:
-    """The items hold no element twice."""
-    return coded(itertools.chain.from_iterable(items), offsets_for(items))
 
 
 def coded(members: Iterable[Hashable], offsets: Array) -> Sets:

@@ -7,15 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array, thread_count
+from nearspace._jit import Array
 
 _WITH_SIMILARITY = "cosine, correlation, inner_product, jaccard, tanimoto and dice have one"
-
-
-def checked_threads(threads: int | None) -> int | None:
-    """None stays None, so that a saved index uses all the cores of whatever opens it."""
-    thread_count(threads)
-    return threads
 
 
 def checked_count(count: int, name: str, least: int = 1) -> int:

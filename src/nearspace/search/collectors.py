@@ -24,7 +24,6 @@ from nearspace._jit.vectors import (
 EMPTY = 2**31 - 1  # the id of a free place: it sorts after every real one
 MOST_IN_ORDER = 64
 _LANES = 8
-_SAMPLE = 9
 
 
 @inline
@@ -131,25 +130,10 @@ class Nearest(Collector):
         self.sizes[query] = size
         return True
 
-    def likely(self, low: int, target: int, high: int) -> int:
-        """The place of a hit that would rank near `target`, judged from a few of them."""
-        step = (high - low) // _SAMPLE
-        if step < 2:
-            return low + scramble(high) % (high - low)
-        first = chosen = low + scramble(high) % step
-        wanted = (target - low) * (_SAMPLE - 2) // (high - low) + 1  # a little toward the middle
-        for place in range(first, first + _SAMPLE * step, step):
-            hit, rank = self.at(place), 0
-            for other in range(first, first + _SAMPLE * step, step):
-                rival = self.at(other)
-                rank += int(precedes(rival[0], rival[1], hit[0], hit[1]))
-            chosen = place if rank == wanted else chosen
-        return chosen
-
     def select(self, low: int, target: int, high: int) -> None:
         """Put at `target` the hit that belongs there, with the better ones before it."""
         while True:
-            chosen = self.likely(low, target, high)
+            chosen = low + scramble(high) % (high - low)
             pivot, middle = self.at(chosen), low
             self.put(chosen, self.at(high - 1))
             for place in range(low, high - 1):

@@ -63,7 +63,7 @@ class Method(ABC):
         return Workload(self.space).scan_cost
 
     def derived(self, id_map: IdMap, derive: Callable[[IdMap], Derived]) -> Derived:
-        """`derive(labels)`, kept for the last id map, which changes only when the index does."""
+        """`derive(id_map)`, kept for the last id map, which changes only when the index does."""
         known: tuple[IdMap, Derived] | None = self.__dict__.get(derive.__name__)
         if known is None or known[0] is not id_map:
             known = self.__dict__[derive.__name__] = id_map, derive(id_map)

@@ -137,10 +137,8 @@ def store_nearest(
         for offset in (soon, soon + k - 1):
             prefetch(distances, offset)
             prefetch(indices, offset)
-        evaluations[row], certified[row] = (
-            statistics.evaluations[query],
-            not statistics.doubts[query],
-        )
+        evaluations[row] = statistics.evaluations[query]
+        certified[row] = not statistics.doubts[query]
         size = min(int(found.sizes[query]), k)
         for rank in range(k):
             distance, id_ = found.at(query * width + rank)

@@ -152,12 +152,8 @@ class _Search(ABC):
         return self.answer() if self.statistics.fault[0] == NOBODY else None
 
     def facts(self) -> tuple[Array, Array, Array, int]:
-        return (
-            self.rows.copy(),
-            self.statistics.evaluations.copy(),
-            self.certified.copy(),
-            self.sites,
-        )
+        evaluations = self.statistics.evaluations.copy()
+        return self.rows.copy(), evaluations, self.certified.copy(), self.sites
 
     @abstractmethod
     def prepare(self, request: Any) -> tuple[Any, list[Step]]:
@@ -217,12 +213,8 @@ def _scan_list(scan: Callable[[Array], object], lists: dict[int, Array], place: 
 def _reset(collector: Any, radii: Array, statistics: Statistics, numbers: Array) -> bool:
     """Forget the last query, and say whether the numbers of this one are finite."""
     collector.restart(0, radii[0])
-    statistics.evaluations[0], statistics.doubts[0], statistics.fault[0], finite = (
-        0,
-        False,
-        NOBODY,
-        True,
-    )
+    statistics.evaluations[0], statistics.doubts[0], statistics.fault[0] = 0, False, NOBODY
+    finite = True
     for column in range(numbers.shape[1]):
         finite &= abs(numbers[0, column]) < np.inf
     return finite

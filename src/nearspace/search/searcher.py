@@ -47,7 +47,9 @@ class Sites:
 
     def read(self, items: Any) -> Space:
         """Items or queries, in the form of the sites."""
-        return read_items(self.prototype, items)
+        if isinstance(items, Space):
+            return items.with_metric(self.prototype.metric)
+        return Space(self.prototype.read(items), self.prototype.metric)
 
     def tag(self, name: str) -> Tag:
         if name not in self.tags:
@@ -251,12 +253,6 @@ def read_queries(read: Callable[[Any], Space], queries: Any, radius: ArrayLike |
         queries = queries.compute() if hasattr(queries, "__dask_graph__") else queries
         space, own = read(queries), None
     return Queries.of(space, radius_for_each(radius, len(space)), own)
-
-
-def read_items(prototype: Space, items: Any) -> Space:
-    if isinstance(items, Space):
-        return items.with_metric(prototype.metric)
-    return Space(prototype.read(items), prototype.metric)
 
 
 @dataclass(frozen=True, eq=False)

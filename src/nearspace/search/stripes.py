@@ -129,9 +129,7 @@ class _StripeScan(NamedTuple):
     context: SearchContext
     wanted: int  # how many sites a query will keep, if it keeps the nearest
     queries: Array
-    errors: (
-        Array  # how far rounding can have moved each query from any site, beside a relative part
-    )
+    errors: Array  # how far rounding can move each query from any site, beside a relative part
     guesses: Array
     keys: Array
     minima: Array  # the least key in each of these many groups of sites

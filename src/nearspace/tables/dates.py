@@ -1,7 +1,5 @@
 """Dates and times as people write them, read as seconds."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, datetime
 from email.utils import mktime_tz, parsedate_tz

@@ -1,7 +1,5 @@
 """DataFrames of any library, dictionaries of columns and single rows, as a `Table`."""
 
-from __future__ import annotations
-
 import datetime as dt
 import decimal
 import functools

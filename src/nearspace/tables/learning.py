@@ -6,8 +6,6 @@ kernel regression, with a diagonal matrix). Features are judged together, so two
 in combination are found. A feature that does not clearly lower the error then gets weight 0.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Numbers as people write them: 1.234,5 and (80) and $1,200 and 12% and 9.7 km."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from typing import NamedTuple

@@ -4,8 +4,6 @@ Each distinct value is read once. Where the column allows two readings, nothing 
 it stays text and carries a doubt, which names the row and the option that settles it.
 """
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

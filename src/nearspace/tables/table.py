@@ -131,13 +131,7 @@ def factorized(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
     """The distinct cells in order of appearance, and each cell's position among them."""
     first_rows: dict[Any, int] = {}
     rows = np.fromiter(map(first_rows.setdefault, cells, itertools.count()), np.int32, len(cells))
-    return list(first_rows), codes_of(rows)
-
-
-def codes_of(first_rows: NDArray[Any]) -> NDArray[np.int32]:
-    """Number the values as they appear, given the row where each row's value first does."""
-    new = first_rows == np.arange(len(first_rows))
-    return np.asarray((np.cumsum(new, dtype=np.int32) - 1)[first_rows])
+    return list(first_rows), (np.cumsum(rows == np.arange(len(rows)), dtype=np.int32) - 1)[rows]
 
 
 def _tidied(cells: list[str | None]) -> list[str]:

@@ -110,8 +110,8 @@ class Tournament(NamedTuple):
     def length(self, pick: int, spans: Vector) -> Vector:
         """A site farther than this from the pick in the frame is beyond its span.
 
-        The margin is that of `SearchContext.span`: `SLACK` for the span's rounding, and a floor for
-        subnormal numbers, whose rounding is not relative.
+        The margin is that of `SearchContext.base_radius`: `SLACK` for the span's rounding, and a
+        floor for subnormal numbers, whose rounding is not relative.
         """
         return self.placed.outer(pick, maximum(spans, 0.0) * SLACK + 1e-307)
 

@@ -203,16 +203,13 @@ class ForeignSearch:
     def _fill(self, query_sites: Array, outgoing: Outgoing) -> int:
         """Returns the number of distances that it took."""
         forest, points = self.forest, self.space.points.take(query_sites)
-        own, statistics, labels = (
-            forest.ids[query_sites],
-            new_statistics(len(query_sites)),
-            self.segment.id_map,
-        )
+        own, id_map = forest.ids[query_sites], self.segment.id_map
+        statistics = new_statistics(len(query_sites))
         collector = NearestForeign(forest, outgoing, query_sites, forest.trees[query_sites])
         ruler = self.segment.method.space.ruler(points)
-        self._search(SearchContext(ruler, labels, collector, IdFilter(own), statistics), points)
+        self._search(SearchContext(ruler, id_map, collector, IdFilter(own), statistics), points)
         if statistics.fault[0] != NOBODY:
-            raise self.given.fault(own[statistics.fault[0]], labels.ids[statistics.fault[1]])
+            raise self.given.fault(own[statistics.fault[0]], id_map.ids[statistics.fault[1]])
         return int(statistics.evaluations.sum())
 
     def _filter_beats(self, query_sites: Array, distances: int) -> bool:

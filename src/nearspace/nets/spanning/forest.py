@@ -85,8 +85,8 @@ class NearestForeign(Collector):
     def shrinks(self) -> bool:
         return True
 
-    def take(self, query: int, label: int, distance: float) -> bool:
-        other = self.forest.sites[label]
+    def take(self, query: int, id_: int, distance: float) -> bool:
+        other = self.forest.sites[id_]
         if self.forest.trees[other] != self.trees[query]:
             self.outgoing.consider(self.forest.ids, query, self.query_sites[query], other, distance)
         return True

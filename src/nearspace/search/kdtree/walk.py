@@ -267,10 +267,8 @@ def count(
             span = context.ruler.span(radii[query, shell])
             shells.inner[shell] = inner = placed.inner(query, span)
             shells.outer[shell] = outer = placed.outer(query, span * SLACK + 1e-307)
-            shells.inner_keys[shell], shells.outer_keys[shell] = (
-                boxes.below(inner),
-                boxes.above(outer),
-            )
+            shells.inner_keys[shell] = boxes.below(inner)
+            shells.outer_keys[shell] = boxes.above(outer)
         radius = shells.outer_keys[radii.shape[1] - 1]
         stack[0, 0], stack[0, 1], depth = len(levels) - 1, 0, 1
         while depth:
