@@ -5,8 +5,8 @@ rows. Real data has faults of its own, so a verdict that nobody planted is a fal
 plain check that shares no code with the profile confirms it. Each set is also profiled with another
 seed and on three quarters of its rows, to see whether its verdicts repeat.
 
-The thresholds were set on `DEVELOPMENT`. `HELD_BACK` has since led to one correction, so whoever
-tunes further owes the table a new group.
+The rules were written with `DEVELOPMENT` in view. A set of `HELD_BACK` that leads to a change of
+the rules moves there, and a new one takes its place.
 """
 
 import argparse
@@ -85,8 +85,6 @@ DEVELOPMENT = {
     "births": table("openintro", "ncbirths", "habit"),
     "tumors": table("survival", "flchain", "death"),
     "titles": texts("matching/dblp_acm_left.csv.gz", "title"),
-}
-HELD_BACK = {
     **{
         name: vectors(name) for name in ("fashion_test", "distilbert_layer_2", "distilbert_layer_5")
     },
@@ -103,6 +101,28 @@ HELD_BACK = {
     "flights": table("openintro", "nycflights", "origin"),
     "films": texts("matching/imdb_tmdb_left.csv.gz", "title"),
     "software": texts("matching/amazon_google_left.csv.gz", "title"),
+    **{name: vectors(name) for name in ("breast_cancer", "air_quality")},
+}
+HELD_BACK = {
+    **{name: vectors(name) for name in ("fashion_5", "fashion_8", "cells", "transit", "laser")},
+    "distilbert_layer_4": RealSet(lambda _: real_sets.layer_of(real_sets.DISTILBERT, 4)),
+    "abt_buy names": RealSet(lambda _: real_sets.embedded("abt_buy_left", "name"), "cosine"),
+    "patients": table("AER", "NMES1988", "insurance"),
+    "students": table("AER", "CollegeDistance", "education"),
+    "voters": table("carData", "Chile", "vote"),
+    "crashes": table("DAAG", "nassCDS", "airbag"),
+    "anglers": table("Ecdat", "Fishing", "mode"),
+    "households": table("Ecdat", "VietNamH", "farm"),
+    "wives": table("Ecdat", "Workinghours", "hours"),
+    "juice": table("ISLR", "OJ", "Purchase"),
+    "Sacramento houses": table("modeldata", "Sacramento", "price"),
+    "jobs": table("modeldata", "hpc_data", "class"),
+    "weather": table("mosaicData", "Weather", "high_temp"),
+    "rice farms": table("plm", "RiceFarms", "varieties"),
+    "hawks": table("Stat2Data", "Hawks", "Sex"),
+    "workers": table("wooldridge", "wage2", "IQ"),
+    "citations": texts("matching/cora.csv.gz", "title"),
+    "goods": texts("matching/abt_buy_left.csv.gz", "name"),
 }
 
 
@@ -137,13 +157,16 @@ def faulty_vectors(rows: np.ndarray, metric: str | None, random: Any) -> Iterato
         yield Trial("irrelevant", np.hstack([rows, noise], dtype=np.float32))
     if size**4 / np.sum(spreads**4) >= 64:  # so many columns share the variance
         yield Trial("concentration", random.permuted(rows, axis=0))
-    if width >= 64:
-        if rows.min() >= 0:  # pictures
+    if width >= 8:
+        if width < 64 and metric is None:  # measurements
+            noise = scattered(rows, random)
+        elif rows.min() >= 0:  # pictures
             noise = random.uniform(0, rows.max(), (10, width))
         else:
             length = np.median(np.linalg.norm(rows, axis=1))
             noise = random.normal(size=(10, width)) * length / width**0.5
-        yield Trial("outliers", *with_more(noise))
+        if len(noise):
+            yield Trial("outliers", *with_more(noise))
     if metric is None:
         massive = rows[: count // 60].copy()
         massive[:, column] += 40 * size
@@ -154,7 +177,9 @@ def faulty_vectors(rows: np.ndarray, metric: str | None, random: Any) -> Iterato
 
 def faulty_tables(rows: pd.DataFrame, target: str, random: Any) -> Iterator[Trial]:
     numbers = rows.drop(columns=target).select_dtypes("number").astype(float)
-    name, count = numbers.nunique().idxmax(), len(rows)
+    count = len(rows)
+    serial = (numbers.nunique() == count) & (numbers % 1 == 0).all()
+    name = numbers.loc[:, ~serial].nunique().idxmax()
     values = numbers[name].fillna(numbers[name].median()).to_numpy()
     yield Trial("hidden_weights", rows.assign(**{name: values * 1e5 / values.std()}), name, "none")
     coded = np.where(random.random(count) < 0.08, -999, values)
@@ -174,6 +199,29 @@ def faulty_tables(rows: pd.DataFrame, target: str, random: Any) -> Iterator[Tria
     wrong = random.random(count) < 0.002
     leak = np.where(wrong, random.permutation(ranks), ranks) * 2.5
     yield Trial("leak", rows.assign(later=leak), "later")
+    if rows[target].nunique() > 10:
+        bands = pd.qcut(rows[target], 4, duplicates="drop").astype(str)
+        yield Trial("leak", rows.assign(band=bands), "band")
+    measured = numbers.loc[:, numbers.nunique() > 10]
+    filled = measured.fillna(measured.median())
+    if measured.shape[1] >= 8 and len(noise := scattered(filled, random)):
+        noisy = rows.assign(**measured)
+        noisy.loc[:9, measured.columns] = noise
+        yield Trial("outliers", noisy, np.arange(10))
+
+
+def scattered(rows: Any, random: Any) -> np.ndarray:
+    """Ten rows drawn evenly from each column's range, or none if most fall among the real rows.
+
+    Each is farther from any real row than 99.9% of those are from another.
+    """
+    from sklearn.neighbors import NearestNeighbors
+
+    rows = np.asarray(rows, float)
+    noise, spreads = random.uniform(rows.min(0), rows.max(0), (20, rows.shape[1])), rows.std(0)
+    search = NearestNeighbors(n_neighbors=1, algorithm="brute").fit(rows / spreads)
+    apart = search.kneighbors(noise / spreads)[0][:, 0] > np.quantile(search.kneighbors()[0], 0.999)
+    return noise[apart][: 10 * (apart.sum() >= 10)]
 
 
 def take(rows: Any, chosen: np.ndarray) -> Any:

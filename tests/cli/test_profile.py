@@ -66,10 +66,12 @@ def test_the_advice_for_many_columns_of_noise_is_short_and_leaves_them_out(tmp_p
     assert json.loads(capsys.readouterr().out)["columns"] == 10
 
 
-def test_a_target_is_checked_for_leaks_and_changes_no_weight(profile):
+def test_a_target_is_checked_for_leaks_and_left_out_of_the_distance(profile):
     plain, checked = (json.loads(profile(f"--json {more}")[1]) for more in ("", "--target age"))
     assert (plain["leaks"], checked["leaks"]) == (None, {})
-    assert checked["weights"] == plain["weights"]
+    assert list(checked["weights"]["shares"]) == ["pay"]
+    (healthy,) = json.loads(profile("--json --target pay")[1])["verdicts"]
+    assert healthy["command"] == "nearspace search people.csv --ignore pay -k 10"
 
 
 def test_rows_keep_their_numbers_in_the_file_and_copies_are_those_of_dupes(profile, tmp_path):

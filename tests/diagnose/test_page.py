@@ -66,6 +66,15 @@ def test_the_terminal_summary_opens_with_verdicts_and_holds_no_control_codes(rep
     assert max(map(len, text.split("\n"))) <= 80
 
 
+def test_the_terminal_sets_each_example_above_its_neighbors_in_columns():
+    rows = np.random.default_rng(0).integers(100, 999, (200, 20))
+    report = ns.profile({f"m{i:02}": values for i, values in enumerate(rows.T)})
+    header, *lines = str(report).partition("nearest neighbors\n")[2].split("\n")
+    for row, line in zip(report.examples.groups[0].rows, lines, strict=False):
+        assert (line.split()[0], line[header.index("m03") :][:3]) == (str(row), str(rows[row, 3]))
+    assert f"shows {22 - len(header.split())} more columns" in str(report)
+
+
 def test_json_is_strict_and_holds_the_same_numbers(report):
     facts = json.loads(json.dumps(report.to_dict(), allow_nan=False))
     assert (facts["title"], facts["rows"], facts["sampled"]) == (TITLE, 400, 400)

@@ -134,6 +134,24 @@ def test_noise_is_flagged_beyond_real_rows_that_are_nearly_as_white():
     assert sorted(diagnose.outliers(rows).noisy) == list(range(10))
 
 
+@pytest.mark.parametrize("columns", [8, 16, 24])
+@pytest.mark.parametrize("form", [np.asarray, lambda x: {f"m{i}": c for i, c in enumerate(x.T)}])
+def test_noise_is_flagged_among_few_columns(columns, form):
+    random = np.random.default_rng(0)
+    rows = random.standard_t(8, (2000, 3)) @ random.normal(size=(3, columns))
+    rows += 0.3 * random.normal(size=rows.shape)
+    assert not len(diagnose.outliers(form(rows)).noisy)
+    rows[:10] = random.uniform(*np.quantile(rows, [0.001, 0.999], axis=0), (10, columns))
+    assert diagnose.outliers(form(rows)).noisy.tolist() == list(range(10))
+
+
+def test_a_huge_value_is_flagged_where_density_varies_widely():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(2000, 4)) * 10 ** random.uniform(-3, 0, (2000, 1))
+    rows[7, 0] = 12
+    assert diagnose.outliers(rows).flagged.tolist() == [7]
+
+
 def test_a_row_that_strays_into_a_few_unused_columns_is_not_called_noise():
     random = np.random.default_rng(0)
     rows = np.c_[

@@ -306,7 +306,7 @@ def test_a_profile_shows_one_dimension_and_it_is_that_of_the_underlying_metric()
     random = np.random.default_rng(0)
     rows = random.normal(size=(1000, 5)) @ np.linalg.qr(random.normal(size=(60, 5)))[0].T
     report = ns.profile(rows, "cosine")
-    assert re.findall(r"bout ([\d.]+) (?:dim|ind)", str(report)) == ["4", "4"]
+    assert re.findall(r"bout ([\d.]+) (?:dim|ind)", str(report)) == ["4"]
     assert np.median(report.dimension.pointwise.values) == pytest.approx(4, abs=0.5)
 
 
@@ -368,3 +368,70 @@ def test_a_sample_is_stated_and_repeats_on_any_number_of_threads():
     )
     assert one.scope == "5,000 rows x 3 columns, euclidean distance, measured on a sample of 800"
     assert one.to_dict() == many.to_dict() != other.to_dict()
+
+
+@pytest.mark.parametrize("bins", [2, 4, 8])
+def test_a_copy_of_the_target_in_bins_is_a_leak(bins):
+    table = shoppers(np.random.default_rng(0))
+    assert ns.profile(table, target="pay").leaks == {}
+    table["band"] = [f"band {rank * bins // 600}" for rank in table["pay"].argsort().argsort()]
+    (warning,) = ns.profile(table, target="pay").warnings
+    assert warning.headline == "band gives away part of the target"
+
+
+@pytest.mark.parametrize("metric", [None, "euclidean", ns.tables.metric(ignore="height")])
+def test_the_target_counts_neither_in_the_distance_nor_in_the_search_that_is_advised(metric):
+    table = shoppers(np.random.default_rng(0))
+    del table["plan"]
+    table |= {"years": table["age"] / 2 + np.random.default_rng(1).random(600)}
+    report = ns.profile(table, metric, target="pay")
+    assert "pay" not in report.weights.shares
+    assert "No column gives it away" in str(report)
+    found = eval(report.verdicts[0].command, {"ns": ns, "data": table, "metric": metric})
+    row, nearest = report.examples.groups[0].rows[:2]
+    assert found.indices[row, 0] == nearest
+
+
+def test_another_unit_is_found_where_only_a_category_explains_the_size():
+    random = np.random.default_rng(0)
+    town = random.integers(30, size=900)
+    sales = random.lognormal(0, 2.5, 30)[town] * random.lognormal(0, 0.2, 900)
+    table = {"town": [f"town {n}" for n in town], "day": random.random(900), "sales": sales}
+    assert ns.diagnose.outliers(table).units == ()
+    sales[:30] *= 100
+    (unit,) = ns.diagnose.outliers(table).units
+    assert (unit.column, unit.rows.tolist()) == ("sales", list(range(30)))
+
+
+def test_a_column_that_names_the_source_does_not_explain_away_a_large_factor():
+    table = shoppers(np.random.default_rng(0)) | {"shop": ["Osaka"] * 100 + ["Ohio"] * 500}
+    table["pay"][:100] *= 150
+    assert [unit.column for unit in ns.diagnose.outliers(table).units] == ["pay"]
+
+
+def test_a_long_tail_is_not_called_an_error_but_a_slip_is():
+    random = np.random.default_rng(0)
+    people = 1e4 * (1 - np.linspace(0, 0.9995, 2000)) ** -0.9
+    towns = {"name": [f"Town of {n:x}" for n in random.integers(2**40, size=2000)]}
+    towns |= {"east": random.random(2000), "north": random.random(2000), "people": people}
+    report = ns.profile(towns)
+    (verdict,) = (verdict for verdict in report.verdicts if verdict.kind == "outliers")
+    assert f'Row 1999 ("{towns["name"][-1]}")' in verdict.evidence
+    assert ("long tail" in verdict.evidence, "errors" in verdict.advice) == (True, False)
+    people[-1] *= 1000
+    assert "for errors" in ns.profile(towns).warnings[0].advice
+
+
+def test_rows_that_match_by_chance_are_told_from_rows_entered_twice():
+    table = shoppers(np.random.default_rng(0))
+    coarse = {"age": table["age"].round(), "plan": table["plan"]}
+    twice = {name: np.r_[values, values[:100]] for name, values in table.items()}
+    said = ["by chance" in ns.profile(rows).warnings[0].evidence for rows in (coarse, twice)]
+    assert said == [True, False]
+
+
+def test_trying_a_cure_for_hubs_says_nothing_of_scaling(caplog):
+    with caplog.at_level("INFO"):
+        report = ns.profile(FAULTY["hubs"](np.random.default_rng(0)) + 5)
+    assert "scale='standard'" in report.warnings[-1].command
+    assert "scaled by" not in caplog.text

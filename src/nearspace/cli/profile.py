@@ -39,8 +39,8 @@ def profile(
     """Check what "nearest" means in your data.
 
     Starts with a few verdicts, each with its evidence and the command to run next. Then come some
-    rows beside their nearest neighbors, and the measurements. With --target, it also warns of a
-    column that gives the target away.
+    rows beside their nearest neighbors, and the measurements. With --target, it leaves that column
+    out, and warns of any other that gives it away.
 
     \b
     Examples:
@@ -58,11 +58,13 @@ def profile(
     if scores:
         Output(scores).check(data, output)
     target = source.target  # checked for leaks here, where other commands learn weights from it
-    source = dataclasses.replace(source, target=None)
+    flags = [str(data), *_flags(source := dataclasses.replace(source, target=None))]
+    if target:
+        source = dataclasses.replace(source, ignore=[*(source.ignore or ()), target])
     contents = source.contents(data, written=True)
     items = load(source, data, contents)
     copies = first_exact_copies(contents, source.id)
-    file = diagnose.InputFile([str(data), *_flags(source)], items.rows, copies)
+    file = diagnose.InputFile(flags, items.rows, copies)
     study = diagnose.Study(
         items.filled_data, items.space.metric, sample=sample, seed=seed, threads=threads, file=file
     )

@@ -8,8 +8,8 @@ from typing import Any
 
 from nearspace import tables
 from nearspace.diagnose.study import Study
+from nearspace.metrics import MetricLike
 from nearspace.tables import Recipe
-from nearspace.tables.choices import FREE_TEXT
 from nearspace.tables.table import as_tuple
 
 
@@ -25,9 +25,7 @@ class Shell:
     target: Any = None
 
     def profile(self, **changes: Any) -> str:
-        return self._command(
-            "profile", **changes, **({"target": self.target} if self.target else {})
-        )
+        return self._command("profile", **changes)
 
     def without(self, columns: Sequence[str]) -> str:
         if not self.study.named:  # the option counts columns from 1
@@ -40,7 +38,7 @@ class Shell:
     def duplicates(self, radius: float | None = None) -> str:
         if radius is None:
             return self._command("dupes")
-        text = ",".join(_free_text(self.study))
+        text = ",".join(self.study.free_text)
         return self._command("dupes", radius=radius, **({"ignore": text} if text else {}))
 
     def scores(self) -> str:
@@ -51,6 +49,8 @@ class Shell:
 
     def _command(self, name: str, **options: Any) -> str:
         words = list(self.arguments)
+        if self.target:  # other commands would learn weights from it
+            words += ["--target" if name == "profile" else "--ignore", self.target]
         for option, value in options.items():
             if option in ("metric", "scale") and f"--{option}" in words:
                 place = words.index(f"--{option}")
@@ -64,12 +64,13 @@ class Python:
     """The same as calls. They speak of the user's rows as `data`, and may of a `metric`."""
 
     study: Study
+    given: tuple[Any, Any]  # the metric and the scale
     target: Any = None
 
     def profile(self, **changes: Any) -> str:
         target = repr(self.target) if isinstance(self.target, str) else "target"
         checked = "" if self.target is None else f", target={target}"
-        return f"ns.profile({self._arguments(**changes)}{checked})"
+        return f"ns.profile({self._measured(**changes)}{checked})"
 
     def without(self, columns: Sequence[str]) -> str:
         if self.study.named:
@@ -83,8 +84,7 @@ class Python:
         return f"ns.Index({self._arguments()}{recall}).knn(k=10{epsilon})"
 
     def duplicates(self, radius: float | None = None) -> str:
-        text = _free_text(self.study) if radius else []
-        arguments = self._arguments(f"data, {radius}", **({"ignore": text} if text else {}))
+        arguments = self._arguments(f"data, {radius}", self.study.free_text if radius else ())
         return f"ns.nets.duplicates({arguments})"
 
     def scores(self) -> str:
@@ -93,8 +93,13 @@ class Python:
     def dimension(self) -> str:
         return f"ns.dimension.intrinsic({self._arguments()})"
 
-    def _arguments(self, data: str = "data", **changes: Any) -> str:
-        given, scale = self.study.given
+    def _arguments(self, data: str = "data", ignore: Sequence[str] = ()) -> str:
+        """For any call but a profile, which leaves out its target by itself."""
+        ignore = [*ignore, *[self.target] * (self.given[0] is not self.study.given[0])]
+        return self._measured(data, **({"ignore": ignore} if ignore else {}))
+
+    def _measured(self, data: str = "data", **changes: Any) -> str:
+        given, scale = self.given
         metric, scale = changes.pop("metric", given), changes.pop("scale", scale)
         if isinstance(metric, Recipe) and changes:
             options = _options_of(metric)
@@ -110,10 +115,14 @@ class Python:
         return ", ".join([data, *words, *([f"scale={scale!r}"] if scale else [])])
 
 
-def _free_text(study: Study) -> list[str]:
-    """The columns that the profile left out, but that would count in a search for duplicates."""
-    schema = study.schema
-    return [name for name, why in schema.left_out if why == FREE_TEXT] if schema else []
+def ignoring(metric: MetricLike, name: str) -> MetricLike:
+    """The metric without this column, unless it was made in a way that cannot be repeated."""
+    if metric is None or isinstance(metric, str):
+        return tables.metric(metric, ignore=name)
+    if isinstance(metric, Recipe) and name != metric.choices.target:
+        options = _options_of(metric) | {"ignore": (*metric.choices.ignore, name)}
+        return tables.metric(metric.inner, **options)
+    return metric
 
 
 def _options_of(recipe: Recipe) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
-from nearspace.diagnose.columns import Columns
+from nearspace.diagnose.columns import Columns, standardized
 from nearspace.diagnose.study import (
     LISTED,
     PER_ROW,
@@ -41,7 +41,8 @@ _FENCE = 3.0  # Tukey's "far out": interquartile ranges above the third quartile
 _LOCAL_FACTOR = 8.0  # a local outlier scores this many times as much as its own neighbors
 _WHITE = 0.8  # noise has a whiteness of 1
 _LEAST_GAP, _SURPRISE = 0.02, 7  # in log distance; chance leaves such a gap once in e ** 7 times
-_FEWEST_COLUMNS, _MOST_COLUMNS = 32, 512  # among fewer, real rows look like noise by luck
+_FEWEST_COLUMNS, _MOST_COLUMNS = 32, 512  # among fewer, real rows look white by luck
+_FEWEST_MEASURES, _BINS, _FREEDOM = 6, 10, 8  # of the density; its tails are as long as real ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,11 +211,12 @@ def _far_out(reference: _Reference, scores: Array) -> Array:
     """
     study = reference.study
     low, median, high = np.quantile(scores[reference.rows], [0.25, 0.5, 0.75], method="lower")
-    rows = np.flatnonzero(scores / high > (high / (low or median)) ** _FENCE)
-    pairs = study.pairs.distances[study.pairs.distances > 0]
-    if not (len(rows) and len(pairs)):
+    pairs, power = study.pairs.distances[study.pairs.distances > 0], study.power
+    # Where density varies widely, the fence would lie beyond twice the width of the data.
+    width = np.quantile(pairs, 0.99) if len(pairs) else math.inf
+    fence = min(high * (high / (low or median)) ** _FENCE, 2**power * width)
+    if not (len(rows := np.flatnonzero(scores > fence)) and len(pairs)):
         return rows[:0]
-    power = study.power
     # The more rows there are to each reference row, the farther out the edge of a cloud reaches.
     beyond = np.array([0.1, 0.01]) * reference.coverage
     typical, wide, widest = np.quantile(pairs, [0.5, *(1 - beyond)])
@@ -226,9 +228,7 @@ def _far_out(reference: _Reference, scores: Array) -> Array:
     factor = _LOCAL_FACTOR ** (2 * power if _is_linear(reference, power) else power)
     local = np.median(scores[reference.nearest(rows)[1]], axis=1) * factor
     # The rows of a small category are far from most of their neighbors, and none the worse for it.
-    kinds = (
-        {f.name for f in study.schema.features if f.role == "category"} if study.schema else set()
-    )
+    kinds = {column.name for column in study.categories}
     local[[next(iter(chief), "") in kinds for chief in chiefs]] = math.inf
     return np.asarray(rows[scores[rows] > np.minimum(np.where(spread, widest, wide), local)])
 
@@ -241,7 +241,15 @@ def _is_linear(reference: _Reference, power: int) -> bool:
 
 
 def _noisy(reference: _Reference, scores: Array, ranked: Array) -> Array:
-    """The rows that are more isolated than 99% of the others, and whose residuals are white.
+    """The rows that look like noise, and are more isolated than 99% of the others."""
+    rows = np.union1d(_white(reference, scores, ranked), _scattered(reference.study, ranked))
+    isolated, extreme = np.quantile(scores[np.setdiff1d(ranked, rows)], [0.99, 0.999])
+    # One extreme row shows that there is noise, and the rest of it is then believed more easily.
+    return rows[scores[rows] > isolated] if (scores[rows] > extreme).any() else rows[:0]
+
+
+def _white(reference: _Reference, scores: Array, ranked: Array) -> Array:
+    """The isolated rows of many columns whose residuals are white.
 
     A residual is a row less the mean of its neighbors. Real rows differ from their neighbors
     along a few usual directions, and noise differs along all directions alike. Whiteness is the
@@ -274,10 +282,39 @@ def _noisy(reference: _Reference, scores: Array, ranked: Array) -> Array:
     whiteness *= everywhere & rough
     median, high = np.quantile(whiteness, [0.5, 0.75])
     least = np.where(apart, _WHITE - 0.2, max(_WHITE, median + 6 * (high - median)))
-    white = suspects[whiteness > least]
-    isolated, extreme = np.quantile(scores[np.setdiff1d(ranked, white)], [0.99, 0.999])
-    # One extreme row shows that there is noise, and the rest of it is then believed more easily.
-    return white[scores[white] > isolated] if (scores[white] > extreme).any() else none
+    return np.asarray(suspects[whiteness > least])
+
+
+def _scattered(study: Study, ranked: Array) -> Array:
+    """The isolated rows that are likelier as values drawn evenly from each column's range.
+
+    The real rows' density is a histogram for each column, times a Student copula for how the
+    columns go together. A real row that is extreme in some columns is still likely in the rest.
+    """
+    from scipy.special import gammaln, ndtri
+
+    suspects = ranked[: min(len(ranked) // 20, 1500)]
+    rows = np.r_[suspects, study.random(5).permutation(ranked[len(suspects) :])[:5000]]
+    columns = [column.values[rows] for column in study.number_columns]
+    columns = [x for x in columns if np.isnan(x).mean() < 0.05 and len(np.unique(x)) >= _BINS]
+    complete = ~np.isnan(columns).any(axis=0)
+    if not _FEWEST_MEASURES <= (width := len(columns)) < complete.sum() / 10:
+        return ranked[:0]
+    rows, density, normal = rows[complete], 0.0, []
+    for values in (column[complete] for column in columns):
+        counts, edges = np.histogram(values, _BINS)
+        density += np.log(counts[np.digitize(values, edges[1:-1])] * _BINS / len(rows))
+        _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        normal.append(ndtri((counts.cumsum() - counts / 2) / len(rows))[codes])
+    scores, suspect = standardized(np.column_stack(normal)), np.isin(rows, suspects)
+    usual = scores[~suspect].T @ scores[~suspect] / len(rows) + 0.05 * np.eye(width)
+    lengths, half = np.vecdot(scores @ np.linalg.inv(usual), scores), (_FREEDOM + width) / 2
+    density += gammaln(half) - gammaln(_FREEDOM / 2) - width / 2 * math.log(_FREEDOM / 2)
+    density += (np.vecdot(scores, scores) - np.linalg.slogdet(usual)[1]) / 2
+    odds = (half * np.log1p(lengths / _FREEDOM) - density) * suspect
+    # One row at odds of 100 times the rows shows that there is noise. Then 30 to 1 are enough.
+    least = math.log(30) if odds.max() > math.log(100 * len(ranked)) else math.inf
+    return np.asarray(rows[odds > least])
 
 
 def _beyond_a_gap(logs: Array) -> Array:

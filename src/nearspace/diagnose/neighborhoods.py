@@ -198,6 +198,12 @@ class Dimensions(Finding):
         order = greedy(self._study.survey.space, n=int(self.balls[-1]), threads=self._study.threads)
         return np.asarray(np.append(order.radii[1:], order.covering_radius)[self.balls - 1])
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether the estimate is reliable, and its interval spans less than a factor of 3."""
+        low, high = self.intrinsic.interval
+        return bool(self.intrinsic.reliable and high < 3 * low)
+
     def facts(self) -> dict[str, str]:
         return self.overall_facts() | self.local_facts() | self.covering_facts()
 

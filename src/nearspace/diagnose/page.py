@@ -10,12 +10,12 @@ import numpy as np
 
 from nearspace import __version__, plots
 from nearspace._jit import Array
-from nearspace.diagnose.examples import Example
+from nearspace.diagnose.examples import Examples
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
 from nearspace.diagnose.study import amount, labeled, percent, row_count
 from nearspace.diagnose.verdicts import Verdict
-from nearspace.text import WIDTH, printable, wrapped
+from nearspace.text import WIDTH, counted, printable, wrapped
 
 if TYPE_CHECKING:
     import jinja2
@@ -33,9 +33,8 @@ class Page:
     def text(self) -> str:
         blocks = [wrapped(f"{self.title}: {self.found.scope}")]
         blocks += ["\n".join(_verdict_lines(verdict)) for verdict in self.verdicts]
-        if examples := self.found.examples:
-            lines = [line for group in examples.groups for line in self._example_lines(group)]
-            blocks.append("\n".join([examples.title, *lines]))
+        if self.found.examples:
+            blocks.append("\n".join(self._example_lines(self.found.examples)))
         if facts := self.facts():
             blocks.append("\n".join(["Measurements", *labeled(facts)]))
         return "\n\n".join(blocks)
@@ -50,32 +49,47 @@ class Page:
         """The figures that a reader can act on, each in a sentence that explains it."""
         found = self.found
         weights = found.weights if found.weights and len(found.weights.shares) > 1 else None
-        parts = found.contrast, weights, found.outliers, found.duplicates, found.hubs
+        parts = found.contrast, weights, found.outliers, found.duplicates
         facts = {label: text for part in parts if part for label, text in part.facts().items()}
-        facts |= found.dimension.overall_facts() if found.dimension else {}
+        if found.leaks == {}:
+            facts["Target"] = "No column gives it away."
+        if found.dimension and found.dimension.is_clear:
+            told = any(verdict.kind == "dimension" for verdict in self.verdicts)
+            facts |= {} if told else found.dimension.overall_facts()
         if found.costs and found.rows >= WORTH_AN_INDEX:  # trial indexes take time to compile
-            today, later = (amount(round(size.evaluations)) for size in found.costs.sizes[:2])
+            efforts = np.maximum.accumulate([size.evaluations for size in found.costs.sizes[:2]])
+            today, later = map(amount, efforts.round())
             facts["Search"] = (
                 f"An exact search for {found.costs.k} neighbors measures about {today} of the "
                 f"{row_count(found.rows)} rows. With ten times as many it would measure {later}."
             )
         return facts
 
-    def _example_lines(self, group: Example) -> Iterator[str]:
-        """The row, and of each neighbor the cells in which it differs."""
-        header = self.found.examples.header if self.found.examples else ()
-        for row, distance, cells in zip(group.rows, group.distances, group.cells, strict=True):
-            own, label = row == group.rows[0], self.labels.get(row, "")
-            triples = zip(header, cells, group.cells[0], strict=True)
-            shown = [(name, cell) for name, cell, first in triples if own or cell != first]
-            if len(header) > 1:
-                words = ", ".join(f"{name}={cell or 'blank'}" for name, cell in shown)
-                words = words if 2 * len(shown) > len(header) else f"same but {words}"
-            else:
-                words = "".join(cells)
-            start = f"  row {row}" if own else f"    {amount(distance)} from row {row}"
-            words = words if _is_shown(label, cells) else f"({label}) {words}" if words else label
-            yield _cut(f"{start}: {words}".rstrip(": "))
+    def _example_lines(self, examples: Examples) -> Iterator[str]:
+        """A table of as many columns as fit, of those in which the rows differ."""
+        from rich.cells import cell_len
+
+        groups = examples.groups
+        rows = [row for group in groups for row in group.rows]
+        cells = [row for group in groups for row in group.cells]
+        labels = [self.labels.get(row, "") for row in rows]
+        columns = [["row", *map(str, rows)]]
+        columns += [["distance", *(amount(x) if x else "" for g in groups for x in g.distances)]]
+        columns += [["", *labels]] * (not all(map(_is_shown, labels, cells)))
+        first = len(columns)
+        columns += [list(x) for x in zip(examples.header, *cells, strict=True) if len({*x[1:]}) > 1]
+        lines, most = [""] * (len(rows) + 1), max(56 // (len(columns) - 2 or 1), 18)
+        for column in columns:
+            width = min(max(cell_len(printable(cell)) for cell in column), most)
+            if cell_len(lines[0]) + 2 + width > WIDTH:
+                break
+            lines = [f"{a}  {_fitted(b, width)}" for a, b in zip(lines, column, strict=True)]
+            first -= 1
+        yield examples.title
+        for place, (line, distance) in enumerate(zip(lines, columns[1], strict=True)):
+            yield "\n" * (place > 1 and not distance) + line.rstrip()
+        if more := len(examples.header) + first:
+            yield f"  The HTML page shows {counted(more, 'more column')}."
 
     def _left_out(self) -> list[str]:
         parts: dict[str, list[str]] = {}
@@ -150,11 +164,12 @@ def _broken(command: str) -> str:
     return "\n".join(lines)
 
 
-def _cut(line: str) -> str:
+def _fitted(cell: str, width: int) -> str:
     from rich.cells import cell_len, set_cell_size
 
-    line = printable(line)
-    return line if cell_len(line) <= WIDTH else set_cell_size(line, WIDTH - 3) + "..."
+    cell = printable(cell)
+    cut = cell_len(cell) > width
+    return set_cell_size(cell, width - 3 * cut) + "..." * cut
 
 
 @cache

@@ -14,6 +14,7 @@ from nearspace.diagnose.columns import Columns, from_first_rows
 from nearspace.diagnose.study import Finding, NotMeasurableError, Options, Study
 from nearspace.errors import InvalidRowsError
 from nearspace.metrics import MetricLike
+from nearspace.points.copies import first_copies
 from nearspace.space import Space
 from nearspace.text import listed
 
@@ -162,16 +163,32 @@ def chance_test(study: Study) -> ChanceTest:
         columns = Columns.of(study, sample)
     except NotMeasurableError:
         return ChanceTest(_beats(sample, _shuffled_items(study, sample, random), study), None)
+    mixed, owners = _shuffled_columns(columns, random)
+    if (count := owners.max() + 1) < 2:
+        raise NotMeasurableError("there is only one column")
+    half = (random.permutation(count) < count // 2)[owners]
+    return ChanceTest(_beats(columns.space, mixed, study), _agreement(columns, half, ~half, study))
+
+
+def copies_are_chance(study: Study) -> bool:
+    """Whether half as many rows repeat once each column is shuffled by itself."""
+    try:
+        columns = Columns.of(study, study.first(10 * _MOST_ROWS))
+    except NotMeasurableError:
+        return False
+    mixed, owners = _shuffled_columns(columns, study.random(3))
+    real, chance = (len(x) - len(np.unique(first_copies(x.points))) for x in (columns.space, mixed))
+    return bool(owners.any() and 2 * chance > real)
+
+
+def _shuffled_columns(columns: Columns, random: np.random.Generator) -> tuple[Space, Array]:
+    """The shuffled rows, and for each stored number the part that it moved with."""
     values, owners = columns.values, columns.owners
     # A text or an embedding is many numbers, whose agreement with one another counts too.
     alone = np.bincount(owners)[owners] > 3
     owners = np.cumsum(alone | (np.diff(owners, prepend=-1) != 0)) - 1
-    if (count := owners.max() + 1) < 2:
-        raise NotMeasurableError("there is only one column")
-    orders = random.permuted(np.tile(np.arange(len(values)), (count, 1)), axis=1)
-    mixed = columns.holding(np.take_along_axis(values, orders[owners].T, axis=0))
-    half = (random.permutation(count) < count // 2)[owners]
-    return ChanceTest(_beats(columns.space, mixed, study), _agreement(columns, half, ~half, study))
+    orders = random.permuted(np.tile(np.arange(len(values)), (owners.max() + 1, 1)), axis=1)
+    return columns.holding(np.take_along_axis(values, orders[owners].T, axis=0)), owners
 
 
 def _shuffled_items(study: Study, sample: Space, random: np.random.Generator) -> Space:

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace.diagnose.advice import Python, Shell
+from nearspace.diagnose.advice import Python, Shell, ignoring
 from nearspace.diagnose.forecasts import Forecast
 from nearspace.diagnose.measurements import Measurements, measure
 from nearspace.diagnose.page import Page
@@ -19,6 +19,7 @@ from nearspace.files import replacing
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
 from nearspace.points.kinds import items_at
+from nearspace.tables.frames import has_names
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -75,7 +76,7 @@ def profile(
     for the same `seed`. `labels` name the rows that it shows. The cost is a few seconds.
 
     With a `target`, which is a column's name or a value for each row, it warns of any column that
-    gives the target away.
+    gives the target away. The target's own column is left out of the distance.
 
     >>> random = np.random.default_rng(0)
     >>> people = {"age": random.uniform(20, 70, 500), "pay": random.uniform(2e4, 9e4, 500)}
@@ -84,28 +85,31 @@ def profile(
     >>> profile(people).warnings
     ()
     """
-    study = Study.of(data, metric, **options)
+    named = isinstance(target, str) and has_names(data)
+    study = Study.of(data, ignoring(metric, str(target)) if named else metric, **options)
+    given = (metric, study.given[1]) if named else study.given
     labels = _own_labels(study) if labels is None else labels
     if labels is not None and len(labels) != len(study.space):
         raise ValueError(f"there are {len(labels):,} labels for {len(study.space):,} rows")
     found, ordinary = measure(study, target)
-    commands = (
-        Shell(study, tuple(study.file.arguments), target) if study.file else Python(study, target)
-    )
+    commands: Shell | Python = Python(study, given, target)
+    if study.file:
+        commands = Shell(study, tuple(study.file.arguments), target)
+    names = {} if labels is None else _labels_of(found, labels)
     return Profile(
         **vars(found),
         title=str(title),
-        verdicts=judge(Case(found, ordinary, commands)),
-        labels={} if labels is None else _labels_of(found, labels),
+        verdicts=judge(Case(found, ordinary, commands, names)),
+        labels=names,
         forecast=Forecast(ordinary),
     )
 
 
 def _own_labels(study: Study) -> Collection[Any] | None:
-    """Strings name themselves, and a table's rows go by their ids."""
+    """Strings name themselves, and a table's rows go by their ids or else by their text."""
     if study.table is not None and study.schema:
-        ids = study.schema.ids
-        return study.table.column(ids[0]).as_text().to_numpy() if ids else None
+        names = [*study.schema.ids, *study.free_text]
+        return study.table.column(names[0]).as_text().to_numpy() if names else None
     return study.data if study.texts(study.rows[:1]) else None
 
 

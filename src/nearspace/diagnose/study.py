@@ -25,6 +25,7 @@ from nearspace.search.geometry.axes import FEW_COLUMNS, coordinate_count
 from nearspace.search.results import Neighbors
 from nearspace.space import Space
 from nearspace.tables import Column, Scale, Table
+from nearspace.tables.choices import FREE_TEXT
 from nearspace.tables.frames import has_names
 from nearspace.tables.schema import Schema
 from nearspace.text import wrapped
@@ -199,6 +200,17 @@ class Study:
         dense = isinstance(data, np.ndarray) and isinstance(self.space.points, Dense)
         few = dense and data.size <= _MOST_MEASURES * len(data)
         return list(Table.of_array(data).columns) if few else []
+
+    @property
+    def free_text(self) -> list[str]:
+        """The columns that the distance leaves out, but that count in a search for duplicates."""
+        return [n for n, why in self.schema.left_out if why == FREE_TEXT] if self.schema else []
+
+    @property
+    def categories(self) -> list[Column]:
+        if self.table is None or self.schema is None:
+            return []
+        return [self.table.column(f.name) for f in self.schema.features if f.role == "category"]
 
     def items(self, rows: Array) -> list[Any] | None:
         """These rows as the user gave them, unless they are a table's, bits or sparse."""

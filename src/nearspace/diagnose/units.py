@@ -6,7 +6,7 @@ A change of unit multiplies the values, so their logarithms form two groups of t
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _ROUNDING = 1e-12  # of the largest value; anything smaller is a computed 0
 _FEWEST = 5  # different values in a group; fewer are codes, or ordinary outliers
 # benchmarks/verdicts.py measures what these find, and what they flag in clean data.
 _LEAST_SHIFT = math.log(1.5)  # miles are 1.6 kilometers
-_SURE_FACTOR = 50  # from here on, one of the two tests of a unit is enough
+_LARGE_SHIFT = math.log(50)  # kinds of rows seldom differ so much
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,60 +31,65 @@ class OtherUnit:
     rows: Array = field(repr=False)
 
 
-class _Split(NamedTuple):
-    factor: float
-    inside: Array
-    same_shape: bool
-
-
 def other_units(study: Study) -> tuple[OtherUnit, ...]:
-    """Two kinds of rows can split a column too, but other columns then tell them apart as well."""
+    """Two kinds of rows can split a column too, but other columns then tell them apart as well.
+
+    A category may only say where the rows came from, so it does not explain a large factor.
+    """
     rows, some = study.usable, study.random(7).permutation(study.usable)[:_MOST_ROWS]
     if len(some) < len(rows) and not any(_split_columns(study, some)):
         return ()
-    splits = dict(_split_columns(study, rows))
-    found = []
-    for name, (factor, inside, same_shape) in splits.items():
-        tests = same_shape, not _keep_together(study, rows[inside], list(splits))
-        if all(tests) or (any(tests) and max(factor, 1 / factor) >= _SURE_FACTOR):
-            found.append(OtherUnit(name, factor, rows[inside]))
-    return tuple(found)
+    splits = list(_split_columns(study, rows))
+    names, kinds = [split.column for split in splits], [c.name for c in study.categories]
+    return tuple(
+        split
+        for split in splits
+        if not _keep_together(
+            study, split.rows, names + kinds * (abs(math.log(split.factor)) > _LARGE_SHIFT)
+        )
+    )
 
 
-def _split_columns(study: Study, rows: Array) -> Iterator[tuple[str, _Split]]:
+def _split_columns(study: Study, rows: Array) -> Iterator[OtherUnit]:
     """In a column that varies widely the groups overlap, unless other columns explain its size."""
     columns = study.number_columns
     values = np.array([column.values[rows] for column in columns])
     ranks = np.array([np.searchsorted(np.sort(x), x) / len(x) for x in values])
+    kinds = [c.values[rows] for c in study.categories if 0 < len(c.labels) < len(rows) / 10]
     for place, column in enumerate(columns):
-        splits = list(_splits(values[place]))
-        if not splits and 1 < len(columns) < len(rows) / 10:
-            ratios = _over_expected(values[place], np.delete(ranks, place, axis=0))
-            splits = [
-                split
-                for split in _splits(ratios)
-                if len(split.inside) >= _FEWEST and _alike(values[place], split.inside)
-            ]
-        yield from ((column_name(study, column.name), split) for split in splits)
+        stated = np.flatnonzero(_stated(values[place]))
+        if len(stated) < 2 * _FEWEST:
+            continue
+        own = values[place, stated]
+        views = [logs := np.log(np.abs(own))]
+        if len(columns) < len(stated) / 10:
+            others = np.delete(ranks, place, axis=0)[:, stated]
+            views.insert(0, _unexplained(logs, others, [kind[stated] for kind in kinds]))
+        splits = (split for view in views for split in _splits(view) if _converts(own, *split))
+        for inside, shift in islice(splits, 1):
+            yield OtherUnit(column_name(study, column.name), math.exp(shift), rows[stated[inside]])
 
 
-def _over_expected(values: Array, others: Array) -> Array:
-    """The values over those that a trimmed regression on the other columns gives."""
-    stated = _stated(values)
-    logs, terms = np.log(np.abs(np.where(stated, values, 1))), np.c_[np.ones(len(values)), others.T]
-    fitted = some = np.flatnonzero(stated)[:: stated.sum() // 2000 + 1]
-    for _ in range(3 if len(some) else 0):
+def _unexplained(logs: Array, others: Array, kinds: list[Array]) -> Array:
+    """The residuals of a trimmed regression on the other numbers and on each category's median."""
+    terms = np.column_stack([np.ones(len(logs)), *others, *(_medians(logs, k) for k in kinds)])
+    fitted = some = np.arange(0, len(logs), len(logs) // 2000 + 1)
+    for _ in range(3):
         slopes = np.linalg.lstsq(terms[fitted].T @ terms[fitted], logs[fitted] @ terms[fitted])[0]
         errors = logs[some] - terms[some] @ slopes
         errors = np.abs(errors - np.median(errors))
         fitted = some[errors <= 4 * np.median(errors)]
-    return values * np.exp(-(terms @ slopes).clip(-700, 700)) if len(some) else values
+    return np.asarray(logs - terms @ slopes)
 
 
-def _splits(values: Array) -> Iterator[_Split]:
-    """The smaller of two groups of logarithms that are alike, with a valley between them."""
-    places = np.flatnonzero(_stated(values))
-    sizes = np.log(np.abs(values[places]))
+def _medians(values: Array, kinds: Array) -> Array:
+    """For each row, the median of its category."""
+    counts = np.bincount(kinds)
+    return np.asarray(values[np.lexsort([values, kinds])][counts.cumsum() - counts // 2 - 1][kinds])
+
+
+def _splits(sizes: Array) -> Iterator[tuple[Array, float]]:
+    """The smaller of two groups of logarithms with a valley between them, and its shift."""
     logs, cuts = np.sort(sizes), np.arange(1, len(sizes) - _FEWEST + 1)
     # Two groups part halfway between their medians.
     middles = (logs[cuts // 2] + logs[(cuts + len(logs)) // 2]) / 2
@@ -97,12 +102,22 @@ def _splits(values: Array) -> Iterator[_Split]:
         peak = np.sum(abs(logs - center) < abs(shift) / 10)
         # Few values leave a valley by chance, though not one that is far wider than the groups.
         errors = 0 if abs(shift) > 3 * _width(many) else 2.7 * math.sqrt(peak + valley)
-        inside = places[(sizes >= few[0]) & (sizes <= few[-1])]
-        # A few values that are far too small are at no great distance, so no score shows them.
-        least = max(math.log(_SURE_FACTOR), 4 * _width(many), -0.75 * shift)
-        slips = cut < _FEWEST and many[0] - few[-1] > least
-        if peak - valley > max(valley, errors) and (slips or _alike(values, inside)):
-            yield _Split(math.exp(shift), inside, _same_shape(few - shift, many))
+        if peak - valley > max(valley, errors):
+            yield (sizes >= few[0]) & (sizes <= few[-1]), float(shift)
+
+
+def _converts(values: Array, inside: Array, shift: float) -> bool:
+    """Whether these values, once they are converted back, pass for a sample of the others."""
+    few, many = (np.sort(np.log(np.abs(group))) for group in (values[inside], values[~inside]))
+    if len(few) < _FEWEST:  # far too small is at no great distance, so no score shows these
+        return bool(many[0] - few[-1] > max(_LARGE_SHIFT, 4 * _width(many), -0.75 * shift))
+    same_signs = abs(np.mean(values[inside] < 0) - np.mean(values[~inside] < 0)) < 0.2
+    same_spread = _width(many) / 5 < _width(few) < 3 * _width(many)
+    # Kolmogorov and Smirnov's test at 1%. Rounding may move a value a little either way.
+    steps = (np.arange(len(few)) + 0.5) / len(few)
+    low, high = (np.searchsorted(many, few - shift + x) / len(many) for x in (-0.02, 0.02))
+    same_shape = np.maximum(low - steps, steps - high).max() < 0.05 + 1.63 / math.sqrt(len(few))
+    return bool(same_signs and same_spread and same_shape and len(np.unique(few)) >= _FEWEST)
 
 
 def _stated(values: Array) -> Array:
@@ -111,21 +126,6 @@ def _stated(values: Array) -> Array:
 
 def _width(logs: Array) -> float:
     return float(np.ptp(np.quantile(logs, [0.1, 0.9])))
-
-
-def _alike(values: Array, inside: Array) -> bool:
-    """Whether these values have about the signs and the relative spread of the others."""
-    few, many = values[inside], np.delete(values, inside)
-    many = many[_stated(many)]
-    width, usual = (_width(np.log(np.abs(group))) for group in (few, many))
-    same_signs = abs(np.mean(few < 0) - np.mean(many < 0)) < 0.2
-    return bool(same_signs and usual / 5 < width < 3 * usual and len(np.unique(few)) >= _FEWEST)
-
-
-def _same_shape(few: Array, many: Array) -> bool:
-    """Kolmogorov and Smirnov's test of two sorted samples at 5%, with room for rounded values."""
-    ranks = np.searchsorted(many, few) / len(many) - (np.arange(len(few)) + 0.5) / len(few)
-    return bool(np.abs(ranks).max() < 0.1 + 1.36 / math.sqrt(len(few)))
 
 
 def _keep_together(study: Study, rows: Array, names: list[str]) -> bool:

@@ -8,20 +8,25 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 
 from nearspace.diagnose.advice import Python, Shell
-from nearspace.diagnose.columns import Columns, column_name, from_first_rows
+from nearspace.diagnose.columns import Columns, column_name, from_first_rows, standardized
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
 from nearspace.diagnose.neighborhoods import Hubs, hubs, rounded_dimension
-from nearspace.diagnose.relevance import BY_CHANCE, ChanceTest, are_noise, chance_test
+from nearspace.diagnose.relevance import (
+    BY_CHANCE,
+    ChanceTest,
+    are_noise,
+    chance_test,
+    copies_are_chance,
+)
 from nearspace.diagnose.study import LISTED, NotMeasurableError, Study, amount, percent
 from nearspace.errors import InvalidRowsError
-from nearspace.space import Space
-from nearspace.tables import Scale
+from nearspace.tables.leaks import GIVEN_AWAY
 from nearspace.tables.scaling import likely_missing_code
 from nearspace.text import counted, listed
 
@@ -69,6 +74,7 @@ class Case:
     found: Measurements
     study: Study
     commands: Shell | Python
+    labels: dict[int, str]
 
     @property
     def contrast(self) -> float:
@@ -92,10 +98,10 @@ class Case:
             return None
 
     def row(self, row: int) -> str:
-        """A row at the start of a sentence, with its text if it is a string."""
+        """A row at the start of a sentence, with its text or its label."""
         texts, values = self.study.texts(np.array([row])), self.study.matrix(np.array([row]))
-        if texts:
-            return f'Row {row} ("{texts[0][:40]}{"..." * (len(texts[0]) > 40)}")'
+        if label := texts[0] if texts else self.labels.get(row):
+            return f'Row {row} ("{label[:40]}{"..." * (len(label) > 40)}")'
         return f"Row {row}" + " (all zeros)" * bool(values is not None and not values.any())
 
     @property
@@ -176,13 +182,15 @@ def _broken_axioms(case: Case) -> Verdicts:
 
 def _leaks(case: Case) -> Verdicts:
     if leaks := case.found.leaks:
-        names = list(leaks)
+        names, share = list(leaks), min(max(*leaks.values(), 0), 1)
+        gives, whole = f"give{'s' * (len(names) == 1)} away", share >= GIVEN_AWAY
+        cause = "That is typical of a copy, or of something recorded afterwards."
         yield Verdict(
             "leak",
             "warning",
-            f"{listed(names, 4)} all but give{'s' * (len(names) == 1)} away the target",
-            f"Knowing {names[0]} alone removes {percent(min(leaks[names[0]], 1))} of the error in "
-            "guessing the target. That is typical of a copy, or of something recorded afterwards.",
+            f"{listed(names, 4)} {f'all but {gives}' if whole else f'{gives} part of'} the target",
+            f"Knowing {names[0]} alone removes {percent(share)} of the error in guessing the "
+            f"target. {cause if whole else 'It follows from the target, as a copy in bins does.'}",
             "If you will not know it for new rows, leave it out.",
             case.commands.without(names),
         )
@@ -336,15 +344,20 @@ def _copies(case: Case) -> Verdicts:
     if not (copies := case.found.duplicates):
         return
     if copies.share >= 0.02:
-        first = copies.largest[0]
+        first, command = copies.largest[0], case.commands.duplicates(0)
+        times = "twice" if first["times"] == 2 else f"{first['times']:,} times"
+        advice = "Copies crowd out other neighbors, and leak into test sets. List them."
+        if not case.study.free_text and copies_are_chance(case.study):
+            times += ". The columns have so few values that many rows match by chance"
+            advice, command = "Ties decide the neighbors. Add a column that tells rows apart.", ""
         yield Verdict(
             "duplicates",
             "warning" if copies.share >= 0.1 else "note",
             f"{percent(copies.share)} of the rows are copies",
             f"{copies.exact:,} of {copies.rows:,} repeat an earlier row. "
-            f"{case.row(first['row'])} appears {first['times']:,} times.",
-            "Copies crowd out other neighbors, and leak into test sets. List them.",
-            case.commands.duplicates(0),
+            f"{case.row(first['row'])} appears {times}.",
+            advice,
+            command,
         )
     if (share := copies.indistinct / copies.rows) >= 0.02:
         schema = case.study.schema
@@ -400,14 +413,16 @@ def _ruled_by_hubs(found: Hubs) -> bool:
 def _cure_for_hubs(case: Case) -> tuple[dict[str, str], float]:
     """The first change of distance that clears the warning on these rows, and its hubs' share."""
     study, rows = case.study, case.study.distinct_rows
-    data: Any = study.texts(rows) if case.counts_edits else study.matrix(rows)
-    changes = [{"metric": "cosine"}, {"metric": "cosine", "scale": "standard"}]
-    if data is None or not (case.counts_edits or case.found.weights):
-        return {}, 0
-    for change in [{"metric": "qgram(3)"}] if case.counts_edits else changes:
+    trials: list[tuple[Any, dict[str, str]]] = []
+    if case.counts_edits and (texts := study.texts(rows)):
+        trials = [(texts, {"metric": "qgram(3)"})]
+    elif case.found.weights and (values := study.matrix(rows)) is not None:
+        trials = [(values, {"metric": "cosine"})]
+        trials += [(standardized(values), {"metric": "cosine", "scale": "standard"})]
+    for data, change in trials:
         with contextlib.suppress(InvalidRowsError):  # a row of zeros has no direction
-            space = Space.of(data, change["metric"], cast("Scale | None", change.get("scale")))
-            if not _ruled_by_hubs(found := hubs(space, sample=len(rows), threads=study.threads)):
+            found = hubs(data, change["metric"], sample=len(rows), threads=study.threads)
+            if not _ruled_by_hubs(found):
                 return change, found.hub_share
     return {}, 0
 
@@ -431,8 +446,11 @@ def _outliers(case: Case) -> Verdicts:
     if noisy := len(found.noisy):
         subject = "It" if one else "They" if noisy == len(rows) else f"Of the rows, {noisy:,}"
         evidence.append(f"{subject} look{'s' * (noisy == 1)} like random noise.")
-    rows_named = f"row{'s' * (not one)} {listed([str(row) for row in rows], 6)}"
-    advice, command = "To see them all, get every row's score and flag.", case.commands.scores()
+    check = f"Check row{'s' * (not one)} {listed([str(row) for row in rows], 6)} for errors."
+    advice, command = "To list such rows, get every row's score and flag.", case.commands.scores()
+    if tail := not noisy and chief and _in_long_tail(case.study, chief[0], rows[0]):
+        evidence.append(f"The values of {chief[0]} have a long tail, so this may well be right.")
+        check = f"To compare {chief[0]} by ratio, use its logarithm."
     rare, silenced = _distorted(case, chief)
     if rare:
         evidence.append(
@@ -445,15 +463,27 @@ def _outliers(case: Case) -> Verdicts:
         advice = "A robust scale resists such rows."
         command = case.commands.profile(scale="robust")
     evidence.append(f"The other checks leave {'this row' if one else 'these rows'} out.")
-    massive = score > 10 * case.found.contrast.usual_distance
+    massive = not tail and score > 10 * case.found.contrast.usual_distance
     yield Verdict(
         "outliers",
         "warning" if noisy or silenced or massive else "note",
         f"{counted(len(rows), 'row')} stand{'s' * one} apart from the rest",
         " ".join(evidence),
-        f"Check {rows_named} for errors. {advice}",
+        f"{check} {advice}",
         command,
     )
+
+
+def _in_long_tail(study: Study, name: str, row: int) -> bool:
+    """Whether a column's large values lead up to this row's, by steps that such a tail has."""
+    for column in study.number_columns:
+        if column_name(study, column.name) == name and column.values[row] > 0:
+            logs = np.sort(np.log(column.values[column.values > 0]))
+            (high, top), own = np.quantile(logs, [0.75, 0.93]), np.log(column.values[row])
+            # An exponential tail does not quite double between these, and no far group moves them.
+            steps = np.diff(logs[(high <= logs) & (logs <= own)])
+            return bool(len(steps) and max(steps.max() / 2, math.log(2)) < top - high)
+    return False
 
 
 def _distorted(case: Case, columns: list[str]) -> tuple[list[str], list[str]]:
@@ -480,22 +510,17 @@ def _hardly_varying(study: Study) -> set[str]:
 
 def _dimension(case: Case) -> Verdicts:
     found = case.found
-    if not (found.dimension and found.dimension.intrinsic.reliable):
+    if not (found.dimension and found.dimension.is_clear and found.columns):
         return
-    value, columns = found.dimension.intrinsic.value, found.columns
-    low, high = found.dimension.intrinsic.interval
-    if high < 3 * low and (columns is None or 2 * value <= columns >= 4):
-        subject = f"{columns:,} columns behave" if columns else "The data behaves"
+    if 2 * (value := found.dimension.intrinsic.value) <= found.columns >= 4:
         size = rounded_dimension(value)
         yield Verdict(
             "dimension",
             "note",
-            f"{subject} like about {size} dimension{'s' * (size != '1')}",
+            f"{found.columns:,} columns behave like about {size} dimension{'s' * (size != '1')}",
             "That is how many independent ways a row has to differ from its neighbors. The fewer "
             "there are, the faster search is and the fewer rows cover the data.",
-            "See how sure that is, and the distances that it holds for."
-            if found.sampled == found.rows
-            else "Measure it among all rows, whose nearer neighbors can give another value.",
+            "Nothing needs repair. To see how sure that figure is, measure it among all rows.",
             case.commands.dimension(),
         )
 

@@ -6,7 +6,7 @@ from nearspace._jit import Array
 from nearspace.tables.table import Column, Table
 
 _FEWEST_ROWS, _MOST_ROWS = 50, 20_000
-_GIVEN_AWAY = 0.9  # benchmarks/verdicts.py counts how often honest columns reach this
+GIVEN_AWAY = 0.9  # benchmarks/verdicts.py counts how often honest columns reach this
 _MOST_CLASSES = 30  # a target with more values than this is a quantity
 
 
@@ -15,7 +15,8 @@ def giveaways(table: Table, target: Column) -> dict[str, float]:
 
     The rows are sorted by the column, and each row's target is guessed from the next row's. The
     score compares that error with the error in a random order, as Chatterjee's coefficient does.
-    It finds any function of the target, and needs no model.
+    It finds any function of the target, and needs no model. A copy in a few bins removes less of
+    the error, and is found the other way round: the target gives it away.
     """
     random = np.random.default_rng(0)
     # Shuffled, since the file itself may be sorted by the target.
@@ -30,15 +31,28 @@ def giveaways(table: Table, target: Column) -> dict[str, float]:
     else:
         goal = counts.cumsum()[codes] / len(rows)
         by_chance = 2 * np.mean(np.sort(goal) * np.linspace(-1, 1, len(rows)))  # Gini's mean gap
-    scores = {}
+    scores, order = {}, np.argsort(codes, kind="stable")
+    different = order[counts.cumsum() - 1]  # a row for each value of the target
     for column in table.columns:
         if column.name != target.name and column.kind != "vector":
-            steps = np.diff(goal[np.argsort(_keys(column, random)[rows], kind="stable")])
-            scores[column.name] = float(
-                1 - np.mean(steps != 0 if classes else abs(steps)) / by_chance
-            )
-    best = sorted(scores, key=lambda name: -scores[name])
-    return {name: scores[name] for name in best if scores[name] >= _GIVEN_AWAY}
+            keys = _keys(column, random)[rows]
+            steps = np.diff(goal[np.argsort(keys, kind="stable")])
+            score = float(1 - np.mean(steps != 0 if classes else abs(steps)) / by_chance)
+            bins = np.unique(keys, return_inverse=True)[1]
+            # A quantity may stand for a group, as a route's length does, and so give away anything.
+            in_order = target.kind == "text" or _in_runs(bins[different], fewest=0)
+            if score >= GIVEN_AWAY or (in_order and _in_runs(bins[order], _FEWEST_ROWS)):
+                scores[column.name] = score
+    return dict(sorted(scores.items(), key=lambda item: -item[1]))
+
+
+def _in_runs(codes: Array, fewest: int) -> bool:
+    """Whether the codes hardly ever change back, where chance gives over `fewest` changes."""
+    counts = np.bincount(codes)
+    needed = np.count_nonzero(counts) - 1
+    by_chance = len(codes) - np.sum(counts**2) / len(codes) - needed
+    changes = np.count_nonzero(np.diff(codes)) - needed
+    return bool(by_chance >= fewest and changes <= (1 - GIVEN_AWAY) / 2 * by_chance)
 
 
 def _keys(column: Column, random: np.random.Generator) -> Array:
