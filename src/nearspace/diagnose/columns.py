@@ -56,7 +56,7 @@ class Columns:
             owners = np.repeat(places, [block_width(f) for f in space.metric.schema.features])
         else:
             owners = places
-        return cls(space, terms, tuple(column_name(study, name) for name in names), owners)
+        return cls(space, terms, tuple(map(study.name_of, names)), owners)
 
     @property
     def values(self) -> Array:
@@ -87,12 +87,6 @@ class Columns:
         """Other rows of the same form, under the same metric."""
         points: Any = self.space.points
         return Space(replace(points, values=np.ascontiguousarray(values)), self.space.metric)
-
-
-def column_name(study: Study, name: str) -> str:
-    """Tables call an unnamed first column `column1`, but in the user's array it is column 0."""
-    number = name.removeprefix("column")
-    return f"column {int(number) - 1}" if number.isdigit() and not study.named else name
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,7 +13,6 @@ from nearspace.diagnose.columns import (
     FeatureShares,
     NeighborChanges,
     column_count,
-    column_name,
     feature_shares,
     inner_metric,
     neighbor_changes,
@@ -152,7 +151,7 @@ def _leaks(study: Study, target: str | ArrayLike | None) -> dict[str, float] | N
         checked = {*schema.used, *(name for name, why in schema.left_out if why != "ignored")}
         checked -= counters
         found = {name: score for name, score in found.items() if name in checked}
-    return {column_name(study, name): score for name, score in found.items()}
+    return {study.name_of(name): score for name, score in found.items()}
 
 
 def _name_of(metric: object) -> str:

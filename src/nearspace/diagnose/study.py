@@ -7,7 +7,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypedDict, Unpack
 
@@ -189,17 +189,24 @@ class Study:
             return None
         return self.schema.table_of(self.data)
 
-    @property
+    def name_of(self, column: str) -> str:
+        """Tables call an unnamed first column `column1`, but in the user's array it is column 0."""
+        number = column.removeprefix("column")
+        return f"column {int(number) - 1}" if number.isdigit() and not self.named else column
+
+    @cached_property
     def number_columns(self) -> list[Column]:
         """The columns that each measure something of their own, unlike an embedding's."""
         data, table = self.data, self.table
         if table is not None and self.schema:
             numbers = {f.name for f in self.schema.features if f.role == "number"}
             columns = [c for c in table.columns if c.name in numbers and c.kind == "number"]
-            return [] if table.is_matrix and len(columns) > _MOST_MEASURES else columns
-        dense = isinstance(data, np.ndarray) and isinstance(self.space.points, Dense)
-        few = dense and data.size <= _MOST_MEASURES * len(data)
-        return list(Table.of_array(data).columns) if few else []
+            columns = [] if table.is_matrix and len(columns) > _MOST_MEASURES else columns
+        else:
+            dense = isinstance(data, np.ndarray) and isinstance(self.space.points, Dense)
+            few = dense and data.size <= _MOST_MEASURES * len(data)
+            columns = list(Table.of_array(data).columns) if few else []
+        return [replace(column, name=self.name_of(column.name)) for column in columns]
 
     @property
     def free_text(self) -> list[str]:

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.diagnose.columns import Columns, column_name, neighborhoods
+from nearspace.diagnose.columns import Columns, neighborhoods
 from nearspace.diagnose.study import NotMeasurableError, Study
 
 _MOST_ROWS = 50_000  # in which to look first
@@ -67,7 +67,7 @@ def _split_columns(study: Study, rows: Array) -> Iterator[OtherUnit]:
             views.insert(0, _unexplained(logs, others, [kind[stated] for kind in kinds]))
         splits = (split for view in views for split in _splits(view) if _converts(own, *split))
         for inside, shift in islice(splits, 1):
-            yield OtherUnit(column_name(study, column.name), math.exp(shift), rows[stated[inside]])
+            yield OtherUnit(column.name, math.exp(shift), rows[stated[inside]])
 
 
 def _unexplained(logs: Array, others: Array, kinds: list[Array]) -> Array:

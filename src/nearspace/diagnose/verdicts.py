@@ -12,8 +12,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from nearspace._jit import Array
 from nearspace.diagnose.advice import Python, Shell
-from nearspace.diagnose.columns import Columns, column_name, from_first_rows, standardized
+from nearspace.diagnose.columns import Columns, from_first_rows, standardized
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
 from nearspace.diagnose.neighborhoods import Hubs, hubs, rounded_dimension
@@ -200,7 +201,7 @@ def _missing_codes(case: Case) -> Verdicts:
     study, found = case.study, dict[float, list[str]]()
     for column in study.number_columns:
         if (code := likely_missing_code(column.values[~column.blank])) is not None:
-            found.setdefault(code, []).append(column_name(study, column.name))
+            found.setdefault(code, []).append(column.name)
     # Only a scaled distance knows how far a blank is from a value.
     scale = {} if study.schema and study.schema.scale != "none" else {"scale": "standard"}
     for code, names in found.items():
@@ -448,7 +449,7 @@ def _outliers(case: Case) -> Verdicts:
         evidence.append(f"{subject} look{'s' * (noisy == 1)} like random noise.")
     check = f"Check row{'s' * (not one)} {listed([str(row) for row in rows], 6)} for errors."
     advice, command = "To list such rows, get every row's score and flag.", case.commands.scores()
-    if tail := not noisy and chief and _in_long_tail(case.study, chief[0], rows[0]):
+    if tail := not noisy and chief and _in_long_tail(case.study, chief[0], rows):
         evidence.append(f"The values of {chief[0]} have a long tail, so this may well be right.")
         check = f"To compare {chief[0]} by ratio, use its logarithm."
     rare, silenced = _distorted(case, chief)
@@ -474,16 +475,15 @@ def _outliers(case: Case) -> Verdicts:
     )
 
 
-def _in_long_tail(study: Study, name: str, row: int) -> bool:
-    """Whether a column's large values lead up to this row's, by steps that such a tail has."""
-    for column in study.number_columns:
-        if column_name(study, column.name) == name and column.values[row] > 0:
-            logs = np.sort(np.log(column.values[column.values > 0]))
-            (high, top), own = np.quantile(logs, [0.75, 0.93]), np.log(column.values[row])
-            # An exponential tail does not quite double between these, and no far group moves them.
-            steps = np.diff(logs[(high <= logs) & (logs <= own)])
-            return bool(len(steps) and max(steps.max() / 2, math.log(2)) < top - high)
-    return False
+def _in_long_tail(study: Study, name: str, rows: Array) -> bool:
+    """Whether a column's large values lead up to the first row's, by steps that such a tail has."""
+    values = next((c.values for c in study.number_columns if c.name == name), np.zeros(0))
+    if not len(values) or not (usual := np.delete(values, rows) > 0).any():
+        return False
+    high, top = np.quantile(np.delete(values, rows)[usual], [0.75, 0.93])
+    steps = np.diff(np.log(np.sort(values[(high <= values) & (values <= values[rows[0]])])))
+    # An exponential tail does not quite double between these two quantiles.
+    return bool(len(steps) and max(steps.max() / 2, math.log(2)) < math.log(top / high))
 
 
 def _distorted(case: Case, columns: list[str]) -> tuple[list[str], list[str]]:
@@ -501,7 +501,7 @@ def _distorted(case: Case, columns: list[str]) -> tuple[list[str], list[str]]:
 def _hardly_varying(study: Study) -> set[str]:
     """The columns with one usual value, in which standardizing would make any other an outlier."""
     return {
-        column_name(study, column.name)
+        column.name
         for column in study.number_columns
         if not np.ptp(np.nanquantile(column.values, [0.25, 0.75]))
         and np.nanmax(column.values) - np.nanmin(column.values) > 10 * np.nanstd(column.values)
