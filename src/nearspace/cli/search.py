@@ -144,7 +144,7 @@ def search(
 def _streams(sites: Sites, asked: Items | None, epsilon: float) -> Iterator[MatchStream]:
     parts = sites.parts() if asked is None else [(asked.space, np.arange(len(asked.space)))]
     for space, ids in parts:
-        yield MatchStream(sites.index, space, ids, asked is None, epsilon, say, **sites.limits)
+        yield MatchStream(sites.index, space, ids, asked is None, epsilon, say, sites.limits)
 
 
 def _answers(

@@ -124,7 +124,7 @@ class Reasons:
         self.stream, self.sites, self.ids, self.closest = stream, sites, ids, closest
         self.terms = terms_of(sites.metric, sites.points)
         method = "scan" if stream.index.plan.method == "scan" else "auto"
-        filtered = stream.among is not None or stream.same or stream.different
+        filtered = any(map(len, stream.limits.values()))
         self.rivals = {} if filtered else _rescaled(sites, stream.index.threads, method)
 
     def columns(self, found: Found, with_shares: bool) -> dict[str, Array]:

@@ -1,10 +1,10 @@
 """A search as a stream of matches, so that no result has to fit in memory."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from contextvars import copy_context
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -52,7 +52,8 @@ class MatchStream:
     """The matches of some queries, in batches that fit the index's memory budget if it has one.
 
     The queries go by `ids`, which ascend. If they are the index's `own` items, none finds itself.
-    `note` is told how a recall target was met. `among`, `same` and `different` are as for `knn`.
+    `note` is told how a recall target was met. `limits` are arguments of `knn` that say what may
+    be found, such as `among` as ids. Any that is a mapping has a value for each query.
 
     >>> index = Index([0, 1, 5, 7])
     >>> [items] = index.members()
@@ -67,21 +68,17 @@ class MatchStream:
     own: bool
     epsilon: float = 0.0
     note: Callable[[str], object] | None = None
-    among: Array | None = None  # ids
-    same: Mapping[str, Array] | Sequence[str] = ()  # a value for each query, unless they are `own`
-    different: Mapping[str, Array] | Sequence[str] = ()
+    limits: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         checked_epsilon(self.epsilon)
 
     def _limits(self, rows: Array) -> dict[str, Any]:
-        def of_rows(tags: Any) -> Any:
-            return tags if self.own or not tags else {name: x[rows] for name, x in tags.items()}
-
         return {
-            "among": self.among,
-            "same": of_rows(self.same),
-            "different": of_rows(self.different),
+            key: {name: x[rows] for name, x in limit.items()}
+            if isinstance(limit, Mapping)
+            else limit
+            for key, limit in self.limits.items()
         }
 
     @property
@@ -210,8 +207,8 @@ class MatchStream:
     def best_matched(self, count: int) -> Array:
         """The rows among which the `count` closest pairs lie."""
         rows = np.arange(len(self.queries))
-        if self.own and self.among is not None:  # both items of a pair must be allowed
-            rows = rows[np.isin(self.ids, self.among)]
+        if self.own and (among := self.limits.get("among")) is not None:  # it holds for both items
+            rows = rows[np.isin(self.ids, among)]
         nearest = self._knn(rows, 1)[0][:, 0]
         return rows[np.argsort(nearest, kind="stable")[: 2 * count + 2]]
 
@@ -246,7 +243,7 @@ def likeliest(streams: Iterable[MatchStream], count: int) -> MatchStream:
         parts.append(Members(stream.queries, stream.ids).take(rows))
     queries, ids = all_members(parts)
     # There are several streams only of own items, which share their limits.
-    return replace(stream, queries=queries, ids=ids, **stream._limits(rows))
+    return replace(stream, queries=queries, ids=ids, limits=stream._limits(rows))
 
 
 def _ranked(rows: Array, owners: Array, neighbors: Array, distances: Array) -> Found:

@@ -12,7 +12,14 @@ from nearspace.metrics.base import FEW_ROUNDINGS, Axioms, Embedding, Filler, Met
 from nearspace.metrics.bulk.panels import norm_filler
 from nearspace.metrics.norms import NORMS, Curve, Length, Norm, NormRuler, Powers, Rows, Square
 from nearspace.metrics.slots import RowSlot
-from nearspace.metrics.sparse import ProductRuler, Sparsable, SparseNormRuler, merge_of, spread_rows
+from nearspace.metrics.sparse import (
+    OnSparse,
+    ProductRuler,
+    Sparsable,
+    SparseNormRuler,
+    merge_of,
+    spread_rows,
+)
 from nearspace.points.dense import Dense, read_dense
 from nearspace.points.kinds import holds_sparse_rows
 from nearspace.points.sparse import Sparse
@@ -39,9 +46,11 @@ class Minkowski(Sparsable):
         return replace(self, squared=False) if self.squared else self
 
     def fit(self, data: Any) -> Metric:
-        if (self.weights or self.box) and holds_sparse_rows(data):
+        if not holds_sparse_rows(data):
+            return self
+        if self.weights or self.box:
             raise ValueError("sparse rows take no weights or box: scale the columns instead")
-        return super().fit(data)
+        return OnSparse(self)
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         points = read_dense(data, like, compact=True)
