@@ -156,18 +156,24 @@ class Batch:
         fewer = replace(self, sources=sources, radii=self.radii[:count], ids=None, query_rows=named)
         return fewer, shared
 
+    def is_self_join(self) -> bool:
+        """Whether the queries are the sites of one segment, each of which has one id."""
+        if self.ids is None or len(self.segments) != 1:
+            return False
+        id_map = self.segments[0].id_map
+        return id_map.sites() == len(self) and not id_map.has_duplicates()
+
     def by_position(self) -> "Batch | None":
         """The same queries and rows, with each site's position for its id.
 
         Then "later ids only" rules out whole blocks, and still finds each pair once. It is None
         unless the queries are the sites themselves, and their method gains from that.
         """
-        if self.ids is None or len(self.segments) != 1:
+        if not self.is_self_join():
             return None
         [segment], [source] = self.segments, self.sources
         method, positions = segment.method, np.arange(len(self))
-        plain = segment.id_map.sites() == len(self) and not segment.id_map.has_duplicates()
-        if not (plain and method.skips_earlier and method.space.metric.axioms.symmetry):
+        if not (method.skips_earlier and method.space.metric.axioms.symmetry):
             return None
         return replace(
             self,

@@ -162,6 +162,14 @@ class Method(ABC):
         """What searches these sites, in the same order, for a batch that looks no farther."""
         return self
 
+    def joins(self) -> bool:
+        """Whether this method has a `join`, which needs distances that are whole and below 4."""
+        return False
+
+    def join(self, start: int, stop: int, radius: float, rows: Array) -> Iterable[Array]:
+        """A `pair_key` of `rows` for each of these sites and each later one within the radius."""
+        raise NotImplementedError
+
     def homes(self, queries: Points) -> Array | None:
         """A site position near each query, if searching in that order is faster."""
         return None

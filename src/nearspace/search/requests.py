@@ -29,6 +29,7 @@ from nearspace.search.ordering import (
     sort_piles,
     store_hits,
     store_nearest,
+    unpack_pairs,
 )
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment
@@ -172,6 +173,8 @@ class FindWithin(Request):
     later_only: bool = False
 
     def run(self, batch: Batch) -> Matches:
+        if self.later_only and batch.is_self_join() and batch.segments[0].method.joins():
+            return self.joined(batch)
         offsets = np.zeros(len(batch) + 1, np.int64)
         parts: list[tuple[Array, Array, Array, Array]] = []
 
@@ -189,6 +192,29 @@ class FindWithin(Request):
             store_hits(*parts.pop(), offsets, distances, indices)
         facts = np.arange(len(batch)), evaluations, certified, self.sites
         return Matches(offsets, indices, distances, *facts)
+
+    def joined(self, batch: Batch) -> Matches:
+        """The pairs that a method lists itself. It does not count its evaluations."""
+        method, ids, count = batch.segments[0].method, np.asarray(batch.ids), len(batch)
+        rows, parts, sizes = batch.sources[0].rows.astype(np.int32), [], [0]
+
+        def work(start: int, stop: int) -> None:
+            for keys in method.join(start, stop, float(batch.radii[0]), rows):
+                parts.append(keys)
+                sizes[0] += len(keys)  # a race between threads only delays the refusal
+                require_room(sizes[0], 28, _SMALLER, at_least=True)
+
+        fewest, most = method.batch
+        run_chunks(work, count, batch.threads, smallest=fewest, largest=most, label="Searching")
+        keys = np.concatenate(parts)
+        parts.clear()
+        keys.sort()
+        others, distances = keys.view(np.int64), np.empty(len(keys))
+        offsets = np.zeros(count + 1, np.int64)
+        unpack_pairs(others, offsets[1:], distances)
+        np.cumsum(offsets, out=offsets)
+        facts = np.arange(count), np.zeros(count, np.int64), np.ones(count, bool), self.sites
+        return Matches(offsets, others if ids[-1] < count else ids[others], distances, *facts)
 
     def merged(self, size: int, parts: Iterable[Part]) -> Matches:
         counts, parts = np.zeros(size, np.int64), list(parts)

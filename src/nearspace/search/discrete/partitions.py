@@ -4,6 +4,8 @@ Each site is cut into parts. After e edits all but e of its parts are intact, an
 most e places. For each choice of intact parts, a hash table lists the sites by those parts, and a
 query looks up each way in which they can have moved. The tables hold each site's signature too, so
 that eight sites are tested at a time and few are measured.
+
+To list all pairs, a site looks only at later ones: the rest of its own buckets, and longer sites.
 """
 
 import functools
@@ -14,20 +16,36 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, record, run_chunks, scramble
-from nearspace._jit.vectors import at, convert, lane_numbers, load, popcount, prefetch, store
+from nearspace._jit import Array, inline, kernel, record, run_chunks, scramble
+from nearspace._jit.vectors import (
+    at,
+    convert,
+    lane_numbers,
+    load,
+    minimum,
+    popcount,
+    prefetch,
+    store,
+)
+from nearspace.metrics.base import Ruler
+from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import GOLDEN, Ragged, Runs
 from nearspace.search.context import SearchContext
 from nearspace.search.discrete.signatures import MOST_EDITS, WIDTH, digits_for, lowest_digits, near
 from nearspace.search.ids import spaced
 from nearspace.search.method import TRIAL_QUERIES, Method
+from nearspace.search.ordering import pair_key
 from nearspace.space import Space
 
 _SPARE_PARTS = 2  # that stay intact. With one, too many words share a part such as "ness"
 _PAIRS = 1024  # of sites of each length, which show where those differ
 _LANES = 8
-_AHEAD = 8  # reads whose memory is on its way
-_CANDIDATES = 1 << 14  # that are collected before they are measured
+_AHEAD = 48  # reads whose memory is on its way
+_VECTORS = 1024  # of signatures, that are listed before they are tested
+_CANDIDATES = 1 << 15  # that are collected before they are measured
+_QUERY, _COUNT = 38, 34  # the bits where a listed entry has its query, and a vector its length
+_ENTRY = (1 << _COUNT) - 1
+_ANY_SITE = -(2**32)
 _ALIGNED_TOGETHER = 32  # sites of a block that take as long as one by itself
 _NO_CLASS = -1
 _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint8)
@@ -39,7 +57,10 @@ def plain_edits(form: str, edits: int) -> int:
 
 
 class Probes(NamedTuple):
-    """The lookups of one query, in groups by how much longer it is than the sites."""
+    """The lookups of one query, in groups by how much longer it is than the sites.
+
+    The first are those by which a site is listed in each table. Those of shorter sites come last.
+    """
 
     excesses: Array  # of each group
     firsts: Array  # each group's first probe
@@ -63,11 +84,12 @@ def _probes(edits: int, aligns: bool, spent: int) -> Probes:
         intact = tuple(sorted(by_gap[edits:]))
         shifts = tuple(sum(change for part, change in script if part < kept) for kept in intact)
         found.add((sum(change for _, change in script), tables.index(intact), shifts))
-    each, numbers, moved = map(np.array, zip(*sorted(found), strict=True))
-    excesses, firsts = np.unique(each, return_index=True)
+    ordered = sorted(found, key=lambda probe: (probe[0] > 0, -probe[0], any(probe[2]), probe))
+    each, numbers, moved = map(np.array, zip(*ordered, strict=True))
+    firsts = np.flatnonzero(np.diff(each, prepend=1))
     scales = np.array([pow(int(GOLDEN), -int(shift), 2**64) for shift in moved.flat], np.uint64)
     rows = numbers, np.array(tables)[numbers], moved, scales.view(np.int64)
-    return Probes(excesses, np.append(firsts, len(each)), *rows)
+    return Probes(each[firsts], np.append(firsts, len(each)), *rows)
 
 
 @record
@@ -109,7 +131,7 @@ class Layout(NamedTuple):
             key += (at(hashes, stop) - at(hashes, start)) * at(probes.scales, cell)
         first, last = at(self.firsts, class_), at(self.firsts, class_ + 1)
         mixed = ((key ^ key >> 32) * GOLDEN >> 32) & 0xFFFFFFFF
-        return 1 + ((first + (mixed * (last - first) >> 32)) >> 1)  # type: ignore[no-any-return]
+        return 1 + class_ + ((first + (mixed * (last - first) >> 32)) >> 1)  # type: ignore[no-any-return]
 
 
 def _layout(sites: Ragged, parts: int) -> Layout:
@@ -154,15 +176,19 @@ def _count_agreements(sites: Runs, first: int, last: int, agreements: Array) -> 
 
 
 class Lookups(NamedTuple):
-    """A row for each string."""
+    """A column for each string. A probe reads its table from `starts` up to `stops`."""
 
-    buckets: Array  # for each probe. Bucket 0 is empty
-    signatures: Array  # for each group of probes
+    starts: Array  # a row for each probe
+    stops: Array
+    signatures: Array  # a row for each group of probes
+    size: int
 
 
-def _lookups(layout: Layout, probes: Probes, strings: Ragged) -> Lookups:
-    buckets = np.zeros((len(strings), len(probes.tables)), np.int32)
-    found = Lookups(buckets, np.zeros((len(strings), len(probes.excesses)), np.int64))
+def _buckets(layout: Layout, probes: Probes, strings: Ragged) -> Lookups:
+    """Lookups that have only a bucket in place of each start. Bucket 0 is empty."""
+    width = len(strings) | 16  # rows that lie a power of two apart would evict each other
+    ranges = np.zeros((2, probes.firsts[-1], width), np.int32)
+    found = Lookups(*ranges, np.zeros((len(probes.excesses), width), np.int64), len(strings))
     hashes, words = np.zeros((2, len(layout.classes) + MOST_EDITS), np.int64)
     _locate(layout, probes, strings.runs, hashes, words, found)
     return found
@@ -172,141 +198,175 @@ def _lookups(layout: Layout, probes: Probes, strings: Ragged) -> Lookups:
 def _locate(
     layout: Layout, probes: Probes, strings: Runs, hashes: Array, words: Array, found: Lookups
 ) -> None:
-    groups, beyond = len(probes.excesses), len(layout.classes) - 1
-    for row in range(len(found.buckets)):
+    width, beyond = found.starts.shape[1], len(layout.classes) - 1
+    for row in range(found.size):
         size = strings.size(row)
         layout.read(strings, row, hashes, words)
-        for group in range(groups):
+        for group in range(len(probes.excesses)):
             length = size - at(probes.excesses, group)
             class_ = at(layout.classes, length if 0 <= length < beyond else beyond)
             if class_ != _NO_CLASS:
-                store(found.signatures, row * groups + group, layout.signature(class_, size, words))
+                store(found.signatures, group * width + row, layout.signature(class_, size, words))
                 for probe in range(at(probes.firsts, group), at(probes.firsts, group + 1)):
                     bucket = layout.bucket(class_, size, probes, probe, hashes)
-                    store(found.buckets, row * len(probes.tables) + probe, np.int32(bucket))
+                    store(found.starts, probe * width + row, np.int32(bucket))
 
 
-@record
 class Tables(NamedTuple):
     """Each array has a row for each table. Bucket b is from `starts[b]` up to `starts[b + 1]`."""
 
     starts: Array
-    sites: Array
+    sites: Array  # ascending in each bucket
     signatures: Array
+    after: Array  # for each site, the entry that follows its own
+    ends: Array  # and the end of its bucket
     edits: int
     aligns: bool
 
-    def bounds(self, table: int, bucket: int) -> tuple[int, int]:
-        cell, row = table * self.starts.shape[1] + bucket, table * self.sites.shape[1]
-        return row + at(self.starts, cell), row + at(self.starts, cell + 1)
 
-    def fetch(self, table: int, buckets: Array, lookup: int, step: int) -> None:
-        """Hint at what the lookup one step ahead reads, and at the bounds of the one after it."""
-        if lookup + 2 * step < buckets.size:
-            prefetch(self.starts, table * self.starts.shape[1] + at(buckets, lookup + 2 * step))
-            entry = self.bounds(table, at(buckets, lookup + step))[0]
-            prefetch(self.sites, entry)
-            prefetch(self.signatures, entry)
-            prefetch(self.signatures, entry + _LANES - 1)
-
-    def list_vectors(self, table: int, bucket: int, vectors: Array, count: int) -> int:
-        """Add where each vector of a bucket begins. What the last one overshoots does no harm."""
-        start, stop = self.bounds(table, bucket)
-        offsets = convert(lane_numbers(_LANES), np.int64) * _LANES + start
-        total = (stop - start + _LANES - 1) >> 3
-        for done in range(0, max(total, 1), _LANES):
-            store(vectors, count + done, offsets + done * _LANES)
-        return count + total
+@kernel
+def _sort(tables: Tables, table: int, words: Array) -> None:
+    """Fill one table by a counting sort. Until then, `ends` has each site's bucket."""
+    starts, after, ends = tables.starts[table], tables.after[table], tables.ends[table]
+    for site in range(len(words)):
+        cell = at(ends, site) + 1
+        store(after, site, np.int32(at(starts, cell) + 1))
+        store(starts, cell, at(after, site))
+    for bucket in range(1, len(starts)):
+        store(starts, bucket, np.int32(at(starts, bucket) + at(starts, bucket - 1)))
+    for site in range(len(words)):
+        store(after, site, np.int32(at(after, site) + at(starts, at(ends, site))))
+        store(ends, site, at(starts, at(ends, site) + 1))
+    for site in range(len(words)):
+        entry = table * tables.sites.shape[1] + at(after, site) - 1
+        store(tables.sites, entry, np.int32(site))
+        store(tables.signatures, entry, at(words, site))
 
 
 @kernel
-def _sort(buckets: Array, words: Array, starts: Array, sites: Array, signatures: Array) -> None:
-    """Fill one table by a counting sort."""
-    for bucket in buckets:
-        store(starts, bucket, np.int32(at(starts, bucket) + 1))
-    for bucket in range(1, len(starts)):
-        store(starts, bucket, np.int32(at(starts, bucket) + at(starts, bucket - 1)))
-    for site in range(len(buckets) - 1, -1, -1):
-        entry = at(starts, at(buckets, site)) - 1
-        store(starts, at(buckets, site), np.int32(entry))
-        store(sites, entry, np.int32(site))
-        store(signatures, entry, at(words, site))
+def _bound(tables: Tables, probes: Probes, lookups: Lookups) -> None:
+    """Replace each bucket by its start and stop."""
+    for probe in range(probes.firsts[0], probes.firsts[-1]):
+        first = probe * lookups.starts.shape[1]
+        row = at(probes.tables, probe) * tables.starts.shape[1]
+        for lookup in range(first, first + lookups.size):
+            cell = row + at(lookups.starts, lookup)
+            store(lookups.starts, lookup, at(tables.starts, cell))
+            store(lookups.stops, lookup, at(tables.starts, cell + 1))
 
 
 @record
 class Candidates(NamedTuple):
-    """The sites that some queries must measure, and the lists that lead to them."""
-
-    sites: Array
-    ends: Array  # of each query's sites
-    vectors: Array  # of signatures, in the buckets of one group of probes
-    entries: Array  # whose signatures are near one query's
-    seen: Array  # a bit for each site
-    set_bits: Array  # the places of those of each byte
-
-    def add_sites(self, tables: Tables, entries: int, start: int) -> int:
-        """Add each site of the entries once, and return where they end."""
-        stop = start
-        for place in range(entries):
-            site = at(tables.sites, at(self.entries, place))
-            seen = at(self.seen, site >> 6)
-            store(self.seen, site >> 6, seen | np.int64(1) << (site & 63))
-            store(self.sites, stop, site)
-            stop += (~seen >> (site & 63)) & 1
-        for place in range(start, stop):
-            store(self.seen, at(self.sites, place) >> 6, np.int64(0))
-        return stop
-
-
-@kernel
-def _collect(tables: Tables, probes: Probes, lookups: Lookups, found: Candidates) -> int:
-    """List the candidates of as many queries as fit, and count those queries.
+    """Pairs of a query and a site that must be measured, and the lists that lead to them.
 
     Each stage fills a list for the next, so that no branch depends on what a bucket holds.
     """
-    count, width, groups = 0, len(probes.tables), len(probes.excesses)
-    step = (_AHEAD // width + 1) * width  # to the same probe of a later query
-    for query in range(len(lookups.buckets)):
-        entries = 0
-        for group in range(groups):
-            vectors, excess = 0, at(probes.excesses, group)
-            for probe in range(at(probes.firsts, group), at(probes.firsts, group + 1)):
-                lookup, table = query * width + probe, at(probes.tables, probe)
-                tables.fetch(table, lookups.buckets, lookup, step)
-                bucket = at(lookups.buckets, lookup)
-                vectors = tables.list_vectors(table, bucket, found.vectors, vectors)
-            signature = at(lookups.signatures, query * groups + group)
-            for place in range(vectors):
-                first = at(found.vectors, place)
-                theirs = load(tables.signatures, first, _LANES)
-                passed = near(theirs, signature, excess, tables.edits, tables.aligns)
-                lanes = convert(load(found.set_bits, passed * _LANES, _LANES), np.int64)
-                store(found.entries, entries, lanes + first)
-                entries += popcount(passed)
-        count = found.add_sites(tables, entries, count)
-        store(found.ends, query, count)
-        if count >= _CANDIDATES:
-            return query + 1
-    return len(lookups.buckets)
+
+    queries: Array
+    sites: Array
+    vectors: Array  # of signatures, by their first entries
+    entries: Array  # whose signatures are near their query's
+    seen: Array  # a bit for each site
+    set_bits: Array  # the places of those of each byte
+    floor: int  # query q finds only the sites above `floor + q`
+
+    def add_vectors(self, query: int, start: int, stop: int, count: int) -> int:
+        while True:
+            firsts = convert(lane_numbers(_LANES), np.int64) * _LANES + start
+            listed = firsts | minimum(stop - firsts, _LANES) << _COUNT | query << _QUERY
+            store(self.vectors, count, listed)
+            if stop - start <= _LANES * _LANES:
+                return count + ((stop - start + _LANES - 1) >> 3)
+            start, count = start + _LANES * _LANES, count + _LANES
+
+    def add_entries(self, tables: Tables, signatures: Array, excess: int, vectors: int) -> int:
+        count = 0
+        for place in range(vectors):
+            soon = at(self.vectors, place + _AHEAD)
+            prefetch(tables.signatures, soon & _ENTRY)
+            prefetch(tables.signatures, (soon & _ENTRY) + (soon >> _COUNT & 15) - 1)
+            listed = at(self.vectors, place)
+            theirs = load(tables.signatures, listed & _ENTRY, _LANES)
+            ours = at(signatures, listed >> _QUERY)
+            passed = near(theirs, ours, excess, tables.edits, tables.aligns)
+            passed &= (1 << (listed >> _COUNT & 15)) - 1
+            lanes = convert(load(self.set_bits, passed * _LANES, _LANES), np.int64)
+            store(self.entries, count, lanes + listed)
+            count += popcount(passed)
+        return count
+
+    def add_sites(self, tables: Tables, entries: int, count: int) -> int:
+        """Add each site of the entries once for each query."""
+        place = 0
+        while place < entries:
+            query, start = at(self.entries, place) >> _QUERY, count
+            while place < entries and at(self.entries, place) >> _QUERY == query:
+                prefetch(tables.sites, at(self.entries, place + _AHEAD) & _ENTRY)
+                site, place = at(tables.sites, at(self.entries, place) & _ENTRY), place + 1
+                seen, later = at(self.seen, site >> 6), np.int64(site > self.floor + query)
+                store(self.seen, site >> 6, seen | later << (site & 63))
+                store(self.queries, count, np.int32(query))
+                store(self.sites, count, site)
+                count += (~seen >> (site & 63)) & later
+            for added in range(start, count):
+                store(self.seen, at(self.sites, added) >> 6, np.int64(0))
+        return count
 
 
 @kernel
-def _visit(context: SearchContext, sites: Runs, first: int, ends: Array, found: Array) -> None:
-    """Measure those candidates that the queries from `first` on may find."""
-    start = kept = 0
-    for query in range(len(ends)):
-        for place in range(start, ends[query]):
-            site = at(found, place)
-            store(found, kept, site)
-            kept += int(context.admits(first + query, site))
-        start, ends[query] = ends[query], kept
-    start = 0
-    for query in range(len(ends)):
-        for place in range(start, ends[query]):
-            prefetch(sites.offsets, at(found, min(place + 2 * _AHEAD, kept - 1)))
-            prefetch(sites.codes, sites.start(at(found, min(place + _AHEAD, kept - 1))))
-            context.visit(first + query, context.ruler.focus(first + query), at(found, place))
-        start = ends[query]
+def _collect(
+    tables: Tables, probes: Probes, lookups: Lookups, found: Candidates, group: int, query: int
+) -> tuple[int, int]:
+    """List one group's candidates from this query on. Returns the next query, and their number."""
+    count, signatures = 0, lookups.signatures[group]
+    while query < lookups.size and count < _CANDIDATES:
+        vectors = 0
+        while query < lookups.size and vectors < _VECTORS:
+            for probe in range(at(probes.firsts, group), at(probes.firsts, group + 1)):
+                row = at(probes.tables, probe) * tables.sites.shape[1]
+                lookup = probe * lookups.starts.shape[1] + query
+                start, stop = row + at(lookups.starts, lookup), row + at(lookups.stops, lookup)
+                vectors = found.add_vectors(query, start, stop, vectors)
+            query += 1
+        entries = found.add_entries(tables, signatures, at(probes.excesses, group), vectors)
+        count = found.add_sites(tables, entries, count)
+    return query, count
+
+
+@inline
+def _fetch(strings: Runs, sites: Array, place: int, count: int) -> None:
+    prefetch(strings.offsets, at(sites, min(place + _AHEAD, count - 1)))
+    prefetch(strings.codes, strings.start(at(sites, min(place + _AHEAD // 2, count - 1))))
+
+
+@kernel
+def _visit(context: SearchContext, strings: Runs, queries: Array, sites: Array) -> None:
+    """Measure those candidates that their queries may find."""
+    count = 0
+    for place in range(len(sites)):
+        query, site = at(queries, place), at(sites, place)
+        store(queries, count, query)
+        store(sites, count, site)
+        count += int(context.admits(query, site))
+    for place in range(count):
+        _fetch(strings, sites, place, count)
+        query = np.int64(at(queries, place))
+        context.visit(query, context.ruler.focus(query), at(sites, place))
+
+
+@kernel
+def _pair_up(
+    ruler: Ruler, strings: Runs, radius: float, rows: Array, found: Any, keys: Array
+) -> int:
+    """Measure the candidates of the sites from `first` on, and count the pairs that are kept."""
+    (first, queries, sites), count = found, 0
+    for place in range(len(sites)):
+        _fetch(strings, sites, place, len(sites))
+        query, site = np.int64(at(queries, place)), at(sites, place)
+        edits = ruler.distance(ruler.focus(query), site, radius)
+        store(keys, count, pair_key(at(rows, first + query), at(rows, site), int(edits)))
+        count += int(edits <= radius)
+    return count
 
 
 @dataclass(frozen=True, eq=False)
@@ -319,7 +379,7 @@ class Partitions(Method):
     fullest: int  # the sites of one bucket
 
     name: ClassVar[str] = "partitions"
-    batch: ClassVar[tuple[int, int]] = (256, 8192)
+    batch: ClassVar[tuple[int, int]] = (256, 16384)
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
@@ -329,52 +389,70 @@ class Partitions(Method):
         edits, count = plain_edits(base.form, options["edits"]), len(sites)
         aligns = base.form != "hamming"
         layout, own = _layout(sites, edits + _SPARE_PARTS), _probes(edits, aligns, 0)
-        buckets, words = np.empty((len(own.tables), count), np.int32), np.empty(count, np.int64)
-        shape = len(buckets), count + _LANES
-        starts = np.zeros((len(buckets), count // 2 + 3), np.int32)
-        rows = starts, np.zeros(shape, np.int32), np.zeros(shape, np.int64)
+        shape, words = (len(own.tables), count + _LANES), np.empty(count, np.int64)
+        starts = np.zeros((len(own.tables), count // 2 + len(layout.firsts) + 1), np.int32)
+        rows = (np.zeros(shape, kind) for kind in (np.int32, np.int64, np.int32, np.int32))
+        tables = Tables(starts, *rows, edits, aligns)
 
         def locate(start: int, stop: int) -> None:
-            found = _lookups(layout, own, sites.part(start, stop))
-            buckets[:, start:stop], words[start:stop] = found.buckets.T, found.signatures[:, 0]
-
-        def sort(start: int, stop: int) -> None:
-            for table in range(start, stop):
-                _sort(buckets[table], words, *(array[table] for array in rows))
+            found = _buckets(layout, own, sites.part(start, stop))
+            tables.ends[:, start:stop] = found.starts[:, : found.size]
+            words[start:stop] = found.signatures[0, : found.size]
 
         run_chunks(locate, count, threads, smallest=4096, largest=16384)
-        run_chunks(sort, len(buckets), threads)
+        run_chunks(lambda table, _: _sort(tables, table, words), len(starts), threads, largest=1)
         fullest = max(int(np.diff(row).max()) for row in starts)
         probes = _probes(edits, aligns, options["edits"])
-        return cls(space, layout, Tables(*rows, edits, aligns), probes, fullest), np.arange(count)
+        return cls(space, layout, tables, probes, fullest), np.arange(count)
 
     def is_selective(self) -> bool:
         """False where so many sites are alike that aligning whole blocks of them is quicker."""
         sample: Any = self.space.points.take(spaced(len(self.space), TRIAL_QUERIES))
-        measured = sum(int(ends[-1]) for _, ends, _ in self._candidates(sample))
+        measured = sum(len(sites) for _, sites in self._candidates(sample))
         return _ALIGNED_TOGETHER * measured < len(sample) * len(self.space)
 
     def search(self, context: SearchContext, queries: Any) -> None:
-        sites: Any = self.space.points
-        for first, ends, found in self._candidates(queries.coded_like(sites)):
-            _visit(context, sites.runs, first, ends, found)
+        strings: Any = self.space.points
+        for found in self._candidates(queries.coded_like(strings)):
+            _visit(context, strings.runs, *found)
 
-    def _candidates(self, queries: Ragged) -> Iterator[tuple[int, Array, Array]]:
-        """For a few queries at a time: the first, where each one's sites end, and those sites."""
-        buckets, signatures = _lookups(self.layout, self.probes, queries)
-        room = len(self.probes.tables) * (self.fullest + 2 * _LANES)
+    def joins(self) -> bool:
+        return isinstance(self.space.metric, EditCount)
+
+    def join(self, start: int, stop: int, radius: float, rows: Array) -> Iterator[Array]:
+        strings: Any = self.space.points
+        queries = strings.part(start, stop)
+        ruler = self.space.ruler(queries)
+        for found in self._candidates(queries, start):
+            keys = np.empty(len(found[0]), np.uint64)
+            count = _pair_up(ruler, strings.runs, radius, rows, (start, *found), keys)
+            yield keys[:count].copy()
+
+    def _candidates(self, queries: Ragged, floor: int = _ANY_SITE) -> Iterator[tuple[Array, Array]]:
+        """Some queries and sites at a time. With a `floor`, the queries are the sites from there."""
+        tables, probes, own = self.tables, self.probes, len(self.tables.starts) * (floor >= 0)
+        if own:
+            groups = np.count_nonzero(probes.excesses <= 0)
+            probes = probes._replace(
+                excesses=probes.excesses[:groups], firsts=probes.firsts[: groups + 1]
+            )
+        others = probes._replace(firsts=np.maximum(probes.firsts, own))
+        lookups = _buckets(self.layout, others, queries)
+        _bound(tables, others, lookups)
+        if own:
+            for rest, known in ((lookups.starts, tables.after), (lookups.stops, tables.ends)):
+                rest[:own, : lookups.size] = known[:, floor : floor + lookups.size]
+        vectors = _VECTORS + len(probes.tables) * (self.fullest // _LANES + 1) + _AHEAD
         found = Candidates(
-            sites=np.empty(_CANDIDATES + room, np.int32),
-            ends=np.empty(len(queries), np.int64),
-            vectors=np.empty(room // _LANES + _LANES, np.int64),
-            entries=np.empty(room, np.int64),
+            *np.empty((2, _CANDIDATES + vectors * _LANES), np.int32),
+            vectors=np.empty(vectors, np.int64),
+            entries=np.empty(vectors * _LANES, np.int64),
             seen=np.zeros(len(self.space) // 64 + 1, np.int64),
             set_bits=_SET_BITS,
+            floor=floor,
         )
-        first = 0
-        while first < len(queries):
-            done = _collect(
-                self.tables, self.probes, Lookups(buckets[first:], signatures[first:]), found
-            )
-            yield first, found.ends[:done], found.sites
-            first += done
+        for group in range(len(probes.excesses)):
+            query = 0
+            while query < lookups.size:
+                query, count = _collect(tables, probes, lookups, found, group, query)
+                yield found.queries[:count], found.sites[:count]
