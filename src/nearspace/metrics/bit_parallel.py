@@ -202,25 +202,27 @@ class Pattern(NamedTuple):
         return min(self.queries.at(position), len(self.slots) - 1)  # no site has the last character
 
     def release(self) -> None:
+        """Leave every slot and mask empty."""
+        lanes = len(self.held)
+        for lane, query in enumerate(self.held):
+            for place in range(self.queries.size(query) if query >= 0 else 0):
+                row = self.row(self.slot(self.queries.start(query) + place))
+                store(self.masks, row + (place >> 6) * lanes + lane, np.int64(0))
         for query in self.held:
-            if query >= 0:
-                for position in range(self.queries.start(query), self.queries.start(query + 1)):
-                    store(self.slots, self.slot(position), np.int32(0))
+            for place in range(self.queries.size(query) if query >= 0 else 0):
+                store(self.slots, self.slot(self.queries.start(query) + place), np.int32(0))
 
     def mark(self) -> None:
-        """Set the bits of the held queries, of which the last is longest."""
+        """Set the bits of the held queries."""
         lanes, used = len(self.held), 0
-        stripes = (self.queries.size(self.held[lanes - 1]) + STRIPE - 1) >> 6
-        for lane in range(lanes):
-            start = self.queries.start(self.held[lane])
-            for place in range(self.queries.size(self.held[lane])):
-                code = self.slot(start + place)
-                if at(self.slots, code) == 0:
-                    used += 1
-                    store(self.slots, code, np.int32(used))
-                    for column in range(stripes * lanes):
-                        store(self.masks, self.row(code) + column, np.int64(0))
-                cell = self.row(code) + (place >> 6) * lanes + lane
+        for lane, query in enumerate(self.held):
+            for place in range(self.queries.size(query)):
+                code = self.slot(self.queries.start(query) + place)
+                slot = np.int64(at(self.slots, code))
+                used += int(slot == 0)
+                slot += used * int(slot == 0)
+                store(self.slots, code, np.int32(slot))
+                cell = slot * self.masks.shape[1] + (place >> 6) * lanes + lane
                 store(self.masks, cell, at(self.masks, cell) | np.int64(1) << (place & 63))
 
     def row(self, code: int) -> int:

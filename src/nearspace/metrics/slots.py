@@ -94,7 +94,7 @@ class TextSlot(Slot):
 
     def refreshes(self, ruler: Any) -> list[Callable[[], object]]:
         def forget() -> None:
-            ruler.pattern.slots[:], ruler.pattern.held[0] = 0, -1
+            ruler.pattern.slots[:], ruler.pattern.masks[:], ruler.pattern.held[0] = 0, 0, -1
 
         return [forget] if hasattr(ruler, "pattern") else []
 

@@ -16,7 +16,7 @@ from nearspace.points.strings import Strings
 from nearspace.search.arguments import checked_radius
 from nearspace.search.context import NOBODY
 from nearspace.search.geometry.frame import Frame
-from nearspace.search.ids import spaced
+from nearspace.search.ids import much_repeated, spaced
 from nearspace.search.kdtree import KDTree
 from nearspace.search.method import Workload
 from nearspace.search.planner import scan_suffices
@@ -29,7 +29,8 @@ from nearspace.tables.ids import first_exact_rows
 
 _MOST_HITS = 1 << 18  # expected at one time, unless one row has more
 _MOST_ROWS = 16384  # searched at one time
-_FEW_HITS = 4  # for each row: all then fit at once, and few rows could be spared their search
+_FEW_HITS = 16  # for each row: all then fit at once
+_MOSTLY_KEPT = 0.25  # of the rows: to spare the others their search would then gain little
 _COUNTED = 16  # one row in this many
 _TINY_BALL = 20  # a ball this many times narrower than the way to a neighbor seldom leaves its box
 _DUAL_NORMS = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
@@ -138,7 +139,8 @@ def _comparable(
 def _duplicates(whole: Space, radius: float | None, threads: int | None) -> Duplicates:
     threads, rows = whole.usable(threads), np.arange(len(whole))
     radius = _radius_in_gap(whole, threads) if radius is None else checked_radius(radius)
-    if not whole.metric.axioms.identity:  # even a copy may be far away
+    few_copies = isinstance(whole.points, Strings) and radius and not much_repeated(whole.points)
+    if few_copies or not whole.metric.axioms.identity:  # without it, even a copy may be far away
         return _group(whole, radius, threads)
     first = first_copies(whole.points)
     different = np.flatnonzero(first == rows)
@@ -172,7 +174,8 @@ def _group(space: Space, radius: float, threads: int) -> Duplicates:
     tiny = not scan_suffices(Workload(space, queries=size)) and _balls_are_tiny(space, radius)
     searcher = Searcher.build(space, threads, KDTree.name if tiny else "auto", queries=size)
     sample = space.subset(spaced(size, 4 * math.isqrt(size)))  # it meets a group that would not fit
-    if searcher.count(sample, radius).mean() <= _FEW_HITS:  # the rows ask in the method's order
+    counts = searcher.count(sample, radius).clip(1)
+    if counts.mean() <= _FEW_HITS and (1 / counts).mean() >= _MOSTLY_KEPT:
         each_pair = FindWithin(size, later_only=space.metric.axioms.symmetry)
         _claim_hits(
             np.arange(size), searcher.ask(each_pair, None, radius), found, each_pair.later_only

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from nearspace._jit import Array, take_rows
 
 class Points(ABC):
     """An immutable sequence of items. Subclasses are frozen dataclasses of arrays."""
+
+    worth_merging: ClassVar[float] = 8  # the copies of a typical item, for them to be stored once
 
     @abstractmethod
     def __len__(self) -> int: ...

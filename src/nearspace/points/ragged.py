@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, record
+from nearspace._jit import Array, kernel, map_slabs, record
 from nearspace._jit.vectors import at, prefetch, store
 from nearspace.points.base import Points
 from nearspace.stored import stored
@@ -177,7 +177,11 @@ def take_runs(values: Array, offsets: Array, rows: Array) -> tuple[Array, Array]
     starts = offsets[:-1][rows]
     chosen = offsets_of(offsets[1:][rows] - starts)
     taken = np.empty(chosen[-1], values.dtype)
-    _copy_runs(values, starts, Runs(taken, chosen))
+
+    def copy(slab: slice) -> None:
+        _copy_runs(values, starts[slab], Runs(taken, chosen[slab.start :]))
+
+    map_slabs(copy, len(rows), len(taken) // len(rows) // 4)
     return taken, chosen
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _LANES = 32
 @dataclass(frozen=True, eq=False)
 class Strings(Ragged):
     """The codes are uint32 code points."""
+
+    worth_merging: ClassVar[float] = 1.25  # hashing a string is far quicker than a search for it
 
     def texts(self) -> list[str]:
         joined, ends = text_of(self.codes), self.offsets.tolist()

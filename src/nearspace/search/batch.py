@@ -25,6 +25,7 @@ from nearspace.search.segment import Segment
 from nearspace.space import Space
 
 _WORTH_ORDERING = 64
+_WORTH_SHARING = 0.95  # of the queries are left without their copies
 _BRIEF_NANOSECONDS = 500_000  # work that is not worth splitting
 _LONGEST_NANOSECONDS = 1.2e10  # of plain scans, which a method does before Ctrl-C seems slow
 _NEGATIVE = "is negative, so no item can be ruled out: use method='scan', or declare no axioms"
@@ -137,9 +138,10 @@ class Batch:
     def without_copies(self) -> tuple["Batch", Array] | None:
         """Each site as one query that may find any id, and the row there of each query here.
 
-        It is None unless the queries are the items themselves, and most are copies of others.
+        It is None unless the queries are the items themselves, and a share of them are copies.
         """
-        if self.ids is None or 2 * sum(part.id_map.sites() for part in self.segments) >= len(self):
+        distinct = sum(part.id_map.sites() for part in self.segments)
+        if self.ids is None or distinct >= _WORTH_SHARING * len(self):
             return None
         axioms = self.segments[0].method.space.metric.axioms
         if self.radii.min() < self.radii.max() or not axioms.identity:
@@ -156,24 +158,18 @@ class Batch:
         fewer = replace(self, sources=sources, radii=self.radii[:count], ids=None, query_rows=named)
         return fewer, shared
 
-    def is_self_join(self) -> bool:
-        """Whether the queries are the sites of one segment, each of which has one id."""
-        if self.ids is None or len(self.segments) != 1:
-            return False
-        id_map = self.segments[0].id_map
-        return id_map.sites() == len(self) and not id_map.has_duplicates()
-
     def by_position(self) -> "Batch | None":
         """The same queries and rows, with each site's position for its id.
 
         Then "later ids only" rules out whole blocks, and still finds each pair once. It is None
         unless the queries are the sites themselves, and their method gains from that.
         """
-        if not self.is_self_join():
+        if self.ids is None or len(self.segments) != 1:
             return None
         [segment], [source] = self.segments, self.sources
         method, positions = segment.method, np.arange(len(self))
-        if not (method.skips_earlier and method.space.metric.axioms.symmetry):
+        plain = segment.id_map.sites() == len(self) and not segment.id_map.has_duplicates()
+        if not (plain and method.skips_earlier and method.space.metric.axioms.symmetry):
             return None
         return replace(
             self,

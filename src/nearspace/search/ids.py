@@ -13,7 +13,6 @@ from nearspace.stored import stored
 
 REMOVED = -1
 _LANES = 32
-_WORTH_MERGING = 8  # the copies that a typical item must have
 
 
 @stored("search.labels.Labels", stored_as={"duplicates": "twins"})
@@ -178,4 +177,4 @@ def much_repeated(points: Points) -> bool:
         return False
     keys = np.sort(keys)
     pairs = (np.arange(len(keys)) - keys.searchsorted(keys)).sum()
-    return bool(2 * pairs * count / len(keys) ** 2 >= _WORTH_MERGING - 1)
+    return bool(2 * pairs * count / len(keys) ** 2 >= points.worth_merging - 1)

@@ -183,23 +183,6 @@ def store_hits(
             store(indices, shift + hit, np.int64(at(ids, hit)))
 
 
-@inline
-def pair_key(row: int, other: int, distance: int) -> np.uint64:
-    """Keys sort by the lower row, then by a distance below 4, then by the higher row."""
-    low, high = np.int64(min(row, other)), np.int64(max(row, other))
-    return np.uint64(low << 33 | distance << 31 | high)
-
-
-@kernel
-def unpack_pairs(keys: Array, counts: Array, distances: Array) -> None:
-    """Count the pairs of each lower row, and leave only the higher row in each key."""
-    for pair, key in enumerate(keys):
-        row = key >> 33 & 0x7FFFFFFF
-        store(counts, row, at(counts, row) + 1)
-        store(distances, pair, float(key >> 31 & 3))
-        store(keys, pair, key & 0x7FFFFFFF)
-
-
 class Merged(NamedTuple):
     """Row i has the matches from `offsets[i]` to `offsets[i + 1]`."""
 

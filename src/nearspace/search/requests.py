@@ -21,6 +21,7 @@ from nearspace.search.batch import Batch, Chunk, Queries
 from nearspace.search.collectors import MOST_IN_ORDER, Within, new_counter, new_nearest, new_within
 from nearspace.search.context import allow_all
 from nearspace.search.ids import spaced
+from nearspace.search.joins import joined
 from nearspace.search.method import Method
 from nearspace.search.ordering import (
     PADDING,
@@ -29,7 +30,6 @@ from nearspace.search.ordering import (
     sort_piles,
     store_hits,
     store_nearest,
-    unpack_pairs,
 )
 from nearspace.search.results import Matches, Neighbors
 from nearspace.search.segment import Segment
@@ -173,8 +173,9 @@ class FindWithin(Request):
     later_only: bool = False
 
     def run(self, batch: Batch) -> Matches:
-        if self.later_only and batch.is_self_join() and batch.segments[0].method.joins():
-            return self.joined(batch)
+        own_pairs = self.later_only and batch.ids is not None and len(batch.segments) == 1
+        if own_pairs and batch.segments[0].method.joins():
+            return joined(batch, self.sites, _check_room)
         offsets = np.zeros(len(batch) + 1, np.int64)
         parts: list[tuple[Array, Array, Array, Array]] = []
 
@@ -192,29 +193,6 @@ class FindWithin(Request):
             store_hits(*parts.pop(), offsets, distances, indices)
         facts = np.arange(len(batch)), evaluations, certified, self.sites
         return Matches(offsets, indices, distances, *facts)
-
-    def joined(self, batch: Batch) -> Matches:
-        """The pairs that a method lists itself. It does not count its evaluations."""
-        method, ids, count = batch.segments[0].method, np.asarray(batch.ids), len(batch)
-        rows, parts, sizes = batch.sources[0].rows.astype(np.int32), [], [0]
-
-        def work(start: int, stop: int) -> None:
-            for keys in method.join(start, stop, float(batch.radii[0]), rows):
-                parts.append(keys)
-                sizes[0] += len(keys)  # a race between threads only delays the refusal
-                require_room(sizes[0], 28, _SMALLER, at_least=True)
-
-        fewest, most = method.batch
-        run_chunks(work, count, batch.threads, smallest=fewest, largest=most, label="Searching")
-        keys = np.concatenate(parts)
-        parts.clear()
-        keys.sort()
-        others, distances = keys.view(np.int64), np.empty(len(keys))
-        offsets = np.zeros(count + 1, np.int64)
-        unpack_pairs(others, offsets[1:], distances)
-        np.cumsum(offsets, out=offsets)
-        facts = np.arange(count), np.zeros(count, np.int64), np.ones(count, bool), self.sites
-        return Matches(offsets, others if ids[-1] < count else ids[others], distances, *facts)
 
     def merged(self, size: int, parts: Iterable[Part]) -> Matches:
         counts, parts = np.zeros(size, np.int64), list(parts)
@@ -292,6 +270,10 @@ def _collect_within(batch: Batch, later_only: bool, keep: Keep) -> tuple[Array, 
     return facts
 
 
+def _check_room(hits: int) -> None:
+    require_room(hits, 28, _SMALLER, at_least=True)
+
+
 def _has_few_hits(batch: Batch) -> bool:
     """To regroup a pair costs as much as to rule out a hundred sites."""
     sample = batch.segments[0].method.space.take(spaced(len(batch), 16))
@@ -313,7 +295,7 @@ def _search_within(batch: Batch, later_only: bool, keep: Keep) -> tuple[Array, A
         size = int(found.size[0])
         with lock:
             queries_done, hits_done = queries_done + len(chunk.rows), hits_done + size
-            require_room(hits_done, 28, _SMALLER, at_least=True)
+            _check_room(hits_done)
         if size + PADDING > len(found.ids):
             found = new_within(found.radii, size + PADDING)
             batch.search(chunk, found)

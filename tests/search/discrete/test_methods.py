@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import samples
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from oracle import EDIT_DISTANCES, check_index, check_pairs, check_rows
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
@@ -52,7 +52,7 @@ def test_a_scan_of_many_queries_goes_by_tiles(monkeypatch):
     )
     check_rows(index, words[:300], expected, index.ids, 5, 2)
     monkeypatch.setenv("NEARSPACE_RESULT_GIB", "0.0001")  # a tile is no result
-    assert set(index.knn(k=1).evaluations) == {1197}
+    assert set(index.knn(k=1).evaluations) == {len({words[300 + row] for row in index.ids})}
 
 
 def test_a_fault_in_a_later_tile_names_its_rows():
@@ -325,3 +325,20 @@ def test_copies_are_measured_once(items):
 def test_an_unknown_option_is_refused(method, items):
     with pytest.raises(TypeError, match=f"'{method}' takes no option 'leaf_size'"):
         ns.Index(items, method=method, leaf_size=3)
+
+
+@pytest.mark.parametrize("name", EDIT_DISTANCES)
+@pytest.mark.parametrize("letters", [3, 600])
+def test_blocks_are_aligned_in_bands_of_every_width(name, letters):
+    """Lengths straddle the window of eight columns, and 600 letters evict each other's marks."""
+    alphabet = "".join(map(chr, range(0x4E00, 0x4E00 + letters))) + "\u4e00\u4f00" * (letters // 2)
+    texts = samples.strings(2600, [0, 1, 7, 8, 9, 13, 16, 17, 31, 33, 41], alphabet)
+    index, queries = ns.Index(texts[200:], name, "letters"), texts[:200]
+    matrix = cdist(queries, texts[200:], scorer=EDIT_DISTANCES[name].distance)
+    found = index.knn(queries, k=5)
+    assert_array_equal(found.indices, matrix.argsort(kind="stable")[:, :5])
+    assert_array_equal(found.distances, np.sort(matrix)[:, :5])
+    radii = np.array([3, 4, 5, 6, 7, 8, 9, 12, 17, 25])
+    for most in range(1, len(radii) + 1):
+        expected = (matrix[:, :, None] <= radii[:most]).sum(axis=1)
+        assert_array_equal(index.count_curves(queries, radii[:most]), expected)

@@ -1,97 +1,95 @@
 """Edit distances from one query to a block of strings, each in its own bit of every line.
 
 In the table of edits, a row is a character of the query, and a column a place in the sites.
-Each column keeps `depth` lines from the row above. The first two hold its step from the column
-before: one is set unless the distance rose, and the other if it fell.
-`left` is what a cell hands to the next in its row.
+A column's state begins with its step from the column before: one line is set unless the distance
+rose, and the other if it fell. `left` is what a cell hands to the next in its row.
+
+The states of eight columns stay in registers. Where the band is no wider, this window slides down
+it in one pass. Otherwise each pass takes the next eight columns.
 """
 
-import functools
 import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, inline, kernel, record
+from nearspace._jit import Array, aligned, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, at, bits, convert, lane_numbers, load, splat, store
 from nearspace.metrics.base import Filler, Tile
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, STEP, Counts, new_counts
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.stored import stored
 
-_WIDEST = 1 << 14
+WIDEST = 1 << 14  # of the strings on either side
 _OUTLIERS = 16  # so few long strings in a block are quicker to measure one by one
-_KEPT_ROWS = 64
+_KEPT_ROWS = 256
+_WINDOW = 8  # columns
+_SHORT = 32  # places, in all of which a character is marked at once
 _ENDED = 0  # the rank of the places after a string's end
+_STEPS = np.arange(2 * WIDEST + STEP) * LANES
 
 
 class Cell(Protocol):
     """One cell of the table, for all the sites of a block."""
 
     @property
-    def depth(self) -> int: ...
+    def swaps(self) -> bool: ...
 
-    def edge(self, zero: Vector) -> Any:
-        """What the first cell of a row gets as `left`."""
+    def edges(self, zero: Vector) -> Any:
+        """The state above a column's first cell, and the `left` of a row's first."""
 
-    def step(self, columns: Array, offset: int, left: Any, match: Vector, /) -> Any:
-        """Update this column's lines, and return the `left` of the next."""
+    def step(self, state: Any, left: Any, match: Vector, /) -> Any:
+        """The column's next state, and the `left` of the next cell."""
 
 
 @inline
-def _advance(columns: Array, offset: int, up: Vector, down: Vector, match: Vector) -> Any:
-    """Returns the steps down the column, and where the cell equals its upper left neighbor."""
-    level, fell = load(columns, offset, LANES), load(columns, offset + LANES, LANES)
+def _advance(state: Any, left: Any, match: Vector) -> Any:
+    """The steps along the row and down the column, and where the cell equals its upper left one."""
+    level, fell, up, down = state[0], state[1], left[0], left[1]
     free = match | fell | down
-    store(columns, offset, (down ^ -1) & (free | up))
-    store(columns, offset + LANES, up & free)
-    return fell | (level & (free ^ -1)), free & (level ^ -1), free
+    along = (down ^ -1) & (free | up), up & free
+    return along, (fell | (level & (free ^ -1)), free & (level ^ -1)), free
 
 
 @record
 class EditCell(NamedTuple):
-    depth: int = 2
+    swaps: bool = False
 
-    def edge(self, zero: Vector) -> Any:
-        return zero - 1, zero
+    def edges(self, zero: Vector) -> Any:
+        return (zero, zero), (zero - 1, zero)
 
-    def step(self, columns: Array, offset: int, left: Any, match: Vector) -> Any:
-        up, down, _ = _advance(columns, offset, left[0], left[1], match)
-        return up, down
+    def step(self, state: Any, left: Any, match: Vector) -> Any:
+        return _advance(state, left, match)[:2]
 
 
 @record
 class IndelCell(NamedTuple):
     """Every step is up or down, so one line says it all."""
 
-    depth: int = 2
+    swaps: bool = False
 
-    def edge(self, zero: Vector) -> Any:
-        return zero
+    def edges(self, zero: Vector) -> Any:
+        return (zero, zero), (zero,)
 
-    def step(self, columns: Array, offset: int, down: Vector, match: Vector) -> Any:
-        fell = load(columns, offset, LANES)
+    def step(self, state: Any, left: Any, match: Vector) -> Any:
+        fell, down = state[0], left[0]
         falls = (fell | match) & (down ^ -1)
-        store(columns, offset, falls)
-        store(columns, offset + LANES, falls)
-        return (down | match) & (fell ^ -1)
+        return (falls, falls), ((down | match) & (fell ^ -1),)
 
 
 @record
 class SwapCell(NamedTuple):
     """The third line marks where the row above opened a swap that this row may close."""
 
-    depth: int = 3
+    swaps: bool = True
 
-    def edge(self, zero: Vector) -> Any:
-        return zero - 1, zero, zero, zero
+    def edges(self, zero: Vector) -> Any:
+        return (zero, zero, zero), (zero - 1, zero, zero, zero)
 
-    def step(self, columns: Array, offset: int, left: Any, match: Vector) -> Any:
-        up, down, was_free, matched = left
-        closed = load(columns, offset + 2 * LANES, LANES) & matched
-        store(columns, offset + 2 * LANES, match & (was_free ^ -1))
-        up, down, free = _advance(columns, offset, up, down, match | closed)
-        return up, down, free, match
+    def step(self, state: Any, left: Any, match: Vector) -> Any:
+        was_free, matched = left[2:]
+        (level, fell), (up, down), free = _advance(state, left, match | (state[2] & matched))
+        return (level, fell, match & (was_free ^ -1)), (up, down, free, match)
 
 
 @record
@@ -101,21 +99,19 @@ class GappedSwapCell(NamedTuple):
     The fourth and fifth lines are the free cells and the matches of the row above.
     """
 
-    depth: int = 5
+    swaps: bool = True
 
-    def edge(self, zero: Vector) -> Any:
-        return zero - 1, zero, zero, zero, zero
+    def edges(self, zero: Vector) -> Any:
+        return (zero, zero, zero, zero, zero), (zero - 1, zero, zero, zero, zero)
 
-    def step(self, columns: Array, offset: int, left: Any, match: Vector) -> Any:
-        up, down, was_free, matched, along = left
-        level, downward = load(columns, offset, LANES), load(columns, offset + 2 * LANES, LANES)
-        closed = (downward & matched) | (along & load(columns, offset + 4 * LANES, LANES))
-        along = (match & (load(columns, offset + 3 * LANES, LANES) ^ -1)) | (along & (level ^ -1))
-        store(columns, offset + 2 * LANES, (match & (was_free ^ -1)) | (downward & up))
-        up, down, free = _advance(columns, offset, up, down, match | closed)
-        store(columns, offset + 3 * LANES, free)
-        store(columns, offset + 4 * LANES, match)
-        return up, down, free, match, along
+    def step(self, state: Any, left: Any, match: Vector) -> Any:
+        level, _, downward, free_above, match_above = state
+        up, _, was_free, matched, along = left
+        closed = (downward & matched) | (along & match_above)
+        along = (match & (free_above ^ -1)) | (along & (level ^ -1))
+        downward = (match & (was_free ^ -1)) | (downward & up)
+        (level, fell), (up, down), free = _advance(state, left, match | closed)
+        return (level, fell, downward, free, match), (up, down, free, match, along)
 
 
 # Hamming distance is Levenshtein's along the main diagonal alone.
@@ -141,18 +137,24 @@ class Planes(NamedTuple):
 def _widths(sizes: Array) -> Array:
     """The places that each block has."""
     blocks = np.zeros((-(-len(sizes) // BLOCK), BLOCK), np.int32)
-    blocks.ravel()[: len(sizes)] = np.minimum(sizes, _WIDEST)
+    blocks.ravel()[: len(sizes)] = np.minimum(sizes, WIDEST)
     blocks.sort(axis=1)
     return np.asarray(np.minimum(blocks[:, -1], 2 * blocks[:, -_OUTLIERS]))
 
 
-def planes_of(sites: Ragged) -> Planes:
+def planes_of(sites: Ragged, threads: int = 1) -> Planes:
     used = sites.frequencies > 0
     ranks = np.where(used, used.cumsum(), used.sum() + 1).astype(np.int32)
     starts = offsets_of(_widths(sites.sizes))
     lines = aligned((int(starts[-1]), int(ranks[-1]).bit_length(), LANES), np.int64)
     widest = int(np.diff(starts).max())
-    _transpose(sites.runs, ranks, starts, lines.view(np.uint32), np.zeros((widest, HALF), np.int32))
+
+    def fill(first: int, last: int) -> None:
+        some = Runs(sites.codes, sites.offsets[first * BLOCK : last * BLOCK + 1])
+        places = np.zeros((widest, HALF), np.int32)
+        _transpose(some, ranks, starts[first:], lines.view(np.uint32), places)
+
+    run_chunks(fill, len(starts) - 1, threads, smallest=64)
     return Planes(ranks, lines, starts, widest)
 
 
@@ -178,24 +180,27 @@ class Aligner(NamedTuple):
     queries: Runs
     aligns: bool  # False if characters are compared only in the same place
     rows: Array  # for a few ranks, where a block has that character
-    kept: Array  # which block and rank each row is for
-    columns: Array
-    steps: Array  # the offsets of the columns' first two lines
+    kept: Array  # which places and rank each row is for
+    lefts: Array  # for each character of the query, what one pass hands to the next
+    columns: Array  # the last step of each
+    steps: Array  # the offsets of their lines
 
     def width(self, block: int) -> int:
-        return self.planes.starts[block + 1] - self.planes.starts[block]  # type: ignore[no-any-return]
+        starts = self.planes.starts
+        return at(starts, block + 1) - at(starts, block)  # type: ignore[no-any-return]
 
-    def matches(self, block: int, rank: int) -> int:
-        """The offset in `rows` of the lines that mark this character in each place."""
-        row, lines, key = rank & (_KEPT_ROWS - 1), self.planes.lines, block << 32 | rank
+    def matches(self, origin: int, places: tuple[int, int], rank: int) -> int:
+        """The offset in `rows` of the lines that mark this character, in these places at least."""
+        row, lines = rank & (_KEPT_ROWS - 1), self.planes.lines
         start, digits = row * self.rows.shape[1] * LANES, lines.shape[1]
-        if self.kept[row] != key:
-            self.kept[row], offset = key, self.planes.starts[block] * digits * LANES
-            for place in range(self.width(block)):
-                differ = splat(np.int64(0), LANES)
+        key = ((origin + places[0]) * 2 + int(places[1] - places[0] > _WINDOW)) << 21 | rank
+        if at(self.kept, row) != key:
+            store(self.kept, row, key)
+            for place in range(*places):
+                differ, offset = splat(np.int64(0), LANES), (origin + place) * digits * LANES
                 for digit in range(digits):
-                    differ = differ | (load(lines, offset, LANES) ^ -((rank >> digit) & 1))
-                    offset += LANES
+                    line = load(lines, offset + digit * LANES, LANES)
+                    differ = differ | (line ^ -((rank >> digit) & 1))
                 store(self.rows, start + place * LANES, differ ^ -1)
         return start  # type: ignore[no-any-return]
 
@@ -205,7 +210,47 @@ class Aligner(NamedTuple):
             return 0, 0
         edits = int(min(span, size + largest))
         low, high = (smallest - size - edits + 1) >> 1, (largest - size + edits) >> 1
-        return (low - 1, high + 1) if self.cell.depth > 2 else (low, high)
+        return (low - 1, high + 1) if self.cell.swaps else (low, high)
+
+    def sweep(self, window: Any, left: Any, start: int, diagonals: int) -> Any:
+        """One row of the window. A narrow band needs only its first 1, 4 or 6 columns."""
+        for column in range(_WINDOW):
+            state = window[0]
+            if column == 0 or diagonals > (1 if column < 4 else column & 6):
+                match = load(self.rows, start + column * LANES, LANES)
+                state, left = self.cell.step(state, left, match)
+            window = window[1:] + (state,)  # noqa: RUF005
+        return window, left
+
+    def keep(self, column: int, level: Vector, fell: Vector) -> None:
+        store(self.columns, 2 * column * LANES, level)
+        store(self.columns, (2 * column + 1) * LANES, fell)
+
+    def run_pass(self, query: int, block: int, band: tuple[int, int], first: int) -> int:
+        """Fill the columns from the `first` on, and return where the next pass begins."""
+        (low, high), width, ranks = band, self.width(block), self.planes.ranks
+        origin, codes = at(self.planes.starts, block), self.queries.start(query)
+        top, edge = self.cell.edges(splat(np.int64(0), LANES))
+        window, slides = (top, top, top, top, top, top, top, top), high - low < _WINDOW
+        places = (0, width) if slides or width <= _SHORT else (first, min(first + _WINDOW, width))
+        known, stop = first - low if first else 0, width if slides else first + _WINDOW
+        for row in range(max(first - high, 0), min(stop - low, self.queries.size(query))):
+            if slides and row + low > first:
+                self.keep(first, window[0][0], window[0][1])
+                window, first = window[1:] + (top,), first + 1  # noqa: RUF005
+            rank: Any = np.int64(at(ranks, min(self.queries.at(codes + row), len(ranks) - 1)))
+            start, left = self.matches(origin, places, rank) + first * LANES, edge
+            if row < known:
+                for line in range(len(edge)):
+                    held = load(self.lefts, (row * len(edge) + line) * LANES, LANES)
+                    left = left[1:] + (held,)  # noqa: RUF005
+            window, left = self.sweep(window, left, start, high - low + 1)
+            if not slides:
+                for line in range(len(edge)):
+                    store(self.lefts, (row * len(edge) + line) * LANES, left[line])
+        for column in range(_WINDOW):
+            self.keep(first + column, window[column][0], window[column][1])
+        return first + _WINDOW
 
     def add_up(
         self, counts: Counts, query: int, block: int, band: tuple[int, int], smallest: int
@@ -215,40 +260,26 @@ class Aligner(NamedTuple):
         The distance is too high if it needs a cell outside the band. No site is shorter than
         `smallest`. Returns the digits used.
         """
-        width, stride, ranks = self.width(block), self.cell.depth * LANES, self.planes.ranks
-        zero = splat(np.int64(0), LANES)
-        for offset in range(0, (width + -width % (STEP // 2)) * stride, LANES):
-            store(self.columns, offset, zero)
-        for row in range(self.queries.size(query)):
-            code = min(self.queries.at(self.queries.start(query) + row), len(ranks) - 1)
-            start, left = self.matches(block, np.int64(ranks[code])), self.cell.edge(zero)  # type: ignore[arg-type]
-            for place in range(max(row + band[0], 0), min(row + band[1] + 1, width)):
-                match = load(self.rows, start + place * LANES, LANES)
-                left = self.cell.step(self.columns, place * stride, left, match)
-        start = self.matches(block, _ENDED) if smallest < width else 0
+        width, first, zero = self.width(block), 0, splat(np.int64(0), LANES)
+        while first < width:
+            first = self.run_pass(query, block, band, first)
+        for column in range(width, width + STEP // 2 - 1):
+            self.keep(column, zero, zero)
+        origin = at(self.planes.starts, block)
+        start = self.matches(origin, (0, width), _ENDED) if smallest < width else 0
         for place in range(smallest, width):
-            ended, offset = load(self.rows, start + place * LANES, LANES), place * stride
-            store(self.columns, offset, load(self.columns, offset, LANES) | ended)
-            store(
-                self.columns,
-                offset + LANES,
-                load(self.columns, offset + LANES, LANES) & (ended ^ -1),
-            )
+            ended, offset = load(self.rows, start + place * LANES, LANES), 2 * place * LANES
+            fell = load(self.columns, offset + LANES, LANES)
+            self.keep(place, load(self.columns, offset, LANES) | ended, fell & (ended ^ -1))
         return counts.add_up(self.columns, 0, self.steps, 0, 2 * width)
 
 
-@functools.cache
-def _steps(depth: int) -> Array:
-    lines = np.arange(2 * (_WIDEST + STEP))
-    return np.asarray(((lines >> 1) * depth + (lines & 1)) * LANES)
-
-
 def new_aligner(form: str, planes: Planes, queries: Ragged) -> Aligner:
-    cell, widest = CELLS[form], planes.widest
-    rows = aligned((min(_KEPT_ROWS, int(planes.ranks[-1]) + 1), widest, LANES), np.int64)
-    columns = aligned((widest + STEP, cell.depth, LANES), np.int64)
-    scratch = rows, np.full(_KEPT_ROWS, -1), columns, _steps(cell.depth)
-    return Aligner(cell, planes, queries.runs, form != "hamming", *scratch)
+    cell, places = CELLS[form], planes.widest + _WINDOW | 1
+    rows = aligned((min(_KEPT_ROWS, int(planes.ranks[-1]) + 1), places, LANES), np.int64)
+    lefts = aligned((min(queries.longest, WIDEST), len(cell.edges(0)[1]), LANES), np.int64)
+    scratch = rows, np.full(_KEPT_ROWS, -1), lefts, aligned((places, 2, LANES), np.int64)
+    return Aligner(cell, planes, queries.runs, form != "hamming", *scratch, _STEPS)
 
 
 @inline
@@ -286,6 +317,8 @@ def _fill(aligner: Aligner, sites: Runs, counts: Counts, tile: Tile, out: Array)
 
 def alignment_cost(form: str, sites: Ragged, queries: Ragged) -> float:
     """The nanoseconds that all the pairs take."""
+    if queries.longest > WIDEST:
+        return math.inf
     width = int(_widths(np.diff(sites.offsets[: BLOCK + 1]))[0]) or math.inf
     block = 600 + width * (30 if form == "hamming" else 30 + 2.2 * queries.mean_size)
     return 1e5 + 2 * len(sites.codes) + len(queries) * -(-len(sites) // BLOCK) * block

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from nearspace._jit import Array, kernel, record, run_chunks
-from nearspace._jit.vectors import Vector, at, bits, load, max_lane, popcount, store, sum_lanes
+from nearspace._jit.vectors import Vector, at, bits, load, popcount, store, sum_lanes
 from nearspace.metrics.base import SLACK
 from nearspace.metrics.bit_parallel import AlignmentRuler, MismatchRuler, pair_cost
-from nearspace.metrics.bulk.alignment import Aligner, Planes, new_aligner, planes_of
-from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, Counts
+from nearspace.metrics.bulk.alignment import WIDEST, Aligner, Planes, new_aligner, planes_of
+from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import Ragged, Runs, offsets_of
 from nearspace.search.context import SearchContext
@@ -36,6 +36,7 @@ from nearspace.stored import stored
 
 _GROUPS = 256  # rarer characters share a group, which can only lower the bound
 _MOST_FEATURES = 4096
+_WORD = 64
 _SAMPLED_CHARACTERS = 100_000
 _WORTH_PARTITIONS = 2048  # queries, which cost as much here as building them does; and sites
 _FEWEST_TOGETHER = 8  # queries. Fewer gain more from the passes below
@@ -82,7 +83,7 @@ class SharedLetters(NamedTuple):
         together = 0.5 * size * min(high - low + 1, largest) + largest + marking
         singly = sum_lanes(popcount(sites)) * (20 + pair_cost(aligner.aligns, size, largest))
         self.recent[0], self.recent[1] = block, spent + singly
-        if singly < together or largest > aligner.width(block):
+        if singly < together or largest > aligner.width(block) or size > WIDEST:
             return 0, 0
         return aligner.add_up(counts, query, block, (low, high), smallest), size + largest
 
@@ -141,20 +142,19 @@ def _list_features(alphabet: Alphabet, strings: Runs, following: Array, terms: T
 
 
 @kernel
-def _set_features(alphabet: Alphabet, sites: Runs, repeats: Array, halves: Array) -> None:
-    """Count each group's characters in a vector of sites, and compare the counts with 0, 1, ..."""
-    for first in range(0, len(sites.offsets) - 1, HALF):
-        for site in range(first, min(first + HALF, len(sites.offsets) - 1)):
+def _set_features(alphabet: Alphabet, sites: Runs, repeats: Array, lines: Array) -> None:
+    """Count each group's characters in a word of sites, and compare the counts with 0, 1, ..."""
+    for first in range(0, len(sites.offsets) - 1, _WORD):
+        for site in range(first, min(first + _WORD, len(sites.offsets) - 1)):
             for position in range(sites.start(site), sites.start(site + 1)):
-                cell = at(alphabet.groups, sites.at(position)) * HALF + site - first
+                cell = at(alphabet.groups, sites.at(position)) * _WORD + site - first
                 store(repeats, cell, np.int32(at(repeats, cell) + 1))
+        word = first // BLOCK * lines.shape[1] * LANES + first % BLOCK // _WORD
         for group in range(len(repeats)):
-            held, start = load(repeats, group * HALF, HALF), alphabet.firsts[group]
-            store(repeats, group * HALF, held & 0)
-            for feature in range(start, min(alphabet.firsts[group + 1], start + max_lane(held))):
-                halves[first // BLOCK, feature, first % BLOCK // HALF] = bits(
-                    held > feature - start
-                )
+            held, start = load(repeats, group * _WORD, _WORD), at(alphabet.firsts, group)
+            store(repeats, group * _WORD, held & 0)
+            for feature in range(start, at(alphabet.firsts, group + 1)):
+                store(lines, word + feature * LANES, bits(held > feature - start))
 
 
 @stored("search.discrete.letters.LetterCounts")
@@ -187,11 +187,11 @@ class LetterCounts(BitmapMethod):
 
         def fill(start: int, stop: int) -> None:
             sites = Runs(strings.codes, strings.offsets[start * BLOCK : stop * BLOCK + 1])
-            repeats = np.zeros((len(alphabet.firsts) - 1, HALF), np.int32)
-            _set_features(alphabet, sites, repeats, bitmap.lines[start:stop].view(np.uint32))
+            repeats = np.zeros((len(alphabet.firsts) - 1, _WORD), np.int32)
+            _set_features(alphabet, sites, repeats, bitmap.lines[start:stop])
 
         run_chunks(fill, len(bitmap.lines), threads, smallest=32)
-        return cls(space, bitmap, alphabet, planes_of(strings)), order
+        return cls(space, bitmap, alphabet, planes_of(strings, threads)), order
 
     @classmethod
     def build_for(cls, space: Space, work: Workload, **options: Any) -> tuple[Self, Array]:

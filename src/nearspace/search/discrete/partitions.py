@@ -18,6 +18,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record, run_chunks, scramble
 from nearspace._jit.vectors import (
+    Vector,
     at,
     convert,
     lane_numbers,
@@ -25,16 +26,18 @@ from nearspace._jit.vectors import (
     minimum,
     popcount,
     prefetch,
+    splat,
     store,
 )
 from nearspace.metrics.base import Ruler
+from nearspace.metrics.bit_parallel import MismatchRuler
 from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import GOLDEN, Ragged, Runs
 from nearspace.search.context import SearchContext
 from nearspace.search.discrete.signatures import MOST_EDITS, WIDTH, digits_for, lowest_digits, near
 from nearspace.search.ids import spaced
+from nearspace.search.joins import pair_key
 from nearspace.search.method import TRIAL_QUERIES, Method
-from nearspace.search.ordering import pair_key
 from nearspace.space import Space
 
 _SPARE_PARTS = 2  # that stay intact. With one, too many words share a part such as "ness"
@@ -102,24 +105,38 @@ class Layout(NamedTuple):
     margins: Array  # for each class, the characters before and after those of the signature
     digits: Array  # of each code
 
-    def read(self, strings: Runs, row: int, hashes: Array, words: Array) -> None:
-        """For each prefix of a string, its hash and the digits of its last 16 characters."""
-        start, total, word, weight = strings.start(row), np.int64(0), np.int64(0), GOLDEN
-        for place in range(min(strings.size(row), len(hashes) - 1)):
-            code = strings.at(start + place)
-            total, weight = total + code * weight, weight * GOLDEN
-            word = word << 4 | at(self.digits, min(code, len(self.digits) - 1))
-            store(hashes, place + 1, total)
-            store(words, place + 1, word)
+    def read(self, strings: Runs, rows: tuple[int, int], hashes: Array, words: Array) -> None:
+        """For each prefix, its hash and the digits of its last 16 characters.
 
-    def signature(self, class_: int, size: int, words: Array) -> int:
+        The strings are of one length, and each has a lane.
+        """
+        size = min(strings.size(rows[0]), len(hashes) - 1)
+        for lane in range(rows[1] - rows[0]):
+            start = strings.start(rows[0] + lane)
+            for place in range(size):
+                code = strings.at(start + place)
+                digit = at(self.digits, min(code, len(self.digits) - 1))
+                store(words, (place + 1) * _LANES + lane, code << 4 | digit)
+        total = word = splat(np.int64(0), _LANES)
+        weight = GOLDEN
+        for offset in range(0, (size + 1) * _LANES, _LANES):
+            store(hashes, offset, total)
+            store(words, offset, word)
+            codes = load(words, min(offset + _LANES, size * _LANES), _LANES)
+            total, word, weight = total + codes * weight, word << 4 | codes & 15, weight * GOLDEN
+
+    def signatures(self, class_: int, size: int, words: Array) -> Vector:
         """Two strings get no farther apart when each loses as many characters at the same end."""
         stop = size - at(self.margins, 2 * class_ + 1)
-        return lowest_digits(at(words, stop), stop - at(self.margins, 2 * class_))
+        return lowest_digits(
+            load(words, stop * _LANES, _LANES), stop - at(self.margins, 2 * class_)
+        )
 
-    def bucket(self, class_: int, size: int, probes: Probes, probe: int, hashes: Array) -> int:
+    def buckets(self, class_: int, size: int, probes: Probes, probe: int, hashes: Array) -> Vector:
         """Each class has its own buckets, one for two sites, which keeps its memory together."""
-        key = np.int64(0)
+        key = zero = splat(np.int64(0), _LANES)
+        if class_ == _NO_CLASS:
+            return zero
         for cell in range(probe * _SPARE_PARTS, (probe + 1) * _SPARE_PARTS):
             cut, shift = (
                 class_ * self.cuts.shape[1] + at(probes.parts, cell),
@@ -127,11 +144,12 @@ class Layout(NamedTuple):
             )
             start, stop = at(self.cuts, cut) + shift, at(self.cuts, cut + 1) + shift
             if start < 0 or stop > size:
-                return 0
-            key += (at(hashes, stop) - at(hashes, start)) * at(probes.scales, cell)
+                return zero
+            part = load(hashes, stop * _LANES, _LANES) - load(hashes, start * _LANES, _LANES)
+            key = key + part * at(probes.scales, cell)
         first, last = at(self.firsts, class_), at(self.firsts, class_ + 1)
         mixed = ((key ^ key >> 32) * GOLDEN >> 32) & 0xFFFFFFFF
-        return 1 + class_ + ((first + (mixed * (last - first) >> 32)) >> 1)  # type: ignore[no-any-return]
+        return (((mixed * (last - first) >> 32) + first) >> 1) + (class_ + 1)
 
 
 def _layout(sites: Ragged, parts: int) -> Layout:
@@ -186,10 +204,10 @@ class Lookups(NamedTuple):
 
 def _buckets(layout: Layout, probes: Probes, strings: Ragged) -> Lookups:
     """Lookups that have only a bucket in place of each start. Bucket 0 is empty."""
-    width = len(strings) | 16  # rows that lie a power of two apart would evict each other
-    ranges = np.zeros((2, probes.firsts[-1], width), np.int32)
-    found = Lookups(*ranges, np.zeros((len(probes.excesses), width), np.int64), len(strings))
-    hashes, words = np.zeros((2, len(layout.classes) + MOST_EDITS), np.int64)
+    width = len(strings) + _LANES | 16  # rows that lie a power of two apart would evict each other
+    starts, stops = np.empty((2, probes.firsts[-1], width), np.int32)
+    found = Lookups(starts, stops, np.empty((len(probes.excesses), width), np.int64), len(strings))
+    hashes, words = np.empty((2, len(layout.classes) + MOST_EDITS, _LANES), np.int64)
     _locate(layout, probes, strings.runs, hashes, words, found)
     return found
 
@@ -198,18 +216,20 @@ def _buckets(layout: Layout, probes: Probes, strings: Ragged) -> Lookups:
 def _locate(
     layout: Layout, probes: Probes, strings: Runs, hashes: Array, words: Array, found: Lookups
 ) -> None:
-    width, beyond = found.starts.shape[1], len(layout.classes) - 1
-    for row in range(found.size):
-        size = strings.size(row)
-        layout.read(strings, row, hashes, words)
+    width, beyond, last = found.starts.shape[1], len(layout.classes) - 1, 0
+    while last < found.size:
+        row, size, last = last, strings.size(last), last + 1
+        while last < min(row + _LANES, found.size) and strings.size(last) == size:
+            last += 1
+        layout.read(strings, (row, last), hashes, words)
         for group in range(len(probes.excesses)):
             length = size - at(probes.excesses, group)
             class_ = at(layout.classes, length if 0 <= length < beyond else beyond)
             if class_ != _NO_CLASS:
-                store(found.signatures, group * width + row, layout.signature(class_, size, words))
-                for probe in range(at(probes.firsts, group), at(probes.firsts, group + 1)):
-                    bucket = layout.bucket(class_, size, probes, probe, hashes)
-                    store(found.starts, probe * width + row, np.int32(bucket))
+                store(found.signatures, group * width + row, layout.signatures(class_, size, words))
+            for probe in range(at(probes.firsts, group), at(probes.firsts, group + 1)):
+                buckets = layout.buckets(class_, size, probes, probe, hashes)
+                store(found.starts, probe * width + row, convert(buckets, np.int32))
 
 
 class Tables(NamedTuple):
@@ -350,7 +370,7 @@ def _visit(context: SearchContext, strings: Runs, queries: Array, sites: Array) 
         count += int(context.admits(query, site))
     for place in range(count):
         _fetch(strings, sites, place, count)
-        query = np.int64(at(queries, place))
+        query: Any = np.int64(at(queries, place))
         context.visit(query, context.ruler.focus(query), at(sites, place))
 
 
@@ -362,7 +382,7 @@ def _pair_up(
     (first, queries, sites), count = found, 0
     for place in range(len(sites)):
         _fetch(strings, sites, place, len(sites))
-        query, site = np.int64(at(queries, place)), at(sites, place)
+        query, site = at(queries, place), at(sites, place)
         edits = ruler.distance(ruler.focus(query), site, radius)
         store(keys, count, pair_key(at(rows, first + query), at(rows, site), int(edits)))
         count += int(edits <= radius)
@@ -379,7 +399,7 @@ class Partitions(Method):
     fullest: int  # the sites of one bucket
 
     name: ClassVar[str] = "partitions"
-    batch: ClassVar[tuple[int, int]] = (256, 16384)
+    batch: ClassVar[tuple[int, int]] = (1024, 16384)
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
@@ -391,8 +411,8 @@ class Partitions(Method):
         layout, own = _layout(sites, edits + _SPARE_PARTS), _probes(edits, aligns, 0)
         shape, words = (len(own.tables), count + _LANES), np.empty(count, np.int64)
         starts = np.zeros((len(own.tables), count // 2 + len(layout.firsts) + 1), np.int32)
-        rows = (np.zeros(shape, kind) for kind in (np.int32, np.int64, np.int32, np.int32))
-        tables = Tables(starts, *rows, edits, aligns)
+        listed, after, ends = np.empty((3, *shape), np.int32)
+        tables = Tables(starts, listed, np.empty(shape, np.int64), after, ends, edits, aligns)
 
         def locate(start: int, stop: int) -> None:
             found = _buckets(layout, own, sites.part(start, stop))
@@ -408,12 +428,12 @@ class Partitions(Method):
     def is_selective(self) -> bool:
         """False where so many sites are alike that aligning whole blocks of them is quicker."""
         sample: Any = self.space.points.take(spaced(len(self.space), TRIAL_QUERIES))
-        measured = sum(len(sites) for _, sites in self._candidates(sample))
+        measured = sum(len(sites) for *_, sites in self._candidates(sample))
         return _ALIGNED_TOGETHER * measured < len(sample) * len(self.space)
 
     def search(self, context: SearchContext, queries: Any) -> None:
         strings: Any = self.space.points
-        for found in self._candidates(queries.coded_like(strings)):
+        for _, *found in self._candidates(queries.coded_like(strings)):
             _visit(context, strings.runs, *found)
 
     def joins(self) -> bool:
@@ -422,14 +442,16 @@ class Partitions(Method):
     def join(self, start: int, stop: int, radius: float, rows: Array) -> Iterator[Array]:
         strings: Any = self.space.points
         queries = strings.part(start, stop)
-        ruler = self.space.ruler(queries)
-        for found in self._candidates(queries, start):
-            keys = np.empty(len(found[0]), np.uint64)
-            count = _pair_up(ruler, strings.runs, radius, rows, (start, *found), keys)
+        ruler = as_long = self.space.ruler(queries)
+        if self.tables.edits < 2 and self.space.metric.form == "levenshtein":  # type: ignore[attr-defined]
+            as_long = MismatchRuler(strings.runs, queries.runs)  # one edit can only substitute
+        for excess, *found in self._candidates(queries, start):
+            keys, chosen = np.empty(len(found[0]), np.uint64), ruler if excess else as_long
+            count = _pair_up(chosen, strings.runs, radius, rows, (start, *found), keys)
             yield keys[:count].copy()
 
-    def _candidates(self, queries: Ragged, floor: int = _ANY_SITE) -> Iterator[tuple[Array, Array]]:
-        """Some queries and sites at a time. With a `floor`, the queries are the sites from there."""
+    def _candidates(self, queries: Ragged, floor: int = _ANY_SITE) -> Iterator[Any]:
+        """An excess, some queries and their sites. With a `floor`, the sites from there ask."""
         tables, probes, own = self.tables, self.probes, len(self.tables.starts) * (floor >= 0)
         if own:
             groups = np.count_nonzero(probes.excesses <= 0)
@@ -444,15 +466,16 @@ class Partitions(Method):
                 rest[:own, : lookups.size] = known[:, floor : floor + lookups.size]
         vectors = _VECTORS + len(probes.tables) * (self.fullest // _LANES + 1) + _AHEAD
         found = Candidates(
-            *np.empty((2, _CANDIDATES + vectors * _LANES), np.int32),
+            queries=np.empty(_CANDIDATES + vectors * _LANES, np.int32),
+            sites=np.empty(_CANDIDATES + vectors * _LANES, np.int32),
             vectors=np.empty(vectors, np.int64),
             entries=np.empty(vectors * _LANES, np.int64),
             seen=np.zeros(len(self.space) // 64 + 1, np.int64),
             set_bits=_SET_BITS,
             floor=floor,
         )
-        for group in range(len(probes.excesses)):
+        for group, excess in enumerate(probes.excesses):
             query = 0
             while query < lookups.size:
                 query, count = _collect(tables, probes, lookups, found, group, query)
-                yield found.queries[:count], found.sites[:count]
+                yield excess, found.queries[:count], found.sites[:count]
