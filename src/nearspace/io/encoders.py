@@ -20,6 +20,7 @@ from nearspace.tables.frames import cell_text
 
 _FORMULA = r"^(?:[\t\r]|[\s\v\x1c-\x1f\x85\p{Z}]*[-=+@＝＋－＠])"
 _SIGNED_NUMBER = r"^ *(?:-|[-+][$€£¥]?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?[%€]?) *$"
+_HARMLESS = np.array([bytes([byte]).isalnum() for byte in range(256)])  # as a first byte
 _PLAIN_BELOW = 1e10  # from here on Arrow spells a float with an exponent
 
 
@@ -27,23 +28,43 @@ def delimited(batch: Mapping[str, Array], separator: str) -> tuple[bytes, int]:
     """Lines of CSV, and how many cells got a ' to keep a spreadsheet from running them."""
     escaped = []
 
+    def defused(cells: Cells) -> Cells:
+        risky = pc.match_substring_regex(cells, _FORMULA)
+        risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))
+        escaped.append(pc.sum(risky).as_py() or 0)
+        return pc.if_else(risky, _joined([constant("'"), cells]), cells)
+
+    def quoted(cells: Cells) -> Cells:
+        return _joined([constant('"'), pc.replace_substring(cells, '"', '""'), constant('"')])
+
     def spelled(values: Array) -> Cells:
         if values.dtype.kind in "biuf" and values.ndim == 1:
             return _digits(values)
         cells = _texts(values)
-        risky = pc.match_substring_regex(cells, _FORMULA)
-        if pc.any(risky).as_py():
-            risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))
-            escaped.append(pc.sum(risky).as_py())
-            cells = pc.if_else(risky, _joined([constant("'"), cells]), cells)
-        special = pc.match_substring_regex(cells, f'["\r\n{separator}]')
-        if pc.any(special).as_py():
-            doubled = pc.replace_substring(cells, '"', '""')
-            cells = pc.if_else(special, _joined([constant('"'), doubled, constant('"')]), cells)
-        return cells
+        ends, data = _bytes_of(cells)
+        firsts = np.append(data, np.uint8(0))[ends[:-1]]
+        cells = _rewritten(cells, ~_HARMLESS[firsts] & (ends[:-1] < ends[1:]), defused)
+        special, (ends, data) = np.zeros(len(cells), bool), _bytes_of(cells)
+        for byte in f'"\r\n{separator}'.encode():
+            special[ends.searchsorted(np.flatnonzero(data == byte), "right") - 1] = True
+        return _rewritten(cells, special, quoted)
 
     before = ["", *[separator] * (len(batch) - 1)]
     return _lines(batch, spelled, before, "\n", ""), sum(escaped)
+
+
+def _bytes_of(cells: Cells) -> tuple[Array, Array]:
+    """Where each text of a new array begins and the last one ends, and all their bytes."""
+    ends = np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1)
+    return ends, np.frombuffer(cells.buffers()[2], np.uint8, ends[-1])
+
+
+def _rewritten(cells: Cells, chosen: Array, rewrite: Callable[[Cells], Cells]) -> Cells:
+    """A pattern takes 100 ns a cell, so it is tried only on the few that their bytes point to."""
+    if not chosen.any():
+        return cells
+    mask = of_numbers(chosen)
+    return pc.replace_with_mask(cells, mask, rewrite(cells.filter(mask)))
 
 
 def json_lines(batch: Mapping[str, Array]) -> bytes:
