@@ -1,5 +1,6 @@
 import signal
 import traceback
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -100,6 +101,16 @@ def test_a_search_that_aligns_only_near_the_diagonal(name):
 
 def test_a_query_may_have_characters_that_no_site_has():
     assert ns.pairwise(["😀a語", "b"], ["a", ""]).tolist() == [[2, 3], [1, 1]]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
+@pytest.mark.parametrize("casefold", [False, True])
+def test_each_text_of_a_list_is_respelled_by_itself(form, casefold):
+    texts = ["e", "\u0301a", "", "\u1100", "\u1161", "\u0323", "\u0307\u0323", "ΟΔΟΣ", "ﬁß", "Å"]
+    metric = metrics.levenshtein(normalize=form, casefold=casefold)
+    folded = [unicodedata.normalize(form[:-1] + "D", text).casefold() for text in texts]
+    expected = [unicodedata.normalize(form, text) for text in (folded if casefold else texts)]
+    assert metric.read(texts).texts() == expected
 
 
 def test_normalization_is_on_by_default():

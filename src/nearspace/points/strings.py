@@ -47,11 +47,9 @@ def read_strings(
         texts = convert_each(_as_text, texts)
         joined = END.join(texts)
     codes = _narrow_codes(joined)
-    if joined.isascii() and casefold:
-        codes = _narrow_codes(joined.lower())
-    elif casefold or not _is_normal(joined, codes, form):
-        texts = [respelled(text, form, casefold) for text in texts]
-        codes = _narrow_codes(END.join(texts))
+    composed = form == "NFC" and codes.itemsize == 1  # Latin-1 has no combining marks
+    if (casefold or not composed) and (same := respelled(joined, form, casefold)) is not joined:
+        codes = _narrow_codes(same)  # no mark combines across an END
     size = np.count_nonzero(codes)
     if size + len(texts) != len(codes) + 1:
         return as_strings([respelled(text, form, casefold) for text in texts])
@@ -66,11 +64,6 @@ def _narrow_codes(text: str) -> Array:
         return np.frombuffer(text.encode("latin-1"), np.uint8)
     except UnicodeEncodeError:
         return code_points(text)
-
-
-def _is_normal(text: str, codes: Array, form: Any) -> bool:
-    composed = form == "NFC" and codes.itemsize == 1  # Latin-1 has no combining marks
-    return form is None or composed or unicodedata.is_normalized(form, text)
 
 
 def respelled(text: str, form: Any, casefold: bool) -> str:
