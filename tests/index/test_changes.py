@@ -78,6 +78,16 @@ def test_own_neighbors_span_segments_twins_and_gaps():
     check_index(index, rows[kept], rows[:5], ids=kept)
 
 
+def test_copies_that_are_added_are_stored_once_and_answer_as_a_scan():
+    rows = lattice_points(2, 30)[np.arange(4500) % 30]
+    index = ns.Index(rows[:100])
+    index.add(rows[100:])
+    index.remove(np.arange(0, 4500, 7))
+    kept = np.flatnonzero(np.arange(4500) % 7)
+    assert index.knn(rows[:5], k=3).evaluations.max() <= 30
+    check_index(index, rows[kept], rows[:5] + 0.5, ids=kept, own=False)
+
+
 def test_segments_stay_few():
     index = ns.Index(np.empty((0, 3)))
     for seed in range(200):

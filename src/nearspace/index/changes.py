@@ -34,6 +34,7 @@ from nearspace.space import Space
 from nearspace.tables.frames import has_names
 
 _GROWTH = 2.5  # each segment is more than this many times the size of the next
+_FEW_COPIES = 4096  # in fewer new items, looking for copies costs more than it could save
 _MOST_REMOVED = 0.25  # the share of a segment's sites
 
 
@@ -188,7 +189,7 @@ def segment_like(snapshot: Snapshot, work: Workload, id_map: IdMap) -> Segment:
 def _sites_of(parts: Sequence[Members]) -> tuple[Space, IdMap]:
     """The parts as one. They are put in order of id only if some are copies, which need that."""
     space, ids = members = all_members(parts)
-    if much_repeated(space.points):
+    if len(ids) >= _FEW_COPIES and much_repeated(space.points):
         return distinct(*members.in_order())
     return Space(space.points.trimmed(), space.metric), plain_id_map(ids)
 

@@ -354,7 +354,7 @@ class Index(Searchable):
         return self._snapshot
 
     def _answer(self, sites: Snapshot, request: Request, queries: Any, radius: Any) -> Any:
-        prepared = not (sites.memory or self._uses_gpu(sites))
+        prepared = not (sites.memory or (self._device and self._uses_gpu(sites)))
         if prepared and (found := sites.prepared.answer(request, queries, radius)) is not None:
             return found
         with using_threads(self.threads):

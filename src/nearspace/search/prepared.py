@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -28,6 +28,9 @@ from nearspace.search.segment import Segment
 from nearspace.search.subsets import Listed, Subset, subsets_of
 from nearspace.space import Space
 
+Kind = tuple["type[_Search]", int]  # and its k
+Result = TypeVar("Result", Neighbors, Matches)
+
 _MOST_HITS = 8192
 _MOST_KINDS = 32  # of searches that are kept
 
@@ -45,12 +48,12 @@ class PreparedSearches:
         """None unless this is one plain, sound query. The general path deals with any other."""
         if self._slot is None or not (isinstance(radius, (float, int)) and radius >= 0):
             return None
-        if type(request) is FindNearest and request.k <= MOST_IN_ORDER and not request.epsilon:
-            kind: type[_Search] = _Nearest
+        if type(request) is Count and request.steps is None:
+            kind: Kind = _Count, 0
+        elif type(request) is FindNearest and request.k <= MOST_IN_ORDER and not request.epsilon:
+            kind = _Nearest, request.k
         elif type(request) is FindWithin:
-            kind = _Within
-        elif type(request) is Count and request.steps is None:
-            kind = _Count
+            kind = _Within, 0
         else:
             return None
         if (item := self._slot.accept(query)) is None:
@@ -92,7 +95,7 @@ class PreparedSearches:
 
     def _answer(
         self,
-        kind: "type[_Search]",
+        kind: Kind,
         request: Request,
         item: Array,
         radius: float,
@@ -100,21 +103,24 @@ class PreparedSearches:
         subsets: Sequence[Subset],
     ) -> Any:
         assert self._slot is not None
-        key: tuple[Any, ...] = kind, getattr(request, "k", 0), item.dtype.char
+        key: tuple[Any, ...] = kind, item.dtype
         for rule in rules:
             key += rule.key, rule.equal
         try:
-            search = self._idle[key].pop()  # one step, so that no two threads get the same
+            idle = self._idle[key]
+            search = idle.pop()  # one step, so that no two threads get the same
         except LookupError:
             if len(self._idle) > _MOST_KINDS:
                 self._idle.clear()
-            search = kind(self._slot.like(item), self._segments, request, rules)
-        for test, rule in zip(search.tests, rules, strict=True) if rules else ():
-            test.wanted[:] = rule.wanted
-        for place in search.lists:
-            search.lists[place] = subsets[place].ids
+            idle = self._idle.setdefault(key, [])
+            search = kind[0](self._slot.like(item), self._segments, request, rules)
+        if rules or subsets:
+            for test, rule in zip(search.tests, rules, strict=True):
+                test.wanted[:] = rule.wanted
+            for place in search.lists:
+                search.lists[place] = subsets[place].ids
         found = search(item, radius)
-        self._idle.setdefault(key, []).append(search)
+        idle.append(search)
         return found
 
 
@@ -149,11 +155,15 @@ class _Search(ABC):
             return None
         for step in self.steps:
             step()
-        return self.answer() if self.statistics.fault[0] == NOBODY else None
+        return self.answer() if self.statistics.fault.item(0) == NOBODY else None
 
-    def facts(self) -> tuple[Array, Array, Array, int]:
-        evaluations = self.statistics.evaluations.copy()
-        return self.rows.copy(), evaluations, self.certified.copy(), self.sites
+    def result(self, kind: type[Result], distances: Array, indices: Array) -> Result:
+        found = object.__new__(kind)  # a frozen class's `__init__` takes a fifth of the call
+        fields = vars(found)
+        fields["distances"], fields["indices"], fields["sites"] = distances, indices, self.sites
+        fields["query_ids"], fields["certified"] = self.rows.copy(), self.certified.copy()
+        fields["evaluations"] = self.statistics.evaluations.copy()
+        return found
 
     @abstractmethod
     def prepare(self, request: Any) -> tuple[Any, list[Step]]:
@@ -171,13 +181,7 @@ class _Nearest(_Search):
         return found, [store_nearest.bind(found, self.statistics, self.rows, *outputs)]
 
     def answer(self) -> Neighbors:
-        found = object.__new__(Neighbors)  # a frozen class's `__init__` takes a fifth of the call
-        fields = vars(found)
-        fields["distances"], fields["indices"] = self.distances.copy(), self.indices.copy()
-        fields["query_ids"], fields["evaluations"], fields["certified"], fields["sites"] = (
-            self.facts()
-        )
-        return found
+        return self.result(Neighbors, self.distances.copy(), self.indices.copy())
 
 
 class _Within(_Search):
@@ -192,8 +196,9 @@ class _Within(_Search):
         if (size := self.found.size.item()) > _MOST_HITS or self.statistics.doubts[0]:
             return None
         self.group()
-        ids, distances = self.ids[:size].astype(np.int64), self.distances[:size].copy()
-        return Matches(self.starts[:-1].copy(), ids, distances, *self.facts())
+        found = self.result(Matches, self.distances[:size].copy(), self.ids[:size].astype(np.int64))
+        vars(found)["offsets"] = self.starts[:-1].copy()
+        return found
 
 
 class _Count(_Search):

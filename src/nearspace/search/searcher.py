@@ -88,6 +88,8 @@ class Searchable(ABC):
                 for wrong in counts - {count}:
                     raise ValueError(f"there are {wrong:,} tag values for {count:,} queries")
         found = self._answer(sites, request, asked, radius)
+        if type(found) is np.ndarray:
+            return found
         if type(found) is Neighbors or type(found) is Matches:  # it is new, and no one else has it
             facts = vars(found)
             facts["similarity_at_zero"] = sites.prototype.metric.similarity_at_zero
