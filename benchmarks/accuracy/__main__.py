@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks import data
-from benchmarks.accuracy import fractals, manifolds, repeatability
+from benchmarks.accuracy import fractals, manifolds, r_tables, repeatability
 
 TABLES = {
     "manifolds": (manifolds.table, 2),
@@ -12,6 +12,8 @@ TABLES = {
     "real": (repeatability.development, 3),
     "real-held-back": (repeatability.held_back, 3),
     "real-others": (repeatability.other_estimators, 3),
+    "tables": (r_tables.development, 3),
+    "tables-held-back": (r_tables.held_back, 3),
 }
 
 

@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 
 from nearspace import datasets, dimension, metrics
 from nearspace.dimension import manifold, shape, tangent, verdict
-from nearspace.dimension.growth import corrected_growth
+from nearspace.dimension.growth import Growth, corrected_growth
 
 
 def rng():
@@ -137,9 +137,10 @@ def test_a_gap_in_neighborhoods_of_one_size_is_no_dimension():
 def test_an_interval_covers_two_readings_that_conflict():
     noisy = dimension.Survey(datasets.cube(2500, 6).embedded(30, noise=0.03))
     solid = dimension.Survey(datasets.gaussian(2500, 30))
-    growth, views = manifold._growth(noisy), shape.local_pca(noisy, 10)
-    assert verdict.verdict(growth, views, 30).value == 6
-    found = verdict.verdict(growth, [views[0], shape.local_pca(solid, 10)[0]], 30)
+    growth, views = Growth.of(manifold._tables(noisy)), shape.local_pca(noisy, 10)
+    assert verdict.verdict(growth, tangent.Shape.of(views, 30, 2500)).value == 6
+    mixed = tangent.Shape.of([views[0], shape.local_pca(solid, 10)[0]], 30, 2500)
+    found = verdict.verdict(growth, mixed)
     assert found.interval[0] == 6 < 9 < found.value < found.interval[1]
     assert "covers both" in " ".join(found.notes)
 
@@ -164,6 +165,13 @@ def test_every_point_is_measured_unless_a_sample_is_asked_for():
     assert some.value != pytest.approx(exact)
     assert some.interval[0] < exact < some.interval[1]
     assert "300 of the 6,000" in some.notes[0]
+
+
+def test_a_large_set_is_sampled_enough_for_the_seed_not_to_matter():
+    rows = rng().normal(size=(20_000, 40)) * 0.85 ** np.arange(40)
+    found = [dimension.intrinsic(rows, "manhattan", seed=seed) for seed in range(3)]
+    assert "Measured from a sample" in " ".join(found[0].notes)
+    assert [each.value for each in found] == pytest.approx([found[0].value] * 3, rel=0.03)
 
 
 def test_a_redundant_column_does_not_make_a_thin_cloud_solid():

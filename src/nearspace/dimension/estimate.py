@@ -59,8 +59,8 @@ class Estimate:
     """A dimension with its 95% interval, the scales it holds over, and notes in plain words.
 
     Where the data supports no answer, `value` is NaN and the first note says why. Where it
-    supports only a lower bound, the interval ends at infinity. `details` holds the further
-    numbers that an estimator has.
+    supports only a lower bound, the interval ends at infinity. Where the value is only a best guess
+    within the interval, `settled` is false. `details` holds an estimator's further numbers.
 
     >>> print(Estimate("box dimension", 1.5849, (1.55, 1.62), (0.01, 0.2)))
     box dimension: 1.58 (95% interval 1.55 to 1.62) at scales 0.01 to 0.2
@@ -73,11 +73,12 @@ class Estimate:
     curve: Curve = NO_CURVE
     notes: tuple[str, ...] = ()
     details: Mapping[str, float] = field(default_factory=dict)
+    settled: bool = field(default=True, kw_only=True)
 
     @property
     def reliable(self) -> bool:
-        """Whether the data supports a value and both ends of an interval."""
-        return all(map(math.isfinite, (self.value, *self.interval)))
+        """Whether the data supports a settled value and both ends of an interval."""
+        return self.settled and all(map(math.isfinite, (self.value, *self.interval)))
 
     @property
     def summary(self) -> str:
@@ -89,6 +90,8 @@ class Estimate:
             return f"at least {low:.2f}"
         if math.isnan(self.value):
             return f"between {low:.2f} and {high:.2f}"
+        if not self.settled:
+            return f"between {low:.2f} and {high:.2f}, perhaps {self.value:.2f}"
         places = 3 if 0 < high - low < 0.04 else 2
         return f"{self.value:.{places}f} (95% interval {low:.{places}f} to {high:.{places}f})"
 

@@ -10,14 +10,15 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from nearspace.dimension.cleaning import RESOLVED
+from nearspace.dimension.cleaning import RESOLVED, grid_step
 from nearspace.dimension.estimate import Curve, Estimate, Floats, Range
+from nearspace.dimension.neighbors import Table
 from nearspace.dimension.scaling import Z95
 
 NAME = "intrinsic dimension"
@@ -69,29 +70,34 @@ class Band(NamedTuple):
 class Growth:
     """Consecutive bands, from the finest scale to the coarsest.
 
-    `parts` holds the same bands as each half of the queries sees them. Where it is doubtful whether
-    the points come in clumps, `rival` starts on the other side of the leap out of them.
+    `parts` holds the same bands as each half of the queries sees them. Where the points come in
+    clumps, the bands start past the leap out of them, `between_clumps`. Where that is doubtful,
+    `rival` starts on the other side of the leap.
     """
 
     bands: tuple[Band, ...]
     parts: tuple[Growth, ...] = ()
     rival: Growth | None = None
+    between_clumps: bool = False
 
     @classmethod
-    def of(cls, tables: Iterable[tuple[Floats, int]], floor: float = 0.0) -> Growth:
-        """Join tables of (sorted positive distances, sites searched); earlier ones go first."""
+    def of(cls, tables: Sequence[Table], most: float = math.inf) -> Growth:
+        """Join the tables, the densest first, of points that can hold `most` dimensions."""
+        floor = grid_step(tables[0].distances[:512, 0])
         rows: list[tuple[Band, ...]] = []  # a band from all the queries, then from each part
-        for distances, sites in tables:
+        for distances, _, sites in tables:
             reached = rows[-1][0].high if rows else -math.inf
             measured = (_bands(distances[part], sites, floor) for part in (slice(None), *PARTS))
             rows += [row for row in zip(*measured, strict=True) if row[0].low > reached - 0.3]
         rows = [row for row in rows if min(band.stretch for band in row) > 1e-9]
         past, share = _leap([row[0].slope for row in rows])
-        growth, rival = cls._of_rows(rows, floor), cls._of_rows(rows[past:], floor)
-        if share < _LEAP:
-            growth, rival = rival, growth
-        doubtful = _LEAP / 2 < share < 1.4 * _LEAP and rival.bands
-        return replace(growth, rival=rival) if doubtful else growth
+        within, between = cls._of_rows(rows, floor), cls._of_rows(rows[past:], floor)
+        if share >= 1.4 * _LEAP:
+            return within
+        # Clumps that a category sets apart are all about equally far, which is no dimension.
+        if share >= _LEAP or between.finest().value > 1.2 * most:
+            return replace(within, rival=between)
+        return replace(between, rival=within if share > _LEAP / 2 else None, between_clumps=True)
 
     @classmethod
     def _of_rows(cls, rows: list[tuple[Band, ...]], floor: float) -> Growth:
@@ -203,13 +209,15 @@ class Growth:
         """How far `rank` lies above an estimate, in units of what a surface of that rank explains.
 
         Corners cost a flat body up to one more shortfall of a ball. Curvature and uneven density
-        cost up to three, and two hundredths cover the error of the correction itself. Where the
-        finest bands scatter, a rank may also lie as low as the interval does, within reason.
+        cost up to three, but at most a fifth upward. Two hundredths cover the correction's own
+        error. Where the finest bands scatter, a rank may also lie as low as the interval does.
         """
         band = self.within(found.scales).joined(0, len(self.bands))
         finest = band.inner == self.bands[0].inner
-        edges = 3 if finest and not flat else 1
-        allowed = edges * band.shortfall(found.value) + 2 * band.error + 0.02
+        shortfall = band.shortfall(found.value)
+        curved = 3 * shortfall if finest and not flat else 0
+        curved = curved if rank < found.value else min(curved, 0.2)
+        allowed = max(shortfall, curved) + 2 * band.error + 0.02
         if finest and rank < found.value:
             allowed = max(allowed, min(math.log(found.value / found.interval[0]), 1 / 3))
         return math.log(rank / found.value) / allowed
@@ -218,9 +226,9 @@ class Growth:
         """Whether the slope falls with scale at least halfway to `rank`, as it does above noise."""
         return min(band.slope for band in self.bands) ** 2 < rank * self.joined(0, 2).slope
 
-    def with_drift(self, found: Estimate) -> Estimate:
+    def with_drift(self, found: Estimate, most: float) -> Estimate:
         """Say so if the coarsest scales have another dimension."""
-        coarse = float(np.median(found.curve.slopes[-3:]))
+        coarse = min(float(np.median(found.curve.slopes[-3:])), most)
         if abs(math.log(coarse / found.value)) < 0.25:
             return found
         return found.noting(

@@ -107,14 +107,14 @@ def _over_scales(
         return _likelihood_estimate(name, each, radii, found, table.sites, survey.root)
 
     def estimate() -> Estimate:
-        queries = survey.query_count
+        queries = survey.query_count()
         tables = neighbors.decimations(survey, queries, k)
         samples = [on(table) for table in tables]
         shares = [min(k / table.sites, 1) for table in tables]
         scales, values = np.array([(sample.scales[1], sample.value) for sample in samples]).T
         curve = Curve("share of the points in reach", scales, np.array(shares), values)
         # Evenly spaced points have neighbors at nearly one distance, as if in very many dimensions.
-        possible = 1.5 * survey.columns / survey.snowflake if survey.has_coordinates else math.inf
+        possible = 1.5 * survey.most_dimensions / survey.snowflake
         clear = [
             np.median(table.distances[:, 0]) >= RESOLVED * survey.floor and sample.value <= possible
             for table, sample in zip(tables, samples, strict=True)

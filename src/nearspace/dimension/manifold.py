@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace.dimension import cleaning, neighbors, shape
+from nearspace.dimension import neighbors
 from nearspace.dimension.estimate import Estimate, Range
 from nearspace.dimension.growth import NAME, Growth
+from nearspace.dimension.neighbors import RANKS, Table
 from nearspace.dimension.scaling import checked_range
+from nearspace.dimension.shape import local_pca
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, per_survey, too_few
-from nearspace.dimension.verdict import verdict
+from nearspace.dimension.tangent import AMPLE, Shape
+from nearspace.dimension.verdict import at_most, checked, verdict
 from nearspace.metrics import MetricLike
+from nearspace.tables import Mixed
+from nearspace.tables.terms import terms_of
+
+_ALWAYS_MEASURED = 8000  # points; a precise enough sample would be most of them
+_PRECISION = 0.006  # the relative error of the growth at which seeds stay within 3% of each other
 
 
 def intrinsic(
@@ -24,8 +34,9 @@ def intrinsic(
 
     It starts from the growth of neighbor counts with distance, corrected for the edges that make a
     finite sample look low. A whole number of directions, or a level above noise, is the answer only
-    if it repeats in two independent parts of the data. With `scales`, the corrected growth in that
-    range is. The cost is one index, and the 32 nearest neighbors of each point in the `sample`.
+    if it repeats in two independent parts of the data. The answer is `reliable` if three quarters
+    of the rows give it too, within 15%. With `scales`, it is the corrected growth in that range.
+    The cost is one index, and the 48 nearest neighbors of each point in the `sample`.
 
     >>> from nearspace import datasets
     >>> intrinsic(datasets.torus(2000, 5).embedded(40, noise=0.01)).value
@@ -36,17 +47,13 @@ def intrinsic(
     survey, scales = Survey.of(data, metric, **options), checked_range(scales)
 
     def estimate() -> Estimate:
-        growth, power = _growth(survey), survey.power
         if scales:
-            low, high = (end ** (1 / power) for end in scales)
-            found = _in_range(growth, (low, high))
+            low, high = (end ** (1 / survey.power) for end in scales)
+            found = _in_range(survey, (low, high))
         else:
-            columns = survey.columns if survey.has_coordinates else 0
-            found = verdict(growth, _local_pca(survey), columns)
-        if survey.has_coordinates:
-            found = _within_coordinates(found, survey.columns)
-        sampled = neighbors.sampling_notes(survey, survey.query_count)
-        return _in_metric(found, power).noting(*sampled)
+            found = _blame_categories(survey, _from_all_scales(survey))
+        sampled = neighbors.sampling_notes(survey, len(_tables(survey)[0].distances))
+        return _in_metric(found, survey.power).noting(*sampled)
 
     return survey.report(NAME, estimate)
 
@@ -65,46 +72,82 @@ def from_neighbors(distances: ArrayLike, n: int, *, root: float = 1.0) -> Estima
     table = neighbors.checked_table(distances, n - 1)
     if len(table.distances) < FEWEST_POINTS:
         return too_few(NAME, len(table.distances))
-    lengths = table.distances ** (1 / root)
-    growth = Growth.of([(lengths, table.sites)], cleaning.grid_step(lengths[:512, 0]))
-    return _in_metric(verdict(growth), root)
+    return _in_metric(checked(verdict(Growth.of([table.rooted(root)]), Shape()), ()), root)
+
+
+def _query_count(survey: Survey) -> int:
+    """All the points if they are quickly measured, and else enough for the seed not to matter."""
+    most = survey.query_count()
+    if most <= _ALWAYS_MEASURED or (quick := survey.query_count(seconds=0.15)) == most:
+        return most
+    pilot = neighbors.nearest(survey, len(survey), 256, 8).distances
+    stretch = np.log(pilot[:, -1] / pilot[:, 0])
+    enough = stretch.var() / (_PRECISION * max(stretch.mean(), 1e-9)) ** 2
+    # A sample that is a large share of the points has less error than its size suggests.
+    return min(max(round(enough * len(survey) / (enough + len(survey))), quick), most)
 
 
 @per_survey
-def _growth(survey: Survey) -> Growth:
-    """The growth in the base metric, where the edge of a ball has its known effect."""
-    tables = neighbors.decimations(survey, survey.query_count, neighbors.RANKS)
-    root = 1 / survey.power
-    return Growth.of(((table.distances**root, table.sites) for table in tables), survey.floor**root)
+def _tables(survey: Survey) -> list[Table]:
+    """The neighbors in the base metric, where the edge of a ball has its known effect."""
+    tables = neighbors.decimations(survey, _query_count(survey), RANKS, RANKS // 2)
+    return [table.rooted(survey.power) for table in tables]
 
 
 @per_survey
-def _local_pca(survey: Survey) -> list[list[shape.LocalPCA]]:
-    growth = _growth(survey)
-    return shape.local_pca(survey, growth.joined(0, 3).corrected()) if growth.bands else []
+def _from_all_scales(survey: Survey) -> Estimate:
+    tables, most = _tables(survey), survey.most_dimensions
+    growth = Growth.of(tables, most)
+    if not growth.bands:
+        return verdict(growth, Shape())
+    views = local_pca(survey, min(growth.joined(0, 3).corrected(), most))
+    shape = Shape.of(views, survey.columns if survey.has_coordinates else 0, len(survey))
+    if _stepped(survey):  # these add directions to a neighborhood, but no dimensions
+        shape = shape._replace(span=math.inf, surfaces=())
+    # The subsets of a small sample scatter, and those of a large one all move alike.
+    rounds = 3 if len(survey) < AMPLE else 2 if len(survey) < 2 * AMPLE else 1
+    subsets = [
+        verdict(Growth.of(each, most), shape, most)
+        for each in neighbors.three_quarters(tables, rounds)
+    ]
+    rough = len(survey) < AMPLE or isinstance(survey.space.metric, Mixed)  # a table is rescaled
+    return checked(verdict(growth, shape, most), subsets, most, rough=rough)
 
 
-def _in_range(growth: Growth, scales: Range) -> Estimate:
+def _in_range(survey: Survey, scales: Range) -> Estimate:
+    growth = Growth.of(_tables(survey), survey.most_dimensions)
     inside = growth.within(scales)
     if not inside.bands:
-        return verdict(inside)
+        return verdict(inside, Shape())
     band = inside.joined(0, len(inside.bands))
     found = inside.estimate(band, inside.edge_strength(inside.joined(0, 3).corrected()))
-    return replace(found, curve=growth.finest().curve)
+    return at_most(replace(found, curve=growth.finest().curve), survey.most_dimensions)
 
 
-def _within_coordinates(found: Estimate, columns: int) -> Estimate:
-    """No set has more dimensions than coordinates, however its neighbors are spaced."""
-    low, high = found.interval
-    if found.value > 2 * columns:
-        return Estimate(NAME, curve=found.curve).noting(
-            f"No scaling range: neighbor counts grow faster than {columns} dimensions allow. "
-            "The points are too evenly spaced, or pile up toward a limit."
-        )
-    if not high > columns:
+def _stepped(survey: Survey) -> list[str]:
+    """The columns of a table that are categories or texts."""
+    metric = survey.space.metric
+    features = metric.schema.features if isinstance(metric, Mixed) else ()
+    return [each.name for each in features if each.role in ("category", "text")]
+
+
+def _blame_categories(survey: Survey, found: Estimate) -> Estimate:
+    """If categories and texts make up much of the distance to neighbors, name them."""
+    if found.reliable or not (stepped := _stepped(survey)):
         return found
-    value = min(found.value, float(columns))
-    return replace(found, value=value, interval=(low * value / found.value, float(columns)))
+    points, near = survey.space.points, _tables(survey)[0].indices[:256, :RANKS]
+    terms, owners = terms_of(survey.space.metric, points), np.indices(near.shape)[0]
+    means = terms.shares(points.take(owners.ravel()), points.take(near.ravel())).mean(axis=0)
+    shares = Counter({name: means[terms.names.index(name)] for name in stepped})
+    if (total := shares.total()) < 1 / 3:
+        return found
+    largest = shares.most_common(3)
+    names = ", ".join(repr(name) for name, share in largest if 2 * share >= largest[0][1])
+    return found.noting(
+        f"Categories and texts make up {total:.0%} of the squared distance to neighbors, most of "
+        f"all {names}. They set rows apart in steps, which have no dimension. Ignore such "
+        "columns to measure the rest."
+    )
 
 
 def _in_metric(found: Estimate, power: float) -> Estimate:

@@ -176,7 +176,7 @@ def _balls(survey: Survey, q: float) -> list[Balls]:
 def _centers(survey: Survey, q: float) -> int:
     if _by_radius(survey, q):
         return len(_balls(survey, q)[0].shares)
-    return survey.query_count
+    return survey.query_count()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nearspace.dimension.estimate import Floats, Rows
 from nearspace.dimension.survey import Survey, per_survey
@@ -22,6 +23,10 @@ class Table(NamedTuple):
     distances: Floats
     indices: Rows
     sites: int
+
+    def rooted(self, root: float) -> Table:
+        """The table in the metric of which its distances are this power."""
+        return self if root == 1 else self._replace(distances=self.distances ** (1 / root))
 
 
 def nearest(survey: Survey, size: int, count: int, k: int) -> Table:
@@ -76,15 +81,38 @@ def around(
 
 
 @per_survey
-def decimations(survey: Survey, queries: int, k: int) -> list[Table]:
-    """The neighbors of the same queries among all the points, a quarter of them, and so on."""
+def decimations(survey: Survey, queries: int, k: int, spare: int = 0) -> list[Table]:
+    """The k neighbors, and `spare` more, among all the points, a quarter of them, and so on."""
     sizes = [len(survey)]
     while sizes[-1] >= 2 * max(k, RANKS) * THINNING:
         sizes.append(sizes[-1] // THINNING)
     # The thinned samples add only high ranks, which vary less, so fewer queries will do there.
     later = min(queries, max(queries // 16, survey.affordable(4096, fewest=400, seconds=0.3)))
     counts = [queries] + [later] * (len(sizes) - 1)
-    return [nearest(survey, size, n, k) for size, n in zip(sizes, counts, strict=True)]
+    return [nearest(survey, size, n, k + spare) for size, n in zip(sizes, counts, strict=True)]
+
+
+def three_quarters(tables: list[Table], rounds: int) -> Iterator[list[Table]]:
+    """The tables as they would be without each quarter of the points, with no new search.
+
+    Each round draws new quarters. Points leave in pairs, so that even and odd rows stay apart.
+    """
+    blocks = np.tile(np.arange(4), (tables[0].sites // 8 + 1, 1))
+    for turn in range(rounds):
+        quarters = np.random.default_rng(turn).permuted(blocks, axis=1).repeat(2)
+        for left_out in range(4):
+            yield [_among(table, quarters != left_out) for table in tables]
+
+
+def _among(table: Table, kept: NDArray[np.bool_]) -> Table:
+    """Two thirds of the columns are filled. The few rows that fall short keep their last ones."""
+    queries = kept[: len(table.distances)]
+    distances, indices = table.distances[queries], table.indices[queries]
+    spare = distances.shape[1] // 3
+    dropped = ~kept[indices]
+    dropped &= dropped.cumsum(axis=1, dtype=np.int8) <= spare
+    first = np.argsort(dropped, axis=1, kind="stable")[:, : distances.shape[1] - spare]
+    return Table(np.take_along_axis(distances, first, axis=1), indices[:, :0], table.sites * 3 // 4)
 
 
 def sampling_notes(survey: Survey, queries: int) -> list[str]:

@@ -19,7 +19,8 @@ from nearspace.points.copies import first_copies
 from nearspace.search.arguments import checked_count
 from nearspace.search.method import Workload
 from nearspace.space import Space
-from nearspace.tables import Scale
+from nearspace.tables import Mixed, Scale
+from nearspace.tables.features import Feature
 
 FEWEST_POINTS = 20
 _USUAL_QUERIES = 2048  # that the estimates put to one index
@@ -138,12 +139,11 @@ class Survey:
         """How many points to measure from: as many as the caller asked for, or else `default`."""
         return min(self._wanted or default, len(self))
 
-    @property
-    def query_count(self) -> int:
-        """How many points to find neighbors for: by default all, if that takes a few seconds."""
+    def query_count(self, seconds: float = _SECONDS) -> int:
+        """How many points to find neighbors for: by default all, if that takes so many seconds."""
         embedding = self.space.embedding
         euclidean = embedding is not None and embedding.tight and embedding.norm == 2
-        seconds = _SECONDS * (_MATRIX_SPEEDUP if euclidean and self.columns >= _WIDE else 1)
+        seconds *= _MATRIX_SPEEDUP if euclidean and self.columns >= _WIDE else 1
         return self.sample_size(self.affordable(_MOST_QUERIES, fewest=400, seconds=seconds))
 
     def affordable(self, most: int, *, fewest: int, seconds: float) -> int:
@@ -165,6 +165,13 @@ class Survey:
         """Whether distances are those of coordinates, up to a constant factor."""
         embedding = self.space.embedding
         return embedding is not None and embedding.box is None and embedding.most < math.inf
+
+    @property
+    def most_dimensions(self) -> float:
+        """One for each coordinate, or for each column of a table; infinity for other items."""
+        if isinstance(metric := self.space.metric, Mixed):
+            return sum(map(_dimensions_in, metric.schema.features))
+        return self.columns if self.has_coordinates else math.inf
 
     @cached_property
     def floor(self) -> float:
@@ -222,12 +229,19 @@ class Survey:
         if repeats := int((self._first != np.arange(len(self._first))).sum()):
             near = f", or within {self.merged_within:.2g} of another," if self.merged_within else ""
             notes.append(f"Rows that are repeated{near} were merged: {repeats:,}.")
-        if self.floor:
+        if 10 * self.floor > np.median(self._nearby[:, 0]):
             notes.append(
                 f"Distances come in steps of about {self.floor:.3g}, as with counts, categories or "
                 "rounded values. Those of only a step or two say little."
             )
         return estimator().noting(*notes)
+
+
+def _dimensions_in(feature: Feature) -> int:
+    """A text holds many, unless it has so little weight that it only settles ties."""
+    if feature.role == "text" and feature.weight < 1:
+        return 1
+    return 2 if feature.role == "place" else feature.width
 
 
 def _checked_sample(sample: SampleSize, rows: int) -> int | None:

@@ -1,7 +1,7 @@
 """The dimension of the tangent space: a whole number that the shape of neighborhoods shows.
 
-Each claim gets a score, which is 1 where its weakest test is just met. `verdict` weighs the scores
-from independent parts of the data.
+Each claim gets a score, which is 1 where its weakest test is just met. It counts if it reaches
+that in independent parts of the data.
 """
 
 from __future__ import annotations
@@ -22,6 +22,9 @@ _THIN_GAP = 3.5  # the finest neighborhoods of a fractal reach 2; those of a sca
 _WHITE, _PURE = 0.55, 0.9  # noise measures 1, or less on a curve; the rest of a picture, under 0.4
 _UNEVEN = 1.4  # noise differs by 1.2 times from place to place; a fractal's width, by 1.5 or more
 _STEADY = 2.5  # noise gains under 2 times in a wider view; a fractal's width, over 3.5
+_DOUBTFUL = 0.8  # a score that another sample of the same source may lift to 1
+
+AMPLE = 1000  # points; in smaller real tables, a subset often shows another rank
 
 
 class Rank(NamedTuple):
@@ -31,6 +34,35 @@ class Rank(NamedTuple):
     score: float
     radius: float
     flat: bool = False
+
+
+class Shape(NamedTuple):
+    """The ranks that every part of the data confirms, and the noisy ones that any part `hints` at.
+
+    An `ample` sample has coordinates, and so many points that few of its neighborhoods overlap.
+    """
+
+    span: float = math.inf
+    surfaces: Sequence[Rank] = ()
+    noisy_surfaces: Sequence[Rank] = ()
+    hints: Sequence[int] = ()
+    ample: bool = False
+
+    @classmethod
+    def of(cls, parts: Sequence[Sequence[LocalPCA]], columns: int, points: int) -> Shape:
+        """Weigh the views of each part. `columns` is 0 if the points have no coordinates."""
+        span = max(spanned(views, columns) for views in parts)
+        plain = [list(surfaces(views, span)) for views in parts]
+        noisy = [list(noisy_surfaces(views, span)) for views in parts]
+        hints = [claim.rank for part in noisy for claim in part if claim.score >= _DOUBTFUL]
+        return cls(span, _agreed(plain), _agreed(noisy), hints, columns > 0 and points >= AMPLE)
+
+
+def _agreed(parts: list[list[Rank]]) -> list[Rank]:
+    """The ranks that score 1 in every part, the lowest first, each with its lowest score."""
+    firm = [{claim.rank: claim for claim in part[::-1] if claim.score >= 1} for part in parts]
+    everywhere = [rank for rank in sorted(firm[0]) if all(rank in part for part in firm)]
+    return [min(part[rank] for part in firm) for rank in everywhere]
 
 
 def spanned(views: Sequence[LocalPCA], columns: int) -> float:
