@@ -46,10 +46,11 @@ def intrinsic_table(sets: dict[str, real_sets.RealSet], seeds: range) -> Iterato
             dimension.intrinsic(three_quarters(rows, seed), metric, seed=seed) for seed in seeds
         ]
         both, (low, high) = whole + parts, whole[0].interval
+        doubt = "" if whole[0].reliable else ", not reliable"
         yield [
             name,
             f"{len(rows):,} x {rows.shape[1]}",
-            f"{whole[0].value:.3g} ({low:.3g} to {high:.3g})",
+            f"{whole[0].value:.3g} ({low:.3g} to {high:.3g}){doubt}",
             f"{difference(whole):.1%}",
             f"{difference(both):.1%}",
             "disjoint" if disjoint(both) else "overlap" if contradicted(both) else "hold all",

@@ -172,6 +172,7 @@ def _rows(result: Any) -> dict[str, Array]:
         "estimator": np.array([estimate.name for estimate in estimates], object),
         **first,
         **dict(zip(("value", "low", "high", "from_scale", "to_scale"), numbers.T, strict=True)),
+        "reliable": np.array([estimate.reliable for estimate in estimates]),
         "notes": np.array([" ".join(estimate.notes) for estimate in estimates], object),
     }
 
