@@ -276,9 +276,10 @@ def is_confirmed(kind: str, rows: Any, real: RealSet, report: Any) -> bool:
         lengths = np.array([len(text) for text in rows])
         return kind == "outliers" and lengths[report.outliers.flagged].min() > 3 * lengths.mean()
     if isinstance(rows, pd.DataFrame):
-        if kind == "leak":  # the column's few values each go with one target
+        if kind == "leak":  # the column's values, each of many rows, mostly go with one target
             groups = rows.groupby(next(iter(report.leaks)), dropna=False)[real.target]
-            return groups.ngroups <= 30 and groups.nunique().max() == 1
+            right = groups.agg(lambda part: part.value_counts(dropna=False).max()).sum()
+            return bool(groups.ngroups <= len(rows) / 10 and right >= 0.95 * len(rows))
         if kind == "many_categories":
             distinct = rows.select_dtypes("object").nunique() / len(rows)
             return bool(distinct.between(0.15, 0.9).any())

@@ -52,7 +52,7 @@ def test_the_users_text_stays_text_and_nothing_is_fetched(report, page, view):
     assert ("html" in parsed.tags) == (view == "page")
     assert not [name for name, _ in parsed.attributes if name.startswith("on")]
     addresses = [value for name, value in parsed.attributes if name in ("src", "href")]
-    assert len(addresses) >= 2
+    assert addresses
     assert all(address.startswith("data:") for address in addresses)
     for text in (f"{COLUMN} decides", f"#7 {MARKUP}", "größe", "\\x1b[2J"):
         assert text in parsed.text
@@ -137,7 +137,7 @@ def test_in_a_browser_the_page_fits_and_shows_every_chart(browser, page, width, 
     assert browser.get_log("browser") == []  # a blocked or failed request would be logged
     assert each("html", "e.scrollWidth")[0] <= width
     assert not any(each(".card", "e.scrollWidth > e.clientWidth"))
-    assert each("img", "e.naturalWidth > 0 && e.width > 250") == [True] * 2
+    assert each("img", "e.naturalWidth > 0 && e.width > 250") == [True]
     assert len(set(each(".grid > .card", "e.offsetLeft"))) == abreast
     assert any(COLUMN in text for text in each(".verdict.warning h2", "e.innerText"))
     assert each(".verdict", "e.offsetTop")[0] < 800

@@ -199,7 +199,9 @@ def test_a_few_values_that_are_far_too_small_are_named_with_a_round_factor():
     table = shoppers(np.random.default_rng(0))
     table["pay"][:3] /= 1000
     (warning,) = ns.profile(table).warnings
-    assert "1,000 times smaller than the rest. They are rows 0, 1, 2." in warning.evidence
+    assert "1,000 times smaller than expected in rows 0, 1, 2." in warning.evidence
+    table["pay"][3:30] = 0  # beside which a tiny value is no surprise
+    assert ns.diagnose.outliers(table).units == ()
 
 
 def test_rows_of_zeros_that_are_near_to_everything_are_named():
@@ -435,3 +437,9 @@ def test_trying_a_cure_for_hubs_says_nothing_of_scaling(caplog):
         report = ns.profile(FAULTY["hubs"](np.random.default_rng(0)) + 5)
     assert "scale='standard'" in report.warnings[-1].command
     assert "scaled by" not in caplog.text
+
+
+def test_a_column_that_predicts_the_target_is_not_called_noise():
+    rows = with_noise_columns(np.random.default_rng(0))
+    (warning,) = ns.profile(rows, target=rows[:, 2] + rows[:, 3] > 0).warnings
+    assert warning.command == "ns.profile(np.delete(data, np.r_[4:11], axis=1), target=target)"

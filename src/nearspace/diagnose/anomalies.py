@@ -41,8 +41,8 @@ _FENCE = 3.0  # Tukey's "far out": interquartile ranges above the third quartile
 _LOCAL_FACTOR = 8.0  # a local outlier scores this many times as much as its own neighbors
 _WHITE = 0.8  # noise has a whiteness of 1
 _LEAST_GAP, _SURPRISE = 0.02, 7  # in log distance; chance leaves such a gap once in e ** 7 times
-_FEWEST_COLUMNS, _MOST_COLUMNS = 32, 512  # among fewer, real rows look white by luck
-_FEWEST_MEASURES, _BINS, _FREEDOM = 6, 10, 8  # of the density; its tails are as long as real ones
+_MANY_COLUMNS, _MOST_COLUMNS = 32, 512  # among fewer, real rows look white by luck
+_FEWEST_COLUMNS, _BINS, _FREEDOM = 6, 10, 8  # of the density; its tails are as long as real ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +170,8 @@ def outliers_among(study: Study, rows: Array, k: int = 10) -> Outliers:
     median = float(np.quantile(scores[reference.rows], 0.5, method="lower"))
     if not 0 < median < math.inf:
         raise NotMeasurableError("most neighbors are at a distance of 0 or infinity")
-    noisy = _noisy(reference, scores, ranked[~np.isin(ranked, groups)])
+    rest = ranked[~np.isin(ranked, groups)]
+    noisy = np.union1d(_white(reference, scores, rest), _scattered(study, rest))
     apart = np.r_[groups, noisy, _far_out(reference, scores)]
     flagged, among = ranked[np.isin(ranked, apart)], len(reference.rows)
     per_row = scores, ranked, scores[ranked]
@@ -240,16 +241,8 @@ def _is_linear(reference: _Reference, power: int) -> bool:
     return bool(np.median(distances[:, -1] - 1.6**power * distances[:, reference.k]) > 0)
 
 
-def _noisy(reference: _Reference, scores: Array, ranked: Array) -> Array:
-    """The rows that look like noise, and are more isolated than 99% of the others."""
-    rows = np.union1d(_white(reference, scores, ranked), _scattered(reference.study, ranked))
-    isolated, extreme = np.quantile(scores[np.setdiff1d(ranked, rows)], [0.99, 0.999])
-    # One extreme row shows that there is noise, and the rest of it is then believed more easily.
-    return rows[scores[rows] > isolated] if (scores[rows] > extreme).any() else rows[:0]
-
-
 def _white(reference: _Reference, scores: Array, ranked: Array) -> Array:
-    """The isolated rows of many columns whose residuals are white.
+    """The rows that are more isolated than 99% of the others, and whose residuals are white.
 
     A residual is a row less the mean of its neighbors. Real rows differ from their neighbors
     along a few usual directions, and noise differs along all directions alike. Whiteness is the
@@ -279,10 +272,13 @@ def _white(reference: _Reference, scores: Array, ranked: Array) -> Array:
     # Among embeddings the isolated real rows are nearly white too, and only a gap parts them.
     lengths = np.log(scores[suspects]) / study.power
     apart = _beyond_a_gap(lengths) | _beyond_a_gap(lengths + np.log(whiteness.clip(1e-9)) / 2)
-    whiteness *= everywhere & rough
+    whiteness *= everywhere & rough & (apart | (count >= _MANY_COLUMNS))
     median, high = np.quantile(whiteness, [0.5, 0.75])
     least = np.where(apart, _WHITE - 0.2, max(_WHITE, median + 6 * (high - median)))
-    return np.asarray(suspects[whiteness > least])
+    white = suspects[whiteness > least]
+    isolated, extreme = np.quantile(scores[np.setdiff1d(ranked, white)], [0.99, 0.999])
+    # One extreme row shows that there is noise, and the rest of it is then believed more easily.
+    return white[scores[white] > isolated] if (scores[white] > extreme).any() else none
 
 
 def _scattered(study: Study, ranked: Array) -> Array:
@@ -298,7 +294,7 @@ def _scattered(study: Study, ranked: Array) -> Array:
     columns = [column.values[rows] for column in study.number_columns]
     columns = [x for x in columns if np.isnan(x).mean() < 0.05 and len(np.unique(x)) >= _BINS]
     complete = ~np.isnan(columns).any(axis=0)
-    if not _FEWEST_MEASURES <= (width := len(columns)) < complete.sum() / 10:
+    if not _FEWEST_COLUMNS <= (width := len(columns)) < complete.sum() / 10:
         return ranked[:0]
     rows, density, normal = rows[complete], 0.0, []
     for values in (column[complete] for column in columns):
@@ -312,9 +308,9 @@ def _scattered(study: Study, ranked: Array) -> Array:
     density += gammaln(half) - gammaln(_FREEDOM / 2) - width / 2 * math.log(_FREEDOM / 2)
     density += (np.vecdot(scores, scores) - np.linalg.slogdet(usual)[1]) / 2
     odds = (half * np.log1p(lengths / _FREEDOM) - density) * suspect
-    # One row at odds of 100 times the rows shows that there is noise. Then 30 to 1 are enough.
-    least = math.log(30) if odds.max() > math.log(100 * len(ranked)) else math.inf
-    return np.asarray(rows[odds > least])
+    # One row at odds of 100 times the rows shows that there is noise, and then 30 to 1 are enough.
+    sure = odds.max() > math.log(100 * len(ranked)) + width / 10  # each column fits a little badly
+    return np.asarray(rows[sure & (odds > math.log(30))])
 
 
 def _beyond_a_gap(logs: Array) -> Array:

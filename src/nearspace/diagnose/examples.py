@@ -1,5 +1,6 @@
 """A few rows beside their nearest neighbors, so that a reader can judge the distance by eye."""
 
+import math
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -12,7 +13,7 @@ from nearspace.space import Space
 from nearspace.tables import Column
 
 _NEIGHBORS = 3
-_MOST_NUMBERS = 12  # a longer row of numbers is drawn, not written
+_MOST_NUMBERS = 12  # a longer row of numbers tells a reader nothing
 _LONGEST_CELL = 200
 
 
@@ -31,10 +32,9 @@ class Examples(Finding):
 
     title: ClassVar[str] = "Rows beside their nearest neighbors"
 
-    among: int  # the rows that were searched
     header: tuple[str, ...]  # a name for each cell; one empty name where the cell is the item
     groups: tuple[Example, ...]
-    vectors: dict[int, Array] = field(metadata=PER_ROW)  # by row, where they are too long to write
+    pictures: dict[int, Array] = field(metadata=PER_ROW)  # by row, in shades from 0 to 1
 
     def facts(self) -> dict[str, str]:
         return {
@@ -51,12 +51,11 @@ def examples(study: Study) -> Examples:
     order = np.argsort(study.graph().distances[:, 0], kind="stable")
     chosen = study.distinct_rows[order[np.unique(len(order) * np.arange(1, 4) // 4)]]
     whole = len(chosen) * len(study.space) <= study.affordable(0.3)
-    space, rows = (
-        (study.space, np.arange(len(study.space))) if whole else (study.sample, study.rows)
-    )
-    found = space.matrix(study.space.points.take(chosen), study.threads)
+    space, rows = study.sample, study.rows
     if whole:
-        found[:, np.delete(rows, study.usable)] = np.inf
+        rows = study.usable
+        space = study.space if len(rows) == len(study.space) else study.space.take(rows)
+    found = space.matrix(study.space.points.take(chosen), study.threads)
     groups = []
     for row, distances in zip(chosen.tolist(), found, strict=True):
         nearest = _nearest_different(space, distances)
@@ -65,7 +64,7 @@ def examples(study: Study) -> Examples:
     if not any(group.distances[1:] for group in groups):
         raise NotMeasurableError("no sampled pair of rows is a positive, finite distance apart")
     listed = [row for group in groups for row in group.rows]
-    return Examples(len(space), _cells(study, listed)[0], tuple(groups), _vectors(study, listed))
+    return Examples(_cells(study, listed)[0], tuple(groups), _pictures(study, listed))
 
 
 def _nearest_different(space: Space, distances: Array) -> Array:
@@ -111,8 +110,13 @@ def _number(value: float) -> str:
     )
 
 
-def _vectors(study: Study, rows: list[int]) -> dict[int, Array]:
-    numbers = study.matrix(np.array(rows))
-    if numbers is None or numbers.shape[1] <= _MOST_NUMBERS:
+def _pictures(study: Study, rows: list[int]) -> dict[int, Array]:
+    """The rows as squares, if each number is then much like the one above it."""
+    values = study.matrix(np.array(rows))
+    if values is None or (side := math.isqrt(values.shape[1])) < 8 or side**2 != values.shape[1]:
         return {}
-    return dict(zip(rows, numbers, strict=True))
+    values = values / (np.abs(values).max() or 1)
+    if np.var(values[:, side:] - values[:, :-side]) >= values.var(axis=1).mean():
+        return {}
+    shades = (values - values.min()) / np.ptp(values)
+    return dict(zip(rows, shades.reshape(-1, side, side), strict=True))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
@@ -11,15 +11,7 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.diagnose.power_laws import RANKS, LocalPowerLaws
-from nearspace.diagnose.study import (
-    NEIGHBORS,
-    Finding,
-    NotMeasurableError,
-    Options,
-    Study,
-    amount,
-    row_count,
-)
+from nearspace.diagnose.study import NEIGHBORS, Finding, NotMeasurableError, Options, Study, amount
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
 from nearspace.search.arguments import checked_count, checked_radii, radius_for_each
@@ -244,20 +236,16 @@ class Prediction:
     rows: int
     neighbor_distance: float  # the median, to the k-th
     join_size: float
-    _predict_effort: Callable[[], Effort] = field(repr=False, compare=False)
+    _effort: Callable[[], Effort] = field(repr=False, compare=False)
 
-    @cached_property
-    def _effort(self) -> Effort:
-        return self._predict_effort()
-
-    @cached_property
+    @property
     def method(self) -> str:
-        return self._effort.method
+        return self._effort().method
 
-    @cached_property
+    @property
     def evaluations(self) -> float:
         """For one query."""
-        return self._effort.evaluations
+        return self._effort().evaluations
 
     def to_dict(self) -> dict[str, Any]:
         names = "rows", "method", "evaluations", "neighbor_distance", "join_size"
@@ -275,7 +263,7 @@ class SearchCosts(Finding):
     sizes: tuple[Prediction, ...]
 
     def facts(self) -> dict[str, str]:
-        return {f"At {row_count(size.rows)} rows": self._in_words(size) for size in self.sizes}
+        return {f"At {size.rows:,} rows": self._in_words(size) for size in self.sizes}
 
     def _in_words(self, size: Prediction) -> str:
         finds = (
@@ -298,14 +286,11 @@ def search_costs(
     """
     study, k = Study.of(data, metric, **options), checked_count(k, "k")
     study.require_distinct(2 * k)
-    future, counts = Forecast(study), [factor * len(study.space) for factor in _FACTORS]
-    reach = [
-        float(np.quantile(future.neighbor_distance(k=k, n=n), 0.5, method="lower")) for n in counts
-    ]
-    if reach[0] == np.inf:
-        raise NotMeasurableError("most neighbors are infinitely far away")
-    sizes = tuple(
-        Prediction(n, distance, future.join_size(reach[0], n=n), partial(future.effort, k=k, n=n))
-        for n, distance in zip(counts, reach, strict=True)
-    )
-    return SearchCosts(k, reach[0], sizes)
+    future, sizes = Forecast(study), list[Prediction]()
+    for n in (factor * len(study.space) for factor in _FACTORS):
+        reach = float(np.quantile(future.neighbor_distance(k=k, n=n), 0.5, method="lower"))
+        if (radius := sizes[0].neighbor_distance if sizes else reach) == np.inf:
+            raise NotMeasurableError("most neighbors are infinitely far away")
+        effort = cache(partial(future.effort, k=k, n=n))
+        sizes.append(Prediction(n, reach, future.join_size(radius, n=n), effort))
+    return SearchCosts(k, radius, tuple(sizes))

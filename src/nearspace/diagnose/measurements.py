@@ -8,23 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nearspace._jit import Array
+from nearspace.diagnose import columns, distances
 from nearspace.diagnose.anomalies import FEWEST_REFERENCES, Outliers, outliers_among
-from nearspace.diagnose.columns import (
-    FeatureShares,
-    NeighborChanges,
-    column_count,
-    feature_shares,
-    inner_metric,
-    neighbor_changes,
-)
-from nearspace.diagnose.distances import (
-    AxiomCheck,
-    Concentration,
-    Contrast,
-    axioms,
-    concentration,
-    contrast,
-)
+from nearspace.diagnose.columns import FeatureShares, NeighborChanges, column_count, inner_metric
+from nearspace.diagnose.distances import AxiomCheck, Concentration, Contrast
 from nearspace.diagnose.examples import Examples, examples
 from nearspace.diagnose.forecasts import SearchCosts, search_costs
 from nearspace.diagnose.neighborhoods import Copies, Dimensions, Hubs, dimensions, duplicates, hubs
@@ -42,10 +30,10 @@ from nearspace.text import counted
 
 # By field of Measurements. These see the sample without its outliers.
 _PARTS: dict[str, Callable[[Study], Finding]] = {
-    "concentration": concentration,
-    "contrast": contrast,
-    "weights": feature_shares,
-    "changes": neighbor_changes,
+    "concentration": distances.concentration,
+    "contrast": distances.contrast,
+    "weights": columns.feature_shares,
+    "changes": columns.neighbor_changes,
     "relevance": irrelevant_features,
     "dimension": dimensions,
     "hubs": hubs,
@@ -93,12 +81,12 @@ class Measurements:
 def measure(study: Study, target: str | ArrayLike | None) -> tuple[Measurements, Study]:
     """The measurements, and the study without its outliers."""
     schema, prunable = study.schema, study.space.metric.base.axioms.prunable
-    leaks = _leaks(study, target)
+    leaks, goal = _leaks(study, target)
     doubtful = not prunable or isinstance(inner_metric(study.space), Declared)
     found: dict[str, Any] = {}
     skipped, ordinary = {}, study
     parts = {"outliers": _outliers, **_PARTS}
-    for name, diagnose in ({"axioms": axioms, **parts} if doubtful else parts).items():
+    for name, diagnose in ({"axioms": distances.axioms, **parts} if doubtful else parts).items():
         if "axioms" in found and "nonnegativity" in found["axioms"].broken:
             skipped[name] = "some distances are negative or NaN"
             continue
@@ -108,6 +96,9 @@ def measure(study: Study, target: str | ArrayLike | None) -> tuple[Measurements,
             skipped[name] = str(reason)
         if name == "outliers" and name in found:
             ordinary = study.without(found[name].flagged)
+    if goal is not None and (rest := found.get("relevance")):  # what predicts it is not noise
+        ties = irrelevant_features(ordinary, target=goal).ties
+        found["relevance"] = Relevance({n: t or ties[n] for n, t in rest.ties.items()}, False)
     measurements = Measurements(
         rows=len(study.space),
         sampled=len(study.sample),
@@ -131,12 +122,13 @@ def _outliers(study: Study) -> Outliers:
     return outliers_among(study, study.usable if affordable else study.rows)
 
 
-def _leaks(study: Study, target: str | ArrayLike | None) -> dict[str, float] | None:
+def _leaks(study: Study, target: str | ArrayLike | None) -> tuple[Any, Array | None]:
+    """The columns that give away the target, and its values."""
     schema, table = study.schema, study.table
     if target is None and schema:
         target = next((name for name, why in schema.left_out if why == "the target"), None)
     if target is None:
-        return None
+        return None, None
     if table is None and isinstance(study.data, np.ndarray) and study.data.dtype.kind in "biuf":
         table = Table.of_array(study.data)
     if table is None:
@@ -145,13 +137,14 @@ def _leaks(study: Study, target: str | ArrayLike | None) -> dict[str, float] | N
         goal = table.column(target)
     elif len(goal := as_table({"the target": target}).columns[0]) != len(table):
         raise ValueError(f"there are {len(goal):,} targets for {len(table):,} rows")
-    found = giveaways(table, goal)
+    unchecked = set()
     if schema:  # a number that only counts the rows follows the target in any sorted file
-        counters = {name for name in schema.ids if table.column(name).kind != "text"}
-        checked = {*schema.used, *(name for name, why in schema.left_out if why != "ignored")}
-        checked -= counters
-        found = {name: score for name, score in found.items() if name in checked}
-    return {study.name_of(name): score for name, score in found.items()}
+        unchecked = {name for name in schema.ids if table.column(name).kind != "text"}
+        unchecked |= {name for name, why in schema.left_out if why == "ignored"}
+        unchecked |= {*table.names} - {*schema.used, *dict(schema.left_out)}
+    found = giveaways(table, goal).items()
+    leaks = {study.name_of(name): score for name, score in found if name not in unchecked}
+    return leaks, None if goal.kind == "vector" else goal.values
 
 
 def _name_of(metric: object) -> str:

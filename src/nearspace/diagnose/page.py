@@ -1,6 +1,5 @@
 """A profile as text for a terminal, and as HTML. Both say the same things in the same words."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -9,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearspace import __version__, plots
-from nearspace._jit import Array
 from nearspace.diagnose.examples import Examples
 from nearspace.diagnose.forecasts import WORTH_AN_INDEX
 from nearspace.diagnose.measurements import Measurements
-from nearspace.diagnose.study import amount, labeled, percent, row_count
+from nearspace.diagnose.study import amount, labeled
 from nearspace.diagnose.verdicts import Verdict
 from nearspace.text import WIDTH, counted, printable, wrapped
 
@@ -41,8 +39,9 @@ class Page:
 
     def html(self, template: str) -> str:
         """The templates escape all text, and no chart holds any of the user's."""
-        page = _templates().get_template(template)
-        drawn = {"charts": self._charts(), "pictures": self._pictures()}
+        page, examples = _templates().get_template(template), self.found.examples
+        pictures = examples.pictures.items() if examples else ()
+        drawn = {"chart": self._chart(), "pictures": {r: plots.as_picture(x) for r, x in pictures}}
         return page.render(**vars(self), **drawn, facts=self.facts(), left_out=self._left_out())
 
     def facts(self) -> dict[str, str]:
@@ -61,7 +60,7 @@ class Page:
             today, later = map(amount, efforts.round())
             facts["Search"] = (
                 f"An exact search for {found.costs.k} neighbors measures about {today} of the "
-                f"{row_count(found.rows)} rows. With ten times as many it would measure {later}."
+                f"{found.rows:,} rows. With ten times as many it would measure {later}."
             )
         return facts
 
@@ -97,48 +96,17 @@ class Page:
             parts.setdefault(reason, []).append(part)
         return [f"{', '.join(names)}: {reason}" for reason, names in parts.items()]
 
-    def _charts(self) -> dict[str, str]:
-        found, drawings = self.found, {}
-        if found.concentration and found.duplicates and len(nearest := found.duplicates.nearest):
-            series = {"any two rows": found.concentration.distances, "nearest neighbors": nearest}
-            drawings["Neighbors"] = partial(plots.draw_histograms, series=series, label="distance")
-        if found.outliers:
-            drawings["Outliers"] = partial(
-                plots.draw_tail,
-                values=found.outliers.scores,
-                marked=found.outliers.flagged,
-                label=f"distance to neighbor {found.outliers.k}",
-            )
-        return {name: plots.as_image(draw) for name, draw in drawings.items()}
-
-    def _pictures(self) -> dict[int, str]:
-        """Long rows of numbers, as the pictures that they are or else as bands of color."""
-        vectors = self.found.examples.vectors if self.found.examples else {}
-        if not vectors:
-            return {}
-        values = np.array(list(vectors.values()))
-        values = values / (np.abs(values).max() or 1)
-        if side := _side_of_pictures(values):
-            pictures = (values - values.min()) / np.ptp(values)
-            drawn = [plots.as_picture(row.reshape(side, side), "gray_r") for row in pictures]
-        else:
-            bands = values[:, :48] - values[:, :48].mean(axis=0)
-            bands = 0.5 + bands / (4 * bands.std() or 1)
-            drawn = [plots.as_picture(np.tile(row, (4, 1)), "RdBu_r") for row in bands]
-        return dict(zip(vectors, drawn, strict=True))
+    def _chart(self) -> str:
+        found = self.found
+        if not (found.concentration and found.duplicates and len(near := found.duplicates.nearest)):
+            return ""
+        series = {"any two rows": found.concentration.distances, "nearest neighbors": near}
+        return plots.as_image(partial(plots.draw_histograms, series=series, label="distance"))
 
 
 def _is_shown(label: str, cells: list[str]) -> bool:
     """Whether a row's label would only repeat one of its cells, which may have been cut short."""
     return not label or any(cell[:50] == label[:50] for cell in cells)
-
-
-def _side_of_pictures(values: Array) -> int:
-    """The side of the square in which each number is much like the one above it, or 0."""
-    side = math.isqrt(values.shape[1])
-    if side < 8 or side**2 != values.shape[1]:
-        return 0
-    return side if np.var(values[:, side:] - values[:, :-side]) < values.var(axis=1).mean() else 0
 
 
 def _verdict_lines(verdict: Verdict) -> Iterator[str]:
@@ -184,7 +152,7 @@ def _templates() -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"amount": amount, "percent": percent}
+    templates.filters["amount"] = amount
     templates.globals |= {"version": __version__, "is_shown": _is_shown}
     return templates
 

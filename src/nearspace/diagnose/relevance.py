@@ -243,7 +243,9 @@ def are_noise(study: Study, names: Sequence[str]) -> bool:
     rest = study.random(3).permutation(np.unique(columns.owners[related]))
     half = np.isin(columns.owners, rest[::2])
     within = _agreement(columns, half, related & ~half, study)
-    return _agreement(columns, related, ~related, study) < _ABOVE_CHANCE <= within
+    # The others' ties are proven already, so half the usual margin over chance is enough for them.
+    agree = within > (BY_CHANCE + _ABOVE_CHANCE) / 2
+    return agree and _agreement(columns, related, ~related, study) < min(within, _ABOVE_CHANCE)
 
 
 def _agreement(columns: Columns, some: Array, others: Array, study: Study) -> float:

@@ -351,11 +351,6 @@ def percent(share: float) -> str:
     return f"{share:.{0 if rest >= 0.095 or rest <= 0 else 1 if rest >= 0.001 else 2}%}"
 
 
-def row_count(rows: int) -> str:
-    """Exact up to a million, so that users know their own data by it."""
-    return f"{rows:,}" if rows < 1_000_000 else amount(rows)
-
-
 def amount(value: float) -> str:
     """Three significant digits, written as people say them.
 

@@ -67,6 +67,8 @@ def _split_columns(study: Study, rows: Array) -> Iterator[OtherUnit]:
             views.insert(0, _unexplained(logs, others, [kind[stated] for kind in kinds]))
         splits = (split for view in views for split in _splits(view) if _converts(own, *split))
         for inside, shift in islice(splits, 1):
+            if inside.sum() < _FEWEST and (values[place] == 0).any():  # these are just near 0
+                continue
             yield OtherUnit(column.name, math.exp(shift), rows[stated[inside]])
 
 
@@ -113,9 +115,10 @@ def _converts(values: Array, inside: Array, shift: float) -> bool:
         return bool(many[0] - few[-1] > max(_LARGE_SHIFT, 4 * _width(many), -0.75 * shift))
     same_signs = abs(np.mean(values[inside] < 0) - np.mean(values[~inside] < 0)) < 0.2
     same_spread = _width(many) / 5 < _width(few) < 3 * _width(many)
-    # Kolmogorov and Smirnov's test at 1%. Rounding may move a value a little either way.
+    # Kolmogorov and Smirnov's test at 1%. The shift is an estimate, which matters where values tie.
     steps = (np.arange(len(few)) + 0.5) / len(few)
-    low, high = (np.searchsorted(many, few - shift + x) / len(many) for x in (-0.02, 0.02))
+    slack = 0.05 * _width(many)
+    low, high = (np.searchsorted(many, few - shift + x) / len(many) for x in (-slack, slack))
     same_shape = np.maximum(low - steps, steps - high).max() < 0.05 + 1.63 / math.sqrt(len(few))
     return bool(same_signs and same_spread and same_shape and len(np.unique(few)) >= _FEWEST)
 

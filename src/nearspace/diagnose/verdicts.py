@@ -135,7 +135,7 @@ def _all_clear(case: Case) -> Verdicts:
         return
     evidence = f"A typical row is {_times(found)} times as far away as the nearest one."
     if case.chance and case.contrast < _CLEAR_CONTRAST:
-        evidence += f" That is little, but it is not chance.{_halves(case.chance)}"
+        evidence += " That is little, but it is not chance."
     elif case.chance and case.chance.is_chance:
         evidence += " The columns are unrelated, so the rows show no pattern beyond that."
     yield Verdict(
@@ -143,7 +143,7 @@ def _all_clear(case: Case) -> Verdicts:
         "good",
         "Nearest neighbors mean something here",
         evidence,
-        "If the examples below look right to you, search with this distance.",
+        "Look at the rows listed below. If their neighbors are right, search with this distance.",
         case.commands.search(),
     )
 
@@ -154,13 +154,8 @@ def _times(found: Measurements) -> str:
     return f"{ratio:.2f}" if ratio < 2 else amount(float(f"{ratio:.2g}"))
 
 
-def _halves(chance: ChanceTest) -> str:
-    if chance.agreement is None:
-        return ""
-    return (
-        f" Of the neighbors found with half of the columns, {percent(chance.agreement)} are also "
-        f"near by the other half, where chance gives {percent(BY_CHANCE)}."
-    )
+def _rows(rows: Array) -> str:
+    return f"row{'s' * (len(rows) > 1)} {listed([str(row) for row in rows], 6)}"
 
 
 def _broken_axioms(case: Case) -> Verdicts:
@@ -224,9 +219,8 @@ def _mixed_units(case: Case) -> Verdicts:
             "mixed_units",
             "warning",
             f"{unit.column} seems to be in another unit in {counted(len(unit.rows), 'row')}",
-            f"Their values form a group of their own, about {times} times "
-            f"{'larger' if unit.factor > 1 else 'smaller'} than the rest. They are rows "
-            f"{listed([str(row) for row in unit.rows], 4)}. The other checks leave them out.",
+            f"It is about {times} times {'larger' if unit.factor > 1 else 'smaller'} than expected "
+            f"in {_rows(unit.rows)}. The other checks leave such rows out.",
             "If so, convert them. To list them, get the rows marked as outliers in that column.",
             case.commands.scores(),
         )
@@ -300,8 +294,7 @@ def _concentration(case: Case) -> Verdicts:
             "note" if clear and not letters else "warning",
             "The nearest row is no nearer than chance would make it",
             f"{evidence} It stands out about as much when "
-            f"{'the letters are shuffled' if letters else 'each column is shuffled by itself'}."
-            + _halves(chance),
+            f"{'the letters are shuffled' if letters else 'each column is shuffled by itself'}.",
             "If these are random codes, look for exact matches only."
             if letters
             else "Check that the columns were not sorted or joined separately. If they are right, "
@@ -441,33 +434,32 @@ def _outliers(case: Case) -> Verdicts:
     one, score, columns = len(rows) == 1, found.scores[rows[0]], found.columns(rows[:1])[0]
     times = amount(score / found.median)
     evidence = [f"{case.row(rows[0])} is {times} times as far from its neighbors as is usual."]
-    if chief := [name for name, share in columns.items() if share >= 0.2]:
+    chief = [name for name, share in columns.items() if share >= 0.2]
+    if 0 < len(chief) < (case.found.columns or 0):
         share = percent(sum(columns[name] for name in chief))
         evidence.append(f"Of that distance, {share} comes from {listed(chief)}.")
     if noisy := len(found.noisy):
-        subject = "It" if one else "They" if noisy == len(rows) else f"Of the rows, {noisy:,}"
-        evidence.append(f"{subject} look{'s' * (noisy == 1)} like random noise.")
-    check = f"Check row{'s' * (not one)} {listed([str(row) for row in rows], 6)} for errors."
+        subject = "this row" if one else f"{'all' if noisy == len(rows) else noisy} of these rows"
+        evidence.append(f"In {subject} the values do not go together, as in random noise.")
+    check = f"Check {_rows(rows)} for errors."
     advice, command = "To list such rows, get every row's score and flag.", case.commands.scores()
     if tail := not noisy and chief and _in_long_tail(case.study, chief[0], rows):
         evidence.append(f"The values of {chief[0]} have a long tail, so this may well be right.")
         check = f"To compare {chief[0]} by ratio, use its logarithm."
-    rare, silenced = _distorted(case, chief)
-    if rare:
+    if weak := _silenced(case, chief):
+        flat = weak[0] in _hardly_varying(case.study)
         evidence.append(
-            f"Most rows have one value in {listed(rare)}, so scaling magnifies any other."
+            f"Most rows have one value in {weak[0]}, so scaling magnifies any other."
+            if flat
+            else f"That inflates the scale of {listed(weak)}, which then hardly counts."
         )
-        advice = "If they are right, scale by range, which limits the say of each column."
-        command = case.commands.profile(scale="range")
-    elif silenced:
-        evidence.append(f"That inflates the scale of {listed(silenced)}, which then hardly counts.")
-        advice = "A robust scale resists such rows."
-        command = case.commands.profile(scale="robust")
-    evidence.append(f"The other checks leave {'this row' if one else 'these rows'} out.")
+        advice = "If they are right, use a scale that resists such rows."
+        command = case.commands.profile(scale="range" if flat else "robust")
+    evidence.append(f"The other checks leave {'it' if one else 'such rows'} out.")
     massive = not tail and score > 10 * case.found.contrast.usual_distance
     yield Verdict(
         "outliers",
-        "warning" if noisy or silenced or massive else "note",
+        "warning" if noisy or (weak and not flat) or massive else "note",
         f"{counted(len(rows), 'row')} stand{'s' * one} apart from the rest",
         " ".join(evidence),
         f"{check} {advice}",
@@ -486,16 +478,14 @@ def _in_long_tail(study: Study, name: str, rows: Array) -> bool:
     return bool(len(steps) and max(steps.max() / 2, math.log(2)) < math.log(top / high))
 
 
-def _distorted(case: Case, columns: list[str]) -> tuple[list[str], list[str]]:
-    """Of the columns that hardly count without the outliers, those that hardly vary; the rest."""
-    study, weights = case.study, case.found.weights
-    if not (study.schema and weights and study.schema.scale in ("standard", "range")):
-        return [], []
-    ordinary = np.median(list(weights.shares.values()))
-    weak = [name for name in columns if weights.shares[name] < ordinary / 25]
-    flat = _hardly_varying(study)
-    rare = [name for name in weak if name in flat and study.schema.scale == "standard"]
-    return rare, [name for name in weak if name not in flat and weights.shares[name]]
+def _silenced(case: Case, columns: list[str]) -> list[str]:
+    """Those of the columns that the outliers have scaled down until they hardly count."""
+    schema, weights = case.study.schema, case.found.weights
+    if not (schema and weights and schema.scale in ("standard", "range")):
+        return []
+    least, flat = np.median(list(weights.shares.values())) / 25, _hardly_varying(case.study)
+    weak = {name: share for name in columns if (share := weights.shares[name]) < least}
+    return [n for n, share in weak.items() if (schema.scale == "standard" if n in flat else share)]
 
 
 def _hardly_varying(study: Study) -> set[str]:
