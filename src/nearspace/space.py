@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
-from nearspace.metrics.base import Embedding, Metric, Ruler
+from nearspace.metrics.base import DistanceKernel, Embedding, Metric
 from nearspace.metrics.choice import MetricLike, choose, require_unsigned
 from nearspace.metrics.matrix import distance_matrix, fault
 from nearspace.points import Points
@@ -78,13 +78,13 @@ class Space:
             return queries.points
         return self.metric.read(gathered(queries), self.points)
 
-    def ruler(self, queries: Points | None = None) -> Ruler:
-        """A fresh ruler to these points, from `queries` or from themselves."""
-        return self.metric.ruler(self.points, self.points if queries is None else queries)
+    def kernel(self, queries: Points | None = None) -> DistanceKernel:
+        """A fresh distance kernel to these points, from `queries` or from themselves."""
+        return self.metric.kernel(self.points, self.points if queries is None else queries)
 
     @property
     def compiled(self) -> bool:
-        return compiles(self.ruler())
+        return compiles(self.kernel())
 
     @cached_property
     def embedding(self) -> Embedding | None:
@@ -99,7 +99,7 @@ class Space:
         distances = np.empty(len(left))
 
         def work(start: int, stop: int) -> None:
-            _fill_pairs(self.ruler(), left[start:stop], right[start:stop], distances[start:stop])
+            _fill_pairs(self.kernel(), left[start:stop], right[start:stop], distances[start:stop])
 
         run_chunks(work, len(left), self.usable(threads), smallest=256)
         if len(faults := np.flatnonzero(np.isnan(distances))):
@@ -120,9 +120,9 @@ class Space:
 
 
 @kernel
-def _fill_pairs(ruler: Ruler, left: Array, right: Array, distances: Array) -> None:
+def _fill_pairs(kernel: DistanceKernel, left: Array, right: Array, distances: Array) -> None:
     for pair in range(len(left)):
-        distances[pair] = ruler.distance(ruler.focus(left[pair]), right[pair], math.inf)
+        distances[pair] = kernel.distance(kernel.prepare(left[pair]), right[pair], math.inf)
 
 
 def pairwise(

@@ -1,4 +1,4 @@
-"""Whole matrices: the bulk paths give SciPy's values, and the ruler's to the last bit."""
+"""Whole matrices: the bulk paths give SciPy's values, and the distance kernel's to the last bit."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -146,4 +146,4 @@ def test_a_table_and_a_declaration_keep_the_bulk_path_of_their_metric():
     ):
         space = Space.of(data, metric)
         assert space.metric.scans_in_tiles
-        assert space.metric.filler(space.ruler(), space.points, space.points)
+        assert space.metric.filler(space.kernel(), space.points, space.points)

@@ -18,6 +18,8 @@ SITES, QUERIES = np.random.default_rng(0).random((2, 3000, 3))
 
 @record
 class Products(NamedTuple):
+    """Like `Negative`, it has the method names of release 0.3.0, which must keep working."""
+
     sites: np.ndarray
     queries: np.ndarray
 

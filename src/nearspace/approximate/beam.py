@@ -154,7 +154,7 @@ class Beam(NamedTuple):
             worst, offers = at(self.entries, width - 1), 0
             for number in range(count):
                 site = at(self.fresh, number)
-                entry = entry_of(guide.ruler.distance(prepared, site, worst * ROUNDING), site)
+                entry = entry_of(guide.kernel.distance(prepared, site, worst * ROUNDING), site)
                 store(self.offers, offers, entry)
                 offers += int(entry < worst)
             for number in range(offers):
@@ -168,7 +168,7 @@ class Beam(NamedTuple):
 
     def search(self, guide: Guide, prepared: Any, links: Links, lowest: int, width: int) -> int:
         """Fill `width` places with near sites of level `lowest`, coming down from the top."""
-        self.entries[0] = entry_of(guide.ruler.distance(prepared, 0, math.inf), 0)
+        self.entries[0] = entry_of(guide.kernel.distance(prepared, 0, math.inf), 0)
         kept = steps = 1
         for level in range(len(links.levels) - 1, lowest - 1, -1):
             wanted = width if level == lowest else 1 + width // 16

@@ -86,8 +86,8 @@ class Graph(Approximate):
         if self.sketch is not None and self.codes is not None:
             yield self.sketch.guide(self.codes, self.codes)
             return
-        with for_kernels(self.space, self.space.ruler()) as ruler:
-            yield plain_guide(self.space.points, ruler)
+        with for_kernels(self.space, self.space.kernel()) as kernel:
+            yield plain_guide(self.space.points, kernel)
 
     def masked(self, share: float) -> "Graph":
         graph = replace(self)
@@ -99,12 +99,12 @@ class Graph(Approximate):
         return None if projected else self.exact.homes(queries)
 
     def search_with(self, effort: float, context: SearchContext, queries: Points) -> None:
-        with for_kernels(self.space, context.ruler) as ruler:
-            guide = plain_guide(self.space.points, ruler)
+        with for_kernels(self.space, context.kernel) as kernel:
+            guide = plain_guide(self.space.points, kernel)
             if self.sketch is not None and self.codes is not None:
                 guide = self.sketch.guide(self.codes, self.sketch.encode(self.space, queries))
                 context.statistics.work[0] += len(queries) * self.sketch.query_cost
-            self._walk(guide, context._replace(ruler=ruler), queries, effort)()
+            self._walk(guide, context._replace(kernel=kernel), queries, effort)()
 
     def steps_with(self, effort: float, context: SearchContext, queries: Points) -> list[Step]:
         if self.sketch is None or self.codes is None:
@@ -152,7 +152,7 @@ def _measure(
     """Stop where no estimate so far was hopeful enough to put the next site within reach."""
     least, sure = math.inf, 0 if guide.true else context.collector.k + width // 4
     for place in range(width):
-        site, length = beam.site(place), guide.ruler.span(beam.distance(place))
+        site, length = beam.site(place), guide.kernel.to_base(beam.distance(place))
         if beam.distance(place) == math.inf:
             break
         if place > sure and least < math.inf and length * least > context.base_radius(query):
@@ -162,7 +162,7 @@ def _measure(
         distance = context.measure(query, prepared, site, context.collector.worst_distance(query))
         context.offer(query, site, distance)
         if distance < math.inf and length > 1e-100:
-            least = min(least, context.ruler.span(distance) / length)
+            least = min(least, context.kernel.to_base(distance) / length)
 
 
 @kernel
@@ -181,13 +181,13 @@ def walk(
         width, needed = 0, first_width + int(context.allowed.own[query] >= 0)
         while width < needed <= WIDENING * first_width:
             width = needed
-            steps = beam.search(guide, guide.ruler.focus(query), links, 0, width)
+            steps = beam.search(guide, guide.kernel.prepare(query), links, 0, width)
             context.statistics.work[0] += steps * guide.cost
             context.statistics.evaluations[query] += steps * int(guide.true)
             needed = _width_needed(beam, context, query, width, wanted)
         if needed <= width:
             context.statistics.doubts[query] = True
-            _measure(guide, beam, context, query, context.ruler.focus(query), width)
+            _measure(guide, beam, context, query, context.kernel.prepare(query), width)
         else:
             lost[count], count = query, count + 1
     return count

@@ -20,7 +20,7 @@ from nearspace._jit.vectors import (
     sum_lanes,
     tallied,
 )
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.points import Points
 from nearspace.search.geometry import refreshing, row_bytes
 from nearspace.search.geometry.axes import frame_choice
@@ -37,10 +37,10 @@ _STEP_NANOSECONDS = 12.0
 
 @record
 class Guide(NamedTuple):
-    ruler: Any
-    rows: Array  # the bytes that the ruler reads for each site, if that is known
-    power: float  # of a length, that the ruler gives
-    true: bool  # whether it is the metric's own ruler
+    kernel: Any
+    rows: Array  # the bytes that the distance kernel reads for each site, if that is known
+    power: float  # of a length, that the distance kernel gives
+    true: bool  # whether it is the metric's own distance kernel
     cost: float  # nanoseconds for a step, besides any true distance
 
     def approach(self, site: int) -> None:
@@ -49,19 +49,19 @@ class Guide(NamedTuple):
             prefetch(self.rows, site * width + offset)
 
 
-def plain_guide(points: Points, ruler: Ruler) -> Guide:
-    return Guide(ruler, row_bytes(points), 1.0, True, _STEP_NANOSECONDS)
+def plain_guide(points: Points, kernel: DistanceKernel) -> Guide:
+    return Guide(kernel, row_bytes(points), 1.0, True, _STEP_NANOSECONDS)
 
 
 @record
-class ByteRuler(NamedTuple):
+class ByteKernel(NamedTuple):
     """The sum of the gaps between two rows of codes, or of their squares."""
 
     sites: Array
     queries: Array
     squares: bool
 
-    def focus(self, query: int) -> int:
+    def prepare(self, query: int) -> int:
         return query
 
     def distance(self, prepared: int, site: int, cutoff: float) -> float:
@@ -74,7 +74,7 @@ class ByteRuler(NamedTuple):
             totals = totals + tallied(add_products(zeros, gaps, factors), zeros)
         return float(sum_lanes(totals))
 
-    def span(self, distance: float) -> float:
+    def to_base(self, distance: float) -> float:
         return math.sqrt(distance) if self.squares else distance
 
 
@@ -122,8 +122,8 @@ class Sketch:
         return codes, [*refreshing(space, values, points), *steps, last]
 
     def guide(self, sites: Array, queries: Array) -> Guide:
-        ruler = ByteRuler(sites, queries, self.frame.p == 2)
-        return Guide(ruler, sites, self.frame.p, False, _STEP_NANOSECONDS + 0.04 * self.width)
+        kernel = ByteKernel(sites, queries, self.frame.p == 2)
+        return Guide(kernel, sites, self.frame.p, False, _STEP_NANOSECONDS + 0.04 * self.width)
 
 
 @kernel

@@ -75,9 +75,9 @@ def _prune(guide: Guide, links: Links, row: int, owner: int, beam: Beam, width: 
         # Copies of the owner hide no other, and may take only half of the links.
         needless = distance < 1e-299 and 2 * count >= _KEPT
         if distance > 1e-299:
-            prepared, limit = guide.ruler.focus(site), distance / detour
+            prepared, limit = guide.kernel.prepare(site), distance / detour
             for slot in range(count):
-                if guide.ruler.distance(prepared, chosen[slot], limit) < limit:
+                if guide.kernel.distance(prepared, chosen[slot], limit) < limit:
                     needless = True
                     break
         chosen[count] = site
@@ -97,7 +97,7 @@ def _append(links: Links, row: int, owner: int, site: int) -> bool:
 @kernel
 def _link_forward(guide: Guide, links: Links, level: int, beam: Beam, sites: Array) -> None:
     for site in sites:
-        beam.search(guide, guide.ruler.focus(site), links, level, CANDIDATES)
+        beam.search(guide, guide.kernel.prepare(site), links, level, CANDIDATES)
         _prune(guide, links, links.row(level, site), site, beam, CANDIDATES)
 
 
@@ -122,11 +122,11 @@ def _link_back(
                 continue
             for other in links.rows[row]:
                 guide.approach(other)
-            prepared = guide.ruler.focus(owner)
+            prepared = guide.kernel.prepare(owner)
             beam.keep(0, DEGREE + 1)
             for slot in range(DEGREE + 1):
                 other = links.rows[row, slot] if slot < DEGREE else site
-                entry = entry_of(guide.ruler.distance(prepared, other, math.inf), other)
+                entry = entry_of(guide.kernel.distance(prepared, other, math.inf), other)
                 insert(beam.entries, entry, DEGREE + 1)
             _prune(guide, links, row, owner, beam, DEGREE + 1)
 

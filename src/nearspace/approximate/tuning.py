@@ -165,8 +165,10 @@ class Approximate(Method):
             queries.take(rows),
         )
         found = new_nearest(len(rows), whole.k, whole.distances[rows, whole.last], 0.0)
-        ruler, allowed = self.space.ruler(queries), context.allowed.take(rows)
-        self.exact.search(SearchContext(ruler, context.id_map, found, allowed, statistics), queries)
+        kernel, allowed = self.space.kernel(queries), context.allowed.take(rows)
+        self.exact.search(
+            SearchContext(kernel, context.id_map, found, allowed, statistics), queries
+        )
         _pass_on(found, rows, whole)
         context.statistics.evaluations[rows] += statistics.evaluations
         context.statistics.work[0] += statistics.work[0]

@@ -259,14 +259,14 @@ def _adds_up(snapshot: Snapshot) -> bool:
     prototype, sites = snapshot.prototype, 0
     for part in snapshot.segments:
         space, count = part.method.space, part.id_map.sites()
-        alike = type(space.points) is type(prototype.points) and space.ruler() is not None
+        alike = type(space.points) is type(prototype.points) and space.kernel() is not None
         if not alike or len(space) != count:
             return False
         sites += count
     return (
         isinstance(prototype.metric, Metric)
         and isinstance(prototype.points, Points)
-        and prototype.ruler() is not None
+        and prototype.kernel() is not None
         and 0 <= snapshot.size <= snapshot.next_id
         and sites <= snapshot.next_id
         and all(tag.codes.shape == (snapshot.next_id,) for tag in snapshot.tags.values())

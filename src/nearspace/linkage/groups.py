@@ -182,7 +182,7 @@ def _best_of_each_row(pairs: Candidates, scores: Array, count: int) -> Array:
 
 def _average_linkage(pairs: Candidates, scores: Array, count: int) -> Array:
     """The first row of each row's group. Two groups merge only if their rows match on average,
-    so a row that resembles two strangers does not join them."""
+    so a row that resembles two unrelated rows does not join them."""
     order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0.02)]
     ends = zip(pairs.rows[order].tolist(), pairs.others[order].tolist(), strict=True)
     score = dict(zip(ends, scores[order].tolist(), strict=True))

@@ -87,7 +87,7 @@ class Words:
         totals = np.zeros((len(rows), len(Coverage._fields)), np.float32)
 
         def work(start: int, stop: int) -> None:
-            edits = osa().ruler(self.letters, self.letters)
+            edits = osa().kernel(self.letters, self.letters)
             finder = _Finder(self.letters.runs, self.rows, edits)
             _cover(finder, self.usage, rows[start:stop], others[start:stop], totals[start:stop])
 
@@ -165,7 +165,7 @@ class _Finder(NamedTuple):
         size, best = self.letters.size(word), 0.0
         if is_number and size < 5:  # a short number that differs is another number
             return 0.0
-        query = self.edits.focus(word)
+        query = self.edits.prepare(word)
         while free:
             other, free = self.rows.start(row) + lowest_bit(free), free & (free - 1)
             length = self.letters.size(other)

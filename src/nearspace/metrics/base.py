@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
-from nearspace._jit import Array, Family
+from nearspace._jit import Array, Family, record
 from nearspace.metrics.slots import Slot
 from nearspace.points import Points
 from nearspace.stored import stored
@@ -39,27 +39,43 @@ METRIC = Axioms(True, True, True, True)
 PSEUDOMETRIC = METRIC._replace(isolation=False)
 
 
-class Ruler(Family, Protocol):
+class DistanceKernel(Family, Protocol):
     """A `@record` that measures from queries to stored items (sites), both given by position.
 
     It may hold scratch space. So each thread makes its own, and only the query that was prepared
     last can be measured from.
     """
 
-    def focus(self, query: int) -> Any:
+    def prepare(self, query: int) -> Any:
         """Prepare one query, and return what `distance` will get as `prepared`."""
         return query
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         """The distance, or NaN if it is undefined. Past `cutoff`, any number above that will do."""
 
-    def span(self, distance: float) -> float:
+    def to_base(self, distance: float) -> float:
         """Convert a distance to `Metric.base`. Most metrics are their own base, and return it.
 
         Two items within `distance` must be no farther apart than the result in the base metric, to
         within a relative error of 1e-9.
         """
         return distance
+
+
+@record
+class _OldKernel(DistanceKernel):
+    """A user's own distance kernel, with the names that its methods had in release 0.3.0."""
+
+    inner: Any
+
+    def prepare(self, query: int) -> Any:
+        return self.inner.focus(query)
+
+    def distance(self, prepared: Any, site: int, cutoff: float) -> Any:
+        return self.inner.distance(prepared, site, cutoff)
+
+    def to_base(self, distance: float) -> Any:
+        return self.inner.span(distance)
 
 
 @dataclass(frozen=True)
@@ -93,9 +109,9 @@ class Tile(NamedTuple):
 
 
 class Filler(NamedTuple):
-    """`fill` gives the ruler's own numbers, or NaN, and says whether it left any NaN."""
+    """`fill` gives the distance kernel's own numbers, or NaN, and says whether it left any NaN."""
 
-    fill: Callable[[Tile, Array], bool] | None  # None leaves every pair to the ruler
+    fill: Callable[[Tile, Array], bool] | None  # None leaves every pair to the distance kernel
     rows: int  # of a tile
     columns: int
     mirrors: bool = False  # whether copying a distance across the diagonal is exact, and quicker
@@ -108,7 +124,11 @@ class Metric(ABC):
     """
 
     fault: ClassVar[str] = "cannot be represented in float64: rescale the data"
-    slack: ClassVar[float] = SLACK  # a factor that covers the rounding of `span` and `embedding`
+    slack: ClassVar[float] = SLACK  # a factor that covers the rounding in `to_base` and `embedding`
+
+    def __init_subclass__(cls) -> None:
+        if old := vars(cls).get("ruler"):  # the name of `kernel` in release 0.3.0
+            cls.kernel = lambda *arguments: _OldKernel(old(*arguments))  # type: ignore[method-assign]
 
     @property
     @abstractmethod
@@ -152,21 +172,21 @@ class Metric(ABC):
 
     @abstractmethod
     def read(self, data: Any, like: Any = None) -> Points:
-        """Check the items, and return them in the form that `ruler` takes.
+        """Check the items, and return them in the form that `kernel` takes.
 
         For queries, `like` holds the items that are searched, and `data` may then be one item.
         """
 
     @abstractmethod
-    def ruler(self, sites: Any, queries: Any) -> Ruler:
+    def kernel(self, sites: Any, queries: Any) -> DistanceKernel:
         """Make the record that measures from these queries to these items, both from `read`."""
 
     def cost(self, sites: Any) -> float:
         """Roughly the nanoseconds that one distance takes, from the sizes of the items."""
         return 50.0
 
-    def filler(self, ruler: Any, sites: Any, queries: Any) -> Filler | None:
-        """A way to measure many pairs at once that gives the ruler's numbers, or None."""
+    def filler(self, kernel: Any, sites: Any, queries: Any) -> Filler | None:
+        """A way to measure many pairs at once that gives the distance kernel's numbers, or None."""
         return None
 
     @property

@@ -23,7 +23,7 @@ from nearspace._jit.vectors import (
     store,
     where,
 )
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.points.ragged import Ragged, Runs
 
 STRIPE = 64
@@ -245,13 +245,13 @@ def new_pattern(sites: Ragged, queries: Runs, longest: int, lanes: int = 1) -> P
 
 
 @record
-class AlignmentRuler(Ruler):
+class AlignmentKernel(DistanceKernel):
     rule: Recurrence
     sites: Runs
     pattern: Pattern
     carries: Array  # one for each character of a site, after WAVE spare ones
 
-    def focus(self, query: int) -> int:
+    def prepare(self, query: int) -> int:
         self.pattern.hold(query)
         return self.pattern.queries.size(query)
 
@@ -306,7 +306,7 @@ class AlignmentRuler(Ruler):
 
 
 @record
-class MismatchRuler(Ruler):
+class MismatchKernel(DistanceKernel):
     sites: Runs
     queries: Runs
 

@@ -9,10 +9,10 @@ import numpy as np
 from nearspace._jit import record
 from nearspace._jit.vectors import Vector, maximum, splat, sum_lanes, where
 from nearspace.errors import refuse_cells
-from nearspace.metrics.base import METRIC, Axioms, Filler, Ruler, named
+from nearspace.metrics.base import METRIC, Axioms, DistanceKernel, Filler, named
 from nearspace.metrics.bulk.panels import formula_filler
 from nearspace.metrics.norms import LANES, LARGEST_TERM, Formula, Rows
-from nearspace.metrics.sparse import Sparsable, SparseColumnRuler, merge_of
+from nearspace.metrics.sparse import Sparsable, SparseColumnKernel, merge_of
 from nearspace.points import Dense, read_dense
 from nearspace.points.sparse import Sparse
 from nearspace.stored import stored
@@ -61,7 +61,7 @@ FORMULAS: dict[str, Formula] = {
 
 
 @record
-class ColumnRuler(Ruler):
+class ColumnKernel(DistanceKernel):
     formula: Formula
     sites: Rows
     queries: Rows
@@ -113,11 +113,11 @@ class Columnwise(Sparsable):
             refuse_cells(values, values < 0, "amounts cannot be negative")
         return points
 
-    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
-        return ColumnRuler(FORMULAS[self.form], Rows(sites.values), Rows(queries.values))
+    def kernel(self, sites: Dense, queries: Dense) -> DistanceKernel:
+        return ColumnKernel(FORMULAS[self.form], Rows(sites.values), Rows(queries.values))
 
-    def filler(self, ruler: ColumnRuler, sites: Dense, queries: Dense) -> Filler | None:
-        return formula_filler(ruler.formula, ruler.sites, ruler.queries)
+    def filler(self, kernel: ColumnKernel, sites: Dense, queries: Dense) -> Filler | None:
+        return formula_filler(kernel.formula, kernel.sites, kernel.queries)
 
     def cost(self, sites: Dense) -> float:
         return 5 + sites.columns * (0.4 if self.form == "canberra" else 0.2)
@@ -126,8 +126,8 @@ class Columnwise(Sparsable):
         if self.form == "weighted_jaccard":
             rows.refuse(rows.amounts < 0, "amounts cannot be negative")
 
-    def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
-        return SparseColumnRuler(merge_of(sites, queries), FORMULAS[self.form])
+    def sparse_kernel(self, sites: Sparse, queries: Sparse) -> DistanceKernel:
+        return SparseColumnKernel(merge_of(sites, queries), FORMULAS[self.form])
 
 
 @named()

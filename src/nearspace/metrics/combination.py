@@ -11,10 +11,18 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array, record
 from nearspace._jit.vectors import power
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import FEW_ROUNDINGS, SLACK, Axioms, Embedding, Metric, Ruler, named
+from nearspace.metrics.base import (
+    FEW_ROUNDINGS,
+    SLACK,
+    Axioms,
+    DistanceKernel,
+    Embedding,
+    Metric,
+    named,
+)
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.minkowski import nearest_norm
-from nearspace.metrics.transforms import Curved, CurveRuler, Scale
+from nearspace.metrics.transforms import Curved, CurveKernel, Scale
 from nearspace.points import Points
 from nearspace.points.records import (
     Field,
@@ -47,13 +55,13 @@ class Join(NamedTuple):
 
 
 @record
-class JoinedRuler(Ruler):
-    first: Ruler
-    second: Ruler
+class JoinedKernel(DistanceKernel):
+    first: DistanceKernel
+    second: DistanceKernel
     join: Join
 
-    def focus(self, query: int) -> Any:
-        return self.first.focus(query), self.second.focus(query)
+    def prepare(self, query: int) -> Any:
+        return self.first.prepare(query), self.second.prepare(query)
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         first = self.first.distance(prepared[0], site, cutoff)
@@ -66,30 +74,30 @@ class JoinedRuler(Ruler):
 
 
 @record
-class TermRuler(Ruler):
+class TermKernel(DistanceKernel):
     """One part times its factor. It is its own base, whatever the part's is."""
 
-    scaled: CurveRuler
+    scaled: CurveKernel
 
-    def focus(self, query: int) -> Any:
-        return self.scaled.focus(query)
+    def prepare(self, query: int) -> Any:
+        return self.scaled.prepare(query)
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         return self.scaled.distance(prepared, site, cutoff)
 
 
-def joined(rulers: Sequence[Ruler], factors: Sequence[float], p: float) -> Ruler:
+def joined(kernels: Sequence[DistanceKernel], factors: Sequence[float], p: float) -> DistanceKernel:
     """A balanced tree, so that many parts nest only a few levels deep."""
     terms = [
-        CurveRuler(ruler, Scale(factor)) for ruler, factor in zip(rulers, factors, strict=True)
+        CurveKernel(kernel, Scale(factor)) for kernel, factor in zip(kernels, factors, strict=True)
     ]
-    return TermRuler(terms[0]) if len(terms) == 1 else _tree(terms, Join(p))
+    return TermKernel(terms[0]) if len(terms) == 1 else _tree(terms, Join(p))
 
 
-def _tree(terms: Sequence[Ruler], join: Join) -> Ruler:
+def _tree(terms: Sequence[DistanceKernel], join: Join) -> DistanceKernel:
     half = len(terms) // 2
     return (
-        JoinedRuler(_tree(terms[:half], join), _tree(terms[half:], join), join)
+        JoinedKernel(_tree(terms[:half], join), _tree(terms[half:], join), join)
         if half
         else terms[0]
     )
@@ -166,10 +174,10 @@ class Combination(Metric):
             raise ValueError("the parts of this metric read different numbers of items")
         return Records(parts)
 
-    def ruler(self, sites: Records, queries: Records) -> Ruler:
+    def kernel(self, sites: Records, queries: Records) -> DistanceKernel:
         parts = zip(self.parts, sites.parts, queries.parts, strict=True)
-        rulers = [part.fitted.ruler(ours, theirs) for part, ours, theirs in parts]
-        return joined(rulers, [part.factor for part in self.parts], self.p)
+        kernels = [part.fitted.kernel(ours, theirs) for part, ours, theirs in parts]
+        return joined(kernels, [part.factor for part in self.parts], self.p)
 
     def cost(self, sites: Records) -> float:
         pairs = zip(self.parts, sites.parts, strict=True)

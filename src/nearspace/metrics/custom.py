@@ -1,12 +1,12 @@
 """Everything that you need to write a compiled metric of your own.
 
 Subclass `Metric` and give it three things: its `axioms`, a `read` method that calls one of the
-readers here, and a `ruler` method that returns a `@record` that derives from `Ruler`.
+readers here, and a `kernel` method that returns a `@record` that derives from `DistanceKernel`.
 """
 
 from nearspace._jit import Array, inline, record
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import METRIC, PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.base import METRIC, PSEUDOMETRIC, Axioms, DistanceKernel, Embedding, Metric
 from nearspace.points.bits import read_bits
 from nearspace.points.dense import read_dense
 from nearspace.points.sets import read_sets
@@ -18,10 +18,10 @@ __all__ = [
     "PSEUDOMETRIC",
     "Array",
     "Axioms",
+    "DistanceKernel",
     "Embedding",
     "InvalidRowsError",
     "Metric",
-    "Ruler",
     "inline",
     "read_bits",
     "read_dense",

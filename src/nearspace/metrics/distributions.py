@@ -13,17 +13,17 @@ from nearspace.metrics.base import (
     FEW_ROUNDINGS,
     PSEUDOMETRIC,
     Axioms,
+    DistanceKernel,
     Embedding,
     Filler,
     Metric,
-    Ruler,
     named,
 )
 from nearspace.metrics.bulk.panels import formula_filler
-from nearspace.metrics.columnwise import ColumnRuler
+from nearspace.metrics.columnwise import ColumnKernel
 from nearspace.metrics.norms import LARGEST_TERM, Formula, Rows
 from nearspace.metrics.sphere import OnUnitVectors
-from nearspace.metrics.transforms import CurveRuler, Scale
+from nearspace.metrics.transforms import CurveKernel, Scale
 from nearspace.points import Dense
 from nearspace.points.dense import read_vectors
 from nearspace.stored import stored
@@ -93,8 +93,8 @@ class Hellinger(OnUnitVectors):
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         return Dense(np.sqrt(_shares(data, like)))
 
-    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
-        return CurveRuler(self.base.ruler(sites, queries), Scale(math.sqrt(0.5)))
+    def kernel(self, sites: Dense, queries: Dense) -> DistanceKernel:
+        return CurveKernel(self.base.kernel(sites, queries), Scale(math.sqrt(0.5)))
 
     def cost(self, sites: Dense) -> float:
         return self.base.cost(sites) + 2
@@ -114,11 +114,11 @@ class JensenShannon(Metric):
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         return Dense(_shares(data, like))
 
-    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
-        return ColumnRuler(Divergence(0.25 / self.unit), Rows(sites.values), Rows(queries.values))
+    def kernel(self, sites: Dense, queries: Dense) -> DistanceKernel:
+        return ColumnKernel(Divergence(0.25 / self.unit), Rows(sites.values), Rows(queries.values))
 
-    def filler(self, ruler: ColumnRuler, sites: Dense, queries: Dense) -> Filler | None:
-        return formula_filler(ruler.formula, ruler.sites, ruler.queries)
+    def filler(self, kernel: ColumnKernel, sites: Dense, queries: Dense) -> Filler | None:
+        return formula_filler(kernel.formula, kernel.sites, kernel.queries)
 
     def cost(self, sites: Dense) -> float:
         return 10 + 3.0 * sites.columns

@@ -13,16 +13,16 @@ import numpy as np
 
 from nearspace._jit import Array, compile_for, compiles, is_jitted, record
 from nearspace.errors import refuse_cells
-from nearspace.metrics.base import Axioms, Filler, Metric, Ruler, Tile
+from nearspace.metrics.base import Axioms, DistanceKernel, Filler, Metric, Tile
 from nearspace.points.objects import Objects, Tensors, holds_numbers, read_objects, read_tensors
 from nearspace.stored import stored
 
 _TOO_FEW_TO_COMPILE = 64  # sites
-_SPAN = -1  # in the place of a query
+_TO_BASE = -1  # in the place of a query
 
 
 @record
-class FunctionRuler(Ruler):
+class FunctionKernel(DistanceKernel):
     function: Any
     sites: Any
     queries: Any
@@ -32,9 +32,9 @@ class FunctionRuler(Ruler):
         return distance if distance >= 0 else math.nan
 
 
-def call_on_each(ruler: FunctionRuler, query: int, sites: Iterable[Any]) -> Array:
-    """The ruler's distances to these items, in a loop that costs little beside the calls."""
-    results = map(ruler.function, itertools.repeat(ruler.queries[query]), sites)
+def call_on_each(kernel: FunctionKernel, query: int, sites: Iterable[Any]) -> Array:
+    """The distances to these items, in a loop that costs little beside the calls."""
+    results = map(kernel.function, itertools.repeat(kernel.queries[query]), sites)
     distances = np.fromiter(map(float, results), np.float64)
     distances[distances < 0] = math.nan
     return distances
@@ -69,19 +69,19 @@ class Function(Metric):
         compile_for(self.function, ours, theirs)  # if a kernel did, it could not allocate arrays
         return points
 
-    def ruler(self, sites: Any, queries: Any) -> Ruler:
+    def kernel(self, sites: Any, queries: Any) -> DistanceKernel:
         # Numba may abort if several threads call a parallel function, so Python makes the calls.
         threaded = self.compiled and _starts_threads(self.function, set())
         function = functools.partial(self.function) if threaded else self.function
-        return FunctionRuler(function, sites.items, queries.items)
+        return FunctionKernel(function, sites.items, queries.items)
 
-    def filler(self, ruler: FunctionRuler, sites: Any, queries: Any) -> Filler | None:
+    def filler(self, kernel: FunctionKernel, sites: Any, queries: Any) -> Filler | None:
         def fill(tile: Tile, distances: Array) -> bool:
             for query in range(tile.top, tile.bottom):
-                distances[query] = call_on_each(ruler, query, ruler.sites)
+                distances[query] = call_on_each(kernel, query, kernel.sites)
             return bool(np.isnan(distances[tile.top : tile.bottom]).any())
 
-        return None if compiles(ruler) else Filler(fill, 1, len(sites))
+        return None if compiles(kernel) else Filler(fill, 1, len(sites))
 
     def cost(self, sites: Any) -> float:
         return 5.0 + math.prod(sites.items.shape[1:]) if self.compiled else 2000.0
@@ -127,19 +127,19 @@ def _starts_threads(function: Any, seen: set[Any]) -> bool:
 
 
 @record
-class CallbackRuler(Ruler):
-    """Lets a compiled kernel use a ruler that runs in Python, so that only the distance is slow.
+class CallbackKernel(DistanceKernel):
+    """Lets compiled code use a distance kernel in Python, so that only the distance is slow.
 
-    Once the ruler has raised an exception, every distance is NaN.
+    Once the distance kernel has raised an exception, every distance is NaN.
     """
 
     callback: Any
     request: Array  # a query and a site
     number: Array  # the cutoff, and then the answer
-    own_base: bool  # whether a distance is its own span
+    own_base: bool  # whether the metric is its own base
 
-    def span(self, distance: float) -> float:
-        return distance if self.own_base else self.distance(_SPAN, 0, distance)
+    def to_base(self, distance: float) -> float:
+        return distance if self.own_base else self.distance(_TO_BASE, 0, distance)
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         self.request[0], self.request[1], self.number[0] = query, site, cutoff
@@ -147,29 +147,29 @@ class CallbackRuler(Ruler):
 
 
 @contextlib.contextmanager
-def compilable(ruler: Ruler, sites: int, own_base: bool) -> Iterator[Ruler]:
-    """The ruler itself if it compiles or is for few sites, and otherwise a callback to it."""
-    if compiles(ruler) or not compiles(0) or sites <= _TOO_FEW_TO_COMPILE:
-        yield ruler
+def compilable(kernel: DistanceKernel, sites: int, own_base: bool) -> Iterator[DistanceKernel]:
+    """The same kernel if it compiles or is for few sites, and otherwise a callback to it."""
+    if compiles(kernel) or not compiles(0) or sites <= _TOO_FEW_TO_COMPILE:
+        yield kernel
         return
     from nearspace._jit.callback import resumable
 
     request, number = np.zeros(2, np.int64), np.zeros(1)
     with (
-        resumable(_answers(ruler, request.data, number.data)) as callback,
+        resumable(_answers(kernel, request.data, number.data)) as callback,
         np.errstate(all="ignore"),
     ):
-        yield CallbackRuler(callback, request, number, own_base)
+        yield CallbackKernel(callback, request, number, own_base)
 
 
-def _answers(ruler: Ruler, request: Any, number: Any) -> Iterator[None]:
-    focused, prepared, distance = _SPAN, None, ruler.distance
+def _answers(kernel: DistanceKernel, request: Any, number: Any) -> Iterator[None]:
+    current, prepared, distance = _TO_BASE, None, kernel.distance
     while True:
         query = request[0]
-        if query == _SPAN:
-            number[0] = ruler.span(number[0])
+        if query == _TO_BASE:
+            number[0] = kernel.to_base(number[0])
         else:
-            if query != focused:
-                focused, prepared = query, ruler.focus(query)
+            if query != current:
+                current, prepared = query, kernel.prepare(query)
             number[0] = distance(prepared, request[1], number[0])
         yield

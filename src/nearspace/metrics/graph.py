@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, record
-from nearspace.metrics.base import Axioms, Metric, Ruler
+from nearspace.metrics.base import Axioms, DistanceKernel, Metric
 from nearspace.metrics.norms import LARGEST_TERM
 from nearspace.points import Dense
 from nearspace.points.dense import read_ids
@@ -83,12 +83,12 @@ class Frontier(NamedTuple):
 
 
 @record
-class PathRuler(Ruler):
+class PathKernel(DistanceKernel):
     frontier: Frontier
     sites: Array
     queries: Array
 
-    def focus(self, query: int) -> int:
+    def prepare(self, query: int) -> int:
         self.frontier.start(self.queries[query, 0])
         return query
 
@@ -120,8 +120,8 @@ class ShortestPath(Metric):
         state = np.empty(nodes), places, heap, settled, np.zeros(2, np.int64)
         return Frontier(self.edges.runs, self.edges.amounts, *state)
 
-    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
-        return PathRuler(self.frontier(), sites.values, queries.values)
+    def kernel(self, sites: Dense, queries: Dense) -> DistanceKernel:
+        return PathKernel(self.frontier(), sites.values, queries.values)
 
     def cost(self, sites: Dense) -> float:
         return 20 + 10 * len(self.edges.codes) / max(len(sites), 1)

@@ -12,7 +12,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, record
 from nearspace.errors import InvalidRowsError, RowTypeError, convert_each
-from nearspace.metrics.base import Axioms, Metric, Ruler, named
+from nearspace.metrics.base import Axioms, DistanceKernel, Metric, named
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.sets import OnSets
 from nearspace.metrics.strings import EditCount
@@ -95,15 +95,19 @@ def uniform() -> Uniform:
 
 @inline
 def _directed_hausdorff(
-    ruler: Ruler, ours: tuple[int, int], theirs: tuple[int, int], worst: float, cutoff: float
+    kernel: DistanceKernel,
+    ours: tuple[int, int],
+    theirs: tuple[int, int],
+    worst: float,
+    cutoff: float,
 ) -> float:
     """The larger of `worst` and the distance from one of our members to its nearest of theirs."""
     for member in range(ours[0], ours[1]):
         if not worst <= cutoff:
             break
-        prepared, nearest = ruler.focus(member), math.inf
+        prepared, nearest = kernel.prepare(member), math.inf
         for other in range(theirs[0], theirs[1]):
-            distance = ruler.distance(prepared, other, min(nearest, cutoff))
+            distance = kernel.distance(prepared, other, min(nearest, cutoff))
             if distance != distance:
                 return distance
             nearest = min(nearest, distance)
@@ -114,9 +118,9 @@ def _directed_hausdorff(
 
 
 @record
-class HausdorffRuler(Ruler):
-    forward: Ruler
-    backward: Ruler
+class HausdorffKernel(DistanceKernel):
+    forward: DistanceKernel
+    backward: DistanceKernel
     sites: Array  # offsets
     queries: Array
 
@@ -128,8 +132,8 @@ class HausdorffRuler(Ruler):
 
 
 @record
-class SequenceRuler(Ruler):
-    members: Ruler
+class SequenceKernel(DistanceKernel):
+    members: DistanceKernel
     sites: Array  # offsets
     queries: Array
     gap: float
@@ -142,7 +146,7 @@ class SequenceRuler(Ruler):
         for place in range(length):
             costs[place + 1] = costs[place] + gap
         for member in range(self.queries[query], self.queries[query + 1]):
-            prepared, diagonal = self.members.focus(member), costs[0]
+            prepared, diagonal = self.members.prepare(member), costs[0]
             costs[0] = least = diagonal + gap
             for place in range(length):
                 change = self.members.distance(prepared, start + place, math.inf)
@@ -196,13 +200,13 @@ class OnGroups(Metric):
             raise InvalidRowsError(rows, "is empty, so its Hausdorff distance is undefined")
         return Groups(members, offsets)
 
-    def ruler(self, sites: Groups, queries: Groups) -> Ruler:
-        forward = self.members.ruler(sites.members, queries.members)
+    def kernel(self, sites: Groups, queries: Groups) -> DistanceKernel:
+        forward = self.members.kernel(sites.members, queries.members)
         if self.gap is None:
-            backward = self.members.ruler(queries.members, sites.members)
-            return HausdorffRuler(forward, backward, sites.offsets, queries.offsets)
+            backward = self.members.kernel(queries.members, sites.members)
+            return HausdorffKernel(forward, backward, sites.offsets, queries.offsets)
         costs = np.empty(sites.longest + 1)
-        return SequenceRuler(forward, sites.offsets, queries.offsets, self.gap, costs)
+        return SequenceKernel(forward, sites.offsets, queries.offsets, self.gap, costs)
 
     def cost(self, sites: Groups) -> float:
         size = len(sites.members) / max(len(sites), 1)

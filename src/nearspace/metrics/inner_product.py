@@ -5,10 +5,10 @@ from typing import Any
 
 from nearspace._jit import record
 from nearspace._jit.vectors import Vector, splat, sum_lanes
-from nearspace.metrics.base import Axioms, Ruler, named
+from nearspace.metrics.base import Axioms, DistanceKernel, named
 from nearspace.metrics.norms import LANES, Rows
 from nearspace.metrics.slots import RowSlot
-from nearspace.metrics.sparse import Sparsable, SparseInnerRuler, spread_rows
+from nearspace.metrics.sparse import Sparsable, SparseInnerKernel, spread_rows
 from nearspace.points.dense import Dense, read_vectors
 from nearspace.points.sparse import Sparse
 from nearspace.stored import stored
@@ -17,7 +17,7 @@ _STRETCH = 4 * LANES  # four running totals, so that no addition waits for the o
 
 
 @record
-class InnerRuler(Ruler):
+class InnerKernel(DistanceKernel):
     """Products in float64, with one order of sums."""
 
     sites: Rows
@@ -54,8 +54,8 @@ class InnerProduct(Sparsable):
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         return read_vectors(data, like)
 
-    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
-        return InnerRuler(Rows(sites.values), Rows(queries.values))
+    def kernel(self, sites: Dense, queries: Dense) -> DistanceKernel:
+        return InnerKernel(Rows(sites.values), Rows(queries.values))
 
     def cost(self, sites: Dense) -> float:
         return 4 + 0.08 * sites.columns
@@ -63,8 +63,8 @@ class InnerProduct(Sparsable):
     def slot(self, sites: Dense) -> RowSlot:
         return RowSlot(self, sites)
 
-    def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
-        return SparseInnerRuler(spread_rows(sites, queries))
+    def sparse_kernel(self, sites: Sparse, queries: Sparse) -> DistanceKernel:
+        return SparseInnerKernel(spread_rows(sites, queries))
 
 
 @named("dot")

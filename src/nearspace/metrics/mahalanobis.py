@@ -9,8 +9,16 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, aligned, record, unrolled
 from nearspace._jit.vectors import load, splat, store
-from nearspace.metrics.base import FEW_ROUNDINGS, METRIC, Axioms, Embedding, Metric, Ruler, named
-from nearspace.metrics.norms import Length, NormRuler, Rows, Squares
+from nearspace.metrics.base import (
+    FEW_ROUNDINGS,
+    METRIC,
+    Axioms,
+    DistanceKernel,
+    Embedding,
+    Metric,
+    named,
+)
+from nearspace.metrics.norms import Length, NormKernel, Rows, Squares
 from nearspace.points import Dense, read_dense
 from nearspace.stored import stored
 
@@ -18,12 +26,12 @@ _LANES = 16
 
 
 @record
-class WhiteningRuler(Ruler):
+class WhiteningKernel(DistanceKernel):
     sites: Rows
     queries: Rows
     whitening: Array  # upper triangular, with zeros that fill the last vector of each row
     scratch: Array  # the origin, then the whitened difference
-    length: NormRuler  # between those two
+    length: NormKernel  # between those two
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         width = len(self.whitening)
@@ -72,14 +80,14 @@ class Mahalanobis(Metric):
             raise ValueError(f"the covariance is {size} x {size}, for {points.columns} columns")
         return points
 
-    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
+    def kernel(self, sites: Dense, queries: Dense) -> DistanceKernel:
         assert self.whitening is not None
         width = sites.columns
         whitening = aligned((width, width + -width % _LANES), float)
         whitening[:, :width] = self.whitening
         scratch = np.zeros(width + whitening.shape[1])
-        length = NormRuler(Rows(scratch), Rows(scratch), unrolled(width), Squares(), Length())
-        return WhiteningRuler(Rows(sites.values), Rows(queries.values), whitening, scratch, length)
+        length = NormKernel(Rows(scratch), Rows(scratch), unrolled(width), Squares(), Length())
+        return WhiteningKernel(Rows(sites.values), Rows(queries.values), whitening, scratch, length)
 
     def cost(self, sites: Dense) -> float:
         return 5 + 2 * sites.columns + 0.1 * sites.columns**2

@@ -9,7 +9,7 @@ from nearspace._jit import Array, compiles, kernel, run_chunks, thread_count
 from nearspace._jit.vectors import at, store
 from nearspace.errors import DistanceError
 from nearspace.limits import require_room
-from nearspace.metrics.base import Filler, Metric, Ruler, Tile
+from nearspace.metrics.base import DistanceKernel, Filler, Metric, Tile
 from nearspace.metrics.bulk.counters import BLOCK
 from nearspace.points import Points
 
@@ -53,25 +53,25 @@ def _tiled_matrix(
 ) -> tuple[Array, bool]:
     distances = np.empty((len(queries), len(sites)))
     faults: list[bool] = []
-    spare = [metric.ruler(sites, queries)]  # making one may take as long as a tile
+    spare = [metric.kernel(sites, queries)]  # making one may take as long as a tile
     bulk, rows, columns, mirrors = _filler(metric, spare[0], sites, queries)
     mirrored = mirrors and sites is queries
     across = -(-len(sites) // columns)
 
     def work(start: int, stop: int) -> None:
         try:
-            ruler = spare.pop()
+            kernel = spare.pop()
         except IndexError:
-            ruler = metric.ruler(sites, queries)
+            kernel = metric.kernel(sites, queries)
         for number in range(start, stop):
             top, left = number // across * rows, number % across * columns
             right = min(left + columns, len(sites))
             tile = Tile(top, min(top + rows, right if mirrored else len(queries)), left, right)
             if tile.top < tile.bottom and (bulk is None or bulk(tile, distances)):
-                faults.append(_fill(ruler, tile, bulk is None, distances))
+                faults.append(_fill(kernel, tile, bulk is None, distances))
             if mirrored:
                 _mirror(tile, distances)
-        spare.append(ruler)
+        spare.append(kernel)
 
     tiles, threads = -(-len(queries) // rows) * across, thread_count(threads)
     threads = threads if threads == 1 or tiles == 1 or compiles(spare[0]) else 1
@@ -79,10 +79,10 @@ def _tiled_matrix(
     return distances, any(faults)
 
 
-def _filler(metric: Metric, ruler: Ruler, sites: Points, queries: Points) -> Filler:
+def _filler(metric: Metric, kernel: DistanceKernel, sites: Points, queries: Points) -> Filler:
     cost = metric.cost(sites)
     worth_bulk = cost * len(sites) * len(queries) > _WORTH_BULK_NANOSECONDS and compiles(0)
-    if worth_bulk and (filler := metric.filler(ruler, sites, queries)):
+    if worth_bulk and (filler := metric.filler(kernel, sites, queries)):
         return filler
     if sites is queries and metric.exactly_symmetric:
         side = int(math.sqrt(_TILE_NANOSECONDS / cost)) + 1
@@ -91,14 +91,14 @@ def _filler(metric: Metric, ruler: Ruler, sites: Points, queries: Points) -> Fil
 
 
 @kernel
-def _fill(ruler: Ruler, tile: Tile, everything: bool, distances: Array) -> bool:
+def _fill(kernel: DistanceKernel, tile: Tile, everything: bool, distances: Array) -> bool:
     """Measure the whole tile, or only where it holds NaN."""
     faulty = False
     for query in range(tile.top, tile.bottom):
-        prepared, start = ruler.focus(query), query * distances.shape[1]
+        prepared, start = kernel.prepare(query), query * distances.shape[1]
         for site in range(tile.left, tile.right):
             if everything or math.isnan(at(distances, start + site)):
-                distance = ruler.distance(prepared, site, math.inf)
+                distance = kernel.distance(prepared, site, math.inf)
                 store(distances, start + site, distance)
                 faulty |= distance != distance
     return faulty

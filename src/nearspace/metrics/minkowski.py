@@ -8,15 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, unrolled
-from nearspace.metrics.base import FEW_ROUNDINGS, Axioms, Embedding, Filler, Metric, Ruler, named
+from nearspace.metrics.base import (
+    FEW_ROUNDINGS,
+    Axioms,
+    DistanceKernel,
+    Embedding,
+    Filler,
+    Metric,
+    named,
+)
 from nearspace.metrics.bulk.panels import norm_filler
-from nearspace.metrics.norms import NORMS, Curve, Length, Norm, NormRuler, Powers, Rows, Square
+from nearspace.metrics.norms import NORMS, Curve, Length, Norm, NormKernel, Powers, Rows, Square
 from nearspace.metrics.slots import RowSlot
 from nearspace.metrics.sparse import (
     OnSparse,
-    ProductRuler,
+    ProductKernel,
     Sparsable,
-    SparseNormRuler,
+    SparseNormKernel,
     merge_of,
     spread_rows,
 )
@@ -68,8 +76,8 @@ class Minkowski(Sparsable):
         curve = Square(1.0, math.nan) if self.squared else Length()
         return NORMS.get(self.p) or Powers(self.p), curve
 
-    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
-        return NormRuler(
+    def kernel(self, sites: Dense, queries: Dense) -> DistanceKernel:
+        return NormKernel(
             Rows(sites.values),
             Rows(queries.values),
             unrolled(sites.columns),
@@ -78,17 +86,17 @@ class Minkowski(Sparsable):
             _per_column(self.box, sites.columns),
         )
 
-    def filler(self, ruler: NormRuler, sites: Dense, queries: Dense) -> Filler | None:
-        return norm_filler(ruler)
+    def filler(self, kernel: NormKernel, sites: Dense, queries: Dense) -> Filler | None:
+        return norm_filler(kernel)
 
     def cost(self, sites: Dense) -> float:
         return 3 + sites.columns * (0.12 if self.p in NORMS else 8.0)
 
-    def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
-        direct = SparseNormRuler(merge_of(sites, queries), *self._norm_and_curve())
+    def sparse_kernel(self, sites: Sparse, queries: Sparse) -> DistanceKernel:
+        direct = SparseNormKernel(merge_of(sites, queries), *self._norm_and_curve())
         if not self.by_product:
             return direct
-        return ProductRuler(spread_rows(sites, queries), direct, sites.squares, queries.squares)
+        return ProductKernel(spread_rows(sites, queries), direct, sites.squares, queries.squares)
 
     @property
     def by_product(self) -> bool:

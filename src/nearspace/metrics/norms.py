@@ -21,7 +21,7 @@ from nearspace._jit.vectors import (
     sum_lanes,
     where,
 )
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.stored import stored
 
 LANES = 8
@@ -71,7 +71,7 @@ class Curve(Protocol):
     def value(self, total: float, length: float) -> float:
         """From the norm's total, and from its root `length`."""
 
-    def span(self, distance: float) -> float:
+    def to_base(self, distance: float) -> float:
         """The length that gives this distance."""
 
 
@@ -199,7 +199,7 @@ class Length(NamedTuple):
     def value(self, total: float, length: float) -> float:
         return length
 
-    def span(self, distance: float) -> float:
+    def to_base(self, distance: float) -> float:
         return distance
 
 
@@ -213,7 +213,7 @@ class Square(NamedTuple):
     def value(self, total: float, length: float) -> float:
         return self.lost if total < 1e-307 and length > 0 else self.factor * total
 
-    def span(self, distance: float) -> float:
+    def to_base(self, distance: float) -> float:
         return math.sqrt(distance / self.factor) + 1e-153  # the root of what `value` may lose
 
 
@@ -226,7 +226,7 @@ class Arc(NamedTuple):
     def value(self, total: float, length: float) -> float:
         return self.diameter * math.asin(min(0.5 * length, 1.0))
 
-    def span(self, distance: float) -> float:
+    def to_base(self, distance: float) -> float:
         half_angle = distance / self.diameter
         if half_angle < 1e-2:  # the series is good to 1e-15 here, and much quicker
             square = half_angle * half_angle
@@ -263,7 +263,7 @@ def _around(gap: Vector, box: Array | None, column: int, lanes: Any) -> Vector:
 
 
 @record
-class NormRuler(Ruler):
+class NormKernel(DistanceKernel):
     sites: RowReader
     queries: RowReader
     columns: Sized
@@ -272,8 +272,8 @@ class NormRuler(Ruler):
     weights: Array | None = None
     box: Array | None = None
 
-    def span(self, distance: float) -> float:
-        return self.curve.span(distance)
+    def to_base(self, distance: float) -> float:
+        return self.curve.to_base(distance)
 
     def gap(self, query: int, site: int, column: int, lanes: Any) -> Vector:
         width = len(self.columns)
@@ -306,7 +306,7 @@ class NormRuler(Ruler):
         if self.sites.values.itemsize + self.queries.values.itemsize > 8:
             return False
         width, totals = len(self.columns), splat(np.float32(0), _STRETCH)
-        radius = self.span(cutoff) + self.queries.roughness(query, width)
+        radius = self.to_base(cutoff) + self.queries.roughness(query, width)
         radius += self.sites.roughness(site, width)
         # Each float32 operation errs by 6e-8. A lane adds width / 32 squares, and under ten more
         # roundings come from the gaps and from joining the lanes. The last term covers underflow.

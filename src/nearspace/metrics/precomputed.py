@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array, record
 from nearspace._jit.vectors import at
 from nearspace.errors import refuse_cells
-from nearspace.metrics.base import Axioms, Metric, Ruler, named
+from nearspace.metrics.base import Axioms, DistanceKernel, Metric, named
 from nearspace.points import Dense, Points
 from nearspace.points.base import RowArrays
 from nearspace.points.dense import read_ids, unmasked
@@ -21,12 +21,12 @@ _ONLY_QUERIES = "rows of distances can only be queries: the sites are numbers of
 
 
 @record
-class LookupRuler(Ruler):
+class LookupKernel(DistanceKernel):
     matrix: Array
     sites: Array
     queries: Array
 
-    def focus(self, query: int) -> int:
+    def prepare(self, query: int) -> int:
         return int(self.queries[query, 0]) * self.matrix.shape[1]  # type: ignore[no-any-return]
 
     def distance(self, start: int, site: int, cutoff: float) -> float:
@@ -79,15 +79,15 @@ class Precomputed(Metric):
             )
         return Outsiders(rows)
 
-    def ruler(self, sites: Dense | Outsiders, queries: Dense | Outsiders) -> Ruler:
+    def kernel(self, sites: Dense | Outsiders, queries: Dense | Outsiders) -> DistanceKernel:
         assert self.matrix is not None
         if isinstance(sites, Outsiders):
             raise ValueError(_ONLY_QUERIES)
         if isinstance(queries, Outsiders):
-            return LookupRuler(
+            return LookupKernel(
                 queries.distances, sites.values, np.arange(len(queries))[:, None].copy()
             )
-        return LookupRuler(self.matrix, sites.values, queries.values)
+        return LookupKernel(self.matrix, sites.values, queries.values)
 
     def cost(self, sites: Dense) -> float:
         return 2.0

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array, Family, record
 from nearspace._jit.vectors import Vector, at, popcount, store
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import METRIC, Axioms, Metric, Ruler, named
+from nearspace.metrics.base import METRIC, Axioms, DistanceKernel, Metric, named
 from nearspace.metrics.columnwise import Columnwise
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.slots import BitSlot
@@ -42,8 +42,8 @@ class Overlap(Family, Protocol):
     def value(self, common: int, sizes: int) -> float:
         """From the size of the intersection, and the sum of the two sizes."""
 
-    def needed(self, a: float, b: Vector, span: float) -> Vector:
-        """The least overlap that puts items of these sizes within `span`. It grows with b."""
+    def needed(self, a: float, b: Vector, radius: float) -> Vector:
+        """The least overlap that puts items of these sizes within `radius`. It grows with b."""
 
 
 @record
@@ -53,8 +53,8 @@ class Difference(Overlap):
     def value(self, common: int, sizes: int) -> float:
         return float(sizes - 2 * common)
 
-    def needed(self, a: float, b: Vector, span: float) -> Vector:
-        return (b + (a - span)) * 0.5
+    def needed(self, a: float, b: Vector, radius: float) -> Vector:
+        return (b + (a - radius)) * 0.5
 
 
 @record
@@ -62,8 +62,8 @@ class Jaccard(Overlap):
     def value(self, common: int, sizes: int) -> float:
         return (sizes - 2 * common) / max(sizes - common, 1)
 
-    def needed(self, a: float, b: Vector, span: float) -> Vector:
-        similarity = max(1 - span, 0.0)
+    def needed(self, a: float, b: Vector, radius: float) -> Vector:
+        similarity = max(1 - radius, 0.0)
         return (b + a) * (similarity / (1 + similarity))
 
 
@@ -72,15 +72,15 @@ class Dice(Overlap):
     def value(self, common: int, sizes: int) -> float:
         return (sizes - 2 * common) / max(sizes, 1)
 
-    def needed(self, a: float, b: Vector, span: float) -> Vector:
-        return (b + a) * (0.5 * max(1 - span, 0.0))
+    def needed(self, a: float, b: Vector, radius: float) -> Vector:
+        return (b + a) * (0.5 * max(1 - radius, 0.0))
 
 
 FORMULAS: dict[str, Overlap] = {"hamming": Difference(), "jaccard": Jaccard(), "dice": Dice()}
 
 
 @record
-class BitRuler(Ruler):
+class BitKernel(DistanceKernel):
     formula: Overlap
     sites: Array
     site_sizes: Array
@@ -97,7 +97,7 @@ class BitRuler(Ruler):
 
 
 @record
-class SetRuler(Ruler):
+class SetKernel(DistanceKernel):
     formula: Overlap
     sites: Runs
     queries: Runs
@@ -108,7 +108,7 @@ class SetRuler(Ruler):
         for position in range(self.queries.start(query), self.queries.start(query + 1)):
             store(self.marks, self.queries.at(position), np.uint8(value))
 
-    def focus(self, query: int) -> int:
+    def prepare(self, query: int) -> int:
         self.mark(self.held[0], 0)
         self.mark(query, 1)
         self.held[0] = query
@@ -153,8 +153,10 @@ class OnBits(Metric):
     def read(self, data: Any, like: BitRows | None = None) -> BitRows:
         return read_bits(data, like)
 
-    def ruler(self, sites: BitRows, queries: BitRows) -> Ruler:
-        return BitRuler(FORMULAS[self.form], sites.words, sites.sizes, queries.words, queries.sizes)
+    def kernel(self, sites: BitRows, queries: BitRows) -> DistanceKernel:
+        return BitKernel(
+            FORMULAS[self.form], sites.words, sites.sizes, queries.words, queries.sizes
+        )
 
     def slot(self, sites: BitRows) -> BitSlot:
         return BitSlot(self, sites)
@@ -185,10 +187,10 @@ class OnSets(Metric):
     def read(self, data: Any, like: Sets | None = None) -> Sets:
         return read_sets(data, like)
 
-    def ruler(self, sites: Sets, queries: Sets) -> Ruler:
+    def kernel(self, sites: Sets, queries: Sets) -> DistanceKernel:
         marks = np.zeros(sites.width + 1, np.uint8)
         coded = queries.compact_as(sites)
-        return SetRuler(FORMULAS[self.form], sites.runs, coded, marks, np.zeros(1, np.int64))
+        return SetKernel(FORMULAS[self.form], sites.runs, coded, marks, np.zeros(1, np.int64))
 
     def cost(self, sites: Sets) -> float:
         return 8 + 0.6 * sites.mean_size

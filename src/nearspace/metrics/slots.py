@@ -41,8 +41,8 @@ class Slot(ABC):
     def put(self, item: Array) -> bool:
         """False if the metric's own reader must judge the item."""
 
-    def refreshes(self, ruler: Any) -> list[Callable[[], object]]:
-        """The calls that make a ruler from `points` forget the last query."""
+    def refreshes(self, kernel: Any) -> list[Callable[[], object]]:
+        """The calls that make a distance kernel from `points` forget the last query."""
         return []
 
 
@@ -92,11 +92,11 @@ class TextSlot(Slot):
         self.points.codes[: len(item)], self.points.offsets[1] = item, len(item)
         return True
 
-    def refreshes(self, ruler: Any) -> list[Callable[[], object]]:
+    def refreshes(self, kernel: Any) -> list[Callable[[], object]]:
         def forget() -> None:
-            ruler.pattern.slots[:], ruler.pattern.masks[:], ruler.pattern.held[0] = 0, 0, -1
+            kernel.pattern.slots[:], kernel.pattern.masks[:], kernel.pattern.held[0] = 0, 0, -1
 
-        return [forget] if hasattr(ruler, "pattern") else []
+        return [forget] if hasattr(kernel, "pattern") else []
 
 
 class BitSlot(Slot):

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import at, reinterpret, store
-from nearspace.metrics.base import Axioms, Filler, Metric, Ruler, Tile
+from nearspace.metrics.base import Axioms, DistanceKernel, Filler, Metric, Tile
 from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE, Curve, Formula, Norm, unit_for
 from nearspace.points.kinds import holds_sparse_rows
 from nearspace.points.ragged import Runs
@@ -36,7 +36,7 @@ class Merge(NamedTuple):
     query_amounts: Array
 
     def fold(
-        self, query: int, site: int, folder: "_Gaps | SparseColumnRuler"
+        self, query: int, site: int, folder: "_Gaps | SparseColumnKernel"
     ) -> tuple[float, float]:
         """Two totals, which `folder.add` updates for each column that either row uses."""
         ours, our_end = self.queries.start(query), self.queries.start(query + 1)
@@ -85,13 +85,13 @@ class _Gaps(NamedTuple):
 
 
 @record
-class SparseNormRuler(Ruler):
+class SparseNormKernel(DistanceKernel):
     rows: Merge
     norm: Norm
     curve: Curve
 
-    def span(self, distance: float) -> float:
-        return self.curve.span(distance)
+    def to_base(self, distance: float) -> float:
+        return self.curve.to_base(distance)
 
     def distance(self, query: int, site: int, cutoff: float) -> float:
         total, largest = self.rows.fold(query, site, _Gaps(self.norm, 1.0))
@@ -104,7 +104,7 @@ class SparseNormRuler(Ruler):
 
 
 @record
-class SparseColumnRuler(Ruler):
+class SparseColumnKernel(DistanceKernel):
     rows: Merge
     formula: Formula
 
@@ -154,19 +154,19 @@ def spread_rows(sites: Sparse, queries: Sparse) -> SpreadRows:
 
 
 @record
-class ProductRuler(Ruler):
+class ProductKernel(DistanceKernel):
     """Far rows are measured from their product, and near ones directly."""
 
     products: SpreadRows
-    direct: SparseNormRuler
+    direct: SparseNormKernel
     site_squares: Array
     query_squares: Array
 
-    def focus(self, query: int) -> int:
+    def prepare(self, query: int) -> int:
         return self.products.hold(query)
 
-    def span(self, distance: float) -> float:
-        return self.direct.span(distance)
+    def to_base(self, distance: float) -> float:
+        return self.direct.to_base(distance)
 
     def from_product(self, query: int, site: int, product: float) -> float:
         """NaN if the rows must be measured directly."""
@@ -181,10 +181,10 @@ class ProductRuler(Ruler):
 
 
 @record
-class SparseInnerRuler(Ruler):
+class SparseInnerKernel(DistanceKernel):
     products: SpreadRows
 
-    def focus(self, query: int) -> int:
+    def prepare(self, query: int) -> int:
         return self.products.hold(query)
 
     def from_product(self, query: int, site: int, product: float) -> float:
@@ -195,21 +195,21 @@ class SparseInnerRuler(Ruler):
 
 
 @kernel
-def _fill(ruler: Any, columns: Columns, tile: Tile, distances: Array) -> bool:
+def _fill(kernel: Any, columns: Columns, tile: Tile, distances: Array) -> bool:
     """Sum each query's products with all the sites, from the columns that they share."""
-    gaps, queries = 0, ruler.products.queries
+    gaps, queries = 0, kernel.products.queries
     for query in range(tile.top, tile.bottom):
         start = query * distances.shape[1]
         for site in range(tile.right):
             store(distances, start + site, 0.0)
         for term in range(queries.start(query), queries.start(query + 1)):
-            column, ours = queries.at(term), ruler.products.rows.query_amounts[term]
+            column, ours = queries.at(term), kernel.products.rows.query_amounts[term]
             for place in range(columns.start(column), columns.start(column + 1)):
                 offset = start + columns.row(place)
                 theirs = reinterpret(columns.bits(place), np.float64)
                 store(distances, offset, at(distances, offset) + ours * theirs)
         for site in range(tile.right):
-            distance = ruler.from_product(query, site, at(distances, start + site))
+            distance = kernel.from_product(query, site, at(distances, start + site))
             store(distances, start + site, distance)
             gaps |= np.int64(distance != distance)  # type: ignore[assignment]
     return gaps != 0
@@ -220,7 +220,7 @@ class Sparsable(Metric):
 
     @property
     def by_product(self) -> bool:
-        """Whether its sparse ruler has `products`, and measures `from_product`."""
+        """Whether its sparse distance kernel has `products`, and measures `from_product`."""
         return False
 
     def fit(self, data: Any) -> Metric:
@@ -230,7 +230,7 @@ class Sparsable(Metric):
         """Refuse the rows that it cannot measure, and normalize the others in place."""
 
     @abstractmethod
-    def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler: ...
+    def sparse_kernel(self, sites: Sparse, queries: Sparse) -> DistanceKernel: ...
 
 
 @stored("metrics.OnSparse")
@@ -261,18 +261,18 @@ class OnSparse(Metric):
         self.dense.prepare_sparse(rows)
         return rows
 
-    def ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
-        return self.dense.sparse_ruler(sites, queries)
+    def kernel(self, sites: Sparse, queries: Sparse) -> DistanceKernel:
+        return self.dense.sparse_kernel(sites, queries)
 
-    def filler(self, ruler: Any, sites: Sparse, queries: Sparse) -> Filler | None:
+    def filler(self, kernel: Any, sites: Sparse, queries: Sparse) -> Filler | None:
         if (
             not self.dense.by_product
             or len(queries) < _FEWEST_QUERIES
             or len(sites) < _FEWEST_SITES
         ):
             return None
-        columns = by_column(ruler.products.sites, sites.amounts, sites.width + 1)
-        return Filler(partial(_fill, ruler, columns), 200_000 // len(sites) + 1, len(sites))
+        columns = by_column(kernel.products.sites, sites.amounts, sites.width + 1)
+        return Filler(partial(_fill, kernel, columns), 200_000 // len(sites) + 1, len(sites))
 
     @property
     def scans_in_tiles(self) -> bool:

@@ -8,15 +8,23 @@ import numpy as np
 
 from nearspace._jit import Array, unrolled
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Filler, Metric, Ruler, named
+from nearspace.metrics.base import (
+    PSEUDOMETRIC,
+    Axioms,
+    DistanceKernel,
+    Embedding,
+    Filler,
+    Metric,
+    named,
+)
 from nearspace.metrics.bulk.panels import norm_filler
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.norms import Arc, Curve, Length, NormRuler, Rows, Square, Squares, UnitRows
+from nearspace.metrics.norms import Arc, Curve, Length, NormKernel, Rows, Square, Squares, UnitRows
 from nearspace.metrics.slots import DirectionSlot
 from nearspace.metrics.sparse import (
-    ProductRuler,
+    ProductKernel,
     Sparsable,
-    SparseNormRuler,
+    SparseNormKernel,
     make_units,
     merge_of,
     spread_rows,
@@ -65,12 +73,12 @@ class Angle(Sparsable):
     def read(self, data: Any, like: Directions | None = None) -> Directions:
         return as_directions(read_vectors(data, like), self.centered, self.form)
 
-    def ruler(self, sites: Directions, queries: Directions) -> Ruler:
+    def kernel(self, sites: Directions, queries: Directions) -> DistanceKernel:
         rows = UnitRows(sites.values, sites.shapes), UnitRows(queries.values, queries.shapes)
-        return NormRuler(*rows, unrolled(sites.columns), Squares(), CURVES[self.form])
+        return NormKernel(*rows, unrolled(sites.columns), Squares(), CURVES[self.form])
 
-    def filler(self, ruler: NormRuler, sites: Dense, queries: Dense) -> Filler | None:
-        return norm_filler(ruler)
+    def filler(self, kernel: NormKernel, sites: Dense, queries: Dense) -> Filler | None:
+        return norm_filler(kernel)
 
     def cost(self, sites: Directions) -> float:
         return 4 + 0.16 * sites.columns
@@ -80,10 +88,10 @@ class Angle(Sparsable):
             raise no_direction(empty, False, self.form)
         make_units(rows.runs, rows.amounts)
 
-    def sparse_ruler(self, sites: Sparse, queries: Sparse) -> Ruler:
+    def sparse_kernel(self, sites: Sparse, queries: Sparse) -> DistanceKernel:
         """The lengths are taken as exactly 1, so that rows with nothing in common tie exactly."""
-        direct = SparseNormRuler(merge_of(sites, queries), Squares(), CURVES[self.form])
-        return ProductRuler(spread_rows(sites, queries), direct, sites.ones, queries.ones)
+        direct = SparseNormKernel(merge_of(sites, queries), Squares(), CURVES[self.form])
+        return ProductKernel(spread_rows(sites, queries), direct, sites.ones, queries.ones)
 
     def slot(self, sites: Directions) -> DirectionSlot:
         return DirectionSlot(self, sites)
@@ -144,12 +152,12 @@ class GreatCircle(OnUnitVectors):
         axes = [ring * np.cos(east), ring * np.sin(east), np.sin(north * to_radians)]
         return Dense(np.column_stack(axes))
 
-    def ruler(self, sites: Dense, queries: Dense) -> Ruler:
+    def kernel(self, sites: Dense, queries: Dense) -> DistanceKernel:
         rows = Rows(sites.values), Rows(queries.values)
-        return NormRuler(*rows, unrolled(3), Squares(), Arc(2 * self.radius))
+        return NormKernel(*rows, unrolled(3), Squares(), Arc(2 * self.radius))
 
-    def filler(self, ruler: NormRuler, sites: Dense, queries: Dense) -> Filler | None:
-        return norm_filler(ruler)
+    def filler(self, kernel: NormKernel, sites: Dense, queries: Dense) -> Filler | None:
+        return norm_filler(kernel)
 
     def cost(self, sites: Dense) -> float:
         return 12.0

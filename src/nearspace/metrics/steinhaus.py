@@ -8,7 +8,7 @@ import numpy as np
 
 from nearspace._jit import Array, record
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import SLACK, Axioms, Metric, Ruler, named
+from nearspace.metrics.base import SLACK, Axioms, DistanceKernel, Metric, named
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.matrix import distance_matrix
 from nearspace.metrics.transforms import Derived
@@ -18,13 +18,13 @@ from nearspace.stored import stored
 
 
 @record
-class SteinhausRuler(Ruler):
-    inner: Ruler
+class SteinhausKernel(DistanceKernel):
+    inner: DistanceKernel
     sites: Array  # the distances to each anchor
     queries: Array
 
-    def focus(self, query: int) -> Any:
-        return query, self.inner.focus(query)
+    def prepare(self, query: int) -> Any:
+        return query, self.inner.prepare(query)
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         detour = math.inf  # half of it, so that no sum overflows
@@ -66,9 +66,9 @@ class Steinhaus(Derived):
             raise InvalidRowsError(rows, "is infinitely far from an anchor")
         return Records((points, Dense(distances)))
 
-    def ruler(self, sites: Records, queries: Records) -> Ruler:
-        inner = self.inner.ruler(sites.parts[0], queries.parts[0])
-        return SteinhausRuler(inner, sites.parts[1].values, queries.parts[1].values)
+    def kernel(self, sites: Records, queries: Records) -> DistanceKernel:
+        inner = self.inner.kernel(sites.parts[0], queries.parts[0])
+        return SteinhausKernel(inner, sites.parts[1].values, queries.parts[1].values)
 
     def cost(self, sites: Records) -> float:
         return self.inner.cost(sites.parts[0]) + 5 + len(self.about)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from nearspace._jit import Array, kernel
-from nearspace.metrics.base import METRIC, Axioms, Filler, Metric, Ruler, Tile, named
+from nearspace.metrics.base import METRIC, Axioms, DistanceKernel, Filler, Metric, Tile, named
 from nearspace.metrics.bit_parallel import (
     WAVE,
-    AlignmentRuler,
+    AlignmentKernel,
     Edits,
     GappedSwaps,
     Indels,
-    MismatchRuler,
+    MismatchKernel,
     Recurrence,
     Swaps,
     new_pattern,
@@ -69,22 +69,22 @@ class EditCount(Metric):
     def axioms(self) -> Axioms:
         return METRIC._replace(triangle=self.form != "osa")
 
-    def ruler(self, sites: Ragged, queries: Ragged) -> Ruler:
+    def kernel(self, sites: Ragged, queries: Ragged) -> DistanceKernel:
         queries = queries.coded_like(sites)
         if self.form == "hamming":
-            return MismatchRuler(sites.runs, queries.runs)
+            return MismatchKernel(sites.runs, queries.runs)
         carries = np.empty(sites.longest + WAVE, np.int64)
         pattern = new_pattern(sites, queries.runs, queries.longest)
-        return AlignmentRuler(_RULES[self.form], sites.runs, pattern, carries)
+        return AlignmentKernel(_RULES[self.form], sites.runs, pattern, carries)
 
-    def filler(self, ruler: Any, sites: Ragged, queries: Ragged) -> Filler | None:
+    def filler(self, kernel: Any, sites: Ragged, queries: Ragged) -> Filler | None:
         queries, aligns = queries.coded_like(sites), self.form != "hamming"
         if aligns and sites.longest * queries.longest > _MOST_CELLS:
             return Filler(partial(_fill_long_pairs, self, sites, queries), 1, len(sites))
         singly = len(sites) * len(queries) * pair_cost(aligns, queries.mean_size, sites.mean_size)
         in_blocks = alignment_cost(self.form, sites, queries)
         if aligns and lane_cost(sites, queries) < min(singly, in_blocks):
-            return lane_filler(ruler, sites, queries)
+            return lane_filler(kernel, sites, queries)
         return alignment_filler(self.form, sites, queries) if in_blocks < singly else None
 
     @property
@@ -95,21 +95,21 @@ class EditCount(Metric):
         return pair_cost(self.form != "hamming", sites.mean_size, sites.mean_size)
 
 
-class _Interruptible(AlignmentRuler):
-    """A ruler that returns to Python after each wave, where Ctrl-C can stop it."""
+class _Interruptible(AlignmentKernel):
+    """A distance kernel that returns to Python after each wave, where Ctrl-C can stop it."""
 
     def wave(self, size: int, start: int, top: int, places: tuple[int, int], known: int) -> int:
-        return _wave(AlignmentRuler(*self), size, start, top, places, known)  # type: ignore[misc]
+        return _wave(AlignmentKernel(*self), size, start, top, places, known)  # type: ignore[misc]
 
 
 @kernel
-def _wave(ruler: AlignmentRuler, size: int, start: int, top: int, places: Any, known: int) -> int:
-    return ruler.wave(size, start, top, places, known)
+def _wave(kernel: AlignmentKernel, size: int, start: int, top: int, places: Any, known: int) -> int:
+    return kernel.wave(size, start, top, places, known)
 
 
 @kernel
-def _focus(ruler: AlignmentRuler, query: int) -> int:
-    return ruler.focus(query)
+def _focus(kernel: AlignmentKernel, query: int) -> int:
+    return kernel.prepare(query)
 
 
 def _fill_long_pairs(
@@ -119,8 +119,10 @@ def _fill_long_pairs(
     distances[tile.top] = np.nan
     query = queries.part(tile.top, tile.bottom)
     for site in np.flatnonzero(query.longest * sites.sizes > _MOST_CELLS).tolist():
-        ruler: Any = metric.ruler(sites, query)
-        distances[tile.top, site] = _Interruptible(*ruler).distance(_focus(ruler, 0), site, np.inf)
+        kernel: Any = metric.kernel(sites, query)
+        distances[tile.top, site] = _Interruptible(*kernel).distance(
+            _focus(kernel, 0), site, np.inf
+        )
     return True
 
 

@@ -1,6 +1,5 @@
 """The cosine distance between texts, on runs of three letters that are weighted by their rarity."""
 
-import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -24,7 +23,7 @@ from nearspace.points.ragged import (
     offsets_of,
 )
 from nearspace.points.sparse import Sparse
-from nearspace.points.strings import code_points, read_strings, text_of
+from nearspace.points.strings import code_points, read_strings
 from nearspace.stored import stored
 
 _LETTER_BITS = 21  # hold any code point, so the code of a trigram is its three letters
@@ -152,9 +151,7 @@ class TfIdf(SameDistance):
 
 
 def _plain_texts(data: Any, like: Sparse | None) -> list[str]:
-    strings = read_strings(data, like, None)
-    whole, offsets = text_of(strings.codes), strings.offsets.tolist()
-    return [plain(whole[start:stop]) for start, stop in itertools.pairwise(offsets)]
+    return list(map(plain, read_strings(data, like, None).texts()))
 
 
 @named()

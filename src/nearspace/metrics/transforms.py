@@ -13,10 +13,10 @@ from nearspace.metrics.base import (
     FEW_ROUNDINGS,
     SLACK,
     Axioms,
+    DistanceKernel,
     Embedding,
     Filler,
     Metric,
-    Ruler,
     named,
 )
 from nearspace.metrics.choice import MetricLike, as_metric, choose
@@ -90,18 +90,18 @@ class Schoenberg(NamedTuple):
 
 
 @record
-class CurveRuler(Ruler):
-    inner: Ruler
+class CurveKernel(DistanceKernel):
+    inner: DistanceKernel
     curve: Transform
 
-    def focus(self, query: int) -> Any:
-        return self.inner.focus(query)
+    def prepare(self, query: int) -> Any:
+        return self.inner.prepare(query)
 
     def inverse(self, distance: float) -> float:
         return distance if distance == math.inf else self.curve.inverse(max(distance, 0.0))
 
-    def span(self, distance: float) -> float:
-        return self.inner.span(self.inverse(distance))
+    def to_base(self, distance: float) -> float:
+        return self.inner.to_base(self.inverse(distance))
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         limit = self.inverse(cutoff) * SLACK + _TINY
@@ -110,12 +110,12 @@ class CurveRuler(Ruler):
 
 
 @record
-class UserCurveRuler(Ruler):
-    inner: Ruler
+class UserCurveKernel(DistanceKernel):
+    inner: DistanceKernel
     function: Any
 
-    def focus(self, query: int) -> Any:
-        return self.inner.focus(query)
+    def prepare(self, query: int) -> Any:
+        return self.inner.prepare(query)
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         distance = self.inner.distance(prepared, site, math.inf)
@@ -182,11 +182,11 @@ class SameDistance(Monotone):
     def fit(self, data: Any) -> Metric:
         return self
 
-    def ruler(self, sites: Any, queries: Any) -> Ruler:
-        return self.inner.ruler(sites, queries)
+    def kernel(self, sites: Any, queries: Any) -> DistanceKernel:
+        return self.inner.kernel(sites, queries)
 
-    def filler(self, ruler: Any, sites: Any, queries: Any) -> Filler | None:
-        return self.inner.filler(ruler, sites, queries)
+    def filler(self, kernel: Any, sites: Any, queries: Any) -> Filler | None:
+        return self.inner.filler(kernel, sites, queries)
 
     def cost(self, sites: Any) -> float:
         return self.inner.cost(sites)
@@ -209,8 +209,8 @@ class Curved(Monotone):
             else replace(embedding, most=math.inf, nearly_equal=False)
         )
 
-    def ruler(self, sites: Any, queries: Any) -> Ruler:
-        return CurveRuler(self.inner.ruler(sites, queries), self.curve)
+    def kernel(self, sites: Any, queries: Any) -> DistanceKernel:
+        return CurveKernel(self.inner.kernel(sites, queries), self.curve)
 
 
 @stored("metrics.UserCurved")
@@ -223,8 +223,8 @@ class UserCurved(Derived):
     def fault(self) -> str:  # type: ignore[override]
         return f"is negative or NaN after the transform, or {self.inner.fault}"
 
-    def ruler(self, sites: Any, queries: Any) -> Ruler:
-        return UserCurveRuler(self.inner.ruler(sites, queries), self.function)
+    def kernel(self, sites: Any, queries: Any) -> DistanceKernel:
+        return UserCurveKernel(self.inner.kernel(sites, queries), self.function)
 
 
 def positive(name: str, value: float) -> float:
@@ -315,17 +315,17 @@ def _require_concave(function: Callable[[float], float]) -> None:
 
 
 @record
-class BothWaysRuler(Ruler):
-    forward: Ruler
-    backward: Ruler
+class BothWaysKernel(DistanceKernel):
+    forward: DistanceKernel
+    backward: DistanceKernel
     mean: bool
 
-    def focus(self, query: int) -> Any:
-        return query, self.forward.focus(query)
+    def prepare(self, query: int) -> Any:
+        return query, self.forward.prepare(query)
 
     def distance(self, prepared: Any, site: int, cutoff: float) -> float:
         there = self.forward.distance(prepared[1], site, math.inf)
-        back = self.backward.distance(self.backward.focus(site), prepared[0], math.inf)
+        back = self.backward.distance(self.backward.prepare(site), prepared[0], math.inf)
         mean = 0.5 * there + 0.5 * back
         return mean if self.mean or mean != mean else max(there, back)
 
@@ -340,9 +340,9 @@ class Symmetrized(Derived):
     def axioms(self) -> Axioms:
         return self.inner.axioms._replace(symmetry=True)
 
-    def ruler(self, sites: Any, queries: Any) -> Ruler:
-        rulers = self.inner.ruler(sites, queries), self.inner.ruler(queries, sites)
-        return BothWaysRuler(*rulers, self.by == "mean")
+    def kernel(self, sites: Any, queries: Any) -> DistanceKernel:
+        kernels = self.inner.kernel(sites, queries), self.inner.kernel(queries, sites)
+        return BothWaysKernel(*kernels, self.by == "mean")
 
     def cost(self, sites: Any) -> float:
         return 2 * self.inner.cost(sites)

@@ -198,7 +198,7 @@ def _balls_are_tiny(space: Space, radius: float) -> bool:
     sample = space.take(spaced(len(space), 4096))
     matrix = sample.matrix(sample.points.take(spaced(len(sample), 11)), 1)
     ordinary = np.median(np.sort(matrix)[:, min(3, len(sample) - 1)])
-    return bool(_TINY_BALL * space.ruler().span(radius) < space.ruler().span(ordinary))
+    return bool(_TINY_BALL * space.kernel().to_base(radius) < space.kernel().to_base(ordinary))
 
 
 def _group_rows(space: Space, searcher: Searcher, found: Duplicates, rows: Array) -> None:
@@ -259,11 +259,11 @@ def _with_close_projections(space: Space, norm: float, radius: float) -> Array:
     """A row needs no search if its projection on some line is far from all the others'."""
     rows, frame = np.arange(len(space)), Frame.of(space)
     values = space.metric.coordinates(space.points)
-    span = space.ruler().span(radius) * SLACK * frame.outward / frame.scale + 1e-300
+    length = space.kernel().to_base(radius) * SLACK * frame.outward / frame.scale + 1e-300
     largest = max(float(values.max()), -float(values.min()))
     if not largest < 1e290:
         return rows
-    limit = span + (frame.noise + 1e-15 * values.shape[1] ** 2) * largest
+    limit = length + (frame.noise + 1e-15 * values.shape[1] ** 2) * largest
     random = np.random.default_rng(0)
     while len(rows):
         direction = random.standard_normal(values.shape[1])

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from nearspace._jit import Array, Family, inline, kernel, record, report_progress
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.nets.triangle import (
     Adapter,
     base_metric_adapter,
@@ -67,7 +67,7 @@ class Waiting(NamedTuple):
 
 def grow_branches(space: Space) -> tuple[Branches, Array]:
     """The tree, and the row that each of its sites comes from. The metric must be prunable."""
-    size, ruler = len(space), space.ruler()
+    size, kernel = len(space), space.kernel()
     rows = np.arange(size)
     waiting = Waiting(rows, space.between(np.zeros_like(rows), rows, 1), np.full(2, NOBODY))
     branches = Branches(*np.zeros((3, size), np.int32), *np.zeros((3, size)))
@@ -77,7 +77,7 @@ def grow_branches(space: Space) -> tuple[Branches, Array]:
     cursor: Cursor = 0, 1, size, farthest, _MOST_DISTANCES * (size - 1)
     work = int(_BUILD_STEP_NANOSECONDS / space.metric.cost(space.points)) + 1
     while cursor[0] < size:  # the first cell alone may take a minute, so a step can end within one
-        with for_kernels(space, ruler) as usable:
+        with for_kernels(space, kernel) as usable:
             cursor = _split_cells(usable, branches, waiting, cursor, work)
         if waiting.fault[0] != NOBODY:
             raise space.fault(*waiting.fault)
@@ -87,19 +87,19 @@ def grow_branches(space: Space) -> tuple[Branches, Array]:
 
 @inline
 def _take_branch(
-    ruler: Ruler, branches: Branches, waiting: Waiting, child: int, end: int
+    kernel: DistanceKernel, branches: Branches, waiting: Waiting, child: int, end: int
 ) -> tuple[int, int]:
     """Move the points up to `end` that are nearer to the child to the back, as its descendants.
 
     Returns the place of the farthest point that stays, and how many distances were measured.
     """
     rows, distances, fault = waiting
-    prepared, gap = ruler.focus(rows[child]), distances[child]
+    prepared, gap = kernel.prepare(rows[child]), distances[child]
     place, first, inner, farthest, largest, measured = child + 1, end, gap, 0, -1.0, 0
     while place < first:
         row, held, distance = rows[place], distances[place], math.inf
         if gap <= widened(2 * held):
-            distance, measured = ruler.distance(prepared, row, held), measured + 1
+            distance, measured = kernel.distance(prepared, row, held), measured + 1
         if distance < held:
             first, inner = first - 1, min(inner, held)
             rows[place], distances[place] = rows[first], distances[first]
@@ -129,7 +129,7 @@ def _open_cell(branches: Branches, distances: Array, site: int) -> tuple[int, in
 
 @kernel
 def _split_cells(
-    ruler: Ruler, branches: Branches, waiting: Waiting, cursor: Cursor, work: int
+    kernel: DistanceKernel, branches: Branches, waiting: Waiting, cursor: Cursor, work: int
 ) -> Cursor:
     """Go on for about `work` distances. Parents come first, so each site finds its cell waiting."""
     (rows, distances, _), (site, child, end, farthest, budget) = waiting, cursor
@@ -137,7 +137,7 @@ def _split_cells(
         if child < end and distances[farthest] > 0 and budget > 0:
             rows[child], rows[farthest] = rows[farthest], rows[child]
             distances[child], distances[farthest] = distances[farthest], distances[child]
-            farthest, measured = _take_branch(ruler, branches, waiting, child, end)
+            farthest, measured = _take_branch(kernel, branches, waiting, child, end)
             child, end = child + 1, int(branches.firsts[child])
             budget, work = budget - measured, work - measured
             continue
@@ -259,7 +259,7 @@ def _walk_all(
     branches: Branches, adapter: Adapter, pending: SiblingStack, shortcut: Shortcut
 ) -> None:
     for query in range(adapter.context.size()):
-        walk(branches, adapter, pending, shortcut, query, adapter.context.ruler.focus(query))
+        walk(branches, adapter, pending, shortcut, query, adapter.context.kernel.prepare(query))
 
 
 @stored("nets.indexes.greedy_tree.GreedyTree", stored_as={"branches": "family"})

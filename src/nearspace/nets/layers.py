@@ -168,9 +168,9 @@ class Memoized(NamedTuple):
     last_queries: Array  # by site: one more than the last query that measured it
     lengths: Array
 
-    def span(self, distance: float) -> float:
-        span: float = self.adapter.span(distance)
-        return span
+    def to_base(self, distance: float) -> float:
+        length: float = self.adapter.to_base(distance)
+        return length
 
     def knows(self, query: int, site: int) -> bool:
         return bool(self.last_queries[site] == query + 1)

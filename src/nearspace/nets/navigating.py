@@ -122,7 +122,7 @@ def _expand(
 @kernel
 def _navigate_all(layers: Layers, adapter: Memoized, kept: Array) -> None:
     for query in range(adapter.context.size()):
-        prepared, level, size, kept[0] = adapter.context.ruler.focus(query), 0, 1, 0
+        prepared, level, size, kept[0] = adapter.context.kernel.prepare(query), 0, 1, 0
         adapter.measure(query, prepared, 0, math.inf)
         while size and level < len(layers.covers) - 1:
             candidates = kept[: _expand(layers, adapter, kept, size, level, query, prepared)]

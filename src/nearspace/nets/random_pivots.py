@@ -195,7 +195,7 @@ def _descend_all(
 ) -> None:
     """Without `certify`, a search is finished only if it has too few sites to fill its answer."""
     for query in range(adapter.context.size()):
-        prepared = adapter.context.ruler.focus(query)
+        prepared = adapter.context.kernel.prepare(query)
         if not _descend(layers, adapter, query, prepared):
             if certify or adapter.context.collector.worst_distance(query) == math.inf:
                 walk(branches, adapter, pending, NoShortcut(0), query, prepared)

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeVar
 
 from nearspace._jit import Array, inline, record
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.metrics.function import compilable
 from nearspace.points import Points
 from nearspace.search.context import SearchContext
@@ -65,9 +65,9 @@ def steps_per_millisecond(space: Space, distances: int) -> int:
     return int(1e6 / (distances * space.metric.cost(space.points))) + 1
 
 
-def for_kernels(space: Space, ruler: Ruler) -> AbstractContextManager[Ruler]:
-    """A ruler of this space, in a form that leaves the kernel around it compiled."""
-    return compilable(ruler, len(space), space.metric.base is space.metric)
+def for_kernels(space: Space, kernel: DistanceKernel) -> AbstractContextManager[DistanceKernel]:
+    """A distance kernel of this space, in a form that leaves the search around it compiled."""
+    return compilable(kernel, len(space), space.metric.base is space.metric)
 
 
 @record
@@ -76,7 +76,7 @@ class OwnMetric(NamedTuple):
 
     context: SearchContext
 
-    def span(self, distance: float) -> float:
+    def to_base(self, distance: float) -> float:
         return distance
 
     def measure(self, query: int, prepared: Any, site: int, cutoff: float) -> float:
@@ -91,34 +91,34 @@ class OwnMetric(NamedTuple):
 class BaseMetric(NamedTuple):
     """Lengths are in the base metric. A site that is near enough in it is measured again."""
 
-    context: SearchContext  # with the base's ruler
+    context: SearchContext  # with the base's distance kernel
     final: SearchContext
 
-    def span(self, distance: float) -> float:
-        return self.final.ruler.span(distance)
+    def to_base(self, distance: float) -> float:
+        return self.final.kernel.to_base(distance)
 
     def measure(self, query: int, prepared: Any, site: int, cutoff: float) -> float:
         return self.context.measure(query, prepared, site, cutoff)
 
     def offer(self, query: int, site: int, length: float) -> None:
-        self.final.visit(query, self.final.ruler.focus(query), site)
+        self.final.visit(query, self.final.kernel.prepare(query), site)
 
 
 @inline
 def limits(adapter: Adapter, query: int) -> tuple[float, float]:
     """The collector's worst distance and pruning radius, as lengths."""
     collector = adapter.context.collector
-    worst = widened(adapter.span(collector.worst_distance(query)))
-    return float(worst), float(adapter.span(collector.pruning_radius(query)))
+    worst = widened(adapter.to_base(collector.worst_distance(query)))
+    return float(worst), float(adapter.to_base(collector.pruning_radius(query)))
 
 
 @contextlib.contextmanager
 def base_metric_adapter(space: Space, context: SearchContext, queries: Points) -> Iterator[Adapter]:
     pruning = in_lengths(space)
-    with for_kernels(space, context.ruler) as own:
-        final = context._replace(ruler=own)
+    with for_kernels(space, context.kernel) as own:
+        final = context._replace(kernel=own)
         if pruning is space:
             yield OwnMetric(final)
         else:
-            with for_kernels(pruning, pruning.ruler(queries)) as base:
-                yield BaseMetric(context._replace(ruler=base), final)
+            with for_kernels(pruning, pruning.kernel(queries)) as base:
+                yield BaseMetric(context._replace(kernel=base), final)

@@ -149,10 +149,10 @@ def k_center(
     return Centers(order.indices, order.assignment, order.distances, radius, bound)
 
 
-def _largest_within(space: Space, span: float, high: float) -> float:
-    """The largest distance up to `high` that is at most `span` in the base metric, by bisection."""
-    ruler, low = space.ruler(), 0.0
+def _largest_within(space: Space, length: float, high: float) -> float:
+    """The largest distance up to `high` that is at most `length` in the base metric."""
+    kernel, low = space.kernel(), 0.0
     for _ in range(60):
         middle = (low + high) / 2
-        low, high = (middle, high) if ruler.span(middle) <= span else (low, middle)
+        low, high = (middle, high) if kernel.to_base(middle) <= length else (low, middle)
     return low

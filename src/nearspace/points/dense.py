@@ -55,7 +55,7 @@ def read_dense(data: Any, like: Dense | None = None, *, compact: bool = False) -
     """Check rows of finite numbers. The result's `values` is a matrix, and may share memory.
 
     One-dimensional data is a column of numbers, unless it is one query for the items `like`.
-    For a ruler that converts what it loads, `compact` leaves small types as they are.
+    For a distance kernel that converts what it loads, `compact` leaves small types as they are.
     """
     values = _as_rows(_as_numbers(data), like.columns if like is not None else None)
     theirs = values.dtype if like is None else like.values.dtype

@@ -199,8 +199,8 @@ class Batch:
         statistics = new_statistics(len(chunk.rows))
         for segment in self.segments:
             method = segment.method
-            ruler = method.space.ruler(chunk.points)
-            context = SearchContext(ruler, segment.id_map, collector, chunk.allowed, statistics)
+            kernel = method.space.kernel(chunk.points)
+            context = SearchContext(kernel, segment.id_map, collector, chunk.allowed, statistics)
             (method.count if counting else method.search)(context, chunk.points)
             if statistics.fault[0] != NOBODY:
                 raise self._error(segment, chunk.rows[statistics.fault[0]], *statistics.fault[1:])

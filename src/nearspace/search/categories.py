@@ -76,14 +76,14 @@ class Categories(Method):
 
     @classmethod
     def claim(cls, work: Workload) -> str | None:
-        ruler: Any = work.space.ruler()
-        others = len(ruler.penalties) - len(_grouping_columns(work.space.metric))
+        kernel: Any = work.space.kernel()
+        others = len(kernel.penalties) - len(_grouping_columns(work.space.metric))
         return "a query reads the rows of its categories" if others <= _FEW_MEASURES else None
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
         cls.refuse_options(options)
-        order = _z_order(space.ruler(), _grouping_columns(space.metric))
+        order = _z_order(space.kernel(), _grouping_columns(space.metric))
         built = cls(space.take(order))
         _ = built._grouped
         return built, order
@@ -91,11 +91,11 @@ class Categories(Method):
     @cached_property
     def _grouped(self) -> tuple[_Groups, list[Array], Array, Array]:
         """The groups, the categories that their codes stand for, and the corners of the boxes."""
-        ruler: Any = self.space.ruler()
+        kernel: Any = self.space.kernel()
         columns = _grouping_columns(self.space.metric)
-        coded = [np.unique(ruler.sites[:, column], return_inverse=True) for column in columns]
+        coded = [np.unique(kernel.sites[:, column], return_inverse=True) for column in columns]
         groups = _groups_of(columns, [codes for _, codes in coded])
-        values = np.nan_to_num(ruler.sites, nan=np.inf).T
+        values = np.nan_to_num(kernel.sites, nan=np.inf).T
         lows, highs = (
             np.column_stack([_tree(extreme, column[groups.members]) for column in values])
             for extreme in (np.minimum, np.maximum)
@@ -114,8 +114,8 @@ class Categories(Method):
 
         boxes = self.derived(context.id_map, boxes_for)
         codes = np.column_stack(list(map(_codes, categories, queries.values.T[groups.columns])))
-        ruler: Any = context.ruler
-        to_corner = ruler._replace(sites=np.empty((1, lows.shape[1])))
+        kernel: Any = context.kernel
+        to_corner = kernel._replace(sites=np.empty((1, lows.shape[1])))
         stacks = np.empty((len(groups.columns) + 1, 3), np.int64), np.empty((64, 2), np.int64)
         _search(_Walk(context, groups, boxes, to_corner, *stacks, np.empty(64)), codes)
 
@@ -132,20 +132,20 @@ def _codes(categories: Array, values: Array) -> Array:
     return np.where(categories[places] == values, places, -1)
 
 
-def _z_order(ruler: Any, grouping: Array) -> Array:
+def _z_order(kernel: Any, grouping: Array) -> Array:
     """Rows by the interleaved bits of their ranks, where the bit that moves a row most leads."""
     ranks, bits = {}, []
-    for column in np.setdiff1d(np.arange(len(ruler.penalties)), grouping).tolist():
-        distinct, ranks[column] = np.unique(ruler.sites[:, column], return_inverse=True)
+    for column in np.setdiff1d(np.arange(len(kernel.penalties)), grouping).tolist():
+        distinct, ranks[column] = np.unique(kernel.sites[:, column], return_inverse=True)
         size = (len(distinct) - 1).bit_length()
-        if column < len(ruler.factors):
+        if column < len(kernel.factors):
             low, high = np.nan_to_num(distinct[[len(distinct) // 20, -1 - len(distinct) // 20]])
             with np.errstate(over="ignore"):
-                extent = abs(high - low) * ruler.factors[column]
+                extent = abs(high - low) * kernel.factors[column]
             bits += [(extent / 2 ** (size - bit), column, bit) for bit in range(size)]
         else:
-            bits += [(ruler.penalties[column] ** 0.5, column, bit) for bit in range(size)]
-    keys = np.zeros(len(ruler.sites), np.int64)
+            bits += [(kernel.penalties[column] ** 0.5, column, bit) for bit in range(size)]
+    keys = np.zeros(len(kernel.sites), np.int64)
     for _, column, bit in sorted(bits, reverse=True)[:63]:
         keys = keys << 1 | ranks[column] >> bit & 1
     return np.argsort(keys, kind="stable")
@@ -204,20 +204,20 @@ class _Walk(NamedTuple):
     def bound(self, query: int, node: int, differing: int) -> float:
         """The distance to a box's nearest corner. It is computed as any distance is, so that
         rounding never lifts it above a member's, and a tie is exactly a tie."""
-        ruler = self.to_corner
-        for column in range(len(ruler.penalties)):
+        kernel = self.to_corner
+        for column in range(len(kernel.penalties)):
             low, high = self.boxes.lows[node, column], self.boxes.highs[node, column]
-            value = ruler.queries[query, column]
+            value = kernel.queries[query, column]
             if high == np.inf:  # some members are blank, and those are not far from any value
                 value = np.nan if low == np.inf else value
             else:
-                value = min(max(value if value == value else ruler.centers[column], low), high)
-            ruler.sites[0, column] = value
+                value = min(max(value if value == value else kernel.centers[column], low), high)
+            kernel.sites[0, column] = value
         for turn in range(len(self.groups.columns)):
             if differing >> turn & 1:
-                ruler.sites[0, self.groups.columns[turn]] = _NO_CATEGORY
-        self.context.statistics.work[0] += 10 + 4 * len(ruler.penalties)
-        return ruler.distance(ruler.focus(query), 0, np.inf)  # type: ignore[no-any-return]
+                kernel.sites[0, self.groups.columns[turn]] = _NO_CATEGORY
+        self.context.statistics.work[0] += 10 + 4 * len(kernel.penalties)
+        return kernel.distance(kernel.prepare(query), 0, np.inf)  # type: ignore[no-any-return]
 
     def rules_out(self, query: int, lowest_id: int, bound: float) -> bool:
         collector = self.context.collector
@@ -225,14 +225,14 @@ class _Walk(NamedTuple):
         return bool(tied or bound > collector.pruning_radius(query))
 
     def offer(self, query: int, site: int, differing: int) -> None:
-        ruler: Any = self.context.ruler
+        kernel: Any = self.context.kernel
         offered = False
         for turn in range(len(self.groups.columns)):
             column = self.groups.columns[turn]
-            same = ruler.sites[site, column] == ruler.queries[query, column]
+            same = kernel.sites[site, column] == kernel.queries[query, column]
             offered |= same and differing >> turn & 1 == 1
         if not offered:
-            self.context.visit(query, ruler.focus(query), site)
+            self.context.visit(query, kernel.prepare(query), site)
 
     def offer_ties(self, query: int, differing: int, distance: float) -> None:
         """The sites that differ in every column are equally far, so their ids decide."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import at
-from nearspace.metrics.base import SLACK, Ruler
+from nearspace.metrics.base import SLACK, DistanceKernel
 from nearspace.search.ids import IdMap
 from nearspace.space import Space
 
@@ -83,7 +83,7 @@ class SearchContext(NamedTuple):
     A method must offer each site at most once per query, and may skip any beyond `pruning_radius`.
     """
 
-    ruler: Ruler
+    kernel: DistanceKernel
     id_map: IdMap
     collector: Any
     allowed: IdFilter
@@ -104,11 +104,11 @@ class SearchContext(NamedTuple):
 
     def base_radius(self, query: int) -> float:
         """The pruning radius in the base metric, rounded outward, also where it is subnormal."""
-        return self.ruler.span(self.collector.pruning_radius(query)) * SLACK + 1e-307
+        return self.kernel.to_base(self.collector.pruning_radius(query)) * SLACK + 1e-307
 
     def measure(self, query: int, prepared: Any, site: int, cutoff: float) -> float:
         """One counted distance. It is exact up to `cutoff`. No pruning holds for a negative one."""
-        distance = self.ruler.distance(prepared, site, cutoff)
+        distance = self.kernel.distance(prepared, site, cutoff)
         self.statistics.evaluations[query] += 1
         if not distance >= self.lowest:
             self.report(query, site, distance)
@@ -160,14 +160,14 @@ class SearchContext(NamedTuple):
         return least < worst or (least == worst and sole <= self.collector.latest(query))  # type: ignore[no-any-return]
 
 
-def spans_of(space: Space, distances: Array) -> Array:
+def in_base_metric(space: Space, distances: Array) -> Array:
     """Each of these distances in the base metric."""
-    spans = np.array(distances)
-    _to_spans(space.ruler(), spans)
-    return spans
+    lengths = np.array(distances)
+    _to_base(space.kernel(), lengths)
+    return lengths
 
 
 @kernel
-def _to_spans(ruler: Ruler, distances: Array) -> None:
+def _to_base(kernel: DistanceKernel, distances: Array) -> None:
     for place in range(len(distances)):
-        distances[place] = ruler.span(distances[place])
+        distances[place] = kernel.to_base(distances[place])

@@ -163,7 +163,7 @@ class GpuScan(Method):
             factors = self.frame.noise * peaks  # here a margin
             terms = (lengths**2 * (1 - 1e-9)).masked_fill_(outliers, -math.inf)
         else:
-            # The margin covers the ruler's rounding, and that of a negative radius.
+            # The margin covers the distance kernel's rounding, and that of a negative radius.
             terms = -(values @ self.center) - 1e-8 * (values.abs() @ self.center.abs()) - 1e-300
             codes, lengths, errors, _ = _encoded(values / peaks.clamp_(min=1e-300)[:, None])
             factors = peaks / self.scale
@@ -256,7 +256,7 @@ def _measure(
     """Clears `short` for each query whose sites reach beyond its radius."""
     count = sites.shape[1]
     for place, query in enumerate(queries):
-        prepared = context.ruler.focus(query)
+        prepared = context.kernel.prepare(query)
         for rank in range(count):
             if bounds[place, rank] > context.base_radius(query):
                 short[place] = False

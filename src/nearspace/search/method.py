@@ -127,7 +127,7 @@ class Method(ABC):
         nearest = new_nearest(count, k, np.full(count, math.inf), 0.0)
         allowed = allowed or allow_all(count)
         context = SearchContext(
-            self.space.ruler(queries), id_map, nearest, allowed, new_statistics(count)
+            self.space.kernel(queries), id_map, nearest, allowed, new_statistics(count)
         )
         self.search(context, queries)
         return context

@@ -137,9 +137,9 @@ class _Search(ABC):
         self.steps: list[Step] = []
         self.lists: dict[int, Array] = {}  # the ids to scan in each segment that is `Listed`
         for place, segment in enumerate(segments):
-            ruler = segment.method.space.ruler(slot.points)
-            context = SearchContext(ruler, segment.id_map, collector, allowed, self.statistics)
-            self.steps += slot.refreshes(ruler)
+            kernel = segment.method.space.kernel(slot.points)
+            context = SearchContext(kernel, segment.id_map, collector, allowed, self.statistics)
+            self.steps += slot.refreshes(kernel)
             if isinstance(method := segment.method, Listed):
                 self.lists[place] = method.ids
                 self.steps.append(partial(_scan_list, method.scanner(context), self.lists, place))

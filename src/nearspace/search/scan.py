@@ -8,10 +8,10 @@ import numpy as np
 
 from nearspace._jit import Array, compiles, kernel, on_progress
 from nearspace.metrics.bulk.counters import BLOCK
-from nearspace.metrics.function import FunctionRuler, call_on_each
+from nearspace.metrics.function import FunctionKernel, call_on_each
 from nearspace.metrics.matrix import raw_matrix
-from nearspace.metrics.precomputed import LookupRuler
-from nearspace.metrics.sparse import ProductRuler
+from nearspace.metrics.precomputed import LookupKernel
+from nearspace.metrics.sparse import ProductKernel
 from nearspace.points import Points
 from nearspace.points.sets import Sets
 from nearspace.points.sparse import Sparse
@@ -45,7 +45,7 @@ class Scan(Method):
         few = work.sites <= _TOO_FEW_TO_INDEX
         if few and isinstance(work.space.points, Sets | Sparse):  # a pair reads all of a long row
             brief = work.scan_cost < _BRIEF_NANOSECONDS
-            few = brief or isinstance(work.space.ruler(), ProductRuler)
+            few = brief or isinstance(work.space.kernel(), ProductKernel)
         return "there are too few items to index" if few else None
 
     @classmethod
@@ -57,10 +57,10 @@ class Scan(Method):
         return cls(Space(space.points.owned(), space.metric), **options), np.arange(len(space))
 
     def search(self, context: SearchContext, queries: Points) -> None:
-        sites, ruler = self.space.points, context.ruler
+        sites, kernel = self.space.points, context.kernel
         cost = self.space.metric.cost(sites)
-        if isinstance(ruler, FunctionRuler) and not compiles(ruler):
-            _call_each(context, ruler)
+        if isinstance(kernel, FunctionKernel) and not compiles(kernel):
+            _call_each(context, kernel)
         elif self.space.metric.scans_in_tiles and _is_bulky(len(queries), len(sites), cost):
             self._scan_tiles(context, queries)
         else:
@@ -74,8 +74,8 @@ class Scan(Method):
             stop = min(start + block, len(sites))
             with on_progress(None):  # the search reports its own
                 tile = raw_matrix(self.space.metric, sites.part(start, stop), queries, 1)[0]
-            ruler = LookupRuler(tile, columns, np.arange(len(queries))[:, None])
-            _scan(context._replace(ruler=ruler), start, stop, block)
+            kernel = LookupKernel(tile, columns, np.arange(len(queries))[:, None])
+            _scan(context._replace(kernel=kernel), start, stop, block)
 
 
 def _is_bulky(queries: int, sites: int, cost: float) -> bool:
@@ -86,12 +86,12 @@ def _is_bulky(queries: int, sites: int, cost: float) -> bool:
 def _scan(context: SearchContext, start: int, stop: int, block: int) -> None:
     for first in range(start, stop, block):  # a block stays in cache for all the queries
         for query in range(context.size()):
-            prepared, measured = context.ruler.focus(query), 0
+            prepared, measured = context.kernel.prepare(query), 0
             worst, latest = context.collector.worst_distance(query), context.collector.latest(query)
             for site in range(first, min(first + block, stop)):
                 if not context.admits(query, site):
                     continue
-                distance, measured = context.ruler.distance(prepared, site, worst), measured + 1
+                distance, measured = context.kernel.distance(prepared, site, worst), measured + 1
                 # A whole visit would cost more, and a scan may meet negative distances.
                 if not precedes(worst, latest, distance, context.id_map.sole(site)):
                     if distance != distance:
@@ -102,15 +102,15 @@ def _scan(context: SearchContext, start: int, stop: int, block: int) -> None:
             context.statistics.evaluations[query] += measured
 
 
-def _call_each(context: SearchContext, ruler: FunctionRuler) -> None:
+def _call_each(context: SearchContext, kernel: FunctionKernel) -> None:
     """`_scan` for a function in Python, where a visit would cost many times more than a call."""
     wanted = np.empty(context.id_map.sites(), bool)
     unused: Any = None
-    bare = context._replace(ruler=unused, collector=unused)  # so that its kernel is compiled
+    bare = context._replace(kernel=unused, collector=unused)  # so that its kernel is compiled
     for query in range(context.size()):
         _admitted(bare, query, wanted)
         sites = np.flatnonzero(wanted)
-        distances = call_on_each(ruler, query, itertools.compress(ruler.sites, wanted.tolist()))
+        distances = call_on_each(kernel, query, itertools.compress(kernel.sites, wanted.tolist()))
         context.statistics.evaluations[query] += len(sites)
         if len(faults := sites[np.isnan(distances)]):
             context.report(query, faults[0], np.nan)

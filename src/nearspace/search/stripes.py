@@ -195,7 +195,7 @@ class _StripeScan(NamedTuple):
 
     def measure(self, slot: int, query: int, first: int, count: int) -> None:
         """First the sites below the guess, and then any others that are still within the radius."""
-        prepared, start = self.context.ruler.focus(query), slot * self.keys.shape[1]
+        prepared, start = self.context.kernel.prepare(query), slot * self.keys.shape[1]
         low, limit = np.float32(-1), self.limit(slot, query)
         high = minimum(self.guesses[slot], limit)
         while low < limit:

@@ -97,7 +97,7 @@ def _scan_ids(
     ids: Array,
 ) -> None:
     for query in range(context.size()):
-        prepared, stop = context.ruler.focus(query), min(stops[query], len(ids))
+        prepared, stop = context.kernel.prepare(query), min(stops[query], len(ids))
         for place in range(starts[query], stop):
             coming = _site(below, sites, ids[min(place + _AHEAD, stop - 1)])
             for line in range(0, min(rows.shape[1], 2048), 64):

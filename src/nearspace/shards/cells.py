@@ -8,11 +8,11 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace.index import Index
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.nets import greedy
 from nearspace.nets.triangle import in_lengths, objection, widened
 from nearspace.search.batch import Queries
-from nearspace.search.context import spans_of
+from nearspace.search.context import in_base_metric
 from nearspace.search.ids import spaced
 from nearspace.space import Space
 
@@ -49,12 +49,12 @@ class VoronoiCells:
         gaps = self.centers.matrix(self.centers.points.take(homes), threads=1)
         gaps[self.shards[homes, None] == self.shards] = np.nan  # sorted last, and never near
         around = _Around(homes, np.argsort(gaps), np.sort(gaps), self.shards, self.radii)
-        spans, count, pairs = _spans(queries), int(self.shards.max()) + 1, [np.zeros(0, np.int64)]
-        for start in range(0, len(spans), step := _ENTRIES // count + 1):
-            rows = slice(start, min(start + step, len(spans)))
-            ruler = self.centers.ruler(queries.space.points.part(rows.start, rows.stop))
+        radii, count, pairs = _radii(queries), int(self.shards.max()) + 1, [np.zeros(0, np.int64)]
+        for start in range(0, len(radii), step := _ENTRIES // count + 1):
+            rows = slice(start, min(start + step, len(radii)))
+            kernel = self.centers.kernel(queries.space.points.part(rows.start, rows.stop))
             reached = np.zeros((rows.stop - rows.start, count), bool)
-            _reach(ruler, around, rows_of_homes[rows], spans[rows], reached)
+            _reach(kernel, around, rows_of_homes[rows], radii[rows], reached)
             pairs.append(rows.start * count + np.flatnonzero(reached))
         return np.divmod(np.concatenate(pairs), count)
 
@@ -70,21 +70,23 @@ class _Around(NamedTuple):
 
 
 @kernel
-def _reach(ruler: Ruler, around: _Around, rows: Array, spans: Array, reached: Array) -> None:
+def _reach(
+    kernel: DistanceKernel, around: _Around, rows: Array, radii: Array, reached: Array
+) -> None:
     """A match within s is in a cell whose ball comes within s. It is also nearer to that cell's
     center than to the query's, so that center is at most 2s farther from the query."""
     for query, row in enumerate(rows):
-        prepared = ruler.focus(query)
-        length = ruler.distance(prepared, around.homes[row], math.inf)
-        farthest = widened(length + 2 * spans[query])
+        prepared = kernel.prepare(query)
+        length = kernel.distance(prepared, around.homes[row], math.inf)
+        farthest = widened(length + 2 * radii[query])
         for rank in range(len(around.shards)):
             if not around.gaps[row, rank] <= widened(length + farthest):
                 break
             cell = around.cells[row, rank]
             if not reached[query, around.shards[cell]]:
-                limit = min(farthest, widened(around.radii[cell] + spans[query]))
+                limit = min(farthest, widened(around.radii[cell] + radii[query]))
                 reached[query, around.shards[cell]] = (
-                    not ruler.distance(prepared, cell, limit) > limit
+                    not kernel.distance(prepared, cell, limit) > limit
                 )
 
 
@@ -136,10 +138,10 @@ def _grouped(centers: Space, masses: Array, shards: int) -> Array:
     return grouped
 
 
-def _spans(queries: Queries) -> Array:
+def _radii(queries: Queries) -> Array:
     """The radii as lengths."""
     own = in_lengths(queries.space) is queries.space
-    return np.array(queries.radii) if own else spans_of(queries.space, queries.radii)
+    return np.array(queries.radii) if own else in_base_metric(queries.space, queries.radii)
 
 
 def rows_by_shard(homes: Array, shards: int) -> list[Array]:

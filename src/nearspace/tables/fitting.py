@@ -42,7 +42,7 @@ class Recipe(Metric):
     def read(self, data: Any, like: Any = None) -> NoReturn:
         raise ValueError("a table metric learns from data first: call its fit(data)")
 
-    def ruler(self, sites: Any, queries: Any) -> NoReturn:
+    def kernel(self, sites: Any, queries: Any) -> NoReturn:
         self.read(sites)
 
     def table_of(self, data: Any) -> Table:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearspace._jit import Array, record
 from nearspace._jit.vectors import at
-from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Embedding, Metric, Ruler
+from nearspace.metrics.base import PSEUDOMETRIC, Axioms, DistanceKernel, Embedding, Metric
 from nearspace.metrics.norms import LARGEST_SAFE, SMALLEST_SAFE
 from nearspace.points import Dense
 from nearspace.points.base import RowArrays
@@ -37,7 +37,7 @@ class EncodedRows(RowArrays):
 
 
 @record
-class RecordRuler(Ruler):
+class RecordKernel(DistanceKernel):
     """Values are subtracted before they are scaled, so equal differences tie exactly."""
 
     sites: Array
@@ -46,7 +46,7 @@ class RecordRuler(Ruler):
     centers: Array  # for each measure: where a blank stands
     penalties: Array  # for each column: what a lone blank or another category adds to the square
 
-    def focus(self, query: int) -> int:
+    def prepare(self, query: int) -> int:
         return query * len(self.penalties)
 
     def square(self, ours: int, theirs: int, boost: float) -> float:
@@ -118,8 +118,8 @@ class Mixed(Metric):
         ]
         return np.array(factors), np.array(centers), np.array(penalties)
 
-    def ruler(self, sites: EncodedRows, queries: EncodedRows) -> Ruler:
-        return RecordRuler(sites.values, queries.values, *self._terms)
+    def kernel(self, sites: EncodedRows, queries: EncodedRows) -> DistanceKernel:
+        return RecordKernel(sites.values, queries.values, *self._terms)
 
     def cost(self, sites: EncodedRows) -> float:
         return 5.0 + int(sites.values.shape[1])

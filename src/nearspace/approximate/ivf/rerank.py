@@ -40,10 +40,10 @@ class Prefetching(NamedTuple):
 def reranking(lists: Shortlists, context: SearchContext, lost: Array) -> Callable[[], int]:
     """It measures the shortlists. The queries that have none are listed as `lost`, and counted."""
     lead, values = np.zeros(1, int), np.zeros((0, 0))
-    ruler: Any = context.ruler
-    if isinstance(reader := getattr(ruler, "sites", None), Rows | UnitRows):
+    kernel: Any = context.kernel
+    if isinstance(reader := getattr(kernel, "sites", None), Rows | UnitRows):
         values = reader.values
-        context = context._replace(ruler=ruler._replace(sites=Prefetching(reader, values, lead)))
+        context = context._replace(kernel=kernel._replace(sites=Prefetching(reader, values, lead)))
     return rerank.bind(lists.sites, lists.counts, values, lead, context, lost)
 
 
@@ -57,7 +57,7 @@ def rerank(
             store(sites, total, at(sites, query * sites.shape[1] + number))
             total += 1
     for query in range(len(counts)):
-        count, prepared = at(counts, query), context.ruler.focus(query)
+        count, prepared = at(counts, query), context.kernel.prepare(query)
         store(lost, missing, query)
         missing += int(count == LOST)
         context.statistics.doubts[query] |= count != LOST

@@ -204,11 +204,11 @@ class Aligner(NamedTuple):
                 store(self.rows, start + place * LANES, differ ^ -1)
         return start  # type: ignore[no-any-return]
 
-    def band(self, size: int, smallest: int, largest: int, span: float) -> tuple[int, int]:
-        """The diagonals that an alignment within `span` can use, and one more for swaps."""
+    def band(self, size: int, smallest: int, largest: int, radius: float) -> tuple[int, int]:
+        """The diagonals that an alignment within `radius` can use, and one more for swaps."""
         if not self.aligns:
             return 0, 0
-        edits = int(min(span, size + largest))
+        edits = int(min(radius, size + largest))
         low, high = (smallest - size - edits + 1) >> 1, (largest - size + edits) >> 1
         return (low - 1, high + 1) if self.cell.swaps else (low, high)
 

@@ -9,7 +9,7 @@ from nearspace._jit.vectors import load, splat, store
 from nearspace.metrics.base import Filler, Tile
 from nearspace.metrics.bit_parallel import (
     STRIPE,
-    AlignmentRuler,
+    AlignmentKernel,
     climb,
     diagonals,
     farthest,
@@ -18,42 +18,44 @@ from nearspace.metrics.bit_parallel import (
 from nearspace.points.ragged import Ragged
 
 _LANES = 8
-_LONGEST = 4096  # of a query. Longer ones are left to the ruler, which tries a narrow band first
+_LONGEST = (
+    4096  # of a query. Longer ones are left to the distance kernel, which tries a narrow band first
+)
 
 
 @inline
-def _run_stripe(ruler: AlignmentRuler, site: int, stripe: int, places: Any, known: int) -> Any:
+def _run_stripe(kernel: AlignmentKernel, site: int, stripe: int, places: Any, known: int) -> Any:
     """Every query's state at the end of these places. The carries are `known` up to that place."""
-    pattern, start = ruler.pattern, ruler.sites.start(site)
-    state, edge = ruler.rule.begin(splat(np.int64(0), _LANES))
+    pattern, start = kernel.pattern, kernel.sites.start(site)
+    state, edge = kernel.rule.begin(splat(np.int64(0), _LANES))
     for place in range(known, places[1]):
-        store(ruler.carries, place * _LANES, splat(np.int64(edge), _LANES))
+        store(kernel.carries, place * _LANES, splat(np.int64(edge), _LANES))
     for place in range(*places):
-        row = pattern.row(ruler.sites.at(start + place))
+        row = pattern.row(kernel.sites.at(start + place))
         match = load(pattern.masks, row + stripe * _LANES, _LANES)
-        state, carry = ruler.rule.step(state, match, load(ruler.carries, place * _LANES, _LANES))
-        store(ruler.carries, place * _LANES, carry)
+        state, carry = kernel.rule.step(state, match, load(kernel.carries, place * _LANES, _LANES))
+        store(kernel.carries, place * _LANES, carry)
     return state
 
 
 @inline
-def _align(ruler: AlignmentRuler, site: int, sizes: Array, rises: Array) -> None:
+def _align(kernel: AlignmentKernel, site: int, sizes: Array, rises: Array) -> None:
     """For queries of these ascending sizes, how much the last column rises."""
-    length, longest, known = ruler.sites.size(site), sizes[_LANES - 1], 0
-    low = diagonals(longest, length, farthest(ruler.rule, longest, length))[0]
-    high = diagonals(sizes[0], length, farthest(ruler.rule, sizes[0], length))[1]
+    length, longest, known = kernel.sites.size(site), sizes[_LANES - 1], 0
+    low = diagonals(longest, length, farthest(kernel.rule, longest, length))[0]
+    high = diagonals(sizes[0], length, farthest(kernel.rule, sizes[0], length))[1]
     store(rises, 0, splat(np.int64(0), _LANES))
     for top in range(0, longest, STRIPE):
         places = max(top + low, 0), min(top + STRIPE + high, length)
-        state, known = _run_stripe(ruler, site, top // STRIPE, places, known), places[1]
+        state, known = _run_stripe(kernel, site, top // STRIPE, places, known), places[1]
         for lane in range(_LANES):
             rows = sizes[lane] - top
             rises[lane] += climb(state[0][lane], state[1][lane], rows) if rows > 0 else 0
 
 
 @kernel
-def _fill(ruler: AlignmentRuler, order: Array, tile: Tile, scratch: Array, out: Array) -> None:
-    pattern, sizes, rises = ruler.pattern, scratch[0], scratch[1]
+def _fill(kernel: AlignmentKernel, order: Array, tile: Tile, scratch: Array, out: Array) -> None:
+    pattern, sizes, rises = kernel.pattern, scratch[0], scratch[1]
     for first in range(0, len(order), _LANES):
         pattern.release()
         for lane in range(_LANES):
@@ -61,9 +63,9 @@ def _fill(ruler: AlignmentRuler, order: Array, tile: Tile, scratch: Array, out: 
             sizes[lane] = pattern.queries.size(pattern.held[lane])
         pattern.mark()
         for site in range(tile.left, tile.right):
-            _align(ruler, site, sizes, rises)
+            _align(kernel, site, sizes, rises)
             for lane in range(_LANES):
-                distance = ruler.rule.score(rises[lane], sizes[lane], ruler.sites.size(site))
+                distance = kernel.rule.score(rises[lane], sizes[lane], kernel.sites.size(site))
                 store(out, pattern.held[lane] * out.shape[1] + site, float(distance))
 
 
@@ -73,7 +75,7 @@ def lane_cost(sites: Ragged, queries: Ragged) -> float:
     return 2e4 + 5 * len(queries.codes) + -(-len(queries) // _LANES) * len(sites) * each
 
 
-def lane_filler(ruler: AlignmentRuler, sites: Ragged, queries: Ragged) -> Filler:
+def lane_filler(kernel: AlignmentKernel, sites: Ragged, queries: Ragged) -> Filler:
     sizes = queries.sizes
 
     def fill(tile: Tile, distances: Array) -> bool:
@@ -82,7 +84,7 @@ def lane_filler(ruler: AlignmentRuler, sites: Ragged, queries: Ragged) -> Filler
         distances[order[short:], tile.left : tile.right] = np.nan
         pattern = new_pattern(sites, queries.runs, min(queries.longest, _LONGEST), _LANES)
         carries = aligned((sites.longest, _LANES), np.int64)
-        packet = ruler._replace(pattern=pattern, carries=carries)  # type: ignore[attr-defined]
+        packet = kernel._replace(pattern=pattern, carries=carries)  # type: ignore[attr-defined]
         _fill(packet, order[:short], tile, np.empty((2, _LANES), np.int64), distances)
         return bool(short < len(order))
 

@@ -1,6 +1,6 @@
 """Distances between rows of numbers, with a site in each lane.
 
-Every lane adds its terms in the order that the ruler does, so the results agree to the last bit.
+Every lane adds its terms in the distance kernel's order, so the results agree to the last bit.
 """
 
 import math
@@ -19,7 +19,7 @@ from nearspace.metrics.norms import (
     Curve,
     Formula,
     Norm,
-    NormRuler,
+    NormKernel,
     RowReader,
     weight_of,
 )
@@ -102,7 +102,9 @@ class _Panel(NamedTuple):
         width, fold = len(self.columns), self.fold
         totals = zero = splat(0.0, self.lanes), splat(0.0, self.lanes)
         whole = 0 if len(self.lanes) == _MANY else width - width % LANES
-        for half in range(2 if whole else 0):  # four of the ruler's lanes, joined in pairs
+        for half in range(
+            2 if whole else 0
+        ):  # four of the distance kernel's lanes, joined in pairs
             a = b = c = d = zero
             for step in range(whole // LANES):
                 turn, column = half * whole // 2 + 4 * step, 4 * half + LANES * step
@@ -147,9 +149,9 @@ def _fill(
     return gaps
 
 
-def norm_filler(ruler: NormRuler) -> Filler | None:
-    fold = _Norm(ruler.norm, ruler.curve, ruler.weights)
-    return _filler(fold, ruler.sites, ruler.queries) if ruler.box is None else None
+def norm_filler(kernel: NormKernel) -> Filler | None:
+    fold = _Norm(kernel.norm, kernel.curve, kernel.weights)
+    return _filler(fold, kernel.sites, kernel.queries) if kernel.box is None else None
 
 
 def formula_filler(formula: Formula, sites: RowReader, queries: RowReader) -> Filler | None:

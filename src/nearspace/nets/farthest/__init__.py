@@ -106,7 +106,7 @@ def _cells_pay(lazy: LazyTraversal) -> bool:
         if picks.complete():
             return False
         radius = picks.radii[size - 1]
-        length = radius if in_lengths(space) is space else space.ruler().span(radius)
+        length = radius if in_lengths(space) is space else space.kernel().to_base(radius)
         if length < enough or (size > _PAIRS and _are_remote(space, picks.rows[:size], length)):
             return True
         size *= 2

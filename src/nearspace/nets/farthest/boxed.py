@@ -13,7 +13,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import Vector, at, bits, load, lowest_bit, max_lane, maximum, store
-from nearspace.metrics.base import SLACK, Embedding, Ruler
+from nearspace.metrics.base import SLACK, DistanceKernel, Embedding
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, require_sound
 from nearspace.nets.triangle import for_kernels, objection
@@ -77,7 +77,7 @@ class OrderedSites(NamedTuple):
     rows: Array
     labels: Array
     distances: Array  # to the nearest pick, or NOTHING
-    spans: Array  # the same in the base metric
+    lengths: Array  # the same in the base metric
 
 
 class SubtreeMaxima(NamedTuple):
@@ -85,7 +85,7 @@ class SubtreeMaxima(NamedTuple):
 
     sites: Array
     distances: Array
-    spans: Array
+    lengths: Array
 
 
 class Visit(NamedTuple):
@@ -107,13 +107,13 @@ class Tournament(NamedTuple):
     visit: Visit
     starts: Array  # the sites that the caller chose
 
-    def length(self, pick: int, spans: Vector) -> Vector:
-        """A site farther than this from the pick in the frame is beyond its span.
+    def pruning_radius(self, pick: int, lengths: Vector) -> Vector:
+        """A site farther than this from the pick in the frame is beyond its length.
 
-        The margin is that of `SearchContext.base_radius`: `SLACK` for the span's rounding, and a
+        The margin is that of `SearchContext.base_radius`: `SLACK` for rounding in `to_base`, and a
         floor for subnormal numbers, whose rounding is not relative.
         """
-        return self.placed.outer(pick, maximum(spans, 0.0) * SLACK + 1e-307)
+        return self.placed.outer(pick, maximum(lengths, 0.0) * SLACK + 1e-307)
 
     def winner(self, sites: Array | None, first: int, tied: int) -> int:
         """The one with the lowest row among the sites whose bits are set."""
@@ -127,7 +127,7 @@ class Tournament(NamedTuple):
     def set_maximum(self, box: int, site: int, distance: float) -> None:
         store(self.maxima.sites, box, np.int32(site))
         store(self.maxima.distances, box, distance)
-        store(self.maxima.spans, box, at(self.sites.spans, site))
+        store(self.maxima.lengths, box, at(self.sites.lengths, site))
 
     def replay(self) -> None:
         """Bring up to date all that the last pick visited, from the leaves to the root."""
@@ -149,7 +149,7 @@ class Tournament(NamedTuple):
 
     def affected(self, pick: int, leaf: int) -> int:
         limits = self.leaves.above(
-            leaf, self.length(pick, load(self.sites.spans, leaf * LEAF, LEAF))
+            leaf, self.pruning_radius(pick, load(self.sites.lengths, leaf * LEAF, LEAF))
         )
         waiting = bits(load(self.sites.distances, leaf * LEAF, LEAF) > 0.0)
         return waiting & bits(self.leaves.keys(leaf, self.placed.values, pick) <= limits)
@@ -162,7 +162,9 @@ class Tournament(NamedTuple):
         while done < size:
             level, number = at(nodes, 2 * done), at(nodes, 2 * done + 1)
             node, done = self.levels[level] + number, done + 1
-            limits = boxes.above(self.length(pick, load(self.maxima.spans, node * FAN, FAN)))
+            limits = boxes.above(
+                self.pruning_radius(pick, load(self.maxima.lengths, node * FAN, FAN))
+            )
             waiting = bits(boxes.keys(node, self.placed.values, pick, NEAREST) <= limits)
             while waiting:
                 child, waiting = number * FAN + lowest_bit(waiting), waiting & (waiting - 1)
@@ -195,20 +197,20 @@ def _next_pick(tournament: Tournament, picks: Picks, stop: int) -> int:
     pick = tournament.starts[picks.size()] if picks.size() < picks.given else maxima.sites[-1]
     if not picks.propose(sites.rows[pick], maxima.distances[-1], sites.labels[pick]):
         return -1
-    sites.distances[pick] = sites.spans[pick] = NOTHING
+    sites.distances[pick] = sites.lengths[pick] = NOTHING
     tournament.explore(pick)
     return int(pick)
 
 
 def _new_tournament(tree: KDTree, rows: Array, starts: Array, in_base: bool) -> Tournament:
-    """`in_base` says that distances are their own spans."""
+    """`in_base` says that distances are in the base metric already."""
     size, nodes, leaves = len(rows), len(tree.cells.nodes), len(tree.codes)
     distances = np.full(leaves * LEAF, math.inf)
     distances[size:] = NOTHING
-    spans = distances if in_base else distances.copy()
-    sites = OrderedSites(rows, np.zeros(size, np.int32), distances, spans)
+    lengths = distances if in_base else distances.copy()
+    sites = OrderedSites(rows, np.zeros(size, np.int32), distances, lengths)
     maxima = SubtreeMaxima(np.zeros(nodes * FAN + 1, np.int32), *np.empty((2, nodes * FAN + 1)))
-    maxima.distances[:], maxima.spans[:] = NOTHING, math.inf
+    maxima.distances[:], maxima.lengths[:] = NOTHING, math.inf
     lists = np.empty((2, leaves + 1), np.int64)
     visit = Visit(np.empty((nodes, 2), np.int64), lists[0], lists[1], np.zeros(2, np.int64))
     found = np.flatnonzero(np.isin(rows, starts))
@@ -232,7 +234,7 @@ class Limits(NamedTuple):
     """Only a few picks of each scale come near a site, so few distances should be wasted."""
 
     in_full: bool  # whether to measure in full, with no cutoff
-    radius: Array  # one number: the covering radius, as a span
+    radius: Array  # one number: the covering radius, in the base metric
     budget: Array  # one number: how many more distances may be wasted
     resolution: float  # pause at this radius, below which the coordinates tell nothing apart
 
@@ -254,17 +256,17 @@ class BoxTraversal:
 
     def _enter(self, tree: KDTree, rows: Array, starts: Array, embedded: Space | None) -> None:
         space, by_pivots = self.space, embedded is not None
-        self.ruler = (space.take(rows) if by_pivots else tree.space).ruler()
+        self.kernel = (space.take(rows) if by_pivots else tree.space).kernel()
         self.tournament = _new_tournament(tree, rows, starts, space.metric.base is space.metric)
-        radius = self.tournament.maxima.spans[-1:]
+        radius = self.tournament.maxima.lengths[-1:]
         self.limits = Limits(
             by_pivots, radius, self.budget, resolution(embedded) if by_pivots else -math.inf
         )
 
     def advance(self, stop: int) -> None:
         while True:
-            with for_kernels(self.space, self.ruler) as ruler:
-                _pick(ruler, self.tournament, self.picks, self.limits, stop)
+            with for_kernels(self.space, self.kernel) as kernel:
+                _pick(kernel, self.tournament, self.picks, self.limits, stop)
             require_sound(self.picks, self.space)
             if not self.picks.wanted(stop) or self.budget[0] < 0:
                 return
@@ -300,33 +302,40 @@ class BoxTraversal:
 
 @inline
 def _measure(
-    ruler: Ruler, sites: OrderedSites, visit: Visit, picks: Picks, limits: Limits, pick: int
+    kernel: DistanceKernel,
+    sites: OrderedSites,
+    visit: Visit,
+    picks: Picks,
+    limits: Limits,
+    pick: int,
 ) -> None:
-    rows, labels, distances, spans = sites
-    prepared, label, wasted = ruler.focus(pick), np.int32(picks.size() - 1), 0
+    rows, labels, distances, lengths = sites
+    prepared, label, wasted = kernel.prepare(pick), np.int32(picks.size() - 1), 0
     for entry in range(visit.counts[1]):
         first, waiting = visit.leaves[entry] * LEAF, visit.affected[entry]
         while waiting:
             site, waiting = first + lowest_bit(waiting), waiting & (waiting - 1)
             held = at(distances, site)
-            distance = ruler.distance(prepared, site, math.inf if limits.in_full else held)
+            distance = kernel.distance(prepared, site, math.inf if limits.in_full else held)
             if distance < held:
                 store(distances, site, distance)
-                store(spans, site, ruler.span(distance))
+                store(lengths, site, kernel.to_base(distance))
                 store(labels, site, label)
             elif distance != distance:
                 picks.checked(distance, rows[pick], rows[site])
             elif distance < math.inf:
-                wasted += int(ruler.span(distance) > _WASTED_BEYOND * limits.radius[0])
+                wasted += int(kernel.to_base(distance) > _WASTED_BEYOND * limits.radius[0])
     limits.budget[0] -= wasted
 
 
 @kernel
-def _pick(ruler: Ruler, tournament: Tournament, picks: Picks, limits: Limits, stop: int) -> None:
+def _pick(
+    kernel: DistanceKernel, tournament: Tournament, picks: Picks, limits: Limits, stop: int
+) -> None:
     while limits.budget[0] >= 0:
         pick = _next_pick(tournament, picks, stop)
         if pick < 0:
             return
-        _measure(ruler, tournament.sites, tournament.visit, picks, limits, pick)
+        _measure(kernel, tournament.sites, tournament.visit, picks, limits, pick)
         if limits.radius[0] < limits.resolution and picks.size() > picks.given:
             return

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, run_chunks
 from nearspace._jit.vectors import at, minimum, store
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, require_sound
 from nearspace.nets.greedy_tree import GreedyTree
 from nearspace.nets.triangle import for_kernels, steps_per_millisecond
@@ -58,7 +58,7 @@ class LazyTraversal:
                 picks.propose(0, 0.0, 0)
             elif picks.size() < self.eager:
                 pause = min(stop, self.eager)
-                self.met = _pick_eagerly(self.space.ruler(), picks, self.bounds, self.met, pause)
+                self.met = _pick_eagerly(self.space.kernel(), picks, self.bounds, self.met, pause)
                 self.bounds.seen[:] = self.met
             elif self.indexable and self._batch_is_due():
                 self._meet_batch()
@@ -70,8 +70,8 @@ class LazyTraversal:
 
     def _pick_candidates(self, stop: int) -> None:
         pause = min(stop, self.picks.size() + _BATCH // 4)
-        with for_kernels(self.space, self.space.ruler()) as ruler:
-            left = _pick(ruler, self.picks, self.bounds, self.candidates, self.threshold, pause)
+        with for_kernels(self.space, self.space.kernel()) as kernel:
+            left = _pick(kernel, self.picks, self.bounds, self.candidates, self.threshold, pause)
         self.candidates = self.candidates[:left]
 
     def _batch_is_due(self) -> bool:
@@ -102,8 +102,8 @@ class LazyTraversal:
         rows = np.flatnonzero(distances >= self.threshold)
 
         def work(start: int, stop: int) -> None:
-            with for_kernels(self.space, self.space.ruler()) as ruler:
-                _refresh_all(ruler, self.picks, self.bounds, rows[start:stop], self.threshold)
+            with for_kernels(self.space, self.space.kernel()) as kernel:
+                _refresh_all(kernel, self.picks, self.bounds, rows[start:stop], self.threshold)
 
         brief = steps_per_millisecond(self.space, self.picks.size())
         run_chunks(work, len(rows), self.threads, smallest=max(brief, _FEWEST))
@@ -125,13 +125,13 @@ def _eager_picks(space: Space) -> int:
 
 
 @inline
-def _meet_all(ruler: Ruler, picks: Picks, bounds: Bounds, pick: int) -> int:
+def _meet_all(kernel: DistanceKernel, picks: Picks, bounds: Bounds, pick: int) -> int:
     """Measure from one pick to every point, and return the farthest that is left."""
     (distances, labels, _), center = bounds, picks.rows[pick]
-    prepared, farthest, radius = ruler.focus(center), 0, NOTHING
+    prepared, farthest, radius = kernel.prepare(center), 0, NOTHING
     for row in range(len(distances)):
         held = at(distances, row)
-        distance = picks.checked(ruler.distance(prepared, row, max(held, 0.0)), row, center)
+        distance = picks.checked(kernel.distance(prepared, row, max(held, 0.0)), row, center)
         # Labels only rise. A choice between old and new would compile to a mispredicted branch.
         store(labels, row, np.int32(max(at(labels, row), pick * (distance < held))))
         held = minimum(distance, held)
@@ -142,10 +142,10 @@ def _meet_all(ruler: Ruler, picks: Picks, bounds: Bounds, pick: int) -> int:
 
 
 @kernel
-def _pick_eagerly(ruler: Ruler, picks: Picks, bounds: Bounds, met: int, stop: int) -> int:
+def _pick_eagerly(kernel: DistanceKernel, picks: Picks, bounds: Bounds, met: int, stop: int) -> int:
     """Returns how many picks every point has met."""
     while picks.wanted(stop):
-        farthest, met = _meet_all(ruler, picks, bounds, met), met + 1
+        farthest, met = _meet_all(kernel, picks, bounds, met), met + 1
         if met == picks.size() and picks.propose(
             farthest, bounds.distances[farthest], bounds.labels[farthest]
         ):
@@ -154,13 +154,15 @@ def _pick_eagerly(ruler: Ruler, picks: Picks, bounds: Bounds, met: int, stop: in
 
 
 @inline
-def _refresh(ruler: Ruler, picks: Picks, bounds: Bounds, row: int, threshold: float) -> float:
+def _refresh(
+    kernel: DistanceKernel, picks: Picks, bounds: Bounds, row: int, threshold: float
+) -> float:
     """The point's distance to the picks, or a bound on it that is below the threshold."""
     bound: float = bounds.distances[row]
-    pick, prepared = bounds.seen[row], ruler.focus(row)
+    pick, prepared = bounds.seen[row], kernel.prepare(row)
     while pick < picks.size() and bound >= threshold and bound > 0:
         other = picks.rows[pick]
-        distance = picks.checked(ruler.distance(prepared, other, bound), row, other)
+        distance = picks.checked(kernel.distance(prepared, other, bound), row, other)
         if distance < bound:
             bound, bounds.labels[row] = distance, pick
         pick += 1
@@ -169,14 +171,21 @@ def _refresh(ruler: Ruler, picks: Picks, bounds: Bounds, row: int, threshold: fl
 
 
 @kernel
-def _refresh_all(ruler: Ruler, picks: Picks, bounds: Bounds, rows: Array, threshold: float) -> None:
+def _refresh_all(
+    kernel: DistanceKernel, picks: Picks, bounds: Bounds, rows: Array, threshold: float
+) -> None:
     for row in rows:
-        _refresh(ruler, picks, bounds, row, threshold)
+        _refresh(kernel, picks, bounds, row, threshold)
 
 
 @kernel
 def _pick(
-    ruler: Ruler, picks: Picks, bounds: Bounds, candidates: Array, threshold: float, stop: int
+    kernel: DistanceKernel,
+    picks: Picks,
+    bounds: Bounds,
+    candidates: Array,
+    threshold: float,
+    stop: int,
 ) -> int:
     """Pick among ascending rows. Returns how many are left at the threshold, now at the front."""
     size = len(candidates)
@@ -184,7 +193,7 @@ def _pick(
         farthest, radius, kept = 0, NOTHING, 0
         for row in candidates[:size]:
             if bounds.distances[row] > radius:
-                distance = _refresh(ruler, picks, bounds, row, max(radius, threshold))
+                distance = _refresh(kernel, picks, bounds, row, max(radius, threshold))
                 if distance > radius:
                     farthest, radius = row, distance
             candidates[kept] = row

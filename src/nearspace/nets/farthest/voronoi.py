@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, outranks, require_sound
 from nearspace.nets.triangle import for_kernels, in_lengths, widened
 from nearspace.space import Space
@@ -89,14 +89,14 @@ class CellMembers(NamedTuple):
 
 
 @record
-class Rulers(NamedTuple):
-    own: Ruler  # decides the picks
-    pruning: Ruler  # gives lengths: distances that obey the triangle inequality
+class Kernels(NamedTuple):
+    own: DistanceKernel  # decides the picks
+    pruning: DistanceKernel  # gives lengths: distances that obey the triangle inequality
     same: bool
 
     def safe_length(self, distance: float) -> float:
         """A new pick beyond this length from a center takes no point within `distance` of it."""
-        return 2 * (distance if self.same else self.own.span(distance))
+        return 2 * (distance if self.same else self.own.to_base(distance))
 
 
 class Stack(NamedTuple):
@@ -128,11 +128,11 @@ class VoronoiTraversal:
     def advance(self, stop: int) -> None:
         space, pruning = self.space, in_lengths(self.space)
         with (
-            for_kernels(space, space.ruler()) as own,
-            for_kernels(pruning, pruning.ruler()) as base,
+            for_kernels(space, space.kernel()) as own,
+            for_kernels(pruning, pruning.kernel()) as base,
         ):
-            rulers = Rulers(own, base, pruning is space)
-            _pick(rulers, self.picks, self.tree, self.members, self.stack, stop)
+            kernels = Kernels(own, base, pruning is space)
+            _pick(kernels, self.picks, self.tree, self.members, self.stack, stop)
         require_sound(self.picks, self.space)
 
     def cells(self) -> Assignment:
@@ -146,7 +146,7 @@ class VoronoiTraversal:
 
 @inline
 def _reassign(
-    rulers: Rulers,
+    kernels: Kernels,
     picks: Picks,
     tree: GrowingTree,
     members: CellMembers,
@@ -162,8 +162,8 @@ def _reassign(
         row, held = rows[place], distances[place]
         if row == newest:
             continue
-        if length <= widened(rulers.safe_length(held)):
-            distance = rulers.own.distance(prepared, row, held)
+        if length <= widened(kernels.safe_length(held)):
+            distance = kernels.own.distance(prepared, row, held)
             if not distance >= held:
                 rows[end], distances[end] = row, picks.checked(distance, newest, row)
                 members.labels[row], end = pick, end + 1
@@ -177,17 +177,17 @@ def _reassign(
 
 @inline
 def _insert(
-    rulers: Rulers, picks: Picks, tree: GrowingTree, members: CellMembers, stack: Stack
+    kernels: Kernels, picks: Picks, tree: GrowingTree, members: CellMembers, stack: Stack
 ) -> None:
     """Climb from the newest pick to the root, searching each node's other branch on the way."""
     pick, (nodes, lengths) = picks.size() - 1, stack
     newest, node, climbed = picks.rows[pick], 2 * pick + 1, 0.0
-    prepared, in_base = rulers.own.focus(newest), rulers.pruning.focus(newest)
+    prepared, in_base = kernels.own.prepare(newest), kernels.pruning.prepare(newest)
     while node != ROOT:
         fork = node >> 1
         if node & 1:
             row = picks.rows[tree.centers[node ^ 1]]
-            climbed = rulers.pruning.distance(in_base, row, math.inf)
+            climbed = kernels.pruning.distance(in_base, row, math.inf)
             tree.inner[fork] = min(tree.inner[fork], picks.checked(climbed, newest, row))
             tree.outer[fork] = max(tree.outer[fork], climbed)
         nodes[0], lengths[0], depth = node ^ 1, climbed, 1
@@ -196,14 +196,14 @@ def _insert(
             branch, length = nodes[depth], lengths[depth]
             if tree.maxima[branch] <= 0 and branch != 2 * pick:
                 continue
-            safe_length = rulers.safe_length(tree.maxima[branch])
+            safe_length = kernels.safe_length(tree.maxima[branch])
             limit = widened(tree.radii[branch] + safe_length)
             if branch & 1:
                 inner, outer = tree.inner[branch >> 1], tree.outer[branch >> 1]
                 if length > widened(outer + safe_length) or inner > widened(length + safe_length):
                     continue
                 row = picks.rows[branch >> 1]
-                length = rulers.pruning.distance(in_base, row, limit)
+                length = kernels.pruning.distance(in_base, row, limit)
                 picks.checked(length, newest, row)
             if length > limit:
                 continue
@@ -213,21 +213,21 @@ def _insert(
                 lengths[depth] = lengths[depth + 1] = length
                 depth += 2
             else:
-                _reassign(rulers, picks, tree, members, prepared, tree.centers[branch], length)
+                _reassign(kernels, picks, tree, members, prepared, tree.centers[branch], length)
         node = tree.parents[fork]
         tree.radii[node] = max(tree.radii[node], climbed)
 
 
 @kernel
 def _pick(
-    rulers: Rulers, picks: Picks, tree: GrowingTree, members: CellMembers, stack: Stack, stop: int
+    kernels: Kernels, picks: Picks, tree: GrowingTree, members: CellMembers, stack: Stack, stop: int
 ) -> None:
     while picks.wanted(stop):
         pick, row = picks.size(), tree.farthest[ROOT]
         if picks.propose(row, tree.maxima[ROOT], members.labels[row]):
             tree.split(members.labels[picks.rows[pick]], pick)
             members.open_cell(pick)
-            _insert(rulers, picks, tree, members, stack)
+            _insert(kernels, picks, tree, members, stack)
             farthest, largest = 0, NOTHING
             for place in range(members.starts[pick], members.stops[pick]):
                 if outranks(members.distances[place], members.rows[place], largest, farthest):

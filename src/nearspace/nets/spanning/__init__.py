@@ -8,7 +8,7 @@ import numpy as np
 
 from nearspace._jit import Array, kernel, run_chunks
 from nearspace.metrics import MetricLike
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.nets.spanning.boruvka import boruvka
 from nearspace.nets.spanning.forest import Edges, edge_name, in_order
 from nearspace.nets.triangle import for_kernels, steps_per_millisecond
@@ -77,11 +77,11 @@ def _with_copies(edges: Edges, first: Array) -> Edges:
 
 
 def _prim(space: Space) -> Edges:
-    size, ruler, fault = len(space), space.ruler(), np.full(2, NOBODY)
+    size, kernel, fault = len(space), space.kernel(), np.full(2, NOBODY)
     edges = Edges(np.arange(size), np.zeros(size, np.int64), np.full(size, math.inf))
 
     def work(start: int, stop: int) -> None:
-        with for_kernels(space, ruler) as usable:
+        with for_kernels(space, kernel) as usable:
             _grow(usable, edges, start, stop, space.metric.axioms.symmetry, fault)
         if fault[0] != NOBODY:
             raise space.fault(*fault)
@@ -92,17 +92,19 @@ def _prim(space: Space) -> Edges:
 
 
 @kernel
-def _grow(ruler: Ruler, edges: Edges, start: int, stop: int, symmetric: bool, fault: Array) -> None:
+def _grow(
+    kernel: DistanceKernel, edges: Edges, start: int, stop: int, symmetric: bool, fault: Array
+) -> None:
     """`edges` lists the points of the tree, then each other point's shortest edge to it."""
     ends, others, distances = edges
     for last in range(start, stop):
         newest = ends[last]
-        prepared, best, shortest, first = ruler.focus(newest), last + 1, math.inf, 2**62
+        prepared, best, shortest, first = kernel.prepare(newest), last + 1, math.inf, 2**62
         for place in range(last + 1, len(ends)):
             row = ends[place]
             if not symmetric:  # an edge is as long as the distance from its lower row
-                prepared, row = ruler.focus(min(newest, row)), max(newest, row)
-            distance = ruler.distance(prepared, row, distances[place])
+                prepared, row = kernel.prepare(min(newest, row)), max(newest, row)
+            distance = kernel.distance(prepared, row, distances[place])
             if not distance > distances[place]:
                 if distance != distance:
                     fault[0], fault[1] = newest + ends[place] - row, row

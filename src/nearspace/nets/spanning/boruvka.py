@@ -12,7 +12,7 @@ import numpy as np
 
 from nearspace._jit import Array, kernel
 from nearspace._jit.vectors import at, store
-from nearspace.metrics.base import Ruler
+from nearspace.metrics.base import DistanceKernel
 from nearspace.nets.spanning.foreign import ForeignSearch, list_length
 from nearspace.nets.spanning.forest import (
     Edges,
@@ -108,8 +108,8 @@ def _complete_edges(
         representatives, gaps = query_sites[middles].copy(), np.full(len(query_sites), math.inf)
         limits = outgoing.distances[forest.trees[representatives]]
         if space.metric.axioms.prunable:
-            with for_kernels(space, space.ruler()) as ruler:
-                _measure_groups(ruler, forest.trees, query_sites, group, gaps, limits)
+            with for_kernels(space, space.kernel()) as kernel:
+                _measure_groups(kernel, forest.trees, query_sites, group, gaps, limits)
         ask(representatives, limits)
         query_sites = query_sites[
             : _raise_bounds(forest, lists, outgoing, query_sites, group, gaps)
@@ -119,15 +119,15 @@ def _complete_edges(
 
 @kernel
 def _measure_groups(
-    ruler: Ruler, trees: Array, query_sites: Array, group: int, gaps: Array, limits: Array
+    kernel: DistanceKernel, trees: Array, query_sites: Array, group: int, gaps: Array, limits: Array
 ) -> None:
     """Measure from each representative to its group's sites in its tree, and extend its limit."""
     for number, middle in enumerate(range(group // 2, len(query_sites), group)):
         representative, widest = query_sites[middle], 0.0
-        prepared = ruler.focus(representative)
+        prepared = kernel.prepare(representative)
         for place in range(middle - group // 2, min(middle + group // 2, len(query_sites))):
             if trees[query_sites[place]] == trees[representative] and place != middle:
-                gaps[place] = gap = ruler.distance(prepared, query_sites[place], math.inf)
+                gaps[place] = gap = kernel.distance(prepared, query_sites[place], math.inf)
                 widest = gap if gap > widest else widest
         limits[number] += _ONWARD * widest
 

@@ -140,7 +140,7 @@ def _pruned_kdtree_search(method: KDTree, trees: Array) -> Search:
     while len(levels[-1]) > FAN:
         levels.append(_padded(_common(levels[-1], FAN), FAN))
     owners = np.concatenate(levels)
-    # A radius is widened by SLACK for the span and again for the frame, which can take in all of a
+    # A radius is widened by SLACK for `to_base` and again for the frame, which can take in all of a
     # tiny cluster. A metric that rounds less gets that back.
     trim = (method.space.metric.slack / SLACK) ** 2
 
@@ -206,8 +206,8 @@ class ForeignSearch:
         own, id_map = forest.ids[query_sites], self.segment.id_map
         statistics = new_statistics(len(query_sites))
         collector = NearestForeign(forest, outgoing, query_sites, forest.trees[query_sites])
-        ruler = self.segment.method.space.ruler(points)
-        self._search(SearchContext(ruler, id_map, collector, IdFilter(own), statistics), points)
+        kernel = self.segment.method.space.kernel(points)
+        self._search(SearchContext(kernel, id_map, collector, IdFilter(own), statistics), points)
         if statistics.fault[0] != NOBODY:
             raise self.given.fault(own[statistics.fault[0]], id_map.ids[statistics.fault[1]])
         return int(statistics.evaluations.sum())

@@ -91,7 +91,7 @@ _ROUNDING = 1e-6  # far more than an overlap's formula can be off
 class Walk(NamedTuple):
     """A pass takes the sites whose lower bound is above its floor and at most its ceiling.
 
-    `judge.needed(a, b, span)` is the overlap that sizes a and b need, and `judge.least(common, a,
+    `judge.needed(a, b, radius)` is the overlap that sizes a and b need, and `judge.least(common, a,
     b)` the lower bound, which may be `exact()`. `judge.refine` may replace a block's counts by
     what each distance lacks of some total: it returns the digits used, or 0, and that total.
     `judge.below(distance)` bounds all the smaller distances, and `judge.group_end` says which
@@ -108,24 +108,24 @@ class Walk(NamedTuple):
     found: Array  # a line
     finished: Array  # for each block, the last query that has no more use for it
 
-    def needed(self, query: int, block: int, span: float) -> int:
-        """The checked features that a site of this block must share to be within `span`."""
+    def needed(self, query: int, block: int, radius: float) -> int:
+        """The checked features that a site of this block must share to be within `radius`."""
         size = float(at(self.terms.sizes, query))
-        overlap = self.judge.needed(size, float(at(self.bitmap.smallest, block)), span)
+        overlap = self.judge.needed(size, float(at(self.bitmap.smallest, block)), radius)
         return math.ceil(max(overlap - _ROUNDING - at(self.terms.unchecked, query), 0.0))
 
-    def may_reach(self, query: int, block: int, span: float) -> bool:
-        """Whether sizes alone leave room for a site of this block within `span`."""
+    def may_reach(self, query: int, block: int, radius: float) -> bool:
+        """Whether sizes alone leave room for a site of this block within `radius`."""
         size, bitmap = at(self.terms.sizes, query), self.bitmap
         other = min(max(size, at(bitmap.smallest, block)), at(bitmap.largest, block))
-        return self.judge.needed(float(size), float(other), span) - _ROUNDING <= min(size, other)  # type: ignore[no-any-return]
+        return self.judge.needed(float(size), float(other), radius) - _ROUNDING <= min(size, other)  # type: ignore[no-any-return]
 
-    def span(self, context: SearchContext, query: int, block: int) -> float:
+    def radius(self, context: SearchContext, query: int, block: int) -> float:
         """How far to look in this block: less, if all of its sites would lose a tie."""
-        span = context.base_radius(query)
+        radius = context.base_radius(query)
         if self.plain and at(self.lowest, block) > context.collector.latest(query):
-            return min(span, self.judge.below(context.collector.worst_distance(query)))
-        return span
+            return min(radius, self.judge.below(context.collector.worst_distance(query)))
+        return radius
 
     def search(
         self, context: SearchContext, query: int, block: int, floor: float, ceiling: float
@@ -135,29 +135,29 @@ class Walk(NamedTuple):
         if not self.may_reach(query, block, min(context.base_radius(query), ceiling)):
             too_large = at(self.bitmap.smallest, block) > at(terms.sizes, query)
             return _SMALLER if too_large else _LARGER
-        span, lowest = self.span(context, query, block), context.allowed.floor(query)
+        radius, lowest = self.radius(context, query, block), context.allowed.floor(query)
         earlier = lowest >= 0 and self.highest[block] <= lowest
-        if earlier or at(self.finished, block) == query or not self.may_reach(query, block, span):
+        if earlier or at(self.finished, block) == query or not self.may_reach(query, block, radius):
             return _SMALLER | _LARGER
         lines, count = self.bitmap.lines, at(terms.counts, query)
         start, stride = block * lines.shape[1] * LANES, lines.shape[1] * LANES
         used = counts.add_up(lines, start, terms.lines, query * terms.lines.shape[1], count)
         context.statistics.work[0] += (count + STEP) * _NANOSECONDS_A_LINE
         fresh = load(lines, start + stride - LANES, LANES)
-        sites = counts.at_least(fresh, used, self.needed(query, block, min(span, ceiling)))
+        sites = counts.at_least(fresh, used, self.needed(query, block, min(radius, ceiling)))
         if is_empty(sites):
             return _SMALLER | _LARGER
         if floor >= 0 and self.may_reach(query, block, floor):
             fresh = fresh ^ counts.at_least(fresh, used, self.needed(query, block, floor))
         sites = sites & fresh
-        refined, total = self.judge.refine(counts, query, block, sites, span)
+        refined, total = self.judge.refine(counts, query, block, sites, radius)
         if refined:
-            sites = counts.at_least(fresh, refined, math.ceil(max(total - span, 0.0)))
+            sites = counts.at_least(fresh, refined, math.ceil(max(total - radius, 0.0)))
             self.finished[block] = query
         while not is_empty(sites):
             best, shared = counts.highest(sites, refined or used)
-            span = min(span, context.base_radius(query))
-            if shared < (total - span if refined else self.needed(query, block, span)):
+            radius = min(radius, context.base_radius(query))
+            if shared < (total - radius if refined else self.needed(query, block, radius)):
                 break
             self.offer(context, query, block, best, shared, total)
             sites = sites ^ best
@@ -190,7 +190,7 @@ class Walk(NamedTuple):
                         context.statistics.evaluations[query] += 1
                     else:
                         prepared, reach = (
-                            context.ruler.focus(query),
+                            context.kernel.prepare(query),
                             context.collector.worst_distance(query),
                         )
                         least = context.measure(query, prepared, site, reach)

@@ -47,7 +47,7 @@ class Expansion(Method):
 @kernel
 def _expand(context: SearchContext, frontier: Frontier, firsts: Array, sources: Array) -> None:
     for query in range(len(sources)):
-        prepared, done = context.ruler.focus(query), 0
+        prepared, done = context.kernel.prepare(query), 0
         frontier.start(sources[query, 0])
         while done < frontier.counts[1] or (
             frontier.counts[0] and frontier.radius() <= context.base_radius(query)

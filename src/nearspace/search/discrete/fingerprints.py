@@ -8,7 +8,7 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, at, load, lowest_bit, store
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
-from nearspace.metrics.sets import FORMULAS, BitRuler, OnBits
+from nearspace.metrics.sets import FORMULAS, BitKernel, OnBits
 from nearspace.search.context import SearchContext
 from nearspace.search.discrete.bitmap import (
     BitmapMethod,
@@ -29,8 +29,8 @@ _ONE_PASS = np.array([np.inf])
 class SharedBits(NamedTuple):
     formula: Any
 
-    def needed(self, a: float, b: float, span: float) -> float:
-        return self.formula.needed(a, b, span)  # type: ignore[no-any-return]
+    def needed(self, a: float, b: float, radius: float) -> float:
+        return self.formula.needed(a, b, radius)  # type: ignore[no-any-return]
 
     def least(self, common: int, a: int, b: int) -> float:
         return self.formula.value(common, a + b)  # type: ignore[no-any-return]
@@ -44,7 +44,7 @@ class SharedBits(NamedTuple):
     def group_end(self, sizes: Array, first: int) -> int:
         return len(sizes)
 
-    def refine(self, counts: Counts, query: int, block: int, sites: Vector, span: float) -> Any:
+    def refine(self, counts: Counts, query: int, block: int, sites: Vector, radius: float) -> Any:
         return 0, 0
 
 
@@ -82,7 +82,7 @@ class BitSlices(BitmapMethod):
     def steps(self, context: SearchContext, queries: Any, counting: bool) -> list[Step]:
         base: Any = self.space.metric.base
         terms = empty_terms(queries.sizes, self.bitmap.features)
-        judge, plain = SharedBits(FORMULAS[base.form]), isinstance(context.ruler, BitRuler)
+        judge, plain = SharedBits(FORMULAS[base.form]), isinstance(context.kernel, BitKernel)
         walk = self.walk(context, terms, judge, plain)
         listing = _list_bits.bind(queries.words.view(np.int64), terms)
         return [listing, walk_outward.bind(context, walk, _ONE_PASS)]

@@ -21,8 +21,8 @@ from nearspace._jit.vectors import (
 from nearspace.metrics.base import Metric
 from nearspace.metrics.columnwise import Columnwise
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.sets import FORMULAS, Difference, OnSets, SetRuler
-from nearspace.metrics.sparse import OnSparse, ProductRuler
+from nearspace.metrics.sets import FORMULAS, Difference, OnSets, SetKernel
+from nearspace.metrics.sparse import OnSparse, ProductKernel
 from nearspace.metrics.sphere import Angle
 from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Columns, by_column
@@ -103,13 +103,13 @@ class QueryTerms(NamedTuple):
     products: bool
     apart: float  # the distance between any two rows that share nothing, or 0 if that varies
 
-    def span(self, context: SearchContext, query: int) -> float:
-        span = context.base_radius(query) / self.unit
-        return span * span if self.products else span
+    def radius(self, context: SearchContext, query: int) -> float:
+        radius = context.base_radius(query) / self.unit
+        return radius * radius if self.products else radius
 
-    def needed(self, query: int, sizes: Any, span: float) -> Any:
+    def needed(self, query: int, sizes: Any, radius: float) -> Any:
         size, margin = at(self.sizes, query), at(self.margins, query)
-        return self.formula.needed(size, sizes * margin, span)
+        return self.formula.needed(size, sizes * margin, radius)
 
 
 @record
@@ -134,13 +134,13 @@ class Accumulator(NamedTuple):
         return count
 
     def visit_touched(self, context: SearchContext, query: int, prepared: Any) -> None:
-        span = self.terms.span(context, query)
+        radius = self.terms.radius(context, query)
         for place in range(self.retrace(query, _TAKEN)):
             site = np.int64(self.passing[place])
-            needed = self.terms.needed(query, float(self.postings.sizes[site]), span)
+            needed = self.terms.needed(query, float(self.postings.sizes[site]), radius)
             if not self.shares[place] < needed:
                 context.visit(query, prepared, site)  # type: ignore[arg-type]
-                span = self.terms.span(context, query)
+                radius = self.terms.radius(context, query)
 
     def ties_are_lost(self, context: SearchContext, query: int, apart: float, first: int) -> bool:
         """Whether no site from this vector on could be taken if it shared nothing."""
@@ -151,9 +151,9 @@ class Accumulator(NamedTuple):
             and floor > collector.latest(query)
         )
 
-    def hopeful(self, query: int, first: int, overlaps: Vector, span: float) -> int:
-        """The sites of this vector whose overlap may put them within `span`. NaN may."""
-        needed = self.terms.needed(query, load(self.postings.sizes, first, _LANES), span)
+    def hopeful(self, query: int, first: int, overlaps: Vector, radius: float) -> int:
+        """The sites of this vector whose overlap may put them within `radius`. NaN may."""
+        needed = self.terms.needed(query, load(self.postings.sizes, first, _LANES), radius)
         passing: int = bits(overlaps < needed) ^ (2**_LANES - 1)
         return passing
 
@@ -161,11 +161,11 @@ class Accumulator(NamedTuple):
         self, context: SearchContext, query: int, prepared: Any, only_disjoint: bool
     ) -> int:
         """Returns how many sites it swept and cleared: with `only_disjoint`, maybe not all."""
-        span, lost = self.terms.span(context, query), False
+        radius, lost = self.terms.radius(context, query), False
         apart = self.terms.apart if self.terms.columns.size(query) else 0.0
         for first in range(0, len(self.overlaps), _LANES):
             overlaps = load(self.overlaps, first, _LANES)
-            passing = self.hopeful(query, first, overlaps, span)
+            passing = self.hopeful(query, first, overlaps, radius)
             store(self.overlaps, first, splat(np.float32(0), _LANES))
             if not passing:
                 continue
@@ -179,9 +179,9 @@ class Accumulator(NamedTuple):
                 site, least = first + lane, apart * (disjoint >> lane & 1)
                 if site < context.id_map.sites() and context.wants(query, site, least):
                     context.visit(query, prepared, site)
-                    span = self.terms.span(context, query)
+                    radius = self.terms.radius(context, query)
                     if passing and context.collector.shrinks():
-                        passing &= self.hopeful(query, first, overlaps, span)
+                        passing &= self.hopeful(query, first, overlaps, radius)
         return len(self.overlaps)
 
 
@@ -202,7 +202,7 @@ def new_accumulator(postings: Postings, terms: QueryTerms, floors: Array) -> Acc
 def search_postings(context: SearchContext, sums: Accumulator) -> None:
     postings, terms, overlaps = sums.postings, sums.terms, sums.overlaps
     for query in range(context.size()):
-        steps, prepared = 0, context.ruler.focus(query)
+        steps, prepared = 0, context.kernel.prepare(query)
         for term in range(terms.columns.start(query), terms.columns.start(query + 1)):
             steps += postings.add(
                 terms.columns.at(term), terms.amounts[term], terms.products, overlaps
@@ -211,7 +211,7 @@ def search_postings(context: SearchContext, sums: Accumulator) -> None:
         rare = steps < len(overlaps) // _RARE
         if rare:
             sums.visit_touched(context, query, prepared)
-        if not (rare and terms.needed(query, postings.smallest, terms.span(context, query)) > 0):
+        if not (rare and terms.needed(query, postings.smallest, terms.radius(context, query)) > 0):
             context.statistics.work[0] += sums.visit_all(context, query, prepared, rare) // _CROWDED
         if rare:
             sums.retrace(query, 0.0)
@@ -276,18 +276,18 @@ class Inverted(Method):
         fields = queries.compact_as(self.space.points), amounts, sizes, margins.astype(np.float32)
         unit = self.postings.unit if form == "hamming" else 1.0
         terms = QueryTerms(
-            *fields, FORMULAS[form], unit, power == 2, self._apart(context.ruler, amounts)
+            *fields, FORMULAS[form], unit, power == 2, self._apart(context.kernel, amounts)
         )
         floors = self.derived(context.id_map, lowest_ids)
         search_postings(context, new_accumulator(self.postings, terms, floors))
 
-    def _apart(self, ruler: Any, amounts: Array) -> float:
+    def _apart(self, kernel: Any, amounts: Array) -> float:
         """The distance at which an overlap of 0 puts a site, if that is the same for all."""
-        if isinstance(ruler, SetRuler):
-            return 0.0 if isinstance(ruler.formula, Difference) else 1.0
+        if isinstance(kernel, SetKernel):
+            return 0.0 if isinstance(kernel.formula, Difference) else 1.0
         on_sphere = self.space.metric.base == OnSparse(Angle("chord"))
-        if on_sphere and isinstance(ruler, ProductRuler) and self.clear and _are_clear(amounts):
-            return float(ruler.direct.curve.value(2.0, math.sqrt(2.0)))
+        if on_sphere and isinstance(kernel, ProductKernel) and self.clear and _are_clear(amounts):
+            return float(kernel.direct.curve.value(2.0, math.sqrt(2.0)))
         return 0.0
 
 

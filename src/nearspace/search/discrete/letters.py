@@ -13,7 +13,7 @@ import numpy as np
 from nearspace._jit import Array, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, at, bits, load, popcount, store, sum_lanes
 from nearspace.metrics.base import SLACK
-from nearspace.metrics.bit_parallel import AlignmentRuler, MismatchRuler, pair_cost
+from nearspace.metrics.bit_parallel import AlignmentKernel, MismatchKernel, pair_cost
 from nearspace.metrics.bulk.alignment import WIDEST, Aligner, Planes, new_aligner, planes_of
 from nearspace.metrics.bulk.counters import BLOCK, LANES, Counts
 from nearspace.metrics.strings import EditCount
@@ -50,8 +50,8 @@ class SharedLetters(NamedTuple):
     substitutes: bool  # whether one edit can mend a feature on both sides
     recent: Array  # the last block, and the nanoseconds that its sites have taken one by one
 
-    def needed(self, a: float, b: float, span: float) -> float:
-        return max(a, b) - span if self.substitutes else 0.5 * (a + b - span)
+    def needed(self, a: float, b: float, radius: float) -> float:
+        return max(a, b) - radius if self.substitutes else 0.5 * (a + b - radius)
 
     def least(self, common: int, a: int, b: int) -> float:
         return float(max(a, b) - common if self.substitutes else a + b - 2 * common)
@@ -69,7 +69,7 @@ class SharedLetters(NamedTuple):
             last += 1
         return last if last - first >= _FEWEST_TOGETHER else first + 1
 
-    def refine(self, counts: Counts, query: int, block: int, sites: Vector, span: float) -> Any:
+    def refine(self, counts: Counts, query: int, block: int, sites: Vector, radius: float) -> Any:
         """Where a block has many candidates, aligning all of its strings at once is quicker.
 
         Marking where a block has each character serves a whole group of queries, so it is done
@@ -78,7 +78,7 @@ class SharedLetters(NamedTuple):
         aligner = self.aligner
         smallest, largest = self.bitmap.smallest[block], self.bitmap.largest[block]
         size, spent = aligner.queries.size(query), self.recent[1] * (self.recent[0] == block)
-        low, high = aligner.band(size, smallest, largest, span)
+        low, high = aligner.band(size, smallest, largest, radius)
         marking = max(3 * largest * min(size, aligner.planes.ranks[-1], 24) - spent, 0.0)
         together = 0.5 * size * min(high - low + 1, largest) + largest + marking
         singly = sum_lanes(popcount(sites)) * (20 + pair_cost(aligner.aligns, size, largest))
@@ -207,7 +207,7 @@ class LetterCounts(BitmapMethod):
         if len(self.space) < _WORTH_PARTITIONS or radius == math.inf:
             return self
         base: Any = self.space.metric.base
-        edits = int(min(self.space.ruler().span(radius) * SLACK, MOST_EDITS + 1))
+        edits = int(min(self.space.kernel().to_base(radius) * SLACK, MOST_EDITS + 1))
         if plain_edits(base.form, edits) > MOST_EDITS:
             return self
         known = vars(self).setdefault("partitions", {})
@@ -222,7 +222,7 @@ class LetterCounts(BitmapMethod):
         queries = queries.coded_like(self.space.points)
         aligner = new_aligner(base.form, self.planes, queries)
         judge = SharedLetters(aligner, self.bitmap, base.form != "indel", np.zeros(2))
-        plain = isinstance(context.ruler, AlignmentRuler | MismatchRuler)
+        plain = isinstance(context.kernel, AlignmentKernel | MismatchKernel)
         alphabet, terms = self.alphabet, empty_terms(queries.sizes, self.bitmap.features)
         listing = _list_features.bind(alphabet, queries.runs, alphabet.firsts.copy(), terms)
         walk = self.walk(context, terms, judge, plain)

@@ -29,8 +29,8 @@ from nearspace._jit.vectors import (
     splat,
     store,
 )
-from nearspace.metrics.base import Ruler
-from nearspace.metrics.bit_parallel import MismatchRuler
+from nearspace.metrics.base import DistanceKernel
+from nearspace.metrics.bit_parallel import MismatchKernel
 from nearspace.metrics.strings import EditCount
 from nearspace.points.ragged import GOLDEN, Ragged, Runs
 from nearspace.search.context import SearchContext
@@ -371,19 +371,19 @@ def _visit(context: SearchContext, strings: Runs, queries: Array, sites: Array) 
     for place in range(count):
         _fetch(strings, sites, place, count)
         query: Any = np.int64(at(queries, place))
-        context.visit(query, context.ruler.focus(query), at(sites, place))
+        context.visit(query, context.kernel.prepare(query), at(sites, place))
 
 
 @kernel
 def _pair_up(
-    ruler: Ruler, strings: Runs, radius: float, rows: Array, found: Any, keys: Array
+    kernel: DistanceKernel, strings: Runs, radius: float, rows: Array, found: Any, keys: Array
 ) -> int:
     """Measure the candidates of the sites from `first` on, and count the pairs that are kept."""
     (first, queries, sites), count = found, 0
     for place in range(len(sites)):
         _fetch(strings, sites, place, len(sites))
         query, site = at(queries, place), at(sites, place)
-        edits = ruler.distance(ruler.focus(query), site, radius)
+        edits = kernel.distance(kernel.prepare(query), site, radius)
         store(keys, count, pair_key(at(rows, first + query), at(rows, site), int(edits)))
         count += int(edits <= radius)
     return count
@@ -442,11 +442,11 @@ class Partitions(Method):
     def join(self, start: int, stop: int, radius: float, rows: Array) -> Iterator[Array]:
         strings: Any = self.space.points
         queries = strings.part(start, stop)
-        ruler = as_long = self.space.ruler(queries)
+        kernel = as_long = self.space.kernel(queries)
         if self.tables.edits < 2 and self.space.metric.form == "levenshtein":  # type: ignore[attr-defined]
-            as_long = MismatchRuler(strings.runs, queries.runs)  # one edit can only substitute
+            as_long = MismatchKernel(strings.runs, queries.runs)  # one edit can only substitute
         for excess, *found in self._candidates(queries, start):
-            keys, chosen = np.empty(len(found[0]), np.uint64), ruler if excess else as_long
+            keys, chosen = np.empty(len(found[0]), np.uint64), kernel if excess else as_long
             count = _pair_up(chosen, strings.runs, radius, rows, (start, *found), keys)
             yield keys[:count].copy()
 

@@ -40,7 +40,7 @@ _FEW_QUERIES = 30  # a build takes about as long as so many scans
 _STRIDE = 8  # one block in so many goes first, in case the best sites are not the longest
 _ROOT_OF_HALF = math.sqrt(0.5)
 _LARGEST = 1e100  # of a site's numbers: their squares, and sums of those, must be finite
-# A share of the sum of |q| |x| over the columns. It covers the rounding of the ruler and of y and
+# A share of the sum of |q| |x| over the columns. It covers the rounding of a distance and of y and
 # w, and that `base_radius` moves a negative radius inward by 1e-9 of itself.
 _ROUNDING = 1e-8
 

@@ -69,8 +69,8 @@ class BlockSchedule(NamedTuple):
             everyone[query + 1] = query
         return len(points) * min(nearby, self.nodes())
 
-    def narrow(self, query: int, span: float) -> None:
-        self.limits[query] = self.boxes.above(self.placed.outer(query, span))
+    def narrow(self, query: int, length: float) -> None:
+        self.limits[query] = self.boxes.above(self.placed.outer(query, length))
 
     def due(self, turn: int, level: int, node: int, query: int) -> int:
         """The lanes of a node that may hold a block for this turn."""
@@ -134,7 +134,7 @@ class BlockScan(NamedTuple):
     context: SearchContext
     tile: Tile
     survivors: Array
-    rows: Array  # the bytes that the ruler will read for each site, where that is known
+    rows: Array  # the bytes that the distance kernel will read for each site, where that is known
     lead: Array  # one number: by how many the sites that were kept have lately outnumbered the rest
     highest: Array  # no id in a block is higher. It is empty unless only later ids are wanted
 
@@ -187,7 +187,7 @@ class BlockScan(NamedTuple):
         hopeful = popcount(bits(least <= limit))
         rounds = min(hopeful, 1) + int(context.collector.shrinks() and hopeful == len(least))
         for round_ in range(rounds, 0, -1):
-            prepared = context.ruler.focus(query)
+            prepared = context.kernel.prepare(query)
             limits = least if round_ == 2 else splat(limit, least)
             count = self.passing(stripes, slot, limits, query, first)
             for number in range(count):
@@ -202,7 +202,7 @@ class BlockScan(NamedTuple):
     def visit(self, query: int, prepared: Any, site: int) -> bool:
         """Measure a site and offer it. Returns False if the reach has surely not changed.
 
-        A cutoff makes a ruler take a rough look first, which is wasted where most sites are kept.
+        With a cutoff, a rough look comes first, which is wasted where most sites are kept.
         """
         context, worst = self.context, self.context.collector.worst_distance(query)
         distance = context.measure(query, prepared, site, worst if self.lead[0] < 0 else math.inf)

@@ -44,7 +44,7 @@ def arrange(space: Space, frame: Frame, size: int, threads: int) -> tuple[BoxedC
 
 
 def row_bytes(points: Points) -> Array:
-    """A row for each point to prefetch, or none if it is not known what a ruler reads."""
+    """A row for each point to prefetch, or none if it is not known what a distance kernel reads."""
     return points.values.view(np.int8) if isinstance(points, Dense) else np.zeros((0, 0), np.int8)
 
 

@@ -43,15 +43,15 @@ class Placed(NamedTuple):
     outward: float
     inward: float
 
-    def outer(self, query: int, span: float) -> float:
-        """A site farther than this in the frame is beyond `span` in the base metric."""
+    def outer(self, query: int, length: float) -> float:
+        """A site farther than this in the frame is beyond `length` in the base metric."""
         margin: float = at(self.margins, query)
-        return span * self.outward + margin
+        return length * self.outward + margin
 
-    def inner(self, query: int, span: float) -> float:
-        """A site nearer than this in the frame is within `span` in the base metric."""
+    def inner(self, query: int, length: float) -> float:
+        """A site nearer than this in the frame is within `length` in the base metric."""
         margin: float = at(self.margins, query)
-        return (min(span, 1e300) - 1e-150) * self.inward - margin
+        return (min(length, 1e300) - 1e-150) * self.inward - margin
 
 
 def scale_of(sample: Array) -> float:

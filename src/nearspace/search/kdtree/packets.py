@@ -185,7 +185,7 @@ class Packet(NamedTuple):
     def settles(self, search: LeafSearch, query: int, lane: int) -> bool:
         """Offer a lane's list. If the lane may have missed a site, take it all back."""
         context = search.context
-        prepared, radius = context.ruler.focus(query), context.collector.worst_distance(query)
+        prepared, radius = context.kernel.prepare(query), context.collector.worst_distance(query)
         for rank in range(len(self.lists)):
             numbered = at(self.lists, rank * LANES + lane)
             key: Any = minimum(reinterpret(numbered, np.float32), self.limits[lane])

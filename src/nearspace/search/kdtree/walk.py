@@ -124,7 +124,7 @@ def search_leaf(
     leaves: Leaves, placed: Placed, context: SearchContext, query: int, leaf: int, radius: float
 ) -> float:
     """Offer the leaf's sites that may be within `radius`, and return the radius after that."""
-    prepared, keys = context.ruler.focus(query), leaves.keys(leaf, placed.values, query)
+    prepared, keys = context.kernel.prepare(query), leaves.keys(leaf, placed.values, query)
     waiting, order = bits(keys <= leaves.above(leaf, radius)), _numbered(keys)
     floor = context.allowed.floor(query)
     if floor >= 0 and (leaf + 1) * LEAF <= context.id_map.sites():
@@ -246,7 +246,7 @@ def _count_leaf(
         context.collector.take_many(query, shell, popcount(sure))
         waiting, doubtful, shell = waiting ^ reached, doubtful | reached ^ sure, shell + 1
     while doubtful:
-        context.visit(query, context.ruler.focus(query), first + lowest_bit(doubtful))
+        context.visit(query, context.kernel.prepare(query), first + lowest_bit(doubtful))
         doubtful &= doubtful - 1
 
 
@@ -264,9 +264,9 @@ def count(
     boxes, radii, last = leaves.boxes, context.collector.radii, len(before) - 1
     for query in range(len(radii)):
         for shell in range(radii.shape[1]):
-            span = context.ruler.span(radii[query, shell])
-            shells.inner[shell] = inner = placed.inner(query, span)
-            shells.outer[shell] = outer = placed.outer(query, span * SLACK + 1e-307)
+            length = context.kernel.to_base(radii[query, shell])
+            shells.inner[shell] = inner = placed.inner(query, length)
+            shells.outer[shell] = outer = placed.outer(query, length * SLACK + 1e-307)
             shells.inner_keys[shell] = boxes.below(inner)
             shells.outer_keys[shell] = boxes.above(outer)
         radius = shells.outer_keys[radii.shape[1] - 1]
