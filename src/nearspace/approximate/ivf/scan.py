@@ -51,7 +51,7 @@ class Shortlists(NamedTuple):
     keys: Array
     sites: Array  # with a spare row, which a vector may reach into
     counts: Array
-    reaches: Array  # the k-th key
+    kth_keys: Array
     limits: Array  # the highest key that is kept
     squares: Array  # of the queries' lengths
     whole_squares: Array  # with their tails
@@ -67,8 +67,8 @@ class Shortlists(NamedTuple):
         if not at(self.whole_squares, query) < 1e24:
             self.lose(query)
 
-    def narrow(self, query: int, reach: float, limit: float) -> None:
-        store(self.reaches, query, np.float32(reach))
+    def narrow(self, query: int, kth: float, limit: float) -> None:
+        store(self.kth_keys, query, np.float32(kth))
         store(self.limits, query, np.float32(limit))
 
     def lose(self, query: int) -> None:
@@ -76,12 +76,12 @@ class Shortlists(NamedTuple):
         store(self.counts, query, LOST)
         self.narrow(query, math.nan, math.nan)
 
-    def margin(self, query: int, reach: float) -> float:
+    def margin(self, query: int, kth: float) -> float:
         errors, square = self.errors, at(self.squares, query)
         tail = max(at(self.whole_squares, query) - square, 0.0)
         exposed, far = tail * errors.longest_tail, errors.site_square
         if not far:
-            exposed, far = min(tail * tail, exposed), abs(reach + square) + _FLOAT32_NOISE * square
+            exposed, far = min(tail * tail, exposed), abs(kth + square) + _FLOAT32_NOISE * square
         variance = (
             far * (errors.rounding * square + errors.norm * far) + errors.projection * exposed
         )
@@ -105,8 +105,8 @@ class Shortlists(NamedTuple):
 
     def settle(self, query: int) -> None:
         """After the sites of a stripe are added: lower the limit, and make room for the next."""
-        reach = at(self.best, query * self.best.shape[1] + self.k - 1)
-        self.narrow(query, reach, reach + self.margin(query, reach))
+        kth = at(self.best, query * self.best.shape[1] + self.k - 1)
+        self.narrow(query, kth, kth + self.margin(query, kth))
         if at(self.counts, query) + LANES > self.sites.shape[1]:
             self.prune(query)
 
@@ -137,9 +137,9 @@ def new_shortlists(codes: Codes, whole: Array, errors: Errors, z: float, k: int)
     count, room = len(whole), padded(190 + 5 * k)
     best, keys = np.empty((count, padded(k)), np.float32), np.empty((count, room), np.float32)
     sites, counts = np.empty((count + 1, room), np.int32), np.empty(count, np.int64)
-    reaches, limits = np.empty((2, count), np.float32)
+    kth_keys, limits = np.empty((2, count), np.float32)
     return Shortlists(
-        best, keys, sites, counts, reaches, limits, codes.squares, whole, errors, z, k
+        best, keys, sites, counts, kth_keys, limits, codes.squares, whole, errors, z, k
     )
 
 
@@ -202,7 +202,7 @@ class Schedule(NamedTuple):
             return length * (length - slope - slope)
         return minimum(slope * shortest * np.float32(-2), slope * longest * np.float32(-2))
 
-    def mark_the_rest(self, cells: Cells, query: int, reach: float) -> None:
+    def mark_the_rest(self, cells: Cells, query: int, kth: float) -> None:
         count = self.slopes.shape[1]
         for first in range(0, count, LANES):
             slopes = load(self.slopes, query * count + first, LANES)
@@ -210,24 +210,26 @@ class Schedule(NamedTuple):
                 load(cells.cell_lengths, first, LANES),
                 load(cells.cell_lengths, count + first, LANES),
             )
-            self.mark(query, first, bits(self.least_key(slopes, shortest, longest) <= reach))
+            self.mark(query, first, bits(self.least_key(slopes, shortest, longest) <= kth))
 
     def gather(self, cell: int) -> int:
         """List and count the queries that have marked this cell."""
-        count, words = 0, self.wanted.shape[1]
+        count, words, cells = 0, self.wanted.shape[1], self.slopes.shape[1]
         for word in range(words):
             marks = at(self.wanted, cell * words + word)
             store(self.wanted, cell * words + word, 0)
             while marks:
                 query, marks = 32 * word + lowest_bit(marks), marks & (marks - 1)
-                place = query * self.slopes.shape[1] + cell
+                prefetch(self.slopes, query * cells + cell)
                 store(self.visitors, count, query)
-                store(self.visitor_slopes, count, at(self.slopes, place))
-                store(self.slopes, place, np.float32(math.nan))
                 count += 1
+        for number in range(count):
+            place = at(self.visitors, number) * cells + cell
+            store(self.visitor_slopes, number, at(self.slopes, place))
+            store(self.slopes, place, np.float32(math.nan))
         return count
 
-    def select(self, cells: Cells, stripe: int, visitors: int, reaches: Array) -> int:
+    def select(self, cells: Cells, stripe: int, visitors: int, kth_keys: Array) -> int:
         """List and count the visitors that this stripe may serve."""
         shortest, longest = (
             at(cells.stripe_lengths, 2 * stripe),
@@ -237,7 +239,7 @@ class Schedule(NamedTuple):
         for number in range(visitors):
             query, slope = at(self.visitors, number), at(self.visitor_slopes, number)
             store(self.due, count, query)
-            count += int(self.least_key(slope, shortest, longest) <= at(reaches, query))
+            count += int(self.least_key(slope, shortest, longest) <= at(kth_keys, query))
         return count
 
 
@@ -290,13 +292,13 @@ def scan(
                 lists.start(query)
                 schedule.aim(query, at(codes.squares, query), cells.usual_angle)
             else:
-                schedule.mark_the_rest(cells, query, at(lists.reaches, query))
+                schedule.mark_the_rest(cells, query, at(lists.kth_keys, query))
         cell = schedule.next_cell(0)
         while cell < len(cells.radii):
             visitors, following = schedule.gather(cell), schedule.next_cell(cell)
             _approach(cells, at(cells.starts, following))
             for stripe in range(at(cells.starts, cell), at(cells.starts, cell + 1)):
-                due = schedule.select(cells, stripe, visitors, lists.reaches)
+                due = schedule.select(cells, stripe, visitors, lists.kth_keys)
                 if due:
                     _meet(cells, stripe, codes, schedule, due, lists, id_map, allowed)
                 meetings += due
