@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 import nearspace as ns
 from nearspace import dask
-from nearspace.approximate import Recall
+from nearspace.approximate import Graph, Recall
 from nearspace.search import subsets
 
 
@@ -241,9 +241,28 @@ def test_the_target_holds_for_queries_unlike_the_sites_and_is_reported(noise, me
 @pytest.mark.parametrize("noise", [3, 10])
 def test_a_lone_query_unlike_the_sites_looks_further(noise):
     queries = QUERIES[:400] + np.random.default_rng(0).normal(0, noise, (400, 80))
-    index, tenth = ns.Index(SITES, method="ivf", recall=0.95), np.sort(cdist(queries, SITES))[:, 9]
+    index = ns.Index(SITES, method="ivf", recall=0.95)
+    assert lone_recall(index, queries, cdist(queries, SITES)) >= 0.94
+
+
+def lone_recall(index, queries, matrix):
     found = np.vstack([index.knn(query).distances for query in queries])
-    assert np.mean(found <= tenth[:, None] * (1 + 1e-9)) >= 0.94
+    return np.mean(found <= np.partition(matrix, 9)[:, 9, None] + 1e-9)
+
+
+def test_a_lone_query_near_the_center_allows_for_the_axes_left_out():
+    random = np.random.default_rng(0)
+    rows, centers = random.normal(size=(20_300, 256)), random.normal(size=(600, 256))
+    rows = (rows + centers[random.integers(600, size=len(rows))]) * np.repeat([1, 0.45], 128)
+    sites, queries = np.split(rows / np.linalg.norm(rows, axis=1, keepdims=True), [20_000])
+    index = ns.Index(sites, method="ivf", recall=0.9)
+    assert lone_recall(index, 0.2 * queries, cdist(0.2 * queries, sites)) >= 0.89
+
+
+def test_a_lone_query_that_is_more_like_the_sites_than_those_of_the_tuning_loses_nothing():
+    sample = QUERIES[500:] + np.random.default_rng(0).normal(0, 20, (1000, 80))
+    index = ns.Index(SITES, method="ivf", recall=0.95, sample_queries=sample)
+    assert lone_recall(index, QUERIES[:400], MATRIX[:400]) >= 0.94
 
 
 def test_a_batch_that_falls_short_is_searched_more_widely(method):
@@ -266,9 +285,8 @@ def test_near_copies_do_not_make_the_tuning_too_easy(metric):
     rows, queries = np.split(random.normal(size=(3000, 48)), [2000])
     sites = rows.repeat(10, axis=0) + random.normal(0, 0.01, (20_000, 48))
     index = ns.Index(sites, metric, "ivf", recall=0.95)
-    found = np.vstack([index.knn(query).distances for query in queries])
     matrix = cdist(queries, sites) if metric == "euclidean" else -queries @ sites.T
-    assert np.mean(found <= np.partition(matrix, 9)[:, 9, None] + 1e-9) >= 0.94
+    assert lone_recall(index, queries, matrix) >= 0.94
 
 
 def test_the_target_holds_under_a_budget(tmp_path):
@@ -293,7 +311,20 @@ def test_the_target_holds_on_a_cluster(partition):
     allowed = np.where(lots[:, None] == tags["lot"], MATRIX, np.inf)
     assert recall_of(index.knn(QUERIES, same={"lot": lots}), allowed) >= 0.89
     own, true = index.knn(k=5).compute(), np.sort(cdist(SITES[::6], SITES))[:, 5, None]
-    assert np.mean(own.distances[::6] <= true * (1 + 1e-9)) >= 0.89
+    reached = np.mean(own.distances[::6] <= true * (1 + 1e-9))
+    assert reached >= 0.89
+    assert own.recall.interval[0] - 0.01 < reached < own.recall.interval[1] + 0.01
+    others = np.where(tags["lot"][::6, None] != tags["lot"], cdist(SITES[::6], SITES), np.inf)
+    found = index.knn(k=5, different="lot").compute().distances[::6]
+    assert np.mean(found <= np.sort(others)[:, 4, None] * (1 + 1e-9)) >= 0.89
+
+
+def test_own_neighbors_on_a_cluster_are_searched_more_widely_if_a_sample_falls_short(monkeypatch):
+    index = dask.Index(SITES, method="ivf", recall=0.95, shards=1)
+    monkeypatch.setattr(index, "recall_target", 0.999)  # for which it was not tuned
+    lazy, true = index.knn(k=5), np.sort(cdist(SITES[::3], SITES))[:, 5, None]
+    assert lazy.recall.value >= 0.999
+    assert np.mean(lazy.compute().distances[::3] <= true * (1 + 1e-9)) >= 0.99
 
 
 def test_under_a_budget_a_saved_graph_keeps_its_recall(index, tmp_path):
@@ -309,6 +340,16 @@ def test_the_interval_covers_when_misses_come_together():
         low, high = Recall.of(1.0 + (random.random((300, 10)) > chances), true).interval
         covered += low <= 0.95 <= high
     assert 0.92 <= covered / 400 < 0.995
+
+
+def test_no_whole_graph_is_built_where_a_small_one_is_slower_than_exact_search(monkeypatch):
+    sizes, linked = [], Graph.linked
+    monkeypatch.setattr(
+        Graph, "linked", lambda self, *args: sizes.append(len(self.space)) or linked(self, *args)
+    )
+    index = ns.Index(np.random.default_rng(0).random((40_000, 256)) < 0.5, "hamming", recall=0.95)
+    assert index.recall is None
+    assert sizes == [4096]
 
 
 def test_an_inverted_file_is_chosen_where_it_saves_work():

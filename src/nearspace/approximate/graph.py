@@ -21,11 +21,13 @@ from nearspace.approximate.tuning import REPORTED_K, Approximate, ValidationSet
 from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
 from nearspace.search.context import SearchContext
-from nearspace.search.ids import REMOVED
+from nearspace.search.ids import REMOVED, spaced
 from nearspace.search.method import Method, Step, Workload
 from nearspace.stored import stored
 
 _LEAST_STEPS = 300  # that a walk takes, even on easy data
+_SMALLEST_PILOT = 4096  # sites, of which enough are held back to show any usual recall
+_LEAST_GROWTH = 0.15  # a walk lengthens as this power of the number of sites, or faster
 
 
 @stored("approximate.method.Graph", version=16, stored_as={"efforts": "widths"})
@@ -56,8 +58,7 @@ class Graph(Approximate):
         cls, exact: Method, work: Workload, recall: float, sample: Points | None, insist: bool
     ) -> "Graph | None":
         space = exact.space
-        step = min(12 + space.metric.cost(space.points), 25 if space.embedding else math.inf)
-        if space.metric.signed or (not insist and exact.trial() < _LEAST_STEPS * step):
+        if space.metric.signed or not (insist or cls._may_pay(exact, work.threads, recall, sample)):
             return None
         if not (validation := ValidationSet.for_target(exact, work.threads, recall, sample)):
             return None
@@ -65,6 +66,19 @@ class Graph(Approximate):
         codes = sketch.encode(space, space.points, work.threads) if sketch else None
         graph = cls(space, exact, new_links(len(space)), sketch, codes)
         return graph.linked(validation, recall, insist)
+
+    @classmethod
+    def _may_pay(cls, exact: Method, threads: int, recall: float, sample: Points | None) -> bool:
+        """Whether a walk could beat the exact method, judged from a graph over fewer sites."""
+        space, to_beat = exact.space, exact.trial()
+        step = min(12 + space.metric.cost(space.points), 25 if space.embedding else math.inf)
+        size = max(len(space) // 16, _SMALLEST_PILOT)
+        if to_beat < _LEAST_STEPS * step or len(space) < 4 * size:
+            return to_beat >= _LEAST_STEPS * step
+        few = space.take(spaced(len(space), size))
+        pilot = cls.build(few, threads, recall=recall, sample=sample, insist=True)[0]
+        growth = (len(space) / size) ** _LEAST_GROWTH
+        return isinstance(pilot, Graph) and bool(growth * pilot.trial() < to_beat)
 
     def linked(self, validation: ValidationSet, recall: float, insist: bool) -> "Graph | None":
         """Link the sites, tune, and only then link those that were held back for validation."""

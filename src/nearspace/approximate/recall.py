@@ -73,10 +73,13 @@ _FEWEST_USUAL, _FEWEST_UNUSUAL = 16, 128  # queries, as they are like those of t
 _LARGEST_SAMPLE = 256  # that is taken because a smaller one fell short
 _WIDENINGS = 2.0, 4.0, 8.0, 16.0, 64.0, 256.0
 
+Answer = Callable[[FindNearest, Queries | None], Neighbors]
+SampleOf = Callable[[Array], Queries]  # the queries of some rows
+
 
 def checked(
-    answer: Callable[[FindNearest, Queries | None], Neighbors],
-    sample_of: Callable[[Array], Queries],
+    answer: Answer,
+    sample_of: SampleOf,
     request: FindNearest,
     queries: Queries | None,
     target: float,
@@ -84,8 +87,8 @@ def checked(
 ) -> Neighbors:
     """The answer, from a wider search if that of a sample of its rows falls short of the target.
 
-    `sample_of` gives the queries of some rows. A sample grows until it can tell. It starts small if
-    the neighbors are about as far as in the tuning, whose `medians` these are.
+    A sample grows until it can tell. It starts small if the neighbors are about as far as in the
+    tuning, whose `medians` these are.
     """
     found = answer(request, queries)
     count = len(found.distances)
@@ -100,11 +103,8 @@ def checked(
     while True:
         if 3 * size > count:  # a check and a second search would take longer
             return answer(replace(request, widening=math.inf), queries)
-        sample = sample_of(rows := spaced(count, size))
-        sample = sample._replace(rows=np.arange(len(rows)))
-        sampled = replace(request, allowed=request.allowed and request.allowed.for_rows(rows))
-        bounded = sample._replace(radii=np.minimum(sample.radii, found.distances[rows, -1]))
-        true = answer(replace(sampled, widening=math.inf), bounded).distances
+        sampled, sample = _sample(request, sample_of, rows := spaced(count, size))
+        true = _true_distances(answer, sampled, sample, found.distances[rows])
         measured = Recall.of(found.distances[rows], true)
         # The misses of one query come together, so its recall varies as that of four neighbors.
         chance = math.sqrt(target * (1 - target) / (len(rows) * min(request.k, 4)))
@@ -113,8 +113,39 @@ def checked(
         if size >= _LARGEST_SAMPLE or (size >= _FEWEST_UNUSUAL and measured.interval[1] < target):
             break
         size = min(4 * size, _LARGEST_SAMPLE)
+    factor, measured = _least_widening(answer, sampled, sample, true, target)
+    return replace(answer(replace(request, widening=factor), queries), recall=measured)
+
+
+def checked_ahead(
+    answer: Answer, sample_of: SampleOf, request: FindNearest, count: int, target: float
+) -> tuple[FindNearest, Recall | None]:
+    """For `count` queries that are answered later: a request that serves a sample of them."""
+    sampled, sample = _sample(request, sample_of, spaced(count, _LARGEST_SAMPLE))
+    if (found := answer(sampled, sample)).certified.all():
+        return request, None
+    true = _true_distances(answer, sampled, sample, found.distances)
+    factor, measured = 1.0, Recall.of(found.distances, true)
+    if measured.value < target:
+        factor, measured = _least_widening(answer, sampled, sample, true, target)
+    return replace(request, widening=factor), measured
+
+
+def _sample(request: FindNearest, sample_of: SampleOf, rows: Array) -> tuple[FindNearest, Queries]:
+    allowed = request.allowed and request.allowed.for_rows(rows)
+    return replace(request, allowed=allowed), sample_of(rows)._replace(rows=np.arange(len(rows)))
+
+
+def _true_distances(answer: Answer, request: FindNearest, sample: Queries, found: Array) -> Array:
+    bounded = sample._replace(radii=np.minimum(sample.radii, found[:, -1]))
+    return answer(replace(request, widening=math.inf), bounded).distances
+
+
+def _least_widening(
+    answer: Answer, request: FindNearest, sample: Queries, true: Array, target: float
+) -> tuple[float, Recall]:
     for factor in (*_WIDENINGS, math.inf):
-        wider = answer(replace(sampled, widening=factor), sample)
+        wider = answer(replace(request, widening=factor), sample)
         if (measured := Recall.of(wider.distances, true)).value >= target:
             break
-    return replace(answer(replace(request, widening=factor), queries), recall=measured)
+    return factor, measured

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.approximate import Recall
 from nearspace.index.pieces import bytes_of
 from nearspace.search.allowed import Allowed
 from nearspace.search.batch import Queries
@@ -44,6 +45,7 @@ class Lazy:
     parts: Sequence[Task]  # an ordinary result for each range of ids
     edges: Array
     similarity_at_zero: float | None = None
+    recall: Recall | None = None  # of a sample of the rows, under a recall target
 
     def __repr__(self) -> str:
         return f"Lazy({self.edges[-1]:,} queries in {len(self.parts)} parts)"
@@ -58,6 +60,8 @@ class Lazy:
         parts = zip(rows, run.in_turn(run.started(self.parts)), strict=True)
         ids = np.arange(self.edges[-1])
         found = self.request.for_ids(self.request.merged(len(ids), parts), ids)
+        if self.recall:
+            found = replace(found, recall=self.recall)
         return with_similarity(found, self.similarity_at_zero)
 
     def persist(self) -> "Lazy":

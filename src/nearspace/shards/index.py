@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from nearspace import dimension
 from nearspace._jit import Array
-from nearspace.approximate.recall import checked
+from nearspace.approximate.recall import checked, checked_ahead
 from nearspace.index.snapshot import for_recall
 from nearspace.metrics import Metric, MetricLike
 from nearspace.nets import greedy
@@ -96,16 +96,20 @@ class ShardedIndex(Searchable):
         return self._cluster
 
     def _answer(self, sites: Cluster, request: Request, queries: Any, radius: Any) -> Any:
-        if queries is None:
-            return self._search(sites, request, None, radius)
-        asked, search = read_queries(sites.read, queries, radius), partial(self._search, sites)
-        if self.recall_target and type(request) is FindNearest:
+        asked = None if queries is None else read_queries(sites.read, queries, radius)
+        search = partial(self._search, sites, radius=radius)
+        if not (self.recall_target and type(request) is FindNearest):
+            return search(request, asked)
+        if asked is not None:
             return checked(search, asked.subset, request, asked, self.recall_target)
-        return search(request, asked)
 
-    def _search(
-        self, sites: Cluster, request: Request, asked: Queries | None, radius: Any = None
-    ) -> Any:
+        def own_sample(ids: Array) -> Queries:
+            return Queries.of(self._items(ids), radius_for_each(radius, sites.size)[ids], ids)
+
+        request, recall = checked_ahead(search, own_sample, request, len(self), self.recall_target)
+        return replace(search(request, None), recall=recall)
+
+    def _search(self, sites: Cluster, request: Request, asked: Queries | None, radius: Any) -> Any:
         if request.allowed:
             sites = sites.under(request.allowed, lazily=asked is None)
             request = replace(request, allowed=None)
@@ -156,8 +160,12 @@ class ShardedIndex(Searchable):
 
     def _probes(self) -> Space:
         """The same items, however they are sharded."""
+        return self._items(spaced(len(self), _PROBES))
+
+    def _items(self, ids: Array) -> Space:
+        """In order of id."""
         run = self._cluster.scheduler
-        pick = run.task(_sites_among, spaced(len(self), _PROBES))
+        pick = run.task(_sites_among, ids)
         space, ids = all_members(run.finished(map(pick, self._cluster.shards)))
         return space.take(np.argsort(ids))
 

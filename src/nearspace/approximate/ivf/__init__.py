@@ -13,7 +13,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.approximate.graph import Graph
-from nearspace.approximate.ivf.cells import Cells, cells_of
+from nearspace.approximate.ivf.cells import Cells, cells_of, usual_angle
 from nearspace.approximate.ivf.codes import LANES, Codes, multiply, new_codes
 from nearspace.approximate.ivf.encoder import (
     NANOSECONDS_PER_CODE,
@@ -57,6 +57,7 @@ class InvertedFile(Approximate):
 
     encoder: Encoder
     cells: Cells
+    usual_angle: float  # from a query to its nearest cell. A query beyond it looks further
     deviations: float  # of a key, within which a site is reranked
     efforts: tuple[float, ...] = ()
     recall: Recall | None = None
@@ -108,16 +109,19 @@ class InvertedFile(Approximate):
             return None
         squares = codes.squares + encoder.tail_share * (whole - codes.squares).clip(0)
         sizes = squares * (not space.metric.signed)
+        training = np.flatnonzero(validation.id_map.sizes())
+        cells = cells_of(codes, squares, sizes, training, threads)
+        asked = encoder.encode(space, validation.queries, encoder.origin(space))[0]
         # Queries of so rare a kind could miss half of their neighbors without spoiling the mean.
-        rare, training = min(2 * (1 - recall), 0.1), np.flatnonzero(validation.id_map.sizes())
-        cells = cells_of(codes, squares, sizes, training, rare, threads)
-        tuned = cls(space, exact, encoder, cells, deviations).tuned(validation, recall, insist)
+        angle = usual_angle(cells, asked, min(2 * (1 - recall), 0.1))
+        untuned = cls(space, exact, encoder, cells, angle, deviations)
+        tuned = untuned.tuned(validation, recall, insist)
         # The sites that were held back did not shape the cells, and are the hardest to find.
         growth = (len(space) / len(training)) ** 0.25
         return tuned and replace(tuned, efforts=tuple(growth * each for each in tuned.efforts))
 
     def search_with(self, effort: float, context: SearchContext, queries: Points) -> None:
-        codes, whole = self.encoder.encode(self.space, queries, self._origin)
+        codes, whole = self.encoder.encode(self.space, queries, self.encoder.origin(self.space))
         run(self._scanning(effort, context, queries, codes, whole))
 
     def steps_with(self, effort: float, context: SearchContext, queries: Points) -> list[Step]:
@@ -125,14 +129,9 @@ class InvertedFile(Approximate):
             coordinates(self.space, queries),
             new_codes(len(queries), self.encoder.width),
         )
-        whole, steps = self.encoder.encoding(values, self._origin, codes)
+        whole, steps = self.encoder.encoding(values, self.encoder.origin(self.space), codes)
         refresh = refreshing(self.space, values, queries)
         return [*refresh, *steps, *self._scanning(effort, context, queries, codes, whole)]
-
-    @property
-    def _origin(self) -> Array:
-        """Of the queries. Moving the sites alone changes no order of inner products."""
-        return self.encoder.center * (not self.space.metric.signed)
 
     def _scanning(
         self, effort: float, context: SearchContext, queries: Points, codes: Codes, whole: Array
@@ -141,7 +140,8 @@ class InvertedFile(Approximate):
         if signed:
             context = context._replace(lowest=-math.inf)
         angles = np.minimum(max(effort - _NO_ALLOWANCE, 0) * cells.radii, np.float32(math.pi))
-        schedule, lost = new_schedule(count, angles, not signed), np.empty(count, np.int64)
+        schedule = new_schedule(count, angles, self.usual_angle, not signed)
+        lost = np.empty(count, np.int64)
         deviations = self.deviations * max(0.5 + 1.5 * effort, 1.0)
         lists = new_shortlists(codes, whole, self.encoder.errors, deviations, context.collector.k)
 

@@ -40,7 +40,6 @@ class Cells(NamedTuple):
 
     directions: Stripes  # a unit vector for each cell
     radii: Array  # the typical angle between that and the cell's sites
-    usual_angle: float  # between a site and its cell
     starts: Array  # the first stripe of each cell
     cell_lengths: Array  # a row of the least, and one of the greatest; NaN for an empty cell
     stripes: Stripes
@@ -49,13 +48,8 @@ class Cells(NamedTuple):
     sites: Array  # by slot
 
 
-def cells_of(
-    codes: Codes, squares: Array, sizes: Array, training: Array, rare: float, threads: int
-) -> Cells:
-    """`squares` are the sites' squared lengths, and `training` the sites that choose directions.
-
-    The `rare` share of the sites is at more than the usual angle.
-    """
+def cells_of(codes: Codes, squares: Array, sizes: Array, training: Array, threads: int) -> Cells:
+    """`squares` are the sites' squared lengths, and `training` the sites that choose directions."""
     # Ranking so many cells for a query costs about half as much as scanning the best of them.
     count = padded(min(int(11 * len(sizes) ** 0.4), len(sizes) // 32, _MOST_CELLS))
     units = _k_means(codes, training, count, threads)
@@ -66,7 +60,6 @@ def cells_of(
     units, homes = units[order], order.argsort()[homes]
     means = np.bincount(homes[0], cosines, count) / np.bincount(homes[0], minlength=count).clip(1)
     radii = np.arccos(means.clip(-1, 1)).astype(np.float32)
-    usual = math.acos(np.quantile(cosines, rare).clip(-1, 1))
     starts, sites = _slots(homes, squares, count)
     vacant = np.where(sites < 0, np.float32(np.nan), np.float32(0))
     lengths = (np.sqrt(squares[sites]) + vacant).reshape(-1, LANES)
@@ -81,7 +74,17 @@ def cells_of(
 
     run_chunks(pack, len(words), threads, smallest=128, largest=128)
     stripes, sizes = Stripes(words, codes.steps[sites]), sizes[sites] + vacant
-    return Cells(stripes_of(units), radii, usual, starts, ends, stripes, shells, sizes, sites)
+    return Cells(stripes_of(units), radii, starts, ends, stripes, shells, sizes, sites)
+
+
+def usual_angle(cells: Cells, queries: Codes, rare: float) -> float:
+    """All but the `rare` share of these queries are at most this far from their nearest cell."""
+    rows = np.arange(len(queries.steps))
+    products = np.empty((len(rows), len(cells.radii)), np.float32)
+    multiply(cells.directions, queries, rows, new_tallies(), products)
+    with np.errstate(all="ignore"):
+        cosines = np.nan_to_num(products.max(axis=1) / np.sqrt(queries.squares), nan=1.0)
+    return math.acos(np.quantile(cosines.clip(-1, 1), rare))
 
 
 def _slots(homes: Array, squares: Array, count: int) -> tuple[Array, Array]:

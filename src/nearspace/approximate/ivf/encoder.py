@@ -6,11 +6,12 @@ is its tail. Under the inner product every size is 0.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, run_chunks
+from nearspace._jit import Array, inline, run_chunks
+from nearspace._jit.vectors import maximum, minimum
 from nearspace.approximate.ivf.codes import (
     LANES,
     ROUNDING,
@@ -43,15 +44,27 @@ def rerank_cost(space: Space) -> float:
 
 @stored("approximate.ivf.Errors")
 class Errors(NamedTuple):
-    """The variance of a key has a term for each cause. P is the length of the query, R its distance
-    to its k-th neighbor, and T its tail.
+    """The variance of a key has a term for each cause. P is the length of the query, and R its
+    distance to its k-th neighbor.
     """
 
     rounding: float  # times P^2 R^2
-    projection: float  # times T^2 min(T^2, longest_tail)
+    projection: float  # times the `exposure`
     longest_tail: float  # squared, of the sites
     norm: float  # times R^4, if the metric's own norm is not Euclidean
     site_square: float  # stands for R^2 under the inner product, and is otherwise 0
+
+
+@inline
+def exposure(tail: Any, square: Any, far: Any, longest: float, signed: bool) -> Any:
+    """What the variance from a projection grows with. All of these are squared lengths.
+
+    A neighbor's tail is like the query's, or longer if the query is so short that neighbors are.
+    """
+    if signed:
+        return tail * longest
+    theirs = minimum(tail * maximum(far / (square + 1e-30), 1.0), longest)
+    return maximum(tail, theirs) * theirs
 
 
 @stored("approximate.ivf.Encoder")
@@ -96,6 +109,10 @@ class Encoder:
     @property
     def width(self) -> int:
         return padded(len(self.center)) if self.axes is None else len(self.axes.steps)
+
+    def origin(self, space: Space) -> Array:
+        """Of the queries. Moving the sites alone changes no order of inner products."""
+        return self.center * (not space.metric.signed)
 
     def encoding(self, values: Array, center: Array, codes: Codes) -> tuple[Array, list[Step]]:
         """Room for the vectors' whole squared lengths, and the calls that fill it and `codes`."""
@@ -145,13 +162,13 @@ class _Pairs:
         self.query_squares, self.squares = _squares(self.queries), _squares(self.sites)
         self.products = np.einsum("qc,qsc->qs", self.queries, self.sites)
         if embedding:
-            self.reach = _squares(sites[:, 9] - queries) + 1e-30
+            self.far = _squares(sites[:, 9] - queries) + 1e-30
             gaps = sites[::4] - queries[::4, None]
             ratios = np.linalg.norm(gaps, embedding.norm, axis=2) ** 2 + 1e-30
             norm, site_square = np.log(ratios / (_squares(gaps) + 1e-30)).var(axis=1).mean(), 0.0
         else:
             norm, site_square = 0.0, float(np.median(self.squares))
-            self.reach = np.full(len(queries), site_square)
+            self.far = np.full(len(queries), site_square)
         keys = np.sort(self.squares * self.euclidean - 2 * self.products)
         self.gaps = keys[:, -1] - keys[:, 9] + 1e-30
         # Rounding moves both vectors, and a key has twice their product.
@@ -173,9 +190,9 @@ class _Pairs:
             share = float(np.clip((lost * spreads).sum() / ((spreads**2).sum() + 1e-30), 0, 1))
             longest = max(float(np.quantile(sample_tails[:, width - 1], 0.99)), 0.0)
             own = (self.query_squares - _squares(ours)).clip(0)
-            exposed = own * (own.clip(max=longest) if self.euclidean else longest)
+            exposed = exposure(own, _squares(ours), self.far, longest, not self.euclidean)
             variance = (lost - share * spreads).var(axis=1).sum()
-            projection = float(variance / ((exposed / self.reach / self.reach).sum() + 1e-30))
+            projection = float(variance / ((exposed / self.far / self.far).sum() + 1e-30))
             errors = self.errors._replace(
                 rounding=2 * self.errors.rounding, projection=projection, longest_tail=longest
             )
@@ -183,12 +200,12 @@ class _Pairs:
         return fits
 
     def relative(self, keys: Array) -> Array:
-        """Only the differences among one query's keys matter, as a share of its reach."""
-        return np.asarray((keys - keys.mean(axis=1, keepdims=True)) / self.reach[:, None])
+        """Only the differences among one query's keys matter, as a share of its R^2."""
+        return np.asarray((keys - keys.mean(axis=1, keepdims=True)) / self.far[:, None])
 
     def reranked(self, errors: Errors, exposed: Array | float) -> float:
         """The sites within a margin, if their number grows with the key as the known ones do."""
-        variances = errors.rounding * self.query_squares * self.reach + errors.projection * exposed
+        variances = errors.rounding * self.query_squares * self.far + errors.projection * exposed
         margins = _CAUTION * self.z * np.sqrt(variances) / self.gaps
         counts = 10 * (self.sites.shape[1] / 10) ** margins.clip(max=10)
         return float(np.where(counts > _MOST_RERANKED, self.exact_cost, counts).mean())

@@ -34,7 +34,7 @@ from nearspace._jit.vectors import (
 )
 from nearspace.approximate.ivf.cells import Cells
 from nearspace.approximate.ivf.codes import LANES, SLOTS, Codes, new_tallies, padded
-from nearspace.approximate.ivf.encoder import Errors
+from nearspace.approximate.ivf.encoder import Errors, exposure
 from nearspace.search.context import IdFilter
 from nearspace.search.ids import IdMap
 
@@ -79,9 +79,8 @@ class Shortlists(NamedTuple):
     def margin(self, query: int, kth: float) -> float:
         errors, square = self.errors, at(self.squares, query)
         tail = max(at(self.whole_squares, query) - square, 0.0)
-        exposed, far = tail * errors.longest_tail, errors.site_square
-        if not far:
-            exposed, far = min(tail * tail, exposed), abs(kth + square) + _FLOAT32_NOISE * square
+        far = errors.site_square or abs(kth + square) + _FLOAT32_NOISE * square
+        exposed = exposure(tail, square, far, errors.longest_tail, errors.site_square > 0)
         variance = (
             far * (errors.rounding * square + errors.norm * far) + errors.projection * exposed
         )
@@ -154,9 +153,10 @@ class Schedule(NamedTuple):
     due: Array  # those of them that meet one stripe
     tallies: Array
     keys: Array
+    usual_angle: float
     euclidean: bool
 
-    def aim(self, query: int, square: float, usual_angle: float) -> None:
+    def aim(self, query: int, square: float) -> None:
         """Find its slopes, and mark the few cells where they are highest."""
         cells, length = self.slopes.shape[1], np.float32(math.sqrt(square))
         highest = splat(-length, LANES)
@@ -165,7 +165,7 @@ class Schedule(NamedTuple):
         # The neighbors of a query that is far from every cell are spread over more of them.
         home = max_lane(highest)
         angle = math.acos(min(max(home / (length + 1e-30), -1.0), 1.0))
-        extra = min(max(angle - usual_angle, 0.0), 1.5)
+        extra = min(max(angle - self.usual_angle, 0.0), 1.5)
         cosine, sine = np.float32(math.cos(extra)), np.float32(math.sin(extra))
         for cell in range(0, cells, LANES):
             a, b = load(self.allowances, cell, LANES), load(self.allowances, cells + cell, LANES)
@@ -243,7 +243,7 @@ class Schedule(NamedTuple):
         return count
 
 
-def new_schedule(queries: int, angles: Array, euclidean: bool) -> Schedule:
+def new_schedule(queries: int, angles: Array, usual_angle: float, euclidean: bool) -> Schedule:
     """`angles` are the allowances of the cells."""
     return Schedule(
         np.empty((queries, len(angles)), np.float32),
@@ -255,6 +255,7 @@ def new_schedule(queries: int, angles: Array, euclidean: bool) -> Schedule:
         np.empty(queries, int),
         new_tallies(),
         np.empty(LANES, np.float32),
+        usual_angle,
         euclidean,
     )
 
@@ -290,7 +291,7 @@ def scan(
         for query in range(queries):
             if turn == 0:
                 lists.start(query)
-                schedule.aim(query, at(codes.squares, query), cells.usual_angle)
+                schedule.aim(query, at(codes.squares, query))
             else:
                 schedule.mark_the_rest(cells, query, at(lists.kth_keys, query))
         cell = schedule.next_cell(0)
