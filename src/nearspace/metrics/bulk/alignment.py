@@ -4,8 +4,8 @@ In the table of edits, a row is a character of the query, and a column a place i
 A column's state begins with its step from the column before: one line is set unless the distance
 rose, and the other if it fell. `left` is what a cell hands to the next in its row.
 
-The states of eight columns stay in registers. Where the band is no wider, this window slides down
-it in one pass. Otherwise each pass takes the next eight columns.
+The states of a few columns stay in registers. Where the band is no wider, this window slides down
+it in one pass. Otherwise each pass takes the next columns.
 """
 
 import math
@@ -23,8 +23,8 @@ from nearspace.stored import stored
 WIDEST = 1 << 14  # of the strings on either side
 _OUTLIERS = 16  # so few long strings in a block are quicker to measure one by one
 _KEPT_ROWS = 256
-_WINDOW = 8  # columns
-_SHORT = 32  # places, in all of which a character is marked at once
+_WINDOW = 8  # columns, at most
+_SHORT = 32  # places. In more, a character that others may evict is marked a window at a time
 _ENDED = 0  # the rank of the places after a string's end
 _STEPS = np.arange(2 * WIDEST + STEP) * LANES
 
@@ -36,10 +36,15 @@ class Cell(Protocol):
     def swaps(self) -> bool: ...
 
     def edges(self, zero: Vector) -> Any:
-        """The state above a column's first cell, and the `left` of a row's first."""
+        """The states above a window of columns, and the `left` of a row's first cell."""
 
     def step(self, state: Any, left: Any, match: Vector, /) -> Any:
         """The column's next state, and the `left` of the next cell."""
+
+
+@inline
+def _four(state: Any) -> Any:
+    return state, state, state, state
 
 
 @inline
@@ -56,7 +61,7 @@ class EditCell(NamedTuple):
     swaps: bool = False
 
     def edges(self, zero: Vector) -> Any:
-        return (zero, zero), (zero - 1, zero)
+        return _four((zero, zero)) + _four((zero, zero)), (zero - 1, zero)
 
     def step(self, state: Any, left: Any, match: Vector) -> Any:
         return _advance(state, left, match)[:2]
@@ -69,7 +74,7 @@ class IndelCell(NamedTuple):
     swaps: bool = False
 
     def edges(self, zero: Vector) -> Any:
-        return (zero, zero), (zero,)
+        return _four((zero, zero)) + _four((zero, zero)), (zero,)
 
     def step(self, state: Any, left: Any, match: Vector) -> Any:
         fell, down = state[0], left[0]
@@ -84,7 +89,7 @@ class SwapCell(NamedTuple):
     swaps: bool = True
 
     def edges(self, zero: Vector) -> Any:
-        return (zero, zero, zero), (zero - 1, zero, zero, zero)
+        return _four((zero, zero, zero)) + _four((zero, zero, zero)), (zero - 1, zero, zero, zero)
 
     def step(self, state: Any, left: Any, match: Vector) -> Any:
         was_free, matched = left[2:]
@@ -96,13 +101,14 @@ class SwapCell(NamedTuple):
 class GappedSwapCell(NamedTuple):
     """A swap stays open, down a column or along a row, for as long as the distance rises there.
 
-    The fourth and fifth lines are the free cells and the matches of the row above.
+    The fourth and fifth lines are the free cells and the matches of the row above. The registers
+    have room for only four such columns.
     """
 
     swaps: bool = True
 
     def edges(self, zero: Vector) -> Any:
-        return (zero, zero, zero, zero, zero), (zero - 1, zero, zero, zero, zero)
+        return _four((zero, zero, zero, zero, zero)), (zero - 1, zero, zero, zero, zero)
 
     def step(self, state: Any, left: Any, match: Vector) -> Any:
         level, _, downward, free_above, match_above = state
@@ -214,7 +220,7 @@ class Aligner(NamedTuple):
 
     def sweep(self, window: Any, left: Any, start: int, diagonals: int) -> Any:
         """One row of the window. A narrow band needs only its first 1, 4 or 6 columns."""
-        for column in range(_WINDOW):
+        for column in range(len(window)):
             state = window[0]
             if column == 0 or diagonals > (1 if column < 4 else column & 6):
                 match = load(self.rows, start + column * LANES, LANES)
@@ -230,10 +236,11 @@ class Aligner(NamedTuple):
         """Fill the columns from the `first` on, and return where the next pass begins."""
         (low, high), width, ranks = band, self.width(block), self.planes.ranks
         origin, codes = at(self.planes.starts, block), self.queries.start(query)
-        top, edge = self.cell.edges(splat(np.int64(0), LANES))
-        window, slides = (top, top, top, top, top, top, top, top), high - low < _WINDOW
-        places = (0, width) if slides or width <= _SHORT else (first, min(first + _WINDOW, width))
-        known, stop = first - low if first else 0, width if slides else first + _WINDOW
+        window, edge = self.cell.edges(splat(np.int64(0), LANES))
+        top, slides = window[0], high - low < len(window)
+        known, stop = first - low if first else 0, width if slides else first + len(window)
+        whole = slides or width <= _SHORT or len(self.rows) < _KEPT_ROWS
+        places = (0, width) if whole else (first, min(stop, width))
         for row in range(max(first - high, 0), min(stop - low, self.queries.size(query))):
             if slides and row + low > first:
                 self.keep(first, window[0][0], window[0][1])
@@ -248,9 +255,10 @@ class Aligner(NamedTuple):
             if not slides:
                 for line in range(len(edge)):
                     store(self.lefts, (row * len(edge) + line) * LANES, left[line])
-        for column in range(_WINDOW):
-            self.keep(first + column, window[column][0], window[column][1])
-        return first + _WINDOW
+        for state in window:
+            self.keep(first, state[0], state[1])
+            first += 1
+        return first
 
     def add_up(
         self, counts: Counts, query: int, block: int, band: tuple[int, int], smallest: int
