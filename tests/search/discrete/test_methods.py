@@ -13,6 +13,7 @@ from scipy.spatial import distance as spatial
 import nearspace as ns
 from nearspace import metrics
 from nearspace._jit import interpreted
+from nearspace.metrics.bulk import alignment
 
 COLUMNWISE = "canberra", "braycurtis", "weighted_jaccard"
 
@@ -329,8 +330,10 @@ def test_an_unknown_option_is_refused(method, items):
 
 @pytest.mark.parametrize("name", EDIT_DISTANCES)
 @pytest.mark.parametrize("letters", [3, 600])
-def test_blocks_are_aligned_in_bands_of_every_width(name, letters):
+@pytest.mark.parametrize("window", [False, True])
+def test_blocks_are_aligned_in_bands_of_every_width(name, letters, window, monkeypatch):
     """Lengths straddle the window of eight columns, and 600 letters evict each other's marks."""
+    monkeypatch.setattr(alignment, "_holds_window", lambda depth: window and depth < 5)
     alphabet = "".join(map(chr, range(0x4E00, 0x4E00 + letters))) + "\u4e00\u4f00" * (letters // 2)
     texts = samples.strings(2600, [0, 1, 7, 8, 9, 13, 16, 17, 31, 33, 41], alphabet)
     index, queries = ns.Index(texts[200:], name, "letters"), texts[:200]

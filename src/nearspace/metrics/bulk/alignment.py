@@ -4,16 +4,17 @@ In the table of edits, a row is a character of the query, and a column a place i
 A column's state begins with its step from the column before: one line is set unless the distance
 rose, and the other if it fell. `left` is what a cell hands to the next in its row.
 
-The states of a few columns stay in registers. Where the band is no wider, this window slides down
-it in one pass. Otherwise each pass takes the next columns.
+With AVX-512 the states of eight columns stay in registers. Where the band is no wider, this window
+slides down it in one pass. Otherwise each pass takes the next eight columns.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, inline, kernel, record, run_chunks
+from nearspace._jit import Array, aligned, host, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, at, bits, convert, lane_numbers, load, splat, store
 from nearspace.metrics.base import Filler, Tile
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, STEP, Counts, new_counts
@@ -23,10 +24,9 @@ from nearspace.stored import stored
 WIDEST = 1 << 14  # of the strings on either side
 _OUTLIERS = 16  # so few long strings in a block are quicker to measure one by one
 _KEPT_ROWS = 256
-_WINDOW = 8  # columns, at most
+_WINDOW = 8  # columns
 _SHORT = 32  # places. In more, a character that others may evict is marked a window at a time
 _ENDED = 0  # the rank of the places after a string's end
-_STEPS = np.arange(2 * WIDEST + STEP) * LANES
 
 
 class Cell(Protocol):
@@ -36,15 +36,10 @@ class Cell(Protocol):
     def swaps(self) -> bool: ...
 
     def edges(self, zero: Vector) -> Any:
-        """The states above a window of columns, and the `left` of a row's first cell."""
+        """The state above a column's first cell, and the `left` of a row's first."""
 
     def step(self, state: Any, left: Any, match: Vector, /) -> Any:
         """The column's next state, and the `left` of the next cell."""
-
-
-@inline
-def _four(state: Any) -> Any:
-    return state, state, state, state
 
 
 @inline
@@ -61,7 +56,7 @@ class EditCell(NamedTuple):
     swaps: bool = False
 
     def edges(self, zero: Vector) -> Any:
-        return _four((zero, zero)) + _four((zero, zero)), (zero - 1, zero)
+        return (zero, zero), (zero - 1, zero)
 
     def step(self, state: Any, left: Any, match: Vector) -> Any:
         return _advance(state, left, match)[:2]
@@ -74,7 +69,7 @@ class IndelCell(NamedTuple):
     swaps: bool = False
 
     def edges(self, zero: Vector) -> Any:
-        return _four((zero, zero)) + _four((zero, zero)), (zero,)
+        return (zero, zero), (zero,)
 
     def step(self, state: Any, left: Any, match: Vector) -> Any:
         fell, down = state[0], left[0]
@@ -89,7 +84,7 @@ class SwapCell(NamedTuple):
     swaps: bool = True
 
     def edges(self, zero: Vector) -> Any:
-        return _four((zero, zero, zero)) + _four((zero, zero, zero)), (zero - 1, zero, zero, zero)
+        return (zero, zero, zero), (zero - 1, zero, zero, zero)
 
     def step(self, state: Any, left: Any, match: Vector) -> Any:
         was_free, matched = left[2:]
@@ -101,14 +96,13 @@ class SwapCell(NamedTuple):
 class GappedSwapCell(NamedTuple):
     """A swap stays open, down a column or along a row, for as long as the distance rises there.
 
-    The fourth and fifth lines are the free cells and the matches of the row above. The registers
-    have room for only four such columns.
+    The fourth and fifth lines are the free cells and the matches of the row above.
     """
 
     swaps: bool = True
 
     def edges(self, zero: Vector) -> Any:
-        return _four((zero, zero, zero, zero, zero)), (zero - 1, zero, zero, zero, zero)
+        return (zero, zero, zero, zero, zero), (zero - 1, zero, zero, zero, zero)
 
     def step(self, state: Any, left: Any, match: Vector) -> Any:
         level, _, downward, free_above, match_above = state
@@ -179,6 +173,20 @@ def _transpose(sites: Runs, ranks: Array, starts: Array, halves: Array, places: 
                 halves[start + place, digit, first % BLOCK // HALF] = bits(held >> digit << 31 < 0)
 
 
+@inline
+def _loaded(table: Array, row: int, lines: Any) -> Any:
+    """A row of a table, which has as many lines as these."""
+    for line in range(len(lines)):
+        lines = lines[1:] + (load(table, (row * table.shape[1] + line) * LANES, LANES),)  # noqa: RUF005
+    return lines
+
+
+@inline
+def _put(table: Array, row: int, lines: Any) -> None:
+    for line in range(len(lines)):
+        store(table, (row * table.shape[1] + line) * LANES, lines[line])
+
+
 @record
 class Aligner(NamedTuple):
     cell: Cell
@@ -187,9 +195,9 @@ class Aligner(NamedTuple):
     aligns: bool  # False if characters are compared only in the same place
     rows: Array  # for a few ranks, where a block has that character
     kept: Array  # which places and rank each row is for
-    lefts: Array  # for each character of the query, what one pass hands to the next
-    columns: Array  # the last step of each
-    steps: Array  # the offsets of their lines
+    columns: Array  # the state of each
+    steps: Array  # the offsets of the columns' first two lines
+    lefts: Array | None  # with a window: for each row, what one pass hands to the next
 
     def width(self, block: int) -> int:
         starts = self.planes.starts
@@ -218,9 +226,25 @@ class Aligner(NamedTuple):
         low, high = (smallest - size - edits + 1) >> 1, (largest - size + edits) >> 1
         return (low - 1, high + 1) if self.cell.swaps else (low, high)
 
+    def rank(self, query: int, row: int) -> Any:
+        code, ranks = self.queries.at(self.queries.start(query) + row), self.planes.ranks
+        return np.int64(at(ranks, min(code, len(ranks) - 1)))
+
+    def fill_by_rows(self, query: int, block: int, band: tuple[int, int]) -> None:
+        width, origin = self.width(block), at(self.planes.starts, block)
+        top, edge = self.cell.edges(splat(np.int64(0), LANES))
+        for place in range(width):
+            _put(self.columns, place, top)
+        for row in range(self.queries.size(query)):
+            start, left = self.matches(origin, (0, width), self.rank(query, row)), edge
+            for place in range(max(row + band[0], 0), min(row + band[1] + 1, width)):
+                match = load(self.rows, start + place * LANES, LANES)
+                state, left = self.cell.step(_loaded(self.columns, place, top), left, match)
+                _put(self.columns, place, state)
+
     def sweep(self, window: Any, left: Any, start: int, diagonals: int) -> Any:
         """One row of the window. A narrow band needs only its first 1, 4 or 6 columns."""
-        for column in range(len(window)):
+        for column in range(_WINDOW):
             state = window[0]
             if column == 0 or diagonals > (1 if column < 4 else column & 6):
                 match = load(self.rows, start + column * LANES, LANES)
@@ -228,37 +252,26 @@ class Aligner(NamedTuple):
             window = window[1:] + (state,)  # noqa: RUF005
         return window, left
 
-    def keep(self, column: int, level: Vector, fell: Vector) -> None:
-        store(self.columns, 2 * column * LANES, level)
-        store(self.columns, (2 * column + 1) * LANES, fell)
-
-    def run_pass(self, query: int, block: int, band: tuple[int, int], first: int) -> int:
+    def run_pass(self, lefts: Array, query: int, block: int, band: Any, first: int) -> int:
         """Fill the columns from the `first` on, and return where the next pass begins."""
-        (low, high), width, ranks = band, self.width(block), self.planes.ranks
-        origin, codes = at(self.planes.starts, block), self.queries.start(query)
-        window, edge = self.cell.edges(splat(np.int64(0), LANES))
-        top, slides = window[0], high - low < len(window)
-        known, stop = first - low if first else 0, width if slides else first + len(window)
+        (low, high), width, origin = band, self.width(block), at(self.planes.starts, block)
+        top, edge = self.cell.edges(splat(np.int64(0), LANES))
+        window, slides = (top, top, top, top, top, top, top, top), high - low < _WINDOW
+        known, stop = first - low if first else 0, width if slides else first + _WINDOW
         whole = slides or width <= _SHORT or len(self.rows) < _KEPT_ROWS
         places = (0, width) if whole else (first, min(stop, width))
         for row in range(max(first - high, 0), min(stop - low, self.queries.size(query))):
             if slides and row + low > first:
-                self.keep(first, window[0][0], window[0][1])
+                _put(self.columns, first, window[0][:2])
                 window, first = window[1:] + (top,), first + 1  # noqa: RUF005
-            rank: Any = np.int64(at(ranks, min(self.queries.at(codes + row), len(ranks) - 1)))
-            start, left = self.matches(origin, places, rank) + first * LANES, edge
-            if row < known:
-                for line in range(len(edge)):
-                    held = load(self.lefts, (row * len(edge) + line) * LANES, LANES)
-                    left = left[1:] + (held,)  # noqa: RUF005
+            start = self.matches(origin, places, self.rank(query, row)) + first * LANES
+            left = _loaded(lefts, row, edge) if row < known else edge
             window, left = self.sweep(window, left, start, high - low + 1)
             if not slides:
-                for line in range(len(edge)):
-                    store(self.lefts, (row * len(edge) + line) * LANES, left[line])
-        for state in window:
-            self.keep(first, state[0], state[1])
-            first += 1
-        return first
+                _put(lefts, row, left)
+        for column in range(_WINDOW):
+            _put(self.columns, first + column, window[column][:2])
+        return first + _WINDOW
 
     def add_up(
         self, counts: Counts, query: int, block: int, band: tuple[int, int], smallest: int
@@ -268,26 +281,49 @@ class Aligner(NamedTuple):
         The distance is too high if it needs a cell outside the band. No site is shorter than
         `smallest`. Returns the digits used.
         """
-        width, first, zero = self.width(block), 0, splat(np.int64(0), LANES)
-        while first < width:
-            first = self.run_pass(query, block, band, first)
-        for column in range(width, width + STEP // 2 - 1):
-            self.keep(column, zero, zero)
+        width, zero = self.width(block), splat(np.int64(0), LANES)
+        _fill_columns(self, self.lefts, query, block, band)
+        for place in range(width, width + STEP // 2 - 1):
+            _put(self.columns, place, (zero, zero))
         origin = at(self.planes.starts, block)
         start = self.matches(origin, (0, width), _ENDED) if smallest < width else 0
         for place in range(smallest, width):
-            ended, offset = load(self.rows, start + place * LANES, LANES), 2 * place * LANES
-            fell = load(self.columns, offset + LANES, LANES)
-            self.keep(place, load(self.columns, offset, LANES) | ended, fell & (ended ^ -1))
+            ended = load(self.rows, start + place * LANES, LANES)
+            level, fell = _loaded(self.columns, place, (zero, zero))
+            _put(self.columns, place, (level | ended, fell & (ended ^ -1)))
         return counts.add_up(self.columns, 0, self.steps, 0, 2 * width)
+
+
+@inline
+def _fill_columns(aligner: Aligner, lefts: Array | None, query: int, block: int, band: Any) -> None:
+    """Only one of the two ways is compiled."""
+    if lefts is None:
+        aligner.fill_by_rows(query, block, band)
+        return
+    first = 0
+    while first < aligner.width(block):
+        first = aligner.run_pass(lefts, query, block, band, first)
+
+
+@functools.cache
+def _steps(depth: int) -> Array:
+    lines = np.arange(2 * (WIDEST + STEP))
+    return np.asarray(((lines >> 1) * depth + (lines & 1)) * LANES)
+
+
+def _holds_window(depth: int) -> bool:
+    """Whether the registers have room for it. If it spills, going by rows is quicker."""
+    return host.register_lanes() == 16 and depth * _WINDOW < 32
 
 
 def new_aligner(form: str, planes: Planes, queries: Ragged) -> Aligner:
     cell, places = CELLS[form], planes.widest + _WINDOW | 1
+    depth, handed = map(len, cell.edges(0))
     rows = aligned((min(_KEPT_ROWS, int(planes.ranks[-1]) + 1), places, LANES), np.int64)
-    lefts = aligned((min(queries.longest, WIDEST), len(cell.edges(0)[1]), LANES), np.int64)
-    scratch = rows, np.full(_KEPT_ROWS, -1), lefts, aligned((places, 2, LANES), np.int64)
-    return Aligner(cell, planes, queries.runs, form != "hamming", *scratch, _STEPS)
+    shape = min(queries.longest, WIDEST), handed, LANES
+    lefts = aligned(shape, np.int64) if _holds_window(depth) else None
+    scratch = rows, np.full(_KEPT_ROWS, -1), aligned((places, depth, LANES), np.int64)
+    return Aligner(cell, planes, queries.runs, form != "hamming", *scratch, _steps(depth), lefts)
 
 
 @inline
