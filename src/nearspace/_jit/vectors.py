@@ -90,7 +90,7 @@ def shift_in(vector: Vector, previous: Vector) -> Vector:
 
 def bits(condition: Vector) -> int:
     """An int64 with bit i set where lane i is true."""
-    return sum(1 << int(lane) if lane < 63 else -(2**63) for lane in np.flatnonzero(condition))
+    return (1 << np.flatnonzero(condition)).sum()  # type: ignore[no-any-return]
 
 
 def sum_lanes(vector: Vector) -> Any:
