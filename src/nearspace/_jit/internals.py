@@ -23,6 +23,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model
 
+from nearspace._jit.lowering import REPLACED
 from nearspace._jit.registry import INLINED, RECORDS
 
 DECLARED: set[Any] = set()
@@ -45,11 +46,11 @@ _PASSES = {  # our own code has no closures, array expressions or reference coun
 class Pipeline(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> list[PassManager]:
         state, passes = self.state, PassManager("nearspace")
-        state.typingctx, state.type_annotation = _CachedTyping(), None
+        ours = state.func_id.modname.startswith("nearspace.")
+        state.typingctx, state.type_annotation = _CachedTyping(REPLACED if ours else {}), None
         if state.library is None:
             state.library = _KernelLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
             state.library.enable_object_caching()
-        ours = state.func_id.modname.startswith("nearspace.")
         for each, _ in super().define_pipelines()[0].passes:
             if each in _PASSES or not ours:
                 passes.add_pass(_Lowering if each is typed_passes.NativeLowering else each)
@@ -60,8 +61,14 @@ class Pipeline(Compiler):  # type: ignore[misc]
 class _CachedTyping:
     """Numba's typing context, which is asked about the same few operators thousands of times."""
 
+    def __init__(self, replaced: dict[Any, Any]) -> None:
+        self._replaced = {id(builtin): ours for builtin, ours in replaced.items()}
+
     def __getattr__(self, name: str) -> Any:
         return getattr(cpu_target.typing_context, name)
+
+    def resolve_value_type(self, value: Any) -> Any:
+        return cpu_target.typing_context.resolve_value_type(self._replaced.get(id(value), value))
 
     def resolve_function_type(self, function: Any, args: Any, keywords: Any) -> Any:
         return _resolved(function, tuple(args), **dict(keywords))

@@ -4,12 +4,14 @@ It is portable LLVM vector code, but for the byte dot product, which has a form 
 set that `host` can pick.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import binding, ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 from numba.np.arrayobj import populate_array
@@ -237,6 +239,32 @@ lowers(vectors.multiply_add)(_operation(lambda e, _, *values: e.generic("fmuladd
 lowers(vectors.sum_lanes)(_reduction(_arithmetic(_ARITHMETIC[operator.add]), 1))
 lowers(vectors.min_lane)(_reduction(_extreme("<"), -1))
 lowers(vectors.max_lane)(_reduction(_extreme(">"), -1))
+
+
+def _extreme_number(symbol: str) -> Definition:
+    """Python's `min` or `max`: the first, unless a later one is beyond it."""
+
+    def define(*operands: Any) -> Form:
+        common = cpu_target.typing_context.unify_types(*map(types.unliteral, operands))
+
+        def emit(e: Emitter, *values: Any) -> Any:
+            numbers = (e.coerce(*each, common) for each in zip(values, operands, strict=True))
+            return functools.reduce(lambda a, b: _extreme(symbol)(e, common, b, a), numbers)
+
+        return (common, emit) if len(operands) > 1 else None
+
+    return define
+
+
+def _integer(number: Any) -> Form:
+    result = types.unliteral(number) if isinstance(number, types.Integer) else types.intp
+    return result, lambda e, value: e.coerce(value, number, result)
+
+
+# Our kernels call these in place of the built-ins, which Numba would compile for each mix of types.
+REPLACED = {min: _extreme_number("<"), max: _extreme_number(">"), int: _integer}
+for _definition in REPLACED.values():
+    lowers(_definition)(_definition)
 
 
 @lowers(len, (VectorType,))

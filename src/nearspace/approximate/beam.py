@@ -139,7 +139,8 @@ class Beam(NamedTuple):
         """Follow links until the best `width` sites have none left. Counts the distances."""
         self.passes[0] += 1
         if self.passes[0] & (len(self.seen) - 1) == 0:
-            self.seen.fill(0)
+            for slot in range(len(self.seen)):
+                store(self.seen, slot, np.int32(0))
             self.passes[0] += 1
         place = steps = 0
         while place < width and at(self.entries, place) < math.inf:

@@ -120,7 +120,8 @@ def ignoring(metric: MetricLike, name: str) -> MetricLike:
     if metric is None or isinstance(metric, str):
         return tables.metric(metric, ignore=name)
     if isinstance(metric, Recipe) and name != metric.choices.target:
-        options = _options_of(metric) | {"ignore": (*metric.choices.ignore, name)}
+        options = _options_of(metric)
+        options["ignore"] = (*metric.choices.ignore, name)
         return tables.metric(metric.inner, **options)
     return metric
 

@@ -149,7 +149,8 @@ def store_nearest(
 @kernel
 def group_hits(found: Within, starts: Array, distances: Array, ids: Array) -> None:
     """A counting sort by query, after which `starts[query]` is where its hits begin."""
-    starts.fill(0)
+    for place in range(len(starts)):
+        store(starts, place, np.int64(0))
     for hit in range(found.size[0]):
         place = at(found.queries, hit) + 2
         store(starts, place, at(starts, place) + 1)

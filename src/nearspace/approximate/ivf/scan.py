@@ -63,7 +63,7 @@ class Shortlists(NamedTuple):
         for rank in range(0, self.best.shape[1], LANES):
             store(self.best, query * self.best.shape[1] + rank, splat(_NO_KEY, LANES))
         store(self.counts, query, 0)
-        self.narrow(query, _NO_KEY, _NO_KEY)
+        self.narrow(query, float(_NO_KEY), float(_NO_KEY))
         if not at(self.whole_squares, query) < 1e24:
             self.lose(query)
 

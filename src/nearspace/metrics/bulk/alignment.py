@@ -197,7 +197,7 @@ class Aligner(NamedTuple):
     kept: Array  # which places and rank each row is for
     columns: Array  # the state of each
     steps: Array  # the offsets of the columns' first two lines
-    lefts: Array | None  # with a window: for each row, what one pass hands to the next
+    way: Any  # of filling the columns: `ByRows` or `ByWindow`
 
     def width(self, block: int) -> int:
         starts = self.planes.starts
@@ -229,18 +229,6 @@ class Aligner(NamedTuple):
     def rank(self, query: int, row: int) -> Any:
         code, ranks = self.queries.at(self.queries.start(query) + row), self.planes.ranks
         return np.int64(at(ranks, min(code, len(ranks) - 1)))
-
-    def fill_by_rows(self, query: int, block: int, band: tuple[int, int]) -> None:
-        width, origin = self.width(block), at(self.planes.starts, block)
-        top, edge = self.cell.edges(splat(np.int64(0), LANES))
-        for place in range(width):
-            _put(self.columns, place, top)
-        for row in range(self.queries.size(query)):
-            start, left = self.matches(origin, (0, width), self.rank(query, row)), edge
-            for place in range(max(row + band[0], 0), min(row + band[1] + 1, width)):
-                match = load(self.rows, start + place * LANES, LANES)
-                state, left = self.cell.step(_loaded(self.columns, place, top), left, match)
-                _put(self.columns, place, state)
 
     def sweep(self, window: Any, left: Any, start: int, diagonals: int) -> Any:
         """One row of the window. A narrow band needs only its first 1, 4 or 6 columns."""
@@ -282,7 +270,7 @@ class Aligner(NamedTuple):
         `smallest`. Returns the digits used.
         """
         width, zero = self.width(block), splat(np.int64(0), LANES)
-        _fill_columns(self, self.lefts, query, block, band)
+        self.way.fill(self, query, block, band)
         for place in range(width, width + STEP // 2 - 1):
             _put(self.columns, place, (zero, zero))
         origin = at(self.planes.starts, block)
@@ -294,15 +282,31 @@ class Aligner(NamedTuple):
         return counts.add_up(self.columns, 0, self.steps, 0, 2 * width)
 
 
-@inline
-def _fill_columns(aligner: Aligner, lefts: Array | None, query: int, block: int, band: Any) -> None:
-    """Only one of the two ways is compiled."""
-    if lefts is None:
-        aligner.fill_by_rows(query, block, band)
-        return
-    first = 0
-    while first < aligner.width(block):
-        first = aligner.run_pass(lefts, query, block, band, first)
+@record
+class ByRows(NamedTuple):
+    unused: int = 0
+
+    def fill(self, aligner: Aligner, query: int, block: int, band: tuple[int, int]) -> None:
+        width, origin = aligner.width(block), at(aligner.planes.starts, block)
+        top, edge = aligner.cell.edges(splat(np.int64(0), LANES))
+        for place in range(width):
+            _put(aligner.columns, place, top)
+        for row in range(aligner.queries.size(query)):
+            start, left = aligner.matches(origin, (0, width), aligner.rank(query, row)), edge
+            for place in range(max(row + band[0], 0), min(row + band[1] + 1, width)):
+                match = load(aligner.rows, start + place * LANES, LANES)
+                state, left = aligner.cell.step(_loaded(aligner.columns, place, top), left, match)
+                _put(aligner.columns, place, state)
+
+
+@record
+class ByWindow(NamedTuple):
+    lefts: Array  # for each row, what one pass hands to the next
+
+    def fill(self, aligner: Aligner, query: int, block: int, band: tuple[int, int]) -> None:
+        first = 0
+        while first < aligner.width(block):
+            first = aligner.run_pass(self.lefts, query, block, band, first)
 
 
 @functools.cache
@@ -321,9 +325,9 @@ def new_aligner(form: str, planes: Planes, queries: Ragged) -> Aligner:
     depth, handed = map(len, cell.edges(0))
     rows = aligned((min(_KEPT_ROWS, int(planes.ranks[-1]) + 1), places, LANES), np.int64)
     shape = min(queries.longest, WIDEST), handed, LANES
-    lefts = aligned(shape, np.int64) if _holds_window(depth) else None
+    way = ByWindow(aligned(shape, np.int64)) if _holds_window(depth) else ByRows()
     scratch = rows, np.full(_KEPT_ROWS, -1), aligned((places, depth, LANES), np.int64)
-    return Aligner(cell, planes, queries.runs, form != "hamming", *scratch, _steps(depth), lefts)
+    return Aligner(cell, planes, queries.runs, form != "hamming", *scratch, _steps(depth), way)
 
 
 @inline

@@ -370,8 +370,8 @@ def _visit(context: SearchContext, strings: Runs, queries: Array, sites: Array) 
         count += int(context.admits(query, site))
     for place in range(count):
         _fetch(strings, sites, place, count)
-        query: Any = np.int64(at(queries, place))
-        context.visit(query, context.kernel.prepare(query), at(sites, place))
+        asker: Any = np.int64(at(queries, place))
+        context.visit(asker, context.kernel.prepare(asker), at(sites, place))
 
 
 @kernel

@@ -178,10 +178,9 @@ def _scale(
         value = np.float64(at(values, entry)) * scale
         uneven |= np.int64(abs(value) >= _FARTHEST / 10)
         store(scaled, entry, maximum(minimum(value, _FARTHEST), -_FARTHEST))
-    margins.fill(least)
-    for point in range(len(values) if uneven else 0):
-        size = 0
-        for column in range(values.shape[1]):  # positive floats are ordered as their bits are
+    for point in range(len(values)):
+        size = 0  # positive floats are ordered as their bits are
+        for column in range(values.shape[1] if uneven else 0):
             size = max(size, reinterpret(abs(scaled[point, column]), np.int64))
         largest = reinterpret(size, np.float64)
         margins[point] = noise * largest + least if largest < _FARTHEST / 10 else math.inf
