@@ -137,3 +137,10 @@ class Estimate:
         where = "" if math.isnan(low) else f" at scales {low:.3g} to {high:.3g}"
         heading = wrapped(f"{self.name}: {self.summary}{where}", rest="    ")
         return "\n".join([heading, *(wrapped(note, "  - ") for note in self.notes)])
+
+
+def unsettled(found: Estimate, reason: str) -> Estimate:
+    """The estimate as only a best guess. The first reason given leads its notes."""
+    if not found.settled:
+        return found
+    return replace(found, settled=False, notes=(f"Not reliable: {reason}.", *found.notes))

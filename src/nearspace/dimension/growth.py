@@ -17,12 +17,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace.dimension.cleaning import RESOLVED, grid_step
-from nearspace.dimension.estimate import Curve, Estimate, Floats, Range
+from nearspace.dimension.estimate import Curve, Estimate, Floats, Range, unsettled
 from nearspace.dimension.neighbors import Table
 from nearspace.dimension.scaling import Z95
 
 NAME = "intrinsic dimension"
 PARTS = slice(0, None, 2), slice(1, None, 2)  # the rows of two independent measurements
+SAME = 1.15  # two values that differ by more than this factor are different answers
 
 _OUTLIER = 14  # times the median step; an exponential variable gets this far once in 16,000
 _LEAP = 0.4  # a band with under this share of the next one's slope crosses a gap in the data
@@ -72,17 +73,18 @@ class Growth:
 
     `parts` holds the same bands as each half of the queries sees them. Where the points come in
     clumps, the bands start past the leap out of them, `between_clumps`. Where that is doubtful,
-    `rival` starts on the other side of the leap.
+    `rival` starts on the other side of the leap. The points can hold `most` dimensions.
     """
 
     bands: tuple[Band, ...]
+    most: float = math.inf
     parts: tuple[Growth, ...] = ()
     rival: Growth | None = None
     between_clumps: bool = False
 
     @classmethod
     def of(cls, tables: Sequence[Table], most: float = math.inf) -> Growth:
-        """Join the tables, the densest first, of points that can hold `most` dimensions."""
+        """Join the tables, the densest first."""
         floor = grid_step(tables[0].distances[:512, 0])
         rows: list[tuple[Band, ...]] = []  # a band from all the queries, then from each part
         for distances, _, sites in tables:
@@ -91,7 +93,7 @@ class Growth:
             rows += [row for row in zip(*measured, strict=True) if row[0].low > reached - 0.3]
         rows = [row for row in rows if min(band.stretch for band in row) > 1e-9]
         past, share = _leap([row[0].slope for row in rows])
-        within, between = cls._of_rows(rows, floor), cls._of_rows(rows[past:], floor)
+        within, between = (cls._of_rows(each, floor, most) for each in (rows, rows[past:]))
         if share >= 1.4 * _LEAP:
             return within
         # Clumps that a category sets apart are all about equally far, which is no dimension.
@@ -100,17 +102,17 @@ class Growth:
         return replace(between, rival=within if share > _LEAP / 2 else None, between_clumps=True)
 
     @classmethod
-    def _of_rows(cls, rows: list[tuple[Band, ...]], floor: float) -> Growth:
+    def _of_rows(cls, rows: list[tuple[Band, ...]], floor: float, most: float) -> Growth:
         resolved = [row for row in rows if row[0].inner >= RESOLVED * floor]
         if not (rows := resolved if len(resolved) >= 2 else rows[-2:]):
             return cls(())
         whole, *parts = map(_without_pairs, zip(*rows, strict=True))
-        return cls(whole, tuple(map(cls, parts)))
+        return cls(whole, most, tuple(map(cls, parts)))
 
     def within(self, scales: Range) -> Growth:
         """Keep the bands whose middle lies in a range of scales."""
         low, high = scales
-        return Growth(tuple(b for b in self.bands if low <= _middle(b) <= high))
+        return Growth(tuple(b for b in self.bands if low <= _middle(b) <= high), self.most)
 
     def joined(self, start: int, stop: int) -> Band:
         """Return the bands from `start` up to `stop` as one."""
@@ -226,15 +228,28 @@ class Growth:
         """Whether the slope falls with scale at least halfway to `rank`, as it does above noise."""
         return min(band.slope for band in self.bands) ** 2 < rank * self.joined(0, 2).slope
 
-    def with_drift(self, found: Estimate, most: float) -> Estimate:
+    def with_drift(self, found: Estimate) -> Estimate:
         """Say so if the coarsest scales have another dimension."""
-        coarse = min(float(np.median(found.curve.slopes[-3:])), most)
+        coarse = min(float(np.median(found.curve.slopes[-3:])), self.most)
         if abs(math.log(coarse / found.value)) < 0.25:
             return found
         return found.noting(
             f"The dimension depends on scale: it is about {coarse:.1f} at the coarsest scales "
             "measured. The estimate is for the nearest neighbors."
         )
+
+    def capped(self, found: Estimate) -> Estimate:
+        """No set has more dimensions than its columns hold, however its neighbors are spaced."""
+        (low, high), most = found.interval, float(self.most)
+        too_fast = f"neighbor counts grow faster than {most:g} dimensions allow"
+        if found.value > 2 * most:
+            return Estimate(NAME, curve=found.curve).noting(
+                f"No scaling range: {too_fast}. The neighbors are nearly all equally far away, or "
+                "pile up toward a limit."
+            )
+        value = min(found.value, most)
+        capped = replace(found, value=value, interval=(low * value / found.value, min(high, most)))
+        return capped if found.value <= SAME * most else unsettled(capped, too_fast)
 
     def curve(self, strength: float) -> Curve:
         """Return the corrected dimension against scale."""

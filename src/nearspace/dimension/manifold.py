@@ -11,20 +11,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace.dimension import neighbors
-from nearspace.dimension.estimate import Estimate, Range
-from nearspace.dimension.growth import NAME, Growth
+from nearspace.dimension.estimate import Estimate, Range, unsettled
+from nearspace.dimension.growth import NAME, SAME, Growth
 from nearspace.dimension.neighbors import RANKS, Table
 from nearspace.dimension.scaling import checked_range
 from nearspace.dimension.shape import local_pca
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, per_survey, too_few
 from nearspace.dimension.tangent import AMPLE, Shape
-from nearspace.dimension.verdict import at_most, checked, verdict
+from nearspace.dimension.verdict import verdict
 from nearspace.metrics import MetricLike
 from nearspace.tables import Mixed
 from nearspace.tables.terms import terms_of
 
 _ALWAYS_MEASURED = 8000  # points; a precise enough sample would be most of them
 _PRECISION = 0.006  # the relative error of the growth at which seeds stay within 3% of each other
+_WIDEST = 4  # an interval that spans more than this factor singles out no value
 
 
 def intrinsic(
@@ -72,7 +73,7 @@ def from_neighbors(distances: ArrayLike, n: int, *, root: float = 1.0) -> Estima
     table = neighbors.checked_table(distances, n - 1)
     if len(table.distances) < FEWEST_POINTS:
         return too_few(NAME, len(table.distances))
-    return _in_metric(checked(verdict(Growth.of([table.rooted(root)]), Shape()), ()), root)
+    return _in_metric(_repeated(verdict(Growth.of([table.rooted(root)]), Shape()), []), root)
 
 
 def _query_count(survey: Survey) -> int:
@@ -106,12 +107,37 @@ def _from_all_scales(survey: Survey) -> Estimate:
         shape = shape._replace(span=math.inf, surfaces=())
     # The subsets of a small sample scatter, and those of a large one all move alike.
     rounds = 3 if len(survey) < AMPLE else 2 if len(survey) < 2 * AMPLE else 1
-    subsets = [
-        verdict(Growth.of(each, most), shape, most)
-        for each in neighbors.three_quarters(tables, rounds)
-    ]
+    subsets = neighbors.three_quarters(tables, rounds)
+    readings = [verdict(Growth.of(each, most), shape) for each in subsets]
     rough = len(survey) < AMPLE or isinstance(survey.space.metric, Mixed)  # a table is rescaled
-    return checked(verdict(growth, shape, most), subsets, most, rough=rough)
+    return _repeated(verdict(growth, shape), readings, most, rough=rough)
+
+
+def _repeated(
+    found: Estimate, subsets: list[Estimate], most: float = math.inf, *, rough: bool = False
+) -> Estimate:
+    """Widen an estimate to hold the values of `subsets`, and say whether it is settled.
+
+    The subsets share the shape and the metric of the whole. In a `rough` sample those vary too, so
+    its interval also holds the subsets' intervals, and all that counts as the same value.
+    """
+    if math.isnan(found.value):
+        return found
+    answers = [each for each in (found, *subsets) if not math.isnan(each.value)]
+    values = [each.value for each in answers]
+    ends = [*values, *found.interval]
+    if rough:
+        ends += [end for each in answers for end in each.interval]
+        ends += [found.value / SAME, found.value * SAME]
+    least, greatest, low, high = min(values), max(values), min(ends), float(min(max(ends), most))
+    found = replace(found, interval=(low, high))
+    if len(values) <= len(subsets):
+        return unsettled(found, "three quarters of the rows can give no answer at all")
+    if greatest > SAME * least:
+        return unsettled(found, f"three quarters of the rows give {least:.3g} to {greatest:.3g}")
+    if high > _WIDEST * low:
+        return unsettled(found, f"the interval spans more than a factor of {_WIDEST}")
+    return found
 
 
 def _in_range(survey: Survey, scales: Range) -> Estimate:
@@ -121,7 +147,7 @@ def _in_range(survey: Survey, scales: Range) -> Estimate:
         return verdict(inside, Shape())
     band = inside.joined(0, len(inside.bands))
     found = inside.estimate(band, inside.edge_strength(inside.joined(0, 3).corrected()))
-    return at_most(replace(found, curve=growth.finest().curve), survey.most_dimensions)
+    return growth.capped(replace(found, curve=growth.finest().curve))
 
 
 def _stepped(survey: Survey) -> list[str]:
