@@ -39,6 +39,18 @@ def test_the_code_of_a_page_runs(page, monkeypatch):
             assert done.returncode == 0, f"{line}\n{done.stderr}"
 
 
+def test_the_readme_shows_what_its_commands_print():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    shown = re.findall(r"^```sh\nnearspace (.*)\n```\n\n```text\n((?s:.*?))```", readme, re.M)
+    assert len(shown) == 3
+    for line, output in shown:
+        command = [sys.executable, "-m", "nearspace", *shlex.split(line)]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        printed = (done.stdout + done.stderr).replace(",", " ")  # a pipe gets CSV, with all digits
+        words = [word[:7] for word in output.replace(",", " ").split() if set(word) != {"-"}]
+        assert [word for word in words if word not in printed] == []
+
+
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_an_example_prints_its_answer(example, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", [example.name])

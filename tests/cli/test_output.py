@@ -63,6 +63,13 @@ def test_help_has_examples(run, command):
     assert f"  nearspace {command} " in run(f"{command} --help").out.partition("Examples:")[2]
 
 
+@pytest.mark.parametrize("command", ["", "index", "search", "match", "dupes", "sample", "profile"])
+def test_help_fits_a_terminal_with_nothing_cut_short(run, command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = run(f"{command} --help").out.splitlines()[1:]  # after the usage
+    assert [line for line in lines if len(line) > 80 or line.endswith("...")] == []
+
+
 def test_only_csv_escapes_formulas_and_says_how_many(run):
     found = run("search w.txt", w_txt=HOSTILE)
     assert found.column("query_text") == ["'=1+1", "\x1b[31m[bold]red"]

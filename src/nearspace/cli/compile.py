@@ -26,7 +26,7 @@ def compile(
         Argument(metavar="[DATA]", help="A saved index or a file like those that you will search."),
     ] = None,
 ) -> None:
-    """Compile ahead of time, as when you build a container or start a service.
+    """Compile ahead of time, for a container or a service.
 
     With DATA it compiles what searches of that data need, and without it what point clouds,
     embeddings, words and tables usually do. The result suits this kind of processor only.

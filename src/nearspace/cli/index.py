@@ -24,7 +24,7 @@ IndexFile = Annotated[Path, Argument(metavar="INDEX", help="A saved index.")]
 
 
 def commands() -> typer.Typer:
-    app = typer.Typer(help="Build, inspect and change a saved index, which search accepts as DATA.")
+    app = typer.Typer(help="Build, inspect and change a saved index. Search accepts it as DATA.")
     for command in (build, info, add, remove):
         add_command(app, command)
     return app
@@ -44,7 +44,7 @@ def build(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Index a file, and save the data, its ids and every decision about it as one file.
+    """Save a file's rows, ids and decisions as one index.
 
     \b
     Examples:

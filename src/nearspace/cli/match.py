@@ -34,7 +34,7 @@ def match(
     ] = None,
     threads: Threads = None,
 ) -> None:
-    """Give each left row the right row that is the same thing, or none.
+    """Pair the rows of two tables that mean the same thing.
 
     It learns what each column's agreement is worth, and chooses its own cut-off. Writes every left
     row with its match, the score, whether it is doubtful, the runner-up, the columns that agree and
@@ -43,7 +43,7 @@ def match(
     \b
     Examples:
       nearspace match vendors.csv register.csv -o joined.csv
-      nearspace match ours.csv theirs.csv --one-to-one --pair company=vendor --same country
+      nearspace match ours.csv theirs.csv --one-to-one --pair company=vendor
     """
     output.check(left, right, checked)
     sides = [source.contents(path, written=True) for path in (left, right)]

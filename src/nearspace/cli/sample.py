@@ -39,7 +39,7 @@ def sample(
     \b
     Examples:
       nearspace sample customers.csv -n 20 --with-columns
-      nearspace sample cloud.ply --radius 0.05 -o picks.csv --assignments cells.parquet
+      nearspace sample cloud.ply --radius 0.05 --assignments cells.parquet
       nearspace sample molecules.smi -n 1000 -o diverse.csv
     """
     if count is None and radius is None:

@@ -74,7 +74,7 @@ def search(
     scheduler: Scheduler = None,
     device: Device = None,
 ) -> None:
-    """Find each row's nearest rows, in the same file or for those of another.
+    """Find each row's nearest rows, in this file or another.
 
     Writes query, rank, neighbor, distance and tied. Rows are numbered from 0. A tied neighbor is
     just as near as one that was left out, and a query with no match has a row with no neighbor.
@@ -83,7 +83,7 @@ def search(
     \b
     Examples:
       nearspace search customers.csv --closest 5 --explain
-      nearspace search customers.csv -k 3 --ignore left --weight plan=2 -o alike.csv
+      nearspace search customers.csv --ignore left --weight plan=2 -o alike.csv
       nearspace search words.txt --queries typos.txt -k 1 --radius 2
       nearspace search shops.csv --queries homes.csv --radius 2km --count
       nearspace search controls.csv --queries treated.csv --one-to-one --same sex
