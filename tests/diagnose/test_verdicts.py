@@ -195,6 +195,28 @@ def test_rows_in_another_unit_are_named_with_their_column(name, factor, wrong):
     assert set(scores["column"][:wrong]) == {name}
 
 
+@pytest.mark.parametrize("wrong", [12, 60, 200])
+@pytest.mark.parametrize(
+    ("usual", "other", "said"),
+    [
+        ((1, 0), (1.8, 32), "in Fahrenheit, and not in Celsius"),
+        ((1.8, 32), (1, 0), "in Celsius, and not in Fahrenheit"),
+        ((1, 0), (1, 273.15), "in Kelvin, and not in Celsius"),
+    ],
+)
+def test_another_scale_of_temperature_is_named(usual, other, said, wrong):
+    random = np.random.default_rng(0)
+    low = random.normal(6, 5, 600)
+    high, wind = low + random.normal(8, 3, 600), random.gamma(4, size=600)
+    table = {"temp_min": low, "temp_max": high * usual[0] + usual[1], "wind": wind}
+    assert not ns.profile(table).warnings
+    table["temp_max"][:wrong] = high[:wrong] * other[0] + other[1]
+    report = ns.profile(table)
+    (warning,), (unit,) = report.warnings, report.outliers.units
+    assert said in warning.evidence
+    assert (unit.column, unit.rows.tolist()) == ("temp_max", list(range(wrong)))
+
+
 def test_a_few_values_that_are_far_too_small_are_named_with_a_round_factor():
     table = shoppers(np.random.default_rng(0))
     table["pay"][:3] /= 1000
@@ -379,6 +401,16 @@ def test_a_copy_of_the_target_in_bins_is_a_leak(bins):
     table["band"] = [f"band {rank * bins // 600}" for rank in table["pay"].argsort().argsort()]
     (warning,) = ns.profile(table, target="pay").warnings
     assert warning.headline == "band gives away part of the target"
+
+
+@pytest.mark.parametrize("blanks", [False, True])
+def test_a_column_that_is_set_only_after_the_rarer_outcome_is_a_leak(blanks):
+    random = np.random.default_rng(0)
+    table = shoppers(random) | {"left": random.random(600) < 0.3}
+    called = random.random(600) < 0.7
+    for flag, leaks in (called, []), (called & table["left"], ["call"]):
+        table["call"] = np.where(flag, random.random(600), np.nan) if blanks else flag
+        assert list(ns.profile(table, target="left").leaks) == leaks
 
 
 @pytest.mark.parametrize("metric", [None, "euclidean", ns.tables.metric(ignore="height")])

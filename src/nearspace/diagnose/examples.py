@@ -36,6 +36,11 @@ class Examples(Finding):
     groups: tuple[Example, ...]
     pictures: dict[int, Array] = field(metadata=PER_ROW)  # by row, in shades from 0 to 1
 
+    def agreeing(self) -> list[int]:
+        """The columns of a table in which at least half of the neighbors equal their row."""
+        same = [np.equal(row, group.cells[0]) for group in self.groups for row in group.cells[1:]]
+        return np.flatnonzero(np.mean(same, axis=0) >= 0.5).tolist() if self.header[1:] else []
+
     def facts(self) -> dict[str, str]:
         return {
             f"Row {group.rows[0]}": ", ".join(

@@ -1,12 +1,14 @@
 """Columns in which some rows were recorded in another unit, as grams are among kilograms.
 
 A change of unit multiplies the values, so their logarithms form two groups of the same shape.
+Only the scales of temperature also add to them.
 """
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -20,15 +22,24 @@ _FEWEST = 5  # different values in a group; fewer are codes, or ordinary outlier
 # benchmarks/verdicts.py measures what these find, and what they flag in clean data.
 _LEAST_SHIFT = math.log(1.5)  # miles are 1.6 kilometers
 _LARGE_SHIFT = math.log(50)  # kinds of rows seldom differ so much
+_TEMPERATURE = re.compile(r"(?<![a-z])(temp|t_?(min|max|avg|mean)|dew|deg|celsius|fahr)|°", re.I)
+# Fahrenheit and Kelvin from Celsius, and back, each as a factor and an offset.
+_DEGREES = (1.8, 32.0), (1.0, 273.15), (1 / 1.8, -32 / 1.8), (1.0, -273.15)
 
 
 @dataclass(frozen=True, eq=False)
 class OtherUnit:
-    """In these `rows` of a column, the values are about `factor` times those of the others."""
+    """In these `rows` of a column, a value is about `factor` times a usual one, plus `offset`."""
 
     column: str
     factor: float
     rows: Array = field(repr=False)
+    offset: float = 0.0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether kinds of rows seldom differ in this way."""
+        return bool(self.offset) or abs(math.log(self.factor)) > _LARGE_SHIFT
 
 
 def other_units(study: Study) -> tuple[OtherUnit, ...]:
@@ -42,11 +53,9 @@ def other_units(study: Study) -> tuple[OtherUnit, ...]:
     splits = list(_split_columns(study, rows))
     names, kinds = [split.column for split in splits], [c.name for c in study.categories]
     return tuple(
-        split
-        for split in splits
-        if not _keep_together(
-            study, split.rows, names + kinds * (abs(math.log(split.factor)) > _LARGE_SHIFT)
-        )
+        each
+        for each in splits
+        if not _keep_together(study, each.rows, names + kinds * each.is_plain)
     )
 
 
@@ -56,20 +65,33 @@ def _split_columns(study: Study, rows: Array) -> Iterator[OtherUnit]:
     values = np.array([column.values[rows] for column in columns])
     ranks = np.array([np.searchsorted(np.sort(x), x) / len(x) for x in values])
     kinds = [c.values[rows] for c in study.categories if 0 < len(c.labels) < len(rows) / 10]
-    for place, column in enumerate(columns):
+
+    def splits(place: int, known: Array, sizes: Array) -> Iterator[tuple[Array, float]]:
+        if len(known) < 2 * _FEWEST:
+            return
+        if len(columns) < len(known) / 10:
+            others = np.delete(ranks, place, axis=0)[:, known]
+            yield from _splits(_unexplained(sizes, others, [kind[known] for kind in kinds]))
+        yield from _splits(sizes)
+
+    def degrees(place: int, name: str) -> Iterator[OtherUnit]:
+        known = np.flatnonzero(~np.isnan(values[place]) & bool(_TEMPERATURE.search(name)))
+        for inside, _ in splits(place, known, own := values[place, known]):
+            for factor, offset in _DEGREES:
+                if _is_sample(np.sort(own[inside] - offset) / factor, np.sort(own[~inside])):
+                    yield OtherUnit(name, factor, rows[known[inside]], offset)
+
+    def multiples(place: int, name: str) -> Iterator[OtherUnit]:
         stated = np.flatnonzero(_stated(values[place]))
-        if len(stated) < 2 * _FEWEST:
-            continue
-        own = values[place, stated]
-        views = [logs := np.log(np.abs(own))]
-        if len(columns) < len(stated) / 10:
-            others = np.delete(ranks, place, axis=0)[:, stated]
-            views.insert(0, _unexplained(logs, others, [kind[stated] for kind in kinds]))
-        splits = (split for view in views for split in _splits(view) if _converts(own, *split))
-        for inside, shift in islice(splits, 1):
-            if inside.sum() < _FEWEST and (values[place] == 0).any():  # these are just near 0
-                continue
-            yield OtherUnit(column.name, math.exp(shift), rows[stated[inside]])
+        own, has_zeros = values[place, stated], (values[place] == 0).any()
+        for inside, shift in splits(place, stated, np.log(np.abs(own))):
+            if _converts(own, inside, shift):
+                if inside.sum() >= _FEWEST or not has_zeros:  # or else these are just near 0
+                    yield OtherUnit(name, math.exp(shift), rows[stated[inside]])
+                return
+
+    for place, column in enumerate(columns):
+        yield from islice(chain(degrees(place, column.name), multiples(place, column.name)), 1)
 
 
 def _unexplained(logs: Array, others: Array, kinds: list[Array]) -> Array:
@@ -114,13 +136,17 @@ def _converts(values: Array, inside: Array, shift: float) -> bool:
     if len(few) < _FEWEST:  # far too small is at no great distance, so no score shows these
         return bool(many[0] - few[-1] > max(_LARGE_SHIFT, 4 * _width(many), -0.75 * shift))
     same_signs = abs(np.mean(values[inside] < 0) - np.mean(values[~inside] < 0)) < 0.2
+    return bool(same_signs and _is_sample(few - shift, many))
+
+
+def _is_sample(few: Array, many: Array) -> bool:
+    """Whether the first of two sorted groups could have been drawn from the second."""
     same_spread = _width(many) / 5 < _width(few) < 3 * _width(many)
-    # Kolmogorov and Smirnov's test at 1%. The shift is an estimate, which matters where values tie.
-    steps = (np.arange(len(few)) + 0.5) / len(few)
-    slack = 0.05 * _width(many)
-    low, high = (np.searchsorted(many, few - shift + x) / len(many) for x in (-slack, slack))
+    # Kolmogorov and Smirnov's test at 1%. A shift is an estimate, which matters where values tie.
+    steps, slack = (np.arange(len(few)) + 0.5) / len(few), 0.05 * _width(many)
+    low, high = (np.searchsorted(many, few + x) / len(many) for x in (-slack, slack))
     same_shape = np.maximum(low - steps, steps - high).max() < 0.05 + 1.63 / math.sqrt(len(few))
-    return bool(same_signs and same_spread and same_shape and len(np.unique(few)) >= _FEWEST)
+    return bool(same_spread and same_shape and len(np.unique(few)) >= _FEWEST)
 
 
 def _stated(values: Array) -> Array:

@@ -133,7 +133,7 @@ def _all_clear(case: Case) -> Verdicts:
             "Profile more rows.",
         )
         return
-    evidence = f"A typical row is {_times(found)} times as far away as the nearest one."
+    evidence = _contrast_in_words(found)
     if case.chance and case.contrast < _CLEAR_CONTRAST:
         evidence += " That is little, but it is not chance."
     elif case.chance and case.chance.is_chance:
@@ -148,10 +148,13 @@ def _all_clear(case: Case) -> Verdicts:
     )
 
 
-def _times(found: Measurements) -> str:
+def _contrast_in_words(found: Measurements, only: str = "") -> str:
     """Two digits, counted from 1 for a ratio near it. More would change with the seed."""
     ratio = found.contrast.typical_over_nearest if found.contrast else math.nan
-    return f"{ratio:.2f}" if ratio < 2 else amount(float(f"{ratio:.2g}"))
+    times = f"{ratio:.2f}" if ratio < 2 else amount(float(f"{ratio:.2g}"))
+    return (
+        f"Two random rows are {only}{times} times as far apart as a row and its nearest neighbor."
+    )
 
 
 def _rows(rows: Array) -> str:
@@ -180,13 +183,13 @@ def _leaks(case: Case) -> Verdicts:
     if leaks := case.found.leaks:
         names, share = list(leaks), min(max(*leaks.values(), 0), 1)
         gives, whole = f"give{'s' * (len(names) == 1)} away", share >= GIVEN_AWAY
-        cause = "That is typical of a copy, or of something recorded afterwards."
+        settles = "" if whole else " Some of its values settle the target, or its range."
         yield Verdict(
             "leak",
             "warning",
             f"{listed(names, 4)} {f'all but {gives}' if whole else f'{gives} part of'} the target",
             f"Knowing {names[0]} alone removes {percent(share)} of the error in guessing the "
-            f"target. {cause if whole else 'It follows from the target, as a copy in bins does.'}",
+            f"target.{settles} That is typical of a copy, or of something recorded afterwards.",
             "If you will not know it for new rows, leave it out.",
             case.commands.without(names),
         )
@@ -215,12 +218,17 @@ def _mixed_units(case: Case) -> Verdicts:
         digits = abs(math.log10(unit.factor))  # a few rows cannot tell 1,200 from 1,000
         near = abs(digits - round(digits)) < 0.05 * digits + 0.03
         times = amount(10 ** round(digits) if near else float(f"{10**digits:.2g}"))
+        how = f"about {times} times {'larger' if unit.factor > 1 else 'smaller'} than expected"
+        if unit.offset:
+            scales = "Kelvin" if unit.factor == 1 else "Fahrenheit", "Celsius"
+            how = "in {}, and not in {} like the rest,".format(
+                *scales[:: 1 if unit.offset > 0 else -1]
+            )
         yield Verdict(
             "mixed_units",
             "warning",
             f"{unit.column} seems to be in another unit in {counted(len(unit.rows), 'row')}",
-            f"It is about {times} times {'larger' if unit.factor > 1 else 'smaller'} than expected "
-            f"in {_rows(unit.rows)}. The other checks leave such rows out.",
+            f"It is {how} in {_rows(unit.rows)}. The other checks leave such rows out.",
             "If so, convert them. To list them, get the rows marked as outliers in that column.",
             case.commands.scores(),
         )
@@ -265,15 +273,18 @@ def _hidden_weights(case: Case) -> Verdicts:
     heavy = [name for name, share in shares.items() if share >= max(25 * ordinary, 0.1)]
     if (total := sum(shares[name] for name in heavy)) >= 0.5:
         rest = counted(len(shares) - len(heavy), "other column")
+        advice = "Unless you mean that, scale the columns."
+        if weights.falling:
+            advice = (
+                "If they are principal components, as they seem, leave them. If not, scale them."
+            )
         yield Verdict(
             "hidden_weights",
             "note" if weights.falling else "warning",
             f"{listed(heavy, 4)} decide{'s' * (len(heavy) == 1)} {percent(total)} of the distance",
             f"That leaves {percent(1 - total)} for {rest}. Giving each column the same say changes "
-            f"{percent(changed)} of the neighbors."
-            + " The columns look like principal components, where this is right."
-            * weights.falling,
-            "Unless you mean that, scale the columns.",
+            f"{percent(changed)} of the neighbors.",
+            advice,
             case.commands.profile(scale="range" if _hardly_varying(case.study) else "standard"),
         )
 
@@ -282,8 +293,7 @@ def _concentration(case: Case) -> Verdicts:
     found, chance, clear = case.found, case.chance, case.contrast >= _CLEAR_CONTRAST
     if not (found.contrast and found.dimension):
         return
-    evidence = f"A typical row is {'only ' * (not clear)}{_times(found)} times as far away as the "
-    evidence += "nearest one."
+    evidence = _contrast_in_words(found, "only " * (not clear))
     agreement = (chance and chance.agreement) or 0
     if chance and chance.is_chance:
         if clear and 0 < (found.columns or 0) <= 3:  # coordinates need no pattern
@@ -440,12 +450,15 @@ def _outliers(case: Case) -> Verdicts:
         evidence.append(f"Of that distance, {share} comes from {listed(chief)}.")
     if noisy := len(found.noisy):
         subject = "this row" if one else f"{'all' if noisy == len(rows) else noisy} of these rows"
-        evidence.append(f"In {subject} the values do not go together, as in random noise.")
+        evidence.append(
+            f"In {subject} the values do not go together as they do in the others. "
+            "That may be noise, or a rare pattern."
+        )
     check = f"Check {_rows(rows)} for errors."
     advice, command = "To list such rows, get every row's score and flag.", case.commands.scores()
     if tail := not noisy and chief and _in_long_tail(case.study, chief[0], rows):
         evidence.append(f"The values of {chief[0]} have a long tail, so this may well be right.")
-        check = f"To compare {chief[0]} by ratio, use its logarithm."
+        check = f"To compare {chief[0]} by ratio, replace it with its logarithm in your data."
     if weak := _silenced(case, chief):
         flat = weak[0] in _hardly_varying(case.study)
         evidence.append(
@@ -510,7 +523,7 @@ def _dimension(case: Case) -> Verdicts:
             f"{found.columns:,} columns behave like about {size} dimension{'s' * (size != '1')}",
             "That is how many independent ways a row has to differ from its neighbors. The fewer "
             "there are, the faster search is and the fewer rows cover the data.",
-            "Nothing needs repair. To see how sure that figure is, measure it among all rows.",
+            "Nothing needs repair. This gives its interval, which more rows can move.",
             case.commands.dimension(),
         )
 

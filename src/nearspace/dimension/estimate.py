@@ -133,8 +133,8 @@ class Estimate:
         return self.value
 
     def __repr__(self) -> str:
-        low, high = self.scales
-        where = "" if math.isnan(low) else f" at scales {low:.3g} to {high:.3g}"
+        low, high = (float(f"{end:.3g}") for end in self.scales)
+        where = "" if math.isnan(low) else f" at scales {low:g} to {high:g}"
         heading = wrapped(f"{self.name}: {self.summary}{where}", rest="    ")
         return "\n".join([heading, *(wrapped(note, "  - ") for note in self.notes)])
 

@@ -79,7 +79,9 @@ def from_neighbors(distances: ArrayLike, n: int, *, root: float = 1.0) -> Estima
 def _query_count(survey: Survey) -> int:
     """All the points if they are quickly measured, and else enough for the seed not to matter."""
     most = survey.query_count()
-    if most <= _ALWAYS_MEASURED or (quick := survey.query_count(seconds=0.15)) == most:
+    quick = survey.query_count(seconds=0.15)
+    # A table's distances rise in steps, so its error is far larger than the pilot suggests.
+    if most <= max(_ALWAYS_MEASURED, quick) or isinstance(survey.space.metric, Mixed):
         return most
     pilot = neighbors.nearest(survey, len(survey), 256, 8).distances
     stretch = np.log(pilot[:, -1] / pilot[:, 0])

@@ -16,7 +16,8 @@ def giveaways(table: Table, target: Column) -> dict[str, float]:
     The rows are sorted by the column, and each row's target is guessed from the next row's. The
     score compares that error with the error in a random order, as Chatterjee's coefficient does.
     It finds any function of the target, and needs no model. A copy in a few bins removes less of
-    the error, and is found the other way round: the target gives it away.
+    the error, and is found the other way round: the target gives it away. A flag that is set only
+    after one outcome removes less too, and is found by its values that go with that class alone.
     """
     random = np.random.default_rng(0)
     # Shuffled, since the file itself may be sorted by the target.
@@ -41,7 +42,9 @@ def giveaways(table: Table, target: Column) -> dict[str, float]:
             bins = np.unique(keys, return_inverse=True)[1]
             # A quantity may stand for a group, as a route's length does, and so give away anything.
             in_order = target.kind == "text" or _in_runs(bins[different], fewest=0)
-            if score >= GIVEN_AWAY or (in_order and _in_runs(bins[order], _FEWEST_ROWS)):
+            binned = in_order and _in_runs(bins[order], _FEWEST_ROWS)
+            kinds = bins if bins.max() < _MOST_CLASSES else column.blank[rows]
+            if score >= GIVEN_AWAY or binned or (len(counts) == 2 and _settles(kinds, codes)):
                 scores[column.name] = score
     return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
@@ -53,6 +56,13 @@ def _in_runs(codes: Array, fewest: int) -> bool:
     by_chance = len(codes) - np.sum(counts**2) / len(codes) - needed
     changes = np.count_nonzero(np.diff(codes)) - needed
     return bool(by_chance >= fewest and changes <= (1 - GIVEN_AWAY) / 2 * by_chance)
+
+
+def _settles(kinds: Array, outcomes: Array) -> bool:
+    """Whether most rows of the rarer of two outcomes are of kinds that hardly have the other."""
+    rare = outcomes == np.bincount(outcomes).argmin()
+    sizes, cases = np.bincount(kinds), np.bincount(kinds, rare)
+    return bool(cases[(sizes >= _FEWEST_ROWS) & (cases >= 0.99 * sizes)].sum() > rare.sum() / 2)
 
 
 def _keys(column: Column, random: np.random.Generator) -> Array:
