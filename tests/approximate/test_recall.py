@@ -5,6 +5,7 @@ import pytest
 from rapidfuzz import distance as edits
 from rapidfuzz import process
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_sample_image
 
 import nearspace as ns
 from nearspace import dask
@@ -263,6 +264,16 @@ def test_a_lone_query_that_is_more_like_the_sites_than_those_of_the_tuning_loses
     sample = QUERIES[500:] + np.random.default_rng(0).normal(0, 20, (1000, 80))
     index = ns.Index(SITES, method="ivf", recall=0.95, sample_queries=sample)
     assert lone_recall(index, QUERIES[:400], MATRIX[:400]) >= 0.94
+
+
+def test_lone_queries_that_share_their_largest_products_find_them():
+    random = np.random.default_rng(0)
+    photo = load_sample_image("china.jpg").mean(axis=2, dtype=np.float32)
+    patches = np.lib.stride_tricks.sliding_window_view(photo, (12, 12))[::3, ::3].reshape(-1, 144)
+    sites, others = np.split(random.permutation(patches), [-200])
+    index = ns.Index(sites, "dot", "ivf", recall=0.95)
+    for queries in 1 + 0.1 * random.random(others.shape), 0.2 * others + 100, 255.0 - others:
+        assert lone_recall(index, queries, -queries.astype(float) @ sites.T + 1e-6) >= 0.94
 
 
 def test_a_batch_that_falls_short_is_searched_more_widely(method):

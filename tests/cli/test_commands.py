@@ -98,8 +98,12 @@ def test_whole_numbers_are_written_back_whole(run):
     assert sorted(found.column("visits")) == ["", "12", "3"]
 
 
-def test_after_compile_a_search_compiles_nothing(tmp_path):
-    np.save(tmp_path / "p.npy", np.random.default_rng(0).random((40, 3)))
+@pytest.mark.parametrize(("file", "radius"), [("p.npy", "0.2"), ("w.txt", "1")])
+def test_after_compile_a_search_compiles_nothing(tmp_path, file, radius):
+    random = np.random.default_rng(0)
+    np.save(tmp_path / "p.npy", random.random((40, 3)))
+    words = map("".join, random.choice([*"etaoinshrdlu"], (20_000, 8)))
+    (tmp_path / "w.txt").write_text("\n".join(words))
 
     def notes(*arguments):
         command = [sys.executable, "-m", "nearspace", *arguments]
@@ -108,5 +112,5 @@ def test_after_compile_a_search_compiles_nothing(tmp_path):
             command, cwd=tmp_path, env=cache, capture_output=True, check=True
         ).stderr
 
-    assert b"compiling" in notes("compile", "p.npy")
-    assert b"compiling" not in notes("search", "p.npy", "--radius", "0.2")
+    assert b"compiling" in notes("compile", file)
+    assert b"compiling" not in notes("search", file, "--radius", radius)

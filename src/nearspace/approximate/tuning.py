@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace._jit import Array, kernel
+from nearspace._jit import Array
 from nearspace.approximate.recall import Recall, queries_needed
 from nearspace.points import Points
-from nearspace.search.collectors import Nearest, new_nearest
+from nearspace.search.collectors import Nearest
 from nearspace.search.context import NOBODY, SearchContext, new_statistics
 from nearspace.search.ids import IdMap, plain_id_map
 from nearspace.search.method import Method, Step, Workload, run
@@ -26,6 +26,7 @@ from nearspace.space import Space
 LARGEST_K, REPORTED_K = 100, 10
 _MOST_QUERIES, _AT_A_LARGE_K = 2000, 250  # a query's recall varies less at a larger k
 _HELD_BACK = 1000
+_SPARE = 1.2  # times the least cost; a difference that few would notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,24 +97,41 @@ class Approximate(Method):
         least, _, most = self.effort_range(k)
         failing, enough, best = 0.0, math.inf, None
         while True:
-            effort = max(effort, least)
-            facts: Any = {"efforts": (effort,) * len(self.rungs)}
-            method = replace(self, **facts)
+            method = self._with_effort(effort := max(effort, least))
             if best is None and validation.cost(method, k) > 1.5 * budget:
                 return 0.0, None
             reached = validation.recall(method, k)
             misses = max(1 + reached.shortfall(target) / (1 - target), 0.1)  # of those allowed
             if misses <= 1:
-                enough, best, fastest = effort, reached, method
+                enough, best = effort, reached
             else:
                 failing = effort
             if best and (0.85 < misses <= 1 or enough < max(failing, least) * 1.04):
-                return (enough, best) if validation.cost(fastest, k) < budget else (0.0, None)
+                if (cost := validation.cost(self._with_effort(enough), k)) >= budget:
+                    return 0.0, None
+                if (ample := self._most_effort(validation, k, enough, _SPARE * cost)) > enough:
+                    best = validation.recall(self._with_effort(ample), k)
+                return ample, best
             if failing >= most:
                 return 0.0, None
             effort *= min((misses / 0.9) ** (1 / self.steepness), 2.0)
             if not failing * 1.01 < effort < enough / 1.01:
                 effort = math.sqrt(failing * enough)
+
+    def _most_effort(
+        self, validation: "ValidationSet", k: int, effort: float, budget: float
+    ) -> float:
+        """Where more effort is nearly free, it serves the queries that are unlike these."""
+        most = self.effort_range(k)[2]
+        while (wider := 1.5 * effort) <= most:
+            if validation.cost(self._with_effort(wider), k) > budget:
+                break
+            effort = wider
+        return effort
+
+    def _with_effort(self, effort: float) -> Self:
+        facts: Any = {"efforts": (effort,) * len(self.rungs)}
+        return replace(self, **facts)
 
     def effort_for(self, collector: Any) -> float | None:
         """None if the answer must be exact, as it must under an epsilon, which is a guarantee."""
@@ -158,30 +176,20 @@ class Approximate(Method):
         self.exact.count(context, queries)
 
     def search_exactly(self, context: SearchContext, queries: Points, rows: Array) -> None:
-        """For these of the context's queries, which have been offered nothing."""
-        whole, statistics, queries = (
-            context.collector,
-            new_statistics(len(rows)),
-            queries.take(rows),
-        )
-        found = new_nearest(len(rows), whole.k, whole.distances[rows, whole.last], 0.0)
+        """For these of the context's queries, to which this method has offered nothing."""
+        whole, statistics = context.collector, new_statistics(len(rows))
+        parts = {name: getattr(whole, name)[rows] for name in ("distances", "ids", "sizes")}
+        found, queries = whole._replace(**parts), queries.take(rows)
         kernel, allowed = self.space.kernel(queries), context.allowed.take(rows)
         self.exact.search(
             SearchContext(kernel, context.id_map, found, allowed, statistics), queries
         )
-        _pass_on(found, rows, whole)
+        for name, part in parts.items():
+            getattr(whole, name)[rows] = part
         context.statistics.evaluations[rows] += statistics.evaluations
         context.statistics.work[0] += statistics.work[0]
         if (query := statistics.fault[0]) != NOBODY:
             context.statistics.fault[:] = rows[query], *statistics.fault[1:]
-
-
-@kernel
-def _pass_on(found: Nearest, queries: Array, whole: Nearest) -> None:
-    for row, query in enumerate(queries):
-        for place in range(found.sizes[row]):
-            if found.distances[row, place] <= whole.worst_distance(query):
-                whole.take(query, found.ids[row, place], found.distances[row, place])
 
 
 @dataclass(frozen=True, eq=False)

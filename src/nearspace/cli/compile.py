@@ -15,7 +15,7 @@ from nearspace.cli.source import Source
 from nearspace.cli.terminal import say
 
 _ROWS = 20_000  # enough for the planner to choose what it would for any large data
-_QUERIES = 300
+_QUERIES, _MANY_QUERIES = 300, 4096
 
 
 def compile(
@@ -57,13 +57,20 @@ def _index_and_ask(space: Space, source: Source, engine: Engine) -> None:
 
 def _ask_everything(index: Index) -> None:
     """Each kind of query has its own kernels, and one query at a time has others."""
-    items = next(iter(index.members())).space
+    items, k = next(iter(index.members())).space, min(10, len(index))
     for queries in (items.sample(_QUERIES), items.sample(1)):
-        radius = float(np.median(index.knn(queries, k=min(10, len(index))).distances))
+        radius = float(np.median(index.knn(queries, k=k).distances))
         index.within(queries, radius)
         index.count(queries, radius)
     if 1 < len(index) <= _ROWS:
         index.knn(k=min(10, len(index) - 1))
+    if index.plan.method == "letters":  # many queries within a few edits are looked up by parts
+        for edits in 1, 2:
+            for queries in (items.sample(_MANY_QUERIES), items.sample(1)):
+                index.knn(queries, k=k, radius=edits)
+                index.within(queries, edits)
+                index.count(queries, edits)
+        index.pairs(1)
 
 
 def _usual_data() -> Iterator[tuple[str, Space]]:
