@@ -5,7 +5,6 @@ import pytest
 from rapidfuzz import distance as edits
 from rapidfuzz import process
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_sample_image
 
 import nearspace as ns
 from nearspace import dask
@@ -267,16 +266,18 @@ def test_a_lone_query_that_is_more_like_the_sites_than_those_of_the_tuning_loses
 
 
 def test_lone_queries_that_share_their_largest_products_find_them():
-    random = np.random.default_rng(0)
-    photo = load_sample_image("china.jpg").mean(axis=2, dtype=np.float32)
-    patches = np.lib.stride_tricks.sliding_window_view(photo, (12, 12))[::3, ::3].reshape(-1, 144)
-    sites, others = np.split(random.permutation(patches), [-200])
+    random, shape = np.random.default_rng(1), (20_200, 1)
+    heights, places = random.random(shape), random.normal(0, 0.15, shape)
+    bumps = np.exp(-(((np.linspace(-1, 1, 196) - places) / random.uniform(0.1, 0.7, shape)) ** 4))
+    rows = heights * bumps * (1 + 0.5 * random.random(bumps.shape))
+    sites, others = np.split(rows.astype(np.float32), [-200])
     index = ns.Index(sites, "dot", "ivf", recall=0.95)
-    for queries in 1 + 0.1 * random.random(others.shape), 0.2 * others + 100, 255.0 - others:
-        assert lone_recall(index, queries, -queries.astype(float) @ sites.T + 1e-6) >= 0.94
+    for queries in 1 + 0.1 * random.random(others.shape), 0.2 * others + 1, others.max() - others:
+        assert lone_recall(index, queries, -queries.astype(float) @ sites.T) >= 0.94
 
 
-def test_a_batch_that_falls_short_is_searched_more_widely(method):
+def test_a_batch_that_falls_short_is_searched_more_widely(method, monkeypatch):
+    monkeypatch.setattr("nearspace.approximate.tuning._SPARE", 0)  # or spare effort would do
     easy = SITES[:1000] * np.float32(1.001)  # each finds its nearest with no effort
     index = ns.Index(SITES, method=method, recall=0.99, sample_queries=easy)
     unchecked = np.vstack([index.knn(query, k=1).distances for query in QUERIES[:500]])
@@ -300,7 +301,8 @@ def test_near_copies_do_not_make_the_tuning_too_easy(metric):
     assert lone_recall(index, queries, matrix) >= 0.94
 
 
-def test_the_target_holds_under_a_budget(tmp_path):
+def test_the_target_holds_under_a_budget(tmp_path, monkeypatch):
+    monkeypatch.setattr("nearspace.approximate.tuning._SPARE", 0)  # or it would miss nothing
     sites = cloud(40_000)
     index = ns.build(sites, tmp_path / "large.nsi", memory="48MB", method="ivf", recall=0.9)
     found = index.knn(QUERIES[:600])

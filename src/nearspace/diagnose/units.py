@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
@@ -66,17 +66,18 @@ def _split_columns(study: Study, rows: Array) -> Iterator[OtherUnit]:
     ranks = np.array([np.searchsorted(np.sort(x), x) / len(x) for x in values])
     kinds = [c.values[rows] for c in study.categories if 0 < len(c.labels) < len(rows) / 10]
 
-    def splits(place: int, known: Array, sizes: Array) -> Iterator[tuple[Array, float]]:
+    def splits(place: int, known: Array, sizes: Array, by: Array) -> Iterator[tuple[Array, float]]:
         if len(known) < 2 * _FEWEST:
             return
         if len(columns) < len(known) / 10:
-            others = np.delete(ranks, place, axis=0)[:, known]
+            others = np.delete(by, place, axis=0)[:, known]
             yield from _splits(_unexplained(sizes, others, [kind[known] for kind in kinds]))
         yield from _splits(sizes)
 
     def degrees(place: int, name: str) -> Iterator[OtherUnit]:
-        known = np.flatnonzero(~np.isnan(values[place]) & bool(_TEMPERATURE.search(name)))
-        for inside, _ in splits(place, known, own := values[place, known]):
+        known = np.flatnonzero(~np.isnan(values[place]))
+        filled = np.where(np.isnan(values), np.nanmedian(values, axis=1, keepdims=True), values)
+        for inside, _ in splits(place, known, own := values[place, known], filled):
             for factor, offset in _DEGREES:
                 if _is_sample(np.sort(own[inside] - offset) / factor, np.sort(own[~inside])):
                     yield OtherUnit(name, factor, rows[known[inside]], offset)
@@ -84,14 +85,15 @@ def _split_columns(study: Study, rows: Array) -> Iterator[OtherUnit]:
     def multiples(place: int, name: str) -> Iterator[OtherUnit]:
         stated = np.flatnonzero(_stated(values[place]))
         own, has_zeros = values[place, stated], (values[place] == 0).any()
-        for inside, shift in splits(place, stated, np.log(np.abs(own))):
+        for inside, shift in splits(place, stated, np.log(np.abs(own)), ranks):
             if _converts(own, inside, shift):
                 if inside.sum() >= _FEWEST or not has_zeros:  # or else these are just near 0
                     yield OtherUnit(name, math.exp(shift), rows[stated[inside]])
                 return
 
     for place, column in enumerate(columns):
-        yield from islice(chain(degrees(place, column.name), multiples(place, column.name)), 1)
+        tests = (degrees, multiples) if _TEMPERATURE.search(column.name) else (multiples,)
+        yield from islice((unit for test in tests for unit in test(place, column.name)), 1)
 
 
 def _unexplained(logs: Array, others: Array, kinds: list[Array]) -> Array:
