@@ -159,7 +159,7 @@ def tokens(threads):
     gpt2 = real_sets.token_vectors(real_sets.GPT2, "wte.weight")
     bert = real_sets.token_vectors(real_sets.BERT, "bert.embeddings.word_embeddings.weight")
     sentences = data.array("vec_wordnet_minilm384").astype(np.float32)
-    states = np.ascontiguousarray(real_sets.gpt2_layers()[12, 1:2001:2])
+    states = np.ascontiguousarray(real_sets.layers(real_sets.GPT2)[12, 1:2001:2])
     for k in (10, 1000):
         yield product_race("GPT-2's output layer", gpt2, states, "inner_product", k, threads)
         for name, rows in (
