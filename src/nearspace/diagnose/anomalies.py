@@ -274,6 +274,7 @@ def _white(reference: _Reference, scores: Array, ranked: Array) -> Array:
     # Among embeddings the isolated real rows are nearly white too, and only a gap parts them.
     lengths = np.log(scores[suspects]) / study.power
     apart = _beyond_a_gap(lengths) | _beyond_a_gap(lengths + np.log(whiteness.clip(1e-9)) / 2)
+    rough |= apart & (rough[apart].sum() > 0.75 * apart.sum())  # such a group is judged as one
     whiteness *= everywhere & rough & (apart | (count >= _MANY_COLUMNS))
     median, high = np.quantile(whiteness, [0.5, 0.75])
     least = np.where(apart, _WHITE - 0.2, max(_WHITE, median + 6 * (high - median)))

@@ -523,7 +523,7 @@ def _dimension(case: Case) -> Verdicts:
             f"{found.columns:,} columns behave like about {size} dimension{'s' * (size != '1')}",
             "That is how many independent ways a row has to differ from its neighbors. The fewer "
             "there are, the faster search is and the fewer rows cover the data.",
-            "Nothing needs repair. This gives its interval, which more rows can move.",
+            "Nothing needs repair. To see how sure that figure is, estimate it by itself.",
             case.commands.dimension(),
         )
 
