@@ -1,5 +1,6 @@
 """`nearspace compile`: fill the cache of kernels, so that the first real search need not wait."""
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -65,12 +66,13 @@ def _ask_everything(index: Index) -> None:
     if 1 < len(index) <= _ROWS:
         index.knn(k=min(10, len(index) - 1))
     if index.plan.method == "letters":  # many queries within a few edits are looked up by parts
-        for edits in 1, 2:
-            for queries in (items.sample(_MANY_QUERIES), items.sample(1)):
-                index.knn(queries, k=k, radius=edits)
-                index.within(queries, edits)
-                index.count(queries, edits)
-        index.pairs(1)
+        some = items.sample(_MANY_QUERIES)
+        small = Index(some, method="letters")  # all the pairs of the data may be too many
+        for edits, queries in itertools.product((1, 2), (some, some.sample(1))):
+            small.knn(queries, k=k, radius=edits)
+            small.within(queries, edits)
+            small.count(queries, edits)
+        small.pairs(1)
 
 
 def _usual_data() -> Iterator[tuple[str, Space]]:

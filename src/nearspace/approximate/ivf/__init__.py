@@ -97,9 +97,7 @@ class InvertedFile(Approximate):
             return None
         # Both are fitted to the sets of the benchmark `recall`, and only affect the speed.
         deviations = max(0.8 * NormalDist().inv_cdf(recall), 0.0) + 0.3
-        if (
-            space.metric.signed
-        ):  # a few long sites answer most queries, so errors do not average out
+        if space.metric.signed:  # a few long sites answer most queries, so errors do not cancel
             deviations *= 2
         scanned = 2 * math.sqrt(len(space) / (1 - recall))
         with np.errstate(all="ignore"):
