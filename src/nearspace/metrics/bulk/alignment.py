@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, host, inline, kernel, record, run_chunks
+from nearspace._jit import Array, Family, aligned, host, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import Vector, at, bits, convert, lane_numbers, load, splat, store
 from nearspace.metrics.base import Filler, Tile
 from nearspace.metrics.bulk.counters import BLOCK, HALF, LANES, STEP, Counts, new_counts
@@ -197,7 +197,7 @@ class Aligner(NamedTuple):
     kept: Array  # which places and rank each row is for
     columns: Array  # the state of each
     steps: Array  # the offsets of the columns' first two lines
-    way: Any  # of filling the columns: `ByRows` or `ByWindow`
+    order: "FillOrder"
 
     def width(self, block: int) -> int:
         starts = self.planes.starts
@@ -270,7 +270,7 @@ class Aligner(NamedTuple):
         `smallest`. Returns the digits used.
         """
         width, zero = self.width(block), splat(np.int64(0), LANES)
-        self.way.fill(self, query, block, band)
+        self.order.fill(self, query, block, band)
         for place in range(width, width + STEP // 2 - 1):
             _put(self.columns, place, (zero, zero))
         origin = at(self.planes.starts, block)
@@ -282,10 +282,13 @@ class Aligner(NamedTuple):
         return counts.add_up(self.columns, 0, self.steps, 0, 2 * width)
 
 
-@record
-class ByRows(NamedTuple):
-    unused: int = 0
+class FillOrder(Family, Protocol):
+    def fill(self, aligner: Aligner, query: int, block: int, band: tuple[int, int]) -> None:
+        """Leave each column's last state in `aligner.columns`."""
 
+
+@record
+class ByRows(FillOrder):
     def fill(self, aligner: Aligner, query: int, block: int, band: tuple[int, int]) -> None:
         width, origin = aligner.width(block), at(aligner.planes.starts, block)
         top, edge = aligner.cell.edges(splat(np.int64(0), LANES))
@@ -300,7 +303,7 @@ class ByRows(NamedTuple):
 
 
 @record
-class ByWindow(NamedTuple):
+class ByWindow(FillOrder):
     lefts: Array  # for each row, what one pass hands to the next
 
     def fill(self, aligner: Aligner, query: int, block: int, band: tuple[int, int]) -> None:
@@ -325,9 +328,9 @@ def new_aligner(form: str, planes: Planes, queries: Ragged) -> Aligner:
     depth, handed = map(len, cell.edges(0))
     rows = aligned((min(_KEPT_ROWS, int(planes.ranks[-1]) + 1), places, LANES), np.int64)
     shape = min(queries.longest, WIDEST), handed, LANES
-    way = ByWindow(aligned(shape, np.int64)) if _holds_window(depth) else ByRows()
+    order = ByWindow(aligned(shape, np.int64)) if _holds_window(depth) else ByRows()
     scratch = rows, np.full(_KEPT_ROWS, -1), aligned((places, depth, LANES), np.int64)
-    return Aligner(cell, planes, queries.runs, form != "hamming", *scratch, _steps(depth), way)
+    return Aligner(cell, planes, queries.runs, form != "hamming", *scratch, _steps(depth), order)
 
 
 @inline
