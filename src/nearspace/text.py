@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 WIDTH = 80  # of a terminal
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -25,6 +25,12 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     """Names for a message, cut short when there are many."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def rows_listed(numbers: Iterable[int]) -> str:
+    """The first few by their numbers: "row 7", "rows 7, 12"."""
+    names = [str(number) for number in numbers]
+    return f"row{'s' * (len(names) > 1)} {listed(names, 6)}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

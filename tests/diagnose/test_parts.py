@@ -134,6 +134,14 @@ def test_noise_is_flagged_beyond_real_rows_that_are_nearly_as_white():
     assert sorted(diagnose.outliers(rows).noisy) == list(range(10))
 
 
+def test_a_smoother_row_is_flagged_with_the_noise_around_it():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(2000, 200)) * np.linspace(0.6, 1.4, 200)
+    rows[:10] = 1.6 * random.normal(size=(10, 200))
+    rows[0] = (rows[0] + np.roll(rows[0], 1)) / np.sqrt(2)
+    assert sorted(diagnose.outliers(rows).noisy) == list(range(10))
+
+
 @pytest.mark.parametrize("columns", [8, 16, 24])
 @pytest.mark.parametrize("form", [np.asarray, lambda x: {f"m{i}": c for i, c in enumerate(x.T)}])
 def test_noise_is_flagged_among_few_columns(columns, form):

@@ -77,3 +77,10 @@ def test_neighbors_without_a_quarter_are_those_that_a_new_search_finds():
     enough = kept[indices[kept]].sum(axis=1) >= 32
     assert enough.mean() > 0.5
     assert np.array_equal(found[enough], expected[enough])
+
+
+def test_a_large_table_is_measured_from_every_row_whatever_the_seed():
+    table = panel(subjects=5000).drop(columns=["firm", "region"])
+    first, second = (dimension.intrinsic(table, seed=seed) for seed in (0, 1))
+    assert not any("sample of" in note and "points" in note for note in first.notes)
+    assert first.value == pytest.approx(second.value, rel=0.001)

@@ -29,7 +29,7 @@ from nearspace.metrics import MetricLike
 from nearspace.points import Dense
 from nearspace.points.copies import first_copies
 from nearspace.search.arguments import checked_count
-from nearspace.text import listed
+from nearspace.text import rows_listed
 
 _WORK = 2  # scoring may measure this many times the pairs that the sample's own search does
 FEWEST_REFERENCES = 500
@@ -138,7 +138,7 @@ class Outliers(Finding):
     def facts(self) -> dict[str, str]:
         count = len(self.flagged)
         stand = f"{count:,} stand{'s' * (count == 1)}" if count else "none stands"
-        which = f": row{'s' * (count > 1)} {listed([*map(str, self.flagged)], 6)}" * bool(count)
+        which = f": {rows_listed(self.flagged)}" if count else ""
         return {"Outliers": f"Of the {len(self.rows):,} rows scored, {stand} apart{which}."}
 
 

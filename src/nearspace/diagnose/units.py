@@ -4,6 +4,7 @@ A change of unit multiplies the values, so their logarithms form two groups of t
 Only the scales of temperature also add to them.
 """
 
+import functools
 import math
 import re
 from collections.abc import Iterator
@@ -37,7 +38,7 @@ class OtherUnit:
     offset: float = 0.0
 
     @property
-    def is_plain(self) -> bool:
+    def is_drastic(self) -> bool:
         """Whether kinds of rows seldom differ in this way."""
         return bool(self.offset) or abs(math.log(self.factor)) > _LARGE_SHIFT
 
@@ -55,7 +56,7 @@ def other_units(study: Study) -> tuple[OtherUnit, ...]:
     return tuple(
         each
         for each in splits
-        if not _keep_together(study, each.rows, names + kinds * each.is_plain)
+        if not _keep_together(study, each.rows, names + kinds * each.is_drastic)
     )
 
 
@@ -65,6 +66,12 @@ def _split_columns(study: Study, rows: Array) -> Iterator[OtherUnit]:
     values = np.array([column.values[rows] for column in columns])
     ranks = np.array([np.searchsorted(np.sort(x), x) / len(x) for x in values])
     kinds = [c.values[rows] for c in study.categories if 0 < len(c.labels) < len(rows) / 10]
+
+    @functools.cache
+    def filled() -> Array:
+        """A column may be blank in all of these rows."""
+        medians = [np.median(x[~np.isnan(x)]) if not np.isnan(x).all() else 0.0 for x in values]
+        return np.where(np.isnan(values), np.c_[medians], values)
 
     def splits(place: int, known: Array, sizes: Array, by: Array) -> Iterator[tuple[Array, float]]:
         if len(known) < 2 * _FEWEST:
@@ -76,8 +83,7 @@ def _split_columns(study: Study, rows: Array) -> Iterator[OtherUnit]:
 
     def degrees(place: int, name: str) -> Iterator[OtherUnit]:
         known = np.flatnonzero(~np.isnan(values[place]))
-        filled = np.where(np.isnan(values), np.nanmedian(values, axis=1, keepdims=True), values)
-        for inside, _ in splits(place, known, own := values[place, known], filled):
+        for inside, _ in splits(place, known, own := values[place, known], filled()):
             for factor, offset in _DEGREES:
                 if _is_sample(np.sort(own[inside] - offset) / factor, np.sort(own[~inside])):
                     yield OtherUnit(name, factor, rows[known[inside]], offset)

@@ -29,7 +29,7 @@ from nearspace.diagnose.study import LISTED, NotMeasurableError, Study, amount, 
 from nearspace.errors import InvalidRowsError
 from nearspace.tables.leaks import GIVEN_AWAY
 from nearspace.tables.scaling import likely_missing_code
-from nearspace.text import counted, listed
+from nearspace.text import counted, listed, rows_listed
 
 Level = Literal["warning", "good", "note"]
 
@@ -157,10 +157,6 @@ def _contrast_in_words(found: Measurements, only: str = "") -> str:
     )
 
 
-def _rows(rows: Array) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listed([str(row) for row in rows], 6)}"
-
-
 def _broken_axioms(case: Case) -> Verdicts:
     found = case.found
     broken = found.axioms.broken if found.axioms else {}
@@ -228,7 +224,7 @@ def _mixed_units(case: Case) -> Verdicts:
             "mixed_units",
             "warning",
             f"{unit.column} seems to be in another unit in {counted(len(unit.rows), 'row')}",
-            f"It is {how} in {_rows(unit.rows)}. The other checks leave such rows out.",
+            f"It is {how} in {rows_listed(unit.rows)}. The other checks leave such rows out.",
             "If so, convert them. To list them, get the rows marked as outliers in that column.",
             case.commands.scores(),
         )
@@ -454,7 +450,7 @@ def _outliers(case: Case) -> Verdicts:
             f"In {subject} the values do not go together as they do in the others. "
             "That may be noise, or a rare pattern."
         )
-    check = f"Check {_rows(rows)} for errors."
+    check = f"Check {rows_listed(rows)} for errors."
     advice, command = "To list such rows, get every row's score and flag.", case.commands.scores()
     if tail := not noisy and chief and _in_long_tail(case.study, chief[0], rows):
         evidence.append(f"The values of {chief[0]} have a long tail, so this may well be right.")
