@@ -286,11 +286,13 @@ def _has_few_hits(batch: Batch) -> bool:
 def _search_within(batch: Batch, later_only: bool, keep: Keep) -> tuple[Array, Array]:
     evaluations, certified = np.empty(len(batch), np.int64), np.empty(len(batch), bool)
     lock, queries_done, hits_done = threading.Lock(), 0, 0
+    # Room that stays unused costs nearly nothing, and too little costs a second search.
+    guess = min(sum(part.id_map.sites() for part in batch.segments) // 16, 4096)
 
     def work(chunk: Chunk) -> None:
         nonlocal queries_done, hits_done
-        expected = len(chunk.rows) * (2 * hits_done // (queries_done + 1) + 64)
-        found = new_within(batch.radii[chunk.rows], min(expected, 1 << 24) + PADDING)
+        each = 64 + (2 * hits_done // queries_done if queries_done else guess)
+        found = new_within(batch.radii[chunk.rows], min(len(chunk.rows) * each, 1 << 24) + PADDING)
         statistics = batch.search(chunk, found)
         size = int(found.size[0])
         with lock:
