@@ -19,12 +19,11 @@ from typing import Any, ClassVar, NoReturn, Self, TypeAlias
 import numpy as np
 
 from nearspace._jit import Array, kernel, run_chunks
-from nearspace._jit.vectors import prefetch
 from nearspace.extras import extra
 from nearspace.points import Dense, Points
 from nearspace.search.collectors import Nearest
 from nearspace.search.context import SearchContext
-from nearspace.search.geometry import row_bytes
+from nearspace.search.geometry import prefetch_row, row_bytes
 from nearspace.search.geometry.axes import FEW_SITES, coordinate_count, coordinates
 from nearspace.search.geometry.frame import Frame
 from nearspace.search.ids import spaced
@@ -261,8 +260,7 @@ def _measure(
             if bounds[place, rank] > context.base_radius(query):
                 short[place] = False
                 break
-            site, coming = sites[place, rank], sites[place, min(rank + 1, count - 1)]
-            for line in range(0, min(rows.shape[1], 2048), 64):
-                prefetch(rows, coming * rows.shape[1] + line)
+            site = sites[place, rank]
+            prefetch_row(rows, sites[place, min(rank + 1, count - 1)])
             if context.admits(query, site):
                 context.offer(query, site, context.measure(query, prepared, site, math.inf))

@@ -15,13 +15,12 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
-from nearspace._jit.vectors import prefetch
 from nearspace.points import Points
 from nearspace.points.ragged import offsets_of
 from nearspace.search.allowed import Allowed, Rule
 from nearspace.search.batch import Batch, Queries
 from nearspace.search.context import SearchContext
-from nearspace.search.geometry import row_bytes
+from nearspace.search.geometry import prefetch_row, row_bytes
 from nearspace.search.ids import spaced
 from nearspace.search.method import Method, Workload
 from nearspace.search.planner import best_method
@@ -100,8 +99,7 @@ def _scan_ids(
         prepared, stop = context.kernel.prepare(query), min(stops[query], len(ids))
         for place in range(starts[query], stop):
             coming = _site(below, sites, ids[min(place + _AHEAD, stop - 1)])
-            for line in range(0, min(rows.shape[1], 2048), 64):
-                prefetch(rows, max(coming, 0) * rows.shape[1] + line)
+            prefetch_row(rows, max(coming, 0))
             site, worst = _site(below, sites, ids[place]), context.collector.worst_distance(query)
             if site >= 0 and context.allowed.allows(query, ids[place]):
                 distance = context.measure(query, prepared, site, worst)

@@ -18,7 +18,6 @@ from nearspace._jit.vectors import (
     lowest_bit,
     minimum,
     popcount,
-    prefetch,
     splat,
     store,
     tile_zeros,
@@ -27,7 +26,7 @@ from nearspace._jit.vectors import (
 from nearspace.points import Points
 from nearspace.search.context import SearchContext
 from nearspace.search.filter.blocks import Blocks, Tile, new_tile
-from nearspace.search.geometry import BoxedCells, row_bytes
+from nearspace.search.geometry import BoxedCells, prefetch_row, row_bytes
 from nearspace.search.geometry.axes import NANOSECONDS_PER_CODE
 from nearspace.search.geometry.cells import FAN, NEAREST, Boxes, Cuts
 from nearspace.search.geometry.frame import Placed
@@ -176,10 +175,6 @@ class BlockScan(NamedTuple):
             least = minimum(load(keys, slot * keys.shape[1] + place, least), least)
         return least
 
-    def expect(self, site: int) -> None:
-        for line in range(0, min(self.rows.shape[1], 2048), 64):
-            prefetch(self.rows, site * self.rows.shape[1] + line)
-
     def measure(self, block: int, stripes: int, slot: int, query: int) -> int:
         """If many sites pass, each lane's best go first, and shorten the reach for the others."""
         keys, context, limit = self.tile.keys, self.context, self.tile.limits[slot]
@@ -192,7 +187,7 @@ class BlockScan(NamedTuple):
             count = self.passing(stripes, slot, limits, query, first)
             for number in range(count):
                 place = at(self.survivors, number)
-                self.expect(first + at(self.survivors, min(number + 1, count - 1)))
+                prefetch_row(self.rows, first + at(self.survivors, min(number + 1, count - 1)))
                 if keys[slot, place] <= limit:
                     keys[slot, place] = math.nan
                     if self.visit(query, prepared, first + place):

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearspace._jit import Array, map_slabs, unrolled
+from nearspace._jit import Array, inline, map_slabs, unrolled
+from nearspace._jit.vectors import prefetch
 from nearspace.points import Dense, Points
 from nearspace.search.context import SearchContext
 from nearspace.search.geometry.cells import Boxes, Cuts, cells_of, nested_boxes, partition
@@ -46,6 +47,13 @@ def arrange(space: Space, frame: Frame, size: int, threads: int) -> tuple[BoxedC
 def row_bytes(points: Points) -> Array:
     """A row for each point to prefetch, or none if it is not known what a distance kernel reads."""
     return points.values.view(np.int8) if isinstance(points, Dense) else np.zeros((0, 0), np.int8)
+
+
+@inline
+def prefetch_row(rows: Array, site: int) -> None:
+    """Of the `row_bytes`. The processor finds the rest of a long row by itself."""
+    for line in range(0, min(rows.shape[1], 2048), 64):
+        prefetch(rows, site * rows.shape[1] + line)
 
 
 def refreshing(space: Space, values: Array, queries: Points) -> list[Step]:
