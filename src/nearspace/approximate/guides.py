@@ -91,8 +91,8 @@ class Sketch:
     def of(cls, frame: Any, space: Space) -> Self:
         sample = frame.place(space, space.sample(512).points).values
         low, high = np.quantile(sample, [0.002, 0.998], axis=0)
-        reach = np.quantile(high - low, 0.95) / 2
-        return cls(frame, (low + high) / 2, max(float(reach), 1e-100) / _LARGEST)
+        extent = np.quantile(high - low, 0.95) / 2
+        return cls(frame, (low + high) / 2, max(float(extent), 1e-100) / _LARGEST)
 
     @property
     def width(self) -> int:

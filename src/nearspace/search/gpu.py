@@ -1,7 +1,7 @@
 """The exact scan on a GPU, where a float16 product gives a proven lower bound on every distance.
 
 Each query's sites come back in order of that bound, and are measured as always until the next one
-is out of reach. A query that uses up its sites asks again for more.
+is beyond its radius. A query that uses up its sites asks again for more.
 
 Let x be a site and q a query, both taken from a center, and X and Q their float16 codes. Their key
 is |x|^2 / 2 - q.x, or for the inner product just -q.x. As q.x <= Q.X + |q - Q| |x| + |Q| |x - X|,

@@ -189,11 +189,8 @@ class Walk(NamedTuple):
                     if known:
                         context.statistics.evaluations[query] += 1
                     else:
-                        prepared, reach = (
-                            context.kernel.prepare(query),
-                            context.collector.worst_distance(query),
-                        )
-                        least = context.measure(query, prepared, site, reach)
+                        worst = context.collector.worst_distance(query)
+                        least = context.measure(query, context.kernel.prepare(query), site, worst)
                     context.offer(query, site, least)
 
 

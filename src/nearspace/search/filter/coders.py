@@ -33,7 +33,7 @@ from nearspace._jit.vectors import (
 from nearspace.stored import stored
 
 SAMPLED = 64  # sites of a block
-_LEAST_REACH = 1e-140
+_LEAST_EXTENT = 1e-140
 _SHRINKING, _MOST_SHRINKS = 0.8, 200
 
 
@@ -92,7 +92,7 @@ class Origins(NamedTuple):
 
     def settle(self, points: Array, block: int, top: float, outliers: float, spare: Array) -> None:
         """Put most offsets from 0 to `top`; or, if that is 0, all within 1 of most points' mean."""
-        (size, width), reach = points.shape, splat(_LEAST_REACH, 8)
+        (size, width), extent = points.shape, splat(_LEAST_EXTENT, 8)
         radius = self.typical_radius(points, block, outliers, spare)
         for column in range(0, width, 8):
             low = high = middle = load(self.centers, block * width + column, 8)
@@ -105,8 +105,8 @@ class Origins(NamedTuple):
                 low, high = maximum(floor, low), minimum(ceiling, high)
             center = low if top else total / size
             store(self.centers, block * width + column, center)
-            reach = maximum(maximum(high - center, center - low), reach)
-        self.units[block] = max(top, 1.0) / max_lane(reach)
+            extent = maximum(maximum(high - center, center - low), extent)
+        self.units[block] = max(top, 1.0) / max_lane(extent)
 
 
 SECTION = 192  # coordinates in one accumulator
@@ -217,10 +217,10 @@ class Products(NamedTuple):
         products = splat(aim[2], total) - convert(total, np.float32)
         return multiply_add(products, steps, lengths * multiply_add(lengths, aim[0], aim[1]))
 
-    def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
-        length, reach = at(codes.terms, 4 * slot + 1), reach * self.origins.units[block]
-        excess = reach * reach * (1 + _ROUNDING) - length * length * (1 - _ROUNDING)
-        highest = 0.5 * excess if self.euclidean else reach
+    def limit(self, block: int, codes: Codes, slot: int, radius: float) -> Any:
+        length, radius = at(codes.terms, 4 * slot + 1), radius * self.origins.units[block]
+        excess = radius * radius * (1 + _ROUNDING) - length * length * (1 - _ROUNDING)
+        highest = 0.5 * excess if self.euclidean else radius
         scale = at(codes.terms, 4 * slot + 3)
         return np.float32(minimum((highest + 1e-11 * length + 1e-24) * scale, math.inf))
 
@@ -293,9 +293,9 @@ class Gaps(NamedTuple):
     def keys(self, total: Vector, site: int, aim: float) -> Vector:
         return convert(total, np.float32) + load(self.sites, site, total)
 
-    def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
-        reach = reach * self.origins.units[block] + at(codes.terms, 4 * slot)
-        return np.float32(minimum(reach * (1 + _ROUNDING), math.inf))
+    def limit(self, block: int, codes: Codes, slot: int, radius: float) -> Any:
+        radius = radius * self.origins.units[block] + at(codes.terms, 4 * slot)
+        return np.float32(minimum(radius * (1 + _ROUNDING), math.inf))
 
 
 @stored("search.filter.coders.SummedGaps")
@@ -337,7 +337,7 @@ class SummedGaps(NamedTuple):
         inside = multiply_add(convert(total, np.float32), -2.0, load(self.sites, site, total))
         return inside + abs(load(self.sites, self.sites.shape[1] + site, total) - move)
 
-    def limit(self, block: int, codes: Codes, slot: int, reach: float) -> Any:
-        reach = reach * self.origins.units[block] + at(codes.terms, 4 * slot)
-        slack = _ROUNDING * (reach + at(codes.terms, 4 * slot + 1)) + 2  # moves were floored
-        return np.float32(minimum(reach + slack - at(codes.terms, 4 * slot + 2), math.inf))
+    def limit(self, block: int, codes: Codes, slot: int, radius: float) -> Any:
+        radius = radius * self.origins.units[block] + at(codes.terms, 4 * slot)
+        slack = _ROUNDING * (radius + at(codes.terms, 4 * slot + 1)) + 2  # moves were floored
+        return np.float32(minimum(radius + slack - at(codes.terms, 4 * slot + 2), math.inf))

@@ -1,7 +1,7 @@
 """Which queries visit which blocks, and the scan that measures the sites whose codes pass.
 
 Blocks are passed three times: for each query's own, for those nearest to it, and for the rest. Near
-sites thus shorten the reach early, while all the queries that want a block still meet it together.
+sites thus shorten the radius early, while all the queries that want a block still meet it together.
 """
 
 import math
@@ -138,11 +138,11 @@ class BlockScan(NamedTuple):
     highest: Array  # no id in a block is higher. It is empty unless only later ids are wanted
 
     def limit(self, block: int, slot: int, query: int) -> Any:
-        reach = self.placed.outer(query, self.context.base_radius(query))
-        return self.blocks.coder.limit(block, self.tile.codes, self.tile.rows[slot], reach)
+        radius = self.placed.outer(query, self.context.base_radius(query))
+        return self.blocks.coder.limit(block, self.tile.codes, self.tile.rows[slot], radius)
 
     def meet(self, block: int, queries: Array, schedule: Any) -> None:
-        """For up to four queries. The schedule is told of each shorter reach."""
+        """For up to four queries. The schedule is told of each shorter radius."""
         tile, wanted = self.tile, len(self.highest) == 0
         for slot in range(0 if wanted else len(queries)):
             wanted |= self.highest[block] > self.context.allowed.floor(queries[slot])
@@ -176,7 +176,7 @@ class BlockScan(NamedTuple):
         return least
 
     def measure(self, block: int, stripes: int, slot: int, query: int) -> int:
-        """If many sites pass, each lane's best go first, and shorten the reach for the others."""
+        """If many sites pass, each lane's best go first, and shorten the radius for the others."""
         keys, context, limit = self.tile.keys, self.context, self.tile.limits[slot]
         least, first = self.least(stripes, slot), block * self.blocks.size
         hopeful = popcount(bits(least <= limit))
@@ -195,7 +195,7 @@ class BlockScan(NamedTuple):
         return rounds
 
     def visit(self, query: int, prepared: Any, site: int) -> bool:
-        """Measure a site and offer it. Returns False if the reach has surely not changed.
+        """Measure a site and offer it. Returns False if the radius has surely not changed.
 
         With a cutoff, a rough look comes first, which is wasted where most sites are kept.
         """

@@ -87,14 +87,14 @@ class Cloud:
         picks = spaced(len(rows), 48)
         squares = np.einsum("ij,ij->i", self.clipped, self.clipped)
         sums = squares[picks, None] + squares
-        reach = np.partition(sums - 2 * self.clipped[picks] @ self.clipped.T, rank)[:, rank, None]
+        worst = np.partition(sums - 2 * self.clipped[picks] @ self.clipped.T, rank)[:, rank, None]
         survivors, left = [], squares.copy()
         for start, stop in zip([0, *widths], widths, strict=False):
             part = rows[:, start:stop]
             sums -= 2 * part[picks] @ part.T
             left -= np.einsum("ij,ij->i", part, part)
             lengths = np.sqrt(left.clip(0))
-            survivors.append((sums - 2 * lengths[picks, None] * lengths <= reach).sum())
+            survivors.append((sums - 2 * lengths[picks, None] * lengths <= worst).sum())
         return np.asarray(np.array(survivors) / len(picks) / len(rows))
 
 
@@ -232,7 +232,7 @@ class FrameChoice:
         rank = max(2, _USUAL_K * rows // self.sites)
         others = Cloud(self.frame.place(self.space, self.space.points.take(self.held_out)).values)
         share = others.surviving(self.cloud.principal[0], self.cloud.widths, rank)
-        fewer = max(rank / rows * self.sites / _USUAL_K, 1.0)  # the true reach is shorter
+        fewer = max(rank / rows * self.sites / _USUAL_K, 1.0)  # the true radius is shorter
         return np.asarray(
             self.sites * share / fewer ** (np.log(share + 1e-9) / math.log(rank / rows))
         )
