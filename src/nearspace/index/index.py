@@ -369,8 +369,7 @@ class Index(Searchable):
 
         search = partial(self._search, sites, radius=radius)
         sample_of = own_sample if asked is None else asked.subset
-        largest = sites.segments[0].method if sites.segments and not sites.memory else None
-        return checked(search, sample_of, request, asked, target, getattr(largest, "medians", ()))
+        return checked(search, sample_of, request, asked, target, sites.tuned_medians)
 
     def _search(self, sites: Snapshot, request: Request, asked: Queries | None, radius: Any) -> Any:
         if self._device and self._uses_gpu(sites):

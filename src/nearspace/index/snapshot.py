@@ -92,6 +92,12 @@ class Snapshot(Sites):
             return Plan(built.name, f"asked for recall {recall}, it measured {built.recall}")
         return Plan(built.name, f"it is exact, and nothing is faster here at recall {recall}")
 
+    @property
+    def tuned_medians(self) -> tuple[float, ...]:
+        """The usual distance at each rank in the largest segment's tuning, if it is in memory."""
+        largest = self.segments[0].method if self.segments and not self.memory else None
+        return largest.medians if isinstance(largest, Approximate) else ()
+
     @cached_property
     def prepared(self) -> PreparedSearches:
         return PreparedSearches(self.prototype, self.segments)
