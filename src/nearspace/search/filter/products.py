@@ -178,11 +178,6 @@ class ProductScan(Method):
         same = self.instructions == code_form()
         return self.stored if same else _encoded(self.columns, self.space, 1, self.stored.size)
 
-    def are_units(self) -> bool:
-        """Whether the sites have one length, to within 1%. Products then rank as cosines do."""
-        lengths = np.concatenate(_slabs(lambda slab: _lengths(slab.floats), self.space.points))
-        return bool(lengths.max() <= 1.01 * lengths.min())
-
     def search(self, context: SearchContext, queries: Any) -> None:
         placed, context = self.columns.of_queries(queries), context._replace(lowest=-math.inf)
         scan = new_scan(self.blocks, placed, context, self.space.points)
