@@ -146,3 +146,16 @@ def test_pairs_measure_each_pair_once_and_keep_their_order(metric, method, radiu
         assert np.array_equal(found.right, both.indices[later])
         assert np.array_equal(found.distances, both.distances[later])
         assert index.pair_counts([radius]).tolist() == [len(found)]
+
+
+def test_a_radius_with_many_matches_measures_each_pair_once():
+    calls = []
+
+    def gap(a, b):
+        calls.append(1)
+        return abs(a[0] - b[0])
+
+    index = ns.Index([(n, "") for n in range(3200)], gap, method="scan")
+    calls.clear()
+    assert index.within([(1000, ""), (2000, "")], 100).counts.tolist() == [201, 201]
+    assert len(calls) == 2 * 3200
