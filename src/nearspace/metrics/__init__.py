@@ -5,19 +5,35 @@ from typing import Any
 
 from nearspace.metrics.base import Axioms, Metric
 from nearspace.metrics.choice import MetricLike
-from nearspace.metrics.columnwise import braycurtis, canberra, weighted_jaccard
+from nearspace.metrics.columnwise import (
+    braycurtis,
+    canberra,
+    hellinger,
+    jensenshannon,
+    weighted_jaccard,
+)
 from nearspace.metrics.combination import maximum, product, weighted_sum
-from nearspace.metrics.declared import Witness, declare
-from nearspace.metrics.distributions import hellinger, jensenshannon
+from nearspace.metrics.declared import Witness, declare, symmetrize
 from nearspace.metrics.graph import shortest_path
 from nearspace.metrics.groups import edit, hausdorff, uniform
-from nearspace.metrics.inner_product import inner_product
-from nearspace.metrics.mahalanobis import mahalanobis
-from nearspace.metrics.minkowski import chebyshev, euclidean, manhattan, minkowski, sqeuclidean
+from nearspace.metrics.minkowski import (
+    chebyshev,
+    euclidean,
+    mahalanobis,
+    manhattan,
+    minkowski,
+    sqeuclidean,
+)
 from nearspace.metrics.precomputed import precomputed
 from nearspace.metrics.sets import dice, hamming, jaccard, qgram, symmetric_difference, tanimoto
-from nearspace.metrics.sphere import angular, correlation, cosine, great_circle, haversine
-from nearspace.metrics.steinhaus import steinhaus
+from nearspace.metrics.sphere import (
+    angular,
+    correlation,
+    cosine,
+    great_circle,
+    haversine,
+    inner_product,
+)
 from nearspace.metrics.strings import damerau, indel, levenshtein, osa
 from nearspace.metrics.tfidf import tfidf
 from nearspace.metrics.transforms import (
@@ -25,7 +41,7 @@ from nearspace.metrics.transforms import (
     scaled,
     schoenberg,
     snowflake,
-    symmetrize,
+    steinhaus,
     transform,
 )
 

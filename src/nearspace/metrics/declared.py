@@ -1,20 +1,21 @@
-"""Find the items that break an axiom, and let the user declare the axioms that pass that test."""
+"""Give a distance its axioms: declare those that no items are found to break, or symmetrize it."""
 
+import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, run_chunks, thread_count
+from nearspace._jit import Array, kernel, record, run_chunks, thread_count
 from nearspace._jit.vectors import minimum
-from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
+from nearspace.metrics.base import PSEUDOMETRIC, Axioms, DistanceKernel, Metric
 from nearspace.metrics.choice import MetricLike, as_metric, choose
 from nearspace.metrics.function import Function
 from nearspace.metrics.matrix import raw_matrix
-from nearspace.metrics.transforms import SameDistance
+from nearspace.metrics.transforms import Derived, SameDistance
 from nearspace.points import Points
 from nearspace.stored import stored
 
@@ -204,3 +205,49 @@ def declare(metric: MetricLike, axioms: Axioms = PSEUDOMETRIC) -> Declared:
     array([[1]])
     """
     return Declared(as_metric(metric), Axioms(*axioms))
+
+
+@record
+class BothWaysKernel(DistanceKernel):
+    forward: DistanceKernel
+    backward: DistanceKernel
+    mean: bool
+
+    def prepare(self, query: int) -> Any:
+        return query, self.forward.prepare(query)
+
+    def distance(self, prepared: Any, site: int, cutoff: float) -> float:
+        there = self.forward.distance(prepared[1], site, math.inf)
+        back = self.backward.distance(self.backward.prepare(site), prepared[0], math.inf)
+        mean = 0.5 * there + 0.5 * back
+        return mean if self.mean or mean != mean else max(there, back)
+
+
+@stored("metrics.Symmetrized")
+@dataclass(frozen=True)
+class Symmetrized(Derived):
+    inner: Metric
+    by: str
+
+    @property
+    def axioms(self) -> Axioms:
+        return self.inner.axioms._replace(symmetry=True)
+
+    def kernel(self, sites: Any, queries: Any) -> DistanceKernel:
+        kernels = self.inner.kernel(sites, queries), self.inner.kernel(queries, sites)
+        return BothWaysKernel(*kernels, self.by == "mean")
+
+    def cost(self, sites: Any) -> float:
+        return 2 * self.inner.cost(sites)
+
+
+def symmetrize(metric: MetricLike, by: Literal["mean", "max"] = "mean") -> Symmetrized:
+    """The mean, or the larger, of the distances there and back. The other axioms carry over.
+
+    >>> import nearspace as ns
+    >>> ns.distance(1, 5, symmetrize(lambda a, b: max(b - a, 0)))
+    2.0
+    """
+    if by not in ("mean", "max"):
+        raise ValueError(f"by must be 'mean' or 'max', not {by!r}: the minimum breaks triangles")
+    return Symmetrized(as_metric(metric), by)

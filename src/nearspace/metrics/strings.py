@@ -17,11 +17,12 @@ from nearspace.metrics.bit_parallel import (
     MismatchKernel,
     Recurrence,
     Swaps,
+    lane_cost,
+    lane_filler,
     new_pattern,
     pair_cost,
 )
 from nearspace.metrics.bulk.alignment import alignment_cost, alignment_filler
-from nearspace.metrics.bulk.lanes import lane_cost, lane_filler
 from nearspace.metrics.slots import TextSlot
 from nearspace.points import Points
 from nearspace.points.ragged import Ragged
