@@ -110,7 +110,7 @@ class Ragged(Points):
 
     def differs(self, other: Self) -> Array:
         """For each position, whether `other`, whose rows are as long, holds something else."""
-        return np.asarray(self.codes != other.codes)
+        return np.asarray(self.codes != other.coded_like(self).codes)
 
 
 def occurrences(codes: Array, limit: int) -> Array:

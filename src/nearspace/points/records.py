@@ -90,18 +90,12 @@ def _require_collection(item: Any, row: int) -> None:
         raise RowTypeError(row, f"is {item!r:.40}, not a collection of members")
 
 
-def members_of(items: list[Any]) -> Any:
-    """The members of all the items, end to end."""
+def read_members(items: list[Any], read: Callable[[Any], Any]) -> tuple[Any, Array]:
+    """`read` of all the members end to end, and the items' offsets. An error names the item."""
     convert_each(_require_collection, items)
     arrays = all(type(item) is np.ndarray for item in items)
-    if arrays and len({item.shape[1:] for item in items}) == 1:
-        return np.concatenate(items)
-    return list(itertools.chain.from_iterable(items))
-
-
-def read_members(items: list[Any], read: Callable[[Any], Any]) -> tuple[Any, Array]:
-    """`read` of the members, and the items' offsets. Its errors are made to name the item."""
-    members = members_of(items)
+    stackable = arrays and len({item.shape[1:] for item in items}) == 1
+    members = np.concatenate(items) if stackable else list(itertools.chain.from_iterable(items))
     offsets = offsets_for(items)
     try:
         return read(members), offsets
@@ -140,8 +134,8 @@ def as_records(data: Any, depth: int | None = None) -> Any:
         return np.atleast_1d(data) if isinstance(data, np.ndarray) else data
     if depth is not None and _is_one_record(data, depth):
         return [data]
-    if isinstance(data, Mapping):
-        return _records_of_columns(data)
+    if isinstance(data, Mapping):  # of columns
+        return [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
     return data if isinstance(data, np.ndarray) else items_of(data)
 
 
@@ -151,10 +145,6 @@ def _is_one_record(data: Any, depth: int) -> bool:
     if not isinstance(data, list | tuple | np.ndarray):
         return not isinstance(data, Iterable)
     return isinstance(first_item(data), _VALUES) and depth_of(data) <= depth
-
-
-def _records_of_columns(columns: Mapping[Any, Any]) -> list[dict[Any, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def select_field(records: Any, field: Field) -> Any:

@@ -79,9 +79,6 @@ class Tokens(Ragged):
         codes = (used.cumsum() - 1).astype(self.codes.dtype)
         return type(self)(codes[self.codes], self.offsets, vocabulary)
 
-    def differs(self, other: Self) -> Array:
-        return np.asarray(self.codes != other.coded_like(self).codes)
-
 
 @stored("points.Sets")
 @dataclass(frozen=True, eq=False)
