@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nearspace._jit import Array, aligned, inline, kernel, record
+from nearspace._jit import Array, Family, aligned, inline, kernel, record
 from nearspace._jit.vectors import (
     Vector,
     at,
@@ -35,7 +35,7 @@ _LANES = 8  # queries that advance together
 _LONGEST_IN_LANE = 4096  # a longer query is left to `distance`, which tries a narrow band first
 
 
-class Recurrence(Protocol):
+class Recurrence(Family, Protocol):
     @property
     def substitutes(self) -> bool: ...
 
@@ -47,6 +47,7 @@ class Recurrence(Protocol):
 
     def score(self, rise: int, query_size: int, site_size: int) -> int:
         """The distance, from how much the last column rises."""
+        return site_size + rise
 
 
 @inline
@@ -94,7 +95,7 @@ def _free(up: int, down: int, match: int, carry: int) -> int:
 
 
 @record
-class Edits(NamedTuple):
+class Edits(Recurrence):
     """Levenshtein distance, after Myers (1999) and Hyyrö (2003)."""
 
     substitutes: bool = True
@@ -107,12 +108,9 @@ class Edits(NamedTuple):
         up, down, carry = _advance(up, down, _free(up, down, match, carry), carry)
         return (up, down), carry
 
-    def score(self, rise: int, query_size: int, site_size: int) -> int:
-        return site_size + rise
-
 
 @record
-class Swaps(NamedTuple):
+class Swaps(Recurrence):
     """Optimal string alignment. The state also holds the last column's free cells and match."""
 
     substitutes: bool = True
@@ -127,12 +125,9 @@ class Swaps(NamedTuple):
         up, down, carry = _advance(up, down, free, carry)
         return (up, down, free, match), carry | (_top(opening) << 2)
 
-    def score(self, rise: int, query_size: int, site_size: int) -> int:
-        return site_size + rise
-
 
 @record
-class Indels(NamedTuple):
+class Indels(Recurrence):
     """Steps up mark the query's characters outside a longest common subsequence."""
 
     substitutes: bool = False
@@ -151,7 +146,7 @@ class Indels(NamedTuple):
 
 
 @record
-class GappedSwaps(NamedTuple):
+class GappedSwaps(Recurrence):
     """Damerau distance. A best swap has a gap on one side only, and saves an edit only if the
     distance rises all along that gap. The state adds the swaps that are open along each row.
     """
@@ -172,9 +167,6 @@ class GappedSwaps(NamedTuple):
         passed = _top(opening | (up & downward)) << 2 | _top(match) << 3 | _top(free) << 4
         up, down, carry = _advance(up, down, free, carry)
         return (up, down, free, match, along), carry | passed
-
-    def score(self, rise: int, query_size: int, site_size: int) -> int:
-        return site_size + rise
 
 
 @inline

@@ -23,8 +23,8 @@ from nearspace.metrics.base import (
     Metric,
     named,
 )
-from nearspace.metrics.bulk.panels import formula_filler
-from nearspace.metrics.norms import LANES, LARGEST_TERM, Formula, Rows
+from nearspace.metrics.bulk.panels import panel_filler
+from nearspace.metrics.norms import LANES, LARGEST_TERM, Formula, Rows, Totals
 from nearspace.metrics.sparse import Sparsable, SparseColumnKernel, merge_of
 from nearspace.metrics.sphere import OnUnitVectors
 from nearspace.metrics.transforms import CurveKernel, Scale
@@ -48,25 +48,25 @@ class Ratio(Formula):
 
 @record
 class Mismatches(Formula):
-    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    def terms(self, a: Vector, b: Vector) -> Totals:
         return where(a == b, abs(a) * 0.0, 1.0), a
 
 
 @record
 class Canberra(Formula):
-    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    def terms(self, a: Vector, b: Vector) -> Totals:
         return abs(a - b) / maximum(abs(a) + abs(b), 5e-324), a
 
 
 @record
 class BrayCurtis(Ratio):
-    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    def terms(self, a: Vector, b: Vector) -> Totals:
         return abs(a - b), abs(a + b)
 
 
 @record
 class WeightedJaccard(Ratio):
-    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    def terms(self, a: Vector, b: Vector) -> Totals:
         return abs(a - b), maximum(a, b)
 
 
@@ -84,7 +84,7 @@ class ColumnKernel(DistanceKernel):
     sites: Rows
     queries: Rows
 
-    def terms(self, query: int, site: int, column: int, lanes: Any) -> tuple[Vector, Vector]:
+    def terms(self, query: int, site: int, column: int, lanes: Any) -> Totals:
         width = self.sites.values.shape[1]
         ours = self.queries.at(query, query * width + column, lanes)
         return self.formula.terms(ours, self.sites.at(site, site * width + column, lanes))
@@ -135,7 +135,7 @@ class Columnwise(Sparsable):
         return ColumnKernel(FORMULAS[self.form], Rows(sites.values), Rows(queries.values))
 
     def filler(self, kernel: ColumnKernel, sites: Dense, queries: Dense) -> Filler | None:
-        return formula_filler(kernel.formula, kernel.sites, kernel.queries)
+        return panel_filler(kernel.formula, kernel.sites, kernel.queries)
 
     def cost(self, sites: Dense) -> float:
         return 5 + sites.columns * (0.4 if self.form == "canberra" else 0.2)
@@ -209,7 +209,7 @@ class Divergence(Formula):
 
     factor: float
 
-    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    def terms(self, a: Vector, b: Vector) -> Totals:
         total = maximum(a + b, 5e-324)
         t = abs(a - b) / total
         low = maximum(1.0 - t, 1e-300)
@@ -257,11 +257,8 @@ class Hellinger(OnUnitVectors):
 class JensenShannon(Metric):
     unit: float = 1.0  # the natural logarithm of the base
 
+    axioms = PSEUDOMETRIC
     scans_in_tiles = True
-
-    @property
-    def axioms(self) -> Axioms:
-        return PSEUDOMETRIC
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         return Dense(_shares(data, like))
@@ -270,7 +267,7 @@ class JensenShannon(Metric):
         return ColumnKernel(Divergence(0.25 / self.unit), Rows(sites.values), Rows(queries.values))
 
     def filler(self, kernel: ColumnKernel, sites: Dense, queries: Dense) -> Filler | None:
-        return formula_filler(kernel.formula, kernel.sites, kernel.queries)
+        return panel_filler(kernel.formula, kernel.sites, kernel.queries)
 
     def cost(self, sites: Dense) -> float:
         return 10 + 3.0 * sites.columns

@@ -86,21 +86,11 @@ class TermKernel(DistanceKernel):
         return self.scaled.distance(prepared, site, cutoff)
 
 
-def joined(kernels: Sequence[DistanceKernel], factors: Sequence[float], p: float) -> DistanceKernel:
-    """A balanced tree, so that many parts nest only a few levels deep."""
-    terms = [
-        CurveKernel(kernel, Scale(factor)) for kernel, factor in zip(kernels, factors, strict=True)
-    ]
-    return TermKernel(terms[0]) if len(terms) == 1 else _tree(terms, Join(p))
-
-
 def _tree(terms: Sequence[DistanceKernel], join: Join) -> DistanceKernel:
-    half = len(terms) // 2
-    return (
-        JoinedKernel(_tree(terms[:half], join), _tree(terms[half:], join), join)
-        if half
-        else terms[0]
-    )
+    """A balanced tree, so that many parts nest only a few levels deep."""
+    if not (half := len(terms) // 2):
+        return terms[0]
+    return JoinedKernel(_tree(terms[:half], join), _tree(terms[half:], join), join)
 
 
 @stored("metrics.Part")
@@ -175,9 +165,11 @@ class Combination(Metric):
         return Records(parts)
 
     def kernel(self, sites: Records, queries: Records) -> DistanceKernel:
-        parts = zip(self.parts, sites.parts, queries.parts, strict=True)
-        kernels = [part.fitted.kernel(ours, theirs) for part, ours, theirs in parts]
-        return joined(kernels, [part.factor for part in self.parts], self.p)
+        terms = [
+            CurveKernel(part.fitted.kernel(ours, theirs), Scale(part.factor))
+            for part, ours, theirs in zip(self.parts, sites.parts, queries.parts, strict=True)
+        ]
+        return TermKernel(terms[0]) if len(terms) == 1 else _tree(terms, Join(self.p))
 
     def cost(self, sites: Records) -> float:
         pairs = zip(self.parts, sites.parts, strict=True)

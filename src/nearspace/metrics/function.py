@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -47,11 +47,9 @@ class Function(Metric):
 
     function: Callable[[Any, Any], float]
     compiled: bool = False  # a Numba function on an array of numbers
-    fault: ClassVar[str] = "is negative or NaN: a distance function must return neither"
 
-    @property
-    def axioms(self) -> Axioms:
-        return Axioms()
+    axioms = Axioms()
+    fault = "is negative or NaN: a distance function must return neither"
 
     def fit(self, data: Any) -> Metric:
         return replace(self, compiled=is_jitted(self.function) and holds_numbers(data))

@@ -236,9 +236,7 @@ class Mahalanobis(Metric):
     whitening: Array | None = None  # W, such that (a - b) W has the distance as its length
     center: Array | None = None
 
-    @property
-    def axioms(self) -> Axioms:
-        return METRIC
+    axioms = METRIC
 
     def fit(self, data: Any) -> Metric:
         if self.center is not None:

@@ -29,6 +29,8 @@ _STRETCH = 32
 SMALLEST_SAFE, LARGEST_SAFE = 1e-280, 1e300  # sums between these lost nothing to range
 LARGEST_TERM = 1e290  # no array holds enough smaller numbers for their sum to overflow
 
+Totals = tuple[Vector, Vector]  # the top and the bottom of a ratio
+
 
 class RowReader(Protocol):
     """Reads as many numbers as `lanes` has, from an offset into the flattened `values`."""
@@ -78,7 +80,13 @@ class Curve(Protocol):
 class Formula(Family, Protocol):
     """A distance that is a sum over the columns, or a ratio of two such sums."""
 
-    def terms(self, a: Vector, b: Vector) -> tuple[Vector, Vector]: ...
+    def terms(self, a: Vector, b: Vector) -> Totals: ...
+
+    def add(self, totals: Totals, a: Vector, b: Vector, column: int) -> Totals:
+        return self.merge(totals, self.terms(a, b))
+
+    def merge(self, a: Totals, b: Totals) -> Totals:
+        return a[0] + b[0], a[1] + b[1] if self.divides() else a[1]
 
     def value(self, top: float, bottom: float) -> float:
         return top

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array, Family, record
 from nearspace._jit.vectors import Vector, at, popcount, store
 from nearspace.errors import InvalidRowsError
-from nearspace.metrics.base import METRIC, Axioms, DistanceKernel, Metric, named
+from nearspace.metrics.base import METRIC, PSEUDOMETRIC, Axioms, DistanceKernel, Metric, named
 from nearspace.metrics.columnwise import Columnwise
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.slots import BitSlot
@@ -121,10 +121,9 @@ class SetKernel(DistanceKernel):
         return self.formula.value(int(common), size + self.sites.size(site))
 
 
-@stored("metrics.OnBits")
 @dataclass(frozen=True)
-class OnBits(Metric):
-    """A formula of overlap. Fitted to other data than bits, it becomes the form for that data."""
+class ByOverlap(Metric):
+    """One of the `FORMULAS`, however the sets are written."""
 
     form: str
 
@@ -135,6 +134,12 @@ class OnBits(Metric):
     @property
     def similarity_at_zero(self) -> float | None:
         return 1.0 if self.form != "hamming" else None
+
+
+@stored("metrics.OnBits")
+@dataclass(frozen=True)
+class OnBits(ByOverlap):
+    """Fitted to other data than bits, it becomes the form for that data."""
 
     def fit(self, data: Any) -> Metric:
         kind = kind_of(data)
@@ -173,17 +178,7 @@ def _lists_labels(data: Any) -> bool:
 
 @stored("metrics.OnSets")
 @dataclass(frozen=True)
-class OnSets(Metric):
-    form: str
-
-    @property
-    def axioms(self) -> Axioms:
-        return OnBits(self.form).axioms
-
-    @property
-    def similarity_at_zero(self) -> float | None:
-        return OnBits(self.form).similarity_at_zero
-
+class OnSets(ByOverlap):
     def read(self, data: Any, like: Sets | None = None) -> Sets:
         return read_sets(data, like)
 
@@ -214,9 +209,7 @@ class OnGrams(OnSets):
     pad: bool
     spelling: Spelling
 
-    @property
-    def axioms(self) -> Axioms:
-        return METRIC._replace(isolation=False)
+    axioms = PSEUDOMETRIC
 
     def read(self, data: Any, like: Sets | None = None) -> Sets:
         return sets_of_grams(self.spelling.read(data, like), self.q, self.pad)

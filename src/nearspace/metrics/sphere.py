@@ -44,6 +44,7 @@ from nearspace.metrics.sparse import (
     merge_of,
     spread_rows,
 )
+from nearspace.metrics.transforms import positive
 from nearspace.points import Dense, read_dense
 from nearspace.points.dense import Directions, as_directions, no_direction, read_vectors
 from nearspace.points.kinds import holds_sparse_rows
@@ -123,9 +124,7 @@ class Angle(Sparsable):
 class OnUnitVectors(Metric):
     """A function of the chord between the unit vectors that items are stored as."""
 
-    @property
-    def axioms(self) -> Axioms:
-        return PSEUDOMETRIC
+    axioms = PSEUDOMETRIC
 
     @property
     def base(self) -> Metric:
@@ -209,9 +208,7 @@ def great_circle(radius: float = EARTH_RADIUS_KM) -> GreatCircle:
     >>> round(ns.distance([51.5074, -0.1278], [48.8566, 2.3522], "great_circle"))
     344
     """
-    if not 0 < radius < math.inf:
-        raise ValueError(f"the sphere's radius must be positive and finite, not {radius}")
-    return GreatCircle(float(radius), degrees=True)
+    return GreatCircle(positive("the sphere's radius", radius), degrees=True)
 
 
 @named()
@@ -246,14 +243,11 @@ class InnerKernel(DistanceKernel):
 @stored("metrics.InnerProduct")
 @dataclass(frozen=True)
 class InnerProduct(Sparsable):
+    axioms = Axioms(symmetry=True)
     signed = True
     similarity_at_zero = 0.0
     exactly_symmetric = True
     by_product = True
-
-    @property
-    def axioms(self) -> Axioms:
-        return Axioms(symmetry=True)
 
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         return read_vectors(data, like)

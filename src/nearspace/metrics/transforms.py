@@ -357,7 +357,7 @@ class Steinhaus(Derived):
         anchors = inner.read(self.about, inner.read(data))
         if not len(anchors):
             raise ValueError("the Steinhaus transform needs at least one anchor")
-        return replace(self, inner=inner, about=anchors.take(np.arange(len(anchors))))
+        return replace(self, inner=inner, about=anchors.owned())
 
     def read(self, data: Any, like: Records | None = None) -> Records:
         points = self.inner.read(data, None if like is None else like.parts[0])

@@ -21,13 +21,13 @@ from nearspace.metrics.norms import (
     Norm,
     NormKernel,
     RowReader,
+    Totals,
     weight_of,
 )
 
 _FEW, _MANY = 8, 16  # sites in a vector: narrow rows need only one running total
 _FEWEST = 12  # with fewer queries or sites, copying them into a panel does not pay
 _PANEL_NUMBERS = 4096  # they stay in cache
-_Totals = tuple[Vector, Vector]
 
 
 @record
@@ -36,11 +36,11 @@ class _Norm(NamedTuple):
     curve: Curve
     weights: Array | None
 
-    def add(self, totals: _Totals, ours: Vector, theirs: Vector, column: int) -> _Totals:
+    def add(self, totals: Totals, ours: Vector, theirs: Vector, column: int) -> Totals:
         weight = weight_of(self.weights, column, 0.0)
         return self.norm.add(totals[0], abs(ours - theirs), weight), totals[1]
 
-    def merge(self, a: _Totals, b: _Totals) -> _Totals:
+    def merge(self, a: Totals, b: Totals) -> Totals:
         return self.norm.merge(a[0], b[0]), a[1]
 
     def divides(self) -> bool:
@@ -52,27 +52,10 @@ class _Norm(NamedTuple):
 
 
 @record
-class _Sums(NamedTuple):
-    formula: Formula
-
-    def add(self, totals: _Totals, ours: Vector, theirs: Vector, column: int) -> _Totals:
-        return self.merge(totals, self.formula.terms(ours, theirs))
-
-    def merge(self, a: _Totals, b: _Totals) -> _Totals:
-        return a[0] + b[0], a[1] + b[1] if self.divides() else a[1]
-
-    def divides(self) -> bool:
-        return self.formula.divides()
-
-    def value(self, top: float, bottom: float) -> float:
-        return self.formula.value(top, bottom)
-
-
-@record
 class _Panel(NamedTuple):
     """Some sites and one query, as float64."""
 
-    fold: _Norm | _Sums
+    fold: _Norm | Formula
     lanes: tuple[int, ...]  # one for each site of a vector
     columns: Sized
     turns: Array  # when each column is added
@@ -93,12 +76,12 @@ class _Panel(NamedTuple):
         for column in range(len(self.columns)):
             store(self.query, column, rows.at(query, query * len(self.columns) + column, 0.0))
 
-    def add(self, totals: _Totals, start: int, turn: int, column: int) -> _Totals:
+    def add(self, totals: Totals, start: int, turn: int, column: int) -> Totals:
         ours = splat(at(self.query, column), self.lanes)
         theirs = load(self.sites, start + turn * len(self.lanes), self.lanes)
         return self.fold.add(totals, ours, theirs, column)
 
-    def totals(self, start: int) -> _Totals:
+    def totals(self, start: int) -> Totals:
         width, fold = len(self.columns), self.fold
         totals = zero = splat(0.0, self.lanes), splat(0.0, self.lanes)
         whole = 0 if len(self.lanes) == _MANY else width - width % LANES
@@ -151,14 +134,10 @@ def _fill(
 
 def norm_filler(kernel: NormKernel) -> Filler | None:
     fold = _Norm(kernel.norm, kernel.curve, kernel.weights)
-    return _filler(fold, kernel.sites, kernel.queries) if kernel.box is None else None
+    return panel_filler(fold, kernel.sites, kernel.queries) if kernel.box is None else None
 
 
-def formula_filler(formula: Formula, sites: RowReader, queries: RowReader) -> Filler | None:
-    return _filler(_Sums(formula), sites, queries)
-
-
-def _filler(fold: _Norm | _Sums, sites: RowReader, queries: RowReader) -> Filler | None:
+def panel_filler(fold: _Norm | Formula, sites: RowReader, queries: RowReader) -> Filler | None:
     if min(len(sites.values), len(queries.values)) < _FEWEST:
         return None
     width = sites.values.shape[1]
