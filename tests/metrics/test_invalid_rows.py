@@ -26,6 +26,7 @@ CASES = {
     "constant": (spoiled([1, 2], [3, 3]), "correlation"),
     "sparse zeros": (sparse.csr_array(spoiled([1, 2], [0, 0])), "cosine"),
     "sparse NaN": (sparse.csr_array(spoiled([1, 2], [np.nan, np.nan])), None),
+    "sparse and huge": (sparse.csr_array(spoiled([1, 2], [1, -1e308])), "canberra"),
     "latitude": (spoiled([10, 120], [120, 10]), "great_circle"),
     "negative": (spoiled([1, 2], [-1, -2]), "weighted_jaccard"),
     "no shares": (spoiled([1, 2], [0, 0]), "hellinger"),

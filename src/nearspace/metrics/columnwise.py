@@ -141,6 +141,8 @@ class Columnwise(Sparsable):
         return 5 + sites.columns * (0.4 if self.form == "canberra" else 0.2)
 
     def prepare_sparse(self, rows: Sparse) -> None:
+        if self.form == "canberra":  # a term whose divisor overflows would count as 0
+            rows.refuse(np.abs(rows.amounts) > LARGEST_TERM, "rescale the data")
         if self.form == "weighted_jaccard":
             rows.refuse(rows.amounts < 0, "amounts cannot be negative")
 
