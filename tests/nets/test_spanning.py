@@ -6,7 +6,7 @@ from net_cases import Counted, matrix_of, naive_tree, shapes, spaces, uneven
 
 import nearspace as ns
 from nearspace._jit import interpreted
-from nearspace.nets.spanning import foreign
+from nearspace.nets import forest
 from nearspace.search.context import new_statistics
 from nearspace.space import Space
 
@@ -41,8 +41,8 @@ def test_clusters_larger_than_the_neighbor_lists_under_the_filter():
 
 
 def test_the_filter_takes_over_where_boxes_cannot_part_wide_clusters(monkeypatch):
-    built, build = [], foreign.build_segment
-    monkeypatch.setattr(foreign, "build_segment", lambda *how: built.append(1) or build(*how))
+    built, build = [], forest.build_segment
+    monkeypatch.setattr(forest, "build_segment", lambda *how: built.append(1) or build(*how))
     random = np.random.default_rng(0)
     centers = random.normal(size=(60, 70)).repeat(12, axis=0)
     check(Space.of(centers + 0.1 * random.normal(size=centers.shape)), method="kdtree")
@@ -89,7 +89,7 @@ def test_tiny_clusters_are_linked_in_few_distances(monkeypatch, method, width):
         tallies.append(new_statistics(size))
         return tallies[-1]
 
-    monkeypatch.setattr(foreign, "new_statistics", kept_statistics)
+    monkeypatch.setattr(forest, "new_statistics", kept_statistics)
     ns.spanning_tree(tiny_clusters(100_000, width), method=method)
     assert 0 < sum(statistics.evaluations.sum() for statistics in tallies) < 60 * 100_000
 

@@ -1,4 +1,4 @@
-"""The nearest foreign neighbor of a site: the nearest that is in another tree of the forest.
+"""A growing forest, and each site's nearest foreign neighbor: the nearest in another tree.
 
 The search skips the parts of an index that lie wholly in the site's own tree.
 """
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearspace._jit import Array, kernel, record, run_chunks
+from nearspace._jit import Array, inline, kernel, record, run_chunks
 from nearspace._jit.vectors import (
     Vector,
     at,
@@ -26,8 +26,8 @@ from nearspace._jit.vectors import (
 )
 from nearspace.metrics.base import SLACK
 from nearspace.nets.greedy_tree import Branches, GreedyTree, Shortcut
-from nearspace.nets.spanning.forest import Forest, NearestForeign, Outgoing, new_outgoing
 from nearspace.points import Points
+from nearspace.search.collectors import Collector
 from nearspace.search.context import NOBODY, IdFilter, SearchContext, new_statistics
 from nearspace.search.filter import FilterScan
 from nearspace.search.geometry import VectorMethod
@@ -47,9 +47,68 @@ _WIDE = 32  # columns, of which boxes keep only some
 _FILTER_GAIN = 16  # it rules out this many sites in the time of one distance
 
 
-def list_length(method: Method) -> int:
-    """How many neighbors to list: more where a second search would have to scan again."""
-    return 4 if isinstance(method, KDTree | GreedyTree) else 24
+@inline
+def edge_name(end: int, other: int) -> int:
+    """A number that orders edges of equal length by their lower end, then their higher."""
+    return int(min(end, other)) * 2**31 + int(max(end, other))
+
+
+@record
+class Forest(NamedTuple):
+    trees: Array  # by site: the number of its tree
+    ids: Array  # by site
+    sites: Array  # by id
+    sizes: Array  # by tree
+
+    def tree_of(self, site: int) -> int:
+        tree: int = at(self.trees, site)
+        return tree
+
+
+@record
+class Outgoing(NamedTuple):
+    """For each tree, or for each of some sites: the best edge so far from it to another tree."""
+
+    distances: Array
+    ends: Array
+    others: Array
+
+    def consider(self, ids: Array, place: int, site: int, other: int, distance: float) -> None:
+        if distance > self.distances[place]:
+            return
+        if distance == self.distances[place] and self.ends[place] >= 0:
+            held = edge_name(ids[self.ends[place]], ids[self.others[place]])
+            if held <= edge_name(ids[site], ids[other]):
+                return
+        self.distances[place], self.ends[place], self.others[place] = distance, site, other
+
+
+def new_outgoing(limits: Array) -> Outgoing:
+    """None yet, and none wanted beyond these distances."""
+    return Outgoing(limits, *np.full((2, len(limits)), NOBODY, np.int32))
+
+
+@record
+class NearestForeign(Collector):
+    """A collector that finds the nearest site in another tree than the query's."""
+
+    forest: Forest
+    outgoing: Outgoing  # by query, like the rest
+    query_sites: Array
+    trees: Array
+
+    def worst_distance(self, query: int) -> float:
+        worst: float = at(self.outgoing.distances, query)
+        return worst
+
+    def shrinks(self) -> bool:
+        return True
+
+    def take(self, query: int, id_: int, distance: float) -> bool:
+        other = self.forest.sites[id_]
+        if self.forest.trees[other] != self.trees[query]:
+            self.outgoing.consider(self.forest.ids, query, self.query_sites[query], other, distance)
+        return True
 
 
 def _pruned_search(method: Method, trees: Array) -> Search:
