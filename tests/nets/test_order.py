@@ -8,7 +8,6 @@ from numpy.testing import assert_array_equal
 import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.nets import farthest
-from nearspace.nets import order as order_module
 from nearspace.nets.farthest.boxed import BoxTraversal, pivot_embedding
 from nearspace.nets.farthest.lazy import LazyTraversal
 from nearspace.nets.farthest.picks import new_picks
@@ -37,7 +36,7 @@ def use(monkeypatch, name):
             traversal.advance(stop)
         return traversal.picks, traversal.cells()
 
-    monkeypatch.setattr(order_module, "traverse", traverse)
+    monkeypatch.setattr(farthest, "traverse", traverse)
 
 
 def check(order, expected):

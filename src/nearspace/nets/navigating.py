@@ -14,8 +14,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearspace._jit import Array, inline, kernel
+from nearspace.nets.farthest import greedy
 from nearspace.nets.layers import Balls, LayerBuilder, Layered, Layers, Memoized, Rule, memoized
-from nearspace.nets.order import greedy
 from nearspace.nets.triangle import base_metric_adapter, differ, limits, widened
 from nearspace.points import Points
 from nearspace.search.context import SearchContext

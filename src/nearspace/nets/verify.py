@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
-from nearspace.nets.order import greedy
+from nearspace.nets.farthest import greedy
 from nearspace.nets.triangle import in_lengths
 from nearspace.search.arguments import checked_count, checked_radius, checked_rows
 from nearspace.search.searcher import Searcher

@@ -15,7 +15,7 @@ from nearspace._jit import Array, inline, kernel, record
 from nearspace._jit.vectors import Vector, at, bits, load, lowest_bit, max_lane, maximum, store
 from nearspace.metrics.base import SLACK, DistanceKernel, Embedding
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, require_sound
+from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks
 from nearspace.nets.triangle import for_kernels, objection
 from nearspace.points import Dense
 from nearspace.search.geometry.cells import FAN, NEAREST
@@ -59,14 +59,12 @@ def pivot_embedding(space: Space, threads: int, rows: Array | None = None) -> Sp
     return Space(Dense(values), _LargestGap())
 
 
-def resolution(embedded: Space | None) -> float:
+def _resolution(embedded: Space) -> float:
     """The length below which, for fear of rounding, the pivots cannot tell points apart.
 
     This is the margin that a `Frame` gives a point: twice the noise, for each coordinate, times the
     point's largest.
     """
-    if embedded is None:
-        return math.inf
     values = embedded.metric.coordinates(embedded.points)[spaced(len(embedded), SAMPLE)]
     return 2 * _NOISE * _PIVOTS * float(np.quantile(values.max(axis=1), 0.5, method="lower"))
 
@@ -259,15 +257,13 @@ class BoxTraversal:
         self.kernel = (space.take(rows) if by_pivots else tree.space).kernel()
         self.tournament = _new_tournament(tree, rows, starts, space.metric.base is space.metric)
         radius = self.tournament.maxima.lengths[-1:]
-        self.limits = Limits(
-            by_pivots, radius, self.budget, resolution(embedded) if by_pivots else -math.inf
-        )
+        resolution = -math.inf if embedded is None else _resolution(embedded)
+        self.limits = Limits(by_pivots, radius, self.budget, resolution)
 
     def advance(self, stop: int) -> None:
         while True:
             with for_kernels(self.space, self.kernel) as kernel:
                 _pick(kernel, self.tournament, self.picks, self.limits, stop)
-            require_sound(self.picks, self.space)
             if not self.picks.wanted(stop) or self.budget[0] < 0:
                 return
             self._embed_again()
@@ -281,7 +277,7 @@ class BoxTraversal:
         if len(rows) < _WORTH_EMBEDDING:
             return
         trial = pivot_embedding(self.space, 1, rows[spaced(len(rows), SAMPLE)])
-        if _SHARPER * resolution(trial) >= self.limits.radius[0]:
+        if trial is None or _SHARPER * _resolution(trial) >= self.limits.radius[0]:
             return
         if embedded := pivot_embedding(self.space, self.threads, rows):
             self.settled.append(tuple(part[~waits] for part in self._own_assignment()))

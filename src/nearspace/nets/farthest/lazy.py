@@ -8,7 +8,7 @@ import numpy as np
 from nearspace._jit import Array, inline, kernel, run_chunks
 from nearspace._jit.vectors import at, minimum, store
 from nearspace.metrics.base import DistanceKernel
-from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, require_sound
+from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks
 from nearspace.nets.greedy_tree import GreedyTree
 from nearspace.nets.triangle import for_kernels, steps_per_millisecond
 from nearspace.search.method import Workload
@@ -66,7 +66,6 @@ class LazyTraversal:
                 self._pick_candidates(stop)
             else:
                 self._begin_round()
-        require_sound(picks, self.space)
 
     def _pick_candidates(self, stop: int) -> None:
         pause = min(stop, self.picks.size() + _BATCH // 4)

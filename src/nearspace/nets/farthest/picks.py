@@ -5,17 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearspace._jit import Array, inline, record
+from nearspace._jit import Array, record
 from nearspace.search.context import NOBODY
-from nearspace.space import Space
 
 NOTHING = -1.0  # stands for the distance of a point that is not waiting
-
-
-@inline
-def outranks(distance: float, row: int, other: float, other_row: int) -> bool:
-    """The one order of candidates: the farther, then the lower row."""
-    return (distance > other) | ((distance == other) & (row < other_row))
 
 
 @record
@@ -67,23 +60,12 @@ def new_picks(starts: Array, most: int, floor: float) -> Picks:
     return Picks(rows, radii, predecessors, len(starts), floor, state, fault)
 
 
-def require_sound(picks: Picks, space: Space) -> None:
-    if picks.fault[0] != NOBODY:
-        raise space.fault(*picks.fault)
-
-
 class Assignment(NamedTuple):
     """For each point, the position of its nearest pick and the distance to it."""
 
     labels: Array
     distances: Array
-    rows: Array | None = None  # the points' order, unless it is that of the data
-
-    def by_row(self) -> "Assignment":
-        labels, distances = np.empty(len(self.labels), np.int64), np.empty(len(self.labels))
-        rows = slice(None) if self.rows is None else self.rows
-        labels[rows], distances[rows] = self.labels, self.distances
-        return Assignment(labels, distances)
+    rows: Array | slice = slice(None)  # the points' order, by default that of the data
 
 
 def add_copies(picks: Picks, labels: Array, size: int) -> None:

@@ -11,11 +11,17 @@ import numpy as np
 
 from nearspace._jit import Array, inline, kernel, record
 from nearspace.metrics.base import DistanceKernel
-from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks, outranks, require_sound
+from nearspace.nets.farthest.picks import NOTHING, Assignment, Picks
 from nearspace.nets.triangle import for_kernels, in_lengths, widened
 from nearspace.space import Space
 
 ROOT = 1
+
+
+@inline
+def _outranks(distance: float, row: int, other: float, other_row: int) -> bool:
+    """The one order of candidates: the farther, then the lower row."""
+    return (distance > other) | ((distance == other) & (row < other_row))
 
 
 @record
@@ -51,7 +57,7 @@ class GrowingTree(NamedTuple):
             if node == ROOT:
                 return
             rival, rival_distance = self.farthest[node ^ 1], self.maxima[node ^ 1]
-            if outranks(rival_distance, rival, largest, row):
+            if _outranks(rival_distance, rival, largest, row):
                 row, largest = rival, rival_distance
             node = self.parents[node >> 1]
 
@@ -133,7 +139,6 @@ class VoronoiTraversal:
         ):
             kernels = Kernels(own, base, pruning is space)
             _pick(kernels, self.picks, self.tree, self.members, self.stack, stop)
-        require_sound(self.picks, self.space)
 
     def cells(self) -> Assignment:
         members, size = self.members, self.picks.size()
@@ -169,7 +174,7 @@ def _reassign(
                 members.labels[row], end = pick, end + 1
                 continue
         rows[kept], distances[kept], kept = row, held, kept + 1
-        if held >= largest and outranks(held, row, largest, farthest):
+        if held >= largest and _outranks(held, row, largest, farthest):
             farthest, largest = row, held
     members.stops[cell], members.stops[pick] = kept, end
     tree.report(cell, farthest, largest)
@@ -230,6 +235,6 @@ def _pick(
             _insert(kernels, picks, tree, members, stack)
             farthest, largest = 0, NOTHING
             for place in range(members.starts[pick], members.stops[pick]):
-                if outranks(members.distances[place], members.rows[place], largest, farthest):
+                if _outranks(members.distances[place], members.rows[place], largest, farthest):
                     farthest, largest = members.rows[place], members.distances[place]
             tree.report(pick, farthest, largest)
