@@ -177,9 +177,8 @@ def _group(space: Space, radius: float, threads: int) -> Duplicates:
     counts = searcher.count(sample, radius).clip(1)
     if counts.mean() <= _FEW_HITS and (1 / counts).mean() >= _MOSTLY_KEPT:
         each_pair = FindWithin(size, later_only=space.metric.axioms.symmetry)
-        _claim_hits(
-            np.arange(size), searcher.ask(each_pair, None, radius), found, each_pair.later_only
-        )
+        hits = searcher.ask(each_pair, None, radius)
+        _claim_hits(np.arange(size), hits, found, each_pair.later_only)
         return found
 
     def work(start: int, stop: int) -> None:
@@ -246,19 +245,16 @@ def _claim(
 
 
 def prefiltered(space: Space, radius: float) -> Array:
-    """Among different items, ascending rows that include all with another within the radius."""
+    """Among different items, ascending rows that include all with another within the radius.
+
+    A row needs no search if its projection on some line is far from all the others'.
+    """
     rows, embedding = np.arange(len(space)), space.embedding
     if radius == 0 and isinstance(space.points, Strings) and space.metric.axioms.isolation:
         return rows[:0]
     if len(rows) < 2 or embedding is None or embedding.box is not None:
         return rows
-    return _with_close_projections(space, embedding.norm, radius)
-
-
-def _with_close_projections(space: Space, norm: float, radius: float) -> Array:
-    """A row needs no search if its projection on some line is far from all the others'."""
-    rows, frame = np.arange(len(space)), Frame.of(space)
-    values = space.metric.coordinates(space.points)
+    frame, values = Frame.of(space), space.metric.coordinates(space.points)
     length = space.kernel().to_base(radius) * SLACK * frame.outward / frame.scale + 1e-300
     largest = max(float(values.max()), -float(values.min()))
     if not largest < 1e290:
@@ -267,7 +263,7 @@ def _with_close_projections(space: Space, norm: float, radius: float) -> Array:
     random = np.random.default_rng(0)
     while len(rows):
         direction = random.standard_normal(values.shape[1])
-        direction /= np.linalg.norm(direction, _DUAL_NORMS[norm])
+        direction /= np.linalg.norm(direction, _DUAL_NORMS[embedding.norm])
         projections = np.einsum("ij,j->i", values, direction)  # no farther apart than their rows
         close = np.diff(np.sort(projections)) <= limit
         touching = np.append(close, False) | np.append(False, close)

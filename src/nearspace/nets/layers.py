@@ -8,7 +8,7 @@ and the last level is all of them. The three methods differ in the order and in 
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -131,7 +131,8 @@ class Layered(Method):
         return objection(space)
 
     @classmethod
-    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+    def layers_of(cls, space: Space, threads: int, options: dict[str, Any]) -> Layers:
+        """The layers by this method's rule. Their sites are rows of the space."""
         known = [option.name for option in fields(cls.rule)]
         if unknown := sorted(options.keys() - known):
             raise TypeError(
@@ -144,14 +145,7 @@ class Layered(Method):
             trial = LayerBuilder(cls.name, rule.memory, size / len(space))
             rule.draw(lengths.sample(size), trial, threads)
         builder = LayerBuilder(cls.name, rule.memory)
-        return cls.assemble(space, rule, builder, *rule.draw(lengths, builder, threads))
-
-    @classmethod
-    @abstractmethod
-    def assemble(
-        cls, space: Space, rule: Rule, builder: LayerBuilder, rows: Array, covers: Array
-    ) -> tuple[Self, Array]:
-        """`build`, once the rule has drawn the balls."""
+        return builder.layers(*rule.draw(lengths, builder, threads))
 
 
 def _trial_sizes(size: int) -> list[int]:

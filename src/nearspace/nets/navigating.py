@@ -86,11 +86,10 @@ class NavigatingNet(Layered):
     rule: ClassVar[type[Rule]] = NetBalls
 
     @classmethod
-    def assemble(
-        cls, space: Space, rule: Rule, builder: LayerBuilder, rows: Array, covers: Array
-    ) -> tuple[Self, Array]:
-        layers = builder.layers(np.arange(len(rows), dtype=np.int32), covers)
-        return cls(space.take(rows), layers), rows
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        layers = cls.layers_of(space, threads, options)
+        rows, ranks = layers.sites, np.arange(len(space), dtype=np.int32)
+        return cls(space.take(rows), layers._replace(sites=ranks)), rows
 
     def search(self, context: SearchContext, queries: Points) -> None:
         with base_metric_adapter(self.space, context, queries) as adapter:

@@ -137,13 +137,12 @@ class RandomPivots(Layered):
     certify: bool
 
     @classmethod
-    def assemble(
-        cls, space: Space, rule: Rule, builder: LayerBuilder, rows: Array, covers: Array
-    ) -> tuple[Self, Array]:
-        assert isinstance(rule, RandomRule)
+    def build(cls, space: Space, threads: int, **options: Any) -> tuple[Self, Array]:
+        layers = cls.layers_of(space, threads, options)
         branches, order = grow_branches(in_lengths(space))
-        layers = builder.layers(np.argsort(order)[rows].astype(np.int32), covers)
-        return cls(space.take(order), layers, branches, bool(rule.certify)), order
+        layers = layers._replace(sites=np.argsort(order)[layers.sites].astype(np.int32))
+        certify = bool(options.get("certify", RandomRule.certify))
+        return cls(space.take(order), layers, branches, certify), order
 
     def search(self, context: SearchContext, queries: Points) -> None:
         pending = new_sibling_stack(len(self.space))
