@@ -16,7 +16,7 @@ from oracle import check_index
 import nearspace as ns
 from nearspace._jit import interpreted
 from nearspace.dask import Index
-from nearspace.shards import Scheduler, ShardedIndex, cluster, learning
+from nearspace.shards import Scheduler, ShardedIndex, building, cluster
 
 RANDOM = np.random.default_rng(0)
 LATTICE = RANDOM.integers(0, 9, (300, 3)).astype(float)
@@ -81,8 +81,8 @@ def test_a_function_with_no_axioms_visits_every_shard(uncompiled):
 
 
 def test_a_table_is_scaled_once_over_all_partitions(uncompiled, monkeypatch):
-    monkeypatch.setattr(learning, "_FEWEST_SAMPLED", 20)
-    monkeypatch.setattr(learning, "_SAMPLED_A_CELL", 0)
+    monkeypatch.setattr(building, "_FEWEST_SAMPLED", 20)
+    monkeypatch.setattr(building, "_SAMPLED_A_CELL", 0)
     frame = pd.DataFrame({"row": range(60), "km": np.arange(60.0) ** 2, "age": LATTICE[:60, 0]})
     frame["plan"] = ["basic"] * 40 + ["plus"] * 18 + [None, "rare"]
     index, whole = Index(dd.from_pandas(frame, npartitions=3)), ns.Index(frame)
@@ -100,7 +100,7 @@ def test_categories_that_differ_by_partition_stay_categories(uncompiled):
 @pytest.fixture
 def too_large_to_gather(monkeypatch):
     for name, value in (("_FEWEST_SAMPLED", 30), ("_SAMPLED_A_CELL", 0), ("LEARNING_BYTES", 1)):
-        monkeypatch.setattr(learning, name, value)
+        monkeypatch.setattr(building, name, value)
 
 
 @pytest.mark.parametrize("scale", ["standard", "robust", "range"])

@@ -49,7 +49,9 @@ class VoronoiCells:
         gaps = self.centers.matrix(self.centers.points.take(homes), threads=1)
         gaps[self.shards[homes, None] == self.shards] = np.nan  # sorted last, and never near
         around = _Around(homes, np.argsort(gaps), np.sort(gaps), self.shards, self.radii)
-        radii, count, pairs = _radii(queries), int(self.shards.max()) + 1, [np.zeros(0, np.int64)]
+        own = in_lengths(queries.space) is queries.space
+        radii = np.array(queries.radii) if own else in_base_metric(queries.space, queries.radii)
+        count, pairs = int(self.shards.max()) + 1, [np.zeros(0, np.int64)]
         for start in range(0, len(radii), step := _ENTRIES // count + 1):
             rows = slice(start, min(start + step, len(radii)))
             kernel = self.centers.kernel(queries.space.points.part(rows.start, rows.stop))
@@ -136,12 +138,6 @@ def _grouped(centers: Space, masses: Array, shards: int) -> Array:
     grouped[low] = _grouped(centers.take(low), masses[low], fewer)
     grouped[high] = fewer + _grouped(centers.take(high), masses[high], shards - fewer)
     return grouped
-
-
-def _radii(queries: Queries) -> Array:
-    """The radii as lengths."""
-    own = in_lengths(queries.space) is queries.space
-    return np.array(queries.radii) if own else in_base_metric(queries.space, queries.radii)
 
 
 def rows_by_shard(homes: Array, shards: int) -> list[Array]:

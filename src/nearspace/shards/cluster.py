@@ -5,7 +5,6 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -21,15 +20,7 @@ from nearspace.search.searcher import Sites
 from nearspace.search.tags import Tag
 from nearspace.shards.cells import VoronoiCells, rows_by_shard
 from nearspace.shards.scheduler import Scheduler, Task, Worker, itself
-from nearspace.shards.shard import (
-    Forwarded,
-    Shard,
-    as_queries,
-    compact,
-    in_order_of_id,
-    own_answers,
-    own_pair_counts,
-)
+from nearspace.shards.shard import Forwarded, Shard, cut, gathered, merged
 from nearspace.space import Space
 
 
@@ -96,9 +87,8 @@ class Lazy:
 
     def _array(self, column: Callable[[Any], Array], width: tuple[int, ...], dtype: type) -> Any:
         shapes = [(size, *width) for size in np.diff(self.edges).tolist()]
-        return self.scheduler.array(
-            list(map(self.scheduler.task(column), self.parts)), shapes, dtype
-        )
+        blocks = list(map(self.scheduler.task(column), self.parts))
+        return self.scheduler.array(blocks, shapes, dtype)
 
 
 def _found(answer: Any) -> Array:
@@ -134,13 +124,10 @@ class Cluster(Sites):
         """With shards that hold this filter, so that it travels once to each worker."""
         return replace(self, shards=_under(self.scheduler, allowed, self.shards, lazily))
 
-    def answer(self, request: Request, queries: Queries) -> Any:
-        return request.merged(len(queries.rows), self.parts(request, queries))
-
     def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
         """Each batch starts as soon as it is routed, so the workers run while the next one is."""
         run = self.scheduler
-        routed = (self._route(request, *each) for each in enumerate(batches(queries, _BATCHES)))
+        routed = (self._route(request, *each) for each in enumerate(_batches(queries, _BATCHES)))
         yield from run.in_turn([each for tasks in routed for each in run.started(tasks)])
 
     def _route(self, request: Request, turn: int, batch: Queries) -> list[Task]:
@@ -174,19 +161,29 @@ class Cluster(Sites):
         if self.cells is None:
             return np.full(len(queries.rows), len(self.shards))
         counts = np.ones(len(queries.rows), np.int64)
-        for batch in batches(queries, 1):
-            for forwarded in run.in_turn(
-                run.started(part[1] for part in self._at_homes(request, batch))
-            ):
+        for batch in _batches(queries, 1):
+            running = run.started(part[1] for part in self._at_homes(request, batch))
+            for forwarded in run.in_turn(running):
                 np.add.at(counts, forwarded.queries.rows[forwarded.positions], 1)
         return counts
 
     def answer_own(self, request: Request, radii: Array) -> Any:
-        run = self.scheduler
-        parts = own_answers(run, request, radii, self.shards, self.shared_cells)
-        if self.cells is not None:
-            parts = in_order_of_id(run, request, parts, self.edges)
-        return self._lazy(request, list(map(run.task(operator.itemgetter(1)), parts)), self.edges)
+        """With the sites as the queries, there is a task for every pair of shards."""
+        run, shards, edges = self.scheduler, self.shards, self.edges
+        shared, parts = run.held(_compact(radii)), []
+        start = run.task(Shard.start_own, request=request, outputs=2)
+        visit = run.task(Shard.receive, request=request)
+        for number, shard in enumerate(shards):
+            first, forwarded = start(shard, shared, self.shared_cells)
+            others = *shards[:number], *shards[number + 1 :]
+            visits = [visit(other, forwarded) for other in others]
+            parts.append(run.task(Shard.finish_own, request=request)(shard, [first, *visits]))
+        if self.cells is None:  # then each shard holds a range of ids already
+            return self._lazy(request, list(map(run.task(operator.itemgetter(1)), parts)), edges)
+        pieces = zip(*map(run.task(cut, edges, outputs=len(parts)), parts), strict=True)
+        ranges = zip(pieces, edges, edges[1:], strict=False)
+        answers = [run.task(gathered, request, *ends)(list(own)) for own, *ends in ranges]
+        return self._lazy(request, answers, edges)
 
     def _lazy(self, request: Request, answers: Sequence[Task], edges: Array) -> Any:
         needed = [*self.shards, self.shared_cells]  # the result may outlive the index
@@ -195,9 +192,15 @@ class Cluster(Sites):
         return lazy.counts() if isinstance(request, Count) else lazy
 
     def pair_counts(self, request: CountPairs) -> Array:
-        run = self.scheduler
-        totals = run.finished(own_pair_counts(run, request, self.shards, self.shared_cells))
-        return reduce(np.add, totals)  # type: ignore[no-any-return]
+        """The pairs in each shard, and those with each later one."""
+        run, terms = self.scheduler, []
+        visit = run.task(Shard.receive, request=request)
+        for number, shard in enumerate(self.shards):
+            forwarded = run.task(Shard.forward_pairs, request=request)(shard, self.shared_cells)
+            visits = [visit(later, forwarded) for later in self.shards[number + 1 :]]
+            terms.append(run.task(Shard.pair_counts, request=request)(shard))
+            terms.append(run.task(merged, request, 0)(visits))
+        return np.asarray(np.sum(run.finished(terms), axis=0))
 
 
 def _under(run: Scheduler, allowed: Allowed, shards: Sequence[Task], lazily: bool) -> list[Task]:
@@ -207,12 +210,17 @@ def _under(run: Scheduler, allowed: Allowed, shards: Sequence[Task], lazily: boo
     return tasks if lazily else run.started(tasks)
 
 
-def batches(queries: Queries, count: int) -> Iterator[Queries]:
+def _batches(queries: Queries, count: int) -> Iterator[Queries]:
     """Equal runs of the queries: a multiple of `count`, unless they would be very short."""
     size = len(queries.rows)
     rounds = -(-(bytes_of(queries.space.points) + 20 * size) // (_BATCH_BYTES * count))
     count = min(max(rounds, 1) * count, -(-size // _FEWEST_ROWS))
     return (queries.part(i * size // count, (i + 1) * size // count) for i in range(count))
+
+
+def _compact(radii: Array) -> Array | float:
+    """One number to send, if that is what they all are."""
+    return float(radii[0]) if radii.min() == radii.max() else radii
 
 
 def _combined(request: Request, visits: Sequence[Part | None]) -> Part:
@@ -258,18 +266,18 @@ class Copies(Cluster):
     def parts(self, request: Request, queries: Queries) -> Iterator[Part]:
         run = self.scheduler
         rows, running = [], []
-        shares = batches(queries, _BATCHES_A_THREAD * len(self.replicas))
+        shares = _batches(queries, _BATCHES_A_THREAD * len(self.replicas))
         for batch, replica in zip(shares, itertools.cycle(self.replicas)):
             rows.append(batch.rows)
             ask = run.task(
-                _answer, request, batch.space, compact(batch.radii), int(batch.rows[0]), batch.own
+                _answer, request, batch.space, _compact(batch.radii), int(batch.rows[0]), batch.own
             )
             running += run.started([ask(replica)])
         yield from zip(rows, run.in_turn(running), strict=True)
 
     def answer_own(self, request: Request, radii: Array) -> Any:
         run = self.scheduler
-        shared, edges = run.held(compact(radii)), self._edges()
+        shared, edges = run.held(_compact(radii)), self._edges()
         shares = zip(self.replicas, edges, edges[1:], strict=False)
         answers = [
             run.task(_answer_own, request, *ends)(replica, shared) for replica, *ends in shares
@@ -297,12 +305,12 @@ def _answer(
     request: Request, space: Space, radii: Any, first: int, own: Array | None, shard: Shard
 ) -> Any:
     queries = Queries.of(space, radii, own)
-    return shard.ask(request, queries._replace(rows=first + queries.rows))[1]
+    return shard.ask(request, queries._replace(rows=first + queries.rows))
 
 
 def _answer_own(request: Request, start: int, stop: int, shard: Shard, radii: Any) -> Any:
-    queries = as_queries(shard, radii, start, stop)
-    return request.for_ids(shard.ask(request, queries)[1], queries.own)
+    queries = shard.as_queries(radii, start, stop)
+    return request.for_ids(shard.ask(request, queries), queries.own)
 
 
 def _total(request: CountPairs, start: int, stop: int, shard: Shard) -> Any:

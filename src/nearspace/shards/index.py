@@ -26,9 +26,8 @@ from nearspace.search.requests import CountPairs, FindNearest, Request
 from nearspace.search.searcher import Searchable, read_queries
 from nearspace.search.segment import Members, all_members, joined
 from nearspace.search.tags import extended, tag_values, without_tags
-from nearspace.shards.building import Builder, Partition, Pieces, partitions_of
+from nearspace.shards.building import Partition, Pieces, build_cluster, fitted_sample, partitions_of
 from nearspace.shards.cluster import Cluster
-from nearspace.shards.learning import fitted_sample
 from nearspace.shards.scheduler import Scheduler
 from nearspace.shards.shard import Shard
 from nearspace.space import Space
@@ -76,9 +75,9 @@ class ShardedIndex(Searchable):
         pieces, self.threads = Pieces(scheduler, parts), threads
         sample = fitted_sample(pieces, metric, scale)
         self.recall_target = for_recall(sample, method, recall, None)[1].get("recall")
-        builder = Builder(pieces, sample, {"method": method, "threads": threads, "recall": recall})
+        options = {"method": method, "threads": threads, "recall": recall}
         tags = extended({}, values, pieces.size)
-        cluster, self.plan = builder.build(partition, shards)
+        cluster, self.plan = build_cluster(pieces, sample, partition, shards, options)
         self._cluster = replace(cluster, tags=tags)
 
     def __repr__(self) -> str:
@@ -114,7 +113,8 @@ class ShardedIndex(Searchable):
             sites = sites.under(request.allowed, lazily=asked is None)
             request = replace(request, allowed=None)
         if asked is not None:
-            return request.for_ids(sites.answer(request, asked), asked.own)
+            answer = request.merged(len(asked.rows), sites.parts(request, asked))
+            return request.for_ids(answer, asked.own)
         if isinstance(request, CountPairs):
             return sites.pair_counts(request)
         return sites.answer_own(request, radius_for_each(radius, sites.size))
@@ -150,12 +150,13 @@ class ShardedIndex(Searchable):
 
     def correlation_dimension(self, radii: ArrayLike | None = None) -> dimension.Estimate:
         """`dimension.from_pair_counts` of all pairs: by default, out to about the 64th neighbor."""
+        probes = self._probes()
         if radii is None:
-            distances = self._neighbors(self._probes())
+            distances = self._neighbors(probes)
             apart = distances[distances > 0]
             radii = np.geomspace(apart.min(), np.median(apart), _RADII) if apart.size else []
         steps = np.union1d([0.0], radii)
-        root = dimension.Survey(self._probes()).root
+        root = dimension.Survey(probes).root
         return dimension.from_pair_counts(steps, self.pair_counts(steps), len(self), root=root)
 
     def _probes(self) -> Space:

@@ -1,7 +1,4 @@
-"""What lives on a worker, and the task graphs in which its sites are the queries.
-
-Each such graph has a task for every pair of shards.
-"""
+"""What lives on a worker, and the tasks that run there."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +16,6 @@ from nearspace.search.requests import CountPairs, Part, Request
 from nearspace.search.results import Matches
 from nearspace.search.segment import Members, all_members, joined
 from nearspace.shards.cells import VoronoiCells
-from nearspace.shards.scheduler import Scheduler, Task
 
 
 class Forwarded(NamedTuple):
@@ -87,20 +83,19 @@ class Shard:
     def under(self, allowed: Allowed) -> "Shard":
         return replace(self, allowed=allowed)
 
-    def ask(self, request: Request, queries: Queries) -> Part:
-        rows = queries.rows
+    def ask(self, request: Request, queries: Queries) -> Any:
         if self.allowed:
             request = replace(request, allowed=self.allowed.for_part(self.ids[:-1], queries))
-            queries = queries._replace(rows=np.arange(len(rows)))
+            queries = queries._replace(rows=np.arange(len(queries.rows)))
         if queries.own is not None:
             own = self.ids[:-1].searchsorted(queries.own, "right") - 1  # the last that is not above
             if not request.later_only:
                 own[self.ids[own] != queries.own] = NOBODY
             queries = queries._replace(own=own)
         answer = self.index.answer(request, queries)
-        if not isinstance(answer, np.ndarray):
-            answer = replace(answer, indices=self.ids.take(answer.indices))
-        return rows, answer
+        if isinstance(answer, np.ndarray):
+            return answer
+        return replace(answer, indices=self.ids.take(answer.indices))
 
     def at_home(
         self,
@@ -110,82 +105,40 @@ class Shard:
         homes: Array | None = None,
     ) -> tuple[Part, Forwarded]:
         """The answer from here, and the queries that other shards may add to."""
-        part = self.ask(request, queries)
-        return part, Forwarded.of(request.narrowed(queries, part[1]), cells, homes)
+        answer = self.ask(request, queries)
+        return (queries.rows, answer), Forwarded.of(request.narrowed(queries, answer), cells, homes)
 
     def receive(self, forwarded: Forwarded, request: Request) -> Part | None:
         queries = forwarded.bound_for(self.number)
-        return self.ask(request, queries) if len(queries.rows) else None
+        return (queries.rows, self.ask(request, queries)) if len(queries.rows) else None
+
+    def as_queries(self, radii: Array | float, *ends: int) -> Queries:
+        """The sites with their own ids: all of them, or those between two `ends`."""
+        space, ids = self.members(*ends)
+        return Queries.of(space, radii[ids] if isinstance(radii, np.ndarray) else radii, ids)
+
+    def start_own(self, radii: Any, cells: VoronoiCells | None, request: Request) -> Any:
+        return self.at_home(cells, request, self.as_queries(radii))
+
+    def finish_own(self, parts: Sequence[Part | None], request: Request) -> Part:
+        ids = self.ids[:-1].astype(np.int64)
+        return ids, request.for_ids(merged(request, len(ids), parts), ids)
 
     def pair_counts(self, request: CountPairs) -> Array:
         return self.index.pair_counts(request.steps)
+
+    def forward_pairs(self, cells: VoronoiCells | None, request: CountPairs) -> Forwarded:
+        """The sites that may pair with those of other shards."""
+        radius = np.max(request.steps, initial=0)
+        return Forwarded.of(Queries.of(self.members().space, radius), cells)
 
 
 def merged(request: Request, size: int, parts: Sequence[Part | None]) -> Any:
     return request.merged(size, [part for part in parts if part is not None])
 
 
-def own_answers(
-    run: Scheduler, request: Request, radii: Array, shards: Sequence[Task], cells: Task
-) -> list[Task]:
-    """For each shard, the ids of its sites and the answer for them."""
-    shared = run.held(compact(radii))
-    start, visit = run.task(_start, request, outputs=2), run.task(Shard.receive, request=request)
-    parts = []
-    for number, shard in enumerate(shards):
-        first, forwarded = start(shard, shared, cells)
-        visits = [visit(other, forwarded) for other in (*shards[:number], *shards[number + 1 :])]
-        parts.append(run.task(_finish, request)(shard, [first, *visits]))
-    return parts
-
-
-def in_order_of_id(
-    run: Scheduler, request: Request, parts: Sequence[Task], edges: Array
-) -> list[Task]:
-    """The same answers, regrouped so that part i has the ids from `edges[i]`."""
-    cut = run.task(_cut, edges, outputs=len(parts))
-    columns = zip(edges, edges[1:], zip(*map(cut, parts), strict=True), strict=False)
-    return [
-        run.task(_gather, request, start, stop)(list(pieces)) for start, stop, pieces in columns
-    ]
-
-
-def own_pair_counts(
-    run: Scheduler, request: CountPairs, shards: Sequence[Task], cells: Task
-) -> list[Task]:
-    """Terms that add up to the count: the pairs in each shard, and those with each later one."""
-    terms, visit = [], run.task(Shard.receive, request=request)
-    for number, shard in enumerate(shards):
-        forwarded = run.task(_reaching_out, request)(shard, cells)
-        visits = [visit(later, forwarded) for later in shards[number + 1 :]]
-        terms += [
-            run.task(Shard.pair_counts, request=request)(shard),
-            run.task(merged, request, 0)(visits),
-        ]
-    return terms
-
-
-def compact(radii: Array) -> Array | float:
-    """One number to send, if that is what they all are."""
-    return float(radii[0]) if radii.min() == radii.max() else radii
-
-
-def as_queries(shard: Shard, radii: Array | float, *ends: int) -> Queries:
-    """The sites with their own ids: all of them, or those between two `ends`."""
-    space, ids = shard.members(*ends)
-    return Queries.of(space, radii[ids] if isinstance(radii, np.ndarray) else radii, ids)
-
-
-def _start(request: Request, shard: Shard, radii: Any, cells: VoronoiCells | None) -> Any:
-    return shard.at_home(cells, request, as_queries(shard, radii))
-
-
-def _finish(request: Request, shard: Shard, parts: Sequence[Part | None]) -> Part:
-    ids = shard.ids[:-1].astype(np.int64)
-    return ids, request.for_ids(merged(request, len(ids), parts), ids)
-
-
-def _cut(edges: Array, part: Part) -> list[Part]:
+def cut(edges: Array, part: Part) -> list[Part]:
+    """An answer for ascending ids, in pieces of which number i has the ids from `edges[i]`."""
     (ids, answer), ends = part, part[0].searchsorted(edges)
     return [(ids[rows], _sliced(answer, rows)) for rows in map(slice, ends[:-1], ends[1:])]
 
@@ -194,17 +147,15 @@ def _sliced(answer: Any, rows: slice) -> Any:
     """The answer for a range of its queries."""
     if isinstance(answer, np.ndarray):
         return answer[rows]
-    cut = {name: getattr(answer, name)[rows] for name in ("query_ids", "evaluations", "certified")}
+    by_query = "query_ids", "evaluations", "certified"
+    fields = {name: getattr(answer, name)[rows] for name in by_query}
     if isinstance(answer, Matches):
         offsets = answer.offsets[rows.start : rows.stop + 1]
-        cut["offsets"], rows = offsets - offsets[0], slice(offsets[0], offsets[-1])
-    return replace(answer, distances=answer.distances[rows], indices=answer.indices[rows], **cut)
+        fields["offsets"], rows = offsets - offsets[0], slice(offsets[0], offsets[-1])
+    return replace(answer, distances=answer.distances[rows], indices=answer.indices[rows], **fields)
 
 
-def _gather(request: Request, start: int, stop: int, parts: Sequence[Part]) -> Part:
+def gathered(request: Request, start: int, stop: int, parts: Sequence[Part]) -> Any:
+    """The answer for a range of ids, from the pieces that were `cut` for it."""
     ids, shares = np.arange(start, stop), [(rows - start, found) for rows, found in parts]
-    return ids, request.for_ids(request.merged(len(ids), shares), ids)
-
-
-def _reaching_out(request: CountPairs, shard: Shard, cells: VoronoiCells | None) -> Forwarded:
-    return Forwarded.of(Queries.of(shard.members().space, np.max(request.steps, initial=0)), cells)
+    return request.for_ids(request.merged(len(ids), shares), ids)
