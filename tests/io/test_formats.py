@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from nearspace.io import read
-from nearspace.io.options import ReadOptions
+from nearspace.io.contents import ReadOptions
 from nearspace.io.reading import FORMATS, read_contents
 
 POINTS = np.array([[0.5, 1, 2], [3, 4.25, 5], [6, 7, -8]])

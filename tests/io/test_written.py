@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from nearspace.io import read
-from nearspace.io.options import ReadOptions
+from nearspace.io.contents import ReadOptions
 from nearspace.io.reading import read_contents
 from nearspace.io.writing import write_rows
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.io.options import Contents, ReadOptions, chosen_part, written_from
+from nearspace.io.contents import Contents, ReadOptions, chosen_part, written_from
 from nearspace.io.text import decoded, open_bytes, open_seekable, stated_lines
 from nearspace.points import Bits
 from nearspace.tables.frames import as_table

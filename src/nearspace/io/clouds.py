@@ -13,9 +13,8 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.extras import extra
 from nearspace.io.arrays import matrix_of
-from nearspace.io.delimited import read_delimited
-from nearspace.io.options import Contents, ReadOptions, part_of
-from nearspace.io.separators import SPACES, first_lines
+from nearspace.io.contents import Contents, ReadOptions, part_of
+from nearspace.io.delimited import SPACES, first_lines, read_delimited
 from nearspace.io.text import blocks_of, lines_in, open_bytes, open_seekable, stated_lines
 from nearspace.tables.parsing import as_measure
 from nearspace.tables.table import Table, distinct_names

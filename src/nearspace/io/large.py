@@ -25,8 +25,7 @@ from nearspace.index.pieces import (
 )
 from nearspace.index.snapshot import Snapshot, for_recall
 from nearspace.index.storage import load
-from nearspace.io.items import RowNames
-from nearspace.io.options import Contents
+from nearspace.io.contents import Contents, RowNames
 from nearspace.io.reading import format_of, naming_file
 from nearspace.io.tabular import parquet_errors, parquet_file, with_distinct_names
 from nearspace.limits import LEAST_MEMORY, MOST_ITEMS, memory_budget

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.io.options import Contents, ReadOptions, Written, part_of
+from nearspace.io.contents import Contents, ReadOptions, Written, part_of
 from nearspace.tables.dates import read_date, read_time
 from nearspace.tables.numbers import NO_VALUE, read_number
 from nearspace.tables.parsing import typed

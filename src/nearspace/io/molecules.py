@@ -9,8 +9,8 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.extras import extra
+from nearspace.io.contents import Contents, ReadOptions, written_from
 from nearspace.io.delimited import read_delimited
-from nearspace.io.options import Contents, ReadOptions, written_from
 from nearspace.io.text import blocks_of, lines_in, stated_lines
 from nearspace.tables.ids import is_id, words_of
 from nearspace.tables.molecules import BITS, RADIUS, fingerprints, fingerprints_of, from_lowest_bit

@@ -17,19 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearspace.io import arrays, clouds, molecules, tabular
-from nearspace.io.delimited import read_csv, read_delimited
-from nearspace.io.layout import is_value
-from nearspace.io.options import Contents, ReadOptions, written_from
-from nearspace.io.separators import (
-    SPACES,
-    after_preamble,
-    find_separator,
-    first_lines,
-    is_even,
-    is_punctuation,
-)
+from nearspace.io.contents import Contents, ReadOptions, written_from
+from nearspace.io.delimited import first_lines, holds_table, read_csv, read_delimited
 from nearspace.io.text import STANDARD_INPUT, NotText, blocks_of, lines_in, name_of, suffix_of
-from nearspace.tables.numbers import is_code
 from nearspace.tables.parsing import Spelling
 from nearspace.tables.table import DateOrder, DecimalMark, as_tuple, distinct_names
 
@@ -146,31 +136,11 @@ def _read_text(path: Path, options: ReadOptions) -> Contents:
         return tabular.of_json("".join(blocks), options)
     if arrays.are_word_vectors(lines):
         return arrays.of_word_vectors(blocks)
-    if _is_table(after_preamble(first)[0], plain, path == STANDARD_INPUT):
+    if holds_table(first, plain, path == STANDARD_INPUT):
         return read_delimited(blocks, options)
     if plain:
         return _of_lines(blocks)
     raise _unknown(path, "it is not plainly one table")
-
-
-def _is_table(text: str, titles: bool, piped: bool) -> bool:
-    """Whether the lines are numbers or have equally many cells, if need be below some `titles`."""
-    lines = [line.strip() for line in first_lines(text) if line.strip() and line[0] != "#"]
-    if not lines:
-        return False
-    later, separator = lines[len(lines) // 2 :], find_separator(text, None)
-    if separator is None:
-        values = later if titles else lines[1:] or lines
-        return all(is_value(line) and not is_code(line) for line in values)
-    if not titles or separator == SPACES:
-        return titles or is_even(text, separator, 1)
-    cells = [cell.strip() for line in later for cell in line.split(separator)[:100]]
-    only_words = 2 * sum(map(is_value, cells)) < len(later)
-    prose = not piped and is_punctuation(separator, "\n".join(later))
-    if only_words and (prose or len(lines) == 1):
-        return False
-    split = sum(separator in line for line in later)
-    return 4 * split >= 3 * len(later) and is_even(text, separator, 0.5)
 
 
 def _unknown(path: Path, why: str) -> ValueError:

@@ -11,8 +11,8 @@ from typing import IO, Any
 import numpy as np
 
 from nearspace.extras import extra
+from nearspace.io.contents import Contents, ReadOptions, Written, chosen_part, written_from
 from nearspace.io.layout import HEAD_ROWS, Sheet, assemble, find_layout
-from nearspace.io.options import Contents, ReadOptions, Written, chosen_part, written_from
 from nearspace.io.text import blocks_of, decoded, open_bytes, open_seekable
 from nearspace.tables.frames import as_table, cell_text, column_of
 from nearspace.tables.table import LARGEST_EXACT_INTEGER, distinct_names
