@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from nearspace.cli import terminal
+from nearspace.cli import output
 
 POINTS = "0,0\n3,4\n"
 HOSTILE = "=1+1\n\x1b[31m[bold]red\n"
@@ -91,7 +91,7 @@ def test_notes_spell_out_escapes_in_column_names(run):
 
 
 def test_long_work_reports_its_progress(capsys):
-    bar = terminal._Bar()
+    bar = output._Bar()
     bar.update("Searching", 1, 8)
     bar.since -= 60
     bar.update("Searching", 1, 4)

@@ -1,16 +1,23 @@
-"""The command line. A new command is a file here and a line in `application`."""
+"""The command line. A new command is a file here and a line in `application`.
 
+Options that commands share are declared once, as the fields of a dataclass. A command that takes
+that dataclass gets them all.
+"""
+
+import dataclasses
+import functools
+import inspect
 import os
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Collection, Sequence
+from typing import Annotated, Any, get_origin
 
 import typer
+from typer.core import TyperCommand
 
 import nearspace
 from nearspace.cli import compile, dimension, dupes, index, match, profile, sample, search
-from nearspace.cli.groups import add_command
-from nearspace.cli.terminal import reporting, say
+from nearspace.cli.output import reporting, say
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
 
@@ -23,12 +30,22 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_overview)
-    add_command(app, search.search)
-    add_command(app, match.match, without=("metric", "scale", "weight", "unit", "target"))
+    saved = typer.Typer(help="Build, inspect and change a saved index. Search accepts it as DATA.")
+    app.add_typer(saved, name="index")
+
+    def add(
+        parent: typer.Typer, command: Callable[..., None], without: Collection[str] = ()
+    ) -> None:
+        """`without` names the options of its groups that the command has no use for."""
+        parent.command(cls=_GroupedHelp)(_with_groups(command, without))
+
+    add(app, search.search)
+    add(app, match.match, without=("metric", "scale", "weight", "unit", "target"))
     for command in dupes.dupes, sample.sample, dimension.dimension, profile.profile:
-        add_command(app, command)
-    add_command(app, compile.compile)
-    app.add_typer(index.commands(), name="index")
+        add(app, command)
+    add(app, compile.compile)
+    for action in index.build, index.info, index.add, index.remove:
+        add(saved, action)
     return app
 
 
@@ -73,3 +90,46 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
     return str(error) or "there is not enough memory"
+
+
+class _GroupedHelp(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            if line := parameter.get_help_record(ctx):
+                heading = getattr(parameter, "rich_help_panel", None) or usual
+                sections.setdefault(heading, []).append(line)
+        for heading, lines in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(lines, col_max=24)
+
+
+def _with_groups(command: Callable[..., None], without: Collection[str]) -> Callable[..., None]:
+    """The command as Typer should see it: each dataclass parameter spread out into its fields."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: parameter.annotation
+        for name, parameter in own.items()
+        if isinstance(parameter.annotation, type) and dataclasses.is_dataclass(parameter.annotation)
+    }
+    spread = [parameter for name, parameter in own.items() if name not in groups]
+    for group in groups.values():
+        spread += _options_of(group, without)
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        for name, group in groups.items():
+            given = {x.name: options.pop(x.name) for x in _options_of(group, without)}
+            options[name] = group(**given)
+        command(**options)
+
+    keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in spread]
+    run.__dict__["__signature__"] = inspect.Signature(keywords)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    return run
+
+
+def _options_of(group: type, without: Collection[str]) -> list[inspect.Parameter]:
+    fields = inspect.signature(group).parameters.values()
+    return [x for x in fields if get_origin(x.annotation) is Annotated and x.name not in without]

@@ -11,9 +11,9 @@ from typer import Argument
 import nearspace
 from nearspace import Index, Space, tables
 from nearspace.cli.items import load
+from nearspace.cli.output import say
 from nearspace.cli.sites import SUFFIX, Engine
 from nearspace.cli.source import Source
-from nearspace.cli.terminal import say
 
 _ROWS = 20_000  # enough for the planner to choose what it would for any large data
 _QUERIES, _MANY_QUERIES = 300, 4096

@@ -13,9 +13,8 @@ from typer import Option
 import nearspace as ns
 from nearspace import Array
 from nearspace.cli.items import load
-from nearspace.cli.output import Output, Threads
+from nearspace.cli.output import Output, Threads, say
 from nearspace.cli.source import DataFile, Source
-from nearspace.cli.terminal import say
 from nearspace.files import replacing
 from nearspace.io import check_destination
 

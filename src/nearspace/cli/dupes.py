@@ -9,9 +9,8 @@ from typer import Option
 
 from nearspace import Array, nets
 from nearspace.cli.items import Items, load, with_cells
-from nearspace.cli.output import Output, Threads, WithColumns
+from nearspace.cli.output import Output, Threads, WithColumns, say
 from nearspace.cli.source import DataFile, Source, check_radius, for_radius, radius_option
-from nearspace.cli.terminal import say
 from nearspace.io import Contents, RowNames
 from nearspace.linkage import groups_in, holds_records, namesakes, tidied_names
 from nearspace.nets import Duplicates

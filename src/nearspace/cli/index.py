@@ -4,13 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 import nearspace
 from nearspace import Array
 from nearspace.cli.filters import tags_in
-from nearspace.cli.groups import add_command
 from nearspace.cli.items import Items, contents_like, load, load_like
 from nearspace.cli.output import AsJson, report
 from nearspace.cli.sites import SUFFIX, Engine, names_like, source_for
@@ -21,13 +19,6 @@ from nearspace.tables import as_table, is_table, schema_of
 from nearspace.text import counted
 
 IndexFile = Annotated[Path, Argument(metavar="INDEX", help="A saved index.")]
-
-
-def commands() -> typer.Typer:
-    app = typer.Typer(help="Build, inspect and change a saved index. Search accepts it as DATA.")
-    for command in (build, info, add, remove):
-        add_command(app, command)
-    return app
 
 
 def build(

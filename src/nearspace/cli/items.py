@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from nearspace import Array, InvalidRowsError, Space
+from nearspace.cli.output import say
 from nearspace.cli.source import Source
-from nearspace.cli.terminal import say
 from nearspace.io import Contents, RowNames, as_items, name_of
 from nearspace.tables import Recipe, Spelling, Table, as_table, distinct_names, schema_of
 from nearspace.text import counted, listed

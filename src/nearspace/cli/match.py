@@ -7,9 +7,8 @@ import numpy as np
 from typer import Argument, Option
 
 from nearspace import Array
-from nearspace.cli.output import Output, Threads
+from nearspace.cli.output import Output, Threads, say
 from nearspace.cli.source import Source, split_names
-from nearspace.cli.terminal import say
 from nearspace.io import Contents, ReadOptions, name_of, read_contents
 from nearspace.linkage import joined_names, links_between
 from nearspace.tables import Table, as_table

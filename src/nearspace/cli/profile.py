@@ -9,9 +9,8 @@ from typer import Option
 
 from nearspace.cli.dupes import first_exact_copies
 from nearspace.cli.items import load
-from nearspace.cli.output import AsJson, Output, Threads, as_json, report, write_text
+from nearspace.cli.output import AsJson, Output, Threads, as_json, report, say, write_text
 from nearspace.cli.source import DataFile, Source
-from nearspace.cli.terminal import say
 from nearspace.io import check_destination, name_of
 
 _SUFFIXES = (".html", ".htm", ".json", ".txt")

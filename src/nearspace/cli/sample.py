@@ -8,9 +8,8 @@ from typer import Option
 
 from nearspace import nets
 from nearspace.cli.items import load, with_cells
-from nearspace.cli.output import Output, Threads, WithColumns
+from nearspace.cli.output import Output, Threads, WithColumns, say
 from nearspace.cli.source import DataFile, Source, check_radius, for_radius, radius_option
-from nearspace.cli.terminal import say
 from nearspace.text import counted
 
 

@@ -13,10 +13,9 @@ from typer import Option
 from nearspace import Array
 from nearspace.cli.filters import Filters
 from nearspace.cli.items import Items, cells_of
-from nearspace.cli.output import SPEED, Output, WithColumns
+from nearspace.cli.output import SPEED, Output, WithColumns, say
 from nearspace.cli.sites import Device, Engine, Scheduler, Sites, opened
 from nearspace.cli.source import DataFile, Source, radius_option
-from nearspace.cli.terminal import say
 from nearspace.index import NOTHING, Found, MatchStream, Reasons, likeliest
 from nearspace.tables import distinct_names
 from nearspace.text import counted

@@ -13,9 +13,8 @@ import nearspace
 from nearspace import Array, Space
 from nearspace.cli.filters import Filters, listed_rows, tags_in
 from nearspace.cli.items import Items, contents_like, load, load_both, load_like
-from nearspace.cli.output import SPEED, Threads
+from nearspace.cli.output import SPEED, Threads, say
 from nearspace.cli.source import Source, check_radius, for_radius
-from nearspace.cli.terminal import say
 from nearspace.extras import extra
 from nearspace.index import Index, is_index_file
 from nearspace.io import RowNames

@@ -10,7 +10,7 @@ import numpy as np
 from typer import Argument, BadParameter, Option
 
 from nearspace import Array, tables
-from nearspace.cli.terminal import say
+from nearspace.cli.output import say
 from nearspace.io import FORMATS, Contents, ReadOptions, format_of, name_of, read_contents
 from nearspace.metrics import Metric, MetricLike, great_circle
 from nearspace.tables import (
