@@ -12,7 +12,6 @@ from typing import IO, Any
 
 import numpy as np
 
-from nearspace._jit import Array
 from nearspace.io.contents import Contents, ReadOptions, chosen_part, written_from
 from nearspace.io.text import decoded, open_bytes, open_seekable, stated_lines
 from nearspace.points import Bits
@@ -116,6 +115,8 @@ def of_word_vectors(blocks: Iterable[str]) -> Contents:
     if not (first := next(lines, "")):
         raise ValueError("the file is empty")
     counts = _COUNTS.fullmatch(first)
+    if counts and not (first := next(lines, "")):
+        raise ValueError("the file has no rows")
     width = int(counts[2]) if counts else first.count(" ")
     words: list[str] = []
 
@@ -128,15 +129,7 @@ def of_word_vectors(blocks: Iterable[str]) -> Contents:
             raise ValueError(f"row {len(words) - 1} ({words[-1][:40]!r}) is not {expected}")
         return numbers
 
-    vectors = matrix_of(map(numbers_in, lines if counts else itertools.chain([first], lines)))
+    vectors = np.loadtxt(map(numbers_in, itertools.chain([first], lines)), comments=None, ndmin=2)
     if counts and int(counts[1]) != len(words):
         raise ValueError(f"this declares {int(counts[1]):,} words, but has {len(words):,}")
     return Contents(vectors, words)
-
-
-def matrix_of(lines: Iterable[str], columns: Sequence[int] | None = None) -> Array:
-    """The numbers in lines that spaces separate."""
-    lines = iter(lines)
-    if not (first := next(lines, "")):
-        raise ValueError("the file has no rows")
-    return np.loadtxt(itertools.chain([first], lines), comments=None, usecols=columns, ndmin=2)

@@ -12,7 +12,6 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.extras import extra
-from nearspace.io.arrays import matrix_of
 from nearspace.io.contents import Contents, ReadOptions, part_of
 from nearspace.io.delimited import SPACES, first_lines, read_delimited
 from nearspace.io.text import blocks_of, lines_in, open_bytes, open_seekable, stated_lines
@@ -80,7 +79,7 @@ def _points(lines: Iterable[str], columns: Sequence[int]) -> Array:
     if not rows:
         raise ValueError("this has no points")
     try:
-        return matrix_of(rows, columns)
+        return np.loadtxt(rows, comments=None, usecols=columns, ndmin=2)
     except ValueError as error:
         raise ValueError(f"expected x, y and z for each point ({error})") from None
 
