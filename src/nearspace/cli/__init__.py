@@ -43,8 +43,9 @@ def application() -> typer.Typer:
     add(app, match.match, without=("metric", "scale", "weight", "unit", "target"))
     for command in dupes.dupes, sample.sample, dimension.dimension, profile.profile:
         add(app, command)
-    add(app, compile.compile)
-    for action in index.build, index.info, index.add, index.remove:
+    add(app, compile.compile, without=("scheduler", "device"))
+    add(saved, index.build, without=("scheduler", "device"))
+    for action in index.info, index.add, index.remove:
         add(saved, action)
     return app
 

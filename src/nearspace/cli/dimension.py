@@ -93,7 +93,7 @@ def dimension(
     """
     usual = "renyi" if q is not None else "correlation" if delays.wanted else "intrinsic"
     estimate = _estimator(estimator or usual, q, delays.wanted and not delays.embed)
-    if scales and not _fits_a_range(estimate):
+    if scales and "scales" not in inspect.signature(estimate).parameters:
         raise ValueError(f"{estimator} fits no range of distances, so leave out --scales")
     output.check(data)
     if plot:
@@ -118,10 +118,6 @@ def _sample_size(sample: str | None) -> int | str | None:
     if not sample.isdecimal():
         raise ValueError(f"--sample takes a number of rows or the word all, not {sample!r}")
     return int(sample)
-
-
-def _fits_a_range(estimator: Callable[..., Any]) -> bool:
-    return "scales" in inspect.signature(estimator).parameters
 
 
 def _estimator(name: str, q: float | None, sweeping: bool) -> Callable[..., Any]:

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 import nearspace
 from nearspace import Array
-from nearspace.cli.filters import tags_in
 from nearspace.cli.items import Items, contents_like, load, load_like
 from nearspace.cli.output import AsJson, report
 from nearspace.cli.sites import SUFFIX, Engine, names_like, source_for
@@ -54,7 +53,7 @@ def build(
         items = load(source, data)
         first = items.names.first
         names = first and Names(first[0], source.id).plus(0, first[1])
-        tags = tags_in(data, items.contents.data, source.tags, source)
+        tags = items.tags(source.tags, source)
         index = engine.index(items.filled, source, names=names, tags=tags)
         if len(items.skipped):  # so that the other rows' ids are their row numbers
             index.remove(items.skipped)
@@ -93,8 +92,7 @@ def add(index: IndexFile, data: DataFile, source: Source, as_json: AsJson = Fals
         own, indexed = source_for(current, source), current.prototype
         contents = contents or contents_like(own, data, indexed)
         items = load_like(own, data, indexed, contents, add=True)
-        table = (items.contents if schema_of(current.metric) else contents).data
-        tags = tags_in(data, table, current.tag_names, own)
+        tags = items.tags(current.tag_names, own)
         ids = current.add(items.filled, names=_names_to_add(current, items), tags=tags)
         if len(items.skipped):
             current.remove(ids[items.skipped])

@@ -1,6 +1,7 @@
 """A file's items under their metric, and what to call them in a result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from nearspace import Array, InvalidRowsError, Space
 from nearspace.cli.output import say
 from nearspace.cli.source import Source
-from nearspace.io import Contents, RowNames, as_items, name_of
+from nearspace.io import Batch, Contents, RowNames, as_items, name_of
 from nearspace.tables import Recipe, Spelling, Table, as_table, distinct_names, schema_of
 from nearspace.text import counted, listed
 
@@ -20,20 +21,12 @@ from nearspace.text import counted, listed
 class Items:
     """The rows of a file that can be used. Results name them by `rows`."""
 
+    path: Path
     contents: Contents  # of the whole file
     space: Space
     rows: Array  # the row of the file that each point of the space is
-    id: str | None = None
-
-    @property
-    def data(self) -> Any:
-        """The usable rows, as they were read."""
-        return _take(self.contents.data, self.rows)
-
-    @property
-    def labels(self) -> Array | None:
-        """A string for each usable row, if anything names them."""
-        return self.names.first[1][self.rows] if self.names.first else None
+    id: str | None
+    table: Any  # the whole data, before any column was taken out of it as the items
 
     @cached_property
     def skipped(self) -> Array:
@@ -58,16 +51,30 @@ class Items:
     def names(self) -> RowNames:
         return RowNames.of(self.contents, self.id, schema_of(self.space.metric))
 
+    def tags(self, names: Sequence[str], source: Source, rows: Any = slice(None)) -> Batch:
+        """These columns of the file, in these rows."""
+        if not names:
+            return {}
+        if not isinstance(self.table, Table | np.ndarray):
+            raise ValueError(f"{name_of(self.path)} has no columns, so it has no {listed(names)}")
+        table = self.table if isinstance(self.table, Table) else Table.of_array(self.table)
+        with _naming(self.path):
+            return {n: table[n if table.has(n) else source.pairs.get(n, n)][rows] for n in names}
+
 
 def cells_of(contents: Contents, rows: Array) -> dict[str, Array]:
-    """The file's own cells in these rows, as they are written there, if it has columns."""
-    return contents.written(rows) if contents.written else {}
+    """The file's own cells in these rows, if it has columns. A masked row has empty ones."""
+    cells = contents.written(np.ma.filled(rows, 0)) if contents.written else {}
+    if not np.ma.is_masked(rows):
+        return cells
+    return {name: np.ma.masked_where(np.ma.getmaskarray(rows), x) for name, x in cells.items()}
 
 
-def with_cells(columns: dict[str, Array], contents: Contents, rows: Array) -> dict[str, Array]:
+def with_cells(columns: Batch, contents: Contents, rows: Array, prefix: str = "") -> Batch:
     """`columns`, followed by the file's own cells, which take the place of the rows' names."""
-    cells = cells_of(contents, rows)
-    own = {name: x for name, x in columns.items() if not cells or name not in ("id", "text")}
+    cells = {prefix + name: x for name, x in cells_of(contents, rows).items()}
+    replaced = (f"{prefix}id", f"{prefix}text") if cells else ()
+    own = {name: x for name, x in columns.items() if name not in replaced}
     return dict(zip(distinct_names([*own, *cells]), [*own.values(), *cells.values()], strict=True))
 
 
@@ -89,11 +96,12 @@ def load(
         own = recipe if data is whole else recipe.for_sample(data, rows)
         return Space.of(data, own.fit_quietly(data), signed=True)
 
-    items = _usable(path, contents, whole, measured, source.skip_invalid, "passed over")
-    if schema := schema_of(items.space.metric):
+    with _naming(path):
+        space, rows = _usable(path, contents, measured, source.skip_invalid)
+    if schema := schema_of(space.metric):
         for line in str(schema).split("\n"):
             say(line)
-    return replace(items, id=source.id)
+    return Items(path, contents, space, rows, source.id, whole)
 
 
 def contents_like(source: Source, path: Path, indexed: Space, written: bool = False) -> Contents:
@@ -111,23 +119,21 @@ def load_like(
     schema, contents = schema_of(indexed.metric), contents or contents_like(source, path, indexed)
     data = contents.data
     id = source.id if source.id and isinstance(data, Table) and data.has(source.id) else None
-    try:
-        if schema and (isinstance(data, Table) or len(schema.used) > 1):
-            data = _with_header(data)
-            data = replace(schema, pair=(*schema.pair, *source.pairs.items())).table_of(data)
-            contents = replace(contents, data=data) if contents.data is not data else contents
-        elif isinstance(data, Table):
-            columns = [column.name for column in source.chosen(data)]
-            contents, id = as_items(contents, indexed.metric, columns, id, not source.columns), None
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"{name_of(path)}: {error}") from None
 
     def measured(data: Any, rows: Array) -> Space:
         return Space(indexed.read(data), indexed.metric)
 
-    skip, fate = (source.skip_invalid, "passed over") if add else (True, "cannot match")
-    empty = None if add else indexed.take(np.arange(0))
-    return replace(_usable(path, contents, contents.data, measured, skip, fate, empty), id=id)
+    with _naming(path):
+        if schema and (isinstance(data, Table) or len(schema.used) > 1):
+            data = with_header(data)
+            data = replace(schema, pair=(*schema.pair, *source.pairs.items())).table_of(data)
+            contents = replace(contents, data=data)
+        elif isinstance(data, Table):
+            columns = [column.name for column in source.chosen(data)]
+            contents, id = as_items(contents, indexed.metric, columns, id, not source.columns), None
+        empty = None if add else indexed.take(np.arange(0))
+        space, rows = _usable(path, contents, measured, source.skip_invalid or not add, empty)
+    return Items(path, contents, space, rows, id, data)
 
 
 def load_both(
@@ -144,7 +150,7 @@ def load_both(
     text = [column.name for column in data.columns if column.kind == "text" and not column.doubt]
     spelling = Spelling(usual_decimal=data.decimal, usual_dates=data.dates)
     asked = source.contents(queries, text, spelling, written)
-    named = _with_header(asked.data)
+    named = with_header(asked.data)
 
     def adapt(recipe: Recipe) -> Recipe:
         has_header = isinstance(named, Table) and named.has_header
@@ -154,31 +160,40 @@ def load_both(
     return items, load_like(replace(source, pair=None), queries, items.space, asked)
 
 
-def _with_header(data: Any) -> Any:
+def with_header(data: Any) -> Any:
+    """Lines of text as a table of one column. Other data stays as it is."""
     return as_table({"text": data}, text=["text"]) if isinstance(data, list) else data
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """An error about the rows of this file says which it is."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{name_of(path)}: {error}") from None
 
 
 def _usable(
     path: Path,
     contents: Contents,
-    data: Any,
     measured: Callable[[Any, Array], Space],
     skip: bool,
-    fate: str,
     empty: Space | None = None,
-) -> Items:
+) -> tuple[Space, Array]:
     """The rows that can be measured. Others are an error, or are counted if they may be skipped.
 
-    If none can be, that is an error too, unless the space `empty` may stand for them.
+    If none can be, that is an error too, unless they are queries, for which `empty` may stand.
     """
-    rows = np.arange(len(data))
+    rows = np.arange(len(contents.data))
+    fate = "passed over" if empty is None else "cannot match"
 
     def leave_out(bad: Array, reason: str, wrong_type: bool = False) -> Array:
         if len(bad) == len(rows) and (empty is None or wrong_type):
-            raise ValueError(f"{name_of(path)}: {reason}")
+            raise ValueError(reason)
         if not skip:
             advice = f"--skip-invalid passes over {counted(len(bad), 'such row')}"
-            raise ValueError(f"{name_of(path)}: {reason} ({advice})")
+            raise ValueError(f"{reason} ({advice})")
         say(f"{name_of(path)}: {fate} {counted(len(bad), 'row')}: {reason}")
         return np.setdiff1d(rows, bad, assume_unique=True)
 
@@ -186,21 +201,19 @@ def _usable(
         rows = leave_out(np.array(unread), contents.invalid[unread[0]])
     while True:
         if empty is not None and not len(rows):
-            return Items(contents, empty, rows)
+            return empty, rows
         try:
-            space = measured(usable := _take(data, rows), rows)
+            space = measured(usable := _take(contents.data, rows), rows)
             break
         except InvalidRowsError as error:
             error.rows = rows[error.rows]
             rows = leave_out(error.rows, str(error), isinstance(error, TypeError))
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"{name_of(path)}: {error}") from None
     schema = schema_of(space.metric)
     if schema and isinstance(usable, Table) and (blank := schema.blank_rows(usable)).any():
         skip, kept = True, np.flatnonzero(~blank)
         reason = f"row {rows[blank][0]} is blank in {listed(schema.used)}, so it matches nothing"
         space, rows = space.take(kept), leave_out(rows[blank], reason)
-    return Items(contents, space, rows)
+    return space, rows
 
 
 def _take(data: Any, rows: Array) -> Any:

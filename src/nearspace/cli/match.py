@@ -7,11 +7,12 @@ import numpy as np
 from typer import Argument, Option
 
 from nearspace import Array
+from nearspace.cli.items import cells_of, with_header
 from nearspace.cli.output import Output, Threads, say
 from nearspace.cli.source import Source, split_names
 from nearspace.io import Contents, ReadOptions, name_of, read_contents
 from nearspace.linkage import joined_names, links_between
-from nearspace.tables import Table, as_table
+from nearspace.tables import Table
 
 _BATCH = 50_000  # rows
 
@@ -45,8 +46,8 @@ def match(
       nearspace match ours.csv theirs.csv --one-to-one --pair company=vendor
     """
     output.check(left, right, checked)
-    sides = [source.contents(path, written=True) for path in (left, right)]
-    first, second = map(_table, sides, (left, right))
+    sides = [_side(source.contents(path, written=True), path) for path in (left, right)]
+    first, second = (side.data for side in sides)
     recipe = source.recipe((*first.names, *second.names))
     links = links_between(
         (first, second),
@@ -61,27 +62,18 @@ def match(
 
     def joined(start: int) -> dict[str, Array]:
         own = {name: values[start : start + _BATCH] for name, values in links.details.items()}
-        ours, theirs = (
-            _cells(sides[0], own["left"]),
-            _cells(sides[1], np.ma.filled(own["right"], 0)),
-        )
-        unmatched = np.ma.getmaskarray(own["right"])
-        values = [np.ma.masked_where(unmatched, cells) for cells in theirs.values()]
+        ours, theirs = cells_of(sides[0], own["left"]), cells_of(sides[1], own["right"])
         names = joined_names(own, ours, theirs)
-        return dict(zip(names, [*own.values(), *ours.values(), *values], strict=True))
+        return dict(zip(names, [*own.values(), *ours.values(), *theirs.values()], strict=True))
 
     output.write(map(joined, range(0, len(first), _BATCH)))
 
 
-def _table(contents: Contents, path: Path) -> Table:
+def _side(contents: Contents, path: Path) -> Contents:
+    """A table and its cells. Lines of text make one column."""
     if isinstance(contents.data, list):
-        return as_table({"text": contents.data}, text=["text"])
+        lines = np.array(contents.data, object)
+        return Contents(with_header(contents.data), written=lambda rows: {"text": lines[rows]})
     if not isinstance(contents.data, Table):
         raise ValueError(f"{name_of(path)} has no names or text to match: use search for it")
-    return contents.data
-
-
-def _cells(contents: Contents, rows: Array) -> dict[str, Array]:
-    if isinstance(contents.data, list) or not contents.written:
-        return {"text": np.array([contents.data[row] for row in rows.tolist()], object)}
-    return contents.written(rows)
+    return contents

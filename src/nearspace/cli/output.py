@@ -13,7 +13,7 @@ import sys
 import textwrap
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,30 +32,30 @@ _QUIET_SECONDS = 0.7  # quicker work shows no progress
 _LOG_SECONDS = 10.0  # between lines of progress where there is no terminal to redraw
 _NARROWEST_TEXT, _MOST_LINES = 13, 3  # of a cell; the first holds the heading neighbor_text
 
-SPEED = "Speed and memory"
 
-_OUTPUT = "Output"
-AsJson = Annotated[bool, Option("--json", help="Write JSON.", rich_help_panel=_OUTPUT)]
+def section(heading: str) -> Callable[..., Any]:
+    """A function that declares options, which --help lists under this heading."""
+
+    def option(help: str, metavar: str | None = None, *flags: str, min: int | None = None) -> Any:
+        return Option(*flags, metavar=metavar, help=help, min=min, rich_help_panel=heading)
+
+    return option
+
+
+speed, _writing = section("Speed and memory"), section("Output")
+AsJson = Annotated[bool, _writing("Write JSON.", None, "--json")]
 WithColumns = Annotated[
-    bool,
-    Option("--with-columns", help="Add the file's own cells to each row.", rich_help_panel=_OUTPUT),
+    bool, _writing("Add the file's own cells to each row.", None, "--with-columns")
 ]
-Threads = Annotated[
-    int | None,
-    Option(metavar="N", min=1, help="Use N cores, not all of them.", rich_help_panel=SPEED),
-]
+Threads = Annotated[int | None, speed("Use N cores, not all of them.", "N", min=1)]
 
 
 @dataclass(frozen=True)
 class Output:
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write to a .csv, .tsv, .json, .jsonl or .parquet file.",
-            rich_help_panel=_OUTPUT,
+        _writing(
+            "Write to a .csv, .tsv, .json, .jsonl or .parquet file.", "FILE", "--output", "-o"
         ),
     ] = None
     as_json: AsJson = False

@@ -11,16 +11,13 @@ import numpy as np
 from typer import Option
 
 from nearspace import Array
-from nearspace.cli.filters import Filters
-from nearspace.cli.items import Items, cells_of
-from nearspace.cli.output import SPEED, Output, WithColumns, say
-from nearspace.cli.sites import Device, Engine, Scheduler, Sites, opened
+from nearspace.cli.items import Items, with_cells
+from nearspace.cli.output import Output, WithColumns, say, speed
+from nearspace.cli.sites import Engine, Filters, Sites, opened
 from nearspace.cli.source import DataFile, Source, radius_option
 from nearspace.index import NOTHING, Found, MatchStream, Reasons, likeliest
-from nearspace.tables import distinct_names
+from nearspace.io import Batch
 from nearspace.text import counted
-
-Batch = dict[str, Array]
 
 _USUAL_K = 10
 
@@ -64,14 +61,7 @@ def search(
             help="Say which columns make each distance, and if the match survives other scalings.",
         ),
     ] = False,
-    epsilon: Annotated[
-        float,
-        Option(
-            metavar="E", help="Accept neighbors up to 1 + E times too far.", rich_help_panel=SPEED
-        ),
-    ] = 0.0,
-    scheduler: Scheduler = None,
-    device: Device = None,
+    epsilon: Annotated[float, speed("Accept neighbors up to 1 + E times too far.", "E")] = 0.0,
 ) -> None:
     """Find each row's nearest rows, in this file or another.
 
@@ -99,13 +89,10 @@ def search(
         raise ValueError("--one-to-one takes --queries, and neither -k nor --closest")
     output.check(data, queries, engine.sample_queries, filters.among)
     tally: Counter[str] = Counter()
-    opening = opened(
-        data, queries, source, engine, scheduler, device, radius, with_columns, filters
-    )
-    with opening as (sites, asked):
-        if explain and (sites.memory or scheduler):
+    with opened(data, queries, source, engine, filters, radius, with_columns) as sites:
+        if explain and (sites.memory or engine.scheduler):
             raise ValueError("--explain needs all the rows in memory, on one machine")
-        streams, items = _streams(sites, asked, epsilon), asked or sites.items
+        streams, items = _streams(sites, epsilon), sites.asked or sites.items
         tally["unmatched"] = 0 if closest or not items else len(items.skipped)
 
         def batches(stream: MatchStream) -> Iterator[Batch]:
@@ -113,21 +100,24 @@ def search(
             if not len(stream.queries):  # none could be used
                 none = np.zeros(0, np.int64)
                 found = Found(none, none, none, none.astype(float), none.astype(bool))
-                yield (
-                    {"query": none, "count": none} if count else _rows(found, stream, asked, sites)
-                )
-                return
-            if count:
-                yield _counts(stream, limit or 0, asked, sites)
-                return
-            reasons = Reasons(stream, *next(sites.parts()), closest) if explain else None
-            for found in _tallied(_answers(stream, k, limit, closest, one_to_one), tally):
-                rows = _rows(found, stream, asked, sites)
-                yield rows | (reasons.columns(found, not output.to_terminal) if reasons else {})
+                yield {"query": none, "count": none} if count else _rows(found, stream, sites)
+            elif count:
+                numbers, names = _queries(sites, stream.ids)
+                yield {"query": numbers, **names, "count": stream.counts(limit or 0)}
+            else:
+                reasons = Reasons(stream, *next(sites.parts()), closest) if explain else None
+                for found in _answers(stream, k, limit, closest, one_to_one):
+                    tally["tied"] += len(np.unique(found.rows[found.tied]))
+                    tally["unmatched"] += int(np.count_nonzero(found.neighbors == NOTHING))
+                    why = reasons.columns(found, not output.to_terminal) if reasons else {}
+                    yield _rows(found, stream, sites) | why
 
         def finished(rows: Batch) -> Batch:
             rows = rows if closest or not items else _with_skipped(rows, items)
-            return _with_cells(rows, items, sites.items) if with_columns else rows
+            for side, file in ("query", items), ("neighbor", sites.items):
+                if with_columns and file and side in rows:
+                    rows = with_cells(rows, file.contents, rows[side], f"{side}_")
+            return rows
 
         if closest and sites.memory:
             streams = iter([likeliest(streams, closest)])
@@ -140,7 +130,8 @@ def search(
         say(f"{counted(tally['unmatched'], 'query', 'queries')} had no match")
 
 
-def _streams(sites: Sites, asked: Items | None, epsilon: float) -> Iterator[MatchStream]:
+def _streams(sites: Sites, epsilon: float) -> Iterator[MatchStream]:
+    asked = sites.asked
     parts = sites.parts() if asked is None else [(asked.space, np.arange(len(asked.space)))]
     for space, ids in parts:
         yield MatchStream(sites.index, space, ids, asked is None, epsilon, say, sites.limits)
@@ -160,23 +151,15 @@ def _answers(
     return stream.nearest(k or min(_USUAL_K, stream.available), radius)
 
 
-def _tallied(answers: Iterable[Found], tally: Counter[str]) -> Iterator[Found]:
-    for found in answers:
-        tally["tied"] += len(np.unique(found.rows[found.tied]))
-        tally["unmatched"] += int(np.count_nonzero(found.neighbors == NOTHING))
-        yield found
+def _queries(sites: Sites, ids: Array) -> tuple[Array, Batch]:
+    """The row numbers of the queries with these ids, and their names."""
+    rows = sites.asked.rows[ids] if sites.asked else sites.rows_of(ids)
+    return rows, (sites.asked or sites).names.at(rows, "query_")
 
 
-def _counts(stream: MatchStream, radius: float, asked: Items | None, sites: Sites) -> Batch:
-    queries = asked.rows if asked else sites.rows_of(stream.ids)
-    names = (asked or sites).names.at(queries, "query_")
-    return {"query": queries, **names, "count": stream.counts(radius)}
-
-
-def _rows(found: Found, stream: MatchStream, asked: Items | None, sites: Sites) -> Batch:
-    unmatched, positions = found.neighbors == NOTHING, stream.ids[found.rows]
-    queries = asked.rows[positions] if asked else sites.rows_of(positions)
-    neighbors = sites.rows_of(found.neighbors)
+def _rows(found: Found, stream: MatchStream, sites: Sites) -> dict[str, Array]:
+    queries, names = _queries(sites, stream.ids[found.rows])
+    neighbors, unmatched = sites.rows_of(found.neighbors), found.neighbors == NOTHING
 
     def if_matched(values: Array) -> Array:
         return np.ma.array(values, mask=unmatched) if unmatched.any() else values
@@ -190,7 +173,7 @@ def _rows(found: Found, stream: MatchStream, asked: Items | None, sites: Sites) 
         "neighbor": if_matched(neighbors),
         "distance": if_matched(found.distances),
         **similar,
-        **(asked or sites).names.at(queries, "query_"),
+        **names,
         **{name: if_matched(x) for name, x in sites.names.at(neighbors, "neighbor_").items()},
         "tied": found.tied,
     }
@@ -212,20 +195,3 @@ def _with_skipped(rows: Batch, queries: Items) -> Batch:
     merged = {name: np.ma.masked_where(sources < 0, x[sources]) for name, x in rows.items()}
     untied = {"tied": merged["tied"].filled(False)} if "tied" in rows else {}
     return merged | {"query": numbers} | queries.names.at(numbers, "query_") | untied
-
-
-def _with_cells(rows: Batch, queries: Items | None, indexed: Items | None) -> Batch:
-    """Results with both files' own cells, which take the place of that side's names."""
-    names, columns = [], []
-    for side, items in (("query", queries), ("neighbor", indexed)):
-        if (
-            items
-            and side in rows
-            and (cells := cells_of(items.contents, np.ma.filled(rows[side], 0)))
-        ):
-            rows = {n: x for n, x in rows.items() if n not in (f"{side}_id", f"{side}_text")}
-            names += [f"{side}_{name}" for name in cells]
-            columns += [
-                np.ma.masked_where(np.ma.getmaskarray(rows[side]), x) for x in cells.values()
-            ]
-    return dict(zip(distinct_names([*rows, *names]), [*rows.values(), *columns], strict=True))

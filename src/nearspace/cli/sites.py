@@ -1,70 +1,45 @@
-"""What a search runs against: a data file that is indexed on the spot, or a saved index."""
+"""What a search runs against: a data file or a saved index, and the rows that may be found."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from typer import Option
 
 import nearspace
 from nearspace import Array, Space
-from nearspace.cli.filters import Filters, listed_rows, tags_in
-from nearspace.cli.items import Items, contents_like, load, load_both, load_like
-from nearspace.cli.output import SPEED, Threads, say
-from nearspace.cli.source import Source, check_radius, for_radius
+from nearspace.cli.items import Items, cells_of, contents_like, load, load_both, load_like
+from nearspace.cli.output import Threads, say, section, speed
+from nearspace.cli.source import Names, Source, check_radius, for_radius, split_names
 from nearspace.extras import extra
 from nearspace.index import Index, is_index_file
-from nearspace.io import RowNames
+from nearspace.io import RowNames, name_of
 from nearspace.tables import Mixed, schema_of
 
 SUFFIX = ".nsi"
-Scheduler = Annotated[
-    str | None,
-    Option(
-        metavar="ADDRESS",
-        help="Search on the Dask cluster of this scheduler.",
-        rich_help_panel=SPEED,
-    ),
-]
-Device = Annotated[
-    str | None,
-    Option(metavar="NAME", help="Search embeddings on a GPU, such as cuda.", rich_help_panel=SPEED),
-]
+_NUMBERED, _NAMED = ("row", "neighbor"), ("id", "name", "neighbor_id")
+_filtering = section("Which rows may be found")
 
 
 @dataclass(frozen=True)
 class Engine:
-    """The options that say how to index."""
+    """The options that say how to index, and where."""
 
-    method: Annotated[
-        str, Option(metavar="NAME", help="The search method.", rich_help_panel=SPEED)
-    ] = "auto"
+    scheduler: Annotated[
+        str | None, speed("Search on the Dask cluster of this scheduler.", "ADDRESS")
+    ] = None
+    device: Annotated[str | None, speed("Search embeddings on a GPU, such as cuda.", "NAME")] = None
+    method: Annotated[str, speed("The search method.", "NAME")] = "auto"
     recall: Annotated[
-        float | None,
-        Option(
-            metavar="R",
-            help="Accept finding this share of the true neighbors, for speed.",
-            rich_help_panel=SPEED,
-        ),
+        float | None, speed("Accept finding this share of the true neighbors, for speed.", "R")
     ] = None
     sample_queries: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE",
-            help="Tune --recall on these queries, not on rows of the data.",
-            rich_help_panel=SPEED,
-        ),
+        Path | None, speed("Tune --recall on these queries, not on rows of the data.", "FILE")
     ] = None
     memory: Annotated[
-        str | None,
-        Option(
-            metavar="SIZE",
-            help="Build or search a saved index within this much, such as 2GB.",
-            rich_help_panel=SPEED,
-        ),
+        str | None, speed("Build or search a saved index within this much, such as 2GB.", "SIZE")
     ] = None
     threads: Threads = None
 
@@ -73,32 +48,46 @@ class Engine:
             raise ValueError("under --memory a recall is tuned on rows, not on --sample-queries")
         if self.sample_queries and self.recall is None:
             raise ValueError("--sample-queries are for tuning to a target, such as --recall 0.95")
+        if self.device and self.scheduler:
+            raise ValueError("--device is a GPU of this machine, so it takes no --scheduler")
 
-    def index(
-        self,
-        space: Space,
-        source: Source,
-        announce: bool = True,
-        queries: int | None = None,
-        **options: Any,
-    ) -> Index:
-        """`queries` is their number, if the index is for one search."""
+    def index(self, space: Space, source: Source, announce: bool = True, **options: Any) -> Index:
+        """A new index, with these further `options` of `Index`."""
         path = self.sample_queries
         sample = load_like(source, path, space).space if path else None
-        options |= {"recall": self.recall, "sample_queries": sample}
-        index = Index(space, None, self.method, self.threads, expected_queries=queries, **options)
+        options |= {"recall": self.recall, "sample_queries": sample, "device": self.device}
+        index = Index(space, None, self.method, self.threads, **options)
         if self.recall is not None and announce:
             say(str(index.plan))
         return index
 
 
 @dataclass(frozen=True)
+class Filters:
+    """The options that say which rows a query may find."""
+
+    same: Annotated[Names, _filtering("Only rows with the query's value here.", "COLUMN")] = None
+    different: Annotated[Names, _filtering("Only rows with another value here.", "COLUMN")] = None
+    among: Annotated[
+        Path | None, _filtering("Only the rows whose numbers or ids this file lists.", "FILE")
+    ] = None
+
+    def for_queries(self, asked: Items | None, source: Source) -> dict[str, Any]:
+        """`same` and `different`, for these queries or else for the rows themselves."""
+        options = {"same": split_names(self.same), "different": split_names(self.different)}
+        if asked is None:
+            return options
+        return {key: asked.tags(names, source, asked.rows) for key, names in options.items()}
+
+
+@dataclass(frozen=True)
 class Sites:
-    """An index, and the items of the file that it was just made of, unless it is a saved one."""
+    """An index, and what it is asked."""
 
     index: Any  # an Index, here or on a cluster
-    items: Items | None = None
-    limits: dict[str, Any] = field(default_factory=dict)  # `among`, `same` and `different`
+    items: Items | None  # those that it was just made of, unless it is a saved one
+    asked: Items | None  # the queries, unless they are the sites themselves
+    limits: dict[str, Any]  # `among`, `same` and `different`
 
     @property
     def memory(self) -> int | None:
@@ -117,16 +106,16 @@ class Sites:
         """The row numbers that results give for these ids."""
         return self.items.rows[ids] if self.items and len(self.items.skipped) else ids
 
-    def under(self, filters: Filters, source: Source, values: dict[str, Array] | None) -> "Sites":
-        """For queries with these values of the tags, or with None for the rows themselves."""
-        limits = filters.for_queries(values)
-        if filters.among:
-            size = len(self.items.contents.data) if self.items else self.index.next_id
-            schema = schema_of(self.index.metric)
-            columns = [*filter(None, [source.id]), *(schema.ids if schema else ())]
-            rows = listed_rows(filters.among, size, self._rows_named, columns)
-            limits["among"] = np.flatnonzero(np.isin(self.items.rows, rows)) if self.items else rows
-        return replace(self, limits=limits)
+    def among(self, path: Path | None, id: str | None) -> "Sites":
+        """With only the rows that this file lists to be found."""
+        if not path:
+            return self
+        size = len(self.items.contents.data) if self.items else self.index.next_id
+        schema = schema_of(self.index.metric)
+        columns = [*filter(None, [id]), *(schema.ids if schema else ())]
+        rows = _listed_rows(path, size, self._rows_named, columns)
+        ids = np.flatnonzero(np.isin(self.items.rows, rows)) if self.items else rows
+        return replace(self, limits=self.limits | {"among": ids})
 
     def _rows_named(self, texts: list[str]) -> Array:
         if not self.items:
@@ -168,74 +157,119 @@ def opened(
     queries: Path | None,
     source: Source,
     engine: Engine,
-    scheduler: str | None,
-    device: str | None,
+    filters: Filters,
     radius: float | None,
     written: bool,
-    filters: Filters,
-) -> Iterator[tuple[Sites, Items | None]]:
-    """The sites, and the queries if there is a file of them. `written` keeps the files' cells."""
-    columns, theirs = filters.columns, None
-    if device and scheduler:
-        raise ValueError("--device is a GPU of this machine, so it takes no --scheduler")
+) -> Iterator[Sites]:
+    """The sites, with the queries if there is a file of them. `written` keeps the files' cells."""
+    asked = None
     if is_index_file(path) or path.suffix == SUFFIX:
-        if scheduler:
-            raise ValueError("--scheduler takes a data file, not a saved index")
-        if engine.method != "auto" or engine.recall is not None:
-            raise ValueError(_settled("method" if engine.recall is None else "recall"))
-        index = nearspace.load(path, memory=engine.memory, threads=engine.threads)
-        if not len(index):
-            raise ValueError(f"{path} holds no items")
-        index.device = device
+        index = _saved(path, engine)
         source = source_for(index, source)
         check_radius(index.metric, radius)
         _check_tags(index, filters)
-        asked = None
         if queries:
             contents = contents_like(source, queries, index.prototype, written)
             asked = load_like(source, queries, index.prototype, contents)
-            data = asked.contents.data if schema_of(index.metric) else contents.data
-            theirs = tags_in(queries, data, columns, source, asked.rows)
-        yield Sites(index).under(filters, source, theirs), asked
+        limits = filters.for_queries(asked, source)
+        yield Sites(index, None, asked, limits).among(filters.among, source.id)
         return
     if engine.memory:
         raise ValueError("--memory takes a saved index: make one with index build --memory")
-    if scheduler and engine.sample_queries:
+    if engine.scheduler and engine.sample_queries:
         raise ValueError("on a cluster a recall is tuned on rows, not on --sample-queries")
-    source, asked = replace(for_radius(source, radius), tags=columns), None
+    columns = split_names([*(filters.same or ()), *(filters.different or ())])
+    source = replace(for_radius(source, radius), tags=columns)
     if queries:
         items, asked = load_both(source, path, queries, written)
-        theirs = tags_in(queries, asked.contents.data, columns, source, asked.rows)
     else:
         items = load(source, path, source.contents(path, written=written))
+    limits = filters.for_queries(asked, source)
     check_radius(items.space.metric, radius)
-    tags = tags_in(path, items.contents.data, columns, source, items.rows)
-    if scheduler:
-        with extra("distributed", "dask").Client(scheduler) as client:
+    tags = items.tags(columns, source, items.rows)
+    if engine.scheduler:
+        with extra("distributed", "dask").Client(engine.scheduler) as client:
             from nearspace import dask
 
             if not sum(client.nthreads().values()):
-                raise ValueError(f"the scheduler at {scheduler} has no workers")
+                raise ValueError(f"the scheduler at {engine.scheduler} has no workers")
             options: dict[str, Any] = {"tags": tags, "recall": engine.recall}
             remote = dask.Index(items.space, None, engine.method, engine.threads or 1, **options)
-            yield Sites(remote, items).under(filters, source, theirs), asked
+            yield Sites(remote, items, asked, limits).among(filters.among, source.id)
     else:
         # Own neighbors report the recall that they measure, so the plan is not announced.
-        count = len((asked or items).space)
-        index = engine.index(
-            items.space, source, asked is not None, count, tags=tags, device=device
-        )
-        yield Sites(index, items).under(filters, source, theirs), asked
+        announce, count = asked is not None, len((asked or items).space)
+        index = engine.index(items.space, source, announce, expected_queries=count, tags=tags)
+        yield Sites(index, items, asked, limits).among(filters.among, source.id)
+
+
+def _saved(path: Path, engine: Engine) -> Index:
+    if engine.scheduler:
+        raise ValueError("--scheduler takes a data file, not a saved index")
+    if engine.method != "auto" or engine.recall is not None:
+        raise ValueError(_settled("method" if engine.recall is None else "recall"))
+    index = nearspace.load(path, memory=engine.memory, threads=engine.threads)
+    if not len(index):
+        raise ValueError(f"{path} holds no items")
+    index.device = engine.device
+    return index
 
 
 def _check_tags(index: Index, filters: Filters) -> None:
     """A column that is compared can serve --same, where it adds nothing to any distance."""
-    metric, options = index.metric, filters.for_queries(None)
-    used = metric.schema.used if isinstance(metric, Mixed) else ()
+    used = index.metric.schema.used if isinstance(index.metric, Mixed) else ()
     for option, known in ("same", (*index.tag_names, *used)), ("different", index.tag_names):
-        for name in set(options[option]).difference(known):
+        for name in set(split_names(getattr(filters, option))).difference(known):
             raise ValueError(f"--{option} {name} needs an index that was built with --tag {name}")
 
 
 def _settled(option: str) -> str:
     return f"--{option} was settled when the index was built: leave it out, or build it again"
+
+
+def _listed_rows(
+    path: Path, size: int, rows_named: Callable[[list[str]], Array], id_columns: Collection[str]
+) -> Array:
+    """The rows that a file lists. Its heading says if by number or by name, unless only one fits.
+
+    `rows_named` raises a ValueError for an unknown name.
+    """
+    heading, entries = _entries(path, (*_NUMBERED, *id_columns, *_NAMED))
+    if not entries:
+        raise ValueError(f"{name_of(path)} lists no row")
+    numbers = None
+    with suppress(ValueError, OverflowError):
+        if heading in (None, *_NUMBERED):
+            given = np.array(list(map(int, entries)), np.int64)
+            numbers = given if 0 <= given.min() <= given.max() < size else None
+    if heading in _NUMBERED:
+        if numbers is None:
+            raise ValueError(f"{name_of(path)}: a {heading} is a number from 0 to {size - 1:,}")
+        return numbers
+    try:
+        rows = rows_named(entries)
+    except ValueError as error:
+        if numbers is None:
+            nor = "" if heading else f", and these are not all row numbers from 0 to {size - 1:,}"
+            raise ValueError(f"{name_of(path)}: {error}{nor}") from None
+        return numbers
+    if numbers is not None and len(np.setxor1d(numbers, rows)):
+        raise ValueError(
+            f"{name_of(path)} could list row numbers or ids: give it the heading row or id"
+        )
+    return rows
+
+
+def _entries(path: Path, headings: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The column under the first of these headings that a file has, or else its only column."""
+    contents = Source(header=False).contents(path, written=True)
+    cells = cells_of(contents, np.arange(len(contents.data))) or {"": np.array(contents.data)}
+    columns = {
+        name: ["" if cell is None else str(cell).strip() for cell in column.tolist()]
+        for name, column in cells.items()
+    }
+    titled = {column[0]: column[1:] for column in columns.values() if column} | columns
+    heading = next(filter(titled.__contains__, headings), None)
+    if heading is None and len(columns) > 1:
+        raise ValueError(f"{name_of(path)} needs a column with the heading row or id")
+    return heading, list(filter(None, titled[heading or next(iter(columns))]))

@@ -10,7 +10,7 @@ import numpy as np
 from typer import Argument, BadParameter, Option
 
 from nearspace import Array, tables
-from nearspace.cli.output import say
+from nearspace.cli.output import say, section
 from nearspace.io import FORMATS, Contents, ReadOptions, format_of, name_of, read_contents
 from nearspace.metrics import Metric, MetricLike, great_circle
 from nearspace.tables import (
@@ -33,18 +33,8 @@ DataFile = Annotated[
     ),
 ]
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
-_COMPARING, _READING = "What to compare", "How to read the file"
 _KILOMETERS_IN = {"km": 1.0, "m": 0.001, "mi": 1.609344, "ft": 0.0003048, "nmi": 1.852}
-
-
-def _comparing(help: str, metavar: str | None = "NAMES") -> Any:
-    return Option(metavar=metavar, help=help, rich_help_panel=_COMPARING)
-
-
-def _reading(help: str, metavar: str | None = None, *flags: str) -> Any:
-    return Option(*flags, metavar=metavar, help=help, rich_help_panel=_READING)
-
-
+_comparing, _reading = section("What to compare"), section("How to read the file")
 Names = list[str] | None
 
 
@@ -58,8 +48,8 @@ class Source:
         Scale | None,
         _comparing("standard (a table's default), robust, range or none.", "HOW"),
     ] = None
-    columns: Annotated[Names, _comparing("Compare only these columns: a,b,c.")] = None
-    ignore: Annotated[Names, _comparing("Leave these columns out.")] = None
+    columns: Annotated[Names, _comparing("Compare only these columns: a,b,c.", "NAMES")] = None
+    ignore: Annotated[Names, _comparing("Leave these columns out.", "NAMES")] = None
     weight: Annotated[Names, _comparing("Multiply a column's squared differences.", "NAME=W")] = (
         None
     )
@@ -68,9 +58,9 @@ class Source:
         str | None,
         _comparing("Learn weights that predict this column. A profile checks for leaks.", "NAME"),
     ] = None
-    category: Annotated[Names, _comparing("Match these columns as categories.")] = None
-    number: Annotated[Names, _comparing("Compare these columns as numbers.")] = None
-    text: Annotated[Names, _comparing("Compare these columns by spelling.")] = None
+    category: Annotated[Names, _comparing("Match these columns as categories.", "NAMES")] = None
+    number: Annotated[Names, _comparing("Compare these columns as numbers.", "NAMES")] = None
+    text: Annotated[Names, _comparing("Compare these columns by spelling.", "NAMES")] = None
     place: Annotated[str | None, _comparing("Two columns of degrees.", "LAT,LON")] = None
     id: Annotated[str | None, _reading("The column that names each row.", "NAME")] = None
     pair: Annotated[Names, _reading("A column, and its name in the other file.", "LEFT=RIGHT")] = (
