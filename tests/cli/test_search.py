@@ -220,3 +220,11 @@ def test_a_radius_with_a_unit_compares_places_alone(run, radius, count):
     shops = "lat,lon,price\n0,0,5\n0.01,0,900\n0,0.02,5\n"  # 1.11 and 2.22 km from the first
     assert run(f"search t.csv -r {radius} --count", t_csv=shops).column("count", int)[0] == count
     assert "between places" in run(f"search u.csv -r {radius}", u_csv="age,kg\n5,20\n9,30\n").err
+
+
+def test_a_vector_in_a_record_array_is_one_cell(run):
+    rows = [(1, [0, 1]), (2, [0, 2]), (3, [9, 9])]
+    np.save("r.npy", np.array(rows, [("id", "i4"), ("v", "f8", 2)]))
+    found = run("search r.npy --radius 1 --with-columns")
+    assert found.column("query_v") == ["[0.0, 1.0]", "[0.0, 2.0]", "[9.0, 9.0]"]
+    assert found.column("neighbor_v") == ["[0.0, 2.0]", "[0.0, 1.0]", ""]

@@ -53,7 +53,12 @@ class Contents:
 
 def written_from(columns: Mapping[str, Array]) -> Written:
     """`Contents.written` for cells that are held in arrays."""
-    return lambda rows: {name: cells[rows] for name, cells in columns.items()}
+    return lambda rows: {name: _one_for_each_row(cells[rows]) for name, cells in columns.items()}
+
+
+def _one_for_each_row(cells: Array) -> Array:
+    """A vector is one cell, as in Parquet, so that it can be left empty as a whole."""
+    return np.fromiter(cells.tolist(), object, len(cells)) if cells.ndim > 1 else cells
 
 
 def part_of(
