@@ -30,23 +30,16 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(_overview)
+    _add(app, search.search)
+    _add(app, match.match, without=("metric", "scale", "weight", "unit", "target"))
+    for command in dupes.dupes, sample.sample, dimension.dimension, profile.profile:
+        _add(app, command)
+    _add(app, compile.compile, without=("scheduler", "device"))
     saved = typer.Typer(help="Build, inspect and change a saved index. Search accepts it as DATA.")
     app.add_typer(saved, name="index")
-
-    def add(
-        parent: typer.Typer, command: Callable[..., None], without: Collection[str] = ()
-    ) -> None:
-        """`without` names the options of its groups that the command has no use for."""
-        parent.command(cls=_GroupedHelp)(_with_groups(command, without))
-
-    add(app, search.search)
-    add(app, match.match, without=("metric", "scale", "weight", "unit", "target"))
-    for command in dupes.dupes, sample.sample, dimension.dimension, profile.profile:
-        add(app, command)
-    add(app, compile.compile, without=("scheduler", "device"))
-    add(saved, index.build, without=("scheduler", "device"))
+    _add(saved, index.build, without=("scheduler", "device"))
     for action in index.info, index.add, index.remove:
-        add(saved, action)
+        _add(saved, action)
     return app
 
 
@@ -91,6 +84,11 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
     return str(error) or "there is not enough memory"
+
+
+def _add(app: typer.Typer, command: Callable[..., None], without: Collection[str] = ()) -> None:
+    """`without` names the options of its groups that the command has no use for."""
+    app.command(cls=_GroupedHelp)(_with_groups(command, without))
 
 
 class _GroupedHelp(TyperCommand):
