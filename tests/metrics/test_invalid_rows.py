@@ -78,3 +78,9 @@ def test_a_subset_names_the_rows_of_the_whole():
     part = space.subset(np.array([5, 0, 3, 1])).subset(np.array([2, 0]))
     with pytest.raises(ValueError, match="from row 5 to row 3"):
         part.matrix(part)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_an_undefined_distance_names_its_cause_in_either_form(form):
+    with pytest.raises(ValueError, match="row 0 to row 1 is undefined: the rows' sum is zero"):
+        ns.pairwise(form([[1.0, 2.0], [-1.0, -2.0]]), metric="braycurtis")

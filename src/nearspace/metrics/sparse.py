@@ -256,6 +256,10 @@ class OnSparse(Metric):
     def similarity_at_zero(self) -> float | None:
         return self.dense.similarity_at_zero
 
+    @property
+    def fault(self) -> str:  # type: ignore[override]
+        return self.dense.fault
+
     def read(self, data: Any, like: Sparse | None = None) -> Sparse:
         rows = read_sparse(data, like)
         self.dense.prepare_sparse(rows)
