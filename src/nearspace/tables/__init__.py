@@ -4,10 +4,10 @@ from nearspace.tables.applied import Applied
 from nearspace.tables.fitting import Recipe, by_columns, metric
 from nearspace.tables.frames import as_table, is_table
 from nearspace.tables.ids import first_equal_rows, own_ids
-from nearspace.tables.inner import item_kinds
 from nearspace.tables.learning import learn_weights
 from nearspace.tables.mixed import Mixed
 from nearspace.tables.parsing import Spelling, as_measure
+from nearspace.tables.roles import item_kinds
 from nearspace.tables.scaling import Scale
 from nearspace.tables.schema import Schema, schema_of
 from nearspace.tables.table import Column, Table, distinct_names

@@ -18,9 +18,9 @@ from nearspace.points import Bits, Points
 from nearspace.stored import stored
 from nearspace.tables.features import SECONDS_IN, Feature
 from nearspace.tables.frames import has_names
-from nearspace.tables.inner import holds, item_kinds
 from nearspace.tables.molecules import fingerprints
 from nearspace.tables.parsing import as_measure
+from nearspace.tables.roles import holds, item_kinds
 from nearspace.tables.schema import Schema
 from nearspace.tables.table import Column, Table
 

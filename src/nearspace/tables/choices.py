@@ -14,11 +14,22 @@ from nearspace.metrics.sphere import GreatCircle, great_circle
 from nearspace.stored import stored
 from nearspace.tables import ids
 from nearspace.tables.free_text import all_evidence, with_needed_codes, with_needed_text
-from nearspace.tables.inner import holds, item_kinds
 from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import holds_flags
-from nearspace.tables.places import numbered_axes, places_in, points_in
-from nearspace.tables.roles import Role, Use, holds_hashes, is_flag, item_role, reread, role_of
+from nearspace.tables.roles import (
+    Role,
+    Use,
+    holds,
+    holds_hashes,
+    is_flag,
+    item_kinds,
+    item_role,
+    numbered_axes,
+    places_in,
+    points_in,
+    reread,
+    role_of,
+)
 from nearspace.tables.scaling import Scale
 from nearspace.tables.table import Column, Table
 from nearspace.text import counted, listed

@@ -23,8 +23,7 @@ from nearspace.stored import stored
 from nearspace.tables.dates import compact_seconds
 from nearspace.tables.ngrams import TEXT_WIDTH, Rarities, text_vectors, trigram_holders
 from nearspace.tables.parsing import FLAGS, as_measure, as_vectors
-from nearspace.tables.places import unknown_places
-from nearspace.tables.roles import Role, Use, hex_digits, order_of
+from nearspace.tables.roles import Role, Use, hex_digits, order_of, unknown_places
 from nearspace.tables.scaling import Scale, Summary, mismatch_of
 from nearspace.tables.table import Column, Table, category_key
 

@@ -16,10 +16,10 @@ from nearspace.tables.applied import Applied, applied
 from nearspace.tables.choices import Choices, for_queries, rows_are_alike, select
 from nearspace.tables.frames import as_table, has_names, is_table
 from nearspace.tables.ids import counters_in
-from nearspace.tables.inner import holds
 from nearspace.tables.learning import weighted
 from nearspace.tables.mixed import Mixed
 from nearspace.tables.parsing import Spelling, settled
+from nearspace.tables.roles import holds
 from nearspace.tables.scaling import Scale, checked_scale
 from nearspace.tables.schema import Schema, learn_schema, table_of_rows
 from nearspace.tables.table import Table, as_tuple

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from nearspace.tables.ids import ROWS_TO_TELL, is_called_id, is_stored_index, is_title, is_wording
-from nearspace.tables.places import places_in, points_in
-from nearspace.tables.roles import Role, Use, item_role
+from nearspace.tables.roles import Role, Use, item_role, places_in, points_in
 from nearspace.tables.table import Column, Table, folded
 from nearspace.text import listed
 
