@@ -1,4 +1,8 @@
-"""Which columns of a table count toward its distance, and as what."""
+"""Which columns of a table count toward its distance, and as what.
+
+Alike customers need not have alike names, so names, titles and codes count only where the other
+columns cannot tell the rows apart.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +17,6 @@ from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sphere import GreatCircle, great_circle
 from nearspace.stored import stored
 from nearspace.tables import ids
-from nearspace.tables.free_text import all_evidence, with_needed_codes, with_needed_text
-from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import holds_flags
 from nearspace.tables.roles import (
     Role,
@@ -36,8 +38,12 @@ from nearspace.text import counted, listed
 
 AN_ID, FREE_TEXT = "an id", "free text, which --text compares"
 
-_ROWS_TO_TELL_CATEGORIES = 100  # in fewer rows, real categories may seldom repeat
+# Both weights are from a join of product catalogs: see "When text counts" in docs/tables.md.
+_SLIGHT_WEIGHT = 0.02  # it only settles close calls
+_WEIGHT_OF_A_DESCRIPTION = 0.1
+_LONGEST_TITLE = 100  # letters, on average
 _METRIC_OF_ROLE = {
+    "point": "euclidean",
     "vector": "euclidean",
     "text": "levenshtein",
     "molecule": "tanimoto",
@@ -103,49 +109,6 @@ def all_traits(table: Table, choices: Choices) -> Selection:
     """The columns that describe the rows, with all their text. There may be none."""
     selector = _Selector(table, replace(choices, all_text=True), None)
     return Selection(selector.traits(), selector.left_out, None)
-
-
-def for_queries(table: Table, choices: Choices, inner: Metric | None, queries: Table) -> Choices:
-    """The choices for a join: the columns that the queries lack, even by other names, are left out.
-
-    They stay in, to be asked about, if the queries have others that they might be, unless the
-    shared columns include the data's position or, where it has none, its text.
-    """
-    uses = select(table, replace(choices, all_text=True), inner).uses
-    queries = queries.renamed(paired(table.names, uses, choices.pair, queries))
-    shared = [use for use in uses if all(map(queries.has, use.columns))]
-    unknown = [
-        column
-        for column in queries.columns
-        if not table.has(column.name)
-        and not (ids.is_called_id(column) or ids.is_stored_index(queries, column))
-    ]
-    positions = [use for use in uses if use.role in ("place", "point")]
-    telling = any(use in positions or (use.role == "text" and not positions) for use in shared)
-    if choices.columns or not shared or (unknown and not telling):
-        return choices
-    return replace(choices, lacking=tuple(name for name in table.names if not queries.has(name)))
-
-
-def rows_are_alike(table: Table) -> bool:
-    """Whether there is only one row, or copies of it with other ids."""
-    own = ids.own_ids(table)
-    return all(_is_constant(c) or c.blank.all() for c in table.columns if c.name not in own)
-
-
-def _names_rows(column: Column, first: bool, placed: bool) -> bool:
-    """Whether text repeats too little to be categories, which would set nearly all rows apart."""
-    if column.kind != "text":
-        return False
-    seldom = len(column) >= _ROWS_TO_TELL_CATEGORIES and not ids.mostly_repeats(column)
-    names_places = placed and first and ids.distinct_count(column) == len(column)
-    return (
-        ids.is_distinct_text(column, first) or names_places or (seldom and ids.is_wording(column))
-    )
-
-
-def _is_constant(column: Column) -> bool:
-    return bool(np.all(column.values == column.values[0]))
 
 
 class _Selector:
@@ -272,7 +235,7 @@ class _Selector:
             own_id = ids.is_called_id(column) and not (refers and ids.mostly_repeats(column))
             if own_id or self._is_index(column) or ids.numbers_rows(column, first):
                 self.left_out[column.name] = AN_ID
-            elif _names_rows(column, first, placed):
+            elif ids.names_rows(column, first, placed):
                 self.left_out[column.name] = FREE_TEXT if ids.is_wording(column) else AN_ID
         return [column for column in columns if column.name not in self.left_out]
 
@@ -290,8 +253,8 @@ class _Selector:
     def _uses(self, used: list[Column]) -> list[Use]:
         groups = self._positions([c for c in used if c.name not in self.declared])
         singles = [c for c in used if not any(c.name in use.columns for use in groups)]
-        if not self.raw and not rows_are_alike(self.table):
-            constant = {c.name for c in self.allowed if _is_constant(c)} - self.with_unit
+        if not self.raw and not ids.rows_are_alike(self.table):
+            constant = {c.name for c in self.allowed if ids.is_constant(c)} - self.with_unit
             groups = [use for use in groups if not constant.issuperset(use.columns)]
             singles = [column for column in singles if column.name not in constant]
             self.left_out |= dict.fromkeys(constant, "constant")
@@ -339,10 +302,13 @@ class _Selector:
         codes = [column for column in spare if self.left_out.get(column.name) == AN_ID]
         own = ids.own_ids(self.table, choices.id) if codes else []
         codes = [column for column in codes if column.name not in own]
-        if choices.all_text and (evidence := all_evidence(wording, codes)):
-            return [*rest, *evidence]
-        needed = with_needed_text(self.table, rest, wording)
-        return needed or with_needed_codes(self.table, uses, codes)
+        # Any text, or a shared id such as user_id, shows that two rows are no duplicates.
+        shared = [c for c in codes if ids.is_called_id(c) and not ids.hardly_repeats(c)]
+        if choices.all_text and (shared or wording):
+            categories = [Use("category", (column.name,)) for column in shared]
+            return [*rest, *categories, *(Use("text", (column.name,)) for column in wording)]
+        needed = _with_needed_text(self.table, rest, wording)
+        return needed or _with_needed_codes(self.table, uses, codes)
 
     def _is_free_text(self, column: Column) -> bool:
         enough = len(column) >= ids.ROWS_TO_TELL or column.name in self.left_out
@@ -357,8 +323,7 @@ class _Selector:
             return None
         if role == "place":
             return None if self.choices.weights else great_circle()
-        name = "euclidean" if role == "point" else _METRIC_OF_ROLE.get(role)
-        return parse(name) if name else None
+        return parse(_METRIC_OF_ROLE[role]) if role in _METRIC_OF_ROLE else None
 
     def for_metric(self, uses: list[Use], inner: Metric) -> list[Use]:
         """A metric on the globe takes only the place. Others take degrees and flags as numbers."""
@@ -380,3 +345,48 @@ class _Selector:
     def _role_for_metric(self, role: Role, name: str) -> Role:
         as_number = role in ("place", "point") or holds_flags(self.table.column(name))
         return "number" if as_number and role != "text" else role
+
+
+def _with_needed_text(table: Table, others: list[Use], wording: list[Column]) -> list[Use]:
+    """The other columns and the text, if it is needed, or else nothing."""
+    measures = [use for use in others if use.role not in ("category", "rank")]
+    little = len(others) <= 3 and [use.role for use in measures] in ([], ["number"])
+    if little and any(map(ids.is_title, wording)):
+        return [*(_slight(use) if use in measures else use for use in others), *_weighted(wording)]
+    if not wording or not _have_many_ties(table, others, wording):
+        return []
+    filled = [use for use in measures if table.column(use.columns[0]).blank.mean() < 0.5]
+    return [*others, *(map(_slight, _weighted(wording)) if filled[1:] else _weighted(wording))]
+
+
+def _with_needed_codes(table: Table, uses: list[Use], codes: list[Column]) -> list[Use]:
+    """`uses`, and if they tie, the ids of other things. Beside one column, any code counts."""
+    codes = [column for column in codes if len(uses) <= 1 or ids.is_called_id(column)]
+    if not codes or not _have_many_ties(table, uses, codes):
+        return uses
+    return [*uses, *(Use("category" if ids.is_called_id(c) else "text", (c.name,)) for c in codes)]
+
+
+def _have_many_ties(table: Table, uses: list[Use], others: list[Column]) -> bool:
+    """Whether rows that agree in `uses` come, on average, in two versions of the `others`."""
+    if not uses or any(use.role in ("text", "vector") for use in uses):
+        return not uses
+    columns = [table.column(name) for use in uses for name in use.columns]
+    return ids.different_rows([*columns, *others]) >= 2 * ids.different_rows(columns)
+
+
+def _weighted(wording: list[Column]) -> list[Use]:
+    """Names and titles come before text that is long or often blank, such as a description."""
+    brief = list(filter(_is_brief, wording)) or wording
+    return [
+        Use("text", (c.name,), 1.0 if c in brief else _WEIGHT_OF_A_DESCRIPTION) for c in wording
+    ]
+
+
+def _is_brief(column: Column) -> bool:
+    letters = np.mean([len(label) for label in column.labels[:1000]])
+    return bool(letters <= _LONGEST_TITLE and column.blank.mean() < 0.1)
+
+
+def _slight(use: Use) -> Use:
+    return use._replace(weight=_SLIGHT_WEIGHT * use.weight)

@@ -13,11 +13,12 @@ from nearspace.metrics.sphere import great_circle
 from nearspace.points.kinds import kind_of
 from nearspace.stored import stored
 from nearspace.tables.applied import Applied, applied
-from nearspace.tables.choices import Choices, for_queries, rows_are_alike, select
+from nearspace.tables.choices import Choices, select
 from nearspace.tables.frames import as_table, has_names, is_table
-from nearspace.tables.ids import counters_in
+from nearspace.tables.ids import counters_in, is_called_id, is_stored_index, rows_are_alike
 from nearspace.tables.learning import weighted
 from nearspace.tables.mixed import Mixed
+from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import Spelling, settled
 from nearspace.tables.roles import holds
 from nearspace.tables.scaling import Scale, checked_scale
@@ -80,8 +81,20 @@ class Recipe(Metric):
 
     def for_queries(self, data: Any, queries: Table) -> Self:
         """The same, limited to the columns that `queries` have too."""
-        choices = for_queries(self.table_of(data), self.choices, self.inner, queries)
-        return replace(self, choices=choices)
+        table, choices = self.table_of(data), self.choices
+        uses = select(table, replace(choices, all_text=True), self.inner).uses
+        queries = queries.renamed(paired(table.names, uses, choices.pair, queries))
+        shared = [use for use in uses if all(map(queries.has, use.columns))]
+        others = [column for column in queries.columns if not table.has(column.name)]
+        unknown = [c for c in others if not (is_called_id(c) or is_stored_index(queries, c))]
+        # The columns that the queries lack stay in, to be asked about, if they might be unknown
+        # ones, unless those that are shared include the data's position or else its text.
+        positions = [use for use in uses if use.role in ("place", "point")]
+        telling = any(use in positions or (use.role == "text" and not positions) for use in shared)
+        if choices.columns or not shared or (unknown and not telling):
+            return self
+        lacking = tuple(name for name in table.names if not queries.has(name))
+        return replace(self, choices=replace(choices, lacking=lacking))
 
     def for_sample(self, data: Any, rows: Array) -> Self:
         """The same for `data` that is these rows of a table, where a row counter has gaps."""

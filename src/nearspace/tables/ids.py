@@ -13,6 +13,7 @@ from nearspace.tables.table import Column, Table
 
 ROWS_TO_TELL = 10  # with fewer rows, any column may have no repeats by chance
 
+_ROWS_TO_TELL_CATEGORIES = 100  # in fewer rows, real categories may seldom repeat
 _DISTINCT = 0.9  # of an id's values at least: a file may well repeat some rows
 _GLANCE = 100  # distinct values that show what a column of text is like
 _PROSE_WORDS = 4  # text this long is a title or a sentence, even where it repeats
@@ -87,6 +88,15 @@ def is_distinct_text(column: Column, first: bool) -> bool:
     return codes or words_of(column.name)[-1] in _COUNTER_WORDS
 
 
+def names_rows(column: Column, first: bool, placed: bool) -> bool:
+    """Whether text repeats too little to be categories, which would set nearly all rows apart."""
+    if column.kind != "text":
+        return False
+    seldom = len(column) >= _ROWS_TO_TELL_CATEGORIES and not mostly_repeats(column)
+    names_places = placed and first and distinct_count(column) == len(column)
+    return is_distinct_text(column, first) or names_places or (seldom and is_wording(column))
+
+
 def is_wording(column: Column) -> bool:
     """Whether a column holds free text, such as names or addresses, and not codes or categories."""
     if column.kind != "text" or column.doubt or column.order or is_called_id(column):
@@ -113,6 +123,10 @@ def _words_each(column: Column) -> float:
 def is_whole(column: Column) -> bool:
     values = column.values
     return column.kind == "number" and np.array_equal(values, values.round(), equal_nan=True)
+
+
+def is_constant(column: Column) -> bool:
+    return bool(np.all(column.values == column.values[0]))
 
 
 def hardly_repeats(column: Column) -> bool:
@@ -157,6 +171,12 @@ def _tells_rows_apart(column: Column, table: Table) -> bool:
     return hardly_repeats(column) or (
         distinct_count(column) >= _DISTINCT * different_rows(table.columns)
     )
+
+
+def rows_are_alike(table: Table) -> bool:
+    """Whether there is only one row, or copies of it with other"""
+    own = own_ids(table)
+    return all(is_constant(c) or c.blank.all() for c in table.columns if c.name not in own)
 
 
 def first_exact_rows(table: Table, id: str | None = None) -> Array:
