@@ -2,7 +2,8 @@
 
 A category is a code, which is matched. Everything else comes down to measures, which are
 subtracted. A blank stands at the center of its column and one step aside from every value, so the
-whole is Euclidean distance in a larger space, and therefore a metric.
+whole is Euclidean distance in a larger space, and therefore a metric. The measures of a text are a
+direction, so that the `tfidf` distance can be one term among the others.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,19 +21,28 @@ from numpy.typing import NDArray
 
 from nearspace.errors import InvalidRowsError
 from nearspace.metrics.sphere import EARTH_RADIUS_KM
+from nearspace.metrics.tfidf import plain, rarity, trigram_counts
+from nearspace.points.ragged import scrambled
 from nearspace.stored import stored
 from nearspace.tables.dates import compact_seconds
-from nearspace.tables.ngrams import TEXT_WIDTH, Rarities, text_vectors, trigram_holders
 from nearspace.tables.parsing import FLAGS, as_measure, as_vectors
 from nearspace.tables.roles import Role, Use, hex_digits, order_of, unknown_places
 from nearspace.tables.scaling import Scale, Summary, mismatch_of
-from nearspace.tables.table import Column, Table, category_key
+from nearspace.tables.table import Column, Table, category_key, folded
 
 Floats = NDArray[np.float64]
 
 WRITTEN = ("category", "text", "molecule", "hash")  # what is written counts, not what it measures
 _FLAG_SPELLINGS = [[f"{flag}", *(word for word in FLAGS if FLAGS[word] == flag)] for flag in (0, 1)]
 SECONDS_IN = {"date": 86_400.0, "time": 3_600.0}  # dates count in days, and times in hours
+
+# With two coordinates for each trigram, this many find within 0.005 as many true matches of
+# product names as the trigrams themselves do.
+_TEXT_WIDTH = 256
+_HASHES = 2
+_MOST_TRIGRAMS = 20_000  # the others all count as rare
+_BATCH = 20_000
+_UNWEIGHTED_WIDTH, _RUNS = 128, (2, 3)
 
 
 @stored("tables.Feature")
@@ -92,7 +103,7 @@ class Feature:
         """The rows of each category or of each trigram of a text, where "" is the blank."""
         column = table.column(self.name).as_text()
         if self.role != "category":
-            trigrams = trigram_holders(column) if self.role == "text" else Counter()
+            trigrams = _trigram_holders(column) if self.role == "text" else Counter()
             return trigrams + Counter({"": int(column.blank.sum())})
         rows: Counter[str] = Counter()
         counts = np.bincount(column.values, minlength=len(column.labels)).tolist()
@@ -196,7 +207,7 @@ def learn_feature(
             raise ValueError(f"column {feature.name!r} holds text, which has a weight but no unit")
         feature = replace(
             feature,
-            center=(0.0,) * TEXT_WIDTH if role == "text" else (),
+            center=(0.0,) * _TEXT_WIDTH if role == "text" else (),
             hex_digits=hex_digits(columns[0]) if role == "hash" else 0,
         )
         return feature.counted(feature.level_counts(table)).scaled(scale)
@@ -240,3 +251,90 @@ def _on_the_globe(name: str, latitude: Floats, longitude: Floats) -> Floats:
     ring = np.cos(north)
     directions = np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
     return np.asarray(EARTH_RADIUS_KM * directions)
+
+
+def _trigram_holders(column: Column) -> Counter[Any]:
+    """The rows that hold each trigram. The count of all rows is under None."""
+    counts = trigram_counts(list(map(plain, column.labels)))
+    rows = np.bincount(column.values, minlength=len(column.labels))
+    trigrams, numbers = np.unique(counts.codes, return_inverse=True)
+    holders = np.bincount(numbers, rows[counts.owners]).astype(int)
+    return Counter(
+        {None: len(column), **dict(zip(trigrams.tolist(), holders.tolist(), strict=True))}
+    )
+
+
+@stored("tables.Rarities")
+@dataclass(frozen=True)
+class Rarities:
+    trigrams: tuple[int, ...]  # ascending
+    weights: tuple[float, ...]  # of each, and then of any other
+
+    @classmethod
+    def of(cls, holders: Counter[Any]) -> Rarities:
+        repeated = [key for key, count in holders.items() if isinstance(key, int) and count > 1]
+        kept = sorted(sorted(repeated, key=lambda key: (-holders[key], key))[:_MOST_TRIGRAMS])
+        weights = rarity(np.array([*(holders[key] for key in kept), 1]), holders[None])
+        return cls(tuple(kept), tuple(weights.tolist()))
+
+    @cached_property
+    def _arrays(self) -> tuple[NDArray[np.int64], Floats]:
+        return np.array([*self.trigrams, -1]), np.array(self.weights)
+
+    def sums(self, texts: Sequence[str]) -> Floats:
+        counts, (known, weights) = trigram_counts(list(map(plain, texts))), self._arrays
+        places = known[:-1].searchsorted(counts.codes)
+        amounts = counts.amounts * weights[np.where(known[places] == counts.codes, places, -1)]
+        hashes, sums = counts.codes.astype(np.uint64), np.zeros((len(texts), _TEXT_WIDTH))
+        for _ in range(_HASHES):
+            hashes = scrambled(hashes)
+            _add(sums, counts.owners, hashes, amounts)
+        return sums
+
+
+def text_vectors(texts: Sequence[str], rarities: Rarities | None) -> Floats:
+    """A unit vector for each text: its weighted trigrams, hashed with random signs.
+
+    Unrelated texts are about sqrt(2) apart. An index that was saved by version 0.3.0 has no
+    `rarities`, and keeps its unweighted pairs and triples of letters.
+
+    >>> texts = ["Harbor Street 12", "12 harbour street", "Mill Lane 7"]
+    >>> a, b, c = text_vectors(texts, Rarities((), (1.0,)))
+    >>> bool(np.linalg.norm(a - b) < 0.8 < 1.2 < np.linalg.norm(a - c))
+    True
+    """
+    sums, width = (rarities.sums, _TEXT_WIDTH) if rarities else (_unweighted, _UNWEIGHTED_WIDTH)
+    vectors = np.zeros((len(texts), width))
+    for start in range(0, len(texts), _BATCH):
+        vectors[start : start + _BATCH] = sums(texts[start : start + _BATCH])
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    np.divide(vectors, lengths, out=vectors, where=lengths > 0)
+    return vectors
+
+
+def _add(sums: Floats, rows: Any, hashes: NDArray[np.uint64], amounts: Any) -> None:
+    slots = rows * sums.shape[1] + (hashes % np.uint64(sums.shape[1])).astype(np.intp)
+    np.add.at(sums.reshape(-1), slots, np.where(hashes >> np.uint64(63), -amounts, amounts))
+
+
+def _unweighted(texts: Sequence[str]) -> Floats:
+    padded = [f" {folded(text)} " for text in texts]
+    encoded = "".join(padded).encode("utf-32-le", errors="surrogatepass")
+    letters = np.frombuffer(encoded, dtype="<u4").astype(np.uint64)
+    owner = np.repeat(np.arange(len(texts)), [len(text) for text in padded])
+    sums = np.zeros((len(texts), _UNWEIGHTED_WIDTH))
+    for run in _RUNS:
+        starts = np.flatnonzero(owner[: 1 - run] == owner[run - 1 :])
+        hashes = np.zeros(len(starts), dtype=np.uint64)
+        for offset in range(run):
+            hashes = _mixed(hashes + letters[starts + offset])
+        _add(sums, owner[starts], hashes, 1.0)
+    return sums
+
+
+def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Multiply and shift, so that every input bit reaches every output bit on any platform."""
+    for _ in range(2):
+        bits = bits * np.uint64(0x9E3779B97F4A7C15)
+        bits = bits ^ (bits >> np.uint64(29))
+    return bits
