@@ -18,10 +18,12 @@ from nearspace.tables.frames import has_names
 from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import as_measure, without_codes
 from nearspace.tables.roles import Role, Use
+from nearspace.tables.table import joined_texts
 from nearspace.text import listed
 
 _LONGEST_TITLE = 150  # letters, on average
 _SPELLED = ("text", "category", "rank")
+_LISTS_OF_NAMES = ("columns", "ignore", "categories", "numbers", "text", "place")  # in `Choices`
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +80,7 @@ def worded(fields: Sequence[Field]) -> list[Field]:
 
 def row_texts(fields: Sequence[Field]) -> list[str]:
     """The words of each row in these fields."""
-    first, *more = (field.spelling.to_numpy().tolist() for field in fields if field.spelling)
-    return [" ".join(filter(None, cells)) for cells in zip(first, *more, strict=True)]
+    return joined_texts(field.spelling for field in fields if field.spelling)
 
 
 def word_counts(fields: Sequence[Field]) -> Array:
@@ -204,8 +205,8 @@ def _settled(column: Column) -> Column:
 
 
 def _require_names(tables: Sequence[Table], choices: Choices) -> None:
-    named = [*choices.columns, *choices.ignore, *choices.categories, *choices.numbers]
-    for name in filter(None, [*named, *choices.text, *choices.place, choices.id]):
+    named = [name for option in _LISTS_OF_NAMES for name in getattr(choices, option)]
+    for name in filter(None, [*named, choices.id]):
         if not tables[1].has(name):
             tables[0].column(name)
 
@@ -221,8 +222,7 @@ def _choices_for(table: Table, choices: Choices) -> Choices:
     def own(names: Sequence[str]) -> Any:
         return tuple(filter(table.has, (_own_name(table, name, choices) for name in names)))
 
-    lists = ("columns", "ignore", "categories", "numbers", "text", "place")
-    changes = {name: own(getattr(choices, name)) for name in lists}
+    changes = {option: own(getattr(choices, option)) for option in _LISTS_OF_NAMES}
     return replace(choices, id=next(iter(own([choices.id or ""])), None), **changes)
 
 

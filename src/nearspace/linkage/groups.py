@@ -14,6 +14,7 @@ from nearspace.linkage.fields import Field, as_records, holds_names, own_fields,
 from nearspace.linkage.weights import DUPLICATES, Weights
 from nearspace.tables import Column, Recipe, Table, ids
 from nearspace.tables.roles import item_role
+from nearspace.tables.table import relabeled
 from nearspace.text import counted
 
 _CROWDED = 0.5  # if a row's last neighbor is this alike, its group may go on beyond it
@@ -230,8 +231,5 @@ def tidied_names(table: Table) -> dict[str, Column]:
         is_literal = any(map(str.isdigit, name)) or " " not in name
         return name if is_literal else _SEPARATORS.sub(" ", name.lower())
 
-    def tidied(column: Column) -> Column:
-        merged = Column.of_text(column.name, list(map(tidy, column.labels)))
-        return replace(merged, values=merged.values[column.values])
-
-    return {column.name: tidied(column) for column in table.columns if holds_names(column)}
+    names = (replace(column, order=()) for column in table.columns if holds_names(column))
+    return {column.name: relabeled(column, list(map(tidy, column.labels))) for column in names}

@@ -22,7 +22,7 @@ from nearspace.tables.molecules import fingerprints
 from nearspace.tables.parsing import as_measure
 from nearspace.tables.roles import holds, item_kinds
 from nearspace.tables.schema import Schema
-from nearspace.tables.table import Column, Table
+from nearspace.tables.table import Column, Table, joined_texts
 
 Form = Literal["numbers", "text", "place", "codes", "rows", "molecule", "hash"]
 
@@ -53,9 +53,7 @@ class Applied(SameDistance):
     def items(self, table: Table) -> Any:
         features = self.schema.features
         if self.form == "text":
-            first, *more = (table.column(f.name).as_text().to_numpy().tolist() for f in features)
-            rows = zip(first, *more, strict=True)
-            return [" ".join(filter(None, cells)) for cells in rows] if more else first
+            return joined_texts(table.column(feature.name) for feature in features)
         if self.form in ("molecule", "hash"):
             return _bits(features[0], table.column(features[0].name).as_text())
         if self.form == "place":

@@ -15,7 +15,7 @@ import numpy as np
 from nearspace.stored import stored
 from nearspace.tables.dates import Moment, read_date, read_time
 from nearspace.tables.numbers import NO_VALUE, Reading, is_code, read_number
-from nearspace.tables.table import Column, DateOrder, DecimalMark, Kind, Table, folded
+from nearspace.tables.table import Column, DateOrder, DecimalMark, Kind, Table, folded, relabeled
 
 T = TypeVar("T")
 
@@ -142,9 +142,7 @@ def without_codes(column: Column, codes: Sequence[str | float]) -> Column:
         return column
     if column.kind == "text":
         words = {folded(code if isinstance(code, str) else f"{code:.15g}") for code in codes}
-        labels = ["" if folded(label) in words else label for label in column.labels]
-        merged = Column.of_text(column.name, labels)
-        return replace(column, values=merged.values[column.values], labels=merged.labels)
+        return relabeled(column, ["" if folded(x) in words else x for x in column.labels])
     if column.kind != "number":
         return column
     readings = [reading for code in codes if (reading := read_number(str(code)))]

@@ -134,6 +134,19 @@ def factorized(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int32]]:
     return list(first_rows), (np.cumsum(rows == np.arange(len(rows)), dtype=np.int32) - 1)[rows]
 
 
+def relabeled(column: Column, labels: Sequence[str]) -> Column:
+    """A column of text with a new label for each old one. Those that are now equal become one."""
+    merged = Column.of_text(column.name, labels)
+    return replace(column, values=merged.values[column.values], labels=merged.labels)
+
+
+def joined_texts(columns: Iterable[Column]) -> list[str]:
+    """Each row's cells in these columns as one text."""
+    first, *more = (column.as_text().to_numpy().tolist() for column in columns)
+    rows = zip(first, *more, strict=True)
+    return [" ".join(filter(None, cells)) for cells in rows] if more else first
+
+
 def _tidied(cells: list[str | None]) -> list[str]:
     texts = [cell or "" for cell in cells]
     if not (whole := "".join(texts)).isascii() or "\0" in whole:
