@@ -7,7 +7,7 @@ import numbers
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,11 @@ _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 _SECOND = np.timedelta64(1, "s")
 
 
-class _Levels(list[Any]):
+class _Levels(NamedTuple):
     """The cells of a column that its library holds as categories, even if they are numbers."""
 
-    order: Sequence[Any] = ()
+    cells: list[Any]
+    order: Sequence[Any]
 
 
 def is_table(data: object) -> bool:
@@ -46,12 +47,9 @@ def as_table(data: Any, spelling: Spelling | None = None, text: Collection[str] 
     if isinstance(data, Table):
         return data
     given = _named_columns(data)
-    names = distinct_names(str(name) for name in given)
-    columns = [column_of(name, cells) for name, cells in zip(names, given.values(), strict=True)]
-    text = [
-        *text,
-        *(n for n, x in zip(names, given.values(), strict=True) if isinstance(x, _Levels)),
-    ]
+    named = dict(zip(distinct_names(map(str, given)), given.values(), strict=True))
+    columns = [column_of(name, cells) for name, cells in named.items()]
+    text = [*text, *(name for name, cells in named.items() if isinstance(cells, _Levels))]
     for column in columns:
         if len(column) != len(columns[0]):
             raise ValueError(
@@ -154,13 +152,7 @@ def _cells_of(series: Any) -> Any:
         cells[row] = None
     if series.dtype not in (nw.Categorical, nw.Enum):
         return cells
-    return _levels(cells, series.dtype.categories if series.dtype == nw.Enum else ())
-
-
-def _levels(cells: list[Any], order: Sequence[Any]) -> _Levels:
-    levels = _Levels(cells)
-    levels.order = order
-    return levels
+    return _Levels(cells, series.dtype.categories if series.dtype == nw.Enum else ())
 
 
 def _arrow_cells(array: Any) -> Any:
@@ -171,7 +163,7 @@ def _arrow_cells(array: Any) -> Any:
     if types.is_dictionary(kind):
         labels = np.array([*array.dictionary.to_pylist(), None], dtype=object)
         codes = array.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        return _levels(labels[codes].tolist(), labels[:-1].tolist() if kind.ordered else ())
+        return _Levels(labels[codes].tolist(), labels[:-1].tolist() if kind.ordered else ())
     if types.is_integer(kind):
         blank = array.is_null().to_numpy(zero_copy_only=False)
         return np.ma.array(array.fill_null(0).to_numpy(), mask=blank)
@@ -188,7 +180,7 @@ def _arrow_cells(array: Any) -> Any:
 def column_of(name: str, cells: Any) -> Column:
     """A column of the kind that the values' own type says. Masked values are blank."""
     if isinstance(cells, _Levels):
-        column = Column.of_text(name, list(map(functools.cache(cell_text), cells)))
+        column = Column.of_text(name, list(map(functools.cache(cell_text), cells.cells)))
         return replace(column, order=tuple(map(cell_text, cells.order)))
     if not hasattr(cells, "__array__"):
         return _column_of_objects(name, list(cells))

@@ -55,21 +55,21 @@ def typed(columns: Sequence[Column], spelling: Spelling, text: Iterable[str] = (
     free = {c for c in columns if c.kind == "text" and folded(c.name) not in kept}
     numbers = {c: found for c in free if (found := _numbers_in(c))}
     dates = {c: days for c in free if c not in numbers and (days := _read(c, read_date))}
-    marks = {shown_mark(found.values()) for found in numbers.values()} - {None}
-    orders = set(map(_shown_order, dates.values())) - {None}
-    mark = marks.pop() if len(marks) == 1 else spelling.usual_decimal
-    order = orders.pop() if len(orders) == 1 else spelling.usual_dates
+    marks = {column: shown_mark(found.values()) for column, found in numbers.items()}
+    orders = {column: _shown_order(found) for column, found in dates.items()}
+    mark = _agreed(marks.values()) or spelling.usual_decimal
+    order = _agreed(orders.values()) or spelling.usual_dates
 
     def read(column: Column) -> Column:
         if column not in free:
             return column
         if column in numbers:
-            return _as_numbers(column, numbers[column], spelling.decimal, mark)
+            return _as_numbers(column, numbers[column], spelling.decimal or marks[column] or mark)
         times = _read(column, read_time)
         if len(times) > len(dates.get(column, ())):
             return _filled(column, "time", times)
         if column in dates:
-            return _as_dates(column, dates[column], spelling.dates, order)
+            return _as_dates(column, dates[column], spelling.dates or orders[column] or order)
         return as_vectors(column)
 
     done = tuple(without_codes(read(column), spelling.missing) for column in columns)
@@ -94,7 +94,7 @@ def as_measure(column: Column) -> Column:
     if holds_flags(column):
         return _filled(column, "number", {label: FLAGS[label.lower()] for label in _stated(column)})
     found = {label: value for label in _stated(column) if (value := read_number(label))}
-    measured = _as_numbers(column, found, None, None)
+    measured = _as_numbers(column, found, shown_mark(found.values()))
     if measured.doubt:
         raise measured.error()
     return measured
@@ -195,13 +195,12 @@ def _shown_order(found: Mapping[str, Moment]) -> DateOrder | None:
     return "day-first" if lead > 0 else "month-first" if lead < 0 else None
 
 
-def _as_numbers(
-    column: Column,
-    found: Mapping[str, Reading],
-    declared: DecimalMark | None,
-    elsewhere: DecimalMark | None,
-) -> Column:
-    mark = declared or shown_mark(found.values()) or elsewhere
+def _agreed(shown: Iterable[T | None]) -> T | None:
+    kinds = set(shown) - {None}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def _as_numbers(column: Column, found: Mapping[str, Reading], mark: DecimalMark | None) -> Column:
     symbols = {reading.symbol: label for label, reading in found.items() if reading.symbol}
     if len(symbols) > 1:
         first, second, *_ = symbols.values()
@@ -209,33 +208,24 @@ def _as_numbers(
     some_whole = any(reading.with_point == reading.with_comma for reading in found.values())
     for label, (with_point, with_comma, _) in found.items() if mark is None else ():
         twofold = None not in (with_point, with_comma) and with_point != with_comma
-        if twofold and (
-            "," in label or some_whole
-        ):  # 1.250 among 2.125 is a fraction, among 980 maybe not
-            return _doubted(
-                column,
-                label,
+        # 1.250 among 2.125 is a fraction, but among 980 it may not be.
+        if twofold and ("," in label or some_whole):
+            why = (
                 f"could be {with_point:.15g} or {with_comma:.15g}; "
-                "give the decimal mark with --decimal (decimal= in ns.read)",
+                "give the decimal mark with --decimal (decimal= in ns.read)"
             )
+            return _doubted(column, label, why)
     return _filled(column, "number", {label: r.value(mark or ".") for label, r in found.items()})
 
 
-def _as_dates(
-    column: Column,
-    found: Mapping[str, Moment],
-    declared: DateOrder | None,
-    elsewhere: DateOrder | None,
-) -> Column:
-    order = declared or _shown_order(found) or elsewhere
+def _as_dates(column: Column, found: Mapping[str, Moment], order: DateOrder | None) -> Column:
     for label, moment in found.items() if order is None else ():
         if None not in moment and moment.day_first != moment.month_first:
-            return _doubted(
-                column,
-                label,
+            why = (
                 "could have the day or the month first; say which with "
-                "--dates day-first or --dates month-first (dates= in ns.read)",
+                "--dates day-first or --dates month-first (dates= in ns.read)"
             )
+            return _doubted(column, label, why)
     values = {label: moment.value(order or "day-first") for label, moment in found.items()}
     return _filled(column, "date", values)
 
