@@ -16,7 +16,7 @@ from nearspace.errors import InvalidRowsError
 from nearspace.tables.frames import as_table
 from nearspace.tables.leaks import giveaways
 from nearspace.tables.mixed import MOST_AXES
-from nearspace.tables.scaling import center_of, spread_of
+from nearspace.tables.scaling import Summary
 from nearspace.tables.schema import Schema
 from nearspace.tables.table import Column, Table
 from nearspace.text import listed
@@ -51,8 +51,8 @@ def learn_weights(data: ArrayLike, target: ArrayLike, *, seed: int = 0) -> Float
     if len(labels) != len(values):
         raise ValueError(f"there are {len(values)} rows but {len(labels)} targets")
     rows = training_rows(labels, seed)
-    spreads = np.array([spread_of(column[:, None], "standard") for column in values.T])
-    scaled = (values[rows] - center_of(values, "standard")) / spreads
+    spreads = np.array([Summary.of(column[:, None], "standard").spread for column in values.T])
+    scaled = (values[rows] - Summary.of(values, "standard").centers) / spreads
     return np.asarray(relevance(scaled, np.arange(len(spreads)), labels.take(rows)) / spreads**2)
 
 
@@ -61,7 +61,7 @@ def weighted(schema: Schema, table: Table, target: Column, seed: int) -> Schema:
     rows = training_rows(target, seed)
     sample = table.take(rows)
     blocks = [np.hstack(f.axes(f.encode(sample), MOST_AXES)) for f in schema.features]
-    spreads = np.array([spread_of(block, "standard") for block in blocks])
+    spreads = np.array([Summary.of(block, "standard").spread for block in blocks])
     owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
     found = relevance(np.hstack(blocks) / spreads[owners], owners, target.take(rows)) / spreads**2
     pairs = list(zip(schema.features, (found / found.max()).tolist(), strict=True))
@@ -123,8 +123,8 @@ def _responses(target: Column) -> NDArray[np.float32]:
     few_whole = len(distinct) <= min(30, len(values) / 5) and np.all(distinct == distinct.round())
     is_class = target.kind == "text" or few_whole
     responses = np.eye(len(distinct))[classes] if is_class else values.reshape(len(values), -1)
-    centered = responses - center_of(responses, "standard")
-    return np.asarray(centered / spread_of(responses, "standard"), dtype=np.float32)
+    summary = Summary.of(responses, "standard")
+    return np.asarray((responses - summary.centers) / summary.spread, dtype=np.float32)
 
 
 @dataclass(frozen=True)

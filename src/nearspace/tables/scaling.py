@@ -65,14 +65,6 @@ class Summary(NamedTuple):
         return _length(self.spreads) or self.deviation
 
 
-def center_of(values: NDArray[np.float64], scale: Scale) -> NDArray[np.float64]:
-    return Summary.of(values, scale).centers
-
-
-def spread_of(values: NDArray[np.float64], scale: Scale) -> float:
-    return 1.0 if scale == "none" else Summary.of(values, scale).spread
-
-
 def _length(vector: NDArray[np.float64]) -> float:
     size = _magnitude(vector)
     return size * float(np.linalg.norm(vector / size))

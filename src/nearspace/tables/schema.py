@@ -109,16 +109,13 @@ class Schema:
         )
 
     def __str__(self) -> str:
-        return "\n".join(self._lines())
-
-    def _lines(self) -> Iterator[str]:
         groups: dict[str, list[str]] = {}
         for feature in self.features:
             groups.setdefault(self._treatment(feature), []).append(_described(feature))
         for name, why in self.left_out:
             groups.setdefault(f"left out ({why})", []).append(name)
-        yield from (f"{heading}: {listed(names, 40)}" for heading, names in groups.items())
-        yield from self.notes
+        lines = [f"{heading}: {listed(names, 40)}" for heading, names in groups.items()]
+        return "\n".join([*lines, *self.notes])
 
     def _treatment(self, feature: Feature) -> str:
         how = "in your units" if feature.own_unit else _SCALED_BY[self.scale]

@@ -14,7 +14,7 @@ from nearspace.metrics.minkowski import Minkowski
 from nearspace.points import Dense
 from nearspace.tables.applied import Applied, block_width
 from nearspace.tables.mixed import EncodedRows, Mixed
-from nearspace.tables.scaling import SCALES, Scale, spread_of
+from nearspace.tables.scaling import SCALES, Scale, Summary
 from nearspace.tables.table import distinct_names
 
 
@@ -77,7 +77,7 @@ class _Blocks(Terms):
 
     def rescaled(self, sites: Dense, scale: Scale) -> Metric:
         blocks = np.split(sites.floats, self.widths.cumsum()[:-1], axis=1)
-        spreads = np.array([spread_of(block.astype(float), scale) for block in blocks])
+        spreads = np.array([Summary.of(block.astype(float), scale).spread for block in blocks])
         weights = np.repeat(self.weights * (spreads.min() / spreads) ** self.norm.p, self.widths)
         counted = np.resize(self.norm.weights or 1.0, len(weights)) > 0
         return replace(self.norm, weights=tuple((weights * counted).tolist()))
