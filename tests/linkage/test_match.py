@@ -168,6 +168,14 @@ def test_the_frame_has_every_left_row_and_both_sides_cells():
     assert frame["right_key"].tolist() == [2**60 + 1, pd.NA]
 
 
+@pytest.mark.parametrize("index", [[2, 1, 0], [7, 8, 9], [5, 5, 5], list("abc")])
+@pytest.mark.parametrize("theirs", [pd.DataFrame, pa.table])
+def test_the_frame_takes_right_rows_by_position_whatever_their_index(theirs, index):
+    right = pd.DataFrame({"name": ["Li Wei", "Lind, Éva", "Omar Haddad"]}, index=index)
+    frame = ns.match(["Omar Haddad", "Li Wei"], theirs(right)).to_frame()
+    assert frame["right_name"].tolist() == ["Omar Haddad", "Li Wei"]
+
+
 @pytest.mark.parametrize("theirs", [dict, pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table])
 @pytest.mark.parametrize(
     ("ours", "kind"), [(pl.DataFrame,) * 2, (pl.LazyFrame, pl.DataFrame), (pa.table, pa.Table)]

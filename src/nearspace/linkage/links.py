@@ -72,11 +72,11 @@ class Links:
         import pandas as pd
 
         sides = (x.to_pandas() if hasattr(type(x), "to_pandas") else _cells(x) for x in self.sides)
-        left, right = map(pd.DataFrame, sides)
+        left, right = (pd.DataFrame(side).reset_index(drop=True) for side in sides)
         details = pd.DataFrame(self.details).astype({"right": "Int64", "runner_up": "Int64"})
         whole = right.select_dtypes(["integer", "bool"]).convert_dtypes().dtypes  # not to floats
         right = right.astype(whole.to_dict()).reindex(details["right"].fillna(-1).astype(int))
-        frame = pd.concat([x.reset_index(drop=True) for x in (details, left, right)], axis=1)
+        frame = pd.concat([details, left, right.reset_index(drop=True)], axis=1)
         return frame.set_axis(joined_names(details, left, right), axis=1)
 
 
