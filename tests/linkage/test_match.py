@@ -193,6 +193,26 @@ def test_one_row_and_a_generator_keep_their_cells():
     assert frame[["left_name", "right_text"]].values.tolist() == [["Eva Lind", "Lind, Eva"]]
 
 
+@pytest.mark.parametrize("ours", [pd.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    ("right", "cell"),
+    [
+        ({"name": "Eva Lind", "cell": [1.5, 2.5]}, [1.5, 2.5]),
+        ({"name": ["Eva Lind"], "cell": [[1.5, 2.5]]}, [1.5, 2.5]),
+        (ns.tables.as_table({"name": ["Li Wei", "Eva Lind"], "cell": np.eye(2)}), [0, 1]),
+        (pd.Series({"name": "Eva Lind", "cell": 7}), 7),
+        ([pd.Series({"name": "Eva Lind", "cell": 7})], 7),
+        (np.array([("Eva Lind", 7)], [("name", "U8"), ("cell", int)]), 7),
+        ({"name": pd.Series(["Li Wei", "Eva Lind"], [1, 0]), "cell": pd.Series([3, 7])}, 7),
+    ],
+)
+def test_every_kind_of_table_keeps_its_cells_in_the_frame(ours, right, cell):
+    frame = pa.table(ns.match(ours({"name": ["Eva Lind"]}), right).to_frame())
+    assert frame.select(["right_name", "right_cell"]).to_pylist() == [
+        {"right_name": "Eva Lind", "right_cell": cell}
+    ]
+
+
 def test_checked_pairs_are_obeyed():
     left = mistyped(ALL[:50]) + ALL[600:610]
     checked = [(0, 0, False), (55, 200, True), *((row, row, True) for row in range(1, 30))]

@@ -1,6 +1,6 @@
 """Matching two tables, and the result."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +12,9 @@ from nearspace.linkage import model
 from nearspace.linkage.checks import Checks, Precision, precision_of, shift_for
 from nearspace.linkage.evidence import CLEAR
 from nearspace.linkage.fields import as_records, blocks, shared_fields
-from nearspace.tables import Recipe, Table, as_table
+from nearspace.tables import Recipe, Table
 from nearspace.tables.choices import Choices
-from nearspace.tables.frames import has_names
+from nearspace.tables.frames import has_names, is_frame, named_columns
 from nearspace.tables.table import as_tuple, distinct_names
 from nearspace.text import counted, listed
 
@@ -84,21 +84,26 @@ def _arrow_table(data: Any) -> Any:
     import pyarrow as pa
 
     cells = _cells(data)
-    if isinstance(cells, list | tuple):
-        return pa.Table.from_struct_array(pa.array(cells))
     if hasattr(type(cells), "reset_index"):
         return pa.Table.from_pandas(cells, preserve_index=False)
     return cells.to_arrow() if hasattr(type(cells), "to_arrow") else pa.table(cells)
 
 
 def _cells(data: Any) -> Any:
-    if isinstance(data, Table):
-        return data.to_dict()
-    if isinstance(data, Mapping) and len(as_table(data)) == 1:  # it may be a row of bare cells
-        return {name: np.ravel(cell) for name, cell in data.items()}
+    """A library's frame as it is, and any other side as a dictionary of columns."""
+    if is_frame(data):
+        return data
     if not has_names(data):
         return {"text": list(data)}
-    return data
+    columns = data.to_dict() if isinstance(data, Table) else named_columns(data)
+    return {name: _by_position(cells) for name, cells in columns.items()}
+
+
+def _by_position(cells: Any) -> Any:
+    """One cell for each row: pandas would align series by index, and refuses a matrix."""
+    if hasattr(type(cells), "reset_index"):
+        return cells.reset_index(drop=True)
+    return list(cells) if getattr(cells, "ndim", 1) > 1 else cells
 
 
 def joined_names(own: Iterable[str], left: Iterable[Any], right: Iterable[Any]) -> list[str]:

@@ -32,7 +32,7 @@ def is_table(data: object) -> bool:
         return data.dtype.names is not None
     if isinstance(data, Mapping):
         return _is_row(data)
-    return isinstance(data, Table) or _is_frame(data)
+    return isinstance(data, Table) or is_frame(data)
 
 
 def as_table(data: Any, spelling: Spelling | None = None, text: Collection[str] = ()) -> Table:
@@ -46,7 +46,7 @@ def as_table(data: Any, spelling: Spelling | None = None, text: Collection[str] 
     """
     if isinstance(data, Table):
         return data
-    given = _named_columns(data)
+    given = named_columns(data)
     named = dict(zip(distinct_names(map(str, given)), given.values(), strict=True))
     columns = [column_of(name, cells) for name, cells in named.items()]
     text = [*text, *(name for name, cells in named.items() if isinstance(cells, _Levels))]
@@ -86,7 +86,7 @@ def _is_pandas_series(data: object) -> bool:
     return pandas is not None and isinstance(data, pandas.Series)
 
 
-def _is_frame(data: object) -> bool:
+def is_frame(data: object) -> bool:
     foreign = type(data).__module__.partition(".")[0] not in ("builtins", "scipy", "nearspace")
     if not (foreign and any(sys.modules.get(library) for library in _FRAME_LIBRARIES)):
         return False
@@ -97,13 +97,13 @@ def _is_frame(data: object) -> bool:
     return dependencies.is_into_dataframe(data) or dependencies.is_polars_lazyframe(data)
 
 
-def _named_columns(data: Any) -> Mapping[Any, Any]:
+def named_columns(data: Any) -> Mapping[Any, Any]:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return {name: np.atleast_1d(data[name]) for name in data.dtype.names}
     if is_arrow(data):
         cells = map(_arrow_cells, data.columns)
         return dict(zip(distinct_names(data.schema.names), cells, strict=True))
-    if _is_frame(data):
+    if is_frame(data):
         return _frame_columns(data)
     if isinstance(data, Mapping) or _is_pandas_series(data):
         if any(not _is_sequence(cells) for _, cells in data.items()):
