@@ -45,3 +45,10 @@ def test_a_target_column_weighs_a_mixed_table_and_is_no_feature():
 def test_a_useless_target_is_refused(target, message):
     with pytest.raises(ValueError, match=message):
         learn_weights(np.random.default_rng(0).random((50, 2)), target)
+
+
+def test_a_target_of_noise_is_refused_even_if_a_column_survives_the_pruning():
+    generator = np.random.default_rng(7)
+    x, y = generator.normal(size=(100, 6)), generator.normal(size=100)
+    with pytest.raises(ValueError, match="no column helps"):
+        learn_weights(x, y)

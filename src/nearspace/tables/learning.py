@@ -99,10 +99,10 @@ def relevance(coordinates: Floats, owners: NDArray[np.intp], target: Column) -> 
     model = _KernelRegression(clipped.astype(np.float32), owners, _responses(target))
     count = int(owners.max()) + 1
     weights = model.fitted(np.full(count, min(0.5, 1 / np.sqrt(count))))
-    weights = model.pruned(weights)
+    if (weights := model.pruned(weights)).any():
+        weights = model.fitted(weights)  # this too may leave none
     if not weights.any():
         raise ValueError(f"no column helps to predict {target.name!r}, so there are no weights")
-    weights = model.fitted(weights)
     return np.asarray(weights / weights.max())
 
 
