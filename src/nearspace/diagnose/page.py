@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -101,7 +101,7 @@ class Page:
         if not (found.concentration and found.duplicates and len(near := found.duplicates.nearest)):
             return ""
         series = {"any two rows": found.concentration.distances, "nearest neighbors": near}
-        return plots.as_image(partial(plots.draw_histograms, series=series, label="distance"))
+        return plots.as_histograms(series, "distance")
 
 
 def _is_shown(label: str, cells: list[str]) -> bool:

@@ -117,12 +117,10 @@ class Estimate:
         curve = self.curve
         if ax is None:
             top, ax = plots.new_axes(2)
-            plots.draw_curve(top, curve.scales, curve.values, label=curve.label, fitted=self.scales)
-            top.set(xlabel="", title=f"{self.name}: {self.summary}")
+            plots.draw_curve(top, curve.scales, curve.values, curve.label, self.scales)
+            top.set_title(f"{self.name}: {self.summary}")
         value, interval = self._level()
-        plots.draw_slopes(
-            ax, curve.scales, curve.slopes, value=value, interval=interval, fitted=self.scales
-        )
+        plots.draw_slopes(ax, curve.scales, curve.slopes, value, interval, self.scales)
         return ax
 
     def _level(self) -> tuple[float, Range]:

@@ -205,9 +205,7 @@ class Spectrum:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw dimension against order."""
-        ax = ax or plots.new_axes()[0]
-        plots.draw_series(ax, self.orders, self.values, self.intervals, labels=("q", "dimension"))
-        return ax
+        return plots.draw_series(ax, self.orders, self.values, self.intervals, ("q", "dimension"))
 
     def __repr__(self) -> str:
         return "\n".join(f"q = {q:g}: {self[q].summary}" for q in self.orders)
@@ -253,9 +251,7 @@ class Multifractal(Spectrum):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw f against alpha."""
-        ax = ax or plots.new_axes()[0]
-        plots.draw_series(ax, self.alpha, self.f, self.f_intervals, labels=("alpha", "f(alpha)"))
-        return ax
+        return plots.draw_series(ax, self.alpha, self.f, self.f_intervals, ("alpha", "f(alpha)"))
 
     def __repr__(self) -> str:
         rows = zip(self.orders, self.exponents, self.f, strict=True)

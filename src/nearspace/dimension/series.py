@@ -148,11 +148,9 @@ class Sweep:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the dimension against the number of delay coordinates."""
-        ax = ax or plots.new_axes()[0]
         values, intervals = zip(*((e.value, e.interval) for e in self.estimates), strict=True)
         widths = range(1, len(values) + 1)
-        plots.draw_series(ax, widths, values, intervals, labels=("delay coordinates", "dimension"))
-        return ax
+        return plots.draw_series(ax, widths, values, intervals, ("delay coordinates", "dimension"))
 
     def __repr__(self) -> str:
         rows = [f"  {m:2}: {each.summary}" for m, each in enumerate(self.estimates, 1)]
