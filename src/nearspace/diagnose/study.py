@@ -14,8 +14,7 @@ from typing import Any, ClassVar, NamedTuple, TypedDict, Unpack
 import numpy as np
 
 from nearspace._jit import Array
-from nearspace.dimension import Survey
-from nearspace.dimension.cleaning import require_connected
+from nearspace.dimension.survey import Survey, require_connected
 from nearspace.index import Index
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike

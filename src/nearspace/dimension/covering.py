@@ -12,14 +12,13 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Curve, Estimate, Floats, Range, Rows
 from nearspace.dimension.grid import occupied_cells
 from nearspace.dimension.likelihood import pointwise_from_neighbors
 from nearspace.dimension.mass import information
 from nearspace.dimension.neighbors import nearest
 from nearspace.dimension.scaling import PowerLaw, lower_bound
-from nearspace.dimension.survey import Options, Survey, per_survey, too_few
+from nearspace.dimension.survey import RESOLVED, Options, Survey, per_survey, too_few
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
 from nearspace.nets import greedy

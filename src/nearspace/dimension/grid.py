@@ -7,10 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Floats
 from nearspace.dimension.scaling import PowerLaw, pair_law
-from nearspace.dimension.survey import Survey
+from nearspace.dimension.survey import RESOLVED, Survey
 from nearspace.points import Dense
 
 _MOST_VALUES = 1 << 20  # coordinates that are sorted into cells; more points are sampled

@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearspace.dimension.cleaning import RESOLVED, grid_step
 from nearspace.dimension.estimate import Curve, Estimate, Floats, Range, unsettled
 from nearspace.dimension.neighbors import Table
 from nearspace.dimension.scaling import Z95
+from nearspace.dimension.survey import RESOLVED, grid_step
 
 NAME = "intrinsic dimension"
 PARTS = slice(0, None, 2), slice(1, None, 2)  # the rows of two independent measurements

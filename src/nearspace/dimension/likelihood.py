@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace.dimension import neighbors
-from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Curve, Estimate, Floats, freeze
 from nearspace.dimension.growth import corrected_growth
 from nearspace.dimension.neighbors import Table
 from nearspace.dimension.scaling import Z95
-from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey
+from nearspace.dimension.survey import FEWEST_POINTS, RESOLVED, Options, Survey
 from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
 from nearspace.search.arguments import checked_count

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearspace.dimension.cleaning import RESOLVED
 from nearspace.dimension.estimate import Floats, Rows
 from nearspace.dimension.neighbors import THINNING, Table, nearest
 from nearspace.dimension.scaling import PowerLaw
-from nearspace.dimension.survey import Survey, per_survey
+from nearspace.dimension.survey import RESOLVED, Survey, per_survey
 from nearspace.index import Index
 
 _RADII = 48

@@ -1,4 +1,7 @@
-"""One look at the data that any number of estimates can share."""
+"""One look at the data that any number of estimates can share.
+
+It finds what would break them: copies, grids, and distances that are powers of a metric.
+"""
 
 from __future__ import annotations
 
@@ -10,19 +13,25 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearspace.dimension import cleaning
 from nearspace.dimension.estimate import Estimate, Floats, Range, Rows
 from nearspace.dimension.scaling import PowerLaw, checked_range, fit, within_reach
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
+from nearspace.metrics.matrix import raw_matrix
+from nearspace.nets import duplicates
 from nearspace.points.copies import first_copies
 from nearspace.search.arguments import checked_count
 from nearspace.search.method import Workload
+from nearspace.search.results import Neighbors
 from nearspace.space import Space
 from nearspace.tables import Mixed, Scale
 from nearspace.tables.features import Feature
 
 FEWEST_POINTS = 20
+RESOLVED = 2.5  # distances below this many grid steps say more of the grid than of the data
+
+_COPY_GAP = 100  # near copies are at least this many times closer than any other pair
+_TIE = 2e-5  # distances this close, relatively, are one distance as float32 would store it
 _USUAL_QUERIES = 2048  # that the estimates put to one index
 _MOST_QUERIES = 1 << 19  # their lists of neighbors then take 270 MB
 _SECONDS = 6.0  # of one core, for the neighbors of the points that are measured from
@@ -77,21 +86,31 @@ class Survey:
         self._wanted = _checked_sample(sample, len(self.source))
         self.seed, self.threads = seed, threads
         self.results: dict[Hashable, Any] = {}
-        self._given = (
-            None if weights is None else cleaning.checked_weights(weights, len(self.source))
-        )
-        cleaning.require_connected(self.source, np.arange(len(self.source)))
+        self._given = None if weights is None else _checked_weights(weights, len(self.source))
+        require_connected(self.source, np.arange(len(self.source)))
         self._keep(first_copies(self.source.points))
         self.merged_within = self._copy_radius()
         if self.merged_within or not self._nearby.all():  # copies that only the metric can see
-            self._keep(
-                cleaning.first_within(
-                    self._first, self.rows, self.space, self.merged_within, threads
-                )
-            )
+            groups = duplicates(self.space, self.merged_within, threads=threads).assignment
+            merged = np.arange(len(self.source))
+            merged[self.rows] = self.rows[groups]
+            self._keep(merged[self._first])
 
     def _copy_radius(self) -> float:
-        return cleaning.copy_radius(self._nearby) if len(self) >= FEWEST_POINTS else 0.0
+        """A radius that parts near copies from true neighbors, or else 0.
+
+        It lies in a band of scales, far wider than a fractal's gaps, that holds no distance at all
+        and that nearly every row crosses or starts beyond.
+        """
+        if len(self) < FEWEST_POINTS:
+            return 0.0
+        nearby = self._nearby
+        logs = np.sort(np.log(nearby[nearby > 0]))[2:]  # the very smallest may stray by chance
+        logs = logs[logs <= np.log(np.quantile(nearby[:, -1], 0.1) or 1.0)]
+        gaps = np.diff(logs)
+        if gaps.max(initial=0) < np.log(_COPY_GAP):
+            return 0.0
+        return float(np.exp(logs[gaps.argmax()] + gaps.max() / 2))
 
     def _keep(self, first: Rows) -> None:
         """Keep each row that is its own `first` copy, shuffled so that any prefix is a sample."""
@@ -104,7 +123,10 @@ class Survey:
         self._nearby = np.empty((0, 1))
         if len(self) > 1:
             probes = self.sample(self.affordable(512, fewest=32, seconds=0.01))
-            self._nearby = self.index(len(self)).knn(probes, k=min(len(self), 9)).distances[:, 1:]
+            self._nearby = self._nearest(probes, 9).distances[:, 1:]
+
+    def _nearest(self, probes: Space, most: int) -> Neighbors:
+        return self.index(len(self)).knn(probes, k=min(len(self), most))
 
     @classmethod
     def of(cls, data: Any, metric: MetricLike = None, **options: Unpack[Options]) -> Survey:
@@ -176,7 +198,7 @@ class Survey:
     @cached_property
     def floor(self) -> float:
         """The step of the grid that the distances lie on, or 0 if they show none."""
-        return cleaning.grid_step(self._nearby[:, 0])
+        return grid_step(self._nearby[:, 0])
 
     @property
     def weighted(self) -> bool:
@@ -191,12 +213,31 @@ class Survey:
         if not self.floor:
             return None
         # Rounding merges points, so there the copies are mass. Elsewhere they are accidents.
-        return cleaning.without_spikes(self._masses, self.space, self.index(len(self)))
+        return self._without_spikes(self._masses)
+
+    def _without_spikes(self, copies: Floats) -> Floats:
+        """Trim the counts that tower over their neighbors', as a default or a missing code does."""
+        heavy = np.argsort(-copies, kind="stable")[:64]
+        around = self._nearest(self.space.take(heavy), 9).indices[:, 1:]
+        limit = copies[around].max(axis=1, initial=1)
+        trimmed = copies.copy()
+        trimmed[heavy] = np.where(copies[heavy] > 4 * limit + 8, limit, copies[heavy])
+        return trimmed
 
     @cached_property
     def power(self) -> float:
-        """The exponent e for which nearby distances go as those of the base metric to the e."""
-        return cleaning.power_of_base(self.space, self.index(len(self)))
+        """The exponent of the metric against its base, nearby: 2 for cosine, e for a snowflake."""
+        if self.space.metric.base is self.space.metric:
+            return 1.0
+        distances, indices = self._nearest(self.sample(16), 16)
+        base = Space(self.space.points, self.space.metric.base)
+        spans = base.between(np.repeat(np.arange(len(indices)), indices.shape[1]), indices.ravel())
+        usable = (spans > 0) & (distances.ravel() > 0)
+        x, y = np.log(spans[usable]), np.log(distances.ravel()[usable])
+        if len(x) < 2 or np.ptp(x) < 1e-6:
+            return 1.0
+        power = round(float(np.polyfit(x, y, 1)[0]), 6)
+        return power if power > 0 and not 0.999 < power < 1.5 else 1.0  # an arc is nearly its chord
 
     @property
     def root(self) -> float:
@@ -242,6 +283,42 @@ def _dimensions_in(feature: Feature) -> int:
     if feature.role == "text" and feature.weight < 1:
         return 1
     return 2 if feature.role == "place" else feature.width
+
+
+def grid_step(nearest: Floats) -> float:
+    """The step of the grid that these nearest-neighbor distances lie on, or 0 if they vary."""
+    distances = np.sort(nearest[nearest > 0])
+    rises = np.flatnonzero(np.diff(distances) > _TIE * distances[1:])
+    if len(distances) < 2 or len(rises) > len(distances) / 2:
+        return 0.0
+    smallest = float(distances[0])
+    if not len(rises) or distances[rises[0] + 1] > 1.3 * smallest:
+        return smallest
+    return float(np.diff(distances)[rises].max(initial=0).clip(max=smallest) / 2)
+
+
+def require_connected(space: Space, rows: Rows) -> None:
+    """Refuse a space in pieces, whose points are these `rows`. It costs at most one scan."""
+    if len(space) < 2 or space.metric.base.axioms.prunable:  # those are finite
+        return
+    distances = raw_matrix(space.metric, space.points, space.points.take(np.arange(1)))[0][0]
+    if len(far := np.flatnonzero(np.isposinf(distances))):
+        raise ValueError(
+            f"row {rows[far[0]]} is infinitely far from row {rows[0]}: "
+            "measure one connected part of the data at a time"
+        )
+
+
+def _checked_weights(weights: ArrayLike, rows: int) -> Floats:
+    """Return a weight for each row, the largest being 1, or raise ValueError."""
+    masses = np.asarray(weights, dtype=np.float64)
+    if masses.shape != (rows,):
+        raise ValueError(f"weights must be one number for each of {rows} rows, not {masses.shape}")
+    if len(bad := np.flatnonzero(~(np.isfinite(masses) & (masses >= 0)))):
+        raise ValueError(f"row {bad[0]} has weight {masses[bad[0]]}: it must be finite and >= 0")
+    if not masses.any():
+        raise ValueError("the weights are all zero")
+    return masses / float(masses.max())
 
 
 def _checked_sample(sample: SampleSize, rows: int) -> int | None:
