@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from nearspace._jit import Array
 from nearspace.diagnose.power_laws import RANKS, LocalPowerLaws
 from nearspace.diagnose.study import NEIGHBORS, Finding, NotMeasurableError, Options, Study, amount
-from nearspace.jsonable import plain
+from nearspace.dimension.estimate import attributes
 from nearspace.metrics import MetricLike
 from nearspace.search.arguments import checked_count, checked_radii, radius_for_each
 from nearspace.search.geometry.axes import borrow_axes
@@ -248,8 +248,7 @@ class Prediction:
         return self._effort().evaluations
 
     def to_dict(self) -> dict[str, Any]:
-        names = "rows", "method", "evaluations", "neighbor_distance", "join_size"
-        return {name: plain(getattr(self, name)) for name in names}
+        return attributes(self, "rows", "method", "evaluations", "neighbor_distance", "join_size")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

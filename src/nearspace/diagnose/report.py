@@ -15,8 +15,8 @@ from nearspace.diagnose.measurements import Measurements, measure
 from nearspace.diagnose.page import Page
 from nearspace.diagnose.study import Options, Study
 from nearspace.diagnose.verdicts import Case, Verdict, judge
+from nearspace.dimension.estimate import attributes
 from nearspace.files import replacing
-from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
 from nearspace.points.kinds import items_at
 from nearspace.tables.frames import has_names
@@ -39,7 +39,7 @@ class Profile(Measurements):
     def to_dict(self) -> dict[str, Any]:
         """The profile as JSON-safe data, with None for NaN and infinity."""
         names = [field.name for field in fields(self) if field.name not in ("forecast", "labels")]
-        facts = {name: plain(getattr(self, name)) for name in ("title", "verdicts", *names)}
+        facts = attributes(self, "title", "verdicts", *names)
         return facts | {"labels": {str(row): label for row, label in self.labels.items()}}
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:

@@ -14,9 +14,9 @@ from typing import Any, ClassVar, NamedTuple, TypedDict, Unpack
 import numpy as np
 
 from nearspace._jit import Array
+from nearspace.dimension.estimate import attributes
 from nearspace.dimension.survey import Survey, require_connected
 from nearspace.index import Index
-from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
 from nearspace.points import Dense
 from nearspace.points.kinds import gathered, items_at, kind_of
@@ -326,7 +326,7 @@ class Finding(ABC):
         members = vars(type(self)).items()
         derived = [name for name, got in members if isinstance(got, property | cached_property)]
         derived = [name for name in derived if not name.startswith("_")]
-        return {name: plain(getattr(self, name)) for name in (*kept, *derived)}
+        return attributes(self, *kept, *derived)
 
     def __repr__(self) -> str:
         return "\n".join([self.title, *labeled(self.facts())])

@@ -32,6 +32,11 @@ def freeze(result: object, *names: str) -> None:
         object.__setattr__(result, name, array)
 
 
+def attributes(result: object, *names: str) -> dict[str, Any]:
+    """The named attributes of a result as JSON-safe data."""
+    return {name: plain(getattr(result, name)) for name in names}
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """The quantity named by `label` at increasing `scales`, and the dimension seen at each."""
@@ -46,9 +51,7 @@ class Curve:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the curve as JSON-safe data."""
-        return {"label": self.label} | {
-            name: plain(getattr(self, name)) for name in ("scales", "values", "slopes")
-        }
+        return attributes(self, "label", "scales", "values", "slopes")
 
 
 NO_CURVE = Curve("", np.empty(0), np.empty(0), np.empty(0))
@@ -101,16 +104,8 @@ class Estimate:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the estimate as JSON-safe data, with None for NaN and infinity."""
-        return {
-            "name": self.name,
-            "value": plain(self.value),
-            "interval": plain(self.interval),
-            "scales": plain(self.scales),
-            "reliable": self.reliable,
-            "notes": list(self.notes),
-            "details": {name: plain(number) for name, number in self.details.items()},
-            "curve": self.curve.to_dict(),
-        }
+        names = "name", "value", "interval", "scales", "reliable", "notes", "details", "curve"
+        return attributes(self, *names)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the local slopes on `ax`, or under the curve on a new figure; return their axes."""

@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace.dimension import neighbors
-from nearspace.dimension.estimate import Curve, Estimate, Floats, freeze
+from nearspace.dimension.estimate import Curve, Estimate, Floats, attributes, freeze
 from nearspace.dimension.growth import corrected_growth
 from nearspace.dimension.neighbors import Table
 from nearspace.dimension.scaling import Z95
 from nearspace.dimension.survey import FEWEST_POINTS, RESOLVED, Options, Survey
-from nearspace.jsonable import plain
 from nearspace.metrics import MetricLike
 from nearspace.search.arguments import checked_count
 
@@ -152,7 +151,7 @@ class Pointwise(Estimate):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the estimate and each row's value and radius as JSON-safe data."""
-        return super().to_dict() | {"values": plain(self.values), "radii": plain(self.radii)}
+        return super().to_dict() | attributes(self, "values", "radii")
 
 
 def pointwise(

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from nearspace import plots
 from nearspace.dimension import moments, neighbors
-from nearspace.dimension.estimate import Estimate, Floats, Range
+from nearspace.dimension.estimate import Estimate, Floats, Range, attributes
 from nearspace.dimension.grid import pairs_in_cells
 from nearspace.dimension.moments import Balls, ball_masses
 from nearspace.dimension.scaling import PowerLaw, fit, pair_law, within_reach
@@ -201,7 +201,7 @@ class Spectrum:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the spectrum as JSON-safe data."""
-        return {"orders": list(self.orders), "estimates": [e.to_dict() for e in self.estimates]}
+        return attributes(self, "orders", "estimates")
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw dimension against order."""

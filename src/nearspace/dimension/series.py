@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace import plots
-from nearspace.dimension.estimate import Estimate, Floats
+from nearspace.dimension.estimate import Estimate, Floats, attributes
 from nearspace.dimension.mass import correlation
 from nearspace.metrics import MetricLike
 from nearspace.points import read_dense
@@ -138,13 +138,7 @@ class Sweep:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the sweep as JSON-safe data."""
-        return {
-            "saturates": self.saturates,
-            "lag": self.lag,
-            "theiler": self.theiler,
-            "estimate": self.estimate.to_dict(),
-            "estimates": [estimate.to_dict() for estimate in self.estimates],
-        }
+        return attributes(self, "saturates", "lag", "theiler", "estimate", "estimates")
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the dimension against the number of delay coordinates."""
