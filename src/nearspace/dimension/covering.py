@@ -3,8 +3,6 @@
 One greedy order of the points gives the nets of every size.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -85,13 +83,13 @@ def from_nets(
     def on(part: Survey) -> Estimate:
         return _allowing_for_edges(part.estimate(name, lambda: measure(part), scales), part)
 
-    found, sampled = past_thin_tails(survey, on), nets_of(survey).sampled
+    found, sampled = _past_thin_tails(survey, on), nets_of(survey).sampled
     if sampled == len(survey):
         return found
     return found.noting(f"The nets are of a sample of {sampled:,} of the {len(survey):,} points.")
 
 
-def past_thin_tails(survey: Survey, estimator: Callable[[Survey], Estimate]) -> Estimate:
+def _past_thin_tails(survey: Survey, estimator: Callable[[Survey], Estimate]) -> Estimate:
     """The estimate for a set, or for its denser half if that is higher.
 
     A random sample leaves ever more of its tails uncovered as balls shrink, which flattens their
@@ -101,7 +99,7 @@ def past_thin_tails(survey: Survey, estimator: Callable[[Survey], Estimate]) -> 
     if len(survey) < 2 * _FEWEST_POINTS:
         return found
     local, seen = local_view(survey), _seen_at_fine_scales(found)
-    if not local.random or is_beyond_nets(survey) or seen > 0.96 * local.dimension:
+    if not local.random or _is_beyond_nets(survey) or seen > 0.96 * local.dimension:
         return found
     inner = estimator(_denser_half(survey))
     if math.isnan(inner.value) or inner.value <= seen:
@@ -117,7 +115,7 @@ def _seen_at_fine_scales(found: Estimate) -> float:
     return finest if found.value > 1.15 * finest else found.value
 
 
-def is_beyond_nets(survey: Survey) -> bool:
+def _is_beyond_nets(survey: Survey) -> bool:
     """Whether the dimension is so high that nets can give only a lower bound."""
     return local_view(survey).dimension * survey.snowflake > _MOST_SHOWN
 
@@ -200,8 +198,8 @@ def box(
     """
     survey = Survey.of(data, metric, **options)
     if not grid:
-        return from_nets(survey, _BOX, covering_law, scales)
-    return past_thin_tails(survey, lambda part: _on_a_grid(part, scales))
+        return from_nets(survey, _BOX, _covering_law, scales)
+    return _past_thin_tails(survey, lambda part: _on_a_grid(part, scales))
 
 
 def _on_a_grid(survey: Survey, scales: Range | None) -> Estimate:
@@ -287,21 +285,19 @@ def hausdorff(data: Any, metric: MetricLike = None, **options: Unpack[Options]) 
 
 
 @per_survey
-def covering_law(survey: Survey) -> PowerLaw:
+def _covering_law(survey: Survey) -> PowerLaw:
     """The fractional covering number against the radius."""
     nets = nets_of(survey)
     radii = nets.scales(_RADII, fewest=6)
     needed = np.maximum(_FINER * nets.size(radii), _FEWEST_CENTERS)
-    most = _FEWEST_CENTERS // 4 if is_beyond_nets(survey) else math.inf
+    most = _FEWEST_CENTERS // 4 if _is_beyond_nets(survey) else math.inf
     sizes = np.minimum(2 ** np.ceil(np.log2(needed)), min(most, len(nets.picks)))
     index, (counts, alone) = Index(nets.picks, threads=survey.threads), np.empty((2, len(radii)))
     for size in np.unique(sizes):
         centers, weights = _one_from_each_cell(survey, int(size))
         inside = index.count_curves(centers, radii[sizes == size]).clip(1)
-        counts[sizes == size], alone[sizes == size] = (
-            weights @ (1 / inside),
-            weights @ (inside == 1),
-        )
+        counts[sizes == size] = weights @ (1 / inside)
+        alone[sizes == size] = weights @ (inside == 1)
     law = PowerLaw.of_counts("balls to cover", radii, counts)
     # As Good and Turing saw, places met only once tell how many the sample has missed.
     missed = np.log1p(alone / counts)

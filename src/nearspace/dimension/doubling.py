@@ -1,7 +1,5 @@
 """How crowded the worst ball is: Assouad dimension, doubling constant and doubling measure."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any, Unpack

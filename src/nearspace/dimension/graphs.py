@@ -4,10 +4,7 @@ The total of length ** beta over n points grows as n ** (1 - beta / d). Its slop
 and never its value at one n, which depends on the unit of length.
 """
 
-from __future__ import annotations
-
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
@@ -20,7 +17,7 @@ from nearspace.dimension.scaling import PowerLaw
 from nearspace.dimension.survey import FEWEST_POINTS, Options, Survey, per_survey
 from nearspace.index import Index
 from nearspace.metrics import MetricLike
-from nearspace.nets import spanning_tree as minimum_tree
+from nearspace.nets import spanning_tree
 from nearspace.search.results import Pairs
 from nearspace.space import Space
 
@@ -93,13 +90,11 @@ def kozma(
     def law(survey: Survey) -> PowerLaw:
         nets = nets_of(survey)
         sizes = np.unique(nets.size(nets.scales(24, fewest=12)))[::-1]
-        trees = (
-            minimum_tree(nets.prefix(int(size)), threads=survey.threads)
-            for size in sizes[sizes > 1]
-        )
+        sizes = sizes[sizes > 1]
+        trees = (spanning_tree(nets.prefix(int(size)), threads=survey.threads) for size in sizes)
         halves = [tree.distances[: (len(tree) + 1) // 2] for tree in trees]
         lengths = np.array([np.exp(np.log(half).mean()) for half in halves])
-        return net_law("points in the tree", lengths, sizes[sizes > 1], survey)
+        return net_law("points in the tree", lengths, sizes, survey)
 
     return from_nets(Survey.of(data, metric, **options), "Kozma dimension", law, scales)
 
@@ -112,7 +107,7 @@ def _sizes(survey: Survey) -> list[int]:
 def _edge_law(survey: Survey, graph: Graph, beta: float, capped: bool) -> PowerLaw:
     sizes, logs, variances = [], [], []
     for size in reversed(_sizes(survey)):
-        lengths = _EDGES[graph](survey, size)
+        lengths = _edges(survey, graph, size)
         if capped:
             lengths = np.minimum(lengths, np.quantile(lengths, 0.8, method="lower"))
         shares = np.full(len(lengths), 1 / len(lengths))
@@ -134,16 +129,20 @@ def _blocks(survey: Survey, size: int) -> list[Space]:
 
 @per_survey
 def _trees(survey: Survey, size: int) -> list[Pairs]:
-    return [minimum_tree(block, threads=survey.threads) for block in _blocks(survey, size)]
+    return [spanning_tree(block, threads=survey.threads) for block in _blocks(survey, size)]
 
 
-def _neighbor_edges(survey: Survey, size: int) -> Floats:
-    indexes = (Index(block, threads=survey.threads) for block in _blocks(survey, size))
-    return np.concatenate([index.knn(k=1).distances[:, 0] for index in indexes])
-
-
-def _tree_edges(survey: Survey, size: int) -> Floats:
-    return np.concatenate([tree.distances for tree in _trees(survey, size)])
+def _edges(survey: Survey, graph: Graph, size: int) -> Floats:
+    """The lengths of the edges in the graphs of all blocks of this size."""
+    if graph == "neighbor":
+        indexes = (Index(block, threads=survey.threads) for block in _blocks(survey, size))
+        return np.concatenate([index.knn(k=1).distances[:, 0] for index in indexes])
+    if graph == "tree":
+        return np.concatenate([tree.distances for tree in _trees(survey, size)])
+    if graph == "tour":
+        return _tours(survey, size).ravel()
+    pairs = _tours(survey, size)[:, : size - size % 2].reshape(-1, size // 2, 2)
+    return np.concatenate([both[:, both.sum(axis=0).argmin()] for both in pairs])
 
 
 def _tours(survey: Survey, size: int) -> Floats:
@@ -157,16 +156,3 @@ def _tours(survey: Survey, size: int) -> Floats:
         stops = depth_first_order(links, 0, directed=False)[0]
         tours.append(block.between(stops, np.roll(stops, -1), survey.threads))
     return np.array(tours)
-
-
-def _matching_edges(survey: Survey, size: int) -> Floats:
-    pairs = _tours(survey, size)[:, : size - size % 2].reshape(-1, size // 2, 2)
-    return np.concatenate([both[:, both.sum(axis=0).argmin()] for both in pairs])
-
-
-_EDGES: dict[str, Callable[[Survey, int], Floats]] = {
-    "neighbor": _neighbor_edges,
-    "tree": _tree_edges,
-    "tour": lambda survey, size: _tours(survey, size).ravel(),
-    "matching": _matching_edges,
-}

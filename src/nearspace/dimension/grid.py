@@ -1,7 +1,5 @@
 """Counts on a grid over coordinates: quick, but tied to the axes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 
@@ -34,7 +32,7 @@ def pairs_in_cells(survey: Survey) -> PowerLaw:
     """The share of pairs that have a cell in common, against its side (Belussi and Faloutsos)."""
     if survey.theiler:
         raise ValueError("a grid cannot leave out neighbors in time, so it takes no Theiler window")
-    sides, shares, own, points = [], [], math.nan, 0
+    sides, shares, points = [], [], 0
     for side, masses, points in _grids(survey):
         each = np.ones(points) if survey.masses is None else survey.masses[:points]
         own = 0.0 if survey.floor else float(each @ each)  # on a grid, a point is its cell

@@ -114,7 +114,7 @@ class Growth:
         low, high = scales
         return Growth(tuple(b for b in self.bands if low <= _middle(b) <= high), self.most)
 
-    def joined(self, start: int, stop: int) -> Band:
+    def joined(self, start: int = 0, stop: int | None = None) -> Band:
         """Return the bands from `start` up to `stop` as one."""
         run = self.bands[start:stop]
         gain = sum(band.high - band.low for band in run)
@@ -127,7 +127,7 @@ class Growth:
             run[-1].outer,
         )
 
-    def edge_strength(self, dimension: float) -> float:
+    def edge_strength(self) -> float:
         """How fast the growth declines with scale, as a multiple of its decline on a ball.
 
         Edges and uneven density slow the growth at coarser scales and curvature speeds it up, so
@@ -136,6 +136,7 @@ class Growth:
         if len(self.bands) < 5:
             return 1.0
         fine, coarse = self.joined(0, 3), self.joined(3, 6)
+        dimension = fine.corrected()
         expected = coarse.shortfall(dimension) - fine.shortfall(dimension)
         seen = math.log(fine.slope / coarse.slope)
         prior = 4 * (fine.error**2 + coarse.error**2)  # where noise hides it, assume a ball
@@ -144,14 +145,13 @@ class Growth:
     def finest(self) -> Estimate:
         """The estimate from the first three bands, and more while they agree and feel no edge."""
         band = first = self.joined(0, 3)
-        edges = self.edge_strength(band.corrected())
         for stop in range(4, len(self.bands) + 1):
             wider = self.joined(0, stop)
             felt = wider.shortfall(band.slope) - self.bands[0].shortfall(band.slope)
             if felt > 0.01 or abs(math.log(wider.slope / first.slope)) > 0.03 + 2 * first.error:
                 break
             band = wider
-        return self.estimate(band, edges)
+        return self.estimate(band, self.edge_strength())
 
     def above_noise(self) -> tuple[Estimate, list[float]]:
         """The estimate where the growth best levels off after a fall, and each part's score for it.
@@ -214,7 +214,7 @@ class Growth:
         cost up to three, but at most a fifth upward. Two hundredths cover the correction's own
         error. Where the finest bands scatter, a rank may also lie as low as the interval does.
         """
-        band = self.within(found.scales).joined(0, len(self.bands))
+        band = self.within(found.scales).joined()
         finest = band.inner == self.bands[0].inner
         shortfall = band.shortfall(found.value)
         curved = 3 * shortfall if finest and not flat else 0

@@ -1,7 +1,5 @@
 """Likelihood estimates from neighbor distances, uncorrected: overall, and at each point."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

@@ -147,8 +147,7 @@ def _in_range(survey: Survey, scales: Range) -> Estimate:
     inside = growth.within(scales)
     if not inside.bands:
         return verdict(inside, Shape())
-    band = inside.joined(0, len(inside.bands))
-    found = inside.estimate(band, inside.edge_strength(inside.joined(0, 3).corrected()))
+    found = inside.estimate(inside.joined(), inside.edge_strength())
     return growth.capped(replace(found, curve=growth.finest().curve))
 
 

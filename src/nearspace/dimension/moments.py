@@ -1,7 +1,5 @@
 """The power laws of a measure: moments of mass at fixed radius, and of radius at fixed mass."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -51,9 +49,8 @@ def ball_masses(survey: Survey, radii: tuple[float, ...] | None, fullness: int) 
         sparse = balls.counts.mean(axis=0) < fullness * _ENOUGH
         thin = int(sparse.sum()) if size < len(survey) else 0
         if thin < len(left):
-            columns = (part[..., thin:] for part in (left, balls.counts, balls.masses))
-            radius, counts, masses = columns
-            samples.insert(0, Balls(radius, counts, masses, balls.shares, size))
+            counts, masses = balls.counts[:, thin:], balls.masses[:, thin:]
+            samples.insert(0, Balls(left[thin:], counts, masses, balls.shares, size))
         left, size = left[:thin], (4 * size if 6 * size < len(survey) else len(survey))
     return samples
 
