@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearspace._jit import Array
-from nearspace.diagnose.power_laws import RANKS, LocalPowerLaws
 from nearspace.diagnose.study import NEIGHBORS, Finding, NotMeasurableError, Options, Study, amount
 from nearspace.dimension.estimate import attributes
 from nearspace.metrics import MetricLike
@@ -31,6 +30,8 @@ _MOST_SITES = 65_536
 _VERY_MANY = 2**31
 WORTH_AN_INDEX = 1000  # rows: among fewer, every search is instant
 _FACTORS = (1, 10, 100)
+_RANKS = 32
+_STABLE_RANK = 8  # a rank whose distance owes little to chance
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,78 @@ class _TrialIndexes:
         return max(float(found.evaluations.mean()), 1.0)
 
 
+@dataclass(frozen=True, eq=False)
+class _PowerLaws:
+    """The mass of a ball around each point by its radius, below what a sample resolves.
+
+    `distances` are each point's increasing distances to its nearest of `sites` sampled rows.
+    The ball out to the j-th of them holds a share of the data whose law is known, whatever the
+    distribution. Each point has its own density, which its stable rank shows, and from there its
+    balls shrink as those of `typical` points do (after Tao, Faloutsos and Papadias).
+    """
+
+    distances: Array
+    sites: int
+
+    def neighbor_distance(self, k: int, rows: int, typical: "_PowerLaws") -> Array:
+        """The distance to the k-th nearest among `rows` rows."""
+        if rows == self.sites:
+            return self.distances[:, k - 1]
+        copies = self._copies(rows)
+        wanted = _log_mass(np.maximum(k - copies, 1), rows)
+        radii = np.exp(self._offsets(wanted, typical) + np.interp(wanted, *typical._curve))
+        if rows > self.sites and k <= self.distances.shape[1]:
+            radii = np.fmin(radii, self.distances[:, k - 1])  # more rows can only be nearer
+        return np.where(copies >= k, 0.0, np.nan_to_num(radii))
+
+    def matches(self, radii: Array, rows: int, typical: "_PowerLaws") -> Array:
+        """How many of `rows` rows lie within radii so small that the sample has few inside."""
+        inside = ((self.distances > 0) & (self.distances <= radii[:, None])).sum(axis=1)
+        offsets = self._offsets(_log_mass(inside.clip(1), self.sites), typical)
+        with np.errstate(divide="ignore"):
+            share = np.exp(np.interp(np.log(radii) - offsets, *typical._curve[::-1]))
+        # The law may not stray further from the count than chance would.
+        margin, growth = 1 + np.sqrt(inside), rows / self.sites
+        expected = np.nan_to_num(share * self.sites).clip(inside - margin, inside + margin)
+        return np.asarray(
+            self._copies(rows) + inside * min(growth, 1) + expected * max(growth - 1, 0)
+        )
+
+    def _copies(self, rows: int) -> Array:
+        """A lone copy may be the query itself, or its one twin, so it is not multiplied."""
+        zeros = (self.distances == 0).sum(axis=1)
+        return np.asarray(np.minimum(zeros, 1) + np.maximum(zeros - 1, 0) * rows / self.sites)
+
+    @cached_property
+    def _logs(self) -> Array:
+        """The logs of the positive, finite distances, followed by NaN."""
+        usable = (self.distances > 0) & (self.distances < np.inf)
+        return np.sort(np.log(np.where(usable, self.distances, np.nan)))
+
+    def _offsets(self, log_mass: Array, typical: "_PowerLaws") -> Array:
+        """How much larger each point's balls are than typical ones, near this mass."""
+        ranks = np.maximum(np.exp(log_mass) * self.sites, _STABLE_RANK).round().astype(int)
+        ranks = np.minimum(ranks, np.isfinite(self._logs).sum(axis=1)).clip(1)
+        usual = np.interp(_log_mass(ranks, self.sites), *typical._curve)
+        return np.asarray(self._logs[np.arange(len(ranks)), ranks - 1] - usual)
+
+    @cached_property
+    def _curve(self) -> tuple[Array, Array]:
+        """Log masses and their median log radii, carried below the first rank as a power law."""
+        logs = self._logs[:, np.isfinite(self._logs).any(axis=0)]
+        if logs.shape[1] < 2:
+            return np.zeros(1), np.zeros(1)
+        masses = _log_mass(np.arange(1, logs.shape[1] + 1), self.sites)
+        radii, last = np.nanmedian(logs, axis=0), min(_STABLE_RANK, len(masses)) - 1
+        slope = (radii[last] - radii[0]) / (masses[last] - masses[0])
+        return np.r_[masses[0] - 100, masses], np.r_[radii[0] - 100 * slope, radii]
+
+
+def _log_mass(rank: Array, rows: int) -> Array:
+    """The median share of the data within a point's neighbor of this rank."""
+    return np.asarray(np.log((rank - 1 / 3) / (rows + 1 / 3)))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
     """Predictions for the data, or for `n` rows drawn from the same source."""
@@ -117,7 +190,7 @@ class Forecast:
         seen = self.study.index.count(asked, radii)
         predicted = seen * (rows / size)
         if len(few := np.flatnonzero(seen < min(_ENOUGH_MATCHES, size))):
-            predicted[few] = self._laws(asked.take(few), RANKS).matches(
+            predicted[few] = self._laws(asked.take(few), _RANKS).matches(
                 radii[few], rows, self._sampled_laws
             )
         return np.asarray(predicted.clip(max=rows))
@@ -131,11 +204,11 @@ class Forecast:
         rows, own = self._rows(n) - (queries is None), queries is None
         if checked_count(k, "k") > rows:
             raise ValueError(f"k is {k} but there are only {rows} rows to find")
-        ranks = max(RANKS, math.ceil(3 * k * len(self.study.sample) / rows))
+        ranks = max(_RANKS, math.ceil(3 * k * len(self.study.sample) / rows))
         if not own:
             laws = self._laws(self._read(queries), ranks)
         else:
-            laws = self._sampled_laws if ranks == RANKS else self._laws(None, ranks)
+            laws = self._sampled_laws if ranks == _RANKS else self._laws(None, ranks)
         return _on_ties(laws.neighbor_distance(k, rows, self._sampled_laws), laws.distances)
 
     def effort(self, *, k: int = 10, n: int | None = None) -> Effort:
@@ -154,10 +227,10 @@ class Forecast:
         return Space(sample.read(queries), sample.metric)
 
     @cached_property
-    def _sampled_laws(self) -> LocalPowerLaws:
-        return self._laws(None, RANKS)
+    def _sampled_laws(self) -> _PowerLaws:
+        return self._laws(None, _RANKS)
 
-    def _laws(self, queries: Space | None, ranks: int) -> LocalPowerLaws:
+    def _laws(self, queries: Space | None, ranks: int) -> _PowerLaws:
         study, own = self.study, queries is None
         size = len(study.sample)
         if queries is None:
@@ -165,7 +238,7 @@ class Forecast:
                 max(study.survey.affordable(4096, fewest=1000, seconds=0.1), 1000)
             )
         found = study.index.knn(queries, k=min(ranks + own, size))
-        return LocalPowerLaws(found.distances[:, int(own) :], size - own)
+        return _PowerLaws(found.distances[:, int(own) :], size - own)
 
     def _pairs_within(self, radius: float) -> float:
         if radius not in self._counted:
