@@ -75,6 +75,20 @@ def test_the_terminal_sets_each_example_above_its_neighbors_in_columns():
     assert f"shows {22 - len(header.split())} more columns" in str(report)
 
 
+def test_sequences_of_different_lengths_are_shown_whole():
+    def distance(a, b):
+        return 100 * abs(len(a) - len(b)) + sum(abs(x - y) for x, y in zip(a, b, strict=False))
+
+    random = np.random.default_rng(0)
+    rows = [random.integers(9, size=size).tolist() for size in (3, 5, 7, 9) for _ in range(20)]
+    report = ns.profile(rows, distance)
+    groups = report.examples.groups
+    assert len({len(rows[group.rows[0]]) for group in groups}) > 1
+    for group in groups:
+        assert group.cells == [[str(rows[row])] for row in group.rows]
+        assert group.cells[0][0] in str(report)
+
+
 def test_json_is_strict_and_holds_the_same_numbers(report):
     facts = json.loads(json.dumps(report.to_dict(), allow_nan=False))
     assert (facts["title"], facts["rows"], facts["sampled"]) == (TITLE, 400, 400)

@@ -61,15 +61,17 @@ def examples(study: Study) -> Examples:
         rows = study.usable
         space = study.space if len(rows) == len(study.space) else study.space.take(rows)
     found = space.matrix(study.space.points.take(chosen), study.threads)
-    groups = []
+    shown = {}
     for row, distances in zip(chosen.tolist(), found, strict=True):
         nearest = _nearest_different(space, distances)
-        shown = [row, *rows[nearest].tolist()]
-        groups.append(Example(shown, [0.0, *distances[nearest].tolist()], _cells(study, shown)[1]))
-    if not any(group.distances[1:] for group in groups):
+        shown[row] = [row, *rows[nearest].tolist()], [0.0, *distances[nearest].tolist()]
+    listed = [row for group, _ in shown.values() for row in group]
+    if len(listed) == len(shown):
         raise NotMeasurableError("no sampled pair of rows is a positive, finite distance apart")
-    listed = [row for group in groups for row in group.rows]
-    return Examples(_cells(study, listed)[0], tuple(groups), _pictures(study, listed))
+    header, cells = _cells(study, listed)  # all at once, so that every group fits the header
+    cells_of = dict(zip(listed, cells, strict=True))
+    groups = (Example(group, gaps, [cells_of[r] for r in group]) for group, gaps in shown.values())
+    return Examples(header, tuple(groups), _pictures(study, listed))
 
 
 def _nearest_different(space: Space, distances: Array) -> Array:
