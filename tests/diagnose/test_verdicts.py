@@ -475,3 +475,15 @@ def test_a_column_that_predicts_the_target_is_not_called_noise():
     rows = with_noise_columns(np.random.default_rng(0))
     (warning,) = ns.profile(rows, target=rows[:, 2] + rows[:, 3] > 0).warnings
     assert warning.command == "ns.profile(np.delete(data, np.r_[4:11], axis=1), target=target)"
+
+
+def test_the_command_that_lists_exact_copies_does_not_ignore_their_text():
+    random = np.random.default_rng(0)
+    words = ["red", "late", "early", "broken", "fine", "parcel", "driver", "door", "rain"]
+    remarks = np.array([" ".join(random.choice(words, 12)) for _ in range(500)])
+    first = np.r_[0:500, 0:20]
+    table = {name: column[first] for name, column in (people(random) | {"remark": remarks}).items()}
+    study = ns.diagnose.Study(table, file=ns.diagnose.InputFile(["t.csv"], np.arange(520), first))
+    assert study.free_text == ["remark"]
+    commands = {verdict.kind: verdict.command for verdict in ns.profile(study).verdicts}
+    assert commands["duplicates"] == "nearspace dupes t.csv --radius 0"

@@ -35,10 +35,8 @@ class Shell:
     def search(self, **options: float) -> str:
         return f"{self._command('search', **options)} -k 10"
 
-    def duplicates(self, radius: float | None = None) -> str:
-        if radius is None:
-            return self._command("dupes")
-        text = ",".join(self.study.free_text)
+    def duplicates(self, radius: float) -> str:
+        text = ",".join(self.study.free_text) if radius else ""  # an exact copy has the same text
         return self._command("dupes", radius=radius, **({"ignore": text} if text else {}))
 
     def scores(self) -> str:
@@ -83,7 +81,7 @@ class Python:
         epsilon = f", epsilon={options['epsilon']}" if "epsilon" in options else ""
         return f"ns.Index({self._arguments()}{recall}).knn(k=10{epsilon})"
 
-    def duplicates(self, radius: float | None = None) -> str:
+    def duplicates(self, radius: float) -> str:
         arguments = self._arguments(f"data, {radius}", self.study.free_text if radius else ())
         return f"ns.nets.duplicates({arguments})"
 
