@@ -107,3 +107,11 @@ def test_doubling_measure_sees_an_uneven_measure():
     )
     assert even.value == pytest.approx(1, abs=0.15)
     assert uneven.value > -math.log2(0.3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_endless_interval_that_f_does_not_depend_on_is_ignored():
+    sure = dimension.Estimate("", 2.0, (1.9, 2.1))
+    at_least = dimension.Estimate("", 2.0, (1.5, math.inf))
+    found = dimension.Multifractal((0.0, 1.0), (sure, at_least), (at_least, sure))
+    assert found.f_intervals == pytest.approx(np.array([[1.9, 2.1], [1.9, 2.1]]))

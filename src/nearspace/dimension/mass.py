@@ -235,9 +235,9 @@ class Multifractal(Spectrum):
     def f_intervals(self) -> Floats:
         """The 95% interval of each f. The two errors move together, so the larger is kept."""
         q, ends = np.array(self.orders), np.array([e.interval for e in self.exponents])
-        widths = np.maximum(
-            abs(q) * np.diff(ends)[:, 0], abs(q - 1) * np.diff(self.intervals)[:, 0]
-        )
+        with np.errstate(invalid="ignore"):  # a factor of 0 cancels even an endless interval
+            errors = abs(q) * np.diff(ends)[:, 0], abs(q - 1) * np.diff(self.intervals)[:, 0]
+        widths = np.fmax(*errors)
         return np.column_stack([self.f - widths / 2, self.f + widths / 2])
 
     def to_dict(self) -> dict[str, Any]:
