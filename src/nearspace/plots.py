@@ -42,8 +42,8 @@ def new_axes(rows: int = 1) -> list[Axes]:
 
 def draw_curve(ax: Axes, scales: ArrayLike, values: ArrayLike, label: str, fitted: _Range) -> None:
     """Draw a quantity against scale on log-log axes, shading the `fitted` range of scales."""
+    ax.set(xscale="log", yscale="log", ylabel=label)  # first, or an empty curve gets linear limits
     ax.plot(scales, values, marker=".", color=_BLUE)
-    ax.set(xscale="log", yscale="log", ylabel=label)
     _shade_range(ax, fitted)
 
 

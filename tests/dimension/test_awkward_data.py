@@ -106,7 +106,9 @@ def test_every_result_prints_plots_and_serializes(data):
         assert json.loads(json.dumps(result.to_dict(), allow_nan=False))
         assert result.plot(ax).lines
         ax.clear()
-    assert len(results[0].plot().figure.axes) == 2
+    figure = results[0].plot().figure
+    figure.draw_without_rendering()
+    assert len(figure.axes) == 2
     pyplot.close("all")
 
 
