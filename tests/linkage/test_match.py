@@ -249,3 +249,18 @@ def test_the_interval_covers_the_precision_when_mostly_doubtful_pairs_are_checke
 def test_bad_input_is_named(left, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ns.match(left, RIGHT, **options)
+
+
+@pytest.mark.parametrize("index", [list("abc"), list("aab")])
+def test_a_series_is_a_column_of_texts_whatever_its_index(index):
+    texts = pd.Series(["Eva Lind", "Omar Haddad", "Eva Lind"], index)
+    names = ["Omar Haddad", "Li Wei"]
+    assert ns.deduplicate(texts).first.tolist() == [0, 1, 0]
+    for other in (names, pd.Series(names, list("ab")), {"name": names}):
+        assert pairs(ns.match(texts, other)) == [(1, 0)]
+        assert ns.match(other, texts).to_frame()["right_text"][0] == "Omar Haddad"
+
+
+def test_a_series_is_a_row_if_it_names_a_paired_column():
+    row, table = pd.Series({"cell": 7, "who": "Eva Lind"}), {"name": ["Li Wei", "Eva Lind"]}
+    assert pairs(ns.match(row, table, pair={"who": "name"})) == [(0, 1)]

@@ -181,3 +181,9 @@ def test_a_table_of_distances_is_taken_as_it_is(labels):
 def test_a_series_of_uneven_rows_names_the_row(kind):
     with pytest.raises(ValueError, match="row 1 has 3 values but row 0 has 2"):
         ns.Index(pd.Series([kind([1, 2]), kind([1, 2, 3])]))
+
+
+def test_a_series_is_scaled_as_a_column_whatever_its_index():
+    series = pd.Series(NUMBERS[:, 0], list("abcdefghijkl"))
+    found, plain = (ns.Index(x, scale="range").knn(k=2) for x in (series, NUMBERS[:, 0]))
+    assert_array_equal(tuple(found), tuple(plain))

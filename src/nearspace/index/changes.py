@@ -31,7 +31,7 @@ from nearspace.search.scan import Scan
 from nearspace.search.segment import Members, Segment, all_members, build_segment, distinct
 from nearspace.search.tags import extended, tag_values, unknown_tag
 from nearspace.space import Space
-from nearspace.tables.frames import has_names
+from nearspace.tables.frames import asks_by_name
 
 _GROWTH = 2.5  # each segment is more than this many times the size of the next
 _FEW_COPIES = 4096  # in fewer new items, looking for copies costs more than it could save
@@ -76,7 +76,7 @@ def labelled(
     for name in values.keys() - snapshot.tags.keys() if first else ():
         raise unknown_tag(name, snapshot.tags)
     if lacking := [name for name in snapshot.tags if name not in values]:
-        if not has_names(items):
+        if not asks_by_name(items):
             raise ValueError(
                 f"these items need the tag {lacking[0]!r}, as in tags={{name: values}}"
             )

@@ -14,7 +14,7 @@ from nearspace.linkage.evidence import CLEAR
 from nearspace.linkage.fields import as_records, blocks, shared_fields
 from nearspace.tables import Recipe, Table
 from nearspace.tables.choices import Choices
-from nearspace.tables.frames import has_names, is_frame, named_columns
+from nearspace.tables.frames import has_names, is_frame, is_named_series, named_columns
 from nearspace.tables.table import as_tuple, distinct_names
 from nearspace.text import counted, listed
 
@@ -133,8 +133,18 @@ def match(
     >>> links.left, links.right
     (array([0, 1]), array([1, 0]))
     """
-    sides = _in_memory(left), _in_memory(right)
-    return links_between(sides, tables.metric(**columns), one_to_one, same, checked, threads)
+    left, right, recipe = _in_memory(left), _in_memory(right), tables.metric(**columns)
+    sides = _facing(left, right, recipe), _facing(right, left, recipe)
+    return links_between(sides, recipe, one_to_one, same, checked, threads)
+
+
+def _facing(side: Any, other: Any, recipe: Recipe) -> Any:
+    """A series is a column of texts, but one row if its index names a column of the other table."""
+    if not (is_named_series(side) and has_names(other)):
+        return side
+    paired = (name for pair in recipe.choices.pair if side.index.isin(pair).any() for name in pair)
+    names = [*side.index, *paired]
+    return [side] if any(map(recipe.table_of(other).has, names)) else side
 
 
 def _in_memory(data: Any) -> Any:

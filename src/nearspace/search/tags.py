@@ -12,7 +12,7 @@ from nearspace.metrics import MetricLike
 from nearspace.search.segment import Segment
 from nearspace.stored import stored
 from nearspace.tables import Recipe, Table, as_table, by_columns, is_table
-from nearspace.tables.frames import cell_text, has_names
+from nearspace.tables.frames import asks_by_name, cell_text, has_names
 from nearspace.tables.mixed import Mixed
 from nearspace.tables.table import as_tuple, factorized
 from nearspace.text import listed
@@ -112,7 +112,7 @@ def _text(value: Any) -> str:
 def columns_of(data: Any, names: Iterable[str], what: str) -> dict[str, Any]:
     """These columns of a table, or of one row or a list of rows."""
     names = list(names)
-    if not has_names(data):
+    if not asks_by_name(data):
         raise ValueError(
             f"{what} have no column {names[0]!r}: give its values, as in {{{names[0]!r}: values}}"
         )

@@ -17,7 +17,7 @@ from nearspace.metrics.transforms import SameDistance
 from nearspace.points import Bits, Points
 from nearspace.stored import stored
 from nearspace.tables.features import SECONDS_IN, Feature
-from nearspace.tables.frames import has_names
+from nearspace.tables.frames import asks_by_name
 from nearspace.tables.molecules import fingerprints
 from nearspace.tables.parsing import as_measure
 from nearspace.tables.roles import holds, item_kinds
@@ -46,7 +46,9 @@ class Applied(SameDistance):
         return self.inner.axioms._replace(isolation=False)
 
     def read(self, data: Any, like: Any = None) -> Points:
-        if isinstance(data, Bits) or (isinstance(self.inner, Precomputed) and not has_names(data)):
+        if isinstance(data, Bits) or (
+            isinstance(self.inner, Precomputed) and not asks_by_name(data)
+        ):
             return self.inner.read(data, like)  # they are in the inner metric's form already
         return self.inner.read(self.items(self.schema.table_of(data)), like)
 

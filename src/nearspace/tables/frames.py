@@ -71,10 +71,19 @@ def is_arrow(data: object) -> bool:
 
 
 def has_names(data: object) -> bool:
-    """Whether `as_table` can read `data`, which may also be one row or a list of rows."""
+    """Whether `data` is a table or a list of rows. A lone series is a column."""
     if isinstance(data, list | tuple):
-        return len(data) > 0 and all(not isinstance(x, list | tuple) and has_names(x) for x in data)
-    return is_table(data) or (_is_pandas_series(data) and _is_row(dict(data.items())))  # type: ignore[attr-defined]
+        return len(data) > 0 and all(is_table(x) or is_named_series(x) for x in data)
+    return is_table(data)
+
+
+def asks_by_name(queries: object) -> bool:
+    """`has_names` for what is put to a table that is known, where a lone series may be a row."""
+    return has_names(queries) or is_named_series(queries)
+
+
+def is_named_series(data: Any) -> bool:
+    return _is_pandas_series(data) and all(isinstance(label, str) for label in data.index)
 
 
 def _is_row(data: object) -> bool:

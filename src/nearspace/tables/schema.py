@@ -12,7 +12,7 @@ from nearspace.metrics.base import Metric
 from nearspace.stored import stored
 from nearspace.tables.choices import AN_ID, FREE_TEXT, Choices
 from nearspace.tables.features import SECONDS_IN, WRITTEN, Feature, learn_feature
-from nearspace.tables.frames import as_table, has_names
+from nearspace.tables.frames import as_table, asks_by_name
 from nearspace.tables.ids import blank_rows
 from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import Spelling, settled
@@ -68,7 +68,7 @@ class Schema:
 
     def table_of(self, data: Any) -> Table:
         """Rows under this schema's names. Columns match by name, or by position if unnamed."""
-        if has_names(data):
+        if asks_by_name(data):
             table = as_table(data, self.spelling, self.text)
         elif [feature.role for feature in self.features] == ["vector"]:
             table = as_table({self.used[0]: np.atleast_2d(np.asarray(data, np.float64))})
