@@ -332,3 +332,18 @@ def test_towns_that_seldom_repeat_are_not_categories():
         "age": np.arange(200) % 9,
     }
     assert set(roles(airports)) == {"size", "age"}
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pa.table, pl.from_pandas])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pd.Categorical(["tiny", "big", "huge"] * 10, ["tiny", "big", "huge"], ordered=True),
+        pd.Categorical([1, 5, 90] * 10),
+        pd.Categorical(["red", None, "blue"] * 10),
+        pd.array([2**60, None, 2**60 + 1] * 10, "Int64"),
+    ],
+)
+def test_a_dictionary_of_a_frames_columns_is_that_frame(library, cells):
+    frame = library(pd.DataFrame({"kg": KG, "kind": cells}))
+    assert_array_equal(ns.pairwise({x: frame[x] for x in ("kg", "kind")}), ns.pairwise(frame))

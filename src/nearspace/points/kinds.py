@@ -19,6 +19,11 @@ def is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
 
 
+def is_arrow_column(data: Any) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and isinstance(data, arrow.Array | arrow.ChunkedArray)
+
+
 def is_count_vector(item: Any) -> bool:
     """Whether this is one of RDKit's."""
     return hasattr(item, "GetNonzeroElements")

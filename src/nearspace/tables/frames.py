@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nearspace.points.kinds import is_arrow_column
 from nearspace.tables.parsing import Spelling, typed
 from nearspace.tables.table import LARGEST_EXACT_INTEGER, Column, Table, distinct_names
 
@@ -47,7 +48,7 @@ def as_table(data: Any, spelling: Spelling | None = None, text: Collection[str] 
     if isinstance(data, Table):
         return data
     given = named_columns(data)
-    named = dict(zip(distinct_names(map(str, given)), given.values(), strict=True))
+    named = dict(zip(distinct_names(map(str, given)), map(_own_cells, given.values()), strict=True))
     columns = [column_of(name, cells) for name, cells in named.items()]
     text = [*text, *(name for name, cells in named.items() if isinstance(cells, _Levels))]
     for column in columns:
@@ -143,6 +144,18 @@ def _frame_columns(data: Any) -> dict[Any, Any]:
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     return {series.name: _cells_of(series) for series in frame.iter_columns()}
+
+
+def _own_cells(cells: Any) -> Any:
+    """A library's column as it is read in a frame: NumPy would lose its categories and blanks."""
+    if is_arrow_column(cells):
+        return _arrow_cells(cells)
+    library = type(cells).__module__.partition(".")[0]
+    if library not in ("pandas", "polars") or len(cells.shape) > 1:
+        return cells
+    import narwhals as nw
+
+    return _cells_of(nw.from_native(sys.modules[library].Series(cells), series_only=True))
 
 
 def _cells_of(series: Any) -> Any:
