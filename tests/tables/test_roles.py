@@ -104,6 +104,9 @@ def test_a_rare_flag_counts_the_same_however_it_is_written():
     [
         pd.Series(pd.Categorical(["tiny", "big", "huge"], ["tiny", "big", "huge"], ordered=True)),
         pl.Series(["tiny", "big", "huge"], dtype=pl.Enum(["tiny", "big", "huge"])),
+        pd.arrays.ArrowExtensionArray(
+            pa.DictionaryArray.from_arrays([0, 1, 2], ["tiny", "big", "huge"], ordered=True)
+        ),
         pd.Series(["S", "M", "L"]),
         pd.Series(["Low", "Medium", "High"]),
     ],

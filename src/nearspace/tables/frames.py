@@ -161,6 +161,8 @@ def _own_cells(cells: Any) -> Any:
 def _cells_of(series: Any) -> Any:
     import narwhals as nw
 
+    if series.dtype == nw.Categorical and hasattr(series.to_native().dtype, "pyarrow_dtype"):
+        return _arrow_cells(series.to_arrow())  # only Arrow knows whether they are ordered
     if isinstance(series.dtype, nw.Datetime) and series.dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if series.dtype.is_float() or series.dtype in (nw.Datetime, nw.Duration):
