@@ -264,3 +264,8 @@ def test_a_series_is_a_column_of_texts_whatever_its_index(index):
 def test_a_series_is_a_row_if_it_names_a_paired_column():
     row, table = pd.Series({"cell": 7, "who": "Eva Lind"}), {"name": ["Li Wei", "Eva Lind"]}
     assert pairs(ns.match(row, table, pair={"who": "name"})) == [(0, 1)]
+
+
+def test_blanks_in_an_arrow_column_are_not_the_same_thing():
+    texts = pa.array(["Eva Lind", None, "Li Wei", None])
+    assert ns.deduplicate(texts).first.tolist() == [0, 1, 2, 3]

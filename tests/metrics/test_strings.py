@@ -4,6 +4,7 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import samples
 from numpy.testing import assert_array_equal
@@ -137,6 +138,7 @@ def test_every_container_of_text_reads_alike():
         np.array(words, object),
         np.array(words, "T"),
         pd.Series(words, index=[7, 8, 9]),
+        pa.chunked_array([words[:1], words[1:]]),
         [word.encode() for word in words],
     ):
         assert ns.pairwise(data).tolist() == expected

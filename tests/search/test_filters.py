@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from filtered import check, check_own, tags_for
 from kept_files import METHOD_DATA, part
@@ -154,6 +155,8 @@ def test_a_compared_column_is_a_tag_too_and_adds_nothing_to_the_file(uncompiled,
         ([None, "a"], np.nan),
         (pd.Series([2**62 + 1, None], dtype="Int64"), 2**62 + 1),
         (pd.Series(pd.to_datetime(["2024-01-01", None])), dt.date(2024, 1, 1)),
+        (pa.array([2**62 + 1, None]), 2**62 + 1),
+        (pa.chunked_array([["a", None]]).dictionary_encode(), "a"),
         (np.array([True, False]), True),
         (np.array([0.125, 0.1], np.float32), "0.125"),
         (["a ", "a"], "a "),

@@ -11,6 +11,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.metrics.tfidf import plain
+from nearspace.points.kinds import gathered
 from nearspace.tables import Column, Recipe, Table, as_table, ids
 from nearspace.tables.choices import AN_ID, Choices, all_traits
 from nearspace.tables.features import Feature
@@ -100,7 +101,7 @@ def as_records(data: Any, recipe: Recipe) -> Table:
     if isinstance(data, str | bytes):
         raise TypeError("give a table or a list of texts, not one text; ns.read reads a file")
     if not has_names(data):
-        data = list(data)
+        data = list(gathered(data))
         if any(hasattr(cell, "__len__") and not isinstance(cell, str) for cell in data):
             raise TypeError(
                 "give a table with named columns or a list of texts; for rows of numbers use search"

@@ -33,6 +33,8 @@ def gathered(data: Any) -> Any:
     """`data` in a form that can be read twice, by position, and by NumPy."""
     if type(data) is not np.ndarray or data.dtype.kind == "V":
         data = _without_bfloat16(data)
+        if is_arrow_column(data):  # its items are wrapped, and NumPy would misread its blanks
+            return data.to_pylist() if data.null_count else np.asarray(data)
     return list(data) if isinstance(data, Iterator | ValuesView) else data
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.metrics import MetricLike
+from nearspace.points.kinds import gathered
 from nearspace.search.segment import Segment
 from nearspace.stored import stored
 from nearspace.tables import Recipe, Table, as_table, by_columns, is_table
@@ -85,6 +86,7 @@ class ComparedColumn(Tag):
 
 def _distinct_texts(values: Any) -> tuple[list[str], Array]:
     """The values that occur, as text, and the place of each value among them."""
+    values = gathered(values)
     if hasattr(values, "to_list") and np.asarray(values).dtype.kind == "f":
         values = values.to_list()  # a blank among integers would round the large ones
     array = np.atleast_1d(np.asarray(values, None if hasattr(values, "__array__") else object))
