@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -211,3 +213,11 @@ def test_a_mixed_frame_is_searched_under_the_table_metric(options):
     assert graph.nnz == ns.Index(train).count(test, 0.5).sum()
     with pytest.raises(ValueError, match="only 100 items"):
         regressor.kneighbors(test, 101)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_a_frame_with_text_and_dates_is_a_table_in_every_library(library):
+    kinds, days = pd.Categorical(np.array(list("pqr"))[Y]), pd.date_range("2024", periods=len(Y))
+    frame = library(pd.DataFrame({"a": X[:, 0], "kind": kinds, "day": days}))
+    found = ours.NearestNeighbors().fit(frame).kneighbors()
+    assert_array_equal(found, tuple(ns.Index(frame).knn(k=5)))

@@ -74,7 +74,7 @@ def _readable(metric: Any, rows: Any, sparse: bool) -> Any:
 
 def _holds_numbers(rows: Any) -> bool:
     try:
-        check_array(rows, ensure_all_finite=False)
+        np.asarray(check_array(rows, ensure_all_finite=False), float)  # it lets some text through
     except (TypeError, ValueError):
         return False
     return True
