@@ -187,3 +187,16 @@ def test_a_series_is_scaled_as_a_column_whatever_its_index():
     series = pd.Series(NUMBERS[:, 0], list("abcdefghijkl"))
     found, plain = (ns.Index(x, scale="range").knn(k=2) for x in (series, NUMBERS[:, 0]))
     assert_array_equal(tuple(found), tuple(plain))
+
+
+@pytest.mark.parametrize(
+    "read",
+    [lambda x: ns.Index(x, "precomputed"), ns.metrics.precomputed, ns.metrics.shortest_path],
+)
+def test_a_matrix_with_rows_and_columns_in_two_orders_is_refused(read):
+    matrix = cdist(NUMBERS[:3], NUMBERS[:3])
+    frame = pd.DataFrame(matrix, list("cab"), list("cab")).sort_index()
+    with pytest.raises(ValueError, match="in different orders"):
+        read(frame)
+    read(frame[frame.index])
+    read(pd.DataFrame(matrix, [2, 0, 1]))  # these columns are only numbered

@@ -12,6 +12,7 @@ from nearspace.metrics.norms import LARGEST_TERM
 from nearspace.points import Dense
 from nearspace.points.dense import read_ids
 from nearspace.points.kinds import is_sparse
+from nearspace.points.names import require_one_order
 from nearspace.points.ragged import Runs
 from nearspace.points.sparse import Sparse, read_sparse
 from nearspace.stored import stored
@@ -141,6 +142,7 @@ def shortest_path(graph: Any, *, directed: bool = False) -> ShortestPath:
     from scipy.sparse.csgraph import connected_components
 
     if not is_sparse(graph):
+        require_one_order(graph)
         graph = np.ma.asarray(graph, np.float64).filled(0.0)  # as in SciPy, masked is no edge
         graph = np.where(graph == math.inf, 0.0, graph)
     if graph.ndim != 2 or graph.shape[0] != graph.shape[1]:

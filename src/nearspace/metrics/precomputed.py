@@ -15,6 +15,7 @@ from nearspace.points import Dense, Points
 from nearspace.points.base import RowArrays
 from nearspace.points.dense import read_ids, unmasked
 from nearspace.points.kinds import is_sparse
+from nearspace.points.names import require_one_order
 from nearspace.stored import stored
 
 _ONLY_QUERIES = "rows of distances can only be queries: the sites are numbers of the matrix's rows"
@@ -121,6 +122,7 @@ def precomputed(matrix: ArrayLike | None = None) -> Precomputed:
     """
     if matrix is None:
         return Precomputed()
+    require_one_order(matrix)
     square = _distances(matrix)
     if square.shape[0] != square.shape[1]:
         raise ValueError(f"a matrix of distances is square, not of shape {square.shape}")

@@ -172,3 +172,15 @@ def own_index_of(frame: Any) -> Array | None:
     """`index_of`, unless it only numbers the rows."""
     names = index_of(frame)
     return None if names is None or np.array_equal(names, np.arange(len(names))) else names
+
+
+def require_one_order(matrix: Any) -> None:
+    """Refuse a square pandas frame whose rows and columns name the same items in two orders."""
+    if not (hasattr(matrix, "iloc") and matrix.ndim == 2):
+        return
+    rows, columns = list(matrix.index), list(matrix.columns)
+    if columns not in (rows, list(range(len(rows)))) and set(rows) == set(columns):
+        raise ValueError(
+            "the rows and columns of this matrix name the same items in different orders: "
+            "pass matrix[matrix.index]"
+        )

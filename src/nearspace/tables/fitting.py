@@ -9,8 +9,10 @@ from typing import Any, NoReturn, Self
 from nearspace._jit import Array
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
 from nearspace.metrics.choice import MetricLike, as_metric
+from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sphere import great_circle
 from nearspace.points.kinds import kind_of
+from nearspace.points.names import require_one_order
 from nearspace.stored import stored
 from nearspace.tables.applied import Applied, applied
 from nearspace.tables.choices import Choices, select
@@ -48,6 +50,8 @@ class Recipe(Metric):
 
     def table_of(self, data: Any) -> Table:
         """The data as a typed table, read as these choices say."""
+        if isinstance(self.inner, Precomputed):
+            require_one_order(data)
         spelling = Spelling(missing=self.choices.missing)
         text = [*self.choices.text, *self.choices.categories, *filter(None, [self.choices.id])]
         table = as_table(data, spelling, text) if has_names(data) else table_of_rows(data)
