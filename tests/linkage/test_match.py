@@ -269,3 +269,15 @@ def test_a_series_is_a_row_if_it_names_a_paired_column():
 def test_blanks_in_an_arrow_column_are_not_the_same_thing():
     texts = pa.array(["Eva Lind", None, "Li Wei", None])
     assert ns.deduplicate(texts).first.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("column", [pd.Series, pl.Series, pa.array])
+def test_a_column_of_texts_has_one_heading_in_the_frame(column):
+    frame = ns.match(["Li Wei"], column(["Eva Lind", "Li Wei"])).to_frame()
+    assert frame["right_text"].tolist() == ["Li Wei"]
+
+
+def test_a_blank_in_an_arrow_column_is_blank_in_the_frame():
+    towns = pa.chunked_array([["Oslo", None]]).dictionary_encode()
+    frame = ns.match({"name": ["Eva Lind", "Li Wei"], "town": towns}, ["Li Wei"]).to_frame()
+    assert frame["left_town"].isna().tolist() == [False, True]

@@ -12,6 +12,7 @@ from nearspace.linkage import model
 from nearspace.linkage.checks import Checks, Precision, precision_of, shift_for
 from nearspace.linkage.evidence import CLEAR
 from nearspace.linkage.fields import as_records, blocks, shared_fields
+from nearspace.points.kinds import gathered
 from nearspace.tables import Recipe, Table
 from nearspace.tables.choices import Choices
 from nearspace.tables.frames import has_names, is_frame, is_named_series, named_columns
@@ -71,13 +72,20 @@ class Links:
     def _to_pandas(self) -> Any:
         import pandas as pd
 
-        sides = (x.to_pandas() if hasattr(type(x), "to_pandas") else _cells(x) for x in self.sides)
+        sides = (_for_pandas(_cells(side)) for side in self.sides)
         left, right = (pd.DataFrame(side).reset_index(drop=True) for side in sides)
         details = pd.DataFrame(self.details).astype({"right": "Int64", "runner_up": "Int64"})
         whole = right.select_dtypes(["integer", "bool"]).convert_dtypes().dtypes  # not to floats
         right = right.astype(whole.to_dict()).reindex(details["right"].fillna(-1).astype(int))
         frame = pd.concat([details, left, right.reset_index(drop=True)], axis=1)
         return frame.set_axis(joined_names(details, left, right), axis=1)
+
+
+def _for_pandas(data: Any) -> Any:
+    """A frame or its columns, converted by their own library: NumPy would misread their blanks."""
+    if isinstance(data, dict):
+        return {name: _for_pandas(cells) for name, cells in data.items()}
+    return data.to_pandas() if hasattr(type(data), "to_pandas") else data
 
 
 def _arrow_table(data: Any) -> Any:
@@ -94,7 +102,7 @@ def _cells(data: Any) -> Any:
     if is_frame(data):
         return data
     if not has_names(data):
-        return {"text": list(data)}
+        return {"text": list(gathered(data))}
     columns = data.to_dict() if isinstance(data, Table) else named_columns(data)
     return {name: _by_position(cells) for name, cells in columns.items()}
 
