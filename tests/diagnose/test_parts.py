@@ -1,6 +1,7 @@
 """Each diagnosis against a direct computation, or against a trait that was planted."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from pytest import approx
 from scipy.spatial.distance import cdist, pdist
@@ -193,6 +194,15 @@ def test_noise_columns_are_unrelated_to_the_rest_or_to_a_target():
     found = diagnose.irrelevant_features(rows, target=np.where(noise[0] > 0.5, "yes", "no"))
     assert found.irrelevant == ("column 0", "column 1", "column 3")
     assert diagnose.irrelevant_features(np.column_stack(noise)).irrelevant == ()
+
+
+def test_a_blank_in_an_arrow_target_stays_a_class_of_its_own():
+    rows = np.random.default_rng(0).random((800, 3))
+    labels = [None if x > 0.5 else "a" if y > 0.5 else "b" for x, y, _ in rows]
+    target = pa.chunked_array([labels]).dictionary_encode()
+    found, plain = (diagnose.irrelevant_features(rows, target=t) for t in (target, labels))
+    assert found.to_dict() == plain.to_dict()
+    assert found.irrelevant == ("column 2",)
 
 
 def test_dimension_comes_with_intervals_and_a_true_covering_curve():

@@ -159,6 +159,8 @@ def test_a_compared_column_is_a_tag_too_and_adds_nothing_to_the_file(uncompiled,
         (pa.chunked_array([["a", None]]).dictionary_encode(), "a"),
         (np.array([True, False]), True),
         (np.array([0.125, 0.1], np.float32), "0.125"),
+        (pd.Series([0.1, 0.2], dtype="float32"), np.float32(0.1)),
+        (pd.array([2**62 + 1, None], "Int64"), 2**62 + 1),
         (["a ", "a"], "a "),
     ],
 )

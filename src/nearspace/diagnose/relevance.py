@@ -15,6 +15,7 @@ from nearspace.diagnose.study import Finding, NotMeasurableError, Options, Study
 from nearspace.errors import InvalidRowsError
 from nearspace.metrics import MetricLike
 from nearspace.points.copies import first_copies
+from nearspace.points.kinds import gathered
 from nearspace.space import Space
 from nearspace.text import listed
 
@@ -92,7 +93,7 @@ def irrelevant_features(
 
 
 def _target_codes(target: ArrayLike, rows: int) -> Array:
-    values = np.asarray(target)
+    values = np.asarray(gathered(target))
     if values.shape != (rows,):
         raise ValueError(f"target must have one value for each of {rows} rows, not {values.shape}")
     ordered = values if values.dtype.kind in "biuf" else values.astype(str)

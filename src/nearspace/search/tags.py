@@ -87,8 +87,9 @@ class ComparedColumn(Tag):
 def _distinct_texts(values: Any) -> tuple[list[str], Array]:
     """The values that occur, as text, and the place of each value among them."""
     values = gathered(values)
-    if hasattr(values, "to_list") and np.asarray(values).dtype.kind == "f":
-        values = values.to_list()  # a blank among integers would round the large ones
+    as_list = getattr(values, "to_list", getattr(values, "tolist", None))
+    if as_list and type(values) is not np.ndarray and np.asarray(values).dtype.kind == "f":
+        values = as_list()  # a blank among integers would round the large ones
     array = np.atleast_1d(np.asarray(values, None if hasattr(values, "__array__") else object))
     if array.ndim > 1:
         raise ValueError(f"a tag has one value for each row, not the shape {array.shape}")
@@ -108,7 +109,7 @@ def _text(value: Any) -> str:
             "" if value != value else str(np.datetime_as_string(np.array(value, "M8[us]"), "auto"))
         )
     fraction = isinstance(value, float | np.floating) and float(value) % 1 > 0
-    return str(value) if fraction else cell_text(value)
+    return str(float(value)) if fraction else cell_text(value)
 
 
 def columns_of(data: Any, names: Iterable[str], what: str) -> dict[str, Any]:
