@@ -286,8 +286,9 @@ def _has_few_hits(batch: Batch) -> bool:
 def _search_within(batch: Batch, later_only: bool, keep: Keep) -> tuple[Array, Array]:
     evaluations, certified = np.empty(len(batch), np.int64), np.empty(len(batch), bool)
     lock, queries_done, hits_done = threading.Lock(), 0, 0
-    # Room that stays unused costs nearly nothing, and too little costs a second search.
-    guess = min(sum(part.id_map.sites() for part in batch.segments) // 16, 4096)
+    # Too little room costs a second search, so the first chunk gets more where distances are slow:
+    # about 200 hits for each query in 3 columns, and 3,500 in 384.
+    guess = int(sum(min(s.id_map.sites() / 16, s.distance_cost**2) for s in batch.segments))
 
     def work(chunk: Chunk) -> None:
         nonlocal queries_done, hits_done
