@@ -108,8 +108,10 @@ def _text(value: Any) -> str:
         return (
             "" if value != value else str(np.datetime_as_string(np.array(value, "M8[us]"), "auto"))
         )
-    fraction = isinstance(value, float | np.floating) and float(value) % 1 > 0
-    return str(float(value)) if fraction else cell_text(value)
+    if not (isinstance(value, float | np.floating) and (number := float(value)) % 1 > 0):
+        return cell_text(value)
+    short = float(f"{number:.6g}")  # a float32 of 0.1 is 0.1, even once a table has widened it
+    return str(short if float(np.float32(short)) == number else number)
 
 
 def columns_of(data: Any, names: Iterable[str], what: str) -> dict[str, Any]:
