@@ -16,6 +16,7 @@ from nearspace.metrics.combination import maximum, product, weighted_sum
 from nearspace.metrics.declared import Witness, declare, symmetrize
 from nearspace.metrics.graph import shortest_path
 from nearspace.metrics.groups import edit, hausdorff, uniform
+from nearspace.metrics.inner_product import inner_product
 from nearspace.metrics.minkowski import (
     chebyshev,
     euclidean,
@@ -32,7 +33,6 @@ from nearspace.metrics.sphere import (
     cosine,
     great_circle,
     haversine,
-    inner_product,
 )
 from nearspace.metrics.strings import damerau, indel, levenshtein, osa
 from nearspace.metrics.tfidf import tfidf

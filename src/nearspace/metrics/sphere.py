@@ -1,7 +1,4 @@
-"""Distances between directions and between places. Each is a function of a chord of the sphere.
-
-The inner product is here too, as the cosine of rows that keep their lengths.
-"""
+"""Distances between directions and between places. Each is a function of a chord of the sphere."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearspace._jit import Array, record, unrolled
-from nearspace._jit.vectors import Vector, splat, sum_lanes
+from nearspace._jit import Array, unrolled
 from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import (
     PSEUDOMETRIC,
@@ -23,22 +19,11 @@ from nearspace.metrics.base import (
 )
 from nearspace.metrics.bulk.panels import norm_filler
 from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.norms import (
-    LANES,
-    Arc,
-    Curve,
-    Length,
-    NormKernel,
-    Rows,
-    Square,
-    Squares,
-    UnitRows,
-)
-from nearspace.metrics.slots import DirectionSlot, RowSlot
+from nearspace.metrics.norms import Arc, Curve, Length, NormKernel, Rows, Square, Squares, UnitRows
+from nearspace.metrics.slots import DirectionSlot
 from nearspace.metrics.sparse import (
     ProductKernel,
     Sparsable,
-    SparseInnerKernel,
     SparseNormKernel,
     make_units,
     merge_of,
@@ -59,7 +44,6 @@ CURVES: dict[str, Curve] = {
     "angular": Arc(2.0),
 }
 _PLACE = Dense(np.zeros((0, 2)))
-_STRETCH = 4 * LANES  # four running totals, so that no addition waits for the one before
 
 
 @stored("metrics.Angle")
@@ -215,66 +199,3 @@ def great_circle(radius: float = EARTH_RADIUS_KM) -> GreatCircle:
 def haversine() -> GreatCircle:
     """Radians between places given as latitude and longitude in radians, as in scikit-learn."""
     return GreatCircle(1.0, degrees=False)
-
-
-@record
-class InnerKernel(DistanceKernel):
-    """Products in float64, with one order of sums."""
-
-    sites: Rows
-    queries: Rows
-
-    def products(self, query: int, site: int, column: int, lanes: Any) -> Vector:
-        width = self.sites.values.shape[1]
-        ours = self.queries.at(query, query * width + column, lanes)
-        return ours * self.sites.at(site, site * width + column, lanes)
-
-    def distance(self, query: int, site: int, cutoff: float) -> float:
-        width, totals = self.sites.values.shape[1], splat(0.0, _STRETCH)
-        whole = width - width % _STRETCH
-        for column in range(0, whole, _STRETCH):
-            totals = totals + self.products(query, site, column, totals)
-        total = float(sum_lanes(totals))
-        for column in range(whole, width):
-            total += self.products(query, site, column, 0.0)
-        return (total - total) - total  # NaN if it overflowed, and never -0
-
-
-@stored("metrics.InnerProduct")
-@dataclass(frozen=True)
-class InnerProduct(Sparsable):
-    axioms = Axioms(symmetry=True)
-    signed = True
-    similarity_at_zero = 0.0
-    exactly_symmetric = True
-    by_product = True
-
-    def read(self, data: Any, like: Dense | None = None) -> Dense:
-        return read_vectors(data, like)
-
-    def kernel(self, sites: Dense, queries: Dense) -> DistanceKernel:
-        return InnerKernel(Rows(sites.values), Rows(queries.values))
-
-    def cost(self, sites: Dense) -> float:
-        return 4 + 0.08 * sites.columns
-
-    def slot(self, sites: Dense) -> RowSlot:
-        return RowSlot(self, sites)
-
-    def sparse_kernel(self, sites: Sparse, queries: Sparse) -> DistanceKernel:
-        return SparseInnerKernel(spread_rows(sites, queries))
-
-
-@named("dot")
-def inner_product() -> InnerProduct:
-    """Minus the sum of the products of two rows' columns, so the largest product is the nearest.
-
-    A result's `similarities` are the products themselves. This is not a metric: it can be
-    negative, and a row need not be its own best match. So nets, dimensions and profiles refuse it.
-
-    >>> import nearspace as ns
-    >>> found = ns.Index([[1, 0], [3, 1], [-1, 2]], "inner_product").knn([1, 0], k=2)
-    >>> found.indices, found.similarities
-    (array([[1, 0]]), array([[3., 1.]]))
-    """
-    return InnerProduct()
