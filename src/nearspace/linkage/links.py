@@ -142,11 +142,11 @@ def match(
     (array([0, 1]), array([1, 0]))
     """
     left, right, recipe = _in_memory(left), _in_memory(right), tables.metric(**columns)
-    sides = _facing(left, right, recipe), _facing(right, left, recipe)
+    sides = _row_or_column(left, right, recipe), _row_or_column(right, left, recipe)
     return links_between(sides, recipe, one_to_one, same, checked, threads)
 
 
-def _facing(side: Any, other: Any, recipe: Recipe) -> Any:
+def _row_or_column(side: Any, other: Any, recipe: Recipe) -> Any:
     """A series is a column of texts, but one row if its index names a column of the other table."""
     if not (is_named_series(side) and has_names(other)):
         return side

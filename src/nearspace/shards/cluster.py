@@ -20,7 +20,7 @@ from nearspace.search.searcher import Sites
 from nearspace.search.tags import Tag
 from nearspace.shards.cells import VoronoiCells, rows_by_shard
 from nearspace.shards.scheduler import Scheduler, Task, Worker, itself
-from nearspace.shards.shard import Forwarded, Shard, cut, gathered, merged
+from nearspace.shards.shard import Forwarded, Shard, cut, merged, merged_range
 from nearspace.space import Space
 
 
@@ -182,7 +182,7 @@ class Cluster(Sites):
             return self._lazy(request, list(map(run.task(operator.itemgetter(1)), parts)), edges)
         pieces = zip(*map(run.task(cut, edges, outputs=len(parts)), parts), strict=True)
         ranges = zip(pieces, edges, edges[1:], strict=False)
-        answers = [run.task(gathered, request, *ends)(list(own)) for own, *ends in ranges]
+        answers = [run.task(merged_range, request, *ends)(list(own)) for own, *ends in ranges]
         return self._lazy(request, answers, edges)
 
     def _lazy(self, request: Request, answers: Sequence[Task], edges: Array) -> Any:

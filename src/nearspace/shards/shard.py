@@ -155,7 +155,7 @@ def _sliced(answer: Any, rows: slice) -> Any:
     return replace(answer, distances=answer.distances[rows], indices=answer.indices[rows], **fields)
 
 
-def gathered(request: Request, start: int, stop: int, parts: Sequence[Part]) -> Any:
+def merged_range(request: Request, start: int, stop: int, parts: Sequence[Part]) -> Any:
     """The answer for a range of ids, from the pieces that were `cut` for it."""
     ids, shares = np.arange(start, stop), [(rows - start, found) for rows, found in parts]
     return request.for_ids(request.merged(len(ids), shares), ids)
