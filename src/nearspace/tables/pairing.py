@@ -32,8 +32,8 @@ def paired(
         unknown = (c for c in table.columns if folded(c.name) not in ours and c.name not in found)
         return [column for column in unknown if not is_stored_index(table, column)]
 
-    lacking = {_letters(name): name for use in uses for name in use.columns if lacks(name)}
-    found |= {c.name: lacking.pop(key) for c in spare() if (key := _letters(c.name)) in lacking}
+    lacking = {letters_of(name): name for use in uses for name in use.columns if lacks(name)}
+    found |= {c.name: lacking.pop(key) for c in spare() if (key := letters_of(c.name)) in lacking}
     for role in dict.fromkeys(use.role for use in uses):
         wanted = [use for use in uses if use.role == role and all(map(lacks, use.columns))]
         if len(wanted) == 1 and (role != "category" or len(uses) == 1):
@@ -43,7 +43,7 @@ def paired(
     return found
 
 
-def _letters(name: str) -> str:
+def letters_of(name: str) -> str:
     return re.sub(r"[\W_]", "", folded(name))
 
 

@@ -12,9 +12,9 @@ from nearspace.metrics.base import Metric
 from nearspace.stored import stored
 from nearspace.tables.choices import AN_ID, FREE_TEXT, Choices
 from nearspace.tables.features import SECONDS_IN, WRITTEN, Feature, learn_feature
-from nearspace.tables.frames import as_table, asks_by_name
+from nearspace.tables.frames import as_table, asks_by_name, is_named_series
 from nearspace.tables.ids import blank_rows
-from nearspace.tables.pairing import paired
+from nearspace.tables.pairing import letters_of, paired
 from nearspace.tables.parsing import Spelling, settled
 from nearspace.tables.roles import Use
 from nearspace.tables.scaling import Scale, likely_missing_code
@@ -68,7 +68,7 @@ class Schema:
 
     def table_of(self, data: Any) -> Table:
         """Rows under this schema's names. Columns match by name, or by position if unnamed."""
-        if asks_by_name(data):
+        if asks_by_name(data) and not self._is_column(data):
             table = as_table(data, self.spelling, self.text)
         elif [feature.role for feature in self.features] == ["vector"]:
             table = as_table({self.used[0]: np.atleast_2d(np.asarray(data, np.float64))})
@@ -82,6 +82,14 @@ class Schema:
                 "Python), or choose the --columns to compare"
             )
         return settled(table, self.spelling, self.text)
+
+    def _is_column(self, data: Any) -> bool:
+        """Whether a series with a text index holds values of the one column, and is not a row."""
+        if len(self.used) > 1 or not is_named_series(data):
+            return False
+        known = {letters_of(name) for names in (self.names, *self.pair) for name in names}
+        mixed = len({isinstance(cell, str) for cell in data.dropna()}) > 1
+        return data.name in self.used or not (mixed or known & set(map(letters_of, data.index)))
 
     def paired(self, table: Table) -> Table:
         """The table with this schema's names for the columns that it calls otherwise."""
