@@ -350,3 +350,30 @@ def test_towns_that_seldom_repeat_are_not_categories():
 def test_a_dictionary_of_a_frames_columns_is_that_frame(library, cells):
     frame = library(pd.DataFrame({"kg": KG, "kind": cells}))
     assert_array_equal(ns.pairwise({x: frame[x] for x in ("kg", "kind")}), ns.pairwise(frame))
+
+
+PARTS = [f"{a} {b}" for a in WORDS for b in WORDS]
+
+
+@pytest.mark.parametrize("name", ["partnumeric", "part_num", "Part No"])
+def test_numbers_that_were_given_out_are_codes(name):
+    codes = np.random.default_rng(1).permutation(900)[:144]
+    parts = pd.DataFrame({"name": PARTS, name: codes, "kg": np.sqrt(codes), "cm": codes / 7})
+    assert set(roles(parts)) == {"kg", "cm"}
+    assert roles(parts, units={name: 10})[name] == "number"
+    yearly = pd.concat([parts.assign(year=year) for year in (2020, 2021, 2022)])
+    assert roles(yearly)[name] == "category"
+    assert ns.pairwise(yearly[:1], yearly)[0, 0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("visitor_number", np.random.default_rng(1).integers(0, 900, 144)),  # some coincide
+        ("visitor_number", np.random.default_rng(1).integers(0, 10**6, 144)),  # none would
+        ("episode_number", np.random.default_rng(1).permutation(144)),
+        ("rank", np.random.default_rng(1).permutation(900)[:144]),
+    ],
+)
+def test_counts_and_orders_stay_numbers(name, values):
+    assert roles({"name": PARTS, name: values, "kg": np.sqrt(values)})[name] == "number"

@@ -124,11 +124,12 @@ class _Selector:
         in_pairs = (name for pair in choices.pair for name in pair if table.has(name))
         self.asked_for = self._names([*choices.columns, *self.declared, *in_pairs]) | self.tuned
         self.left_out = self._excluded()
-        self.allowed = [
-            column if column.name in self.declared else reread(column)
-            for column in table.columns
-            if column.name not in self.left_out
-        ]
+        self.allowed = [self._reread(c) for c in table.columns if c.name not in self.left_out]
+
+    def _reread(self, column: Column) -> Column:
+        if column.name not in self.asked_for and ids.is_assigned(column, self.table):
+            return column.as_text()
+        return column if column.name in self.declared else reread(column)
 
     def _names(self, names: Iterable[str | None]) -> set[str]:
         return {self.table.column(name).name for name in names if name}

@@ -29,6 +29,8 @@ _AXIS_WORDS = frozenset({"time", "step", "second", "minute", "hour", "day", "wee
 _TEXT_WORDS = frozenset(
     {"name", "title", "text", "description", "address", "email", "url", "comment", "company"}
 )
+_CALLED_A_NUMBER = re.compile(r".*(?:num|numeric|number|code)|no|nr")
+_CHANCE_REPEATS = 5  # where so many are expected, none occurs in under 1% of tables: exp(-5)
 _CODE = re.compile(r"(?!.*://)[^\s@]*\d[^\s@]*")
 
 
@@ -62,6 +64,27 @@ def numbers_rows(column: Column, first: bool) -> bool:
         return False
     is_axis = len(words[-1]) == 1 or words[-1].removesuffix("s") in _AXIS_WORDS
     return words[-1] in _COUNTER_WORDS or (first and len(values) >= ROWS_TO_TELL and not is_axis)
+
+
+def is_assigned(column: Column, table: Table) -> bool:
+    """Whether numbers such as `iso_num` were given out, one to each value of a column of text.
+
+    Measurements that lie so close together would coincide now and then, as birthdays do. Numbers
+    with few gaps may be an order, such as that of episodes.
+    """
+    if not (_CALLED_A_NUMBER.fullmatch(words_of(column.name)[-1]) and is_whole(column)):
+        return False
+    stated = np.flatnonzero(~column.blank)
+    values = np.unique(column.values[stated])
+    span = 2 * np.ptp(np.percentile(values, [25, 75]))  # that of an even spread
+    if not 2 * len(values) <= span <= len(values) ** 2 / (2 * _CHANCE_REPEATS):
+        return False
+    texts = (text.take(stated) for text in table.columns if text.kind == "text")
+    return any(
+        _DISTINCT * len(values) <= len(np.unique(text.values))
+        and different_rows([text, column.take(stated)]) == len(values)
+        for text in texts
+    )
 
 
 def counters_in(sample: Table, rows: Array) -> Iterator[str]:
