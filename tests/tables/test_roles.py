@@ -377,3 +377,12 @@ def test_numbers_that_were_given_out_are_codes(name):
 )
 def test_counts_and_orders_stay_numbers(name, values):
     assert roles({"name": PARTS, name: values, "kg": np.sqrt(values)})[name] == "number"
+
+
+def test_short_letter_codes_beside_names_are_ids():
+    letters = [a + b + "D" for a in "ABCDE" for b in "UVWXYZ"]
+    table = {"short": letters, "name": TITLES}
+    assert roles(table) == {"name": "text"}
+    assert metric().fit(table).schema.ids == ("short",)
+    assert roles(table, columns=["short", "name"]) == {"short": "text", "name": "text"}
+    assert roles({"name": letters, "kind": ["a", "b"] * 15})["name"] == "text"

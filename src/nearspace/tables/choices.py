@@ -308,6 +308,11 @@ class _Selector:
         if choices.all_text and (shared or wording):
             categories = [Use("category", (column.name,)) for column in shared]
             return [*rest, *categories, *(Use("text", (column.name,)) for column in wording)]
+        if any(ids.is_title(column) and not ids.is_letter_code(column) for column in wording):
+            # AUD is no more like AED than like NZD, so beside a name it is an id as A12 is.
+            short = [c for c in wording if c.name in self.left_out and ids.is_letter_code(c)]
+            self.left_out |= {column.name: AN_ID for column in short}
+            wording = [column for column in wording if column not in short]
         needed = _with_needed_text(self.table, rest, wording)
         return needed or _with_needed_codes(self.table, uses, codes)
 

@@ -138,6 +138,13 @@ def is_title(column: Column) -> bool:
     return is_wording(column) and (called or several)
 
 
+def is_letter_code(column: Column) -> bool:
+    """Whether text is like USD or JFK: short, all of one length, and hardly repeated."""
+    lengths = {len(label) for label in column.labels[:_GLANCE] if label}
+    short = len(lengths) == 1 and max(lengths) <= 4
+    return short and stated_count(column) >= ROWS_TO_TELL and hardly_repeats(column)
+
+
 def _words_each(column: Column) -> float:
     glance = [label for label in column.labels[:_GLANCE] if label]
     return sum(len(re.split(r"[\s@/]+", label)) for label in glance) / max(len(glance), 1)
