@@ -386,3 +386,12 @@ def test_short_letter_codes_beside_names_are_ids():
     assert metric().fit(table).schema.ids == ("short",)
     assert roles(table, columns=["short", "name"]) == {"short": "text", "name": "text"}
     assert roles({"name": letters, "kind": ["a", "b"] * 15})["name"] == "text"
+
+
+def test_things_of_one_model_are_no_duplicates():
+    planes = pd.DataFrame(
+        {"tail": [f"N{n}" for n in range(30)], "seats": [50, 90, 200] * 10, "age": [3, 9] * 15}
+    )
+    assert set(roles(planes)) == {"seats", "age"}
+    found = ns.nets.duplicates(pd.concat([planes, planes[4:5]]), 0.1)
+    assert [group.tolist() for group in found.groups] == [[4, 30]]

@@ -314,7 +314,7 @@ class _Selector:
             self.left_out |= {column.name: AN_ID for column in short}
             wording = [column for column in wording if column not in short]
         needed = _with_needed_text(self.table, rest, wording)
-        return needed or _with_needed_codes(self.table, uses, codes)
+        return needed or _with_needed_codes(self.table, uses, codes, choices.all_text)
 
     def _is_free_text(self, column: Column) -> bool:
         enough = len(column) >= ids.ROWS_TO_TELL or column.name in self.left_out
@@ -365,12 +365,18 @@ def _with_needed_text(table: Table, others: list[Use], wording: list[Column]) ->
     return [*others, *(map(_slight, _weighted(wording)) if filled[1:] else _weighted(wording))]
 
 
-def _with_needed_codes(table: Table, uses: list[Use], codes: list[Column]) -> list[Use]:
-    """`uses`, and if they tie, the ids of other things. Beside one column, any code counts."""
-    codes = [column for column in codes if len(uses) <= 1 or ids.is_called_id(column)]
+def _with_needed_codes(
+    table: Table, uses: list[Use], codes: list[Column], every: bool
+) -> list[Use]:
+    """`uses`, and if they tie, the ids of other things or `every` code.
+
+    Beside one column, any code counts, and by its spelling.
+    """
+    spelled = [column for column in codes if len(uses) <= 1 and not ids.is_called_id(column)]
+    codes = [column for column in codes if every or column in spelled or ids.is_called_id(column)]
     if not codes or not _have_many_ties(table, uses, codes):
         return uses
-    return [*uses, *(Use("category" if ids.is_called_id(c) else "text", (c.name,)) for c in codes)]
+    return [*uses, *(Use("text" if c in spelled else "category", (c.name,)) for c in codes)]
 
 
 def _have_many_ties(table: Table, uses: list[Use], others: list[Column]) -> bool:
