@@ -173,3 +173,15 @@ def test_the_only_query_may_be_one_that_cannot_be_used(run, queries, options):
     assert "1 query had no match" in found.err
     assert run("search t.csv -q q.csv -r 5 --count").column("count") == [""]
     assert run("search t.csv -q q.csv --closest 1").rows == []
+
+
+def test_rows_are_shown_by_their_name_beside_their_id(run):
+    towns = ["Ayr", "Bath", "Cork", "Derby", "Ely", "Frome", "Goole", "Hull", "Ince", "Jarrow"]
+    lines = [f"{70 + 3 * n},Old Shire,{town},{n**2},{n**3}" for n, town in enumerate(towns)]
+    text = "\n".join(["geoid,county_name,name,area,people", *lines, lines[-1]])
+    found = run("search t.csv -k 1", t_csv=text)
+    assert (found.column("query_id")[0], found.column("neighbor_id")[0]) == ("70", "73")
+    assert (found.column("query_name")[0], found.column("neighbor_name")[0]) == ("Ayr", "Bath")
+    assert run("dupes t.csv -r 0").column("name") == ["Jarrow", "Jarrow"]
+    assert "query_name" not in run("search t.csv -k 1 --id geoid").rows[0]
+    assert run("search t.csv -k 1 --with-columns").out.count("query_name") == 1

@@ -8,7 +8,7 @@ import numpy as np
 from typer import Option
 
 from nearspace import Array, nets
-from nearspace.cli.items import Items, load, with_cells
+from nearspace.cli.items import Items, load, with_cells, with_readable_name
 from nearspace.cli.output import Output, Threads, WithColumns, say
 from nearspace.cli.source import DataFile, Source, check_radius, for_radius, radius_option
 from nearspace.io import Contents, RowNames
@@ -60,7 +60,7 @@ def dupes(
     # Without a radius, only vectors are surely compared in all that they hold.
     vectors = isinstance(contents.data, np.ndarray) and not (source.columns or source.ignore)
     cautious = unique and radius is None and not vectors
-    names = RowNames.of(contents, source.id)
+    names = with_readable_name(RowNames.of(contents, source.id), contents, source.id)
     if radius is None and (recipe := _recipe_for_records(source, contents)):
         found, more = _linked(contents, recipe, unique, threads)
     elif cautious or (radius == 0 and not source.comparing):

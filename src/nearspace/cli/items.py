@@ -14,6 +14,7 @@ from nearspace.cli.output import say
 from nearspace.cli.source import Source
 from nearspace.io import Batch, Contents, RowNames, as_items, name_of
 from nearspace.tables import Recipe, Spelling, Table, as_table, distinct_names, schema_of
+from nearspace.tables.ids import readable_name
 from nearspace.text import counted, listed
 
 
@@ -49,7 +50,9 @@ class Items:
 
     @cached_property
     def names(self) -> RowNames:
-        return RowNames.of(self.contents, self.id, schema_of(self.space.metric))
+        names = RowNames.of(self.contents, self.id, schema_of(self.space.metric))
+        # The first name is what a saved index and --among know a row by, so it must stay.
+        return with_readable_name(names, self.contents, self.id) if names.first else names
 
     def tags(self, names: Sequence[str], source: Source, rows: Any = slice(None)) -> Batch:
         """These columns of the file, in these rows."""
@@ -60,6 +63,16 @@ class Items:
         table = self.table if isinstance(self.table, Table) else Table.of_array(self.table)
         with _naming(self.path):
             return {n: table[n if table.has(n) else source.pairs.get(n, n)][rows] for n in names}
+
+
+def with_readable_name(names: RowNames, contents: Contents, id: str | None) -> RowNames:
+    """`names`, and the table's own name for each row if they lack it and no id was asked for."""
+    column = readable_name(contents.data) if isinstance(contents.data, Table) and not id else None
+    if column is None:
+        return names
+    cells = column.to_numpy()
+    shown = any(np.array_equal(cells, other) for other in names.columns.values())
+    return names if shown else RowNames(names.columns | {"name": cells})
 
 
 def cells_of(contents: Contents, rows: Array) -> dict[str, Array]:
@@ -73,7 +86,7 @@ def cells_of(contents: Contents, rows: Array) -> dict[str, Array]:
 def with_cells(columns: Batch, contents: Contents, rows: Array, prefix: str = "") -> Batch:
     """`columns`, followed by the file's own cells, which take the place of the rows' names."""
     cells = {prefix + name: x for name, x in cells_of(contents, rows).items()}
-    replaced = (f"{prefix}id", f"{prefix}text") if cells else ()
+    replaced = (f"{prefix}id", f"{prefix}text", f"{prefix}name") if cells else ()
     own = {name: x for name, x in columns.items() if name not in replaced}
     return dict(zip(distinct_names([*own, *cells]), [*own.values(), *cells.values()], strict=True))
 
