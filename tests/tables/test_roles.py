@@ -379,13 +379,13 @@ def test_counts_and_orders_stay_numbers(name, values):
     assert roles({"name": PARTS, name: values, "kg": np.sqrt(values)})[name] == "number"
 
 
-def test_short_letter_codes_beside_names_are_ids():
+def test_short_letter_codes_beside_names_only_settle_ties():
+    def weights(table):
+        return [feature.weight for feature in metric().fit(table).schema.features]
+
     letters = [a + b + "D" for a in "ABCDE" for b in "UVWXYZ"]
-    table = {"short": letters, "name": TITLES}
-    assert roles(table) == {"name": "text"}
-    assert metric().fit(table).schema.ids == ("short",)
-    assert roles(table, columns=["short", "name"]) == {"short": "text", "name": "text"}
-    assert roles({"name": letters, "kind": ["a", "b"] * 15})["name"] == "text"
+    assert weights({"short": letters, "name": TITLES}) == [0.02, 1]
+    assert weights({"short": letters, "notes": [title * 20 for title in TITLES]}) == [1, 0.1]
 
 
 def test_things_of_one_model_are_no_duplicates():

@@ -308,11 +308,6 @@ class _Selector:
         if choices.all_text and (shared or wording):
             categories = [Use("category", (column.name,)) for column in shared]
             return [*rest, *categories, *(Use("text", (column.name,)) for column in wording)]
-        if any(ids.is_title(column) and not ids.is_letter_code(column) for column in wording):
-            # AUD is no more like AED than like NZD, so beside a name it is an id as A12 is.
-            short = [c for c in wording if c.name in self.left_out and ids.is_letter_code(c)]
-            self.left_out |= {column.name: AN_ID for column in short}
-            wording = [column for column in wording if column not in short]
         needed = _with_needed_text(self.table, rest, wording)
         return needed or _with_needed_codes(self.table, uses, codes, choices.all_text)
 
@@ -388,11 +383,15 @@ def _have_many_ties(table: Table, uses: list[Use], others: list[Column]) -> bool
 
 
 def _weighted(wording: list[Column]) -> list[Use]:
-    """Names and titles come before text that is long or often blank, such as a description."""
-    brief = list(filter(_is_brief, wording)) or wording
-    return [
-        Use("text", (c.name,), 1.0 if c in brief else _WEIGHT_OF_A_DESCRIPTION) for c in wording
-    ]
+    """Names and titles come before text that is long or often blank, such as a description.
+
+    They come before short codes too, since AUD is no more like AED than like NZD.
+    """
+    words = [column for column in wording if not ids.is_letter_code(column)]
+    words = words if any(ids.is_title(c) and _is_brief(c) for c in words) else wording
+    brief = list(filter(_is_brief, words)) or words
+    weights = dict.fromkeys(words, _WEIGHT_OF_A_DESCRIPTION) | dict.fromkeys(brief, 1.0)
+    return [Use("text", (c.name,), weights.get(c, _SLIGHT_WEIGHT)) for c in wording]
 
 
 def _is_brief(column: Column) -> bool:
