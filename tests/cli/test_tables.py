@@ -185,3 +185,9 @@ def test_rows_are_shown_by_their_name_beside_their_id(run):
     assert run("dupes t.csv -r 0").column("name") == ["Jarrow", "Jarrow"]
     assert "query_name" not in run("search t.csv -k 1 --id geoid").rows[0]
     assert run("search t.csv -k 1 --with-columns").out.count("query_name") == 1
+
+
+def test_a_code_that_tells_duplicates_apart_still_names_them(run):
+    lines = [f"N{n},{50 + n % 3},{2 + n % 2}" for n in [*range(30), 4]]
+    found = run("dupes t.csv -r 0.1", t_csv="\n".join(["tail,seats,engines", *lines]))
+    assert found.column("id") == ["N4", "N4"]

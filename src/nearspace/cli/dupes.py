@@ -70,7 +70,10 @@ def dupes(
     else:
         items = load(source, data, contents, adapt=Recipe.with_all_text)
         check_radius(items.space.metric, radius)
-        found, names = _near_duplicates(items, first, radius, threads), items.names
+        found = _near_duplicates(items, first, radius, threads)
+        # A code that is compared still names the rows, unless many share it.
+        if items.names.first or not names.first or 2 * len(set(names.first[1])) <= len(first):
+            names = items.names
         if radius is None:
             say(_about(found.radius))
     kept, count = found.keep, len(first)
