@@ -202,13 +202,15 @@ def test_a_matrix_with_rows_and_columns_in_two_orders_is_refused(read):
     read(pd.DataFrame(matrix, [2, 0, 1]))  # these columns are only numbered
 
 
-@pytest.mark.parametrize("cells", [["oak lamp", "wool rug", "brass clock"], [1.5, 7.0, 4.0]])
+@pytest.mark.parametrize(
+    "cells", [["oak lamp", "wool rug", "brass clock"], [1.5, 7.0, 4.0], np.eye(3).tolist()]
+)
 def test_a_series_is_a_batch_of_queries_to_one_column(cells):
     index = ns.Index({"item_id": [7, 8, 9], "the item": cells}, method="scan")
     for labels, name in ("abc", None), ("aab", "other"), (["a", "item_id", "b"], "the item"):
         batch = pd.Series(cells, list(labels), name=name)
         assert index.knn(batch, k=1).indices.tolist() == [[0], [1], [2]]
-    row = pd.Series({"note": cells[0], "The_Item": cells[1]})
+    row = pd.Series({"note": "new", "The_Item": cells[1]})
     assert index.knn(row, k=1).indices.tolist() == [[1]]
 
 

@@ -75,8 +75,9 @@ def is_assigned(column: Column, table: Table) -> bool:
     """
     if not (_CALLED_A_NUMBER.fullmatch(words_of(column.name)[-1]) and is_whole(column)):
         return False
-    stated = np.flatnonzero(~column.blank)
-    values = np.unique(column.values[stated])
+    stated = np.flatnonzero(np.isfinite(column.values))
+    if len(values := np.unique(column.values[stated])) < ROWS_TO_TELL:
+        return False
     span = 2 * np.ptp(np.percentile(values, [25, 75]))  # that of an even spread
     if not 2 * len(values) <= span <= len(values) ** 2 / (2 * _CHANCE_REPEATS):
         return False

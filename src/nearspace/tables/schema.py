@@ -71,7 +71,8 @@ class Schema:
         if asks_by_name(data) and not self._is_column(data):
             table = as_table(data, self.spelling, self.text)
         elif [feature.role for feature in self.features] == ["vector"]:
-            table = as_table({self.used[0]: np.atleast_2d(np.asarray(data, np.float64))})
+            rows = data.tolist() if getattr(data, "dtype", None) == np.dtype(object) else data
+            table = as_table({self.used[0]: np.atleast_2d(np.asarray(rows, np.float64))})
         else:
             table = table_of_rows(data, single=len(self.used) > 1)
         table = self.paired(table) if table.has_header else self._named(table)
