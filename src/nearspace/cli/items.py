@@ -14,8 +14,9 @@ from nearspace.cli.output import say
 from nearspace.cli.source import Source
 from nearspace.io import Batch, Contents, RowNames, as_items, name_of
 from nearspace.tables import Recipe, Spelling, Table, as_table, distinct_names, schema_of
-from nearspace.tables.ids import readable_name
 from nearspace.text import counted, listed
+
+_NAME_WORDS = ("name", "title")
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,12 @@ class Items:
 
 def with_readable_name(names: RowNames, contents: Contents, id: str | None) -> RowNames:
     """`names`, and the table's own name for each row if they lack it and no id was asked for."""
-    column = readable_name(contents.data) if isinstance(contents.data, Table) and not id else None
-    if column is None:
+    columns = contents.data.columns if isinstance(contents.data, Table) and not id else ()
+    called = [c for c in columns if c.kind == "text" and c.name.lower().endswith(_NAME_WORDS)]
+    telling = [c for c in called if 2 * len(np.unique(c.values[~c.blank])) > len(c)]
+    if not telling:
         return names
-    cells = column.to_numpy()
+    cells = min(telling, key=lambda column: column.name.lower() not in _NAME_WORDS).to_numpy()
     shown = any(np.array_equal(cells, other) for other in names.columns.values())
     return names if shown else RowNames(names.columns | {"name": cells})
 

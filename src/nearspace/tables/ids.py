@@ -29,7 +29,6 @@ _AXIS_WORDS = frozenset({"time", "step", "second", "minute", "hour", "day", "wee
 _TEXT_WORDS = frozenset(
     {"name", "title", "text", "description", "address", "email", "url", "comment", "company"}
 )
-_NAME_WORDS = ("name", "title")
 _CALLED_A_NUMBER = re.compile(r".*(?:num|numeric|number|code)|no|nr")
 _CHANCE_REPEATS = 5  # where so many are expected, none occurs in under 1% of tables: exp(-5)
 _CODE = re.compile(r"(?!.*://)[^\s@]*\d[^\s@]*")
@@ -138,14 +137,6 @@ def is_title(column: Column) -> bool:
     called = words_of(column.name)[-1] in _TEXT_WORDS
     several = _words_each(column) > 1.5 and (len(column) >= ROWS_TO_TELL or hardly_repeats(column))
     return is_wording(column) and (called or several)
-
-
-def readable_name(table: Table) -> Column | None:
-    """The column that is called a name or a title and tells most rows apart. A bare one is best."""
-    called = [c for c in table.columns if words_of(c.name)[-1].endswith(_NAME_WORDS)]
-    filled = [c for c in called if c.kind == "text" and 2 * stated_count(c) > len(c)]
-    names = [column for column in filled if not mostly_repeats(column)]
-    return min(names, key=lambda column: column.name.lower() not in _NAME_WORDS, default=None)
 
 
 def is_letter_code(column: Column) -> bool:
