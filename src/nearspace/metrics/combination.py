@@ -21,6 +21,7 @@ from nearspace.metrics.base import (
     named,
 )
 from nearspace.metrics.choice import MetricLike, as_metric, choose
+from nearspace.metrics.labels import in_order, labels_of
 from nearspace.metrics.minkowski import nearest_norm
 from nearspace.metrics.transforms import Curved, CurveKernel, Scale
 from nearspace.points import Points
@@ -210,6 +211,8 @@ def _combine(
     pairs: Iterable[tuple[Field, MetricLike]], weights: ArrayLike | None, p: float
 ) -> Combination:
     pairs = list(pairs)
+    if labels_of(weights):
+        weights = in_order(weights, [metric if field is None else field for field, metric in pairs])
     factors = np.ones(len(pairs)) if weights is None else np.asarray(weights, np.float64)
     if factors.shape != (len(pairs),):
         raise ValueError(f"there are {factors.size} weights for {len(pairs)} metrics")

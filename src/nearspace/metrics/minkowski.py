@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from nearspace.metrics.base import (
     named,
 )
 from nearspace.metrics.bulk.panels import norm_filler
+from nearspace.metrics.labels import ByLabel, by_label
 from nearspace.metrics.norms import (
     NORMS,
     Curve,
@@ -160,20 +162,26 @@ def _numbers(name: str, values: ArrayLike) -> Array:
 @named()
 def minkowski(
     p: float = 2.0, weights: ArrayLike | None = None, box: ArrayLike | None = None
-) -> Minkowski:
+) -> Minkowski | ByLabel:
     """The distance (sum of w |a - b|^p)^(1/p) between rows of numbers, for p from 1 to infinity.
 
     `weights` gives the factor w of each column, as in SciPy. `box` makes the columns wrap around,
     as the hours of a clock do. It is one period for all columns or one for each, and a period of 0
-    or infinity leaves its column unwrapped.
+    or infinity leaves its column unwrapped. A pandas Series is matched to the columns by label.
 
     >>> import nearspace as ns
     >>> ns.distance([0.5, 0], [9.5, 2], minkowski(1, box=10))
     3.0
     """
+    return by_label(partial(_minkowski, p), weights, box)
+
+
+def _minkowski(
+    p: float, weights: ArrayLike | None, box: ArrayLike | None, squared: bool = False
+) -> Minkowski:
     if not float(p) >= 1:
         raise ValueError(f"p must be at least 1, not {p}: below that it is not a norm")
-    metric = Minkowski(float(p))
+    metric = Minkowski(float(p), squared=squared)
     if weights is not None:
         factors = _numbers("weights", weights)
         if not 0 < factors.max() < math.inf:
@@ -186,25 +194,33 @@ def minkowski(
 
 
 @named("l2")
-def euclidean(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
+def euclidean(
+    weights: ArrayLike | None = None, box: ArrayLike | None = None
+) -> Minkowski | ByLabel:
     """The straight-line distance. It is `minkowski` with p = 2, and takes the same options."""
     return minkowski(2, weights, box)
 
 
 @named()
-def sqeuclidean(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
+def sqeuclidean(
+    weights: ArrayLike | None = None, box: ArrayLike | None = None
+) -> Minkowski | ByLabel:
     """The square of `euclidean`. It has no triangle inequality, but is searched as fast."""
-    return replace(minkowski(2, weights, box), squared=True)
+    return by_label(partial(_minkowski, 2, squared=True), weights, box)
 
 
 @named("l1", "cityblock")
-def manhattan(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
+def manhattan(
+    weights: ArrayLike | None = None, box: ArrayLike | None = None
+) -> Minkowski | ByLabel:
     """The sum of the absolute differences. It is `minkowski` with p = 1."""
     return minkowski(1, weights, box)
 
 
 @named("linf")
-def chebyshev(weights: ArrayLike | None = None, box: ArrayLike | None = None) -> Minkowski:
+def chebyshev(
+    weights: ArrayLike | None = None, box: ArrayLike | None = None
+) -> Minkowski | ByLabel:
     """The largest absolute difference. As in SciPy, a weight only says whether a column counts."""
     return minkowski(math.inf, weights, box)
 
@@ -310,14 +326,18 @@ def _whitening(covariance: ArrayLike) -> Array:
 @named()
 def mahalanobis(
     covariance: ArrayLike | None = None, inverse: ArrayLike | None = None
-) -> Mahalanobis:
+) -> Mahalanobis | ByLabel:
     """Euclidean distance after the scales and correlations of the columns are undone.
 
     You may give the `covariance` or its `inverse`, which SciPy calls VI. If you give neither, the
-    covariance is learned from the items that are indexed.
+    covariance is learned from the items that are indexed. A DataFrame is matched by label.
     """
     if covariance is not None and inverse is not None:
         raise ValueError("give the covariance or its inverse, not both")
+    return by_label(_mahalanobis, covariance, inverse)
+
+
+def _mahalanobis(covariance: ArrayLike | None, inverse: ArrayLike | None) -> Mahalanobis:
     if inverse is not None:
         factor = _cholesky(np.flip(np.atleast_2d(inverse)), "inverse covariance")
         return Mahalanobis(np.ascontiguousarray(np.flip(factor)))

@@ -13,6 +13,7 @@ from nearspace._jit.vectors import Vector, at, popcount, store
 from nearspace.errors import InvalidRowsError
 from nearspace.metrics.base import METRIC, PSEUDOMETRIC, Axioms, DistanceKernel, Metric, named
 from nearspace.metrics.columnwise import Columnwise
+from nearspace.metrics.labels import ByLabel, labels_of
 from nearspace.metrics.minkowski import Minkowski
 from nearspace.metrics.slots import BitSlot
 from nearspace.metrics.sparse import OnSparse
@@ -276,13 +277,15 @@ class Measured(SameDistance):
         return Sparse(np.ascontiguousarray(codes), offsets, np.empty(0), columns)
 
 
-def measured(form: str, weights: Any) -> Measured:
+def measured(form: str, weights: Any) -> Measured | ByLabel:
     named = isinstance(weights, Mapping)
     amounts = np.array(list(weights.values()) if named else weights, np.float64)
     if amounts.ndim != 1 or not ((amounts >= 0).all() and 0 < amounts.sum() < 1e300):
         raise ValueError("weights must be finite numbers, none negative and at least one positive")
-    elements = tuple(weights if named else range(len(amounts)))
-    return Measured(form, Vocabulary(elements), amounts, of_sets=named)
+    labels = labels_of(weights)
+    elements = labels or tuple(weights if named else range(len(amounts)))
+    metric = Measured(form, Vocabulary(elements), amounts, of_sets=named)
+    return ByLabel(metric, labels) if labels else metric
 
 
 @named()
@@ -301,7 +304,7 @@ def hamming(*, normalize: str | None = "NFC", casefold: bool = False) -> Hamming
 
 
 @named()
-def jaccard(weights: Weights = None) -> OnBits | Measured:
+def jaccard(weights: Weights = None) -> OnBits | Measured | ByLabel:
     """The share of two sets' elements that only one of them has. Two empty sets are at 0.
 
     `weights` makes some elements count for more. It maps each element to its weight, or has a
@@ -315,7 +318,7 @@ def jaccard(weights: Weights = None) -> OnBits | Measured:
 
 
 @named()
-def tanimoto(weights: Weights = None) -> OnBits | Measured:
+def tanimoto(weights: Weights = None) -> OnBits | Measured | ByLabel:
     """`jaccard` on bits and sets. On sparse rows the counts matter, as in `weighted_jaccard`.
 
     >>> import nearspace as ns
@@ -327,7 +330,7 @@ def tanimoto(weights: Weights = None) -> OnBits | Measured:
 
 
 @named()
-def dice(weights: Weights = None) -> OnBits | Measured:
+def dice(weights: Weights = None) -> OnBits | Measured | ByLabel:
     """The number of elements that only one of two sets has, over the sum of their sizes.
 
     It has no triangle inequality. `weights` is as for `jaccard`.
@@ -340,7 +343,7 @@ def dice(weights: Weights = None) -> OnBits | Measured:
 
 
 @named()
-def symmetric_difference(weights: Weights = None) -> OnBits | Measured:
+def symmetric_difference(weights: Weights = None) -> OnBits | Measured | ByLabel:
     """The count, or the total weight, of the elements that only one of two sets has.
 
     >>> import nearspace as ns
