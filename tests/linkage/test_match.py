@@ -281,3 +281,33 @@ def test_a_blank_in_an_arrow_column_is_blank_in_the_frame():
     towns = pa.chunked_array([["Oslo", None]]).dictionary_encode()
     frame = ns.match({"name": ["Eva Lind", "Li Wei"], "town": towns}, ["Li Wei"]).to_frame()
     assert frame["left_town"].isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize(("columns", "index"), [(["name", "town"], 0), (["name", "born"], "c17")])
+def test_two_series_that_are_rows_match_as_rows(columns, index):
+    row = {"name": "Eva Lind", "town": "Oslo", "born": 1984}
+    left = pd.DataFrame([row], [index])[columns]
+    right = left.assign(name="Lind, Éva")[columns[::-1]]
+    found, expected = (ns.match(left.iloc[at], right.iloc[at]).to_frame() for at in (0, [0]))
+    assert found["right_name"].tolist() == ["Lind, Éva"]
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_two_columns_with_one_text_index_stay_columns():
+    frame = pd.DataFrame({"a": ["Eva Lind", "Li Wei"], "b": ["Li Wei", "Eva Lind"]}, ["x", "y"])
+    assert pairs(ns.match(frame["a"], frame["b"])) == [(0, 1), (1, 0)]
+    long = pd.DataFrame([row["name"] for row in RIGHT]).rename("r{}".format)[0]
+    assert len(ns.match(long, long).to_frame()) == len(RIGHT)
+
+
+@pytest.mark.parametrize("name", [None, "key"])
+def test_a_stored_index_counts_no_more_than_that_of_a_frame(name, tmp_path):
+    keys = pd.Index([f"k{row}x" for row in range(60)], name=name)
+    frames = [pd.DataFrame(rows, keys) for rows in (mistyped(ALL[:60]), ALL[30:90])]
+    frames[0].to_parquet(tmp_path / "left.parquet")
+    stored = ns.read(tmp_path / "left.parquet"), pa.table(frames[1])
+    found, expected = ns.match(*stored), ns.match(*frames)
+    assert (str(found), found.score.tolist()) == (str(expected), expected.score.tolist())
+    assert str(ns.deduplicate(stored[1])) == str(ns.deduplicate(frames[1]))
+    assert not name or "key" in str(ns.match(*stored, text=name))
+    assert not name or set(pairs(ns.match(*stored, same=name))) <= set(diagonal(60))

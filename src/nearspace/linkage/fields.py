@@ -91,7 +91,7 @@ def word_counts(fields: Sequence[Field]) -> Array:
     return np.column_stack([x[column.values] for x, column in zip(counts, columns, strict=True)])
 
 
-def as_records(data: Any, recipe: Recipe) -> Table:
+def as_records(data: Any, recipe: Recipe, same: Sequence[str] = ()) -> Table:
     """A table, or a list of texts as a table of one column, under choices that linkage can obey."""
     choices = recipe.choices
     if recipe.inner or choices.scales or any(weight for _, weight in choices.weights):
@@ -107,10 +107,17 @@ def as_records(data: Any, recipe: Recipe) -> Table:
                 "give a table with named columns or a list of texts; for rows of numbers use search"
             )
         data = as_table({"text": data}, text=["text"])
-    table = recipe.table_of(data)
+    table = without_index(recipe.table_of(data), choices, same)
     if not len(table):
         raise ValueError("there are no rows to match")
     return table
+
+
+def without_index(table: Table, choices: Choices, same: Sequence[str] = ()) -> Table:
+    """A frame's index is none of its columns, even where Arrow stores it so, unless it is named."""
+    named = [*_named(choices), *same, *itertools.chain(*choices.pair)]
+    unnamed = {*table.index} - {table.column(name).name for name in named if table.has(name)}
+    return replace(table, columns=tuple(c for c in table.columns if c.name not in unnamed))
 
 
 def own_fields(table: Table, choices: Choices) -> list[Field]:
@@ -205,9 +212,13 @@ def _settled(column: Column) -> Column:
     return text
 
 
-def _require_names(tables: Sequence[Table], choices: Choices) -> None:
+def _named(choices: Choices) -> list[str]:
     named = [name for option in _LISTS_OF_NAMES for name in getattr(choices, option)]
-    for name in filter(None, [*named, choices.id]):
+    return list(filter(None, [*named, choices.id]))
+
+
+def _require_names(tables: Sequence[Table], choices: Choices) -> None:
+    for name in _named(choices):
         if not tables[1].has(name):
             tables[0].column(name)
 

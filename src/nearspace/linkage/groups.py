@@ -10,7 +10,14 @@ from nearspace import tables
 from nearspace._jit import Array, thread_count
 from nearspace.linkage.candidates import NEIGHBORS, Candidates, Search
 from nearspace.linkage.evidence import CERTAIN, CLEAR, Evidence, Terms, logistic, weighted
-from nearspace.linkage.fields import Field, as_records, holds_names, own_fields, worded
+from nearspace.linkage.fields import (
+    Field,
+    as_records,
+    holds_names,
+    own_fields,
+    without_index,
+    worded,
+)
 from nearspace.linkage.weights import DUPLICATES, Weights
 from nearspace.tables import Column, Recipe, Table, ids
 from nearspace.tables.roles import item_role
@@ -62,9 +69,9 @@ def deduplicate(data: Any, *, threads: int | None = None, **columns: Any) -> Gro
 
 def holds_records(table: Table, recipe: Recipe) -> bool:
     """Whether a table has names or other wording, and no molecule, hash or embedding."""
+    table, choices = without_index(table, recipe.choices), recipe.choices
     if not len(table) or any(map(item_role, table.columns)):
         return False
-    choices = recipe.choices
     allowed = (c for c in table.columns if c.name not in choices.ignore and c.name != choices.id)
     names = [c.name for c in allowed if holds_names(c) or c.name in choices.text]
     return any(not choices.columns or name in choices.columns for name in names)

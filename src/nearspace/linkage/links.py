@@ -20,6 +20,7 @@ from nearspace.tables.table import as_tuple, distinct_names
 from nearspace.text import counted, listed
 
 _FEW = 0.01  # of the smaller table's rows
+_MOST_COLUMNS = 100  # of a record: a longer series is a column, whatever it holds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,11 +149,21 @@ def match(
 
 def _row_or_column(side: Any, other: Any, recipe: Recipe) -> Any:
     """A series is a column of texts, but one row if its index names a column of the other table."""
+    if is_named_series(other) and (_seems_a_row(side) or _seems_a_row(other)):
+        other = [other]
     if not (is_named_series(side) and has_names(other)):
         return side
     paired = (name for pair in recipe.choices.pair if side.index.isin(pair).any() for name in pair)
     names = [*side.index, *paired]
     return [side] if any(map(recipe.table_of(other).has, names)) else side
+
+
+def _seems_a_row(side: Any) -> bool:
+    """A row is named by its label, which is seldom text, or has both text and other cells."""
+    if not is_named_series(side) or len(side) > _MOST_COLUMNS:
+        return False
+    is_text = {isinstance(cell, str) for cell in side.dropna()}
+    return len(is_text) > 1 or not isinstance(side.name, str | None)
 
 
 def _in_memory(data: Any) -> Any:
@@ -171,10 +182,11 @@ def links_between(
     threads: int | None = None,
 ) -> Links:
     """`match`, with the options for the columns as a `Recipe`."""
-    (left, right), choices = (as_records(side, recipe) for side in sides), recipe.choices
+    names, choices = as_tuple(same), recipe.choices
+    left, right = (as_records(side, recipe, names) for side in sides)
     lefts, rights = len(left), len(right)
     checks = Checks.of([] if checked is None else checked, lefts, rights)
-    in_blocks = blocks(left, right, names, choices) if (names := as_tuple(same)) else None
+    in_blocks = blocks(left, right, names, choices) if names else None
     matching, unpaired = matching_of(left, right, choices, one_to_one, in_blocks, checks, threads)
     evidence, pairs = matching.evidence, matching.evidence.pairs
     verdicts = checks.verdicts(pairs.rows, pairs.others - lefts)
