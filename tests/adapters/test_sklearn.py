@@ -1,3 +1,6 @@
+import functools
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,6 +20,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import nearspace as ns
 from nearspace import sklearn as ours
 from nearspace._jit import interpreted
+from nearspace.sklearn.estimators import _holds_numbers
 
 X, Y = make_blobs(120, 3, random_state=0, center_box=(-4, 4))
 QUERIES = X[:20] + np.random.default_rng(0).normal(size=(20, 3))
@@ -221,3 +225,35 @@ def test_a_frame_with_text_and_dates_is_a_table_in_every_library(library):
     frame = library(pd.DataFrame({"a": X[:, 0], "kind": kinds, "day": days}))
     found = ours.NearestNeighbors().fit(frame).kneighbors()
     assert_array_equal(found, tuple(ns.Index(frame).knn(k=5)))
+
+
+@pytest.mark.parametrize("metric", ["minkowski", "table", "hamming"])
+def test_a_dict_of_columns_is_refused(metric):
+    columns = {"a": X[:, 0], "b": X[:, 1]}
+    model = ours.KNeighborsClassifier(metric=metric).fit(pd.DataFrame(columns), Y)
+    fits = (functools.partial(step.fit, y=Y) for step in (clone(model), ours.FeatureWeighter()))
+    for call in (*fits, model.kneighbors, model.predict, model.predict_proba):
+        with pytest.raises(TypeError, match="dict of columns"):
+            call(columns)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])
+@pytest.mark.parametrize(("last", "numbers"), [(None, True), ("2", True), ("two", False)])
+def test_a_frame_is_told_from_a_table_without_a_copy(library, last, numbers):
+    frame = pd.DataFrame(np.ones((50_000, 20), np.float32)).rename(columns=str)
+    frame = library(frame.assign(code=["1"] * 49_999 + [last]) if last else frame)
+    tracemalloc.start()
+    found, peak = _holds_numbers(frame), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == numbers
+    assert peak < 50_000 * 20 * 8 / 2
+
+
+def test_labeled_weights_go_by_name_in_our_metrics_and_by_position_in_theirs():
+    frame, weights = pd.DataFrame(X, columns=[*"abc"]), pd.Series({"c": 9.0, "a": 1, "b": 2})
+    for options, w in [
+        ({"metric": ns.metrics.euclidean(weights)}, [1, 2, 9]),
+        ({"metric_params": {"w": weights}}, [9, 1, 2]),
+    ]:
+        peer = theirs.NearestNeighbors(metric_params={"w": np.array(w, float)}).fit(frame)
+        assert_same_neighbors(ours.NearestNeighbors(**options).fit(frame), peer, frame[:9])

@@ -10,7 +10,7 @@ import functools
 import inspect
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn import config_context, neighbors
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array
+from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearspace import Index, metrics, tables
@@ -28,6 +28,7 @@ from nearspace.tables import Applied, Mixed, Recipe, is_table
 
 _ORDERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": np.inf}
 _FITTED = neighbors.KDTree, neighbors.BallTree, BaseEstimator  # which `fit` takes in place of rows
+_SLAB = 1024  # rows that are converted at one time
 _FOR_SPARSE_TOO = {"cosine"}
 _ALIKE = {"sqeuclidean", "correlation", "haversine", "canberra", "jaccard", "dice"}
 
@@ -43,7 +44,7 @@ def _translated(metric: Any, p: Any, params: Any, sparse: bool) -> MetricLike:
         p, weights = params.pop("p", p), params.pop("w", None)
         usable = isinstance(p, int | float | np.number) and p >= 1 and not params
         return (
-            metrics.minkowski(p, weights)
+            metrics.minkowski(p, _by_position(weights))
             if usable and not (sparse and weights is not None)
             else None
         )
@@ -56,8 +57,13 @@ def _translated(metric: Any, p: Any, params: Any, sparse: bool) -> MetricLike:
             return metrics.euclidean(weights=1 / np.asarray(params["V"], float))
         case "mahalanobis", "V" | "VI" if not sparse:
             with contextlib.suppress(ValueError):  # scikit-learn takes a singular matrix too
-                return metrics.mahalanobis(params.get("V"), params.get("VI"))
+                return metrics.mahalanobis(*(_by_position(params.get(x)) for x in ("V", "VI")))
     return None
+
+
+def _by_position(values: Any) -> Any:
+    """Without labels, since scikit-learn reads its own `metric_params` so."""
+    return None if values is None else np.asarray(values)
 
 
 def _readable(metric: Any, rows: Any, sparse: bool) -> Any:
@@ -73,11 +79,23 @@ def _readable(metric: Any, rows: Any, sparse: bool) -> Any:
 
 
 def _holds_numbers(rows: Any) -> bool:
+    """Whether scikit-learn would read a table. One row shows that, unless its cells are objects."""
     try:
-        np.asarray(check_array(rows, ensure_all_finite=False), float)  # it lets some text through
+        is_typed = np.asarray(_safe_indexing(rows, slice(1))).dtype.kind in "biuf"
+        for start in range(0, 1 if is_typed else len(rows), _SLAB):
+            some = check_array(
+                _safe_indexing(rows, slice(start, start + _SLAB)), ensure_all_finite=False
+            )
+            np.asarray(some, float)  # `check_array` lets some text through
     except (TypeError, ValueError):
         return False
     return True
+
+
+def refuse_dict(rows: Any) -> None:
+    """scikit-learn would count its columns as samples. SciPy's `dok_array` is a mapping too."""
+    if isinstance(rows, Mapping) and not issparse(rows):
+        raise TypeError("scikit-learn cannot read a dict of columns: pass pandas.DataFrame(X)")
 
 
 Estimator = TypeVar("Estimator", bound=type)
@@ -111,6 +129,7 @@ class _Searching(BaseEstimator):
         """Check the data as scikit-learn does, and index it."""
         if self.recall is not None and not 0 < self.recall <= 1:
             raise ValueError(f"recall must be above 0 and at most 1, not {self.recall}")
+        refuse_dict(X)
         self.index_, self._by_columns = None, self._uses_table_metric(X)
         if self._by_columns:
             return self._fit_table(X, y)
@@ -129,6 +148,8 @@ class _Searching(BaseEstimator):
         """If it was asked for, or if nothing was and scikit-learn would refuse this table."""
         if isinstance(self.metric, Recipe | Mixed | Applied) or self.metric == "table":
             return True
+        if getattr(self.metric, "reads_tables", False):
+            return is_table(X)
         default = self.metric == "minkowski" and self.p == 2 and not self.metric_params
         return bool(default and is_table(X) and not _holds_numbers(X))
 
@@ -167,6 +188,7 @@ class _Searching(BaseEstimator):
     def _search(self, X: Any, ask: Callable[[Index, Any], Any]) -> Any:
         """`ask(index, queries)`, or None if the search is scikit-learn's."""
         check_is_fitted(self, "n_samples_fit_")
+        refuse_dict(X)
         if self.index_ is None:
             return None
         index = copy.copy(self.index_)
@@ -245,15 +267,16 @@ class KNeighborsClassifier(_Nearest, neighbors.KNeighborsClassifier):
 
     def predict(self, X: Any) -> Any:
         """The commonest class among each row's neighbors."""
-        with self._through_kneighbors():
+        with self._through_kneighbors(X):
             return super().predict(X)
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of each row's neighbors."""
-        with self._through_kneighbors():
+        with self._through_kneighbors(X):
             return super().predict_proba(X)
 
-    def _through_kneighbors(self) -> Any:
+    def _through_kneighbors(self, X: Any) -> Any:
         """Otherwise scikit-learn would vote inside a search of its own."""
         check_is_fitted(self, "n_samples_fit_")
+        refuse_dict(X)
         return config_context(enable_cython_pairwise_dist=None if self.index_ is None else False)

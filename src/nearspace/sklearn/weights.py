@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nearspace.sklearn.estimators import refuse_dict
 from nearspace.tables import learn_weights
 
 
@@ -27,6 +28,7 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from class labels or numbers."""
+        refuse_dict(X)
         X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True)
         try:
             self.weights_ = learn_weights(X, y[:, 0] if y.shape[1:] == (1,) else y, seed=self.seed)
@@ -38,6 +40,7 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The columns, scaled so that plain Euclidean distance is the weighted one."""
         check_is_fitted(self)
+        refuse_dict(X)
         return validate_data(self, X, dtype=np.float64, reset=False) * np.sqrt(self.weights_)
 
     def __sklearn_tags__(self) -> Any:
