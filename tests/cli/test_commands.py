@@ -98,11 +98,13 @@ def test_whole_numbers_are_written_back_whole(run):
     assert sorted(found.column("visits")) == ["", "12", "3"]
 
 
-@pytest.mark.parametrize(("file", "radius"), [("p.npy", "0.2"), ("w.txt", "1")])
-def test_after_compile_a_search_compiles_nothing(tmp_path, file, radius):
+@pytest.mark.parametrize(("file", "radius"), [("p.npy", "0.2"), ("w.txt", "1"), ("t.csv", "0.5")])
+def test_after_compile_the_commands_compile_nothing(tmp_path, file, radius):
     random = np.random.default_rng(0)
     np.save(tmp_path / "p.npy", random.random((40, 3)))
-    words = map("".join, random.choice([*"etaoinshrdlu"], (20_000, 8)))
+    words = list(map("".join, random.choice([*"etaoinshrdlu"], (20_000, 8))))
+    rows = (f"{word},{random.random():.3f}\n" for word in words[:200])
+    (tmp_path / "t.csv").write_text("name,price\n" + "".join(rows))
     (tmp_path / "w.txt").write_text("\n".join(words))
 
     def notes(*arguments):
@@ -113,4 +115,8 @@ def test_after_compile_a_search_compiles_nothing(tmp_path, file, radius):
         ).stderr
 
     assert b"compiling" in notes("compile", file)
-    assert b"compiling" not in notes("search", file, "--radius", radius)
+    for command in ("search", "dupes"):
+        assert b"compiling" not in notes(command, file, "--radius", radius)
+    assert b"compiling" not in notes("dupes", file)
+    assert b"compiling" not in notes("sample", file, "-n", "20")
+    assert file != "t.csv" or b"compiling" not in notes("match", file, file)

@@ -1,5 +1,6 @@
 """`nearspace compile`: fill the cache of kernels, so that the first real search need not wait."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,11 +10,13 @@ import numpy as np
 from typer import Argument
 
 import nearspace
-from nearspace import Index, Space, tables
+from nearspace import Index, Space, nets, tables
 from nearspace.cli.items import load
 from nearspace.cli.output import say
 from nearspace.cli.sites import SUFFIX, Engine
 from nearspace.cli.source import Source
+from nearspace.linkage import deduplicate, holds_records
+from nearspace.tables import Table
 
 _ROWS = 20_000  # enough for the planner to choose what it would for any large data
 _QUERIES, _MANY_QUERIES = 300, 4096
@@ -29,8 +32,8 @@ def compile(
 ) -> None:
     """Compile ahead of time, for a container or a service.
 
-    With DATA it compiles what searches of that data need, and without it what point clouds,
-    embeddings, words and tables usually do. The result suits this kind of processor only.
+    It covers search, dupes, match and sample: for DATA, or without it for the usual point clouds,
+    embeddings, words and tables. The result suits this kind of processor only.
 
     \b
     Examples:
@@ -41,19 +44,45 @@ def compile(
     if data and data.suffix == SUFFIX:
         _ask_everything(nearspace.load(data, memory=engine.memory, threads=engine.threads))
     elif data:
-        _index_and_ask(load(source, data).space, source, engine)
+        items = load(source, data)
+        _index_and_ask(items.space, source, engine)
+        if isinstance(items.table, Table) and holds_records(items.table, tables.metric()):
+            _link_records(engine.threads)
     else:
         for name, space in _usual_data():
             say(f"compiling for {name}")
             _index_and_ask(space, source, engine)
             if name.startswith("embeddings"):
                 _ask_everything(Index(space, recall=0.95, threads=engine.threads))
-    say("done: searches like these now start at once")
+        _link_records(engine.threads)
+    say("done: commands like these now start at once")
 
 
 def _index_and_ask(space: Space, source: Source, engine: Engine) -> None:
     _ask_everything(engine.index(space, source, announce=False))
     _ask_everything(Index(space.sample(_QUERIES), method="scan"))  # as small searches are made
+    with contextlib.suppress(ValueError):  # `dupes` and `sample` refuse some metrics
+        for size in (_QUERIES, _ROWS):
+            _group_and_pick(space.sample(size), engine.threads)
+
+
+def _group_and_pick(space: Space, threads: int | None) -> None:
+    """The radius of `dupes` and the count of `sample` decide which kernels they use."""
+    nearest = Index(space, threads=threads).knn(space.sample(_QUERIES), k=2).distances[:, 1]
+    for radius in (None, float(np.median(nearest)) / 1000, float(np.median(nearest))):
+        nets.duplicates(space, radius, threads=threads)
+    for count in (10, 50, _QUERIES):
+        _ = nets.greedy(space, min(len(space), count), threads=threads).assignment  # it is lazy
+
+
+def _link_records(threads: int | None) -> None:
+    """`match` has the same kernels. The words that all rows share make it look for rare keys."""
+    say("compiling for records")
+    deduplicate([f"{word} and company" for word in _words(_ROWS)], threads=threads)
+
+
+def _words(count: int) -> list[str]:
+    return list(map("".join, np.random.default_rng(0).choice([*"etaoinshrdlu"], (count, 8))))
 
 
 def _ask_everything(index: Index) -> None:
@@ -79,7 +108,6 @@ def _usual_data() -> Iterator[tuple[str, Space]]:
     random = np.random.default_rng(0)
     cloud = random.random((_ROWS, 3))
     vectors = (random.normal(size=(_ROWS, 48)) @ random.normal(size=(48, 128))).astype(np.float32)
-    words = ["".join(word) for word in random.choice([*"etaoinshrdlu"], (_ROWS, 8))]
     table: dict[str, Any] = {name: random.normal(size=_ROWS) for name in "abcdef"}
     table["kind"] = random.choice(["one", "two", "three"], _ROWS)
     yield "point clouds", Space.of(cloud)
@@ -87,5 +115,5 @@ def _usual_data() -> Iterator[tuple[str, Space]]:
     yield "embeddings", Space.of(vectors)
     yield "embeddings under cosine", Space.of(vectors, "cosine")
     yield "embeddings under the inner product", Space.of(vectors, "inner_product", signed=True)
-    yield "words", Space.of(words)
+    yield "words", Space.of(_words(_ROWS))
     yield "tables", Space.of(table, tables.metric().fit_quietly(table))
