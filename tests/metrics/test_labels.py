@@ -61,6 +61,22 @@ def test_labels_may_be_numbers_or_elements():
     assert ns.distance({0, 1}, {0}, metrics.symmetric_difference(weights)) == 10
 
 
+def test_an_array_meets_the_labels_by_position():
+    expected = ns.pairwise(FRAME, metric=metrics.mahalanobis(FRAME.cov().to_numpy()))
+    assert_allclose(
+        ns.pairwise(FRAME.to_numpy(), metric=metrics.mahalanobis(FRAME.cov())), expected
+    )
+
+
+@pytest.mark.parametrize(("data", "order"), [(FRAME, ORDER), (FRAME.to_numpy(), [*"abc"])])
+def test_labels_hold_under_a_scale(data, order):
+    scaled = FRAME / (FRAME.max() - FRAME.min())
+    expected = np.sort((scaled - scaled.iloc[4]).abs() @ WEIGHTS)[None, :3]
+    index = ns.Index(data, metrics.manhattan(WEIGHTS[order]), scale="range", method="scan")
+    for query in (data[4:5], FRAME.to_numpy()[4]):
+        assert_allclose(index.knn(query, k=3).distances, expected)
+
+
 def test_an_index_that_only_counts_goes_by_position():
     found = ns.pairwise(FRAME.to_numpy(), metric=metrics.euclidean(pd.Series([1, 2, 3])))
     assert_array_equal(found, ns.pairwise(FRAME, metric=metrics.euclidean([1, 2, 3])))
@@ -69,8 +85,7 @@ def test_an_index_that_only_counts_goes_by_position():
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
-        (lambda: ns.Index(FRAME.to_numpy(), metrics.euclidean(WEIGHTS)), "sees no names"),
-        (lambda: ns.Index(FRAME, ns.tables.metric(metrics.euclidean(WEIGHTS))), "sees no names"),
+        (lambda: ns.Index(FRAME, metrics.euclidean(WEIGHTS[:2]), scale="range"), "the data has"),
         (lambda: ns.Index(FRAME, metrics.euclidean(WEIGHTS[:2])), "the data has"),
         (lambda: ns.Index(FRAME[[*"ab"]], metrics.euclidean(WEIGHTS)), "the data has"),
         (lambda: metrics.euclidean(WEIGHTS, box=[1, 2, 3]), "labeled by each"),

@@ -11,7 +11,7 @@ from nearspace.metrics.transforms import SameDistance
 from nearspace.points import Points
 from nearspace.points.dense import unmasked
 from nearspace.points.kinds import first_item, kind_of
-from nearspace.points.records import _column_names, as_records, select_field
+from nearspace.points.records import column_names, as_records, select_field
 from nearspace.stored import stored
 
 Made = TypeVar("Made", bound=Metric)
@@ -40,7 +40,7 @@ def _names(records: Any) -> list[Any]:
     """The columns of a table, or of a list of rows, or none."""
     first: Any = first_item(records) if isinstance(records, list | tuple) else None
     return list(
-        first if isinstance(first, Mapping) else labels_of(first) or _column_names(records) or ()
+        first if isinstance(first, Mapping) else labels_of(first) or column_names(records) or ()
     )
 
 
@@ -72,14 +72,21 @@ class ByLabel(SameDistance):
             for name in _names(records)
             if name in self.labels or kind_of(select_field(records, name)) != "text"
         ]
-        if set(names) != set(self.labels):
-            found = f"the data has {names}" if names else "it sees no names of columns"
+        if not _names(records):  # an array has only positions
+            return self.inner.fit(data)
+        places = self.places_among(names)
+        return replace(
+            self, inner=self.inner.fit(select_field(records, self.labels)), places=places
+        )
+
+    def places_among(self, names: list[Any]) -> tuple[int, ...]:
+        """Where each label is among the names of the compared columns."""
+        if set(map(str, names)) != set(map(str, self.labels)):
             raise ValueError(
-                f"this metric has values for the columns {list(self.labels)}, but {found}: give it "
-                "a table of those columns, or make it from .to_numpy() to go by position"
+                f"this metric has values for the columns {list(self.labels)}, but the data has "
+                f"{names}: give it a table of those columns, or make it from .to_numpy()"
             )
-        inner = self.inner.fit(select_field(records, self.labels))
-        return replace(self, inner=inner, places=tuple(map(names.index, self.labels)))
+        return tuple([*map(str, names)].index(str(label)) for label in self.labels)
 
     def read(self, data: Any, like: Any = None) -> Points:
         if isinstance(data, Mapping) and any(map(np.ndim, data.values())):  # of columns

@@ -125,12 +125,12 @@ def _as_name(field: Any) -> int | str:
 
 def record_depth(records: Any) -> int:
     """The nesting of a record if it is a sequence of fields, by its first field."""
-    return max(depth_of(records) - 1, 1) if _column_names(records) is None else 1
+    return max(depth_of(records) - 1, 1) if column_names(records) is None else 1
 
 
 def as_records(data: Any, depth: int | None = None) -> Any:
     """A table, an array or a list. Given the `depth` of a record, `data` may be a single one."""
-    if _column_names(data) is not None:
+    if column_names(data) is not None:
         return np.atleast_1d(data) if isinstance(data, np.ndarray) else data
     if depth is not None and _is_one_record(data, depth):
         return [data]
@@ -160,7 +160,7 @@ def select_field(records: Any, field: Field) -> Any:
 
 
 def _column(records: Any, field: int | str) -> Any:
-    if (names := _column_names(records)) is not None:
+    if (names := column_names(records)) is not None:
         if field not in names and not (isinstance(field, int) and abs(field + 0.5) < len(names)):
             raise ValueError(f"there is no field {field!r} among {names}")
         column = np.asarray(unmasked(records[field if field in names else names[int(field)]]))
@@ -173,7 +173,7 @@ def _column(records: Any, field: int | str) -> Any:
     return column.tolist() if column.dtype.hasobject else column
 
 
-def _column_names(data: Any) -> list[Any] | None:
+def column_names(data: Any) -> list[Any] | None:
     if isinstance(data, np.ndarray):
         return None if data.dtype.names is None else list(data.dtype.names)
     for attribute in ("column_names", "names", "columns"):

@@ -11,6 +11,7 @@ from nearspace.errors import InvalidRowsError
 from nearspace.limits import require_room
 from nearspace.metrics.base import Axioms, Metric
 from nearspace.metrics.function import Function
+from nearspace.metrics.labels import ByLabel
 from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sets import Hamming
 from nearspace.metrics.transforms import SameDistance
@@ -75,6 +76,10 @@ class Applied(SameDistance):
 
 def applied(schema: Schema, inner: Metric, table: Table) -> Applied:
     """`inner` on the columns of `schema`, fitted to the table that they were learned from."""
+    if isinstance(inner, ByLabel) and not table.is_matrix:
+        places = inner.places_among([feature.name for feature in schema.features])
+        schema = replace(schema, features=tuple(schema.features[place] for place in places))
+    inner = inner.inner if isinstance(inner, ByLabel) else inner
     unfitted = Applied(schema, inner, _form(schema, inner))
     if unfitted.form == "molecule":  # a metric on bits learns nothing from them, and they are slow
         return replace(unfitted, inner=inner.fit(fingerprints(["C"])[0]))

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self
 from nearspace._jit import Array
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
 from nearspace.metrics.choice import MetricLike, as_metric
+from nearspace.metrics.labels import ByLabel
 from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sphere import great_circle
 from nearspace.points.kinds import kind_of
@@ -195,6 +196,8 @@ def by_columns(data: Any, given: MetricLike, scale: Scale | None) -> tuple[Any, 
     if isinstance(given, Recipe):
         scale = checked_scale(scale) or given.choices.scale
         recipe = replace(given, choices=replace(given.choices, scale=scale))
+    elif isinstance(given, ByLabel) and scale:
+        recipe = metric(given, scale=scale)
     elif holds(given, Recipe | Mixed | Applied) or getattr(given, "reads_tables", False):
         if scale is not None:
             raise ValueError("this metric has its scale already, so pass no other")
