@@ -311,3 +311,30 @@ def test_a_stored_index_counts_no_more_than_that_of_a_frame(name, tmp_path):
     assert str(ns.deduplicate(stored[1])) == str(ns.deduplicate(frames[1]))
     assert not name or "key" in str(ns.match(*stored, text=name))
     assert not name or set(pairs(ns.match(*stored, same=name))) <= set(diagonal(60))
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pa.table])
+def test_names_count_when_they_are_the_index(convert):
+    frames = [pd.DataFrame(rows) for rows in (mistyped(ALL[:60]), ALL[30:90])]
+    indexed = [convert(frame.set_index("name")) for frame in frames]
+    found, expected = ns.match(*indexed), ns.match(*frames)
+    assert "name: equal in" in str(found)
+    assert pairs(found) == pairs(expected)
+    assert "left_name" in pa.table(found.to_frame()).column_names
+    twice = pd.concat(frames)
+    groups = ns.deduplicate(convert(twice.set_index("name")))
+    assert "name: equal in" in str(groups)
+    assert groups.first.tolist() == ns.deduplicate(twice).first.tolist()
+
+
+def test_places_that_share_only_their_town_are_no_sure_duplicates():
+    names = [row["name"] for row in ALL[:120]]
+    towns = [name.split()[-1] + " Falls" for name in names[:40]]
+    rows = [
+        {"region": f"R{n // 4}", "hub": town[:3].upper() + str(n), "town": town, "airport": name}
+        | {"code": name[::3][:3].upper()}
+        for n, town in enumerate(towns)
+        for name in names[40 + 2 * n : 42 + 2 * n]
+    ]
+    groups = ns.deduplicate(rows)
+    assert groups.doubtful[groups.first != np.arange(80)].all()

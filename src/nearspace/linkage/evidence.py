@@ -22,6 +22,7 @@ CERTAIN = 20.0  # the log odds of rows that are equal
 _LEVELS = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.999]  # of similarity
 _PRIOR_PAIRS = 5  # a level is taken to mean nothing until about this many matches say otherwise
 _RANDOM_PAIRS = 10_000
+_UNLIKE = 0.45  # a similarity below this is a wide difference
 _FEW = 7.5  # letters
 
 Terms = dict[str, Any]  # each is a number, or an array with one for each pair
@@ -86,9 +87,10 @@ class Evidence:
 
     @property
     def mostly_equal(self) -> Array:
-        """Which pairs are equal in more fields than they differ in."""
+        """Which pairs are equal in more fields than they differ in, and not unlike in the text that
+        says most. Votes alone would count a town's name, code and country as three."""
         votes = (1 * (x > EQUAL) - (x < EQUAL) for x in self.similarities.values())
-        return np.asarray(sum(votes) > 0)
+        return np.asarray((sum(votes) > 0) & ~(self.similarities[self.used[0]] < _UNLIKE))
 
     def agree_without(self, name: str) -> Array:
         """Which pairs are much alike in the other fields that are used."""
@@ -124,7 +126,7 @@ class Evidence:
         differ at all in so few letters that one of them can make another name or code."""
         clear, unusual = scores >= CLEAR, ~self.equal & (self.signs["letters"] < np.log1p(_FEW))
         for similarity in self.similarities.values():
-            differ = similarity < 0.45
+            differ = similarity < _UNLIKE
             unusual |= differ & (np.sum(differ & clear) < 0.02 * np.sum(clear & (similarity >= 0)))
         return np.asarray(unusual)
 

@@ -15,7 +15,7 @@ from nearspace.points.kinds import gathered
 from nearspace.tables import Column, Recipe, Table, as_table, ids
 from nearspace.tables.choices import AN_ID, Choices, all_traits
 from nearspace.tables.features import Feature
-from nearspace.tables.frames import has_names
+from nearspace.tables.frames import has_names, is_frame
 from nearspace.tables.pairing import paired
 from nearspace.tables.parsing import as_measure, without_codes
 from nearspace.tables.roles import Role, Use
@@ -114,10 +114,21 @@ def as_records(data: Any, recipe: Recipe, same: Sequence[str] = ()) -> Table:
 
 
 def without_index(table: Table, choices: Choices, same: Sequence[str] = ()) -> Table:
-    """A frame's index is none of its columns, even where Arrow stores it so, unless it is named."""
+    """A stored index only labels the rows, unless it holds names or an option asks for it."""
     named = [*_named(choices), *same, *itertools.chain(*choices.pair)]
-    unnamed = {*table.index} - {table.column(name).name for name in named if table.has(name)}
-    return replace(table, columns=tuple(c for c in table.columns if c.name not in unnamed))
+    labels = {*table.index} - {table.column(name).name for name in named if table.has(name)}
+    kept = (c for c in table.columns if c.name not in labels or holds_names(c))
+    return replace(table, columns=tuple(kept))
+
+
+def with_names_of_index(data: Any) -> Any:
+    """A pandas frame with its names back among the columns, as after `set_index("title")`."""
+    if not (is_frame(data) and hasattr(type(data), "reset_index")):
+        return data
+    levels = {x: data.index.get_level_values(x) for x in data.index.names if x and x not in data}
+    texts = {x: cells.to_series() for x, cells in levels.items() if cells.dtype.kind == "O"}
+    worded = [x for x, cells in texts.items() if holds_names(as_table({x: cells}).columns[0])]
+    return data.reset_index(worded) if worded else data
 
 
 def own_fields(table: Table, choices: Choices) -> list[Field]:

@@ -15,6 +15,7 @@ from nearspace.linkage.fields import (
     as_records,
     holds_names,
     own_fields,
+    with_names_of_index,
     without_index,
     worded,
 )
@@ -64,7 +65,7 @@ def deduplicate(data: Any, *, threads: int | None = None, **columns: Any) -> Gro
     >>> deduplicate({"name": names, "born": [1984, 1990, 1975, 1984]}).first
     array([0, 1, 2, 0])
     """
-    return groups_in(data, tables.metric(**columns), threads)
+    return groups_in(with_names_of_index(data), tables.metric(**columns), threads)
 
 
 def holds_records(table: Table, recipe: Recipe) -> bool:

@@ -11,7 +11,7 @@ from nearspace._jit import Array, thread_count
 from nearspace.linkage import model
 from nearspace.linkage.checks import Checks, Precision, precision_of, shift_for
 from nearspace.linkage.evidence import CLEAR
-from nearspace.linkage.fields import as_records, blocks, shared_fields
+from nearspace.linkage.fields import as_records, blocks, shared_fields, with_names_of_index
 from nearspace.points.kinds import gathered
 from nearspace.tables import Recipe, Table
 from nearspace.tables.choices import Choices
@@ -142,7 +142,8 @@ def match(
     >>> links.left, links.right
     (array([0, 1]), array([1, 0]))
     """
-    left, right, recipe = _in_memory(left), _in_memory(right), tables.metric(**columns)
+    left, right = (with_names_of_index(_in_memory(side)) for side in (left, right))
+    recipe = tables.metric(**columns)
     sides = _row_or_column(left, right, recipe), _row_or_column(right, left, recipe)
     return links_between(sides, recipe, one_to_one, same, checked, threads)
 
