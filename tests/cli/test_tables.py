@@ -175,6 +175,13 @@ def test_the_only_query_may_be_one_that_cannot_be_used(run, queries, options):
     assert run("search t.csv -q q.csv --closest 1").rows == []
 
 
+def test_a_column_that_is_mostly_blank_does_not_name_the_rows(run):
+    rows = (f"{f'x{row}' * (row < 22)},{row * 7 % 60 / 8},{row**2 % 61 / 8}\n" for row in range(60))
+    found = run("search t.csv -k 1", t_csv="old_id,kg,cm\n" + "".join(rows))
+    assert "query_id" not in found.rows[0]
+    assert "left out (an id): old_id" in found.err
+
+
 def test_rows_are_shown_by_their_name_beside_their_id(run):
     towns = ["Ayr", "Bath", "Cork", "Derby", "Ely", "Frome", "Goole", "Hull", "Ince", "Jarrow"]
     lines = [f"{70 + 3 * n},Old Shire,{town},{n**2},{n**3}" for n, town in enumerate(towns)]

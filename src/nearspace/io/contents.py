@@ -120,7 +120,7 @@ def _naming_columns(table: Table, id: str | None, schema: Schema | None) -> dict
     if not (id or ids or table.is_matrix or (schema and table.names == schema.names)):
         ids = [c.name for c in table.columns if is_id(c, c is table.columns[0])]
     # A stored index says less than any other name, unless it is text.
-    columns = [table.column(name) for name in ids if name not in used]
+    columns = [c for c in map(table.column, ids) if c.name not in used and c.blank.mean() <= 0.5]
     columns.sort(key=lambda column: is_stored_index(table, column) and column.kind != "text")
     named = {"id": id or (columns and columns[0].name), "text": texts and texts[0]}
     return {heading: str(name) for heading, name in named.items() if name}
