@@ -27,6 +27,9 @@ LARGEST_K, REPORTED_K = 100, 10
 _MOST_QUERIES, _AT_A_LARGE_K = 2000, 250  # a query's recall varies less at a larger k
 _HELD_BACK = 1000
 _SPARE = 1.2  # times the least cost; a difference that few would notice
+# On the sets of the benchmark `recall`, a build takes about as long as so many exact searches for
+# each site that is held back, and so many nanoseconds for each site.
+_SEARCHES, _BUILD = 3, 7000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +60,16 @@ class Approximate(Method):
 
     @classmethod
     def build(cls, space: Space, threads: int, **options: Any) -> tuple[Any, Array]:
+        return cls.build_for(space, Workload(space, threads), **options)
+
+    @classmethod
+    def build_for(cls, space: Space, work: Workload, **options: Any) -> tuple[Any, Array]:
         """The exact method alone if it is as fast, unless the options `insist`."""
-        work = Workload(space, threads)
+        work = Workload(space, work.threads) if options["insist"] else work
         exact, order = best_method(work).build_for(space, work)
+        further = work.queries - _SEARCHES * min(_HELD_BACK, len(space) // 8)
+        if further <= 0 or (further < math.inf and further * exact.trial() < _BUILD * len(space)):
+            return exact, order
         return cls.over(exact, work, **options) or exact, order
 
     @classmethod
