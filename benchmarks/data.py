@@ -50,8 +50,8 @@ def tokens(model: str) -> np.ndarray:
     return AutoModel.from_pretrained(model).get_input_embeddings().weight.detach().numpy()
 
 
-def patches(count: int, side: int = 8) -> np.ndarray:
-    """Squares of color photographs that do not overlap, each less its mean color."""
+def _squares(count: int, side: int) -> np.ndarray:
+    """Of color photographs, that do not overlap: square, pixel, color."""
     from PIL import Image
 
     folder, rows = Path("/usr/share/backgrounds"), []
@@ -62,8 +62,38 @@ def patches(count: int, side: int = 8) -> np.ndarray:
         squares = pixels[: high * side, : wide * side].reshape(high, side, wide, side, 3)
         squares = squares.swapaxes(1, 2).reshape(-1, side * side, 3)
         rows.append(squares[np.ptp(squares, axis=1).max(axis=1) >= 8])  # flat ones are all alike
-    chosen = np.random.default_rng(0).permutation(np.concatenate(rows))[:count].astype(np.float32)
+    return np.random.default_rng(0).permutation(np.concatenate(rows))[:count].astype(np.float32)
+
+
+def patches(count: int, side: int = 8) -> np.ndarray:
+    """Squares of photographs, each less its mean color."""
+    chosen = _squares(count, side)
     return (chosen - chosen.mean(axis=1, keepdims=True)).reshape(len(chosen), -1)
+
+
+def picture_features(count: int, side: int = 32) -> np.ndarray:
+    """Squares of photographs through ResNet-18."""
+    import torch
+    from transformers import AutoModel
+
+    model = AutoModel.from_pretrained("microsoft/resnet-18").requires_grad_(False)
+    pixels = (_squares(count, side).reshape(-1, side, side, 3) / 255 - 0.45) / 0.225
+    batches = torch.from_numpy(pixels).permute(0, 3, 1, 2).split(512)
+    return np.vstack([model(batch).pooler_output.flatten(1).numpy() for batch in batches])
+
+
+def word_embeddings(count: int) -> np.ndarray:
+    """Words of the dictionary through E5, as unit vectors."""
+    from transformers import AutoModel, AutoTokenizer
+
+    name, rows = "intfloat/e5-small-v2", []
+    model, tokenize = AutoModel.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+    chosen = np.random.default_rng(0).choice(words(), count, replace=False)
+    for batch in np.array_split(sorted(chosen, key=len), count // 256):
+        inputs = tokenize(batch.tolist(), padding=True, return_tensors="pt")
+        states = model.requires_grad_(False)(**inputs).last_hidden_state
+        rows.append((states * inputs["attention_mask"][..., None]).sum(dim=1).numpy())
+    return np.vstack(rows) / np.linalg.norm(np.vstack(rows), axis=1, keepdims=True)
 
 
 def words() -> list[str]:

@@ -1,6 +1,10 @@
 """Search to a recall, beside the fastest libraries, each tuned to the recall that we reach."""
 
 import functools
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
@@ -21,6 +25,11 @@ SETS = {
     "GPT-2 tokens": lambda: data.split(data.tokens("openai-community/gpt2"), 2000),
     "BERT tokens": lambda: data.split(data.tokens("google-bert/bert-base-uncased"), 2000),
     "a million patches": lambda: data.split(data.patches(1_002_000), 2000),
+}
+HELD_BACK = {  # no constant was fitted to these
+    "RoBERTa tokens": lambda: data.split(data.tokens("FacebookAI/roberta-base"), 2000),
+    "E5 words": lambda: data.split(data.word_embeddings(52_000), 2000),
+    "ResNet features": lambda: data.split(data.picture_features(102_000), 2000),
 }
 
 
@@ -117,8 +126,27 @@ def one_by_one(search, queries):
     return lambda: [search(query) for query in queries]
 
 
+def command_race(name, folder, threads, searches, true):
+    """From files to a file. Ours is a whole process, and the peers are spared their start."""
+    words = f"search sites.npy -q queries.npy --recall 0.95 -o ours.csv --threads {threads}"
+    command = [sys.executable, "-m", "nearspace", *words.split()]
+
+    def script(peer):
+        index = PEERS[peer](np.load(folder / "sites.npy"), threads)
+        found = index.search(*searches[peer].args, np.load(folder / "queries.npy"))
+        np.savetxt(folder / "theirs.csv", found, "%d", ",")
+
+    def met(*_):
+        found = np.genfromtxt(folder / "ours.csv", delimiter=",", names=True)["distance"]
+        return np.mean(found.reshape(true.shape) <= true[:, -1:] * (1 + 1e-9)) >= 0.94
+
+    ours = functools.partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+    scripts = {peer: functools.partial(script, peer) for peer in searches}
+    return Race(f"{name}: the command, with its build", ours, scripts, 2, met)
+
+
 def recall_races(name, threads):
-    sites, queries = SETS[name]()
+    sites, queries = (SETS | HELD_BACK)[name]()
     true, built = ns.Index(sites).knn(queries).distances, {}
 
     def build(peer):
@@ -140,11 +168,22 @@ def recall_races(name, threads):
         yield Race(label, lambda: index.knn(queries), batches, 2, lambda *_: met)
         singles = {peer: one_by_one(search, queries) for peer, search in tuned.items()}
         yield Race(f"{label}, one a call", one_by_one(index.knn, queries), singles, 1)
+        if target == 0.95:
+            with tempfile.TemporaryDirectory() as folder:
+                np.save(Path(folder, "sites.npy"), sites)
+                np.save(Path(folder, "queries.npy"), queries)
+                yield command_race(name, Path(folder), threads, tuned, true)
 
 
 @suite
 def recall(threads):
     for name in list(SETS)[:-1]:
+        yield from recall_races(name, threads)
+
+
+@suite
+def recall_held_back(threads):
+    for name in HELD_BACK:
         yield from recall_races(name, threads)
 
 

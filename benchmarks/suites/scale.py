@@ -182,12 +182,22 @@ def shard_visits(threads):
         "airborne LiDAR": lambda: (data.array("cloud_isprs_airborne_utm"), None),
         "GloVe 25-D": lambda: (data.array("vec_glove_twitter25"), None),
     }
-    for name, make in sets.items() if threads == os.cpu_count() else ():
+    wide = {
+        "Fashion-MNIST": lambda: (data.fashion(), None),
+        "patches 1M": lambda: (data.patches(1_002_000), None),
+        "sentences": lambda: (data.array("vec_wordnet_minilm384"), "cosine"),
+    }
+    for name, make in (sets | wide).items() if threads == os.cpu_count() else ():
+        options = {"recall": 0.95, "partition": "cells"} if name in wide else {}
         rows, metric = make()
         (sites, queries), cells = data.split(rows, 2000), []
         for shards in (2, 4, 8, 16, 32, 64):
-            index = dask.Index(sites, metric, shards=shards)
+            index = dask.Index(sites, metric, shards=shards, **options)
             uneven = index.shard_sizes.max() / index.shard_sizes.mean()
             cells.append(f"{shards}: {index.visits(queries).mean():.2f} (largest {uneven:.2f}x)")
+            if options:  # in batches that are too small to be checked
+                found = np.vstack([index.knn(part).distances for part in np.split(queries, 5)])
+                true = index.knn(queries, epsilon=1e-12).distances
+                cells[-1] += f" recall {np.mean(found <= true[:, -1:]):.3f}"
         print(f"{name:16}", ", ".join(cells), flush=True)
     yield from ()

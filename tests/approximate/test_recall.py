@@ -332,6 +332,44 @@ def test_the_target_holds_on_a_cluster(partition):
     assert np.mean(found <= np.sort(others)[:, 4, None] * (1 + 1e-9)) >= 0.89
 
 
+def sheet(count, seed):
+    """Rows that fill 12 of 40 columns evenly, so that every cell touches most others."""
+    mixing = np.random.default_rng(99).normal(size=(12, 40))
+    return (np.random.default_rng(seed).normal(size=(count, 12)) @ mixing * 8).round()
+
+
+@pytest.mark.parametrize(
+    ("metric", "dtype"), [("euclidean", "f8"), ("cosine", "f4"), ("euclidean", "i1")]
+)
+def test_under_a_target_a_query_visits_few_of_the_shards(metric, dtype):
+    sites, queries = (sheet(n, n).clip(-127, 127).astype(dtype) for n in (12_000, 400))
+    index, matrix = dask.Index(sites, metric, recall=0.9, shards=24), cdist(queries, sites, metric)
+    exact = dask.Index(sites, metric, shards=24, partition="cells")
+    assert index.plan.method == "cells"
+    assert index.visits(queries).mean() < 12 < 20 < exact.visits(queries).mean()
+    for k in (1, 10, 50):
+        found = index.knn(queries, k=k)  # too few to be checked
+        assert 0.89 <= recall_of(found, matrix) < 1
+        assert not found.certified.any()  # although such small shards are searched exactly
+
+
+def test_what_one_machine_answers_exactly_visits_every_shard_that_it_must():
+    sites, queries = sheet(6000, 0), sheet(100, 1)
+    index, matrix = dask.Index(sites, recall=0.8, shards=8), cdist(queries, sites)
+    assert recall_of(index.knn(queries), matrix) < 1
+    assert recall_of(index.knn(queries, epsilon=1e-12), matrix) == 1
+    assert recall_of(index.knn(queries, k=101), matrix) == 1
+    assert (index.count(queries, 130.5) == (matrix <= 130.5).sum(axis=1)).all()
+
+
+def test_a_batch_that_falls_short_visits_more_shards(monkeypatch):
+    sites, queries = sheet(6000, 0), sheet(1500, 1)
+    index, matrix = dask.Index(sites, recall=0.8, shards=8), cdist(queries, sites)
+    assert recall_of(index.knn(queries), matrix) < 0.96
+    monkeypatch.setattr(index, "recall_target", 0.99)  # for which it was not tuned
+    assert 0.98 <= recall_of(index.knn(queries), matrix) < 1
+
+
 def test_own_neighbors_on_a_cluster_are_searched_more_widely_if_a_sample_falls_short(monkeypatch):
     index = dask.Index(SITES, method="ivf", recall=0.95, shards=1)
     monkeypatch.setattr(index, "recall_target", 0.999)  # for which it was not tuned
@@ -344,6 +382,16 @@ def test_under_a_budget_a_saved_graph_keeps_its_recall(index, tmp_path):
     index.save(tmp_path / "graph.nsi")
     found = ns.load(tmp_path / "graph.nsi", memory="64MB").knn(QUERIES)
     assert recall_of(found, MATRIX) >= 0.89
+
+
+def test_nothing_is_tuned_for_queries_too_few_to_repay_it():
+    sites = np.random.default_rng(0).normal(size=(20_000, 40)) @ SITES[:40]
+
+    def method_for(count, method="auto"):
+        return ns.Index(sites, None, method, recall=0.8, expected_queries=count).plan.method
+
+    assert method_for(2000) == "filter"
+    assert method_for(10**6) == method_for(2000, "ivf") == "ivf"
 
 
 def test_the_interval_covers_when_misses_come_together():

@@ -189,7 +189,10 @@ def build_cluster(
         why = why if count == 1 else "each worker has room for all the data"
         return Copies.of(run, prototype, whole, pieces.size), Plan("copies", why)
     if partition != "given" and count > 1:
-        cells, trial = cells_for(sample, count, insist=partition == "cells")
+        recall = (1 + (options["recall"] or 1)) / 2  # the cells may cause half of the misses
+        cells, trial = cells_for(sample, count, partition == "cells", recall)
+        if cells and cells.share < 1:
+            options = options | {"recall": recall}
         why = trial if partition == "auto" else why
     if cells is None:
         built = run.started(run.task(Shard.of, i, options)([own]) for i, own in enumerate(read))

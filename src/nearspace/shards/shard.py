@@ -27,13 +27,17 @@ class Forwarded(NamedTuple):
 
     @classmethod
     def of(
-        cls, queries: Queries, cells: VoronoiCells | None, homes: Array | None = None
+        cls,
+        request: Request,
+        queries: Queries,
+        cells: VoronoiCells | None,
+        homes: Array | None = None,
     ) -> "Forwarded":
         """`homes` are the cells of the queries, if those are known."""
         if cells is None:
             return cls(queries)
         homes = cells.locate(queries.space)[0] if homes is None else homes
-        rows, shards = cells.reached(queries, homes)
+        rows, shards = cells.reached(queries, homes, cells.share_for(request))
         rows, positions = np.unique(rows, return_inverse=True)
         return cls(queries.take(rows), positions, shards)
 
@@ -106,7 +110,10 @@ class Shard:
     ) -> tuple[Part, Forwarded]:
         """The answer from here, and the queries that other shards may add to."""
         answer = self.ask(request, queries)
-        return (queries.rows, answer), Forwarded.of(request.narrowed(queries, answer), cells, homes)
+        if cells and cells.share_for(request) < 1:
+            answer = replace(answer, certified=np.zeros_like(answer.certified))
+        forwarded = Forwarded.of(request, request.narrowed(queries, answer), cells, homes)
+        return (queries.rows, answer), forwarded
 
     def receive(self, forwarded: Forwarded, request: Request) -> Part | None:
         queries = forwarded.bound_for(self.number)
@@ -130,7 +137,7 @@ class Shard:
     def forward_pairs(self, cells: VoronoiCells | None, request: CountPairs) -> Forwarded:
         """The sites that may pair with those of other shards."""
         radius = np.max(request.steps, initial=0)
-        return Forwarded.of(Queries.of(self.members().space, radius), cells)
+        return Forwarded.of(request, Queries.of(self.members().space, radius), cells)
 
 
 def merged(request: Request, size: int, parts: Sequence[Part | None]) -> Any:
