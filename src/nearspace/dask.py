@@ -37,7 +37,8 @@ class Index(ShardedIndex):
     `partition` is "cells" to regroup near rows into one shard, "given" to leave rows where
     they are, or "auto" for cells where they prune. `method` and `threads` are for each shard.
     With the queries left out, `knn` and `within` give a `Lazy`, and `count` a Dask array.
-    `tags` are held on the client. With a `recall`, each shard is tuned to it.
+    `tags` are held on the client. With a `recall`, each shard is tuned to it, and a query among
+    cells visits only the shards that are likely to hold its neighbors.
 
     >>> import dask.array
     >>> index = Index(dask.array.arange(100.0, chunks=25))
