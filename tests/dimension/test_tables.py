@@ -84,3 +84,13 @@ def test_a_large_table_is_measured_from_every_row_whatever_the_seed():
     first, second = (dimension.intrinsic(table, seed=seed) for seed in (0, 1))
     assert not any("sample of" in note and "points" in note for note in first.notes)
     assert first.value == pytest.approx(second.value, rel=0.001)
+
+
+def test_rows_that_differ_mostly_in_categories_are_never_reliable():
+    draw = np.random.default_rng(0)
+    table = pd.DataFrame(draw.choice([*"abcd"], (600, 6)), columns=[*"uvwxyz"])
+    table = table.assign(**{name: draw.normal(size=600) for name in ("kg", "cm", "ms")})
+    for seed in range(3):
+        found = dimension.intrinsic(table, seed=seed)
+        assert not found.reliable
+        assert "Categories and texts make up" in " ".join(found.notes)

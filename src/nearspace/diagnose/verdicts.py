@@ -512,14 +512,15 @@ def _dimension(case: Case) -> Verdicts:
     if not (found.dimension and found.dimension.is_clear and found.columns):
         return
     if 2 * (value := found.dimension.intrinsic.value) <= found.columns >= 4:
-        size = rounded_dimension(value)
+        size, low, high = map(rounded_dimension, (value, *found.dimension.intrinsic.interval))
         yield Verdict(
             "dimension",
             "note",
             f"{found.columns:,} columns behave like about {size} dimension{'s' * (size != '1')}",
-            "That is how many independent ways a row has to differ from its neighbors. The fewer "
-            "there are, the faster search is and the fewer rows cover the data.",
-            "Nothing needs repair. To see how sure that figure is, estimate it by itself.",
+            "That is how many independent ways a row has to differ from its neighbors"
+            f"{f' ({low} to {high})' * (low != high)}. The fewer there are, the faster search is "
+            "and the fewer rows cover the data.",
+            "Nothing needs repair. To see how it changes with scale, estimate it by itself.",
             case.commands.dimension(),
         )
 

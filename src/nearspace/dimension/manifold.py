@@ -136,7 +136,8 @@ def _repeated(
     if len(values) <= len(subsets):
         return unsettled(found, "three quarters of the rows can give no answer at all")
     if greatest > SAME * least:
-        return unsettled(found, f"three quarters of the rows give {least:.3g} to {greatest:.3g}")
+        spread = f"{least:.3g} to {greatest:.3g}, which is over {SAME - 1:.0%} apart"
+        return unsettled(found, f"three quarters of the rows give {spread}")
     if high > _WIDEST * low:
         return unsettled(found, f"the interval spans more than a factor of {_WIDEST}")
     return found
@@ -159,14 +160,19 @@ def _stepped(survey: Survey) -> list[str]:
 
 
 def _blame_categories(survey: Survey, found: Estimate) -> Estimate:
-    """If categories and texts make up much of the distance to neighbors, name them."""
-    if found.reliable or not (stepped := _stepped(survey)):
+    """If categories and texts make up much of the distance to neighbors, name them.
+
+    Where they make up most of it, whether the subsets agree is a matter of chance.
+    """
+    if not (stepped := _stepped(survey)):
         return found
     points, near = survey.space.points, _tables(survey)[0].indices[:256, :RANKS]
     terms, owners = terms_of(survey.space.metric, points), np.indices(near.shape)[0]
     means = terms.shares(points.take(owners.ravel()), points.take(near.ravel())).mean(axis=0)
     shares = Counter({name: means[terms.names.index(name)] for name in stepped})
-    if (total := shares.total()) < 1 / 3:
+    if (total := shares.total()) > 1 / 2:
+        found = unsettled(found, "the rows differ mostly in categories or texts")
+    if found.reliable or total < 1 / 3:
         return found
     largest = shares.most_common(3)
     names = ", ".join(repr(name) for name, share in largest if 2 * share >= largest[0][1])
