@@ -96,3 +96,11 @@ def test_an_index_that_only_counts_goes_by_position():
 def test_labels_that_cannot_be_matched_are_refused(attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("metric", [None, "euclidean", "cosine", metrics.manhattan(WEIGHTS)])
+def test_two_series_meet_by_label(metric):
+    a, b = FRAME.iloc[0], FRAME.iloc[1]
+    expected = ns.distance(a.to_numpy(), b.to_numpy(), metric)
+    assert ns.distance(a, b[ORDER], metric) == pytest.approx(expected)
+    assert ns.distance(a[ORDER], b, metric) == pytest.approx(expected)

@@ -395,3 +395,9 @@ def test_things_of_one_model_are_no_duplicates():
     assert set(roles(planes)) == {"seats", "age"}
     found = ns.nets.duplicates(pd.concat([planes, planes[4:5]]), 0.1)
     assert [group.tolist() for group in found.groups] == [[4, 30]]
+
+
+def test_an_id_may_be_called_a_number_too():
+    values = np.random.default_rng(0).choice(90_000, (3, 50), replace=False)
+    table = dict(zip(["pidnum", "gridnum", "grams"], values, strict=True))
+    assert ns.tables.metric().fit_quietly(table).schema.used == ("gridnum", "grams")

@@ -2,13 +2,14 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
 
 from nearspace._jit import Array
 from nearspace.metrics.base import PSEUDOMETRIC, Axioms, Metric
 from nearspace.metrics.choice import MetricLike, as_metric
+from nearspace.metrics.function import Function
 from nearspace.metrics.labels import ByLabel
 from nearspace.metrics.precomputed import Precomputed
 from nearspace.metrics.sphere import great_circle
@@ -17,7 +18,7 @@ from nearspace.points.names import require_one_order
 from nearspace.stored import stored
 from nearspace.tables.applied import Applied, applied
 from nearspace.tables.choices import Choices, select
-from nearspace.tables.frames import as_table, has_names, is_table
+from nearspace.tables.frames import as_table, has_names, is_named_series, is_table
 from nearspace.tables.ids import counters_in, is_called_id, is_stored_index, rows_are_alike
 from nearspace.tables.learning import weighted
 from nearspace.tables.mixed import Mixed
@@ -202,7 +203,7 @@ def by_columns(data: Any, given: MetricLike, scale: Scale | None) -> tuple[Any, 
         if scale is not None:
             raise ValueError("this metric has its scale already, so pass no other")
         return data, given
-    elif is_table(data) or (given is None and isinstance(data, list | tuple) and has_names(data)):
+    elif is_table(data) or (isinstance(data, list | tuple) and _are_rows(data, given)):
         recipe = metric(given, scale=scale)
     elif checked_scale(scale) in (None, "none"):
         return data, given
@@ -211,3 +212,10 @@ def by_columns(data: Any, given: MetricLike, scale: Scale | None) -> tuple[Any, 
     else:
         raise ValueError(f"scale is for tables and rows of numbers, not for {kind} data")
     return recipe.table_of(data), recipe
+
+
+def _are_rows(items: Sequence[Any], given: MetricLike) -> bool:
+    """To a named metric, a dictionary may be a set and a frame a cloud, but a series is a row."""
+    if given is None or not has_names(items):
+        return has_names(items)
+    return all(map(is_named_series, items)) and not holds(as_metric(given), Function)

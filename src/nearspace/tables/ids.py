@@ -40,9 +40,10 @@ def words_of(name: str) -> list[str]:
 
 
 def is_called_id(column: Column) -> bool:
-    """Whether its name says so, as with `id`, `Order ID` and `userid`, and its values allow it."""
+    """Whether its name says so, as with `id`, `Order ID` or `pidnum`, and its values allow it."""
     words = words_of(column.name)
-    called = {words[0], words[-1]} & _ID_WORDS or _ENDS_IN_ID.fullmatch(words[-1])
+    last = re.sub("(?<=id)(?:num|number|no|nr)$", "", words[-1])
+    called = {words[0], last} & _ID_WORDS or _ENDS_IN_ID.fullmatch(last)
     return bool(called) and (column.kind == "text" or is_whole(column))
 
 
