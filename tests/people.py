@@ -38,3 +38,15 @@ def mistyped(rows, seed=0):
 def as_csv(rows):
     lines = [rows[0], *(row.values() for row in rows)]
     return "".join(",".join(map(str, line)) + "\n" for line in lines)
+
+
+def appointed(rows):
+    """Every sixth person has the day, the term and the sponsor of the one before."""
+
+    def term(at):
+        day = f"{1850 + at % 149}-{1 + at % 12:02}-{1 + at % 28:02}"
+        end = f"{2000 + at % 23}-{1 + at % 11:02}-{1 + at % 27:02}"
+        sponsor = rows[at % 9]["street"].split()[1]
+        return {"sponsor": sponsor, "term": f"{day} to {end}", "start": day, "end": end}
+
+    return [{"name": row["name"]} | term(at - (at % 6 == 1)) for at, row in enumerate(rows)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from people import mistyped, people
+from people import appointed, mistyped, people
 
 import nearspace as ns
 from nearspace.linkage import candidates
@@ -54,3 +54,41 @@ def test_spouses_are_different_people():
 
 def test_blank_rows_are_in_no_group():
     assert ns.deduplicate(["", "Eva Lind", None, "EVA LIND"]).first.tolist() == [0, 1, 2, 1]
+
+
+@pytest.mark.parametrize("heading", ["name", "member"])
+@pytest.mark.parametrize("repeated", [0, 20])
+def test_people_who_share_all_but_their_name_are_different_people(heading, repeated):
+    rows = appointed(ALL)
+    rows += [row | {"name": row["name"][:-1]} for row in rows[:repeated]]
+    groups = ns.deduplicate([{heading: row.pop("name")} | row for row in rows])
+    assert groups.first.tolist() == [*range(400), *range(repeated)]
+
+
+def test_the_most_varied_name_is_that_of_the_row():
+    towns = [row["name"] + " Falls" for row in ALL[:50]]
+    rows = [
+        {"hub": f"H{at // 2}X", "town name": towns[at // 2], "airport name": row["name"]}
+        for at, row in enumerate(ALL[100:200])
+    ]
+    assert ns.deduplicate(rows).first.tolist() == [*range(100)]
+
+
+@pytest.mark.parametrize("heading", ["name", "member"])
+@pytest.mark.parametrize("other", ["comment", "address"])
+@pytest.mark.parametrize("repeated", [20, 200])
+def test_text_that_always_differs_does_not_hide_a_duplicate(heading, other, repeated):
+    texts = [row["name"] + " Lane" for row in people(400, seed=1)]
+    rows = [
+        {heading: row["name"], "phone": f"555-{7919 * at % 10_000:04}", "born": row["born"]}
+        for at, row in enumerate(ALL[:200])
+    ]
+    rows = [row | {other: texts[at]} for at, row in enumerate(rows + rows[:repeated])]
+    for order in (1, -1):
+        groups = ns.deduplicate([dict(list(row.items())[::order]) for row in rows])
+        assert groups.first.tolist() == [*range(200), *range(repeated)]
+
+
+def test_a_lone_pair_does_not_show_that_its_difference_is_usual():
+    groups = ns.deduplicate([*ALL, ALL[0] | {"town": "Elsewhere"}])
+    assert groups.first[-1] == 0 and groups.doubtful[-1]

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from people import mistyped, people
+from people import appointed, mistyped, people
 
 import nearspace as ns
 from nearspace.linkage import candidates
@@ -338,3 +338,54 @@ def test_places_that_share_only_their_town_are_no_sure_duplicates():
     ]
     groups = ns.deduplicate(rows)
     assert groups.doubtful[groups.first != np.arange(80)].all()
+
+
+@pytest.mark.parametrize("copied", [0, 100])
+def test_people_who_share_all_but_their_name_are_no_match(copied):
+    rows = appointed(ALL)
+    rows = [rows[row] for row in np.random.default_rng(0).permutation(700)]
+    left, right = rows[:copied] + rows[350:], rows[:350]
+    assert pairs(ns.match(left, right)) == diagonal(copied)
+    terms = [row["term"] for row in right]
+    row = next(at for at in range(copied, 350) if left[at]["term"] in terms)
+    pair = row, terms.index(left[row]["term"])
+    checked = {"left": [row], "right": [pair[1]], "match": ["yes"]}
+    assert pair in pairs(ns.match(left, right, checked=checked))
+
+
+def test_names_in_another_language_do_not_hide_the_matches():
+    left = [row | {"name": other["name"]} for row, other in zip(RIGHT, ALL[400:], strict=True)]
+    assert pairs(ns.match(left, RIGHT)) == diagonal(300)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_columns_that_share_their_values_are_paired_though_one_repeats_them(turned):
+    lands = [row["name"] for row in ALL[:40]]
+    rulers = {"ruler": [row["name"] for row in ALL[100:300]], "realm": lands * 5}
+    sides = [rulers, {"country": lands, "code": [x[::2][:3].upper() for x in lands]}]
+    links = ns.match(*sides[:: -1 if turned else 1])
+    assert (links.left % 40 == links.right % 40).all() and len(links) == (40 if turned else 200)
+    assert turned or not links.doubtful.any()
+
+
+@pytest.mark.parametrize("levels", [["name"], ["town", "name"]])
+def test_names_count_when_they_are_an_unnamed_index(levels):
+    frames = [pd.DataFrame(rows)[["name", "town", "born"]] for rows in (ALL[:200], ALL[100:300])]
+    left, right = (x.set_index(levels).rename_axis([None] * len(levels)) for x in frames)
+    for other in (right, pa.table(right), frames[1]):
+        links = ns.match(left, other)
+        assert pairs(links) == [(100 + row, row) for row in range(100)]
+    assert links.to_frame().filter(like="left_").iloc[:, 0].tolist() == frames[0]["name"].tolist()
+    assert ns.deduplicate(left).first.tolist() == [*range(200)]
+
+
+def test_spouses_are_no_sure_match():
+    def person(row, sex):
+        title = "Mr" if sex == "male" else "Mrs"
+        return {"name": f"{title} {row['name']}", "sex": sex, "town": row["town"]}
+
+    left = [person(row, "female" if at < 40 else "male") for at, row in enumerate(ALL[:300])]
+    right = [
+        person(row, "male" if at < 300 else "female") for at, row in enumerate(ALL[:40] + ALL[400:])
+    ]
+    assert ns.match(left, right).to_frame()["doubtful"][:40].all()

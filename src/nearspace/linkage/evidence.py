@@ -23,6 +23,7 @@ _LEVELS = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.999]  # of similarity
 _PRIOR_PAIRS = 5  # a level is taken to mean nothing until about this many matches say otherwise
 _RANDOM_PAIRS = 10_000
 _UNLIKE = 0.45  # a similarity below this is a wide difference
+_UNRELATED, _MISTYPED = 0.2, 0.6  # similarities of two names by chance, and after one slip
 _FEW = 7.5  # letters
 
 Terms = dict[str, Any]  # each is a number, or an array with one for each pair
@@ -92,6 +93,14 @@ class Evidence:
         votes = (1 * (x > EQUAL) - (x < EQUAL) for x in self.similarities.values())
         return np.asarray((sum(votes) > 0) & ~(self.similarities[self.used[0]] < _UNLIKE))
 
+    def strangers(self, names: Sequence[str], scores: Array) -> Array:
+        """The pairs with unlike names, if the likeliest pairs often have unrelated ones. The other
+        fields then describe what different things share, such as a town or a day."""
+        similarity = np.fmax.reduce([np.nan * scores, *(self.similarities[x] for x in names)])
+        likely = scores**2 * ~self.equal
+        often = likely @ (similarity < _UNRELATED) > 1 + likely @ (similarity >= 0) / 3
+        return np.asarray((similarity < _MISTYPED) & often & (len(self.used) > 1))
+
     def agree_without(self, name: str) -> Array:
         """Which pairs are much alike in the other fields that are used."""
         others = [self.similarities[other] for other in self.used if other != name]
@@ -122,12 +131,17 @@ class Evidence:
         }
 
     def unusual(self, scores: Array) -> Array:
-        """Which pairs differ widely in a field in which almost none of the clear matches does, or
-        differ at all in so few letters that one of them can make another name or code."""
+        """Which pairs differ widely in a field in which almost no other clear match does, differ in
+        one that the clear matches share far less often than the other pairs, or differ at all in so
+        few letters that one of them can make another name or code."""
         clear, unusual = scores >= CLEAR, ~self.equal & (self.signs["letters"] < np.log1p(_FEW))
         for similarity in self.similarities.values():
-            differ = similarity < _UNLIKE
-            unusual |= differ & (np.sum(differ & clear) < 0.02 * np.sum(clear & (similarity >= 0)))
+            differ, unequal, stated = similarity < _UNLIKE, similarity < EQUAL, similarity >= 0
+            others: Array = np.sum(differ & clear) - clear  # a pair is no evidence for itself
+            unusual |= differ & (others < 0.02 * np.sum(clear & stated))
+            # Spouses are alike because they differ in sex, which look-alikes as a rule do not.
+            ours, theirs = ((unequal @ x + 1) / (stated @ x + 2) for x in (clear * 1, ~clear * 1))
+            unusual |= unequal & (ours > theirs + 0.5)
         return np.asarray(unusual)
 
     def described(self, scores: Array) -> Iterator[str]:

@@ -16,7 +16,7 @@ from nearspace.tables import Column, Recipe, Table, as_table, ids
 from nearspace.tables.choices import AN_ID, Choices, all_traits
 from nearspace.tables.features import Feature
 from nearspace.tables.frames import has_names, is_frame
-from nearspace.tables.pairing import paired
+from nearspace.tables.pairing import letters_of, paired
 from nearspace.tables.parsing import as_measure, without_codes
 from nearspace.tables.roles import Role, Use
 from nearspace.tables.table import joined_texts
@@ -24,6 +24,9 @@ from nearspace.text import listed
 
 _LONGEST_TITLE = 150  # letters, on average
 _SPELLED = ("text", "category", "rank")
+_NAMES = ("name", "title")
+_REMARKS = ("comment", "note", "remark", "description", "address", "street")
+_FEWEST_SHARED = 10  # values or rows that show two columns to be the same
 _LISTS_OF_NAMES = ("columns", "ignore", "categories", "numbers", "text", "place")  # in `Choices`
 
 
@@ -40,6 +43,10 @@ class Field:
         spelling = self.spelling and self.spelling.take(rows)
         measures = None if self.measures is None else self.measures[rows]
         return replace(self, spelling=spelling, measures=measures)
+
+    def is_called(self, words: Sequence[str]) -> bool:
+        endings = tuple(word + plural for word in words for plural in ("", "s"))
+        return any(word.endswith(endings) for word in ids.words_of(self.name))
 
     @property
     def is_amount(self) -> bool:
@@ -77,6 +84,22 @@ class Field:
 def worded(fields: Sequence[Field]) -> list[Field]:
     """The fields whose words find candidates. Descriptions do so only if there is nothing else."""
     return [field for field in fields if field.is_brief] or [f for f in fields if f.spelling]
+
+
+def naming(fields: Sequence[Field]) -> list[str]:
+    """The fields that say which thing a row is, as a comment or a town does not.
+
+    They are the most varied of those called a name or a title, or else the first that is varied.
+    """
+    variety, called = {}, []
+    for field in fields:
+        if field.spelling and field.is_brief and not field.is_called(_REMARKS):
+            stated = field.spelling.values[~field.spelling.blank]
+            variety[field] = np.count_nonzero(np.bincount(stated)) / max(len(stated), 1)
+            called += [field] * field.is_called(_NAMES)
+    names = called or [field for field in variety if variety[field] > 0.1][:1]
+    least = max([0.5, *(0.75 * variety[field] for field in names)])
+    return [x.name for x in names if variety[x] > least and x.measures is None and not x.is_code]
 
 
 def row_texts(fields: Sequence[Field]) -> list[str]:
@@ -125,9 +148,10 @@ def with_names_of_index(data: Any) -> Any:
     """A pandas frame with its names back among the columns, as after `set_index("title")`."""
     if not (is_frame(data) and hasattr(type(data), "reset_index")):
         return data
-    levels = {x: data.index.get_level_values(x) for x in data.index.names if x and x not in data}
-    texts = {x: cells.to_series() for x, cells in levels.items() if cells.dtype.kind == "O"}
-    worded = [x for x, cells in texts.items() if holds_names(as_table({x: cells}).columns[0])]
+    levels = map(data.index.get_level_values, range(data.index.nlevels))
+    texts = {at: x for at, x in enumerate(levels) if x.dtype.kind == "O" and x.name not in data}
+    columns = {at: as_table({x.name or "index": x.to_series()}) for at, x in texts.items()}
+    worded = [at for at, table in columns.items() if holds_names(table.columns[0])]
     return data.reset_index(worded) if worded else data
 
 
@@ -153,13 +177,43 @@ class Shared(NamedTuple):
             both = _spelling(_alike([ours.take(left), theirs.take(right)]))
             a, b = both.values.reshape(2, -1)[:, ~both.blank.reshape(2, -1).any(axis=0)]
             equal, by_chance = np.sum(a == b), np.sum(a == np.roll(b, len(b) // 2))
-            if equal - by_chance >= max(10, 0.4 * (len(a) - by_chance)):
+            if equal - by_chance >= max(_FEWEST_SHARED, 0.4 * (len(a) - by_chance)):
                 found[ours.name, theirs.name] = equal - by_chance
-        pairs: dict[str, str] = {}
-        for ours_name, theirs_name in sorted(found, key=found.__getitem__, reverse=True):
-            if theirs_name not in pairs.values():
-                pairs.setdefault(ours_name, theirs_name)
-        return tuple(pairs.items())
+        return _best_pairs(found)
+
+
+def _best_pairs(worth: dict[tuple[str, str], int]) -> tuple[tuple[str, str], ...]:
+    pairs: dict[str, str] = {}
+    for ours, theirs in sorted(worth, key=worth.__getitem__, reverse=True):
+        if theirs not in pairs.values():
+            pairs.setdefault(ours, theirs)
+    return tuple(pairs.items())
+
+
+def _pairs_by_labels(
+    tables: Sequence[Table], uses: Sequence[Sequence[Use]], choices: Choices
+) -> tuple[tuple[str, str], ...]:
+    """The columns with no partner by name that share most of their distinct texts, if those tell
+    the rows of either table apart."""
+    given, sides = [*itertools.chain(*choices.pair)], []
+    for table, own, other in zip(tables, uses, tables[::-1], strict=True):
+        known = set(map(letters_of, [*other.names, *given]))
+        columns = (table.column(use.columns[0]) for use in own if use.role in _SPELLED)
+        sides.append([c for c in columns if c.labels and letters_of(c.name) not in known])
+    texts = {c.name: set(map(plain, c.labels)) - {""} for side in sides for c in side if all(sides)}
+    found = {}
+    for ours, theirs in itertools.product(*sides):
+        a, b = texts[ours.name], texts[theirs.name]
+        is_key = ids.hardly_repeats(ours) or ids.hardly_repeats(theirs)
+        if is_key and len(a & b) >= max(_FEWEST_SHARED, min(len(a), len(b)) / 2):
+            found[ours.name, theirs.name] = len(a & b)
+    return _best_pairs(found)
+
+
+def _unrelated(*sides: Sequence[str]) -> bool:
+    """Whether two sides have words, but under a tenth of the fewer are on both."""
+    a, b = ({word for text in side for word in plain(text).split()} for side in sides)
+    return 10 * len(a & b) < min(len(a), len(b))
 
 
 def shared_fields(left: Table, right: Table, choices: Choices) -> Shared:
@@ -172,7 +226,14 @@ def shared_fields(left: Table, right: Table, choices: Choices) -> Shared:
     longer = int(len(right) > len(left))
     _require_names(tables, choices)
     uses = [_uses(table, _choices_for(table, choices), _row_names(table)) for table in tables]
-    names = paired(tables[longer].names, uses[longer], choices.pair, tables[1 - longer])
+    proven = _pairs_by_labels(tables, uses, choices)
+    names = paired(tables[longer].names, uses[longer], choices.pair + proven, tables[1 - longer])
+    # With a proven pair there is no need to guess at columns that have no words in common.
+    for name, ours in list(names.items()) if proven else ():
+        given = {*map(letters_of, itertools.chain([ours], *choices.pair))}
+        columns = tables[1 - longer].column(name), tables[longer].column(ours)
+        if letters_of(name) not in given and _unrelated(*(c.labels for c in columns)):
+            del names[name]
     theirs = {ours: name for name, ours in names.items()}
     renamed = [t if side == longer else t.renamed(names) for side, t in enumerate(tables)]
     fields, other = [], renamed[1 - longer]
@@ -186,6 +247,8 @@ def shared_fields(left: Table, right: Table, choices: Choices) -> Shared:
     spare = [
         _spare_text(tables[side], uses[side], tables[1 - side], taken, anything) for side in (0, 1)
     ]
+    if all(spare) and proven and _unrelated(*map(row_texts, spare)):
+        spare = [[], []]
     if all(spare):
         name = "=".join("+".join(field.name for field in side) for side in spare)
         texts = [text for side in spare for text in row_texts(side)]

@@ -14,6 +14,7 @@ from nearspace.linkage.fields import (
     Field,
     as_records,
     holds_names,
+    naming,
     own_fields,
     with_names_of_index,
     without_index,
@@ -100,6 +101,7 @@ class Grouping:
 
     evidence: Evidence
     copies: Array  # for each row, the first that equals it
+    strangers: Array  # the pairs that only their names tell apart
 
     @classmethod
     def of(cls, fields: list[Field], count: int, threads: int) -> Self:
@@ -108,17 +110,18 @@ class Grouping:
         if serials := [field for field in used if _is_serial(field, evidence, count)]:
             used = [field for field in used if field not in serials] or used
             evidence = _evidence(fields, used, np.unique(copies), threads)
-        return cls(evidence, copies)
+        scores = logistic(weighted(evidence.signs, DUPLICATES.first))
+        return cls(evidence, copies, evidence.strangers(naming(fields), scores))
 
     def log_odds(self, weights: Weights = DUPLICATES) -> Array:
         terms = self.terms(weights)
         odds = weighted(terms, weights.pair) + weighted(terms, weights.prior)
-        return np.where(self.evidence.equal, CERTAIN, odds)
+        return np.select([self.evidence.equal, self.strangers], [CERTAIN, -CERTAIN], odds)
 
     def terms(self, weights: Weights) -> Terms:
         """The signs, and what the scores that they give show about the table."""
         first = weighted(self.evidence.signs, weights.first)
-        scores = np.where(self.evidence.equal, 1, logistic(first))
+        scores = np.where(self.evidence.equal, 1, logistic(first) * ~self.strangers)
         ends, both = self.evidence.pairs.both_ways().rows, np.tile(scores, 2)
         rivals = (np.bincount(ends, both)[ends] - both).reshape(2, -1).max(axis=0)
         # Some true duplicates have the very same name, but the sizes or models of a series do not.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from nearspace.linkage.evidence import (
     logistic,
     weighted,
 )
-from nearspace.linkage.fields import Field, worded
+from nearspace.linkage.fields import Field, naming, worded
 from nearspace.linkage.groups import Grouping
 from nearspace.linkage.weights import MATCH, Weights
 from nearspace.linkage.words import Words
@@ -73,13 +73,20 @@ class Matching:
         if kept != used:
             del found
             found = by(kept)
-        return found._without_duplicates(fields, threads) if found.likeness > 0.1 else found
+        right = [field.take(slice(lefts, None)) for field in fields]
+        grouping = cache(lambda: Grouping.of(right, found.rights, threads))
+        scores = logistic(weighted(found.evidence.signs, MATCH.first))
+        strangers = found.evidence.strangers(naming(right), scores)
+        # The names may only be in two languages, unless the right table has such pairs itself.
+        if strangers.any() and grouping().strangers.any():
+            pairs = found.evidence.pairs
+            checked = checks.verdicts(pairs.rows, pairs.others - lefts)
+            found = replace(found, evidence=found.evidence[~strangers | (checked == 1)])
+        return found._without_duplicates(grouping()) if found.likeness > 0.1 else found
 
-    def _without_duplicates(self, fields: Sequence[Field], threads: int) -> "Matching":
+    def _without_duplicates(self, grouping: Grouping) -> "Matching":
         """Where the decoys will count against pairs, those that are clear duplicates must go."""
-        right = [field.take(slice(self.lefts, None)) for field in fields]
-        grouping, pairs = Grouping.of(right, self.rights, threads), self.decoys.pairs
-        scores = logistic(grouping.log_odds())
+        pairs, scores = self.decoys.pairs, logistic(grouping.log_odds())
         first = grouping.firsts(
             scores * (scores > (_SURE_IN_SERIES if grouping.is_series else _SURE))
         )
