@@ -57,9 +57,10 @@ def baseline(task):
 
 def measured(task):
     """The task, its baseline and our quality. It prints how many clear matches are right."""
+    left = task.left.reset_index(drop=True)  # the index holds the truth
     if task.right is None:
-        return task, baseline(task), task.quality_of_groups(ns.deduplicate(task.left).first)
-    links = ns.match(task.left, task.right, task.one_to_one)
+        return task, baseline(task), task.quality_of_groups(ns.deduplicate(left).first)
+    links = ns.match(left, task.right.reset_index(drop=True), task.one_to_one)
     right = task.left.index[links.left] == task.right.index[links.right]
     clear, doubtful = right[~links.doubtful], right[links.doubtful]
     print(f"  right: {sum(clear)} of {len(clear)} clear, {sum(doubtful)} of {len(doubtful)} others")

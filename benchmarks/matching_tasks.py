@@ -308,7 +308,10 @@ def fitted():
     places = read(package("vega_datasets") / "_data/airports.csv").drop(columns="country")
     theirs = from_r("nycflights13/airports", "alt", "tz", "dst", "tzone")
     theirs.columns = ["iata", "name", "latitude", "longitude"]
-    places, theirs = places.set_index(ours["iata"].values), theirs.set_index(theirs["iata"].values)
+    places, theirs = (
+        places.set_index(ours["iata"].to_numpy()),
+        theirs.set_index(theirs["iata"].to_numpy()),
+    )
     yield from two_tables("airports", "airports", theirs, places)
     yield Task("airports", "airports, no codes", theirs.drop(columns="iata"), places)
     yield from distinct_rows("airports", "airports", places)
