@@ -175,4 +175,4 @@ def test_the_command_line_says_what_it_measured(tmp_path, capsys, monkeypatch):
     assert (
         main(["search", str(tmp_path / "sites.npy"), "--recall", "0.95", "-q", str(queries)]) == 0
     )
-    assert "in a batch of 600 queries it measured recall" in capsys.readouterr().err
+    assert "a check of some of 600 queries measured recall" in capsys.readouterr().err

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 import nearspace as ns
 from nearspace import dask
-from nearspace.approximate import Graph, Recall
+from nearspace.approximate import Approximate, Graph, Recall
 from nearspace.search import subsets
 
 
@@ -382,6 +382,50 @@ def test_under_a_budget_a_saved_graph_keeps_its_recall(index, tmp_path):
     index.save(tmp_path / "graph.nsi")
     found = ns.load(tmp_path / "graph.nsi", memory="64MB").knn(QUERIES)
     assert recall_of(found, MATRIX) >= 0.89
+
+
+def clusters(count, seed):
+    random = np.random.default_rng(seed)
+    labels, centers = random.integers(8, size=count), np.random.default_rng(9).normal(size=(8, 48))
+    return (centers[labels] + 0.5 * random.normal(size=(count, 48))).astype(np.float32), labels
+
+
+@pytest.mark.parametrize("shards", [None, 4])
+def test_the_target_holds_when_a_query_may_not_find_its_own_cluster(shards, monkeypatch):
+    monkeypatch.setattr("nearspace.approximate.tuning._SPARE", 0)  # as in a larger index
+    (sites, labels), (queries, theirs) = clusters(16_000, 0), clusters(100, 1)
+    options = {"method": "ivf", "recall": 0.95, "tags": {"kind": labels}}
+    index = dask.Index(sites, shards=shards, **options) if shards else ns.Index(sites, **options)
+    matrix = np.where(theirs[:, None] != labels, cdist(queries, sites), np.inf)
+    assert recall_of(index.knn(queries, different={"kind": theirs}), matrix) >= 0.94
+    queries, matrix = queries[theirs == 0], matrix[theirs == 0]
+    assert recall_of(index.knn(queries, among=labels != 0), matrix) >= 0.94
+    if not shards:
+        index.remove(np.flatnonzero(labels == 0))
+        assert recall_of(index.knn(queries), matrix) >= 0.94
+
+
+@pytest.mark.parametrize("how", ["added", "under a budget", "on a cluster"])
+def test_parts_that_miss_the_target_together_are_searched_more_widely(how, monkeypatch, tmp_path):
+    tuned, path = Approximate.tuned, tmp_path / "parts.nsi"
+    monkeypatch.setattr(Approximate, "tuned", lambda it, on, _, insist: tuned(it, on, 0.5, insist))
+    monkeypatch.setattr("nearspace.approximate.tuning._SPARE", 0)
+    sites, queries = np.split(np.random.default_rng(0).normal(size=(24_300, 64)), [24_000])
+    options, matrix = {"method": "ivf", "recall": 0.95}, cdist(queries, sites)
+    if how == "added":
+        index = ns.Index(sites[:18_000], **options)
+        assert recall_of(index.knn(queries), matrix[:, :18_000]) < 0.9
+        index.add(sites[18_000:])
+        index.save(path)
+    elif how == "under a budget":
+        ns.build(sites, path, memory="48MB", **options)
+    else:
+        index = dask.Index(sites, shards=3, partition="given", **options)
+        assert index.recall.value >= 0.95
+    index = ns.load(path) if path.exists() else index
+    found = index.knn(queries)  # too few to be checked
+    assert 0.94 <= recall_of(found, matrix) < 1
+    assert all((index.knn(queries[row]).indices == found.indices[row]).all() for row in range(5))
 
 
 def test_nothing_is_tuned_for_queries_too_few_to_repay_it():

@@ -71,7 +71,8 @@ _LARGE_BATCH, _SMALL_BATCH = 500, 20
 _SHARE = 1 / 256  # of a batch that is checked, since an exact search costs about ten of the others
 _FEWEST_USUAL, _FEWEST_UNUSUAL = 16, 128  # queries, as they are like those of the tuning or not
 _LARGEST_SAMPLE = 256  # that is taken because a smaller one fell short
-_WIDENINGS = 2.0, 4.0, 8.0, 16.0, 64.0, 256.0
+_WIDENINGS = 1.0, 2.0, 4.0, 8.0, 16.0, 64.0, 256.0, math.inf
+_PROBES = 1000  # sites that show the recall of several parts together
 
 Answer = Callable[[FindNearest, Queries | None], Neighbors]
 SampleOf = Callable[[Array], Queries]  # the queries of some rows
@@ -113,7 +114,8 @@ def checked(
         if size >= _LARGEST_SAMPLE or (size >= _FEWEST_UNUSUAL and measured.interval[1] < target):
             break
         size = min(4 * size, _LARGEST_SAMPLE)
-    factor, measured = _least_widening(answer, sampled, sample, true, target)
+    wider = replace(sampled, widening=2 * request.widening)
+    factor, measured = _least_widening(answer, wider, sample, true, target)
     return replace(answer(replace(request, widening=factor), queries), recall=measured)
 
 
@@ -125,10 +127,24 @@ def checked_ahead(
     if (found := answer(sampled, sample)).certified.all():
         return request, None
     true = _true_distances(answer, sampled, sample, found.distances)
-    factor, measured = 1.0, Recall.of(found.distances, true)
-    if measured.value < target:
-        factor, measured = _least_widening(answer, sampled, sample, true, target)
+    factor, measured = _least_widening(answer, sampled, sample, true, target)
     return replace(request, widening=factor), measured
+
+
+def tuned_together(
+    answer: Answer, sample_of: SampleOf, count: int, next_id: int, target: float
+) -> tuple[float, Recall | None]:
+    """The widening at which parts that were tuned apart reach the target, for some of their sites.
+
+    Only the nearest few of each part count. Among token vectors those are the hardest to find.
+    """
+    request = FindNearest(next_id, min(10, count - 1))
+    request, sample = _sample(request, sample_of, spaced(count, _PROBES))
+    if count < 2 or (found := answer(request, sample)).certified.all():
+        return 1.0, None
+    true = _true_distances(answer, request, sample, found.distances)
+    factor, _ = _least_widening(answer, replace(request, k=1), sample, true[:, :1], target)
+    return _least_widening(answer, replace(request, widening=factor), sample, true, target)
 
 
 def _sample(request: FindNearest, sample_of: SampleOf, rows: Array) -> tuple[FindNearest, Queries]:
@@ -144,7 +160,7 @@ def _true_distances(answer: Answer, request: FindNearest, sample: Queries, found
 def _least_widening(
     answer: Answer, request: FindNearest, sample: Queries, true: Array, target: float
 ) -> tuple[float, Recall]:
-    for factor in (*_WIDENINGS, math.inf):
+    for factor in (each for each in _WIDENINGS if each >= request.widening):
         wider = answer(replace(request, widening=factor), sample)
         if (measured := Recall.of(wider.distances, true)).value >= target:
             break

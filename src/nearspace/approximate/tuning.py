@@ -143,13 +143,16 @@ class Approximate(Method):
         facts: Any = {"efforts": (effort,) * len(self.rungs)}
         return replace(self, **facts)
 
-    def effort_for(self, collector: Any) -> float | None:
+    def effort_for(self, context: SearchContext) -> float | None:
         """None if the answer must be exact, as it must under an epsilon, which is a guarantee."""
-        if not (isinstance(collector, Nearest) and collector.shrink == 1):
-            return None
-        k, rungs, efforts = min(collector.k, self.rungs[-1]), self.rungs, self.efforts
+        collector = context.collector
+        tuned = isinstance(collector, Nearest) and collector.shrink == 1
+        return self.effort_at(collector.k) if tuned and collector.k <= LARGEST_K else None
+
+    def effort_at(self, k: int) -> float | None:
+        k, rungs, efforts = min(k, self.rungs[-1]), self.rungs, self.efforts
         low, high = bisect.bisect_right(rungs, k) - 1, bisect.bisect_left(rungs, k)
-        if collector.k > LARGEST_K or high >= len(efforts) or not (efforts[low] and efforts[high]):
+        if high >= len(efforts) or not (efforts[low] and efforts[high]):
             return None
         share = math.log(k / rungs[low], rungs[high] / rungs[low]) if low < high else 0
         between = efforts[low] * math.pow(efforts[high] / efforts[low], share)
@@ -172,12 +175,12 @@ class Approximate(Method):
         run(self.steps_with(effort, context, queries))
 
     def steps(self, context: SearchContext, queries: Points, counting: bool) -> list[Step]:
-        if effort := self.effort_for(context.collector):
+        if effort := self.effort_for(context):
             return self.steps_with(effort, context, queries)
         return self.exact.steps(context, queries, counting)
 
     def search(self, context: SearchContext, queries: Points) -> None:
-        if effort := self.effort_for(context.collector):
+        if effort := self.effort_for(context):
             self.search_with(effort, context, queries)
         else:
             self.exact.search(context, queries)

@@ -169,6 +169,8 @@ def opened(
         check_radius(index.metric, radius)
         _check_tags(index, filters)
         if queries:
+            if index.recall_target and radius is None:
+                say(str(index.plan))
             contents = contents_like(source, queries, index.prototype, written)
             asked = load_like(source, queries, index.prototype, contents)
         limits = filters.for_queries(asked, source)

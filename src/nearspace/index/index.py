@@ -1,5 +1,6 @@
 """The index: every kind of query, over any data and metric."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from nearspace._jit import Array, using_threads
 from nearspace.approximate import Approximate, Recall
-from nearspace.approximate.recall import checked
+from nearspace.approximate.recall import SampleOf, checked, tuned_together
 from nearspace.index import changes
 from nearspace.index.items import items_of, space_of
 from nearspace.index.manifest import drafting, from_pickle, to_pickle
@@ -39,6 +40,8 @@ from nearspace.search.segment import Members, Segment, all_members
 from nearspace.search.tags import tag_values, without_tags
 from nearspace.space import Space
 from nearspace.tables import Scale
+
+_RETUNING = 1.2  # times the items, after which the segments are tuned together again
 
 
 class Index(Searchable):
@@ -276,8 +279,18 @@ class Index(Searchable):
         with lock_of(self):
             before = self._snapshot.built(self.threads)
             threads = before.prototype.usable(self.threads)
-            self._snapshot = changes.with_added(before, items, names, tags, threads, replacing)
-            return np.arange(before.next_id, self._snapshot.next_id)
+            after = changes.with_added(before, items, names, tags, threads, replacing)
+            steps = {int(math.log(each.size + 1, _RETUNING)) for each in (before, after)}
+            self._snapshot = self._tuned(after) if len(steps) > 1 else after
+            return np.arange(before.next_id, after.next_id)
+
+    def _tuned(self, sites: Snapshot) -> Snapshot:
+        """With the widening that its segments need to reach the recall target together."""
+        target, widening = sites.options.get("recall"), 1.0
+        if target and len(sites.segments) > 1:
+            search, sample_of = partial(self._search, sites, radius=math.inf), _own(sites, math.inf)
+            widening = tuned_together(search, sample_of, sites.size, sites.next_id, target)[0]
+        return sites if widening == sites.widening else replace(sites, widening=widening)
 
     def remove(self, ids: ArrayLike | None = None, *, names: Any = None) -> None:
         """Remove the items of these ids or names, or none if one is not there.
@@ -362,13 +375,8 @@ class Index(Searchable):
         target = sites.options.get("recall")
         if not (target and type(request) is FindNearest):
             return self._search(sites, request, asked, radius)
-
-        def own_sample(rows: Array) -> Queries:
-            ids = sites.ids[rows]
-            return Queries.of(space_of(sites, ids), radius_for_each(radius, sites.size)[rows], ids)
-
         search = partial(self._search, sites, radius=radius)
-        sample_of = own_sample if asked is None else asked.subset
+        sample_of = _own(sites, radius) if asked is None else asked.subset
         return checked(search, sample_of, request, asked, target, sites.tuned_medians)
 
     def _search(self, sites: Snapshot, request: Request, asked: Queries | None, radius: Any) -> Any:
@@ -379,6 +387,14 @@ class Index(Searchable):
         if not sites.serves(sites.size if asked is None else len(asked.rows)):
             sites = self._built(sites)
         return sites.searcher(self.threads).ask(request, asked, radius)
+
+
+def _own(sites: Snapshot, radius: Any) -> SampleOf:
+    def sample_of(rows: Array) -> Queries:
+        ids = sites.ids[rows]
+        return Queries.of(space_of(sites, ids), radius_for_each(radius, sites.size)[rows], ids)
+
+    return sample_of
 
 
 def _chosen(snapshot: Snapshot, ids: Any, names: Any) -> Array:

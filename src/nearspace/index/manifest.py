@@ -57,6 +57,8 @@ def _encode_facts(encoder: Encoder, snapshot: Snapshot) -> dict[str, Any]:
     del facts["blank"], facts["segments"]
     if not snapshot.tags:  # which format 1 does not know
         del facts["tags"]
+    if snapshot.widening == 1:
+        del facts["widening"]
     return {
         "written_by": f"nearspace {nearspace.__version__}",
         **encoder.encode_fields({"metric": prototype.metric, "blank": prototype.points.trimmed()}),

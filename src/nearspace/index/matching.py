@@ -121,7 +121,7 @@ class MatchStream:
         asked = self.queries if whole and not self.own else self._asked(rows)
         found = cast(Neighbors, self.index.knn(asked, **options))
         if found.recall and self.note and rows[0] == 0:
-            self.note(f"in a batch of {len(rows):,} queries it measured {found.recall}")
+            self.note(f"a check of some of {len(rows):,} queries measured {found.recall}")
         return found
 
     def _blocks(self, k: int, radius: float) -> Iterator[tuple[Array, Array, Array]]:

@@ -61,6 +61,7 @@ class Snapshot(Sites):
     segment_limit: int = MOST_ITEMS  # the items that one segment may hold under that budget
     names: Names | None = None
     tags: dict[str, Tag] = field(default_factory=dict)
+    widening: float = 1.0
 
     @property
     def ids(self) -> Array:
@@ -90,7 +91,7 @@ class Snapshot(Sites):
             return self.plan
         if isinstance(built := self.segments[0].method, Approximate):
             return Plan(built.name, f"asked for recall {recall}, it measured {built.recall}")
-        return Plan(built.name, f"it is exact, and nothing is faster here at recall {recall}")
+        return Plan(built.name, f"it is exact, since a recall of {recall} would save no time here")
 
     @property
     def tuned_medians(self) -> tuple[float, ...]:

@@ -66,6 +66,16 @@ def load(
     return index
 
 
+def load_tuned(path: str | os.PathLike[str], metric: MetricLike, threads: int | None) -> Index:
+    """Open a new file, and write it again if its segments miss their recall target together."""
+    index = load(path, metric, threads=threads)
+    if (tuned := index._tuned(index._snapshot)) is index._snapshot:
+        return index
+    index._snapshot = tuned
+    index.save(path)
+    return load(path, metric, threads=threads)
+
+
 def _under(budget: int, snapshot: Snapshot, path: Path) -> Snapshot:
     if budget == snapshot.memory:
         return snapshot

@@ -24,7 +24,7 @@ from nearspace.index.pieces import (
     rows_of,
 )
 from nearspace.index.snapshot import Snapshot, for_recall
-from nearspace.index.storage import load
+from nearspace.index.storage import load_tuned
 from nearspace.io.contents import Contents, RowNames
 from nearspace.io.reading import format_of, naming_file
 from nearspace.io.tabular import parquet_errors, parquet_file, with_distinct_names
@@ -149,7 +149,7 @@ def build(
     not compared.
 
     The data is read twice. Each search passes over the file once, so ask many queries at a time.
-    With a `recall`, each segment is tuned to it, as an `Index` is.
+    With a `recall`, each segment is tuned to it, and then all of them together.
 
     >>> path = getfixture("tmp_path") / "line.nsi"
     >>> build(np.arange(1000.0), path, memory="64MB").knn([7.75], k=2).indices
@@ -188,7 +188,7 @@ def build(
             del piece, space, id_map
         headed = Names(heading, column, tuple(runs)) if heading else None
         draft.finish(replace(snapshot, names=headed, tags=values))
-    return load(path, needed_again(prototype.metric), threads=threads)
+    return load_tuned(path, needed_again(prototype.metric), threads)
 
 
 def _pieces(rows: RowsOnDisk, size: int, label: str) -> Iterator[tuple[int, Any]]:

@@ -11,7 +11,7 @@ from nearspace.metrics.transforms import SameDistance
 from nearspace.points import Points
 from nearspace.points.dense import unmasked
 from nearspace.points.kinds import first_item, kind_of
-from nearspace.points.records import column_names, as_records, select_field
+from nearspace.points.records import as_records, column_names, select_field
 from nearspace.stored import stored
 
 Made = TypeVar("Made", bound=Metric)

@@ -48,7 +48,7 @@ def objection(space: Space) -> str | None:
     """Why nothing can be ruled out, if that is so."""
     if space.metric.axioms.prunable or space.metric.base.axioms.prunable:
         return None
-    return "the distance is not declared to be a metric, so no site can be ruled out"
+    return "the distance is not declared to be a metric, so no item can be ruled out"
 
 
 def in_lengths(space: Space) -> Space:

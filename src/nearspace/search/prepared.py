@@ -137,6 +137,7 @@ class _Search(ABC):
         self.steps: list[Step] = []
         self.lists: dict[int, Array] = {}  # the ids to scan in each segment that is `Listed`
         for place, segment in enumerate(segments):
+            segment = segment.widened(request.widening) if type(request) is FindNearest else segment
             kernel = segment.method.space.kernel(slot.points)
             context = SearchContext(kernel, segment.id_map, collector, allowed, self.statistics)
             self.steps += slot.refreshes(kernel)

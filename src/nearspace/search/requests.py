@@ -32,7 +32,6 @@ from nearspace.search.ordering import (
     store_nearest,
 )
 from nearspace.search.results import Matches, Neighbors
-from nearspace.search.segment import Segment
 
 _CHUNK_ENTRIES = 1 << 16  # a chunk's results stay in cache
 _FEWER = "ask for fewer queries at a time"
@@ -82,8 +81,7 @@ class FindNearest(Request):
 
     def run(self, batch: Batch) -> Neighbors:
         if self.widening != 1:
-            wider = [Segment(s.method.widened(self.widening), s.id_map) for s in batch.segments]
-            batch = replace(batch, segments=wider)
+            batch = replace(batch, segments=[s.widened(self.widening) for s in batch.segments])
         count, k = len(batch), self.k
         require_room(count * k, 16, _FEWER)
         distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)

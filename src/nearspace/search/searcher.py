@@ -39,6 +39,7 @@ class Sites:
     next_id: int
     names: Names | None = None
     tags: Mapping[str, Tag] = MappingProxyType({})
+    widening: float = 1.0  # that its parts need to reach a recall target together
 
     @property
     def ids(self) -> Array:
@@ -147,7 +148,8 @@ class Searchable(ABC):
         sites, own = self._sites(), queries is None or type(queries) is Members
         full = radius is None and among is None and same is None and different is None
         k = checked_k(k, sites.size - own if full else math.inf, own)
-        request = FindNearest(sites.next_id, k, checked_epsilon(epsilon) if epsilon != 0 else 0.0)
+        epsilon = checked_epsilon(epsilon) if epsilon != 0 else 0.0
+        request = FindNearest(sites.next_id, k, epsilon, sites.widening)
         radius = math.inf if radius is None else radius
         return self._ask(sites, request, queries, radius, among, same, different)  # type: ignore[no-any-return]
 

@@ -88,6 +88,10 @@ class Segment:
         whole = len(sites) == self.id_map.sites() and not self.id_map.has_duplicates()
         return Members(self.method.space if whole else self.method.space.take(sites), ids)
 
+    def widened(self, factor: float) -> "Segment":
+        method = self.method.widened(factor)
+        return self if factor == 1 or method is self.method else Segment(method, self.id_map)
+
     def holds(self, ids: Array) -> Array:
         """Which of these ids are here."""
         return self.sites_of(ids) >= 0

@@ -113,6 +113,7 @@ class Cluster(Sites):
     cells: VoronoiCells | None
     shared_cells: Task
     tags: Mapping[str, Tag] = field(default_factory=dict, kw_only=True)
+    widening: float = field(default=1.0, kw_only=True)
 
     @property
     def size(self) -> int:  # type: ignore[override]

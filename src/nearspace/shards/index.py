@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from nearspace import dimension
 from nearspace._jit import Array
-from nearspace.approximate.recall import checked, checked_ahead
+from nearspace.approximate.recall import checked, checked_ahead, tuned_together
 from nearspace.index.snapshot import for_recall
 from nearspace.metrics import Metric, MetricLike
 from nearspace.nets import greedy
@@ -78,7 +78,12 @@ class ShardedIndex(Searchable):
         options = {"method": method, "threads": threads, "recall": recall}
         tags = extended({}, values, pieces.size)
         cluster, self.plan = build_cluster(pieces, sample, partition, shards, options)
-        self._cluster = replace(cluster, tags=tags)
+        self._cluster, self.recall = replace(cluster, tags=tags), None
+        if target := self.recall_target:
+            search, size = partial(self._search, cluster, radius=math.inf), cluster.size
+            sample_of = partial(self._own_sample, math.inf)
+            widening, self.recall = tuned_together(search, sample_of, size, size, target)
+            self._cluster = replace(self._cluster, widening=widening)
 
     def __repr__(self) -> str:
         return f"Index({len(self):,} items, {len(self.shard_sizes)} shards, {self.plan.method})"
@@ -101,12 +106,12 @@ class ShardedIndex(Searchable):
             return search(request, asked)
         if asked is not None:
             return checked(search, asked.subset, request, asked, self.recall_target)
-
-        def own_sample(ids: Array) -> Queries:
-            return Queries.of(self._items(ids), radius_for_each(radius, sites.size)[ids], ids)
-
+        own_sample = partial(self._own_sample, radius)
         request, recall = checked_ahead(search, own_sample, request, len(self), self.recall_target)
         return replace(search(request, None), recall=recall)
+
+    def _own_sample(self, radius: Any, ids: Array) -> Queries:
+        return Queries.of(self._items(ids), radius_for_each(radius, len(self))[ids], ids)
 
     def _search(self, sites: Cluster, request: Request, asked: Queries | None, radius: Any) -> Any:
         if request.allowed:
@@ -123,7 +128,7 @@ class ShardedIndex(Searchable):
         """How many shards `knn` asks for each query, counted by running it."""
         cluster, k = self._cluster, checked_k(k, len(self), own=False)
         asked = read_queries(cluster.read, queries, math.inf)
-        return cluster.visits(FindNearest(len(self), k), asked)
+        return cluster.visits(FindNearest(len(self), k, widening=cluster.widening), asked)
 
     def cover(self, n: int | None = None, radius: float | None = None) -> Cover:
         """`n` items that spread over the data, or enough to have every item within `radius`.

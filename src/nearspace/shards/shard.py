@@ -110,6 +110,8 @@ class Shard:
     ) -> tuple[Part, Forwarded]:
         """The answer from here, and the queries that other shards may add to."""
         answer = self.ask(request, queries)
+        if cells and self.allowed:  # the share was found for neighbors that no filter moved
+            cells = replace(cells, share=1.0)
         if cells and cells.share_for(request) < 1:
             answer = replace(answer, certified=np.zeros_like(answer.certified))
         forwarded = Forwarded.of(request, request.narrowed(queries, answer), cells, homes)

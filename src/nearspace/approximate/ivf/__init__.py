@@ -122,6 +122,17 @@ class InvertedFile(Approximate):
         growth = (len(space) / len(training)) ** 0.25
         return tuned and replace(tuned, efforts=tuple(growth * each for each in tuned.efforts))
 
+    def effort_for(self, context: SearchContext) -> float | None:
+        """If the nearest sites may be refused, the next ones can take the effort of a larger k."""
+
+        def lacks_some(id_map: IdMap) -> bool:
+            return not id_map.sizes().all()
+
+        effort = super().effort_for(context)
+        if effort and (context.allowed.tests or self.derived(context.id_map, lacks_some)):
+            return (farthest := self.effort_at(self.rungs[-1])) and max(effort, farthest)
+        return effort
+
     def search_with(self, effort: float, context: SearchContext, queries: Points) -> None:
         codes, whole = self.encoder.encode(self.space, queries, self.encoder.origin(self.space))
         run(self._scanning(effort, context, queries, codes, whole))

@@ -39,8 +39,24 @@ from nearspace.search.context import IdFilter
 from nearspace.search.ids import IdMap
 
 LOST = -1  # in place of a count
+# A tuning sees 64 neighbors. It says little of a query that must pass over half as many.
+_MOST_REFUSED = 32
 _NO_KEY = np.float32(3e38)
 _FLOAT32_NOISE = 1e-6  # of a squared length
+
+
+@inline
+def _insert(least: Array, query: int, key: float) -> None:
+    """Into a sorted row. A site may be met in both of its cells, so equal keys count once.
+
+    No branch here depends on the key, since a processor could not predict it.
+    """
+    below, width = splat(np.float32(-math.inf), LANES), least.shape[1]
+    for rank in range(query * width, (query + 1) * width, LANES):
+        held = load(least, rank, LANES)
+        key = where(bits(held == key) != 0, _NO_KEY, key)
+        store(least, rank, maximum(minimum(held, key), shift_in(held, below)))
+        below = held
 
 
 @record
@@ -48,6 +64,7 @@ class Shortlists(NamedTuple):
     """For each query, the sites whose keys are within the codes' error of its k-th key."""
 
     best: Array  # the least different keys, ascending
+    refused: Array  # the same, of the sites that the query may not find
     keys: Array
     sites: Array  # with a spare row, which a vector may reach into
     counts: Array
@@ -62,6 +79,8 @@ class Shortlists(NamedTuple):
     def start(self, query: int) -> None:
         for rank in range(0, self.best.shape[1], LANES):
             store(self.best, query * self.best.shape[1] + rank, splat(_NO_KEY, LANES))
+        for rank in range(0, _MOST_REFUSED, LANES):
+            store(self.refused, query * _MOST_REFUSED + rank, splat(_NO_KEY, LANES))
         store(self.counts, query, 0)
         self.narrow(query, float(_NO_KEY), float(_NO_KEY))
         if not at(self.whole_squares, query) < 1e24:
@@ -87,20 +106,16 @@ class Shortlists(NamedTuple):
         return self.deviations * math.sqrt(variance)
 
     def add(self, query: int, key: float, site: int) -> None:
-        """A site may be met in both of its cells, so equal keys count once toward the k-th.
-
-        No branch here depends on the key, since a processor could not predict it.
-        """
-        count, room, width = at(self.counts, query), self.sites.shape[1], self.best.shape[1]
+        count, room = at(self.counts, query), self.sites.shape[1]
         store(self.keys, query * room + count, key)
         store(self.sites, query * room + count, site)
         store(self.counts, query, count + 1)
-        below = splat(np.float32(-math.inf), LANES)
-        for rank in range(query * width, (query + 1) * width, LANES):
-            held = load(self.best, rank, LANES)
-            key = where(bits(held == key) != 0, _NO_KEY, key)
-            store(self.best, rank, maximum(minimum(held, key), shift_in(held, below)))
-            below = held
+        _insert(self.best, query, key)
+
+    def close(self, query: int) -> None:
+        self.prune(query)
+        if at(self.refused, (query + 1) * _MOST_REFUSED - 1) < at(self.kth_keys, query):
+            self.lose(query)
 
     def settle(self, query: int) -> None:
         """After the sites of a stripe are added: lower the limit, and make room for the next."""
@@ -137,8 +152,9 @@ def new_shortlists(codes: Codes, whole: Array, errors: Errors, z: float, k: int)
     best, keys = np.empty((count, padded(k)), np.float32), np.empty((count, room), np.float32)
     sites, counts = np.empty((count + 1, room), np.int32), np.empty(count, np.int64)
     kth_keys, limits = np.empty((2, count), np.float32)
+    refused = np.empty((count, _MOST_REFUSED), np.float32)
     return Shortlists(
-        best, keys, sites, counts, kth_keys, limits, codes.squares, whole, errors, z, k
+        best, refused, keys, sites, counts, kth_keys, limits, codes.squares, whole, errors, z, k
     )
 
 
@@ -305,7 +321,7 @@ def scan(
                 meetings += due
             cell = following
     for query in range(queries):
-        lists.prune(query)
+        lists.close(query)
     return meetings
 
 
@@ -342,4 +358,6 @@ def _meet(
                 lane, passing = lowest_bit(passing), passing & (passing - 1)
                 if _may_find(id_map, allowed, query, start + lane):
                     lists.add(query, at(schedule.keys, lane), at(cells.sites, start + lane))
+                else:
+                    _insert(lists.refused, query, at(schedule.keys, lane))
             lists.settle(query)
