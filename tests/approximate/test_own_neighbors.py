@@ -165,14 +165,15 @@ def test_epsilon_stays_a_guarantee():
 def test_the_command_line_says_what_it_measured(tmp_path, capsys, monkeypatch):
     np.save(tmp_path / "sites.npy", SITES)
     monkeypatch.setattr(matching, "_ENTRIES", 10_000)
-    assert main(["search", str(tmp_path / "sites.npy"), "--recall", "0.95", "-k", "5"]) == 0
+    search = ["search", str(tmp_path / "sites.npy"), "--recall", "0.95"]
+    assert main([*search, "--method", "ivf", "-k", "5"]) == 0
     out, err = capsys.readouterr()
     rows = np.loadtxt(out.splitlines()[1:], delimiter=",", usecols=(0, 2, 3)).reshape(COUNT, 5, 3)
     found = Neighbors(rows[..., 2], rows[..., 1].astype(int), rows[:, 0, 0], None, None, COUNT)
     assert recall_of(found, SITES) >= 0.94
     assert "measured recall 0.9" in err
     np.save(queries := tmp_path / "queries.npy", SITES[:600] + 0.01)
-    assert (
-        main(["search", str(tmp_path / "sites.npy"), "--recall", "0.95", "-q", str(queries)]) == 0
-    )
+    assert main([*search, "-q", str(queries)]) == 0
+    assert "it is exact, since a recall of 0.95 would save no time" in capsys.readouterr().err
+    assert main([*search, "--method", "ivf", "-q", str(queries)]) == 0
     assert "a check of some of 600 queries measured recall" in capsys.readouterr().err
