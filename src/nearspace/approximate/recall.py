@@ -127,7 +127,10 @@ def checked_ahead(
     if (found := answer(sampled, sample)).certified.all():
         return request, None
     true = _true_distances(answer, sampled, sample, found.distances)
-    factor, measured = _least_widening(answer, sampled, sample, true, target)
+    factor, measured = request.widening, Recall.of(found.distances, true)
+    if measured.value < target:
+        wider = replace(sampled, widening=2 * factor)
+        factor, measured = _least_widening(answer, wider, sample, true, target)
     return replace(request, widening=factor), measured
 
 

@@ -89,8 +89,7 @@ class Segment:
         return Members(self.method.space if whole else self.method.space.take(sites), ids)
 
     def widened(self, factor: float) -> "Segment":
-        method = self.method.widened(factor)
-        return self if factor == 1 or method is self.method else Segment(method, self.id_map)
+        return self if factor == 1 else Segment(self.method.widened(factor), self.id_map)
 
     def holds(self, ids: Array) -> Array:
         """Which of these ids are here."""
