@@ -107,16 +107,22 @@ def test_after_compile_the_commands_compile_nothing(tmp_path, file, radius):
     (tmp_path / "t.csv").write_text("name,price\n" + "".join(rows))
     (tmp_path / "w.txt").write_text("\n".join(words))
 
-    def notes(*arguments):
-        command = [sys.executable, "-m", "nearspace", *arguments]
+    def notes(*arguments, chunk_seconds=10):
+        # Chunks of work grow with the machine's speed, and their size can choose a kernel.
+        speed = f"import nearspace._jit.threads as t; t._CHUNK_SECONDS = {chunk_seconds}"
+        program = f"{speed}; import runpy; runpy.run_module('nearspace', run_name='__main__')"
+        command = [sys.executable, "-c", program, *arguments]
         cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
         return subprocess.run(
             command, cwd=tmp_path, env=cache, capture_output=True, check=True
         ).stderr
 
-    assert b"compiling" in notes("compile", file)
-    for command in ("search", "dupes"):
-        assert b"compiling" not in notes(command, file, "--radius", radius)
-    assert b"compiling" not in notes("dupes", file)
-    assert b"compiling" not in notes("sample", file, "-n", "20")
+    assert b"compiling" in notes("compile", file, chunk_seconds=0)
+    for command, *options in (
+        ("search", "--radius", radius),
+        ("dupes", "--radius", radius),
+        ("dupes",),
+        ("sample", "-n", "20"),
+    ):
+        assert b"compiling" not in notes(command, file, *options)
     assert file != "t.csv" or b"compiling" not in notes("match", file, file)

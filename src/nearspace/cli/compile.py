@@ -61,9 +61,19 @@ def compile(
 def _index_and_ask(space: Space, source: Source, engine: Engine) -> None:
     _ask_everything(engine.index(space, source, announce=False))
     _ask_everything(Index(space.sample(_QUERIES), method="scan"))  # as small searches are made
+    if len(space) > _ROWS:  # the own neighbors of all would take too long
+        engine.index(space.sample(_ROWS), source, announce=False).knn(k=10)
+    if space.metric.scans_in_tiles:
+        _measure_tiles(space)
     with contextlib.suppress(ValueError):  # `dupes` and `sample` refuse some metrics
         for size in (_QUERIES, _ROWS):
             _group_and_pick(space.sample(size), engine.threads)
+
+
+def _measure_tiles(space: Space) -> None:
+    """The shape of a tile decides its kernel, and a scan's tiles grow with the machine's speed."""
+    for sites, queries in itertools.product((1, 20, _QUERIES), repeat=2):
+        space.sample(sites).matrix(space.sample(queries))
 
 
 def _group_and_pick(space: Space, threads: int | None) -> None:
