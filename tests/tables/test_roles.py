@@ -335,6 +335,8 @@ def test_towns_that_seldom_repeat_are_not_categories():
         "age": np.arange(200) % 9,
     }
     assert set(roles(airports)) == {"size", "age"}
+    fewer = {name: cells[:85] for name, cells in airports.items()}
+    assert set(roles(fewer | {"city": towns[:74] + towns[:11]})) == {"size", "age"}
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pa.table, pl.from_pandas])

@@ -14,6 +14,7 @@ from nearspace.tables.table import Column, Table
 ROWS_TO_TELL = 10  # with fewer rows, any column may have no repeats by chance
 
 _ROWS_TO_TELL_CATEGORIES = 100  # in fewer rows, real categories may seldom repeat
+_MOST_RARE_CATEGORIES = 50  # as many as so many rows may have
 _DISTINCT = 0.9  # of an id's values at least: a file may well repeat some rows
 _GLANCE = 100  # distinct values that show what a column of text is like
 _PROSE_WORDS = 4  # text this long is a title or a sentence, even where it repeats
@@ -117,7 +118,8 @@ def names_rows(column: Column, first: bool, placed: bool) -> bool:
     """Whether text repeats too little to be categories, which would set nearly all rows apart."""
     if column.kind != "text":
         return False
-    seldom = len(column) >= _ROWS_TO_TELL_CATEGORIES and not mostly_repeats(column)
+    many = len(column) >= _ROWS_TO_TELL_CATEGORIES or distinct_count(column) > _MOST_RARE_CATEGORIES
+    seldom = many and not mostly_repeats(column)
     names_places = placed and first and distinct_count(column) == len(column)
     return is_distinct_text(column, first) or names_places or (seldom and is_wording(column))
 
@@ -206,7 +208,7 @@ def _tells_rows_apart(column: Column, table: Table) -> bool:
 
 
 def rows_are_alike(table: Table) -> bool:
-    """Whether there is only one row, or copies of it with other"""
+    """Whether there is only one row, or copies of it with other ids."""
     own = own_ids(table)
     return all(is_constant(c) or c.blank.all() for c in table.columns if c.name not in own)
 
