@@ -147,6 +147,8 @@ def tuned_together(
         return 1.0, None
     true = _true_distances(answer, request, sample, found.distances)
     factor, _ = _least_widening(answer, replace(request, k=1), sample, true[:, :1], target)
+    if factor == 1 and (measured := Recall.of(found.distances, true)).value >= target:
+        return factor, measured
     return _least_widening(answer, replace(request, widening=factor), sample, true, target)
 
 
