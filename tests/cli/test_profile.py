@@ -80,6 +80,7 @@ def test_rows_keep_their_numbers_in_the_file_and_copies_are_those_of_dupes(profi
     lines[6] = "<b>p5," + lines[5].split(",", 1)[1]
     (tmp_path / "people.csv").write_text("\n".join(lines))
     facts = json.loads(profile("--json --scores scores.csv")[1])
+    assert (facts["rows"], facts["sampled"]) == (299, 299)
     assert facts["outliers"]["flagged"] == [299]
     assert (facts["duplicates"]["exact"], facts["duplicates"]["indistinct"]) == (1, 1)
     assert facts["duplicates"]["largest"] == [{"row": 4, "times": 2}]

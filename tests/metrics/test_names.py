@@ -1,6 +1,7 @@
 import random
 
 import pytest
+from scipy import sparse
 
 from nearspace.metrics import Metric
 from nearspace.metrics.choice import FACTORIES, as_metric, parse
@@ -51,3 +52,16 @@ def test_a_huge_name_is_refused_in_few_words(piece):
 def test_a_class_in_place_of_a_metric_is_named():
     with pytest.raises(TypeError, match=r"pass Metric\(\.\.\.\)"):
         as_metric(Metric)
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        *((name, [[1, 2], [3, 5]]) for name in ("manhattan", "minkowski(p=3)", "inner_product")),
+        *((name, ["one", "two"]) for name in ("levenshtein", "qgram(3)", "tfidf")),
+        ("hausdorff", [[[0, 1]], [[1, 2], [3, 4]]]),
+        ("cosine", sparse.eye_array(2, format="csr")),
+    ],
+)
+def test_a_fitted_metric_goes_by_the_name_that_it_was_asked_by(name, data):
+    assert as_metric(name).fit(data).describe() == name

@@ -159,7 +159,7 @@ def _describe(path: Path, index: Index, as_json: bool) -> None:
         "reason": index.plan.reason,
         "segments": len(index.segment_sizes),
         "memory": index.memory,
-        "metric": f"{getattr(index.metric, 'inner', 'table') if schema else index.metric}",
+        "metric": index.metric.describe(),
         "columns": str(schema).split("\n") if schema else None,
         "tags": list(index.tag_names) or None,
     }

@@ -1,6 +1,5 @@
 """Every diagnosis of one study."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,13 +18,8 @@ from nearspace.diagnose.neighborhoods import Copies, Dimensions, Hubs, dimension
 from nearspace.diagnose.relevance import Relevance, irrelevant_features
 from nearspace.diagnose.study import Finding, NotMeasurableError, Study
 from nearspace.metrics.declared import Declared
-from nearspace.metrics.function import Function
-from nearspace.metrics.minkowski import Minkowski
-from nearspace.metrics.sparse import OnSparse
-from nearspace.metrics.sphere import GreatCircle
 from nearspace.tables import Table, as_table
 from nearspace.tables.leaks import giveaways
-from nearspace.tables.mixed import Mixed
 from nearspace.text import counted
 
 # By field of Measurements. These see the sample without its outliers.
@@ -100,10 +94,10 @@ def measure(study: Study, target: str | ArrayLike | None) -> tuple[Measurements,
         ties = irrelevant_features(ordinary, target=goal).ties
         found["relevance"] = Relevance({n: t or ties[n] for n, t in rest.ties.items()}, False)
     measurements = Measurements(
-        rows=len(study.space),
+        rows=len(study.usable),
         sampled=len(study.sample),
         columns=column_count(study.sample),
-        metric=_name_of(inner_metric(study.space)),
+        metric=study.space.metric.describe(),
         squared=study.squared,
         prunable=prunable,
         decisions=tuple(str(schema).split("\n")) if schema else (),
@@ -145,21 +139,3 @@ def _leaks(study: Study, target: str | ArrayLike | None) -> tuple[Any, Array | N
     found = giveaways(table, goal).items()
     leaks = {study.name_of(name): score for name, score in found if name not in unchecked}
     return leaks, None if goal.kind == "vector" else goal.values
-
-
-def _name_of(metric: object) -> str:
-    if isinstance(metric, Mixed):
-        return "mixed-column"
-    if isinstance(metric, Function):
-        return str(getattr(metric.function, "__name__", "custom")).replace("<lambda>", "custom")
-    if isinstance(metric, Minkowski):
-        plain = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}.get(metric.p)
-        name = "sqeuclidean" if metric.squared else plain or f"minkowski(p={metric.p:g})"
-        return "periodic " * bool(metric.box) + "weighted " * bool(metric.weights) + name
-    if isinstance(metric, GreatCircle):
-        return "great-circle"
-    if isinstance(metric, OnSparse):
-        return _name_of(metric.dense)
-    if hasattr(metric, "inner"):
-        return "transformed " * (not isinstance(metric, Declared)) + _name_of(metric.inner)
-    return str(getattr(metric, "form", type(metric).__name__.lower()))

@@ -166,6 +166,10 @@ class Metric(ABC):
 
     __radd__, __rmul__ = __add__, __mul__
 
+    def describe(self) -> str:
+        """What reports call this distance."""
+        return str(getattr(self, "form", type(self).__name__.lower()))
+
     def fit(self, data: Any) -> "Metric":
         """Return the form of this metric that suits `data`, with whatever it learns from it."""
         return self

@@ -51,6 +51,9 @@ class Function(Metric):
     axioms = Axioms()
     fault = "is negative or NaN: a distance function must return neither"
 
+    def describe(self) -> str:
+        return str(getattr(self.function, "__name__", "custom")).replace("<lambda>", "custom")
+
     def fit(self, data: Any) -> Metric:
         return replace(self, compiled=is_jitted(self.function) and holds_numbers(data))
 

@@ -183,6 +183,9 @@ class OnGroups(Metric):
         axioms = self.members.axioms
         return axioms._replace(symmetry=axioms.symmetry or self.gap is None)
 
+    def describe(self) -> str:
+        return "hausdorff" if self.gap is None else "edit"
+
     def fit(self, data: Any) -> Metric:
         if isinstance(self.inner, Uniform) and self.gap == 1:
             return TokenEdits("levenshtein", self.depth or 0).fit(data)

@@ -48,6 +48,9 @@ class InnerProduct(Sparsable):
     exactly_symmetric = True
     by_product = True
 
+    def describe(self) -> str:
+        return "inner_product"
+
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         return read_vectors(data, like)
 

@@ -69,6 +69,11 @@ class Minkowski(Sparsable):
     def base(self) -> Metric:
         return replace(self, squared=False) if self.squared else self
 
+    def describe(self) -> str:
+        plain = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}.get(self.p)
+        name = "sqeuclidean" if self.squared else plain or f"minkowski(p={self.p:g})"
+        return "periodic " * bool(self.box) + "weighted " * bool(self.weights) + name
+
     def fit(self, data: Any) -> Metric:
         if not holds_sparse_rows(data):
             return self

@@ -212,6 +212,9 @@ class OnGrams(OnSets):
 
     axioms = PSEUDOMETRIC
 
+    def describe(self) -> str:
+        return f"qgram({self.q})"
+
     def read(self, data: Any, like: Sets | None = None) -> Sets:
         return sets_of_grams(self.spelling.read(data, like), self.q, self.pad)
 

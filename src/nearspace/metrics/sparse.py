@@ -260,6 +260,9 @@ class OnSparse(Metric):
     def fault(self) -> str:  # type: ignore[override]
         return self.dense.fault
 
+    def describe(self) -> str:
+        return self.dense.describe()
+
     def read(self, data: Any, like: Sparse | None = None) -> Sparse:
         rows = read_sparse(data, like)
         self.dense.prepare_sparse(rows)

@@ -127,6 +127,9 @@ class GreatCircle(OnUnitVectors):
     radius: float
     degrees: bool
 
+    def describe(self) -> str:
+        return "great-circle"
+
     def read(self, data: Any, like: Dense | None = None) -> Dense:
         places = read_dense(data, None if like is None else _PLACE).values.astype(np.float64)
         if not len(places):

@@ -129,6 +129,9 @@ class TfIdf(SameDistance):
     inner = OnSparse(cosine())
     similarity_at_zero = None
 
+    def describe(self) -> str:
+        return "tfidf"
+
     def fit(self, data: Any) -> "TfIdf":
         if self.trigrams is not None:
             return self

@@ -143,6 +143,9 @@ class Derived(Metric):
     def reads_tables(self) -> bool:
         return self.inner.reads_tables
 
+    def describe(self) -> str:
+        return f"transformed {self.inner.describe()}"
+
     def fit(self, data: Any) -> Metric:
         return replace(self, inner=choose(self.inner, data))  # type: ignore[type-var]
 
@@ -181,6 +184,9 @@ class SameDistance(Monotone):
     @property
     def scans_in_tiles(self) -> bool:
         return self.inner.scans_in_tiles
+
+    def describe(self) -> str:
+        return self.inner.describe()
 
     def fit(self, data: Any) -> Metric:
         return self

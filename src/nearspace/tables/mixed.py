@@ -86,6 +86,9 @@ class Mixed(Metric):
     def __str__(self) -> str:
         return str(self.schema)
 
+    def describe(self) -> str:
+        return "mixed-column"
+
     @property
     def axioms(self) -> Axioms:
         return PSEUDOMETRIC
