@@ -7,7 +7,7 @@ from pytest import approx
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import skew
 
-from nearspace import datasets, diagnose, metrics
+from nearspace import datasets, diagnose, dimension, metrics
 
 ROWS = np.random.default_rng(0).normal(size=(120, 3)) * [1, 3, 9] + 2
 
@@ -246,3 +246,9 @@ def test_a_custom_function_has_its_axioms_checked(function, broken):
 def test_bad_input_is_refused_with_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_dimension_of_a_small_sample_is_that_of_the_estimator():
+    points = np.random.default_rng(0).normal(size=(120, 4))
+    found, own = diagnose.dimensions(points).intrinsic, dimension.intrinsic(points)
+    assert (found.value, found.interval, found.notes) == (own.value, own.interval, own.notes)

@@ -122,6 +122,19 @@ def test_the_suggested_radius_finds_planted_copies(copies):
     assert len(found.keep) >= 1995
 
 
+def test_rows_that_only_share_a_category_are_no_copies():
+    random = np.random.default_rng(0)
+    batch = np.arange(300) // 5
+    table = {
+        "batch": [f"batch {'abcdefgh'[n // 8]}{'abcdefgh'[n % 8]}" for n in batch],
+        "strength": random.normal(size=60)[batch] + random.uniform(0, 0.5, 300),
+    }
+    assert suggest_radius(table) == 0
+    table["strength"][1::5] = table["strength"][::5] + 1e-7
+    assert duplicates(table).assignment[1::5].tolist() == [*range(0, 300, 5)]
+    assert len(duplicates(table).keep) == 240
+
+
 def test_bad_and_empty_input():
     assert duplicates(np.zeros((0, 3))).groups == []
     assert duplicates(np.ones((1, 3))).keep.tolist() == [0]

@@ -140,7 +140,7 @@ def _exact_copies(study: Study) -> tuple[Array, int]:
     if study.first(1).points.keys() is None:
         groups = study.survey.for_each_row(np.arange(len(study.survey), dtype=float)).astype(int)
         earliest = np.full(len(study.survey), len(space))
-        np.minimum.at(earliest, groups, study.rows)
+        np.minimum.at(earliest, groups, np.sort(study.rows))
         return earliest[groups], 0
     matrix = isinstance(study.data, np.ndarray) and study.data.ndim == 2
     if study.file:
@@ -158,7 +158,7 @@ def _near(study: Study) -> tuple[float, float, Array]:
         return 0.0, 0.0, np.empty(0)
     distances, indices = study.graph()
     some = np.arange(min(len(distances), 4096))
-    radius = radius_among(some, distances[some], indices[some])
+    radius = radius_among(study.space.metric, some, distances[some], indices[some])
     nearest = distances[:, 0].copy()
     return radius, float(np.mean(nearest <= radius)) if radius else 0.0, nearest
 

@@ -264,18 +264,19 @@ class Study:
         """The distinct rows of the sample, near copies included."""
         if not self.merged.merged_within:
             return self.merged
-        return _Distinct(self.sample, seed=self.seed, threads=self.threads)
+        return _Distinct(self.merged.source, seed=self.seed, threads=self.threads)
 
     @cached_property
     def merged(self) -> Survey:
         """The sample as the estimators of dimension take it, with near copies merged too."""
         centers = None if len(self.space) <= _MOST_SAMPLED // 4 else _DIMENSION_CENTERS
-        return Survey(self.sample, sample=centers, seed=self.seed, threads=self.threads)
+        in_order = self.sample.take(self.rows.argsort())  # so that their own answers are the same
+        return Survey(in_order, sample=centers, seed=self.seed, threads=self.threads)
 
     @property
     def distinct_rows(self) -> Array:
         """The row of the data for each point of the survey."""
-        return np.asarray(self.rows[self.survey.rows])
+        return np.asarray(np.sort(self.rows)[self.survey.rows])
 
     @cached_property
     def index(self) -> Index:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearspace import tables
 from nearspace._jit import Array, kernel, run_chunks
-from nearspace.metrics import MetricLike
+from nearspace.metrics import Metric, MetricLike
 from nearspace.metrics.base import SLACK
 from nearspace.points.copies import first_copies
 from nearspace.points.kinds import gathered
@@ -24,7 +24,7 @@ from nearspace.search.requests import FindWithin
 from nearspace.search.results import Matches
 from nearspace.search.searcher import Searcher
 from nearspace.space import Space
-from nearspace.tables import Recipe, Scale, Table, by_columns, is_table
+from nearspace.tables import Mixed, Recipe, Scale, Table, by_columns, is_table
 from nearspace.tables.ids import first_exact_rows
 
 _MOST_HITS = 1 << 18  # expected at one time, unless one row has more
@@ -39,6 +39,8 @@ _DUAL_NORMS = {1.0: math.inf, 2.0: 2.0, math.inf: 1.0}
 _SAMPLE, _NEIGHBORS = 4096, 32
 _STRAYS = 10  # it may hold one pair for every so many below it
 _WIDTH = 2.0  # its far side is more than this many times its near side
+_PLAIN_WIDTH = 100.0  # the same, among rows of one category
+_RADII_TO_A_STEP = 3  # of a category. In 490 tables of R, false gaps had under 2, true ones over 8
 _SURPRISE = 12.0  # minus the log of the chance that data with no duplicates leaves it as empty
 
 
@@ -283,10 +285,10 @@ def _radius_in_gap(space: Space, threads: int) -> float:
     sample = sites.sample_rows(_SAMPLE)
     queries, k = sites.subset(sample), min(_NEIGHBORS + 1, len(rows))
     searcher = Searcher.build(sites, threads, queries=len(sample))
-    return radius_among(sample, *searcher.knn(queries, k=k))
+    return radius_among(space.metric, sample, *searcher.knn(queries, k=k))
 
 
-def radius_among(sample: Array, rows: Array, others: Array) -> float:
+def radius_among(metric: Metric, sample: Array, rows: Array, others: Array) -> float:
     """The same, from some sites and, in a row for each, their neighbors' distances and ids."""
     usable = (rows > 0) & (rows < math.inf)
     names = np.minimum(others, sample[:, None]) << 32 | np.maximum(others, sample[:, None])
@@ -298,15 +300,31 @@ def radius_among(sample: Array, rows: Array, others: Array) -> float:
     widths = np.log(beyond) - np.log(pairs)
     # Where pair counts grow as r^d, a stretch of log-width w above c pairs is empty with chance
     # exp(-c d w).
-    surprising = below * _dimension(rows) * widths > _SURPRISE
-    ordinary = np.median(rows[:, -1])
-    gaps = np.flatnonzero(surprising & (beyond > _WIDTH * pairs) & (pairs < ordinary / _WIDTH))
-    if not len(gaps):
-        return 0.0
+    surprise = below * widths / _SURPRISE
+    wide = (beyond > _WIDTH * pairs) & (pairs < np.median(rows[:, -1]) / _WIDTH)
+    radius, far = _last_gap(pairs, beyond, wide & (surprise * _dimension(rows) > 1))
+    if (step := _least_step(metric)) < _RADII_TO_A_STEP * radius and far < _WIDTH * step:
+        # It only parts the rows that share their categories, which also inflate the dimension.
+        plain = (surprise > 1) & (_PLAIN_WIDTH * pairs < beyond) & (beyond < radius)
+        return _last_gap(pairs, beyond, plain)[0]
+    return radius
+
+
+def _last_gap(pairs: Array, beyond: Array, begins_gap: Array) -> tuple[float, float]:
+    """Its middle and its far side, or zeros."""
+    if not len(gaps := np.flatnonzero(begins_gap)):
+        return 0.0, 0.0
     last = gaps[beyond[gaps] > pairs[gaps[-1]]]
     side = pairs[last[0] : np.searchsorted(pairs, beyond[last[-1]]) + 1]
-    step = int(np.diff(np.log(side)).argmax())
-    return math.sqrt(side[step]) * math.sqrt(side[step + 1])
+    place = int(np.diff(np.log(side)).argmax())
+    return math.sqrt(side[place]) * math.sqrt(side[place + 1]), float(side[-1])
+
+
+def _least_step(metric: Metric) -> float:
+    """The distance that another category makes in a table, or a blank in place of a value."""
+    features = metric.schema.features if isinstance(metric, Mixed) else ()
+    squares = (each.penalty for each in features if each.role == "category" or each.blanks)
+    return math.sqrt(min(squares, default=math.inf))
 
 
 def _dimension(rows: Array) -> float:
