@@ -1,6 +1,7 @@
 """A user's Numba function works however it was declared."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -54,3 +55,18 @@ def test_a_parallel_function_is_never_called_from_two_threads():
     """Numba's workqueue layer would abort the process."""
     layer = os.environ | {"NUMBA_THREADING_LAYER": "workqueue", "NUMBA_NUM_THREADS": "2"}
     subprocess.run([sys.executable, "-c", PARALLEL], env=layer, check=True)
+
+
+@ns.metrics.declare
+def hours_apart(a, b):
+    return min((a - b) % 24, (b - a) % 24)
+
+
+def days_apart(a, b):
+    return min((a - b) % 7, (b - a) % 7)
+
+
+@pytest.mark.parametrize("metric", [hours_apart, ns.metrics.declare(days_apart)])
+def test_an_index_with_a_declared_function_can_be_pickled(metric):
+    index = pickle.loads(pickle.dumps(ns.Index([1, 3, 5], metric)))
+    assert index.knn([169], k=1).distances.tolist() == [[0]]

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from types import FunctionType
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ from nearspace.points import Points
 from nearspace.stored import stored
 
 TOLERANCE = 1e-9  # a relative difference below this is rounding
+_INSIDE = ".inner.function"  # of a `Declared`
 _SPOT_CHECK = 24  # items in each sample
 
 
@@ -166,7 +168,7 @@ def require(claimed: Axioms, matrix: Array, rows: Array) -> None:
             raise ValueError(
                 f"this distance is not what it was declared to be: {witness.axiom} fails on "
                 f"rows {', '.join(map(str, witness.rows))}, where {witness}. "
-                "Repair it, or pass it undeclared to have every site measured"
+                "Repair it, or pass it undeclared to have every item measured"
             )
 
 
@@ -204,6 +206,9 @@ def declare(metric: MetricLike, axioms: Axioms = PSEUDOMETRIC) -> Declared:
     >>> ns.Index(["a", "abc", "abcdef"], gap).knn("xyzw", k=1).indices
     array([[1]])
     """
+    if isinstance(metric, FunctionType) and metric.__globals__.get(metric.__name__) is not metric:
+        # As a decorator, the result takes the function's name, by which a pickle would look for it.
+        metric.__qualname__ = metric.__qualname__.removesuffix(_INSIDE) + _INSIDE
     return Declared(as_metric(metric), Axioms(*axioms))
 
 
