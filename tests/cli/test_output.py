@@ -36,7 +36,6 @@ HOSTILE = "=1+1\n\x1b[31m[bold]red\n"
         ("search w.txt -q p.csv -o ./p.csv", "will not write over the input"),
         ("search p.csv -o out.xlsx", "end its name in"),
         ("search p.csv -o absent/out.csv", "no folder"),
-        ("sample p.csv", "-n or --radius"),
         ("sample p.csv -n 1 --assignments p.csv", "will not write over the input"),
         ("sample p.csv -n 1 -o a.csv --assignments a.csv", "a file of their own"),
         ("dimension p.csv -e twonn --scales 1 2", "leave out --scales"),
@@ -124,3 +123,17 @@ def test_a_signal_to_stop_leaves_no_file(tmp_path, number):
         128 + number,
         ["p.csv"],
     )
+
+
+def test_a_narrow_terminal_keeps_both_names_and_folds_long_lines(run, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    trees = ["Ash", "Elm", "Fir", "Oak", "Yew", "Box", "Fig", "Bay", "Ivy", "Gum", "Tea"]
+    names = [f"{tree}land Islands" for tree in trees]
+    rows = (f"{900_001 + 7 * n},{name},{n * n},{n},{n % 4}" for n, name in enumerate(names))
+    table = "\n".join(["country_id,name,square_kilometers,millions_of_people,borders", *rows])
+    first = run("search c.csv -k 1", c_csv=table).out.split("\n")[2]
+    assert "Ashland Islands" in first and "Elmland Islands" in first
+    assert max(map(len, run("index build c.csv").out.split("\n"))) <= 80
+    assert "Ashland Islands" in run("sample c.csv").out
+    assert len(run("sample c.csv -o -").rows) == 10

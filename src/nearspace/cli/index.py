@@ -1,5 +1,6 @@
 """`nearspace index`: build a saved index, look at it, and change it."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from typer import Argument, Option
 import nearspace
 from nearspace import Array
 from nearspace.cli.items import Items, contents_like, load, load_like
-from nearspace.cli.output import AsJson, report
+from nearspace.cli.output import AsJson, folded_for, report
 from nearspace.cli.sites import SUFFIX, Engine, names_like, source_for
 from nearspace.cli.source import DataFile, Source, split_names
 from nearspace.index import Index, Names, check_target, update
@@ -169,4 +170,4 @@ def _describe(path: Path, index: Index, as_json: bool) -> None:
         if value is not None
         for line in (value if isinstance(value, list) else [value])
     ]
-    report("\n".join(lines), facts, as_json)
+    report("\n".join(folded_for(sys.stdout, line, 12) for line in lines), facts, as_json)

@@ -16,7 +16,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import numpy as np
 from typer import Option
@@ -155,10 +155,13 @@ def report(text: str, facts: Mapping[str, Any], in_json: bool) -> None:
 def say(note: str) -> None:
     """One line on standard error, which a terminal gets folded between words."""
     _BAR.close()
-    text = printable(note)
-    if sys.stderr.isatty():
-        text = textwrap.fill(text, _width(), subsequent_indent="  ", break_on_hyphens=False)
-    print(text, file=sys.stderr, flush=True)
+    print(folded_for(sys.stderr, printable(note), 2), file=sys.stderr, flush=True)
+
+
+def folded_for(stream: TextIO, line: str, indent: int) -> str:
+    if not stream.isatty():
+        return line
+    return textwrap.fill(line, _width(), subsequent_indent=" " * indent, break_on_hyphens=False)
 
 
 def _width() -> int:
@@ -199,14 +202,15 @@ def _show_table(rows: Batch) -> None:
 
 
 def _fitted(natural: dict[str, int], numeric: set[str]) -> dict[str, int]:
-    """The width of each column that is shown. The widest text gives way first."""
+    """The width of each column that is shown. Wide text gives way, then ids beside names."""
     names = list(natural)
     while True:
         for limit in range(_width(), _NARROWEST_TEXT - 1, -1):
             widths = {n: natural[n] if n in numeric else min(natural[n], limit) for n in names}
             if sum(widths.values()) + 2 * (len(names) - 1) <= _width() or len(names) == 1:
                 return widths
-        names.pop()
+        named = [n for n in names if n.endswith("id") and f"{n[:-2]}name" in names]
+        names = [name for name in names if name not in named] if named else names[:-1]
 
 
 def _folded(text: str, width: int) -> list[str]:

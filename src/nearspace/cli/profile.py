@@ -67,7 +67,7 @@ def profile(
     study = diagnose.Study(
         items.filled_data, items.space.metric, sample=sample, seed=seed, threads=threads, file=file
     )
-    labels = items.names.first[1] if items.names.first else None
+    labels = items.names.first and items.names.columns.get("name", items.names.first[1])
     found = diagnose.profile(study, title=Path(name_of(data)).name, labels=labels, target=target)
     if scores:
         outliers = found.outliers

@@ -12,13 +12,15 @@ from nearspace.cli.output import Output, Threads, WithColumns, say
 from nearspace.cli.source import DataFile, Source, check_radius, for_radius, radius_option
 from nearspace.text import counted
 
+_USUAL_COUNT = 10
+
 
 def sample(
     data: DataFile,
     output: Output,
     source: Source,
     count: Annotated[
-        int | None, Option("--count", "-n", metavar="N", min=1, help="Pick N rows.")
+        int | None, Option("--count", "-n", metavar="N", min=1, help="Pick N rows: 10 by default.")
     ] = None,
     radius: Annotated[
         float | None, radius_option("Pick until every row is within R of a pick.")
@@ -41,8 +43,6 @@ def sample(
       nearspace sample cloud.ply --radius 0.05 --assignments cells.parquet
       nearspace sample molecules.smi -n 1000 -o diverse.csv
     """
-    if count is None and radius is None:
-        raise ValueError("say how many rows to pick, with -n or --radius")
     second = Output(assignments)
     output.check(data)
     second.check(data)
@@ -54,6 +54,8 @@ def sample(
     if start < len(contents.data) and start not in items.rows and start:
         raise ValueError(f"--start {start} is a row that was passed over")
     first = int(items.rows.searchsorted(start)) if start < len(contents.data) else start
+    if count is None and radius is None:
+        count = min(_USUAL_COUNT, len(items.space))
     order = nets.greedy(items.space, count, radius, start=first, threads=threads)
     picks, owners, names = items.rows[order.indices], items.rows[order.assignment], items.names
     say(f"every row is within {order.covering_radius:.6g} of {counted(len(picks), 'pick')}")

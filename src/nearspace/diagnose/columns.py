@@ -106,8 +106,9 @@ class FeatureShares(Finding):
     def facts(self) -> dict[str, str]:
         (name, share), equal = next(iter(self.shares.items())), percent(1 / len(self.shares))
         if share < max(1.25 / len(self.shares), 0.05):
-            return {"Columns": f"No column makes more than {percent(share)} of the distance."}
-        largest = f"The largest share of the distance is {percent(share)}, for {name}."
+            most = f"none makes over {percent(share)} of the distance"
+            return {"Columns": f"Between random rows, {most}."}
+        largest = f"Between random rows, {name} makes the most of the distance, {percent(share)}."
         return {"Columns": f"{largest} An equal share would be {equal}."}
 
 

@@ -250,7 +250,7 @@ def _many_categories(case: Case) -> Verdicts:
         f"{names[0]} has {many[names[0]]:,} values in {rows:,} rows, so even close rows differ in "
         f"it. Such columns make {percent(share)} of the distance to the nearest row, and change "
         f"which row that is {percent(lost.mean())} of the time.",
-        "Leave out mere labels. Names are better compared by spelling, with the text option.",
+        "If they only label the rows, leave them out. The text option compares names by spelling.",
         case.commands.without(names),
     )
 
@@ -330,8 +330,8 @@ def _noise_columns(case: Case) -> Verdicts:
         yield Verdict(
             "irrelevant",
             "warning",
-            f"{len(loose):,} columns are unrelated to the rest, yet make {percent(share)} of the "
-            "distance",
+            f"{len(loose):,} columns show no relation to the rest, yet make {percent(share)} of "
+            "the distance",
             f"They are {listed(loose, 4)}. Rows that are neighbors by the other "
             "columns are no more alike in these than any two rows.",
             "If they say nothing about your question, leave them out."

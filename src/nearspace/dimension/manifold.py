@@ -134,10 +134,10 @@ def _repeated(
     least, greatest, low, high = min(values), max(values), min(ends), float(min(max(ends), most))
     found = replace(found, interval=(low, high))
     if len(values) <= len(subsets):
-        return unsettled(found, "three quarters of the rows can give no answer at all")
+        return unsettled(found, "with a quarter of the rows left out, there can be no answer")
     if greatest > SAME * least:
         spread = f"{least:.3g} to {greatest:.3g}, which is over {SAME - 1:.0%} apart"
-        return unsettled(found, f"three quarters of the rows give {spread}")
+        return unsettled(found, f"with a quarter of the rows left out, it is {spread}")
     if high > _WIDEST * low:
         return unsettled(found, f"the interval spans more than a factor of {_WIDEST}")
     return found
