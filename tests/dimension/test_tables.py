@@ -94,3 +94,12 @@ def test_rows_that_differ_mostly_in_categories_are_never_reliable():
         found = dimension.intrinsic(table, seed=seed)
         assert not found.reliable
         assert "Categories and texts make up" in " ".join(found.notes)
+
+
+def test_a_dimension_that_only_categories_allow_is_not_reliable():
+    draw = np.random.default_rng(0)
+    sizes = pd.DataFrame(draw.normal(size=(1200, 8))).add_prefix("size ")
+    colors = pd.DataFrame(draw.choice(["red", "blue"], (1200, 6))).add_prefix("color ")
+    found = dimension.intrinsic(sizes.join(colors))
+    assert not found.reliable
+    assert "can hold at most 8" in found.notes[0]

@@ -172,6 +172,8 @@ def _blame_categories(survey: Survey, found: Estimate) -> Estimate:
     shares = Counter({name: means[terms.names.index(name)] for name in stepped})
     if (total := shares.total()) > 1 / 2:
         found = unsettled(found, "the rows differ mostly in categories or texts")
+    elif found.value > SAME * (rest := survey.most_dimensions - len(stepped)):
+        found = unsettled(found, f"without its categories, the table can hold at most {rest:g}")
     if found.reliable or total < 1 / 3:
         return found
     largest = shares.most_common(3)
