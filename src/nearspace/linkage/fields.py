@@ -16,7 +16,7 @@ from nearspace.tables import Column, Recipe, Table, as_table, ids
 from nearspace.tables.choices import AN_ID, Choices, all_traits
 from nearspace.tables.features import Feature
 from nearspace.tables.frames import has_names, is_frame
-from nearspace.tables.pairing import letters_of, paired
+from nearspace.tables.pairing import Pairs, best_pairs, paired_by_labels, unrelated
 from nearspace.tables.parsing import as_measure, without_codes
 from nearspace.tables.roles import Role, Use
 from nearspace.tables.table import joined_texts
@@ -26,7 +26,6 @@ _LONGEST_TITLE = 150  # letters, on average
 _SPELLED = ("text", "category", "rank")
 _NAMES = ("name", "title")
 _REMARKS = ("comment", "note", "remark", "description", "address", "street")
-_FEWEST_SHARED = 10  # values or rows that show two columns to be the same
 _LISTS_OF_NAMES = ("columns", "ignore", "categories", "numbers", "text", "place")  # in `Choices`
 
 
@@ -169,51 +168,17 @@ class Shared(NamedTuple):
     fields: list[Field]
     unpaired: list[list[Column]]  # on each side, the columns that could count but have no partner
 
-    def pairs_by_values(self, left: Array, right: Array) -> tuple[tuple[str, str], ...]:
+    def pairs_by_values(self, left: Array, right: Array) -> Pairs:
         """The unpaired columns that hold the same values in many of these pairs of rows, and that
         are not equal by chance nearly as often."""
-        found = {}
-        for ours, theirs in itertools.product(*self.unpaired):
+
+        def shared(ours: Column, theirs: Column) -> tuple[int, float]:
             both = _spelling(_alike([ours.take(left), theirs.take(right)]))
             a, b = both.values.reshape(2, -1)[:, ~both.blank.reshape(2, -1).any(axis=0)]
-            equal, by_chance = np.sum(a == b), np.sum(a == np.roll(b, len(b) // 2))
-            if equal - by_chance >= max(_FEWEST_SHARED, 0.4 * (len(a) - by_chance)):
-                found[ours.name, theirs.name] = equal - by_chance
-        return _best_pairs(found)
+            by_chance = np.sum(a == np.roll(b, len(b) // 2))
+            return np.sum(a == b) - by_chance, 0.4 * (len(a) - by_chance)
 
-
-def _best_pairs(worth: dict[tuple[str, str], int]) -> tuple[tuple[str, str], ...]:
-    pairs: dict[str, str] = {}
-    for ours, theirs in sorted(worth, key=worth.__getitem__, reverse=True):
-        if theirs not in pairs.values():
-            pairs.setdefault(ours, theirs)
-    return tuple(pairs.items())
-
-
-def _pairs_by_labels(
-    tables: Sequence[Table], uses: Sequence[Sequence[Use]], choices: Choices
-) -> tuple[tuple[str, str], ...]:
-    """The columns with no partner by name that share most of their distinct texts, if those tell
-    the rows of either table apart."""
-    given, sides = [*itertools.chain(*choices.pair)], []
-    for table, own, other in zip(tables, uses, tables[::-1], strict=True):
-        known = set(map(letters_of, [*other.names, *given]))
-        columns = (table.column(use.columns[0]) for use in own if use.role in _SPELLED)
-        sides.append([c for c in columns if c.labels and letters_of(c.name) not in known])
-    texts = {c.name: set(map(plain, c.labels)) - {""} for side in sides for c in side if all(sides)}
-    found = {}
-    for ours, theirs in itertools.product(*sides):
-        a, b = texts[ours.name], texts[theirs.name]
-        is_key = ids.hardly_repeats(ours) or ids.hardly_repeats(theirs)
-        if is_key and len(a & b) >= max(_FEWEST_SHARED, min(len(a), len(b)) / 2):
-            found[ours.name, theirs.name] = len(a & b)
-    return _best_pairs(found)
-
-
-def _unrelated(*sides: Sequence[str]) -> bool:
-    """Whether two sides have words, but under a tenth of the fewer are on both."""
-    a, b = ({word for text in side for word in plain(text).split()} for side in sides)
-    return 10 * len(a & b) < min(len(a), len(b))
+        return best_pairs(self.unpaired, shared)
 
 
 def shared_fields(left: Table, right: Table, choices: Choices) -> Shared:
@@ -226,14 +191,10 @@ def shared_fields(left: Table, right: Table, choices: Choices) -> Shared:
     longer = int(len(right) > len(left))
     _require_names(tables, choices)
     uses = [_uses(table, _choices_for(table, choices), _row_names(table)) for table in tables]
-    proven = _pairs_by_labels(tables, uses, choices)
-    names = paired(tables[longer].names, uses[longer], choices.pair + proven, tables[1 - longer])
-    # With a proven pair there is no need to guess at columns that have no words in common.
-    for name, ours in list(names.items()) if proven else ():
-        given = {*map(letters_of, itertools.chain([ours], *choices.pair))}
-        columns = tables[1 - longer].column(name), tables[longer].column(ours)
-        if letters_of(name) not in given and _unrelated(*(c.labels for c in columns)):
-            del names[name]
+    lone = list(map(_lone_columns, tables, uses, tables[::-1]))
+    texts = [[column for column, role in side if role in _SPELLED] for side in lone]
+    step = 1 - 2 * longer
+    names, proven = paired_by_labels(tables[::step], uses[longer], texts[::step], choices.pair)
     theirs = {ours: name for name, ours in names.items()}
     renamed = [t if side == longer else t.renamed(names) for side, t in enumerate(tables)]
     fields, other = [], renamed[1 - longer]
@@ -241,31 +202,29 @@ def shared_fields(left: Table, right: Table, choices: Choices) -> Shared:
         if all(map(other.has, use.columns)):
             field = _field(use, renamed)
             both = [field.name, "+".join(theirs.get(name, name) for name in use.columns)]
-            fields.append(replace(field, name="=".join(dict.fromkeys(both[:: 1 - 2 * longer]))))
+            fields.append(replace(field, name="=".join(dict.fromkeys(both[::step]))))
     taken = {*names, *names.values()}
     anything = not any(field.is_brief and field.measures is None for field in fields)
-    spare = [
-        _spare_text(tables[side], uses[side], tables[1 - side], taken, anything) for side in (0, 1)
-    ]
-    if all(spare) and proven and _unrelated(*map(row_texts, spare)):
-        spare = [[], []]
-    if all(spare):
+    spare = [_spare_text([c for c in side if c.name not in taken], anything) for side in texts]
+    if all(spare) and not (proven and unrelated(*map(row_texts, spare))):
         name = "=".join("+".join(field.name for field in side) for side in spare)
-        texts = [text for side in spare for text in row_texts(side)]
-        fields.append(Field(name, Column.of_text(name, texts)))
+        joined = [text for side in spare for text in row_texts(side)]
+        fields.append(Field(name, Column.of_text(name, joined)))
+        taken |= {field.name for side in spare for field in side}
     if not worded(fields):
         raise ValueError(
             f"no names, text or codes are on both sides ({listed(left.names)} against "
             f"{listed(right.names)}): pair two columns with --pair LEFT=RIGHT (pair= in Python), "
             "or use search for measurements and places"
         )
-    taken |= {field.name for side in spare for field in side if all(spare)}
-    singles = [[use.columns[0] for use in side if len(use.columns) == 1] for side in uses]
-    unpaired = [
-        [table.column(name) for name in own if name not in taken and not across.has(name)]
-        for own, table, across in zip(singles, tables, tables[::-1], strict=True)
-    ]
-    return Shared(fields, [[c for c in side if c.kind != "vector"] for side in unpaired])
+    unpaired = [[c for c, _ in x if c.name not in taken and c.kind != "vector"] for x in lone]
+    return Shared(fields, unpaired)
+
+
+def _lone_columns(table: Table, uses: Sequence[Use], other: Table) -> list[tuple[Column, Role]]:
+    """The columns that count by themselves, under a name that the other table lacks."""
+    singles = (use for use in uses if len(use.columns) == 1 and not other.has(use.columns[0]))
+    return [(table.column(use.columns[0]), use.role) for use in singles]
 
 
 def _undoubted(table: Table, choices: Choices) -> Table:
@@ -327,11 +286,7 @@ def _uses(table: Table, choices: Choices, row_names: Sequence[str]) -> list[Use]
     return [*uses, *(Use("text", (name,)) for name in codes if not choices.columns)]
 
 
-def _spare_text(
-    table: Table, uses: Sequence[Use], other: Table, taken: set[str], anything: bool
-) -> list[Field]:
-    columns = [table.column(use.columns[0]) for use in uses if use.role in _SPELLED]
-    columns = [c for c in columns if not other.has(c.name) and c.name not in taken]
+def _spare_text(columns: Sequence[Column], anything: bool) -> list[Field]:
     names = list(filter(holds_names, columns)) or [c for c in columns if anything]
     fields = [Field(column.name, _spelling([column])) for column in names]
     return [field for field in fields if field.is_brief] or (fields if anything else [])

@@ -1,12 +1,23 @@
-"""Finding the indexed columns in a table that calls them by other names."""
+"""Which column of one table is which of another that calls them by other names."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from nearspace.tables.ids import ROWS_TO_TELL, is_called_id, is_stored_index, is_title, is_wording
+from nearspace.metrics.tfidf import plain
+from nearspace.tables.ids import (
+    ROWS_TO_TELL,
+    hardly_repeats,
+    is_called_id,
+    is_stored_index,
+    is_title,
+    is_wording,
+)
 from nearspace.tables.roles import Role, Use, item_role, places_in, points_in
 from nearspace.tables.table import Column, Table, folded
 from nearspace.text import listed
+
+Pairs = tuple[tuple[str, str], ...]
 
 
 def paired(
@@ -41,6 +52,53 @@ def paired(
             if len(offered) == 1 and len(offered[0]) == len(wanted[0].columns):
                 found |= dict(zip(offered[0], wanted[0].columns, strict=True))
     return found
+
+
+def paired_by_labels(
+    tables: Sequence[Table], uses: Sequence[Use], texts: Sequence[Sequence[Column]], given: Pairs
+) -> tuple[dict[str, str], bool]:
+    """As `paired`, for the first table's `uses`, and whether shared values gave a pair.
+
+    Of each side's `texts`, two are a pair if they share most of their distinct values, and those
+    tell the rows of either table apart. There is then no need to guess at unrelated columns.
+    """
+    named = set(map(letters_of, itertools.chain(*given)))
+    named |= set(map(letters_of, tables[0].names)) & set(map(letters_of, tables[1].names))
+    sides = [[c for c in side if letters_of(c.name) not in named] for side in texts]
+    labels = {c.name: set(map(plain, c.labels)) - {""} for x in sides for c in x if all(sides)}
+
+    def shared(ours: Column, theirs: Column) -> tuple[int, float]:
+        a, b = labels[ours.name], labels[theirs.name]
+        return len(a & b) * (hardly_repeats(ours) or hardly_repeats(theirs)), min(
+            len(a), len(b)
+        ) / 2
+
+    proven = best_pairs(sides, shared)
+    found = paired(tables[0].names, uses, given + proven, tables[1])
+    for theirs, ours in list(found.items()) if proven else ():
+        columns = tables[0].column(ours), tables[1].column(theirs)
+        if letters_of(theirs) not in named and unrelated(*(c.labels for c in columns)):
+            del found[theirs]
+    return found, bool(proven)
+
+
+def best_pairs(
+    sides: Sequence[Sequence[Column]], shared: Callable[[Column, Column], tuple[int, float]]
+) -> Pairs:
+    """A column from each side, from the two that share most down, and none twice. `shared` gives
+    how many values two columns share, and how many they must."""
+    counts = {(a.name, b.name): shared(a, b) for a, b in itertools.product(*sides)}
+    pairs: dict[str, str] = {}
+    for (ours, theirs), (count, least) in sorted(counts.items(), key=lambda x: -x[1][0]):
+        if count >= max(ROWS_TO_TELL, least) and theirs not in pairs.values():
+            pairs.setdefault(ours, theirs)
+    return tuple(pairs.items())
+
+
+def unrelated(*sides: Iterable[str]) -> bool:
+    """Whether two sides have words, but under a tenth of the fewer are on both."""
+    a, b = ({word for text in side for word in plain(text).split()} for side in sides)
+    return 10 * len(a & b) < min(len(a), len(b))
 
 
 def letters_of(name: str) -> str:
