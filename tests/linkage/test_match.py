@@ -389,3 +389,15 @@ def test_spouses_are_no_sure_match():
         person(row, "male" if at < 300 else "female") for at, row in enumerate(ALL[:40] + ALL[400:])
     ]
     assert ns.match(left, right).to_frame()["doubtful"][:40].all()
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pa.table])
+@pytest.mark.parametrize("case", [str.upper, str.lower])
+@pytest.mark.parametrize("count", [8, 60])
+def test_an_index_of_letter_codes_only_labels_the_rows(count, case, convert):
+    codes = [case(x) for x in sorted({row["name"][:3] for row in ALL})[:count]]
+    left, right = (pd.DataFrame(x, codes)[["name"]] for x in (ALL[2 : count + 2], ALL[:count]))
+    links = ns.match(convert(left), convert(right))
+    assert pairs(links) == [(row, row + 2) for row in range(count - 2)]
+    assert not links.doubtful.any() and set(links.details["agree"].compressed()) == {"name"}
+    assert not links.details["differ"].compressed().any()

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +24,7 @@ from nearspace.tables.table import joined_texts
 from nearspace.text import listed
 
 _LONGEST_TITLE = 150  # letters, on average
+_LETTER_CODE = re.compile(r"[A-Z\d]{,4}|[a-z\d]{,3}")
 _SPELLED = ("text", "category", "rank")
 _NAMES = ("name", "title")
 _REMARKS = ("comment", "note", "remark", "description", "address", "street")
@@ -300,6 +302,8 @@ def holds_names(column: Column) -> bool:
     if column.kind != "text" or column.doubt or ids.is_called_id(column):
         return False
     glance, rows = column.labels[:1000], np.bincount(column.values)
+    if all(map(_LETTER_CODE.fullmatch, glance)):
+        return False
     words = sum(len(label) > 3 and label.replace(" ", "").isalpha() for label in glance)
     return ids.is_wording(column) or (
         words > max(100, len(glance) / 2) and bool(np.mean(rows == 1) > 0.1)
