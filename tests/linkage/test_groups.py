@@ -92,3 +92,15 @@ def test_text_that_always_differs_does_not_hide_a_duplicate(heading, other, repe
 def test_a_lone_pair_does_not_show_that_its_difference_is_usual():
     groups = ns.deduplicate([*ALL, ALL[0] | {"town": "Elsewhere"}])
     assert groups.first[-1] == 0 and groups.doubtful[-1]
+
+
+@pytest.mark.parametrize("headings", [["c1", "c2", "c3", "c4"], ["Kürzel", "Netz", "Ort", "Platz"]])
+def test_the_name_is_found_whatever_the_headings(headings):
+    towns = [row["name"] + " Falls" for row in ALL[:50]]
+    rows = [
+        ("".join(chr(65 + x) for x in divmod(at, 26)), f"H{at // 2}X", towns[at // 2], row["name"])
+        for at, row in enumerate(ALL[100:200])
+    ]
+    for first in (0, 1):
+        table = [dict(zip(headings[first:], row[first:], strict=True)) for row in rows]
+        assert ns.deduplicate(table).first.tolist() == [*range(100)]

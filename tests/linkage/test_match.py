@@ -401,3 +401,49 @@ def test_an_index_of_letter_codes_only_labels_the_rows(count, case, convert):
     assert pairs(links) == [(row, row + 2) for row in range(count - 2)]
     assert not links.doubtful.any() and set(links.details["agree"].compressed()) == {"name"}
     assert not links.details["differ"].compressed().any()
+
+
+def families(size):
+    """Those of a family share a surname and a ticket, and are listed together."""
+    random = np.random.default_rng(0)
+    given = [row["name"].split()[0] for row in ALL]
+    return [
+        {"name": f"{row['name'].split()[1]}, {title} {given[size * at + member]}"}
+        | {"age": int(random.integers(1, 80)), "ticket": f"T{7919 * at % 100_000:05}"}
+        | {"street": row["street"], "town": row["town"], "deck": "ABC"[at % 3]}
+        for at, row in enumerate(ALL[: 600 // size])
+        for member, title in enumerate(["Mr", "Mrs", "Miss", "Master"][:size])
+    ]
+
+
+@pytest.mark.parametrize("copied", [0, 30, 200])
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("size", [3, 4])
+def test_relatives_are_no_match(size, shuffled, copied):
+    rows = families(size)
+    if shuffled:
+        rows = [rows[row] for row in np.random.default_rng(0).permutation(len(rows))]
+    links = ns.match(mistyped(rows[1::2][:copied]) + rows[::2], rows[1::2])
+    true = (links.left == links.right) & (links.left < copied)
+    assert true.sum() >= 0.95 * copied
+    assert np.sum(~true) <= 15 and np.sum(~true & ~links.doubtful) <= 1
+
+
+def test_relatives_are_no_duplicates():
+    rows = families(4)
+    first = ns.deduplicate(rows + mistyped(rows[:100:5])).first
+    assert first.tolist() == [*range(600), *range(0, 100, 5)]
+
+
+def test_a_nickname_is_no_relative():
+    rows = families(4)
+    left = [row | {"name": row["name"].rsplit(" ", 1)[0] + " Bob"} for row in rows[:160:4]]
+    links = ns.match(left + mistyped(rows[160:]), rows)
+    assert links.right.tolist() == [*range(0, 160, 4), *range(160, 600)]
+
+
+def test_a_few_relatives_do_not_hide_many_changed_names():
+    rows = families(4)[:24] + families(4)[24::4]
+    left = [row | {"name": "Lind," + row["name"].split(",")[1], "deck": "D"} for row in rows[24:64]]
+    links = ns.match(left + mistyped(rows[64:]), rows)
+    assert links.right.tolist() == [*range(24, len(rows))]

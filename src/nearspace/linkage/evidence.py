@@ -9,7 +9,8 @@ import numpy as np
 
 from nearspace._jit import Array
 from nearspace.linkage.candidates import Candidates, text_space
-from nearspace.linkage.fields import Field
+from nearspace.linkage.fields import Field, row_texts, word_counts
+from nearspace.linkage.weights import Weights
 from nearspace.linkage.words import Coverage, Words
 from nearspace.points import Dense
 from nearspace.points.copies import first_copies
@@ -23,7 +24,7 @@ _LEVELS = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.999]  # of similarity
 _PRIOR_PAIRS = 5  # a level is taken to mean nothing until about this many matches say otherwise
 _RANDOM_PAIRS = 10_000
 _UNLIKE = 0.45  # a similarity below this is a wide difference
-_UNRELATED, _MISTYPED = 0.2, 0.6  # similarities of two names by chance, and after one slip
+_REPLACED = 0.6  # of a word: a slip or an abbreviation loses less
 _FEW = 7.5  # letters
 
 Terms = dict[str, Any]  # each is a number, or an array with one for each pair
@@ -35,6 +36,8 @@ class Evidence:
     signs: Terms
     similarities: dict[str, Array]  # for each field: 1 if it is equal, and NaN if a side is blank
     used: list[str]  # the fields whose words the signs are about, from the likeliest name down
+    name: str  # the field that says which thing a row is
+    renamed: Array  # the pairs that may be relatives: see `_renamed`
 
     @classmethod
     def of(
@@ -43,6 +46,7 @@ class Evidence:
         words: Words,
         fields: Sequence[Field],
         used: Sequence[Field],
+        name: Field | None,
         threads: int,
     ) -> Self:
         """The `words` are those of the `used` fields."""
@@ -61,7 +65,10 @@ class Evidence:
         }
         signs = {name: np.float32(sign) for name, sign in signs.items()}
         used = sorted(used, key=lambda x: (x.measures is not None, -x.surprise * x.letters))
-        return cls(pairs, signs, similarities, [field.name for field in used])
+        renamed = _renamed(name, pairs, similarities, threads)
+        return cls(
+            pairs, signs, similarities, [x.name for x in used], (name or used[0]).name, renamed
+        )
 
     def with_fields(self, fields: Sequence[Field], threads: int) -> Self:
         """With the similarities in those of these fields that are new."""
@@ -73,7 +80,8 @@ class Evidence:
         def part(terms: Terms) -> Terms:
             return {name: x[chosen] if np.ndim(x) else x for name, x in terms.items()}
 
-        return type(self)(self.pairs[chosen], part(self.signs), part(self.similarities), self.used)
+        terms = part(self.signs), part(self.similarities)
+        return type(self)(self.pairs[chosen], *terms, self.used, self.name, self.renamed[chosen])
 
     @property
     def equal(self) -> Array:
@@ -87,19 +95,28 @@ class Evidence:
         return np.asarray(self.similarities[self.used[0]] > EQUAL)
 
     @property
-    def mostly_equal(self) -> Array:
-        """Which pairs are equal in more fields than they differ in, and not unlike in the text that
-        says most. Votes alone would count a town's name, code and country as three."""
-        votes = (1 * (x > EQUAL) - (x < EQUAL) for x in self.similarities.values())
-        return np.asarray((sum(votes) > 0) & ~(self.similarities[self.used[0]] < _UNLIKE))
+    def kinds(self) -> Array:
+        """For each pair: 0 if at most one field differs, and 1 if more do. It is 2 if the pair is
+        alike mainly in its name, which two sources may word differently."""
+        equal = sum(x > EQUAL for x in self.similarities.values())
+        differ = sum(x < EQUAL for x in self.similarities.values())
+        return np.where((equal <= differ) & (self.similarities[self.name] > _UNLIKE), 2, differ > 1)
 
-    def strangers(self, names: Sequence[str], scores: Array) -> Array:
-        """The pairs with unlike names, if the likeliest pairs often have unrelated ones. The other
-        fields then describe what different things share, such as a town or a day."""
-        similarity = np.fmax.reduce([np.nan * scores, *(self.similarities[x] for x in names)])
-        likely = scores**2 * ~self.equal
-        often = likely @ (similarity < _UNRELATED) > 1 + likely @ (similarity >= 0) / 3
-        return np.asarray((similarity < _MISTYPED) & often & (len(self.used) > 1))
+    def relatives(self, weights: Weights, share: float = 1 / 3) -> Array:
+        """For each kind, how many of the likeliest pairs are `renamed`. It is 0 unless over this
+        share are, both of that kind and of all.
+
+        Rows of one table that are so often renamed are no duplicates. Their other fields describe
+        what different things share, such as a town, a day or a family's ticket.
+        """
+        likely, kinds = logistic(weighted(self.signs, weights.first)) ** 2 * ~self.equal, self.kinds
+        renamed, pairs = (np.bincount(kinds, x, 3) for x in (likely * self.renamed, likely))
+        often = renamed.sum() > share * pairs.sum()
+        return np.asarray(renamed * (renamed > 1 + share * pairs) * often)
+
+    def of_kinds(self, chosen: Array) -> Array:
+        """The renamed pairs of these kinds, but never of the last."""
+        return np.asarray(self.renamed & np.append(chosen[:2], False)[self.kinds])
 
     def agree_without(self, name: str) -> Array:
         """Which pairs are much alike in the other fields that are used."""
@@ -135,6 +152,7 @@ class Evidence:
         one that the clear matches share far less often than the other pairs, or differ at all in so
         few letters that one of them can make another name or code."""
         clear, unusual = scores >= CLEAR, ~self.equal & (self.signs["letters"] < np.log1p(_FEW))
+        unusual |= self.renamed
         for similarity in self.similarities.values():
             differ, unequal, stated = similarity < _UNLIKE, similarity < EQUAL, similarity >= 0
             others: Array = np.sum(differ & clear) - clear  # a pair is no evidence for itself
@@ -172,6 +190,25 @@ class Evidence:
             return np.array([", ".join(names[row]) for row in flags[kinds]], object)[numbers]
 
         return named(values == 1), named(values < 1)
+
+
+def _renamed(name: Field | None, pairs: Candidates, similarities: Terms, threads: int) -> Array:
+    """Which pairs are equal in some field, though each has a word in its name that the other lacks.
+
+    A word that the other nearly has counts if it is too usual to be a slip, as with Mr and Mrs.
+    Names that differ in a number are left to the signs, since a slip makes another number.
+    """
+    if name is None or len(similarities) < 2:
+        return np.zeros(len(pairs), bool)
+    renamed = np.any([x > EQUAL for x in similarities.values()], axis=0) & (
+        similarities[name.name] < EQUAL
+    )
+    words = Words.of(row_texts([name]), word_counts([name]), 0)
+    for rows, others in (pairs.rows, pairs.others), (pairs.others, pairs.rows):
+        has = words.coverage(rows[renamed], others[renamed], threads)
+        lost = np.minimum(has.changed, 2 * has.lost + has.lost_to_similar)
+        renamed[renamed] = (lost > _REPLACED) & (has.lost_numbers == 0)
+    return np.asarray(renamed)
 
 
 def _word_signs(pairs: Candidates, words: Words, threads: int) -> Terms:

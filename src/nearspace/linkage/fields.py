@@ -23,11 +23,10 @@ from nearspace.tables.roles import Role, Use
 from nearspace.tables.table import joined_texts
 from nearspace.text import listed
 
-_LONGEST_TITLE = 150  # letters, on average
+_LONGEST_CODE, _LONGEST_TITLE = 4, 150  # letters, on average
 _LETTER_CODE = re.compile(r"[A-Z\d]{,4}|[a-z\d]{,3}")
 _SPELLED = ("text", "category", "rank")
-_NAMES = ("name", "title")
-_REMARKS = ("comment", "note", "remark", "description", "address", "street")
+_REMARK = re.compile("(comment|note|remark|description|address|street)s?$")
 _LISTS_OF_NAMES = ("columns", "ignore", "categories", "numbers", "text", "place")  # in `Choices`
 
 
@@ -44,10 +43,6 @@ class Field:
         spelling = self.spelling and self.spelling.take(rows)
         measures = None if self.measures is None else self.measures[rows]
         return replace(self, spelling=spelling, measures=measures)
-
-    def is_called(self, words: Sequence[str]) -> bool:
-        endings = tuple(word + plural for word in words for plural in ("", "s"))
-        return any(word.endswith(endings) for word in ids.words_of(self.name))
 
     @property
     def is_amount(self) -> bool:
@@ -87,20 +82,19 @@ def worded(fields: Sequence[Field]) -> list[Field]:
     return [field for field in fields if field.is_brief] or [f for f in fields if f.spelling]
 
 
-def naming(fields: Sequence[Field]) -> list[str]:
-    """The fields that say which thing a row is, as a comment or a town does not.
+def naming(fields: Sequence[Field], rows: slice = slice(None)) -> Field | None:
+    """The field that says which thing a row is: the first text that mostly differs in these rows.
 
-    They are the most varied of those called a name or a title, or else the first that is varied.
+    Only its heading can tell a comment or an address, which may differ between duplicates.
     """
-    variety, called = {}, []
     for field in fields:
-        if field.spelling and field.is_brief and not field.is_called(_REMARKS):
-            stated = field.spelling.values[~field.spelling.blank]
-            variety[field] = np.count_nonzero(np.bincount(stated)) / max(len(stated), 1)
-            called += [field] * field.is_called(_NAMES)
-    names = called or [field for field in variety if variety[field] > 0.1][:1]
-    least = max([0.5, *(0.75 * variety[field] for field in names)])
-    return [x.name for x in names if variety[x] > least and x.measures is None and not x.is_code]
+        is_text = field.is_brief and field.measures is None and not field.is_code
+        is_remark = any(map(_REMARK.search, ids.words_of(field.name)))
+        if field.spelling and is_text and not is_remark and field.letters > _LONGEST_CODE:
+            values = field.spelling.values[rows]
+            if 2 * np.count_nonzero(np.bincount(values)) > len(values):
+                return field
+    return None
 
 
 def row_texts(fields: Sequence[Field]) -> list[str]:
@@ -191,7 +185,8 @@ def shared_fields(left: Table, right: Table, choices: Choices) -> Shared:
     """
     tables = [_undoubted(left, choices), _undoubted(right, choices)]
     longer = int(len(right) > len(left))
-    _require_names(tables, choices)
+    for name in _named(choices):
+        tables[tables[1].has(name)].column(name)  # raises if neither table has it
     uses = [_uses(table, _choices_for(table, choices), _row_names(table)) for table in tables]
     lone = list(map(_lone_columns, tables, uses, tables[::-1]))
     texts = [[column for column, role in side if role in _SPELLED] for side in lone]
@@ -250,12 +245,6 @@ def _settled(column: Column) -> Column:
 def _named(choices: Choices) -> list[str]:
     named = [name for option in _LISTS_OF_NAMES for name in getattr(choices, option)]
     return list(filter(None, [*named, choices.id]))
-
-
-def _require_names(tables: Sequence[Table], choices: Choices) -> None:
-    for name in _named(choices):
-        if not tables[1].has(name):
-            tables[0].column(name)
 
 
 def _own_name(table: Table, name: str, choices: Choices) -> str:

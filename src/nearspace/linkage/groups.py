@@ -89,8 +89,6 @@ def groups_in(data: Any, recipe: Recipe, threads: int | None = None) -> Groups:
     best = _best_of_each_row(pairs[inside], scores[inside], len(table))
     best[np.bincount(equal)[equal] > 1] = 1
     sure = inside & (scores >= CLEAR) & ~evidence.unusual(scores)
-    if len(evidence.used) > 1 and not np.any(sure & evidence.same_name):
-        sure &= evidence.mostly_equal  # or they may be neighbors, as a town's two airports are
     doubtful = (best > 0) & (best < 1) & (_best_of_each_row(pairs, sure, len(table)) == 0)
     return Groups(first, best, doubtful, tuple(evidence.described(scores)))
 
@@ -110,8 +108,9 @@ class Grouping:
         if serials := [field for field in used if _is_serial(field, evidence, count)]:
             used = [field for field in used if field not in serials] or used
             evidence = _evidence(fields, used, np.unique(copies), threads)
-        scores = logistic(weighted(evidence.signs, DUPLICATES.first))
-        return cls(evidence, copies, evidence.strangers(naming(fields), scores))
+        relatives = evidence.relatives(DUPLICATES)
+        evidence = replace(evidence, renamed=evidence.renamed & relatives.any())
+        return cls(evidence, copies, evidence.of_kinds(relatives > 0))
 
     def log_odds(self, weights: Weights = DUPLICATES) -> Array:
         terms = self.terms(weights)
@@ -125,9 +124,9 @@ class Grouping:
         ends, both = self.evidence.pairs.both_ways().rows, np.tile(scores, 2)
         rivals = (np.bincount(ends, both)[ends] - both).reshape(2, -1).max(axis=0)
         # Some true duplicates have the very same name, but the sizes or models of a series do not.
-        renamed = ~self.evidence.same_name * (len(self.evidence.used) > 1)
+        unequal = ~self.evidence.same_name * (len(self.evidence.used) > 1)
         return {
-            "all renamed": (np.sum(scores**2 * renamed) / (scores @ scores + 0.5)) ** 8,
+            "all renamed": (np.sum(scores**2 * unequal) / (scores @ scores + 0.5)) ** 8,
             **self.evidence.signs,
             **self.evidence.learned(scores),
             "duplicates of a row": np.log1p(both.sum() / len(self.copies)),
@@ -166,7 +165,8 @@ def _is_serial(field: Field, evidence: Evidence, count: int) -> bool:
 def _evidence(fields: list[Field], used: list[Field], distinct: Array, threads: int) -> Evidence:
     search = Search.of(used, distinct, None, threads)
     pairs = _candidates(search)
-    evidence, ends = Evidence.of(pairs, search.words, fields, used, threads), pairs.both_ways()
+    evidence = Evidence.of(pairs, search.words, fields, used, naming(fields), threads)
+    ends = pairs.both_ways()
     leads = (ends.cosine - np.maximum(ends.rivals(ends.cosine), _LEAST_COSINE)).reshape(2, -1)
     evidence.signs["lead"] = np.float32(leads.min(axis=0).clip(0))
     evidence.signs["lag"] = np.float32(leads.max(axis=0).clip(max=0))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -61,28 +61,25 @@ class Matching:
         would only mislead. If there is such a field, the search is made again without them."""
 
         def by(used: Sequence[Field]) -> Matching:
-            pairs, words = _candidates(used, lefts, blocks, checks, threads)
-            evidence = Evidence.of(pairs, words, fields, used, threads)
+            pairs, words = _candidates(used, name, lefts, blocks, checks, threads)
+            evidence = Evidence.of(pairs, words, fields, used, name, threads)
             rivals = np.maximum(pairs.rivals(pairs.cosine), _least_cosines(pairs))
             evidence.signs["lead"] = np.float32(pairs.cosine - rivals)
             real, rights = np.count_nonzero(pairs.rows < lefts), len(words.counts) - lefts
             return cls(evidence[:real], evidence[real:], lefts, rights, one_to_one)
 
+        name = naming(fields, slice(lefts, None))
         found = by(used := worded(fields))
         kept = [f for f in used if not _misleads(f, found.evidence, lefts)] or used
         if kept != used:
             del found
             found = by(kept)
+        renamed = found.evidence.renamed & found.decoys.relatives(MATCH).any()
+        found = replace(found, evidence=replace(found.evidence, renamed=renamed))
+        if found.likeness <= 0.1:
+            return found
         right = [field.take(slice(lefts, None)) for field in fields]
-        grouping = cache(lambda: Grouping.of(right, found.rights, threads))
-        scores = logistic(weighted(found.evidence.signs, MATCH.first))
-        strangers = found.evidence.strangers(naming(right), scores)
-        # The names may only be in two languages, unless the right table has such pairs itself.
-        if strangers.any() and grouping().strangers.any():
-            pairs = found.evidence.pairs
-            checked = checks.verdicts(pairs.rows, pairs.others - lefts)
-            found = replace(found, evidence=found.evidence[~strangers | (checked == 1)])
-        return found._without_duplicates(grouping()) if found.likeness > 0.1 else found
+        return found._without_duplicates(Grouping.of(right, found.rights, threads))
 
     def _without_duplicates(self, grouping: Grouping) -> "Matching":
         """Where the decoys will count against pairs, those that are clear duplicates must go."""
@@ -105,7 +102,20 @@ class Matching:
         """For each pair, against its left row having no partner."""
         terms = self.terms(weights, verdicts)
         odds = weighted(terms, weights.pair) + weighted(terms, weights.prior)
-        return np.where(self.equal, CERTAIN, odds)
+        return np.select([self.equal, self.strangers[0]], [CERTAIN, -CERTAIN], odds)
+
+    @cached_property
+    def strangers(self) -> list[Array]:
+        """The pairs and the decoys that only look alike as relatives do.
+
+        Both must often be renamed, or the decoys must explain half of the renamed pairs. Many such
+        pairs alone may have names in two languages, or be those of people who have married.
+        """
+        ours, theirs = self.evidence, self.decoys
+        by_chance = theirs.relatives(MATCH) / _decoy_count(self.rights)
+        explained = 2 * by_chance > ours.relatives(MATCH, share=0) / self.lefts
+        kinds = explained | (by_chance * ours.relatives(MATCH) > 0)
+        return [ours.of_kinds(kinds), theirs.of_kinds(kinds)]
 
     @cached_property
     def equal(self) -> Array:
@@ -137,13 +147,17 @@ class Matching:
 
     def terms(self, weights: Weights, verdicts: Array) -> Terms:
         """The signs, and what the scores that they give show about the two tables."""
-        pairs, first = self.evidence.pairs, weighted(self.evidence.signs, weights.first)
+        pairs, sides = self.evidence.pairs, (self.evidence, self.decoys)
+        first, decoys = (
+            np.where(strangers, -CERTAIN, weighted(side.signs, weights.first))
+            for side, strangers in zip(sides, self.strangers, strict=True)
+        )
         scores = scores_of(pairs, np.where(self.equal, CERTAIN, first), self.one_to_one)
         scores = np.where(np.isnan(verdicts), scores, verdicts)
         rows, found = self.lefts - len(pairs.firsts(self.equal)), scores @ self.open
         room = rows * math.sqrt(min(1, self.rights / self.lefts)) if self.one_to_one else rows
         claims = _of_others(pairs.others, scores) * (not self.one_to_one)
-        against = self._against_decoys(first, weighted(self.decoys.signs, weights.first), rows)
+        against = self._against_decoys(first, decoys, rows)
         share = max((found + 1) / (max(room, found) + 3), against["share"])
         unequal = share * rows + 1
         return {
@@ -211,7 +225,12 @@ def _misleads(field: Field, evidence: Evidence, lefts: int) -> bool:
 
 
 def _candidates(
-    used: Sequence[Field], lefts: int, blocks: Array | None, checks: Checks, threads: int
+    used: Sequence[Field],
+    name: Field | None,
+    lefts: int,
+    blocks: Array | None,
+    checks: Checks,
+    threads: int,
 ) -> tuple[Candidates, Words]:
     """Each left row's neighbors that are not far behind its nearest, the checked matches, and
     last the decoys."""
@@ -219,7 +238,10 @@ def _candidates(
     search = Search.of(used, rights, blocks, threads)
     decoys = rights[spaced(len(rights), _decoy_count(len(rights)))]
     pairs = search.candidates(np.append(np.arange(lefts), decoys), NEIGHBORS)
-    pairs = pairs[(pairs.rows < lefts) | (pairs.cosine < EQUAL)]
+    differ = pairs.cosine < EQUAL
+    if name and name.spelling and name not in used:  # relatives may be equal in all the rest
+        differ |= name.spelling.values[pairs.rows] != name.spelling.values[pairs.others]
+    pairs = pairs[(pairs.rows < lefts) | differ]
     pairs = pairs[pairs.cosine >= _least_cosines(pairs)]
     known = checks.left << 32 | checks.right + lefts
     missed = checks.match & ~np.isin(known, pairs.rows << 32 | pairs.others)

@@ -5,14 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from nearspace.metrics.tfidf import plain
-from nearspace.tables.ids import (
-    ROWS_TO_TELL,
-    hardly_repeats,
-    is_called_id,
-    is_stored_index,
-    is_title,
-    is_wording,
-)
+from nearspace.tables import ids
 from nearspace.tables.roles import Role, Use, item_role, places_in, points_in
 from nearspace.tables.table import Column, Table, folded
 from nearspace.text import listed
@@ -41,7 +34,7 @@ def paired(
 
     def spare() -> list[Column]:
         unknown = (c for c in table.columns if folded(c.name) not in ours and c.name not in found)
-        return [column for column in unknown if not is_stored_index(table, column)]
+        return [column for column in unknown if not ids.is_stored_index(table, column)]
 
     lacking = {letters_of(name): name for use in uses for name in use.columns if lacks(name)}
     found |= {c.name: lacking.pop(key) for c in spare() if (key := letters_of(c.name)) in lacking}
@@ -69,9 +62,8 @@ def paired_by_labels(
 
     def shared(ours: Column, theirs: Column) -> tuple[int, float]:
         a, b = labels[ours.name], labels[theirs.name]
-        return len(a & b) * (hardly_repeats(ours) or hardly_repeats(theirs)), min(
-            len(a), len(b)
-        ) / 2
+        is_key = ids.hardly_repeats(ours) or ids.hardly_repeats(theirs)
+        return len(a & b) * is_key, min(len(a), len(b)) / 2
 
     proven = best_pairs(sides, shared)
     found = paired(tables[0].names, uses, given + proven, tables[1])
@@ -90,7 +82,7 @@ def best_pairs(
     counts = {(a.name, b.name): shared(a, b) for a, b in itertools.product(*sides)}
     pairs: dict[str, str] = {}
     for (ours, theirs), (count, least) in sorted(counts.items(), key=lambda x: -x[1][0]):
-        if count >= max(ROWS_TO_TELL, least) and theirs not in pairs.values():
+        if count >= max(ids.ROWS_TO_TELL, least) and theirs not in pairs.values():
             pairs.setdefault(ours, theirs)
     return tuple(pairs.items())
 
@@ -112,11 +104,11 @@ def candidates(role: Role, columns: Sequence[Column], alone: bool) -> list[tuple
     if role == "point":
         return points_in(columns, alone=True)
     if role in ("text", "category"):
-        words = [c for c in columns if c.kind == "text" and not is_called_id(c)]
-        wording = list(filter(is_wording, words))
-        too_few_to_tell = all(len(column) < ROWS_TO_TELL for column in words)
+        words = [c for c in columns if c.kind == "text" and not ids.is_called_id(c)]
+        wording = list(filter(ids.is_wording, words))
+        too_few_to_tell = all(len(column) < ids.ROWS_TO_TELL for column in words)
         chosen = (
-            [*filter(is_title, words)] or wording or (words if alone or too_few_to_tell else [])
+            [*filter(ids.is_title, words)] or wording or (words if alone or too_few_to_tell else [])
         )
     else:
         chosen = [c for c in columns if role == item_role(c) or role == c.kind == "vector"]
