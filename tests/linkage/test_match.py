@@ -447,3 +447,13 @@ def test_a_few_relatives_do_not_hide_many_changed_names():
     left = [row | {"name": "Lind," + row["name"].split(",")[1], "deck": "D"} for row in rows[24:64]]
     links = ns.match(left + mistyped(rows[64:]), rows)
     assert links.right.tolist() == [*range(24, len(rows))]
+
+
+def test_amounts_that_all_differ_do_not_hide_equal_names():
+    random, names = np.random.default_rng(0), [row["name"] for row in ALL[:30]]
+    amounts = "stock", "price", "sold", "rank", "views"
+    left, right = (
+        {"name": names} | {amount: random.integers(10_000, size=30) for amount in amounts}
+        for _ in range(2)
+    )
+    assert pairs(ns.match(left, right)) == [(row, row) for row in range(30)]

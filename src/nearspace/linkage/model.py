@@ -217,6 +217,10 @@ def _misleads(field: Field, evidence: Evidence, lefts: int) -> bool:
         return False
     if field.is_amount:
         likely = evidence.agree_without(field.name) * 1.0
+        namesakes = evidence.similarities[evidence.name] > EQUAL
+        rows = len(np.unique(evidence.pairs.rows[namesakes]))
+        if 2 * rows > lefts and 5 * np.sum(similarity[namesakes] == 1) < rows:
+            likely = namesakes.astype(float)  # the other fields may be such amounts too
     else:
         likely = logistic(weighted(evidence.signs, MATCH.first)) ** 2
     alike = similarity > 0.3 if field.measures is None else similarity == 1
