@@ -104,3 +104,18 @@ def test_the_name_is_found_whatever_the_headings(headings):
     for first in (0, 1):
         table = [dict(zip(headings[first:], row[first:], strict=True)) for row in rows]
         assert ns.deduplicate(table).first.tolist() == [*range(100)]
+
+
+def test_a_table_without_names_is_refused():
+    random = np.random.default_rng(0)
+    cases = {name: random.integers(6, size=200) for name in ("parity", "induced", "age")}
+    with pytest.raises(ValueError, match="no column holds names"):
+        ns.deduplicate(cases | {"school": random.choice(["primary", "college"], 200)})
+
+
+def test_an_exact_copy_does_not_make_a_doubtful_row_sure():
+    rows = [*ALL, *mistyped(ALL[:200]), ALL[300] | {"born": ALL[0]["born"]}]
+    assert ns.deduplicate(rows).doubtful[-1]
+    groups = ns.deduplicate([*rows, rows[-1]])
+    assert groups.first[-2:].tolist() == [300, 300]
+    assert groups.doubtful[-2:].all()

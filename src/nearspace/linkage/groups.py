@@ -22,6 +22,7 @@ from nearspace.linkage.fields import (
 )
 from nearspace.linkage.weights import DUPLICATES, Weights
 from nearspace.tables import Column, Recipe, Table, ids
+from nearspace.tables.choices import Choices
 from nearspace.tables.roles import item_role
 from nearspace.tables.table import relabeled
 from nearspace.text import counted
@@ -72,8 +73,12 @@ def deduplicate(data: Any, *, threads: int | None = None, **columns: Any) -> Gro
 def holds_records(table: Table, recipe: Recipe) -> bool:
     """Whether a table has names or other wording, and no molecule, hash or embedding."""
     table, choices = without_index(table, recipe.choices), recipe.choices
-    if not len(table) or any(map(item_role, table.columns)):
-        return False
+    return (
+        bool(len(table)) and not any(map(item_role, table.columns)) and _has_names(table, choices)
+    )
+
+
+def _has_names(table: Table, choices: Choices) -> bool:
     allowed = (c for c in table.columns if c.name not in choices.ignore and c.name != choices.id)
     names = [c.name for c in allowed if holds_names(c) or c.name in choices.text]
     return any(not choices.columns or name in choices.columns for name in names)
@@ -82,14 +87,21 @@ def holds_records(table: Table, recipe: Recipe) -> bool:
 def groups_in(data: Any, recipe: Recipe, threads: int | None = None) -> Groups:
     """`deduplicate`, with the options for the columns as a `Recipe`."""
     table = as_records(data, recipe)
-    grouping = Grouping.of(own_fields(table, recipe.choices), len(table), thread_count(threads))
+    fields = own_fields(table, recipe.choices)
+    if len(fields) > 1 and not _has_names(table, recipe.choices):
+        raise ValueError(
+            "no column holds names, so rows that are alike may well be different things: "
+            "use nearspace.nets.duplicates, or name a column that identifies them with text="
+        )
+    grouping = Grouping.of(fields, len(table), thread_count(threads))
     evidence, equal, scores = grouping.evidence, grouping.copies, logistic(grouping.log_odds())
     pairs, first = evidence.pairs, grouping.firsts(scores)
     inside = first[pairs.rows] == first[pairs.others]
     best = _best_of_each_row(pairs[inside], scores[inside], len(table))
-    best[np.bincount(equal)[equal] > 1] = 1
     sure = inside & (scores >= CLEAR) & ~evidence.unusual(scores)
     doubtful = (best > 0) & (best < 1) & (_best_of_each_row(pairs, sure, len(table)) == 0)
+    copied = np.bincount(equal)[equal] > 1  # these share their doubt, unless they lead the group
+    doubtful, best[copied] = doubtful[equal] & ~(copied & (equal == first)), 1
     return Groups(first, best, doubtful, tuple(evidence.described(scores)))
 
 
