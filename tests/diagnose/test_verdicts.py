@@ -256,6 +256,13 @@ def test_two_kinds_of_rows_are_not_two_units():
     assert ns.profile(table).outliers.units == ()
 
 
+def test_two_groups_in_a_small_table_are_not_two_units():
+    random = np.random.default_rng(0)
+    hardness = np.repeat([15, 80], 30) * random.lognormal(0, 0.15, 60)
+    table = {"hardness": hardness, "mortality": random.normal(1500, 150, 60)}
+    assert ns.profile(table).outliers.units == ()
+
+
 def test_a_large_factor_alone_does_not_make_a_unit():
     table = shoppers(np.random.default_rng(0))
     table["pay"][:200] = np.repeat([90, 110, 130, 150, 240], [20, 20, 20, 20, 120])
