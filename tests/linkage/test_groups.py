@@ -119,3 +119,32 @@ def test_an_exact_copy_does_not_make_a_doubtful_row_sure():
     groups = ns.deduplicate([*rows, rows[-1]])
     assert groups.first[-2:].tolist() == [300, 300]
     assert groups.doubtful[-2:].all()
+
+
+def test_copies_whose_numbers_were_rounded_are_found():
+    random = np.random.default_rng(0)
+    rows = [
+        {"name": row["name"]} | dict(zip("abcdefghij", random.normal(size=10), strict=True))
+        for row in ALL[:75]
+    ]
+    again = [row | {key: round(row[key], 3) for key in "abcdefghij"} for row in rows[:5]]
+    assert ns.deduplicate(rows + again).first.tolist() == [*range(75), *range(5)]
+
+
+def test_a_few_true_duplicates_do_not_make_colleagues_one_person():
+    random = np.random.default_rng(0)
+
+    def vote():
+        yes = int(random.integers(2))
+        return {"party": "DR"[yes], "vote": ["Nay", "Yea"][yes], "code": yes}
+
+    states = [
+        {"state": row["name"].split()[1][:7], "opinion": random.integers(55, 80)} | vote()
+        for row in ALL[:50]
+    ]
+    rows = [
+        states[at // 2] | {"senator": row["name"]} | (vote() if at % 3 == 0 else {})
+        for at, row in enumerate(ALL[100:200])
+    ]
+    again = [row | {"senator": row["senator"][:3] + row["senator"][4:]} for row in rows[:25:5]]
+    assert ns.deduplicate(rows + again).first.tolist() == [*range(100), *range(0, 25, 5)]

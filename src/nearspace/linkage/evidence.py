@@ -25,6 +25,7 @@ _PRIOR_PAIRS = 5  # a level is taken to mean nothing until about this many match
 _RANDOM_PAIRS = 10_000
 _UNLIKE = 0.45  # a similarity below this is a wide difference
 _REPLACED = 0.6  # of a word: a slip or an abbreviation loses less
+_ROUNDING = 0.01  # standard deviations
 _FEW = 7.5  # letters
 
 Terms = dict[str, Any]  # each is a number, or an array with one for each pair
@@ -102,14 +103,18 @@ class Evidence:
         differ = sum(x < EQUAL for x in self.similarities.values())
         return np.where((equal <= differ) & (self.similarities[self.name] > _UNLIKE), 2, differ > 1)
 
-    def relatives(self, weights: Weights, share: float = 1 / 3) -> Array:
+    def first_odds(self, weights: Weights) -> Array:
+        """The log odds from the signs alone, before anything is learned from the data."""
+        return weighted(self.signs, weights.first)
+
+    def relatives(self, log_odds: Array, share: float = 1 / 3) -> Array:
         """For each kind, how many of the likeliest pairs are `renamed`. It is 0 unless over this
         share are, both of that kind and of all.
 
         Rows of one table that are so often renamed are no duplicates. Their other fields describe
         what different things share, such as a town, a day or a family's ticket.
         """
-        likely, kinds = logistic(weighted(self.signs, weights.first)) ** 2 * ~self.equal, self.kinds
+        likely, kinds = logistic(log_odds) ** 2 * ~self.equal, self.kinds
         renamed, pairs = (np.bincount(kinds, x, 3) for x in (likely * self.renamed, likely))
         often = renamed.sum() > share * pairs.sum()
         return np.asarray(renamed * (renamed > 1 + share * pairs) * often)
@@ -117,6 +122,20 @@ class Evidence:
     def of_kinds(self, chosen: Array) -> Array:
         """The renamed pairs of these kinds, but never of the last."""
         return np.asarray(self.renamed & np.append(chosen[:2], False)[self.kinds])
+
+    def nearly_equal(self, fields: Sequence[Field]) -> Array:
+        """Which pairs differ only in numbers: in one among many fields, or as by rounding."""
+        texts = (self.similarities[x.name] < EQUAL for x in fields if x.measures is None)
+        chosen: Array = (self.similarities[self.name] > EQUAL) & (sum(texts) == 0)
+        pairs, values = self.pairs[chosen], [x[chosen] for x in self.similarities.values()]
+        far = sum(
+            (abs(x[pairs.rows] - x[pairs.others]) > _ROUNDING * np.nanstd(x, axis=0)).any(axis=1)
+            for x in (field.measures for field in fields)
+            if x is not None
+        )
+        unequal, stated = sum(x < EQUAL for x in values), sum(x >= 0 for x in values)
+        chosen[chosen] = (4 * far <= unequal) | ((unequal == 1) & (stated >= 5))
+        return chosen
 
     def agree_without(self, name: str) -> Array:
         """Which pairs are much alike in the other fields that are used."""

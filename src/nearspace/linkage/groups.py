@@ -29,6 +29,7 @@ from nearspace.text import counted
 
 _CROWDED = 0.5  # if a row's last neighbor is this alike, its group may go on beyond it
 _MOST_NEIGHBORS, _MOST_PAIRS = 100, 1_000_000
+_DOUBTFUL = 0.5  # log odds that are just enough for a group
 _LEAST_COSINE = 0.25
 _LONGEST_NAME = 30  # letters that different things may share
 _SEPARATORS = re.compile(r"[.,]?(?:\s+|$)")
@@ -112,6 +113,7 @@ class Grouping:
     evidence: Evidence
     copies: Array  # for each row, the first that equals it
     strangers: Array  # the pairs that only their names tell apart
+    corrected: Array  # those with one name, whose numbers seem only rounded or corrected
 
     @classmethod
     def of(cls, fields: list[Field], count: int, threads: int) -> Self:
@@ -120,18 +122,23 @@ class Grouping:
         if serials := [field for field in used if _is_serial(field, evidence, count)]:
             used = [field for field in used if field not in serials] or used
             evidence = _evidence(fields, used, np.unique(copies), threads)
-        relatives = evidence.relatives(DUPLICATES)
+        corrected = evidence.nearly_equal(fields) & (naming(fields) is not None)
+        relatives = evidence.relatives(evidence.first_odds(DUPLICATES))
+        if not relatives.any():  # a few true duplicates can teach the model to accept them
+            trusting = cls(evidence, copies, np.zeros_like(corrected), corrected)
+            relatives = evidence.relatives(trusting.log_odds())
         evidence = replace(evidence, renamed=evidence.renamed & relatives.any())
-        return cls(evidence, copies, evidence.of_kinds(relatives > 0))
+        return cls(evidence, copies, evidence.of_kinds(relatives > 0), corrected)
 
     def log_odds(self, weights: Weights = DUPLICATES) -> Array:
         terms = self.terms(weights)
         odds = weighted(terms, weights.pair) + weighted(terms, weights.prior)
+        odds = np.where(self.corrected, np.maximum(odds, _DOUBTFUL), odds)
         return np.select([self.evidence.equal, self.strangers], [CERTAIN, -CERTAIN], odds)
 
     def terms(self, weights: Weights) -> Terms:
         """The signs, and what the scores that they give show about the table."""
-        first = weighted(self.evidence.signs, weights.first)
+        first = self.evidence.first_odds(weights)
         scores = np.where(self.evidence.equal, 1, logistic(first) * ~self.strangers)
         ends, both = self.evidence.pairs.both_ways().rows, np.tile(scores, 2)
         rivals = (np.bincount(ends, both)[ends] - both).reshape(2, -1).max(axis=0)

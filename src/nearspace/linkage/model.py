@@ -74,7 +74,8 @@ class Matching:
         if kept != used:
             del found
             found = by(kept)
-        renamed = found.evidence.renamed & found.decoys.relatives(MATCH).any()
+        relatives = found.decoys.relatives(found.decoys.first_odds(MATCH))
+        renamed = found.evidence.renamed & relatives.any()
         found = replace(found, evidence=replace(found.evidence, renamed=renamed))
         if found.likeness <= 0.1:
             return found
@@ -92,7 +93,7 @@ class Matching:
 
     def likeliest(self) -> tuple[Array, Array]:
         """The left and the right rows of a sample of the pairs that the signs alone accept."""
-        pairs, odds = self.evidence.pairs, weighted(self.evidence.signs, MATCH.first)
+        pairs, odds = self.evidence.pairs, self.evidence.first_odds(MATCH)
         tops = pairs.tops(odds)
         tops = tops[(odds[tops] > 0) | self.equal[tops]]
         tops = tops[spaced(len(tops), _SAMPLE)]
@@ -112,9 +113,10 @@ class Matching:
         pairs alone may have names in two languages, or be those of people who have married.
         """
         ours, theirs = self.evidence, self.decoys
-        by_chance = theirs.relatives(MATCH) / _decoy_count(self.rights)
-        explained = 2 * by_chance > ours.relatives(MATCH, share=0) / self.lefts
-        kinds = explained | (by_chance * ours.relatives(MATCH) > 0)
+        by_chance = theirs.relatives(theirs.first_odds(MATCH)) / _decoy_count(self.rights)
+        odds = ours.first_odds(MATCH)
+        explained = 2 * by_chance > ours.relatives(odds, share=0) / self.lefts
+        kinds = explained | (by_chance * ours.relatives(odds) > 0)
         return [ours.of_kinds(kinds), theirs.of_kinds(kinds)]
 
     @cached_property
@@ -149,7 +151,7 @@ class Matching:
         """The signs, and what the scores that they give show about the two tables."""
         pairs, sides = self.evidence.pairs, (self.evidence, self.decoys)
         first, decoys = (
-            np.where(strangers, -CERTAIN, weighted(side.signs, weights.first))
+            np.where(strangers, -CERTAIN, side.first_odds(weights))
             for side, strangers in zip(sides, self.strangers, strict=True)
         )
         scores = scores_of(pairs, np.where(self.equal, CERTAIN, first), self.one_to_one)
@@ -222,7 +224,7 @@ def _misleads(field: Field, evidence: Evidence, lefts: int) -> bool:
         if 2 * rows > lefts and 5 * np.sum(similarity[namesakes] == 1) < rows:
             likely = namesakes.astype(float)  # the other fields may be such amounts too
     else:
-        likely = logistic(weighted(evidence.signs, MATCH.first)) ** 2
+        likely = logistic(evidence.first_odds(MATCH)) ** 2
     alike = similarity > 0.3 if field.measures is None else similarity == 1
     doubt = 2 + 0.02 * lefts
     return bool(2 * (likely @ alike + doubt) < likely @ ~np.isnan(similarity) + doubt)
