@@ -62,7 +62,7 @@ def deduplicate(data: Any, *, threads: int | None = None, **columns: Any) -> Gro
     """Group the rows of a table, or the texts of a list, that are the same thing.
 
     It needs no radius: it learns from the table how much each column's agreement is worth, as
-    `match` does, and takes the same options for the columns.
+    `match` does, and takes the same options for the columns. It refuses a table without names.
 
     >>> names = ["Eva Lind", "Omar Haddad", "Li Wei", "Lind, Éva"]
     >>> deduplicate({"name": names, "born": [1984, 1990, 1975, 1984]}).first
@@ -117,16 +117,17 @@ class Grouping:
 
     @classmethod
     def of(cls, fields: list[Field], count: int, threads: int) -> Self:
-        copies, used = _first_equal_rows(fields, count), worded(fields)
-        evidence = _evidence(fields, used, np.unique(copies), threads)
+        copies, used, name = _first_equal_rows(fields, count), worded(fields), naming(fields)
+        evidence = _evidence(fields, used, name, np.unique(copies), threads)
         if serials := [field for field in used if _is_serial(field, evidence, count)]:
             used = [field for field in used if field not in serials] or used
-            evidence = _evidence(fields, used, np.unique(copies), threads)
-        corrected = evidence.nearly_equal(fields) & (naming(fields) is not None)
+            evidence = _evidence(fields, used, name, np.unique(copies), threads)
+        none = np.zeros(len(evidence.pairs), bool)
+        corrected = evidence.nearly_equal(fields) if name else none
         relatives = evidence.relatives(evidence.first_odds(DUPLICATES))
-        if not relatives.any():  # a few true duplicates can teach the model to accept them
-            trusting = cls(evidence, copies, np.zeros_like(corrected), corrected)
-            relatives = evidence.relatives(trusting.log_odds())
+        if evidence.renamed.any() and not relatives.any():
+            # A few true duplicates can teach the model to accept relatives too.
+            relatives = evidence.relatives(cls(evidence, copies, none, corrected).log_odds())
         evidence = replace(evidence, renamed=evidence.renamed & relatives.any())
         return cls(evidence, copies, evidence.of_kinds(relatives > 0), corrected)
 
@@ -181,10 +182,12 @@ def _is_serial(field: Field, evidence: Evidence, count: int) -> bool:
     return bool(np.sum(alike < 1) >= 3 + 9 * np.sum(alike == 1))
 
 
-def _evidence(fields: list[Field], used: list[Field], distinct: Array, threads: int) -> Evidence:
+def _evidence(
+    fields: list[Field], used: list[Field], name: Field | None, distinct: Array, threads: int
+) -> Evidence:
     search = Search.of(used, distinct, None, threads)
     pairs = _candidates(search)
-    evidence = Evidence.of(pairs, search.words, fields, used, naming(fields), threads)
+    evidence = Evidence.of(pairs, search.words, fields, used, name, threads)
     ends = pairs.both_ways()
     leads = (ends.cosine - np.maximum(ends.rivals(ends.cosine), _LEAST_COSINE)).reshape(2, -1)
     evidence.signs["lead"] = np.float32(leads.min(axis=0).clip(0))

@@ -77,14 +77,13 @@ class Matching:
         relatives = found.decoys.relatives(found.decoys.first_odds(MATCH))
         renamed = found.evidence.renamed & relatives.any()
         found = replace(found, evidence=replace(found.evidence, renamed=renamed))
-        if found.likeness <= 0.1:
-            return found
-        right = [field.take(slice(lefts, None)) for field in fields]
-        return found._without_duplicates(Grouping.of(right, found.rights, threads))
+        return found._without_duplicates(fields, threads) if found.likeness > 0.1 else found
 
-    def _without_duplicates(self, grouping: Grouping) -> "Matching":
+    def _without_duplicates(self, fields: Sequence[Field], threads: int) -> "Matching":
         """Where the decoys will count against pairs, those that are clear duplicates must go."""
-        pairs, scores = self.decoys.pairs, logistic(grouping.log_odds())
+        right = [field.take(slice(self.lefts, None)) for field in fields]
+        grouping, pairs = Grouping.of(right, self.rights, threads), self.decoys.pairs
+        scores = logistic(grouping.log_odds())
         first = grouping.firsts(
             scores * (scores > (_SURE_IN_SERIES if grouping.is_series else _SURE))
         )
