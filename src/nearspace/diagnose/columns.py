@@ -108,8 +108,8 @@ class FeatureShares(Finding):
         if share < max(1.25 / len(self.shares), 0.05):
             most = f"none makes over {percent(share)} of the distance"
             return {"Columns": f"Between random rows, {most}."}
-        largest = f"Between random rows, {name} makes the most of the distance, {percent(share)}."
-        return {"Columns": f"{largest} An equal share would be {equal}."}
+        largest = f"{name} has the largest share of the distance, {percent(share)}"
+        return {"Columns": f"Between random rows, {largest}. An equal share would be {equal}."}
 
 
 def feature_shares(

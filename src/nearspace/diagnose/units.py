@@ -23,7 +23,7 @@ _FEWEST = 5  # different values in a group; fewer are codes, or ordinary outlier
 # benchmarks/verdicts.py measures what these find, and what they flag in clean data.
 _LEAST_SHIFT = math.log(1.5)  # miles are 1.6 kilometers
 _LARGE_SHIFT = math.log(50)  # kinds of rows seldom differ so much
-_MANY_ROWS = 200  # in fewer, a lesser shift was a false alarm in all 7 cases among 847 tables of R
+_MANY_ROWS = 200  # in fewer, two kinds of rows often pass for a lesser shift of unit
 _TEMPERATURE = re.compile(r"(?<![a-z])(temp|t_?(min|max|avg|mean)|dew|deg|celsius|fahr)|°", re.I)
 # Fahrenheit and Kelvin from Celsius, and back, each as a factor and an offset.
 _DEGREES = (1.8, 32.0), (1.0, 273.15), (1 / 1.8, -32 / 1.8), (1.0, -273.15)

@@ -14,7 +14,7 @@ from nearspace.tables.table import Column, Table
 ROWS_TO_TELL = 10  # with fewer rows, any column may have no repeats by chance
 
 _ROWS_TO_TELL_CATEGORIES = 100  # in fewer rows, real categories may seldom repeat
-_MOST_RARE_CATEGORIES = 50  # as many as so many rows may have
+_MOST_RARE_CATEGORIES = 50  # more than this, seldom repeated, are names even in fewer rows
 _DISTINCT = 0.9  # of an id's values at least: a file may well repeat some rows
 _GLANCE = 100  # distinct values that show what a column of text is like
 _PROSE_WORDS = 4  # text this long is a title or a sentence, even where it repeats
