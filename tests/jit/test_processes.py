@@ -48,6 +48,32 @@ def test_processes_share_one_cache_which_notices_a_changed_callee(install, tmp_p
     assert output(start(PROGRAM, **install))[-1] == "10.0"
 
 
+def test_cached_kernels_run_and_fail_alike_without_numba(install):
+    program = """
+import sys, numpy as np, nearspace as ns
+from nearspace.search.discrete.partitions import _count_agreements
+from nearspace.points.ragged import Runs
+print(ns.Index(["near", "bear", "far"]).knn(["fear"], k=3).distances.sum())
+print(round(ns.distance([0, 0], [0, 1], "haversine")), ns.distance([0], [2], "minkowski(p=3)"))
+print("numba" in sys.modules)
+try:
+    _count_agreements(Runs(np.zeros(1, np.uint8), np.array([0, 9])), 0, 1, np.zeros((2, 9), int))
+except IndexError:
+    print("refused")
+"""
+    cold, warm = (output(start(program, NUMBA_BOUNDSCHECK="1", **install)) for _ in range(2))
+    assert cold == ["3.0", "1", "2.0", "True", "refused"]
+    assert warm == ["3.0", "1", "2.0", "False", "refused"]
+
+
+def test_the_users_folder_serves_where_the_package_cannot_be_written(install, tmp_path):
+    (tmp_path / "nearspace" / "_jit" / "__pycache__").touch()
+    home = str(tmp_path / "home")
+    environment = install | {"NUMBA_CACHE_DIR": "", "HOME": home, "XDG_CACHE_HOME": home}
+    assert output(start(PROGRAM, **environment))[-2:] == ["compiling", "5.0"]
+    assert output(start(PROGRAM, **environment)) == ["5.0"]
+
+
 def test_it_runs_with_nowhere_to_write(install, tmp_path):
     for folder in list((tmp_path / "nearspace").glob("**/")):
         (folder / "__pycache__").touch()  # a file in the folder's place stops root too

@@ -1,47 +1,116 @@
-"""Machine code on disk. Like `internals`, this calls Numba's private classes."""
+"""Machine code on disk, which a later process can run without importing Numba.
+
+That import takes a quarter of a short command. Numba's own cache also has no checksum, fails on a
+full disk, watches only the kernel's own file, and is not read from a read-only folder.
+"""
 
 import contextlib
+import functools
 import hashlib
-import pickle
-from collections.abc import Callable
+import importlib.util
+import os
+import sys
+import sysconfig
+from collections.abc import Hashable, Iterator
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
-import numba
-from llvmlite import binding
-from numba.core import serialize
-from numba.core.caching import CompileResultCacheImpl
-from numba.core.runtime import rtsys
+from nearspace._jit.registry import declared
+
+_SETTINGS = ("BOUNDSCHECK", "CPU_FEATURES", "CPU_NAME", "ENABLE_AVX", "OPT")
 
 
-class CacheFile:
-    """The machine code of one kernel, under a checksum, in the folder where Numba keeps its own.
+def read(name: str) -> bytes | None:
+    """What was written under this name on such a machine, if it is still whole."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            checksum, _, content = (folder / _file(name)).read_bytes().partition(b"\n")
+            if checksum.decode("latin-1") == _digest(content):
+                return content
+    return None
 
-    Numba's cache has no checksum, so it would run damaged code, and it fails on a full disk.
+
+def write(name: str, content: bytes) -> None:
+    """Keep this in the first folder that takes it. With none, each process compiles for itself."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / _file(name)).write_bytes(f"{_digest(content)}\n".encode() + content)
+            return
+
+
+def kernel_name(function: Any, shape: Hashable, instructions: str) -> str | None:
+    """A name that changes with the argument types, or the source of anything that is called.
+
+    It is None if that includes a user's code.
     """
-
-    def __init__(self, dispatcher: Any) -> None:
-        """Raises RuntimeError if there is no folder to write to."""
-        self._dispatcher, self._context = dispatcher, dispatcher.targetctx
-        self._coder = CompileResultCacheImpl(dispatcher.py_func)
-        target = numba.__version__, binding.llvm_version_info, self._context.codegen().magic_tuple()
-        name = f"{self._coder.filename_base}.{hashlib.sha256(repr(target).encode()).hexdigest():.8}"
-        self._path = Path(self._coder.locator.get_cache_path(), f"{name}.nbc")
-
-    def load(self) -> Callable[..., Any] | None:
-        """This does not import all that Numba needs to compile, a quarter of a short run."""
-        with contextlib.suppress(Exception):  # whatever goes wrong costs a compile
-            checksum, _, code = self._path.read_bytes().partition(b"\n")
-            if checksum == hashlib.sha256(code).hexdigest().encode():
-                rtsys.initialize(self._context)
-                found = self._coder.rebuild(self._context, pickle.loads(code))
-                self._dispatcher.add_overload(found)
-                return found.entry_point  # type: ignore[no-any-return]
+    parts = list(_parts(shape))
+    records = [part for part in parts if isinstance(part, type) and hasattr(part, "_fields")]
+    modules = {function.__module__, *(record.__module__ for record in records)}
+    jitted = any(callable(part) and not isinstance(part, type) for part in parts)
+    if jitted or not all(name.startswith("nearspace.") for name in modules):
         return None
+    sources = [*map(_module_digest, sorted(_with_callees(modules, declared())))]
+    facts = function.__module__, shape, instructions, sources
+    return f"{function.__name__}_{_digest(repr(facts).encode()):.20}"
 
-    def save(self) -> None:
-        (compiled,) = self._dispatcher.overloads.values()
-        if self._coder.check_cachable(compiled):
-            code = serialize.dumps(self._coder.reduce(compiled))
-            with contextlib.suppress(OSError):
-                self._path.write_bytes(hashlib.sha256(code).hexdigest().encode() + b"\n" + code)
+
+def numba_folder() -> Path:
+    spec: Any = importlib.util.find_spec("numba")
+    return Path(spec.origin).parent
+
+
+def _folders() -> Iterator[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen, "nearspace")
+        return
+    yield Path(__file__).parent / "__pycache__"
+    import platformdirs
+
+    yield platformdirs.user_cache_path("nearspace")
+
+
+def _file(name: str) -> str:
+    return f"{name}.{_target()}.nbc"
+
+
+@functools.cache
+def _target() -> str:
+    """Stands for the processor, the compiler with its settings, and this package's part in it."""
+    import llvmlite
+    from llvmlite import binding
+
+    facts: list[Any] = [sysconfig.get_config_var("EXT_SUFFIX"), llvmlite.__version__]
+    facts += binding.get_host_cpu_name(), *(os.environ.get(f"NUMBA_{x}") for x in _SETTINGS)
+    with contextlib.suppress(RuntimeError):  # not every system lists its features
+        facts.append(binding.get_host_cpu_features().flatten())
+    files = [numba_folder() / "_version.py", *Path().glob(".numba_config.yaml")]
+    files += sorted(Path(__file__).parent.glob("*.py"))
+    return _digest(repr(facts).encode() + b"".join(map(Path.read_bytes, files)))[:12]
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _parts(shape: Any) -> Iterator[Any]:
+    for part in shape:
+        yield from _parts(part) if isinstance(part, tuple) else [part]
+
+
+def _with_callees(modules: set[str], known: set[Any]) -> set[str]:
+    callees = {
+        value.__module__
+        for name in modules
+        for value in vars(sys.modules[name]).values()
+        if isinstance(value, type | FunctionType) and value in known
+    }
+    return modules if callees <= modules else _with_callees(modules | callees, known)
+
+
+@functools.cache
+def _module_digest(name: str) -> str:
+    module = sys.modules[name]
+    constants = [item for item in vars(module).items() if isinstance(item[1], int | float)]
+    return _digest(Path(str(module.__file__)).read_bytes() + repr(constants).encode())

@@ -1,12 +1,8 @@
-"""Compile one kernel for one mix of argument types, or find it in the cache on disk."""
+"""Compile one kernel for one mix of argument types."""
 
 import contextlib
-import functools
 import gc
-import hashlib
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
 
@@ -15,26 +11,22 @@ import numpy as np
 from numba.core import event, types
 from numba.core.compiler_lock import global_compiler_lock
 
-from nearspace._jit import host, internals, lowering, vectors
-from nearspace._jit.cache import CacheFile
+from nearspace._jit import cache, internals, loader, lowering
 
-_ALWAYS_USED = {__name__, internals.__name__, lowering.__name__, vectors.__name__}
 _dispatchers: list[object] = []  # an entry point lives only as long as its dispatcher
 
 
 def entry_point(
-    function: Any,
-    args: tuple[Any, ...],
-    listeners: Sequence[Callable[[], None]],
-    between_passes: Callable[[], None],
+    function: Any, args: tuple[Any, ...], name: str | None, between_passes: Callable[[], None]
 ) -> Callable[..., Any]:
-    """Machine code for these arguments. It checks no types: the caller keeps them the same."""
+    """Machine code for these arguments, which is also put into the cache if it has a name.
+
+    It checks no types: the caller keeps them the same.
+    """
     with global_compiler_lock:
         internals.declare_new()
-        signature = tuple(map(_type_of, args))
-        digest = _digest(function, signature)
         clone = FunctionType(function.__code__, function.__globals__, function.__name__)
-        clone.__qualname__ = f"{function.__name__}_{digest or len(_dispatchers)}"
+        clone.__qualname__ = name or f"{function.__name__}_{len(_dispatchers)}"
         dispatcher = numba.njit(
             nogil=True,
             error_model="numpy",
@@ -43,18 +35,22 @@ def entry_point(
             pipeline_class=internals.Pipeline,
         )(clone)
         _dispatchers.append(dispatcher)
-        cache = None
-        with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
-            cache = CacheFile(dispatcher) if digest else None
-        if cache and (cached := cache.load()):
-            return cached
-        for listener in listeners:
-            listener()
         with event.install_listener("numba:run_pass", _AtStart(between_passes)), _no_collection():
-            entry: Callable[..., Any] = dispatcher.compile(signature)
-        if cache:
-            cache.save()
+            entry: Callable[..., Any] = dispatcher.compile(tuple(map(_type_of, args)))
+        (compiled,) = dispatcher.overloads.values()
+        if name and not compiled.library.has_dynamic_globals:
+            cache.write(name, _packed(compiled))
         return entry
+
+
+def _packed(compiled: Any) -> bytes:
+    module = compiled.library._final_module
+    needed = [x.name for x in (*module.functions, *module.global_variables) if x.is_declaration]
+    return loader.pack(
+        compiled.fndesc.llvm_cpython_wrapper_name,
+        [symbol for symbol in needed if not symbol.startswith("llvm.")],
+        compiled.library._get_compiled_object(),
+    )
 
 
 @contextlib.contextmanager
@@ -87,47 +83,3 @@ def _type_of(value: Any) -> Any:
     if isinstance(value, tuple):
         return types.BaseTuple.from_types([_type_of(field) for field in value], type(value))
     return numba.typeof(value)
-
-
-def _digest(function: Any, signature: tuple[Any, ...]) -> str | None:
-    """Names all that the machine code depends on; None if that includes a user's code.
-
-    A change to any callee must count, and not only one to the kernel's own file.
-    """
-    parts = list(_parts(signature))
-    modules = {function.__module__}
-    modules.update(part.__module__ for part in parts if isinstance(part, type))
-    foreign = any(isinstance(part, types.Dispatcher) for part in parts)
-    if foreign or not all(name.startswith("nearspace.") for name in modules):
-        return None
-    facts = [str(signature), host.instructions(), str(numba.config.BOUNDSCHECK)]
-    facts += map(_module_digest, sorted(_with_callees(modules) | _ALWAYS_USED))
-    facts += map(repr, parts)
-    return hashlib.sha256("\n".join(facts).encode()).hexdigest()[:20]
-
-
-def _parts(members: Sequence[Any]) -> Iterator[Any]:
-    for member in members:
-        if isinstance(member, types.BaseTuple):
-            yield getattr(member, "instance_class", None)
-            yield from _parts(member.types)
-        else:
-            yield member
-
-
-def _with_callees(modules: set[str]) -> set[str]:
-    callees = {
-        value.__module__
-        for name in modules
-        for value in vars(sys.modules[name]).values()
-        if isinstance(value, type | FunctionType) and value in internals.DECLARED
-    }
-    return modules if callees <= modules else _with_callees(modules | callees)
-
-
-@functools.cache
-def _module_digest(name: str) -> str:
-    module = sys.modules[name]
-    constants = [item for item in vars(module).items() if isinstance(item[1], int | float)]
-    source = Path(str(module.__file__)).read_bytes()
-    return hashlib.sha256(source + repr(constants).encode()).hexdigest()

@@ -11,6 +11,8 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
+from nearspace._jit import cache, host
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
@@ -125,9 +127,16 @@ class Kernel(Generic[Parameters, Result]):
         if not compiles(args):
             return self._interpret
         with _signals_deferred() as handle_signals:
+            from nearspace._jit import loader
+
+            name = cache.kernel_name(self._function, _shape(args), host.instructions())
+            if name and (packed := cache.read(name)) and (entry := loader.load(packed)):
+                return entry
+            for listener in list(_COMPILE_LISTENERS):
+                listener()
             from nearspace._jit.compiler import entry_point
 
-            return entry_point(self._function, args, list(_COMPILE_LISTENERS), handle_signals)
+            return entry_point(self._function, args, name, handle_signals)
 
     def _interpret(self, *args: Any) -> Result:
         with np.errstate(all="ignore"):  # machine code overflows silently too

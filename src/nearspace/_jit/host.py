@@ -3,6 +3,8 @@
 import functools
 import os
 
+from nearspace._jit import cache
+
 
 @functools.cache
 def instructions() -> str:
@@ -10,15 +12,8 @@ def instructions() -> str:
 
     NEARSPACE_INSTRUCTIONS names a lesser one, so that one machine can test several.
     """
-    import numba
-    from llvmlite import binding
-    from numba.core.codegen import get_host_cpu_features
-
-    features = numba.config.CPU_FEATURES
-    if features is None:
-        features = get_host_cpu_features()
-        if binding.get_host_cpu_name().startswith("apple"):  # macOS may list no features
-            features += ",+dotprod"
+    if (features := cache.read("features")) is None:
+        cache.write("features", features := _features().encode())
     needs = {
         "vnni512": {"+avx512bw", "+avx512vnni"},
         "avx512": {"+avx512bw"},
@@ -27,12 +22,24 @@ def instructions() -> str:
         "dotprod": {"+dotprod"},
         "portable": set(),
     }
-    present = set(features.split(","))
+    present = set(features.decode().split(","))
     available = [name for name, needed in needs.items() if needed <= present]
     choice = os.environ.get("NEARSPACE_INSTRUCTIONS", available[0])
     if choice not in available:
         raise ValueError(f"NEARSPACE_INSTRUCTIONS is {choice!r}; this processor has {available}")
     return choice
+
+
+def _features() -> str:
+    """The features that Numba compiles for, which its settings may narrow."""
+    import numba
+    from llvmlite import binding
+    from numba.core.codegen import get_host_cpu_features
+
+    if numba.config.CPU_FEATURES is not None:
+        return str(numba.config.CPU_FEATURES)
+    apple = binding.get_host_cpu_name().startswith("apple")  # macOS may list no features
+    return f"{get_host_cpu_features()}{',+dotprod' * apple}"
 
 
 def register_lanes() -> int:

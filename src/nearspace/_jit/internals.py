@@ -24,9 +24,9 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model
 
 from nearspace._jit.lowering import REPLACED
-from nearspace._jit.registry import INLINED, RECORDS
+from nearspace._jit.registry import INLINED, declared, methods
 
-DECLARED: set[Any] = set()
+_DECLARED: set[Any] = set()
 _ARRAY_WORDS = 5 + 2 * 64  # Numba's description of an array, with NumPy's most axes
 _PASSES = {  # our own code has no closures, array expressions or reference counts
     untyped_passes.TranslateByteCode,
@@ -227,14 +227,9 @@ def _template(function: FunctionType) -> type:
 
 def declare_new() -> None:
     """Teach Numba the `@inline` functions and the methods of `@record` classes."""
-    for function in set(INLINED) - DECLARED:
+    for function in set(INLINED) - _DECLARED:
         templates.infer_global(function, types.Function(_template(function)))
-    DECLARED.update(INLINED, RECORDS, *(_methods(cls).values() for cls in RECORDS))
-
-
-def _methods(cls: type) -> dict[str, FunctionType]:
-    public = ((name, member) for name, member in vars(cls).items() if name[0] != "_")
-    return {name: member for name, member in public if isinstance(member, FunctionType)}
+    _DECLARED.update(declared())
 
 
 @templates.infer_getattr
@@ -244,5 +239,5 @@ class _RecordMethods(templates.AttributeTemplate):  # type: ignore[misc]
     key = types.BaseNamedTuple
 
     def generic_resolve(self, owner: Any, name: str) -> Any:
-        function = _methods(owner.instance_class).get(name)
-        return types.BoundFunction(_template(function), owner) if function in DECLARED else None
+        function = methods(owner.instance_class).get(name)
+        return types.BoundFunction(_template(function), owner) if function in _DECLARED else None

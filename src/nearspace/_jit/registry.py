@@ -4,6 +4,7 @@ import collections
 import inspect
 import math
 from collections.abc import Callable, Sized
+from types import FunctionType
 from typing import Any, Protocol, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
@@ -50,6 +51,17 @@ def _as_named_tuple(cls: type) -> Any:
         if name[0] != "_":
             setattr(made, name, method)
     return made
+
+
+def methods(cls: type) -> dict[str, FunctionType]:
+    """The methods of a record that kernels may call."""
+    public = ((name, member) for name, member in vars(cls).items() if name[0] != "_")
+    return {name: member for name, member in public if isinstance(member, FunctionType)}
+
+
+def declared() -> set[Any]:
+    """Every function and class that kernels may use so far."""
+    return {*INLINED, *RECORDS, *(each for cls in RECORDS for each in methods(cls).values())}
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:

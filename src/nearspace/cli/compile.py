@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from typer import Argument
 
 import nearspace
 from nearspace import Index, Space, nets, tables
 from nearspace.cli.items import load
+from nearspace.cli.options import Argument
 from nearspace.cli.output import say
 from nearspace.cli.sites import SUFFIX, Engine
 from nearspace.cli.source import Source

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from typer import Option
 
 import nearspace as ns
 from nearspace import Array
 from nearspace.cli.items import load
+from nearspace.cli.options import Option
 from nearspace.cli.output import Output, Threads, say
 from nearspace.cli.source import DataFile, Source
 from nearspace.files import replacing

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
-from typer import Option
 
 from nearspace import Array, nets
 from nearspace.cli.items import Items, load, with_cells, with_readable_name
+from nearspace.cli.options import Option
 from nearspace.cli.output import Output, Threads, WithColumns, say
 from nearspace.cli.source import DataFile, Source, check_radius, for_radius, radius_option
 from nearspace.io import Contents, RowNames

@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 import nearspace
 from nearspace import Array
 from nearspace.cli.items import Items, contents_like, load, load_like
+from nearspace.cli.options import Argument, Option
 from nearspace.cli.output import AsJson, folded_for, report
 from nearspace.cli.sites import SUFFIX, Engine, names_like, source_for
 from nearspace.cli.source import DataFile, Source, split_names

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from typer import Argument, Option
 
 from nearspace import Array
 from nearspace.cli.items import cells_of, with_header
+from nearspace.cli.options import Argument, Option
 from nearspace.cli.output import Output, Threads, say
 from nearspace.cli.source import Source, split_names
 from nearspace.io import Contents, ReadOptions, name_of, read_contents

@@ -13,15 +13,15 @@ import sys
 import textwrap
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
 import numpy as np
-from typer import Option
 
 from nearspace import on_compile, on_progress
+from nearspace.cli.options import section
 from nearspace.files import replacing
 from nearspace.io import STANDARD_INPUT, Batch, check_destination, output_format, write_rows
 from nearspace.jsonable import plain
@@ -31,15 +31,6 @@ _SHOWN_ROWS = 200
 _QUIET_SECONDS = 0.7  # quicker work shows no progress
 _LOG_SECONDS = 10.0  # between lines of progress where there is no terminal to redraw
 _NARROWEST_TEXT, _MOST_LINES = 13, 3  # of a cell; the first holds the heading neighbor_text
-
-
-def section(heading: str) -> Callable[..., Any]:
-    """A function that declares options, which --help lists under this heading."""
-
-    def option(help: str, metavar: str | None = None, *flags: str, min: int | None = None) -> Any:
-        return Option(*flags, metavar=metavar, help=help, min=min, rich_help_panel=heading)
-
-    return option
 
 
 speed, _writing = section("Speed and memory"), section("Output")

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from nearspace.cli.dupes import first_exact_copies
 from nearspace.cli.items import load
+from nearspace.cli.options import Option
 from nearspace.cli.output import AsJson, Output, Threads, as_json, report, say, write_text
 from nearspace.cli.source import DataFile, Source
 from nearspace.io import check_destination, name_of

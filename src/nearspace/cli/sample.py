@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from typer import Option
 
 from nearspace import nets
 from nearspace.cli.items import load, with_cells
+from nearspace.cli.options import Option
 from nearspace.cli.output import Output, Threads, WithColumns, say
 from nearspace.cli.source import DataFile, Source, check_radius, for_radius, radius_option
 from nearspace.text import counted

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from typer import Option
 
 from nearspace import Array
 from nearspace.cli.items import Items, with_cells
+from nearspace.cli.options import Option
 from nearspace.cli.output import Output, WithColumns, say, speed
 from nearspace.cli.sites import Engine, Filters, Sites, opened
 from nearspace.cli.source import DataFile, Source, radius_option

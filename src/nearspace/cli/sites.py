@@ -11,7 +11,8 @@ import numpy as np
 import nearspace
 from nearspace import Array, Space
 from nearspace.cli.items import Items, cells_of, contents_like, load, load_both, load_like
-from nearspace.cli.output import Threads, say, section, speed
+from nearspace.cli.options import section
+from nearspace.cli.output import Threads, say, speed
 from nearspace.cli.source import Names, Source, check_radius, for_radius, split_names
 from nearspace.extras import extra
 from nearspace.index import Index, is_index_file

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from typer import Argument, BadParameter, Option
+from click import BadParameter
 
 from nearspace import Array, tables
-from nearspace.cli.output import say, section
+from nearspace.cli.options import Argument, Option, section
+from nearspace.cli.output import say
 from nearspace.io import FORMATS, Contents, ReadOptions, format_of, name_of, read_contents
 from nearspace.metrics import Metric, MetricLike, great_circle
 from nearspace.tables import (
@@ -71,7 +72,10 @@ class Source:
         bool, _reading("Pass over rows that cannot be used.", None, "--skip-invalid")
     ] = False
     format: Annotated[str | None, _reading(f"One of {', '.join(FORMATS)}.", "NAME")] = None
-    header: Annotated[bool | None, _reading("Whether the first row names the columns.")] = None
+    header: Annotated[
+        bool | None,
+        _reading("Whether the first row names the columns.", None, "--header/--no-header"),
+    ] = None
     separator: Annotated[str | None, _reading("Such as ';', tab or space.", "MARK")] = None
     decimal: Annotated[Literal[".", ","] | None, _reading("The decimal mark.")] = None
     dates: Annotated[
