@@ -115,9 +115,14 @@ class Ragged(Points):
 
 def occurrences(codes: Array, limit: int) -> Array:
     """`np.bincount`, without its wider copy of the codes."""
-    counts = np.zeros(limit, np.int64)
-    _count(codes, counts)
-    return counts
+
+    def count(slab: slice) -> Array:
+        _count(codes[slab], counts := np.zeros(limit, np.int64))
+        return counts
+
+    if limit > 1024:  # the counts of all slabs would take too much room
+        return count(slice(None))
+    return np.sum(map_slabs(count, len(codes)), axis=0)  # type: ignore[no-any-return]
 
 
 @kernel

@@ -148,7 +148,7 @@ def _set_features(alphabet: Alphabet, sites: Runs, repeats: Array, lines: Array)
         for site in range(first, min(first + _WORD, len(sites.offsets) - 1)):
             for position in range(sites.start(site), sites.start(site + 1)):
                 cell = at(alphabet.groups, sites.at(position)) * _WORD + site - first
-                store(repeats, cell, np.int32(at(repeats, cell) + 1))
+                store(repeats, cell, np.int16(min(at(repeats, cell) + 1, _MOST_FEATURES)))
         word = first // BLOCK * lines.shape[1] * LANES + first % BLOCK // _WORD
         for group in range(len(repeats)):
             held, start = load(repeats, group * _WORD, _WORD), at(alphabet.firsts, group)
@@ -187,7 +187,7 @@ class LetterCounts(BitmapMethod):
 
         def fill(start: int, stop: int) -> None:
             sites = Runs(strings.codes, strings.offsets[start * BLOCK : stop * BLOCK + 1])
-            repeats = np.zeros((len(alphabet.firsts) - 1, _WORD), np.int32)
+            repeats = np.zeros((len(alphabet.firsts) - 1, _WORD), np.int16)
             _set_features(alphabet, sites, repeats, bitmap.lines[start:stop])
 
         run_chunks(fill, len(bitmap.lines), threads, smallest=32)

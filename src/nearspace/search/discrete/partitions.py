@@ -41,7 +41,7 @@ from nearspace.search.method import TRIAL_QUERIES, Method
 from nearspace.space import Space
 
 _SPARE_PARTS = 2  # that stay intact. With one, too many words share a part such as "ness"
-_PAIRS = 1024  # of sites of each length, which show where those differ
+_PAIRS = 256  # of sites of each length, which show where those differ
 _LANES = 8
 _AHEAD = 48  # reads whose memory is on its way
 _VECTORS = 1024  # of signatures, that are listed before they are tested
@@ -122,7 +122,7 @@ class Layout(NamedTuple):
         for offset in range(0, (size + 1) * _LANES, _LANES):
             store(hashes, offset, total)
             store(words, offset, word)
-            codes = load(words, min(offset + _LANES, size * _LANES), _LANES)
+            codes = load(words, min(offset + _LANES, size * _LANES), _LANES) & 0xFFFFFFFF
             total, word, weight = total + codes * weight, word << 4 | codes & 15, weight * GOLDEN
 
     def signatures(self, class_: int, size: int, words: Array) -> Vector:
