@@ -294,8 +294,11 @@ class ByRows(FillOrder):
         top, edge = aligner.cell.edges(splat(np.int64(0), LANES))
         for place in range(width):
             _put(aligner.columns, place, top)
-        for row in range(aligner.queries.size(query)):
-            start, left = aligner.matches(origin, (0, width), aligner.rank(query, row)), edge
+        size = aligner.queries.size(query)
+        rank = aligner.rank(query, 0) if size else 0
+        for row in range(size):
+            start, left = aligner.matches(origin, (0, width), rank), edge
+            rank = aligner.rank(query, min(row + 1, size - 1))  # a row ahead, to hide its latency
             for place in range(max(row + band[0], 0), min(row + band[1] + 1, width)):
                 match = load(aligner.rows, start + place * LANES, LANES)
                 state, left = aligner.cell.step(_loaded(aligner.columns, place, top), left, match)
