@@ -64,6 +64,33 @@ def join_rapidfuzz(path, threads):
     print((time.perf_counter() - start) * (len(typos) / len(asked) - 1))
 
 
+def edits_symscan(path, threads):
+    import os
+    from pathlib import Path
+
+    os.environ["RAYON_NUM_THREADS"] = str(threads)
+    import numpy as np
+    import symscan
+
+    texts = np.array(Path(path).read_text().splitlines(), object)
+    left, right, edits = symscan.get_neighbors_within(texts.tolist(), 2)
+    write(query=left, neighbor=right, distance=edits, text=texts[left], other=texts[right])
+
+
+def vectors_numpy(path, threads):
+    import numpy as np
+
+    sites, queries = np.load(path), np.load("queries.npy")
+    halves, distances, found = np.square(sites).sum(axis=1) / 2, [], []
+    for part in np.array_split(queries, len(queries) // 250):
+        nearest = np.argpartition(halves - part @ sites.T, 10)[:, :10]
+        lengths = np.linalg.norm(sites[nearest] - part[:, None], axis=2)
+        found.append(np.take_along_axis(nearest, lengths.argsort(), 1))
+        distances.append(np.sort(lengths))
+    rows = np.arange(len(queries)).repeat(10)
+    write(query=rows, neighbor=np.ravel(found), distance=np.ravel(distances))
+
+
 def dupes_scipy(path, threads):
     import numpy as np
     from scipy import sparse, spatial

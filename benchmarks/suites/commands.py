@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import usual_scripts
+from benchmarks import data, usual_scripts
 from benchmarks.harness import Race, suite
+from benchmarks.suites.recall import HELD_BACK
 
 # A child of this large process would inherit its peak memory, so a small one starts the work.
 LAUNCHER = """import os, sys
@@ -54,9 +55,9 @@ def names(rows):
 class Folder:
     """The files of one size, and the processes that run on them."""
 
-    def __init__(self, path, rows, threads):
+    def __init__(self, path, rows, threads, fill=None):
         self.path, self.rows, self.threads, self.peaks = Path(path), rows, threads, {}
-        self.fill = functools.cache(self._fill)
+        self.fill = functools.cache(fill or self._fill)
 
     def _fill(self):
         orders(self.rows).to_csv(self.path / "orders.csv", index=False)
@@ -94,7 +95,7 @@ class Folder:
     def result(self, name):
         import pandas as pd
 
-        return pd.read_csv(self.path / name, nrows=10 * usual_scripts.MOST_QUERIES)
+        return pd.read_csv(self.path / name)
 
 
 def same_distances(ours, theirs):
@@ -136,6 +137,28 @@ def races(threads, *sizes):
                 if folder.peaks:
                     print("    peak MB:", ", ".join(f"{n} {mb}" for n, mb in folder.peaks.items()))
                     folder.peaks.clear()
+
+
+def same_pairs(ours, theirs):
+    """Ours lists each pair from both sides."""
+    return (ours["query"] < ours["neighbor"]).sum() == len(theirs)
+
+
+@suite
+def commands_real(threads):
+    with tempfile.TemporaryDirectory() as path:
+        for load in (data.film_titles, data.town_names):
+            folder = Folder(path, len(texts := load()), threads, lambda: None)
+            Path(path, "texts.txt").write_text("\n".join(texts) + "\n")
+            join = "search texts.txt --format lines --radius 2 -o ours.csv"
+            yield folder.race(f"two edits, {load.__name__}", join, ["edits_symscan"], same_pairs)
+        for name, load in HELD_BACK.items():
+            sites, queries = load()
+            np.save(Path(path, "sites.npy"), sites)
+            np.save(Path(path, "queries.npy"), queries)
+            folder = Folder(path, len(sites), threads, lambda: None)
+            search = "search sites.npy -q queries.npy -o ours.csv"
+            yield folder.race(name, search, ["vectors_numpy"], same_distances)
 
 
 @suite

@@ -85,14 +85,27 @@ def races(name, texts, metric, edits, threads):
     )
 
 
-@suite
-def string_joins(threads):
+def set_symscan_threads(threads):
     if os.environ.setdefault("RAYON_NUM_THREADS", str(threads)) != str(threads):
         raise data.MissingDataError(
             f"symscan keeps its threads: run with --threads {threads} alone"
         )
+
+
+@suite
+def string_joins(threads):
+    set_symscan_threads(threads)
     sets = {"660k words": ascii_words, "1M receptors": receptors, "1M barcodes": barcodes}
     for name, load in sets.items():
         texts = load()
         for metric, edits in itertools.product(("levenshtein", "hamming"), (1, 2)):
             yield from races(name, texts, metric, edits, threads)
+
+
+@suite
+def string_joins_real(threads):
+    set_symscan_threads(threads)
+    for load in (data.film_titles, data.identifiers, data.town_names):
+        texts = load()
+        for edits in (1, 2):
+            yield from races(load.__name__.replace("_", " "), texts, "levenshtein", edits, threads)

@@ -6,6 +6,7 @@ import nearspace as ns
 from benchmarks import data
 from benchmarks.accuracy import real_sets
 from benchmarks.harness import Race, same_distances, suite
+from benchmarks.suites.recall import HELD_BACK
 
 
 def tree_builders(sites, threads, p=2):
@@ -169,6 +170,14 @@ def tokens(threads):
         ):
             for metric in ("euclidean", "cosine", "inner_product"):
                 yield product_race(name, *data.split(rows, 1000), metric, k, threads)
+
+
+@suite
+def tokens_held_back(threads):
+    for name, load in HELD_BACK.items():
+        sites, queries = load()
+        for k in (10, 1000):
+            yield product_race(name, sites, queries[:1000], "euclidean", k, threads)
 
 
 @suite
