@@ -15,7 +15,7 @@ from nearspace.points import Points
 from nearspace.points.kinds import gathered
 from nearspace.stored import stored
 from nearspace.tables import Scale, Table, as_table, by_columns
-from nearspace.tables.frames import has_names
+from nearspace.tables.frames import has_names, is_table
 
 
 @stored("space.Space")
@@ -148,7 +148,8 @@ def distance(a: Any, b: Any, metric: MetricLike = None) -> float:
     """
     if metric is None and has_names([a, b]):
         _require_numbers(as_table([a, b]))
-    return float(pairwise([a], [b], metric, threads=1)[0, 0])
+    rows = isinstance(metric, str) and all(is_table(x) and len(as_table(x)) == 1 for x in (a, b))
+    return float(pairwise(a if rows else [a], b if rows else [b], metric, threads=1)[0, 0])
 
 
 def _require_numbers(rows: Table) -> None:

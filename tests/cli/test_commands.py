@@ -123,6 +123,15 @@ def test_after_compile_the_commands_compile_nothing(tmp_path, file, radius):
         ("dupes", "--radius", radius),
         ("dupes",),
         ("sample", "-n", "20"),
+        ("dimension",),
+        ("profile",),
     ):
         assert b"compiling" not in notes(command, file, *options)
     assert file != "t.csv" or b"compiling" not in notes("match", file, file)
+    if file == "t.csv":
+        rows = (f"{x},{y},{int(99 * z)}\n" for x, y, z in random.random((30_000, 3)))
+        (tmp_path / "shops.csv").write_text("x,y,shop\n" + "".join(rows))
+        notes("index", "build", "shops.csv", "--tag", "shop")
+        notes("compile", "shops.nsi", chunk_seconds=0)
+        for option in ("--same", "--different"):
+            assert b"compiling" not in notes("search", "shops.nsi", option, "shop")

@@ -494,3 +494,14 @@ def test_the_command_that_lists_exact_copies_does_not_ignore_their_text():
     assert study.free_text == ["remark"]
     commands = {verdict.kind: verdict.command for verdict in ns.profile(study).verdicts}
     assert commands["duplicates"] == "nearspace dupes t.csv --radius 0"
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_rows_are_labelled_by_name_and_never_by_a_column_that_most_lack(named):
+    numbers = np.random.default_rng(0).normal(size=(3, 200))
+    names = [f"person {row}" for row in range(200)]
+    sites = [f"https://example.org/{row}" if row % 5 == 0 else None for row in range(200)]
+    first = {"id": np.arange(200) + 7000, "name": names} if named else {"url": sites}
+    labels = ns.profile(first | dict(zip("abc", numbers, strict=True))).labels
+    assert bool(labels) == named
+    assert labels == {row: names[row] for row in labels}

@@ -150,6 +150,8 @@ def test_two_mixed_rows_need_the_metric_of_their_table():
     index = ns.Index([a, b, {"km": 2, "plan": "plus"}])
     assert ns.distance(a, b, index.metric) == index.knn(a, k=2).distances[0, 1] > 0
     assert ns.distance({"x": 0, "y": 0}, {"y": 4, "x": 3}) == 5
+    assert ns.distance({"x": [0], "y": [0]}, {"y": [4], "x": [3]}, "manhattan") == 7
+    assert ns.distance({"x": 0, "y": 0}, {"y": 4, "x": 3}, "manhattan") == 7
 
 
 @pytest.mark.parametrize("copies", [1, 3])

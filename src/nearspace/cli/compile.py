@@ -10,7 +10,7 @@ import numpy as np
 
 import nearspace
 from nearspace import Index, Space, nets, tables
-from nearspace.cli.items import load
+from nearspace.cli.items import Items, load
 from nearspace.cli.options import Argument
 from nearspace.cli.output import say
 from nearspace.cli.sites import SUFFIX, Engine
@@ -32,8 +32,8 @@ def compile(
 ) -> None:
     """Compile ahead of time, for a container or a service.
 
-    It covers search, dupes, match and sample: for DATA, or without it for the usual point clouds,
-    embeddings, words and tables. The result suits this kind of processor only.
+    It covers the commands for DATA. Without it, it covers search, dupes, match and sample for the
+    usual point clouds, embeddings, words and tables. The result suits this kind of processor only.
 
     \b
     Examples:
@@ -42,12 +42,16 @@ def compile(
       nearspace compile customers.nsi
     """
     if data and data.suffix == SUFFIX:
-        _ask_everything(nearspace.load(data, memory=engine.memory, threads=engine.threads))
+        index = nearspace.load(data, memory=engine.memory, threads=engine.threads)
+        _ask_everything(index)
+        if index.tag_names:
+            _ask_with_filters(index)
     elif data:
         items = load(source, data)
         _index_and_ask(items.space, source, engine)
         if isinstance(items.table, Table) and holds_records(items.table, tables.metric()):
             _link_records(engine.threads)
+        _describe(items, engine.threads)
     else:
         for name, space in _usual_data():
             say(f"compiling for {name}")
@@ -68,6 +72,25 @@ def _index_and_ask(space: Space, source: Source, engine: Engine) -> None:
     with contextlib.suppress(ValueError):  # `dupes` and `sample` refuse some metrics
         for size in (_QUERIES, _ROWS):
             _group_and_pick(space.sample(size), engine.threads)
+
+
+def _describe(items: Items, threads: int | None) -> None:
+    with contextlib.suppress(ValueError):  # these too refuse some metrics
+        nearspace.diagnose.profile(items.filled_data, items.space.metric, threads=threads)
+        nearspace.dimension.intrinsic(items.space, threads=threads)
+
+
+def _ask_with_filters(saved: Index) -> None:
+    """The kernels differ by whether a tag is tested, and by whether few items have its value."""
+    space, method = next(iter(saved.members())).space.sample(_ROWS), saved.plan.method
+    rows = np.arange(len(space))
+    tags = {"few": rows % 2, "many": rows % 500}
+    index = Index(space, None, method, saved.threads, recall=saved.recall_target, tags=tags)
+    for name, option in itertools.product(tags, ("same", "different")):
+        _ask(index, space, **{option: {name: 0}})
+        if len(space) > 1:
+            own: dict[str, Any] = {option: name}
+            index.knn(k=min(10, len(space) - 1), **own)
 
 
 def _measure_tiles(space: Space) -> None:
@@ -95,13 +118,19 @@ def _words(count: int) -> list[str]:
     return list(map("".join, np.random.default_rng(0).choice([*"etaoinshrdlu"], (count, 8))))
 
 
-def _ask_everything(index: Index) -> None:
+def _ask(index: Index, items: Space, **limits: Any) -> None:
     """Each kind of query has its own kernels, and one query at a time has others."""
-    items, k = next(iter(index.members())).space, min(10, len(index))
+    k = min(10, len(index))
     for queries in (items.sample(_QUERIES), items.sample(1)):
         radius = float(np.median(index.knn(queries, k=k).distances))
-        index.within(queries, radius)
-        index.count(queries, radius)
+        index.knn(queries, k=k, **limits)
+        index.within(queries, radius, **limits)
+        index.count(queries, radius, **limits)
+
+
+def _ask_everything(index: Index) -> None:
+    items, k = next(iter(index.members())).space, min(10, len(index))
+    _ask(index, items)
     if 1 < len(index) <= _ROWS:
         index.knn(k=min(10, len(index) - 1))
     if index.plan.method == "letters":  # many queries within a few edits are looked up by parts

@@ -13,10 +13,16 @@ from nearspace import Array, InvalidRowsError, Space
 from nearspace.cli.output import say
 from nearspace.cli.source import Source
 from nearspace.io import Batch, Contents, RowNames, as_items, name_of
-from nearspace.tables import Recipe, Spelling, Table, as_table, distinct_names, schema_of
+from nearspace.tables import (
+    Recipe,
+    Spelling,
+    Table,
+    as_table,
+    distinct_names,
+    readable_name,
+    schema_of,
+)
 from nearspace.text import counted, listed
-
-_NAME_WORDS = ("name", "title")
 
 
 @dataclass(frozen=True)
@@ -68,12 +74,9 @@ class Items:
 
 def with_readable_name(names: RowNames, contents: Contents, id: str | None) -> RowNames:
     """`names`, and the table's own name for each row if they lack it and no id was asked for."""
-    columns = contents.data.columns if isinstance(contents.data, Table) and not id else ()
-    called = [c for c in columns if c.kind == "text" and c.name.lower().endswith(_NAME_WORDS)]
-    telling = [c for c in called if 2 * len(np.unique(c.values[~c.blank])) > len(c)]
-    if not telling:
+    if id or not isinstance(contents.data, Table) or not (name := readable_name(contents.data)):
         return names
-    cells = min(telling, key=lambda column: column.name.lower() not in _NAME_WORDS).to_numpy()
+    cells = name.to_numpy()
     shown = any(np.array_equal(cells, other) for other in names.columns.values())
     return names if shown else RowNames(names.columns | {"name": cells})
 

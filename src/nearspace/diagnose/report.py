@@ -25,6 +25,7 @@ from nearspace.files import replacing
 from nearspace.metrics import MetricLike
 from nearspace.points.kinds import items_at
 from nearspace.tables.frames import has_names
+from nearspace.tables.naming import naming_columns, readable_name
 from nearspace.text import WIDTH, counted, printable, wrapped
 
 if TYPE_CHECKING:
@@ -113,10 +114,12 @@ def profile(
 
 
 def _own_labels(study: Study) -> Collection[Any] | None:
-    """Strings name themselves, and a table's rows go by their ids or else by their text."""
-    if study.table is not None and study.schema:
-        names = [*study.schema.ids, *study.free_text]
-        return study.table.column(names[0]).as_text().to_numpy() if names else None
+    """Strings name themselves, and a table's rows go by their names, ids or text."""
+    if (table := study.table) is not None:
+        names = [*naming_columns(table, None, study.schema).values(), *study.free_text]
+        stated = (column for column in map(table.column, names) if column.blank.mean() <= 0.5)
+        column = readable_name(table) or next(stated, None)
+        return column.as_text().to_numpy() if column else None
     return study.data if study.texts(study.rows[:1]) else None
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from nearspace._jit import Array
 from nearspace.metrics import Metric
 from nearspace.tables import Schema, Table, as_measure, item_kinds
-from nearspace.tables.ids import is_id, is_stored_index
+from nearspace.tables.ids import is_stored_index
 from nearspace.tables.molecules import fingerprints
+from nearspace.tables.naming import naming_columns
 from nearspace.tables.pairing import candidates
 from nearspace.tables.parsing import Spelling
 from nearspace.tables.table import folded
@@ -99,7 +100,7 @@ class RowNames:
             return cls(columns | {"text": np.array(data, dtype=object)})
         if id or isinstance(data, Table):
             table = data if isinstance(data, Table) else Table.of_array(data)
-            for heading, name in _naming_columns(table, id, schema).items():
+            for heading, name in naming_columns(table, id, schema).items():
                 columns[heading] = table.column(name).as_text().to_numpy()
         return cls(columns)
 
@@ -111,19 +112,6 @@ class RowNames:
     def first(self) -> tuple[str, Array] | None:
         """The heading and the strings that name the rows best."""
         return next(iter(self.columns.items()), None)
-
-
-def _naming_columns(table: Table, id: str | None, schema: Schema | None) -> dict[str, str]:
-    features, used = (schema.features, schema.used) if schema else ((), ())
-    texts = [f.name for f in features if f.role in ("text", "molecule") and table.has(f.name)]
-    ids = list(filter(table.has, schema.ids)) if schema else []
-    if not (id or ids or table.is_matrix or (schema and table.names == schema.names)):
-        ids = [c.name for c in table.columns if is_id(c, c is table.columns[0])]
-    # A stored index says less than any other name, unless it is text.
-    columns = [c for c in map(table.column, ids) if c.name not in used and c.blank.mean() <= 0.5]
-    columns.sort(key=lambda column: is_stored_index(table, column) and column.kind != "text")
-    named = {"id": id or (columns and columns[0].name), "text": texts and texts[0]}
-    return {heading: str(name) for heading, name in named.items() if name}
 
 
 def as_items(

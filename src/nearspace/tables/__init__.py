@@ -6,6 +6,7 @@ from nearspace.tables.frames import as_table, is_table
 from nearspace.tables.ids import first_equal_rows, own_ids
 from nearspace.tables.learning import learn_weights
 from nearspace.tables.mixed import Mixed
+from nearspace.tables.naming import readable_name
 from nearspace.tables.parsing import Spelling, as_measure
 from nearspace.tables.roles import item_kinds
 from nearspace.tables.scaling import Scale
@@ -32,6 +33,7 @@ __all__ = [
     "learn_weights",
     "metric",
     "own_ids",
+    "readable_name",
     "schema_of",
     "shares",
 ]
