@@ -16,7 +16,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from nearspace._jit.registry import declared
+from nearspace._jit.registry import DECLARED
 
 _SETTINGS = ("BOUNDSCHECK", "CPU_FEATURES", "CPU_NAME", "ENABLE_AVX", "OPT")
 
@@ -51,7 +51,7 @@ def kernel_name(function: Any, shape: Hashable, instructions: str) -> str | None
     jitted = any(callable(part) and not isinstance(part, type) for part in parts)
     if jitted or not all(name.startswith("nearspace.") for name in modules):
         return None
-    sources = [*map(_module_digest, sorted(_with_callees(modules, declared())))]
+    sources = [*map(_module_digest, sorted(_with_callees(modules)))]
     facts = function.__module__, shape, instructions, sources
     return f"{function.__name__}_{_digest(repr(facts).encode()):.20}"
 
@@ -99,14 +99,14 @@ def _parts(shape: Any) -> Iterator[Any]:
         yield from _parts(part) if isinstance(part, tuple) else [part]
 
 
-def _with_callees(modules: set[str], known: set[Any]) -> set[str]:
+def _with_callees(modules: set[str]) -> set[str]:
     callees = {
         value.__module__
         for name in modules
         for value in vars(sys.modules[name]).values()
-        if isinstance(value, type | FunctionType) and value in known
+        if isinstance(value, type | FunctionType) and value in DECLARED
     }
-    return modules if callees <= modules else _with_callees(modules | callees, known)
+    return modules if callees <= modules else _with_callees(modules | callees)
 
 
 @functools.cache

@@ -24,9 +24,9 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model
 
 from nearspace._jit.lowering import REPLACED
-from nearspace._jit.registry import INLINED, declared, methods
+from nearspace._jit.registry import DECLARED, INLINED, methods
 
-_DECLARED: set[Any] = set()
+_TAUGHT: set[Any] = set()
 _ARRAY_WORDS = 5 + 2 * 64  # Numba's description of an array, with NumPy's most axes
 _PASSES = {  # our own code has no closures, array expressions or reference counts
     untyped_passes.TranslateByteCode,
@@ -226,10 +226,10 @@ def _template(function: FunctionType) -> type:
 
 
 def declare_new() -> None:
-    """Teach Numba the `@inline` functions and the methods of `@record` classes."""
-    for function in set(INLINED) - _DECLARED:
+    """Teach Numba the `@inline` functions that it does not know yet."""
+    for function in set(INLINED) - _TAUGHT:
         templates.infer_global(function, types.Function(_template(function)))
-    _DECLARED.update(declared())
+        _TAUGHT.add(function)
 
 
 @templates.infer_getattr
@@ -240,4 +240,4 @@ class _RecordMethods(templates.AttributeTemplate):  # type: ignore[misc]
 
     def generic_resolve(self, owner: Any, name: str) -> Any:
         function = methods(owner.instance_class).get(name)
-        return types.BoundFunction(_template(function), owner) if function in _DECLARED else None
+        return types.BoundFunction(_template(function), owner) if function in DECLARED else None

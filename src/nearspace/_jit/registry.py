@@ -14,12 +14,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record", bound=type)
 
 INLINED: list[Callable[..., Any]] = []
-RECORDS: list[type] = []
+DECLARED: set[Any] = set()  # those, and the records with their families and methods
 
 
 def inline(function: Function) -> Function:
     """Let kernels call this function. It stays an ordinary function for Python."""
     INLINED.append(function)
+    DECLARED.add(function)
     return function
 
 
@@ -34,11 +35,11 @@ def record(cls: Record) -> Record:
     It is a NamedTuple, or it derives from a `Family` and is made into one, with all its methods.
     """
     if Family in cls.__mro__:
-        RECORDS.extend(cls.__mro__[1 : cls.__mro__.index(Family)])  # the cache watches their files
+        DECLARED.update(cls.__mro__[1 : cls.__mro__.index(Family)])  # the cache watches their files
         cls = _as_named_tuple(cls)
     if not getattr(cls, "_fields", ()):
         raise TypeError(f"{cls.__name__} must be a NamedTuple with at least one field")
-    RECORDS.append(cls)
+    DECLARED.update([cls], methods(cls).values())
     return cls
 
 
@@ -57,11 +58,6 @@ def methods(cls: type) -> dict[str, FunctionType]:
     """The methods of a record that kernels may call."""
     public = ((name, member) for name, member in vars(cls).items() if name[0] != "_")
     return {name: member for name, member in public if isinstance(member, FunctionType)}
-
-
-def declared() -> set[Any]:
-    """Every function and class that kernels may use so far."""
-    return {*INLINED, *RECORDS, *(each for cls in RECORDS for each in methods(cls).values())}
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
