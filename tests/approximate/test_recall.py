@@ -1,4 +1,5 @@
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -42,7 +43,8 @@ def method(request):
 
 @pytest.fixture(scope="module")
 def index(method):
-    return ns.Index(SITES, method=method, recall=0.9)
+    with mock.patch("nearspace.approximate.tuning._SPARE", 0):  # or it would miss next to nothing
+        return ns.Index(SITES, method=method, recall=0.9)
 
 
 @pytest.mark.parametrize("k", [1, 3, 10, 30, 100])
@@ -116,7 +118,8 @@ def test_a_radius_pads(index):
     assert found.valid.sum() >= 0.89 * (radius >= MATRIX).sum(axis=1).clip(max=10).sum()
 
 
-def test_answers_repeat_for_any_threads_and_batches(index, method):
+def test_answers_repeat_for_any_threads_and_batches(index, method, monkeypatch):
+    monkeypatch.setattr("nearspace.approximate.tuning._SPARE", 0)  # as for `index`
     found = index.knn(QUERIES).indices
     for threads in (1, 5):
         again = ns.Index(SITES, method=method, recall=0.9, threads=threads)
@@ -278,12 +281,13 @@ def test_lone_queries_that_share_their_largest_products_find_them():
 
 def test_a_batch_that_falls_short_is_searched_more_widely(method, monkeypatch):
     monkeypatch.setattr("nearspace.approximate.tuning._SPARE", 0)  # or spare effort would do
-    easy = SITES[:1000] * np.float32(1.001)  # each finds its nearest with no effort
-    index = ns.Index(SITES, method=method, recall=0.99, sample_queries=easy)
-    unchecked = np.vstack([index.knn(query, k=1).distances for query in QUERIES[:500]])
-    assert np.mean(unchecked[:, 0] <= MATRIX[:500].min(axis=1) * (1 + 1e-9)) < 0.97
-    assert recall_of(index.knn(QUERIES, k=1), MATRIX) >= 0.98
-    assert recall_of(index.knn(QUERIES[:100], k=1), MATRIX[:100]) >= 0.98
+    clumps = SITES[:100].repeat(10, axis=0) + cloud(1000, seed=2) / 1000
+    sites, easy = np.vstack([SITES[100:], clumps]), clumps * np.float32(1.001)  # near ten sites
+    index = ns.Index(sites, method=method, recall=0.99, sample_queries=easy)
+    matrix = cdist(QUERIES, sites)
+    assert lone_recall(index, QUERIES[:500], matrix[:500]) < 0.97
+    assert recall_of(index.knn(QUERIES), matrix) >= 0.98
+    assert recall_of(index.knn(QUERIES[:100]), matrix[:100]) >= 0.98
 
 
 def test_an_item_finds_itself():
@@ -315,7 +319,8 @@ def test_the_target_holds_under_a_budget(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("partition", ["given", "cells"])
-def test_the_target_holds_on_a_cluster(partition):
+def test_the_target_holds_on_a_cluster(partition, monkeypatch):
+    monkeypatch.setattr("nearspace.approximate.tuning._SPARE", 0)
     tags = {"lot": np.arange(6000) % 2}
     index = dask.Index(SITES, method="ivf", recall=0.9, shards=3, partition=partition, tags=tags)
     found, lots = index.knn(QUERIES), np.arange(1500) // 750
@@ -474,3 +479,14 @@ def test_inner_products_reach_the_target(given):
     found = index.knn(queries[1000:])
     assert 0.89 <= recall_of(found, -(queries[1000:] @ sites.T.astype(float))) < 1
     assert (index.knn(queries[1000]).indices == found.indices[0]).all()
+
+
+def test_lone_sums_of_two_items_find_the_nearer_one():
+    random = np.random.default_rng(0)
+    topics = random.normal(size=(300, 96))
+    sites = topics[random.integers(300, size=12_000)] + 1.2 * random.normal(size=(12_000, 96))
+    queries = sites[:400] + sites[400:800]
+    index = ns.Index(sites, "cosine", "ivf", recall=0.95)
+    true = (queries @ (sites / np.linalg.norm(sites, axis=1, keepdims=True)).T).argmax(axis=1)
+    found = [index.knn(query, k=1).indices.item() for query in queries]
+    assert np.mean(found == true) >= 0.94

@@ -105,6 +105,8 @@ class Approximate(Method):
     ) -> tuple[float, Recall | None]:
         """0 if a query would take more than `budget` nanoseconds."""
         least, _, most = self.effort_range(k)
+        if k < REPORTED_K:  # less would serve these queries, but not those of another kind
+            least = effort
         failing, enough, best = 0.0, math.inf, None
         while True:
             method = self._with_effort(effort := max(effort, least))

@@ -23,7 +23,7 @@ from nearspace.approximate.ivf.encoder import (
 from nearspace.approximate.ivf.rerank import reranking
 from nearspace.approximate.ivf.scan import new_schedule, new_shortlists, scan
 from nearspace.approximate.recall import Recall
-from nearspace.approximate.tuning import Approximate, ValidationSet
+from nearspace.approximate.tuning import REPORTED_K, Approximate, ValidationSet
 from nearspace.points import Dense, Points
 from nearspace.search.context import SearchContext
 from nearspace.search.geometry import refreshing
@@ -156,7 +156,9 @@ class InvertedFile(Approximate):
         schedule = new_schedule(count, angles, self.usual_angle, not signed)
         lost = np.empty(count, np.int64)
         deviations = self.deviations * max(0.5 + 1.5 * effort, 1.0)
-        lists = new_shortlists(codes, whole, self.encoder.errors, deviations, context.collector.k)
+        # One near site proves little: a query between two unlike sites would stop at the first.
+        k = max(context.collector.k, REPORTED_K)
+        lists = new_shortlists(codes, whole, self.encoder.errors, deviations, k)
 
         def ids_by_slot(id_map: IdMap) -> IdMap:
             return id_map.take(cells.sites)  # a vacant slot is never asked about
