@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 
@@ -11,6 +12,9 @@ _SIGNALLED = 128  # a shell adds the number of the signal
 def run() -> int:
     # Imports and compilation make millions of lasting objects, in which collection finds nothing.
     gc.set_threshold(200_000)
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # it was closed
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a letter
     received = [signal.SIGINT]

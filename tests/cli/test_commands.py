@@ -135,3 +135,17 @@ def test_after_compile_the_commands_compile_nothing(tmp_path, file, radius):
         notes("compile", "shops.nsi", chunk_seconds=0)
         for option in ("--same", "--different"):
             assert b"compiling" not in notes("search", "shops.nsi", option, "shop")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a shell")
+def test_a_file_is_written_though_the_standard_streams_are_closed(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,2\n3,5\n9,9\n")
+    script = '"$0" -m nearspace search t.csv -k 1 -o out.csv <&- >&- 2>&-'
+    subprocess.run(["sh", "-c", script, sys.executable], cwd=tmp_path, check=True)
+    assert len((tmp_path / "out.csv").read_text().splitlines()) == 4
+
+
+def test_a_radius_may_be_negative_under_the_inner_product(run):
+    command = "search p.csv --metric inner_product --scale none --radius -7"
+    found = run(command, p_csv="x,y\n1,0\n2,2\n3,1\n")
+    assert found.column("neighbor") == ["", "2", "1"]

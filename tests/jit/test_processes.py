@@ -66,6 +66,31 @@ except IndexError:
     assert warm == ["3.0", "1", "2.0", "False", "refused"]
 
 
+def test_code_under_another_kernels_name_is_not_run(install, tmp_path):
+    program = PROGRAM + "    print(ns.pairwise(['ab'], ['b']).item())"
+    output(start(program, **install))
+    files = sorted(tmp_path.glob("**/*.nbc"))
+    for file, content in zip(files[1:] + files[:1], [x.read_bytes() for x in files], strict=True):
+        file.write_bytes(content)
+    assert [x for x in output(start(program, **install)) if x != "compiling"] == ["5.0", "1.0"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_searches_though_its_parent_was_compiling(install):
+    program = """
+import os, signal, threading, nearspace as ns
+compiling, job = threading.Event(), lambda: ns.distance([0, 0, 0, 0], [3, 4, 0, 0])
+with ns.on_compile(compiling.set):
+    threading.Thread(target=job).start()
+    compiling.wait()
+if os.fork() == 0:
+    signal.alarm(120)
+    os._exit(int(job()))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert output(start(program, **install)) == ["5"]
+
+
 def test_the_users_folder_serves_where_the_package_cannot_be_written(install, tmp_path):
     (tmp_path / "nearspace" / "_jit" / "__pycache__").touch()
     home = str(tmp_path / "home")
@@ -79,7 +104,9 @@ def test_it_runs_with_nowhere_to_write(install, tmp_path):
         (folder / "__pycache__").touch()  # a file in the folder's place stops root too
     (blocked := tmp_path / "cache").touch()
     environment = install | {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
-    assert output(start(PROGRAM, **environment))[-1] == "5.0"
+    words = output(start("import sys; sys.stderr = sys.stdout" + PROGRAM, **environment))
+    assert words[-1] == "5.0"
+    assert words.count("NUMBA_CACHE_DIR") == 1
     assert not list(tmp_path.glob("**/*.nbc"))
 
 

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import hashlib
 import importlib.util
+import logging  # before `dispatch` registers its hook, so that a fork takes their locks in order
 import os
 import sys
 import sysconfig
@@ -26,18 +27,27 @@ def read(name: str) -> bytes | None:
     for folder in _folders():
         with contextlib.suppress(OSError):
             checksum, _, content = (folder / _file(name)).read_bytes().partition(b"\n")
-            if checksum.decode("latin-1") == _digest(content):
+            if checksum == _checksum(name, content):
                 return content
     return None
 
 
 def write(name: str, content: bytes) -> None:
-    """Keep this in the first folder that takes it. With none, each process compiles for itself."""
+    """Keep this in the first folder that takes it."""
     for folder in _folders():
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            (folder / _file(name)).write_bytes(f"{_digest(content)}\n".encode() + content)
+            (folder / _file(name)).write_bytes(_checksum(name, content) + b"\n" + content)
             return
+    _warn_once(folder)
+
+
+@functools.cache
+def _warn_once(folder: Path) -> None:
+    logging.getLogger("nearspace").warning(
+        "cannot write to %s, so each run compiles again: set NUMBA_CACHE_DIR to a writable folder",
+        folder,
+    )
 
 
 def kernel_name(function: Any, shape: Hashable, instructions: str) -> str | None:
@@ -88,6 +98,10 @@ def _target() -> str:
     files = [numba_folder() / "_version.py", *Path().glob(".numba_config.yaml")]
     files += sorted(Path(__file__).parent.glob("*.py"))
     return _digest(repr(facts).encode() + b"".join(map(Path.read_bytes, files)))[:12]
+
+
+def _checksum(name: str, content: bytes) -> bytes:
+    return _digest(_file(name).encode() + content).encode()
 
 
 def _digest(content: bytes) -> str:

@@ -18,6 +18,9 @@ Result = TypeVar("Result")
 
 _COMPILE_LISTENERS: list[Callable[[], None]] = []
 _COMPILING = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child would wait forever for a compilation in its parent
+    _done = _COMPILING.release
+    os.register_at_fork(before=_COMPILING.acquire, after_in_parent=_done, after_in_child=_done)
 _PLAIN = frozenset([int, float, bool, type(None)])
 _SCALARS = (int, float, np.number, np.bool_, type(None))
 
@@ -163,7 +166,7 @@ def interpreted() -> Iterator[None]:
 
 @contextlib.contextmanager
 def on_compile(listener: Callable[[], None]) -> Iterator[None]:
-    """Call `listener`, from any thread, whenever a kernel is not in the cache and must compile."""
+    """Within a `with` block, call `listener`, from any thread, whenever a kernel must compile."""
     _COMPILE_LISTENERS.append(listener)
     try:
         yield

@@ -54,7 +54,7 @@ def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
 
 
 def on_progress(listener: Progress | None) -> contextlib.AbstractContextManager[None]:
-    """Call listener(label, done, total) in this thread as labelled work advances."""
+    """Within a `with` block, call listener(label, done, total) as this thread's work advances."""
     return _setting(_PROGRESS, listener)
 
 

@@ -44,6 +44,7 @@ def compile(
     if data and data.suffix == SUFFIX:
         index = nearspace.load(data, memory=engine.memory, threads=engine.threads)
         _ask_everything(index)
+        index.knn(index.get(next(iter(index.members())).ids[:_QUERIES]), k=1)  # as they are read
         if index.tag_names:
             _ask_with_filters(index)
     elif data:
@@ -131,6 +132,7 @@ def _ask(index: Index, items: Space, **limits: Any) -> None:
 def _ask_everything(index: Index) -> None:
     items, k = next(iter(index.members())).space, min(10, len(index))
     _ask(index, items)
+    index.knn(items.sample(_QUERIES), k=min(100, len(index)))  # so many are sorted another way
     if 1 < len(index) <= _ROWS:
         index.knn(k=min(10, len(index) - 1))
     if index.plan.method == "letters":  # many queries within a few edits are looked up by parts

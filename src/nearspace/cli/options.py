@@ -14,6 +14,10 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import click
 
 
+class _AtLeast(click.IntRange):
+    name = "whole number"
+
+
 class Option:
     """In `Annotated`, makes a parameter an option. Without flags, its name is its flag."""
 
@@ -27,7 +31,7 @@ class Option:
         heading: str = "Options",
     ) -> None:
         self.flags, self.help, self.metavar, self.heading = flags, help, metavar, heading
-        self.type = parser if min is None else click.IntRange(min)
+        self.type = parser if min is None else _AtLeast(min)
 
 
 class Argument(Option):

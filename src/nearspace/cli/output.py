@@ -70,6 +70,8 @@ class Output:
 
     def check(self, *inputs: Path | None) -> None:
         """Refuse, before any work, a destination that cannot be written or is one of the inputs."""
+        if inputs.count(STANDARD_INPUT) > 1:
+            raise ValueError("only one file can come from standard input")
         if self.format and self._file:
             check_destination(self._file, filter(None, inputs))
 

@@ -10,7 +10,7 @@ from nearspace.cli.items import load
 from nearspace.cli.options import Option
 from nearspace.cli.output import AsJson, Output, Threads, as_json, report, say, write_text
 from nearspace.cli.source import DataFile, Source
-from nearspace.io import check_destination, name_of
+from nearspace.io import STANDARD_INPUT, check_destination, name_of
 
 _SUFFIXES = (".html", ".htm", ".json", ".txt")
 
@@ -79,7 +79,8 @@ def profile(
         say(f"wrote {output}")
     elif output:
         write_text(output, as_json(found.to_dict()) if suffix == ".json" else str(found))
-    report(str(found), found.to_dict() if in_json else {}, in_json)
+    if scores != STANDARD_INPUT:  # which has the scores
+        report(str(found), found.to_dict() if in_json else {}, in_json)
 
 
 def _flags(source: Source) -> Iterator[str]:

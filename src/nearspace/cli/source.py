@@ -236,8 +236,6 @@ def _parsed(text: str) -> float:
     except ValueError:
         units = ", ".join(_KILOMETERS_IN)
         raise BadParameter(f"{text!r} is not a number, alone or with one of {units}") from None
-    if not radius >= 0:
-        raise ValueError(f"a radius must be at least 0, not {text}")
     return radius
 
 
@@ -249,6 +247,8 @@ def for_radius(source: Source, radius: float | None) -> Source:
 
 def check_radius(metric: Metric, radius: float | None) -> None:
     """Make sure that a radius is in kilometers where the user could think so, or say otherwise."""
+    if radius is not None and not (radius >= 0 or (metric.signed and radius < 0)):
+        raise ValueError(f"a radius must be at least 0, not {radius:g}")
     schema = schema_of(metric)
     places = [f for f in schema.features if f.role == "place"] if schema else []
     on_globe = getattr(metric, "inner", metric) == great_circle() and (places or not schema)
