@@ -148,3 +148,34 @@ def test_a_few_true_duplicates_do_not_make_colleagues_one_person():
     ]
     again = [row | {"senator": row["senator"][:3] + row["senator"][4:]} for row in rows[:25:5]]
     assert ns.deduplicate(rows + again).first.tolist() == [*range(100), *range(0, 25, 5)]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("9700", "9700F"), ("G4900", "G4920"), ("Part", "Part 2"), ("Type A", "Type B")],
+)
+def test_the_members_of_a_series_are_never_sure_duplicates(ours, theirs):
+    series = [row | {"name": f"{row['name']} {x}"} for row in ALL[:20] for x in (ours, theirs)]
+    groups = ns.deduplicate(series + ALL[20:] + mistyped(ALL[20:60]))
+    assert np.all(groups.doubtful[1:40:2] | (groups.first[1:40:2] == range(1, 40, 2)))
+    assert groups.first[420:].tolist() == [*range(40, 80)]
+    assert groups.doubtful[420:].mean() < 0.2
+
+
+def test_courses_that_differ_only_in_their_number_are_never_sure_duplicates():
+    rows = [row | {"course": f"{at % 40}A"} for at, row in enumerate(ALL)]
+    groups = ns.deduplicate(rows + [row | {"course": row["course"][:-1] + "1"} for row in rows[:9]])
+    assert np.all(groups.doubtful[400:] | (groups.first[400:] == range(400, 409)))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "doubtful"),
+    [
+        ("electron-tau mass ratio", "tau-electron mass ratio", True),
+        ("Milk chocolate", "Chocolate milk", True),
+        ("Eva Maria Lind", "Lind, Eva Maria", False),
+    ],
+)
+def test_another_order_of_words_is_doubtful_unless_a_comma_explains_it(ours, theirs, doubtful):
+    groups = ns.deduplicate([*(row["name"] for row in ALL), ours, theirs])
+    assert groups.first[-1] == 400 and groups.doubtful[-1] == doubtful

@@ -457,3 +457,33 @@ def test_amounts_that_all_differ_do_not_hide_equal_names():
         for _ in range(2)
     )
     assert pairs(ns.match(left, right)) == [(row, row) for row in range(30)]
+
+
+def test_the_order_of_words_chooses_between_names_that_have_the_same_words():
+    names = [row["name"] for row in ALL[:60]]
+    suits = [f"{a} v. {b}" for a, b in zip(names, names[::-1], strict=True)]
+    assert pairs(ns.match(suits, suits)) == diagonal(60)
+    links = ns.match(suits[:20], suits[20:])
+    assert links.doubtful.all()
+
+
+def test_a_variant_is_doubtful_only_if_the_right_table_holds_such_variants():
+    def models(rows, number):
+        return [row | {"name": f"{row['name']} {number}"} for row in rows]
+
+    left = models(ALL[:30], "970F") + mistyped(ALL[100:300])
+    right = models(ALL[:100], "970") + ALL[100:300]
+    assert not ns.match(left, right).doubtful[:30].any()
+    links = ns.match(left, right + models(ALL[30:100], "970K"))
+    assert links.doubtful[links.left < 30].all() and links.doubtful[links.left >= 30].mean() < 0.1
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_two_senators_of_a_state_are_never_a_sure_match(order):
+    states = [row["name"].replace(" ", "") for row in ALL[:50]]
+    shared = {"state": states, "party": ["Left", "Right"] * 25, "support": range(30, 80)}
+    left, right = (
+        dict([*shared.items(), ("senator", [row["name"] for row in rows])][::order])
+        for rows in (ALL[100:150], ALL[150:200])
+    )
+    assert ns.match(left, right).doubtful.all()

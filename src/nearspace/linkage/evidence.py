@@ -18,15 +18,16 @@ from nearspace.text import listed
 
 CLEAR = 0.9  # a match with a lower score is doubtful
 EQUAL = 0.9999  # a cosine that is 1 but for rounding
+UNLIKE = 0.45  # a similarity below this is a wide difference
 CERTAIN = 20.0  # the log odds of rows that are equal
 
 _LEVELS = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.999]  # of similarity
 _PRIOR_PAIRS = 5  # a level is taken to mean nothing until about this many matches say otherwise
 _RANDOM_PAIRS = 10_000
-_UNLIKE = 0.45  # a similarity below this is a wide difference
 _REPLACED = 0.6  # of a word: a slip or an abbreviation loses less
 _ROUNDING = 0.01  # standard deviations
 _FEW = 7.5  # letters
+_KINDS = _ONE_DIFFERS, _MANY_DIFFER, _ALIKE_BY_NAME = range(3)
 
 Terms = dict[str, Any]  # each is a number, or an array with one for each pair
 
@@ -38,7 +39,10 @@ class Evidence:
     similarities: dict[str, Array]  # for each field: 1 if it is equal, and NaN if a side is blank
     used: list[str]  # the fields whose words the signs are about, from the likeliest name down
     name: str  # the field that says which thing a row is
+    names: Words  # of that field
+    numeric: list[str]  # the other fields that are measurements or codes
     renamed: Array  # the pairs that may be relatives: see `_renamed`
+    reordered: Array  # see `_reordered`
 
     @classmethod
     def of(
@@ -52,6 +56,8 @@ class Evidence:
     ) -> Self:
         """The `words` are those of the `used` fields."""
         similarities = {f.name: _similarity(f, pairs, threads, len(fields) == 1) for f in fields}
+        used = sorted(used, key=lambda x: (x.measures is not None, -x.surprise * x.letters))
+        title = name or used[0]
         places = [similarities[f.name] for f in fields if f.role in ("place", "point")]
         signs = {
             "constant": 1,
@@ -65,11 +71,14 @@ class Evidence:
             "has place": sum(~np.isnan(place) for place in places),
         }
         signs = {name: np.float32(sign) for name, sign in signs.items()}
-        used = sorted(used, key=lambda x: (x.measures is not None, -x.surprise * x.letters))
-        renamed = _renamed(name, pairs, similarities, threads)
-        return cls(
-            pairs, signs, similarities, [x.name for x in used], (name or used[0]).name, renamed
-        )
+        names = Words.of(row_texts([title]), word_counts([title]), 0)
+        numeric = [
+            x.name for x in fields if x is not title and (x.measures is not None or x.is_code)
+        ]
+        renamed = _renamed(name, names, pairs, similarities, threads)
+        reordered = _reordered(title, pairs, similarities[title.name])
+        headings = [x.name for x in used], title.name
+        return cls(pairs, signs, similarities, *headings, names, numeric, renamed, reordered)
 
     def with_fields(self, fields: Sequence[Field], threads: int) -> Self:
         """With the similarities in those of these fields that are new."""
@@ -81,8 +90,9 @@ class Evidence:
         def part(terms: Terms) -> Terms:
             return {name: x[chosen] if np.ndim(x) else x for name, x in terms.items()}
 
-        terms = part(self.signs), part(self.similarities)
-        return type(self)(self.pairs[chosen], *terms, self.used, self.name, self.renamed[chosen])
+        terms = {"signs": part(self.signs), "similarities": part(self.similarities)}
+        flags = {"renamed": self.renamed[chosen], "reordered": self.reordered[chosen]}
+        return replace(self, pairs=self.pairs[chosen], **terms, **flags)
 
     @property
     def equal(self) -> Array:
@@ -97,11 +107,12 @@ class Evidence:
 
     @property
     def kinds(self) -> Array:
-        """For each pair: 0 if at most one field differs, and 1 if more do. It is 2 if the pair is
-        alike mainly in its name, which two sources may word differently."""
+        """For each pair, how it differs. Two sources may word a name differently, so the pairs
+        that are alike mainly in their name are a kind of their own."""
         equal = sum(x > EQUAL for x in self.similarities.values())
         differ = sum(x < EQUAL for x in self.similarities.values())
-        return np.where((equal <= differ) & (self.similarities[self.name] > _UNLIKE), 2, differ > 1)
+        by_name = (equal <= differ) & (self.similarities[self.name] > UNLIKE)
+        return np.select([by_name, differ > 1], [_ALIKE_BY_NAME, _MANY_DIFFER], _ONE_DIFFERS)
 
     def first_odds(self, weights: Weights) -> Array:
         """The log odds from the signs alone, before anything is learned from the data."""
@@ -115,13 +126,24 @@ class Evidence:
         what different things share, such as a town, a day or a family's ticket.
         """
         likely, kinds = logistic(log_odds) ** 2 * ~self.equal, self.kinds
-        renamed, pairs = (np.bincount(kinds, x, 3) for x in (likely * self.renamed, likely))
+        renamed, pairs = (
+            np.bincount(kinds, x, len(_KINDS)) for x in (likely * self.renamed, likely)
+        )
         often = renamed.sum() > share * pairs.sum()
         return np.asarray(renamed * (renamed > 1 + share * pairs) * often)
 
     def of_kinds(self, chosen: Array) -> Array:
-        """The renamed pairs of these kinds, but never of the last."""
-        return np.asarray(self.renamed & np.append(chosen[:2], False)[self.kinds])
+        """The renamed pairs of these kinds, except those that are alike mainly in their name."""
+        return np.asarray(self.renamed & chosen[self.kinds] & (self.kinds != _ALIKE_BY_NAME))
+
+    def variants(self, threads: int) -> Array:
+        """Which pairs differ as the members of a series do, and not just by typing errors or words
+        left out: in a number, in a word of the name, or in the order of its words."""
+        _, both, either = _coverages(self.names, self.pairs, threads)
+        other_word = np.minimum(both.changed, 2 * both.lost + both.lost_to_similar) > _REPLACED
+        other_name = (other_word | (either.lost_numbers > 0.25)) & (both.codes < 0.2)
+        numbers = sum(self.similarities[name] < EQUAL for name in self.numeric)
+        return np.asarray(other_name | self.reordered | (numbers > 0))
 
     def nearly_equal(self, fields: Sequence[Field]) -> Array:
         """Which pairs differ only in numbers: in one among many fields, or as by rounding."""
@@ -171,9 +193,8 @@ class Evidence:
         one that the clear matches share far less often than the other pairs, or differ at all in so
         few letters that one of them can make another name or code."""
         clear, unusual = scores >= CLEAR, ~self.equal & (self.signs["letters"] < np.log1p(_FEW))
-        unusual |= self.renamed
         for similarity in self.similarities.values():
-            differ, unequal, stated = similarity < _UNLIKE, similarity < EQUAL, similarity >= 0
+            differ, unequal, stated = similarity < UNLIKE, similarity < EQUAL, similarity >= 0
             others: Array = np.sum(differ & clear) - clear  # a pair is no evidence for itself
             unusual |= differ & (others < 0.02 * np.sum(clear & stated))
             # Spouses are alike because they differ in sex, which look-alikes as a rule do not.
@@ -211,7 +232,24 @@ class Evidence:
         return named(values == 1), named(values < 1)
 
 
-def _renamed(name: Field | None, pairs: Candidates, similarities: Terms, threads: int) -> Array:
+def _reordered(name: Field, pairs: Candidates, similarity: Array) -> Array:
+    """Which pairs have names with the same words in another order, as two lawsuits may. A name that
+    is turned round at a comma, as "Lind, Eva" is, is still the same name."""
+    assert name.spelling is not None
+    labels, values = name.spelling.labels, name.spelling.values
+    alike = (similarity > EQUAL) & (values[pairs.rows] != values[pairs.others])
+    rows, others = pairs.rows[alike], pairs.others[alike]
+    ends = zip(values[rows], values[others], strict=True)
+    turned = np.array([f" {labels[a]} " in f" {labels[b]} {labels[b]} " for a, b in ends], bool)
+    if name.commas is not None:
+        turned &= name.commas[rows] | name.commas[others]
+    alike[alike] = ~turned
+    return np.asarray(alike)
+
+
+def _renamed(
+    name: Field | None, words: Words, pairs: Candidates, similarities: Terms, threads: int
+) -> Array:
     """Which pairs are equal in some field, though each has a word in its name that the other lacks.
 
     A word that the other nearly has counts if it is too usual to be a slip, as with Mr and Mrs.
@@ -222,7 +260,6 @@ def _renamed(name: Field | None, pairs: Candidates, similarities: Terms, threads
     renamed = np.any([x > EQUAL for x in similarities.values()], axis=0) & (
         similarities[name.name] < EQUAL
     )
-    words = Words.of(row_texts([name]), word_counts([name]), 0)
     for rows, others in (pairs.rows, pairs.others), (pairs.others, pairs.rows):
         has = words.coverage(rows[renamed], others[renamed], threads)
         lost = np.minimum(has.changed, 2 * has.lost + has.lost_to_similar)
@@ -230,11 +267,16 @@ def _renamed(name: Field | None, pairs: Candidates, similarities: Terms, threads
     return np.asarray(renamed)
 
 
-def _word_signs(pairs: Candidates, words: Words, threads: int) -> Terms:
-    """What only one row lacks may be left out. What each lacks of the other was replaced."""
+def _coverages(words: Words, pairs: Candidates, threads: int) -> tuple[Coverage, ...]:
+    """That of each pair's first row, and the lesser and the greater of those of its two rows."""
     ours = words.coverage(pairs.rows, pairs.others, threads)
     theirs = words.coverage(pairs.others, pairs.rows, threads)
-    both, either = (Coverage(*map(which, ours, theirs)) for which in (np.minimum, np.maximum))
+    return ours, *(Coverage(*map(which, ours, theirs)) for which in (np.minimum, np.maximum))
+
+
+def _word_signs(pairs: Candidates, words: Words, threads: int) -> Terms:
+    """What only one row lacks may be left out. What each lacks of the other was replaced."""
+    ours, both, either = _coverages(words, pairs, threads)
     return {
         "lesser share": both.share,
         "greater share": either.share,

@@ -24,6 +24,7 @@ from nearspace.tables.table import joined_texts
 from nearspace.text import listed
 
 _LONGEST_CODE, _LONGEST_TITLE = 4, 150  # letters, on average
+LONGEST_NAME = 30  # letters that different things may share
 _LETTER_CODE = re.compile(r"[A-Z\d]{,4}|[a-z\d]{,3}")
 _SPELLED = ("text", "category", "rank")
 _REMARK = re.compile("(comment|note|remark|description|address|street)s?$")
@@ -38,11 +39,12 @@ class Field:
     spelling: Column | None  # of `plain` text
     measures: Array | None = None  # a row of coordinates, NaN where blank
     role: Role = "text"
+    commas: Array | None = None  # which rows were written with one, if that is known
 
     def take(self, rows: slice) -> "Field":
         spelling = self.spelling and self.spelling.take(rows)
-        measures = None if self.measures is None else self.measures[rows]
-        return replace(self, spelling=spelling, measures=measures)
+        measures, commas = (x if x is None else x[rows] for x in (self.measures, self.commas))
+        return replace(self, spelling=spelling, measures=measures, commas=commas)
 
     @property
     def is_amount(self) -> bool:
@@ -307,7 +309,9 @@ def _field(use: Use, tables: Sequence[Table], spelled: bool = False) -> Field:
     firsts, name = [columns[0] for columns in parts], "+".join(use.columns)
     kinds = {column.kind for column in firsts if not column.blank.all()}
     if use.role in _SPELLED or len(kinds) != 1 or "text" in kinds:
-        return Field(name, _spelling(firsts))
+        texts = (column.as_text() for column in firsts)
+        commas = [np.array(["," in x for x in text.labels])[text.values] for text in texts]
+        return Field(name, _spelling(firsts), commas=np.concatenate(commas))
     feature = Feature(use.role if len(use.columns) > 1 else kinds.pop(), use.columns, 1.0)
     sides = [feature.measures(columns) for columns in parts]
     if len({side.shape[1] for side in sides}) > 1:

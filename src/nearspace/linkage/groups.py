@@ -11,6 +11,7 @@ from nearspace._jit import Array, thread_count
 from nearspace.linkage.candidates import NEIGHBORS, Candidates, Search
 from nearspace.linkage.evidence import CERTAIN, CLEAR, Evidence, Terms, logistic, weighted
 from nearspace.linkage.fields import (
+    LONGEST_NAME,
     Field,
     as_records,
     holds_names,
@@ -31,7 +32,7 @@ _CROWDED = 0.5  # if a row's last neighbor is this alike, its group may go on be
 _MOST_NEIGHBORS, _MOST_PAIRS = 100, 1_000_000
 _DOUBTFUL = 0.5  # log odds that are just enough for a group
 _LEAST_COSINE = 0.25
-_LONGEST_NAME = 30  # letters that different things may share
+_REPETITIVE = 1 / 3  # where so many rows have plain duplicates, variants are duplicates too
 _SEPARATORS = re.compile(r"[.,]?(?:\s+|$)")
 
 
@@ -100,6 +101,10 @@ def groups_in(data: Any, recipe: Recipe, threads: int | None = None) -> Groups:
     inside = first[pairs.rows] == first[pairs.others]
     best = _best_of_each_row(pairs[inside], scores[inside], len(table))
     sure = inside & (scores >= CLEAR) & ~evidence.unusual(scores)
+    plain = sure.copy()
+    plain[sure] = ~evidence[sure].variants(thread_count(threads))
+    if _best_of_each_row(pairs, plain, len(table)).mean() < _REPETITIVE:
+        sure = plain
     doubtful = (best > 0) & (best < 1) & (_best_of_each_row(pairs, sure, len(table)) == 0)
     copied = np.bincount(equal)[equal] > 1  # these share their doubt, unless they lead the group
     doubtful, best[copied] = doubtful[equal] & ~(copied & (equal == first)), 1
@@ -128,7 +133,6 @@ class Grouping:
         if evidence.renamed.any() and not relatives.any():
             # A few true duplicates can teach the model to accept relatives too.
             relatives = evidence.relatives(cls(evidence, copies, none, corrected).log_odds())
-        evidence = replace(evidence, renamed=evidence.renamed & relatives.any())
         return cls(evidence, copies, evidence.of_kinds(relatives > 0), corrected)
 
     def log_odds(self, weights: Weights = DUPLICATES) -> Array:
@@ -248,7 +252,7 @@ def namesakes(table: Table, first: Array, id: str | None = None) -> Array:
         equal = ids.first_equal_rows([column])
         by_chance *= (np.bincount(equal)[equal] - copies + 1) / count
         if column.labels:
-            by_chance *= np.array([len(x) <= _LONGEST_NAME for x in column.labels])[column.values]
+            by_chance *= np.array([len(x) <= LONGEST_NAME for x in column.labels])[column.values]
     same_id = ids.first_equal_rows(named)
     return np.asarray((same_id != same_id[first]) & (by_chance > max(0.002, 1.5 / count)))
 

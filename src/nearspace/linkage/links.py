@@ -199,7 +199,7 @@ def links_between(
         precision = precision_of(verdicts[chosen], scores[chosen] < CLEAR)
         odds = np.where(np.isnan(verdicts), odds, np.where(verdicts == 1, np.inf, -np.inf))
         scores, cutoff, chosen = model.decided(pairs, odds, one_to_one)
-    details = _details(matching, scores, cutoff, chosen)
+    details = _details(matching, scores, cutoff, chosen, thread_count(threads))
     chosen = chosen[np.argsort(pairs.rows[chosen])]
     rows, doubtful = pairs.rows[chosen], details["doubtful"]
     notes = [*evidence.described(scores), *_outcome(details, cutoff, rights, precision)]
@@ -231,7 +231,7 @@ def matching_of(
 
 
 def _details(
-    matching: model.Matching, scores: Array, cutoff: float, chosen: Array
+    matching: model.Matching, scores: Array, cutoff: float, chosen: Array, threads: int
 ) -> dict[str, Array]:
     """For each left row, its match and the best of its other candidates."""
     evidence, lefts = matching.evidence, matching.lefts
@@ -246,7 +246,8 @@ def _details(
 
     score, second = by_row(scores[chosen], chosen), by_row(scores[seconds], seconds)
     close = second.filled(0) >= np.where(score.mask, cutoff / 2, CLEAR)
-    odd = by_row(evidence.unusual(scores)[chosen], chosen).filled(False)
+    unusual = evidence.unusual(scores)[chosen] | matching.suspects(chosen, threads)
+    odd = by_row(unusual, chosen).filled(False)
     namesake = by_row(evidence.same_name[seconds], seconds).filled(False) & score.mask
     agree, differ = evidence.verdicts(chosen)
     return {

@@ -14,13 +14,14 @@ from nearspace.linkage.checks import Checks
 from nearspace.linkage.evidence import (
     CERTAIN,
     EQUAL,
+    UNLIKE,
     Evidence,
     Terms,
     log_ratios,
     logistic,
     weighted,
 )
-from nearspace.linkage.fields import Field, naming, worded
+from nearspace.linkage.fields import LONGEST_NAME, Field, naming, worded
 from nearspace.linkage.groups import Grouping
 from nearspace.linkage.weights import MATCH, Weights
 from nearspace.linkage.words import Words
@@ -46,6 +47,7 @@ class Matching:
     lefts: int
     rights: int
     one_to_one: bool
+    names: list[str]  # the fields that could be the name
 
     @classmethod
     def of(
@@ -66,17 +68,15 @@ class Matching:
             rivals = np.maximum(pairs.rivals(pairs.cosine), _least_cosines(pairs))
             evidence.signs["lead"] = np.float32(pairs.cosine - rivals)
             real, rights = np.count_nonzero(pairs.rows < lefts), len(words.counts) - lefts
-            return cls(evidence[:real], evidence[real:], lefts, rights, one_to_one)
+            return cls(evidence[:real], evidence[real:], lefts, rights, one_to_one, names)
 
         name = naming(fields, slice(lefts, None))
+        names = [x.name for x in fields if x.letters <= LONGEST_NAME and naming([x])]
         found = by(used := worded(fields))
         kept = [f for f in used if not _misleads(f, found.evidence, lefts)] or used
         if kept != used:
             del found
             found = by(kept)
-        relatives = found.decoys.relatives(found.decoys.first_odds(MATCH))
-        renamed = found.evidence.renamed & relatives.any()
-        found = replace(found, evidence=replace(found.evidence, renamed=renamed))
         return found._without_duplicates(fields, threads) if found.likeness > 0.1 else found
 
     def _without_duplicates(self, fields: Sequence[Field], threads: int) -> "Matching":
@@ -88,7 +88,7 @@ class Matching:
             scores * (scores > (_SURE_IN_SERIES if grouping.is_series else _SURE))
         )
         distinct = first[pairs.rows - self.lefts] != first[pairs.others - self.lefts]
-        return replace(self, decoys=self.decoys[distinct])
+        return replace(self, decoys=self.decoys[distinct | self.decoys.reordered])
 
     def likeliest(self) -> tuple[Array, Array]:
         """The left and the right rows of a sample of the pairs that the signs alone accept."""
@@ -118,9 +118,28 @@ class Matching:
         kinds = explained | (by_chance * ours.relatives(odds) > 0)
         return [ours.of_kinds(kinds), theirs.of_kinds(kinds)]
 
+    def suspects(self, chosen: Array, threads: int) -> Array:
+        """Which of these matches may be other members of a series, or have other names.
+
+        A variant is suspect if the decoys explain a tenth of those that look about as good.
+        """
+        ours = self.evidence[chosen]
+        theirs = self.decoys[self.decoys.pairs.tops(self.decoys.first_odds(MATCH))]
+        variants, odds = ours.variants(threads), ours.first_odds(MATCH)
+        real, decoys = odds[variants], theirs.first_odds(MATCH)[theirs.variants(threads)]
+        least = np.minimum(odds - 1, 2)
+        found, by_chance = (len(x) - np.sort(x).searchsorted(least) for x in (real, decoys))
+        suspects = variants & (
+            (by_chance + 0.5) / _decoy_count(self.rights) > found / self.lefts / 10
+        )
+        for name in self.names:  # the two senators of a state differ in little else
+            unlike = ours.similarities[name] < UNLIKE
+            suspects |= unlike & (3 * unlike.sum() > len(unlike))
+        return np.asarray(suspects)
+
     @cached_property
     def equal(self) -> Array:
-        return self.evidence.equal
+        return self.evidence.equal & ~self.evidence.reordered
 
     @cached_property
     def open(self) -> Array:
@@ -244,7 +263,7 @@ def _candidates(
     decoys = rights[spaced(len(rights), _decoy_count(len(rights)))]
     pairs = search.candidates(np.append(np.arange(lefts), decoys), NEIGHBORS)
     differ = pairs.cosine < EQUAL
-    if name and name.spelling and name not in used:  # relatives may be equal in all the rest
+    if name and name.spelling:  # relatives may be equal in all the rest, or in all but order
         differ |= name.spelling.values[pairs.rows] != name.spelling.values[pairs.others]
     pairs = pairs[(pairs.rows < lefts) | differ]
     pairs = pairs[pairs.cosine >= _least_cosines(pairs)]
