@@ -487,3 +487,9 @@ def test_the_two_senators_of_a_state_are_never_a_sure_match(order):
         for rows in (ALL[100:150], ALL[150:200])
     )
     assert ns.match(left, right).doubtful.all()
+
+
+def test_duplicates_in_the_right_table_do_not_hide_the_matches():
+    left, right = (mistyped(ALL[:300], seed) + mistyped(ALL[:300], seed + 1) for seed in (0, 2))
+    links = ns.match(left, right)
+    assert len(links) > 570 and np.all(links.left % 300 == links.right % 300)

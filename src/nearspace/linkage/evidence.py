@@ -3,6 +3,7 @@ clear matches of this data add. `weights` turns both into log odds."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ _LEVELS = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.999]  # of similarity
 _PRIOR_PAIRS = 5  # a level is taken to mean nothing until about this many matches say otherwise
 _RANDOM_PAIRS = 10_000
 _REPLACED = 0.6  # of a word: a slip or an abbreviation loses less
+_RESPACED = 0.25  # of a number: other spacing loses less, and another suffix more
 _ROUNDING = 0.01  # standard deviations
 _FEW = 7.5  # letters
 _KINDS = _ONE_DIFFERS, _MANY_DIFFER, _ALIKE_BY_NAME = range(3)
@@ -38,11 +40,11 @@ class Evidence:
     signs: Terms
     similarities: dict[str, Array]  # for each field: 1 if it is equal, and NaN if a side is blank
     used: list[str]  # the fields whose words the signs are about, from the likeliest name down
-    name: str  # the field that says which thing a row is
+    fields: Sequence[Field]
+    name: Field  # it says which thing a row is
+    is_named: bool  # if not, `name` is just the text that says most
     names: Words  # of that field
-    numeric: list[str]  # the other fields that are measurements or codes
-    renamed: Array  # the pairs that may be relatives: see `_renamed`
-    reordered: Array  # see `_reordered`
+    threads: int
 
     @classmethod
     def of(
@@ -56,8 +58,6 @@ class Evidence:
     ) -> Self:
         """The `words` are those of the `used` fields."""
         similarities = {f.name: _similarity(f, pairs, threads, len(fields) == 1) for f in fields}
-        used = sorted(used, key=lambda x: (x.measures is not None, -x.surprise * x.letters))
-        title = name or used[0]
         places = [similarities[f.name] for f in fields if f.role in ("place", "point")]
         signs = {
             "constant": 1,
@@ -71,28 +71,23 @@ class Evidence:
             "has place": sum(~np.isnan(place) for place in places),
         }
         signs = {name: np.float32(sign) for name, sign in signs.items()}
+        used = sorted(used, key=lambda x: (x.measures is not None, -x.surprise * x.letters))
+        title, headings = name or used[0], [x.name for x in used]
         names = Words.of(row_texts([title]), word_counts([title]), 0)
-        numeric = [
-            x.name for x in fields if x is not title and (x.measures is not None or x.is_code)
-        ]
-        renamed = _renamed(name, names, pairs, similarities, threads)
-        reordered = _reordered(title, pairs, similarities[title.name])
-        headings = [x.name for x in used], title.name
-        return cls(pairs, signs, similarities, *headings, names, numeric, renamed, reordered)
+        return cls(pairs, signs, similarities, headings, fields, title, bool(name), names, threads)
 
-    def with_fields(self, fields: Sequence[Field], threads: int) -> Self:
+    def with_fields(self, fields: Sequence[Field]) -> Self:
         """With the similarities in those of these fields that are new."""
         new = (field for field in fields if field.name not in self.similarities)
-        more = {field.name: _similarity(field, self.pairs, threads, False) for field in new}
+        more = {field.name: _similarity(field, self.pairs, self.threads, False) for field in new}
         return replace(self, similarities=self.similarities | more)
 
     def __getitem__(self, chosen: Any) -> Self:
         def part(terms: Terms) -> Terms:
             return {name: x[chosen] if np.ndim(x) else x for name, x in terms.items()}
 
-        terms = {"signs": part(self.signs), "similarities": part(self.similarities)}
-        flags = {"renamed": self.renamed[chosen], "reordered": self.reordered[chosen]}
-        return replace(self, pairs=self.pairs[chosen], **terms, **flags)
+        signs, similarities = part(self.signs), part(self.similarities)
+        return replace(self, pairs=self.pairs[chosen], signs=signs, similarities=similarities)
 
     @property
     def equal(self) -> Array:
@@ -111,7 +106,7 @@ class Evidence:
         that are alike mainly in their name are a kind of their own."""
         equal = sum(x > EQUAL for x in self.similarities.values())
         differ = sum(x < EQUAL for x in self.similarities.values())
-        by_name = (equal <= differ) & (self.similarities[self.name] > UNLIKE)
+        by_name = (equal <= differ) & (self.similarities[self.name.name] > UNLIKE)
         return np.select([by_name, differ > 1], [_ALIKE_BY_NAME, _MANY_DIFFER], _ONE_DIFFERS)
 
     def first_odds(self, weights: Weights) -> Array:
@@ -126,9 +121,8 @@ class Evidence:
         what different things share, such as a town, a day or a family's ticket.
         """
         likely, kinds = logistic(log_odds) ** 2 * ~self.equal, self.kinds
-        renamed, pairs = (
-            np.bincount(kinds, x, len(_KINDS)) for x in (likely * self.renamed, likely)
-        )
+        renamed = np.bincount(kinds, likely * self.renamed, len(_KINDS))
+        pairs = np.bincount(kinds, likely, len(_KINDS))
         often = renamed.sum() > share * pairs.sum()
         return np.asarray(renamed * (renamed > 1 + share * pairs) * often)
 
@@ -136,23 +130,46 @@ class Evidence:
         """The renamed pairs of these kinds, except those that are alike mainly in their name."""
         return np.asarray(self.renamed & chosen[self.kinds] & (self.kinds != _ALIKE_BY_NAME))
 
-    def variants(self, threads: int) -> Array:
+    @cached_property
+    def renamed(self) -> Array:
+        """Which pairs are equal in some field, though each has a word in its name that the other
+        lacks. Names that differ in a number are left to the signs: a slip makes another number."""
+        renamed: Array = np.any([x > EQUAL for x in self.similarities.values()], axis=0)
+        renamed &= (self.similarities[self.name.name] < EQUAL) & self.is_named
+        _, both, either = _coverages(self.names, self.pairs[renamed], self.threads)
+        renamed[renamed] = _has_other_word(both) & (either.lost_numbers == 0)
+        return renamed
+
+    @property
+    def reordered(self) -> Array:
+        """Which names have the same words in another order, and no comma to explain it."""
+        spelling, commas = self.name.spelling, self.name.commas
+        if spelling is None or commas is None:
+            return np.zeros(len(self.pairs), bool)
+        ends = [self.pairs.rows, self.pairs.others]
+        unexplained = np.not_equal(*spelling.values[ends]) & np.equal(*commas[ends])
+        return np.asarray(unexplained & (self.similarities[self.name.name] > EQUAL))
+
+    @property
+    def variants(self) -> Array:
         """Which pairs differ as the members of a series do, and not just by typing errors or words
-        left out: in a number, in a word of the name, or in the order of its words."""
-        _, both, either = _coverages(self.names, self.pairs, threads)
-        other_word = np.minimum(both.changed, 2 * both.lost + both.lost_to_similar) > _REPLACED
-        other_name = (other_word | (either.lost_numbers > 0.25)) & (both.codes < 0.2)
-        numbers = sum(self.similarities[name] < EQUAL for name in self.numeric)
+        left out: in a number, in a word of a name with no common code, or in the order of words."""
+        _, both, either = _coverages(self.names, self.pairs, self.threads)
+        other_name = (_has_other_word(both) | (either.lost_numbers > _RESPACED)) & (
+            both.codes < 0.2
+        )
+        numeric = (x for x in self.fields if x.measures is not None or x.is_code)
+        numbers = sum(self.similarities[x.name] < EQUAL for x in numeric if x is not self.name)
         return np.asarray(other_name | self.reordered | (numbers > 0))
 
-    def nearly_equal(self, fields: Sequence[Field]) -> Array:
+    def nearly_equal(self) -> Array:
         """Which pairs differ only in numbers: in one among many fields, or as by rounding."""
-        texts = (self.similarities[x.name] < EQUAL for x in fields if x.measures is None)
-        chosen: Array = (self.similarities[self.name] > EQUAL) & (sum(texts) == 0)
+        texts = (self.similarities[x.name] < EQUAL for x in self.fields if x.measures is None)
+        chosen: Array = (self.similarities[self.name.name] > EQUAL) & (sum(texts) == 0)
         pairs, values = self.pairs[chosen], [x[chosen] for x in self.similarities.values()]
         far = sum(
             (abs(x[pairs.rows] - x[pairs.others]) > _ROUNDING * np.nanstd(x, axis=0)).any(axis=1)
-            for x in (field.measures for field in fields)
+            for x in (field.measures for field in self.fields)
             if x is not None
         )
         unequal, stated = sum(x < EQUAL for x in values), sum(x >= 0 for x in values)
@@ -232,39 +249,9 @@ class Evidence:
         return named(values == 1), named(values < 1)
 
 
-def _reordered(name: Field, pairs: Candidates, similarity: Array) -> Array:
-    """Which pairs have names with the same words in another order, as two lawsuits may. A name that
-    is turned round at a comma, as "Lind, Eva" is, is still the same name."""
-    assert name.spelling is not None
-    labels, values = name.spelling.labels, name.spelling.values
-    alike = (similarity > EQUAL) & (values[pairs.rows] != values[pairs.others])
-    rows, others = pairs.rows[alike], pairs.others[alike]
-    ends = zip(values[rows], values[others], strict=True)
-    turned = np.array([f" {labels[a]} " in f" {labels[b]} {labels[b]} " for a, b in ends], bool)
-    if name.commas is not None:
-        turned &= name.commas[rows] | name.commas[others]
-    alike[alike] = ~turned
-    return np.asarray(alike)
-
-
-def _renamed(
-    name: Field | None, words: Words, pairs: Candidates, similarities: Terms, threads: int
-) -> Array:
-    """Which pairs are equal in some field, though each has a word in its name that the other lacks.
-
-    A word that the other nearly has counts if it is too usual to be a slip, as with Mr and Mrs.
-    Names that differ in a number are left to the signs, since a slip makes another number.
-    """
-    if name is None or len(similarities) < 2:
-        return np.zeros(len(pairs), bool)
-    renamed = np.any([x > EQUAL for x in similarities.values()], axis=0) & (
-        similarities[name.name] < EQUAL
-    )
-    for rows, others in (pairs.rows, pairs.others), (pairs.others, pairs.rows):
-        has = words.coverage(rows[renamed], others[renamed], threads)
-        lost = np.minimum(has.changed, 2 * has.lost + has.lost_to_similar)
-        renamed[renamed] = (lost > _REPLACED) & (has.lost_numbers == 0)
-    return np.asarray(renamed)
+def _has_other_word(both: Coverage) -> Array:
+    """A word that the other row nearly has counts if it is too usual to be a slip, as with Mrs."""
+    return np.asarray(np.minimum(both.changed, 2 * both.lost + both.lost_to_similar) > _REPLACED)
 
 
 def _coverages(words: Words, pairs: Candidates, threads: int) -> tuple[Coverage, ...]:

@@ -102,7 +102,7 @@ def groups_in(data: Any, recipe: Recipe, threads: int | None = None) -> Groups:
     best = _best_of_each_row(pairs[inside], scores[inside], len(table))
     sure = inside & (scores >= CLEAR) & ~evidence.unusual(scores)
     plain = sure.copy()
-    plain[sure] = ~evidence[sure].variants(thread_count(threads))
+    plain[sure] = ~evidence[sure].variants
     if _best_of_each_row(pairs, plain, len(table)).mean() < _REPETITIVE:
         sure = plain
     doubtful = (best > 0) & (best < 1) & (_best_of_each_row(pairs, sure, len(table)) == 0)
@@ -128,7 +128,7 @@ class Grouping:
             used = [field for field in used if field not in serials] or used
             evidence = _evidence(fields, used, name, np.unique(copies), threads)
         none = np.zeros(len(evidence.pairs), bool)
-        corrected = evidence.nearly_equal(fields) if name else none
+        corrected = evidence.nearly_equal() if name else none
         relatives = evidence.relatives(evidence.first_odds(DUPLICATES))
         if evidence.renamed.any() and not relatives.any():
             # A few true duplicates can teach the model to accept relatives too.

@@ -199,7 +199,7 @@ def links_between(
         precision = precision_of(verdicts[chosen], scores[chosen] < CLEAR)
         odds = np.where(np.isnan(verdicts), odds, np.where(verdicts == 1, np.inf, -np.inf))
         scores, cutoff, chosen = model.decided(pairs, odds, one_to_one)
-    details = _details(matching, scores, cutoff, chosen, thread_count(threads))
+    details = _details(matching, scores, cutoff, chosen)
     chosen = chosen[np.argsort(pairs.rows[chosen])]
     rows, doubtful = pairs.rows[chosen], details["doubtful"]
     notes = [*evidence.described(scores), *_outcome(details, cutoff, rights, precision)]
@@ -225,13 +225,12 @@ def matching_of(
     matching = model.Matching.of(shared.fields, *options)
     if all(shared.unpaired) and (more := shared.pairs_by_values(*matching.likeliest())):
         shared = shared_fields(left, right, replace(choices, pair=(*choices.pair, *more)))
-        evidence = matching.evidence.with_fields(shared.fields, thread_count(threads))
-        matching = replace(matching, evidence=evidence)
+        matching = replace(matching, evidence=matching.evidence.with_fields(shared.fields))
     return matching, [c.name for side in shared.unpaired for c in side if all(shared.unpaired)]
 
 
 def _details(
-    matching: model.Matching, scores: Array, cutoff: float, chosen: Array, threads: int
+    matching: model.Matching, scores: Array, cutoff: float, chosen: Array
 ) -> dict[str, Array]:
     """For each left row, its match and the best of its other candidates."""
     evidence, lefts = matching.evidence, matching.lefts
@@ -246,7 +245,7 @@ def _details(
 
     score, second = by_row(scores[chosen], chosen), by_row(scores[seconds], seconds)
     close = second.filled(0) >= np.where(score.mask, cutoff / 2, CLEAR)
-    unusual = evidence.unusual(scores)[chosen] | matching.suspects(chosen, threads)
+    unusual = evidence.unusual(scores)[chosen] | matching.suspects(chosen)
     odd = by_row(unusual, chosen).filled(False)
     namesake = by_row(evidence.same_name[seconds], seconds).filled(False) & score.mask
     agree, differ = evidence.verdicts(chosen)

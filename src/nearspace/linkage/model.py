@@ -47,7 +47,6 @@ class Matching:
     lefts: int
     rights: int
     one_to_one: bool
-    names: list[str]  # the fields that could be the name
 
     @classmethod
     def of(
@@ -68,21 +67,20 @@ class Matching:
             rivals = np.maximum(pairs.rivals(pairs.cosine), _least_cosines(pairs))
             evidence.signs["lead"] = np.float32(pairs.cosine - rivals)
             real, rights = np.count_nonzero(pairs.rows < lefts), len(words.counts) - lefts
-            return cls(evidence[:real], evidence[real:], lefts, rights, one_to_one, names)
+            return cls(evidence[:real], evidence[real:], lefts, rights, one_to_one)
 
         name = naming(fields, slice(lefts, None))
-        names = [x.name for x in fields if x.letters <= LONGEST_NAME and naming([x])]
         found = by(used := worded(fields))
         kept = [f for f in used if not _misleads(f, found.evidence, lefts)] or used
         if kept != used:
             del found
             found = by(kept)
-        return found._without_duplicates(fields, threads) if found.likeness > 0.1 else found
+        return found._without_duplicates() if found.likeness > 0.1 else found
 
-    def _without_duplicates(self, fields: Sequence[Field], threads: int) -> "Matching":
+    def _without_duplicates(self) -> "Matching":
         """Where the decoys will count against pairs, those that are clear duplicates must go."""
-        right = [field.take(slice(self.lefts, None)) for field in fields]
-        grouping, pairs = Grouping.of(right, self.rights, threads), self.decoys.pairs
+        right = [field.take(slice(self.lefts, None)) for field in self.evidence.fields]
+        grouping, pairs = Grouping.of(right, self.rights, self.evidence.threads), self.decoys.pairs
         scores = logistic(grouping.log_odds())
         first = grouping.firsts(
             scores * (scores > (_SURE_IN_SERIES if grouping.is_series else _SURE))
@@ -118,24 +116,19 @@ class Matching:
         kinds = explained | (by_chance * ours.relatives(odds) > 0)
         return [ours.of_kinds(kinds), theirs.of_kinds(kinds)]
 
-    def suspects(self, chosen: Array, threads: int) -> Array:
-        """Which of these matches may be other members of a series, or have other names.
-
-        A variant is suspect if the decoys explain a tenth of those that look about as good.
-        """
-        ours = self.evidence[chosen]
-        theirs = self.decoys[self.decoys.pairs.tops(self.decoys.first_odds(MATCH))]
-        variants, odds = ours.variants(threads), ours.first_odds(MATCH)
-        real, decoys = odds[variants], theirs.first_odds(MATCH)[theirs.variants(threads)]
-        least = np.minimum(odds - 1, 2)
-        found, by_chance = (len(x) - np.sort(x).searchsorted(least) for x in (real, decoys))
-        suspects = variants & (
-            (by_chance + 0.5) / _decoy_count(self.rights) > found / self.lefts / 10
-        )
-        for name in self.names:  # the two senators of a state differ in little else
-            unlike = ours.similarities[name] < UNLIKE
-            suspects |= unlike & (3 * unlike.sum() > len(unlike))
-        return np.asarray(suspects)
+    def suspects(self, chosen: Array) -> Array:
+        """Which of these matches are variants, of which the decoys explain over a tenth, or have
+        another name along with over a third of the matches, as the two senators of a state do."""
+        tops = self.decoys.pairs.tops(self.decoys.first_odds(MATCH))
+        ours, theirs = self.evidence[chosen], self.decoys[tops]
+        variants, odds = ours.variants, ours.first_odds(MATCH)
+        sides = odds[variants], theirs.first_odds(MATCH)[theirs.variants]
+        real, decoys = (len(x) - np.sort(x).searchsorted(np.minimum(odds - 1, 2)) for x in sides)
+        by_chance = (decoys + 0.5) * self.lefts / _decoy_count(self.rights)
+        names = (x for x in ours.fields if x.letters <= LONGEST_NAME and naming([x]))
+        unlike = (ours.similarities[x.name] < UNLIKE for x in names)
+        renamed = sum(x for x in unlike if 3 * x.sum() > len(x))
+        return np.asarray((variants & (10 * by_chance > real)) | (renamed > 0))
 
     @cached_property
     def equal(self) -> Array:
@@ -237,7 +230,7 @@ def _misleads(field: Field, evidence: Evidence, lefts: int) -> bool:
         return False
     if field.is_amount:
         likely = evidence.agree_without(field.name) * 1.0
-        namesakes = evidence.similarities[evidence.name] > EQUAL
+        namesakes = evidence.similarities[evidence.name.name] > EQUAL
         rows = len(np.unique(evidence.pairs.rows[namesakes]))
         if 2 * rows > lefts and 5 * np.sum(similarity[namesakes] == 1) < rows:
             likely = namesakes.astype(float)  # the other fields may be such amounts too
