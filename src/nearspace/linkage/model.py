@@ -117,8 +117,8 @@ class Matching:
         return [ours.of_kinds(kinds), theirs.of_kinds(kinds)]
 
     def suspects(self, chosen: Array) -> Array:
-        """Which of these matches are variants, of which the decoys explain over a tenth, or have
-        another name along with over a third of the matches, as the two senators of a state do."""
+        """Which of these matches may be relatives, are variants of which the decoys explain over a
+        tenth, or have another name as over a third do, like the two senators of each state."""
         tops = self.decoys.pairs.tops(self.decoys.first_odds(MATCH))
         ours, theirs = self.evidence[chosen], self.decoys[tops]
         variants, odds = ours.variants, ours.first_odds(MATCH)
@@ -128,7 +128,8 @@ class Matching:
         names = (x for x in ours.fields if x.letters <= LONGEST_NAME and naming([x]))
         unlike = (ours.similarities[x.name] < UNLIKE for x in names)
         renamed = sum(x for x in unlike if 3 * x.sum() > len(x))
-        return np.asarray((variants & (10 * by_chance > real)) | (renamed > 0))
+        relatives = ours.renamed & self.decoys.relatives(self.decoys.first_odds(MATCH)).any()
+        return np.asarray((variants & (10 * by_chance > real)) | (renamed > 0) | relatives)
 
     @cached_property
     def equal(self) -> Array:
