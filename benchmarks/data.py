@@ -148,3 +148,10 @@ def mixtures(count: int) -> np.ndarray:
         for weight in (0.7, 0.5):
             part += np.float32(weight) * sentences[rng.integers(0, len(sentences), len(part))]
     return rows
+
+
+HELD_BACK = {  # no constant was fitted to these
+    "RoBERTa tokens": lambda: split(tokens("FacebookAI/roberta-base"), 2000),
+    "E5 words": lambda: split(word_embeddings(52_000), 2000),
+    "ResNet features": lambda: split(picture_features(102_000), 2000),
+}

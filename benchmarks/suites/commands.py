@@ -12,7 +12,6 @@ import numpy as np
 
 from benchmarks import data, usual_scripts
 from benchmarks.harness import Race, suite
-from benchmarks.suites.recall import HELD_BACK
 
 # A child of this large process would inherit its peak memory, so a small one starts the work.
 LAUNCHER = """import os, sys
@@ -152,7 +151,7 @@ def commands_real(threads):
             Path(path, "texts.txt").write_text("\n".join(texts) + "\n")
             join = "search texts.txt --format lines --radius 2 -o ours.csv"
             yield folder.race(f"two edits, {load.__name__}", join, ["edits_symscan"], same_pairs)
-        for name, load in HELD_BACK.items():
+        for name, load in data.HELD_BACK.items():
             sites, queries = load()
             np.save(Path(path, "sites.npy"), sites)
             np.save(Path(path, "queries.npy"), queries)

@@ -1,6 +1,7 @@
 """Search to a recall, beside the fastest libraries, each tuned to the recall that we reach."""
 
 import functools
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,11 +26,6 @@ SETS = {
     "GPT-2 tokens": lambda: data.split(data.tokens("openai-community/gpt2"), 2000),
     "BERT tokens": lambda: data.split(data.tokens("google-bert/bert-base-uncased"), 2000),
     "a million patches": lambda: data.split(data.patches(1_002_000), 2000),
-}
-HELD_BACK = {  # no constant was fitted to these
-    "RoBERTa tokens": lambda: data.split(data.tokens("FacebookAI/roberta-base"), 2000),
-    "E5 words": lambda: data.split(data.word_embeddings(52_000), 2000),
-    "ResNet features": lambda: data.split(data.picture_features(102_000), 2000),
 }
 
 
@@ -140,13 +136,15 @@ def command_race(name, folder, threads, searches, true):
         found = np.genfromtxt(folder / "ours.csv", delimiter=",", names=True)["distance"]
         return np.mean(found.reshape(true.shape) <= true[:, -1:] * (1 + 1e-9)) >= 0.94
 
-    ours = functools.partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+    installed = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # a package has its bytecode
+    options = {"cwd": folder, "env": installed, "check": True, "capture_output": True}
+    ours = functools.partial(subprocess.run, command, **options)
     scripts = {peer: functools.partial(script, peer) for peer in searches}
     return Race(f"{name}: the command, with its build", ours, scripts, 2, met)
 
 
 def recall_races(name, threads):
-    sites, queries = (SETS | HELD_BACK)[name]()
+    sites, queries = (SETS | data.HELD_BACK)[name]()
     true, built = ns.Index(sites).knn(queries).distances, {}
 
     def build(peer):
@@ -183,7 +181,7 @@ def recall(threads):
 
 @suite
 def recall_held_back(threads):
-    for name in HELD_BACK:
+    for name in data.HELD_BACK:
         yield from recall_races(name, threads)
 
 

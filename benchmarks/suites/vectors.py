@@ -6,7 +6,6 @@ import nearspace as ns
 from benchmarks import data
 from benchmarks.accuracy import real_sets
 from benchmarks.harness import Race, same_distances, suite
-from benchmarks.suites.recall import HELD_BACK
 
 
 def tree_builders(sites, threads, p=2):
@@ -174,7 +173,7 @@ def tokens(threads):
 
 @suite
 def tokens_held_back(threads):
-    for name, load in HELD_BACK.items():
+    for name, load in data.HELD_BACK.items():
         sites, queries = load()
         for k in (10, 1000):
             yield product_race(name, sites, queries[:1000], "euclidean", k, threads)
