@@ -41,7 +41,7 @@ from nearspace.search.method import TRIAL_QUERIES, Method
 from nearspace.space import Space
 
 _SPARE_PARTS = 2  # that stay intact. With one, too many words share a part such as "ness"
-_PAIRS = 256  # of sites of each length, which show where those differ
+_MOST_PAIRS = 1024  # of sites of each length, which show where those differ
 _LANES = 8
 _AHEAD = 48  # reads whose memory is on its way
 _VECTORS = 1024  # of signatures, that are listed before they are tested
@@ -182,7 +182,7 @@ def _entropies(sites: Ragged, first: int, last: int, length: int) -> Array:
 def _count_agreements(sites: Runs, first: int, last: int, agreements: Array) -> None:
     """For each place, the pairs of sites that agree there, and there and just before as well."""
     count, length = last - first, sites.size(first)
-    pairs = min(count, _PAIRS)
+    pairs = min(count, count // 16 + 128, _MOST_PAIRS)
     for pair in range(pairs):
         ours = sites.start(first + pair * count // pairs)
         theirs, before = sites.start(first + scramble(pair + 1) % count), 1
