@@ -122,6 +122,7 @@ class Layout(NamedTuple):
         for offset in range(0, (size + 1) * _LANES, _LANES):
             store(hashes, offset, total)
             store(words, offset, word)
+            # The mask loses nothing, and lets the compiler multiply in fewer steps.
             codes = load(words, min(offset + _LANES, size * _LANES), _LANES) & 0xFFFFFFFF
             total, word, weight = total + codes * weight, word << 4 | codes & 15, weight * GOLDEN
 
