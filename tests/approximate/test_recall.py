@@ -490,3 +490,33 @@ def test_lone_sums_of_two_items_find_the_nearer_one():
     true = (queries @ (sites / np.linalg.norm(sites, axis=1, keepdims=True)).T).argmax(axis=1)
     found = [index.knn(query, k=1).indices.item() for query in queries]
     assert np.mean(found == true) >= 0.94
+
+
+def vocabulary():
+    """Like token vectors: short ones crowd in a few topics, and long ones lie nearly alone."""
+    random = np.random.default_rng(0)
+    topics, lengths = random.normal(size=(150, 128)), random.uniform(0.5, 2.5, (12_000, 1))
+    own = lengths * random.normal(size=(12_000, 128))
+    return (topics[random.integers(150, size=12_000)] + own).astype(np.float32)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_lone_means_of_unrelated_items_find_each_of_them(metric, method, monkeypatch):
+    monkeypatch.setattr("nearspace.approximate.tuning._SPARE", 0)  # as in a larger index
+    sites = vocabulary()
+    index = ns.Index(sites, metric, method, recall=0.95)
+    assert index.plan.method == method
+    for k in 2, 3, 4, 5:
+        queries = sites[: 400 * k].reshape(400, k, -1).mean(axis=1)
+        found = np.vstack([index.knn(query, k=k).distances for query in queries])
+        true = np.sort(cdist(queries, sites, metric))[:, k - 1, None]
+        assert np.mean(found <= true + 1e-9) >= 0.94
+
+
+def test_a_metric_that_refuses_differences_is_still_tuned():
+    sites, queries = np.abs(SITES), np.abs(QUERIES[:400])
+    index = ns.Index(sites, "hellinger", "ivf", recall=0.9)
+    assert index.plan.method == "ivf"
+    roots = [np.sqrt(rows / rows.sum(axis=1, keepdims=True)) for rows in (queries, sites)]
+    true = np.argsort(cdist(*roots))[:, None, :10]
+    assert (index.knn(queries).indices[..., None] == true).any(axis=2).mean() >= 0.89

@@ -17,7 +17,8 @@ from nearspace.approximate.beam import Beam, Links, new_beam, new_links
 from nearspace.approximate.guides import Guide, Sketch, choose_sketch, plain_guide
 from nearspace.approximate.linking import adopt_orphans, link, link_levels
 from nearspace.approximate.recall import Recall
-from nearspace.approximate.tuning import REPORTED_K, Approximate, ValidationSet
+from nearspace.approximate.tuning import Approximate
+from nearspace.approximate.validation import REPORTED_K, ValidationSet
 from nearspace.nets.triangle import for_kernels
 from nearspace.points import Points
 from nearspace.search.context import SearchContext
@@ -40,6 +41,7 @@ class Graph(Approximate):
     codes: Array | None
     efforts: tuple[float, ...] = ()
     recall: Recall | None = None
+    contrast: float = 1.0  # a beam grows until its end is this many times as far as its tenth site
     share: float = field(default=1.0, init=False)  # of the sites, that a filter allows
 
     name: ClassVar[str] = "graph"
@@ -53,6 +55,9 @@ class Graph(Approximate):
     def effort_range(self, k: int) -> tuple[float, float, float]:
         return max(k, 4), 2 * k, 8192
 
+    def next_settings(self) -> list["Graph"]:
+        return [replace(self, contrast=1.01 * self.contrast**1.1)] if self.contrast < 10 else []
+
     @classmethod
     def over(
         cls, exact: Method, work: Workload, recall: float, sample: Points | None, insist: bool
@@ -62,7 +67,7 @@ class Graph(Approximate):
             return None
         if not (validation := ValidationSet.for_target(exact, work.threads, recall, sample)):
             return None
-        sketch = choose_sketch(work, space, *validation.first_few(cls.rungs[-1]))
+        sketch = choose_sketch(work, space, *validation.with_neighbors(cls.rungs[-1]))
         codes = sketch.encode(space, space.points, work.threads) if sketch else None
         graph = cls(space, exact, new_links(len(space)), sketch, codes)
         return graph.linked(validation, recall, insist)
@@ -132,7 +137,7 @@ class Graph(Approximate):
         # Enough for most queries, if the allowed sites are spread evenly.
         width = math.ceil((wanted + 2 * math.sqrt(wanted * (1 - self.share))) / self.share)
         beam, lost = new_beam(width, WIDENING * width), np.empty(len(queries), np.int64)
-        run = walk.bind(guide, self.links, beam, context, wanted, width, lost)
+        run = walk.bind(guide, self.links, beam, context, wanted, width, self.contrast, lost)
 
         def step() -> None:
             if count := run():
@@ -141,7 +146,7 @@ class Graph(Approximate):
         return step
 
 
-WIDENING = 4  # how far a beam may grow to get past the sites that a query may not find
+WIDENING = 16  # how far a beam may grow, before its query is searched exactly
 
 
 @inline
@@ -187,9 +192,14 @@ def walk(
     context: SearchContext,
     wanted: int,
     first_width: int,
+    contrast: float,
     lost: Array,
 ) -> int:
-    """Queries with too few sites near them that they may find are listed as `lost`, and counted."""
+    """Queries that need too wide a beam are listed as `lost`, and counted.
+
+    Where many sites are about as near as the tenth, a walk easily misses some, so it is repeated
+    more widely (after distance-adaptive beam search: Al-Jazzazi et al., 2025).
+    """
     count = 0
     for query in range(context.size()):
         width, needed = 0, first_width + int(context.allowed.own[query] >= 0)
@@ -199,6 +209,9 @@ def walk(
             context.statistics.work[0] += steps * guide.cost
             context.statistics.evaluations[query] += steps * int(guide.true)
             needed = _width_needed(beam, context, query, width, wanted)
+            tenth, last = beam.distance(min(REPORTED_K, width) - 1), beam.distance(width - 1)
+            if guide.kernel.to_base(last) < contrast * guide.kernel.to_base(tenth):
+                needed = max(needed, 2 * width)
         if needed <= width:
             context.statistics.doubts[query] = True
             _measure(guide, beam, context, query, context.kernel.prepare(query), width)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearspace._jit import Array, kernel
-from nearspace.approximate.tuning import LARGEST_K, REPORTED_K
+from nearspace.approximate.validation import LARGEST_K, REPORTED_K
 from nearspace.index import Index
 from nearspace.metrics.base import DistanceKernel
 from nearspace.nets import greedy

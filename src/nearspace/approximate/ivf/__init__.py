@@ -21,9 +21,10 @@ from nearspace.approximate.ivf.encoder import (
     rerank_cost,
 )
 from nearspace.approximate.ivf.rerank import reranking
-from nearspace.approximate.ivf.scan import new_schedule, new_shortlists, scan
+from nearspace.approximate.ivf.scan import Caution, new_schedule, new_shortlists, scan
 from nearspace.approximate.recall import Recall
-from nearspace.approximate.tuning import REPORTED_K, Approximate, ValidationSet
+from nearspace.approximate.tuning import Approximate
+from nearspace.approximate.validation import REPORTED_K, ValidationSet
 from nearspace.points import Dense, Points
 from nearspace.search.context import SearchContext
 from nearspace.search.geometry import refreshing
@@ -37,6 +38,7 @@ _COLUMNS = range(9, 16_385)  # in fewer a tree is as fast, and in more the codes
 _LEAST_NANOSECONDS = 4000  # that a query takes, even on easy data
 _MOST_PAIRS = 1 << 23  # of a query and a cell, that are scheduled at a time
 _NO_ALLOWANCE = 0.15  # the least effort, since a query meets some cells even with no allowance
+_MOST_EFFORT = 8.0
 _MOST_MISMATCH = 0.1  # the relative deviation of a metric from the Euclidean norm, among neighbors
 
 
@@ -50,14 +52,14 @@ def has_codes(space: Space) -> bool:
     return fits and coordinate_count(space) in _COLUMNS
 
 
-@stored("approximate.ivf.InvertedFile")
+@stored("approximate.ivf.InvertedFile", version=2)
 @dataclass(frozen=True, eq=False)
 class InvertedFile(Approximate):
     """Its effort sets the allowance of a cell, as a share of that cell's radius."""
 
     encoder: Encoder
     cells: Cells
-    usual_angle: float  # from a query to its nearest cell. A query beyond it looks further
+    caution: Caution
     deviations: float  # of a key, within which a site is reranked
     efforts: tuple[float, ...] = ()
     recall: Recall | None = None
@@ -77,7 +79,18 @@ class InvertedFile(Approximate):
         return len(self.cells.sites) * self.encoder.width * NANOSECONDS_PER_CODE
 
     def effort_range(self, k: int) -> tuple[float, float, float]:
-        return _NO_ALLOWANCE, 0.33, 8.0
+        return _NO_ALLOWANCE, 0.33, _MOST_EFFORT
+
+    def next_settings(self) -> list["InvertedFile"]:
+        if max(self.efforts) > _MOST_EFFORT:
+            return []
+        probes, allowance = self.caution.probes, self.caution.unusual_allowance
+        return [
+            replace(self, efforts=tuple(1.1 * each for each in self.efforts)),
+            replace(self, caution=self.caution._replace(probes=max(3 * probes // 2, 6))),
+            replace(self, caution=self.caution._replace(unusual_allowance=allowance + 0.05)),
+            replace(self, deviations=1.25 * self.deviations),
+        ]
 
     @property
     def visit_cost(self) -> float:  # type: ignore[override]
@@ -102,7 +115,7 @@ class InvertedFile(Approximate):
         scanned = 2 * math.sqrt(len(space) / (1 - recall))
         with np.errstate(all="ignore"):
             encoder = Encoder.of(
-                work, space, *validation.first_few(cls.rungs[-1]), scanned, deviations
+                work, space, *validation.with_neighbors(cls.rungs[-1]), scanned, deviations
             )
         if encoder.errors.norm > _MOST_MISMATCH**2 and not insist:
             return Graph.over(exact, work, recall, sample, insist)
@@ -116,7 +129,8 @@ class InvertedFile(Approximate):
         asked = encoder.encode(space, validation.queries, encoder.origin(space))[0]
         # Queries of so rare a kind could miss half of their neighbors without spoiling the mean.
         angle = usual_angle(cells, asked, min(2 * (1 - recall), 0.1))
-        untuned = cls(space, exact, encoder, cells, angle, deviations)
+        caution = Caution(angle, *np.quantile(asked.squares, [0.01, 0.99]).tolist())
+        untuned = cls(space, exact, encoder, cells, caution, deviations)
         tuned = untuned.tuned(validation, recall, insist)
         # The sites that were held back did not shape the cells, and are the hardest to find.
         growth = (len(space) / len(training)) ** 0.25
@@ -153,7 +167,7 @@ class InvertedFile(Approximate):
         if signed:
             context = context._replace(lowest=-math.inf)
         angles = np.minimum(max(effort - _NO_ALLOWANCE, 0) * cells.radii, np.float32(math.pi))
-        schedule = new_schedule(count, angles, self.usual_angle, not signed)
+        schedule = new_schedule(count, angles, self.caution, not signed)
         lost = np.empty(count, np.int64)
         deviations = self.deviations * max(0.5 + 1.5 * effort, 1.0)
         # One near site proves little: a query between two unlike sites would stop at the first.

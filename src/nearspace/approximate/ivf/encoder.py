@@ -51,19 +51,22 @@ class Errors(NamedTuple):
     rounding: float  # times P^2 R^2
     projection: float  # times the `exposure`
     longest_tail: float  # squared, of the sites
+    usual_tail: float  # squared, of a query, over R^2
     norm: float  # times R^4, if the metric's own norm is not Euclidean
     site_square: float  # stands for R^2 under the inner product, and is otherwise 0
 
 
 @inline
-def exposure(tail: Any, square: Any, far: Any, longest: float, signed: bool) -> Any:
+def exposure(errors: Errors, tail: Any, square: Any, far: Any) -> Any:
     """What the variance from a projection grows with. All of these are squared lengths.
 
     A neighbor's tail is like the query's, or longer if the query is so short that neighbors are.
+    A mean of sites has less of a tail than they have, but is not as near to them as that suggests.
     """
-    if signed:
-        return tail * longest
-    theirs = minimum(tail * maximum(far / (square + 1e-30), 1.0), longest)
+    if errors.site_square > 0:
+        return tail * errors.longest_tail
+    likely = maximum(tail * maximum(far / (square + 1e-30), 1.0), errors.usual_tail * far)
+    theirs = minimum(likely, errors.longest_tail)
     return maximum(tail, theirs) * theirs
 
 
@@ -172,7 +175,7 @@ class _Pairs:
         keys = np.sort(self.squares * self.euclidean - 2 * self.products)
         self.gaps = keys[:, -1] - keys[:, 9] + 1e-30
         # Rounding moves both vectors, and a key has twice their product.
-        self.errors = Errors(8 * ROUNDING**2, 0.0, 0.0, float(norm), site_square)
+        self.errors = Errors(8 * ROUNDING**2, 0.0, 0.0, 0.0, float(norm), site_square)
 
     def whole(self) -> _Fit:
         return _Fit(self.sites.shape[2], self.reranked(self.errors, 0.0), 0.0, self.errors)
@@ -190,12 +193,12 @@ class _Pairs:
             share = float(np.clip((lost * spreads).sum() / ((spreads**2).sum() + 1e-30), 0, 1))
             longest = max(float(np.quantile(sample_tails[:, width - 1], 0.99)), 0.0)
             own = (self.query_squares - _squares(ours)).clip(0)
-            exposed = exposure(own, _squares(ours), self.far, longest, not self.euclidean)
+            usual = float(np.median(own / self.far))
+            errors = self.errors._replace(longest_tail=longest, usual_tail=usual)
+            exposed = exposure(errors, own, _squares(ours), self.far)
             variance = (lost - share * spreads).var(axis=1).sum()
             projection = float(variance / ((exposed / self.far / self.far).sum() + 1e-30))
-            errors = self.errors._replace(
-                rounding=2 * self.errors.rounding, projection=projection, longest_tail=longest
-            )
+            errors = errors._replace(rounding=2 * errors.rounding, projection=projection)
             fits.append(_Fit(width, self.reranked(errors, exposed), share, errors))
         return fits
 

@@ -3,14 +3,15 @@
 A query of length P at an angle a from a site of length X gives the key X (X - 2 P cos a). It
 assumes that no site of a cell is nearer in angle than the cell's direction, less an allowance, and
 meets the stripes whose lengths could then beat its k-th key. So a query whose neighbors are far
-away looks further.
+away looks further. A query between unlike sites breaks that assumption, so it may be dropped for
+the query's nearest few cells.
 
 The queries that want a cell meet it together. Each query still meets its stripes in one order, and
 decides by its own finds alone, so its answer does not depend on the others.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from nearspace._jit.vectors import (
     max_lane,
     maximum,
     minimum,
+    popcount,
     power,
     prefetch,
     shift_in,
@@ -37,6 +39,7 @@ from nearspace.approximate.ivf.codes import LANES, SLOTS, Codes, new_tallies, pa
 from nearspace.approximate.ivf.encoder import Errors, exposure
 from nearspace.search.context import IdFilter
 from nearspace.search.ids import IdMap
+from nearspace.stored import stored
 
 LOST = -1  # in place of a count
 # A tuning sees 64 neighbors. It says little of a query that must pass over half as many.
@@ -99,7 +102,7 @@ class Shortlists(NamedTuple):
         errors, square = self.errors, at(self.squares, query)
         tail = max(at(self.whole_squares, query) - square, 0.0)
         far = errors.site_square or abs(kth + square) + _FLOAT32_NOISE * square
-        exposed = exposure(tail, square, far, errors.longest_tail, errors.site_square > 0)
+        exposed = exposure(errors, tail, square, far)
         variance = (
             far * (errors.rounding * square + errors.norm * far) + errors.projection * exposed
         )
@@ -158,6 +161,17 @@ def new_shortlists(codes: Codes, whole: Array, errors: Errors, z: float, k: int)
     )
 
 
+@stored("approximate.ivf.Caution")
+class Caution(NamedTuple):
+    """How much further a query looks than the allowances alone would have it."""
+
+    usual_angle: float  # to the nearest cell. What a query exceeds it by is added to its allowances
+    least_square: float  # of the usual queries' lengths
+    greatest_square: float
+    unusual_allowance: float = 0.0  # is added for a query of any other length
+    probes: int = 0  # cells that a query meets, however near its neighbors seem to be
+
+
 @record
 class Schedule(NamedTuple):
     slopes: Array  # query, cell: first the product with its direction, then P cos a, then NaN
@@ -169,7 +183,7 @@ class Schedule(NamedTuple):
     due: Array  # those of them that meet one stripe
     tallies: Array
     keys: Array
-    usual_angle: float
+    caution: Caution
     euclidean: bool
 
     def aim(self, query: int, square: float) -> None:
@@ -179,9 +193,10 @@ class Schedule(NamedTuple):
         for cell in range(0, cells, LANES):
             highest = maximum(load(self.slopes, query * cells + cell, LANES), highest)
         # The neighbors of a query that is far from every cell are spread over more of them.
-        home = max_lane(highest)
+        home, caution = max_lane(highest), self.caution
         angle = math.acos(min(max(home / (length + 1e-30), -1.0), 1.0))
-        extra = min(max(angle - self.usual_angle, 0.0), 1.5)
+        unusual = not caution.least_square <= square <= caution.greatest_square
+        extra = min(max(angle - caution.usual_angle, 0) + unusual * caution.unusual_allowance, 1.5)
         cosine, sine = np.float32(math.cos(extra)), np.float32(math.sin(extra))
         for cell in range(0, cells, LANES):
             a, b = load(self.allowances, cell, LANES), load(self.allowances, cells + cell, LANES)
@@ -195,6 +210,20 @@ class Schedule(NamedTuple):
         good = np.float32((max_lane(highest) + sum_lanes(highest) / LANES) / 2)
         for first in range(0, cells, LANES):
             self.mark(query, first, bits(load(self.slopes, query * cells + first, LANES) >= good))
+        if caution.probes:
+            self.assume_nothing(query, length)
+
+    def assume_nothing(self, query: int, length: Any) -> None:
+        """Let the sites of its `probes` best cells lie at any angle."""
+        cells, low, high = self.slopes.shape[1], -length, length
+        for _ in range(10):
+            middle, count = (low + high) * np.float32(0.5), 0
+            for place in range(query * cells, (query + 1) * cells, LANES):
+                count += popcount(bits(load(self.slopes, place, LANES) >= middle))
+            low, high = (middle, high) if count >= self.caution.probes else (low, middle)
+        for place in range(query * cells, (query + 1) * cells, LANES):
+            slopes = load(self.slopes, place, LANES)
+            store(self.slopes, place, where(slopes >= low, length, slopes))
 
     def mark(self, query: int, first: int, lanes: int) -> None:
         store(self.busy, first // LANES, at(self.busy, first // LANES) | lanes)
@@ -259,7 +288,7 @@ class Schedule(NamedTuple):
         return count
 
 
-def new_schedule(queries: int, angles: Array, usual_angle: float, euclidean: bool) -> Schedule:
+def new_schedule(queries: int, angles: Array, caution: Caution, euclidean: bool) -> Schedule:
     """`angles` are the allowances of the cells."""
     return Schedule(
         np.empty((queries, len(angles)), np.float32),
@@ -271,7 +300,7 @@ def new_schedule(queries: int, angles: Array, usual_angle: float, euclidean: boo
         np.empty(queries, int),
         new_tallies(),
         np.empty(LANES, np.float32),
-        usual_angle,
+        caution,
         euclidean,
     )
 
