@@ -492,6 +492,12 @@ def _add_products(tally: Any, *_: Any) -> Form:
     return _by_register(form, tally)
 
 
+@lowers(vectors.add_tallies)
+def _add_tallies(tally: Any, _: Any) -> Form:
+    width = 16 if host.instructions().startswith("avx") else 32
+    return tally, lambda e, a, b: _as(e, e.builder.add(_as(e, a, width), _as(e, b, width)), 32)
+
+
 @lowers(vectors.tallied)
 def _tallied(tally: Any, _: Any) -> Form:
     if host.instructions().startswith("avx"):

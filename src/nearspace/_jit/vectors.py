@@ -143,6 +143,10 @@ def add_products(tally: Vector, unsigned: Vector, signed: Vector) -> Vector:
     return tally + products.reshape(-1, 4).sum(axis=1, dtype=np.int32)
 
 
+def add_tallies(left: Vector, right: Vector) -> Vector:
+    return left + right
+
+
 def tallied(tally: Vector, baseline: Vector) -> Vector:
     """The difference of two tallies, as int32.
 

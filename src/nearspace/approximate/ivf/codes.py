@@ -14,6 +14,7 @@ from nearspace._jit import Array, aligned, inline, kernel, record
 from nearspace._jit.vectors import (
     Vector,
     add_products,
+    add_tallies,
     at,
     convert,
     lane_numbers,
@@ -28,6 +29,7 @@ from nearspace._jit.vectors import (
     store,
     sum_lanes,
     tallied,
+    tile_zeros,
     where,
 )
 from nearspace.stored import stored
@@ -115,6 +117,18 @@ def encode(values: Array, center: Array, scale: float, scratch: Array, codes: Co
         store(codes.baselines, vector, tally[0])
 
 
+Pair = tuple[Vector, Vector]
+
+
+@inline
+def _add_two(tallies: Pair, theirs: Pair, codes: Codes, vector: int, word: int) -> Pair:
+    """Where registers are plenty, each word has its own tally, so neither waits for the other."""
+    even, odd = add_products(tallies[0], theirs[0], codes.word(vector, word)), tallies[1]
+    if len(tile_zeros()) > LANES:
+        return even, add_products(odd, theirs[1], codes.word(vector, word + 1))
+    return add_products(even, theirs[1], codes.word(vector, word + 1)), odd
+
+
 @stored("approximate.ivf.Stripes")
 @record
 class Stripes(NamedTuple):
@@ -123,11 +137,12 @@ class Stripes(NamedTuple):
     words: Array  # stripe, word, lane
     steps: Array
 
-    def word(self, stripe: int, word: int) -> Vector:
+    def two_words(self, stripe: int, word: int) -> Pair:
         """The next stripe is fetched meanwhile."""
         place = (stripe * self.words.shape[1] + word) * LANES
         prefetch(self.words, place + self.words.shape[1] * LANES)
-        return load(self.words, place, LANES)
+        prefetch(self.words, place + (self.words.shape[1] + 1) * LANES)
+        return load(self.words, place, LANES), load(self.words, place + LANES, LANES)
 
     def multiply(
         self, stripe: int, codes: Codes, vectors: Array, first: int, count: int, tallies: Array
@@ -135,24 +150,22 @@ class Stripes(NamedTuple):
         """Fill a row of `tallies` for each of `count` listed vectors, which are at most SLOTS."""
         width, last = self.words.shape[1], first + count - 1
         prefetch(self.steps, stripe * LANES)
-        a = b = c = d = splat(np.int32(0), LANES)
+        zeros = splat(np.int32(0), LANES)
+        a = b = c = d = zeros, zeros
         p, q = at(vectors, first), at(vectors, min(first + 1, last))
         r, s = at(vectors, min(first + 2, last)), at(vectors, last)
         if count == 1:
-            for word in range(width):
-                theirs = self.word(stripe, word)
-                a = add_products(a, theirs, codes.word(p, word))
+            for word in range(0, width, 2):
+                a = _add_two(a, self.two_words(stripe, word), codes, p, word)
         else:
-            for word in range(width):
-                theirs = self.word(stripe, word)
-                a = add_products(a, theirs, codes.word(p, word))
-                b = add_products(b, theirs, codes.word(q, word))
-                c = add_products(c, theirs, codes.word(r, word))
-                d = add_products(d, theirs, codes.word(s, word))
-        store(tallies, 0, a)
-        store(tallies, LANES, b)
-        store(tallies, 2 * LANES, c)
-        store(tallies, 3 * LANES, d)
+            for word in range(0, width, 2):
+                theirs = self.two_words(stripe, word)
+                a, b = _add_two(a, theirs, codes, p, word), _add_two(b, theirs, codes, q, word)
+                c, d = _add_two(c, theirs, codes, r, word), _add_two(d, theirs, codes, s, word)
+        store(tallies, 0, add_tallies(a[0], a[1]))
+        store(tallies, LANES, add_tallies(b[0], b[1]))
+        store(tallies, 2 * LANES, add_tallies(c[0], c[1]))
+        store(tallies, 3 * LANES, add_tallies(d[0], d[1]))
 
     def product(self, stripe: int, codes: Codes, vector: int, tally: Vector) -> Vector:
         totals = convert(tallied(tally, splat(at(codes.baselines, vector), LANES)), np.float32)
