@@ -152,7 +152,7 @@ def test_a_few_true_duplicates_do_not_make_colleagues_one_person():
 
 @pytest.mark.parametrize(
     ("ours", "theirs"),
-    [("9700", "9700F"), ("G4900", "G4920"), ("Part", "Part 2"), ("Type A", "Type B")],
+    [("9700", "9700F"), ("G4900", "G4920"), ("Part", "Part 2"), ("Type A", "Type B"), ("", "PRO")],
 )
 def test_the_members_of_a_series_are_never_sure_duplicates(ours, theirs):
     series = [row | {"name": f"{row['name']} {x}"} for row in ALL[:20] for x in (ours, theirs)]

@@ -26,6 +26,7 @@ _LEVELS = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.999]  # of similarity
 _PRIOR_PAIRS = 5  # a level is taken to mean nothing until about this many matches say otherwise
 _RANDOM_PAIRS = 10_000
 _REPLACED = 0.6  # of a word: a slip or an abbreviation loses less
+_UNCHANGED = 0.05  # of a word
 _RESPACED = 0.25  # of a number: other spacing loses less, and another suffix more
 _ROUNDING = 0.01  # standard deviations
 _FEW = 7.5  # letters
@@ -161,6 +162,13 @@ class Evidence:
         numeric = (x for x in self.fields if x.measures is not None or x.is_code)
         numbers = sum(self.similarities[x.name] < EQUAL for x in numeric if x is not self.name)
         return np.asarray(other_name | self.reordered | (numbers > 0))
+
+    @property
+    def extended(self) -> Array:
+        """Which pairs have one name that is the other with more words. Those may have been left out
+        of a copy, or may make another thing, as PRO does."""
+        _, both, either = _coverages(self.names, self.pairs, self.threads)
+        return np.asarray((both.changed < _UNCHANGED) & (either.changed > _REPLACED))
 
     def nearly_equal(self) -> Array:
         """Which pairs differ only in numbers: in one among many fields, or as by rounding."""

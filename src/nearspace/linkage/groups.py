@@ -102,7 +102,7 @@ def groups_in(data: Any, recipe: Recipe, threads: int | None = None) -> Groups:
     best = _best_of_each_row(pairs[inside], scores[inside], len(table))
     sure = inside & (scores >= CLEAR) & ~evidence.unusual(scores)
     plain = sure.copy()
-    plain[sure] = ~evidence[sure].variants
+    plain[sure] = ~((clear := evidence[sure]).variants | clear.extended)
     if _best_of_each_row(pairs, plain, len(table)).mean() < _REPETITIVE:
         sure = plain
     doubtful = (best > 0) & (best < 1) & (_best_of_each_row(pairs, sure, len(table)) == 0)
