@@ -54,18 +54,16 @@ def names(rows):
 class Folder:
     """The files of one size, and the processes that run on them."""
 
-    def __init__(self, path, rows, threads, fill=None):
+    def __init__(self, path, rows, threads):
         self.path, self.rows, self.threads, self.peaks = Path(path), rows, threads, {}
-        self.fill = functools.cache(fill or self._fill)
 
-    def _fill(self):
+    def make_up_files(self):
         orders(self.rows).to_csv(self.path / "orders.csv", index=False)
         for name, lines in zip(("names.txt", "typos.txt"), names(self.rows), strict=True):
             (self.path / name).write_text("\n".join(lines) + "\n")
 
     def run(self, name, *arguments):
         """The share of its whole time that the process spent."""
-        self.fill()
         start = time.perf_counter()
         command = [sys.executable, "-S", "-c", LAUNCHER, *map(str, arguments)]
         installed = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # a package has its bytecode
@@ -131,6 +129,7 @@ def races(threads, *sizes):
     for size in sizes:
         with tempfile.TemporaryDirectory() as path:
             folder = Folder(path, size, threads)
+            folder.make_up_files()
             for row in rows_for(size):
                 yield folder.race(*row)
                 if folder.peaks:
@@ -147,7 +146,7 @@ def same_pairs(ours, theirs):
 def commands_real(threads):
     with tempfile.TemporaryDirectory() as path:
         for load in (data.film_titles, data.town_names):
-            folder = Folder(path, len(texts := load()), threads, lambda: None)
+            folder = Folder(path, len(texts := load()), threads)
             Path(path, "texts.txt").write_text("\n".join(texts) + "\n")
             join = "search texts.txt --format lines --radius 2 -o ours.csv"
             yield folder.race(f"two edits, {load.__name__}", join, ["edits_symscan"], same_pairs)
@@ -155,7 +154,7 @@ def commands_real(threads):
             sites, queries = load()
             np.save(Path(path, "sites.npy"), sites)
             np.save(Path(path, "queries.npy"), queries)
-            folder = Folder(path, len(sites), threads, lambda: None)
+            folder = Folder(path, len(sites), threads)
             search = "search sites.npy -q queries.npy -o ours.csv"
             yield folder.race(name, search, ["vectors_numpy"], same_distances)
 
