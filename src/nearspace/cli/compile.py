@@ -68,6 +68,7 @@ def _index_and_ask(space: Space, source: Source, engine: Engine) -> None:
     _ask_everything(Index(space.sample(_QUERIES), method="scan"))  # as small searches are made
     if len(space) > _ROWS:  # the own neighbors of all would take too long
         engine.index(space.sample(_ROWS), source, announce=False).knn(k=10)
+    Index(space.sample(_QUERIES).take(np.zeros(_QUERIES, int)), method="scan").knn(k=1)  # copies
     if space.metric.scans_in_tiles:
         _measure_tiles(space)
     with contextlib.suppress(ValueError):  # `dupes` and `sample` refuse some metrics
@@ -157,4 +158,5 @@ def _usual_data() -> Iterator[tuple[str, Space]]:
     yield "embeddings under cosine", Space.of(vectors, "cosine")
     yield "embeddings under the inner product", Space.of(vectors, "inner_product", signed=True)
     yield "words", Space.of(_words(_ROWS))
+    yield "words with accents", Space.of([word.replace("e", "ě") for word in _words(_ROWS)])
     yield "tables", Space.of(table, tables.metric().fit_quietly(table))
