@@ -520,3 +520,14 @@ def test_a_metric_that_refuses_differences_is_still_tuned():
     roots = [np.sqrt(rows / rows.sum(axis=1, keepdims=True)) for rows in (queries, sites)]
     true = np.argsort(cdist(*roots))[:, None, :10]
     assert (index.knn(queries).indices[..., None] == true).any(axis=2).mean() >= 0.89
+
+
+def test_the_target_holds_for_queries_like_the_first_items(monkeypatch):
+    monkeypatch.setattr("nearspace.approximate.tuning._SPARE", 0)
+    random = np.random.default_rng(0)
+    topics, rare = random.normal(size=(100, 64)), random.normal(size=(200, 64))
+    first = rare[random.integers(200, size=2400)] + 1.2 * random.normal(size=(2400, 64))
+    rest = topics[random.integers(100, size=38_000)] + 1.2 * random.normal(size=(38_000, 64))
+    queries, sites = np.split(np.vstack([first, rest]), [400])
+    index = ns.Index(sites, "cosine", "ivf", recall=0.9)
+    assert lone_recall(index, queries, cdist(queries, sites, "cosine")) >= 0.89

@@ -60,12 +60,18 @@ class Graph(Approximate):
 
     @classmethod
     def over(
-        cls, exact: Method, work: Workload, recall: float, sample: Points | None, insist: bool
+        cls,
+        exact: Method,
+        order: Array,
+        work: Workload,
+        recall: float,
+        sample: Points | None,
+        insist: bool,
     ) -> "Graph | None":
         space = exact.space
         if space.metric.signed or not (insist or cls._may_pay(exact, work.threads, recall, sample)):
             return None
-        if not (validation := ValidationSet.for_target(exact, work.threads, recall, sample)):
+        if not (validation := ValidationSet.for_target(exact, order, work.threads, recall, sample)):
             return None
         sketch = choose_sketch(work, space, *validation.with_neighbors(cls.rungs[-1]))
         codes = sketch.encode(space, space.points, work.threads) if sketch else None

@@ -23,7 +23,7 @@ _SPARE = 1.2  # times the least cost; a difference that few would notice
 # On the sets of the benchmark `recall`, a build takes about as long as so many exact searches for
 # each site that is held back, and so many nanoseconds for each site.
 _SEARCHES, _BUILD = 3, 7000
-_CHANCE = 0.003  # of recall, by which the worst of many small samples may fall short
+_CHANCE = 0.005  # of recall, by which the worst of many small samples may fall short
 _NOTICED = 0.05  # of the cost; no step counts as cheaper than this
 
 
@@ -65,12 +65,18 @@ class Approximate(Method):
         further = work.queries - _SEARCHES * min(HELD_BACK, len(space) // 8)
         if further <= 0 or (further < math.inf and further * exact.trial() < _BUILD * len(space)):
             return exact, order
-        return cls.over(exact, work, **options) or exact, order
+        return cls.over(exact, order, work, **options) or exact, order
 
     @classmethod
     @abstractmethod
     def over(
-        cls, exact: Method, work: Workload, recall: float, sample: Points | None, insist: bool
+        cls,
+        exact: Method,
+        order: Array,
+        work: Workload,
+        recall: float,
+        sample: Points | None,
+        insist: bool,
     ) -> "Approximate | None": ...
 
     @abstractmethod
@@ -89,7 +95,7 @@ class Approximate(Method):
             likely = efforts[REPORTED_K] or self.effort_range(REPORTED_K)[1]
             found = method._with_least_effort(validation, k, target, budget, likely)
             if found and k >= REPORTED_K:
-                found = found._for_derived_queries(validation, k, target, budget)
+                found = found._for_other_kinds(validation, k, target, budget)
             if found:
                 method, efforts[k] = found, found.efforts[0]
             elif k == REPORTED_K:
@@ -98,16 +104,16 @@ class Approximate(Method):
         medians = tuple(np.median(validation.truth(REPORTED_K).distances, axis=0).tolist())
         return method._with(efforts=tuple(efforts.values()), recall=measured, medians=medians)
 
-    def _for_derived_queries(
+    def _for_other_kinds(
         self, validation: ValidationSet, k: int, target: float, budget: float
     ) -> Self | None:
-        """With the work that queries made from sites need too, added where it buys the most recall.
+        """With the work that other kinds of query need too, added where it buys the most recall.
 
         The neighbors of a site lie together, and those of a mean lie apart, so a search that is
         tuned on sites alone can stop at the first that it finds.
         """
         method, wanted = self, target - _CHANCE
-        for kind in validation.derived:
+        for kind in validation.other_kinds:
             if k == REPORTED_K and kind.few.lowest_recall(method, k) >= (1 + target) / 2:
                 continue
             queries = kind if k == REPORTED_K else kind.few  # which have more neighbors each

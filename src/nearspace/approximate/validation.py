@@ -24,6 +24,7 @@ LARGEST_K, REPORTED_K = 100, 10
 HELD_BACK = 1000
 _MOST_QUERIES, _AT_A_LARGE_K = 2000, 250  # a query's recall varies less at a larger k
 _OF_A_KIND = 200  # queries that are made from sites
+_EARLY = 2000  # sites
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +35,20 @@ class ValidationSet:
     queries: Points
     id_map: IdMap  # positions as ids, but for the sites that are held back
     threads: int
+    order: Array | None = None  # of the sites in the user's data, unless the user gave the queries
     _truths: dict[int, Neighbors] = field(default_factory=dict, init=False)
 
     @classmethod
     def for_target(
-        cls, exact: Method, threads: int, target: float, sample: Points | None
+        cls, exact: Method, order: Array, threads: int, target: float, sample: Points | None
     ) -> Self | None:
         """None if the sites or the queries are too few to show this recall."""
         if len(exact.space) < 3 * LARGEST_K:
             return None
-        found = cls.held_back(exact, threads) if sample is None else cls.of(exact, sample, threads)
+        if sample is None:
+            found = replace(cls.held_back(exact, threads), order=order)
+        else:
+            found = cls.of(exact, sample, threads)
         return found if len(found.queries) >= queries_needed(target) else None
 
     @classmethod
@@ -66,13 +71,18 @@ class ValidationSet:
         return cls.of(exact, points.take(rows[:count]), threads, held[held > 0])
 
     @cached_property
-    def derived(self) -> list[Self]:
-        """A set for each kind of query that is made from sites, unless the user gave these."""
+    def other_kinds(self) -> list[Self]:
+        """A set for each further kind of query that vectors get, unless the user gave these."""
         space, sites = self.exact.space, np.flatnonzero(self.id_map.sizes())
         vectors = space.metric.signed or space.embedding
-        if len(sites) == len(space) or not (vectors and isinstance(space.points, Dense)):
+        if self.order is None or not (vectors and isinstance(space.points, Dense)):
             return []
-        random, sets = np.random.default_rng(0), []
+        random = np.random.default_rng(0)
+        # A vocabulary begins with its commonest words, which are asked for most, and are harder.
+        early = sites[self.order[sites] < min(_EARLY, len(space) // 8)]
+        early = random.permutation(early)[: min(len(early) // 4, 2 * _OF_A_KIND)]
+        rest = self.id_map.without(early)[0]
+        sets = [replace(self, queries=space.points.take(early), id_map=rest)] if len(early) else []
         rows = space.points.take(random.choice(sites, 8 * _OF_A_KIND)).floats
         for values in _derived(rows.reshape(8, _OF_A_KIND, -1), random):
             with suppress(ValueError):  # the metric refuses such rows, so no one can ask for them

@@ -90,7 +90,9 @@ class Snapshot(Sites):
         if (recall := self.options.get("recall")) is None or not self.segments:
             return self.plan
         if isinstance(built := self.segments[0].method, Approximate):
-            return Plan(built.name, f"asked for recall {recall}, it measured {built.recall}")
+            return Plan(
+                built.name, f"asked for recall {recall}, its tuning measured {built.recall}"
+            )
         return Plan(built.name, f"it is exact, since a recall of {recall} would save no time here")
 
     @property

@@ -98,15 +98,21 @@ class InvertedFile(Approximate):
 
     @classmethod
     def over(
-        cls, exact: Method, work: Workload, recall: float, sample: Points | None, insist: bool
+        cls,
+        exact: Method,
+        order: Array,
+        work: Workload,
+        recall: float,
+        sample: Points | None,
+        insist: bool,
     ) -> Approximate | None:
         """A graph serves the metrics that codes cannot."""
         space, threads = exact.space, work.threads
         if not has_codes(space):
-            return Graph.over(exact, work, recall, sample, insist)
+            return Graph.over(exact, order, work, recall, sample, insist)
         if not insist and exact.trial() < _LEAST_NANOSECONDS:
             return None
-        if not (validation := ValidationSet.for_target(exact, threads, recall, sample)):
+        if not (validation := ValidationSet.for_target(exact, order, threads, recall, sample)):
             return None
         # Both are fitted to the sets of the benchmark `recall`, and only affect the speed.
         deviations = max(0.8 * NormalDist().inv_cdf(recall), 0.0) + 0.3
@@ -118,7 +124,7 @@ class InvertedFile(Approximate):
                 work, space, *validation.with_neighbors(cls.rungs[-1]), scanned, deviations
             )
         if encoder.errors.norm > _MOST_MISMATCH**2 and not insist:
-            return Graph.over(exact, work, recall, sample, insist)
+            return Graph.over(exact, order, work, recall, sample, insist)
         codes, whole = encoder.encode(space, space.points, encoder.center, threads)
         if not whole.max() < 1e24:  # keys must fit float32
             return None
