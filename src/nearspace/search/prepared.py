@@ -33,6 +33,9 @@ Result = TypeVar("Result", Neighbors, Matches)
 
 _MOST_HITS = 8192
 _MOST_KINDS = 32  # of searches that are kept
+# All answers share these, which cannot be written to.
+_FIRST_ROW = np.frombuffer(bytes(8), np.int64)
+_FLAGS = np.frombuffer(b"\0", bool), np.frombuffer(b"\1", bool)
 
 
 class PreparedSearches:
@@ -162,7 +165,7 @@ class _Search(ABC):
         found = object.__new__(kind)  # a frozen class's `__init__` takes a fifth of the call
         fields = vars(found)
         fields["distances"], fields["indices"], fields["sites"] = distances, indices, self.sites
-        fields["query_ids"], fields["certified"] = self.rows.copy(), self.certified.copy()
+        fields["query_ids"], fields["certified"] = _FIRST_ROW, _FLAGS[self.certified.item()]
         fields["evaluations"] = self.statistics.evaluations.copy()
         return found
 
