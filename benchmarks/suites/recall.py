@@ -162,6 +162,9 @@ def recall_races(name, threads):
         tuned = {peer: fastest_search(built[peer], sites, queries, true, reached) for peer in built}
         tuned = {peer: search for peer, search in tuned.items() if search}
         label, met = f"{name}: recall {target} (reached {reached:.3f})", reached >= target - 0.01
+        if not tuned:
+            print(f"{label}: no peer reaches that")
+            continue
         batches = {peer: functools.partial(search, queries) for peer, search in tuned.items()}
         yield Race(label, lambda: index.knn(queries), batches, 2, lambda *_: met)
         singles = {peer: one_by_one(search, queries) for peer, search in tuned.items()}
