@@ -129,7 +129,7 @@ def _derived(rows: Array, random: np.random.Generator) -> Iterator[Array]:
     for count in 2, 3, 4, 6, 8:
         yield rows[:count].mean(axis=0)
     a, b, c = rows[:3]
-    yield from ((2 * a + b) / 3, a + b, a - b, a - b + c)
+    yield from ((3 * a + b) / 4, a + b, a - b, a - b + c)
     yield np.where(random.random(a.shape) < 0.5, a, 0.01 * b)
     yield a + 2 * b.std(axis=0) * random.standard_normal(a.shape, np.float32)
 
