@@ -531,3 +531,11 @@ def test_the_target_holds_for_queries_like_the_first_items(monkeypatch):
     queries, sites = np.split(np.vstack([first, rest]), [400])
     index = ns.Index(sites, "cosine", "ivf", recall=0.9)
     assert lone_recall(index, queries, cdist(queries, sites, "cosine")) >= 0.89
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [np.float32(1e35), np.float64(1e300)])
+def test_huge_numbers_are_tuned_on_without_a_warning(scale, method):
+    found = ns.Index(SITES * scale, method=method, recall=0.9).knn(QUERIES[:400] * scale)
+    true = np.argsort(MATRIX[:400])[:, None, :10]
+    assert (found.indices[..., None] == true).any(axis=2).mean() >= 0.89

@@ -204,7 +204,7 @@ def walk(
     """Queries that need too wide a beam are listed as `lost`, and counted.
 
     Where many sites are about as near as the tenth, a walk easily misses some, so it is repeated
-    more widely (after distance-adaptive beam search: Al-Jazzazi et al., 2025).
+    more widely.
     """
     count = 0
     for query in range(context.size()):

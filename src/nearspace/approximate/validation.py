@@ -84,9 +84,10 @@ class ValidationSet:
         rest = self.id_map.without(early)[0]
         sets = [replace(self, queries=space.points.take(early), id_map=rest)] if len(early) else []
         rows = space.points.take(random.choice(sites, 8 * _OF_A_KIND)).floats
-        for values in _derived(rows.reshape(8, _OF_A_KIND, -1), random):
-            with suppress(ValueError):  # the metric refuses such rows, so no one can ask for them
-                sets.append(replace(self, queries=space.read(values.astype(rows.dtype))))
+        with np.errstate(all="ignore"):
+            for values in _derived(rows.reshape(8, _OF_A_KIND, -1), random):
+                with suppress(ValueError):  # no one can ask for rows that the metric refuses
+                    sets.append(replace(self, queries=space.read(values.astype(rows.dtype))))
         return sets
 
     @cached_property
