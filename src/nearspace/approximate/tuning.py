@@ -87,6 +87,11 @@ class Approximate(Method):
     def next_settings(self) -> list[Self]:
         """This method with a little more work, in each way that there is. The surest is first."""
 
+    def next_efforts(self) -> list[Self]:
+        """This method with the effort to miss a third fewer neighbors, unless that is too much."""
+        effort = self.efforts[0] * 1.5 ** (1 / self.steepness)
+        return [self._with_effort(effort)] if effort <= self.effort_range(REPORTED_K)[2] else []
+
     def tuned(self, validation: ValidationSet, target: float, insist: bool) -> Self | None:
         """None unless it beats the exact method at k = 10."""
         method, efforts = self, dict.fromkeys(self.rungs, 0.0)
@@ -119,7 +124,9 @@ class Approximate(Method):
             queries = kind if k == REPORTED_K else kind.few  # which have more neighbors each
             reached = queries.lowest_recall(method, k)
             while reached < wanted:
-                if not (steps := method.next_settings()):
+                # The other settings serve every k, so a large one must not raise them.
+                steps = method.next_settings() if k == REPORTED_K else method.next_efforts()
+                if not steps:
                     return None
                 recalls = np.array([queries.lowest_recall(step, k) for step in steps])
                 cost, *costs = (validation.cost(each, k) for each in (method, *steps))

@@ -38,7 +38,6 @@ _COLUMNS = range(9, 16_385)  # in fewer a tree is as fast, and in more the codes
 _LEAST_NANOSECONDS = 4000  # that a query takes, even on easy data
 _MOST_PAIRS = 1 << 23  # of a query and a cell, that are scheduled at a time
 _NO_ALLOWANCE = 0.15  # the least effort, since a query meets some cells even with no allowance
-_MOST_EFFORT = 8.0
 _MOST_MISMATCH = 0.1  # the relative deviation of a metric from the Euclidean norm, among neighbors
 
 
@@ -79,14 +78,14 @@ class InvertedFile(Approximate):
         return len(self.cells.sites) * self.encoder.width * NANOSECONDS_PER_CODE
 
     def effort_range(self, k: int) -> tuple[float, float, float]:
-        return _NO_ALLOWANCE, 0.33, _MOST_EFFORT
+        return _NO_ALLOWANCE, 0.33, 8.0
 
     def next_settings(self) -> list["InvertedFile"]:
-        if max(self.efforts) > _MOST_EFFORT:
+        if not (wider := self.next_efforts()):
             return []
         probes, allowance = self.caution.probes, self.caution.unusual_allowance
         return [
-            replace(self, efforts=tuple(1.1 * each for each in self.efforts)),
+            *wider,
             replace(self, caution=self.caution._replace(probes=max(3 * probes // 2, 6))),
             replace(self, caution=self.caution._replace(unusual_allowance=allowance + 0.05)),
             replace(self, deviations=1.25 * self.deviations),
