@@ -68,7 +68,7 @@ def _index_and_ask(space: Space, source: Source, engine: Engine) -> None:
     _ask_everything(Index(space.sample(_QUERIES), method="scan"))  # as small searches are made
     if len(space) > _ROWS:  # the own neighbors of all would take too long
         engine.index(space.sample(_ROWS), source, announce=False).knn(k=10)
-    Index(space.sample(_QUERIES).take(np.zeros(_QUERIES, int)), method="scan").knn(k=1)  # copies
+    Index(space.take(np.zeros(_QUERIES, int)), method="scan").knn(k=1)  # copies
     if space.metric.scans_in_tiles:
         _measure_tiles(space)
     with contextlib.suppress(ValueError):  # `dupes` and `sample` refuse some metrics

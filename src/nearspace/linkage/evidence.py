@@ -151,11 +151,15 @@ class Evidence:
         unexplained = np.not_equal(*spelling.values[ends]) & np.equal(*commas[ends])
         return np.asarray(unexplained & (self.similarities[self.name.name] > EQUAL))
 
+    @cached_property
+    def _name_coverages(self) -> tuple[Coverage, ...]:
+        return _coverages(self.names, self.pairs, self.threads)
+
     @property
     def variants(self) -> Array:
         """Which pairs differ as the members of a series do, and not just by typing errors or words
         left out: in a number, in a word of a name with no common code, or in the order of words."""
-        _, both, either = _coverages(self.names, self.pairs, self.threads)
+        _, both, either = self._name_coverages
         other_name = (_has_other_word(both) | (either.lost_numbers > _RESPACED)) & (
             both.codes < 0.2
         )
@@ -167,7 +171,7 @@ class Evidence:
     def extended(self) -> Array:
         """Which pairs have one name that is the other with more words. Those may have been left out
         of a copy, or may make another thing, as PRO does."""
-        _, both, either = _coverages(self.names, self.pairs, self.threads)
+        _, both, either = self._name_coverages
         return np.asarray((both.changed < _UNCHANGED) & (either.changed > _REPLACED))
 
     def nearly_equal(self) -> Array:

@@ -211,9 +211,9 @@ class Schedule(NamedTuple):
         for first in range(0, cells, LANES):
             self.mark(query, first, bits(load(self.slopes, query * cells + first, LANES) >= good))
         if caution.probes:
-            self.assume_nothing(query, length)
+            self.probe_best_cells(query, length)
 
-    def assume_nothing(self, query: int, length: Any) -> None:
+    def probe_best_cells(self, query: int, length: Any) -> None:
         """Let the sites of its `probes` best cells lie at any angle."""
         cells, low, high = self.slopes.shape[1], -length, length
         for _ in range(10):
