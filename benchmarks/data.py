@@ -151,7 +151,7 @@ def mixtures(count: int) -> np.ndarray:
     return rows
 
 
-HELD_BACK = {  # no constant was fitted to these
+HELD_BACK = {  # no constant was fitted to these, though they showed faults that were mended
     "RoBERTa tokens": lambda: split(tokens("FacebookAI/roberta-base"), 2000),
     "E5 words": lambda: split(word_embeddings(52_000), 2000),
     "ResNet features": lambda: split(picture_features(102_000), 2000),
